@@ -1,0 +1,49 @@
+"""Installs the package for both pip and colcon."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "simreal_deploy"
+SHARE = f"share/{NAME}"
+
+# Community wheels, for x86-64 machines without ROS. On a robot they would shadow the real ROS.
+ROS = ["ros-rclpy[fastrtps]", "ros-std-srvs"] + [
+    f"ros-{kind}-msgs" for kind in ("diagnostic", "geometry", "nav", "rosgraph", "sensor", "std")
+]
+TEST = ["hypothesis", "import-linter", "mypy", "psutil", "pytest", "ruff", "types-PyYAML"]
+
+
+def shared(*folders: str) -> list[tuple[str, list[str]]]:
+    return [
+        (f"{SHARE}/{path.parent.as_posix()}", [path.as_posix()])
+        for folder in folders
+        for path in sorted(Path(folder).rglob("*"))
+        if path.is_file() and "__pycache__" not in path.parts
+    ]
+
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Run a policy trained in simulation on a robot, behind a safety guard, recorded.",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (SHARE, ["package.xml"]),
+        *shared("launch", "config", "models", "hook"),
+    ],
+    install_requires=Path("requirements.txt").read_text().split(),
+    extras_require={"ros": ROS, "test": TEST, "all": ROS + TEST},
+    entry_points={
+        "console_scripts": [
+            f"simreal = {NAME}.cli.main:main",
+            f"robot_node = {NAME}.ros.robot_node:main",
+            f"policy_node = {NAME}.ros.policy_node:main",
+            f"recorder_node = {NAME}.ros.recorder_node:main",
+        ]
+    },
+)

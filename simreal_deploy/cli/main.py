@@ -1,0 +1,30 @@
+"""The `simreal` command. Each subcommand loads what it needs when it runs, to start quickly."""
+
+import sys
+
+import typer
+
+from simreal_deploy.cli.import_command import import_command
+from simreal_deploy.cli.run_command import run_command
+from simreal_deploy.common.errors import SimrealError
+
+app = typer.Typer(
+    help="Run a policy trained in simulation on a robot, behind a safety guard, recorded.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command("import")(import_command)
+app.command("run")(run_command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="simreal")
+    except SimrealError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.status)
+
+
+if __name__ == "__main__":
+    main()

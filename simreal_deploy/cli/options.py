@@ -1,0 +1,19 @@
+"""Options that several commands share."""
+
+import math
+from typing import Annotated
+
+import typer
+
+RobotOption = Annotated[
+    str,
+    typer.Option(
+        "--robot", metavar="ROBOT", help="A robot.yaml, an MJCF or URDF file, or a shipped name."
+    ),
+]
+
+
+def positive(value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise typer.BadParameter("must be a number above zero")
+    return value

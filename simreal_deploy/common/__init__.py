@@ -1,0 +1,1 @@
+"""Errors, users' files and names: what every other layer builds on."""

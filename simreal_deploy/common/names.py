@@ -1,0 +1,31 @@
+"""Matches names by pattern, the way every one of our files does."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from simreal_deploy.common.errors import InputError, unknown
+
+
+def matching(pattern: str, names: Sequence[str], kind: str = "joint") -> list[int]:
+    """Where `names` has `pattern` itself or, failing that, whole matches of it. Never empty."""
+    if pattern in names:
+        return [names.index(pattern)]
+    try:
+        expression = re.compile(pattern)
+    except re.error as error:
+        problem = f"{pattern!r} is not a regular expression ({error}); for any text, write .*"
+        raise InputError(problem) from None
+    found = [index for index, name in enumerate(names) if expression.fullmatch(name)]
+    if not found:
+        raise InputError(unknown(kind, pattern, names))
+    return found
+
+
+def repeated(names: Iterable[str]) -> str | None:
+    """The first name that comes twice."""
+    seen = set()
+    for name in names:
+        if name in seen:
+            return name
+        seen.add(name)
+    return None

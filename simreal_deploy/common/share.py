@@ -1,0 +1,46 @@
+"""Finds the files that ship with the package, however it was installed."""
+
+import functools
+from pathlib import Path
+
+from simreal_deploy.common.errors import InputError, SimrealError
+
+
+@functools.cache
+def share_folder() -> Path:
+    """The folder that holds launch/, config/ and models/."""
+    package = Path(__file__).resolve().parents[1]
+    if (package.parent / "package.xml").is_file():  # a checkout
+        return package.parent
+    for prefix in package.parents:
+        if (prefix / "share/simreal_deploy/package.xml").is_file():
+            return prefix / "share/simreal_deploy"
+    raise SimrealError(f"no share/simreal_deploy above {package}; install the package again")
+
+
+def _find(given: str | Path, kind: str, shipped: dict[str, Path]) -> Path:
+    path = Path(given).expanduser()
+    if str(given) and path.exists():
+        return path
+    if str(given) in shipped:
+        return shipped[str(given)]
+    problem = f"no such {kind}; give a path, or one that ships: {', '.join(sorted(shipped))}"
+    raise InputError(problem, file=given)
+
+
+def find_robot(given: str | Path) -> Path:
+    """A robot's file, from a path or the name of one that ships."""
+    files = (share_folder() / "config/robots").glob("*.yaml")
+    path = _find(given, "robot", {file.stem: file for file in files})
+    return path / "robot.yaml" if path.is_dir() else path
+
+
+def find_bundle(given: str | Path) -> Path:
+    """A bundle's folder, from a path to it or its policy.yaml, or the name of one that ships."""
+    files = (share_folder() / "models/policies").glob("*/policy.yaml")
+    path = _find(given, "bundle", {file.parent.name: file.parent for file in files})
+    folder = path.parent if path.name == "policy.yaml" else path
+    if not (folder / "policy.yaml").is_file():
+        problem = "is not a bundle, a folder with a policy.yaml; make one with `simreal import`"
+        raise InputError(problem, file=given)
+    return folder

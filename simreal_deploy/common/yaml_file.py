@@ -1,0 +1,133 @@
+"""Reads YAML as people type it, and never runs what it holds."""
+
+import codecs
+import re
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from simreal_deploy.common.errors import InputError
+
+MAX_BYTES = 1 << 20  # the largest training dumps are under 100 kB
+MAX_DEPTH = 40
+MAX_VALUES = 100_000  # counted with aliases expanded
+
+_CORE = "tag:yaml.org,2002:"
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML 1.2's plain values: `1e-3` is a number, and `010`, `1:30` and `no` are no riddles."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._depth = self._values = 0
+        self._weights: dict[int, int] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event, before = self.peek_event(), self._values  # type: ignore[no-untyped-call]
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise _refusal(f"nested more than {MAX_DEPTH} deep; flatten it", event)
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        if isinstance(event, yaml.AliasEvent):
+            self._values += self._weights.get(id(node), MAX_VALUES + 1)  # absent: it holds itself
+        else:
+            self._values += 1
+            self._weights[id(node)] = self._values - before
+        if self._values > MAX_VALUES:
+            raise _refusal(f"expands to over {MAX_VALUES} values; check its aliases", event)
+        return node
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise _refusal(f"{key.value!r} is given twice; keep one", key)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+class _ExportLoader(_Loader):
+    """For frameworks' dumps, which tag Python objects: each is read as the plain data inside."""
+
+
+def _refusal(problem: str, at: Any) -> InputError:
+    return InputError(problem, field=f"line {at.start_mark.line + 1}")
+
+
+def _refuse_tag(_: _Loader, node: yaml.Node) -> None:
+    raise _refusal(f"the tag {node.tag!r} is not allowed; write a plain value", node)
+
+
+def _untagged(loader: _Loader, suffix: str, node: Any) -> Any:
+    if isinstance(node, yaml.MappingNode):
+        return loader.construct_mapping(node, deep=True)
+    if isinstance(node, yaml.SequenceNode):
+        items = loader.construct_sequence(node, deep=True)
+        is_slice = suffix.endswith(":builtins.slice") and len(items) == 3
+        return slice(*items) if is_slice else items
+    return node.value or suffix.partition(":")[2]
+
+
+for _tag, _pattern, _first in (
+    ("null", r"~|null|Null|NULL|", ["~", "n", "N", ""]),
+    ("bool", r"true|True|TRUE|false|False|FALSE", list("tTfF")),
+    ("int", r"[-+]?[0-9]+|0x[0-9a-fA-F]+", list("-+0123456789")),
+    (
+        "float",
+        r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)",
+        list("-+0123456789."),
+    ),
+    ("merge", r"<<", ["<"]),
+):
+    _Loader.add_implicit_resolver(_CORE + _tag, re.compile(f"^(?:{_pattern})$"), _first)
+_Loader.add_constructor(
+    _CORE + "int", lambda _, node: int(node.value, 16 if "x" in node.value else 10)
+)
+_Loader.add_constructor(None, _refuse_tag)  # type: ignore[arg-type]
+_ExportLoader.add_multi_constructor(_CORE + "python/", _untagged)  # type: ignore[no-untyped-call]
+
+
+def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
+    """A text file in UTF-8, or in UTF-16 with its mark, as Windows tools write it."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(max_bytes + 1)
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror}); check the path", file=path) from None
+    if len(raw) > max_bytes:
+        raise InputError(f"is larger than {max_bytes >> 20} MiB; check the path", file=path)
+    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return raw.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise InputError("is not UTF-8; save it as UTF-8", file=path, field=f"line {line}") from None
+
+
+def read_yaml(path: Path, *, export: bool = False) -> dict[str, Any]:
+    """The mapping in a file. With `export`, Python tags are read as plain data, not refused."""
+    text = read_text(path)
+    try:
+        loaded = yaml.load_all(text, _ExportLoader if export else _Loader)
+        documents = [document for document in loaded if document is not None]
+    except InputError as error:
+        error.file = path
+        raise
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        tabs = "\\t" in str(error.problem)
+        remedy = "use spaces, not tabs" if tabs else "check indentation, brackets and quotes"
+        problem = f"is not valid YAML ({error.problem}); {remedy}"
+        raise InputError(problem, file=path, field=f"line {line}") from None
+    except (yaml.YAMLError, ValueError, TypeError, KeyError, AttributeError) as error:
+        problem = f"is not valid YAML ({str(error).splitlines()[0]}); save it as plain text"
+        raise InputError(problem, file=path) from None
+    if len(documents) != 1 or not isinstance(documents[0], dict):
+        raise InputError("must hold one set of `key: value` lines", file=path)
+    return documents[0]

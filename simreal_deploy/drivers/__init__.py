@@ -1,0 +1,1 @@
+"""What connects the servo loop to a robot, simulated or real."""

@@ -1,0 +1,1 @@
+"""Readers of training frameworks' exports, one a file."""

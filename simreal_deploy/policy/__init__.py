@@ -1,0 +1,1 @@
+"""Bundles, and the runtime that turns a state into a motor command."""

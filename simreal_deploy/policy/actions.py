@@ -1,0 +1,98 @@
+"""Turns the network's output into a command for all the robot's motors."""
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats, Singles
+from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.policy.columns import UNBOUNDED, spread
+from simreal_deploy.policy.contract import ActionGroup
+from simreal_deploy.policy.signals import Signals
+from simreal_deploy.robot.command import TARGET_POS, TARGET_VEL, TORQUE, MotorCommand
+
+_ROWS = {"velocity": TARGET_VEL, "torque": TORQUE}
+
+
+class Actions:
+    """Every entry of the command is `offset + scale * signal`, so held joints cost nothing."""
+
+    def __init__(self, signals: Signals, rest: MotorCommand) -> None:
+        spec, size = signals.contract.action, signals.action_size
+        self._signals, self._rest, self._filter = signals.values, rest, spec.filter
+        self._raw = signals.view("action", size)
+        self._clip, key = None, "action"
+        if spec.clip is not None:
+            names = signals.contract.action_names
+            self._clip, key = spread(spec.clip, names, UNBOUNDED, "clip").T.copy(), "clipped_action"
+        self._clipped = signals.view(key, size)
+        if spec.filter is not None:
+            key = "filtered_action"
+        self._filtered, self._previous = signals.view(key, size), np.zeros(size)
+        self._memory = [self._raw, self._clipped, self._filtered, self._previous]
+
+        shape, zero = rest.data.shape, signals.index("zero", 1)[0]
+        self._index, self._added = np.full(shape, zero), np.full(shape, zero)
+        self._scale, self._offset = np.zeros(shape), rest.data.copy()
+        self._low, self._high = np.full(shape, -np.inf), np.full(shape, np.inf)
+        self._step = np.full(shape, np.inf)
+        outputs = signals.index(key, size).tolist()
+        for place, group in enumerate(spec.groups):
+            with located(field=f"groups[{place}]"):
+                self._add(group, signals, outputs, zero)
+        self._adds = bool((self._added != zero).any())
+        self._bounded = bool(np.isfinite([self._low, self._high]).any())
+        self._rate_limited = bool(np.isfinite(self._step).any())
+        self._remembers = self._rate_limited or "last_command" in signals
+        self._last = signals.view("last_command", rest.data.size).reshape(shape)
+
+    def _add(self, group: ActionGroup, signals: Signals, outputs: list[int], zero: int) -> None:
+        """Give the group the next of the outputs."""
+        with located(field="joints"):
+            names, joints = signals.joints(group.joints)
+        row = _ROWS.get(group.type, TARGET_POS)
+        for name, joint in zip(names, joints, strict=True):
+            if self._index[row, joint] != zero:
+                raise InputError(f"drives {name!r} twice; keep one", field="joints")
+            self._index[row, joint] = outputs.pop(0)
+        default = signals.default_pose[joints] if group.type == "position" else 0.0
+        self._offset[row, joints] = spread(group.offset, names, default, "offset")
+        self._scale[row, joints] = spread(group.scale, names, 1.0, "scale")
+        bounds = spread(group.clip, names, UNBOUNDED, "clip")
+        self._low[row, joints], self._high[row, joints] = bounds.T
+        rates = spread(group.rate_limit, names, np.inf, "rate_limit")
+        if (rates <= 0).any():
+            raise InputError("must be above zero; leave it out for none", field="rate_limit")
+        self._step[row, joints] = rates / signals.contract.rate
+        if group.type == "relative":
+            self._added[row, joints] = signals.measured("joint_pos")[joints]
+        elif group.type == "incremental":
+            self._added[row, joints] = signals.index("last_command", self._rest.data.size)[joints]
+
+    def reset(self) -> None:
+        for values in self._memory:
+            values[:] = 0.0
+        self._last[:] = self._rest.data
+
+    def command(self, action: Singles) -> MotorCommand:
+        self._raw[...] = action
+        if self._clip is not None:
+            np.maximum(self._raw, self._clip[0], out=self._clipped)
+            np.minimum(self._clipped, self._clip[1], out=self._clipped)
+        if self._filter is not None:
+            weight = self._filter.weight
+            self._filtered[...] = weight * self._clipped + (1.0 - weight) * self._previous
+            recursive = self._filter.previous == "filtered"
+            self._previous[...] = self._filtered if recursive else self._clipped
+        data: Floats = self._signals.take(self._index)
+        data *= self._scale
+        data += self._offset
+        if self._adds:
+            data += self._signals.take(self._added)
+        if self._bounded:
+            np.maximum(data, self._low, out=data)
+            np.minimum(data, self._high, out=data)
+        if self._rate_limited:
+            np.maximum(data, self._last - self._step, out=data)
+            np.minimum(data, self._last + self._step, out=data)
+        if self._remembers:
+            self._last[...] = data
+        return MotorCommand(data)

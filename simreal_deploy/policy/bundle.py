@@ -1,0 +1,56 @@
+"""A bundle on disk: policy.yaml, and the files that it vouches for."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from simreal_deploy.common import schema
+from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.share import find_bundle
+from simreal_deploy.policy.contract import Contract
+
+CONTRACT_FILE = "policy.yaml"
+
+
+def checksum(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    contract: Contract
+
+    @classmethod
+    def load(cls, given: str | Path) -> "Bundle":
+        """From a path, or the name of one that ships. Every checksum must hold."""
+        folder = find_bundle(given)
+        bundle = cls(folder, schema.load(Contract, folder / CONTRACT_FILE))
+        for name in dict.fromkeys([bundle.contract.network.file, *bundle.contract.sha256]):
+            if problem := bundle._mismatch(name):
+                raise InputError(problem, file=bundle.path, field=f"sha256.{name}")
+        return bundle
+
+    @property
+    def path(self) -> Path:
+        return self.folder / CONTRACT_FILE
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.path, *(self.folder / name for name in self.contract.sha256)]
+
+    def _mismatch(self, name: str) -> str | None:
+        try:
+            actual = checksum(self.folder / name)
+        except OSError as error:
+            return f"the file cannot be read ({error.strerror}); copy the whole bundle again"
+        if actual != self.contract.sha256.get(name, "").lower():
+            return (
+                "does not match the file; import the policy again or, if these conventions "
+                f"hold for this file, write its checksum here: {actual}"
+            )
+        return None

@@ -1,0 +1,107 @@
+"""Gait clocks."""
+
+import math
+import struct
+from typing import Literal
+
+from pydantic import Field, model_validator
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError, unknown
+from simreal_deploy.common.schema import Number, Positive, Section
+from simreal_deploy.policy.signals import Columns, Signals, Source
+from simreal_deploy.policy.term import Term
+from simreal_deploy.robot.state import RobotState
+
+Wave = Literal["sin", "cos", "phase"]
+
+
+class Standstill(Section):
+    """What a clock shows while the command is near zero."""
+
+    below: Positive
+    """The robot stands while each group's norm is below this."""
+    groups: list[list[str]] | None = None
+    """Of the command's columns. Unset: one group of all."""
+    value: Number | None = None
+    """Every column reads this; or else"""
+    phase: Number | None = None
+    """every leg is at this phase, in cycles."""
+    restart: bool = False
+    """The first moving tick is at phase zero. Otherwise the clock has run on, unseen."""
+
+    @model_validator(mode="after")
+    def _one_reading(self) -> "Standstill":
+        if (self.value is None) == (self.phase is None):
+            raise ValueError("give either `value` or `phase`")
+        return self
+
+
+class Clock(Term):
+    """At tick k a leg's phase is `((k + start) / (rate * period) + its offset) mod 1`."""
+
+    period: Positive
+    """s."""
+    start: Number = 0.0
+    """Ticks that have already passed at tick 0."""
+    phases: list[Number] = Field(default=[0.0], min_length=1)
+    """Each leg's offset, in cycles."""
+    waves: list[Wave] = Field(default=["sin", "cos"], min_length=1)
+    """Of 2 pi times the phase, or the phase itself. All legs of one wave come before the next."""
+    standstill: Standstill | None = None
+
+    def signal(self, signals: Signals) -> Columns:
+        legs = [f"_{leg}" for leg in range(len(self.phases))] if len(self.phases) > 1 else [""]
+        names = [wave + leg for wave in self.waves for leg in legs]
+        index = signals.computed(id(self), len(names), lambda out: _Ticking(self, signals, out))
+        return Columns(index, names)
+
+
+class _Ticking(Source):
+    def __init__(self, clock: Clock, signals: Signals, out: Floats) -> None:
+        self._clock, self._command, self._out = clock, signals.command, out
+        self._step = 1.0 / (signals.contract.rate * clock.period)
+        self._write = struct.Struct(f"{out.size}d").pack_into
+        self._columns = [(wave, offset) for wave in clock.waves for offset in clock.phases]
+        self._groups: list[list[int]] = []
+        self._below, self._restart, self._ticks = 0.0, False, clock.start
+        if rule := clock.standstill:
+            names = signals.contract.command.names
+            if not names:
+                raise InputError("needs a command; add `command`", field="standstill")
+            for name in (name for group in rule.groups or () for name in group):
+                if name not in names:
+                    raise InputError(unknown("column", name, names), field="standstill.groups")
+            self._groups = [[names.index(n) for n in group] for group in rule.groups or [names]]
+            self._below, self._restart = rule.below, rule.restart
+            still = [(wave, rule.phase or 0.0) for wave, _ in self._columns]
+            self._still = _waves(still, 0.0) if rule.value is None else [rule.value] * out.size
+
+    def reset(self) -> None:
+        self._ticks = self._clock.start
+
+    def update(self, state: RobotState) -> None:
+        if self._groups and self._standing():
+            self._write(self._out, 0, *self._still)
+            self._ticks = 0.0 if self._restart else self._ticks + 1
+        else:
+            self._write(self._out, 0, *_waves(self._columns, self._ticks * self._step))
+            self._ticks += 1
+
+    def _standing(self) -> bool:
+        column = self._command.tolist().__getitem__
+        for group in self._groups:  # noqa: SIM110 - a generator costs a microsecond a tick
+            if math.hypot(*map(column, group)) >= self._below:
+                return False
+        return True
+
+
+def _waves(columns: list[tuple[Wave, float]], cycles: float) -> list[float]:
+    values = []
+    for wave, offset in columns:
+        phase = (cycles + offset) % 1.0
+        if wave == "phase":
+            values.append(phase)
+        else:
+            values.append((math.sin if wave == "sin" else math.cos)(math.tau * phase))
+    return values

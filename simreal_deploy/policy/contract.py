@@ -1,0 +1,172 @@
+"""The format of policy.yaml: every convention that a policy was trained with."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from simreal_deploy.common.errors import unknown
+from simreal_deploy.common.names import repeated
+from simreal_deploy.common.schema import NotNegative, Number, Positive, Range, Section
+from simreal_deploy.policy.columns import Numbers, Ranges
+from simreal_deploy.policy.term import Ticks
+from simreal_deploy.policy.terms import AnyTerm
+from simreal_deploy.robot.robot_file import Tilt
+
+COMMAND_COLUMNS = {
+    "none": [],
+    "twist": ["vx", "vy", "wz"],
+    "pose": ["x", "y", "z", "qw", "qx", "qy", "qz"],
+}
+
+
+def _inside(name: str) -> str:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or not path.parts:
+        raise ValueError(f"{name!r} is outside the bundle; copy the file in and name it from there")
+    return name
+
+
+BundleFile = Annotated[str, AfterValidator(_inside)]
+
+
+class NetworkSpec(Section):
+    file: BundleFile = "policy.onnx"
+    output: str | None = None
+    """The tensor that holds the action. Unset: the only one that is not recurrent state."""
+    state: dict[str, str] = Field(default_factory=dict)
+    """Recurrent state, `input: output`. It is zero at reset."""
+
+
+class JointSpec(Section):
+    name: str
+    default: Number = 0.0
+    """rad or m: its place in the default pose, where the robot stands before the policy starts."""
+    kp: NotNegative
+    kd: NotNegative
+    stand_kp: NotNegative | None = None
+    """For the ramp to the default pose. Unset: `kp`."""
+    stand_kd: NotNegative | None = None
+
+
+class CommandSpec(Section):
+    kind: Literal["none", "twist", "pose"] = "none"
+    extra: list[str] = Field(default_factory=list)
+    """Names of further columns, after those of the kind."""
+    ranges: dict[str, Range] = Field(default_factory=dict)
+    """What training drew, by column. The node keeps an operator's commands within them."""
+    clamp: bool = False
+    """`Policy.step` itself clamps to the ranges, as the training framework's runtime does."""
+
+    @property
+    def names(self) -> list[str]:
+        return COMMAND_COLUMNS[self.kind] + self.extra
+
+    @model_validator(mode="after")
+    def _known_columns(self) -> "CommandSpec":
+        for name in self.ranges:
+            if name not in self.names:
+                raise ValueError(f"ranges: {unknown('column', name, self.names)}")
+        return self
+
+
+class History(Section):
+    """With terms a and b and length 2, per term is a0 a1 b0 b1 and per frame a0 b0 a1 b1."""
+
+    length: Annotated[Ticks, Field(ge=1)] = 1
+    ages: list[Ticks] | None = Field(default=None, min_length=1)
+    """In place of `length` and `order`: how many ticks old each slot is."""
+    layout: Literal["per_term", "per_frame"] = "per_term"
+    order: Literal["oldest_first", "newest_first"] = "oldest_first"
+    fill: Literal["first", "zeros"] = "first"
+    """What stands for the ticks before tick 0."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> "History":
+        if self.ages and self.model_fields_set & {"length", "order"}:
+            raise ValueError("give either `ages`, or `length` and `order`")
+        return self
+
+
+class ObservationSpec(Section):
+    """One input of the network: `clip((stacked terms - mean) / std)`."""
+
+    terms: list[AnyTerm] = Field(min_length=1)
+    history: History = History()
+    mean: Numbers | None = None
+    """Only where the graph has no normaliser of its own; so too `std`."""
+    std: Numbers | None = None
+    clip: Range | None = None
+
+
+class Filter(Section):
+    """`weight * action + (1 - weight) * previous`, from zero at reset."""
+
+    weight: Annotated[Positive, Field(le=1)]
+    previous: Literal["filtered", "action"] = "filtered"
+
+
+class ActionGroup(Section):
+    """Some of the network's outputs, each giving `clip(offset + scale * action)`."""
+
+    type: Literal["position", "velocity", "torque", "relative", "incremental"] = "position"
+    """`relative` adds the measured position to that, and `incremental` the last target."""
+    joints: list[str] | None = Field(default=None, min_length=1)
+    """Unset: the policy's `joints`."""
+    scale: Numbers | None = None
+    offset: Numbers | None = None
+    """Unset: the default pose for `position`, otherwise zero."""
+    clip: Ranges | None = None
+    """Of the final target."""
+    rate_limit: Numbers | None = None
+    """The most that a target changes in a second."""
+
+
+class ActionSpec(Section):
+    clip: Ranges | None = None
+    """Of the network's output, before all else."""
+    filter: Filter | None = None
+    groups: list[ActionGroup] = Field(min_length=1)
+    """In the order of the network's outputs."""
+
+
+class GuardSpec(Section):
+    max_tilt: Tilt | None = None
+    """rad from upright; 3.1416 never trips. It cannot loosen the robot file's."""
+
+
+class Contract(Section):
+    format: Literal[1]
+    source: str = ""
+    """Where the conventions came from, for people."""
+    rate: Annotated[Positive, Field(ge=0.1, le=10_000)]
+    """Hz."""
+    joints: list[JointSpec] = Field(min_length=1)
+    """In the policy's order. One that no action drives is held at its default."""
+    held_joints: list[JointSpec] = Field(default_factory=list)
+    """The robot's other joints, held at their defaults."""
+    command: CommandSpec = CommandSpec()
+    observations: dict[str, ObservationSpec] = Field(min_length=1)
+    """By the name of the network's input."""
+    action: ActionSpec
+    network: NetworkSpec = NetworkSpec()
+    guard: GuardSpec = GuardSpec()
+    sha256: dict[BundleFile, str]
+    """The checksum of each of the bundle's other files."""
+
+    @property
+    def all_joints(self) -> list[JointSpec]:
+        return self.joints + self.held_joints
+
+    @property
+    def action_names(self) -> list[str]:
+        """The joint that each of the network's outputs drives."""
+        own = [joint.name for joint in self.joints]
+        return [name for group in self.action.groups for name in group.joints or own]
+
+    @field_validator("joints", "held_joints")
+    @classmethod
+    def _each_once(cls, joints: list[JointSpec]) -> list[JointSpec]:
+        if twice := repeated(joint.name for joint in joints):
+            raise ValueError(f"lists {twice!r} twice; keep one")
+        return joints

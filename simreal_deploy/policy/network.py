@@ -1,0 +1,106 @@
+"""Runs an ONNX network on buffers that are allocated once."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from simreal_deploy.common.arrays import Singles
+from simreal_deploy.common.errors import InputError, one_line, unknown
+from simreal_deploy.policy.contract import NetworkSpec
+
+CPU = "CPUExecutionProvider"
+WARM_UP_RUNS = 10
+
+
+def open_session(path: Path, provider: str = "cpu") -> onnxruntime.InferenceSession:
+    """`provider` is onnxruntime's name for it, or that name's start, such as `cuda`."""
+    available = {
+        name.removesuffix("ExecutionProvider").lower(): name
+        for name in onnxruntime.get_available_providers()
+    }
+    chosen = available.get(provider.removesuffix("ExecutionProvider").lower())
+    if chosen is None:
+        remedy = "or install the onnxruntime build that has it"
+        raise InputError(f"{unknown('provider', provider, available)}; {remedy}", file="provider")
+    options = onnxruntime.SessionOptions()
+    # Further threads spin between ticks, and are slower on networks of this size.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4  # what fails is raised, and worded below
+    try:
+        session = onnxruntime.InferenceSession(str(path), options, providers=[chosen])
+    except Exception as error:  # onnxruntime's errors share no base class
+        problem = f"onnxruntime {onnxruntime.__version__} cannot load it ({one_line(error)[-300:]})"
+        raise InputError(f"{problem}; export it again, or upgrade onnxruntime", file=path) from None
+    if chosen not in session.get_providers():
+        raise InputError(f"{chosen} did not start; check its libraries", file="provider")
+    return session
+
+
+def _shape(tensor: Any) -> list[int]:
+    """Open dimensions, which are batches and sequences, have length one."""
+    return [size if isinstance(size, int) else 1 for size in tensor.shape]
+
+
+class Network:
+    """Write `inputs`, call `run`, read `outputs`."""
+
+    def __init__(self, path: Path, spec: NetworkSpec, provider: str) -> None:
+        self._session = session = open_session(path, provider)
+        for tensor in session.get_inputs():
+            if tensor.type != "tensor(float)":
+                problem = f"is a {tensor.type}; export the network in float32"
+                raise InputError(problem, file=path, field=tensor.name)
+        self.inputs: dict[str, Singles] = {
+            tensor.name: np.zeros(_shape(tensor), np.float32) for tensor in session.get_inputs()
+        }
+        names = [tensor.name for tensor in session.get_outputs()]
+        for given, taken in spec.state.items():
+            for kind, name, valid in (("input", given, list(self.inputs)), ("output", taken, names)):
+                if name not in valid:
+                    raise InputError(unknown(kind, name, valid), field="state")
+        free = [name for name in names if name not in spec.state.values()]
+        if spec.output is None and len(free) != 1:
+            raise InputError(f"is needed; name the action among {names}", field="output")
+        output = spec.output or free[0]
+        if output not in names:
+            raise InputError(unknown("output", output, names), field="output")
+
+        wanted = list(dict.fromkeys([output, *spec.state.values()]))
+        try:
+            self.outputs: dict[str, Singles] = dict(
+                zip(wanted, session.run(wanted, self.inputs), strict=True)
+            )
+        except Exception as error:
+            problem = f"does not run ({one_line(error)[-300:]}); export it with fixed sizes"
+            raise InputError(problem, file=path) from None
+        self.action = self.outputs[output].reshape(-1)
+        self.carried = [(self.inputs[a], self.outputs[b]) for a, b in spec.state.items()]
+        """Each recurrent input, with the output that it takes after a run."""
+        for name, (before, after) in zip(spec.state, self.carried, strict=True):
+            if before.shape != after.shape:
+                problem = f"has shape {before.shape} but its output {after.shape}; pair them anew"
+                raise InputError(problem, field=f"state.{name}")
+        # A device's provider copies a bound input when it is bound, not when it runs.
+        self.run = self._bound() if session.get_providers() == [CPU] else self._run_by_copy
+        for _ in range(WARM_UP_RUNS):
+            self.run()
+
+    def _bound(self) -> Callable[[], None]:
+        binding = self._session.io_binding()
+        for bind, arrays in ((binding.bind_input, self.inputs), (binding.bind_output, self.outputs)):
+            for name, array in arrays.items():
+                bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
+        return functools.partial(self._session.run_with_iobinding, binding)
+
+    def _run_by_copy(self) -> None:
+        results = self._session.run(list(self.outputs), self.inputs)
+        for array, result in zip(self.outputs.values(), results, strict=True):
+            array[...] = result
+
+    def reset(self) -> None:
+        for array in (*self.inputs.values(), *self.outputs.values()):
+            array[...] = 0.0

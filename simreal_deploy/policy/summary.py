@@ -1,0 +1,39 @@
+"""A policy's layout, in words."""
+
+import textwrap
+
+from simreal_deploy.policy.policy import Policy
+
+
+def summary(policy: Policy) -> str:
+    contract = policy.contract
+    lines = [f"{contract.source or policy.bundle.path}, {contract.rate:g} Hz"]
+    for title, joints in (("joints", contract.joints), ("held", contract.held_joints)):
+        names = ", ".join(joint.name for joint in joints)
+        lines += textwrap.wrap(names, 100, initial_indent=f"{title}: ", subsequent_indent="  ")
+    for name, observation in policy.observations.items():
+        history = observation.spec.history
+        layout = f"history {history.layout}, {history.order}, filled with {history.fill}"
+        stacked = observation.size > sum(map(len, observation.term_columns))
+        lines.append(f"input {name}: {observation.size} values" + (f"; {layout}" * stacked))
+        for place, term in enumerate(observation.spec.terms):
+            where = [at for at, column in enumerate(observation.columns) if column.term == place]
+            width = len(observation.term_columns[place])
+            size = f"{width} x {len(where) // width}" if len(where) > width else str(width)
+            settings = term.model_dump(exclude_defaults=True, exclude={"term", "history"})
+            details = ", ".join(f"{key} {_brief(value)}" for key, value in settings.items())
+            lines.append(f"  {where[0]:>4}  {term.term:<20} {size:<8} {details}".rstrip())
+    for group in contract.action.groups:
+        count = len(group.joints or contract.joints)
+        lines.append(f"action: {count} {group.type} targets, scale {_brief(group.scale or 1)}")
+    if contract.network.state:
+        lines.append(f"recurrent state: {', '.join(contract.network.state)}")
+    return "\n".join(lines)
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, list | dict) and len(value) > 4:
+        return f"({len(value)} entries)"
+    if isinstance(value, dict):
+        return "(" + ", ".join(f"{key} {_brief(item)}" for key, item in value.items()) + ")"
+    return f"{value:g}" if isinstance(value, float) else str(value)

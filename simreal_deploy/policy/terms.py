@@ -1,0 +1,147 @@
+"""The observation terms that a policy.yaml can name."""
+
+import struct
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, PlainValidator
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError, located, unknown
+from simreal_deploy.policy.clock import Clock
+from simreal_deploy.policy.columns import numbered
+from simreal_deploy.policy.signals import Columns, Signals, Source
+from simreal_deploy.policy.term import Size, Term
+from simreal_deploy.robot.rotations import gravity_direction
+from simreal_deploy.robot.state import RobotState
+
+XYZ = ["x", "y", "z"]
+
+
+class BaseSignal(Term):
+    """One of the IMU frame's signals, as the robot gives it."""
+
+    def signal(self, signals: Signals) -> Columns:
+        names = ["w", *XYZ] if self.term == "base_quat" else XYZ
+        return Columns(signals.measured(self.term), names)
+
+
+class ProjectedGravity(Term):
+    """The world's (0, 0, -1) in the IMU's frame."""
+
+    def signal(self, signals: Signals) -> Columns:
+        signals.needs.add("base_quat")
+        return Columns(signals.computed("gravity", 3, _Gravity), XYZ)
+
+
+class _Gravity(Source):
+    def __init__(self, out: Floats) -> None:
+        self._out, self._write = out, struct.Struct("3d").pack_into
+
+    def update(self, state: RobotState) -> None:
+        self._write(self._out, 0, *gravity_direction(state.base_quat.tolist()))
+
+
+class JointSignal(Term):
+    """A value of each joint. With `_rel`, less the default pose."""
+
+    joints: list[str] | None = Field(default=None, min_length=1)
+    """Unset: the policy's `joints`."""
+
+    def signal(self, signals: Signals) -> Columns:
+        with located(field="joints"):
+            names, places = signals.joints(self.joints)
+        source = self.term.removesuffix("_rel")
+        if source == "last_target":
+            index = signals.index("last_command", 5 * signals.default_pose.size)
+        else:
+            index = signals.measured(source)
+        origin = 0.0 if source == self.term else signals.default_pose[places]
+        return Columns(index[places], names, origin)
+
+
+class Command(Term):
+    def signal(self, signals: Signals) -> Columns:
+        names = signals.contract.command.names
+        if not names:
+            raise InputError("the policy has no command; add one, such as `command: {kind: twist}`")
+        return Columns(signals.index("command", len(names)), names)
+
+
+class LastAction(Term):
+    """The previous tick's action after `action.clip`; zeros at tick 0."""
+
+    unclipped: bool = False
+    """The network's output itself."""
+
+    def signal(self, signals: Signals) -> Columns:
+        clipped = signals.contract.action.clip is not None and not self.unclipped
+        key = "clipped_action" if clipped else "action"
+        return Columns(signals.index(key, signals.action_size), signals.contract.action_names)
+
+
+class Constant(Term):
+    """Zeros, or with `offset` any values."""
+
+    size: Size
+
+    def signal(self, signals: Signals) -> Columns:
+        return Columns(np.repeat(signals.index("zero", 1), self.size), numbered(self.size))
+
+
+class Input(Term):
+    """An extra input, from `RobotState.inputs`."""
+
+    name: str
+    size: Size
+
+    def signal(self, signals: Signals) -> Columns:
+        if signals.inputs.setdefault(self.name, self.size) != self.size:
+            problem = f"is {self.size}, but {signals.inputs[self.name]} elsewhere; make them agree"
+            raise InputError(problem, field="size")
+        index = signals.computed(("input", self.name), self.size, lambda out: _Copy(self.name, out))
+        return Columns(index, numbered(self.size))
+
+
+class _Copy(Source):
+    def __init__(self, name: str, out: Floats) -> None:
+        self._name, self._out = name, out
+
+    def update(self, state: RobotState) -> None:
+        value = state.inputs.get(self._name, ())
+        if len(value) != len(self._out):
+            problem = f"has {len(value)} values; the policy needs {len(self._out)} at each tick"
+            raise InputError(problem, field=f"state.inputs[{self._name!r}]")
+        self._out[:] = value
+
+
+TERMS: dict[str, type[Term]] = {
+    "base_ang_vel": BaseSignal,
+    "base_lin_acc": BaseSignal,
+    "base_lin_vel": BaseSignal,
+    "base_quat": BaseSignal,
+    "projected_gravity": ProjectedGravity,
+    "joint_pos": JointSignal,
+    "joint_pos_rel": JointSignal,
+    "joint_vel": JointSignal,
+    "joint_torque": JointSignal,
+    "last_target": JointSignal,
+    "last_target_rel": JointSignal,
+    "command": Command,
+    "last_action": LastAction,
+    "clock": Clock,
+    "constant": Constant,
+    "input": Input,
+}
+
+
+def _term(value: Any) -> Term:
+    data = {"term": value} if isinstance(value, str) else value
+    if not isinstance(data, dict) or "term" not in data:
+        raise ValueError("expected a term's name, or {term: NAME, ...}")
+    if str(data["term"]) not in TERMS:
+        raise ValueError(unknown("term", data["term"], TERMS))
+    return TERMS[data["term"]].model_validate(data)
+
+
+AnyTerm = Annotated[Term, PlainValidator(_term)]

@@ -1,0 +1,1 @@
+"""A robot's description, its state and the command to its motors."""

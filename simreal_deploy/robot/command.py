@@ -1,0 +1,65 @@
+"""What is sent to the motors."""
+
+from typing import cast
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.robot.state import RobotState
+
+TARGET_POS, TARGET_VEL, TORQUE, KP, KD = range(5)
+
+
+class _Row:
+    def __init__(self, index: int) -> None:
+        self._index = index
+
+    def __get__(self, command: "MotorCommand", owner: object = None) -> Floats:
+        return cast(Floats, command.data[self._index])
+
+    def __set__(self, command: "MotorCommand", value: Floats | float) -> None:
+        command.data[self._index] = value
+
+
+class MotorCommand:
+    """Each motor gives `kp (target_pos - q) + kd (target_vel - dq) + torque`.
+
+    The five are the rows of `data`, (5, joints) or (5, batch, joints), in the robot's order.
+    """
+
+    __slots__ = ("data",)
+
+    target_pos = _Row(TARGET_POS)
+    """rad or m."""
+    target_vel = _Row(TARGET_VEL)
+    """rad/s or m/s."""
+    torque = _Row(TORQUE)
+    """N m or N, fed forward."""
+    kp = _Row(KP)
+    """N m/rad or N/m."""
+    kd = _Row(KD)
+    """N m s/rad or N s/m."""
+
+    def __init__(self, data: Floats) -> None:
+        self.data = data
+
+    @classmethod
+    def zeros(cls, *shape: int) -> "MotorCommand":
+        """No torque at all."""
+        return cls(np.zeros((5, *shape)))
+
+    def copy(self) -> "MotorCommand":
+        return MotorCommand(self.data.copy())
+
+    def blend(self, other: "MotorCommand", share: float) -> "MotorCommand":
+        """The command that lies `share` of the way to `other`."""
+        return MotorCommand((1.0 - share) * self.data + share * other.data)
+
+    def torque_parts(self, state: RobotState) -> tuple[Floats, Floats, Floats]:
+        """The motors' law: its spring, damper and feed-forward parts at a state."""
+        target_pos, target_vel, torque, kp, kd = self.data
+        return kp * (target_pos - state.joint_pos), kd * (target_vel - state.joint_vel), torque
+
+    def total_torque(self, state: RobotState) -> Floats:
+        spring, damper, forward = self.torque_parts(state)
+        return spring + damper + forward

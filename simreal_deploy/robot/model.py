@@ -1,0 +1,140 @@
+"""Reads an MJCF or URDF file, and what it says about the motors."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+
+from simreal_deploy.common.errors import InputError, located, one_line
+from simreal_deploy.robot import urdf
+
+_ONE_AXIS = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
+_ON_JOINT = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
+
+
+@dataclass
+class ModelFile:
+    """A model, compiled and still editable."""
+
+    path: Path
+    spec: mujoco.MjSpec
+    model: mujoco.MjModel
+    is_urdf: bool
+    files: list[Path]
+    """Every file that it reads, itself first."""
+    speed_limits: dict[str, float] = field(default_factory=dict)
+    followers: set[str] = field(default_factory=set)
+
+    @classmethod
+    def read(cls, path: Path, base: str | None) -> "ModelFile":
+        """`base`, if given, frees or fixes the root."""
+        path = path.absolute()
+        with located(path):
+            xml = _parse(path)
+            is_urdf = xml is not None and xml.tag == "robot"
+            try:
+                spec = mujoco.MjSpec.from_file(str(path))
+                if is_urdf:
+                    files = [path, *_locate_meshes(spec, path)]
+                    spec.compiler.fusestatic = False  # keep the root, and links that name frames
+                else:
+                    others = sorted(map(Path, mujoco.mju_getXMLDependencies(str(path))))
+                    files = [path, *(file for file in others if file != path)]
+                if base:
+                    _set_base(spec, base)
+                found = cls(path, spec, spec.compile(), is_urdf, files)
+            except (ValueError, mujoco.FatalError) as error:
+                problem = f"MuJoCo cannot load it ({one_line(error)}); mend the model"
+                raise InputError(problem) from None
+            if xml is not None and is_urdf:
+                found.speed_limits = urdf.speed_limits(xml)
+                found.followers = urdf.mimic_joints(xml)
+        return found
+
+    def actuators(self) -> dict[int, list[int]]:
+        """The actuators of each hinge or slide that has any, in the order of the actuators."""
+        model = self.model
+        found: dict[int, list[int]] = {}
+        for actuator, joint in enumerate(model.actuator_trnid[:, 0].tolist()):
+            if model.actuator_trntype[actuator] in _ON_JOINT and model.jnt_type[joint] in _ONE_AXIS:
+                found.setdefault(joint, []).append(actuator)
+        return found
+
+    def motor_joints(self) -> list[int]:
+        """Joints with a motor, in motor order. In a model without actuators, that is all."""
+        return list(self.actuators()) or [
+            joint
+            for joint in range(self.model.njnt)
+            if self.model.jnt_type[joint] in _ONE_AXIS
+            and self.model.joint(joint).name not in self.followers
+        ]
+
+    def max_torque(self, joint: int) -> float:
+        """The most that the model lets a joint's motor give in both directions; may be inf."""
+        model, strengths = self.model, []
+        for index in self.actuators().get(joint, []):
+            actuator, limits = model.actuator(index), [np.inf]
+            if actuator.forcelimited[0]:
+                limits.append(_reach(actuator.forcerange))
+            is_motor = actuator.biastype[0] == mujoco.mjtBias.mjBIAS_NONE
+            if is_motor and actuator.ctrllimited[0]:
+                limits.append(_reach(actuator.ctrlrange) * abs(actuator.gainprm[0]))
+            strengths.append(min(limits) * abs(actuator.gear[0]))
+        at_joint = model.jnt_actfrcrange[joint] if model.jnt_actfrclimited[joint] else [np.inf]
+        return float(min(max(strengths, default=np.inf), _reach(at_joint)))
+
+    def gains(self, joint: int) -> tuple[float, float]:
+        """kp and kd of a joint's position actuators; zeros for a torque motor."""
+        kp = kd = 0.0
+        for index in self.actuators().get(joint, []):
+            actuator = self.model.actuator(index)
+            if actuator.biastype[0] == mujoco.mjtBias.mjBIAS_AFFINE:
+                kp -= actuator.biasprm[1] * actuator.gear[0] ** 2
+                kd -= actuator.biasprm[2] * actuator.gear[0] ** 2
+        return float(kp), float(kd)
+
+
+def _reach(bounds: "np.typing.ArrayLike") -> float:
+    sizes = np.abs(np.asarray(bounds, dtype=float))
+    return float(sizes[sizes > 0].min(initial=np.inf))
+
+
+def _parse(path: Path) -> ElementTree.Element | None:
+    """The file's XML, or None where it is looser than XML allows, as MuJoCo tolerates."""
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror}); check the path") from None
+    if b"<xacro:" in raw:
+        raise InputError("is a xacro file; expand it first: xacro FILE > robot.urdf")
+    try:
+        return ElementTree.fromstring(raw.lstrip())
+    except ElementTree.ParseError as error:
+        if b"<robot" in raw:
+            raise InputError(f"is not valid XML ({error}); mend it there") from None
+        return None
+
+
+def _locate_meshes(spec: mujoco.MjSpec, path: Path) -> list[Path]:
+    for mesh in spec.meshes:
+        mesh.file = str(urdf.find_mesh(mesh.file, path, spec.meshdir))
+    spec.strippath = False
+    return [Path(mesh.file) for mesh in spec.meshes]
+
+
+def _set_base(spec: mujoco.MjSpec, base: str) -> None:
+    roots = spec.worldbody.bodies
+    if not roots:
+        raise InputError("has no body; give a robot's model")
+    root = max(roots, key=lambda body: len(body.find_all("joint")))
+    free = [joint for joint in root.joints if joint.type == mujoco.mjtJoint.mjJNT_FREE]
+    if bool(free) == (base == "floating"):
+        return
+    for key in spec.keys:  # their positions no longer fit
+        spec.delete(key)
+    if free:
+        spec.delete(free[0])
+    else:
+        root.add_freejoint()

@@ -1,0 +1,130 @@
+"""A robot: its joints, its limits and where its IMU is."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import mujoco
+import numpy as np
+
+from simreal_deploy.common import schema
+from simreal_deploy.common.arrays import Floats, Indices, frozen
+from simreal_deploy.common.errors import InputError, located, unknown
+from simreal_deploy.common.names import matching, repeated
+from simreal_deploy.common.share import find_robot
+from simreal_deploy.robot.model import ModelFile
+from simreal_deploy.robot.robot_file import JointSettings, RobotFile
+
+DEFAULT_MAX_TEMPERATURE = 80.0  # the lower end of where quadrupeds' motors shut themselves down
+
+
+class Robot:
+    """Arrays have one entry a joint, in the order of `joint_names`, which is the model's."""
+
+    def __init__(self, path: Path, file: RobotFile, source: ModelFile) -> None:
+        self.path, self.file, self.source = path, file, source
+        model, motors = source.model, source.motor_joints()
+        self.joint_ids: Indices = frozen(np.array(sorted(motors), dtype=np.intp))
+        """Each joint's index in the MuJoCo model."""
+        ids = self.joint_ids.tolist()
+        self.joint_names: list[str] = [model.joint(joint).name for joint in ids]
+        if not ids or not all(self.joint_names):
+            problem = "needs at least one hinge or slide joint, and a name for each; add them"
+            raise InputError(problem, file=source.path)
+        self.root_body = int(model.body_rootid[model.jnt_bodyid[ids[0]]])
+        root_joints = model.jnt_type[model.jnt_bodyid == self.root_body]
+        self.floating = int(mujoco.mjtJoint.mjJNT_FREE) in root_joints.tolist()
+        self.safe_state = file.safe_state or ("damping" if self.floating else "hold")
+        self.motor_order = file.motor_order or [model.joint(joint).name for joint in motors]
+        self._check_names()
+
+        self.settings = self._merged_settings()
+        """What the robot file itself states for each joint."""
+        ranges = np.where(model.jnt_limited[ids, None], model.jnt_range[ids], [-np.inf, np.inf])
+        self.joint_range = self._stated("range", ranges)
+        """(joints, 2) rad or m."""
+        self.model_max_torque = frozen(np.array([source.max_torque(joint) for joint in ids]))
+        self.max_torque = self._stated("max_torque", self.model_max_torque)
+        speeds = [source.speed_limits.get(name, np.inf) for name in self.joint_names]
+        self.max_speed = self._stated("max_speed", speeds)
+        self.max_temperature = self._stated("max_temperature", [DEFAULT_MAX_TEMPERATURE] * len(ids))
+        self.safe_kp = self._stated("safe_kp", [np.nan] * len(ids))
+        """NaN where the file leaves it to the gains in use; so is `safe_kd`."""
+        self.safe_kd = self._stated("safe_kd", [np.nan] * len(ids))
+        self.imu_up = self._imu_up()
+        """(3,) the world's up in the IMU's frame, while the robot is as its model places it."""
+
+    @classmethod
+    def load(cls, given: str | Path) -> "Robot":
+        """From a robot.yaml, an MJCF or URDF file, or the name of a robot that ships."""
+        path = find_robot(given)
+        if path.suffix.lower() in (".xml", ".urdf", ".mjcf", ".xacro"):
+            file = RobotFile(format=1, model=path.name)
+        else:
+            file = schema.load(RobotFile, path)
+        model = path.parent / Path(file.model.replace("\\", "/")).expanduser()
+        if not model.is_file():
+            problem = f"{model} does not exist; give an MJCF or URDF file, relative to this one"
+            raise InputError(problem, file=path, field="model")
+        with located(path):
+            return cls(path, file, ModelFile.read(model, file.base))
+
+    def index(self, name: str) -> int:
+        """Where a joint is in `joint_names`, by its own name or an alias."""
+        own = self.file.aliases.get(name, name)
+        if own not in self.joint_names:
+            remedy = f"or map it under `aliases` in {self.path}"
+            raise InputError(f"{unknown('joint', name, self.joint_names)}; {remedy}")
+        return self.joint_names.index(own)
+
+    def assumptions(self) -> list[str]:
+        """What was taken for granted because the files are silent."""
+        notes = []
+        if self.source.is_urdf and not self.floating and self.file.base is None:
+            notes.append(
+                "the base is fixed, as the URDF has no floating joint; "
+                "for a legged robot, put `base: floating` in a robot.yaml"
+            )
+        if self.floating and self.file.imu is None:
+            body = self.source.model.body(self.root_body).name
+            notes.append(f"the IMU has the frame of the root body {body!r}; `imu.site` sets another")
+        names = zip(self.joint_names, self.max_torque, strict=True)
+        if unlimited := [name for name, limit in names if np.isinf(limit)]:
+            notes.append(f"no torque limit on {', '.join(unlimited)}; `joints.max_torque` sets one")
+        return notes
+
+    def _check_names(self) -> None:
+        motors = [name for name in self.motor_order if name is not None]
+        for field, names in (("aliases", self.file.aliases.values()), ("motor_order", motors)):
+            for name in names:
+                if name not in self.joint_names:
+                    raise InputError(unknown("joint", name, self.joint_names), field=field)
+        if twice := repeated(motors):
+            raise InputError(f"lists {twice!r} twice; keep one", field="motor_order")
+
+    def _merged_settings(self) -> list[JointSettings]:
+        merged = [JointSettings() for _ in self.joint_names]
+        for pattern in sorted(self.file.joints, key=lambda key: key in self.joint_names):
+            update = self.file.joints[pattern].model_dump(exclude_none=True)
+            with located(field="joints"):
+                for index in matching(pattern, self.joint_names):
+                    merged[index] = merged[index].model_copy(update=update)
+        return merged
+
+    def _stated(self, key: str, otherwise: Sequence[float] | Floats) -> Floats:
+        values = np.array(otherwise, dtype=float)
+        for index, settings in enumerate(self.settings):
+            if (value := getattr(settings, key)) is not None:
+                values[index] = value
+        return frozen(values)
+
+    def _imu_up(self) -> Floats:
+        model = self.source.model
+        data = mujoco.MjData(model)
+        mujoco.mj_kinematics(model, data)
+        if self.file.imu is None:
+            return frozen(np.array(data.xmat[self.root_body, 6:]))
+        sites = [model.site(index).name for index in range(model.nsite)]
+        if self.file.imu.site not in sites:
+            problem = unknown("site", self.file.imu.site, filter(None, sites))
+            raise InputError(problem, field="imu.site")
+        return frozen(np.array(data.site(self.file.imu.site).xmat[6:]))

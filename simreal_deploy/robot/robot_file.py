@@ -1,0 +1,70 @@
+"""The format of robot.yaml."""
+
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from simreal_deploy.common.schema import NotNegative, Number, Positive, Range, Section
+
+Tilt = Annotated[Positive, Field(le=round(math.pi, 4))]
+
+
+class Imu(Section):
+    site: str
+    """The model's site where the IMU is, with the IMU's axes."""
+
+
+class JointSettings(Section):
+    range: Range | None = None
+    """rad or m. Unset: the model's."""
+    max_torque: Positive | None = None
+    """N m or N. Unset: the model's."""
+    max_speed: Positive | None = None
+    """rad/s or m/s. Unset: a URDF's, or none."""
+    max_temperature: Number | None = None
+    """Degrees Celsius. Unset: 80."""
+    safe_kp: NotNegative | None = None
+    """Stiffness of the safe state `hold`. Unset: the last one in use."""
+    safe_kd: NotNegative | None = None
+    """Damping of either safe state. Unset: the last one in use."""
+
+
+class GuardSettings(Section):
+    max_tilt: Tilt | None = None
+    """rad from upright. Unset: the bundle's, or 1. No bundle can loosen a value set here."""
+    torque_margin: Annotated[NotNegative, Field(lt=1)] = 0.02
+    """Share of each torque limit that is kept back for the motion between two ticks."""
+    stand_time: Positive = 2.0
+    """s for the ramp to the policy's pose. It is longer where a speed limit needs that."""
+    stop_time: Annotated[Positive, Field(le=3)] = 1.0
+    """s in which `stop` fades to the safe state. Launch allows a node 5 s to end."""
+    state_timeout: Positive = 0.05
+    """s without a new state before it is stale; at least three servo periods."""
+    frozen_timeout: Positive = 0.25
+    """s for which readings may repeat exactly when they should be changing."""
+
+
+class RobotFile(Section):
+    format: Literal[1]
+    model: str
+    """An MJCF or URDF file, relative to this one."""
+    base: Literal["floating", "fixed"] | None = None
+    """Unset: as the model has it, which for most URDF files is fixed."""
+    imu: Imu | None = None
+    """Unset: the root body's frame."""
+    safe_state: Literal["damping", "hold"] | None = None
+    """Unset: damping for a floating base, hold for a fixed one."""
+    servo_rate: Annotated[Positive, Field(ge=10, le=10_000)] = 500.0
+    """Hz."""
+    aliases: dict[str, str] = Field(default_factory=dict)
+    """A policy's name for a joint: the robot's."""
+    motor_order: list[str | None] | None = None
+    """The joint at each of the vendor's motor indices, null for none. Unset: the actuators'."""
+    damping_is_motor_kd: bool = False
+    """The model's joint damping stands for kd, so the simulator does not apply both."""
+    joints: dict[str, JointSettings] = Field(default_factory=dict)
+    """By name or pattern. A later pattern overrides an earlier one, and a name any pattern."""
+    guard: GuardSettings = GuardSettings()
+    drivers: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Each driver's own settings, by its name."""

@@ -1,0 +1,1 @@
+"""The guard: modes, limits and monitors."""

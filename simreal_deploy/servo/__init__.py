@@ -1,0 +1,1 @@
+"""The servo process: guard and driver, out of reach of ROS."""
