@@ -1,1 +1,58 @@
-def run_command() -> None: ...
+"""simreal run"""
+
+from typing import Annotated
+
+import typer
+
+from simreal_deploy.cli.options import RobotOption, positive
+
+
+def run_command(
+    policy: Annotated[
+        str, typer.Option(metavar="BUNDLE", help="A bundle's folder, or a shipped name.")
+    ],
+    robot: RobotOption,
+    driver: Annotated[str, typer.Option(help="What connects to the robot.")] = "mujoco",
+    record: Annotated[str, typer.Option(metavar="DIR", help="A new folder to record to.")] = "",
+    start: Annotated[
+        bool, typer.Option("--start", help="Stand up and start unasked. Simulation only.")
+    ] = False,
+    command: Annotated[
+        str, typer.Option(help="Such as 0.5,0,0. It holds until an operator sends another.")
+    ] = "",
+    duration: Annotated[
+        float | None, typer.Option(callback=positive, help="End after this many s of policy.")
+    ] = None,
+    lockstep: Annotated[
+        bool, typer.Option("--lockstep", help="The simulator waits for each command: repeatable.")
+    ] = False,
+    namespace: Annotated[str, typer.Option(help="Of the nodes, topics and services.")] = "",
+    provider: Annotated[str, typer.Option(help="onnxruntime's execution provider.")] = "cpu",
+    stamped_cmd_vel: Annotated[
+        bool, typer.Option("--stamped-cmd-vel", help="cmd_vel is a TwistStamped.")
+    ] = False,
+    lan: Annotated[bool, typer.Option("--lan", help="Let other hosts reach a simulation.")] = False,
+) -> None:
+    """Run a policy on a robot, through the ROS 2 nodes."""
+    from simreal_deploy.ros.stack import Stack
+    from simreal_deploy.ros.supervisor import supervise
+
+    plan = Stack(
+        policy=policy,
+        robot=robot,
+        driver=driver,
+        record=record,
+        start=start,
+        command=command,
+        duration=duration or 0.0,
+        lockstep=lockstep,
+        namespace=namespace,
+        provider=provider,
+        stamped_cmd_vel=stamped_cmd_vel,
+        lan=lan,
+    ).plan()
+    for assumption in plan.assumptions:
+        print(f"assumed: {assumption}", flush=True)
+    if not start:
+        print("waiting for the services `stand` and then `start`; Ctrl-C ends the run", flush=True)
+    raise typer.Exit(supervise(plan.processes))

@@ -107,7 +107,9 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
         return raw.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-        raise InputError("is not UTF-8; save it as UTF-8", file=path, field=f"line {line}") from None
+        raise InputError(
+            "is not UTF-8; save it as UTF-8", file=path, field=f"line {line}"
+        ) from None
 
 
 def read_yaml(path: Path, *, export: bool = False) -> dict[str, Any]:

@@ -64,7 +64,9 @@ class Draft:
             in_model = robot.source.gains(robot.joint_ids[index])
             kp, kd = np.where(np.isnan(stated), in_model, stated).tolist()
             if np.isnan(stated[0]) and not kp:
-                problem = "is not in the export, and has no gains to hold it; set safe_kp and safe_kd"
+                problem = (
+                    "is not in the export, and has no gains to hold it; set safe_kp and safe_kd"
+                )
                 raise InputError(problem, file=robot.path, field=f"joints.{name}")
             place = float(np.clip(0.0, *robot.joint_range[index]))
             self.held_joints.append({"name": name, "default": place, "kp": kp, "kd": kd})

@@ -40,7 +40,9 @@ def import_policy(
         draft.hold_the_rest(robot)
     try:
         output.absolute().parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=output.absolute().parent, prefix=".import-") as scratch:
+        with tempfile.TemporaryDirectory(
+            dir=output.absolute().parent, prefix=".import-"
+        ) as scratch:
             _write(draft, robot, Path(scratch, "bundle"))
             Path(scratch, "bundle").rename(output)
     except OSError as error:

@@ -45,7 +45,9 @@ class Metadata:
         except ValueError as error:
             raise InputError(f"{error}; export the policy again", field=key) from None
         if len(rows) not in (1, count):
-            problem = f"has {len(rows)} values, not {count}; is this the robot that it was trained on?"
+            problem = (
+                f"has {len(rows)} values, not {count}; is this the robot that it was trained on?"
+            )
             raise InputError(problem, field=key)
         return [row if len(row) > 1 else row[0] for row in rows] * (count // len(rows))
 

@@ -13,7 +13,10 @@ def policy_text(document: dict[str, Any], assumptions: Sequence[str]) -> str:
     lines = ["# Every convention of this policy. The keys are described in docs/bundle.md."]
     for assumption in assumptions:
         lines += textwrap.wrap(
-            " ".join(assumption.split()), WIDTH, initial_indent="# Assumed: ", subsequent_indent="#   "
+            " ".join(assumption.split()),
+            WIDTH,
+            initial_indent="# Assumed: ",
+            subsequent_indent="#   ",
         )
     return "\n".join([*lines, *_block(document, ""), ""])
 

@@ -172,7 +172,9 @@ def _group(draft: Draft, kind: str, action: _Action) -> Entry:
                 raise InputError(f"needs a value for each of {len(names)} joints", field=key)
     pose = {joint["name"]: joint["default"] for joint in draft.joints}
     usual = [pose[name] if _ACTIONS[kind] == "position" else 0.0 for name in names]
-    offset = action.offset if isinstance(action.offset, list) else [action.offset or 0.0] * len(names)
+    offset = (
+        action.offset if isinstance(action.offset, list) else [action.offset or 0.0] * len(names)
+    )
     return pruned(
         type=_ACTIONS[kind],
         joints=joints,
@@ -215,7 +217,10 @@ def _signal(draft: Draft, file: _File, key: str, params: _Params, export: Export
             draft.command["ranges"] = {own: getattr(ranges, name) for name, own in _AXES.items()}
             draft.command["clamp"] = key == "velocity_commands"
     if key == "gait_phase":
-        period, below = export.overrides.gait_period or params.period, export.overrides.gait_standstill
+        period, below = (
+            export.overrides.gait_period or params.period,
+            export.overrides.gait_standstill,
+        )
         if period is None:
             raise InputError("is missing; give it here, or --gait-period", field="params.period")
         if below is None:

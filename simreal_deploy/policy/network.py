@@ -59,7 +59,10 @@ class Network:
         }
         names = [tensor.name for tensor in session.get_outputs()]
         for given, taken in spec.state.items():
-            for kind, name, valid in (("input", given, list(self.inputs)), ("output", taken, names)):
+            for kind, name, valid in (
+                ("input", given, list(self.inputs)),
+                ("output", taken, names),
+            ):
                 if name not in valid:
                     raise InputError(unknown(kind, name, valid), field="state")
         free = [name for name in names if name not in spec.state.values()]
@@ -91,7 +94,10 @@ class Network:
 
     def _bound(self) -> Callable[[], None]:
         binding = self._session.io_binding()
-        for bind, arrays in ((binding.bind_input, self.inputs), (binding.bind_output, self.outputs)):
+        for bind, arrays in (
+            (binding.bind_input, self.inputs),
+            (binding.bind_output, self.outputs),
+        ):
             for name, array in arrays.items():
                 bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
         return functools.partial(self._session.run_with_iobinding, binding)

@@ -86,7 +86,9 @@ class Robot:
             )
         if self.floating and self.file.imu is None:
             body = self.source.model.body(self.root_body).name
-            notes.append(f"the IMU has the frame of the root body {body!r}; `imu.site` sets another")
+            notes.append(
+                f"the IMU has the frame of the root body {body!r}; `imu.site` sets another"
+            )
         names = zip(self.joint_names, self.max_torque, strict=True)
         if unlimited := [name for name, limit in names if np.isinf(limit)]:
             notes.append(f"no torque limit on {', '.join(unlimited)}; `joints.max_torque` sets one")

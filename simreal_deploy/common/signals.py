@@ -1,0 +1,27 @@
+"""The signals that end one of our processes in good order."""
+
+import signal
+
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+
+
+class Ending:
+    """True once one of them has come. A second, as `ros2 launch` sends, changes nothing."""
+
+    def __init__(self) -> None:
+        self._requested = False
+
+    def __bool__(self) -> bool:
+        return self._requested
+
+    def request(self, *_: object) -> None:
+        self._requested = True
+
+    @classmethod
+    def on_signals(cls) -> "Ending":
+        ending = cls()
+        for number in ENDING_SIGNALS:
+            signal.signal(number, ending.request)
+        # `simreal run` starts its nodes with these blocked, so that none is lost in start-up.
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
+        return ending

@@ -1,0 +1,76 @@
+"""The simulated robot, as a driver."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError
+from simreal_deploy.drivers.driver import Simulator
+from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.state import SIGNALS, RobotState
+from simreal_deploy.safety.ramp import ease
+from simreal_deploy.sim.plant import Plant
+
+CLEARANCE = 0.05  # m under the feet while the joints move to their pose
+
+
+class MujocoDriver(Simulator):
+    """Nothing moves before the first `stand`, as on a robot in its rack or on its brakes."""
+
+    signals = frozenset(SIGNALS) - {"joint_temperature", "joint_fault"}
+
+    def __init__(self, robot: Robot, settings: Mapping[str, Any]) -> None:
+        super().__init__(robot, settings)
+        if settings:
+            raise InputError("this driver has no settings; remove them")
+        self.plant = Plant(robot)
+        self.assumptions += self.plant.assumptions
+        self._steps = max(1, round(self.period / self.plant.timestep))
+        self.period = self._steps * self.plant.timestep
+        self._parked = True
+        self._top = self._bottom = np.array(self.truth[:7])
+        self._lowered, self._lowering_time = np.inf, 1.0
+        if robot.floating:
+            self.plant.hold(self._top, jump=True)
+
+    @property
+    def truth(self) -> Floats:
+        return np.asarray(self.plant.truth[0])
+
+    def read(self, state: RobotState) -> bool:
+        self.plant.read(state)
+        return True
+
+    def write(self, command: MotorCommand) -> None:
+        if self._parked:
+            return
+        if self._lowered < 1.0:
+            self._lowered += self.period / self._lowering_time
+            share = ease(2.0 * self._lowered - 1.0)  # the legs get a head start
+            self.plant.hold(self._top + share * (self._bottom - self._top))
+        self.plant.apply(command)
+        self.plant.step(self._steps)
+
+    def lift(self, pose: Floats) -> None:
+        if not self.robot.floating:
+            return
+        state = RobotState.zeros(self.robot)
+        self.plant.read(state)
+        self._bottom = self.plant.standing_base(pose, self.truth[:2])
+        self._top = self.plant.standing_base(state.joint_pos, self.truth[:2])
+        self._top[2] = max(self._top[2], self._bottom[2]) + CLEARANCE
+        self._lowered = np.inf
+        self.plant.hold(self._top, jump=True)
+
+    def lower(self, duration: float) -> None:
+        self._parked = False
+        if self.robot.floating:
+            self._lowered, self._lowering_time = 0.0, duration
+
+    def release(self) -> None:
+        if self.robot.floating:
+            self._lowered = np.inf
+            self.plant.release()

@@ -1,0 +1,68 @@
+"""The command that an operator gives a policy: kept in range, and zeroed when it goes silent."""
+
+import math
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError
+from simreal_deploy.policy.policy import Policy
+
+TWIST_TIMEOUT = 0.5  # s
+
+
+class Steering:
+    """`first` is a command such as "0.5,0,0", which holds until an operator sends another."""
+
+    def __init__(self, policy: Policy, first: str = "") -> None:
+        spec = policy.contract.command
+        self._kind, self.names = spec.kind, spec.names
+        self._low, self._high = policy.command_range.copy()
+        if spec.kind == "twist":  # standing still is always allowed
+            self._low[:3], self._high[:3] = (
+                np.minimum(self._low[:3], 0),
+                np.maximum(self._high[:3], 0),
+            )
+        self._command = np.clip(np.zeros(len(self.names)), self._low, self._high)
+        self._expiry = math.inf
+        self.has_goal = spec.kind != "pose"
+        self.clamps = self.rejected = 0
+        """Commands that were out of range, and those that were no commands at all."""
+        if first.strip() and not self._take(self._parse(first)):
+            raise InputError("is not finite, or has no rotation; mend it", field="command")
+
+    def _parse(self, text: str) -> Floats:
+        try:
+            values = [float(word) for word in text.strip("[]() ").replace(",", " ").split()]
+        except ValueError:
+            values = []
+        if not values or len(values) != len(self.names):
+            wanted = ",".join(self.names)
+            remedy = f"give the numbers {wanted}" if wanted else "it takes none, so leave it out"
+            raise InputError(f"{text!r} does not fit this policy; {remedy}", field="command")
+        return np.array(values)
+
+    def _take(self, values: Floats) -> bool:
+        with np.errstate(all="ignore"):
+            if self._kind == "pose":
+                values[3:7] /= np.linalg.norm(values[3:7])
+        if not np.isfinite(values).all():
+            self.rejected += 1
+            return False
+        size = values.size
+        self._command[:size] = np.clip(values, self._low[:size], self._high[:size])
+        self.clamps += bool((self._command[:size] != values).any())
+        self.has_goal = True
+        return True
+
+    def set_twist(self, now: float, vx: float, vy: float, wz: float) -> None:
+        self._expiry = now + TWIST_TIMEOUT if self._take(np.array([vx, vy, wz])) else now
+
+    def set_goal(self, pose: Floats) -> None:
+        """x y z, w x y z in the base's frame. It holds until the next."""
+        self._take(pose.copy())
+
+    def command(self, now: float) -> Floats:
+        if now >= self._expiry:
+            self._command[:3] = 0.0
+        return self._command

@@ -1,0 +1,76 @@
+"""Takes messages without ever waiting, and puts them on disk from a thread of its own."""
+
+import collections
+import contextlib
+import threading
+
+from simreal_deploy.recording.bag_writer import BagWriter, Message
+
+SYNC_PERIOD = 0.25  # s; with the time that a sync takes, what a power cut can lose
+MAX_QUEUE = 100_000  # messages: some 40 s of a humanoid, in 100 MB
+RESERVE = 16 << 20  # bytes left free, for the bag's index and for the rest of the machine
+
+
+class Recorder:
+    def __init__(self, writer: BagWriter) -> None:
+        self._writer = writer
+        self._queue: collections.deque[Message] = collections.deque()
+        self._sequences: dict[int, int] = {}
+        self._closing = threading.Event()
+        self._turned_away = self._unwritten = 0
+        self.written = 0
+        self.lost = 0
+        """Messages that never reached the recorder, by the gaps in their numbers."""
+        self.failure = ""
+        """Why nothing more is being written."""
+        self._thread = threading.Thread(target=self._work, name="bag", daemon=True)
+        self._thread.start()
+
+    @property
+    def dropped(self) -> int:
+        """Messages that are not in the bag, for any reason."""
+        return self.lost + self._turned_away + self._unwritten
+
+    def add(self, message: Message) -> None:
+        """Its sequence is its publisher's count, or 0 where gaps cannot be told."""
+        if message.sequence:
+            before = self._sequences.get(message.channel, message.sequence)
+            self.lost += max(0, message.sequence - before - 1)
+            self._sequences[message.channel] = message.sequence
+        if self.failure or len(self._queue) >= MAX_QUEUE:
+            self._turned_away += 1
+        else:
+            self._queue.append(message)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+        self._unwritten += len(self._queue)
+        self._queue.clear()
+
+    def _work(self) -> None:
+        try:
+            last = False
+            while not (last or self.failure):
+                last = self._closing.wait(SYNC_PERIOD)
+                self._drain()
+            notes = {"dropped_messages": str(self.dropped), "ended_early": self.failure}
+            self._writer.close(notes)
+        except OSError as error:
+            self.failure = self.failure or f"cannot write ({error.strerror})"
+            with contextlib.suppress(OSError):
+                self._writer.abandon()
+
+    def _drain(self) -> None:
+        if self._writer.free_bytes() < RESERVE:
+            self.failure = "the disk is full"
+            return
+        batch = [self._queue.popleft() for _ in range(len(self._queue))]
+        try:
+            for message in batch:
+                self._writer.write(message)
+            self._writer.sync()
+        except OSError:
+            self._unwritten += len(batch)
+            raise
+        self.written += len(batch)

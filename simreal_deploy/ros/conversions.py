@@ -1,0 +1,106 @@
+"""Our arrays as ROS messages, and back. Quaternions change their order here and nowhere else."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import Imu, JointState
+from std_msgs.msg import Float64MultiArray, MultiArrayDimension
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.robot.command import KP, MotorCommand
+from simreal_deploy.robot.state import state_layout
+from simreal_deploy.ros.template import NANOSECONDS
+from simreal_deploy.servo.messages import Report
+
+IMU_FRAME = "imu_link"
+GAINS_PREFIX = "gains@"
+
+
+def stamp_of(message: Any) -> int:
+    return int(message.header.stamp.sec * NANOSECONDS + message.header.stamp.nanosec)
+
+
+def _set(target: Any, fields: str, values: Floats) -> None:
+    for field, value in zip(fields, values.tolist(), strict=True):
+        setattr(target, field, value)
+
+
+def pose_values(pose: Any) -> Floats:
+    """x y z, then w x y z."""
+    place, turn = pose.position, pose.orientation
+    return np.array([place.x, place.y, place.z, turn.w, turn.x, turn.y, turn.z])
+
+
+def joint_state(names: Sequence[str], *rows: Floats | None, frame: str = "") -> JointState:
+    """`rows` are position, velocity and effort."""
+    message = JointState(name=list(names))
+    message.header.frame_id = frame
+    for field, row in zip(("position", "velocity", "effort"), rows, strict=False):
+        setattr(message, field, [] if row is None else row.tolist())
+    return message
+
+
+def command_message(names: Sequence[str], values: Floats, frame: str = "") -> JointState:
+    """`values` are those of a MotorCommand; so too below."""
+    return joint_state(names, *MotorCommand(values.reshape(5, -1)).data[:KP], frame=frame)
+
+
+def gains_message(names: Sequence[str], values: Floats) -> JointState:
+    return joint_state(names, *MotorCommand(values.reshape(5, -1)).data[KP:])
+
+
+def imu(quat: Floats, rate: Floats | None, acceleration: Floats | None) -> Imu:
+    message = Imu()
+    message.header.frame_id = IMU_FRAME
+    _set(message.orientation, "wxyz", quat)
+    for field, values in (("angular_velocity", rate), ("linear_acceleration", acceleration)):
+        if values is None:
+            getattr(message, f"{field}_covariance")[0] = -1.0  # ROS's mark for an absent field
+        else:
+            _set(getattr(message, field), "xyz", values)
+    return message
+
+
+def odometry(frame: str, child: str, values: Floats) -> Odometry:
+    """`values` are position, quaternion, and linear and angular velocity in the child's frame."""
+    message = Odometry(child_frame_id=child)
+    message.header.frame_id = frame
+    _set(message.pose.pose.position, "xyz", values[:3])
+    _set(message.pose.pose.orientation, "wxyz", values[3:7])
+    _set(message.twist.twist.linear, "xyz", values[7:10])
+    _set(message.twist.twist.angular, "xyz", values[10:])
+    return message
+
+
+def state_parts(joints: int, inputs: Mapping[str, int]) -> dict[str, int]:
+    """The name and size of each part of a state, followed by its extra inputs."""
+    parts = {name: where.stop - where.start for name, where in state_layout(joints).items()}
+    return parts | {f"input.{name}": size for name, size in inputs.items()}
+
+
+def labelled(parts: Mapping[str, int], values: Floats) -> Float64MultiArray:
+    """Parts laid end to end, each with its name and size in the layout."""
+    message = Float64MultiArray(data=values.tolist())
+    message.layout.dim = [
+        MultiArrayDimension(label=name, size=size, stride=size) for name, size in parts.items()
+    ]
+    return message
+
+
+def diagnostics(node: Any, reports: Sequence[Report], hardware: str) -> DiagnosticArray:
+    message = DiagnosticArray()
+    message.header.stamp = node.get_clock().now().to_msg()
+    message.status = [
+        DiagnosticStatus(
+            level=bytes([report.level]),
+            name=f"{node.get_fully_qualified_name().lstrip('/')}: {report.name}",
+            message=report.text,
+            hardware_id=hardware,
+            values=[KeyValue(key=key, value=value) for key, value in report.values.items()],
+        )
+        for report in reports
+    ]
+    return message

@@ -1,0 +1,94 @@
+"""Publishes what the servo process reports."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from rosgraph_msgs.msg import Clock
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.robot.state import state_layout
+from simreal_deploy.ros import conversions, topics
+from simreal_deploy.ros.template import NANOSECONDS, Template
+from simreal_deploy.servo.messages import Ask, Frame, Hello
+
+# ns between messages of the truth and the clock, besides each policy tick. A fast /clock costs
+# every Python node that follows it a good share of a core.
+SLOW_PERIOD = 20_000_000
+
+
+class FramePublisher:
+    def __init__(self, node: Any, hello: Hello, *, lockstep: bool) -> None:
+        self._names = names = hello.joint_names
+        layout = state_layout(len(names))
+        command = slice(end := max(part.stop for part in layout.values()), end + 5 * len(names))
+        self._gains_part = slice(command.stop - 2 * len(names), command.stop)
+        size = command.stop + (13 if hello.simulated else 0)
+        self.publishers: list[Any] = []
+
+        def outlet(topic: topics.Topic, build: Callable[[Floats], Any]) -> tuple[Any, Template]:
+            self.publishers.append(topic.publisher(node))
+            return self.publishers[-1].publish, Template(build, size)
+
+        def parts(values: Floats, *signals: str) -> list[Any]:
+            return [values[layout[name]] if name in hello.signals else None for name in signals]
+
+        def joints(values: Floats) -> Any:
+            rows = parts(values, "joint_pos", "joint_vel", "joint_torque")
+            return conversions.joint_state(names, *rows)
+
+        def imu(values: Floats) -> Any:
+            return conversions.imu(*parts(values, "base_quat", "base_ang_vel", "base_lin_acc"))
+
+        def odom(values: Floats) -> Any:
+            signals = ("base_pos", "base_quat", "base_lin_vel", "base_ang_vel")
+            joined = np.concatenate([values[layout[name]] for name in signals])
+            return conversions.odometry("odom", conversions.IMU_FRAME, joined)
+
+        def truth(values: Floats) -> Any:
+            return conversions.odometry("world", hello.base_frame, values[command.stop :])
+
+        self._every_tick = [
+            outlet(topics.JOINT_STATES, joints),
+            outlet(
+                topics.APPLIED_COMMAND, lambda v: conversions.command_message(names, v[command])
+            ),
+            *([outlet(topics.IMU, imu)] if "base_quat" in hello.signals else []),
+            *([outlet(topics.ODOM, odom)] if "base_lin_vel" in hello.signals else []),
+        ]
+        self._gains = outlet(
+            topics.APPLIED_GAINS, lambda v: conversions.gains_message(names, v[command])
+        )
+        self._truth = outlet(topics.GROUND_TRUTH, truth) if hello.simulated else None
+        self._clock = topics.CLOCK.publisher(node) if lockstep else None
+        self._request = topics.POLICY_REQUEST.publisher(node)
+        self._request_form: tuple[dict[str, int], Template] | None = None
+        self._last_gains, self._last_slow = b"", -SLOW_PERIOD
+
+    def frame(self, frame: Frame) -> None:
+        values, stamp = np.frombuffer(frame.values), frame.stamp
+        outlets = list(self._every_tick)
+        if (gains := values[self._gains_part].tobytes()) != self._last_gains:
+            self._last_gains = gains
+            outlets.insert(0, self._gains)
+        if self._truth and (frame.asked or stamp - self._last_slow >= SLOW_PERIOD):
+            self._last_slow = stamp
+            outlets.append(self._truth)
+            if self._clock:
+                clock = Clock()
+                clock.clock.sec, clock.clock.nanosec = divmod(stamp, NANOSECONDS)
+                self._clock.publish(clock)
+        for publish, template in outlets:
+            publish(template.fill(values, stamp))
+
+    def ask(self, ask: Ask) -> None:
+        if self._request_form is None or list(self._request_form[0].items()) != list(
+            ask.inputs.items()
+        ):
+            parts = {"stamp": 2, "token": 1, "episode": 1}
+            parts |= conversions.state_parts(len(self._names), ask.inputs)
+            template = Template(lambda v: conversions.labelled(parts, v), sum(parts.values()))
+            self._request_form = ask.inputs, template
+        head = (*divmod(ask.stamp, NANOSECONDS), ask.token, ask.episode)
+        values = np.concatenate([head, np.frombuffer(ask.values)])
+        self._request.publish(self._request_form[1].fill(values))

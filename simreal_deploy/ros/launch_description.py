@@ -1,0 +1,76 @@
+"""What both launch files describe."""
+
+from typing import Any
+
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+
+from simreal_deploy.common.errors import Exit, InputError
+from simreal_deploy.ros.stack import Stack
+
+_ARGUMENTS = {
+    "policy": "A bundle's folder, or the name of one that ships.",
+    "robot": "A robot.yaml, an MJCF or URDF file, or the name of a robot that ships.",
+    "driver": "What connects to the robot.",
+    "record": "A new folder for the recording.",
+    "start": "Stand up and start the policy unasked. Simulation only.",
+    "command": "Such as 0.5,0,0. It holds until an operator sends another.",
+    "duration": "Seconds of running policy, or 0 for no end.",
+    "lockstep": "The simulator waits for each command, and publishes /clock.",
+    "namespace": "Of the nodes, their topics and their services.",
+    "provider": "onnxruntime's execution provider.",
+    "stamped_cmd_vel": "cmd_vel is a TwistStamped.",
+    "lan": "Let other hosts reach a simulation.",
+}
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
+
+
+def describe(driver: str | None) -> LaunchDescription:
+    """`driver` is the default one; with None, the user has to name it."""
+    defaults = {name: getattr(Stack, name, None) for name in _ARGUMENTS} | {"driver": driver}
+    arguments = [
+        DeclareLaunchArgument(
+            name, description=text, default_value=None if value is None else str(value).lower()
+        )
+        for (name, text), value in zip(_ARGUMENTS.items(), defaults.values(), strict=True)
+    ]
+    return LaunchDescription([*arguments, OpaqueFunction(function=_actions)])
+
+
+def _typed(name: str, text: str) -> Any:
+    default = getattr(Stack, name, "")
+    try:
+        return _FLAGS[text.lower()] if isinstance(default, bool) else type(default)(text)
+    except (KeyError, ValueError):
+        kind = "true or false" if isinstance(default, bool) else "a number"
+        raise InputError(f"must be {kind}, but is {text!r}", field=name) from None
+
+
+def _actions(context: Any) -> list[Any]:
+    given = {name: _typed(name, LaunchConfiguration(name).perform(context)) for name in _ARGUMENTS}
+    # A namespace that an including file has pushed comes before our own.
+    outer = context.launch_configurations.get("ros_namespace", "")
+    if not given["namespace"].startswith("/"):
+        given["namespace"] = f"{outer.rstrip('/')}/{given['namespace']}"
+    plan = Stack(**given).plan()
+
+    def on_exit(event: Any, context: Any) -> Any:
+        ends_run = event.action is nodes[0] or event.returncode == Exit.BAD_INPUT
+        return (
+            Shutdown(reason="the run has ended") if ends_run and not context.is_shutdown else None
+        )
+
+    nodes = [
+        Node(
+            executable=command[0],
+            arguments=command[1:],
+            exec_name=name,
+            additional_env=environment,
+            output="screen",
+            on_exit=on_exit,
+        )
+        for name, command, environment in plan.processes
+    ]
+    return [*(LogInfo(msg=f"assumed: {text}") for text in plan.assumptions), *nodes]

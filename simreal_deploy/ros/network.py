@@ -1,0 +1,45 @@
+"""The DDS settings that our nodes run with. ROS reads them from the environment when it starts."""
+
+from collections.abc import MutableMapping
+from enum import Enum, auto
+
+from simreal_deploy.common.errors import SimrealError
+from simreal_deploy.common.share import share_folder
+
+LAN_VARIABLE = "SIMREAL_LAN"
+_PROFILE, _OLD_PROFILE = "FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE"
+_RANGE, _OLD_RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"
+
+
+class Release(Enum):
+    HUMBLE = auto()
+    JAZZY = auto()
+    KILTED = auto()
+    """Or later."""
+
+
+def configure(environment: MutableMapping[str, str], middleware: str, release: Release) -> None:
+    """Stay on this host unless SIMREAL_LAN=1, and do without Fast DDS's shared memory."""
+    lan = environment.get(LAN_VARIABLE) == "1"
+    if not lan:
+        for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
+            environment.pop(name, None)
+    if "fastrtps" not in middleware or environment.get(_PROFILE) or environment.get(_OLD_PROFILE):
+        if not lan:
+            environment.update(
+                {_OLD_RANGE: "1"} if release is Release.HUMBLE else {_RANGE: "LOCALHOST"}
+            )
+        return
+    local = environment.get(_RANGE) == "LOCALHOST" or environment.get(_OLD_RANGE) == "1"
+    if environment.get(_RANGE) == "OFF" or (local and environment.get("ROS_STATIC_PEERS")):
+        return  # a set-up that neither of our profiles expresses
+    local |= not lan
+    profile = share_folder() / "config/dds" / ("fastdds_host.xml" if local else "fastdds_lan.xml")
+    if not profile.is_file():  # Fast DDS would go on without it, on every interface
+        raise SimrealError(f"{profile} is missing; install the package again")
+    environment[_PROFILE] = str(profile)
+    if release is not Release.KILTED:  # which warns of this name
+        environment[_OLD_PROFILE] = str(profile)
+    if local:  # ROS's own way to stay local would add shared memory back
+        environment.pop(_OLD_RANGE, None)
+        environment[_RANGE] = "SYSTEM_DEFAULT"

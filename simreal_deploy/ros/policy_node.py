@@ -1,0 +1,144 @@
+"""policy_node: answers each state that the robot sends with a command."""
+
+import json
+import secrets
+import sys
+import time
+from typing import Any
+
+import numpy as np
+from std_msgs.msg import String
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.signals import Ending
+from simreal_deploy.policy.policy import Policy
+from simreal_deploy.policy.steering import Steering
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.state import RobotState
+from simreal_deploy.ros import conversions, runner, topics
+from simreal_deploy.ros.template import NANOSECONDS
+from simreal_deploy.ros.tick_publisher import TickPublisher
+from simreal_deploy.safety.profile import Profile
+from simreal_deploy.servo.messages import OK, WARN, Report
+
+
+class PolicyNode(runner.Program):
+    def __init__(self, node: Any, ending: Ending) -> None:
+        super().__init__(node, ending)
+        bundle = self.required("policy", "a bundle's folder or name")
+        robot = Robot.load(self.required("robot", "a robot's file or name"))
+        provider = self.parameter("provider", "cpu", "onnxruntime's execution provider")
+        self._policy = policy = Policy.load(bundle, robot, provider=provider)
+        self._steering = Steering(
+            policy, self.parameter("command", "", "until an operator sends one")
+        )
+        stamped = self.parameter("stamped_cmd_vel", False, "cmd_vel is a TwistStamped")
+        self._profile = Profile.of(policy, token=secrets.randbits(48))
+        self._state = RobotState.zeros(robot)
+        self._request_size = 4 + self._state.data.size + sum(policy.inputs.values())
+        self._base_frame: str | None = None
+        self._episode, self._tick, self._stamp = -1, 0, -1
+        self._ticks, self._slowest, self._missed_robot = 0, 0.0, False
+        self.born = time.monotonic()
+
+        self._publisher = TickPublisher(node, policy)
+        self._diagnostics = topics.DIAGNOSTICS.publisher(node)
+        topics.POLICY_REQUEST.subscribe(node, self._on_request)
+        if policy.contract.command.kind == "twist":
+            topics.cmd_vel(stamped=stamped).subscribe(node, self._on_twist)
+        elif policy.contract.command.kind == "pose":
+            topics.GOAL_POSE.subscribe(node, self._on_goal)
+        topics.ROBOT_INFO.subscribe(node, self._on_robot)
+        self._introduction = topics.PROFILE.publisher(node)
+        self.every(1.0, self._report)
+
+    def _on_robot(self, message: Any) -> None:
+        info, robot = json.loads(message.data), self._policy.robot
+        if info["joint_names"] != robot.joint_names:
+            problem = (
+                "robot_node has other joints, or another order; give both nodes one robot file"
+            )
+            raise InputError(problem, file=robot.path)
+        self._base_frame, self._episode, self._stamp = info["base_frame"], -1, -1
+        self._introduce()
+
+    def _introduce(self) -> None:
+        lacking = "" if self._steering.has_goal else "a goal on goal_pose"
+        profile = self._profile.model_copy(update={"waiting_for": lacking})
+        self._introduction.publish(String(data=profile.model_dump_json()))
+
+    def _on_twist(self, message: Any) -> None:
+        twist = getattr(message, "twist", message)
+        self._steering.set_twist(time.monotonic(), twist.linear.x, twist.linear.y, twist.angular.z)
+
+    def _on_goal(self, message: Any) -> None:
+        frame, had_goal = message.header.frame_id, self._steering.has_goal
+        if self._base_frame is None or frame not in ("", "base_link", self._base_frame):
+            text = (
+                f"a goal in frame {frame!r} is ignored; give it in {self._base_frame or 'the base'}"
+            )
+            self.log.warning(text, throttle_duration_sec=5.0)
+            return
+        self._steering.set_goal(conversions.pose_values(message.pose))
+        if self._steering.has_goal and not had_goal:
+            self._introduce()
+
+    def _on_request(self, message: Any) -> None:
+        began, values = time.monotonic(), np.frombuffer(message.data)
+        if values.size != self._request_size or values[2] != self._profile.token:
+            return  # meant for another policy
+        seconds, nanoseconds, _, episode = map(int, values[:4].tolist())
+        stamp = seconds * NANOSECONDS + nanoseconds
+        if (stamp, episode) == (self._stamp, self._episode):  # lockstep asks again
+            self._publisher.repeat()
+            return
+        fresh, self._stamp, self._episode = episode != self._episode, stamp, episode
+        if fresh:
+            self._policy.reset()
+            self._tick = 0
+        if episode == 0:
+            self._publisher.command(self._policy.stand_command, stamp, fresh=fresh)
+            return
+        command = self._steering.command(began)
+        self._publisher.command(
+            self._policy.step(self._read(values[4:], stamp), command), stamp, fresh=fresh
+        )
+        self._slowest = max(self._slowest, time.monotonic() - began)
+        self._publisher.record(stamp, episode, self._tick, values[4:], command)
+        self._tick += 1
+        self._ticks += 1
+
+    def _read(self, values: Floats, stamp: int) -> RobotState:
+        state, start = self._state, self._state.data.size
+        state.data, state.time = values[:start], stamp / NANOSECONDS
+        for name, size in self._policy.inputs.items():
+            state.inputs[name], start = values[start : start + size], start + size
+        return state
+
+    def _report(self) -> None:
+        level, text = OK, "ready"
+        if self._base_frame is None:
+            level, text = WARN, f"no robot_node has appeared in {self.where()}; is it running?"
+            if not self._missed_robot and time.monotonic() - self.born > runner.PATIENCE:
+                self._missed_robot = True
+                self.log.warning(text)
+        elif self._slowest > self._policy.period:
+            level, text = WARN, "a tick took longer than the policy's period"
+        values = {
+            "ticks": str(self._ticks),
+            "slowest_tick_ms": f"{1e3 * self._slowest:.2f}",
+            "command_clamps": str(self._steering.clamps),
+            "rejected_commands": str(self._steering.rejected),
+        }
+        self._slowest = 0.0
+        reports = [Report("policy", level, text, values)]
+        self._diagnostics.publish(conversions.diagnostics(self.node, reports, self._profile.name))
+
+
+def main() -> int:
+    return runner.run("policy_node", PolicyNode)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,129 @@
+"""recorder_node: puts all that the robot and the policy publish into a rosbag."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from std_msgs.msg import String
+
+from simreal_deploy.common.errors import Exit
+from simreal_deploy.common.signals import Ending
+from simreal_deploy.policy.bundle import Bundle
+from simreal_deploy.recording.bag_writer import BagWriter, Channel, Message
+from simreal_deploy.recording.provenance import keep_bundle, keep_robot
+from simreal_deploy.recording.recorder import Recorder
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.ros import conversions, runner, topics
+from simreal_deploy.servo.messages import ERROR, OK, WARN, Report
+
+QUEUE_DEPTH = 5000  # a topic: ten seconds at the servo rate
+COLLECT_PERIOD = 0.02  # s
+QUIET = 0.3  # s without a state, after which the robot has gone
+LINGER = 4.0  # s for which it records the robot's own ending, after a signal
+
+
+class RecorderNode(runner.Program):
+    events_executor = False  # it knows nothing of callback groups
+
+    def __init__(self, node: Any, ending: Ending) -> None:
+        super().__init__(node, ending)
+        self._folder = Path(self.required("record", "the recording's new folder")).expanduser()
+        policy = self.parameter("policy", "", "the bundle to keep in the recording")
+        robot = self.parameter("robot", "", "the robot to keep in the recording")
+        stamped = self.parameter("stamped_cmd_vel", False, "cmd_vel is a TwistStamped")
+        bundle, loaded = policy and Bundle.load(policy), robot and Robot.load(robot)
+        recorded = topics.recorded(stamped_cmd_vel=stamped)
+        writer = BagWriter(self._folder, [self._channel(topic) for topic in recorded])
+        try:
+            if isinstance(bundle, Bundle):
+                keep_bundle(bundle, self._folder)
+            if isinstance(loaded, Robot):
+                keep_robot(loaded, self._folder)
+        except OSError as error:
+            self.log.error(f"{self._folder}: cannot keep the bundle and robot ({error.strerror})")
+        self._recorder = Recorder(writer)
+        self._heard, self._dropped, self._failure = 0.0, 0, ""
+        self._unheard = {topics.ROBOT_INFO, topics.PROFILE}
+        self._diagnostics = topics.DIAGNOSTICS.publisher(node)
+        self._ready = topics.RECORDER_READY.publisher(node)
+        # Waking for each of some thousand messages a second would cost half a core. So DDS queues
+        # them, and their group stays busy for good, which keeps the executor away from them.
+        group = MutuallyExclusiveCallbackGroup()
+        self._subscriptions = {
+            topic: node.create_subscription(
+                topic.kind,
+                topic.name,
+                lambda _: None,
+                topic.qos(QUEUE_DEPTH, reliable=not topic.foreign),
+                callback_group=group,
+                raw=True,
+            )
+            for topic in recorded
+        }
+        group.beginning_execution(self._subscriptions[topics.MODE])
+        self.every(COLLECT_PERIOD, self._collect)
+        self.every(1.0, self._report)
+
+    def _channel(self, topic: topics.Topic) -> Channel:
+        package = topic.kind.__module__.partition(".")[0]
+        name = self.node.resolve_topic_name(topic.name)
+        return Channel(name, f"{package}/msg/{topic.kind.__name__}", topic.latched)
+
+    def _collect(self) -> None:
+        for place, (topic, subscription) in enumerate(self._subscriptions.items()):
+            with subscription.handle:
+                for _ in range(QUEUE_DEPTH):
+                    if (taken := subscription.handle.take_message(topic.kind, True)) is None:
+                        break
+                    self._add(place, topic, *taken)
+
+    def _add(self, place: int, topic: topics.Topic, data: bytes, info: dict[str, Any]) -> None:
+        sequence = 0 if topic.foreign else info.get("publication_sequence_number") or 0
+        received = info["received_timestamp"] or info["source_timestamp"] or time.time_ns()
+        self._recorder.add(Message(place, received, info["source_timestamp"], sequence, data))
+        if topic is topics.JOINT_STATES:
+            self._heard = time.monotonic()
+        elif topic.latched and topic in self._unheard:
+            self._unheard.remove(topic)
+            if not self._unheard:
+                self._ready.publish(String(data=str(self._folder.absolute())))
+
+    def _report(self) -> None:
+        recorder, level, text = self._recorder, OK, "recording"
+        if recorder.failure:
+            level, text = ERROR, f"{recorder.failure}; the robot goes on unrecorded"
+            if recorder.failure != self._failure:
+                self.log.error(f"{self._folder}: {text}")
+        elif recorder.dropped > self._dropped:
+            level, text = WARN, "messages are being dropped"
+        self._dropped, self._failure = recorder.dropped, recorder.failure
+        values = {"written": str(recorder.written), "dropped": str(recorder.dropped)}
+        reports = [Report("recorder", level, text, values)]
+        self._diagnostics.publish(conversions.diagnostics(self.node, reports, str(self._folder)))
+
+    def work(self) -> int:
+        super().work()
+        deadline = time.monotonic() + LINGER
+        while time.monotonic() < min(deadline, self._heard + QUIET):
+            time.sleep(0.02)
+        return Exit.DONE
+
+    def close(self) -> None:
+        recorder = self._recorder
+        self._collect()
+        recorder.close()
+        counts = f"{recorder.written} messages in {self._folder}, {recorder.dropped} dropped"
+        if recorder.failure or recorder.dropped:
+            self.log.warning("; ".join(filter(None, (counts, recorder.failure))))
+        else:
+            self.log.info(counts)
+
+
+def main() -> int:
+    return runner.run("recorder_node", RecorderNode)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

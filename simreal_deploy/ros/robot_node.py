@@ -1,0 +1,206 @@
+"""robot_node: the servo process's face to ROS."""
+
+import functools
+import itertools
+import json
+import queue
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from rclpy.duration import Duration
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from simreal_deploy.common.errors import Exit, InputError, SimrealError
+from simreal_deploy.common.signals import Ending
+from simreal_deploy.ros import conversions, runner, topics
+from simreal_deploy.ros.claim import taken
+from simreal_deploy.ros.command_intake import CommandIntake
+from simreal_deploy.ros.frame_publisher import FramePublisher
+from simreal_deploy.safety.modes import Cause, Fault, Mode
+from simreal_deploy.servo import messages
+from simreal_deploy.servo.link import Link
+
+HEARTBEAT_PERIOD = 0.02  # s
+RECORDER_PATIENCE = 15.0  # s that an automatic start waits for the recorder
+SERVO_PATIENCE = 2.0  # s of the servo process's silence before it is reported
+ENDING_PATIENCE = 4.5  # s; then launch loses its own
+
+
+class RobotNode(runner.Program):
+    def __init__(self, node: Any, ending: Ending) -> None:
+        super().__init__(node, ending)
+        setup = messages.Setup(
+            robot=self.required("robot", "a robot's file or name"),
+            driver=self.parameter("driver", "mujoco", "what connects to the robot"),
+            autostart=self.parameter("start", False, "stand and start unasked; simulation only"),
+            duration=self.parameter("duration", 0.0, "s of running policy; 0 for no end") or None,
+            lockstep=self.parameter("lockstep", False, "wait for each command; simulation only"),
+        )
+        self._awaits_recorder = self.parameter("wait_for_recorder", False, "before `start` acts")
+        self._hardware = f"{setup.driver}/{Path(setup.robot).name}"
+        self._link, self._servo = _spawn_servo()
+        self._link.send(setup)
+        hello = self._hello()
+        self._replies: queue.SimpleQueue[messages.Reply] = queue.SimpleQueue()
+        self._numbers = itertools.count()
+        self._has_policy = self._missed_policy = False
+        self.born = time.monotonic()
+
+        self._frames = FramePublisher(node, hello, lockstep=setup.lockstep)
+        self._intake = CommandIntake(hello.joint_names, self._link.send)
+        topics.GAINS.subscribe(node, self._intake.on_gains, depth=8)
+        topics.COMMAND.subscribe(node, self._intake.on_command)
+        topics.PROFILE.subscribe(node, self._on_profile)
+        topics.RECORDER_READY.subscribe(node, self._on_recorder)
+        topics.ROBOT_INFO.subscribe(node, self._on_other_robot, depth=8)
+        for name in messages.SERVICES:
+            node.create_service(Trigger, name, functools.partial(self._serve, name))
+        self._diagnostics = topics.DIAGNOSTICS.publisher(node)
+        self._mode = topics.MODE.publisher(node)
+        self._started = time.time_ns()
+        info = {**hello._asdict(), "driver": setup.driver, "lockstep": setup.lockstep}
+        self._info = topics.ROBOT_INFO.publisher(node)
+        self._info.publish(String(data=json.dumps(info | {"started": self._started})))
+        self.every(HEARTBEAT_PERIOD, self._beat)
+
+    def _hello(self) -> messages.Hello:
+        told = False
+        while (first := self._link.receive(0.1)) is None and not self._link.closed:
+            if self.ending:
+                self._servo.terminate()
+            if not told and time.monotonic() - self.born > 2 * runner.PATIENCE:
+                told = True
+                self.log.warning(f"the driver for {self._hardware} has not opened; check its link")
+        if isinstance(first, messages.Hello):
+            return first
+        self._servo.wait()
+        if isinstance(first, messages.Ended):
+            raise (InputError if first.status == Exit.BAD_INPUT else SimrealError)(first.text)
+        raise SimrealError("the servo process ended before it had opened the driver")
+
+    def _beat(self) -> None:
+        age = time.monotonic() - self.born
+        if self._awaits_recorder and self._has_policy and age > RECORDER_PATIENCE:
+            self._awaits_recorder = False
+            self.log.warning(f"no recorder_node is ready in {self.where()}; going on without it")
+        if not (self._has_policy or self._missed_policy) and age > runner.PATIENCE:
+            self._missed_policy = True
+            self.log.warning(f"no policy_node has appeared in {self.where()}; is it running?")
+        self._link.send(messages.Heartbeat(not self._awaits_recorder), droppable=True)
+
+    def _on_profile(self, message: Any) -> None:
+        self._has_policy = True
+        self._link.send(messages.Introduction(message.data[: 1 << 16]))
+
+    def _on_recorder(self, _: Any) -> None:
+        self._awaits_recorder = False
+
+    def _on_other_robot(self, message: Any) -> None:
+        """On another host, out of the lock's reach. The one that came later leaves."""
+        try:
+            earlier = json.loads(message.data)["started"] < self._started
+        except (ValueError, KeyError, TypeError):
+            return
+        if earlier:
+            raise taken("robot_node", self.node.get_namespace())
+
+    def _serve(self, service: str, _: Any, response: Any) -> Any:
+        number = next(self._numbers)
+        self._link.send(messages.Request(number, service))
+        try:
+            while (reply := self._replies.get(timeout=1.0)).number != number:
+                pass
+            response.success, response.message = reply.success, reply.text
+        except queue.Empty:
+            response.success, response.message = False, "the servo process does not answer"
+        return response
+
+    def work(self) -> int:
+        """Publish what the servo process sends, until it ends."""
+        heard, asked_to_end = time.monotonic(), None
+        while not self._link.closed:
+            message, now = self._link.receive(0.05), time.monotonic()
+            if isinstance(message, messages.Ended):
+                self.log.info(message.text)
+                return message.status
+            if message is not None:
+                heard = now
+                self._publish(message)
+            elif now - heard > SERVO_PATIENCE and self._has_policy and not self._awaits_recorder:
+                heard = now
+                self._report_loss("is frozen")
+            if self.ending and asked_to_end is None:
+                asked_to_end = now
+                self._servo.terminate()
+            if asked_to_end is not None and now - asked_to_end > ENDING_PATIENCE:
+                break
+        self._report_loss("has died" if self._link.closed else "does not end")
+        return Exit.FAULT
+
+    def _publish(self, message: object) -> None:
+        if isinstance(message, messages.Frame):
+            self._frames.frame(message)
+        elif isinstance(message, messages.Ask):
+            self._frames.ask(message)
+        elif isinstance(message, messages.Reply):
+            self._replies.put(message)
+        elif isinstance(message, messages.ModeChange):
+            self._mode.publish(String(data=message.mode.value))
+            if message.fault:
+                self.log.error(f"fault, {message.fault}")
+            else:
+                self.log.info(f"mode: {message.mode.value}")
+        elif isinstance(message, messages.Status):
+            for report in message.reports:
+                if "refused_commands" in report.values:
+                    report.values["malformed_commands"] = str(self._intake.malformed)
+            self._diagnostics.publish(
+                conversions.diagnostics(self.node, message.reports, self._hardware)
+            )
+        elif isinstance(message, messages.Note):
+            self.log.warning(message.text)
+
+    def _report_loss(self, how: str) -> None:
+        fault = Fault(
+            Cause.DRIVER, f"the servo process {how}; the motors may keep their last command"
+        )
+        values = {"mode": Mode.FAULT.value, "cause": fault.cause.value}
+        self._publish(messages.ModeChange(Mode.FAULT, fault))
+        self._publish(
+            messages.Status([messages.Report("guard", messages.ERROR, str(fault), values)])
+        )
+
+    def close(self) -> None:
+        self._link.close()
+        deadline = time.monotonic() + 0.5
+        for publisher in (self._mode, self._diagnostics, *self._frames.publishers):
+            publisher.wait_for_all_acked(Duration(seconds=max(deadline - time.monotonic(), 0.0)))
+        try:
+            self._servo.wait(2.0)
+        except subprocess.TimeoutExpired:  # never killed: it alone can make the robot safe
+            self.log.error(f"the servo process {self._servo.pid} is still there")
+
+
+def _spawn_servo() -> tuple[Link, "subprocess.Popen[bytes]"]:
+    ours, theirs = Link.ends()
+    with theirs:
+        # In a session of its own, neither Ctrl-Z nor a kill of the whole group stops it.
+        process = subprocess.Popen(
+            [sys.executable, "-m", "simreal_deploy.servo", str(theirs.fileno())],
+            stdin=subprocess.DEVNULL,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+        )
+    return Link(ours), process
+
+
+def main() -> int:
+    return runner.run("robot_node", RobotNode)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,120 @@
+"""The one list of processes, which the launch files and `simreal run` both start."""
+
+import importlib.util
+import json
+import math
+import os
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.drivers.driver import Simulator
+from simreal_deploy.drivers.registry import make_driver, require_signals, require_simulator
+from simreal_deploy.policy.policy import Policy
+from simreal_deploy.policy.steering import Steering
+from simreal_deploy.recording.folder import require_free
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.ros.claim import claim, domain
+from simreal_deploy.ros.network import LAN_VARIABLE
+from simreal_deploy.safety.profile import Profile
+
+MAX_DOMAIN = 232  # the last whose DDS ports are below 65536
+
+
+class Process(NamedTuple):
+    name: str
+    command: list[str]
+    environment: dict[str, str]
+    """Added to the caller's."""
+
+
+class Plan(NamedTuple):
+    processes: list[Process]
+    """robot_node first: the run ends with it."""
+    assumptions: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stack:
+    policy: str
+    robot: str
+    driver: str = "mujoco"
+    record: str = ""
+    start: bool = False
+    command: str = ""
+    duration: float = 0.0
+    lockstep: bool = False
+    namespace: str = ""
+    provider: str = "cpu"
+    stamped_cmd_vel: bool = False
+    lan: bool = False
+
+    def plan(self) -> Plan:
+        """Check all that can be checked before a process starts, then list the processes."""
+        self._check_ros()
+        if not 0 <= self.duration < math.inf:
+            raise InputError("must be a number of seconds above zero", field="duration")
+        if self.record:
+            require_free(Path(self.record).expanduser())
+        robot = Robot.load(self.robot)
+        policy = Policy.load(self.policy, robot, provider=self.provider)
+        driver = make_driver(self.driver, robot)
+        require_simulator(driver, start=self.start, lockstep=self.lockstep)
+        with located(policy.bundle.path):
+            require_signals(driver, Profile.of(policy))
+        assumptions = robot.assumptions() + driver.assumptions
+        steering = Steering(policy, self.command)
+        if steering.clamps:
+            held = ",".join(f"{value:g}" for value in steering.command(0.0))
+            assumptions.append(f"the command is {held}, the nearest within training's ranges")
+        lan = self.lan or not isinstance(driver, Simulator)
+        return Plan(self._processes(lan=lan), assumptions)
+
+    def _check_ros(self) -> None:
+        if importlib.util.find_spec("rclpy") is None:
+            raise InputError(
+                "rclpy is missing; source ROS 2, or install this package's `ros` extra"
+            )
+        if not (domain().isdecimal() and int(domain()) <= MAX_DOMAIN):
+            raise InputError(f"is {domain()!r}; use 0 to {MAX_DOMAIN}", field="ROS_DOMAIN_ID")
+        if not re.fullmatch(r"/?|(/?[A-Za-z_]\w*)(/[A-Za-z_]\w*)*/?", self.namespace, re.ASCII):
+            problem = f"{self.namespace!r} is no ROS name; use letters, digits, _ and /"
+            raise InputError(problem, field="namespace")
+        for node in ("robot_node", "policy_node"):
+            claim(node, self.namespace).close()
+
+    def _processes(self, *, lan: bool) -> list[Process]:
+        common = {
+            "policy": self.policy,
+            "robot": self.robot,
+            "stamped_cmd_vel": self.stamped_cmd_vel,
+        }
+        parameters: dict[str, dict[str, object]] = {
+            "robot_node": {
+                "robot": self.robot,
+                "driver": self.driver,
+                "start": self.start,
+                "duration": self.duration,
+                "lockstep": self.lockstep,
+                "wait_for_recorder": bool(self.record),
+            },
+            "policy_node": {**common, "command": self.command, "provider": self.provider},
+        }
+        if self.record:
+            parameters["recorder_node"] = {**common, "record": self.record}
+        environment = {
+            LAN_VARIABLE: "1" if lan else os.environ.get(LAN_VARIABLE, "0"),
+            "OPENBLAS_NUM_THREADS": "1",
+            "PYTHONSAFEPATH": "1",  # or a user's own yaml.py, in this folder, would be imported
+        }
+        processes = []
+        for name, values in parameters.items():
+            command = [sys.executable, "-m", f"simreal_deploy.ros.{name}", "--ros-args"]
+            command += ["-r", f"__ns:=/{self.namespace.strip('/')}"]
+            for key, value in values.items():  # ROS reads each as YAML; quoted, text stays text
+                command += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
+            processes.append(Process(name, command, environment))
+        return processes

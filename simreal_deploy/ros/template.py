@@ -1,0 +1,36 @@
+"""Publishes a message without building it: it is serialized once, and its numbers are patched."""
+
+import struct
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from rclpy.serialization import serialize_message
+
+from simreal_deploy.common.arrays import Floats
+
+NANOSECONDS = 10**9
+_HEADER = 4  # bytes before CDR's data, from which its doubles are aligned
+_FIRST_MARK = 0x5EA1_0000_0000 + 0.5  # no message holds such a number by chance
+_STAMP = struct.Struct("=iI")
+
+
+class Template:
+    """`build` makes the message from an array of `size` values, which it only copies."""
+
+    def __init__(self, build: Callable[[Floats], Any], size: int) -> None:
+        marks = _FIRST_MARK + np.arange(size)
+        message = build(marks)
+        self._stamped = hasattr(message, "header")
+        self._bytes = bytearray(serialize_message(message))
+        self._doubles = np.frombuffer(
+            self._bytes, np.float64, (len(self._bytes) - _HEADER) // 8, _HEADER
+        )
+        self._places = np.flatnonzero(np.isin(self._doubles, marks))
+        self._sources = (self._doubles[self._places] - _FIRST_MARK).astype(np.intp)
+
+    def fill(self, values: Floats, stamp: int = 0) -> bytes:
+        self._doubles[self._places] = values[self._sources]
+        if self._stamped:
+            _STAMP.pack_into(self._bytes, _HEADER, *divmod(stamp, NANOSECONDS))
+        return bytes(self._bytes)

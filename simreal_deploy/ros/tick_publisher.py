@@ -1,0 +1,59 @@
+"""Publishes a policy's commands, and what each tick took in and gave out."""
+
+from typing import Any
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.policy.policy import Policy
+from simreal_deploy.robot.command import KP, MotorCommand
+from simreal_deploy.ros import conversions, topics
+from simreal_deploy.ros.template import NANOSECONDS, Template
+
+
+class TickPublisher:
+    def __init__(self, node: Any, policy: Policy) -> None:
+        self._policy, self._names = policy, policy.robot.joint_names
+        self._size = 5 * len(self._names)
+        self._gains = topics.GAINS.publisher(node)
+        self._gains_form = Template(lambda v: conversions.gains_message(self._names, v), self._size)
+        self._commands = topics.COMMAND.publisher(node)
+        self._command_form: Template | None = None
+        self._last_gains = self._last_command = b""
+
+        def outlet(topic: topics.Topic, parts: dict[str, int]) -> tuple[Any, Template]:
+            parts = parts | {"stamp": 2, "episode": 1, "tick": 1}
+            form = Template(lambda values: conversions.labelled(parts, values), sum(parts.values()))
+            return topic.publisher(node), form
+
+        consumed = conversions.state_parts(len(self._names), policy.inputs)
+        self._records = [
+            outlet(topics.POLICY_INPUT, consumed | {"command": len(policy.contract.command.names)}),
+            outlet(topics.OBSERVATION, {"observation": policy.observation.size}),
+            outlet(topics.ACTION, {"action": policy.action.size}),
+        ]
+
+    def command(self, motors: MotorCommand, stamp: int, *, fresh: bool) -> None:
+        """Gains go out first, when they change or the episode is `fresh`."""
+        values, gains = motors.data.ravel(), motors.data[KP:].tobytes()
+        if fresh or gains != self._last_gains or self._command_form is None:
+            self._last_gains, frame = gains, f"{conversions.GAINS_PREFIX}{stamp}"
+            self._gains.publish(self._gains_form.fill(values, stamp))
+            self._command_form = Template(
+                lambda marks: conversions.command_message(self._names, marks, frame), self._size
+            )
+        self._last_command = self._command_form.fill(values, stamp)
+        self.repeat()
+
+    def repeat(self) -> None:
+        self._commands.publish(self._last_command)
+
+    def record(self, stamp: int, episode: int, tick: int, state: Floats, command: Floats) -> None:
+        tail = np.array([*divmod(stamp, NANOSECONDS), episode, tick], dtype=float)
+        contents: list[list[Any]] = [
+            [state, command],
+            [self._policy.observation],
+            [self._policy.action],
+        ]
+        for (publisher, form), parts in zip(self._records, contents, strict=True):
+            publisher.publish(form.fill(np.concatenate([*parts, tail])))

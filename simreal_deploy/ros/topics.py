@@ -1,0 +1,79 @@
+"""Every topic of ours, with its type and quality of service."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
+from nav_msgs.msg import Odometry
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Imu, JointState
+from std_msgs.msg import Float64MultiArray, String
+
+# All publishers are reliable, so that any subscriber matches and the recorder misses nothing.
+# They keep only their last messages, so a subscriber that hangs never holds one up.
+HISTORY = 1000
+
+
+class Topic(NamedTuple):
+    name: str
+    kind: Any
+    latched: bool = False
+    foreign: bool = False
+    """Others publish it, perhaps several at once and perhaps best effort."""
+
+    def qos(self, depth: int, *, reliable: bool = True) -> QoSProfile:
+        return QoSProfile(
+            depth=depth,
+            reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL
+            if self.latched
+            else DurabilityPolicy.VOLATILE,
+        )
+
+    def publisher(self, node: Any) -> Any:
+        return node.create_publisher(self.kind, self.name, self.qos(1 if self.latched else HISTORY))
+
+    def subscribe(self, node: Any, callback: Callable[[Any], None], depth: int = 1) -> None:
+        """For the control path: best effort, as waiting for a lost message would delay the next."""
+        node.create_subscription(
+            self.kind, self.name, callback, self.qos(depth, reliable=self.latched)
+        )
+
+
+JOINT_STATES = Topic("joint_states", JointState)
+IMU = Topic("imu/data", Imu)
+ODOM = Topic("odom", Odometry)
+APPLIED_COMMAND = Topic("joint_command/applied", JointState)
+APPLIED_GAINS = Topic("joint_gains/applied", JointState, latched=True)
+GROUND_TRUTH = Topic("sim/ground_truth", Odometry)
+CLOCK = Topic("/clock", Clock, foreign=True)
+MODE = Topic("mode", String, latched=True)
+ROBOT_INFO = Topic("robot/info", String, latched=True)
+POLICY_REQUEST = Topic("policy/request", Float64MultiArray)
+
+COMMAND = Topic("joint_command", JointState)
+GAINS = Topic("joint_gains", JointState, latched=True)
+POLICY_INPUT = Topic("policy/input", Float64MultiArray)
+OBSERVATION = Topic("policy/observation", Float64MultiArray)
+ACTION = Topic("policy/action", Float64MultiArray)
+PROFILE = Topic("policy/profile", String, latched=True)
+
+RECORDER_READY = Topic("recorder/ready", String, latched=True)
+DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray, foreign=True)
+GOAL_POSE = Topic("goal_pose", PoseStamped, foreign=True)
+
+
+def cmd_vel(*, stamped: bool) -> Topic:
+    return Topic("cmd_vel", TwistStamped if stamped else Twist, foreign=True)
+
+
+def recorded(*, stamped_cmd_vel: bool) -> list[Topic]:
+    """Those of the robot and the policy end with the one that each node makes last."""
+    return [
+        *(JOINT_STATES, IMU, ODOM, APPLIED_COMMAND, APPLIED_GAINS, GROUND_TRUTH, CLOCK),
+        *(COMMAND, GAINS, POLICY_INPUT, OBSERVATION, ACTION),
+        *(cmd_vel(stamped=stamped_cmd_vel), GOAL_POSE, DIAGNOSTICS),
+        *(MODE, ROBOT_INFO, PROFILE),
+    ]

@@ -1,0 +1,177 @@
+"""Decides what the motors get. Every command passes through `Guard.step`."""
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.robot.command import KP, MotorCommand
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.state import RobotState
+from simreal_deploy.safety.limits import Limits
+from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
+from simreal_deploy.safety.monitors import Monitors
+from simreal_deploy.safety.profile import Profile
+from simreal_deploy.safety.ramp import PEAK_SLOPE, Ramp
+from simreal_deploy.safety.safe_state import SafeState
+
+COAST_PERIODS = 5  # one lost command must not jerk the robot
+SETTLE_TIME = 0.3  # s between the ramp's end and `start`, for the joints to arrive
+RAMP_SPEED_SHARE = 0.5  # of a joint's speed limit
+_UNTRUSTED = (Cause.BAD_STATE, Cause.STALE_STATE, Cause.FROZEN_STATE)
+
+
+class Guard:
+    """At each tick call `sense`, then any requests, then `step`. It has no clock of its own.
+
+    passive -stand-> stand -start-> run; `stop` leads to passive, a fault to fault, `reset` back.
+    """
+
+    def __init__(self, robot: Robot, servo_period: float) -> None:
+        self.robot = robot
+        self.mode = Mode.PASSIVE
+        self.fault: Fault | None = None
+        self.profile: Profile | None = None
+        self.limits = Limits(robot)
+        self.monitors = Monitors(robot, servo_period)
+        self._safe_state = SafeState(robot)
+        self._now, self._state = 0.0, RobotState.zeros(robot)
+        self._state.time = -np.inf
+        self._causes = [Cause.STALE_STATE]
+        self._trusted = False
+        self._good_position: Floats | None = None
+        self._answered = -np.inf
+        self.safe_command = self._safe_state.command(None)
+        """What to leave the motors with, once the mode is passive or fault."""
+        self._wanted = self._applied = self.safe_command
+        self.ramp: Ramp | None = None
+
+    @property
+    def at_rest(self) -> bool:
+        """In the safe state, with any fade over."""
+        return not self.mode.active and (self.ramp is None or self._now >= self.ramp.end)
+
+    def sense(self, now: float, state: RobotState) -> None:
+        """Take the robot's newest state. Its `time` is -inf until there has been one."""
+        self._now, self._state = now, state
+        holding = self.monitors.update(now, state, self._wanted, self.mode.active)
+        self._causes = [cause for cause, holds in holding.items() if holds]
+        self._trusted = not (self._causes and self._causes[0] in _UNTRUSTED)
+        if self._trusted:
+            first, self._good_position = self._good_position is None, state.joint_pos.copy()
+            if first:
+                self._become_safe()
+        # A robot at rest may lie on its side, and its link may take a while to come up.
+        fault = self._fault_in_state(ignore_tilt=not self.mode.active)
+        if fault and self.mode is not Mode.FAULT and not np.isinf(state.time):
+            self.trip(fault)
+
+    def step(self) -> MotorCommand:
+        """The command for the motors."""
+        if self.mode is Mode.RUN and not self._policy_is_answering():
+            silence = 1e3 * (self._now - self._answered)
+            self.trip(Fault(Cause.POLICY_SILENT, f"no command for {silence:.0f} ms"))
+        if self.ramp is not None:
+            self._wanted = self.ramp.at(self._now)
+        # Limits worked out from a false state could switch off a joint that must hold.
+        trusted, wanted = self._trusted, self._wanted
+        self._applied = self.limits.apply(wanted, self._state) if trusted else wanted
+        return self._applied
+
+    def adopt(self, profile: Profile) -> None:
+        """Take a policy. While one is in control, only news from that same policy."""
+        profile.stand_command(self.robot.joint_names)
+        if self.mode.active:
+            news = {"waiting_for": profile.waiting_for}
+            if self.profile is None or self.profile.model_copy(update=news) != profile:
+                raise Refusal("another policy is in control; call stop first")
+        self.profile = profile
+        self.monitors.allow_tilt(profile.max_tilt)
+
+    def submit(self, command: MotorCommand) -> None:
+        """Take the policy's answer. Before `start` it only shows that the policy is there."""
+        if not self.mode.active:
+            return
+        sound = np.isfinite(command.data).all(axis=0) & (command.data[KP:] >= 0).all(axis=0)
+        if not sound.all():
+            joint = self.robot.joint_names[int(np.argmin(sound))]
+            self.trip(Fault(Cause.BAD_COMMAND, f"a non-finite value or negative gain for {joint}"))
+            return
+        self._answered = self._now
+        if self.mode is Mode.RUN:
+            self._wanted = command
+            self._safe_state.note_gains(command)
+
+    def stand(self) -> None:
+        """Ramp from the measured pose to the policy's."""
+        self._require("stand", Mode.PASSIVE)
+        if self.profile is None:
+            raise Refusal("no policy has introduced itself; is policy_node running?")
+        if fault := self._fault_in_state(ignore_tilt=False):
+            raise Refusal(str(fault))
+        if (self._state.joint_temperature > self.robot.max_temperature).any():
+            raise Refusal(str(self.monitors.explain(Cause.OVERHEAT, self._now, self._state)))
+        last = self.profile.stand_command(self.robot.joint_names)
+        first = last.copy()
+        # A joint that is being held keeps its target, or it would sag a second time.
+        held = (self.safe_command.kp > 0) & self.at_rest
+        first.target_pos = np.where(held, self.safe_command.target_pos, self._state.joint_pos)
+        travel = np.abs(last.target_pos - first.target_pos) * (last.kp > 0)
+        slowest = PEAK_SLOPE * (travel / (RAMP_SPEED_SHARE * self.robot.max_speed)).max()
+        self.ramp = Ramp(first, last, self._now, max(self.robot.file.guard.stand_time, slowest))
+        self._safe_state.note_gains(last)
+        self.mode, self._answered = Mode.STAND, -np.inf
+
+    def start(self) -> None:
+        """Hand over to the policy. The pose is held until its first command."""
+        self._require("start", Mode.STAND)
+        assert self.ramp is not None
+        assert self.profile is not None
+        if (left := self.ramp.end + SETTLE_TIME - self._now) > 0:
+            raise Refusal(f"still moving to the policy's pose; try again in {left:.1f} s")
+        if not self._policy_is_answering():
+            raise Refusal("the policy does not answer on joint_command; is policy_node running?")
+        if self.profile.waiting_for:
+            raise Refusal(f"the policy is waiting for {self.profile.waiting_for}")
+        self._wanted, self.ramp = self.ramp.last, None
+        self.mode, self._answered = Mode.RUN, self._now
+
+    def stop(self) -> None:
+        """Fade to the safe state."""
+        if self.mode.active:
+            self._become_safe()
+            fade_time = self.robot.file.guard.stop_time
+            self.ramp = Ramp(self._applied, self.safe_command, self._now, fade_time)
+            self.mode = Mode.PASSIVE
+
+    def trip(self, fault: Fault) -> None:
+        """Go to the safe state at once, and stay there. The first cause is the one kept."""
+        if not self.at_rest:
+            self._become_safe()
+        self.mode, self.fault = Mode.FAULT, self.fault or fault
+
+    def reset(self) -> None:
+        """Leave a fault for passive, if the robot is sound again."""
+        if self.mode.active:
+            raise Refusal(f"there is no fault; the robot is in {self.mode.value}")
+        if self.mode is Mode.FAULT and (fault := self._fault_in_state(ignore_tilt=True)):
+            raise Refusal(f"still {fault}")
+        self.mode, self.fault = Mode.PASSIVE, None
+
+    def _require(self, request: str, mode: Mode) -> None:
+        if self.mode is Mode.FAULT:
+            raise Refusal(f"in fault ({self.fault}); call reset first")
+        if self.mode is not mode:
+            raise Refusal(f"{request} needs mode {mode.value}, but the mode is {self.mode.value}")
+
+    def _become_safe(self) -> None:
+        self.safe_command = self._safe_state.command(self._good_position)
+        self._wanted, self.ramp = self.safe_command, None
+
+    def _fault_in_state(self, *, ignore_tilt: bool) -> Fault | None:
+        for cause in self._causes:
+            if not (ignore_tilt and cause is Cause.FALL):
+                return self.monitors.explain(cause, self._now, self._state)
+        return None
+
+    def _policy_is_answering(self) -> bool:
+        assert self.profile is not None
+        return self._now - self._answered < COAST_PERIODS * self.profile.period

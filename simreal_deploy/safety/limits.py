@@ -1,0 +1,65 @@
+"""Torque, position and speed limits. They bound the torque, and leave the targets alone."""
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.robot.command import TORQUE, MotorCommand
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.state import RobotState
+
+KINDS = ("torque", "position", "speed")
+
+# Torque fades out over a band inside a limit: a switch at the limit itself would chatter.
+POSITION_BAND = 0.02  # rad or m, and at most this share of the joint's range
+SPEED_BAND = 0.05  # share of the speed limit
+# Motors sum in single precision, so large parts that cancel leave this share of their size.
+ROUNDING = 1e-6
+NO_LIMIT = 1e6  # N m; stands for an unset limit, so that it too can fade to zero
+
+
+class Limits:
+    """Works on one robot or, with `batch`, on many."""
+
+    def __init__(self, robot: Robot, batch: tuple[int, ...] = ()) -> None:
+        shape = (*batch, len(robot.joint_names))
+        self._max_torque = np.minimum(robot.max_torque, NO_LIMIT)
+        self._max_torque *= 1.0 - robot.file.guard.torque_margin
+        low, high = robot.joint_range.T
+        # The leading axis is the direction: positive, then negative.
+        self._signs = np.array([1.0, -1.0]).reshape(2, *[1] * len(shape))
+        self._ends = np.array([high, -low]).reshape(2, *[1] * len(batch), -1)
+        self._position_band = POSITION_BAND * np.clip(high - low, 1e-6, 1.0)
+        self._max_speed = robot.max_speed
+        self._speed_band = SPEED_BAND * np.minimum(robot.max_speed, NO_LIMIT)
+        self.clamps = np.zeros((len(KINDS), *shape), dtype=np.int64)
+        """(kind, joints): the ticks at which each limit has changed each joint's command."""
+
+    def apply(self, command: MotorCommand, state: RobotState) -> MotorCommand:
+        """The command, weakened where needed until its total torque at this state fits.
+
+        Scaling kp, kd and the feed-forward torque by one factor scales their sum, and also
+        what the motion between two ticks adds to it. Both arguments must be finite.
+        """
+        signs = self._signs
+        with np.errstate(all="ignore"):  # an overflow gives inf or NaN, which does not fit
+            spring, damper, forward = command.torque_parts(state)
+            doubt = ROUNDING * (np.abs(spring) + np.abs(damper) + np.abs(forward))
+            push = signs * (spring + damper + forward) + doubt
+            by_position = (self._ends - signs * state.joint_pos) / self._position_band
+            by_speed = (self._max_speed - signs * state.joint_vel) / self._speed_band
+            room = np.minimum(np.maximum(np.minimum(by_position, by_speed), 0.0), 1.0)
+            allowed = room * self._max_torque
+            fits = push <= allowed
+            if fits.all():
+                return command
+            share: Floats = np.where(fits, 1.0, np.fmax(allowed / push, 0.0)).min(axis=0)
+        at_end = ~fits & (room < 1.0) & (by_position <= by_speed)
+        too_fast = ~fits & (room < 1.0) & ~at_end
+        self.clamps += np.array([~fits & (room >= 1.0), at_end, too_fast]).any(axis=1)
+        limited = command.copy()
+        limited.data[TORQUE:] *= share
+        # Zero gains times a target that overflows would still be NaN in a motor.
+        overflowed = ~np.isfinite(doubt)
+        limited.target_pos = np.where(overflowed, state.joint_pos, limited.target_pos)
+        limited.target_vel = np.where(overflowed, 0.0, limited.target_vel)
+        return limited

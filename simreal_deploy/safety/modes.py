@@ -1,0 +1,46 @@
+"""The guard's modes, and the faults that end them."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from simreal_deploy.common.errors import SimrealError
+
+
+class Mode(Enum):
+    PASSIVE = "passive"
+    """The safe state, or fading into it after `stop`."""
+    STAND = "stand"
+    """On the way to the policy's pose, or holding it."""
+    RUN = "run"
+    FAULT = "fault"
+    """The safe state, until `reset`."""
+
+    @property
+    def active(self) -> bool:
+        return self is Mode.STAND or self is Mode.RUN
+
+
+class Cause(Enum):
+    ESTOP = "estop"
+    BAD_COMMAND = "bad_command"
+    POLICY_SILENT = "policy_silent"
+    NODE_SILENT = "node_silent"
+    BAD_STATE = "bad_state"
+    STALE_STATE = "stale_state"
+    FROZEN_STATE = "frozen_state"
+    MOTOR_FAULT = "motor_fault"
+    OVERHEAT = "overheat"
+    FALL = "fall"
+    DRIVER = "driver"
+
+
+class Fault(NamedTuple):
+    cause: Cause
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.cause.value}: {self.detail}"
+
+
+class Refusal(SimrealError):
+    """A change of mode is not allowed now. The message says why."""

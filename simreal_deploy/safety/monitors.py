@@ -1,0 +1,118 @@
+"""Watches the robot's state for what must stop it."""
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.rotations import gravity_direction
+from simreal_deploy.robot.state import SIGNALS, RobotState
+from simreal_deploy.safety.modes import Cause, Fault
+
+DEFAULT_MAX_TILT = 1.0  # rad, as in Unitree's controllers
+OVERHEAT_TIME = 0.5  # s; a motor heats slowly, so anything briefer is a bad reading
+# Readings that repeat are suspect only if the robot should be moving: a quantised encoder at
+# rest repeats too. It should be when a speed reads above this,
+MOVING = 0.1  # rad/s
+# or when a target position, target speed or torque has changed by this much since.
+NUDGES = (0.05, 0.5, 1.0)  # rad, rad/s, N m
+
+
+class _Lasting:
+    """Tells where a condition has held without a break for some time."""
+
+    def __init__(self, duration: float) -> None:
+        self._duration = duration
+        self._since: Floats | float = np.inf
+
+    def __call__(self, now: float, holds: Flags) -> Flags:
+        self._since = np.where(holds, np.minimum(self._since, now), np.inf)
+        return now - self._since >= self._duration
+
+
+class Monitors:
+    """Works on one robot or, where states have a batch axis, on many."""
+
+    def __init__(self, robot: Robot, servo_period: float, batch: tuple[int, ...] = ()) -> None:
+        settings = robot.file.guard
+        self._robot = robot
+        self._state_timeout = max(settings.state_timeout, 3 * servo_period)
+        self._hot = _Lasting(OVERHEAT_TIME)
+        self._frozen_joints = _Lasting(settings.frozen_timeout)
+        self._frozen_imu = _Lasting(settings.frozen_timeout)
+        self._last = RobotState.zeros(robot, batch)
+        self._last.data = np.nan
+        self._targets = np.zeros((len(NUDGES), *self._last.joint_pos.shape))
+        self._nudges = np.reshape(NUDGES, (-1, *[1] * self._last.joint_pos.ndim))
+        self._joints = slice(0, 3 * len(robot.joint_names))  # position, speed and torque
+        self._imu = slice(self._joints.stop, self._joints.stop + 10)  # orientation, rate, force
+        self.watch_imu = robot.floating
+        """Off for a driver without one."""
+        self.max_tilt = settings.max_tilt or DEFAULT_MAX_TILT
+
+    def allow_tilt(self, wish: float | None) -> None:
+        """Take a policy's tilt limit, as far as the robot file lets it."""
+        stated = [limit for limit in (self._robot.file.guard.max_tilt, wish) if limit is not None]
+        self.max_tilt = min(stated, default=DEFAULT_MAX_TILT)
+
+    def tilt(self, state: RobotState) -> Floats:
+        """rad from upright."""
+        down, up = gravity_direction(state.base_quat.T), self._robot.imu_up
+        cosine = -(down[0] * up[0] + down[1] * up[1] + down[2] * up[2])
+        return np.asarray(np.arccos(np.minimum(np.maximum(cosine, -1.0), 1.0)))
+
+    def update(
+        self, now: float, state: RobotState, command: MotorCommand, active: bool
+    ) -> dict[Cause, Flags]:
+        """Whether each cause holds, the gravest first. `command` is the one in force."""
+        with np.errstate(all="ignore"):
+            norm = np.square(state.base_quat).sum(axis=-1)
+            sound = np.isfinite(state.data).all(axis=-1) & (np.abs(norm - 1.0) < 0.1)
+            hot = self._hot(now, state.joint_temperature > self._robot.max_temperature)
+            return {
+                Cause.BAD_STATE: ~sound,
+                Cause.STALE_STATE: np.greater(now - state.time, self._state_timeout),
+                Cause.FROZEN_STATE: self._frozen(now, state, command, active),
+                Cause.MOTOR_FAULT: state.joint_fault.any(axis=-1),
+                Cause.OVERHEAT: hot.any(axis=-1),
+                Cause.FALL: self.watch_imu & (self.tilt(state) > self.max_tilt),
+            }
+
+    def _frozen(self, now: float, state: RobotState, command: MotorCommand, active: bool) -> Flags:
+        same = state.data == self._last.data
+        self._last.data = state.data
+        joints = same[..., self._joints].all(axis=-1)
+        imu = same[..., self._imu].all(axis=-1) & self.watch_imu
+        targets = command.data[: len(NUDGES)]
+        np.copyto(self._targets, targets, where=~(joints & active)[..., None])
+        if joints.any() or imu.any():
+            moving = (np.abs(state.joint_vel) > MOVING).any(axis=-1)
+            nudged = (np.abs(targets - self._targets) > self._nudges).any(axis=(0, -1))
+            joints, imu = joints & (moving | nudged), imu & moving
+        return self._frozen_joints(now, joints) | self._frozen_imu(now, imu)
+
+    def explain(self, cause: Cause, now: float, state: RobotState) -> Fault:
+        """Word a cause that holds for one robot."""
+        names = self._robot.joint_names
+        if cause is Cause.BAD_STATE:
+            broken = [name for name in SIGNALS if not np.isfinite(getattr(state, name)).all()]
+            if not broken:
+                return Fault(cause, "base_quat is not a unit quaternion")
+            first = np.argmin(np.isfinite(getattr(state, broken[0])))
+            where = f" of {names[first]}" if broken[0].startswith("joint") else ""
+            return Fault(cause, f"{broken[0]}{where} is not finite")
+        if cause is Cause.STALE_STATE:
+            if np.isinf(state.time):
+                return Fault(cause, "the driver has had no state from the robot; check its link")
+            return Fault(cause, f"the driver has had no state for {now - state.time:.3f} s")
+        if cause is Cause.FROZEN_STATE:
+            return Fault(cause, "joint or IMU readings repeat exactly while the robot should move")
+        if cause is Cause.MOTOR_FAULT:
+            codes = zip(names, state.joint_fault, strict=True)
+            return Fault(cause, ", ".join(f"{n} reports {int(c):#x}" for n, c in codes if c))
+        if cause is Cause.OVERHEAT:
+            limits = self._robot.max_temperature
+            worst = int(np.argmax(state.joint_temperature - limits))
+            degrees = state.joint_temperature[worst]
+            return Fault(cause, f"{names[worst]} is at {degrees:.0f} C, over {limits[worst]:g}")
+        return Fault(cause, f"tilted {self.tilt(state):.2f} rad, over {self.max_tilt:g}")

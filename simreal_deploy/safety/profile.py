@@ -1,0 +1,56 @@
+"""What a policy tells the guard about itself."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.schema import NotNegative, Number, Positive, Section
+from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.robot_file import Tilt
+
+if TYPE_CHECKING:
+    from simreal_deploy.policy.policy import Policy
+
+
+class Profile(Section):
+    token: int = 0
+    """Tells this policy's process from any other."""
+    name: str = ""
+    period: Positive
+    """s."""
+    stand: dict[str, tuple[Number, NotNegative, NotNegative]]
+    """Position, kp and kd of each of the robot's joints, before the policy starts."""
+    max_tilt: Tilt | None = None
+    needs: list[str] = Field(default_factory=list)
+    """The robot's signals that it reads."""
+    inputs: dict[str, int] = Field(default_factory=dict)
+    """The size of each extra input that it needs from the driver."""
+    waiting_for: str = ""
+    """What it lacks before it can start."""
+
+    @classmethod
+    def of(cls, policy: "Policy", token: int = 0) -> "Profile":
+        stand = policy.stand_command
+        rows = zip(stand.target_pos.tolist(), stand.kp.tolist(), stand.kd.tolist(), strict=True)
+        return cls(
+            token=token,
+            name=policy.bundle.folder.absolute().name,
+            period=policy.period,
+            stand=dict(zip(policy.robot.joint_names, rows, strict=True)),
+            max_tilt=policy.contract.guard.max_tilt,
+            needs=sorted(policy.needs),
+            inputs=policy.inputs,
+        )
+
+    def stand_command(self, joint_names: Sequence[str]) -> MotorCommand:
+        if odd := sorted(set(joint_names) ^ set(self.stand)):
+            problem = f"policy and robot disagree on {', '.join(odd)}; give both one robot file"
+            raise InputError(problem)
+        command = MotorCommand.zeros(len(joint_names))
+        command.target_pos, command.kp, command.kd = np.array(
+            [self.stand[n] for n in joint_names]
+        ).T
+        return command

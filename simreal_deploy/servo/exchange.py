@@ -1,0 +1,53 @@
+"""Decides when the policy is asked, and which of its answers count."""
+
+import collections
+import math
+
+from simreal_deploy.safety.guard import COAST_PERIODS
+
+
+class Exchange:
+    def __init__(self, servo_period: float) -> None:
+        self._servo_period = servo_period
+        self._period = self._due = 0.0
+        self._starts = 0
+        self._recent: collections.OrderedDict[int, float] = collections.OrderedDict()
+        self.episode = 0
+        self.unanswered: int | None = None
+        """The stamp of the last question, until it has its answer."""
+        self.answers = self.refused = 0
+        self.worst_latency = 0.0
+        """s from a state to the tick that applied its answer."""
+
+    def begin(self, period: float, *, running: bool) -> None:
+        """Ask at the next tick. Answers to earlier states no longer count."""
+        self._period, self._due = period, -math.inf
+        self._starts += running
+        self.episode = self._starts if running else 0
+        self._recent.clear()
+        self.unanswered = None
+
+    def tick(self, now: float, stamp: int) -> bool:
+        """Note a state, and tell whether the policy is due."""
+        self._recent[stamp] = now
+        while now - next(iter(self._recent.values())) > COAST_PERIODS * self._period:
+            self._recent.popitem(last=False)
+        if now < self._due - self._servo_period / 2:
+            return False
+        on_schedule = now - self._due < self._period
+        self._due = (self._due if on_schedule else now) + self._period
+        self.unanswered = stamp
+        return True
+
+    def accept(self, stamp: int, now: float) -> bool:
+        """Only an answer to one of our recent states, newer than the last one taken, counts."""
+        if stamp not in self._recent:
+            self.refused += 1
+            return False
+        self.worst_latency = max(self.worst_latency, now - self._recent[stamp])
+        while self._recent and next(iter(self._recent)) <= stamp:
+            self._recent.popitem(last=False)
+        if self.unanswered is not None and stamp >= self.unanswered:
+            self.unanswered = None
+        self.answers += 1
+        return True

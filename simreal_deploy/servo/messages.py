@@ -1,0 +1,109 @@
+"""What robot_node and the servo process say to each other. Arrays travel as their bytes."""
+
+from typing import NamedTuple
+
+from simreal_deploy.safety.modes import Fault, Mode
+
+SERVICES = ("stand", "start", "stop", "estop", "reset")
+
+
+class Setup(NamedTuple):
+    """The first message to the servo process."""
+
+    robot: str
+    driver: str
+    autostart: bool = False
+    duration: float | None = None
+    """s of running policy."""
+    lockstep: bool = False
+
+
+class Request(NamedTuple):
+    number: int
+    service: str
+
+
+class Introduction(NamedTuple):
+    profile: str
+    """JSON."""
+
+
+class Answer(NamedTuple):
+    stamp: int
+    """ns: that of the state which it answers."""
+    command: bytes
+
+
+class Heartbeat(NamedTuple):
+    ready: bool = True
+    """An automatic start may go ahead."""
+
+
+class Hello(NamedTuple):
+    """The first message from the servo process, unless that is `Ended`."""
+
+    joint_names: list[str]
+    signals: list[str]
+    period: float
+    simulated: bool
+    base_frame: str
+
+
+class Frame(NamedTuple):
+    """One servo tick."""
+
+    stamp: int
+    values: bytes
+    """The state, the applied command and, from a simulator, the truth."""
+    asked: bool
+    """It was also a policy tick."""
+
+
+class Ask(NamedTuple):
+    """A state for the policy to answer."""
+
+    stamp: int
+    token: int
+    episode: int
+    """0 before `start`; after it, a new number for each start."""
+    values: bytes
+    """The state, then the extra inputs."""
+    inputs: dict[str, int]
+
+
+class ModeChange(NamedTuple):
+    mode: Mode
+    fault: Fault | None
+
+
+class Reply(NamedTuple):
+    number: int
+    success: bool
+    text: str
+
+
+OK, WARN, ERROR = range(3)
+
+
+class Report(NamedTuple):
+    """One entry of /diagnostics."""
+
+    name: str
+    level: int
+    text: str
+    values: dict[str, str]
+
+
+class Status(NamedTuple):
+    reports: list[Report]
+
+
+class Note(NamedTuple):
+    """A warning for the log."""
+
+    text: str
+
+
+class Ended(NamedTuple):
+    status: int
+    text: str

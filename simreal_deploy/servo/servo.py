@@ -1,0 +1,214 @@
+"""The servo loop: read, guard, write. It never waits for ROS, a disk or a log line."""
+
+import contextlib
+import math
+import time
+
+import numpy as np
+
+from simreal_deploy.common.errors import DriverError, Exit, one_line
+from simreal_deploy.common.signals import Ending
+from simreal_deploy.drivers.driver import Driver, Simulator
+from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.state import RobotState
+from simreal_deploy.safety.guard import Guard
+from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
+from simreal_deploy.servo import messages
+from simreal_deploy.servo.exchange import Exchange
+from simreal_deploy.servo.health import Health
+from simreal_deploy.servo.link import Link
+from simreal_deploy.servo.pacer import Pacer
+from simreal_deploy.servo.requests import Requests
+
+NODE_TIMEOUT = 0.1  # s without a word from robot_node, through which estop has to come
+LINK_PATIENCE = 3.0  # s before we say that the robot has sent nothing
+START_PATIENCE = 5.0  # s after the ramp before we say why an automatic start has not happened
+GIVE_UP = 30.0  # s after which a timed run that has not started ends
+LOCKSTEP_PATIENCE = 5.0  # s of wall time that lockstep waits for an answer
+ASK_AGAIN = 0.25  # s of wall time after which lockstep repeats its question
+FAULT_LINGER = 0.3  # s of a fault that are still recorded, when it ends the run
+FAREWELLS = 5  # times that the last command is sent, since a packet may be lost
+
+
+class Servo:
+    def __init__(self, setup: messages.Setup, driver: Driver, link: Link, ending: Ending) -> None:
+        self.setup, self.driver, self.link = setup, driver, link
+        self._simulator = driver if isinstance(driver, Simulator) else None
+        self.guard = Guard(driver.robot, driver.period)
+        self.guard.monitors.watch_imu &= "base_quat" in driver.signals
+        self.state = RobotState.zeros(driver.robot)
+        self.state.time = -math.inf
+        self.pacer = Pacer(driver.period, simulated=bool(self._simulator), lockstep=setup.lockstep)
+        self.exchange = Exchange(driver.period)
+        self._requests = Requests(self.guard, driver, self.exchange, self.state)
+        self._health = Health(self)
+        self._announced: Mode | None = None
+        self._noted: set[str] = set()
+        self._autostart, self._ready = setup.autostart, False
+        self._heard, self._run_time, self._end = 0.0, 0.0, math.inf
+        self.ending = ending
+
+    def run(self) -> messages.Ended:
+        """However it ends, the motors are left in the safe state."""
+        guard = self.guard
+        try:
+            while not (guard.at_rest and self.pacer.now >= self._end):
+                self.tick()
+                self.pacer.advance(wait=not (self.setup.lockstep and guard.mode.active))
+        except BaseException as error:
+            guard.trip(Fault(Cause.DRIVER, f"{type(error).__name__}: {one_line(error)}"))
+            raise
+        finally:
+            for _ in range(FAREWELLS):
+                with contextlib.suppress(Exception):
+                    self.driver.write(guard.safe_command)
+                time.sleep(self.driver.period)
+            self._announce()
+            self.link.send(self._health.status())
+        if guard.fault:
+            return messages.Ended(Exit.FAULT, f"ended in fault, {guard.fault}")
+        return messages.Ended(
+            Exit.DONE, f"ended in passive, after {self._run_time:.1f} s of policy"
+        )
+
+    def tick(self) -> None:
+        now, guard = self.pacer.now, self.guard
+        self._read(now)
+        guard.sense(now, self.state)
+        self._listen()
+        self._supervise(now)
+        self._announce()
+        asked = guard.mode.active and self.exchange.tick(now, self.pacer.stamp)
+        if asked:
+            self._ask()
+        command = guard.step()
+        self._run_time += self.driver.period * (guard.mode is Mode.RUN)
+        # A simulator's truth moves on in `write`, but the frame is of the state just read.
+        parts = [self.state.data, command.data.ravel()]
+        values = np.concatenate([*parts, self._simulator.truth] if self._simulator else parts)
+        try:
+            self.driver.write(command)
+        except (DriverError, OSError) as error:
+            guard.trip(Fault(Cause.DRIVER, one_line(error)))
+        self._announce()
+        if not math.isinf(self.state.time):
+            self.link.send(
+                messages.Frame(self.pacer.stamp, values.tobytes(), asked), droppable=True
+            )
+        if time.monotonic() - self._health.reported >= 1.0:
+            self.link.send(self._health.status(), droppable=True)
+
+    def _read(self, now: float) -> None:
+        try:
+            if self.driver.read(self.state):
+                self.state.time = now
+        except (DriverError, OSError) as error:
+            self.guard.trip(Fault(Cause.DRIVER, one_line(error)))
+        if math.isinf(self.state.time) and now > LINK_PATIENCE:
+            self._note(
+                f"the {self.setup.driver} driver has had no state from the robot; check its link"
+            )
+
+    def _listen(self, timeout: float = 0.0) -> None:
+        """Take in all that robot_node has sent, waiting up to `timeout` for the first of it."""
+        while (message := self.link.receive(timeout)) is not None:
+            timeout, self._heard = 0.0, self.pacer.now
+            if isinstance(message, messages.Answer):
+                if self.guard.mode.active and self.exchange.accept(message.stamp, self.pacer.now):
+                    self.guard.submit(MotorCommand(np.frombuffer(message.command).reshape(5, -1)))
+            elif isinstance(message, messages.Heartbeat):
+                self._ready = message.ready
+            elif isinstance(message, messages.Request):
+                self._serve(message)
+            elif isinstance(message, messages.Introduction):
+                try:
+                    self._requests.introduce(message.profile)
+                except Refusal as refusal:
+                    self._note(str(refusal))
+
+    def _serve(self, request: messages.Request) -> None:
+        try:
+            self._requests.carry_out(request.service, self.pacer.now)
+        except Refusal as refusal:
+            self.link.send(messages.Reply(request.number, False, str(refusal)))
+            return
+        self._autostart = False  # the operator has taken over
+        self._announce()
+        self.link.send(messages.Reply(request.number, True, f"in {self.guard.mode.value}"))
+
+    def _supervise(self, now: float) -> None:
+        """Do what is due without being asked: start, stop, or fault on robot_node's silence."""
+        guard, setup = self.guard, self.setup
+        if self._autostart:
+            self._start_by_itself(now)
+        silent = not setup.lockstep and now - self._heard > NODE_TIMEOUT
+        if guard.mode.active and (silent or self.link.closed):
+            guard.trip(Fault(Cause.NODE_SILENT, "robot_node has frozen or died"))
+        timed = setup.duration is not None
+        out_of_time = self._run_time > (setup.duration or math.inf) - self.driver.period / 2
+        if self.ending or self.link.closed or out_of_time or (timed and guard.fault):
+            self._end = min(self._end, now + (FAULT_LINGER if guard.fault else 0.0))
+            self._requests.closing, self._autostart = True, False
+            guard.stop()
+
+    def _start_by_itself(self, now: float) -> None:
+        guard = self.guard
+        # In lockstep, time begins with the ramp, so that every run counts it alike.
+        while self.setup.lockstep and guard.mode is Mode.PASSIVE and not self._may_stand():
+            if self.ending or self.link.closed or not self._autostart or self._overdue():
+                break
+            self._listen(0.05)
+        try:
+            if guard.mode is Mode.STAND and self._autostart:
+                self._requests.carry_out("start", now)
+                self._autostart = False
+            elif self._autostart and self._may_stand():
+                self._requests.carry_out("stand", now)
+        except Refusal as refusal:
+            if guard.ramp is None or now > guard.ramp.end + START_PATIENCE:
+                self._note(f"cannot start yet: {refusal}")
+        if self._autostart and self._overdue():
+            guard.trip(Fault(Cause.POLICY_SILENT, f"not started within {GIVE_UP:g} s"))
+
+    def _may_stand(self) -> bool:
+        return self._ready and self._requests.has_policy
+
+    def _overdue(self) -> bool:
+        """A timed run has nobody watching, and must end even if it never starts."""
+        allowed = GIVE_UP + (self.guard.ramp.duration if self.guard.ramp else 0.0)
+        return self.setup.duration is not None and time.monotonic() - self.pacer.start > allowed
+
+    def _ask(self) -> None:
+        guard, state = self.guard, self.state
+        assert guard.profile is not None
+        token, inputs = guard.profile.token, guard.profile.inputs
+        values = np.concatenate([state.data, *(state.inputs[name] for name in inputs)]).tobytes()
+        ask = messages.Ask(self.pacer.stamp, token, self.exchange.episode, values, inputs)
+        self.link.send(ask, droppable=True)
+        if self.setup.lockstep:
+            self._await_answer(ask)
+
+    def _await_answer(self, ask: messages.Ask) -> None:
+        began = asked = time.monotonic()
+        while self.exchange.unanswered is not None and self.guard.mode.active:
+            if self.ending or self.link.closed:
+                return
+            if time.monotonic() - began > LOCKSTEP_PATIENCE:
+                self.guard.trip(Fault(Cause.POLICY_SILENT, f"no answer in {LOCKSTEP_PATIENCE:g} s"))
+            elif time.monotonic() - asked > ASK_AGAIN:
+                asked = time.monotonic()
+                self.link.send(ask, droppable=True)
+            self.link.flush()
+            self._listen(0.002 if self.link.backed_up else 0.02)
+
+    def _announce(self) -> None:
+        if self.guard.mode is not self._announced:
+            self._announced = self.guard.mode
+            self.link.send(messages.ModeChange(self.guard.mode, self.guard.fault))
+            if self.guard.fault:
+                self.link.send(self._health.status())
+
+    def _note(self, text: str) -> None:
+        if text not in self._noted:
+            self._noted.add(text)
+            self.link.send(messages.Note(text))

@@ -1,0 +1,108 @@
+"""Fits a user's model with what the simulator needs: motors, sensors, a floor and a hold."""
+
+import mujoco
+import numpy as np
+
+from simreal_deploy.robot.robot import Robot
+
+PREFIX = "simreal/"
+_SET_ASIDE = 30  # the actuator group that the model's own motors move to, switched off
+# Scenes tuned for GPU training stop the solver after a step or two, and then blow up under
+# another integrator. It ends early once it has converged, so a higher cap costs little.
+_MIN_ITERATIONS = 10
+_MIN_LINE_SEARCHES = 20
+
+_Sensor, _Object = mujoco.mjtSensor, mujoco.mjtObj
+
+
+def build_scene(robot: Robot) -> tuple[mujoco.MjModel, list[str]]:
+    """The model to simulate, and what was assumed in making it.
+
+    Its last actuators are one motor a joint. Its sensors are the start of `RobotState.data`,
+    then the root's position, orientation, and linear and angular velocity in its own frame.
+    """
+    spec, notes = robot.source.spec.copy(), []
+    root = spec.bodies[robot.root_body]
+    root.name = root.name or PREFIX + "root"
+    _fit_motors(spec, robot)
+    _fit_sensors(spec, robot, root)
+    if robot.source.is_urdf:
+        notes += _ignore_overlaps(spec, robot.source.model)
+    if robot.floating:
+        _fit_hold(spec, root)
+        model = robot.source.model
+        if (model.body_rootid[model.geom_bodyid] == robot.root_body).all():
+            spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
+            notes.append("the model has no ground, so the robot stands on a plane at z = 0")
+
+    option = spec.option
+    # The one integrator that takes the motors' damping implicitly, as stiff gains need.
+    option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    option.iterations = max(option.iterations, _MIN_ITERATIONS)
+    option.ls_iterations = max(option.ls_iterations, _MIN_LINE_SEARCHES)
+    bits = mujoco.mjtDisableBit
+    needed = int(bits.mjDSBL_SENSOR) | int(bits.mjDSBL_ACTUATION) | int(bits.mjDSBL_EQUALITY)
+    # Left on, a simulation that blows up would start again without a word.
+    option.disableflags = (option.disableflags & ~needed) | int(bits.mjDSBL_AUTORESET)
+    scene = spec.compile()
+    if robot.file.damping_is_motor_kd:
+        scene.dof_damping[scene.jnt_dofadr[robot.joint_ids]] = 0.0
+    return scene, notes
+
+
+def _fit_motors(spec: mujoco.MjSpec, robot: Robot) -> None:
+    """Each gives `ctrl - kp q - kd dq`, up to the model's own torque limit."""
+    for indices in robot.source.actuators().values():
+        for index in indices:
+            spec.actuators[index].group = _SET_ASIDE
+    spec.option.disableactuator |= 1 << _SET_ASIDE
+    plain = mujoco.MjSpec().add_actuator()
+    for name, limit in zip(robot.joint_names, robot.model_max_torque, strict=True):
+        motor = spec.add_actuator(name=PREFIX + name, target=name)
+        motor.trntype = mujoco.mjtTrn.mjTRN_JOINT
+        # A new actuator takes the model's top-level defaults, which may be anything.
+        for field in ("gaintype", "gainprm", "biasprm", "dyntype", "gear", "group", "ctrlrange"):
+            setattr(motor, field, getattr(plain, field))
+        motor.inheritrange = motor.armature = motor.delay = 0.0
+        motor.biastype = mujoco.mjtBias.mjBIAS_AFFINE
+        motor.ctrllimited, motor.forcelimited = False, bool(np.isfinite(limit))
+        motor.forcerange = [-limit, limit] if np.isfinite(limit) else [0, 0]
+
+
+def _fit_sensors(spec: mujoco.MjSpec, robot: Robot, root: mujoco.MjsBody) -> None:
+    for sensor in spec.sensors:
+        spec.delete(sensor)
+    for kind in (_Sensor.mjSENS_JOINTPOS, _Sensor.mjSENS_JOINTVEL, _Sensor.mjSENS_JOINTACTFRC):
+        for name in robot.joint_names:
+            spec.add_sensor(type=kind, objtype=_Object.mjOBJ_JOINT, objname=name)
+    origin = root.add_site(name=PREFIX + "origin", pos=[0, 0, 0], quat=[1, 0, 0, 0], group=5).name
+    imu = robot.file.imu.site if robot.file.imu else origin
+    for site, kinds in (
+        (imu, ("FRAMEQUAT", "GYRO", "ACCELEROMETER", "VELOCIMETER", "FRAMEPOS")),
+        (origin, ("FRAMEPOS", "FRAMEQUAT", "VELOCIMETER", "GYRO")),
+    ):
+        for name in kinds:
+            kind = getattr(_Sensor, f"mjSENS_{name}")
+            spec.add_sensor(type=kind, objtype=_Object.mjOBJ_SITE, objname=site)
+
+
+def _fit_hold(spec: mujoco.MjSpec, root: mujoco.MjsBody) -> None:
+    """A weld from the root to a mocap body: the last equality, and the last mocap body."""
+    hook = spec.worldbody.add_body(name=PREFIX + "hook", mocap=True)
+    weld = spec.add_equality(type=mujoco.mjtEq.mjEQ_WELD, objtype=_Object.mjOBJ_BODY, active=False)
+    weld.name1, weld.name2 = hook.name, root.name
+    weld.data[:11] = [0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1]  # the two frames coincide
+    weld.solref = [max(0.01, 2 * spec.option.timestep), 1.0]
+    weld.solimp = [0.99, 0.999, 0.001, 0.5, 2.0]
+
+
+def _ignore_overlaps(spec: mujoco.MjSpec, model: mujoco.MjModel) -> list[str]:
+    """URDF has no way to say that links do not collide, and neighbours' shapes often overlap."""
+    data = mujoco.MjData(model)
+    mujoco.mj_fwdPosition(model, data)
+    bodies = {tuple(sorted(pair)) for pair in model.geom_bodyid[data.contact.geom].tolist()}
+    pairs = [[model.body(body).name for body in pair] for pair in sorted(bodies)]
+    for first, second in pairs:
+        spec.add_exclude(bodyname1=first, bodyname2=second)
+    listed = ", ".join(" and ".join(pair) for pair in pairs)
+    return [f"links that overlap at rest never collide: {listed}"] if pairs else []
