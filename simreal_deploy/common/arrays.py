@@ -1,6 +1,7 @@
 """Array types that every layer uses."""
 
-from typing import TypeVar
+from collections.abc import MutableSequence
+from typing import TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Indices = NDArray[np.intp]
 Flags = NDArray[np.bool_]
+Cells = MutableSequence[float]
 
 Element = TypeVar("Element", bound=np.generic)
 
@@ -17,3 +19,12 @@ def frozen(array: NDArray[Element]) -> NDArray[Element]:
     """The same array, made read-only."""
     array.flags.writeable = False
     return array
+
+
+def cells(array: NDArray[Element]) -> Cells:
+    """A flat array's values as plain floats, in place.
+
+    Inference empties the processor's caches, so each kind of NumPy call around it costs
+    microseconds. For a few values, this is several times quicker.
+    """
+    return cast(Cells, array.data)

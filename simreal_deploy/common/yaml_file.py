@@ -89,8 +89,8 @@ for _tag, _pattern, _first in (
 _Loader.add_constructor(
     _CORE + "int", lambda _, node: int(node.value, 16 if "x" in node.value else 10)
 )
-_Loader.add_constructor(None, _refuse_tag)  # type: ignore[arg-type]
-_ExportLoader.add_multi_constructor(_CORE + "python/", _untagged)  # type: ignore[no-untyped-call]
+_Loader.add_constructor(None, _refuse_tag)
+_ExportLoader.add_multi_constructor(_CORE + "python/", _untagged)
 
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:

@@ -82,7 +82,7 @@ class Actions:
             self._filtered[...] = weight * self._clipped + (1.0 - weight) * self._previous
             recursive = self._filter.previous == "filtered"
             self._previous[...] = self._filtered if recursive else self._clipped
-        data: Floats = self._signals.take(self._index)
+        data: Floats = self._signals.take(self._index, None, None, "clip")
         data *= self._scale
         data += self._offset
         if self._adds:

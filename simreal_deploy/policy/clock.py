@@ -1,12 +1,13 @@
 """Gait clocks."""
 
 import math
-import struct
+from collections.abc import Callable
 from typing import Literal
 
+import numpy as np
 from pydantic import Field, model_validator
 
-from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.arrays import Floats, cells
 from simreal_deploy.common.errors import InputError, unknown
 from simreal_deploy.common.schema import Number, Positive, Section
 from simreal_deploy.policy.signals import Columns, Signals, Source
@@ -14,6 +15,12 @@ from simreal_deploy.policy.term import Term
 from simreal_deploy.robot.state import RobotState
 
 Wave = Literal["sin", "cos", "phase"]
+# Each wave's function, and what a whole cycle is to it.
+_WAVES: dict[Wave, tuple[Callable[[float], float], float]] = {
+    "sin": (math.sin, math.tau),
+    "cos": (math.cos, math.tau),
+    "phase": (float, 1.0),
+}
 
 
 class Standstill(Section):
@@ -59,12 +66,12 @@ class Clock(Term):
 
 class _Ticking(Source):
     def __init__(self, clock: Clock, signals: Signals, out: Floats) -> None:
-        self._clock, self._command, self._out = clock, signals.command, out
+        self._start, self._command, self._out = clock.start, cells(signals.command), cells(out)
         self._step = 1.0 / (signals.contract.rate * clock.period)
-        self._write = struct.Struct(f"{out.size}d").pack_into
-        self._columns = [(wave, offset) for wave in clock.waves for offset in clock.phases]
+        pairs = [(_WAVES[wave], offset) for wave in clock.waves for offset in clock.phases]
+        self._columns = [(at, *wave, offset) for at, (wave, offset) in enumerate(pairs)]
         self._groups: list[list[int]] = []
-        self._below, self._restart, self._ticks = 0.0, False, clock.start
+        self._ticks = clock.start
         if rule := clock.standstill:
             names = signals.contract.command.names
             if not names:
@@ -74,34 +81,23 @@ class _Ticking(Source):
                     raise InputError(unknown("column", name, names), field="standstill.groups")
             self._groups = [[names.index(n) for n in group] for group in rule.groups or [names]]
             self._below, self._restart = rule.below, rule.restart
-            still = [(wave, rule.phase or 0.0) for wave, _ in self._columns]
-            self._still = _waves(still, 0.0) if rule.value is None else [rule.value] * out.size
+            still = [wave(turn * ((rule.phase or 0.0) % 1.0)) for (wave, turn), _ in pairs]
+            self._still = cells(np.full(out.size, still if rule.value is None else rule.value))
 
     def reset(self) -> None:
-        self._ticks = self._clock.start
+        self._ticks = self._start
 
     def update(self, state: RobotState) -> None:
-        if self._groups and self._standing():
-            self._write(self._out, 0, *self._still)
-            self._ticks = 0.0 if self._restart else self._ticks + 1
+        standing, command, out = bool(self._groups), self._command, self._out
+        for group in self._groups:
+            squares = 0.0
+            for column in group:
+                squares += command[column] * command[column]
+            if squares >= self._below * self._below:
+                standing = False
+        if standing:
+            out[:] = self._still
         else:
-            self._write(self._out, 0, *_waves(self._columns, self._ticks * self._step))
-            self._ticks += 1
-
-    def _standing(self) -> bool:
-        column = self._command.tolist().__getitem__
-        for group in self._groups:  # noqa: SIM110 - a generator costs a microsecond a tick
-            if math.hypot(*map(column, group)) >= self._below:
-                return False
-        return True
-
-
-def _waves(columns: list[tuple[Wave, float]], cycles: float) -> list[float]:
-    values = []
-    for wave, offset in columns:
-        phase = (cycles + offset) % 1.0
-        if wave == "phase":
-            values.append(phase)
-        else:
-            values.append((math.sin if wave == "sin" else math.cos)(math.tau * phase))
-    return values
+            for at, wave, turn, offset in self._columns:
+                out[at] = wave(turn * ((self._ticks * self._step + offset) % 1.0))
+        self._ticks = 0.0 if standing and self._restart else self._ticks + 1.0

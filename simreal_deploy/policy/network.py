@@ -1,5 +1,6 @@
 """Runs an ONNX network on buffers that are allocated once."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from pathlib import Path
@@ -100,6 +101,14 @@ class Network:
         ):
             for name, array in arrays.items():
                 bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
+        self._binding = binding
+        # The public call's checks, which concern WebGPU, cost a tenth of a small network's run.
+        with contextlib.suppress(AttributeError, TypeError):
+            direct = functools.partial(
+                self._session._sess.run_with_iobinding, binding._iobinding, None
+            )
+            direct()
+            return direct
         return functools.partial(self._session.run_with_iobinding, binding)
 
     def _run_by_copy(self) -> None:

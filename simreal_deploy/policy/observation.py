@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Floats, Singles
+from simreal_deploy.common.arrays import Floats, Singles, cells
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.policy.columns import UNBOUNDED, numbered, spread
 from simreal_deploy.policy.contract import History, ObservationSpec
@@ -45,7 +45,8 @@ class Observation:
         self._gather = np.array(gather) if gather != list(range(self._frame.size)) else None
         self._past = np.zeros(depth * self._frame.size, np.float32)  # the newest frame first
         self._newest = self._past[: self._frame.size]
-        self._recent, self._older = self._past[: -self._frame.size], self._past[self._frame.size :]
+        self._recent = cells(self._past[: -self._frame.size])
+        self._older = cells(self._past[self._frame.size :])
         self._unfilled = True
 
         self._normal: tuple[Singles, Singles] | None = None
@@ -104,7 +105,7 @@ class Observation:
             if self._unfilled:
                 self._past.reshape(-1, frame.size)[:] = frame
                 self._unfilled = False
-            self._older[...] = self._recent
+            self._older[:] = self._recent
             self._newest[...] = frame
             self._past.take(self._gather, None, out, "clip")
         if self._normal is not None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Floats, Singles
+from simreal_deploy.common.arrays import Floats, Singles, cells
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.policy.actions import Actions
 from simreal_deploy.policy.bundle import Bundle
@@ -49,8 +49,9 @@ class Policy:
         ranges = [contract.command.ranges.get(name, UNBOUNDED) for name in contract.command.names]
         self.command_range: Floats = np.array(ranges).reshape(-1, 2).T.copy()
         """(2, columns): the lowest and highest commands of training."""
-        self._state, self._command, self._sources = signals.state, signals.command, signals.sources
-        self._clamp = tuple(self.command_range) if contract.command.clamp else None
+        self._state, self._sources = signals.state, signals.sources
+        self._command, self._command_cells = signals.command, cells(signals.command)
+        self._clamps = [(at, *pair) for at, pair in enumerate(ranges) if contract.command.clamp]
         self._updates = [source.update for source in signals.sources]
         self._writes = [
             (observation.write, network.inputs[name].reshape(-1))
@@ -89,10 +90,13 @@ class Policy:
             problem = f"has {len(command)} values; this policy takes {len(names)}: {names}"
             raise InputError(problem, field="command")
         self._state[...] = state.data
-        if self._clamp is None:
-            self._command[...] = command
-        else:
-            np.minimum(np.maximum(command, self._clamp[0]), self._clamp[1], out=self._command)
+        self._command[...] = command
+        cell = self._command_cells
+        for column, low, high in self._clamps:
+            if cell[column] < low:
+                cell[column] = low
+            elif cell[column] > high:
+                cell[column] = high
         for update in self._updates:
             update(state)
         for write, values in self._writes:

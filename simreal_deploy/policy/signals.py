@@ -20,7 +20,7 @@ CAPACITY = 1 << 16  # fixed, so that views stay valid; pages that are never used
 class Columns(NamedTuple):
     """Where a term's values are among the signals."""
 
-    index: Indices
+    places: Indices
     names: Sequence[str]
     origin: Floats | float = 0.0
     """Subtracted from the signals."""

@@ -1,12 +1,11 @@
 """The observation terms that a policy.yaml can name."""
 
-import struct
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field, PlainValidator
 
-from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.arrays import Cells, Floats, cells
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.policy.clock import Clock
 from simreal_deploy.policy.columns import numbered
@@ -30,16 +29,17 @@ class ProjectedGravity(Term):
     """The world's (0, 0, -1) in the IMU's frame."""
 
     def signal(self, signals: Signals) -> Columns:
-        signals.needs.add("base_quat")
-        return Columns(signals.computed("gravity", 3, _Gravity), XYZ)
+        quat = cells(signals.values[signals.measured("base_quat")[0] :][:4])
+        return Columns(signals.computed("gravity", 3, lambda out: _Gravity(quat, cells(out))), XYZ)
 
 
 class _Gravity(Source):
-    def __init__(self, out: Floats) -> None:
-        self._out, self._write = out, struct.Struct("3d").pack_into
+    def __init__(self, quat: Cells, out: Cells) -> None:
+        self._quat, self._out = quat, out
 
     def update(self, state: RobotState) -> None:
-        self._write(self._out, 0, *gravity_direction(state.base_quat.tolist()))
+        out = self._out
+        out[0], out[1], out[2] = gravity_direction(self._quat)
 
 
 class JointSignal(Term):

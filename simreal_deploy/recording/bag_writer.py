@@ -80,7 +80,7 @@ class BagWriter:
         self._first, self._last = min(self._first, log_time), max(self._last, log_time)
 
     def sync(self) -> None:
-        self._writer.flush()
+        self._writer.flush()  # type: ignore[no-untyped-call]
         os.fsync(self._file.fileno())
 
     def close(self, notes: dict[str, str]) -> None:

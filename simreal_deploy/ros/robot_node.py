@@ -130,8 +130,9 @@ class RobotNode(runner.Program):
             if message is not None:
                 heard = now
                 self._publish(message)
-            elif now - heard > SERVO_PATIENCE and self._has_policy and not self._awaits_recorder:
+            elif now - heard > SERVO_PATIENCE:
                 heard = now
+                self._servo.terminate()  # should it wake, it must not carry on
                 self._report_loss("is frozen")
             if self.ending and asked_to_end is None:
                 asked_to_end = now

@@ -19,7 +19,7 @@ class Template:
     """`build` makes the message from an array of `size` values, which it only copies."""
 
     def __init__(self, build: Callable[[Floats], Any], size: int) -> None:
-        marks = _FIRST_MARK + np.arange(size)
+        marks = _FIRST_MARK + np.arange(size, dtype=np.float64)
         message = build(marks)
         self._stamped = hasattr(message, "header")
         self._bytes = bytearray(serialize_message(message))

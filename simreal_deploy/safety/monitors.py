@@ -41,7 +41,7 @@ class Monitors:
         self._frozen_joints = _Lasting(settings.frozen_timeout)
         self._frozen_imu = _Lasting(settings.frozen_timeout)
         self._last = RobotState.zeros(robot, batch)
-        self._last.data = np.nan
+        self._last.data[...] = np.nan
         self._targets = np.zeros((len(NUDGES), *self._last.joint_pos.shape))
         self._nudges = np.reshape(NUDGES, (-1, *[1] * self._last.joint_pos.ndim))
         self._joints = slice(0, 3 * len(robot.joint_names))  # position, speed and torque

@@ -75,6 +75,7 @@ class Servo:
         now, guard = self.pacer.now, self.guard
         self._read(now)
         guard.sense(now, self.state)
+        self._announce()
         self._listen()
         self._supervise(now)
         self._announce()
@@ -95,8 +96,6 @@ class Servo:
             self.link.send(
                 messages.Frame(self.pacer.stamp, values.tobytes(), asked), droppable=True
             )
-        if time.monotonic() - self._health.reported >= 1.0:
-            self.link.send(self._health.status(), droppable=True)
 
     def _read(self, now: float) -> None:
         try:
@@ -111,6 +110,8 @@ class Servo:
 
     def _listen(self, timeout: float = 0.0) -> None:
         """Take in all that robot_node has sent, waiting up to `timeout` for the first of it."""
+        if time.monotonic() - self._health.reported >= 1.0:  # here, so that it goes on in a wait
+            self.link.send(self._health.status(), droppable=True)
         while (message := self.link.receive(timeout)) is not None:
             timeout, self._heard = 0.0, self.pacer.now
             if isinstance(message, messages.Answer):
