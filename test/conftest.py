@@ -1,0 +1,32 @@
+import os
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ.pop("SIMREAL_LAN", None)
+
+import hypothesis
+import pytest
+from support import needs, robots
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=100
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public policies and logs, which a user's clone does not have."""
+    return needs.shared()
+
+
+@pytest.fixture
+def arm(tmp_path):
+    """A fixed base, with the joints shoulder and elbow."""
+    return robots.write_robot(tmp_path / "arm", robots.ARM)
+
+
+@pytest.fixture
+def walker(tmp_path):
+    """A floating base, with the joints left, right and tail."""
+    return robots.write_robot(tmp_path / "walker", robots.WALKER)

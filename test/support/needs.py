@@ -1,0 +1,27 @@
+"""Skips a test that lacks something. With SIMREAL_REQUIRE_ALL=1, as in CI, it fails instead."""
+
+import importlib.util
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+SHARED = ROOT.parent / "shared"
+
+
+def _lacking(reason):
+    if os.environ.get("SIMREAL_REQUIRE_ALL") == "1":
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason, allow_module_level=True)
+
+
+def shared():
+    if not (SHARED / "policies/cases.yaml").is_file():
+        _lacking("the public policies are not in ../shared")
+    return SHARED
+
+
+def module(name):
+    if importlib.util.find_spec(name) is None:
+        _lacking(f"{name} is not installed")

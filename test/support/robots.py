@@ -1,0 +1,75 @@
+"""Tiny robots."""
+
+import yaml
+
+from simreal_deploy import Robot
+
+ARM = """
+<mujoco>
+  <compiler angle="radian"/>
+  <option timestep="0.002"/>
+  <default>
+    <joint axis="0 1 0" range="-2 2" armature="0.01"/>
+    <geom type="capsule" size="0.02" contype="0" conaffinity="0"/>
+  </default>
+  <worldbody>
+    <body name="base_link" pos="0 0 1">
+      <body name="upper">
+        <joint name="shoulder"/>
+        <geom fromto="0 0 0 0.3 0 0" mass="0.5"/>
+        <body name="lower" pos="0.3 0 0">
+          <joint name="elbow"/>
+          <geom fromto="0 0 0 0.2 0 0" mass="0.3"/>
+        </body>
+      </body>
+    </body>
+  </worldbody>
+  <actuator>
+    <motor joint="shoulder" ctrlrange="-10 10"/>
+    <motor joint="elbow" ctrlrange="-5 5"/>
+  </actuator>
+</mujoco>
+"""
+
+# A box on three stubby legs. Its motors are in another order than its joints.
+WALKER = """
+<mujoco>
+  <compiler angle="radian"/>
+  <option timestep="0.002"/>
+  <default>
+    <joint axis="0 1 0" range="-1.5 1.5" armature="0.01"/>
+    <geom type="capsule" size="0.02" mass="0.2"/>
+  </default>
+  <worldbody>
+    <geom name="floor" type="plane" size="0 0 1"/>
+    <body name="trunk" pos="0 0 0.3">
+      <freejoint/>
+      <geom type="box" size="0.2 0.1 0.03" mass="2"/>
+      <site name="imu" euler="0 0 1.5707963267948966"/>
+      <body name="left_leg" pos="0.15 0.1 0">
+        <joint name="left"/><geom fromto="0 0 0 0 0 -0.15"/>
+      </body>
+      <body name="right_leg" pos="0.15 -0.1 0">
+        <joint name="right"/><geom fromto="0 0 0 0 0 -0.15"/>
+      </body>
+      <body name="tail_leg" pos="-0.15 0 0">
+        <joint name="tail"/><geom fromto="0 0 0 0 0 -0.15"/>
+      </body>
+    </body>
+  </worldbody>
+  <actuator>
+    <motor joint="right" ctrlrange="-8 8"/>
+    <motor joint="tail" ctrlrange="-8 8"/>
+    <motor joint="left" ctrlrange="-8 8"/>
+  </actuator>
+</mujoco>
+"""
+
+
+def write_robot(folder, model, name="model.xml", **settings):
+    """Write a model, and a robot.yaml with these settings, and load it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_text(model)
+    content = {"format": 1, "model": name, **settings}
+    (folder / "robot.yaml").write_text(yaml.safe_dump(content, sort_keys=False))
+    return Robot.load(folder / "robot.yaml")
