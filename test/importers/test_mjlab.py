@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from support.bundles import write_linear
+
+from simreal_deploy import InputError, RobotState
+from simreal_deploy.importers.export import Overrides
+from simreal_deploy.importers.importer import import_policy
+
+METADATA = {
+    "joint_names": "elbow,shoulder",
+    "joint_stiffness": "10.000,20.000",
+    "joint_damping": "1.000,2.000",
+    "default_joint_pos": "0.100,0.200",
+    "command_names": "twist",
+    "observation_names": "joint_pos,command",
+    "action_scale": "0.5",
+}
+
+
+@pytest.fixture
+def bring(tmp_path, arm):
+    def bring(size=5, overrides=None, **changes):
+        network = write_linear(tmp_path / "run/a.onnx", np.zeros((size, 2)), 1, METADATA | changes)
+        return import_policy(network, arm, tmp_path / "bundle", overrides)
+
+    return bring
+
+
+def test_joints_gains_and_scale_go_by_name(bring, arm):
+    policy, assumptions = bring()
+    motors = policy.step(RobotState.zeros(arm), [1, 2, 3])
+    assert_allclose(policy.observation, [-0.1, -0.2, 1, 2, 3])
+    assert_allclose(motors.data, [[0.7, 0.6], [0, 0], [0, 0], [20, 10], [2, 1]])
+    assert any("50 Hz (--rate)" in text for text in assumptions)
+
+
+def test_a_given_rate_is_no_assumption(bring):
+    policy, assumptions = bring(overrides=Overrides(rate=100))
+    assert policy.period == 0.01
+    assert not any("--rate" in text for text in assumptions)
+
+
+def test_scales_clips_and_history_of_newer_exports(bring, arm):
+    policy, _ = bring(
+        7,
+        observation_terms_scale="2.000,1.000;2.000;3.000",
+        observation_terms_clip="-0.150;0.150,-inf;inf",
+        observation_terms_history_length="2,0",
+    )
+    policy.step(RobotState.zeros(arm), [1, 1, 1])
+    assert_allclose(policy.observation, [-0.2, -0.3, -0.2, -0.3, 1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"joint_stiffness": "1,1", "joint_damping": "0,0"}, "kp 1 and kd 0"),
+        ({"joint_names": "elbow,wrist"}, "joint_names: unknown joint 'wrist'"),
+        ({"observation_names": "joint_pos,mystery"}, "unknown term 'mystery'"),
+        ({"observation_names": "joint_pos,phase"}, "--gait-period"),
+        ({"observation_names": "joint_pos"}, "has 2 values.*takes 5"),
+    ],
+)
+def test_a_refusal_names_the_export_and_writes_nothing(bring, tmp_path, changes, words):
+    with pytest.raises(InputError, match=rf"a\.onnx: .*{words}"):
+        bring(**changes)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["arm", "run"]
+
+
+def test_a_bundle_is_never_overwritten(bring):
+    bring()
+    with pytest.raises(InputError, match="exists already"):
+        bring()

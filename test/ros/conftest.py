@@ -1,0 +1,18 @@
+import pytest
+from support import needs
+from support.stack import SIMREAL, Run
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts `simreal run`, or with `program` another command, and ends it after the test."""
+    needs.module("rclpy")
+    runs = []
+
+    def start(*words, program=(*SIMREAL, "run"), **options):
+        runs.append(Run([*program, *words], tmp_path, **options))
+        return runs[-1]
+
+    yield start
+    for run in runs:
+        run.close()

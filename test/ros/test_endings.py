@@ -1,0 +1,75 @@
+"""Every way out leaves a hardware driver with the safe state."""
+
+import os
+import signal
+
+import psutil
+import pytest
+from numpy.testing import assert_allclose
+from support import bench
+from support.bundles import write_bundle
+from support.stack import PATIENCE
+
+
+def two_ctrl_cs(run, robot):
+    for _ in range(2):
+        os.killpg(run.process.pid, signal.SIGINT)
+
+
+ENDINGS = {
+    "two_ctrl_cs": (two_ctrl_cs, 0),
+    "sigterm": (lambda run, _: run.process.terminate(), 0),
+    "supervisor_killed": (lambda run, _: run.process.kill(), -signal.SIGKILL),
+    "robot_node_killed": (lambda run, _: run.child("ros.robot_node").kill(), 1),
+    "exception": (lambda _, robot: robot.path.with_name("crash").touch(), 1),
+}
+
+
+@pytest.fixture
+def robot(tmp_path):
+    return bench.write_arm(tmp_path / "arm", safe_state="damping")
+
+
+@pytest.fixture
+def run(start, robot, tmp_path):
+    bundle = write_bundle(tmp_path / "bundle", robot, rate=5)
+    environment = bench.install(tmp_path / "site")
+    run = start(
+        "--policy", bundle, "--robot", robot.path, "--driver", "bench", environment=environment
+    )
+    run.operator.reach("passive")
+    run.operator.insist("stand")
+    run.operator.insist("start")
+    run.operator.reach("run")
+    assert bench.last_command(robot).kp.all()
+    return run
+
+
+@pytest.mark.parametrize("name", ENDINGS)
+def test_an_ending_leaves_damping(run, robot, name):
+    end, status = ENDINGS[name]
+    servo = run.child("simreal_deploy.servo")
+    end(run, robot)
+    assert run.process.wait(PATIENCE) == status
+    run.operator.wait(lambda: has_ended(servo))
+    last = bench.last_command(robot)
+    assert_allclose(
+        [last.kp, last.kd, last.torque, last.target_vel], [[0, 0], [1, 1], [0, 0], [0, 0]]
+    )
+    assert ("Traceback" in run.output) == (name == "exception")
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_frozen_robot_node_leaves_damping_and_a_latched_fault(run, robot):
+    node = run.child("ros.robot_node")
+    node.suspend()
+    run.operator.wait(lambda: not bench.last_command(robot).kp.any())
+    node.resume()
+    run.operator.reach("fault")
+    assert "node_silent" in run.operator.call("stand").message

@@ -1,0 +1,66 @@
+import contextlib
+
+import pytest
+from support import bench, needs
+from support.bundles import write_bundle
+from support.stack import Operator, new_domain, read_bag
+
+launch_pytest = pytest.importorskip("launch_pytest", reason="launch_pytest comes only with ROS 2")
+
+from launch import LaunchDescription  # noqa: E402
+from launch.actions import IncludeLaunchDescription  # noqa: E402
+from launch.launch_description_sources import PythonLaunchDescriptionSource  # noqa: E402
+
+
+def including(name, **arguments):
+    source = PythonLaunchDescriptionSource(str(needs.ROOT / "launch" / name))
+    pairs = [(key, str(value)) for key, value in arguments.items()]
+    include = IncludeLaunchDescription(source, launch_arguments=pairs)
+    return LaunchDescription([include, launch_pytest.actions.ReadyToTest()])
+
+
+@pytest.fixture
+def domain(monkeypatch):
+    number = new_domain()
+    monkeypatch.setenv("ROS_DOMAIN_ID", str(number))
+    return number
+
+
+@launch_pytest.fixture
+def simulation(domain, tmp_path):
+    arguments = {"policy": "two_link_wave", "robot": "two_link_arm", "namespace": "sim_one"}
+    return including("sim.launch.py", **arguments, start="true", record=tmp_path / "bag")
+
+
+@pytest.mark.launch(fixture=simulation)
+def test_the_simulation_runs_and_leaves_a_recording(domain, tmp_path):
+    with contextlib.closing(Operator(domain, "sim_one")) as operator:
+        actions = operator.listen("ACTION")
+        operator.wait(lambda: len(actions) > 25)
+    yield  # launch shuts down here
+    assert read_bag(tmp_path / "bag", "/sim_one/mode")[-1].data == "passive"
+
+
+@pytest.fixture
+def robot(tmp_path):
+    return bench.write_arm(tmp_path / "arm", safe_state="damping")
+
+
+@launch_pytest.fixture
+def hardware(domain, robot, tmp_path, monkeypatch):
+    for name, value in bench.install(tmp_path / "site").items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    bundle = write_bundle(tmp_path / "bundle", robot, rate=5)
+    return including("robot.launch.py", policy=bundle, robot=robot.path, driver="bench")
+
+
+@pytest.mark.launch(fixture=hardware)
+def test_hardware_waits_for_an_operator_and_ends_in_the_safe_state(domain, robot):
+    with contextlib.closing(Operator(domain)) as operator:
+        operator.reach("passive")
+        operator.insist("stand")
+        operator.insist("start")
+        assert bench.last_command(robot).kp.all()
+    yield
+    assert not bench.last_command(robot).kp.any()

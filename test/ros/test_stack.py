@@ -1,0 +1,128 @@
+"""The nodes together, over DDS."""
+
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from support import needs
+from support.bundles import write_bundle
+from support.cases import Case
+from support.stack import PATIENCE, read_bag, simreal
+
+from simreal_deploy import Policy, Robot
+from simreal_deploy.importers.importer import import_policy
+
+needs.module("rclpy")
+
+from geometry_msgs.msg import PoseStamped, TwistStamped  # noqa: E402
+
+DEMO = ("--policy", "two_link_wave", "--robot", "two_link_arm")
+
+
+def test_lockstep_runs_give_the_same_commands_on_either_executor(tmp_path):
+    runs = []
+    for executor in ("events", "single"):
+        bag = tmp_path / executor
+        words = ("--start", "--lockstep", "--duration", 2, "--record", bag)
+        done = simreal("run", *DEMO, *words, environment={"SIMREAL_EXECUTOR": executor})
+        assert done.returncode == 0, done.stderr
+        runs.append([message.position for message in read_bag(bag, "/joint_command/applied")])
+    assert np.ptp(runs[0], axis=0).min() > 0.5
+    assert_array_equal(*runs)
+
+
+def test_a_public_policy_walks_and_its_recording_is_whole(tmp_path):
+    case, bag = Case("unitree_rl_lab_g1"), tmp_path / "bag"
+    import_policy(case.source, case.robot, tmp_path / "bundle")
+    done = simreal(
+        *("run", "--policy", tmp_path / "bundle", "--robot", case.robot.path, "--start"),
+        *("--command", "0.5,0,0", "--duration", 4, "--lockstep", "--record", bag),
+    )
+    assert done.returncode == 0, done.stderr
+    assert [mode.data for mode in read_bag(bag, "/mode")][-3:] == ["stand", "run", "passive"]
+    assert max(each.pose.pose.position.x for each in read_bag(bag, "/sim/ground_truth")) > 1.4
+    for topic in ("/policy/input", "/policy/observation", "/policy/action"):
+        assert [each.data[-1] for each in read_bag(bag, topic)] == list(range(200))
+    stamps = [each.header.stamp for each in read_bag(bag, "/joint_states")]
+    times = np.array([stamp.sec + 1e-9 * stamp.nanosec for stamp in stamps])
+    assert np.ptp(np.diff(times[times > 0.1])) < 1e-6
+    kept = Policy.load(bag / "bundle", Robot.load(bag / "robot"))
+    assert case.worst_error(kept, 20) < 1e-3
+
+
+def test_an_operator_steers_in_a_namespace_with_stamped_twists(start, arm, tmp_path):
+    command = {"kind": "twist", "ranges": {"vx": [-1, 1]}}
+    bundle = write_bundle(tmp_path / "b", arm, ["command"], 3, command=command, rate=10)
+    words = ("--policy", bundle, "--robot", arm.path, "--namespace", "lab/one", "--stamped-cmd-vel")
+    operator = start(*words, namespace="lab/one").operator
+    seen = operator.listen("OBSERVATION")
+    operator.reach("passive")
+    assert "needs mode stand" in operator.call("start").message
+    operator.insist("stand")
+    operator.insist("start")
+    twist = TwistStamped()
+    twist.twist.linear.x, twist.twist.angular.z = 5.0, 0.25
+    publisher = operator.node.create_publisher(TwistStamped, "cmd_vel", 1)
+    timer = operator.node.create_timer(0.05, lambda: publisher.publish(twist))
+    operator.wait(lambda: seen and list(seen[-1].data[:3]) == [1.0, 0.0, 0.25])
+    timer.cancel()
+    operator.wait(lambda: not any(seen[-1].data[:3]))
+    for service, mode in (("estop", "fault"), ("reset", "passive")):
+        assert operator.call(service).success
+        operator.reach(mode)
+
+
+def test_an_arm_starts_only_with_a_goal(start, arm, tmp_path):
+    bundle = write_bundle(tmp_path / "b", arm, ["command"], 7, command={"kind": "pose"}, rate=10)
+    operator = start("--policy", bundle, "--robot", arm.path).operator
+    seen = operator.listen("OBSERVATION")
+    operator.insist("stand")
+    operator.wait(lambda: "a goal on goal_pose" in operator.call("start").message)
+    goal = PoseStamped()
+    goal.pose.position.x, goal.pose.orientation.z, goal.pose.orientation.w = 0.3, 0.6, 0.8
+    publisher = operator.node.create_publisher(PoseStamped, "goal_pose", 1)
+    operator.node.create_timer(0.05, lambda: publisher.publish(goal))
+    operator.insist("start")
+    operator.wait(lambda: seen)
+    assert_allclose(seen[0].data[:7], [0.3, 0, 0, 0.8, 0, 0, 0.6], atol=1e-6)
+
+
+def test_a_second_robot_is_refused_and_a_dead_recorder_stops_nothing(start, arm, tmp_path):
+    words = ("--policy", write_bundle(tmp_path / "b", arm, rate=5), "--robot", arm.path)
+    run = start(*words, "--start", "--record", tmp_path / "bag")
+    run.operator.reach("run")
+    second = simreal("run", *words, environment=run.environment)
+    assert second.returncode == 2
+    assert "robot_node is already running" in second.stderr
+    run.child("ros.recorder_node").kill()
+    run.operator.wait(lambda: "recorder_node ended" in run.output)
+    commands = run.operator.listen("COMMAND")
+    run.operator.wait(lambda: len(commands) > 5)
+    assert run.operator.mode == "run"
+    run.process.terminate()
+    assert run.process.wait(PATIENCE) == 0
+
+
+@pytest.mark.parametrize(("node", "missing"), [("robot", "policy"), ("policy", "robot")])
+def test_a_node_alone_names_the_missing_link(start, node, missing):
+    parameters = ("--ros-args", "-p", "robot:=two_link_arm", "-p", "policy:=two_link_wave")
+    run = start(*parameters, program=(sys.executable, "-m", f"simreal_deploy.ros.{node}_node"))
+    run.operator.wait(lambda: f"no {missing}_node has appeared" in run.output)
+    assert f"ROS_DOMAIN_ID {run.domain}" in run.output
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (("--record", needs.ROOT / "test"), "never overwritten"),
+        (("--driver", "mujco"), "did you mean 'mujoco'"),
+        (("--namespace", "a b"), "no ROS name"),
+        (("--command", "1,2,3"), "takes none"),
+    ],
+)
+def test_bad_input_gets_one_line_before_any_node_starts(words, message):
+    done = simreal("run", *DEMO, *words)
+    assert done.returncode == 2
+    assert message in done.stderr
+    assert len(done.stderr.splitlines()) == 1

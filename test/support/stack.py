@@ -1,0 +1,127 @@
+"""`simreal run` in a process of its own, and a ROS node that operates it."""
+
+import contextlib
+import itertools
+import os
+import subprocess
+import sys
+import time
+
+import psutil
+from rosbags.highlevel import AnyReader
+
+PATIENCE = 60  # s; only a test that fails waits this long
+SIMREAL = [sys.executable, "-m", "simreal_deploy.cli.main"]
+_domains = itertools.count(os.getpid())
+
+
+def new_domain():
+    return 1 + next(_domains) % 19
+
+
+def simreal(*words, environment=None):
+    return subprocess.run(
+        [*SIMREAL, *map(str, words)],
+        env=os.environ | {"ROS_DOMAIN_ID": str(new_domain())} | (environment or {}),
+        capture_output=True,
+        text=True,
+        timeout=3 * PATIENCE,
+    )
+
+
+def read_bag(folder, topic):
+    with AnyReader([folder]) as reader:
+        connections = [each for each in reader.connections if each.topic == topic]
+        assert connections
+        return [
+            reader.deserialize(raw, each.msgtype) for each, _, raw in reader.messages(connections)
+        ]
+
+
+class Operator:
+    def __init__(self, domain, namespace=""):
+        import rclpy
+        from rclpy.executors import SingleThreadedExecutor
+
+        self._context = rclpy.Context()
+        self._context.init(domain_id=domain)
+        self.node = rclpy.create_node("operator", namespace=namespace, context=self._context)
+        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor.add_node(self.node)
+        self._modes = self.listen("MODE")
+
+    def listen(self, topic):
+        from simreal_deploy.ros import topics
+
+        heard = []
+        getattr(topics, topic).subscribe(self.node, heard.append, depth=10)
+        return heard
+
+    def wait(self, until):
+        deadline = time.monotonic() + PATIENCE
+        while not until():
+            assert time.monotonic() < deadline, f"gave up waiting in mode {self.mode}"
+            self._executor.spin_once(timeout_sec=0.02)
+
+    @property
+    def mode(self):
+        return self._modes[-1].data if self._modes else None
+
+    def reach(self, mode):
+        self.wait(lambda: self.mode == mode)
+
+    def call(self, service):
+        from std_srvs.srv import Trigger
+
+        client = self.node.create_client(Trigger, service)
+        self.wait(client.service_is_ready)
+        for _ in range(5):  # a reply is lost until the server has discovered the client too
+            reply = client.call_async(Trigger.Request())
+            self._executor.spin_until_future_complete(reply, timeout_sec=3)
+            if reply.done():
+                break
+        self.node.destroy_client(client)
+        return reply.result()
+
+    def insist(self, service):
+        self.wait(lambda: self.call(service).success)
+
+    def close(self):
+        self._executor.shutdown()
+        self.node.destroy_node()
+        self._context.shutdown()
+
+
+class Run:
+    def __init__(self, command, folder, environment=None, namespace=""):
+        self.domain, self._output = new_domain(), folder / "output"
+        self.environment = {"ROS_DOMAIN_ID": str(self.domain)} | (environment or {})
+        with self._output.open("w") as output:
+            self.process = subprocess.Popen(
+                list(map(str, command)),
+                env=os.environ | self.environment,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        self.operator = Operator(self.domain, namespace)
+        self._family = [psutil.Process(self.process.pid)]
+
+    @property
+    def output(self):
+        return self._output.read_text()
+
+    def child(self, name):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            self._family += self._family[0].children(recursive=True)
+        return next(each for each in self._family if name in " ".join(each.cmdline()))
+
+    def close(self):
+        print(self.output)
+        self.operator.close()
+        with contextlib.suppress(psutil.NoSuchProcess):
+            self._family += self._family[0].children(recursive=True)
+        for each in self._family:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                each.kill()
+        self.process.wait()
