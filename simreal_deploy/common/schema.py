@@ -36,7 +36,8 @@ Range = Annotated[tuple[Bound, Bound], AfterValidator(_ordered)]
 class Section(pydantic.BaseModel):
     """A part of a file. It refuses keys that it does not know, since most are typing slips."""
 
-    model_config = pydantic.ConfigDict(extra="forbid", frozen=True)
+    # Some robots number their joints, and YAML reads an unquoted name `1` as a number.
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -75,9 +76,12 @@ def load(kind: type[SectionType], path: Path) -> SectionType:
     version = data.get("format")
     if version is None:
         raise InputError(f"is missing; add `format: {FORMAT}`", file=path, field="format")
-    if isinstance(version, int) and version > FORMAT:
+    if isinstance(version, int | float) and version > FORMAT:
         problem = f"is {version}, but this release reads up to {FORMAT}; upgrade simreal_deploy"
         raise InputError(problem, file=path, field="format")
     if str(version) in (str(FORMAT), f"{FORMAT}.0"):
         data["format"] = FORMAT
+    else:
+        problem = f"is {str(version)[:60]!r}; write `format: {FORMAT}`"
+        raise InputError(problem, file=path, field="format")
     return parse(kind, data, path)

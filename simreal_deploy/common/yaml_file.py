@@ -10,10 +10,15 @@ import yaml
 from simreal_deploy.common.errors import InputError
 
 MAX_BYTES = 1 << 20  # the largest training dumps are under 100 kB
-MAX_DEPTH = 40
-MAX_VALUES = 100_000  # counted with aliases expanded
+MAX_DEPTH = 40  # this and the next are counted with aliases expanded
+MAX_VALUES = 100_000
 
 _CORE = "tag:yaml.org,2002:"
+_REMEDIES = {
+    "'\\t'": "use spaces, not tabs",
+    "'`'": "remove the Markdown fence or backquotes",
+    "escape": "write a pattern or path that has backslashes in single quotes",
+}
 
 
 class _Loader(yaml.SafeLoader):
@@ -23,24 +28,31 @@ class _Loader(yaml.SafeLoader):
 
     def __init__(self, text: str) -> None:
         super().__init__(text)
-        self._depth = self._values = 0
-        self._weights: dict[int, int] = {}
+        self._depth = self._deepest = self._values = 0
+        self._sizes: dict[int, tuple[int, int]] = {}  # of each node: its values, and levels below
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        event, before = self.peek_event(), self._values  # type: ignore[no-untyped-call]
-        self._depth += 1
-        if self._depth > MAX_DEPTH:
-            raise _refusal(f"nested more than {MAX_DEPTH} deep; flatten it", event)
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        before, deepest = self._values, self._deepest
+        self._deepest = self._depth = self._depth + 1
+        self._check_size(event)
         node = super().compose_node(parent, index)
-        self._depth -= 1
         if isinstance(event, yaml.AliasEvent):
-            self._values += self._weights.get(id(node), MAX_VALUES + 1)  # absent: it holds itself
+            values, levels = self._sizes.get(id(node), (MAX_VALUES + 1, 0))  # absent: holds itself
+            self._values += values
+            self._deepest += levels
         else:
             self._values += 1
-            self._weights[id(node)] = self._values - before
+            self._sizes[id(node)] = self._values - before, self._deepest - self._depth
+        self._check_size(event)
+        self._depth, self._deepest = self._depth - 1, max(deepest, self._deepest)
+        return node
+
+    def _check_size(self, event: yaml.Event) -> None:
+        if self._deepest > MAX_DEPTH:
+            raise _refusal(f"nested more than {MAX_DEPTH} deep; flatten it", event)
         if self._values > MAX_VALUES:
             raise _refusal(f"expands to over {MAX_VALUES} values; check its aliases", event)
-        return node
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -114,7 +126,8 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
 
 def read_yaml(path: Path, *, export: bool = False) -> dict[str, Any]:
     """The mapping in a file. With `export`, Python tags are read as plain data, not refused."""
-    text = read_text(path)
+    # Text pasted from a web page has no-break spaces, which look like any other.
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
     try:
         loaded = yaml.load_all(text, _ExportLoader if export else _Loader)
         documents = [document for document in loaded if document is not None]
@@ -123,11 +136,11 @@ def read_yaml(path: Path, *, export: bool = False) -> dict[str, Any]:
         raise
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        tabs = "\\t" in str(error.problem)
-        remedy = "use spaces, not tabs" if tabs else "check indentation, brackets and quotes"
+        remedies = (remedy for sign, remedy in _REMEDIES.items() if sign in str(error.problem))
+        remedy = next(remedies, "check indentation, brackets and quotes")
         problem = f"is not valid YAML ({error.problem}); {remedy}"
         raise InputError(problem, file=path, field=f"line {line}") from None
-    except (yaml.YAMLError, ValueError, TypeError, KeyError, AttributeError) as error:
+    except (yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError) as error:
         problem = f"is not valid YAML ({str(error).splitlines()[0]}); save it as plain text"
         raise InputError(problem, file=path) from None
     if len(documents) != 1 or not isinstance(documents[0], dict):
