@@ -55,11 +55,8 @@ class MotorCommand:
         """The command that lies `share` of the way to `other`."""
         return MotorCommand((1.0 - share) * self.data + share * other.data)
 
-    def torque_parts(self, state: RobotState) -> tuple[Floats, Floats, Floats]:
-        """The motors' law: its spring, damper and feed-forward parts at a state."""
-        target_pos, target_vel, torque, kp, kd = self.data
-        return kp * (target_pos - state.joint_pos), kd * (target_vel - state.joint_vel), torque
-
     def total_torque(self, state: RobotState) -> Floats:
-        spring, damper, forward = self.torque_parts(state)
-        return spring + damper + forward
+        """The motors' law at a state."""
+        target_pos, target_vel, torque, kp, kd = self.data
+        spring, damper = kp * (target_pos - state.joint_pos), kd * (target_vel - state.joint_vel)
+        return cast(Floats, spring + damper + torque)

@@ -52,7 +52,7 @@ class Guard:
     def sense(self, now: float, state: RobotState) -> None:
         """Take the robot's newest state. Its `time` is -inf until there has been one."""
         self._now, self._state = now, state
-        holding = self.monitors.update(now, state, self._wanted, self.mode.active)
+        holding = self.monitors.update(now, state, self._applied, self.mode.active)
         self._causes = [cause for cause, holds in holding.items() if holds]
         self._trusted = not (self._causes and self._causes[0] in _UNTRUSTED)
         if self._trusted:
@@ -97,7 +97,7 @@ class Guard:
             return
         self._answered = self._now
         if self.mode is Mode.RUN:
-            self._wanted = command
+            self._wanted = command.copy()  # what was checked, whatever becomes of the caller's
             self._safe_state.note_gains(command)
 
     def stand(self) -> None:

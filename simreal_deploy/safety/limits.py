@@ -12,8 +12,9 @@ KINDS = ("torque", "position", "speed")
 # Torque fades out over a band inside a limit: a switch at the limit itself would chatter.
 POSITION_BAND = 0.02  # rad or m, and at most this share of the joint's range
 SPEED_BAND = 0.05  # share of the speed limit
-# Motors sum in single precision, so large parts that cancel leave this share of their size.
+# Motors work in single precision, so large values that cancel leave this share of their size.
 ROUNDING = 1e-6
+ABSURD = 1e18  # the product of two such values is near the largest number in single precision
 NO_LIMIT = 1e6  # N m; stands for an unset limit, so that it too can fade to zero
 
 
@@ -42,9 +43,13 @@ class Limits:
         """
         signs = self._signs
         with np.errstate(all="ignore"):  # an overflow gives inf or NaN, which does not fit
-            spring, damper, forward = command.torque_parts(state)
-            doubt = ROUNDING * (np.abs(spring) + np.abs(damper) + np.abs(forward))
-            push = signs * (spring + damper + forward) + doubt
+            sizes = np.abs(command.data)
+            absurd = sizes.max(axis=0) > ABSURD
+            target_pos, target_vel, torque, kp, kd = sizes
+            spring = kp * (target_pos + np.abs(state.joint_pos))
+            damper = kd * (target_vel + np.abs(state.joint_vel))
+            push = signs * command.total_torque(state) + ROUNDING * (spring + damper + torque)
+            push[:, absurd] = np.inf
             by_position = (self._ends - signs * state.joint_pos) / self._position_band
             by_speed = (self._max_speed - signs * state.joint_vel) / self._speed_band
             room = np.minimum(np.maximum(np.minimum(by_position, by_speed), 0.0), 1.0)
@@ -59,7 +64,6 @@ class Limits:
         limited = command.copy()
         limited.data[TORQUE:] *= share
         # Zero gains times a target that overflows would still be NaN in a motor.
-        overflowed = ~np.isfinite(doubt)
-        limited.target_pos = np.where(overflowed, state.joint_pos, limited.target_pos)
-        limited.target_vel = np.where(overflowed, 0.0, limited.target_vel)
+        limited.target_pos = np.where(absurd, state.joint_pos, limited.target_pos)
+        limited.target_vel = np.where(absurd, 0.0, limited.target_vel)
         return limited

@@ -3,7 +3,7 @@
 import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats
-from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.command import KP, TORQUE, MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import gravity_direction
 from simreal_deploy.robot.state import SIGNALS, RobotState
@@ -87,7 +87,9 @@ class Monitors:
         np.copyto(self._targets, targets, where=~(joints & active)[..., None])
         if joints.any() or imu.any():
             moving = (np.abs(state.joint_vel) > MOVING).any(axis=-1)
-            nudged = (np.abs(targets - self._targets) > self._nudges).any(axis=(0, -1))
+            changed = np.abs(targets - self._targets) > self._nudges
+            changed[:TORQUE] &= command.data[KP:] > 0  # without its gain, a target moves nothing
+            nudged = changed.any(axis=(0, -1))
             joints, imu = joints & (moving | nudged), imu & moving
         return self._frozen_joints(now, joints) | self._frozen_imu(now, imu)
 

@@ -1,0 +1,205 @@
+import numpy as np
+import pytest
+from support.guards import PERIOD, Bench, motor_command, pitched
+from support.robots import WALKER, write_robot
+
+from simreal_deploy import RobotState
+from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.state import SIGNALS
+from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
+from simreal_deploy.safety.monitors import Monitors
+
+
+def reading(signal, value):
+    return lambda bench: setattr(bench.state, signal, value)
+
+
+def answer(**rows):
+    return lambda bench: setattr(bench, "answer", motor_command(bench.robot, **rows))
+
+
+def freeze(bench):
+    bench.noisy, bench.state.joint_vel = False, 1
+
+
+def estop(bench):
+    bench.guard.trip(Fault(Cause.ESTOP, "pressed"))
+
+
+# What goes wrong, the seconds that it may go on, and the fault.
+FAULTS = [
+    (
+        answer(target_pos=[0, np.nan, 0]),
+        0,
+        "bad_command: a non-finite value or negative gain for r",
+    ),
+    (answer(torque=np.inf), 0, "bad_command"),
+    (answer(kp=-1), 0, "bad_command"),
+    (answer(kd=-1), 0, "bad_command"),
+    (lambda bench: setattr(bench, "answer", None), 0.09, "policy_silent: no command for 1"),
+    (reading("joint_vel", [0, 0, np.inf]), 0, "bad_state: joint_vel of tail is not finite"),
+    (reading("base_quat", 0), 0, "bad_state: base_quat is not a unit quaternion"),
+    (lambda bench: setattr(bench, "fresh", False), 0.04, "stale_state: the driver has had no"),
+    (freeze, 0.25, "frozen_state"),
+    (reading("base_quat", pitched(1.1)), 0, "fall: tilted 1.10 rad, over 1"),
+    (reading("joint_temperature", [20, 81, 20]), 0.5, "overheat: right is at 81 C, over 80"),
+    (reading("joint_fault", [0, 0, 16]), 0, "motor_fault: tail reports 0x10"),
+    (estop, 0, "estop"),
+]
+
+
+@pytest.mark.parametrize(("spoil", "patience", "fault"), FAULTS, ids=[f[2][:12] for f in FAULTS])
+def test_a_fault_comes_in_time_and_holds_until_reset(walker, spoil, patience, fault):
+    bench = Bench(walker).enter("run")
+    guard, healthy, good_answer = bench.guard, bench.state.data.copy(), bench.answer
+    spoil(bench)
+    if patience:
+        assert bench.wait(patience).kp.tolist() == [20] * 3
+    command = bench.wait(2 * PERIOD) if patience else bench.tick()
+    assert str(guard.fault).startswith(fault)
+    assert command.data[1:].tolist() == [[0] * 3, [0] * 3, [0] * 3, [1] * 3]
+
+    bench.state.data, bench.answer, bench.fresh, bench.noisy = healthy, good_answer, True, True
+    assert not bench.wait(1).kp.any()
+    assert guard.mode is Mode.FAULT
+    guard.reset()
+    assert not bench.tick().kp.any()
+    assert (guard.mode, guard.fault) == (Mode.PASSIVE, None)
+
+
+@pytest.mark.parametrize("signal", SIGNALS)
+def test_every_signal_must_be_finite(walker, signal):
+    bench = Bench(walker).enter("stand")
+    bench.noisy, getattr(bench.state, signal)[-1] = False, np.nan
+    assert np.isfinite(bench.tick().data).all()
+    assert str(bench.guard.fault).startswith(f"bad_state: {signal}")
+
+
+def test_reset_is_refused_while_the_cause_lasts(arm):
+    bench = Bench(arm)
+    bench.state.joint_fault[1] = 2
+    bench.tick()
+    with pytest.raises(Refusal, match="still motor_fault: elbow"):
+        bench.guard.reset()
+
+
+def test_a_fallen_robot_can_be_reset_where_it_lies(walker):
+    bench = Bench(walker).enter("run")
+    bench.state.base_quat = pitched(2)
+    bench.tick()
+    bench.guard.reset()
+    bench.tick()
+    assert bench.guard.mode is Mode.PASSIVE
+
+
+def test_a_policy_that_misses_four_periods_goes_on(arm):
+    bench = Bench(arm).enter("run")
+    for _ in range(3):
+        bench.answer = None
+        bench.wait(0.08)
+        bench.answer = motor_command(arm, torque=1)
+        assert bench.tick().torque.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("robots", "bundles", "limit"),
+    [(None, None, 1), (None, 2, 2), (None, 0.5, 0.5), (1.5, None, 1.5), (1.5, 3, 1.5), (2, 1, 1)],
+)
+def test_a_bundle_moves_the_tilt_limit_but_not_past_the_robots(
+    tmp_path, sign, robots, bundles, limit
+):
+    robot = write_robot(tmp_path, WALKER, guard={"max_tilt": robots, "stand_time": 0.1})
+    bench = Bench(robot, max_tilt=bundles).enter("run")
+    for angle, mode in ((limit - 0.01, Mode.RUN), (limit + 0.01, Mode.FAULT)):
+        bench.state.base_quat = pitched(sign * angle)
+        bench.tick()
+        assert bench.guard.mode is mode
+
+
+def test_tilt_is_the_robots_however_its_imu_is_mounted(tmp_path):
+    model = WALKER.replace("0 0 1.5707963267948966", "0 2 0")
+    robot = write_robot(tmp_path, model, imu={"site": "imu"})
+    state = RobotState.zeros(robot)
+    state.base_quat = pitched(2.3)
+    assert Monitors(robot, PERIOD).tilt(state) == pytest.approx(0.3)
+
+
+def test_a_fixed_base_cannot_fall(arm):
+    bench = Bench(arm).enter("run")
+    bench.state.base_quat = pitched(3)
+    bench.tick()
+    assert bench.guard.fault is None
+
+
+def test_brief_hot_readings_do_not_add_up(arm):
+    bench = Bench(arm).enter("run")
+    for degrees in (150, 30, 150, 30):
+        bench.state.joint_temperature = degrees
+        bench.wait(0.4)
+    assert bench.guard.fault is None
+
+
+def test_a_slow_servo_loop_has_three_periods_before_its_state_is_stale(arm):
+    monitors, state = Monitors(arm, 0.1), RobotState.zeros(arm)
+    found = [monitors.update(now, state, motor_command(arm), True) for now in (0.29, 0.31)]
+    assert [causes[Cause.STALE_STATE] for causes in found] == [False, True]
+
+
+@pytest.mark.parametrize("mode", ["passive", "stand", "run"])
+def test_quantised_readings_at_rest_are_not_frozen(walker, mode):
+    bench = Bench(walker)
+    bench.noisy, bench.state.joint_vel = False, 0.05
+    bench.enter(mode)
+    for index in range(100):
+        bench.answer.target_pos = 0.01 * (-1) ** index
+        bench.tick()
+    assert bench.guard.fault is None
+
+
+@pytest.mark.parametrize("change", [{"target_pos": 0.1}, {"target_vel": 1}, {"torque": 2}])
+def test_readings_that_ignore_a_new_command_are_frozen(arm, change):
+    bench = Bench(arm).enter("run")
+    bench.noisy, bench.answer = False, motor_command(arm, kp=20, kd=1, **change)
+    bench.wait(0.3)
+    assert bench.guard.fault.cause is Cause.FROZEN_STATE
+
+
+@pytest.mark.parametrize(
+    ("position", "rows"),
+    [(0, {"target_pos": 1, "kd": 1}), (2, {"target_pos": 3, "kp": 20}), (2, {"torque": 3})],
+    ids=["no-gain", "aims-past-its-end", "pushes-past-its-end"],
+)
+def test_a_command_that_gives_no_torque_need_not_move_anything(arm, position, rows):
+    bench = Bench(arm).enter("run")
+    bench.state.joint_pos = position
+    bench.noisy, bench.answer = False, motor_command(arm, **rows)
+    bench.wait(1)
+    assert bench.guard.fault is None
+
+
+@pytest.mark.parametrize("has_imu", [True, False])
+def test_an_imu_that_repeats_while_the_joints_move_is_frozen(walker, has_imu):
+    bench = Bench(walker).enter("run")
+    bench.guard.monitors.watch_imu = has_imu
+    bench.noisy, bench.state.joint_vel = False, 0.5
+    for _ in range(30):
+        bench.state.joint_pos += 0.5 * PERIOD
+        bench.tick()
+    assert str(bench.guard.fault).startswith("frozen_state" if has_imu else "None")
+
+
+def test_each_robot_of_a_batch_has_its_own_causes(walker):
+    monitors, states = Monitors(walker, PERIOD, (6,)), RobotState.zeros(walker, (6,))
+    states.joint_pos[1, 0], states.joint_vel[2, 0], states.joint_fault[3, 0] = np.nan, 1, 1
+    states.joint_temperature[4, 0], states.base_quat[5] = 99, pitched(2)
+    for states.time in (0.0, 0.5, 1.0):
+        causes = monitors.update(states.time, states, MotorCommand.zeros(6, 3), True)
+    assert {cause.value: np.flatnonzero(holds).tolist() for cause, holds in causes.items()} == {
+        "bad_state": [1],
+        "stale_state": [],
+        "frozen_state": [2],
+        "motor_fault": [3],
+        "overheat": [4],
+        "fall": [5],
+    }
