@@ -1,40 +1,57 @@
 """Copies the bundle and the robot in use into a recording, where they load as they are."""
 
 import os
-import shutil
+import re
 from pathlib import Path
 
 import yaml
 
 from simreal_deploy.policy.bundle import Bundle
+from simreal_deploy.robot.model import ModelFile
 from simreal_deploy.robot.robot import Robot
 
 BUNDLE_FOLDER = "bundle"
 ROBOT_FOLDER = "robot"
 
+_TAG = re.compile(rb"<(\w+)\s[^<>]*>")
+_ABSOLUTE = re.compile(rb"""(\s(?:file\w*|meshdir|texturedir|assetdir)\s*=\s*["'])(/[^"']*)""")
+
 
 def keep_bundle(bundle: Bundle, recording: Path) -> None:
     for path in bundle.files:
-        _copy(path, recording / BUNDLE_FOLDER / path.relative_to(bundle.folder))
+        _write(recording / BUNDLE_FOLDER / path.relative_to(bundle.folder), path.read_bytes())
 
 
 def keep_robot(robot: Robot, recording: Path) -> None:
     folder = recording / ROBOT_FOLDER
-    files = [Path(os.path.normpath(path)) for path in robot.source.files]
-    root = Path(os.path.commonpath([path.parent for path in files]))
-    for path in dict.fromkeys(files):
-        _copy(path, folder / "model" / path.relative_to(root))
+    files = {Path(os.path.normpath(place)): path for place, path in robot.source.files.items()}
+    root = Path(os.path.commonpath([place.parent for place in files]))
+    for place, path in files.items():
+        data = path.read_bytes()
+        if not robot.source.is_urdf and path.suffix.lower() in (".xml", ".mjcf"):
+            data = _with_relative_paths(data, robot.source)
+        _write(folder / "model" / place.relative_to(root), data)
     content = robot.file.model_dump(mode="python", exclude_unset=True)
-    content["model"] = f"model/{files[0].relative_to(root).as_posix()}"
-    with (folder / "robot.yaml").open("x", encoding="utf-8") as file:
-        yaml.safe_dump(content, file, sort_keys=False, allow_unicode=True)
+    content["model"] = f"model/{next(iter(files)).relative_to(root).as_posix()}"
+    text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+    _write(folder / "robot.yaml", text.encode())
+
+
+def _with_relative_paths(mjcf: bytes, source: ModelFile) -> bytes:
+    """An absolute path would lead from the copy back to the original."""
+    meshes, textures = source.spec.meshdir, source.spec.texturedir
+    folders = {b"mesh": meshes, b"hfield": meshes, b"skin": meshes, b"texture": textures}
+
+    def mend(tag: re.Match[bytes]) -> bytes:
+        start = os.fsencode(source.path.parent / folders.get(tag[1], ""))
+        return _ABSOLUTE.sub(lambda found: found[1] + os.path.relpath(found[2], start), tag[0])
+
+    return _TAG.sub(mend, mjcf)
+
+
+def _write(target: Path, data: bytes) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("xb") as file:
+        file.write(data)
         file.flush()
         os.fsync(file.fileno())
-
-
-def _copy(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with source.open("rb") as original, target.open("xb") as copy:
-        shutil.copyfileobj(original, copy)
-        copy.flush()
-        os.fsync(copy.fileno())

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
+from xml.parsers import expat
 
 import mujoco
 import numpy as np
@@ -22,8 +23,8 @@ class ModelFile:
     spec: mujoco.MjSpec
     model: mujoco.MjModel
     is_urdf: bool
-    files: list[Path]
-    """Every file that it reads, itself first."""
+    files: dict[Path, Path]
+    """Every file that it reads, itself first, by where a copy of the model would look for it."""
     speed_limits: dict[str, float] = field(default_factory=dict)
     followers: set[str] = field(default_factory=set)
 
@@ -37,17 +38,19 @@ class ModelFile:
             try:
                 spec = mujoco.MjSpec.from_file(str(path))
                 if is_urdf:
-                    files = [path, *_locate_meshes(spec, path)]
+                    files = {path: path, **_locate_meshes(spec, path)}
+                    urdf.free_the_root(spec)
                     spec.compiler.fusestatic = False  # keep the root, and links that name frames
                 else:
                     others = sorted(map(Path, mujoco.mju_getXMLDependencies(str(path))))
-                    files = [path, *(file for file in others if file != path)]
+                    files = {file: file for file in (path, *others)}
                 if base:
                     _set_base(spec, base)
                 found = cls(path, spec, spec.compile(), is_urdf, files)
             except (ValueError, mujoco.FatalError) as error:
-                problem = f"MuJoCo cannot load it ({one_line(error)}); mend the model"
-                raise InputError(problem) from None
+                unread = "no decoder found for mesh" in str(error)
+                remedy = "convert the mesh to STL or OBJ" if unread else "mend the model"
+                raise InputError(f"MuJoCo cannot load it ({one_line(error)}); {remedy}") from None
             if xml is not None and is_urdf:
                 found.speed_limits = urdf.speed_limits(xml)
                 found.followers = urdf.mimic_joints(xml)
@@ -107,21 +110,36 @@ def _parse(path: Path) -> ElementTree.Element | None:
         raw = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror}); check the path") from None
-    if b"<xacro:" in raw:
-        raise InputError("is a xacro file; expand it first: xacro FILE > robot.urdf")
+    builder = ElementTree.TreeBuilder()
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        if tag.startswith("xacro:"):
+            raise InputError("is a xacro file; expand it first: xacro FILE > robot.urdf")
+        builder.start(tag, attributes)
+
+    # Without namespaces: Gazebo's tags often have prefixes that the file never declares.
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = start, builder.end
     try:
-        return ElementTree.fromstring(raw.lstrip())
-    except ElementTree.ParseError as error:
+        parser.Parse(raw.lstrip(), True)
+        return builder.close()
+    except (expat.ExpatError, LookupError, ValueError) as error:  # the last two: its encoding
         if b"<robot" in raw:
             raise InputError(f"is not valid XML ({error}); mend it there") from None
         return None
 
 
-def _locate_meshes(spec: mujoco.MjSpec, path: Path) -> list[Path]:
+def _locate_meshes(spec: mujoco.MjSpec, path: Path) -> dict[Path, Path]:
+    files = {}
     for mesh in spec.meshes:
-        mesh.file = str(urdf.find_mesh(mesh.file, path, spec.meshdir))
+        places = urdf.mesh_places(mesh.file, path, spec.meshdir)
+        found = next((place for place in places if place.is_file()), None)
+        if found is None:
+            problem = "mesh not found; source its package's workspace, or put it beside the URDF"
+            raise InputError(problem, field=mesh.file)
+        files[places[0]], mesh.file = found, str(found)
     spec.strippath = False
-    return [Path(mesh.file) for mesh in spec.meshes]
+    return files
 
 
 def _set_base(spec: mujoco.MjSpec, base: str) -> None:

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from xml.etree import ElementTree
 
+import mujoco
+
 from simreal_deploy.common.errors import InputError
 
 
@@ -27,8 +29,21 @@ def mimic_joints(urdf: ElementTree.Element) -> set[str]:
     return {j.get("name", "") for j in urdf.findall("joint") if j.find("mimic") is not None}
 
 
-def find_mesh(address: str, urdf: Path, mesh_folder: str) -> Path:
-    """The file behind a mesh's address, which may be `package://name/path`."""
+def free_the_root(spec: mujoco.MjSpec) -> None:
+    """Move a floating joint up to the empty link above it: MuJoCo takes one only at the top."""
+    for root in spec.worldbody.bodies:
+        if len(root.bodies) != 1 or root.geoms or root.joints:
+            continue
+        base = root.bodies[0]
+        if base.joints and base.joints[0].type == mujoco.mjtJoint.mjJNT_FREE:
+            spec.delete(base.joints[0])
+            root.add_freejoint()
+            root.pos, root.quat = base.pos, base.quat
+            base.pos, base.quat = [0, 0, 0], [1, 0, 0, 0]
+
+
+def mesh_places(address: str, urdf: Path, mesh_folder: str) -> list[Path]:
+    """Where to look for a mesh. The first place is one that a copy of the URDF can take along."""
     folder = urdf.absolute().parent
     if address.startswith("package://"):
         package, _, inside = address.removeprefix("package://").partition("/")
@@ -38,10 +53,6 @@ def find_mesh(address: str, urdf: Path, mesh_folder: str) -> Path:
         places += [Path(prefix, "share", package, inside) for prefix in prefixes]
         places += [parent / inside for parent in nearby[:3]]  # its package, under another name
     else:
-        places = [folder / mesh_folder / address.removeprefix("file://")]
-    places.append(folder / mesh_folder / Path(address).name)
-    for place in places:
-        if place.is_file():
-            return place
-    problem = "mesh not found; source its package's workspace, or put it beside the URDF"
-    raise InputError(problem, field=address)
+        given = Path(mesh_folder, address.removeprefix("file://"))
+        places = [folder / given.relative_to(given.anchor), folder / given]
+    return [*places, folder / mesh_folder / Path(address).name]
