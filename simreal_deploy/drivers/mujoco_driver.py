@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import DriverError, InputError
 from simreal_deploy.drivers.driver import Simulator
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
@@ -53,6 +53,8 @@ class MujocoDriver(Simulator):
             self.plant.hold(self._top + share * (self._bottom - self._top))
         self.plant.apply(command)
         self.plant.step(self._steps)
+        if self.plant.diverged()[0]:
+            raise DriverError("the simulation blew up; shorten the model's time step or lower kp")
 
     def lift(self, pose: Floats) -> None:
         if not self.robot.floating:

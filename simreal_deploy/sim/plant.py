@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
-from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.errors import DriverError, one_line
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
@@ -63,6 +63,10 @@ class Plant:
             self.batch.step(nstep=steps, stage=_VELOCITY_STAGE)
         except SimulationError as error:
             raise DriverError(f"MuJoCo failed: {one_line(error)}") from None
+
+    def diverged(self) -> Flags:
+        """(count,) where the simulation has blown up, which MuJoCo only warns of."""
+        return np.asarray(~(np.abs(self._qvel).max(axis=1) < mujoco.mjMAXVAL))
 
     def read(self, state: RobotState) -> None:
         """Positions and speeds are current; torque and acceleration are the last step's."""

@@ -11,6 +11,10 @@ _SET_ASIDE = 30  # the actuator group that the model's own motors move to, switc
 # another integrator. It ends early once it has converged, so a higher cap costs little.
 _MIN_ITERATIONS = 10
 _MIN_LINE_SEARCHES = 20
+_INHERITED = (
+    *("gaintype", "gainprm", "biasprm", "gear", "group", "ctrlrange", "inheritrange"),
+    *("dyntype", "actdim", "actlimited", "actrange", "armature", "damping", "delay"),
+)
 
 _Sensor, _Object = mujoco.mjtSensor, mujoco.mjtObj
 
@@ -30,9 +34,8 @@ def build_scene(robot: Robot) -> tuple[mujoco.MjModel, list[str]]:
         notes += _ignore_overlaps(spec, robot.source.model)
     if robot.floating:
         _fit_hold(spec, root)
-        model = robot.source.model
-        if (model.body_rootid[model.geom_bodyid] == robot.root_body).all():
-            spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
+        if not _has_ground(robot.source.model):
+            _fit_floor(spec)
             notes.append("the model has no ground, so the robot stands on a plane at z = 0")
 
     option = spec.option
@@ -61,9 +64,8 @@ def _fit_motors(spec: mujoco.MjSpec, robot: Robot) -> None:
         motor = spec.add_actuator(name=PREFIX + name, target=name)
         motor.trntype = mujoco.mjtTrn.mjTRN_JOINT
         # A new actuator takes the model's top-level defaults, which may be anything.
-        for field in ("gaintype", "gainprm", "biasprm", "dyntype", "gear", "group", "ctrlrange"):
+        for field in _INHERITED:
             setattr(motor, field, getattr(plain, field))
-        motor.inheritrange = motor.armature = motor.delay = 0.0
         motor.biastype = mujoco.mjtBias.mjBIAS_AFFINE
         motor.ctrllimited, motor.forcelimited = False, bool(np.isfinite(limit))
         motor.forcerange = [-limit, limit] if np.isfinite(limit) else [0, 0]
@@ -84,6 +86,19 @@ def _fit_sensors(spec: mujoco.MjSpec, robot: Robot, root: mujoco.MjsBody) -> Non
         for name in kinds:
             kind = getattr(_Sensor, f"mjSENS_{name}")
             spec.add_sensor(type=kind, objtype=_Object.mjOBJ_SITE, objname=site)
+
+
+def _has_ground(model: mujoco.MjModel) -> bool:
+    """Whether anything solid stands still. A ball or a marker is no ground."""
+    solid = (model.geom_contype | model.geom_conaffinity) != 0
+    solid[model.pair_geom1] = solid[model.pair_geom2] = True
+    return bool((solid & (model.body_weldid[model.geom_bodyid] == 0)).any())
+
+
+def _fit_floor(spec: mujoco.MjSpec) -> None:
+    floor = spec.worldbody.add_geom(name=PREFIX + "floor", type=mujoco.mjtGeom.mjGEOM_PLANE)
+    floor.size = [0, 0, 1]
+    floor.contype = floor.conaffinity = 2**31 - 1  # whatever groups the model's shapes are in
 
 
 def _fit_hold(spec: mujoco.MjSpec, root: mujoco.MjsBody) -> None:
