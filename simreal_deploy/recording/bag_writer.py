@@ -1,5 +1,6 @@
 """Writes a rosbag2 folder in MCAP. rosbag2 has no wheels, and rosbags' writer cannot flush."""
 
+import contextlib
 import os
 import shutil
 from collections.abc import Sequence
@@ -64,11 +65,12 @@ class BagWriter:
         self._counts = [0] * len(channels)
         self._first, self._last = 2**63 - 1, 0
         for directory in (folder, folder.absolute().parent):  # or the file itself may be lost
-            descriptor = os.open(directory, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            with contextlib.suppress(OSError):  # some network drives cannot sync a folder
+                descriptor = os.open(directory, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.folder).free

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import threading
 
+from simreal_deploy.common.errors import one_line
 from simreal_deploy.recording.bag_writer import BagWriter, Message
 
 SYNC_PERIOD = 0.25  # s; with the time that a sync takes, what a power cut can lose
@@ -45,8 +46,7 @@ class Recorder:
     def close(self) -> None:
         self._closing.set()
         self._thread.join()
-        self._unwritten += len(self._queue)
-        self._queue.clear()
+        self._discard()
 
     def _work(self) -> None:
         try:
@@ -54,12 +54,20 @@ class Recorder:
             while not (last or self.failure):
                 last = self._closing.wait(SYNC_PERIOD)
                 self._drain()
+            self._discard()
             notes = {"dropped_messages": str(self.dropped), "ended_early": self.failure}
             self._writer.close(notes)
-        except OSError as error:
-            self.failure = self.failure or f"cannot write ({error.strerror})"
+        except Exception as error:  # whatever it is, this thread must not end without a word
+            reason = getattr(error, "strerror", None) or one_line(error)
+            self.failure = self.failure or f"cannot write ({reason})"
+            self._discard()
             with contextlib.suppress(OSError):
                 self._writer.abandon()
+
+    def _discard(self) -> None:
+        while self._queue:
+            self._queue.popleft()
+            self._unwritten += 1
 
     def _drain(self) -> None:
         if self._writer.free_bytes() < RESERVE:
@@ -70,7 +78,7 @@ class Recorder:
             for message in batch:
                 self._writer.write(message)
             self._writer.sync()
-        except OSError:
+        except Exception:
             self._unwritten += len(batch)
             raise
         self.written += len(batch)
