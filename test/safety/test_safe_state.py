@@ -58,3 +58,11 @@ def test_the_safe_state_keeps_to_the_torque_limit(walker):
     bench = Bench(walker).enter("run").enter("fault")
     bench.state.joint_vel = 100
     assert bench.tick().total_torque(bench.state) == pytest.approx([-7.84] * 3, rel=1e-5)
+
+
+def test_a_fault_takes_the_gains_of_the_policys_last_command(arm):
+    bench = Bench(arm).enter("run")
+    bench.answer = motor_command(arm, kp=35, kd=2)
+    bench.tick()
+    command = bench.enter("fault").tick()
+    assert (command.kp.tolist(), command.kd.tolist()) == ([35, 35], [2, 2])
