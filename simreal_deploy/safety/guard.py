@@ -66,7 +66,7 @@ class Guard:
 
     def step(self) -> MotorCommand:
         """The command for the motors."""
-        if self.mode is Mode.RUN and not self._policy_is_answering():
+        if self.mode is Mode.RUN and not self.policy_is_answering():
             silence = 1e3 * (self._now - self._answered)
             self.trip(Fault(Cause.POLICY_SILENT, f"no command for {silence:.0f} ms"))
         if self.ramp is not None:
@@ -127,7 +127,7 @@ class Guard:
         assert self.profile is not None
         if (left := self.ramp.end + SETTLE_TIME - self._now) > 0:
             raise Refusal(f"still moving to the policy's pose; try again in {left:.1f} s")
-        if not self._policy_is_answering():
+        if not self.policy_is_answering():
             raise Refusal("the policy does not answer on joint_command; is policy_node running?")
         if self.profile.waiting_for:
             raise Refusal(f"the policy is waiting for {self.profile.waiting_for}")
@@ -172,6 +172,6 @@ class Guard:
                 return self.monitors.explain(cause, self._now, self._state)
         return None
 
-    def _policy_is_answering(self) -> bool:
+    def policy_is_answering(self) -> bool:
         assert self.profile is not None
         return self._now - self._answered < COAST_PERIODS * self.profile.period

@@ -142,7 +142,10 @@ class Servo:
         guard, setup = self.guard, self.setup
         if self._autostart:
             self._start_by_itself(now)
-        silent = not setup.lockstep and now - self._heard > NODE_TIMEOUT
+        # The policy's answers come through robot_node, so when both are silent it is to blame.
+        unanswered = guard.mode is Mode.RUN and not guard.policy_is_answering()
+        patience = NODE_TIMEOUT / 2 if unanswered else NODE_TIMEOUT
+        silent = not setup.lockstep and now - self._heard > patience
         if guard.mode.active and (silent or self.link.closed):
             guard.trip(Fault(Cause.NODE_SILENT, "robot_node has frozen or died"))
         timed = setup.duration is not None
