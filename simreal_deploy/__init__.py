@@ -10,12 +10,14 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 if TYPE_CHECKING:
     from simreal_deploy.common.errors import DriverError, InputError, SimrealError
     from simreal_deploy.drivers.driver import Driver
+    from simreal_deploy.policy.custom import CustomTerm
     from simreal_deploy.policy.policy import Policy
     from simreal_deploy.robot.command import MotorCommand
     from simreal_deploy.robot.robot import Robot
     from simreal_deploy.robot.state import RobotState
 
 __all__ = [
+    "CustomTerm",
     "Driver",
     "DriverError",
     "InputError",
@@ -28,6 +30,7 @@ __all__ = [
 
 # Loaded on first use, so that the servo process never loads onnxruntime, nor a node MuJoCo.
 _HOMES = {
+    "CustomTerm": "policy.custom",
     "Driver": "drivers.driver",
     "DriverError": "common.errors",
     "InputError": "common.errors",

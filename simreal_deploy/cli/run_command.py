@@ -1,10 +1,11 @@
 """simreal run"""
 
+import os
 from typing import Annotated
 
 import typer
 
-from simreal_deploy.cli.options import RobotOption, positive
+from simreal_deploy.cli.options import PluginOption, RobotOption, positive
 
 
 def run_command(
@@ -28,6 +29,7 @@ def run_command(
     ] = False,
     namespace: Annotated[str, typer.Option(help="Of the nodes, topics and services.")] = "",
     provider: Annotated[str, typer.Option(help="onnxruntime's execution provider.")] = "cpu",
+    plugin: PluginOption = None,
     stamped_cmd_vel: Annotated[
         bool, typer.Option("--stamped-cmd-vel", help="cmd_vel is a TwistStamped.")
     ] = False,
@@ -48,6 +50,7 @@ def run_command(
         lockstep=lockstep,
         namespace=namespace,
         provider=provider,
+        plugins=os.pathsep.join(plugin or ()),
         stamped_cmd_vel=stamped_cmd_vel,
         lan=lan,
     ).plan()

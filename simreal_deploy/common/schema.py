@@ -1,7 +1,7 @@
 """The base of our file formats, and the wording of what does not fit one."""
 
 import math
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, TypeVar
 
 import pydantic
@@ -25,6 +25,14 @@ def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
     return pair
 
 
+def _inside(name: str) -> str:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or not path.parts:
+        raise ValueError(f"{name!r} is outside the bundle; copy the file in and name it from there")
+    return name
+
+
+InnerFile = Annotated[str, AfterValidator(_inside)]
 Bound = Annotated[float, BeforeValidator(_no_flag)]
 """A number that may be infinite."""
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_no_flag)]

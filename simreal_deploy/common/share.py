@@ -1,6 +1,7 @@
 """Finds the files that ship with the package, however it was installed."""
 
 import functools
+import os
 from pathlib import Path
 
 from simreal_deploy.common.errors import InputError, SimrealError
@@ -44,3 +45,8 @@ def find_bundle(given: str | Path) -> Path:
         problem = "is not a bundle, a folder with a policy.yaml; make one with `simreal import`"
         raise InputError(problem, file=given)
     return folder
+
+
+def split_paths(text: str) -> list[str]:
+    """Several paths in one argument, parted as in PATH."""
+    return [path for path in text.split(os.pathsep) if path]

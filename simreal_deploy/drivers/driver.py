@@ -1,10 +1,12 @@
 """The interface between the servo loop and a robot."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError
+from simreal_deploy.policy.input_spec import Sensor
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.state import RobotState
 
@@ -66,3 +68,7 @@ class Simulator(Driver):
     @abstractmethod
     def release(self) -> None:
         """Let go of it."""
+
+    def sensors(self, specs: Mapping[str, Sensor]) -> Callable[[], dict[str, Floats]]:
+        """A function that measures these extra inputs, for the state last read."""
+        raise InputError(f"this driver cannot simulate {', '.join(specs)}", field="inputs")

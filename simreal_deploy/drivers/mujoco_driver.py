@@ -1,6 +1,6 @@
 """The simulated robot, as a driver."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,13 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, InputError
 from simreal_deploy.drivers.driver import Simulator
+from simreal_deploy.policy.input_spec import Sensor
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import SIGNALS, RobotState
 from simreal_deploy.safety.ramp import ease
 from simreal_deploy.sim.plant import Plant
+from simreal_deploy.sim.sensors import Sensors
 
 CLEARANCE = 0.05  # m under the feet while the joints move to their pose
 
@@ -76,3 +78,7 @@ class MujocoDriver(Simulator):
         if self.robot.floating:
             self._lowered = np.inf
             self.plant.release()
+
+    def sensors(self, specs: Mapping[str, Sensor]) -> Callable[[], dict[str, Floats]]:
+        sensors, qpos = Sensors(self.robot, self.plant.model, specs), self.plant.batch.bind("qpos")
+        return lambda: sensors.read(qpos[0])

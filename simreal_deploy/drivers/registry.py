@@ -43,14 +43,14 @@ def _require_limits(robot: Robot) -> None:
 def require_signals(driver: Driver, profile: Profile) -> None:
     """Refuse a policy that reads what the driver cannot supply. Zeros are never fed instead."""
     missing = [name for name in profile.needs if name not in driver.signals]
-    inputs = profile.inputs.items()
-    missing += [
-        f"{name} ({size} values)" for name, size in inputs if driver.inputs.get(name) != size
-    ]
+    inputs, offered = profile.inputs.items(), dict(driver.inputs)
+    if profile.sensors and isinstance(driver, Simulator):
+        offered |= {name: each.size for name, each in driver.sensors(profile.sensors)().items()}
+    missing += [f"{name} ({size} values)" for name, size in inputs if offered.get(name) != size]
     if missing:
         raise InputError(
             f"the policy reads {', '.join(missing)}, which this driver cannot supply; "
-            "use a driver that does, or train the policy without",
+            "use a driver that does, give an extra input a topic under `inputs`, or train without",
             field="observations",
         )
     if profile.period < driver.period * (1 - 1e-9):

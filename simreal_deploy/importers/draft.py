@@ -28,6 +28,9 @@ class Draft:
     command: Entry = field(default_factory=dict)
     observations: dict[str, Entry] = field(default_factory=dict)
     action: Entry = field(default_factory=dict)
+    motion: Entry = field(default_factory=dict)
+    inputs: dict[str, Entry] = field(default_factory=dict)
+    guard: Entry = field(default_factory=dict)
     assumptions: list[str] = field(default_factory=list)
 
     @property
@@ -87,6 +90,9 @@ class Draft:
             command=self.command,
             observations=self.observations,
             action=self.action,
+            motion=self.motion,
+            inputs=self.inputs,
+            guard=self.guard,
             network=pruned(**network, state=self.network.state),
         )
 

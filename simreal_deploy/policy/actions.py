@@ -34,6 +34,7 @@ class Actions:
         self._scale, self._offset = np.zeros(shape), rest.data.copy()
         self._low, self._high = np.full(shape, -np.inf), np.full(shape, np.inf)
         self._step = np.full(shape, np.inf)
+        self._neutral: list[float] = []
         outputs = signals.index(key, size).tolist()
         for place, group in enumerate(spec.groups):
             with located(field=f"groups[{place}]"):
@@ -66,6 +67,17 @@ class Actions:
             self._added[row, joints] = signals.measured("joint_pos")[joints]
         elif group.type == "incremental":
             self._added[row, joints] = signals.index("last_command", self._rest.data.size)[joints]
+        elif group.type == "residual":
+            self._added[row, joints] = signals.need_motion().joint_places(names)
+        scale = self._scale[row, joints]
+        self._neutral += list(
+            (default - self._offset[row, joints]) / np.where(scale, scale, np.inf)
+        )
+
+    @property
+    def neutral(self) -> Floats:
+        """The action that asks for no motion away from the default pose."""
+        return np.array(self._neutral)
 
     def reset(self) -> None:
         for values in self._memory:

@@ -10,6 +10,7 @@ from simreal_deploy.common.share import find_bundle
 from simreal_deploy.policy.contract import Contract
 
 CONTRACT_FILE = "policy.yaml"
+REFERENCE_FILE = "reference.npz"
 
 
 def checksum(path: Path) -> str:
@@ -30,7 +31,9 @@ class Bundle:
         """From a path, or the name of one that ships. Every checksum must hold."""
         folder = find_bundle(given)
         bundle = cls(folder, schema.load(Contract, folder / CONTRACT_FILE))
-        for name in dict.fromkeys([bundle.contract.network.file, *bundle.contract.sha256]):
+        contract = bundle.contract
+        used = [contract.network.file, contract.motion.file if contract.motion else None]
+        for name in dict.fromkeys(filter(None, [*used, *contract.sha256])):
             if problem := bundle._mismatch(name):
                 raise InputError(problem, file=bundle.path, field=f"sha256.{name}")
         return bundle
@@ -40,8 +43,14 @@ class Bundle:
         return self.folder / CONTRACT_FILE
 
     @property
+    def reference(self) -> Path:
+        """Of the reference ticks, which a bundle need not have."""
+        return self.folder / REFERENCE_FILE
+
+    @property
     def files(self) -> list[Path]:
-        return [self.path, *(self.folder / name for name in self.contract.sha256)]
+        names = [CONTRACT_FILE, *self.contract.sha256, *[REFERENCE_FILE] * self.reference.exists()]
+        return [self.folder / name for name in dict.fromkeys(names)]
 
     def _mismatch(self, name: str) -> str | None:
         try:

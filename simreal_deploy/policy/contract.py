@@ -1,14 +1,17 @@
 """The format of policy.yaml: every convention that a policy was trained with."""
 
-from pathlib import PurePosixPath
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from simreal_deploy.common.errors import unknown
 from simreal_deploy.common.names import repeated
-from simreal_deploy.common.schema import NotNegative, Number, Positive, Range, Section
+from simreal_deploy.common.schema import InnerFile, NotNegative, Number, Positive, Range, Section
+from simreal_deploy.policy.chunks import ChunkSpec
 from simreal_deploy.policy.columns import Numbers, Ranges
+from simreal_deploy.policy.input_spec import InputSpec
+from simreal_deploy.policy.motion_spec import MotionSpec
+from simreal_deploy.policy.network import NetworkSpec
 from simreal_deploy.policy.term import Ticks
 from simreal_deploy.policy.terms import AnyTerm
 from simreal_deploy.robot.robot_file import Tilt
@@ -18,24 +21,6 @@ COMMAND_COLUMNS = {
     "twist": ["vx", "vy", "wz"],
     "pose": ["x", "y", "z", "qw", "qx", "qy", "qz"],
 }
-
-
-def _inside(name: str) -> str:
-    path = PurePosixPath(name)
-    if path.is_absolute() or ".." in path.parts or not path.parts:
-        raise ValueError(f"{name!r} is outside the bundle; copy the file in and name it from there")
-    return name
-
-
-BundleFile = Annotated[str, AfterValidator(_inside)]
-
-
-class NetworkSpec(Section):
-    file: BundleFile = "policy.onnx"
-    output: str | None = None
-    """The tensor that holds the action. Unset: the only one that is not recurrent state."""
-    state: dict[str, str] = Field(default_factory=dict)
-    """Recurrent state, `input: output`. It is zero at reset."""
 
 
 class JointSpec(Section):
@@ -109,8 +94,10 @@ class Filter(Section):
 class ActionGroup(Section):
     """Some of the network's outputs, each giving `clip(offset + scale * action)`."""
 
-    type: Literal["position", "velocity", "torque", "relative", "incremental"] = "position"
-    """`relative` adds the measured position to that, and `incremental` the last target."""
+    type: Literal["position", "velocity", "torque", "relative", "incremental", "residual"] = (
+        "position"
+    )
+    """To that, the last three add the measured position, the last target, or the motion's."""
     joints: list[str] | None = Field(default=None, min_length=1)
     """Unset: the policy's `joints`."""
     scale: Numbers | None = None
@@ -123,6 +110,7 @@ class ActionGroup(Section):
 
 
 class ActionSpec(Section):
+    chunk: ChunkSpec | None = None
     clip: Ranges | None = None
     """Of the network's output, before all else."""
     filter: Filter | None = None
@@ -149,9 +137,12 @@ class Contract(Section):
     observations: dict[str, ObservationSpec] = Field(min_length=1)
     """By the name of the network's input."""
     action: ActionSpec
+    motion: MotionSpec | None = None
+    inputs: dict[str, InputSpec] = Field(default_factory=dict)
+    """Where extra inputs come from. One that is not listed has to come from the driver."""
     network: NetworkSpec = NetworkSpec()
     guard: GuardSpec = GuardSpec()
-    sha256: dict[BundleFile, str]
+    sha256: dict[InnerFile, str]
     """The checksum of each of the bundle's other files."""
 
     @property

@@ -2,19 +2,30 @@
 
 import contextlib
 import functools
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
+from pydantic import Field
 
 from simreal_deploy.common.arrays import Singles
 from simreal_deploy.common.errors import InputError, one_line, unknown
-from simreal_deploy.policy.contract import NetworkSpec
+from simreal_deploy.common.schema import InnerFile, Section
 
 CPU = "CPUExecutionProvider"
 WARM_UP_RUNS = 10
+WARM_UP_TIME = 1.0  # s, at most
+
+
+class NetworkSpec(Section):
+    file: InnerFile = "policy.onnx"
+    output: str | None = None
+    """The tensor that holds the action. Unset: the only one that is not recurrent state."""
+    state: dict[str, str] = Field(default_factory=dict)
+    """Recurrent state, `input: output`. It is zero at reset."""
 
 
 def open_session(path: Path, provider: str = "cpu") -> onnxruntime.InferenceSession:
@@ -47,7 +58,7 @@ def _shape(tensor: Any) -> list[int]:
 
 
 class Network:
-    """Write `inputs`, call `run`, read `outputs`."""
+    """Write `inputs`, call `advance`, read `outputs`."""
 
     def __init__(self, path: Path, spec: NetworkSpec, provider: str) -> None:
         self._session = session = open_session(path, provider)
@@ -90,8 +101,25 @@ class Network:
                 raise InputError(problem, field=f"state.{name}")
         # A device's provider copies a bound input when it is bound, not when it runs.
         self.run = self._bound() if session.get_providers() == [CPU] else self._run_by_copy
+        self.provider: str = session.get_providers()[0]
+        deadline = time.monotonic() + WARM_UP_TIME
         for _ in range(WARM_UP_RUNS):
-            self.run()
+            if time.monotonic() < deadline:
+                self.run()
+
+    def advance(self) -> None:
+        """Run, and carry the recurrent state over."""
+        self.run()
+        for before, after in self.carried:
+            before[...] = after
+
+    def fetch(self, names: list[str]) -> list[Singles]:
+        """Any of the graph's outputs, for the present inputs."""
+        known = [tensor.name for tensor in self._session.get_outputs()]
+        for name in names:
+            if name not in known:
+                raise InputError(unknown("output", name, known))
+        return list(self._session.run(names, self.inputs))
 
     def _bound(self) -> Callable[[], None]:
         binding = self._session.io_binding()

@@ -6,12 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Singles, cells
-from simreal_deploy.common.errors import InputError, located, unknown
+from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.policy.actions import Actions
+from simreal_deploy.policy.binding import bind_motion, bind_observations, check_sizes, rest_commands
 from simreal_deploy.policy.bundle import Bundle
+from simreal_deploy.policy.chunks import Chunks
 from simreal_deploy.policy.columns import UNBOUNDED
+from simreal_deploy.policy.custom import load_plugins
 from simreal_deploy.policy.network import Network
-from simreal_deploy.policy.observation import Observation
+from simreal_deploy.policy.reference import check_reference
 from simreal_deploy.policy.signals import Signals
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
@@ -21,27 +24,39 @@ from simreal_deploy.robot.state import RobotState
 class Policy:
     """Does exactly what training did. Protecting the robot is the guard's job."""
 
-    def __init__(self, bundle: Bundle, robot: Robot, provider: str = "cpu") -> None:
+    def __init__(
+        self,
+        bundle: Bundle,
+        robot: Robot,
+        provider: str = "cpu",
+        plugins: Sequence[str | Path] = (),
+    ) -> None:
         self.bundle, self.contract, self.robot = bundle, bundle.contract, robot
         contract = self.contract
         self.period = 1.0 / contract.rate
         """s between ticks."""
         with located(bundle.path):
-            rest, self.stand_command = self._rest_commands()
+            rest, self.stand_command = rest_commands(contract, robot)
             with located(field="network"):
                 network = Network(bundle.folder / contract.network.file, contract.network, provider)
+            self.network = network
             signals = Signals(contract, robot, len(contract.action_names))
-            self._network = network
-            self.observations = self._bind_observations(signals)
+            signals.plugins = load_plugins(plugins)
+            self.motion = signals.motion = bind_motion(bundle, network, signals)
+            self.observations = bind_observations(network, signals)
             """By the network's input, in the network's order."""
             with located(field="action"):
                 self._actions = Actions(signals, rest)
-            if network.action.size != signals.action_size:
-                problem = (
-                    f"drive {signals.action_size} joints, but the network gives "
-                    f"{network.action.size} values; list one joint for each"
-                )
-                raise InputError(problem, field="action.groups")
+            check_sizes(network, signals)
+        if bundle.reference.exists():
+            check_reference(bundle, network)
+        chunk = contract.action.chunk
+        self.chunks = Chunks(chunk, network, self._actions.neutral) if chunk else None
+        source = self.chunks or network
+        self._infer = self.chunks.step if self.chunks else network.advance
+        self._action = source.action
+        self.network_inputs = {name: source.inputs[name].reshape(-1) for name in self.observations}
+        """Each observation of the last tick. The next tick overwrites them."""
         self.needs = frozenset(signals.needs)
         """The robot's signals that it reads."""
         self.inputs = signals.inputs
@@ -54,15 +69,26 @@ class Policy:
         self._clamps = [(at, *pair) for at, pair in enumerate(ranges) if contract.command.clamp]
         self._updates = [source.update for source in signals.sources]
         self._writes = [
-            (observation.write, network.inputs[name].reshape(-1))
+            (observation.write, self.network_inputs[name])
             for name, observation in self.observations.items()
         ]
         self.reset()
 
     @classmethod
-    def load(cls, bundle: str | Path, robot: Robot, *, provider: str = "cpu") -> "Policy":
-        """From a bundle's folder or name. `provider` is onnxruntime's execution provider."""
-        return cls(Bundle.load(bundle), robot, provider)
+    def load(
+        cls,
+        bundle: str | Path,
+        robot: Robot,
+        *,
+        provider: str = "cpu",
+        plugins: Sequence[str | Path] = (),
+    ) -> "Policy":
+        """From a bundle's folder or name.
+
+        `provider` is onnxruntime's execution provider. `plugins` are Python files, which are run
+        for the terms that they define.
+        """
+        return cls(Bundle.load(bundle), robot, provider, plugins)
 
     @property
     def observation(self) -> Singles:
@@ -72,11 +98,18 @@ class Policy:
     @property
     def action(self) -> Singles:
         """What the network gave at the last tick, before any clip."""
-        return self._network.action.copy()
+        return self._action.copy()
+
+    def use_simulated_time(self) -> None:
+        """Make a background inference last the bundle's `delay`, so that runs repeat."""
+        if self.chunks:
+            self.chunks.delay = self.chunks.spec.delay
 
     def reset(self) -> None:
         """Make the next step tick 0."""
-        self._network.reset()
+        if self.chunks:
+            self.chunks.reset()
+        self.network.reset()
         self._actions.reset()
         for source in self._sources:
             source.reset()
@@ -101,51 +134,5 @@ class Policy:
             update(state)
         for write, values in self._writes:
             write(values)
-        network = self._network
-        network.run()
-        for before, after in network.carried:
-            before[...] = after
-        return self._actions.command(network.action)
-
-    def _rest_commands(self) -> tuple[MotorCommand, MotorCommand]:
-        """The default pose, with the policy's gains and with those for standing."""
-        names = self.robot.joint_names
-        rest, stand = MotorCommand.zeros(len(names)), MotorCommand.zeros(len(names))
-        unnamed = dict(enumerate(names))
-        for key in ("joints", "held_joints"):
-            for place, joint in enumerate(getattr(self.contract, key)):
-                with located(field=f"{key}[{place}].name"):
-                    index = self.robot.index(joint.name)
-                    if unnamed.pop(index, None) is None:
-                        raise InputError(f"{names[index]!r} is listed twice; keep one")
-                kp = joint.kp if joint.stand_kp is None else joint.stand_kp
-                kd = joint.kd if joint.stand_kd is None else joint.stand_kd
-                rest.data[:, index] = joint.default, 0.0, 0.0, joint.kp, joint.kd
-                stand.data[:, index] = joint.default, 0.0, 0.0, kp, kd
-        if unnamed:
-            problem = (
-                f"the robot also has {', '.join(unnamed.values())}; "
-                "list each here with the `default`, `kp` and `kd` that hold it"
-            )
-            raise InputError(problem, field="held_joints")
-        return rest, stand
-
-    def _bind_observations(self, signals: Signals) -> dict[str, Observation]:
-        specs, inputs = self.contract.observations, self._network.inputs
-        open_inputs = [name for name in inputs if name not in self.contract.network.state]
-        for name in specs:
-            if name not in open_inputs:
-                raise InputError(unknown("network input", name, open_inputs), field="observations")
-        observations = {}
-        for name in open_inputs:
-            with located(field=f"observations.{name}"):
-                if name not in specs:
-                    remedy = "give its terms or, if it is recurrent, list it in `network.state`"
-                    raise InputError(f"is an input of the network; {remedy}")
-                observations[name] = observation = Observation(specs[name], signals)
-                if observation.size != inputs[name].size:
-                    raise InputError(
-                        f"has {observation.size} values ({observation.sizes()}), but the network "
-                        f"takes {inputs[name].size}; check the terms and their history"
-                    )
-        return observations
+        self._infer()
+        return self._actions.command(self._action)

@@ -12,6 +12,8 @@ from simreal_deploy.robot.state import RobotState, state_layout
 
 if TYPE_CHECKING:
     from simreal_deploy.policy.contract import Contract
+    from simreal_deploy.policy.custom import CustomTerm
+    from simreal_deploy.policy.motion import Motion
     from simreal_deploy.robot.robot import Robot
 
 CAPACITY = 1 << 16  # fixed, so that views stay valid; pages that are never used cost nothing
@@ -46,6 +48,8 @@ class Signals:
         """The robot's signals that the policy reads."""
         self.inputs: dict[str, int] = {}
         """The size of each extra input that it reads."""
+        self.plugins: dict[str, type[CustomTerm]] = {}
+        self.motion: Motion | None = None
         self._slots: dict[Hashable, slice] = {}
         self._used = 0
         self._layout = state_layout(len(robot.joint_names))
@@ -83,6 +87,18 @@ class Signals:
         """Where one of the robot's signals is."""
         self.needs.add(name)
         return self.index("state", self.state.size)[self._layout[name]]
+
+    def need_input(self, name: str, size: int) -> None:
+        if self.inputs.setdefault(name, size) != size:
+            problem = (
+                f"{name} has {size} values, but {self.inputs[name]} elsewhere; make them agree"
+            )
+            raise InputError(problem, field="size")
+
+    def need_motion(self) -> "Motion":
+        if self.motion is None:
+            raise InputError("follows a motion, and the policy has none; add `motion`")
+        return self.motion
 
     def joints(self, names: Sequence[str] | None) -> tuple[Sequence[str], Indices]:
         """Joints' names and their places in the robot's order; unset, the policy's joints."""

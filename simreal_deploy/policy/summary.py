@@ -26,6 +26,11 @@ def summary(policy: Policy) -> str:
     for group in contract.action.groups:
         count = len(group.joints or contract.joints)
         lines.append(f"action: {count} {group.type} targets, scale {_brief(group.scale or 1)}")
+    if chunk := contract.action.chunk:
+        lines.append(f"chunks: {_brief(chunk.model_dump(exclude_defaults=True))}")
+    if contract.motion and policy.motion:
+        source, seconds = contract.motion.file or "the network", policy.motion.ticks * policy.period
+        lines.append(f"motion: {seconds:.2f} s from {source}, then {contract.motion.at_end}")
     if contract.network.state:
         lines.append(f"recurrent state: {', '.join(contract.network.state)}")
     return "\n".join(lines)

@@ -9,6 +9,7 @@ from simreal_deploy.common.arrays import Cells, Floats, cells
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.policy.clock import Clock
 from simreal_deploy.policy.columns import numbered
+from simreal_deploy.policy.custom import Custom
 from simreal_deploy.policy.signals import Columns, Signals, Source
 from simreal_deploy.policy.term import Size, Term
 from simreal_deploy.robot.rotations import gravity_direction
@@ -60,6 +61,31 @@ class JointSignal(Term):
         return Columns(index[places], names, origin)
 
 
+class MotionJoints(JointSignal):
+    """The reference motion's value for each joint."""
+
+    def signal(self, signals: Signals) -> Columns:
+        motion = signals.need_motion()
+        with located(field="joints"):
+            names, _ = signals.joints(self.joints)
+            return Columns(motion.joint_places(names, speed=self.term.endswith("_vel")), names)
+
+
+class MotionAnchor(Term):
+    """The reference's anchor body, seen from the robot's."""
+
+    def signal(self, signals: Signals) -> Columns:
+        index = signals.need_motion().anchor_places(self.term.removeprefix("motion_anchor_"))
+        return Columns(index, XYZ if index.size == 3 else [a + b for a in XYZ for b in "xy"])
+
+
+class MotionPhase(Term):
+    """The share of the motion that has been played."""
+
+    def signal(self, signals: Signals) -> Columns:
+        return Columns(signals.need_motion().phase_place(), ["phase"])
+
+
 class Command(Term):
     def signal(self, signals: Signals) -> Columns:
         names = signals.contract.command.names
@@ -96,9 +122,7 @@ class Input(Term):
     size: Size
 
     def signal(self, signals: Signals) -> Columns:
-        if signals.inputs.setdefault(self.name, self.size) != self.size:
-            problem = f"is {self.size}, but {signals.inputs[self.name]} elsewhere; make them agree"
-            raise InputError(problem, field="size")
+        signals.need_input(self.name, self.size)
         index = signals.computed(("input", self.name), self.size, lambda out: _Copy(self.name, out))
         return Columns(index, numbered(self.size))
 
@@ -132,6 +156,12 @@ TERMS: dict[str, type[Term]] = {
     "clock": Clock,
     "constant": Constant,
     "input": Input,
+    "motion_joint_pos": MotionJoints,
+    "motion_joint_vel": MotionJoints,
+    "motion_anchor_pos": MotionAnchor,
+    "motion_anchor_ori": MotionAnchor,
+    "motion_phase": MotionPhase,
+    "custom": Custom,
 }
 
 

@@ -1,5 +1,6 @@
 """Quaternions, w first. Each function takes four numbers, or four arrays of them."""
 
+import math
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -12,3 +13,48 @@ def gravity_direction(quat: Iterable[Scalar]) -> tuple[Scalar, Scalar, Scalar]:
     """The world's (0, 0, -1), seen from a frame with this orientation."""
     w, x, y, z = quat
     return 2 * (w * y - x * z), -2 * (y * z + w * x), 2 * (x * x + y * y) - 1
+
+
+def multiply(a: Iterable[Scalar], b: Iterable[Scalar]) -> tuple[Scalar, Scalar, Scalar, Scalar]:
+    """The rotation `b`, then `a`."""
+    aw, ax, ay, az = a
+    bw, bx, by, bz = b
+    return (
+        aw * bw - ax * bx - ay * by - az * bz,
+        aw * bx + ax * bw + ay * bz - az * by,
+        aw * by - ax * bz + ay * bw + az * bx,
+        aw * bz + ax * by - ay * bx + az * bw,
+    )
+
+
+def inverse(quat: Iterable[Scalar]) -> tuple[Scalar, Scalar, Scalar, Scalar]:
+    w, x, y, z = quat
+    return w, -x, -y, -z
+
+
+def rotate(quat: Iterable[Scalar], vector: Iterable[Scalar]) -> tuple[Scalar, Scalar, Scalar]:
+    """A vector of the frame with this orientation, seen from the world."""
+    w, x, y, z = quat
+    a, b, c = vector
+    p, q, r = 2 * (y * c - z * b), 2 * (z * a - x * c), 2 * (x * b - y * a)
+    return a + w * p + y * r - z * q, b + w * q + z * p - x * r, c + w * r + x * q - y * p
+
+
+def two_columns(quat: Iterable[Scalar]) -> tuple[Scalar, ...]:
+    """The first two columns of the rotation's matrix, row by row."""
+    w, x, y, z = quat
+    return (
+        *(1 - 2 * (y * y + z * z), 2 * (x * y - w * z)),
+        *(2 * (x * y + w * z), 1 - 2 * (x * x + z * z)),
+        *(2 * (x * z - w * y), 2 * (y * z + w * x)),
+    )
+
+
+def heading(quat: Iterable[float]) -> float:
+    """rad about the world's z, to where the frame's x points."""
+    entries = two_columns(quat)
+    return math.atan2(entries[2], entries[0])
+
+
+def yawed(angle: float) -> tuple[float, float, float, float]:
+    return math.cos(angle / 2), 0.0, 0.0, math.sin(angle / 2)

@@ -21,6 +21,7 @@ _ARGUMENTS = {
     "lockstep": "The simulator waits for each command, and publishes /clock.",
     "namespace": "Of the nodes, their topics and their services.",
     "provider": "onnxruntime's execution provider.",
+    "plugins": "Python files with your own terms, parted by colons.",
     "stamped_cmd_vel": "cmd_vel is a TwistStamped.",
     "lan": "Let other hosts reach a simulation.",
 }

@@ -11,6 +11,7 @@ from std_msgs.msg import String
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.share import split_paths
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.steering import Steering
@@ -19,6 +20,7 @@ from simreal_deploy.robot.state import RobotState
 from simreal_deploy.ros import conversions, runner, topics
 from simreal_deploy.ros.template import NANOSECONDS
 from simreal_deploy.ros.tick_publisher import TickPublisher
+from simreal_deploy.ros.topic_inputs import topic_inputs
 from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo.messages import OK, WARN, Report
 
@@ -29,14 +31,15 @@ class PolicyNode(runner.Program):
         bundle = self.required("policy", "a bundle's folder or name")
         robot = Robot.load(self.required("robot", "a robot's file or name"))
         provider = self.parameter("provider", "cpu", "onnxruntime's execution provider")
-        self._policy = policy = Policy.load(bundle, robot, provider=provider)
+        plugins = split_paths(self.parameter("plugins", "", "Python files, parted by colons"))
+        self._policy = policy = Policy.load(bundle, robot, provider=provider, plugins=plugins)
+        self._topics = topic_inputs(policy)
         self._steering = Steering(
             policy, self.parameter("command", "", "until an operator sends one")
         )
         stamped = self.parameter("stamped_cmd_vel", False, "cmd_vel is a TwistStamped")
         self._profile = Profile.of(policy, token=secrets.randbits(48))
         self._state = RobotState.zeros(robot)
-        self._request_size = 4 + self._state.data.size + sum(policy.inputs.values())
         self._base_frame: str | None = None
         self._episode, self._tick, self._stamp = -1, 0, -1
         self._ticks, self._slowest, self._missed_robot = 0, 0.0, False
@@ -49,6 +52,8 @@ class PolicyNode(runner.Program):
             topics.cmd_vel(stamped=stamped).subscribe(node, self._on_twist)
         elif policy.contract.command.kind == "pose":
             topics.GOAL_POSE.subscribe(node, self._on_goal)
+        for each in self._topics.values():
+            each.topic.subscribe(node, each.take)
         topics.ROBOT_INFO.subscribe(node, self._on_robot)
         self._introduction = topics.PROFILE.publisher(node)
         self.every(1.0, self._report)
@@ -61,19 +66,31 @@ class PolicyNode(runner.Program):
             )
             raise InputError(problem, file=robot.path)
         self._base_frame, self._episode, self._stamp = info["base_frame"], -1, -1
-        self._introduce()
+        policy, token = self._policy, self._profile.token
+        if info["lockstep"]:
+            policy.use_simulated_time()
+        self._profile = Profile.of(policy, token, simulated=info["simulated"])
+        self._introduce(again=True)
 
-    def _introduce(self) -> None:
-        lacking = "" if self._steering.has_goal else "a goal on goal_pose"
-        profile = self._profile.model_copy(update={"waiting_for": lacking})
-        self._introduction.publish(String(data=profile.model_dump_json()))
+    def _introduce(self, *, again: bool = False) -> None:
+        """Tell the guard about the policy, whenever what it lacks has changed."""
+        chunks, driven = self._policy.chunks, self._profile.inputs
+        lacks = [each.lacking() for name, each in self._topics.items() if name not in driven]
+        if not self._steering.has_goal:
+            lacks.append("a goal on goal_pose")
+        if chunks and chunks.stalled:
+            lacks.append("its next action chunk; inference is too slow for this chunk length")
+        lacking = " and ".join(filter(None, lacks))
+        if again or lacking != self._profile.waiting_for:
+            self._profile = self._profile.model_copy(update={"waiting_for": lacking})
+            self._introduction.publish(String(data=self._profile.model_dump_json()))
 
     def _on_twist(self, message: Any) -> None:
         twist = getattr(message, "twist", message)
         self._steering.set_twist(time.monotonic(), twist.linear.x, twist.linear.y, twist.angular.z)
 
     def _on_goal(self, message: Any) -> None:
-        frame, had_goal = message.header.frame_id, self._steering.has_goal
+        frame = message.header.frame_id
         if self._base_frame is None or frame not in ("", "base_link", self._base_frame):
             text = (
                 f"a goal in frame {frame!r} is ignored; give it in {self._base_frame or 'the base'}"
@@ -81,12 +98,12 @@ class PolicyNode(runner.Program):
             self.log.warning(text, throttle_duration_sec=5.0)
             return
         self._steering.set_goal(conversions.pose_values(message.pose))
-        if self._steering.has_goal and not had_goal:
-            self._introduce()
+        self._introduce()
 
     def _on_request(self, message: Any) -> None:
         began, values = time.monotonic(), np.frombuffer(message.data)
-        if values.size != self._request_size or values[2] != self._profile.token:
+        size = 4 + self._state.data.size + sum(self._profile.inputs.values())
+        if values.size != size or values[2] != self._profile.token:
             return  # meant for another policy
         seconds, nanoseconds, _, episode = map(int, values[:4].tolist())
         stamp = seconds * NANOSECONDS + nanoseconds
@@ -97,22 +114,26 @@ class PolicyNode(runner.Program):
         if fresh:
             self._policy.reset()
             self._tick = 0
+        self._introduce()
         if episode == 0:
             self._publisher.command(self._policy.stand_command, stamp, fresh=fresh)
+            return
+        if self._profile.waiting_for:
             return
         command = self._steering.command(began)
         self._publisher.command(
             self._policy.step(self._read(values[4:], stamp), command), stamp, fresh=fresh
         )
         self._slowest = max(self._slowest, time.monotonic() - began)
-        self._publisher.record(stamp, episode, self._tick, values[4:], command)
+        self._publisher.record(stamp, episode, self._tick, self._state, command)
         self._tick += 1
         self._ticks += 1
 
     def _read(self, values: Floats, stamp: int) -> RobotState:
         state, start = self._state, self._state.data.size
         state.data, state.time = values[:start], stamp / NANOSECONDS
-        for name, size in self._policy.inputs.items():
+        state.inputs = {name: each.values for name, each in self._topics.items()}
+        for name, size in self._profile.inputs.items():
             state.inputs[name], start = values[start : start + size], start + size
         return state
 

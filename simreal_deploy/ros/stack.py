@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.share import split_paths
 from simreal_deploy.drivers.driver import Simulator
 from simreal_deploy.drivers.registry import make_driver, require_signals, require_simulator
 from simreal_deploy.policy.policy import Policy
@@ -49,6 +50,7 @@ class Stack:
     lockstep: bool = False
     namespace: str = ""
     provider: str = "cpu"
+    plugins: str = ""
     stamped_cmd_vel: bool = False
     lan: bool = False
 
@@ -60,11 +62,12 @@ class Stack:
         if self.record:
             require_free(Path(self.record).expanduser())
         robot = Robot.load(self.robot)
-        policy = Policy.load(self.policy, robot, provider=self.provider)
+        plugins = split_paths(self.plugins)
+        policy = Policy.load(self.policy, robot, provider=self.provider, plugins=plugins)
         driver = make_driver(self.driver, robot)
         require_simulator(driver, start=self.start, lockstep=self.lockstep)
         with located(policy.bundle.path):
-            require_signals(driver, Profile.of(policy))
+            require_signals(driver, Profile.of(policy, simulated=isinstance(driver, Simulator)))
         assumptions = robot.assumptions() + driver.assumptions
         steering = Steering(policy, self.command)
         if steering.clamps:
@@ -101,7 +104,12 @@ class Stack:
                 "lockstep": self.lockstep,
                 "wait_for_recorder": bool(self.record),
             },
-            "policy_node": {**common, "command": self.command, "provider": self.provider},
+            "policy_node": {
+                **common,
+                "command": self.command,
+                "provider": self.provider,
+                "plugins": self.plugins,
+            },
         }
         if self.record:
             parameters["recorder_node"] = {**common, "record": self.record}

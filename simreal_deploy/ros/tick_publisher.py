@@ -7,6 +7,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.robot.command import KP, MotorCommand
+from simreal_deploy.robot.state import RobotState
 from simreal_deploy.ros import conversions, topics
 from simreal_deploy.ros.template import NANOSECONDS, Template
 
@@ -27,8 +28,11 @@ class TickPublisher:
             return topic.publisher(node), form
 
         consumed = conversions.state_parts(len(self._names), policy.inputs)
+        consumed["command"] = len(policy.contract.command.names)
+        if policy.chunks:
+            consumed["chunk"] = 1
         self._records = [
-            outlet(topics.POLICY_INPUT, consumed | {"command": len(policy.contract.command.names)}),
+            outlet(topics.POLICY_INPUT, consumed),
             outlet(topics.OBSERVATION, {"observation": policy.observation.size}),
             outlet(topics.ACTION, {"action": policy.action.size}),
         ]
@@ -48,10 +52,13 @@ class TickPublisher:
     def repeat(self) -> None:
         self._commands.publish(self._last_command)
 
-    def record(self, stamp: int, episode: int, tick: int, state: Floats, command: Floats) -> None:
+    def record(
+        self, stamp: int, episode: int, tick: int, state: RobotState, command: Floats
+    ) -> None:
+        chunks, inputs = self._policy.chunks, (state.inputs[name] for name in self._policy.inputs)
         tail = np.array([*divmod(stamp, NANOSECONDS), episode, tick], dtype=float)
         contents: list[list[Any]] = [
-            [state, command],
+            [state.data, *inputs, command, [chunks.arrived] if chunks else []],
             [self._policy.observation],
             [self._policy.action],
         ]

@@ -38,7 +38,9 @@ class Guard:
         self._causes = [Cause.STALE_STATE]
         self._trusted = False
         self._good_position: Floats | None = None
-        self._answered = -np.inf
+        self._answered, self._finish = -np.inf, np.inf
+        self.finished = False
+        """The last run came to its policy's own end."""
         self.safe_command = self._safe_state.command(None)
         """What to leave the motors with, once the mode is passive or fault."""
         self._wanted = self._applied = self.safe_command
@@ -66,6 +68,11 @@ class Guard:
 
     def step(self) -> MotorCommand:
         """The command for the motors."""
+        if self.mode is Mode.RUN and self.profile and self.profile.waiting_for:
+            self.trip(Fault(Cause.POLICY_WAITING, f"it lacks {self.profile.waiting_for}"))
+        if self.mode is Mode.RUN and self._now >= self._finish:
+            self.finished = True
+            self.stop()
         if self.mode is Mode.RUN and not self.policy_is_answering():
             silence = 1e3 * (self._now - self._answered)
             self.trip(Fault(Cause.POLICY_SILENT, f"no command for {silence:.0f} ms"))
@@ -79,10 +86,8 @@ class Guard:
     def adopt(self, profile: Profile) -> None:
         """Take a policy. While one is in control, only news from that same policy."""
         profile.stand_command(self.robot.joint_names)
-        if self.mode.active:
-            news = {"waiting_for": profile.waiting_for}
-            if self.profile is None or self.profile.model_copy(update=news) != profile:
-                raise Refusal("another policy is in control; call stop first")
+        if self.mode.active and not (self.profile and self.profile.same_policy(profile)):
+            raise Refusal("another policy is in control; call stop first")
         self.profile = profile
         self.monitors.allow_tilt(profile.max_tilt)
 
@@ -133,6 +138,7 @@ class Guard:
             raise Refusal(f"the policy is waiting for {self.profile.waiting_for}")
         self._wanted, self.ramp = self.ramp.last, None
         self.mode, self._answered = Mode.RUN, self._now
+        self._finish, self.finished = self._now + (self.profile.duration or np.inf), False
 
     def stop(self) -> None:
         """Fade to the safe state."""

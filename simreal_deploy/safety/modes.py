@@ -24,6 +24,7 @@ class Cause(Enum):
     ESTOP = "estop"
     BAD_COMMAND = "bad_command"
     POLICY_SILENT = "policy_silent"
+    POLICY_WAITING = "policy_waiting"
     NODE_SILENT = "node_silent"
     BAD_STATE = "bad_state"
     STALE_STATE = "stale_state"

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import NotNegative, Number, Positive, Section
+from simreal_deploy.policy.input_spec import Sensor
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot_file import Tilt
 
@@ -28,11 +29,18 @@ class Profile(Section):
     """The robot's signals that it reads."""
     inputs: dict[str, int] = Field(default_factory=dict)
     """The size of each extra input that it needs from the driver."""
+    sensors: dict[str, Sensor] = Field(default_factory=dict)
+    """Those of them that a simulator is to measure."""
+    duration: Positive | None = None
+    """s after `start` at which it is stopped."""
     waiting_for: str = ""
-    """What it lacks before it can start."""
+    """What it lacks. That refuses `start`, and is a fault while it runs."""
 
     @classmethod
-    def of(cls, policy: "Policy", token: int = 0) -> "Profile":
+    def of(cls, policy: "Policy", token: int = 0, *, simulated: bool = False) -> "Profile":
+        specs, motion = policy.contract.inputs, policy.contract.motion
+        elsewhere = [name for name, spec in specs.items() if spec.from_topic(simulated=simulated)]
+        stops = motion is not None and motion.at_end == "stop"
         stand = policy.stand_command
         rows = zip(stand.target_pos.tolist(), stand.kp.tolist(), stand.kd.tolist(), strict=True)
         return cls(
@@ -42,8 +50,13 @@ class Profile(Section):
             stand=dict(zip(policy.robot.joint_names, rows, strict=True)),
             max_tilt=policy.contract.guard.max_tilt,
             needs=sorted(policy.needs),
-            inputs=policy.inputs,
+            inputs={name: size for name, size in policy.inputs.items() if name not in elsewhere},
+            sensors={name: s.simulate for name, s in specs.items() if s.simulate and simulated},
+            duration=policy.motion.ticks * policy.period if policy.motion and stops else None,
         )
+
+    def same_policy(self, other: "Profile") -> bool:
+        return self.model_copy(update={"waiting_for": other.waiting_for}) == other
 
     def stand_command(self, joint_names: Sequence[str]) -> MotorCommand:
         if odd := sorted(set(joint_names) ^ set(self.stand)):

@@ -1,7 +1,9 @@
 """Carries out requests for a change of mode, on the guard and on a simulator."""
 
 import json
+from collections.abc import Callable
 
+from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import parse
 from simreal_deploy.drivers.driver import Driver, Simulator
@@ -18,6 +20,8 @@ class Requests:
         self._guard, self._driver, self._exchange, self._state = guard, driver, exchange, state
         self._offered: Profile | None = None
         self._unfit = ""
+        self.measure: Callable[[], dict[str, Floats]] = dict
+        """Gives the extra inputs that a simulator supplies to the policy in control."""
         self.closing = False
         """The process is ending, so nothing may begin."""
 
@@ -32,7 +36,8 @@ class Requests:
                 profile = parse(Profile, json.loads(text))
             except (ValueError, RecursionError):
                 raise InputError("policy/profile is not JSON; see docs/ros.md") from None
-            require_signals(self._driver, profile)
+            if self._offered is None or not self._offered.same_policy(profile):
+                require_signals(self._driver, profile)
             profile.stand_command(self._guard.robot.joint_names)
         except InputError as error:
             self._offered, self._unfit = None, f"the policy does not fit this robot: {error}"
@@ -70,6 +75,8 @@ class Requests:
             if isinstance(driver, Simulator):  # a person would pick a real one up
                 driver.lift(self._offered.stand_command(guard.robot.joint_names).target_pos)
                 driver.read(self._state)
+                sensors = self._offered.sensors
+                self.measure = driver.sensors(sensors) if sensors else dict
             guard.sense(now, self._state)  # this policy may allow another tilt
         guard.stand()
         self._begin(running=False)

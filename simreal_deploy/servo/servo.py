@@ -150,7 +150,8 @@ class Servo:
             guard.trip(Fault(Cause.NODE_SILENT, "robot_node has frozen or died"))
         timed = setup.duration is not None
         out_of_time = self._run_time > (setup.duration or math.inf) - self.driver.period / 2
-        if self.ending or self.link.closed or out_of_time or (timed and guard.fault):
+        over = out_of_time or (timed and (guard.fault or guard.finished))
+        if self.ending or self.link.closed or over:
             self._end = min(self._end, now + (FAULT_LINGER if guard.fault else 0.0))
             self._requests.closing, self._autostart = True, False
             guard.stop()
@@ -186,6 +187,7 @@ class Servo:
         guard, state = self.guard, self.state
         assert guard.profile is not None
         token, inputs = guard.profile.token, guard.profile.inputs
+        state.inputs.update(self._requests.measure())
         values = np.concatenate([state.data, *(state.inputs[name] for name in inputs)]).tobytes()
         ask = messages.Ask(self.pacer.stamp, token, self.exchange.episode, values, inputs)
         self.link.send(ask, droppable=True)
@@ -195,7 +197,8 @@ class Servo:
     def _await_answer(self, ask: messages.Ask) -> None:
         began = asked = time.monotonic()
         while self.exchange.unanswered is not None and self.guard.mode.active:
-            if self.ending or self.link.closed:
+            lacking = self.guard.profile and self.guard.profile.waiting_for
+            if self.ending or self.link.closed or (lacking and self.guard.mode is Mode.RUN):
                 return
             if time.monotonic() - began > LOCKSTEP_PATIENCE:
                 self.guard.trip(Fault(Cause.POLICY_SILENT, f"no answer in {LOCKSTEP_PATIENCE:g} s"))

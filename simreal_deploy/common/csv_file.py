@@ -1,0 +1,68 @@
+"""Reads a table of numbers, as programs and spreadsheets save it."""
+
+import csv
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.yaml_file import read_text
+
+MAX_BYTES = 256 << 20
+
+
+class Table(NamedTuple):
+    header: list[str]
+    """Empty where the file has none."""
+    rows: Floats
+
+
+def read_table(path: Path) -> Table:
+    """Cells are parted by commas, semicolons, tabs or spaces. Titles and comments are skipped."""
+    lines = [
+        (number, line.strip())
+        for number, line in enumerate(read_text(path, MAX_BYTES).splitlines(), 1)
+        if line.strip(' \t,;\x1a"') and not line.lstrip().startswith("#")
+    ]
+    last = lines[-1][1] if lines else ""
+    separator = next((mark for mark in ";\t," if mark in last), " ")
+    header: list[str] = []
+    rows: list[list[float]] = []
+    for number, line in lines:
+        cells = _cells(line, separator)
+        values = [_number(cell, separator) for cell in cells]
+        if not rows and sum(map(math.isnan, values)) > len(values) / 2:
+            header = cells
+            continue
+        if rows and len(values) != len(rows[0]):
+            problem = f"has {len(values)} cells, but the first row {len(rows[0])}; mend either"
+            raise InputError(problem, file=path, field=f"line {number}")
+        for column, value in enumerate(values):
+            if not math.isfinite(value):
+                problem = f"{cells[column][:30]!r} is not a finite number; mend it"
+                raise InputError(problem, file=path, field=f"line {number}, column {column + 1}")
+        rows.append(values)
+    if not rows:
+        raise InputError("holds no rows of numbers; save it as CSV", file=path)
+    return Table(header if len(header) == len(rows[0]) else [], np.array(rows))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return [line]
+    while cells and not cells[-1].strip():
+        cells.pop()
+    return [cell.strip() for cell in cells]
+
+
+def _number(cell: str, separator: str) -> float:
+    """Where commas do not part the cells, one in a number is a decimal mark."""
+    try:
+        return float(cell if separator == "," else cell.replace(",", "."))
+    except ValueError:
+        return math.nan

@@ -1,0 +1,93 @@
+"""Fits a contract to its network and robot, and refuses what does not fit."""
+
+from simreal_deploy.common.errors import InputError, located, unknown
+from simreal_deploy.policy.bundle import Bundle
+from simreal_deploy.policy.contract import Contract
+from simreal_deploy.policy.motion import Motion
+from simreal_deploy.policy.motion_source import read_frames
+from simreal_deploy.policy.network import Network
+from simreal_deploy.policy.observation import Observation
+from simreal_deploy.policy.signals import Signals
+from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.robot import Robot
+
+
+def rest_commands(contract: Contract, robot: Robot) -> tuple[MotorCommand, MotorCommand]:
+    """The default pose, with the policy's gains and with those for standing."""
+    names = robot.joint_names
+    rest, stand = MotorCommand.zeros(len(names)), MotorCommand.zeros(len(names))
+    unnamed = dict(enumerate(names))
+    for key in ("joints", "held_joints"):
+        for place, joint in enumerate(getattr(contract, key)):
+            with located(field=f"{key}[{place}].name"):
+                index = robot.index(joint.name)
+                if unnamed.pop(index, None) is None:
+                    raise InputError(f"{names[index]!r} is listed twice; keep one")
+            kp = joint.kp if joint.stand_kp is None else joint.stand_kp
+            kd = joint.kd if joint.stand_kd is None else joint.stand_kd
+            rest.data[:, index] = joint.default, 0.0, 0.0, joint.kp, joint.kd
+            stand.data[:, index] = joint.default, 0.0, 0.0, kp, kd
+    if unnamed:
+        problem = (
+            f"the robot also has {', '.join(unnamed.values())}; "
+            "list each here with the `default`, `kp` and `kd` that hold it"
+        )
+        raise InputError(problem, field="held_joints")
+    return rest, stand
+
+
+def bind_observations(network: Network, signals: Signals) -> dict[str, Observation]:
+    specs, inputs = signals.contract.observations, network.inputs
+    motion = signals.contract.motion
+    fed = [*signals.contract.network.state, motion.graph.input if motion and motion.graph else None]
+    open_inputs = [name for name in inputs if name not in fed]
+    for name in specs:
+        if name not in open_inputs:
+            raise InputError(unknown("network input", name, open_inputs), field="observations")
+    observations = {}
+    for name in open_inputs:
+        with located(field=f"observations.{name}"):
+            if name not in specs:
+                remedy = "give its terms or, if it is recurrent, list it in `network.state`"
+                raise InputError(f"is an input of the network; {remedy}")
+            observations[name] = observation = Observation(specs[name], signals)
+            if observation.size != inputs[name].size:
+                raise InputError(
+                    f"has {observation.size} values ({observation.sizes()}), but the network "
+                    f"takes {inputs[name].size}; check the terms and their history"
+                )
+    return observations
+
+
+def bind_motion(bundle: Bundle, network: Network, signals: Signals) -> Motion | None:
+    if (spec := bundle.contract.motion) is None:
+        return None
+    with located(field="motion"):
+        if spec.graph and bundle.contract.action.chunk:
+            raise InputError("cannot go with action chunks; give the motion as a `file`")
+        frames = read_frames(spec, bundle, network)
+        frame_input = network.inputs[spec.graph.input] if spec.graph else None
+        motion = Motion(spec, frames, signals, frame_input)
+    signals.sources.append(motion)
+    return motion
+
+
+def check_sizes(network: Network, signals: Signals) -> None:
+    chunk = signals.contract.action.chunk
+    ticks = chunk.length if chunk else 1
+    if network.action.size != ticks * signals.action_size:
+        raise InputError(
+            f"drive {signals.action_size} joints{f' for {ticks} ticks' * (ticks > 1)}, but the "
+            f"network gives {network.action.size} values; list one joint for each, or check "
+            "`action.chunk`",
+            field="action.groups",
+        )
+    for name, spec in signals.contract.inputs.items():
+        if name not in signals.inputs:
+            raise InputError(unknown("input", name, signals.inputs), field="inputs")
+        if spec.simulate and spec.simulate.size != signals.inputs[name]:
+            problem = (
+                f"gives {spec.simulate.size} values, but the policy reads {signals.inputs[name]}; "
+                "describe the sensor that training had"
+            )
+            raise InputError(problem, field=f"inputs.{name}.simulate")

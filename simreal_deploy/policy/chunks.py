@@ -1,0 +1,130 @@
+"""Plays a network that gives several ticks' actions at once."""
+
+import math
+from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from simreal_deploy.common.arrays import Floats, Singles
+from simreal_deploy.common.schema import Number, Section
+from simreal_deploy.policy.network import Network
+from simreal_deploy.policy.term import Ticks
+
+BACKGROUND_BLEND = 8  # ticks
+MAX_STARVED = 5  # ticks for which the last action is repeated, as the guard coasts
+
+
+class ChunkSpec(Section):
+    """Row i of a chunk is the action for i ticks after its observation."""
+
+    length: Annotated[Ticks, Field(ge=1)]
+    every: Annotated[Ticks, Field(ge=1)] | None = None
+    """Ticks between inferences. Unset: 1 with `ensemble` or `background`, otherwise `length`."""
+    ensemble: Annotated[Number, Field(ge=-0.5, le=0.5)] | None = None
+    """Average all chunks that cover a tick, the i-th oldest weighing `exp(-ensemble * i)`."""
+    background: bool = False
+    """Infer in a thread, while the chunks at hand are played."""
+    blend: Ticks | None = None
+    """Ticks over which the step at a join is spread. Unset: 8 with `background`, otherwise 0."""
+    delay: Annotated[Ticks, Field(ge=1)] = 1
+    """Ticks that a background inference takes in simulated time."""
+
+    @model_validator(mode="after")
+    def _no_gaps(self) -> "ChunkSpec":
+        if (self.every or 1) + self.background * self.delay > self.length:
+            raise ValueError("`every`, with a background `delay`, exceeds `length`; lower it")
+        return self
+
+
+class _Chunk(NamedTuple):
+    start: int
+    rows: Floats
+
+
+class Chunks:
+    """Write `inputs`, call `step`, read `action`. Until the first chunk, that is `neutral`."""
+
+    def __init__(self, spec: ChunkSpec, network: Network, neutral: Floats) -> None:
+        self.spec, self._network, self._neutral = spec, network, neutral
+        eager = spec.background or spec.ensemble is not None
+        self._every = spec.every or (1 if eager else spec.length)
+        self._blend = BACKGROUND_BLEND * spec.background if spec.blend is None else spec.blend
+        self._pool = ThreadPoolExecutor(1, "inference") if spec.background else None
+        self._pending: Future[_Chunk] | None = None
+        carried = [id(before) for before, _ in network.carried]
+        self.inputs = {
+            name: np.zeros_like(array)
+            for name, array in network.inputs.items()
+            if id(array) not in carried
+        }
+        self.action = np.zeros(neutral.size, np.float32)
+        self.delay: int | None = None
+        """If set, a background chunk arrives after just this many ticks: runs then repeat."""
+        self.reset()
+
+    def reset(self) -> None:
+        if self._pending is not None:
+            self._pending.exception()  # wait, as the network is about to be reset
+        self._pending = None
+        self._chunks: list[_Chunk] = []
+        self._tick, self._asked = 0, -self._every
+        self._gap, self._joined = np.zeros(self._neutral.size), 0
+        self.action[...] = 0.0
+        self.arrived = -1
+        """The tick that the chunk which came at the last step had observed, or -1."""
+
+    @property
+    def stalled(self) -> bool:
+        """Inference is too slow: the actions at hand have run out."""
+        end = (self._chunks[-1].start if self._chunks else 0) + self.spec.length
+        return self._tick - end > MAX_STARVED
+
+    def step(self) -> None:
+        fresh = self._collect()
+        if self._pending is None and self._tick - self._asked >= self._every:
+            self._asked, inputs = self._tick, {name: a.copy() for name, a in self.inputs.items()}
+            if self._pool is None:
+                fresh = self._infer(self._tick, inputs)
+            else:
+                self._pending = self._pool.submit(self._infer, self._tick, inputs)
+        self.arrived = fresh.start if fresh else -1
+        old, chunks = self._chunks, self._chunks + [fresh] * (fresh is not None)
+        live = [chunk for chunk in chunks if chunk and self._tick - chunk.start < self.spec.length]
+        newest = [chunk for chunk in chunks[-1:] if chunk]
+        self._chunks = live if live and self.spec.ensemble is not None else newest
+        action = self._mix(self._chunks)
+        if self._blend and (fresh or len(old) != len(self._chunks)):
+            self._gap, self._joined = self._mix(old) + self._left(-1) - action, self._tick
+        self.action[...] = action + self._left(0)
+        self._tick += 1
+
+    def _left(self, shift: int) -> Floats:
+        """What remains of the step at the last join."""
+        share = min((self._tick + shift - self._joined + 1) / (self._blend + 1), 1.0)
+        return self._gap * (1.0 - share)
+
+    def _collect(self) -> _Chunk | None:
+        pending = self._pending
+        if pending is None:
+            return None
+        if not (pending.done() if self.delay is None else self._tick - self._asked >= self.delay):
+            return None
+        self._pending = None
+        return pending.result()
+
+    def _infer(self, tick: int, inputs: Mapping[str, Singles]) -> _Chunk:
+        network = self._network
+        for name, values in inputs.items():
+            network.inputs[name][...] = values
+        network.advance()
+        return _Chunk(tick, network.action.reshape(self.spec.length, -1).astype(float))
+
+    def _mix(self, chunks: list[_Chunk]) -> Floats:
+        if not chunks:
+            return self._neutral
+        rows = [chunk.rows[min(self._tick - chunk.start, self.spec.length - 1)] for chunk in chunks]
+        weights = [math.exp(-(self.spec.ensemble or 0.0) * age) for age in range(len(chunks))]
+        return np.asarray(np.dot(weights, rows) / sum(weights))

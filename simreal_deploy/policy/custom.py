@@ -1,0 +1,134 @@
+"""Users' own terms. Their code comes from an installed package or a named file, never a bundle."""
+
+import importlib.util
+import inspect
+import sys
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError, SimrealError, one_line, unknown
+from simreal_deploy.policy.columns import numbered
+from simreal_deploy.policy.signals import Columns, Signals, Source
+from simreal_deploy.policy.term import Term
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.state import SIGNALS, RobotState
+
+GROUP = "simreal_deploy.terms"
+
+
+class CustomTerm(ABC):
+    """Made with the term's `params` as keywords. `robot` and `period` are set before that."""
+
+    name: str
+    """What a policy.yaml calls it."""
+    size: int
+    needs: Iterable[str] = ()
+    """The fields of `RobotState` that it reads. A driver without one of them is refused."""
+    inputs: Mapping[str, int] = {}
+    """The size of each entry of `RobotState.inputs` that it reads."""
+    robot: Robot
+    period: float
+    """s between ticks."""
+
+    def reset(self) -> None:  # noqa: B027 - optional
+        """The next call is tick 0."""
+
+    @abstractmethod
+    def __call__(self, state: RobotState, command: Floats, last_action: Floats) -> ArrayLike:
+        """This tick's `size` values."""
+
+
+def load_plugins(files: Iterable[str | Path]) -> dict[str, type[CustomTerm]]:
+    """Run these Python files, and give the terms that they define."""
+    found: dict[str, type[CustomTerm]] = {}
+    for path in (Path(file).expanduser().absolute() for file in files):
+        spec = importlib.util.spec_from_file_location(f"simreal_plugin_{path.stem}", path)
+        if spec is None or spec.loader is None or not path.is_file():
+            raise InputError("is no Python file; check the plugin's path", file=path)
+        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except Exception as error:
+            raise InputError(f"{_failure(error)}; mend the plugin", file=path) from None
+        kinds = [kind for kind in vars(module).values() if _is_term(kind) and "name" in vars(kind)]
+        if not kinds:
+            raise InputError("defines no subclass of CustomTerm with a `name`; add one", file=path)
+        for kind in kinds:
+            if found.setdefault(kind.name, kind) is not kind:
+                raise InputError(f"defines {kind.name!r} a second time; keep one", file=path)
+    return found
+
+
+def _is_term(kind: object) -> bool:
+    return inspect.isclass(kind) and issubclass(kind, CustomTerm)
+
+
+def _failure(error: Exception) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    own = frame.filename == __file__ or frame.filename.startswith("<")
+    where = "" if own else f" at {frame.filename}:{frame.lineno}"
+    return f"{type(error).__name__}{where}: {one_line(error)}"
+
+
+class Custom(Term):
+    name: str
+    params: dict[str, Any] = Field(default_factory=dict)
+
+    def signal(self, signals: Signals) -> Columns:
+        try:
+            kind = self._kind(signals.plugins)
+            term = kind.__new__(kind)
+            term.robot, term.period = signals.robot, 1.0 / signals.contract.rate
+            kind.__init__(term, **self.params)
+            size = int(term.size)
+        except InputError:
+            raise
+        except Exception as error:
+            problem = f"{self.name} cannot be made ({_failure(error)}); check its `params` and code"
+            raise InputError(problem) from None
+        for name in term.needs:
+            if name not in SIGNALS:
+                raise InputError(f"{self.name}.needs: {unknown('signal', name, SIGNALS)}")
+            signals.measured(name)
+        for name, count in term.inputs.items():
+            signals.need_input(name, count)
+        index = signals.computed(id(self), size, lambda out: _Call(self.name, term, signals, out))
+        return Columns(index, numbered(size))
+
+    def _kind(self, plugins: Mapping[str, type[CustomTerm]]) -> type[CustomTerm]:
+        if self.name in plugins:
+            return plugins[self.name]
+        installed = {point.name: point for point in entry_points(group=GROUP)}
+        if self.name not in installed:
+            problem = unknown("custom term", self.name, [*plugins, *installed])
+            raise InputError(f"{problem}; or give its file with --plugin", field="name")
+        kind: type[CustomTerm] = installed[self.name].load()
+        if not _is_term(kind):
+            raise InputError(f"{installed[self.name].value} must be a subclass of CustomTerm")
+        return kind
+
+
+class _Call(Source):
+    def __init__(self, name: str, term: CustomTerm, signals: Signals, out: Floats) -> None:
+        self._name, self._term, self._out = name, term, out
+        self._views = signals.command.view(), signals.view("action", signals.action_size)
+        for view in self._views:
+            view.flags.writeable = False
+
+    def reset(self) -> None:
+        self._term.reset()
+
+    def update(self, state: RobotState) -> None:
+        try:
+            self._out[...] = np.reshape(self._term(state, *self._views), self._out.shape)
+        except Exception as error:
+            raise SimrealError(f"the term {self._name} failed: {_failure(error)}") from error

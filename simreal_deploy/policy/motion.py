@@ -1,0 +1,146 @@
+"""A reference motion, resampled to the policy's ticks, and its playback."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats, Indices, Singles, cells
+from simreal_deploy.common.errors import InputError, located, unknown
+from simreal_deploy.policy.motion_source import Frames
+from simreal_deploy.policy.motion_spec import MAX_FRAMES, MotionSpec
+from simreal_deploy.policy.signals import Signals, Source
+from simreal_deploy.robot import rotations
+from simreal_deploy.robot.kinematics import BodyFrame
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.state import RobotState
+
+
+class Motion(Source):
+    """At tick 0 the motion is moved, by a yaw and a shift, onto the robot's anchor body."""
+
+    def __init__(
+        self, spec: MotionSpec, frames: Frames, signals: Signals, frame_input: Singles | None
+    ) -> None:
+        self._spec, self._signals, robot = spec, signals, signals.robot
+        with located(field="joints"):
+            self._joints = [robot.index(name) for name in frames.joints]
+        at = self._frame_numbers = _frame_numbers(spec, frames, signals.contract.rate)
+        self.ticks = len(at)
+        speeds = frames.joint_vel
+        if speeds is None:  # forward differences, and the last of them once more
+            steps = np.diff(frames.joint_pos, axis=0) * frames.fps
+            speeds = np.vstack([steps, steps[-1:]]) if len(steps) else 0 * frames.joint_pos
+        phase = np.arange(self.ticks)[:, None] / self.ticks
+        self._table = np.hstack([_sample(frames.joint_pos, at), _sample(speeds, at), phase])
+        self._row = signals.view("motion", self._table.shape[1])
+        self._frame_input = frame_input
+        self._anchor: BodyFrame | None = None
+        if spec.anchor:
+            with located(field="anchor"):
+                self._anchor = BodyFrame(robot, spec.anchor, from_imu=True)
+                poses = _sample_poses(_anchor_poses(spec.anchor, frames, robot), at)
+            self.anchor_poses: list[list[float]] = poses.tolist()
+            """At each tick, the reference's position and quaternion."""
+        self._seen = cells(signals.view("motion_anchor", 9))
+        self._compared: set[str] = set()
+        self._yaw: Sequence[float] = rotations.yawed(0.0)
+        self._origin: Sequence[float] = (0.0, 0.0, 0.0)
+        self._tick = 0
+
+    @property
+    def finished(self) -> bool:
+        return self._tick >= self.ticks and self._spec.at_end != "loop"
+
+    def joint_places(self, names: Sequence[str], *, speed: bool = False) -> Indices:
+        """Where the reference of these joints is among the signals."""
+        robot, places = self._signals.robot, []
+        for name in names:
+            if robot.index(name) not in self._joints:
+                raise InputError(f"the motion has no column for {name!r}; leave that joint out")
+            places.append(self._joints.index(robot.index(name)) + speed * len(self._joints))
+        return self._signals.index("motion", self._row.size)[places]
+
+    def phase_place(self) -> Indices:
+        return self._signals.index("motion", self._row.size)[-1:]
+
+    def anchor_places(self, part: str) -> Indices:
+        """`part` is `pos` or `ori`."""
+        if self._anchor is None:
+            raise InputError("needs the body that it compares; add `motion.anchor`")
+        self._compared.add(part)
+        self._signals.needs |= {"joint_pos", "base_quat", *(["base_pos"] * (part == "pos"))}
+        index = self._signals.index("motion_anchor", 9)
+        return index[:3] if part == "pos" else index[3:]
+
+    def reset(self) -> None:
+        self._tick = 0
+
+    def update(self, state: RobotState) -> None:
+        tick = self._tick
+        row = tick % self.ticks if self._spec.at_end == "loop" else min(tick, self.ticks - 1)
+        self._tick += 1
+        self._row[...] = self._table[row]
+        if self._frame_input is not None:
+            self._frame_input[...] = self._frame_numbers[row]
+        if self._compared:
+            self._compare(state, self.anchor_poses[row], align=tick % self.ticks == row == 0)
+
+    def _compare(self, state: RobotState, reference: list[float], *, align: bool) -> None:
+        anchor, seen, base_quat = self._anchor, self._seen, state.base_quat.tolist()
+        assert anchor is not None
+        anchor.move(state.joint_pos)
+        quat = anchor.quat(base_quat)
+        if align:
+            self._yaw = rotations.yawed(rotations.heading(quat) - rotations.heading(reference[3:]))
+        back = rotations.inverse(quat)
+        turn = rotations.multiply(back, rotations.multiply(self._yaw, reference[3:]))
+        seen[3], seen[4], seen[5], seen[6], seen[7], seen[8] = rotations.two_columns(turn)
+        if "pos" in self._compared:
+            own = anchor.pos(state.base_pos.tolist(), base_quat)
+            wanted = rotations.rotate(self._yaw, reference[:3])
+            if align:
+                self._origin = [a - b for a, b in zip(own, wanted, strict=True)]
+            gap = [a + b - c for a, b, c in zip(self._origin, wanted, own, strict=True)]
+            seen[0], seen[1], seen[2] = rotations.rotate(back, gap)
+
+
+def _frame_numbers(spec: MotionSpec, frames: Frames, rate: float) -> Floats:
+    length = (len(frames.joint_pos) - 1) / frames.fps
+    if spec.start > length:
+        raise InputError(f"is past the motion's end at {length:g} s; lower it", field="start")
+    ticks = int((min(spec.end or length, length) - spec.start) * rate + 1e-6) + 1
+    if ticks > MAX_FRAMES:
+        raise InputError(f"makes the motion over {MAX_FRAMES} ticks long; check it", field="fps")
+    return np.round((spec.start + np.arange(ticks) / rate) * frames.fps, 6)
+
+
+def _neighbours(rows: Floats, at: Floats) -> tuple[Floats, Floats, Floats]:
+    before = at.astype(int)
+    return rows[before], rows[np.minimum(before + 1, len(rows) - 1)], (at - before)[:, None]
+
+
+def _sample(rows: Floats, at: Floats) -> Floats:
+    before, after, share = _neighbours(rows, at)
+    return before + share * (after - before)
+
+
+def _sample_poses(poses: Floats, at: Floats) -> Floats:
+    before, after, share = _neighbours(poses[:, 3:], at)
+    after = np.where((before * after).sum(axis=1, keepdims=True) < 0, -after, after)
+    quats = before + share * (after - before)  # between frames, as good as a slerp
+    return np.hstack([_sample(poses[:, :3], at), quats / np.linalg.norm(quats, axis=1)[:, None]])
+
+
+def _anchor_poses(anchor: str, frames: Frames, robot: Robot) -> Floats:
+    assert frames.poses is not None
+    if frames.bodies:
+        if anchor not in frames.bodies:
+            raise InputError(unknown("body of the motion", anchor, frames.bodies))
+        return frames.poses[:, frames.bodies.index(anchor)]
+    body, pose = BodyFrame(robot, anchor, from_imu=False), np.zeros(len(robot.joint_names))
+    places, rows = [robot.index(name) for name in frames.joints], []
+    for joints, root in zip(frames.joint_pos, frames.poses[:, 0].tolist(), strict=True):
+        pose[places] = joints
+        body.move(pose)
+        rows.append([*body.pos(root[:3], root[3:]), *body.quat(root[3:])])
+    return np.array(rows)

@@ -1,0 +1,82 @@
+"""The extra inputs that the simulator can supply: height scans and contacts."""
+
+import copy
+from collections.abc import Callable, Mapping
+
+import mujoco
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError, located, unknown
+from simreal_deploy.policy.input_spec import HeightScan, Sensor
+from simreal_deploy.robot import rotations
+from simreal_deploy.robot.kinematics import body_id
+from simreal_deploy.robot.robot import Robot
+
+RAY_START = 20.0  # m above the body, as in Isaac Lab's tasks
+NO_GROUND = 100.0  # m below the body, where a ray meets nothing
+_DOWN = np.array([0.0, 0.0, -1.0])
+_TERRAIN = np.array([1, 0, 0, 0, 0, 0], np.uint8)
+
+
+class Sensors:
+    def __init__(self, robot: Robot, model: mujoco.MjModel, specs: Mapping[str, Sensor]) -> None:
+        self._robot, self._model = robot, copy.copy(model)
+        self._data = mujoco.MjData(self._model)
+        self._own = model.body_rootid[model.geom_bodyid] == robot.root_body
+        solid = (model.geom_contype | model.geom_conaffinity) != 0
+        solid[[*model.pair_geom1, *model.pair_geom2]] = True
+        self._model.geom_group[:] = self._own | ~solid  # rays see group 0 alone
+        self._collide = any(spec.contacts for spec in specs.values())
+        self._readers: dict[str, Callable[[], Floats]] = {}
+        for name, spec in specs.items():
+            with located(field=f"inputs.{name}.simulate"):
+                scan, contacts = spec.height_scan, spec.contacts or []
+                self._readers[name] = self._scanner(scan) if scan else self._toucher(contacts)
+
+    def read(self, qpos: Floats) -> dict[str, Floats]:
+        self._data.qpos[:] = qpos
+        mujoco.mj_kinematics(self._model, self._data)
+        if self._collide:
+            mujoco.mj_collision(self._model, self._data)
+        return {name: read() for name, read in self._readers.items()}
+
+    def _scanner(self, scan: HeightScan) -> Callable[[], Floats]:
+        model, data, hit = self._model, self._data, np.zeros(1, np.int32)
+        body = self._robot.root_body if scan.body is None else body_id(self._robot, scan.body)
+        axes = zip(scan.centre, scan.size, scan.shape, strict=True)
+        lines = [mid - side / 2 + scan.resolution * np.arange(n) for mid, side, n in axes]
+        grid = np.meshgrid(*lines, indexing="xy" if scan.order == "xy" else "ij")
+        points = np.array([grid[0].ravel(), grid[1].ravel(), np.full(grid[0].size, RAY_START)])
+
+        def read() -> Floats:
+            yaw = np.array(rotations.yawed(rotations.heading(data.xquat[body])))
+            starts = np.column_stack(rotations.rotate(yaw[:, None], points)) + data.xpos[body]
+            rays = [mujoco.mj_ray(model, data, at, _DOWN, _TERRAIN, 1, -1, hit) for at in starts]
+            lengths = np.array(rays)
+            return np.where(lengths < 0, NO_GROUND, lengths - RAY_START) - scan.offset
+
+        return read
+
+    def _toucher(self, names: list[str]) -> Callable[[], Floats]:
+        model, data = self._model, self._data
+        parts = np.zeros((len(names), model.ngeom), bool)
+        known: dict[str, list[int]] = {}
+        for geom in np.flatnonzero(self._own).tolist():
+            known.setdefault(model.geom(geom).name, []).append(geom)
+            body = int(model.geom_bodyid[geom])
+            known.setdefault(model.body(body).name, []).append(geom)
+            while body and model.body_weldid[body] != body:  # a sole that is fixed to a foot
+                body = int(model.body_parentid[body])
+                known.setdefault(model.body(body).name, []).append(geom)
+        for row, name in enumerate(names):
+            if name not in known:
+                raise InputError(unknown("body or geom", name, filter(None, known)))
+            parts[row, known[name]] = True
+
+        def read() -> Floats:
+            pairs = data.contact.geom[data.contact.dist < data.contact.includemargin]
+            touching = pairs[self._own[pairs].sum(axis=1) == 1].ravel()
+            return np.asarray(parts[:, touching].any(axis=1), dtype=float)
+
+        return read
