@@ -37,7 +37,7 @@ setup(
         *shared("launch", "config", "models", "hook"),
     ],
     install_requires=Path("requirements.txt").read_text().split(),
-    extras_require={"ros": ROS, "test": TEST, "all": ROS + TEST},
+    extras_require={"ros": ROS, "test": TEST, "all": ROS + TEST, "torch": ["torch>=2.1"]},
     entry_points={
         "console_scripts": [
             f"simreal = {NAME}.cli.main:main",

@@ -44,9 +44,12 @@ def two_columns(quat: Iterable[Scalar]) -> tuple[Scalar, ...]:
     """The first two columns of the rotation's matrix, row by row."""
     w, x, y, z = quat
     return (
-        *(1 - 2 * (y * y + z * z), 2 * (x * y - w * z)),
-        *(2 * (x * y + w * z), 1 - 2 * (x * x + z * z)),
-        *(2 * (x * z - w * y), 2 * (y * z + w * x)),
+        1 - 2 * (y * y + z * z),
+        2 * (x * y - w * z),
+        2 * (x * y + w * z),
+        1 - 2 * (x * x + z * z),
+        2 * (x * z - w * y),
+        2 * (y * z + w * x),
     )
 
 

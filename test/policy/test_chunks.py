@@ -47,7 +47,9 @@ def test_chunks_in_the_foreground(load, chunk, wanted):
 
 def test_ensembling_favours_the_oldest_chunk(load):
     weight = np.exp(-0.1)
-    assert_allclose(play(load(ensemble=0.1), [0, 10])[1], (1 + 10 * weight) / (1 + weight), rtol=1e-6)
+    assert_allclose(
+        play(load(ensemble=0.1), [0, 10])[1], (1 + 10 * weight) / (1 + weight), rtol=1e-6
+    )
 
 
 def test_a_late_chunk_is_played_from_the_row_that_is_due(load):

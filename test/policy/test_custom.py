@@ -31,7 +31,9 @@ def plugin(tmp_path):
 
 
 def bundle(folder, robot, **params):
-    return write_bundle(folder, robot, [{"term": "custom", "name": "travel", "params": params, "scale": 10}])
+    return write_bundle(
+        folder, robot, [{"term": "custom", "name": "travel", "params": params, "scale": 10}]
+    )
 
 
 def test_a_term_from_a_file(tmp_path, arm, plugin):

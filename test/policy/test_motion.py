@@ -72,7 +72,9 @@ def test_the_motion_is_moved_onto_the_robot_at_tick_0(load, arm):
 
 
 def test_a_residual_action_adds_to_the_motion(load, arm):
-    policy = load(start=0.04, contract={"action": {"groups": [{"type": "residual", "offset": 0.1}]}})
+    policy = load(
+        start=0.04, contract={"action": {"groups": [{"type": "residual", "offset": 0.1}]}}
+    )
     assert_allclose(policy.step(RobotState.zeros(arm)).target_pos, [0.6, 7.1])
 
 

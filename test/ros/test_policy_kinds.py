@@ -75,13 +75,19 @@ def test_the_simulator_supplies_a_scan_and_contacts(walker, tmp_path):
         "scan": {"topic": "scan", "simulate": {"height_scan": {"size": [0, 0], "offset": 0}}},
         "feet": {"simulate": {"contacts": ["left_leg", "trunk"]}},
     }
-    bundle = write_bundle(tmp_path / "b", walker, [extra("scan", 1), extra("feet", 2)], inputs=inputs)
-    assert_allclose(recorded(bundle, walker, "/policy/observation")[-1, :3], [0.17, 1, 0], atol=0.01)
+    bundle = write_bundle(
+        tmp_path / "b", walker, [extra("scan", 1), extra("feet", 2)], inputs=inputs
+    )
+    assert_allclose(
+        recorded(bundle, walker, "/policy/observation")[-1, :3], [0.17, 1, 0], atol=0.01
+    )
 
 
 def test_a_motion_that_stops_ends_the_run_and_plugins_reach_the_node(arm, tmp_path):
     (tmp_path / "b").mkdir()
-    np.savez(tmp_path / "b/m.npz", joint_pos=np.zeros((20, 2)), fps=[50], joint_names=arm.joint_names)
+    np.savez(
+        tmp_path / "b/m.npz", joint_pos=np.zeros((20, 2)), fps=[50], joint_names=arm.joint_names
+    )
     (tmp_path / "mine.py").write_text(
         "import simreal_deploy\n"
         "class Seven(simreal_deploy.CustomTerm):\n"

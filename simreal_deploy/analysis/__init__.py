@@ -1,0 +1,1 @@
+"""Checks of a policy before it meets a robot."""

@@ -1,0 +1,1 @@
+"""Ticks logged in a training simulator."""

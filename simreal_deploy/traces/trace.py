@@ -1,0 +1,103 @@
+"""Reads a trace: one row a policy tick, from a reset."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import located
+from simreal_deploy.common.names import repeated
+from simreal_deploy.common.npz_file import NpzFile
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.state import SIGNALS, RobotState, state_layout
+
+MIN_TICKS = 10
+_REQUIRED = ("joint_pos", "joint_vel")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trace:
+    """Arrays have one row a tick, and joints are in the robot's order.
+
+    The robot's joints that the file does not have are NaN in targets and gains, and otherwise 0.
+    """
+
+    path: Path
+    time: Floats
+    logged: list[int]
+    """The robot's joints that the file has, in the file's order."""
+    signals: dict[str, Floats]
+    """Those fields of `RobotState` that the file has."""
+    inputs: dict[str, Floats]
+    command: Floats
+    observation: Floats
+    action: Floats
+    target_pos: Floats
+    target_vel: Floats | None
+    kp: Floats | None
+    """(joints,); so too `kd`."""
+    kd: Floats | None
+
+    @classmethod
+    def read(cls, path: Path, robot: Robot) -> "Trace":
+        file, count = NpzFile(path), len(robot.joint_names)
+        time, names = file.numbers("time", None), file.names("joint_names")
+        ticks = len(time)
+        if ticks < MIN_TICKS:
+            raise file.error("time", f"has {ticks} ticks; log a few hundred")
+        steps = np.diff(time)
+        if (uneven := np.flatnonzero(~(np.abs(steps - steps[0]) < 0.01 * steps[0]))).size:
+            problem = f"is uneven at row {uneven[0] + 1}; log each tick of one episode, in s"
+            raise file.error("time", problem)
+        with located(path, "joint_names"):
+            logged = [robot.index(name) for name in names]
+        if twice := repeated(robot.joint_names[index] for index in logged):
+            raise file.error("joint_names", f"lists {twice!r} twice; keep one")
+
+        def per_joint(key: str, otherwise: float, *rows: int) -> Floats:
+            values = np.full((*rows, count), otherwise)
+            values[..., logged] = file.numbers(key, *rows, len(names))
+            return values
+
+        def rows(key: str) -> Floats:
+            if len(values := np.atleast_1d(file.numbers(key))) != ticks:
+                raise file.error(key, f"has {len(values)} rows; save one for each of {ticks} ticks")
+            return values.reshape(ticks, values.size // ticks)
+
+        signals = {
+            key: per_joint(key, 0.0, ticks)
+            if key.startswith("joint_")
+            else file.numbers(key, ticks, where.stop - where.start)
+            for key, where in state_layout(count).items()
+            if key in file or key in _REQUIRED
+        }
+        return cls(
+            path=path,
+            time=time,
+            logged=logged,
+            signals=signals,
+            inputs={key[6:]: rows(key) for key in file.keys if key.startswith("input.")},
+            command=rows("command") if "command" in file else np.zeros((ticks, 0)),
+            observation=rows("observation"),
+            action=rows("action"),
+            target_pos=per_joint("target_pos", np.nan, ticks),
+            target_vel=per_joint("target_vel", np.nan, ticks) if "target_vel" in file else None,
+            kp=per_joint("kp", np.nan) if "kp" in file else None,
+            kd=per_joint("kd", np.nan) if "kd" in file else None,
+        )
+
+    @property
+    def ticks(self) -> int:
+        return len(self.time)
+
+    @property
+    def period(self) -> float:
+        return float((self.time[-1] - self.time[0]) / (self.ticks - 1))
+
+    def fill(self, state: RobotState, tick: int) -> None:
+        state.time = float(self.time[tick])
+        for name in SIGNALS:
+            if name in self.signals:
+                setattr(state, name, self.signals[name][tick])
+        state.inputs = {name: values[tick] for name, values in self.inputs.items()}
