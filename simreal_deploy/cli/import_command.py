@@ -15,6 +15,12 @@ def import_command(
     network: Annotated[
         Path | None, typer.Option(help="The network, where the export has none or several.")
     ] = None,
+    trace: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Work the conventions out from ticks logged in training."
+        ),
+    ] = None,
     rate: Annotated[
         float | None, typer.Option(callback=positive, help="The policy's rate, Hz.")
     ] = None,
@@ -33,7 +39,11 @@ def import_command(
     from simreal_deploy.robot.robot import Robot
 
     overrides = Overrides(
-        network=network, rate=rate, gait_period=gait_period, gait_standstill=gait_standstill
+        network=network,
+        trace=trace,
+        rate=rate,
+        gait_period=gait_period,
+        gait_standstill=gait_standstill,
     )
     loaded = Robot.load(robot)
     policy, assumptions = import_policy(source, loaded, output, overrides)

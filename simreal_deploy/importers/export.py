@@ -15,6 +15,7 @@ class Overrides:
     """Each replaces an assumption, or supplies what an export leaves out."""
 
     network: Path | None = None
+    trace: Path | None = None
     rate: float | None = None
     gait_period: float | None = None
     gait_standstill: float | None = None

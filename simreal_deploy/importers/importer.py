@@ -30,12 +30,7 @@ def import_policy(
     if output.exists() and (output.is_file() or any(output.iterdir())):
         raise InputError("exists already; choose a new folder, or remove it", file=output)
     export = Export(source, overrides or Overrides())
-    reader = next((each for each in FORMATS if each.recognises(export)), None)
-    if reader is None:
-        known = ", ".join(each.NAME for each in FORMATS)
-        problem = f"is no export that is known here ({known}); write a policy.yaml for it"
-        raise InputError(problem, file=source)
-    draft: Draft = reader.read(export, robot)
+    draft = _read(export, robot)
     with located(draft.origin):
         draft.hold_the_rest(robot)
     try:
@@ -49,6 +44,20 @@ def import_policy(
         problem = f"cannot be written ({error.strerror}); choose another folder"
         raise InputError(problem, file=output) from None
     return Imported(Policy.load(output, robot), draft.assumptions)
+
+
+def _read(export: Export, robot: Robot) -> Draft:
+    if (trace := export.overrides.trace) is not None:
+        from simreal_deploy.importers.inference import infer
+
+        return infer(export.network, trace, robot)
+    reader = next((each for each in FORMATS if each.recognises(export)), None)
+    if reader is None:
+        known = ", ".join(each.NAME for each in FORMATS)
+        problem = f"is no export that is known here ({known}); add --trace, or write a policy.yaml"
+        raise InputError(problem, file=export.source)
+    draft: Draft = reader.read(export, robot)
+    return draft
 
 
 def _write(draft: Draft, robot: Robot, folder: Path) -> None:
