@@ -42,7 +42,7 @@ class Guard:
         self.finished = False
         """The last run came to its policy's own end."""
         self.safe_command = self._safe_state.command(None)
-        """What to leave the motors with, once the mode is passive or fault."""
+        """The command of the modes passive and fault, before the limits."""
         self._wanted = self._applied = self.safe_command
         self.ramp: Ramp | None = None
 
@@ -61,6 +61,9 @@ class Guard:
             first, self._good_position = self._good_position is None, state.joint_pos.copy()
             if first:
                 self._become_safe()
+            elif self.at_rest:
+                self.safe_command = self._safe_state.give_way(self.safe_command, state)
+                self._wanted, self.ramp = self.safe_command, None
         # A robot at rest may lie on its side, and its link may take a while to come up.
         fault = self._fault_in_state(ignore_tilt=not self.mode.active)
         if fault and self.mode is not Mode.FAULT and not np.isinf(state.time):
@@ -82,6 +85,11 @@ class Guard:
         trusted, wanted = self._trusted, self._wanted
         self._applied = self.limits.apply(wanted, self._state) if trusted else wanted
         return self._applied
+
+    def parting_command(self) -> MotorCommand:
+        """What to leave the motors with. Only the torque limit applies: it stays in force."""
+        safe = self.safe_command
+        return self.limits.apply(safe, self._state, torque_only=True) if self._trusted else safe
 
     def adopt(self, profile: Profile) -> None:
         """Take a policy. While one is in control, only news from that same policy."""
@@ -116,9 +124,10 @@ class Guard:
             raise Refusal(str(self.monitors.explain(Cause.OVERHEAT, self._now, self._state)))
         last = self.profile.stand_command(self.robot.joint_names)
         first = last.copy()
-        # A joint that is being held keeps its target, or it would sag a second time.
+        first.target_pos = self._state.joint_pos
+        # A joint that is being held begins from that command, or it would sag or jerk.
         held = (self.safe_command.kp > 0) & self.at_rest
-        first.target_pos = np.where(held, self.safe_command.target_pos, self._state.joint_pos)
+        first.data[:, held] = self.safe_command.data[:, held]
         travel = np.abs(last.target_pos - first.target_pos) * (last.kp > 0)
         slowest = PEAK_SLOPE * (travel / (RAMP_SPEED_SHARE * self.robot.max_speed)).max()
         self.ramp = Ramp(first, last, self._now, max(self.robot.file.guard.stand_time, slowest))
@@ -144,8 +153,11 @@ class Guard:
         """Fade to the safe state."""
         if self.mode.active:
             self._become_safe()
-            fade_time = self.robot.file.guard.stop_time
-            self.ramp = Ramp(self._applied, self.safe_command, self._now, fade_time)
+            first = self._applied
+            if not self.robot.floating:  # an arm would swing on towards a distant target
+                first = self.safe_command.copy()
+                first.torque = self._applied.total_torque(self._state) * (first.kp > 0)
+            self.ramp = Ramp(first, self.safe_command, self._now, self.robot.file.guard.stop_time)
             self.mode = Mode.PASSIVE
 
     def trip(self, fault: Fault) -> None:

@@ -35,7 +35,9 @@ class Limits:
         self.clamps = np.zeros((len(KINDS), *shape), dtype=np.int64)
         """(kind, joints): the ticks at which each limit has changed each joint's command."""
 
-    def apply(self, command: MotorCommand, state: RobotState) -> MotorCommand:
+    def apply(
+        self, command: MotorCommand, state: RobotState, *, torque_only: bool = False
+    ) -> MotorCommand:
         """The command, weakened where needed until its total torque at this state fits.
 
         Scaling kp, kd and the feed-forward torque by one factor scales their sum, and also
@@ -52,7 +54,9 @@ class Limits:
             push[:, absurd] = np.inf
             by_position = (self._ends - signs * state.joint_pos) / self._position_band
             by_speed = (self._max_speed - signs * state.joint_vel) / self._speed_band
-            room = np.minimum(np.maximum(np.minimum(by_position, by_speed), 0.0), 1.0)
+            room = np.minimum(
+                np.maximum(np.minimum(by_position, by_speed), float(torque_only)), 1.0
+            )
             allowed = room * self._max_torque
             fits = push <= allowed
             if fits.all():

@@ -39,6 +39,8 @@ class Monitors:
         self._state_timeout = max(settings.state_timeout, 3 * servo_period)
         self._hot = _Lasting(OVERHEAT_TIME)
         self._frozen_joints = _Lasting(settings.frozen_timeout)
+        self._frozen_joint = _Lasting(settings.frozen_timeout)
+        self._stuck: Flags = np.zeros((*batch, len(robot.joint_names)), bool)
         self._frozen_imu = _Lasting(settings.frozen_timeout)
         self._last = RobotState.zeros(robot, batch)
         self._last.data[...] = np.nan
@@ -81,7 +83,9 @@ class Monitors:
     def _frozen(self, now: float, state: RobotState, command: MotorCommand, active: bool) -> Flags:
         same = state.data == self._last.data
         self._last.data = state.data
-        joints = same[..., self._joints].all(axis=-1)
+        each = same[..., self._joints].reshape(*same.shape[:-1], 3, -1).all(axis=-2)
+        self._stuck = self._frozen_joint(now, each & (np.abs(state.joint_vel) > MOVING))
+        joints = each.all(axis=-1)
         imu = same[..., self._imu].all(axis=-1) & self.watch_imu
         targets = command.data[: len(NUDGES)]
         np.copyto(self._targets, targets, where=~(joints & active)[..., None])
@@ -91,7 +95,8 @@ class Monitors:
             changed[:TORQUE] &= command.data[KP:] > 0  # without its gain, a target moves nothing
             nudged = changed.any(axis=(0, -1))
             joints, imu = joints & (moving | nudged), imu & moving
-        return self._frozen_joints(now, joints) | self._frozen_imu(now, imu)
+        whole = self._frozen_joints(now, joints) | self._frozen_imu(now, imu)
+        return np.asarray(whole | self._stuck.any(axis=-1))
 
     def explain(self, cause: Cause, now: float, state: RobotState) -> Fault:
         """Word a cause that holds for one robot."""
@@ -108,7 +113,9 @@ class Monitors:
                 return Fault(cause, "the driver has had no state from the robot; check its link")
             return Fault(cause, f"the driver has had no state for {now - state.time:.3f} s")
         if cause is Cause.FROZEN_STATE:
-            return Fault(cause, "joint or IMU readings repeat exactly while the robot should move")
+            stuck = ", ".join(names[joint] for joint in np.flatnonzero(self._stuck))
+            which = f"the readings of {stuck}" if stuck else "joint or IMU readings"
+            return Fault(cause, f"{which} repeat exactly while the robot should move")
         if cause is Cause.MOTOR_FAULT:
             codes = zip(names, state.joint_fault, strict=True)
             return Fault(cause, ", ".join(f"{n} reports {int(c):#x}" for n, c in codes if c))

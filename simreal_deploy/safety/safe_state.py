@@ -5,6 +5,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.state import RobotState
 
 # With no damping stated or used yet: the torque limit at 30 rad/s, and never so much that a
 # light link could oscillate.
@@ -34,3 +35,14 @@ class SafeState:
             if robot.safe_state == "hold":
                 safe.kp = np.where(np.isnan(robot.safe_kp), self._kp, robot.safe_kp)
         return safe
+
+    def give_way(self, safe: MotorCommand, state: RobotState) -> MotorCommand:
+        """A hold slips when overpowered, and follows a failed motor, so that none springs back."""
+        if not safe.kp.any():
+            return safe
+        reach = np.where(state.joint_fault, 0.0, self._robot.max_torque / np.maximum(safe.kp, 1e-9))
+        slipped = safe.copy()
+        slipped.target_pos = np.clip(
+            safe.target_pos, state.joint_pos - reach, state.joint_pos + reach
+        )
+        return slipped

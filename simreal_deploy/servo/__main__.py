@@ -2,13 +2,14 @@
 
 import contextlib
 import gc
+import signal
 import socket
 import sys
 import time
 import traceback
 
 from simreal_deploy.common.errors import Exit, InputError, SimrealError, one_line
-from simreal_deploy.common.signals import Ending
+from simreal_deploy.common.signals import ENDING_SIGNALS, Ending
 from simreal_deploy.drivers.driver import Driver, Simulator
 from simreal_deploy.drivers.registry import make_driver, require_simulator
 from simreal_deploy.robot.robot import Robot
@@ -17,14 +18,26 @@ from simreal_deploy.servo.messages import Ended, Hello, Setup
 from simreal_deploy.servo.servo import Servo
 
 
+def _give_up(*_: object) -> None:
+    Ending.on_signals()
+    raise SystemExit
+
+
 def serve(link: Link) -> Ended:
-    ending = Ending.on_signals()
+    for number in ENDING_SIGNALS:  # no torque is on yet, and `open` may wait for ever
+        signal.signal(number, _give_up)
     setup = link.receive(10.0)
     if not isinstance(setup, Setup):
         raise InputError("this process is started by robot_node")
     driver = make_driver(setup.driver, Robot.load(setup.robot))
     require_simulator(driver, start=setup.autostart, lockstep=setup.lockstep)
-    driver.open()
+    try:
+        driver.open()
+        ending = Ending.on_signals()
+    except BaseException:
+        with contextlib.suppress(Exception):  # it may be only half open
+            driver.close()
+        raise
     try:
         link.send(_hello(driver))
         gc.collect()
@@ -45,6 +58,8 @@ def main() -> int:
     link = Link(socket.socket(fileno=int(sys.argv[1])))
     try:
         ended = serve(link)
+    except SystemExit:
+        ended = Ended(Exit.FAULT, "ended before the driver had opened")
     except SimrealError as error:
         ended = Ended(error.status, str(error))
     except OSError as error:

@@ -59,9 +59,10 @@ class Servo:
             guard.trip(Fault(Cause.DRIVER, f"{type(error).__name__}: {one_line(error)}"))
             raise
         finally:
+            parting = guard.parting_command()
             for _ in range(FAREWELLS):
                 with contextlib.suppress(Exception):
-                    self.driver.write(guard.safe_command)
+                    self.driver.write(parting)
                 time.sleep(self.driver.period)
             self._announce()
             self.link.send(self._health.status())

@@ -73,3 +73,15 @@ def test_a_frozen_robot_node_leaves_damping_and_a_latched_fault(run, robot):
     node.resume()
     run.operator.reach("fault")
     assert "node_silent" in run.operator.call("stand").message
+
+
+def test_a_driver_that_waits_for_its_robot_can_be_ended(start, robot, tmp_path):
+    robot.path.with_name("unplugged").touch()
+    words = ("--policy", write_bundle(tmp_path / "b", robot), "--robot", robot.path)
+    run = start(*words, "--driver", "bench", environment=bench.install(tmp_path / "site"))
+    run.operator.wait(robot.path.with_name("waiting").exists)
+    servo = run.child("simreal_deploy.servo")
+    run.process.terminate()
+    run.process.wait(PATIENCE)
+    assert has_ended(servo)
+    assert "ended before the driver had opened" in run.output

@@ -1,6 +1,7 @@
 """A hardware driver from another package, with MuJoCo behind it, that logs what it is sent."""
 
 import os
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,9 @@ class Bench(Driver):
     def open(self):
         self._plant = Plant(self.robot)
         self._path = Path(self.settings["log"])
+        while self._path.with_name("unplugged").exists():
+            self._path.with_name("waiting").touch()
+            time.sleep(0.1)
         self._log = self._path.open("ab", buffering=0)
 
     def read(self, state):
