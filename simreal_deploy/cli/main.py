@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from simreal_deploy.cli.check_command import check_command
 from simreal_deploy.cli.import_command import import_command
 from simreal_deploy.cli.run_command import run_command
 from simreal_deploy.common.errors import SimrealError
@@ -15,6 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command("import")(import_command)
+app.command("check")(check_command)
 app.command("run")(run_command)
 
 

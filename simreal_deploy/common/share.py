@@ -20,8 +20,8 @@ def share_folder() -> Path:
 
 
 def _find(given: str | Path, kind: str, shipped: dict[str, Path]) -> Path:
-    path = Path(given).expanduser()
-    if str(given) and path.exists():
+    path = user_path(given)
+    if str(given) and os.path.exists(path):  # noqa: PTH110 - pathlib's raises on a long name
         return path
     if str(given) in shipped:
         return shipped[str(given)]
@@ -50,3 +50,8 @@ def find_bundle(given: str | Path) -> Path:
 def split_paths(text: str) -> list[str]:
     """Several paths in one argument, parted as in PATH."""
     return [path for path in text.split(os.pathsep) if path]
+
+
+def user_path(given: str | Path) -> Path:
+    """With `~` expanded; one that names no user is left as it is."""
+    return Path(os.path.expanduser(given))  # noqa: PTH111 - pathlib's raises on an unknown user

@@ -16,6 +16,7 @@ from pydantic import Field
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, SimrealError, one_line, unknown
+from simreal_deploy.common.share import user_path
 from simreal_deploy.policy.columns import numbered
 from simreal_deploy.policy.signals import Columns, Signals, Source
 from simreal_deploy.policy.term import Term
@@ -50,7 +51,7 @@ class CustomTerm(ABC):
 def load_plugins(files: Iterable[str | Path]) -> dict[str, type[CustomTerm]]:
     """Run these Python files, and give the terms that they define."""
     found: dict[str, type[CustomTerm]] = {}
-    for path in (Path(file).expanduser().absolute() for file in files):
+    for path in (user_path(file).absolute() for file in files):
         spec = importlib.util.spec_from_file_location(f"simreal_plugin_{path.stem}", path)
         if spec is None or spec.loader is None or not path.is_file():
             raise InputError("is no Python file; check the plugin's path", file=path)

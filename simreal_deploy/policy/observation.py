@@ -49,13 +49,14 @@ class Observation:
         self._older = cells(self._past[self._frame.size :])
         self._unfilled = True
 
-        self._normal: tuple[Singles, Singles] | None = None
+        self.normal: tuple[Singles, Singles] | None = None
+        """Mean and standard deviation."""
         if spec.mean is not None or spec.std is not None:
             mean = spread(spec.mean, numbered(self.size), 0.0, "mean").astype(np.float32)
             std = spread(spec.std, numbered(self.size), 1.0, "std").astype(np.float32)
             if (std <= 0).any():
                 raise InputError("must be above zero; add training's epsilon", field="std")
-            self._normal = mean, std
+            self.normal = mean, std
         self._clip = None if spec.clip is None else np.outer(spec.clip, np.ones(self.size))
         if self._clip is not None:
             self._clip = self._clip.astype(np.float32)
@@ -108,9 +109,9 @@ class Observation:
             self._older[:] = self._recent
             self._newest[...] = frame
             self._past.take(self._gather, None, out, "clip")
-        if self._normal is not None:
-            out -= self._normal[0]
-            out /= self._normal[1]
+        if self.normal is not None:
+            out -= self.normal[0]
+            out /= self.normal[1]
         if self._clip is not None:
             np.maximum(out, self._clip[0], out=out)
             np.minimum(out, self._clip[1], out=out)

@@ -12,6 +12,7 @@ from simreal_deploy.policy.binding import bind_motion, bind_observations, check_
 from simreal_deploy.policy.bundle import Bundle
 from simreal_deploy.policy.chunks import Chunks
 from simreal_deploy.policy.columns import UNBOUNDED
+from simreal_deploy.policy.contract import Contract
 from simreal_deploy.policy.custom import load_plugins
 from simreal_deploy.policy.network import Network
 from simreal_deploy.policy.reference import check_reference
@@ -32,7 +33,7 @@ class Policy:
         plugins: Sequence[str | Path] = (),
     ) -> None:
         self.bundle, self.contract, self.robot = bundle, bundle.contract, robot
-        contract = self.contract
+        contract, self._options = self.contract, (provider, plugins)
         self.period = 1.0 / contract.rate
         """s between ticks."""
         with located(bundle.path):
@@ -118,6 +119,28 @@ class Policy:
 
     def step(self, state: RobotState, command: Sequence[float] | Floats = ()) -> MotorCommand:
         """Run one tick. The result is the caller's to keep."""
+        self._observe(state, command)
+        self._infer()
+        return self._actions.command(self._action)
+
+    def follow(
+        self, state: RobotState, command: Floats, observation: Floats, action: Floats
+    ) -> tuple[Singles, Singles, MotorCommand]:
+        """A tick in which each stage gets its input from a log. Gives each stage's own output."""
+        self._observe(state, command)
+        own, start = self.observation, 0
+        for values in self.network_inputs.values():
+            values[:], start = observation[start : start + values.size], start + values.size
+        self._infer()
+        return own, self.action, self._actions.command(action.astype(np.float32))
+
+    def variant(self, contract: Contract) -> "Policy":
+        """The same files and robot, under other conventions."""
+        if contract is self.contract:
+            return self
+        return Policy(Bundle(self.bundle.folder, contract), self.robot, *self._options)
+
+    def _observe(self, state: RobotState, command: Sequence[float] | Floats) -> None:
         if len(command) != len(self._command):
             names = self.contract.command.names
             problem = f"has {len(command)} values; this policy takes {len(names)}: {names}"
@@ -134,5 +157,3 @@ class Policy:
             update(state)
         for write, values in self._writes:
             write(values)
-        self._infer()
-        return self._actions.command(self._action)

@@ -1,7 +1,7 @@
 """A few ticks that a bundle keeps, by which a runtime that computes otherwise is noticed."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnxruntime
@@ -34,6 +34,8 @@ def _replay(network: Network, inputs: Mapping[str, Floats], ticks: int) -> Float
 
 def save_reference(policy: "Policy") -> bool:
     """Add reference.npz to a bundle that has none. False for a network that draws at random."""
+    if policy.bundle.reference.exists():
+        raise InputError("exists already; remove it to make it anew", file=policy.bundle.reference)
     random, state = np.random.default_rng(0), RobotState.zeros(policy.robot)
     state.inputs = {name: np.zeros(size) for name, size in policy.inputs.items()}
     state.base_lin_acc[2] = 9.81
@@ -56,10 +58,14 @@ def save_reference(policy: "Policy") -> bool:
         raise InputError(problem, file=policy.bundle.folder / policy.contract.network.file)
     if not np.allclose(first, second, rtol=0, atol=TOLERANCE / 10):
         return False
-    arrays = {f"input.{name}": values for name, values in inputs.items()}
+    arrays: dict[str, Any] = {f"input.{name}": values for name, values in inputs.items()}
     notes = [_network_id(policy.bundle), f"onnxruntime {onnxruntime.__version__}"]
-    with policy.bundle.reference.open("xb") as file:
-        np.savez_compressed(file, action=first, made_with=np.array(notes), **arrays)  # type: ignore[arg-type]
+    try:
+        with policy.bundle.reference.open("xb") as file:
+            np.savez_compressed(file, action=first, made_with=np.array(notes), **arrays)
+    except OSError as error:
+        problem = f"cannot be written ({error.strerror}); copy the bundle to where it can"
+        raise InputError(problem, file=policy.bundle.reference) from None
     return True
 
 

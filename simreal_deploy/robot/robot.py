@@ -10,7 +10,7 @@ from simreal_deploy.common import schema
 from simreal_deploy.common.arrays import Floats, Indices, frozen
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.common.names import matching, repeated
-from simreal_deploy.common.share import find_robot
+from simreal_deploy.common.share import find_robot, user_path
 from simreal_deploy.robot.model import ModelFile
 from simreal_deploy.robot.robot_file import JointSettings, RobotFile
 
@@ -61,7 +61,7 @@ class Robot:
             file = RobotFile(format=1, model=path.name)
         else:
             file = schema.load(RobotFile, path)
-        model = path.parent / Path(file.model.replace("\\", "/")).expanduser()
+        model = path.parent / user_path(file.model.replace("\\", "/"))
         if not model.is_file():
             problem = f"{model} does not exist; give an MJCF or URDF file, relative to this one"
             raise InputError(problem, file=path, field="model")

@@ -2,13 +2,13 @@
 
 import sys
 import time
-from pathlib import Path
 from typing import Any
 
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from std_msgs.msg import String
 
 from simreal_deploy.common.errors import Exit
+from simreal_deploy.common.share import user_path
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.policy.bundle import Bundle
 from simreal_deploy.recording.bag_writer import BagWriter, Channel, Message
@@ -29,7 +29,7 @@ class RecorderNode(runner.Program):
 
     def __init__(self, node: Any, ending: Ending) -> None:
         super().__init__(node, ending)
-        self._folder = Path(self.required("record", "the recording's new folder")).expanduser()
+        self._folder = user_path(self.required("record", "the recording's new folder"))
         policy = self.parameter("policy", "", "the bundle to keep in the recording")
         robot = self.parameter("robot", "", "the robot to keep in the recording")
         stamped = self.parameter("stamped_cmd_vel", False, "cmd_vel is a TwistStamped")

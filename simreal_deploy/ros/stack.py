@@ -7,11 +7,11 @@ import os
 import re
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
+from simreal_deploy.analysis.robot_fit import hazards
 from simreal_deploy.common.errors import InputError, located
-from simreal_deploy.common.share import split_paths
+from simreal_deploy.common.share import split_paths, user_path
 from simreal_deploy.drivers.driver import Simulator
 from simreal_deploy.drivers.registry import make_driver, require_signals, require_simulator
 from simreal_deploy.policy.policy import Policy
@@ -60,7 +60,7 @@ class Stack:
         if not 0 <= self.duration < math.inf:
             raise InputError("must be a number of seconds above zero", field="duration")
         if self.record:
-            require_free(Path(self.record).expanduser())
+            require_free(user_path(self.record))
         robot = Robot.load(self.robot)
         plugins = split_paths(self.plugins)
         policy = Policy.load(self.policy, robot, provider=self.provider, plugins=plugins)
@@ -69,6 +69,10 @@ class Stack:
         with located(policy.bundle.path):
             require_signals(driver, Profile.of(policy, simulated=isinstance(driver, Simulator)))
         assumptions = robot.assumptions() + driver.assumptions
+        for finding in hazards(policy, driver):
+            if finding.level == "failure":
+                raise InputError(finding.text, file=policy.bundle.path)
+            assumptions.append(finding.text)
         steering = Steering(policy, self.command)
         if steering.clamps:
             held = ",".join(f"{value:g}" for value in steering.command(0.0))

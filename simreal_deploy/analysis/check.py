@@ -1,0 +1,55 @@
+"""All that can be found out about a bundle before torque is on."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from simreal_deploy.analysis.finding import Finding, listed
+from simreal_deploy.analysis.mistakes.diagnosis import diagnose
+from simreal_deploy.analysis.rehearsal import Rehearsal
+from simreal_deploy.analysis.robot_fit import robot_fit
+from simreal_deploy.analysis.timing import timing
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.drivers.driver import Driver
+from simreal_deploy.policy.policy import Policy
+from simreal_deploy.policy.steering import Steering
+from simreal_deploy.safety.profile import Profile
+from simreal_deploy.traces.trace import Trace
+
+WALKING_SPEED = 0.5  # m/s
+
+
+def check(
+    policy: Policy, driver: Driver, trace: Trace | None, command: str, duration: float
+) -> Iterator[Finding]:
+    """`command` and `duration` are the rehearsal's; an empty one is chosen, and 0 skips it."""
+    order = _command(policy, trace, command)
+    mistakes = diagnose(policy, trace) if trace else []
+    yield from robot_fit(policy, driver)
+    if policy.bundle.reference.exists():
+        yield Finding("ok", "reference", "this runtime reproduces the bundle's reference ticks")
+    else:
+        yield Finding("warning", "reference", "the bundle keeps none; --save-reference adds them")
+    yield timing(policy)
+    yield from mistakes
+    if not duration:
+        return
+    sensors = Profile.of(policy, simulated=True).sensors
+    if unsimulated := [name for name in policy.inputs if name not in sensors]:
+        text = f"skipped: the simulator does not supply {listed(unsimulated)}"
+        yield Finding("warning", "rehearsal", text)
+    elif order is None:
+        yield Finding("warning", "rehearsal", "skipped: it needs a goal; give --command")
+    else:
+        yield from Rehearsal(policy, order).run(duration)
+
+
+def _command(policy: Policy, trace: Trace | None, text: str) -> Floats | None:
+    steering = Steering(policy, text)
+    if text:
+        return steering.command(0.0)
+    if trace and trace.command.shape[1] == len(steering.names):
+        return np.asarray(trace.command[0])
+    if policy.contract.command.kind == "twist":
+        steering.set_twist(0.0, WALKING_SPEED, 0.0, 0.0)
+    return steering.command(0.0) if steering.has_goal else None

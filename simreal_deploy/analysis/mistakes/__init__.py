@@ -1,0 +1,1 @@
+"""Names what a bundle does differently from a trace of its training."""

@@ -1,0 +1,138 @@
+"""Replays a trace through a bundle, and names what differs."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+
+from simreal_deploy.analysis.finding import Finding, failure, listed
+from simreal_deploy.analysis.mistakes.edits import edits
+from simreal_deploy.analysis.mistakes.observations import ObservationMistakes
+from simreal_deploy.analysis.mistakes.replay import (
+    Replay,
+    differences,
+    logged_targets,
+    replay,
+    wrong_columns,
+)
+from simreal_deploy.analysis.mistakes.targets import gain_mistakes, target_mistakes
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError
+from simreal_deploy.policy.columns import UNBOUNDED, spread
+from simreal_deploy.policy.policy import Policy
+from simreal_deploy.traces.trace import Trace
+
+
+def diagnose(policy: Policy, trace: Trace) -> list[Finding]:
+    lacking = sorted(policy.needs - trace.signals.keys())
+    lacking += [f"input.{name}" for name in policy.inputs if name not in trace.inputs]
+    if lacking:
+        problem = "is read by the policy, but missing; log it too"
+        raise InputError(problem, file=trace.path, field=listed(lacking))
+    if findings := list(_sizes(policy, trace)):
+        return findings
+    if abs(policy.period / trace.period - 1) > 2e-3:
+        rates = f"{policy.contract.rate:g} Hz, but the trace's {1 / trace.period:.4g} Hz"
+        findings.append(failure("rate", f"the rate is {rates}"))
+        policy = policy.variant(policy.contract.model_copy(update={"rate": 1 / trace.period}))
+    trace = _normalised(policy, trace)
+    policy, trace, played = _undo(policy, trace, findings)
+    targets = list(target_mistakes(policy, trace, played.targets))
+    start = 0
+    for observation in policy.observations.values():
+        part, start = slice(start, start + observation.size), start + observation.size
+        columns = played.observation[:, part], trace.observation[:, part]
+        mistakes = ObservationMistakes(policy, observation, trace, *columns)
+        findings += mistakes.findings(targets_differ=bool(targets))
+    findings += targets
+    if not any(finding.kind == "joint_order" for finding in findings):
+        findings += gain_mistakes(policy, trace)
+    findings += _network(policy, trace, played.action)
+    if not findings and _wrong(played, trace):
+        findings.append(failure("unexplained", "observations or targets differ slightly"))
+    error = np.abs(_ours(played) - _wanted(played, trace)).max()
+    agreed = Finding("ok", "trace", f"{trace.ticks} ticks agree, to within {error:.1g}")
+    return list(dict.fromkeys(findings)) or [agreed]
+
+
+def _sizes(policy: Policy, trace: Trace) -> Iterator[Finding]:
+    sizes = [
+        ("observation", policy.observation.size, trace.observation),
+        ("action", policy.action.size, trace.action),
+        ("command", len(policy.contract.command.names), trace.command),
+        *((name, size, trace.inputs[name]) for name, size in policy.inputs.items()),
+    ]
+    for name, size, logged in sizes:
+        if size != logged.shape[1]:
+            text = f"{name} has {size} values, but {logged.shape[1]} in the trace"
+            yield failure("size", f"{text}; is the trace of this policy?")
+
+
+def _normalised(policy: Policy, trace: Trace) -> Trace:
+    """The trace as the network saw it, should it have been logged ahead of the normaliser."""
+    observations = policy.observations.values()
+    if not any(each.normal for each in observations):
+        return trace
+    if not any(_network(policy, trace, replay(policy, trace).action)):
+        return trace
+    parts = np.split(
+        trace.observation, np.cumsum([each.size for each in observations])[:-1], axis=1
+    )
+    for each, part in zip(observations, list(parts), strict=True):
+        mean, std = each.normal or (0.0, 1.0)
+        parts.append(np.clip((part - mean) / std, *(each.spec.clip or UNBOUNDED)))
+    other = dataclasses.replace(trace, observation=np.hstack(parts[len(observations) :]))
+    return trace if any(_network(policy, other, replay(policy, other).action)) else other
+
+
+def _ours(played: Replay) -> Floats:
+    return np.hstack([played.observation, played.targets])
+
+
+def _wanted(played: Replay, trace: Trace) -> Floats:
+    return np.hstack([trace.observation, logged_targets(trace, played.targets)])
+
+
+def _wrong(played: Replay, trace: Trace) -> set[int]:
+    return wrong_columns(_ours(played), _wanted(played, trace))
+
+
+def _undo(policy: Policy, trace: Trace, findings: list[Finding]) -> tuple[Policy, Trace, Replay]:
+    """Take, one by one, the edits that mend most of the columns which they change."""
+    played = replay(policy, trace)
+    while wrong := _wrong(played, trace):
+        best, most = None, 0
+        for edit in edits(policy.contract, trace):
+            try:
+                variant = policy.variant(edit.contract)
+            except InputError:
+                continue
+            again = replay(variant, edit.trace)
+            left, changed = _wrong(again, edit.trace), wrong_columns(_ours(again), _ours(played))
+            mended = len(wrong - left)
+            if left <= wrong and mended > max(most, len(changed) / 2):
+                best, most = (variant, edit, again), mended
+        if best is None:
+            break
+        policy, edit, played = best
+        trace = edit.trace
+        findings += edit.findings
+    return policy, trace, played
+
+
+def _network(policy: Policy, trace: Trace, actions: Floats) -> Iterator[Finding]:
+    contract = policy.contract
+    bounds = spread(contract.action.clip, contract.action_names, UNBOUNDED, "clip").T
+    off = differences(np.clip(actions, *bounds), np.clip(trace.action, *bounds))
+    if not off.any():
+        return
+    if contract.network.state and not off[0].any():
+        text = "the actions agree at tick 0 only; check the pairs in network.state"
+        yield failure("recurrent_state", text)
+        return
+    yield failure(
+        "network",
+        f"from the trace's own observations, the network gives actions that are up to "
+        f"{np.abs(actions - trace.action).max():.2g} off: it is another checkpoint, was exported "
+        "without its normaliser, or the trace has sampled actions or does not begin at a reset",
+    )

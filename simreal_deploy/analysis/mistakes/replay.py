@@ -1,0 +1,54 @@
+"""Runs each stage of a policy on what the trace gave that stage, so that errors do not spread."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.policy.policy import Policy
+from simreal_deploy.robot.command import TORQUE
+from simreal_deploy.robot.state import RobotState
+from simreal_deploy.traces.trace import Trace
+
+# Exports round their numbers to three digits.
+ABSOLUTE = 2e-3
+RELATIVE = 5e-3  # of a column's largest value
+
+
+class Replay(NamedTuple):
+    """One row a tick."""
+
+    observation: Floats
+    action: Floats
+    targets: Floats
+    """Each joint's target position, then each one's target velocity."""
+
+
+def replay(policy: Policy, trace: Trace) -> Replay:
+    state, rows = RobotState.zeros(policy.robot), []
+    policy.use_simulated_time()
+    policy.reset()
+    for tick in range(trace.ticks):
+        trace.fill(state, tick)
+        logged = trace.observation[tick], trace.action[tick]
+        observation, action, motors = policy.follow(state, trace.command[tick], *logged)
+        rows.append((observation, action, motors.data[:TORQUE].ravel()))
+    policy.reset()
+    return Replay(*(np.array(column, dtype=float) for column in zip(*rows, strict=True)))
+
+
+def logged_targets(trace: Trace, ours: Floats) -> Floats:
+    """As in a Replay. What the trace does not have is taken to agree with `ours`."""
+    speeds = np.nan * trace.target_pos if trace.target_vel is None else trace.target_vel
+    both = np.hstack([trace.target_pos, speeds])
+    return np.where(np.isnan(both), ours, both)
+
+
+def differences(ours: Floats, wanted: Floats) -> Flags:
+    """Where two tables disagree."""
+    allowed = ABSOLUTE + RELATIVE * np.abs(wanted).max(axis=0)
+    return np.asarray(~(np.abs(ours - wanted) <= allowed))
+
+
+def wrong_columns(ours: Floats, wanted: Floats) -> set[int]:
+    return set(np.flatnonzero(differences(ours, wanted).any(axis=0)).tolist())

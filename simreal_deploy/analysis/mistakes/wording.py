@@ -1,0 +1,73 @@
+"""Words the relations of a group of columns, such as one term's, as mistakes."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from simreal_deploy.analysis.finding import Finding, failure, listed
+from simreal_deploy.analysis.mistakes.relation import Relation
+from simreal_deploy.analysis.mistakes.replay import RELATIVE
+
+
+def misorder(moves: Mapping[str, str], order: Sequence[str], *, joints: bool) -> Finding:
+    """`moves` gives, for each name in the wrong place, the one that training has there."""
+    kind = "joint_order" if joints else "column_order"
+    pairs = sorted({tuple(sorted(pair)) for pair in moves.items()})
+    if 2 * len(pairs) == len(moves) <= 12:
+        swaps = "; ".join(" and ".join(pair) for pair in pairs)
+        return failure(kind, f"these {'joints' if joints else 'columns'} are swapped: {swaps}")
+    right = ", ".join(moves.get(name, name) for name in order)
+    return failure(kind, f"the {kind.replace('_', ' ')} is wrong; training's is {right}")
+
+
+def scope(what: str, names: Sequence[str], total: int) -> str:
+    return what if len(names) == total else f"{what} ({listed(names)})"
+
+
+def scales(
+    kind: str, what: str, relations: Mapping[str, Relation], total: int
+) -> Iterator[Finding]:
+    groups: dict[float, list[str]] = {}
+    for name, relation in relations.items():
+        if abs(relation.scale - 1) > RELATIVE:
+            groups.setdefault(float(f"{1 / relation.scale:.3g}"), []).append(name)
+    if len(groups) > 3:
+        ratios = f"{min(groups):g} to {max(groups):g} times training's, by column"
+        yield failure(kind, f"the scale of {what} is {ratios}")
+        return
+    for ratio, names in groups.items():
+        subject, size = scope(what, names, total), abs(ratio)
+        if ratio < 0:
+            yield failure("sign", f"the sign of {subject} is flipped")
+        if size != 1:
+            times = float(f"{max(size, 1 / size):.3g}")
+            hint = "; degrees for radians?" * math.isclose(times, math.degrees(1), rel_tol=0.01)
+            how = f"{times:g} times too {'large' if size > 1 else 'small'}"
+            yield failure(kind, f"the scale of {subject} is {how}{hint}")
+
+
+def default_pose(bundle: Mapping[str, float], training: Mapping[str, float]) -> Finding:
+    values = [f"{n} {round(training[n], 3) + 0.0:g} (not {bundle[n]:g})" for n in sorted(training)]
+    return failure("default_pose", f"the default pose differs; training's has {listed(values)}")
+
+
+def inexact(what: str, relations: Mapping[str, Relation], total: int) -> Iterator[Finding]:
+    """All that is not a line."""
+    for how in dict.fromkeys(relation.how for relation in relations.values()):
+        names = [name for name, relation in relations.items() if relation.how == how]
+        subject = scope(what, names, total)
+        if how == "constant":
+            yield failure("constant", f"training holds {subject} constant; the bundle does not")
+        elif how == "clipped":
+            yield failure("clip", f"training clips {subject}, and the bundle less or not at all")
+        elif how == "unclipped":
+            yield failure("clip", f"the bundle clips {subject}, and training less or not at all")
+        elif how == "filtered":
+            weight = np.median([relations[name].scale for name in names])
+            yield failure("filter", f"training filters {subject}, with weight {weight:.3g}")
+        elif how == "noise":
+            yield failure("noise", f"{subject} is noisy in the trace; log with training noise off")
+        elif how == "none":
+            text = f"{subject} differs in no known way; try `simreal import --trace`"
+            yield failure("unexplained", text)

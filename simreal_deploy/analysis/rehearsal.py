@@ -1,0 +1,96 @@
+"""Stands the simulated robot up and runs the policy on it, behind the guard, without ROS."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from simreal_deploy.analysis.finding import Finding, failure, listed
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import DriverError
+from simreal_deploy.drivers.mujoco_driver import MujocoDriver
+from simreal_deploy.policy.policy import Policy
+from simreal_deploy.robot.state import RobotState
+from simreal_deploy.safety.guard import SETTLE_TIME, Guard
+from simreal_deploy.safety.limits import KINDS
+from simreal_deploy.safety.modes import Mode, Refusal
+from simreal_deploy.safety.profile import Profile
+from simreal_deploy.servo.exchange import Exchange
+from simreal_deploy.servo.requests import Requests
+
+COLLAPSED = 0.45  # of the standing height
+OFTEN = 0.1  # of the ticks
+SLUGGISH = 0.5  # of the commanded speed
+
+
+class Rehearsal:
+    def __init__(self, policy: Policy, command: Floats) -> None:
+        self._policy, self._command, robot = policy, command, policy.robot
+        self._driver = MujocoDriver(robot, {})
+        self._guard, self._state = Guard(robot, self._driver.period), RobotState.zeros(robot)
+        self._exchange = Exchange(self._driver.period)
+        self._requests = Requests(self._guard, self._driver, self._exchange, self._state)
+
+    def run(self, duration: float) -> list[Finding]:
+        policy, period = self._policy, self._driver.period
+        if policy.motion:  # what follows a motion is not what the policy was trained for
+            duration = min(duration, policy.motion.ticks * policy.period)
+        try:
+            ticks = itertools.islice(self._ticks(), max(2, round(duration / period)))
+            rows = np.array([[*self._driver.truth, *self._state.joint_torque] for _ in ticks])
+        except (Refusal, DriverError) as error:
+            return [failure("rehearsal", f"did not get through: {error}")]
+        finally:
+            policy.reset()
+        at = "at command " + ",".join(f"{value:g}" for value in self._command)
+        during = f"{len(rows) * period:.1f} s" + f" {at}" * bool(self._command.size)
+        if self._guard.fault:
+            return [failure("rehearsal", f"fault after {during}, {self._guard.fault}")]
+        return list(self._judge(rows[:, :13], rows[:, 13:], during))
+
+    def _ticks(self) -> Iterator[None]:
+        """Yields at each servo tick of the running policy."""
+        policy, guard, state, requests = self._policy, self._guard, self._state, self._requests
+        requests.introduce(Profile.of(policy, simulated=True).model_dump_json())
+        policy.use_simulated_time()
+        policy.reset()
+        for tick in itertools.count():
+            now = state.time = tick * self._driver.period
+            self._driver.read(state)
+            guard.sense(now, state)
+            if tick == 0:
+                requests.carry_out("stand", now)
+            elif guard.mode is Mode.STAND and guard.ramp and now > guard.ramp.end + SETTLE_TIME:
+                requests.carry_out("start", now)
+                guard.limits.clamps[...] = 0
+            if not guard.mode.active:
+                return
+            running = guard.mode is Mode.RUN
+            if self._exchange.tick(now, tick):
+                state.inputs.update(requests.measure())
+                guard.submit(policy.step(state, self._command) if running else policy.stand_command)
+            self._driver.write(guard.step())
+            if running:
+                yield
+
+    def _judge(self, truth: Floats, torques: Floats, during: str) -> Iterator[Finding]:
+        robot, contract = self._policy.robot, self._policy.contract
+        upright = robot.floating and not (contract.motion or contract.guard.max_tilt)
+        if upright and truth[:, 2].min() < COLLAPSED * truth[0, 2]:
+            drop = f"from {truth[0, 2]:.2f} m to {truth[:, 2].min():.2f} m"
+            yield failure("rehearsal", f"the base sank {drop} within {during}")
+            return
+        load = np.abs(torques).max(axis=0) / robot.max_torque
+        text = f"no fault in {during}"
+        if load.any():
+            text += f"; {robot.joint_names[load.argmax()]} used {load.max():.0%} of its torque"
+        yield Finding("ok", "rehearsal", text)
+        if robot.floating and contract.command.kind == "twist" and abs(self._command[0]) > 0.05:
+            speed = truth[len(truth) // 2 :, 7].mean()
+            slow = not SLUGGISH < speed / self._command[0] < 1 / SLUGGISH
+            text = f"it moved forward at {speed:.2f} m/s, asked for {self._command[0]:g}"
+            yield Finding("warning" if slow else "ok", "tracking", text)
+        for kind, counts in zip(KINDS, self._guard.limits.clamps, strict=True):
+            if names := [robot.joint_names[j] for j in np.flatnonzero(counts > OFTEN * len(truth))]:
+                text = f"the {kind} limit held back {listed(names)} over {OFTEN:.0%} of the time"
+                yield Finding("warning", "clamps", text)

@@ -1,0 +1,109 @@
+"""Compares a bundle with a robot, without running either."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from simreal_deploy.analysis.finding import Finding, failure, listed
+from simreal_deploy.common.arrays import Flags
+from simreal_deploy.common.errors import InputError
+from simreal_deploy.drivers.driver import Driver, Simulator
+from simreal_deploy.drivers.registry import require_signals
+from simreal_deploy.policy.policy import Policy
+from simreal_deploy.safety.profile import Profile
+
+POSE_SLACK = 0.05  # rad or m: exports round, and some rest against an end stop
+GAIN_RATIO = 2.0
+_ESTIMATED = ("base_lin_vel", "base_pos")
+
+
+def robot_fit(policy: Policy, driver: Driver) -> list[Finding]:
+    contract = policy.contract
+    joints = f"{len(contract.joints)} of the policy and {len(contract.held_joints)} held, by name"
+    findings = [Finding("ok", "joints", joints), *hazards(policy, driver)]
+    for kind, found, fine in (
+        ("limits", _limits(policy), "the robot file states every torque and speed limit"),
+        ("gains", _gains(policy), "every driven joint has gains that can move it"),
+        ("inputs", _inputs(policy, driver), "joint encoders and an IMU give all that it reads"),
+    ):
+        findings += list(found) or [Finding("ok", kind, fine)]
+    return findings
+
+
+def _named(policy: Policy, where: Flags) -> str:
+    return listed(policy.robot.joint_names[index] for index in np.flatnonzero(where))
+
+
+def hazards(policy: Policy, driver: Driver) -> Iterator[Finding]:
+    """What a run refuses, or at least says, before it starts."""
+    robot, stand, command = policy.robot, policy.stand_command, policy.contract.command
+    excess = np.abs(stand.target_pos - np.clip(stand.target_pos, *robot.joint_range.T))
+    if (outside := (excess > POSE_SLACK) & (stand.kp > 0)).any():
+        yield failure(
+            "limits",
+            f"joints: the default pose is up to {excess[outside].max():.2f} outside the range of "
+            f"{_named(policy, outside)}; check its unit, order and signs, and the robot's variant",
+        )
+    if robot.safe_state == "hold":
+        on_hardware, unstated = not isinstance(driver, Simulator), np.isnan(robot.safe_kp)
+        remedy = f"set joints.safe_kp and safe_kd in {robot.path}"
+        if (limp := unstated & (stand.kp == 0)).any():
+            text = f"nothing holds {_named(policy, limp)} in a fault, as its kp is zero; {remedy}"
+            yield Finding("failure" if on_hardware else "warning", "safe_state", text)
+        elif on_hardware and unstated.any():
+            text = f"nothing holds {_named(policy, unstated)} before the first stand; {remedy}"
+            yield Finding("warning", "safe_state", text)
+    if command.kind == "twist" and not command.ranges:
+        text = "cmd_vel has no limits; add training's as command.ranges in policy.yaml"
+        yield Finding("warning", "commands", text)
+
+
+def _limits(policy: Policy) -> Iterator[Finding]:
+    robot = policy.robot
+    unstated = [each.max_torque is None or each.max_speed is None for each in robot.settings]
+    if any(unstated):
+        joints = "all joints" if all(unstated) else _named(policy, np.array(unstated))
+        text = f"hardware needs max_torque and max_speed in the robot file, for {joints}"
+        yield Finding("warning", "limits", text)
+
+
+def _gains(policy: Policy) -> Iterator[Finding]:
+    robot, contract = policy.robot, policy.contract
+    kp, kd = np.zeros((2, len(robot.joint_names)))
+    for joint in contract.all_joints:
+        kp[robot.index(joint.name)], kd[robot.index(joint.name)] = joint.kp, joint.kd
+    limp = np.zeros(kp.size, bool)
+    for group in contract.action.groups:
+        driven = [robot.index(n) for n in group.joints or (each.name for each in contract.joints)]
+        if group.type != "torque":
+            limp[driven] |= (kd if group.type == "velocity" else kp)[driven] == 0
+    if limp.any():
+        yield failure("gains", f"zero gain makes the actions of {_named(policy, limp)} do nothing")
+    elif (kp == 1).all() and not kd.any():
+        yield failure("gains", "kp 1 and kd 0 everywhere are placeholders; write training's gains")
+    passive = robot.source.model.dof_damping[robot.source.model.jnt_dofadr[robot.joint_ids]]
+    if (undamped := (kp > 0) & (kd == 0) & (passive == 0)).any():
+        text = f"{_named(policy, undamped)} have stiffness but no damping, and may oscillate"
+        yield Finding("warning", "gains", text)
+    in_model = np.array([robot.source.gains(joint)[0] for joint in robot.joint_ids])
+    unlike = (
+        (in_model > 1) & (kp > 0) & ((kp > GAIN_RATIO * in_model) | (GAIN_RATIO * kp < in_model))
+    )
+    if unlike.any():
+        text = f"kp of {_named(policy, unlike)} is far from the model's own; is it in other units?"
+        yield Finding("warning", "gains", text)
+
+
+def _inputs(policy: Policy, driver: Driver) -> Iterator[Finding]:
+    simulated = isinstance(driver, Simulator)
+    try:
+        require_signals(driver, Profile.of(policy, simulated=simulated))
+    except InputError as error:
+        yield failure("inputs", str(error))
+        return
+    if simulated and (estimated := [name for name in _ESTIMATED if name in policy.needs]):
+        text = f"no robot measures {listed(estimated)}; on hardware it needs an estimator"
+        yield Finding("warning", "inputs", text)
+    for name, spec in policy.contract.inputs.items():
+        source = f"the topic {spec.topic}" if spec.topic else "the driver"
+        yield Finding("warning", "inputs", f"on hardware, {name} has to come from {source}")
