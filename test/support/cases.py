@@ -11,7 +11,7 @@ class Case:
     def __init__(self, name):
         root = needs.shared() / "policies"
         entry = yaml.safe_load((root / "cases.yaml").read_text())[name]
-        self.folder = root / name
+        self.folder, self.route = root / name, entry["route"]
         self.source, self.onnx = self.folder / entry["source"], self.folder / entry["onnx"]
         self.robot = Robot.load(self.folder / "robot/robot.yaml")
         self.trace = dict(np.load(self.folder / "trace.npz"))
