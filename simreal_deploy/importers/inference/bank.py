@@ -1,0 +1,75 @@
+"""Every signal of a trace that an observation's column might show."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.importers.inference.action_law import delayed
+from simreal_deploy.importers.inference.regression import is_still
+from simreal_deploy.policy.columns import numbered
+from simreal_deploy.policy.terms import XYZ
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.rotations import gravity_direction
+from simreal_deploy.traces.trace import Trace
+
+JOINT_TERMS = ("joint_pos", "joint_vel", "joint_torque", "last_target")
+ECHOES = ("last_action", "last_target")
+"""Terms that show the policy's own output, and so may be linear in one another."""
+
+
+class Kind(NamedTuple):
+    """A term, before its arithmetic."""
+
+    term: str
+    variant: str = ""
+    """An input's name, a clock's number, or `unclipped`."""
+
+
+class Signal(NamedTuple):
+    kind: Kind
+    column: str
+
+    def __str__(self) -> str:
+        term, variant = self.kind
+        return f"{f'input.{variant}' if term == 'input' else term}[{self.column}]"
+
+
+class Bank:
+    def __init__(self, trace: Trace, robot: Robot, commands: Sequence[str]) -> None:
+        self.values: dict[Signal, Floats] = {}
+        """Of the signals that move."""
+        self.still: list[Signal] = []
+        """Those that do not, but would on the robot."""
+        self.columns: dict[Kind, list[str]] = {}
+        joints = [robot.joint_names[joint] for joint in trace.logged]
+        for term in JOINT_TERMS[:3]:
+            if term in trace.signals:
+                self.add(Kind(term), joints, trace.signals[term][:, trace.logged])
+        for term in ("base_ang_vel", "base_lin_vel", "base_lin_acc"):
+            if term in trace.signals:
+                self.add(Kind(term), XYZ, trace.signals[term], fixed=not robot.floating)
+        if (quat := trace.signals.get("base_quat")) is not None:
+            gravity = np.column_stack(gravity_direction(quat.T))
+            self.add(Kind("projected_gravity"), XYZ, gravity, fixed=not robot.floating)
+            self.add(Kind("base_quat"), ["w", *XYZ], quat, fixed=not robot.floating)
+        self.add(Kind("command"), commands, trace.command)
+        for name, values in trace.inputs.items():
+            self.add(Kind("input", name), numbered(values.shape[1]), values)
+        targets = trace.target_pos[:, trace.logged]
+        self.add(Kind("last_target"), joints, delayed(targets, targets[0]), fixed=True)
+
+    def add(self, kind: Kind, names: Sequence[str], values: Floats, fixed: bool = False) -> None:
+        """With `fixed`, a column that is still here is so on the robot too."""
+        self.columns[kind] = list(names)
+        for name, column, still in zip(names, values.T, is_still(values), strict=True):
+            if not still:
+                self.values[Signal(kind, name)] = column
+            elif not fixed:
+                self.still.append(Signal(kind, name))
+
+    def add_actions(self, names: Sequence[str], raw: Floats, clipped: Floats) -> None:
+        self.add(Kind("last_action"), names, delayed(clipped, 0.0))
+        if (raw != clipped).any():
+            self.add(Kind("last_action", "unclipped"), names, delayed(raw, 0.0))

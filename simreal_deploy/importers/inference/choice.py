@@ -1,0 +1,151 @@
+"""Settles on one fit for each column, or says why the trace allows none."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from simreal_deploy.common.errors import InputError
+from simreal_deploy.importers.draft import Draft
+from simreal_deploy.importers.inference.bank import ECHOES, Bank, Kind
+from simreal_deploy.importers.inference.matching import MAX_FITS, Fit, Matches
+from simreal_deploy.importers.inference.refusals import listed, not_from_reset, spans
+from simreal_deploy.importers.inference.regression import Line, is_still
+from simreal_deploy.traces.trace import Trace
+
+_REMEDIES = {
+    "command": "vary each command by itself, through several values",
+    "input": "log a run in which each value of the input varies by itself, as on rough ground",
+    "joint": "log a run in which each joint moves by itself",
+    "base": "log a run in which the base moves and turns",
+}
+
+
+def require_reset(trace: Trace, matches: Matches) -> None:
+    late = [column for column, fits in enumerate(matches.fits) if _has_a_past(fits)]
+    if late:
+        raise not_from_reset(trace, "observation", f"earlier ticks show in {spans(late)}")
+
+
+def _has_a_past(fits: list[Fit]) -> bool:
+    if not any(fit.from_reset for fit in fits):
+        return bool(fits)
+    # A last target may start anywhere, and must not excuse a last action that starts off zero.
+    actions = [fit for fit in fits if fit.signal.kind.term == "last_action"]
+    return any(fit.line.is_identity for fit in actions) and not any(f.from_reset for f in actions)
+
+
+def choose(trace: Trace, bank: Bank, matches: Matches, draft: Draft) -> list[Fit | None]:
+    """None stands for a column that shows no signal: a constant, a clock or a riddle."""
+    options, rivals, unscaled = [], {}, {}
+    for column, found in enumerate(matches.fits):
+        fits = [fit for fit in found if fit.from_reset]
+        if not _echo(fits):
+            fits = [fit for fit in fits if not fit.clipped] or fits
+        if len(fits) > 1 and not _echo(fits):
+            plain = [fit for fit in fits if fit.line.is_identity]
+            if len(plain) == 1 and len(found) < MAX_FITS:
+                fits, unscaled[column] = plain, str(plain[0].signal)
+            else:
+                rivals[column] = [fit.signal for fit in fits]
+        options.append(fits)
+    still = np.flatnonzero(is_still(trace.observation)).tolist() if bank.still else []
+    if rivals or still:
+        alike = [signal for signals in rivals.values() for signal in signals]
+        parts = []
+        if rivals:
+            names = ", ".join(list(dict.fromkeys(map(str, alike)))[:4])
+            more = " and more" * (len(set(alike)) > 4)
+            parts.append(f"{spans(rivals)} could show any of {names}{more}")
+        if still:
+            names = listed(list(map(str, bank.still)))
+            parts.append(f"{spans(still)} never changed, and neither did {names}")
+        terms = [signal.kind.term for signal in alike + bank.still * bool(still)]
+        remedies = [_REMEDIES.get(term.partition("_")[0], _REMEDIES["base"]) for term in terms]
+        remedies = [r for r, term in zip(remedies, terms, strict=True) if term not in ECHOES]
+        remedy = ", and ".join(dict.fromkeys(remedies)) or _REMEDIES["joint"]
+        problem = f"is ambiguous: {'; '.join(parts)}; {remedy}, or leave out what is not observed"
+        raise InputError(problem, file=trace.path, field="observation")
+    if unscaled:
+        draft.assume(
+            f"observation {spans(unscaled)}: {listed(list(unscaled.values()))}, which they equal; "
+            "other signals moved in step, and would fit with another scale",
+            "log a trace in which each varies by itself",
+        )
+    return _settle_echoes(options)
+
+
+def _echo(fits: list[Fit]) -> bool:
+    """All show the policy's own output for one joint."""
+    own = all(fit.signal.kind.term in ECHOES for fit in fits)
+    return own and len({fit.signal.column for fit in fits}) == 1
+
+
+def _settle_echoes(options: list[list[Fit]]) -> list[Fit | None]:
+    """A joint that no limit touches cannot tell action from target, but its neighbours can."""
+    chosen = [fits[0] if fits else None for fits in options]
+    runs: list[dict[str, int]] = [{}]
+    for column, fits in enumerate(options):
+        if fits and _echo(fits):
+            joint, others = fits[0].signal.column, list(runs[-1].values())
+            if others and (joint in runs[-1] or options[others[0]][0].age != fits[0].age):
+                runs.append({})
+            runs[-1][joint] = column
+        elif fits:
+            runs.append({})
+    for run in runs:
+        costs: dict[Kind, float] = {}
+        for fit in (fit for column in run.values() for fit in options[column]):
+            costs[fit.signal.kind] = costs.get(fit.signal.kind, 0.0) + _cost(fit) - 100.0
+        for column in run.values():
+            chosen[column] = min(options[column], key=lambda fit: costs[fit.signal.kind])
+    # Slots of a history in which nothing was clipped follow those in which something was.
+    raw, clipped = Kind("last_action", "unclipped"), Kind("last_action")
+    kinds = [{fit.signal.kind for fit in fits if not fit.clipped} for fits in options]
+    if not any(clipped in own and raw not in own for own in kinds):
+        for column, picked in enumerate(chosen):
+            if picked and picked.signal.kind == clipped:
+                chosen[column] = next((f for f in options[column] if f.signal.kind == raw), picked)
+    return chosen
+
+
+def _cost(fit: Fit) -> float:
+    term, variant = fit.signal.kind
+    shifted = term == "last_action" and fit.line.solve(0.0) != 0 and fit.line.scale != 1
+    rank = 0.2 if term == "last_target" else 0.1 * bool(variant)
+    return 20.0 * fit.clipped + (fit.line.scale != 1) + 0.1 * shifted + rank
+
+
+def unexplained(trace: Trace, bank: Bank, matches: Matches, columns: Sequence[int]) -> InputError:
+    noisy, hints = {}, []
+    for column in columns:
+        if column not in matches.nearest:
+            continue
+        signal, age = matches.nearest[column]
+        y, x = trace.observation[age:, column], bank.values[signal][: trace.ticks - age]
+        if (line := Line.through(x, y)) and (rest := y - line.at(x)).var() < 0.5 * y.var():
+            # Noise is new at each tick, and of one size; a wrong model errs smoothly, or in jumps.
+            white = abs(rest[1:] @ rest[:-1]) < 0.25 * (rest @ rest)
+            if white and np.median(np.abs(rest)) > 0.5 * rest.std():
+                noisy[column] = f"{signal} with noise of {rest.std():.2g}"
+            elif rest.var() < 0.05 * y.var():
+                hints.append(f"{column} is near {signal}")
+    if noisy and len(noisy) >= len(columns) / 4:
+        first = min(noisy)
+        problem = (
+            f"is noisy in {spans(columns)} ({first} is {noisy[first]}); turn off training's "
+            "observation noise, such as `enable_corruption` or `add_noise`, and log again"
+        )
+    else:
+        absent = [
+            key
+            for key in ("base_quat", "base_ang_vel", "base_lin_vel", "base_lin_acc")
+            if key not in trace.signals
+        ] + ["command"] * (not trace.command.size)
+        problem = (
+            f"no logged signal, clock or constant explains {spans(columns)}"
+            + (f" ({listed(hints, 3)})" if hints else "")
+            + (f"; the trace has no {', '.join(absent)}" if absent else "")
+            + "; log the state that the observation was made from, with base_quat as w x y z and "
+            "velocities in the IMU's frame, and anything else that it shows under `inputs`"
+        )
+    return InputError(problem, file=trace.path, field="observation")

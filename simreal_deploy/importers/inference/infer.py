@@ -1,0 +1,129 @@
+"""The steps from a network and a trace to a draft of their policy.yaml."""
+
+from pathlib import Path
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.importers.draft import Draft, Entry, pruned
+from simreal_deploy.importers.inference.action_map import ActionMap
+from simreal_deploy.importers.inference.bank import Bank
+from simreal_deploy.importers.inference.choice import choose, require_reset, unexplained
+from simreal_deploy.importers.inference.clips import clamp_commands
+from simreal_deploy.importers.inference.clocks import ClockFinder
+from simreal_deploy.importers.inference.columns import Columns
+from simreal_deploy.importers.inference.matching import match_columns
+from simreal_deploy.importers.inference.pose import default_pose, write_joints
+from simreal_deploy.importers.inference.refusals import spans
+from simreal_deploy.importers.inference.rounding import digits, tidy
+from simreal_deploy.importers.inference.scaling import Scaling
+from simreal_deploy.importers.inference.terms import TermWriter
+from simreal_deploy.importers.inference.verify import verify
+from simreal_deploy.importers.inference.wiring import wire
+from simreal_deploy.importers.onnx_file import OnnxFile
+from simreal_deploy.policy.columns import numbered
+from simreal_deploy.policy.contract import CommandSpec
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.traces.trace import Trace
+
+MIN_TICKS = 50
+
+
+def infer(network: OnnxFile, trace: Path, robot: Robot) -> Draft:
+    """The draft reproduces the trace. What the trace cannot settle raises InputError."""
+    log = Trace.read(trace, robot)
+    if log.ticks < MIN_TICKS:
+        problem = f"has {log.ticks} ticks, too few to tell the conventions; log a few hundred"
+        raise InputError(problem, file=trace, field="time")
+    wiring = wire(network, log)
+    draft = Draft(source=f"Inferred from {trace.name}", origin=trace, network=wiring.network)
+    draft.rate, draft.command = _rate(log.period), _command(log.command, robot)
+    bank = Bank(log, robot, CommandSpec(**draft.command).names)
+    actions = _map_actions(log, wiring.action, robot, bank)
+
+    matches = match_columns(log.observation, bank)
+    require_reset(log, matches)
+    columns = Columns(log.observation, choose(log, bank, matches, draft), bank.columns)
+    finder = ClockFinder(draft, robot, log.command)
+    layouts = {name: columns.arrange(where, finder) for name, where in wiring.columns.items()}
+    if columns.riddles:
+        raise unexplained(log, bank, matches, columns.riddles)
+
+    inputs = {name: Scaling(log, columns, blocks) for name, blocks in layouts.items()}
+    pose = default_pose(draft, log, robot, actions, columns, list(inputs.values()))
+    write_joints(draft, log, actions, columns, pose)
+    with located(trace):
+        draft.hold_the_rest(robot)
+    clamp_commands(draft, list(inputs.values()))
+    for name, scaling in inputs.items():
+        draft.observations[name] = TermWriter(draft, columns, scaling, pose).observation()
+    actions.write(draft, np.array([pose.get(name, 0.0) for name in robot.joint_names]))
+    _note_the_unseen(draft, log, columns, inputs)
+    draft.assumptions = list(dict.fromkeys(draft.assumptions))
+    verify(draft, log, robot, wiring.action, columns)
+    return draft
+
+
+def _rate(period: float) -> float:
+    rate, typed = tidy(1 / period, 2e-6 / period), tidy(period, 2e-6 * period)
+    return rate if digits(rate) <= digits(typed) else 1 / typed
+
+
+def _command(command: Floats, robot: Robot) -> Entry:
+    kind, known, count = None, 0, command.shape[1]
+    if count >= 7 and np.allclose(np.linalg.norm(command[:, 3:7], axis=1), 1.0, atol=0.01):
+        kind, known = "pose", 7
+    elif count >= 3 and robot.floating:
+        kind, known = "twist", 3
+    return pruned(kind=kind, extra=[f"command_{at}" for at in range(known, count)])
+
+
+def _map_actions(trace: Trace, action: Floats, robot: Robot, bank: Bank) -> ActionMap:
+    try:
+        actions = ActionMap(trace, action, robot)
+    except InputError:  # a filter that remembers earlier ticks fails here first
+        bank.add_actions(numbered(action.shape[1]), action, action)
+        require_reset(trace, match_columns(trace.observation, bank))
+        raise
+    bank.add_actions(actions.names, action, actions.clipped)
+    return actions
+
+
+def _note_the_unseen(
+    draft: Draft, trace: Trace, columns: Columns, inputs: dict[str, Scaling]
+) -> None:
+    edit = "edit `observations` in policy.yaml"
+    if names := CommandSpec(**draft.command).names:
+        pairs = zip(names, trace.command.T, strict=True)
+        covered = ", ".join(f"{n} [{c.min() + 0:.3g}, {c.max() + 0:.3g}]" for n, c in pairs)
+        further = " further" * bool(draft.command.get("clamp"))
+        draft.assume(
+            f"the command's columns are {' '.join(names)}, with no{further} limits; the trace "
+            f"covers {covered}",
+            "put training's ranges under `command.ranges` in policy.yaml",
+        )
+    if constants := [column for column, fit in enumerate(columns.fits) if fit is None]:
+        draft.assume(
+            f"observation {spans(constants)}: constant, as in the trace",
+            "if that is a command or an input, vary it and log it",
+        )
+    for name, scaling in inputs.items():
+        if not scaling.fill_is_known:
+            draft.assume(
+                f"the history of {name} starts filled with the first tick; that was all zeros, so "
+                "the trace allows `fill: zeros` too",
+                edit,
+            )
+    if not any(scaling.clip for scaling in inputs.values()):
+        draft.assume(
+            "observations have no clip that the trace does not reach; the largest is "
+            f"{np.abs(trace.observation).max():.3g}",
+            edit,
+        )
+    kinds = dict.fromkeys(fit.signal.kind for fit in columns.fits if fit)
+    for name in (kind.variant for kind in kinds if kind.term == "input"):
+        draft.assume(
+            f"the driver supplies the input {name}",
+            "or give its topic or simulated sensor under `inputs` in policy.yaml",
+        )

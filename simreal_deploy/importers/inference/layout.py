@@ -1,0 +1,98 @@
+"""Finds the history in one input of the network: which columns are older copies of which."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.importers.inference.matching import Fit
+from simreal_deploy.importers.inference.regression import EXACT, Line, is_still, size
+
+
+class Block(NamedTuple):
+    """`width` columns from `start` on, repeated for each of `ages`, the least of which is 0."""
+
+    start: int
+    width: int
+    ages: tuple[int, ...] = (0,)
+
+    def slot(self, age: int) -> range:
+        first = self.start + self.ages.index(age) * self.width
+        return range(first, first + self.width)
+
+    @property
+    def stop(self) -> int:
+        return self.start + self.width * len(self.ages)
+
+
+def find_blocks(observation: Floats, fits: Sequence[Fit | None], where: slice) -> list[Block]:
+    """Covers the columns. A history by frames is one block, and one by terms a block a term."""
+    search = _Search(observation, fits)
+    return min(
+        (search.cover(where, patterns) for patterns in search.families(where)),
+        key=lambda blocks: sum(block.width for block in blocks),
+    )
+
+
+class _Search:
+    def __init__(self, observation: Floats, fits: Sequence[Fit | None]) -> None:
+        self._observation, self._fits, self._still = observation, fits, is_still(observation)
+
+    def families(self, where: slice) -> list[list[tuple[int, ...]]]:
+        """Patterns of ages that one `history` can hold together."""
+        ages = defaultdict(list)
+        for fit in filter(None, self._fits[where]):
+            ages[fit.signal].append(fit.age)
+        longest = max(ages.values(), key=len, default=[0])
+        lengths = range(2, max(len(longest), 10) + 1)
+        families = [[tuple(range(count))[::step] for count in lengths] for step in (-1, 1)]
+        if len(set(longest)) == len(longest) > 1:
+            families.append([tuple(age - min(longest) for age in longest)])
+        return families
+
+    def cover(self, where: slice, patterns: list[tuple[int, ...]]) -> list[Block]:
+        blocks: list[Block] = []
+        start = where.start
+        while start < where.stop:
+            block = self._largest(start, where.stop, patterns)
+            start = block.stop
+            if blocks and len(block.ages) == len(blocks[-1].ages) == 1:
+                block = Block(blocks[-1].start, blocks.pop().width + 1)
+            blocks.append(block)
+        return blocks
+
+    def _largest(self, start: int, stop: int, patterns: list[tuple[int, ...]]) -> Block:
+        best = Block(start, 1)
+        for width in range(1, (stop - start) // 2 + 1):
+            first, second = self._fits[start], self._fits[start + width]
+            if (first and first.signal) != (second and second.signal):
+                continue
+            for ages in patterns:  # the shortest first, and a longer one contains it
+                block = Block(start, width, ages)
+                if block.stop > stop or not self._repeats(block):
+                    break
+                if block.stop > best.stop and not self._still[start : block.stop].all():
+                    best = block
+        return best
+
+    def _repeats(self, block: Block) -> bool:
+        return all(
+            self._is_copy(old, new, age)
+            for age in block.ages
+            if age
+            for old, new in zip(block.slot(age), block.slot(0), strict=True)
+        )
+
+    def _is_copy(self, old: int, new: int, age: int) -> bool:
+        older, newer = self._fits[old], self._fits[new]
+        if older and newer:
+            return older.signal == newer.signal and older.age == newer.age + age
+        if older or newer or age > len(self._observation) // 2:
+            return False
+        y, x = self._observation[age:, old], self._observation[:-age, new]
+        if self._still[new]:
+            return bool(self._still[old] or np.abs(y - x).max() <= EXACT * size(x))
+        line = Line.through(x, y)
+        return line is not None and line.slope > 0 and line.noise <= EXACT * size(y)

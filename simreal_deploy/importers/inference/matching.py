@@ -1,0 +1,99 @@
+"""Finds the signals that each column of an observation is a delayed, scaled, clipped copy of."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.importers.inference.bank import Bank, Signal
+from simreal_deploy.importers.inference.regression import EXACT, Line, inside, is_still, size
+
+MAX_AGE = 100  # ticks, and at most a third of the trace
+MAX_FITS = 12  # for a column; so many are ambiguous, whatever they are
+SCREEN = 1e-4  # the share of a column's variance that may be unexplained, for a closer look
+MIN_LEVELS = 5  # distinct values: two at a clip, two for the line, and one to test it
+
+
+class Fit(NamedTuple):
+    """A column that reads `clip(line(signal), low, high)`, `age` ticks late."""
+
+    signal: Signal
+    age: int
+    line: Line
+    low: float
+    high: float
+    tolerance: float
+    from_reset: bool
+    """Its first ticks are those of a policy with no past."""
+
+    @property
+    def clipped(self) -> bool:
+        return bool(np.isfinite([self.low, self.high]).any())
+
+
+class Matches(NamedTuple):
+    fits: list[list[Fit]]
+    """For each column, those of the least age."""
+    nearest: dict[int, tuple[Signal, int]]
+    """The signal and age that correlate best with each column that moves."""
+
+
+def fit_column(y: Floats, x: Floats, signal: Signal, age: int, exact: float = EXACT) -> Fit | None:
+    # The oldest tick is left out of the fit, so that a trace from mid-episode is recognised.
+    seen, source = y[age + 1 :], x[1 : len(x) - age]
+    masks = [np.ones(len(seen), bool), *[inside(seen)] * (len(np.unique(seen)) >= MIN_LEVELS)]
+    for rows in masks:
+        if (line := Line.through(source[rows], seen[rows])) is None:
+            continue
+        tolerance = exact * (np.abs(seen).max() + abs(line.slope) * size(source[rows]))
+        if np.ptp(seen) < 10 * tolerance:
+            continue
+        linear, low, high = line.at(x[: len(x) - age]), y[age:].min(), y[age:].max()
+        known = slice(signal.kind.term == "last_target", None)  # it starts at the default pose
+        low = low if linear[known].min() < low - tolerance else -np.inf
+        high = high if linear[known].max() > high + tolerance else np.inf
+        agrees = np.abs(np.clip(linear, low, high) - y[age:]) <= tolerance
+        if agrees[1:].all():
+            filled = bool((np.abs(y[:age] - y[0]) <= tolerance).all())
+            return Fit(signal, age, line, low, high, tolerance, filled and agrees[known].all())
+    return None
+
+
+def match_columns(observation: Floats, bank: Bank) -> Matches:
+    ticks, width = observation.shape
+    matches = Matches([[] for _ in range(width)], {})
+    signals = list(bank.values)
+    if not signals:
+        return matches
+    values = np.column_stack(list(bank.values.values()))
+    values = (values - values.mean(axis=0)) / values.std(axis=0)
+    rich = np.array([len(np.unique(column[1:])) >= MIN_LEVELS for column in observation.T])
+    is_open, least = ~is_still(observation), np.full(width, np.inf)
+    for age in range(min(MAX_AGE, ticks // 3) + 1):
+        if not (columns := np.flatnonzero(is_open)).size:
+            break
+        seen = observation[age + 1 :, columns]
+        shares = _unexplained(seen, values[1 : ticks - age], inside(seen) | ~rich[columns])
+        for column, share in zip(columns.tolist(), shares, strict=True):
+            if share.min() < least[column]:
+                least[column], matches.nearest[column] = share.min(), (signals[share.argmin()], age)
+            found: list[Fit] = []
+            for signal in (signals[place] for place in np.flatnonzero(share < SCREEN)):
+                if len(found) < MAX_FITS:
+                    fit = fit_column(observation[:, column], bank.values[signal], signal, age)
+                    found += [fit] if fit else []
+            if any(fit.from_reset for fit in found):
+                matches.fits[column], is_open[column] = found, False
+            elif not matches.fits[column]:
+                matches.fits[column] = found
+    return matches
+
+
+def _unexplained(seen: Floats, values: Floats, rows: Flags) -> Floats:
+    """(columns, signals) one less the squared correlation, over each column's own rows."""
+    weights = rows.astype(float)
+    counts = np.maximum(weights.sum(axis=0), 1.0)
+    centred = (seen - (weights * seen).sum(axis=0) / counts) * weights
+    spread = weights.T @ values**2 - (weights.T @ values) ** 2 / counts[:, None]
+    product = np.where(spread > 1e-9, spread, np.inf) * ((centred**2).sum(axis=0) + 1e-30)[:, None]
+    return np.asarray(1.0 - (centred.T @ values) ** 2 / product)

@@ -1,0 +1,32 @@
+"""The wording of what a trace cannot settle."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from simreal_deploy.common.errors import InputError
+from simreal_deploy.traces.trace import Trace
+
+MAX_NAMED = 6
+
+
+def spans(columns: Iterable[int]) -> str:
+    """Such as `columns 3, 45-231`."""
+    ordered, parts = sorted(set(columns)), []
+    for _, pairs in itertools.groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]):
+        first, *rest = (column for _, column in pairs)
+        parts.append(f"{first}-{rest[-1]}" if rest else str(first))
+    return f"column{'s' * (len(ordered) > 1)} {listed(parts, 4 * MAX_NAMED)}"
+
+
+def listed(names: Sequence[str], most: int = MAX_NAMED) -> str:
+    unique = list(dict.fromkeys(names))
+    more = f" and {len(unique) - most} more" if len(unique) > most else ""
+    return ", ".join(unique[:most]) + more
+
+
+def not_from_reset(trace: Trace, field: str, evidence: str) -> InputError:
+    problem = (
+        f"the trace does not begin at a reset: {evidence}; reset the environment and the policy, "
+        "and log from the very first observation"
+    )
+    return InputError(problem, file=trace.path, field=field)
