@@ -1,11 +1,46 @@
 """simreal import"""
 
+import math
+from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+import yaml
 
-from simreal_deploy.cli.options import RobotOption, positive
+from simreal_deploy.cli.options import PluginOption, RobotOption, positive
+from simreal_deploy.common.errors import InputError
+
+_ACTIONS, _TERMS, _MOTION = "Joints and actions", "Observations", "Motion tracking"
+
+
+class Quaternion(str, Enum):
+    WXYZ = "wxyz"
+    XYZW = "xyzw"
+
+
+class AtEnd(str, Enum):
+    HOLD = "hold"
+    LOOP = "loop"
+    STOP = "stop"
+
+
+def _finite(value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise typer.BadParameter("must be a finite number")
+    return value
+
+
+def _option(panel: str, metavar: str, text: str, **more: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel, **more)
+
+
+def _above_zero(panel: str, metavar: str, text: str, **more: Any) -> Any:
+    return _option(panel, metavar, text, callback=positive, **more)
+
+
+def _from_zero(panel: str, metavar: str, text: str) -> Any:
+    return _option(panel, metavar, text, callback=_finite, min=0)
 
 
 def import_command(
@@ -13,37 +48,90 @@ def import_command(
     robot: RobotOption,
     output: Annotated[Path, typer.Option("--output", "-o", help="The bundle's new folder.")],
     network: Annotated[
-        Path | None, typer.Option(help="The network, where the export has none or several.")
+        Path | None,
+        typer.Option(metavar="FILE", help="The network, where the export has none or several."),
     ] = None,
     trace: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE", help="Work the conventions out from ticks logged in training."
-        ),
+        typer.Option(metavar="FILE", help="Work the conventions out from ticks of training."),
     ] = None,
-    rate: Annotated[
-        float | None, typer.Option(callback=positive, help="The policy's rate, Hz.")
+    plugin: PluginOption = None,
+    rate: Annotated[float | None, _above_zero(_ACTIONS, "HZ", "The policy's rate.")] = None,
+    joint_order: Annotated[
+        str | None, _option(_ACTIONS, "NAMES", "Joints between commas, or isaac, or model.")
     ] = None,
-    gait_period: Annotated[
-        float | None, typer.Option(callback=positive, help="The period of its gait clock, s.")
+    gains: Annotated[
+        list[str] | None, _option(_ACTIONS, "JOINTS=KP,KD", "Gains, by name or pattern.")
     ] = None,
+    hold: Annotated[
+        list[str] | None, _option(_ACTIONS, "JOINTS=POSITION", "Where undriven joints are held.")
+    ] = None,
+    action_clip: Annotated[
+        float | None, _from_zero(_ACTIONS, "X", "The bound on the network's output; 0 for none.")
+    ] = None,
+    term: Annotated[
+        list[str] | None,
+        _option(_TERMS, "LABEL=TERM", "What a term is: a name, or keys such as {scale: 2}."),
+    ] = None,
+    command_range: Annotated[
+        list[str] | None, _option(_TERMS, "COLUMN=LOW,HIGH", "Training's range of a command.")
+    ] = None,
+    quaternion: Annotated[
+        Quaternion | None, _option(_TERMS, "wxyz|xyzw", "The order in observed quaternions.")
+    ] = None,
+    gait_period: Annotated[float | None, _above_zero(_TERMS, "S", "Of the gait clock.")] = None,
     gait_standstill: Annotated[
         float | None,
-        typer.Option(min=0, help="The command below which that clock reads zero; 0 for never."),
+        _from_zero(_TERMS, "X", "The command below which that clock reads zero; 0 for never."),
+    ] = None,
+    scan: Annotated[
+        str | None, _option(_TERMS, "LENGTH,WIDTH,SPACING", "The height scan's grid, m.")
+    ] = None,
+    scan_offset: Annotated[
+        float | None, _option(_TERMS, "M", "Taken off each of its heights.", callback=_finite)
+    ] = None,
+    scan_body: Annotated[str | None, _option(_TERMS, "BODY", "What carries it.")] = None,
+    motion: Annotated[Path | None, _option(_MOTION, "FILE", "The motion, CSV or NPZ.")] = None,
+    motion_fps: Annotated[float | None, _above_zero(_MOTION, "HZ", "Its frame rate.")] = None,
+    motion_start: Annotated[float | None, _from_zero(_MOTION, "S", "Where it starts.")] = None,
+    motion_end: Annotated[float | None, _above_zero(_MOTION, "S", "Where it ends.")] = None,
+    at_end: Annotated[AtEnd | None, _option(_MOTION, "hold|loop|stop", "What follows.")] = None,
+    anchor: Annotated[str | None, _option(_MOTION, "BODY", "The body that tracks it.")] = None,
+    max_tilt: Annotated[
+        float | None, _above_zero(_MOTION, "RAD", "The tilt that counts as a fall.", max=3.1416)
     ] = None,
 ) -> None:
     """Make a bundle from a training framework's export."""
-    from simreal_deploy.importers.export import Overrides
     from simreal_deploy.importers.importer import import_policy
+    from simreal_deploy.importers.overrides import Overrides
     from simreal_deploy.policy.summary import summary
     from simreal_deploy.robot.robot import Robot
 
+    places = _table("--hold", "JOINTS=POSITION", hold)
     overrides = Overrides(
         network=network,
         trace=trace,
+        plugin=plugin or None,
         rate=rate,
+        joint_order=joint_order,
+        gains=_table("--gains", "JOINTS=KP,KD", gains, least=0.0),
+        hold={name: values[0] for name, values in places.items()} if places else None,
+        action_clip=action_clip,
+        term=dict(map(_term, term)) if term else None,
+        command_range=_table("--command-range", "COLUMN=LOW,HIGH", command_range),
+        quaternion=quaternion.value if quaternion else None,
         gait_period=gait_period,
         gait_standstill=gait_standstill,
+        scan=_numbers("--scan", "LENGTH,WIDTH,SPACING", scan, 0.0) if scan is not None else None,
+        scan_offset=scan_offset,
+        scan_body=scan_body,
+        motion=motion,
+        motion_fps=motion_fps,
+        motion_start=motion_start,
+        motion_end=motion_end,
+        at_end=at_end.value if at_end else None,
+        anchor=anchor,
+        max_tilt=max_tilt,
     )
     loaded = Robot.load(robot)
     policy, assumptions = import_policy(source, loaded, output, overrides)
@@ -51,3 +139,37 @@ def import_command(
     for assumption in assumptions + loaded.assumptions():
         print(f"assumed: {assumption}")
     print(f"wrote {output}")
+
+
+def _numbers(flag: str, form: str, text: str, least: float) -> Any:
+    """The numbers of `text`, which has the shape of `form`."""
+    name, _, listed = text.rpartition("=")
+    try:
+        values = tuple(float(word) for word in listed.split(","))
+    except ValueError:
+        values = ()
+    sound = all(math.isfinite(value) and value >= least for value in values)
+    if not sound or len(values) != form.count(",") + 1 or bool(name) != ("=" in form):
+        signs = ", with no number below zero" if least == 0 else ""
+        raise InputError(f"{text!r} does not fit; write {form}{signs}", field=flag)
+    return values
+
+
+def _table(
+    flag: str, form: str, texts: list[str] | None, least: float = -math.inf
+) -> dict[str, Any] | None:
+    pairs = ((text.rpartition("=")[0], _numbers(flag, form, text, least)) for text in texts or ())
+    return dict(pairs) or None
+
+
+def _term(text: str) -> tuple[str, dict[str, Any]]:
+    label, _, entry = text.partition("=")
+    try:
+        value = yaml.safe_load(entry)
+    except (yaml.YAMLError, RecursionError, ValueError):
+        value = None
+    keys = {"term": value} if isinstance(value, str) else value
+    if not isinstance(keys, dict) or not isinstance(keys.get("lag", 0), int):
+        problem = f"{text!r} does not fit; write LABEL=NAME, or 'LABEL={{term: NAME, scale: 2}}'"
+        raise InputError(problem, field="--term")
+    return label, keys

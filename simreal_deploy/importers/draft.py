@@ -1,5 +1,6 @@
 """A policy.yaml in the making: what every importer fills in."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.names import matching
 from simreal_deploy.common.schema import FORMAT
 from simreal_deploy.importers.onnx_file import OnnxFile
+from simreal_deploy.importers.overrides import Overrides, flag
 from simreal_deploy.robot.robot import Robot
 
 Entry = dict[str, Any]
@@ -32,27 +35,35 @@ class Draft:
     inputs: dict[str, Entry] = field(default_factory=dict)
     guard: Entry = field(default_factory=dict)
     assumptions: list[str] = field(default_factory=list)
+    files: dict[str, Path] = field(default_factory=dict)
+    """Further files to copy, by their names in the bundle."""
+    overrides: Overrides = field(default_factory=Overrides)
+    misfit: str = ""
+    """Why this format's terms may fail to add up to the network's input."""
 
     @property
     def joint_names(self) -> list[str]:
         return [joint["name"] for joint in self.joints]
 
     def assume(self, what: str, override: str) -> None:
-        self.assumptions.append(f"{what} ({override})")
+        if (text := f"{what} ({override})") not in self.assumptions:
+            self.assumptions.append(text)
+
+    def setting(self, name: str, default: Any, assumption: str) -> Any:
+        """The value of a flag, or else `default` as a printed assumption."""
+        if (given := self.overrides.take(name)) is not None:
+            return given
+        self.assume(assumption, flag(name))
+        return default
 
     def set_joints(
         self,
         names: Sequence[str],
         default: Sequence[float],
-        kp: Sequence[float],
-        kd: Sequence[float],
+        kp: Sequence[float | None],
+        kd: Sequence[float | None],
     ) -> None:
-        if not any(kd) and len(set(kp)) == 1 and kp[0] in (0, 1):
-            raise InputError(
-                f"every joint has kp {kp[0]:g} and kd 0, which exporters write when the real "
-                "gains live elsewhere; put training's gains in the export",
-                field="gains",
-            )
+        """A gain that the export lacks is None, and has to come from `--gains`."""
         keys = ("name", "default", "kp", "kd")
         rows = zip(names, default, kp, kd, strict=True)
         self.joints = [dict(zip(keys, row, strict=True)) for row in rows]
@@ -63,20 +74,31 @@ class Draft:
         for index, name in enumerate(robot.joint_names):
             if index in named:
                 continue
-            stated = np.array([robot.safe_kp[index], robot.safe_kd[index]])
+            gains, place = self._given("gains", name), self._given("hold", name)
+            stated = np.array(gains or [robot.safe_kp[index], robot.safe_kd[index]], float)
             in_model = robot.source.gains(robot.joint_ids[index])
             kp, kd = np.where(np.isnan(stated), in_model, stated).tolist()
             if np.isnan(stated[0]) and not kp:
                 problem = (
-                    "is not in the export, and has no gains to hold it; set safe_kp and safe_kd"
+                    "is not in the export, and has no gains to hold it; set safe_kp and safe_kd, "
+                    f"or give --gains '{name}=KP,KD'"
                 )
                 raise InputError(problem, file=robot.path, field=f"joints.{name}")
-            place = float(np.clip(0.0, *robot.joint_range[index]))
-            self.held_joints.append({"name": name, "default": place, "kp": kp, "kd": kd})
-            self.assume(
-                f"{name} is not in the export, and is held at {place:g} with kp {kp:g}, kd {kd:g}",
-                "edit held_joints in policy.yaml",
-            )
+            at = float(np.clip(0.0, *robot.joint_range[index])) if place is None else place
+            self.held_joints.append({"name": name, "default": at, "kp": kp, "kd": kd})
+            if gains is None or place is None:
+                self.assume(
+                    f"{name} is not in the export, and is held at {at:g} with kp {kp:g}, kd {kd:g}",
+                    "--hold, --gains",
+                )
+
+    def _given(self, name: str, joint: str) -> Any:
+        """What a flag's last pattern that fits says of a joint."""
+        for pattern, value in reversed(list((self.overrides.take(name) or {}).items())):
+            with contextlib.suppress(InputError):
+                matching(pattern, [joint])
+                return value
+        return None
 
     def document(self) -> Entry:
         """policy.yaml's content, but for the checksums."""
@@ -109,6 +131,14 @@ def compact(values: Any, default: Any = None, names: Sequence[str] = ()) -> Any:
     if all(value == values[0] for value in values):
         return None if not values or values[0] == default else values[0]
     return dict(zip(names, values, strict=True)) if len(names) == len(values) else values
+
+
+def check_lengths(file: object, keys: Sequence[str], count: int, of: str = "joints") -> None:
+    """Refuse a list among these fields that has another length."""
+    for key in keys:
+        if isinstance(values := getattr(file, key), list) and len(values) != count:
+            problem = f"has {len(values)} values; give one for each of the {count} {of}"
+            raise InputError(problem, field=key)
 
 
 def gait_clock(period: float, start: int, standstill: float) -> Entry:

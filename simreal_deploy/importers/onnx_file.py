@@ -1,12 +1,17 @@
 """What an ONNX file says about itself."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import onnx
+import onnxruntime
 from google.protobuf.message import DecodeError
 
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import InputError, located
+
+MAX_BYTES = (1 << 31) - 1  # protobuf's own limit; larger weights go in a side file
+_REMEDY = "copy or export it again (git lfs pull?)"
 
 
 @dataclass(frozen=True)
@@ -18,41 +23,29 @@ class OnnxFile:
     outputs: dict[str, int]
     side_files: list[str]
     """Weights kept beside it."""
+    operators: frozenset[str] = frozenset()
+    lookups: dict[str, int] = field(default_factory=dict)
+    """For each output that is a row of a constant table, the table's number of rows."""
 
     @classmethod
     def read(cls, path: Path) -> "OnnxFile":
-        try:
-            model = onnx.load_model_from_string(path.read_bytes())
-        except OSError as error:
-            problem = f"cannot be read ({error.strerror}); check the path"
-            raise InputError(problem, file=path) from None
-        except DecodeError:
-            model = onnx.ModelProto()
-        graph = model.graph
-        if not graph.node or not graph.output:
-            problem = "is empty, cut short or not ONNX; copy or export it again (git lfs pull?)"
-            raise InputError(problem, file=path)
-        weights = {tensor.name for tensor in graph.initializer}
-        side_files = {
-            entry.value
-            for tensor in graph.initializer
-            for entry in tensor.external_data
-            if entry.key == "location"
-        }
-        for name in side_files:
-            if Path(name).is_absolute() or ".." in Path(name).parts:
-                problem = "is outside the network's folder; export it with its weights beside it"
-                raise InputError(problem, file=path, field=name)
-            if not (path.parent / name).is_file():
-                problem = "holds the weights and is missing; copy it beside the network"
-                raise InputError(problem, file=path, field=name)
-        return cls(
-            path,
-            {entry.key: entry.value for entry in model.metadata_props},
-            {tensor.name: _size(tensor) for tensor in graph.input if tensor.name not in weights},
-            {tensor.name: _size(tensor) for tensor in graph.output},
-            sorted(side_files),
-        )
+        with located(path):
+            model = _model(path)
+            _check_versions(model)
+            graph, constants = model.graph, _constants(model.graph)
+            inputs = {each.name: _size(each) for each in graph.input if each.name not in constants}
+            file = cls(
+                path,
+                {entry.key: entry.value for entry in model.metadata_props},
+                inputs,
+                {tensor.name: _size(tensor) for tensor in graph.output},
+                _side_files(path.parent, constants.values()),
+                frozenset(node.op_type for node in graph.node),
+                _lookups(graph, constants),
+            )
+            if len(file.state) in (len(file.inputs), len(file.outputs)):
+                raise InputError("takes no observation, or gives no action; export the policy")
+        return file
 
     @property
     def state(self) -> dict[str, str]:
@@ -74,3 +67,92 @@ def _size(tensor: onnx.ValueInfoProto) -> int:
     for dimension in tensor.type.tensor_type.shape.dim:
         size *= max(dimension.dim_value, 1)
     return size
+
+
+def _model(path: Path) -> onnx.ModelProto:
+    try:
+        if not path.is_file():
+            raise InputError("is no file; check the path")
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError("is over 2 GiB; export it with its weights in a side file")
+        model = onnx.load_model_from_string(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror}); check the path") from None
+    except DecodeError:
+        model = onnx.ModelProto()
+    if not (model.graph.node and model.graph.output and model.opset_import):
+        raise InputError(f"is empty, cut short or not ONNX; {_REMEDY}")
+    return model
+
+
+def _loads(ir_version: int, opset: int) -> bool:
+    """onnxruntime does not publish its limits, so it is asked with a graph of one node."""
+    ends = [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1]) for name in "xy"]
+    node = onnx.helper.make_node("Identity", ["x"], ["y"])
+    model = onnx.helper.make_model(
+        onnx.helper.make_graph([node], "probe", ends[:1], ends[1:]),
+        ir_version=ir_version,
+        opset_imports=[onnx.helper.make_opsetid("", opset)],
+    )
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    try:
+        onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    except Exception:  # onnxruntime's errors share no base class
+        return False
+    return True
+
+
+def _check_versions(model: onnx.ModelProto) -> None:
+    opsets = [each.version for each in model.opset_import if each.domain in ("", "ai.onnx")]
+    # Every onnxruntime of recent years reads IR version 7 with opset 13.
+    checks: list[tuple[str, int, int, Callable[[int], bool]]] = [
+        ("opset", max(opsets, default=0), 13, lambda version: _loads(7, version)),
+        ("IR version", model.ir_version, 7, lambda version: _loads(version, 13)),
+    ]
+    for kind, version, newest, loads in checks:
+        if version > newest and not loads(version):
+            while newest < version and loads(newest + 1):
+                newest += 1
+            raise InputError(
+                f"is too new: it has {kind} {version}, and onnxruntime {onnxruntime.__version__} "
+                f"reads up to {newest}; upgrade onnxruntime, or export with an older {kind}"
+            )
+
+
+def _constants(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
+    nodes = (node for node in graph.node if node.op_type == "Constant" and node.attribute)
+    inline = {name: node.attribute[0].t for node in nodes for name in node.output}
+    return {tensor.name: tensor for tensor in graph.initializer} | inline
+
+
+def _side_files(folder: Path, tensors: Iterable[onnx.TensorProto]) -> list[str]:
+    needed: dict[str, int] = {}
+    for tensor in tensors:
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        if name := entries.get("location"):
+            span = (entries.get(key, "") for key in ("offset", "length"))
+            needed[name] = max(needed.get(name, 0), sum(int(n) for n in span if n.isdecimal()))
+    for name, size in needed.items():
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            problem = "is outside the network's folder; export it with its weights beside it"
+        elif not (folder / name).is_file():
+            problem = "holds the weights and is missing; copy it beside the network"
+        elif (folder / name).stat().st_size < size:
+            problem = f"holds the weights and is cut short of {size} bytes; {_REMEDY}"
+        else:
+            continue
+        raise InputError(problem, field=name)
+    return sorted(needed)
+
+
+def _lookups(graph: onnx.GraphProto, constants: dict[str, onnx.TensorProto]) -> dict[str, int]:
+    """Follows each node's first input, which is its data, on from a Gather of a constant."""
+    rows: dict[str, int] = {}
+    for node in graph.node:
+        source = node.input[0] if node.input else ""
+        if node.op_type.startswith("Gather") and source in constants and constants[source].dims:
+            rows |= dict.fromkeys(node.output, constants[source].dims[0])
+        elif source in rows:
+            rows |= dict.fromkeys(node.output, rows[source])
+    return {each.name: rows[each.name] for each in graph.output if each.name in rows}

@@ -1,0 +1,92 @@
+"""What every draft gets, whatever its format: held joints, sound gains and command ranges."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.names import matching
+from simreal_deploy.importers.draft import Draft, Entry
+from simreal_deploy.importers.overrides import flag
+from simreal_deploy.robot.robot import Robot
+
+_GAINS = "give training's as --gains 'PATTERN=KP,KD'"
+
+
+def finish(draft: Draft, robot: Robot) -> None:
+    draft.rate = draft.overrides.take("rate") or draft.rate
+    draft.hold_the_rest(robot)
+    given = set()
+    for joint, (kp, kd) in _by_pattern(draft, "gains", draft.joints + draft.held_joints):
+        joint.update(kp=kp, kd=kd)
+        given.add(joint["name"])
+    driven = {name for names in _driven(draft).values() for name in names}
+    idle = [joint for joint in draft.joints if joint["name"] not in driven]
+    placed = set()
+    for joint, place in _by_pattern(draft, "hold", idle + draft.held_joints):
+        _move_default(draft, joint, place)
+        placed.add(joint["name"])
+    if names := [joint["name"] for joint in idle if joint["name"] not in placed]:
+        draft.assume(f"no action drives {', '.join(names)}: held at the default pose", "--hold")
+    _check_gains(draft, given)
+    _limit_commands(draft)
+
+
+def _by_pattern(draft: Draft, name: str, joints: list[Entry]) -> Iterator[tuple[Entry, Any]]:
+    names = [joint["name"] for joint in joints]
+    for pattern, value in (draft.overrides.take(name) or {}).items():
+        with located(field=flag(name)):
+            places = matching(pattern, names)
+        yield from ((joints[place], value) for place in places)
+
+
+def _driven(draft: Draft) -> dict[str, list[str]]:
+    """The joints of each type of action."""
+    joints: dict[str, list[str]] = {}
+    for group in draft.action["groups"]:
+        names = group.get("joints") or draft.joint_names
+        joints.setdefault(group.get("type", "position"), []).extend(names)
+    return joints
+
+
+def _move_default(draft: Draft, joint: Entry, place: float) -> None:
+    """Hold a joint elsewhere, while the policy still sees it from training's default."""
+    shift, joint["default"] = place - joint["default"], place
+    for term in (term for each in draft.observations.values() for term in each["terms"]):
+        names = term.get("joints") or draft.joint_names
+        if term["term"] == "joint_pos_rel" and joint["name"] in names:
+            old = term.get("offset", 0.0)
+            values = [old.get(name, 0.0) for name in names] if isinstance(old, dict) else old
+            term["offset"] = (values + shift * (np.array(names) == joint["name"])).tolist()
+
+
+def _check_gains(draft: Draft, given: set[str]) -> None:
+    if lacking := [each["name"] for each in draft.joints if None in (each["kp"], each["kd"])]:
+        problem = f"the export has none for {', '.join(lacking)}; {_GAINS}"
+        raise InputError(problem, field="gains")
+    driven = _driven(draft)
+    torqued, spun = driven.pop("torque", []), driven.pop("velocity", [])
+    exported = [joint for joint in draft.joints if joint["name"] not in given]
+    pairs = {(joint["kp"], joint["kd"]) for joint in exported if joint["name"] not in torqued}
+    # Where flags cover some joints, the others may be passive; they are judged one by one below.
+    if pairs == {(1, 0)} or (pairs == {(0, 0)} and not given and not torqued):
+        problem = (
+            f"{'the other joints have' if given else 'every joint has'} kp {min(pairs)[0]:g} and "
+            f"kd 0, which exporters write when the real gains live elsewhere; {_GAINS}"
+        )
+        raise InputError(problem, field="gains")
+    placed = [name for names in driven.values() for name in names]
+    for gain, names in (("kp", placed), ("kd", spun)):
+        if limp := [each["name"] for each in exported if each["name"] in names and not each[gain]]:
+            problem = f"{gain} is 0 for {', '.join(limp)}, so actions would do nothing; {_GAINS}"
+            raise InputError(problem, field="gains")
+
+
+def _limit_commands(draft: Draft) -> None:
+    if not draft.command:
+        return
+    if given := draft.overrides.take("command_range"):
+        draft.command["ranges"] = {**draft.command.get("ranges", {}), **given}
+    elif not draft.command.get("ranges"):
+        draft.assume("commands have no limits", "--command-range")

@@ -1,0 +1,44 @@
+"""A height scan: its term, its topic, and how a simulator measures it."""
+
+from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.schema import parse
+from simreal_deploy.importers.draft import Draft, Entry, pruned
+from simreal_deploy.policy.input_spec import HeightScan
+from simreal_deploy.robot.kinematics import body_id
+from simreal_deploy.robot.robot import Robot
+
+USUAL_GRID = (1.6, 1.0, 0.1)  # in the rough-terrain tasks of both Isaac Lab and mjlab
+
+
+def scan_term(draft: Draft, robot: Robot, scan: Entry, *, simulated: bool = True) -> Entry:
+    """`scan` is as policy.yaml describes one."""
+    if body := draft.overrides.take("scan_body"):
+        with located(field="--scan-body"):
+            body_id(robot, body)
+        scan = scan | {"body": body}
+    along, across = parse(HeightScan, scan).shape
+    name = f"height_scan_{len(draft.inputs) + 1}" if draft.inputs else "height_scan"
+    simulate = {"height_scan": scan} if simulated else None
+    draft.inputs[name] = pruned(topic=name, simulate=simulate)
+    return {"term": "input", "name": name, "size": along * across}
+
+
+def assumed_scan(draft: Draft, robot: Robot, offset: float, size: int | None = None) -> Entry:
+    """For an export that gives at most the number of values."""
+    grid = "{:g} m by {:g} m at {:g} m".format(*USUAL_GRID)
+    length, width, spacing = draft.setting(
+        "scan", USUAL_GRID, f"the height scan is the usual grid of {grid}, x changing fastest"
+    )
+    offset = draft.setting(
+        "scan_offset", offset, f"it reads the height above the ground less {offset:g} m"
+    )
+    draft.setting("scan_body", None, "it is centred on the root body")
+    term = scan_term(
+        draft, robot, {"size": [length, width], "resolution": spacing, "offset": offset}
+    )
+    if size not in (None, term["size"]):
+        raise InputError(
+            f"has {size} values, but a grid of {length:g} m by {width:g} m at {spacing:g} m has "
+            f"{term['size']}; give training's as --scan LENGTH,WIDTH,SPACING"
+        )
+    return term

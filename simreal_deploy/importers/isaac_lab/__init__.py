@@ -1,0 +1,1 @@
+"""Isaac Lab: its dump of a training config, and its IO descriptors."""

@@ -1,0 +1,179 @@
+"""The parts of Isaac Lab's training config that concern deployment, from 1.x to 3.0."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from simreal_deploy.common.schema import Bound, NotNegative, Number, Positive, Range
+from simreal_deploy.importers.export import Part
+
+Count = Annotated[int, Field(ge=0)]
+SCAN_OFFSET = 0.5  # m, the default of the function height_scan
+_PACKAGES = ("isaaclab.", "omni.isaac.lab.", "omni.isaac.orbit.")
+
+
+def short_name(path: str) -> str:
+    """Of a function or class, written as `module:name` or `module.name`."""
+    return path.replace(":", ".").rpartition(".")[2]
+
+
+def is_stock(path: str) -> bool:
+    return path.startswith(_PACKAGES)
+
+
+class Entity(Part):
+    """A term's choice of asset and joints."""
+
+    name: str = "robot"
+    joint_names: list[str] | str | None = None
+    joint_ids: Any = None
+    preserve_order: bool = False
+
+
+class Params(Part):
+    asset_cfg: Entity | None = None
+    sensor_cfg: Entity | None = None
+    command_name: str | None = None
+    action_name: str | None = None
+    offset: Any = None
+    period: Positive | None = None
+    make_quat_unique: bool = False
+
+
+class ModifierParams(Part):
+    multiplier: Number = 1.0
+    value: Number = 0.0
+    bounds: tuple[Bound | None, Bound | None] = (None, None)
+
+
+class Modifier(Part):
+    func: str
+    params: ModifierParams = ModifierParams()
+
+
+class Overloads(Part):
+    """What the observation manager does to a term's value, in this order."""
+
+    modifiers: list[Modifier] | None = None
+    clip: Range | None = None
+    scale: Any = None
+    delay_min_lag: Count = 0
+    delay_max_lag: Count = 0
+    history_length: Count = 0
+    flatten_history_dim: bool = True
+
+
+class TermConfig(Overloads):
+    func: str
+    params: Params = Params()
+    size: int | None = None
+    """Only descriptors give it."""
+
+
+class Group(Part):
+    concatenate_terms: bool = True
+    concatenate_dim: int = -1
+    enable_corruption: bool = False
+    history_length: Count | None = None
+    flatten_history_dim: bool = True
+    history_order: Literal["term", "time"] = "term"
+
+
+class ActionConfig(Part):
+    """`scale`, `offset` and `clip` are one value, a table by pattern, or in descriptors a list."""
+
+    class_type: str
+    asset_name: str = "robot"
+    joint_names: list[str] | str
+    preserve_order: bool = False
+    scale: Any = 1.0
+    offset: Any = 0.0
+    clip: Any = None
+    use_default_offset: bool = False
+    use_zero_offset: bool = False
+    rescale_to_limits: bool = False
+
+
+class Actuator(Part):
+    class_type: str = ""
+    joint_names_expr: list[str]
+    stiffness: Any = None
+    damping: Any = None
+
+
+class InitialState(Part):
+    joint_pos: dict[str, Number]
+    joint_vel: dict[str, Number] = Field(default_factory=dict)
+
+
+class Asset(Part):
+    init_state: InitialState
+    actuators: dict[str, Actuator | None]
+    soft_joint_pos_limit_factor: Positive = 1.0
+    joint_ordering: list[str] | str | None = None
+
+
+class Command(Part):
+    class_type: str
+    ranges: dict[str, Any] = Field(default_factory=dict)
+    make_quat_unique: bool = False
+    motion_file: str | None = None
+    anchor_body_name: str | None = None
+    body_names: Any = None
+
+
+class Grid(Part):
+    size: tuple[NotNegative, NotNegative]
+    resolution: Positive
+    ordering: Literal["xy", "yx"] = "xy"
+
+
+class Mount(Part):
+    pos: tuple[Number, Number, Number] = (0.0, 0.0, 0.0)
+
+
+class RayCaster(Part):
+    prim_path: str
+    offset: Mount = Mount()
+    attach_yaw_only: bool | None = None
+    ray_alignment: str = "base"
+    pattern_cfg: Grid
+
+
+class Sim(Part):
+    dt: Positive
+    physics: dict[str, Any] | None = None
+    """From 3.0."""
+
+
+class Env(Part):
+    sim: Sim
+    decimation: Annotated[int, Field(ge=1)]
+    scene: dict[str, Any]
+    observations: dict[str, dict[str, Any] | None]
+    actions: dict[str, dict[str, Any] | None]
+    commands: dict[str, Any] | None = None
+
+
+class Agent(Part):
+    """rsl_rl's settings."""
+
+    clip_actions: Positive | None = None
+    obs_groups: Any = None
+    empirical_normalization: Any = None
+    policy: Any = None
+    actor: Any = None
+
+    @property
+    def normalises(self) -> bool:
+        """Each release of rsl_rl has moved this setting."""
+        places = ((self.policy, "actor_obs_normalization"), (self.actor, "obs_normalization"))
+        flags = [part.get(key) for part, key in places if isinstance(part, dict)]
+        return any(flag is True for flag in (self.empirical_normalization, *flags))
+
+    @property
+    def groups(self) -> list[str]:
+        """The observation groups that the deployed network takes, end to end."""
+        sets = self.obs_groups if isinstance(self.obs_groups, dict) else {}
+        chosen = sets.get("student") or sets.get("actor") or sets.get("policy")
+        return [str(name) for name in chosen] if isinstance(chosen, list) else ["policy"]

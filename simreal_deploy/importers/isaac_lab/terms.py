@@ -1,0 +1,114 @@
+"""Isaac Lab's observation functions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from simreal_deploy.common.errors import InputError, unknown
+from simreal_deploy.importers import blocks, motion
+from simreal_deploy.importers.draft import Draft, Entry, compact, gait_clock, pruned
+from simreal_deploy.importers.isaac_lab.arithmetic import fold
+from simreal_deploy.importers.isaac_lab.articulation import Articulation
+from simreal_deploy.importers.isaac_lab.config import Params, TermConfig, is_stock, short_name
+
+_BASE = ("base_lin_vel", "base_ang_vel", "projected_gravity")
+_IMU = {
+    "imu_ang_vel": "base_ang_vel",
+    "imu_lin_acc": "base_lin_acc",
+    "imu_projected_gravity": "projected_gravity",
+    "pva_projected_gravity": "projected_gravity",
+}
+_ORIENTATIONS = ("root_quat_w", "imu_orientation", "pva_orientation")
+_JOINTS = {
+    "joint_pos": "joint_pos",
+    "joint_pos_rel": "joint_pos_rel",
+    "joint_pos_limit_normalized": "joint_pos",
+    "joint_vel": "joint_vel",
+    "joint_vel_rel": "joint_vel",
+    "joint_effort": "joint_torque",
+}
+_OTHERS = ("last_action", "generated_commands", "height_scan", "gait_phase")
+_KNOWN = [*_BASE, *_IMU, *_ORIENTATIONS, *_JOINTS, *_OTHERS, *motion.TERMS]
+
+
+@dataclass(kw_only=True)
+class Terms:
+    """Translates the terms of one export. The callables stand for what its two kinds differ in."""
+
+    draft: Draft
+    robot: Articulation
+    command: Callable[[TermConfig], list[Entry]]
+    scan: Callable[[TermConfig], Entry]
+    w_last: Callable[[], bool]
+    """Whether quaternions are x y z w, as they are from 3.0."""
+    actions: dict[str, range] = field(default_factory=dict)
+    """The network's outputs that each action term takes."""
+
+    def block(self, label: str, config: TermConfig) -> blocks.Block:
+        if config.delay_min_lag != config.delay_max_lag:
+            lags = f"{config.delay_min_lag} to {config.delay_max_lag}"
+            self.draft.assume(f"{label}, trained {lags} ticks late, has the least lag", "--term")
+        meaning = partial(self._meaning, label, config)
+        return blocks.block(
+            self.draft, label, meaning, partial(fold, config), config.history_length
+        )
+
+    def _meaning(self, label: str, config: TermConfig) -> list[Entry]:
+        name, params = short_name(config.func), config.params
+        if name not in _KNOWN:
+            raise blocks.unknown_term(label, name, _KNOWN)
+        if not is_stock(config.func):
+            self.draft.assume(f"{config.func} does what its name usually means", "--term")
+        if name in motion.TERMS:
+            return motion.motion_terms(name)
+        if name == "generated_commands":
+            terms = self.command(config)
+            if self.draft.command.get("kind") == "pose" and self.w_last():
+                terms[0]["select"] = ["x", "y", "z", "qx", "qy", "qz", "qw"]
+            return terms
+        if name == "height_scan":
+            return [self.scan(config)]
+        if name == "last_action":
+            return [self._last_action(params)]
+        if name == "gait_phase":
+            return [self._clock(params)]
+        return [self._joints(name, params) if name in _JOINTS else self._base(name, params)]
+
+    def _base(self, name: str, params: Params) -> Entry:
+        if name.startswith(("imu_", "pva_")):
+            self.draft.assume(
+                "training's IMU is mounted as the robot's", "imu.site in the robot file"
+            )
+        elif params.asset_cfg:
+            self.robot.check_asset(params.asset_cfg.name)
+        if name not in _ORIENTATIONS:
+            return {"term": _IMU.get(name, name)}
+        if params.make_quat_unique:
+            self.draft.assume("the IMU keeps its quaternion's w above zero", "--term")
+        return pruned(term="base_quat", select=list("xyzw") if self.w_last() else None)
+
+    def _joints(self, name: str, params: Params) -> Entry:
+        joints = self.robot.chosen(params.asset_cfg)
+        term = pruned(
+            term=_JOINTS[name], joints=None if joints == self.draft.joint_names else joints
+        )
+        if name == "joint_vel_rel":
+            return term | pruned(offset=compact([-self.robot.default_vel[n] for n in joints], 0.0))
+        if name == "joint_pos_limit_normalized":
+            middle, reach = self.robot.middle_and_reach(self.draft, joints)
+            return term | {"offset": (-middle).tolist(), "scale": (1 / reach).tolist()}
+        return term
+
+    def _last_action(self, params: Params) -> Entry:
+        if (name := params.action_name) is None:
+            return {"term": "last_action"}
+        if name not in self.actions:
+            raise InputError(unknown("action", name, self.actions), field="params.action_name")
+        some = list(self.actions[name]) if len(self.actions) > 1 else None
+        return pruned(term="last_action", select=some)
+
+    def _clock(self, params: Params) -> Entry:
+        if (period := self.draft.overrides.take("gait_period") or params.period) is None:
+            raise InputError("has no period; give --gait-period")
+        rule = "the gait's clock runs at zero command too"
+        return gait_clock(period, 0, self.draft.setting("gait_standstill", 0.0, rule))

@@ -1,0 +1,168 @@
+"""Turns a TorchScript module into a graph whose memory is explicit. Only this file needs torch.
+
+Exporters keep a recurrent policy's state in the module's own tensors, which an ONNX export would
+freeze. So one call is recorded, operation by operation, and played back as a plain function of
+the observation and that state.
+"""
+
+import inspect
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_flatten, tree_map
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError
+
+OPSET = 17
+MAX_OBSERVATION = 4096  # sizes that are tried where no weight's shape gives it away
+_STATE_NAMES = {"hidden_state": "h", "cell_state": "c"}  # as rsl_rl's ONNX files have them
+
+
+def _load(path: Path) -> Any:
+    return torch.jit.load(str(path), map_location="cpu").eval()
+
+
+def _action(result: Any) -> Any:
+    if not isinstance(result, torch.Tensor):
+        raise InputError("it returns more than the action")
+    return result
+
+
+def run(path: Path, observations: Floats) -> list[Floats]:
+    """The actions of a freshly loaded module, one a tick."""
+    module = _load(path)
+    with torch.no_grad():
+        rows = torch.from_numpy(observations).float()
+        return [np.array(_action(module(row)).reshape(-1).tolist()) for row in rows]
+
+
+def _tensors(module: Any) -> dict[tuple[str, str], Any]:
+    """Each tensor that `forward` touches, buffer or not, by its owner's path and its name."""
+    graph = module.inlined_graph  # its nodes live only as long as it does
+    names = dict.fromkeys(node.s("name") for node in graph.findAllNodes("prim::GetAttr"))
+    return {
+        (path, name): value
+        for path, owner in module.named_modules()
+        for name in names
+        if isinstance(value := getattr(owner, name, None), torch.Tensor)
+    }
+
+
+def _shapes(module: Any, size: int | None) -> Iterator[tuple[int, ...]]:
+    widths = sorted({each.shape[-1] for each in _tensors(module).values() if each.dim()})
+    # One value would pass through any normaliser, by broadcasting, so it comes last.
+    likely = [size] * bool(size) + [width for width in widths if width > 1]
+    for width in itertools.chain(likely, range(2, MAX_OBSERVATION), [1]):
+        yield (1, width or 1)
+
+
+def _observation(module: Any, size: int | None) -> Any:
+    """A value that the module accepts. The file does not state its size."""
+    if len(module.forward.schema.arguments) != 2:
+        raise InputError("it takes more than the observation")
+    for shape in _shapes(module, size):
+        observation = torch.linspace(0.1, 0.9, shape[-1]).reshape(shape)
+        try:
+            module(observation.clone())
+        except (RuntimeError, torch.jit.Error):
+            continue
+        return observation
+    raise InputError(f"it accepts no observation of up to {MAX_OBSERVATION} values")
+
+
+class _Tape(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.steps: list[tuple[Any, Any, Any, Any]] = []
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = op(*args, **(kwargs or {}))
+        self.steps.append((op, args, kwargs or {}, result))
+        return result
+
+
+def _leaves(nested: Any) -> list[Any]:
+    return [each for each in tree_flatten(nested)[0] if isinstance(each, torch.Tensor)]
+
+
+class _Playback(torch.nn.Module):  # type: ignore[misc]
+    """One recorded call. Its state is counted from the file's own, so that zeros reset it."""
+
+    def __init__(self, module: Any, observation: Any, state: dict[tuple[str, str], Any]) -> None:
+        super().__init__()
+        self._starts = [start if start.any() else None for start in state.values()]
+        before = _tensors(module)
+        self._inputs = [observation.clone(), *(before[key] for key in state)]
+        # In this mode an LSTM reaches the tape whole, and becomes one ONNX node.
+        with torch.inference_mode(), _Tape() as tape:
+            action = _action(module(self._inputs[0]))
+        after = _tensors(module)
+        self._steps, self._outputs = tape.steps, [action, *(after[key] for key in state)]
+        # The weights are among these; the rest are replaced as the playback computes them.
+        self._recorded = {id(each): each.detach().clone() for each in _leaves(tape.steps)}
+
+    def forward(self, observation: Any, *state: Any) -> tuple[Any, ...]:
+        pairs = zip(state, self._starts, strict=True)
+        given = [observation, *(each if start is None else each + start for each, start in pairs)]
+        live = self._recorded | dict(zip(map(id, self._inputs), given, strict=True))
+        same: dict[int, int] = {}  # a slice such as `state[:]`, and the tensor that it is all of
+
+        def key(tensor: Any) -> int:
+            return same.get(id(tensor), id(tensor))
+
+        def now(value: Any) -> Any:
+            return live[key(value)] if isinstance(value, torch.Tensor) else value
+
+        for op, args, kwargs, recorded in self._steps:
+            if op is torch.ops.aten.slice.Tensor and _shape(recorded) == _shape(args[0]):
+                same[id(recorded)] = key(args[0])
+                continue
+            whole = op is torch.ops.aten.copy_.default and _shape(args[0]) == _shape(args[1])
+            if whole and key(args[0]) in map(id, self._inputs):
+                result = now(args[1])
+            else:
+                result = op(*tree_map(now, args), **tree_map(now, kwargs))
+            live.update(zip(map(key, _leaves(recorded)), _leaves(result), strict=True))
+        action, *ends = map(now, self._outputs)
+        pairs = zip(ends, self._starts, strict=True)
+        return action, *(end if start is None else end - start for end, start in pairs)
+
+
+def _shape(tensor: Any) -> tuple[int, ...]:
+    return tuple(map(int, tensor.shape))
+
+
+def export(path: Path, output: Path, size: int | None) -> tuple[int, ...]:
+    """Write the ONNX file, and return the shape of its input `obs`."""
+    with torch.no_grad(), torch.jit.optimized_execution(False):
+        probe = _load(path)
+        starts = {key: value.detach().clone() for key, value in _tensors(probe).items()}
+        observation = _observation(probe, size)
+        for factor in (-1.0, 0.5):
+            probe(factor * observation)
+        changed = (key for key, value in _tensors(probe).items() if not value.equal(starts[key]))
+        state = {key: starts[key] for key in changed}
+        playback = _Playback(_load(path), observation, state)
+        names = [
+            f"{owner}.{name}" if owner else _STATE_NAMES.get(name, name) for owner, name in state
+        ]
+        # Newer releases default to an exporter that needs further packages.
+        tracing = (
+            {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
+        )
+        torch.onnx.export(
+            playback,
+            (observation, *map(torch.zeros_like, state.values())),
+            str(output),
+            input_names=["obs", *(f"{name}_in" for name in names)],
+            output_names=["actions", *(f"{name}_out" for name in names)],
+            opset_version=OPSET,
+            **tracing,
+        )
+    return tuple(observation.shape)

@@ -1,0 +1,80 @@
+"""Converts a TorchScript file to ONNX, and checks the result against the original."""
+
+import contextlib
+import importlib.util
+import io
+import warnings
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from simreal_deploy.common.errors import InputError, SimrealError, one_line
+from simreal_deploy.importers.onnx_file import OnnxFile
+from simreal_deploy.policy.network import Network, NetworkSpec
+
+CHECKED_TICKS = 20
+TOLERANCE = 1e-4  # of the largest action, or of 1; rounding alone gives about 1e-6
+
+
+def is_torchscript(path: Path) -> bool:
+    """By the archive's list of contents. A checkpoint is a bare pickle, and is never opened."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return any(name.endswith("/constants.pkl") for name in archive.namelist())
+    except (OSError, zipfile.BadZipFile, NotImplementedError, ValueError):
+        return False
+
+
+def convert(path: Path, output: Path, size: int | None, notify: Callable[[str], None]) -> None:
+    """`size` is the observation's, where the export states it."""
+    if not path.is_file():
+        raise InputError("does not exist; check the path", file=path)
+    if not is_torchscript(path):
+        problem = (
+            "is a training checkpoint, or cut short, and not TorchScript; export the policy as "
+            "ONNX, or copy it again (git lfs pull?)"
+        )
+        raise InputError(problem, file=path)
+    if importlib.util.find_spec("torch") is None:
+        problem = (
+            "is TorchScript, and converting it needs torch; run `pip install torch` here (the "
+            "robot needs none), or give an ONNX export as --network"
+        )
+        raise InputError(problem, file=path)
+    notify(f"converting {path} runs the TorchScript code in it; import only files that you trust")
+    try:
+        with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
+            warnings.simplefilter("ignore")
+            error = _convert(path, output, size)
+    except Exception as failure:  # torch's errors share no base class
+        # TorchScript puts its own traceback first, and the cause on the last line.
+        lines = str(failure).strip().splitlines() or [type(failure).__name__]
+        cause = one_line(failure) if isinstance(failure, SimrealError) else lines[-1]
+        problem = f"cannot be converted ({cause[:200]}); give an ONNX export as --network"
+        raise InputError(problem, file=path) from None
+    if not error <= TOLERANCE:
+        problem = (
+            f"differs from its conversion by {error:.2g}, so it counts, branches or draws at "
+            "random; give an ONNX export as --network"
+        )
+        raise InputError(problem, file=path)
+    notify(f"the conversion matches it to {error:.1e} over {CHECKED_TICKS} ticks")
+
+
+def _convert(path: Path, output: Path, size: int | None) -> float:
+    """The largest relative difference between the two, over a run of random observations."""
+    from simreal_deploy.importers import torch_export
+
+    shape = torch_export.export(path, output, size)
+    # From small values to large ones, so that a branch on their size is likely to show.
+    spreads = np.geomspace(0.03, 3.0, CHECKED_TICKS).reshape(-1, *[1] * len(shape))
+    rows = np.random.default_rng(0).normal(size=(CHECKED_TICKS, *shape)) * spreads
+    network = Network(output, NetworkSpec(state=OnnxFile.read(output).state), "cpu")
+    errors = []
+    for row, wanted in zip(rows, torch_export.run(path, rows), strict=True):
+        network.inputs["obs"][...] = row
+        network.advance()
+        errors.append(np.abs(network.action - wanted).max() / max(1.0, np.abs(wanted).max()))
+    return float(np.max(errors))
