@@ -67,12 +67,14 @@ class Export:
 
     def locate(self, written: str) -> Path | None:
         """A file that the export names by its path on another machine, or by part of it."""
+        if Path(written).is_absolute() and _is_file(Path(written)):
+            return Path(written)
         parts = [part for part in written.replace("\\", "/").split("/") if part.strip(".")]
         folders = [self.root, *self.root.resolve().parents[:SEARCH_DEPTH]]
         for start in range(len(parts)):
             # Further up, a bare name such as policy.pt could be any policy's.
             for folder in folders if start < len(parts) - 1 else folders[:1]:
-                if (path := folder.joinpath(*parts[start:])).is_file():
+                if _is_file(path := folder.joinpath(*parts[start:])):
                     return path
         below = (self.root.glob("*/" * depth + "*") for depth in range(1, SEARCH_DEPTH))
         found = [path for path in itertools.chain(*below) if [path.name] == parts[-1:]]
@@ -131,6 +133,20 @@ class Export:
             path = converted
         self._network = OnnxFile.read(path)
         return self._network
+
+
+def at_or_above(folder: Path, name: str) -> Path | None:
+    """The nearest file of this name, for settings that several policies share."""
+    folders = [folder, *folder.resolve().parents[:SEARCH_DEPTH]]
+    return next((each / name for each in folders if (each / name).is_file()), None)
+
+
+def _is_file(path: Path) -> bool:
+    """Another machine's path may lead through a folder that cannot be entered here."""
+    try:
+        return path.is_file()
+    except OSError:
+        return False
 
 
 def _is_torch(path: Path) -> bool:

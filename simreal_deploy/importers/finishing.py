@@ -31,6 +31,7 @@ def finish(draft: Draft, robot: Robot) -> None:
         draft.assume(f"no action drives {', '.join(names)}: held at the default pose", "--hold")
     _check_gains(draft, given)
     _limit_commands(draft)
+    _note_the_imu(draft, robot)
 
 
 def _by_pattern(draft: Draft, name: str, joints: list[Entry]) -> Iterator[tuple[Entry, Any]]:
@@ -90,3 +91,17 @@ def _limit_commands(draft: Draft) -> None:
         draft.command["ranges"] = {**draft.command.get("ranges", {}), **given}
     elif not draft.command.get("ranges"):
         draft.assume("commands have no limits", "--command-range")
+
+
+def _note_the_imu(draft: Draft, robot: Robot) -> None:
+    """Trainers observe the root, and some models have their `imu` site beyond a waist joint."""
+    terms = [str(term["term"]) for each in draft.observations.values() for term in each["terms"]]
+    if robot.file.imu is None or not any(t.startswith(("base_", "projected_")) for t in terms):
+        return
+    model = robot.source.model
+    body = int(model.site(robot.file.imu.site).bodyid[0])
+    if model.body_weldid[body] != model.body_weldid[robot.root_body]:
+        draft.assume(
+            f"training's base was {model.body(body).name}, where the IMU is, and not the root",
+            "imu.site in the robot file",
+        )

@@ -11,7 +11,7 @@ from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.schema import NotNegative, Number, Positive, parse
 from simreal_deploy.importers import blocks, motion
 from simreal_deploy.importers.draft import Draft, Entry, check_lengths, compact, pruned
-from simreal_deploy.importers.export import SEARCH_DEPTH, Document, Export, Part
+from simreal_deploy.importers.export import Document, Export, Part, at_or_above
 from simreal_deploy.importers.joint_order import given_order
 from simreal_deploy.robot.robot import Robot
 
@@ -84,7 +84,7 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     check_lengths(file, _PER_JOINT, len(file.joint_mapping), "entries of joint_mapping")
     ages = file.observations_history
     size = (file.num_observations or 0) * (len(ages) or 1)
-    written = f"{path.resolve().parent.name}/{file.model_name}"
+    written = str(path.parent.resolve() / file.model_name)
     network = export.named_network(written, "model_name", size)
     draft = Draft(source=NAME, origin=path, network=network, overrides=export.overrides)
     draft.rate = 1.0 / (file.dt * file.decimation)
@@ -105,8 +105,7 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
 
 def _merged(path: Path, export: Export) -> _Config:
     own = _settings(export.document(path))
-    candidates = (folder / "base.yaml" for folder in path.resolve().parents[:SEARCH_DEPTH])
-    base = next((each for each in candidates if each.is_file()), None)
+    base = at_or_above(path.parent, "base.yaml")
     if base is None and not {"dt", "joint_names"} <= set(own):
         raise InputError("needs its robot's base.yaml; copy that into this folder or one above")
     inherited = _settings(export.document(base)) if base else {}
@@ -180,7 +179,7 @@ def _meaning(draft: Draft, file: _Config, label: str) -> list[Entry]:
 
 
 def _read_motion(draft: Draft, file: _Config, export: Export, robot: Robot) -> None:
-    written = f"{draft.origin.resolve().parent.name}/{file.motion_file}"
+    written = str(draft.origin.parent.resolve() / str(file.motion_file))
     path = motion.motion_file(export, written if file.motion_file else None)
     rule = "the motion advances one row a tick, as rl_sar plays it"
     motion.from_file(draft, path, file.joint_names, draft.setting("motion_fps", draft.rate, rule))

@@ -126,12 +126,22 @@ class _Playback(torch.nn.Module):  # type: ignore[misc]
             whole = op is torch.ops.aten.copy_.default and _shape(args[0]) == _shape(args[1])
             if whole and key(args[0]) in map(id, self._inputs):
                 result = now(args[1])
+            elif op is torch.ops.aten.index_put_.default and not any(args[3:]):
+                result = _put(*tree_map(now, args[:3]))
             else:
                 result = op(*tree_map(now, args), **tree_map(now, kwargs))
             live.update(zip(map(key, _leaves(recorded)), _leaves(result), strict=True))
         action, *ends = map(now, self._outputs)
         pairs = zip(ends, self._starts, strict=True)
         return action, *(end if start is None else end - start for end, start in pairs)
+
+
+def _put(target: Any, indices: Any, values: Any) -> Any:
+    """`target[:, indices] = values`, of which the exporter makes an invalid graph."""
+    numbered = torch.arange(int(target.numel())).reshape(_shape(target))
+    places = torch.ops.aten.index.Tensor(numbered, indices)
+    flat = target.reshape(-1).scatter(0, places.reshape(-1), values.expand_as(places).reshape(-1))
+    return flat.reshape(_shape(target))
 
 
 def _shape(tensor: Any) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.schema import NotNegative, Positive, parse
 from simreal_deploy.importers import motion
 from simreal_deploy.importers.draft import Draft
-from simreal_deploy.importers.export import SEARCH_DEPTH, Export, Part
+from simreal_deploy.importers.export import Export, Part, at_or_above
 from simreal_deploy.robot.robot import Robot
 
 ANCHOR = "torso_link"  # written into the controller, as the body beyond the waist's motors
@@ -37,7 +37,7 @@ def read_motion(draft: Draft, export: Export, robot: Robot, motors: list[int]) -
 
 
 def _run_folder(draft: Draft) -> Path:
-    folder = draft.origin.resolve().parent
+    folder = draft.origin.parent.resolve()
     return folder.parent if folder.name == "params" else folder
 
 
@@ -46,14 +46,13 @@ def _file_beside(draft: Draft, export: Export) -> str:
     if len(found) != 1 or export.overrides.motion:
         return ""
     draft.assume(f"the motion is {found[0].name}", "--motion")
-    return f"{draft.origin.resolve().parent.name}/{found[0].name}"
+    return str(found[0].absolute())
 
 
 def _state(draft: Draft, export: Export) -> _State | None:
     """The state of the controller that runs this policy: by its folder, or else by its motion."""
     run = _run_folder(draft)
-    candidates = (folder / "config.yaml" for folder in (run, *run.parents[:SEARCH_DEPTH]))
-    path = next((each for each in candidates if each.is_file()), None)
+    path = at_or_above(run, "config.yaml")
     machine = export.document(path).get("FSM") if path else None
     states = {}
     for name, entry in machine.items() if isinstance(machine, dict) else ():

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from support import robots
 from support.bundles import write_linear
 
 from simreal_deploy import InputError, RobotState
-from simreal_deploy.importers.export import Overrides
 from simreal_deploy.importers.importer import import_policy
+from simreal_deploy.importers.overrides import Overrides
 
 METADATA = {
     "joint_names": "elbow,shoulder",
@@ -72,3 +73,48 @@ def test_a_bundle_is_never_overwritten(bring):
     bring()
     with pytest.raises(InputError, match="exists already"):
         bring()
+
+
+def test_unflattened_histories_are_whole_frames(bring, arm):
+    policy, _ = bring(
+        10,
+        observation_terms_history_length="2.000,2.000",
+        observation_terms_flatten_history_dim="0.000,0.000",
+    )
+    policy.step(RobotState.zeros(arm), [1, 2, 3])
+    assert_allclose(policy.observation, [-0.1, -0.2, 1, 2, 3] * 2)
+
+
+def test_a_height_scan_is_that_of_mjlabs_own_task(bring, arm):
+    policy, assumptions = bring(187, observation_names="height_scan")
+    state = RobotState.zeros(arm)
+    state.inputs["height_scan"] = np.ones(187)
+    policy.step(state, [])
+    assert_allclose(policy.observation, 0.2)
+    assert policy.contract.inputs["height_scan"].simulate.height_scan.offset == 0
+    assert any("(--scan)" in text for text in assumptions)
+
+
+def test_joints_without_a_motor_are_left_out(bring):
+    passive = {"joint_names": "elbow,spring,shoulder", "default_joint_pos": "0.1,9,0.2"}
+    with pytest.raises(InputError, match=r"takes 6.*may observe spring"):
+        bring(6, **passive)
+    assert_allclose(bring(**passive).policy.stand_command.target_pos, [0.2, 0.1])
+
+
+def test_the_runs_own_settings_give_the_rate(bring, tmp_path):
+    (tmp_path / "run/params").mkdir(parents=True)
+    (tmp_path / "run/params/env.yaml").write_text(
+        "{decimation: 5, sim: {mujoco: {timestep: 0.002}}}"
+    )
+    policy, assumptions = bring()
+    assert policy.period == 0.01
+    assert not any("--rate" in text for text in assumptions)
+
+
+def test_an_imu_beyond_a_joint_is_pointed_out(run, tmp_path):
+    model = robots.ARM.replace('<joint name="elbow"/>', '<joint name="elbow"/><site name="imu"/>')
+    run.robot = robots.write_robot(tmp_path / "r", model, imu={"site": "imu"})
+    run.network(3, 2, metadata=METADATA | {"observation_names": "base_ang_vel"})
+    run.bring()
+    assert "training's base was lower, where the IMU is, and not the root" in run.assumed

@@ -72,7 +72,7 @@ def fits(document: Document) -> bool:
 
 def joint_order(env: Path, export: Export, asset: str) -> list[str] | None:
     """From the descriptors of the same run as an env.yaml, if it has any."""
-    folder = env.resolve().parent
+    folder = env.parent.resolve()
     found = [*folder.glob(PATTERN), *folder.parent.glob(f"io_descriptors/{PATTERN}")]
     if len(found) != 1:
         return None
