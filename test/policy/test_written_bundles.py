@@ -34,7 +34,7 @@ class Offset(CustomTerm):
 
     def __call__(self, state, command, last_action):
         from scipy.spatial.transform import Rotation
-        own, first = (Rotation.from_quat(np.roll(q, -1)) for q in (state.inputs["anchor_quat"], self.first))
+        own, first = Rotation.from_quat(np.roll([state.inputs["anchor_quat"], self.first], -1, 1))
         if self.tick == 0:
             self.yaw = Rotation.from_euler("z", own.as_euler("ZYX")[0] - first.as_euler("ZYX")[0])
             self.origin = state.inputs["anchor_pos"].copy()

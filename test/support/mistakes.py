@@ -14,7 +14,7 @@ def _term(content, name):
 def _times(entry, factor):
     scale = entry.get("scale", 1.0)
     if isinstance(scale, dict):
-        entry["scale"] = {key: factor * value for key, value in scale.items()}
+        entry["scale"] = {".*": factor} | {key: factor * value for key, value in scale.items()}
     else:
         entry["scale"] = (factor * np.array(scale)).tolist()
 

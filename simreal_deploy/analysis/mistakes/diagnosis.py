@@ -45,7 +45,9 @@ def diagnose(policy: Policy, trace: Trace) -> list[Finding]:
         mistakes = ObservationMistakes(policy, observation, trace, *columns)
         findings += mistakes.findings(targets_differ=bool(targets))
     findings += targets
-    if not any(finding.kind == "joint_order" for finding in findings):
+    if any(finding.kind == "joint_order" for finding in findings):  # which has these effects too
+        findings = [each for each in findings if each.kind not in ("constant", "misplaced")]
+    else:
         findings += gain_mistakes(policy, trace)
     findings += _network(policy, trace, played.action)
     if not findings and _wrong(played, trace):

@@ -109,7 +109,7 @@ class ObservationMistakes:
     def _term(self, place: int, relations: dict[int, Relation]) -> Iterator[Finding]:
         term, labels = self._terms[place], self._labels
         names = self._observation.term_columns[place]
-        what, total = term.term, len(names)
+        what, total, scales = term.term, len(names), spread(term.scale, names, 1.0, "scale")
         yield from wording.inexact(what, {labels[at].name: r for at, r in relations.items()}, total)
         moves, own = {}, {}
         strangers: dict[str, list[str]] = {}
@@ -142,7 +142,7 @@ class ObservationMistakes:
             yield failure(
                 "lag", f"training observes {subject} {how}; set its lag to {term.lag + lag}"
             )
-        yield from wording.scales("scale", what, own, total)
+        yield from wording.scales("scale", what, own, int(np.count_nonzero(scales)))
         yield from self._offsets(place, own)
 
     def _joints(self) -> dict[str, float]:
@@ -187,7 +187,8 @@ class ObservationMistakes:
         size = np.linalg.norm(self._trace.command, axis=1)
         off = differences(ours, wanted).any(axis=1)
         still = np.r_[False, (np.diff(wanted, axis=0) == 0).all(axis=1)]
-        if size[off].max(initial=0) < size.max() / 2:
+        unruled = still.any() and clock.standstill is None
+        if unruled or size[off].max(initial=0) < size.max() / 2:
             stands = f"holds it while the command is {size[still].max(initial=0):.3g} or less"
             rule = stands if still.any() else "keeps it running at every command"
             return failure(

@@ -13,6 +13,9 @@ from simreal_deploy.analysis.mistakes.replay import RELATIVE
 def misorder(moves: Mapping[str, str], order: Sequence[str], *, joints: bool) -> Finding:
     """`moves` gives, for each name in the wrong place, the one that training has there."""
     kind = "joint_order" if joints else "column_order"
+    if set(moves) != set(moves.values()):
+        places = listed(f"{right} for {name}" for name, right in moves.items())
+        return failure("misplaced", f"training has {places}")
     pairs = sorted({tuple(sorted(pair)) for pair in moves.items()})
     if 2 * len(pairs) == len(moves) <= 12:
         swaps = "; ".join(" and ".join(pair) for pair in pairs)

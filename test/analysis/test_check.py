@@ -1,0 +1,133 @@
+import itertools
+import json
+
+import numpy as np
+import pytest
+from support import robots
+from support.bundles import write_bundle
+from support.stack import simreal
+
+from simreal_deploy import InputError, Policy, RobotState
+from simreal_deploy.analysis.check import check
+from simreal_deploy.analysis.mistakes.diagnosis import diagnose
+from simreal_deploy.analysis.timing import timing
+from simreal_deploy.drivers.registry import make_driver
+from simreal_deploy.traces.trace import Trace
+from simreal_deploy.traces.writer import TraceWriter
+
+WEIGHTS = np.array([[1.0, 0.5], [-0.3, 1.0], [0.1, 0.0], [0.0, 0.2]]) / 10
+
+
+def joints(**elbow):
+    return [{"name": "shoulder", "kp": 20, "kd": 1}, {"name": "elbow", "kp": 20, "kd": 1, **elbow}]
+
+
+def failures(robot, folder, duration=1, **contract):
+    policy = Policy.load(write_bundle(folder, robot, **contract), robot)
+    found = check(policy, make_driver("mujoco", robot), None, "", duration)
+    return {each.kind: each.text for each in found if each.level == "failure"}
+
+
+def test_a_sound_bundle_has_no_failure(arm, tmp_path):
+    assert failures(arm, tmp_path / "b") == {}
+
+
+@pytest.mark.parametrize(
+    ("contract", "kind", "words"),
+    [
+        ({"joints": joints(default=46)}, "limits", "outside the range of elbow"),
+        ({"joints": joints(kp=0)}, "gains", "actions of elbow do nothing"),
+        ({"terms": [{"term": "input", "name": "smell", "size": 2}]}, "inputs", "smell"),
+        ({"bias": np.nan}, "rehearsal", "bad_command"),
+    ],
+)
+def test_a_misfit_fails(arm, tmp_path, contract, kind, words):
+    assert words in failures(arm, tmp_path / "b", **contract)[kind]
+
+
+def test_a_robot_that_collapses_fails_its_rehearsal(tmp_path):
+    robot = robots.write_robot(tmp_path / "r", robots.WALKER)
+    assert "sank" in failures(robot, tmp_path / "b", 2, bias=[-1.5, -1.5, 1.5])["rehearsal"]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "level"), [(1e-3, "ok"), (0.015, "warning"), (0.03, "failure")]
+)
+def test_a_tick_is_judged_against_the_period(arm, tmp_path, seconds, level):
+    policy = Policy.load(write_bundle(tmp_path / "b", arm), arm)
+    assert timing(policy, itertools.count(0, seconds).__next__).level == level
+
+
+def log(policy, path, noise=0.0):
+    robot, random = policy.robot, np.random.default_rng(0)
+    writer, state = TraceWriter(robot.joint_names, policy.period, 20, 1), RobotState.zeros(robot)
+    for _ in range(100):
+        joints = dict(zip(("joint_pos", "joint_vel"), random.normal(size=(2, 2)), strict=True))
+        state.joint_pos = joints["joint_pos"]
+        state.joint_vel = joints["joint_vel"] + noise * random.normal(size=2)
+        targets = policy.step(state).target_pos
+        writer.add(
+            **joints, observation=policy.observation, action=policy.action, target_pos=targets
+        )
+    writer.save(path)
+    return Trace.read(path, robot)
+
+
+@pytest.fixture
+def make(arm, tmp_path):
+    def make(name, velocity=(), observation=(), group=(), weights=WEIGHTS):
+        terms = ["joint_pos", {"term": "joint_vel", **dict(velocity)}]
+        contract = {"observations": {"obs": {"terms": terms, **dict(observation)}}}
+        contract["action"] = {"groups": [dict(group)]}
+        return Policy.load(write_bundle(tmp_path / name, arm, (), weights, **contract), arm)
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("training", "kind", "words"),
+    [
+        ({"velocity": {"scale": 57.3}}, "scale", "degrees for radians"),
+        ({"velocity": {"offset": {"elbow": 0.3}}}, "offset", "elbow +0.3"),
+        ({"velocity": {"clip": [-1, 1]}}, "clip", "training clips joint_vel"),
+        ({"velocity": {"scale": {"elbow": 0}}}, "constant", "joint_vel (elbow)"),
+        ({"observation": {"mean": 1, "std": [2, 3, 4, 5]}}, "normaliser_missing", "normaliser"),
+        ({"group": {"type": "relative"}}, "action_type", "are relative targets"),
+        ({"group": {"clip": [-0.1, 0.1]}}, "action_clip", "training clips the target"),
+        ({"group": {"joints": ["elbow", "shoulder"]}}, "joint_order", "elbow and shoulder"),
+        ({"weights": 2 * WEIGHTS}, "network", "another checkpoint"),
+    ],
+)
+def test_what_training_did_otherwise_is_named(make, tmp_path, training, kind, words):
+    (finding,) = diagnose(make("ours"), log(make("theirs", **training), tmp_path / "t.npz"))
+    assert finding.kind == kind
+    assert words in finding.text
+
+
+def test_training_noise_is_not_taken_for_a_mistake_of_the_bundle(make, tmp_path):
+    policy = make("b")
+    assert [each.kind for each in diagnose(policy, log(policy, tmp_path / "t.npz", 0.1))] == [
+        "noise"
+    ]
+
+
+def test_a_trace_logged_ahead_of_a_needed_normaliser_passes(make, tmp_path):
+    policy = make("b", observation={"mean": 1, "std": 2})
+    trace = log(policy, tmp_path / "t.npz")
+    trace.observation[:] = 2 * trace.observation + 1
+    assert diagnose(policy, trace)[0].level == "ok"
+
+
+def test_a_trace_without_a_signal_that_the_policy_reads_is_refused(make, arm, tmp_path):
+    policy = Policy.load(write_bundle(tmp_path / "imu", arm, ["base_quat"], 4), arm)
+    with pytest.raises(InputError, match=r"t\.npz: base_quat: .*log it too"):
+        diagnose(policy, log(make("b"), tmp_path / "t.npz"))
+
+
+def test_the_command_gives_json_and_an_exit_status(make, arm, tmp_path):
+    log(make("theirs", velocity={"scale": 0.25}), tmp_path / "t.npz")
+    words = ("check", make("ours").bundle.folder, "--robot", arm.path, "--duration", 0.1, "--json")
+    good, bad = simreal(*words, "--save-reference"), simreal(*words, "--trace", tmp_path / "t.npz")
+    assert (good.returncode, json.loads(good.stdout)["passed"], bad.returncode) == (0, True, 1)
+    assert "4 times too large" in bad.stdout
+    assert (tmp_path / "ours/reference.npz").is_file()
