@@ -11,11 +11,12 @@ from simreal_deploy.robot.robot import Robot
 def isaac_lab_order(robot: Robot, spelling: Mapping[str, str] | None = None) -> list[str]:
     """Breadth first from the root, each link's children by joint name, fixed joints ignored.
 
-    `spelling` has training's name for each joint. The rule is inferred from known robots; the
-    USD file has the last word.
+    `spelling` has training's name for each joint that it had; the others count as fixed. The rule
+    is inferred from known robots, and the USD file has the last word.
     """
     model = robot.source.model
     names = dict(zip(model.jnt_dofadr[robot.joint_ids].tolist(), robot.joint_names, strict=True))
+    names = {dof: name for dof, name in names.items() if spelling is None or name in spelling}
 
     def lineage(dof: int) -> list[str]:
         above = [] if dof < 0 else lineage(int(model.dof_parentid[dof]))
@@ -62,7 +63,8 @@ def policy_joints(draft: Draft, motors: Sequence[int], robot: Robot) -> list[str
     if robot.file.motor_order is None:
         # Trainers order joints in one of two ways. Any other result means that the model's
         # actuators are not in the vendor's order, and that legs would be swapped.
-        orders = (robot.joint_names, isaac_lab_order(robot))
+        alone = isaac_lab_order(robot, dict(zip(names, names, strict=True)))
+        orders = (robot.joint_names, isaac_lab_order(robot), alone)
         if names not in ([name for name in each if name in names] for each in orders):
             raise InputError(
                 f"by the model's actuators, the policy's joints would be {', '.join(names[:4])}, "

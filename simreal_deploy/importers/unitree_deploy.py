@@ -146,7 +146,8 @@ def _subset(draft: Draft, chosen: _Joints) -> list[str] | None:
 
 def _group(draft: Draft, kind: str, action: _Action) -> Entry:
     if kind not in _ACTIONS:
-        raise InputError(unknown("action", kind, _ACTIONS), field="actions")
+        problem = f"{unknown('action', kind, _ACTIONS)}; or import with --trace"
+        raise InputError(problem, field="actions")
     with located(field=f"actions.{kind}"):
         joints = _subset(draft, action)
         names = joints or draft.joint_names

@@ -84,6 +84,13 @@ def test_other_joint_orders(write, run, changes, flags, seen, assumed):
     assert ("--joint-order" in run.assumed) == assumed
 
 
+def test_a_joint_that_training_lacked_does_not_count_as_a_level(write, run, tmp_path):
+    run.robot = robots.write_robot(tmp_path / "z", TREE.replace("a_joint", "z_joint"))
+    actuators = {"all": {"joint_names_expr": ["[bz].*"], "stiffness": 5, "damping": 1}}
+    write(2, asset={"init_state": {"joint_pos": {}}, "actuators": actuators}, outputs=2)
+    assert run.bring(gains={"c_joint": (9, 1)}).contract.action_names == ["b_joint", "z_joint"]
+
+
 def test_training_may_lack_the_ending_joint(write, run):
     actuators = {"all": {"joint_names_expr": ["a", "b", "c"], "stiffness": 5, "damping": 1}}
     write(asset={"init_state": {"joint_pos": {"b": 0.5}}, "actuators": actuators}).bring()
@@ -182,6 +189,13 @@ def test_the_agent_clips_actions_and_joins_groups(write, run):
 def test_a_goals_quaternion_has_w_last_from_3_0(write, run, sim, seen):
     write(7, {"goal": COMMAND}, sim=sim, commands={"go": GOAL}).bring()
     assert_allclose(run.step([1, 2, 3, 4, 5, 6, 7]), [1, 2, 3, *seen])
+
+
+def test_a_curriculums_final_ranges_are_the_commands(write, run):
+    levels = VELOCITY | {"class_type": "mine:Levels", "limit_ranges": {"lin_vel_x": (-3.0, 3.0)}}
+    policy = write(3, {"go": COMMAND}, commands={"go": levels}).bring()
+    assert policy.contract.command.ranges == {"vx": (-3, 3)}
+    assert "Levels gives vx, vy and wz (--term)" in run.assumed
 
 
 def test_a_height_scan_is_described_as_training_had_it(write, run):

@@ -116,6 +116,8 @@ class Asset(Part):
 class Command(Part):
     class_type: str
     ranges: dict[str, Any] = Field(default_factory=dict)
+    limit_ranges: dict[str, Any] | None = None
+    """In unitree_rl_lab, what a curriculum widens `ranges` to."""
     make_quat_unique: bool = False
     motion_file: str | None = None
     anchor_body_name: str | None = None

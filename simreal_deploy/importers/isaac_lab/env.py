@@ -143,7 +143,8 @@ def _command(draft: Draft, env: Env, export: Export, robot: Robot, term: TermCon
             problem = unknown("command", title, [*_COMMANDS, "MotionCommand"])
             raise InputError(f"{problem}; or use --term, or import with --trace")
         kind, axes = _COMMANDS[title]
-        ranges = {own: command.ranges[key] for key, own in axes.items() if key in command.ranges}
+        drawn = command.limit_ranges or command.ranges
+        ranges = {own: drawn[key] for key, own in axes.items() if key in drawn}
         if draft.command not in ({}, found := pruned(kind=kind, ranges=ranges)):
             raise InputError("is a second command, and a bundle has one; write its policy.yaml")
     if command.make_quat_unique:
