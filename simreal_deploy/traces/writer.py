@@ -7,26 +7,35 @@ from typing import Any
 
 import numpy as np
 
+_JOINT_SIGNALS = ("joint_pos", "joint_vel", "joint_torque", "target_pos", "target_vel")
+_SIZES = {"base_quat": 4, "base_ang_vel": 3, "base_lin_vel": 3, "base_lin_acc": 3, "base_pos": 3}
 
-def _row(value: Any) -> Any:
+
+def _row(key: str, value: Any, *sizes: int) -> Any:
+    """A flat copy, of one of these sizes if any are given."""
     if hasattr(value, "detach"):  # a torch tensor, perhaps on a GPU
         value = value.detach().cpu().numpy()
     array = np.array(value, dtype=np.float64)
     if sum(size > 1 for size in array.shape) > 1:
-        raise ValueError(f"has shape {array.shape}; pass one environment's row, such as value[0]")
+        remedy = "pass one environment's values as a flat row, such as value[0].reshape(-1)"
+        raise ValueError(f"{key}: has shape {array.shape}; {remedy}")
+    if sizes and array.size not in sizes:
+        raise ValueError(f"{key}: has {array.size} values; pass {sizes[0]}")
     return array.reshape(-1)
 
 
 class TraceWriter:
     """Call `add` at each policy tick of one episode, from its reset on, and then `save`.
 
-    `kp`, `kd` and every joint signal are in the order of `joint_names`, which may be any.
+    `period` is in s. Gains and joint signals are in the order of `joint_names`, which may be any.
     """
 
     def __init__(self, joint_names: list[str], period: float, kp: Any, kd: Any) -> None:
         self._names, self._period = list(joint_names), period
+        count = len(self._names)
+        self._sizes = {**dict.fromkeys(_JOINT_SIGNALS, count), **_SIZES}
         self._gains = {
-            key: np.broadcast_to(_row(value), len(self._names))
+            key: np.broadcast_to(_row(key, value, count, 1), count)
             for key, value in (("kp", kp), ("kd", kd))
         }
         self._ticks: list[dict[str, Any]] = []
@@ -47,15 +56,16 @@ class TraceWriter:
         `signals` may be `command`, `target_vel`, `joint_torque`, `base_quat` (w x y z),
         `base_ang_vel`, `base_lin_vel` and `base_lin_acc` (in the IMU's frame), and `base_pos`.
         """
+        for key in signals:
+            if key != "command" and key not in self._sizes:
+                known = ", ".join(["command", *self._sizes])
+                raise ValueError(f"{key}: is none of {known}; pass anything else in `inputs`")
         signals.update(joint_pos=joint_pos, joint_vel=joint_vel, target_pos=target_pos)
         signals.update(observation=observation, action=action)
         signals.update({f"input.{name}": value for name, value in (inputs or {}).items()})
         tick = {}
         for key, value in signals.items():
-            try:
-                tick[key] = _row(value)
-            except ValueError as error:
-                raise ValueError(f"{key}: {error}") from None
+            tick[key] = _row(key, value, *([self._sizes[key]] if key in self._sizes else []))
         first = self._ticks[0] if self._ticks else tick
         for key in {*first, *tick}:
             if key not in first or key not in tick or first[key].size != tick[key].size:

@@ -146,9 +146,14 @@ def _linear_laws(blank: Law, actions: Floats) -> Iterator[Law]:
     for output in sorted(range(actions.shape[1]), key=misfit)[:RIVALS]:
         action = actions[:, output]
         law = replace(blank, output=output, action=action)
-        for form, memory in ((None, []), ("action", [earlier[:, output]]), ("filtered", [last])):
-            features = np.column_stack([ones, action, *memory])[rows]
-            solution = consensus(features, moved[rows], blank.tolerance / 2)
+        forms: list[tuple[str | None, list[Floats]]] = [(None, [])]
+        forms += [("action", [earlier[:, output]]), ("filtered", [last])]
+        # Where most ticks saturate, they outvote the law; small actions are the least likely to.
+        pairs = rows & np.roll(rows, 1)
+        calm = pairs & (np.abs(action) <= np.quantile(np.abs(action[rows]), 1 / 3))
+        for chosen, (form, memory) in itertools.product((rows, pairs, calm), forms):
+            features = np.column_stack([ones, action, *memory])[chosen]
+            solution = consensus(features, moved[chosen], blank.tolerance / 2)
             if solution is None or abs(solution[1]) * np.ptp(action) < 100 * blank.tolerance:
                 continue
             offset, own, past = [*solution.tolist(), 0.0][:3]

@@ -59,7 +59,7 @@ class ActionMap:
                     key,
                     f"{name} follows no action by a scale, offset, clip, filter and rate limit; "
                     "log the target that this tick's action sets, before any delay, in the order "
-                    "of joint_names, or write the policy.yaml yourself",
+                    "of joint_names, in a run where it is not nearly always at a limit",
                 )
             if (other := found.setdefault(law.output, law)) is not law:
                 names = f"{self._robot.joint_names[other.joint]} and {name}"
@@ -90,6 +90,7 @@ class ActionMap:
                     at_end = at // 2 == 1 and abs(value - ends[at % 2]) <= law.tolerance
                     length = 0.0 if at_end else digits(value) * (0.3 if shared else 1.0)
                     total += 1.0 + length + 0.01 * (at // 2)
+            total += 0.5 * len({at // 2 for at in np.flatnonzero(np.isfinite(limits))})
             from_rest = law.type != "incremental"
             return total + 5.0 * (from_rest and law.errors(limits, law.offset)[0] > law.tolerance)
 

@@ -1,15 +1,13 @@
 """Settles on one fit for each column, or says why the trace allows none."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.inference.bank import ECHOES, Bank, Kind
 from simreal_deploy.importers.inference.matching import MAX_FITS, Fit, Matches
-from simreal_deploy.importers.inference.refusals import listed, not_from_reset, spans
-from simreal_deploy.importers.inference.regression import Line, is_still
+from simreal_deploy.importers.inference.refusals import listed, spans
+from simreal_deploy.importers.inference.regression import is_still
 from simreal_deploy.traces.trace import Trace
 
 _REMEDIES = {
@@ -18,20 +16,6 @@ _REMEDIES = {
     "joint": "log a run in which each joint moves by itself",
     "base": "log a run in which the base moves and turns",
 }
-
-
-def require_reset(trace: Trace, matches: Matches) -> None:
-    late = [column for column, fits in enumerate(matches.fits) if _has_a_past(fits)]
-    if late:
-        raise not_from_reset(trace, "observation", f"earlier ticks show in {spans(late)}")
-
-
-def _has_a_past(fits: list[Fit]) -> bool:
-    if not any(fit.from_reset for fit in fits):
-        return bool(fits)
-    # A last target may start anywhere, and must not excuse a last action that starts off zero.
-    actions = [fit for fit in fits if fit.signal.kind.term == "last_action"]
-    return any(fit.line.is_identity for fit in actions) and not any(f.from_reset for f in actions)
 
 
 def choose(trace: Trace, bank: Bank, matches: Matches, draft: Draft) -> list[Fit | None]:
@@ -94,8 +78,9 @@ def _settle_echoes(options: list[list[Fit]]) -> list[Fit | None]:
             runs.append({})
     for run in runs:
         costs: dict[Kind, float] = {}
-        for fit in (fit for column in run.values() for fit in options[column]):
-            costs[fit.signal.kind] = costs.get(fit.signal.kind, 0.0) + _cost(fit) - 100.0
+        for fits in (options[column] for column in run.values()):
+            for fit in fits:  # a kind that fits more of the run wins outright
+                costs[fit.signal.kind] = costs.get(fit.signal.kind, 0.0) + _cost(fit, fits) - 100
         for column in run.values():
             chosen[column] = min(options[column], key=lambda fit: costs[fit.signal.kind])
     # Slots of a history in which nothing was clipped follow those in which something was.
@@ -108,44 +93,8 @@ def _settle_echoes(options: list[list[Fit]]) -> list[Fit | None]:
     return chosen
 
 
-def _cost(fit: Fit) -> float:
+def _cost(fit: Fit, rivals: list[Fit]) -> float:
     term, variant = fit.signal.kind
-    shifted = term == "last_action" and fit.line.solve(0.0) != 0 and fit.line.scale != 1
+    shifted = fit.line.solve(0.0) != 0 and any(each.line.solve(0.0) == 0 for each in rivals)
     rank = 0.2 if term == "last_target" else 0.1 * bool(variant)
-    return 20.0 * fit.clipped + (fit.line.scale != 1) + 0.1 * shifted + rank
-
-
-def unexplained(trace: Trace, bank: Bank, matches: Matches, columns: Sequence[int]) -> InputError:
-    noisy, hints = {}, []
-    for column in columns:
-        if column not in matches.nearest:
-            continue
-        signal, age = matches.nearest[column]
-        y, x = trace.observation[age:, column], bank.values[signal][: trace.ticks - age]
-        if (line := Line.through(x, y)) and (rest := y - line.at(x)).var() < 0.5 * y.var():
-            # Noise is new at each tick, and of one size; a wrong model errs smoothly, or in jumps.
-            white = abs(rest[1:] @ rest[:-1]) < 0.25 * (rest @ rest)
-            if white and np.median(np.abs(rest)) > 0.5 * rest.std():
-                noisy[column] = f"{signal} with noise of {rest.std():.2g}"
-            elif rest.var() < 0.05 * y.var():
-                hints.append(f"{column} is near {signal}")
-    if noisy and len(noisy) >= len(columns) / 4:
-        first = min(noisy)
-        problem = (
-            f"is noisy in {spans(columns)} ({first} is {noisy[first]}); turn off training's "
-            "observation noise, such as `enable_corruption` or `add_noise`, and log again"
-        )
-    else:
-        absent = [
-            key
-            for key in ("base_quat", "base_ang_vel", "base_lin_vel", "base_lin_acc")
-            if key not in trace.signals
-        ] + ["command"] * (not trace.command.size)
-        problem = (
-            f"no logged signal, clock or constant explains {spans(columns)}"
-            + (f" ({listed(hints, 3)})" if hints else "")
-            + (f"; the trace has no {', '.join(absent)}" if absent else "")
-            + "; log the state that the observation was made from, with base_quat as w x y z and "
-            "velocities in the IMU's frame, and anything else that it shows under `inputs`"
-        )
-    return InputError(problem, file=trace.path, field="observation")
+    return 20.0 * fit.clipped + (fit.line.scale != 1) + 0.5 * shifted + rank

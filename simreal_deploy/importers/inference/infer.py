@@ -9,14 +9,19 @@ from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.inference.action_map import ActionMap
 from simreal_deploy.importers.inference.bank import Bank
-from simreal_deploy.importers.inference.choice import choose, require_reset, unexplained
+from simreal_deploy.importers.inference.choice import choose
 from simreal_deploy.importers.inference.clips import clamp_commands
 from simreal_deploy.importers.inference.clocks import ClockFinder
 from simreal_deploy.importers.inference.columns import Columns
+from simreal_deploy.importers.inference.diagnosis import (
+    require_no_noise,
+    require_reset,
+    unexplained,
+)
 from simreal_deploy.importers.inference.matching import match_columns
 from simreal_deploy.importers.inference.pose import default_pose, write_joints
 from simreal_deploy.importers.inference.refusals import spans
-from simreal_deploy.importers.inference.rounding import digits, tidy
+from simreal_deploy.importers.inference.rounding import SINGLE, digits, tidy
 from simreal_deploy.importers.inference.scaling import Scaling
 from simreal_deploy.importers.inference.terms import TermWriter
 from simreal_deploy.importers.inference.verify import verify
@@ -38,11 +43,12 @@ def infer(network: OnnxFile, trace: Path, robot: Robot) -> Draft:
         raise InputError(problem, file=trace, field="time")
     wiring = wire(network, log)
     draft = Draft(source=f"Inferred from {trace.name}", origin=trace, network=wiring.network)
-    draft.rate, draft.command = _rate(log.period), _command(log.command, robot)
+    draft.rate, draft.command = _rate(log), _command(log.command, robot)
     bank = Bank(log, robot, CommandSpec(**draft.command).names)
     actions = _map_actions(log, wiring.action, robot, bank)
 
     matches = match_columns(log.observation, bank)
+    require_no_noise(log, bank, matches)
     require_reset(log, matches)
     columns = Columns(log.observation, choose(log, bank, matches, draft), bank.columns)
     finder = ClockFinder(draft, robot, log.command)
@@ -65,8 +71,11 @@ def infer(network: OnnxFile, trace: Path, robot: Robot) -> Draft:
     return draft
 
 
-def _rate(period: float) -> float:
-    rate, typed = tidy(1 / period, 2e-6 / period), tidy(period, 2e-6 * period)
+def _rate(trace: Trace) -> float:
+    """People type a rate or a period."""
+    period = trace.period
+    doubt = max(2e-6, min(2 * SINGLE * np.abs(trace.time).max() / np.ptp(trace.time), 1e-4))
+    rate, typed = tidy(1 / period, doubt / period), tidy(period, doubt * period)
     return rate if digits(rate) <= digits(typed) else 1 / typed
 
 

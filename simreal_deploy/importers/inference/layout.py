@@ -1,10 +1,8 @@
 """Finds the history in one input of the network: which columns are older copies of which."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.importers.inference.matching import Fit
@@ -45,12 +43,11 @@ class _Search:
         ages = defaultdict(list)
         for fit in filter(None, self._fits[where]):
             ages[fit.signal].append(fit.age)
-        longest = max(ages.values(), key=len, default=[0])
-        lengths = range(2, max(len(longest), 10) + 1)
+        patterns = Counter(tuple(age - min(own) for age in own) for own in ages.values())
+        lengths = range(2, max([10, *map(len, patterns)]) + 1)
         families = [[tuple(range(count))[::step] for count in lengths] for step in (-1, 1)]
-        if len(set(longest)) == len(longest) > 1:
-            families.append([tuple(age - min(longest) for age in longest)])
-        return families
+        common = [pattern for pattern, _ in patterns.most_common(3)]
+        return families + [[each] for each in common if len(set(each)) == len(each) > 1]
 
     def cover(self, where: slice, patterns: list[tuple[int, ...]]) -> list[Block]:
         blocks: list[Block] = []
@@ -92,7 +89,8 @@ class _Search:
         if older or newer or age > len(self._observation) // 2:
             return False
         y, x = self._observation[age:, old], self._observation[:-age, new]
-        if self._still[new]:
-            return bool(self._still[old] or np.abs(y - x).max() <= EXACT * size(x))
+        if self._still[new]:  # under a fill of zeros, a constant's copy begins when it is due
+            due = is_still(y) and y[0] == x[0] and self._observation[age - 1, old] == 0
+            return bool(self._still[old] or due)
         line = Line.through(x, y)
         return line is not None and line.slope > 0 and line.noise <= EXACT * size(y)

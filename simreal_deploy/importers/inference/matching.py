@@ -11,6 +11,7 @@ from simreal_deploy.importers.inference.regression import EXACT, Line, inside, i
 MAX_AGE = 100  # ticks, and at most a third of the trace
 MAX_FITS = 12  # for a column; so many are ambiguous, whatever they are
 SCREEN = 1e-4  # the share of a column's variance that may be unexplained, for a closer look
+SCREEN_ROWS = 300  # at least; a longer trace is thinned out for that, but not for the closer look
 MIN_LEVELS = 5  # distinct values: two at a clip, two for the line, and one to test it
 
 
@@ -41,11 +42,11 @@ class Matches(NamedTuple):
 def fit_column(y: Floats, x: Floats, signal: Signal, age: int, exact: float = EXACT) -> Fit | None:
     # The oldest tick is left out of the fit, so that a trace from mid-episode is recognised.
     seen, source = y[age + 1 :], x[1 : len(x) - age]
-    masks = [np.ones(len(seen), bool), *[inside(seen)] * (len(np.unique(seen)) >= MIN_LEVELS)]
+    masks = [np.ones(len(seen), bool), *[inside(seen)] * _is_rich(seen)]
     for rows in masks:
         if (line := Line.through(source[rows], seen[rows])) is None:
             continue
-        tolerance = exact * (np.abs(seen).max() + abs(line.slope) * size(source[rows]))
+        tolerance = exact * (size(seen) + abs(line.slope) * size(source[rows]))
         if np.ptp(seen) < 10 * tolerance:
             continue
         linear, low, high = line.at(x[: len(x) - age]), y[age:].min(), y[age:].max()
@@ -67,13 +68,14 @@ def match_columns(observation: Floats, bank: Bank) -> Matches:
         return matches
     values = np.column_stack(list(bank.values.values()))
     values = (values - values.mean(axis=0)) / values.std(axis=0)
-    rich = np.array([len(np.unique(column[1:])) >= MIN_LEVELS for column in observation.T])
+    rich = np.array([_is_rich(column[1:]) for column in observation.T])
     is_open, least = ~is_still(observation), np.full(width, np.inf)
+    stride = max(ticks // SCREEN_ROWS, 1)
     for age in range(min(MAX_AGE, ticks // 3) + 1):
         if not (columns := np.flatnonzero(is_open)).size:
             break
-        seen = observation[age + 1 :, columns]
-        shares = _unexplained(seen, values[1 : ticks - age], inside(seen) | ~rich[columns])
+        seen, earlier = observation[age + 1 :: stride, columns], values[1 : ticks - age : stride]
+        shares = _unexplained(seen, earlier, inside(seen) | ~rich[columns])
         for column, share in zip(columns.tolist(), shares, strict=True):
             if share.min() < least[column]:
                 least[column], matches.nearest[column] = share.min(), (signals[share.argmin()], age)
@@ -87,6 +89,11 @@ def match_columns(observation: Floats, bank: Bank) -> Matches:
             elif not matches.fits[column]:
                 matches.fits[column] = found
     return matches
+
+
+def _is_rich(y: Floats) -> bool:
+    """It has values enough to leave its extremes out. Those that differ by rounding are one."""
+    return bool((np.diff(np.sort(y)) > EXACT * size(y)).sum() + 1 >= MIN_LEVELS)
 
 
 def _unexplained(seen: Floats, values: Floats, rows: Flags) -> Floats:

@@ -5,11 +5,11 @@ import numpy as np
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.inference.action_map import ActionMap
-from simreal_deploy.importers.inference.bank import Kind, Signal
+from simreal_deploy.importers.inference.bank import JOINT_TERMS, Kind, Signal
 from simreal_deploy.importers.inference.columns import Columns
 from simreal_deploy.importers.inference.refusals import listed
 from simreal_deploy.importers.inference.regression import is_still
-from simreal_deploy.importers.inference.rounding import tidy
+from simreal_deploy.importers.inference.rounding import digits, tidy
 from simreal_deploy.importers.inference.scaling import Scaling
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.traces.trace import Trace
@@ -39,39 +39,59 @@ def default_pose(
         stated = [each for each in (observed.get(name), offsets.get(joint)) if each is not None]
         if len(stated) == 2 and abs(stated[0] - stated[1]) < 1e-5:
             stated.reverse()  # targets are the more precise
-        for column, fit in enumerate(columns.fits):
-            if fit and fit.signal == Signal(Kind("last_target"), name):
-                start = fit.line.solve(columns.observation[fit.age, column])
-                stated = [each for each in stated if abs(each - start) < 1e-4] or [start, *stated]
-        if fitting := actions.starts(joint, stated) or stated:
+        shown = actions.starts(joint, _agreeing(stated, columns, name))
+        # A first tick that contradicts the rest with an odd number is from mid-episode, which
+        # the replay then says.
+        if fitting := [each for each in shown if each in stated or digits(each) <= 4] or stated:
             pose[name] = fitting[0]
         else:
-            first = trace.signals["joint_pos"][0, joint]
-            pose[name] = round(float(np.clip(first, *robot.joint_range[joint])), 3)
+            first = np.clip(trace.signals["joint_pos"][0, joint], *robot.joint_range[joint])
+            pose[name] = shown[0] if shown else round(float(first), 3)
             unknown.append(name)
     if unknown:
         draft.assume(
-            f"the default position of {listed(unknown)} is that of the first tick, as neither "
-            "observations nor targets show it",
+            f"the default position of {listed(unknown)} is that of the first tick, as no "
+            "offset shows it",
             "edit `joints` in policy.yaml",
         )
     return pose
 
 
+def _agreeing(stated: list[float], columns: Columns, name: str) -> list[float]:
+    """An observed last target starts at the default position."""
+    for column, fit in enumerate(columns.fits):
+        if fit and fit.signal == Signal(Kind("last_target"), name):
+            start = fit.line.solve(columns.observation[fit.age, column])
+            return [each for each in stated if abs(each - start) < 1e-4] or [start]
+    return stated
+
+
 def write_joints(
     draft: Draft, trace: Trace, actions: ActionMap, columns: Columns, pose: dict[str, float]
 ) -> None:
-    """In the order of the actions, unless the policy observes further joints."""
     if trace.kp is None or trace.kd is None:
         problem = "is missing; save each joint's gains, in the order of joint_names"
         raise InputError(problem, file=trace.path, field="kp" if trace.kp is None else "kd")
     gains = {}
     for name, joint in zip(pose, trace.logged, strict=True):
         gains[name] = {"kp": tidy(trace.kp[joint]), "kd": tidy(trace.kd[joint])}
-    seen = [f.signal.column for f in columns.fits if f and f.signal.kind.term == "joint_pos"]
-    names = list(dict.fromkeys(seen if set(seen) > set(actions.names) else actions.names))
+    names = _policy_order(actions, columns)
     with located(trace.path):
         kp, kd = ([gains[name][key] for name in names] for key in ("kp", "kd"))
         draft.set_joints(names, [pose[name] for name in names], kp, kd)
     held = [name for name in pose if name not in names]
     draft.held_joints = [{"name": name, "default": pose[name], **gains[name]} for name in held]
+
+
+def _policy_order(actions: ActionMap, columns: Columns) -> list[str]:
+    """The order that most terms keep, of those with every driven joint."""
+    seen: dict[Kind, list[str]] = {Kind("action"): actions.names}
+    for kind, name in (fit.signal for fit in columns.fits if fit):
+        if kind.term in JOINT_TERMS:
+            seen.setdefault(kind, []).append(name)
+    orders = [list(dict.fromkeys(names)) for names in seen.values()]
+
+    def support(order: list[str]) -> tuple[int, int]:
+        return sum([name for name in order if name in own] == own for own in orders), len(order)
+
+    return max((order for order in orders if set(order) >= set(actions.names)), key=support)

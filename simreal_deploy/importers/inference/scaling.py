@@ -30,15 +30,13 @@ class Scaling:
         self.clip = self._shared_clip()
 
     def _is_normalised(self) -> bool:
-        first: dict[Signal, Fit] = {}
-        for block in self.blocks:
-            first.clear()
-            for fit in filter(None, map(self.fits.get, range(block.start, block.stop))):
-                line = first.setdefault(fit.signal, fit).line
-                ends = fit.line.x_mean + fit.line.span * np.array([-0.5, 0.5])
-                unlike = np.abs(line.at(ends) - fit.line.at(ends)).max() > 4 * fit.tolerance
-                if unlike and len(block.ages) > 1:
-                    return True
+        for block in self.blocks:  # a term has one scale and offset for all its history
+            for column in range(block.start, block.stop - block.width):
+                fit, other = self.fits.get(column), self.fits.get(column + block.width)
+                if fit and other:
+                    ends = fit.line.x_mean + fit.line.span * np.array([-0.5, 0.5])
+                    if np.abs(other.line.at(ends) - fit.line.at(ends)).max() > 4 * fit.tolerance:
+                        return True
         fits = self.fits.values()
         rates = [fit for fit in fits if fit.signal.kind.term not in (*POSITIONS, "clock")]
         shifted = sum(fit.line.solve(0.0) != 0 and digits(fit.line.scale) > 3 for fit in rates)
