@@ -11,6 +11,9 @@ RobotOption = Annotated[
         "--robot", metavar="ROBOT", help="A robot.yaml, an MJCF or URDF file, or a shipped name."
     ),
 ]
+WorldOption = Annotated[
+    str, typer.Option("--world", metavar="WORLD", help="A world.yaml, or a shipped name.")
+]
 PluginOption = Annotated[
     list[str] | None,
     typer.Option("--plugin", metavar="FILE", help="A Python file with your own terms; it is run."),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from simreal_deploy.cli.options import PluginOption, RobotOption, positive
+from simreal_deploy.cli.options import PluginOption, RobotOption, WorldOption, positive
 
 
 def run_command(
@@ -14,6 +14,8 @@ def run_command(
     ],
     robot: RobotOption,
     driver: Annotated[str, typer.Option(help="What connects to the robot.")] = "mujoco",
+    world: WorldOption = "",
+    seed: Annotated[int, typer.Option(help="Draws the world.")] = 0,
     record: Annotated[str, typer.Option(metavar="DIR", help="A new folder to record to.")] = "",
     start: Annotated[
         bool, typer.Option("--start", help="Stand up and start unasked. Simulation only.")
@@ -43,6 +45,8 @@ def run_command(
         policy=policy,
         robot=robot,
         driver=driver,
+        world=world,
+        seed=seed,
         record=record,
         start=start,
         command=command,

@@ -55,3 +55,9 @@ def split_paths(text: str) -> list[str]:
 def user_path(given: str | Path) -> Path:
     """With `~` expanded; one that names no user is left as it is."""
     return Path(os.path.expanduser(given))  # noqa: PTH111 - pathlib's raises on an unknown user
+
+
+def find_world(given: str | Path) -> Path:
+    """A world's file, from a path or the name of one that ships."""
+    files = (share_folder() / "config/worlds").glob("*.yaml")
+    return _find(given, "world", {file.stem: file for file in files})

@@ -15,6 +15,7 @@ from simreal_deploy.robot.state import SIGNALS, RobotState
 from simreal_deploy.safety.ramp import ease
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.sensors import Sensors
+from simreal_deploy.sim.world import World
 
 CLEARANCE = 0.05  # m under the feet while the joints move to their pose
 
@@ -24,14 +25,18 @@ class MujocoDriver(Simulator):
 
     signals = frozenset(SIGNALS) - {"joint_temperature", "joint_fault"}
 
-    def __init__(self, robot: Robot, settings: Mapping[str, Any]) -> None:
+    def __init__(
+        self, robot: Robot, settings: Mapping[str, Any], world: World | None = None, seed: int = 0
+    ) -> None:
         super().__init__(robot, settings)
         if settings:
             raise InputError("this driver has no settings; remove them")
-        self.plant = Plant(robot)
+        self.plant = Plant(robot, world=world)
+        self.plant.begin(self.plant.resting_pose(), [seed])
         self.assumptions += self.plant.assumptions
-        self._steps = max(1, round(self.period / self.plant.timestep))
-        self.period = self._steps * self.plant.timestep
+        self.period = self.plant.period
+        if self.plant.motors.heated:
+            self.signals = frozenset(SIGNALS)
         self._parked = True
         self._top = self._bottom = np.array(self.truth[:7])
         self._lowered, self._lowering_time = np.inf, 1.0
@@ -43,8 +48,7 @@ class MujocoDriver(Simulator):
         return np.asarray(self.plant.truth[0])
 
     def read(self, state: RobotState) -> bool:
-        self.plant.read(state)
-        return True
+        return bool(self.plant.read(state)[0])
 
     def write(self, command: MotorCommand) -> None:
         if self._parked:
@@ -53,18 +57,15 @@ class MujocoDriver(Simulator):
             self._lowered += self.period / self._lowering_time
             share = ease(2.0 * self._lowered - 1.0)  # the legs get a head start
             self.plant.hold(self._top + share * (self._bottom - self._top))
-        self.plant.apply(command)
-        self.plant.step(self._steps)
+        self.plant.tick(command)
         if self.plant.diverged()[0]:
             raise DriverError("the simulation blew up; shorten the model's time step or lower kp")
 
     def lift(self, pose: Floats) -> None:
         if not self.robot.floating:
             return
-        state = RobotState.zeros(self.robot)
-        self.plant.read(state)
         self._bottom = self.plant.standing_base(pose, self.truth[:2])
-        self._top = self.plant.standing_base(state.joint_pos, self.truth[:2])
+        self._top = self.plant.standing_base(self.plant.exact.joint_pos[0], self.truth[:2])
         self._top[2] = max(self._top[2], self._bottom[2]) + CLEARANCE
         self._lowered = np.inf
         self.plant.hold(self._top, jump=True)
@@ -80,5 +81,5 @@ class MujocoDriver(Simulator):
             self.plant.release()
 
     def sensors(self, specs: Mapping[str, Sensor]) -> Callable[[], dict[str, Floats]]:
-        sensors, qpos = Sensors(self.robot, self.plant.model, specs), self.plant.batch.bind("qpos")
-        return lambda: sensors.read(qpos[0])
+        sensors = Sensors(self.robot, self.plant.model, specs)
+        return lambda: sensors.of(self.plant.batch, 0)

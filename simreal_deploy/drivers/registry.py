@@ -4,15 +4,17 @@ from importlib.metadata import EntryPoint, entry_points
 
 from simreal_deploy.common.errors import InputError, located, one_line, unknown
 from simreal_deploy.drivers.driver import Driver, Simulator
+from simreal_deploy.drivers.mujoco_driver import MujocoDriver
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.safety.profile import Profile
+from simreal_deploy.sim.world import World
 
 GROUP = "simreal_deploy.drivers"
 _OWN = {"mujoco": "simreal_deploy.drivers.mujoco_driver:MujocoDriver"}
 
 
-def make_driver(name: str, robot: Robot) -> Driver:
-    """A driver that is not yet open."""
+def make_driver(name: str, robot: Robot, world: str = "", seed: int = 0) -> Driver:
+    """A driver that is not yet open. `world` is a simulation's, and `seed` draws it."""
     known = {point.name: point for point in entry_points(group=GROUP)}
     known |= {own: EntryPoint(own, target, GROUP) for own, target in _OWN.items()}
     if name not in known:
@@ -25,10 +27,15 @@ def make_driver(name: str, robot: Robot) -> Driver:
     if not (isinstance(kind, type) and issubclass(kind, Driver)):
         problem = f"{known[name].value} must be a subclass of simreal_deploy.Driver"
         raise InputError(problem, field="driver")
+    if world and not issubclass(kind, MujocoDriver):
+        raise InputError(f"is for the simulated robot; leave it out with {name}", field="world")
     if not issubclass(kind, Simulator):
         _require_limits(robot)
+    settings = robot.file.drivers.get(name, {})
     with located(robot.path, f"drivers.{name}"):
-        return kind(robot, robot.file.drivers.get(name, {}))
+        if issubclass(kind, MujocoDriver):
+            return kind(robot, settings, World.load(world), seed)
+        return kind(robot, settings)
 
 
 def _require_limits(robot: Robot) -> None:

@@ -22,6 +22,11 @@ def keep_bundle(bundle: Bundle, recording: Path) -> None:
         _write(recording / BUNDLE_FOLDER / path.relative_to(bundle.folder), path.read_bytes())
 
 
+def keep_world(path: Path, recording: Path) -> None:
+    """Under sim/, with all else that only a simulator knows."""
+    _copy(path, recording / "sim/world.yaml")
+
+
 def keep_robot(robot: Robot, recording: Path) -> None:
     folder = recording / ROBOT_FOLDER
     files = {Path(os.path.normpath(place)): path for place, path in robot.source.files.items()}

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import TypeVar
 
+import numpy as np
+
 from simreal_deploy.common.arrays import Floats
 
 Scalar = TypeVar("Scalar", float, Floats)
@@ -61,3 +63,20 @@ def heading(quat: Iterable[float]) -> float:
 
 def yawed(angle: float) -> tuple[float, float, float, float]:
     return math.cos(angle / 2), 0.0, 0.0, math.sin(angle / 2)
+
+
+def from_vector(vector: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """The turn about a vector by its length."""
+    x, y, z = vector
+    half = 0.5 * np.sqrt(x * x + y * y + z * z) + 1e-300
+    scale = 0.5 * np.sin(half) / half
+    return np.cos(half), scale * x, scale * y, scale * z
+
+
+def from_euler(angles: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Roll about x, then pitch about y, then yaw about z, all of them fixed axes."""
+    roll, pitch, yaw = (
+        from_vector(np.multiply.outer(unit, angle))
+        for unit, angle in zip(np.eye(3), angles, strict=True)
+    )
+    return multiply(yaw, multiply(pitch, roll))

@@ -14,6 +14,8 @@ _ARGUMENTS = {
     "policy": "A bundle's folder, or the name of one that ships.",
     "robot": "A robot.yaml, an MJCF or URDF file, or the name of a robot that ships.",
     "driver": "What connects to the robot.",
+    "world": "A world.yaml, or the name of one that ships. Simulation only.",
+    "seed": "Draws the world.",
     "record": "A new folder for the recording.",
     "start": "Stand up and start the policy unasked. Simulation only.",
     "command": "Such as 0.5,0,0. It holds until an operator sends another.",

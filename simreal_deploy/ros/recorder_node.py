@@ -8,11 +8,11 @@ from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from std_msgs.msg import String
 
 from simreal_deploy.common.errors import Exit
-from simreal_deploy.common.share import user_path
+from simreal_deploy.common.share import find_world, user_path
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.policy.bundle import Bundle
 from simreal_deploy.recording.bag_writer import BagWriter, Channel, Message
-from simreal_deploy.recording.provenance import keep_bundle, keep_robot
+from simreal_deploy.recording.provenance import keep_bundle, keep_robot, keep_world
 from simreal_deploy.recording.recorder import Recorder
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros import conversions, runner, topics
@@ -32,6 +32,7 @@ class RecorderNode(runner.Program):
         self._folder = user_path(self.required("record", "the recording's new folder"))
         policy = self.parameter("policy", "", "the bundle to keep in the recording")
         robot = self.parameter("robot", "", "the robot to keep in the recording")
+        world = self.parameter("world", "", "the world to keep in the recording")
         stamped = self.parameter("stamped_cmd_vel", False, "cmd_vel is a TwistStamped")
         bundle, loaded = policy and Bundle.load(policy), robot and Robot.load(robot)
         recorded = topics.recorded(stamped_cmd_vel=stamped)
@@ -41,6 +42,8 @@ class RecorderNode(runner.Program):
                 keep_bundle(bundle, self._folder)
             if isinstance(loaded, Robot):
                 keep_robot(loaded, self._folder)
+            if world:
+                keep_world(find_world(world), self._folder)
         except OSError as error:
             self.log.error(f"{self._folder}: cannot keep the bundle and robot ({error.strerror})")
         self._recorder = Recorder(writer)

@@ -39,6 +39,8 @@ class RobotNode(runner.Program):
             autostart=self.parameter("start", False, "stand and start unasked; simulation only"),
             duration=self.parameter("duration", 0.0, "s of running policy; 0 for no end") or None,
             lockstep=self.parameter("lockstep", False, "wait for each command; simulation only"),
+            world=self.parameter("world", "", "a world's file or name; simulation only"),
+            seed=abs(int(self.parameter("seed", 0.0, "draws the world"))),
         )
         self._awaits_recorder = self.parameter("wait_for_recorder", False, "before `start` acts")
         self._hardware = f"{setup.driver}/{Path(setup.robot).name}"

@@ -43,6 +43,8 @@ class Stack:
     policy: str
     robot: str
     driver: str = "mujoco"
+    world: str = ""
+    seed: int = 0
     record: str = ""
     start: bool = False
     command: str = ""
@@ -59,12 +61,14 @@ class Stack:
         self._check_ros()
         if not 0 <= self.duration < math.inf:
             raise InputError("must be a number of seconds above zero", field="duration")
+        if not 0 <= self.seed < 2**31:
+            raise InputError(f"must be a whole number from 0 to {2**31 - 1}", field="seed")
         if self.record:
             require_free(user_path(self.record))
         robot = Robot.load(self.robot)
         plugins = split_paths(self.plugins)
         policy = Policy.load(self.policy, robot, provider=self.provider, plugins=plugins)
-        driver = make_driver(self.driver, robot)
+        driver = make_driver(self.driver, robot, self.world, self.seed)
         require_simulator(driver, start=self.start, lockstep=self.lockstep)
         with located(policy.bundle.path):
             require_signals(driver, Profile.of(policy, simulated=isinstance(driver, Simulator)))
@@ -103,6 +107,8 @@ class Stack:
             "robot_node": {
                 "robot": self.robot,
                 "driver": self.driver,
+                "world": self.world,
+                "seed": self.seed,
                 "start": self.start,
                 "duration": self.duration,
                 "lockstep": self.lockstep,
@@ -116,7 +122,7 @@ class Stack:
             },
         }
         if self.record:
-            parameters["recorder_node"] = {**common, "record": self.record}
+            parameters["recorder_node"] = {**common, "record": self.record, "world": self.world}
         environment = {
             LAN_VARIABLE: "1" if lan else os.environ.get(LAN_VARIABLE, "0"),
             "OPENBLAS_NUM_THREADS": "1",

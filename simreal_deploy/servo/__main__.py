@@ -29,7 +29,7 @@ def serve(link: Link) -> Ended:
     setup = link.receive(10.0)
     if not isinstance(setup, Setup):
         raise InputError("this process is started by robot_node")
-    driver = make_driver(setup.driver, Robot.load(setup.robot))
+    driver = make_driver(setup.driver, Robot.load(setup.robot), setup.world, setup.seed)
     require_simulator(driver, start=setup.autostart, lockstep=setup.lockstep)
     try:
         driver.open()

@@ -16,6 +16,8 @@ class Setup(NamedTuple):
     duration: float | None = None
     """s of running policy."""
     lockstep: bool = False
+    world: str = ""
+    seed: int = 0
 
 
 class Request(NamedTuple):

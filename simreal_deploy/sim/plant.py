@@ -1,80 +1,162 @@
 """The simulated robot: MuJoCo, with motors that act as firmware does."""
 
+from collections.abc import Iterable
+
 import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
-from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.common.arrays import Flags, Floats, Indices
 from simreal_deploy.common.errors import DriverError, one_line
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
+from simreal_deploy.sim.channel import Channel
+from simreal_deploy.sim.draw import Draw, Seed
+from simreal_deploy.sim.mechanics import apply_mechanics
+from simreal_deploy.sim.motors import Motors
+from simreal_deploy.sim.pushes import Pushes
+from simreal_deploy.sim.readings import Readings
 from simreal_deploy.sim.scene import build_scene
+from simreal_deploy.sim.terrain import shape_terrain
+from simreal_deploy.sim.world import World
 
 TRUTH_SIZE = 13
+_BAD_ACCELERATION = int(mujoco.mjtWarning.mjWARN_BADQACC)
+_NO_STAGE = int(mujoco.mjtStage.mjSTAGE_NONE)
 _VELOCITY_STAGE = int(mujoco.mjtStage.mjSTAGE_VEL)
 
 
 class Plant:
-    """`count` copies of a robot. With one, states and commands need no batch axis."""
+    """`count` copies of a robot in a world. With one, states and commands need no batch axis.
 
-    def __init__(self, robot: Robot, count: int = 1, threads: int = 1) -> None:
-        self.robot = robot
-        self.model, self.assumptions = build_scene(robot)
-        model, joints = self.model, len(robot.joint_names)
+    After `begin`, call `read` and `tick` in turn.
+    """
+
+    def __init__(
+        self, robot: Robot, count: int = 1, threads: int = 1, world: World | None = None
+    ) -> None:
+        self.robot, self.draw = robot, Draw(world or World(), robot, count)
+        self.model, self.assumptions = build_scene(robot, self.draw)
+        model, draw = self.model, self.draw
         self.batch = batch = Batch(model, count, threads, persistent=True)
         self.timestep = float(model.opt.timestep)
+        self.steps = max(1, round(1.0 / (robot.file.servo_rate * self.timestep)))
+        self.period = self.steps * self.timestep
+        """s of a tick: the whole number of physics steps that is nearest to the servo period."""
         self._qpos, self._qvel = batch.bind("qpos"), batch.bind("qvel")
-        self._ctrl = batch.bind("ctrl")[:, -joints:]
-        self._bias = batch.expand("actuator_biasprm")[:, -joints:]
         sensors = batch.bind("sensordata")
         self._measured = sensors[:, :-TRUTH_SIZE]
         self.truth: Floats = sensors[:, -TRUTH_SIZE:]
         """(count, 13) the root's position and quaternion, and its velocities in its own frame."""
-        self._joint_qpos = model.jnt_qposadr[robot.joint_ids]
+        self.exact = RobotState.zeros(robot, (count,))
+        """What perfect sensors would report."""
+        self.motors = Motors(robot, batch, draw, self.exact, stepwise=self.steps == 1)
+        self._readings, self._age = Readings(draw, self.exact), np.zeros(count)
+        self._commands = Channel("command", draw, self.period, count, 5 * len(robot.joint_names))
+        self._states = Channel("state", draw, self.period, count, self.exact.data.shape[1])
+        self._uneven = robot.floating and draw.states("ground_slope", "ground_roughness")
+        pushed = robot.floating and draw.states("push_speed")
+        self._pushes = Pushes(robot, batch, draw, self.period) if pushed else None
+        self._joint_qpos = np.array([model.joint(name).qposadr[0] for name in robot.joint_names])
+        self._probe = mujoco.MjData(model)
         if robot.floating:
             free = model.body_jntadr[robot.root_body]
             self._base = slice(model.jnt_qposadr[free], model.jnt_qposadr[free] + 7)
             self._base_vel = slice(model.jnt_dofadr[free], model.jnt_dofadr[free] + 6)
-        self.place(self._resting_pose())
+        self.place(self.resting_pose())
 
-    def _resting_pose(self) -> Floats:
-        model = self.model
+    def resting_pose(self) -> Floats:
+        model = self.robot.source.model
         keys = [model.key(index).name for index in range(model.nkey)]
         qpos = model.key_qpos[keys.index("home") if "home" in keys else 0] if keys else model.qpos0
-        return np.asarray(np.clip(qpos[self._joint_qpos], *self.robot.joint_range.T))
+        pose = qpos[model.jnt_qposadr[self.robot.joint_ids]]
+        return np.asarray(np.clip(pose, *self.robot.joint_range.T))
 
     def place(self, pose: Floats) -> None:
-        """Begin afresh: at rest in this pose, upright, and just touching the ground."""
-        self.batch.reset()
-        self._qpos[:, self._joint_qpos] = pose
+        """`begin`, with each simulation's number as its seed."""
+        self.begin(pose, range(self.batch.nsim))
+
+    def begin(self, pose: Floats, seeds: Iterable[Seed], ids: Indices | None = None) -> None:
+        """Draw the world for these simulations, or all, and stand them at rest in this pose.
+
+        `pose` is (joints,), or one row for each. A floating robot just touches the ground.
+        """
+        ids, seeds = np.arange(self.batch.nsim) if ids is None else np.asarray(ids), list(seeds)
+        self.draw.redraw(ids, seeds)
+        apply_mechanics(self.robot, self.batch, self.draw, ids)
+        self.batch.reset(ids, stage=_NO_STAGE)
+        if self._uneven:
+            shape_terrain(self.batch, self.draw, ids, seeds)
+        self._qpos[np.ix_(ids, self._joint_qpos)] = pose
         if self.robot.floating:
-            self._qpos[:, self._base] = self.standing_base(pose, self.model.qpos0[self._base][:2])
-        self.batch.forward()
+            place, alike = self.model.qpos0[self._base][:2], pose.ndim == 1 and not self._uneven
+            self._qpos[ids, self._base] = [
+                self.standing_base(self._qpos[index, self._joint_qpos], place, index)
+                for index in (ids[:1] if alike else ids)
+            ]
+        self.motors.reset(ids)
+        self._age[ids] = 0.0
+        self._commands.reset(ids, seeds, np.zeros(1))
+        self._readings.reset(ids, seeds)
+        if self._pushes:
+            self._pushes.reset(ids, seeds)
+        self.batch.forward(ids)
+        self._states.reset(ids, seeds, self._sense()[ids])
+
+    def tick(self, command: MotorCommand) -> None:
+        """Send a command, and let one servo period pass."""
+        commands, count = self._commands, self.batch.nsim
+        commands.send(np.moveaxis(command.data, 0, -2).reshape(-1, commands.held.shape[1]))
+        self.apply(MotorCommand(commands.held.reshape(count, 5, -1).swapaxes(0, 1)))
+        if self._pushes:
+            self._pushes.tick()
+        self.step(self.steps)
 
     def apply(self, command: MotorCommand) -> None:
-        """From now on, each physics step runs the PD law on this command."""
-        target_pos, target_vel, torque, kp, kd = command.data
-        self._ctrl[...] = kp * target_pos + kd * target_vel + torque
-        self._bias[..., 1], self._bias[..., 2] = -kp, -kd
+        """Give the motors a command at once, with none of the world's delay or loss."""
+        self.motors.apply(command)
 
     def step(self, steps: int = 1) -> None:
         try:
             self.batch.step(nstep=steps, stage=_VELOCITY_STAGE)
         except SimulationError as error:
             raise DriverError(f"MuJoCo failed: {one_line(error)}") from None
+        self._age += steps * self.timestep
+        self._states.send(self._sense(steps * self.timestep))
+
+    def _sense(self, elapsed: float = 0.0) -> Floats:
+        self.exact.data[:, : self._measured.shape[1]] = self._measured
+        if elapsed:
+            self.motors.account(elapsed)
+        return self._readings.measure(self.motors.believed_torque(), self._age)
+
+    def height(self) -> Floats:
+        """(count,) m of the root above the ground's plane."""
+        slope = self.draw["ground_slope"] * self._uneven
+        return self.truth[:, 2] - np.tan(slope) * self.truth[:, 0]
 
     def diverged(self) -> Flags:
         """(count,) where the simulation has blown up, which MuJoCo only warns of."""
-        return np.asarray(~(np.abs(self._qvel).max(axis=1) < mujoco.mjMAXVAL))
+        wild = ~(np.abs(self._qvel).max(axis=1) < mujoco.mjMAXVAL)
+        return np.asarray(wild | (self.batch.warning[:, _BAD_ACCELERATION, 1] > 0))
 
-    def read(self, state: RobotState) -> None:
-        """Positions and speeds are current; torque and acceleration are the last step's."""
-        state.data[..., : self._measured.shape[1]] = self._measured
+    def read(self, state: RobotState) -> Flags:
+        """Fill in the newest report that has come, and tell where it came at the last tick.
 
-    def standing_base(self, pose: Floats, place: Floats) -> Floats:
+        Its positions and speeds are of that tick's end; torque and acceleration of its last step.
+        """
+        state.data = self._states.held
+        return self._states.fresh
+
+    def standing_base(self, pose: Floats, place: Floats, index: int = 0) -> Floats:
         """The upright base pose, above (x, y), at which this joint pose just clears the ground."""
-        model, data = self.model, mujoco.MjData(self.model)
+        model, data = self.model, self._probe
+        data.qpos[:] = model.qpos0
+        data.mocap_pos[:], data.mocap_quat[:] = (
+            self.batch.mocap_pos[index],
+            self.batch.mocap_quat[index],
+        )
         base = data.qpos[self._base]
         data.qpos[self._joint_qpos], base[:2] = pose, place
         own = model.body_rootid[model.geom_bodyid] == self.robot.root_body
@@ -87,7 +169,8 @@ class Plant:
             return bool((pairs[:, 0] != pairs[:, 1]).any())
 
         # Come down in steps before bisecting: far below thin ground, nothing touches either.
-        start, stride = float(base[2]), 0.1
+        rise = np.tan(self.draw["ground_slope"][index]) * place[0] * self._uneven
+        start, stride = float(base[2] + rise), 0.1
         heights = np.arange(start + 2.0, start - 2.0, -stride)
         low = next((float(height) for height in heights if touches(height)), None)
         if low is None:
@@ -101,13 +184,18 @@ class Plant:
         return np.array(base)
 
     def hold(self, base: Floats, *, jump: bool = False) -> None:
-        """Weld the base to this pose; with `jump`, put it there first."""
-        self.batch.bind("mocap_pos")[:, -1] = base[:3]
-        self.batch.bind("mocap_quat")[:, -1] = base[3:]
+        """Weld the base to this pose, or to a row for each; with `jump`, put it there first."""
+        self.batch.bind("mocap_pos")[:, -1] = base[..., :3]
+        self.batch.bind("mocap_quat")[:, -1] = base[..., 3:]
         self.batch.bind("eq_active")[:, -1] = 1
         if jump:
             self._qpos[:, self._base], self._qvel[:, self._base_vel] = base, 0.0
-            self.batch.forward()
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Make the readings current, after the batch's state has been written to."""
+        self.batch.forward()
+        self._states.reset(np.arange(self.batch.nsim), None, self._sense())
 
     def release(self) -> None:
         self.batch.bind("eq_active")[:, -1] = 0

@@ -4,8 +4,13 @@ import mujoco
 import numpy as np
 
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.sim.draw import Draw
+from simreal_deploy.sim.terrain import fit_terrain
 
 PREFIX = "simreal/"
+PLAY = PREFIX + "play/"
+MIN_ROTOR = 1e-4  # kg m^2: with backlash, a motor needs an inertia of its own
+NO_LIMIT = 1e9  # N m
 _SET_ASIDE = 30  # the actuator group that the model's own motors move to, switched off
 # Scenes tuned for GPU training stop the solver after a step or two, and then blow up under
 # another integrator. It ends early once it has converged, so a higher cap costs little.
@@ -19,7 +24,7 @@ _INHERITED = (
 _Sensor, _Object = mujoco.mjtSensor, mujoco.mjtObj
 
 
-def build_scene(robot: Robot) -> tuple[mujoco.MjModel, list[str]]:
+def build_scene(robot: Robot, draw: Draw | None = None) -> tuple[mujoco.MjModel, list[str]]:
     """The model to simulate, and what was assumed in making it.
 
     Its last actuators are one motor a joint. Its sensors are the start of `RobotState.data`,
@@ -28,15 +33,21 @@ def build_scene(robot: Robot) -> tuple[mujoco.MjModel, list[str]]:
     spec, notes = robot.source.spec.copy(), []
     root = spec.bodies[robot.root_body]
     root.name = root.name or PREFIX + "root"
-    _fit_motors(spec, robot)
+    for key in spec.keys:  # they would not fit the joints and bodies that are added
+        spec.delete(key)
+    _fit_motors(spec, robot, bounded=bool(draw and draw.states("joints.", "battery.")))
     _fit_sensors(spec, robot, root)
     if robot.source.is_urdf:
         notes += _ignore_overlaps(spec, robot.source.model)
     if robot.floating:
-        _fit_hold(spec, root)
         if not _has_ground(robot.source.model):
             _fit_floor(spec)
             notes.append("the model has no ground, so the robot stands on a plane at z = 0")
+        if draw and draw.states("ground_slope", "ground_roughness"):
+            fit_terrain(spec, draw)
+        _fit_hold(spec, root)
+    if draw and draw.states("joints.backlash"):
+        _fit_play(spec, robot, draw.covered("joints.backlash"))
 
     option = spec.option
     # The one integrator that takes the motors' damping implicitly, as stiff gains need.
@@ -49,11 +60,13 @@ def build_scene(robot: Robot) -> tuple[mujoco.MjModel, list[str]]:
     option.disableflags = (option.disableflags & ~needed) | int(bits.mjDSBL_AUTORESET)
     scene = spec.compile()
     if robot.file.damping_is_motor_kd:
-        scene.dof_damping[scene.jnt_dofadr[robot.joint_ids]] = 0.0
+        scene.dof_damping[[scene.joint(name).dofadr[0] for name in robot.joint_names]] = 0.0
+    if draw and draw.states("bodies.", "ground_slope"):  # shortcuts that assume the model's frames
+        scene.body_sameframe[:] = scene.geom_sameframe[:] = scene.site_sameframe[:] = 0
     return scene, notes
 
 
-def _fit_motors(spec: mujoco.MjSpec, robot: Robot) -> None:
+def _fit_motors(spec: mujoco.MjSpec, robot: Robot, *, bounded: bool) -> None:
     """Each gives `ctrl - kp q - kd dq`, up to the model's own torque limit."""
     for indices in robot.source.actuators().values():
         for index in indices:
@@ -67,8 +80,8 @@ def _fit_motors(spec: mujoco.MjSpec, robot: Robot) -> None:
         for field in _INHERITED:
             setattr(motor, field, getattr(plain, field))
         motor.biastype = mujoco.mjtBias.mjBIAS_AFFINE
-        motor.ctrllimited, motor.forcelimited = False, bool(np.isfinite(limit))
-        motor.forcerange = [-limit, limit] if np.isfinite(limit) else [0, 0]
+        motor.ctrllimited, motor.forcelimited = False, bounded or bool(np.isfinite(limit))
+        motor.forcerange = np.clip([-limit, limit], -NO_LIMIT, NO_LIMIT)
 
 
 def _fit_sensors(spec: mujoco.MjSpec, robot: Robot, root: mujoco.MjsBody) -> None:
@@ -86,6 +99,19 @@ def _fit_sensors(spec: mujoco.MjSpec, robot: Robot, root: mujoco.MjsBody) -> Non
         for name in kinds:
             kind = getattr(_Sensor, f"mjSENS_{name}")
             spec.add_sensor(type=kind, objtype=_Object.mjOBJ_SITE, objname=site)
+
+
+def _fit_play(spec: mujoco.MjSpec, robot: Robot, joints: list[int]) -> None:
+    """A second joint on each one's axis, free between two stops."""
+    for name in (robot.joint_names[joint] for joint in joints):
+        motor = spec.joint(name)
+        motor.armature = max(motor.armature, MIN_ROTOR)
+        play = motor.parent.add_joint(name=PLAY + name, type=motor.type, pos=motor.pos)
+        play.axis, play.limited, play.range = motor.axis, True, [-1.0, 1.0]
+        play.armature = play.frictionloss = play.ref = play.margin = 0.0
+        play.damping, play.stiffness = 0 * motor.damping, 0 * motor.stiffness
+        play.solref_limit = [2 * spec.option.timestep, 1.0]
+        play.solimp_limit = [0.99, 0.999, 1e-4, 0.5, 2.0]
 
 
 def _has_ground(model: mujoco.MjModel) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 import mujoco
 import numpy as np
+from mujoco.batch import Batch
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, located, unknown
@@ -33,6 +34,12 @@ class Sensors:
             with located(field=f"inputs.{name}.simulate"):
                 scan, contacts = spec.height_scan, spec.contacts or []
                 self._readers[name] = self._scanner(scan) if scan else self._toucher(contacts)
+
+    def of(self, batch: Batch, index: int) -> dict[str, Floats]:
+        """For one of a plant's simulations, on its own ground."""
+        self._data.mocap_pos[:] = batch.mocap_pos[index]
+        self._data.mocap_quat[:] = batch.mocap_quat[index]
+        return self.read(batch.qpos[index])
 
     def read(self, qpos: Floats) -> dict[str, Floats]:
         self._data.qpos[:] = qpos

@@ -25,6 +25,7 @@ class Arm:
         path = []
         for _ in range(round(seconds / 0.002)):
             self.plant.read(self.state)
+            self.state.joint_fault = not powered
             self.state.time += 0.002
             self.guard.sense(self.state.time, self.state)
             self.guard.submit(self.answer)
@@ -48,9 +49,7 @@ def test_stop_does_not_carry_on_to_a_distant_target(tmp_path):
 
 def test_an_arm_that_has_fallen_with_failed_motors_does_not_spring_back(tmp_path):
     arm = Arm(tmp_path, 60)
-    arm.state.joint_fault = 1
     assert arm.wait(4, powered=False)[-1] > 1.4
-    arm.state.joint_fault = 0
     assert np.ptp(arm.wait(1)) < 0.05
 
 

@@ -107,7 +107,7 @@ def test_base_signals_are_in_the_imus_frame(tmp_path, imu, yaw, velocity, rate):
     plant, half = Plant(write_robot(tmp_path, WALKER, imu=imu)), np.sqrt(0.5)
     plant.batch.bind("qpos")[0, :7] = [3, 4, 5, half, 0, 0, half]
     plant.batch.bind("qvel")[0, :6] = [1, 0, 0, 2, 0, 0]
-    plant.batch.forward()
+    plant.refresh()
     state, angle = state_of(plant), np.radians(yaw) / 2
     assert state.base_quat == pytest.approx([np.cos(angle), 0, 0, np.sin(angle)])
     assert state.base_lin_vel == pytest.approx(velocity)

@@ -1,0 +1,50 @@
+"""A link that delays, shuffles and loses messages. The receiver keeps the newest that has come."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Flags, Floats, Indices
+from simreal_deploy.sim.draw import Draw, Seed, Stream
+
+
+class Channel:
+    """With a delay of two periods, what is sent at tick 5 is `held` after `send` at tick 7."""
+
+    def __init__(self, name: str, draw: Draw, period: float, count: int, size: int) -> None:
+        keys = [f"{name}_{part}" for part in ("delay", "jitter", "loss")]
+        self._delay, self._jitter, self._loss = (draw[key] for key in keys)
+        self._period, self._ideal = period, not draw.states(*keys)
+        self._chance = Stream(name, count, 2, normal=False) if draw.states(*keys[1:]) else None
+        self._depth = round((draw.highest(keys[0]) + draw.highest(keys[1])) / period) + 2
+        self._sent = np.zeros((self._depth, count, size))
+        self._due = np.full((self._depth, count), -1)  # the newest message to come at each tick
+        self._newest, self._all, self._tick = np.full(count, -1), np.arange(count), 0
+        self.held: Floats = np.zeros((count, size))
+        self.fresh: Flags = np.ones(count, bool)
+        """Where a newer message came at the last `send`."""
+
+    def reset(self, ids: Indices, seeds: Sequence[Seed] | None, held: Floats) -> None:
+        """Drop what is under way."""
+        self._due[:, ids], self._newest[ids] = -1, -1
+        self.held[ids], self.fresh[ids] = held, True
+        if self._chance and seeds is not None:
+            self._chance.seed(ids, seeds)
+
+    def send(self, messages: Floats) -> None:
+        if self._ideal:
+            self.held[...] = messages
+            return
+        tick, slot = self._tick, self._tick % self._depth
+        self._tick += 1
+        self._sent[slot] = messages
+        delay, kept = self._delay, self._all
+        if self._chance:
+            late, lost = self._chance.next().T
+            delay, kept = delay + late * self._jitter, np.flatnonzero(lost >= self._loss)
+        arrival = tick + (delay[kept] / self._period + 0.5 + 1e-9).astype(int)
+        self._due[arrival % self._depth, kept] = tick
+        self.fresh = self._due[slot] > self._newest
+        come = np.flatnonzero(self.fresh)
+        self._newest[come] = self._due[slot, come]
+        self.held[come] = self._sent[self._newest[come] % self._depth, come]

@@ -1,0 +1,77 @@
+"""Puts a world's masses, joints and contacts into the model of each simulation."""
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+from simreal_deploy.common.arrays import Floats, Indices
+from simreal_deploy.common.errors import InputError
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.sim.draw import Draw
+from simreal_deploy.sim.scene import PLAY
+
+_JOINT_FIELDS = {
+    "joints.armature": "dof_armature",
+    "joints.damping": "dof_damping",
+    "joints.friction": "dof_frictionloss",
+}
+
+
+def apply_mechanics(robot: Robot, batch: Batch, draw: Draw, ids: Indices) -> None:
+    model, names = batch.model, robot.joint_names
+    dofs = [model.joint(name).dofadr[0] for name in names]
+    for key, field in _JOINT_FIELDS.items():
+        if draw.states(key) or batch.expanded(field) is not None:
+            values = np.where(np.isnan(draw[key][ids]), getattr(model, field)[dofs], draw[key][ids])
+            batch.expand(field)[np.ix_(ids, dofs)] = values
+    for place, name in enumerate(names if draw.states("joints.backlash") else ()):
+        if (joint := mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_JOINT, PLAY + name)) >= 0:
+            play = np.maximum(draw["joints.backlash"][ids, place], 1e-9)
+            batch.expand("jnt_range")[ids, joint] = np.outer(play, [-0.5, 0.5])
+    # MuJoCo mixes the values of two geoms, so both have to be given the ground's.
+    for kind in ("geom", "pair") if model.npair else ("geom",):
+        if draw.states("ground_friction"):
+            sliding = slice(2 if kind == "pair" else 1)
+            batch.expand(f"{kind}_friction")[ids, :, sliding] = draw["ground_friction"][
+                ids, None, None
+            ]
+        if draw.states("ground_softness"):
+            solref = batch.expand(f"{kind}_solref")
+            solref[ids, :, 0], solref[ids, :, 1] = draw["ground_softness"][ids, None], 1.0
+    if draw.states("bodies."):
+        _apply_bodies(batch, draw, ids)
+    if draw.states("bodies.", "joints.armature"):
+        batch.set_const(ids)
+
+
+def _apply_bodies(batch: Batch, draw: Draw, ids: Indices) -> None:
+    model, bodies = batch.model, draw.body_ids
+    where, scale = np.ix_(ids, bodies), draw["bodies.mass_scale"][ids]
+    own, added = model.body_mass[bodies] * scale, draw["bodies.added_mass"][ids]
+    mass, offset = own + added, draw["bodies.payload_offset"][ids]
+    if (gone := (mass <= 0) & (added != 0)).any():
+        name = model.body(bodies[gone.any(axis=0).argmax()]).name
+        problem = f"takes all the mass from {name}; raise it"
+        raise InputError(problem, file=draw.world.path, field="bodies.added_mass")
+    share = added / np.maximum(mass, 1e-12)
+    moments = model.body_inertia[bodies] * (scale * draw["bodies.inertia_scale"][ids])[..., None]
+    if draw.states("bodies.payload_offset"):
+        quats = np.broadcast_to(model.body_iquat[bodies], (*mass.shape, 4)).copy()
+        for at in map(tuple, np.argwhere((added != 0) & offset.any(axis=-1))):
+            moments[at], quats[at] = _loaded(
+                moments[at], quats[at], own[at] * share[at], offset[at]
+            )
+        batch.expand("body_iquat")[where] = quats
+    centre = model.body_ipos[bodies] + draw["bodies.com_offset"][ids] + share[..., None] * offset
+    for field, values in (("body_mass", mass), ("body_inertia", moments), ("body_ipos", centre)):
+        batch.expand(field)[where] = values
+
+
+def _loaded(moments: Floats, quat: Floats, reduced: float, offset: Floats) -> tuple[Floats, Floats]:
+    """Principal moments and axes with a point mass; `reduced` is the two masses' reduced mass."""
+    axes, turned = np.zeros((3, 3)), np.zeros(4)
+    mujoco.mju_quat2Mat(axes.ravel(), quat)
+    point = reduced * (offset @ offset * np.eye(3) - np.outer(offset, offset))
+    values, vectors = np.linalg.eigh(axes @ np.diag(moments) @ axes.T + point)
+    mujoco.mju_mat2Quat(turned, (vectors * np.linalg.det(vectors)).ravel())
+    return np.maximum(values, 1e-9), turned

@@ -1,0 +1,48 @@
+"""The laws of motors, gears, heat and batteries. Arguments are arrays that broadcast."""
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+
+COPPER_COEFFICIENT = 0.00393  # of its resistance at 20 C, for each kelvin
+
+
+def torque_range(
+    speed: Floats, stall: Floats, no_load: Floats, limit: Floats
+) -> tuple[Floats, Floats]:
+    """A DC motor's lowest and highest torque at a speed."""
+    share = speed / no_load
+    low, high = stall * (-1.0 - share), stall * (1.0 - share)
+    return np.minimum(np.maximum(low, -limit), limit), np.minimum(np.maximum(high, -limit), limit)
+
+
+def friction_budget(
+    speed: Floats, torque: Floats, coulomb: Floats, static: Floats, stribeck: Floats, load: Floats
+) -> Floats:
+    """The most torque that dry friction can give."""
+    return coulomb + static * np.exp(-np.square(speed / stribeck)) + load * np.abs(torque)
+
+
+def copper_heat(torque: Floats, loss: Floats, temperature: Floats) -> Floats:
+    """W."""
+    return loss * np.square(torque) * (1.0 + COPPER_COEFFICIENT * (temperature - 20.0))
+
+
+def warmed(
+    temperature: Floats,
+    heat: Floats,
+    ambient: Floats,
+    capacity: Floats,
+    cooling: Floats,
+    time: float,
+) -> Floats:
+    """The temperature after `time` at a steady heat, exactly."""
+    settled = ambient + heat * cooling / capacity
+    return settled + (temperature - settled) * np.exp(-time / cooling)
+
+
+def battery_current(power: Floats, open_voltage: Floats, resistance: Floats) -> Floats:
+    """A, for this power at the terminals, or for the most that the battery can give."""
+    root = np.sqrt(np.maximum(np.square(open_voltage) - 4.0 * resistance * power, 0.0))
+    at_most = open_voltage / np.maximum(2.0 * resistance, 1e-12)
+    return np.minimum(2.0 * power / (open_voltage + root), at_most)

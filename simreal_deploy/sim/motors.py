@@ -1,0 +1,145 @@
+"""The simulated motors: firmware, gears, heat, and the battery that feeds them."""
+
+import numpy as np
+from mujoco.batch import Batch
+
+from simreal_deploy.common.arrays import Floats, Indices
+from simreal_deploy.common.errors import InputError
+from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.state import RobotState
+from simreal_deploy.sim import motor_laws
+from simreal_deploy.sim.draw import Draw
+from simreal_deploy.sim.scene import NO_LIMIT
+
+RATED_TEMPERATURE = 25.0  # C, at which a motor has its full torque
+RESTART_BELOW = 10.0  # K under its shutdown temperature
+OVERHEATED = 1.0  # the code that it reports until then
+_HEAT = ("joints.copper_loss", "joints.temperature", "joints.shutdown_temperature")
+
+
+class Motors:
+    """Call `apply` before each servo period and `account` after it."""
+
+    def __init__(
+        self, robot: Robot, batch: Batch, draw: Draw, exact: RobotState, *, stepwise: bool
+    ) -> None:
+        """`stepwise`: a servo period is one physics step."""
+        self._stepwise = stepwise
+        self._draw, self._exact, joints = draw, exact, len(robot.joint_names)
+        self._ctrl = batch.bind("ctrl")[:, -joints:]
+        self._bias = batch.expand("actuator_biasprm")[:, -joints:]
+        self._limit = np.minimum(robot.model_max_torque, NO_LIMIT)
+        self.heated = draw.states(*_HEAT)
+        self._powered = draw.states("battery.")
+        self._servos = draw.states("joints.servo_kp")
+        self._skewed = draw.states("joints.kp_scale", "joints.kd_scale", "joints.encoder_offset")
+        self._weakened = self.heated or self._powered or draw.states("joints.strength")
+        self._lined = self._powered or draw.states("joints.no_load_speed")
+        if self._weakened or self._lined:
+            self._range = batch.expand("actuator_forcerange")[:, -joints:]
+        self._gritty = draw.states("joints.static_friction", "joints.load_friction")
+        if self._gritty:
+            self._dofs = np.array([batch.model.joint(n).dofadr[0] for n in robot.joint_names])
+            self._friction = batch.expand("dof_frictionloss")
+        self._coulomb, self._stall = np.zeros((2, *self._ctrl.shape))
+        self.gain: Floats = np.ones(self._ctrl.shape)
+        """Torque given, over the torque that the firmware believes in."""
+        self.charge, self.voltage = np.ones((2, len(self._ctrl)))
+
+    def reset(self, ids: Indices) -> None:
+        """After the world has been drawn, and put into the model."""
+        draw, exact = self._draw, self._exact
+        exact.joint_temperature[ids] = draw["joints.temperature"][ids] * self.heated
+        exact.joint_fault[ids] = self._bias[ids] = 0.0
+        self.gain[ids] = 1.0
+        self.charge[ids] = draw["battery.charge"][ids]
+        self.voltage[ids] = self._open_voltage()[ids]
+        stall = draw["joints.stall_torque"][ids]
+        self._stall[ids] = np.where(np.isnan(stall), self._limit, stall)
+        if ((self._stall[ids] == NO_LIMIT) & np.isfinite(draw["joints.no_load_speed"][ids])).any():
+            problem = "needs a stall_torque where the model has no torque limit; add one"
+            raise InputError(problem, file=draw.world.path, field="joints.no_load_speed")
+        if self._gritty:
+            self._coulomb[ids] = self._friction[np.ix_(ids, self._dofs)]
+
+    def apply(self, command: MotorCommand) -> None:
+        """From now on, each physics step runs the PD law on this command."""
+        draw, exact = self._draw, self._exact
+        target_pos, target_vel, torque, kp, kd = command.data
+        if self._servos:
+            servo, on = draw["joints.servo_kp"] > 0, kp > 0
+            kp = np.where(servo, on * draw["joints.servo_kp"], kp)
+            kd = np.where(servo, draw["joints.servo_kd"], kd)
+            target_vel, torque = target_vel * ~servo, torque * ~servo
+        if self._skewed:
+            kp, kd = kp * draw["joints.kp_scale"], kd * draw["joints.kd_scale"]
+            target_pos = target_pos - draw["joints.encoder_offset"]
+        drive = kp * target_pos + kd * target_vel + torque
+        if self._weakened:
+            self.gain = gain = self._gain()
+            drive, kp, kd = drive * gain, kp * gain, kd * gain
+        self._ctrl[...], self._bias[..., 1], self._bias[..., 2] = drive, -kp, -kd
+        if self._lined:
+            supply = (self.voltage / draw["battery.full_voltage"])[:, None]
+            line = self._stall * supply, draw["joints.no_load_speed"] * supply
+            low, high = motor_laws.torque_range(exact.joint_vel, *line, self._limit)
+            low, high, limit = low * self.gain, high * self.gain, self._limit * self.gain
+            if self._stepwise:  # a changed model costs MuJoCo half a step, so only where it binds
+                asked = drive - kp * exact.joint_pos - kd * exact.joint_vel
+                low, high = np.where(asked < low, low, -limit), np.where(asked > high, high, limit)
+            self._range[..., 0], self._range[..., 1] = low, high
+        elif self._weakened:
+            self._range[..., 0], self._range[..., 1] = -self._limit * gain, self._limit * gain
+        if self._gritty:
+            parts = (
+                draw[f"joints.{n}"] for n in ("static_friction", "stribeck_speed", "load_friction")
+            )
+            self._friction[:, self._dofs] = motor_laws.friction_budget(
+                exact.joint_vel, exact.joint_torque, self._coulomb, *parts
+            )
+
+    def _gain(self) -> Floats:
+        gain = self._draw["joints.strength"].copy()
+        if self.heated:
+            warmth = self._exact.joint_temperature - RATED_TEMPERATURE
+            left = np.maximum(1.0 - self._draw["joints.torque_fade"] * warmth, 0.0)
+            gain = gain * left * (self._exact.joint_fault == 0)
+        return gain * (self.charge > 0)[:, None] if self._powered else gain
+
+    def believed_torque(self) -> Floats:
+        """What the motors work out from their currents."""
+        torque = self._exact.joint_torque
+        return torque / np.maximum(self.gain, 1e-9) if self._weakened else torque
+
+    def heat(self) -> Floats:
+        """(count, joints) W in the windings."""
+        loss, degrees = self._draw["joints.copper_loss"], self._exact.joint_temperature
+        return motor_laws.copper_heat(self.believed_torque(), loss, degrees)
+
+    def power(self) -> Floats:
+        """(count,) W drawn from the supply. A braking motor gives none back."""
+        work = np.maximum(self._exact.joint_torque * self._exact.joint_vel, 0.0)
+        return np.asarray((work + self.heat() if self.heated else work).sum(axis=1))
+
+    def account(self, time: float) -> None:
+        draw, exact = self._draw, self._exact
+        if self._powered:
+            open_voltage, resistance = self._open_voltage(), draw["battery.resistance"]
+            current = motor_laws.battery_current(self.power(), open_voltage, resistance)
+            self.voltage = open_voltage - resistance * current
+            used = current * time / (3600.0 * draw["battery.capacity"])
+            self.charge = np.maximum(self.charge - used, 0.0)
+        if self.heated:
+            body = draw["joints.heat_capacity"], draw["joints.cooling_time"]
+            ambient = draw["ambient_temperature"][:, None]
+            degrees = motor_laws.warmed(exact.joint_temperature, self.heat(), ambient, *body, time)
+            limit = draw["joints.shutdown_temperature"] - RESTART_BELOW * exact.joint_fault
+            exact.joint_temperature, exact.joint_fault = (
+                degrees,
+                np.where(degrees > limit, OVERHEATED, 0.0),
+            )
+
+    def _open_voltage(self) -> Floats:
+        empty = self._draw["battery.empty_voltage"]
+        return empty + self.charge * (self._draw["battery.full_voltage"] - empty)
