@@ -39,8 +39,8 @@ def require_no_noise(trace: Trace, bank: Bank, matches: Matches) -> None:
     if noisy and len(noisy) >= len(loose) / 4 and not find_wave(trace.observation[:, min(noisy)]):
         first = min(noisy)
         problem = (
-            f"is noisy in {spans(noisy)} ({first} is {matches.nearest[first][0]} with noise of "
-            f"{noisy[first]:.2g}); turn off training's observation noise, such as "
+            f"is noisy, at least in {spans(noisy)} ({first} is {matches.nearest[first][0]} with "
+            f"noise of {noisy[first]:.2g}); turn off training's observation noise, such as "
             "`enable_corruption` or `add_noise`, and log again"
         )
         raise InputError(problem, file=trace.path, field="observation")

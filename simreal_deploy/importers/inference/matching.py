@@ -56,7 +56,7 @@ def fit_column(y: Floats, x: Floats, signal: Signal, age: int, exact: float = EX
         agrees = np.abs(np.clip(linear, low, high) - y[age:]) <= tolerance
         if agrees[1:].all():
             filled = bool((np.abs(y[:age] - y[0]) <= tolerance).all())
-            return Fit(signal, age, line, low, high, tolerance, filled and agrees[known].all())
+            return Fit(signal, age, line, low, high, tolerance, filled and all(agrees[known]))
     return None
 
 

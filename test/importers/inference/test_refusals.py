@@ -64,7 +64,7 @@ def test_training_noise_is_called_noise(lab, noise):
         -noise, noise, (300, 3)
     )
     message = refusal(lab, policy, rows, edit=lambda arrays: arrays.pop("input.sensor"))
-    assert "is noisy in columns 3-5 (3 is joint_vel[left] with noise of" in message
+    assert "is noisy, at least in columns 3-5 (3 is joint_vel[left] with noise of" in message
 
 
 FILTERED = {"filter": {"weight": 0.3}, "groups": [{"type": "position"}]}

@@ -80,9 +80,9 @@ class Maker(random.Random):
         elif self.chance(0.25):
             group["clip"] = [-0.45, 0.07] if kind == "position" else [-0.5, 0.5]
         elif self.chance(0.25) and kind == "position":
-            group["rate_limit"] = 7
+            group["rate_limit"] = 5  # low enough to be reached, or no trace shows it
         elif self.chance(0.4):
-            action["clip"] = [-0.4, 0.4]  # tight, as a trace shows only a clip that it reaches
+            action["clip"] = [-0.6, 0.6]
         if self.chance(0.3):
             previous = self.choice(["filtered", "action"])
             action["filter"] = {"weight": self.choice([0.8, 0.6]), "previous": previous}
