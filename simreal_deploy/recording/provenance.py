@@ -24,7 +24,7 @@ def keep_bundle(bundle: Bundle, recording: Path) -> None:
 
 def keep_world(path: Path, recording: Path) -> None:
     """Under sim/, with all else that only a simulator knows."""
-    _copy(path, recording / "sim/world.yaml")
+    _write(recording / "sim/world.yaml", path.read_bytes())
 
 
 def keep_robot(robot: Robot, recording: Path) -> None:

@@ -49,6 +49,10 @@ def build_scene(robot: Robot, draw: Draw | None = None) -> tuple[mujoco.MjModel,
     if draw and draw.states("joints.backlash"):
         _fit_play(spec, robot, draw.covered("joints.backlash"))
 
+    if draw and draw.states("bodies."):  # a shortcut that assumes the model's centres of mass
+        for body in spec.bodies:
+            body.simple = False
+
     option = spec.option
     # The one integrator that takes the motors' damping implicitly, as stiff gains need.
     option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
