@@ -1,0 +1,126 @@
+"""Trains `so101_reach` by imitation: a network learns the joint targets that reach a goal.
+
+A fixed head turns those into a chunk that moves there from the last target at a bounded speed.
+"""
+
+import argparse
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import torch
+from scipy.optimize import least_squares
+
+from simreal_deploy import Policy, Robot
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.importers.policy_text import policy_text
+from simreal_deploy.policy.bundle import checksum
+from simreal_deploy.policy.reference import save_reference
+
+HOME = {"shoulder_pan": 0.0, "shoulder_lift": -0.3, "elbow_flex": 0.5, "wrist_flex": 0.7}
+GOALS = {"x": (0.15, 0.32), "y": (-0.18, 0.18), "z": (0.04, 0.26)}  # m, in the base's frame
+KP = 17.8  # N m/rad: the servo's own loop, as its makers model it
+RATE, CHUNK = 50, 25
+SPEED = 1.5  # rad/s
+EASING = 0.2  # s: the time constant with which a joint arrives
+
+
+def demonstrations(robot: Robot, goals: Floats) -> Floats:
+    """The pose nearest to home that puts the tip on each goal, plus what gravity sags it by."""
+    model, home = robot.source.model, np.array([*HOME.values()])
+    data, count, targets = mujoco.MjData(model), len(HOME), []
+
+    def error(pose: Floats, goal: Floats) -> Floats:
+        data.qpos[:count] = pose
+        mujoco.mj_kinematics(model, data)
+        return np.concatenate([data.body("tip").xpos - goal, 0.004 * (pose - home)])
+
+    for goal in goals:
+        bounds = tuple(0.9 * robot.joint_range[:count].T)
+        data.qpos[:count] = pose = least_squares(error, home, bounds=bounds, args=(goal,)).x
+        mujoco.mj_forward(model, data)
+        targets.append(pose + data.qfrc_bias[:count] / KP - home)
+    return np.array(targets)
+
+
+class Reacher(torch.nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        linear, curve = torch.nn.Linear, torch.nn.Tanh
+        self.aim = torch.nn.Sequential(
+            linear(3, 48), curve(), linear(48, 48), curve(), linear(48, 4)
+        )
+        self.register_buffer("times", torch.arange(1, CHUNK + 1).reshape(-1, 1) / RATE)
+
+    def forward(self, obs: torch.Tensor) -> torch.Tensor:
+        last = obs[:, 3:]
+        gap = self.aim(obs[:, :3]) - last
+        eased = gap * (1 - torch.exp(-self.times / EASING))
+        speed = eased.abs().amax(dim=1, keepdim=True) / self.times
+        return (last + eased * torch.clamp(SPEED / (speed + 1e-6), max=1.0))[None]
+
+
+def fit(network: Reacher, goals: Floats, targets: Floats) -> float:
+    inputs, wanted = torch.tensor(goals).float(), torch.tensor(targets).float()
+    optimiser = torch.optim.LBFGS(network.parameters(), max_iter=800, line_search_fn="strong_wolfe")
+
+    def loss() -> torch.Tensor:
+        optimiser.zero_grad()
+        error = 1e3 * (network.aim(inputs) - wanted).square().mean()
+        error.backward()
+        return error
+
+    optimiser.step(loss)
+    return float((network.aim(inputs) - wanted).detach().abs().max())
+
+
+def write(network: Reacher, folder: Path, middle: Floats, reach: Floats) -> None:
+    folder.mkdir(parents=True)
+    names = {"input_names": ["obs"], "output_names": ["actions"]}
+    onnx_file = folder / "policy.onnx"
+    torch.onnx.export(
+        network, torch.zeros(1, 7), onnx_file, dynamo=False, opset_version=13, **names
+    )
+    gains = {"kp": KP, "kd": 0}
+    goal = {"offset": (0 - middle).round(4).tolist(), "scale": (1 / reach).round(4).tolist()}
+    document = {
+        "format": 1,
+        "source": "training/so101_reach.py",
+        "rate": RATE,
+        "joints": [{"name": name, "default": at, **gains} for name, at in HOME.items()],
+        "held_joints": [{"name": name, **gains} for name in ("wrist_roll", "gripper")],
+        "command": {"kind": "pose", "ranges": {axis: list(ends) for axis, ends in GOALS.items()}},
+        "observations": {
+            "obs": {
+                "terms": [{"term": "command", "select": list(GOALS), **goal}, "last_target_rel"]
+            }
+        },
+        "action": {
+            "chunk": {"length": CHUNK, "every": 5, "ensemble": 0},
+            "groups": [{"type": "position"}],
+        },
+        "sha256": {"policy.onnx": checksum(onnx_file)},
+    }
+    (folder / "policy.yaml").write_text(policy_text(document, []))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output", type=Path, help="the bundle's new folder")
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    if args.output.exists():
+        parser.error(f"{args.output} exists already; name a new folder")
+    torch.manual_seed(args.seed)
+    torch.set_num_threads(1)
+    robot, network, ends = Robot.load("so101"), Reacher(), np.array([*GOALS.values()])
+    middle, reach = ends.mean(axis=1), np.ptp(ends, axis=1) / 2
+    goals = np.random.default_rng(args.seed).uniform(-1.1, 1.1, (1500, 3))
+    worst = fit(network, goals, demonstrations(robot, middle + reach * goals))
+    write(network, args.output, middle, reach)
+    save_reference(Policy.load(args.output, robot))
+    print(f"wrote {args.output}; the worst joint error on the demonstrations is {worst:.3f} rad")
+
+
+if __name__ == "__main__":
+    main()
