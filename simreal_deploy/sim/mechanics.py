@@ -8,6 +8,7 @@ from simreal_deploy.common.arrays import Floats, Indices
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.draw import Draw
+from simreal_deploy.sim.motors import MORE_FRICTION
 from simreal_deploy.sim.scene import PLAY
 
 _JOINT_FIELDS = {
@@ -21,7 +22,7 @@ def apply_mechanics(robot: Robot, batch: Batch, draw: Draw, ids: Indices) -> Non
     model, names = batch.model, robot.joint_names
     dofs = [model.joint(name).dofadr[0] for name in names]
     for key, field in _JOINT_FIELDS.items():
-        if draw.states(key) or batch.expanded(field) is not None:
+        if draw.states(key) or (key == "joints.friction" and draw.states(*MORE_FRICTION)):
             values = np.where(np.isnan(draw[key][ids]), getattr(model, field)[dofs], draw[key][ids])
             batch.expand(field)[np.ix_(ids, dofs)] = values
     for place, name in enumerate(names if draw.states("joints.backlash") else ()):

@@ -15,6 +15,7 @@ from simreal_deploy.sim.scene import NO_LIMIT
 RATED_TEMPERATURE = 25.0  # C, at which a motor has its full torque
 RESTART_BELOW = 10.0  # K under its shutdown temperature
 OVERHEATED = 1.0  # the code that it reports until then
+MORE_FRICTION = ("joints.static_friction", "joints.load_friction")
 _HEAT = ("joints.copper_loss", "joints.temperature", "joints.shutdown_temperature")
 
 
@@ -38,7 +39,7 @@ class Motors:
         self._lined = self._powered or draw.states("joints.no_load_speed")
         if self._weakened or self._lined:
             self._range = batch.expand("actuator_forcerange")[:, -joints:]
-        self._gritty = draw.states("joints.static_friction", "joints.load_friction")
+        self._gritty = draw.states(*MORE_FRICTION)
         if self._gritty:
             self._dofs = np.array([batch.model.joint(n).dofadr[0] for n in robot.joint_names])
             self._friction = batch.expand("dof_frictionloss")

@@ -26,8 +26,12 @@ class Pushes:
         self._generators = [np.random.default_rng(0)] * batch.nsim
 
     def reset(self, ids: Indices, seeds: Sequence[Seed]) -> None:
-        draw, masses = self._draw, self._batch.expanded("body_mass")
-        masses = self._batch.model.body_mass[None] if masses is None else masses[ids]
+        draw, batch = self._draw, self._batch
+        masses = (
+            batch.expand("body_mass")[ids]
+            if draw.states("bodies.")
+            else batch.model.body_mass[None]
+        )
         impulse = masses[:, draw.body_ids].sum(axis=1) * draw["push_speed"][ids]
         self._size[ids] = impulse / (self._length * self._period)
         self._interval[ids] = np.rint(draw["push_interval"][ids] / self._period)

@@ -103,7 +103,8 @@ def test_a_hot_motor_shuts_down_until_it_is_10_k_cooler(wheel):
 def test_a_battery_sags_and_drains(wheel):
     battery = {"full_voltage": 20, "empty_voltage": 20, "resistance": 1, "capacity": 0.01}
     plant = wheel(
-        {"battery": battery}, **HELD | {"heat_capacity": 1e9, "temperature": 20, "copper_loss": 3}
+        {"battery": battery, "ambient_temperature": 20},
+        **HELD | {"heat_capacity": 1e9, "temperature": 20, "copper_loss": 3},
     )
     power = 3 * 5**2 + 5 * run(plant, 1, torque=5).joint_vel[-1, 0]
     current = min(np.roots([1, -20, power]))  # about 5 A, at 15 V

@@ -28,7 +28,7 @@ def test_a_distribution_is_drawn_for_each_joint(tmp_path, value, mean, deviation
 def test_a_name_beats_a_pattern_and_the_rest_keep_the_models(tmp_path):
     joints = {"left": {"armature": 2}, "left|right": {"armature": 1}}
     plant = plant_in(tmp_path, robots.WALKER, joints=joints)
-    assert plant.batch.expanded("dof_armature")[0, 6:].tolist() == [2, 1, 0.01]
+    assert plant.batch.expand("dof_armature")[0, 6:].tolist() == [2, 1, 0.01]
 
 
 def history(plant, seeds, ids=None):
