@@ -5,6 +5,8 @@ import sys
 import typer
 
 from simreal_deploy.cli.check_command import check_command
+from simreal_deploy.cli.demo_command import demo_command
+from simreal_deploy.cli.evaluate_command import evaluate_command
 from simreal_deploy.cli.import_command import import_command
 from simreal_deploy.cli.run_command import run_command
 from simreal_deploy.common.errors import SimrealError
@@ -15,9 +17,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command("demo")(demo_command)
 app.command("import")(import_command)
 app.command("check")(check_command)
 app.command("run")(run_command)
+app.command("evaluate")(evaluate_command)
 
 
 def main() -> None:

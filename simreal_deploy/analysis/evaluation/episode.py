@@ -1,0 +1,38 @@
+"""What is kept of one rollout."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Episode:
+    """A measure is None where the policy, robot or world has no such thing."""
+
+    index: int
+    fell: bool
+    """It ended before its time, for whatever `cause`."""
+    cause: str | None
+    detail: str | None
+    duration: float
+    """s for which the policy ran."""
+    command: list[float]
+    mean_velocity: list[float]
+    """vx and vy in m/s and wz in rad/s, in the root body's frame, once it is under way."""
+    velocity_error: float | None
+    """m/s between the mean velocity and the commanded one, in the plane."""
+    turn_error: float | None
+    """rad/s, likewise."""
+    goal_error: float | None
+    """m from the end effector to the goal, at the end."""
+    peak_torque: list[float]
+    """N m or N, by joint."""
+    torque_margin: float | None
+    """The least share of its torque limit that any joint had left."""
+    clamps: dict[str, float]
+    """By kind of limit, the share of the ticks at which it held back its most clamped joint."""
+    mean_power: float
+    """W."""
+    peak_power: float
+    peak_temperature: float | None
+    """Degrees Celsius."""
+    parameters: dict[str, list[float]]
+    """What each of the world's distributions gave, for each joint or body that it covers."""

@@ -1,0 +1,146 @@
+"""Many simulated robots in step, each with a policy of its own, behind the guard's checks."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_deploy.analysis.evaluation.subject import Subject
+from simreal_deploy.analysis.rehearsal import COLLAPSED
+from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.robot.command import KP, MotorCommand
+from simreal_deploy.robot.state import RobotState
+from simreal_deploy.safety.guard import SETTLE_TIME
+from simreal_deploy.safety.limits import Limits
+from simreal_deploy.safety.modes import Cause
+from simreal_deploy.safety.monitors import Monitors
+from simreal_deploy.servo.exchange import Exchange
+from simreal_deploy.sim.draw import Seed
+from simreal_deploy.sim.plant import Plant
+from simreal_deploy.sim.sensors import Sensors
+from simreal_deploy.sim.world import World
+
+COLLAPSE, DIVERGED = "collapse", "diverged"
+
+
+class Ending(NamedTuple):
+    cause: str
+    """One of the guard's, or `collapse` or `diverged`, which only a simulator sees."""
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.cause}: {self.detail}"
+
+
+class Fleet:
+    """Begins where `start` does: settled in the policy's pose, with the base just let go."""
+
+    def __init__(self, subject: Subject, world: World, seeds: Sequence[Seed]) -> None:
+        robot, profile, count = subject.robot, subject.profile, len(seeds)
+        self.robot, self.policies = robot, subject.policies(count)
+        self.plant = plant = Plant(robot, count, 1, world)
+        self.state = RobotState.zeros(robot, (count,))
+        """What the policies and the guard are told."""
+        self.limits = Limits(robot, (count,))
+        self.alive: Flags = np.ones(count, bool)
+        self.endings: dict[int, Ending] = {}
+        self.ticks = 0
+        self._monitors = Monitors(robot, plant.period, (count,))
+        self._narrator = Monitors(robot, plant.period)
+        for monitors in (self._monitors, self._narrator):
+            monitors.allow_tilt(profile.max_tilt)
+        self._exchange = Exchange(plant.period)
+        self._exchange.begin(profile.period, running=True)
+        self._sensors = Sensors(robot, plant.model, profile.sensors) if profile.sensors else None
+        self._one = RobotState.zeros(robot)
+        self._heard = np.full(count, -np.inf)
+        self.state.time = self._heard  # type: ignore[assignment]
+        stand = subject.policy.stand_command
+        self._wanted = MotorCommand(np.repeat(stand.data[:, None], count, axis=1))
+        self._ended: list[int] = []
+        plant.begin(np.clip(stand.target_pos, *robot.joint_range.T), seeds)
+        contract = subject.policy.contract
+        # A policy with a motion or a tilt limit of its own may be meant to get down.
+        upright = robot.floating and not (contract.motion or contract.guard.max_tilt)
+        self._standing = plant.height() if upright else None
+        self._settle()
+        for policy in self.policies:
+            policy.use_simulated_time()
+            policy.reset()
+
+    @property
+    def time(self) -> float:
+        """s since the start."""
+        return self.ticks * self.plant.period
+
+    def _settle(self) -> None:
+        plant = self.plant
+        if self.robot.floating:
+            plant.hold(plant.truth[:, :7].copy())
+        delays = plant.draw.highest("command_delay") + plant.draw.highest("state_delay")
+        self.ticks = -round((SETTLE_TIME + delays) / plant.period)
+        self._read()
+        with np.errstate(all="ignore"):
+            while self.ticks < 0:
+                self._advance()
+        if self.robot.floating:
+            plant.release()
+        self.limits.clamps[...] = 0
+
+    def tick(self, commands: Floats) -> list[int]:
+        """Let a servo period pass, with a row of `commands` for each. Gives those that it ended."""
+        self._ended = []
+        with np.errstate(all="ignore"):  # a simulation that blows up is ended, below
+            if self._exchange.tick(self.time, self.ticks):
+                self._ask(commands)
+            self._watch(self._advance())
+        return self._ended
+
+    def _ask(self, commands: Floats) -> None:
+        one, states, wanted = self._one, self.state.data, self._wanted.data
+        row, heard = one.data, self._heard.tolist()
+        for index in np.flatnonzero(self.alive).tolist():
+            row[...], one.time = states[index], heard[index]
+            if self._sensors:
+                one.inputs = self._sensors.of(self.plant.batch, index)
+            wanted[:, index] = self.policies[index].step(one, commands[index]).data
+        sound = np.isfinite(wanted).all(axis=0) & (wanted[KP:] >= 0).all(axis=0)
+        for index in np.flatnonzero(~sound.all(axis=1)).tolist():
+            joint = self.robot.joint_names[int(np.argmin(sound[index]))]
+            detail = f"a non-finite value or negative gain for {joint}"
+            self._end(index, Ending(Cause.BAD_COMMAND.value, detail))
+
+    def _advance(self) -> MotorCommand:
+        applied = self.limits.apply(self._wanted, self.state)
+        self.plant.tick(applied)
+        self.ticks += 1
+        self._read()
+        return applied
+
+    def _read(self) -> None:
+        self._heard[self.plant.read(self.state)] = self.time
+
+    def _watch(self, applied: MotorCommand) -> None:
+        causes = self._monitors.update(self.time, self.state, applied, active=True)
+        wrong = diverged = self.plant.diverged()
+        for holds in causes.values():
+            wrong = wrong | holds
+        if self._standing is not None:
+            wrong = wrong | (self.plant.height() < COLLAPSED * self._standing)
+        for index in np.flatnonzero(wrong & self.alive).tolist():
+            cause = next((cause for cause, holds in causes.items() if holds[index]), None)
+            if diverged[index]:
+                detail = "the simulation blew up; shorten the model's time step or lower kp"
+                self._end(index, Ending(DIVERGED, detail))
+            elif cause:
+                self._one.data, self._one.time = self.state.data[index], self._heard[index]
+                detail = self._narrator.explain(cause, self.time, self._one).detail
+                self._end(index, Ending(cause.value, detail))
+            elif self._standing is not None:
+                drop = f"from {self._standing[index]:.2f} m to {self.plant.height()[index]:.2f} m"
+                self._end(index, Ending(COLLAPSE, f"the base sank {drop}"))
+
+    def _end(self, index: int, ending: Ending) -> None:
+        self.alive[index], self.endings[index] = False, ending
+        self._wanted.data[:, index] = 0.0
+        self._ended.append(index)
