@@ -1,0 +1,1 @@
+"""Trains `go2_walk`. See docs/training.md."""

@@ -1,0 +1,76 @@
+"""Trains a Go2 to trot, or fine-tunes a bundle that this trainer wrote."""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+import torch
+
+from simreal_deploy.common.errors import InputError
+from simreal_deploy.sim.world import World
+from training.go2.bundles import read_bundle, write_bundle
+from training.go2.ppo import HORIZON, Lesson, Ppo, between
+from training.go2.walking import Walking
+
+NOISE = (0.35, 0.12)  # of the actions, at the start and the end of a run
+TUNING_NOISE = (0.2, 0.1)
+WARM_UP = 15  # iterations in which the critic, which no bundle holds, learns before it is used
+REPORT_EVERY = 25  # iterations
+
+
+def parse(arguments: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m training.go2", description=__doc__)
+    add = parser.add_argument
+    add("-o", "--output", type=Path, required=True, help="the bundle to write")
+    add("--world", default="go2_training", help="what to randomize (default: %(default)s)")
+    add("--start-from", metavar="BUNDLE", help="a bundle or checkpoint to go on from")
+    add("--checkpoints", type=Path, metavar="DIR", help="keep a bundle here at each report")
+    add("--iterations", type=positive, default=800, help="default: %(default)s")
+    add("--robots", type=positive, default=512, help="simulated at once (default: %(default)s)")
+    add("--threads", type=positive, default=2, help="of the physics (default: %(default)s)")
+    add("--seed", type=int, default=1, help="default: %(default)s")
+    return parser.parse_args(arguments)
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected 1 or more, got {text}")
+    return int(text)
+
+
+def train(options: argparse.Namespace) -> None:
+    torch.set_num_threads(1)  # the sums, and so the result, would depend on the number
+    torch.manual_seed(options.seed)
+    ppo = Ppo(Walking(World.load(options.world), options.robots, options.threads, options.seed))
+    source = f"training.go2, seed {options.seed}, world {Path(options.world).stem}"
+    if tuning := bool(options.start_from):
+        read_bundle(ppo.actor, options.start_from)
+        source += f", from {Path(options.start_from).name}"
+    first_lesson = Lesson.NOTHING if tuning else Lesson.HINT
+    started = time.monotonic()
+    for done in range(1, options.iterations + 1):
+        progress, samples = done / options.iterations, done * options.robots * HORIZON
+        noise = between(*(TUNING_NOISE if tuning else NOISE), progress)
+        figures = ppo.iterate(noise, progress, first_lesson if done <= WARM_UP else Lesson.REWARD)
+        if done % REPORT_EVERY == 0 or done == options.iterations:
+            told = " ".join(f"{name} {value:.3f}" for name, value in figures.items())
+            print(f"{done}/{options.iterations} {time.monotonic() - started:.0f} s: {told}")
+            sys.stdout.flush()
+            if options.checkpoints:
+                folder = options.checkpoints / f"{done:05d}"
+                write_bundle(ppo.actor, folder, f"{source}, {samples:,} samples")
+    write_bundle(ppo.actor, options.output, f"{source}, {samples:,} samples")
+
+
+def main(arguments: list[str] | None = None) -> int:
+    try:
+        train(parse(arguments))
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,86 @@
+"""What makes a good trot."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.robot.robot import Robot
+from training.go2.conventions import POSE, moving
+from training.go2.trot import HEIGHT, LIFT, footfall
+
+TOUCHING = 0.002  # m; a foot below this counts as on the ground
+
+
+class Motion(NamedTuple):
+    """The truth about each robot after a tick. Vectors are in the base's frame."""
+
+    velocity: Floats
+    spin: Floats
+    gravity: Floats
+    height: Floats
+    """(count, 1) m."""
+    joint_pos: Floats
+    joint_vel: Floats
+    torque: Floats
+    foot_place: Floats
+    """(count, 4, 2) m."""
+    foot_height: Floats
+    """(count, 4) m of each sole above the ground."""
+    foot_speed: Floats
+    """(count, 4) m/s over the ground."""
+
+    @property
+    def twist(self) -> Floats:
+        return np.hstack([self.velocity[:, :2], self.spin[:, 2:]])
+
+
+def _squares(values: Floats) -> Floats:
+    return np.square(values).reshape(len(values), -1).sum(axis=1)
+
+
+def tracking(twist: Floats, mean_twist: Floats, command: Floats) -> Floats:
+    """From 0 to 1. The wide bells lead the way; the narrow ones, on the mean, remove a bias."""
+    now, mean = twist - command, mean_twist - command
+    wide = 2 * np.exp(-_squares(now[:, :2]) / 0.25) + np.exp(-_squares(now[:, 2]) / 0.25)
+    narrow = 1.2 * np.exp(-_squares(mean[:, :2]) / 0.02) + 0.8 * np.exp(
+        -_squares(mean[:, 2]) / 0.03
+    )
+    return (wide + narrow) / 5
+
+
+def costs(
+    robot: Robot, motion: Motion, command: Floats, phase: Floats, actions: Floats
+) -> dict[str, Floats]:
+    """`actions` are the last three, oldest first."""
+    place, arch = footfall(command, phase)
+    clearance = np.maximum(motion.foot_height, 0.0)
+    down = clearance < TOUCHING
+
+    low, high = robot.joint_range.T
+    room = np.minimum(motion.joint_pos - low, high - motion.joint_pos)
+    near_limits = (
+        10 * _squares(np.minimum(room - 0.15, 0.0))
+        + 5 * _squares(np.maximum(np.abs(motion.joint_vel) / robot.max_speed - 0.7, 0.0))
+        + 5 * _squares(np.maximum(np.abs(motion.torque) / robot.max_torque - 0.7, 0.0))
+    )
+    return {
+        "lift": 0.7 * _squares(clearance / LIFT - arch),
+        "schedule": 0.06 * np.where(down, arch > 0.2, arch < 0.01).sum(axis=1),
+        "slip": 0.12 * _squares(motion.foot_speed * np.exp(-clearance / 0.015)),
+        "place": 4.0 * _squares(motion.foot_place - place),
+        "tilt": 15.0 * _squares(motion.gravity[:, :2]),
+        "height": 100.0 * _squares(motion.height - HEIGHT),
+        "bounce": 0.7 * _squares(motion.velocity[:, 2]) + 0.05 * _squares(motion.spin[:, :2]),
+        "hips": 0.2 * _squares((motion.joint_pos - POSE)[:, ::3]),
+        "torque": 1e-4 * _squares(motion.torque),
+        "rate": 0.01 * _squares(actions[2] - actions[1]),
+        "jerk": 0.012 * _squares(actions[2] - 2 * actions[1] + actions[0]),
+        "fidget": 0.01 * _squares(motion.joint_vel * (1 - moving(command))),
+        "limits": near_limits,
+    }
+
+
+def reward(tracked: Floats, cost: Floats) -> Floats:
+    """Always above zero, so that falling never pays."""
+    return (0.2 + tracked) * np.exp(-cost)
