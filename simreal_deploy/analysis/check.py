@@ -20,9 +20,9 @@ WALKING_SPEED = 0.5  # m/s
 
 
 def check(
-    policy: Policy, driver: Driver, trace: Trace | None, command: str, duration: float
+    policy: Policy, driver: Driver, trace: Trace | None, command: str, duration: float | None
 ) -> Iterator[Finding]:
-    """`command` and `duration` are the rehearsal's; an empty one is chosen, and 0 skips it."""
+    """`command` and `duration` are the rehearsal's; unset, they are chosen. 0 skips it."""
     order = _command(policy, trace, command)
     mistakes = diagnose(policy, trace) if trace else []
     yield from robot_fit(policy, driver)
@@ -32,9 +32,14 @@ def check(
         yield Finding("warning", "reference", "the bundle keeps none; --save-reference adds them")
     yield timing(policy)
     yield from mistakes
-    if not duration:
-        return
     sensors = Profile.of(policy, simulated=True).sensors
+    if trace and (trace.kp is None or trace.kd is None):
+        yield Finding("warning", "trace", "it lacks kp or kd, so the gains are not all compared")
+    if trace and sensors:
+        text = f"it gives {listed(sensors)} as measured, so `simulate` is not compared"
+        yield Finding("warning", "trace", text)
+    if duration == 0:
+        return
     if unsimulated := [name for name in policy.inputs if name not in sensors]:
         text = f"skipped: the simulator does not supply {listed(unsimulated)}"
         yield Finding("warning", "rehearsal", text)

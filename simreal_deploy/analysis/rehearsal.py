@@ -1,11 +1,12 @@
 """Stands the simulated robot up and runs the policy on it, behind the guard, without ROS."""
 
 import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from simreal_deploy.analysis.finding import Finding, failure, listed
+from simreal_deploy.analysis.finding import Finding, Level, failure, listed
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
@@ -18,7 +19,9 @@ from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo.exchange import Exchange
 from simreal_deploy.servo.requests import Requests
 
-COLLAPSED = 0.45  # of the standing height
+DURATION = 5.0  # s
+AFTER_MOTION = 2.0  # s
+COLLAPSED = 0.45  # of the standing height, or of the lowest that its motion asks for
 OFTEN = 0.1  # of the ticks
 SLUGGISH = 0.5  # of the commanded speed
 
@@ -31,17 +34,39 @@ class Rehearsal:
         self._exchange = Exchange(self._driver.period)
         self._requests = Requests(self._guard, self._driver, self._exchange, self._state)
 
-    def run(self, duration: float) -> list[Finding]:
-        policy, period = self._policy, self._driver.period
-        if policy.motion:  # what follows a motion is not what the policy was trained for
-            duration = min(duration, policy.motion.ticks * policy.period)
+    def run(self, duration: float | None = None) -> list[Finding]:
+        """Unset, `duration` is a few seconds, or the policy's motion and a little more."""
+        policy, ticks = self._policy, self._ticks()
+        length = policy.motion.ticks * policy.period if policy.motion else math.inf
+        duration = duration or (length + AFTER_MOTION if policy.motion else DURATION)
         try:
-            ticks = itertools.islice(self._ticks(), max(2, round(duration / period)))
-            rows = np.array([[*self._driver.truth, *self._state.joint_torque] for _ in ticks])
+            findings = self._span(ticks, min(duration, length))
+            if policy.motion and findings[0].level == "ok":
+                findings.append(self._motion_end(ticks, duration - length))
         except (Refusal, DriverError) as error:
             return [failure("rehearsal", f"did not get through: {error}")]
         finally:
             policy.reset()
+        return findings
+
+    def _motion_end(self, ticks: Iterator[None], time: float) -> Finding:
+        """Training rarely covers it, so a fall here does not show that the bundle is wrong."""
+        motion = self._policy.contract.motion
+        assert motion is not None
+        if time <= 0:
+            return Finding(
+                "warning", "motion_end", f"not reached; {-time:.1f} s of the motion remain"
+            )
+        if motion.at_end == "stop":
+            return Finding("ok", "motion_end", "the guard fades to the safe state")
+        found = self._span(ticks, time)[0]
+        level: Level = "ok" if found.level == "ok" else "warning"
+        return Finding(level, "motion_end", f"with at_end `{motion.at_end}`, {found.text}")
+
+    def _span(self, ticks: Iterator[None], time: float) -> list[Finding]:
+        period = self._driver.period
+        steps = itertools.islice(ticks, max(2, round(time / period)))
+        rows = np.array([[*self._driver.truth, *self._state.joint_torque] for _ in steps])
         at = "at command " + ",".join(f"{value:g}" for value in self._command)
         during = f"{len(rows) * period:.1f} s" + f" {at}" * bool(self._command.size)
         if self._guard.fault:
@@ -75,8 +100,11 @@ class Rehearsal:
 
     def _judge(self, truth: Floats, torques: Floats, during: str) -> Iterator[Finding]:
         robot, contract = self._policy.robot, self._policy.contract
-        upright = robot.floating and not (contract.motion or contract.guard.max_tilt)
-        if upright and truth[:, 2].min() < COLLAPSED * truth[0, 2]:
+        motion, lowest = self._policy.motion, 0.0 if contract.guard.max_tilt else 1.0
+        if motion and contract.motion and contract.motion.anchor:
+            heights = np.array(motion.anchor_poses)[:, 2]
+            lowest = heights.min() / heights[0] if heights[0] > 0 else 1.0
+        if robot.floating and truth[:, 2].min() < COLLAPSED * lowest * truth[0, 2]:
             drop = f"from {truth[0, 2]:.2f} m to {truth[:, 2].min():.2f} m"
             yield failure("rehearsal", f"the base sank {drop} within {during}")
             return

@@ -13,6 +13,7 @@ from simreal_deploy.policy.policy import Policy
 from simreal_deploy.safety.profile import Profile
 
 POSE_SLACK = 0.05  # rad or m: exports round, and some rest against an end stop
+MOTION_SLACK = 0.5  # rad or m: a retargeted motion may overreach
 GAIN_RATIO = 2.0
 _ESTIMATED = ("base_lin_vel", "base_pos")
 
@@ -44,6 +45,13 @@ def hazards(policy: Policy, driver: Driver) -> Iterator[Finding]:
             f"joints: the default pose is up to {excess[outside].max():.2f} outside the range of "
             f"{_named(policy, outside)}; check its unit, order and signs, and the robot's variant",
         )
+    if policy.motion:
+        span = policy.motion.joint_span
+        if (
+            wild := (np.abs(span - np.clip(span, *robot.joint_range.T)) > MOTION_SLACK).any(axis=0)
+        ).any():
+            text = f"motion: it goes far outside the range of {_named(policy, np.asarray(wild))}"
+            yield failure("limits", f"{text}; check its unit and the order of its columns")
     if robot.safe_state == "hold":
         on_hardware, unstated = not isinstance(driver, Simulator), np.isnan(robot.safe_kp)
         remedy = f"set joints.safe_kp and safe_kd in {robot.path}"

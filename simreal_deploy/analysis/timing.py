@@ -20,8 +20,9 @@ def timing(policy: Policy, clock: Callable[[], float] = time.perf_counter) -> Fi
     command, chunks = np.clip(0.0, *policy.command_range), policy.chunks
     allowed, what, remedy = policy.period, "a tick", "use a faster provider, or action chunks"
     if chunks and chunks.spec.background:  # each chunk has to last until the next has come
-        allowed, what = policy.period * chunks.spec.length / 2, "an inference"
-        remedy = "use a faster provider, or longer chunks"
+        ticks = min(chunks.spec.length / 2, chunks.spec.length - (chunks.spec.every or 1))
+        allowed, what = policy.period * ticks, "an inference"
+        remedy = "use a faster provider, longer chunks or a lower `every`"
     elif chunks:
         what, remedy = "an inference", "set `action.chunk.background`"
     times: list[float] = []

@@ -1,5 +1,6 @@
 """simreal check"""
 
+import importlib.util
 import json
 import math
 from pathlib import Path
@@ -21,7 +22,9 @@ def check_command(
         str, typer.Option(help="It has to supply the inputs. Never opened.")
     ] = "mujoco",
     command: Annotated[str, typer.Option(help="For the rehearsal, such as 0.5,0,0.")] = "",
-    duration: Annotated[float, typer.Option(help="s of rehearsal; 0 for none.")] = 5.0,
+    duration: Annotated[
+        float | None, typer.Option(help="s of rehearsal; 0 for none. Unset: 5, or a whole motion.")
+    ] = None,
     provider: Annotated[str, typer.Option(help="onnxruntime's execution provider.")] = "cpu",
     plugin: PluginOption = None,
     save_reference: Annotated[
@@ -38,11 +41,15 @@ def check_command(
     from simreal_deploy.robot.robot import Robot
     from simreal_deploy.traces.trace import Trace
 
-    if not 0 <= duration < math.inf:
+    if not 0 <= (duration or 0) < math.inf:
         raise InputError("must be a number of seconds, or 0 for no rehearsal", field="duration")
     loaded = Robot.load(robot)
     policy = Policy.load(bundle, loaded, provider=provider, plugins=plugin or ())
     logged, link = Trace.read(trace, loaded) if trace else None, make_driver(driver, loaded)
+    if policy.contract.inputs and importlib.util.find_spec("rclpy"):
+        from simreal_deploy.ros.topic_inputs import topic_inputs
+
+        topic_inputs(policy)  # refuses a topic, type or field that the node would
     findings: list[Finding] = []
     assumptions = loaded.assumptions() + link.assumptions
     if save_reference and not reference.save_reference(policy):

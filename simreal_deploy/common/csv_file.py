@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.yaml_file import read_text
 
 MAX_BYTES = 256 << 20
+_COMMENT = re.compile(r"\s*#(?!DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)")  # not an error cell
 
 
 class Table(NamedTuple):
@@ -25,7 +27,7 @@ def read_table(path: Path) -> Table:
     lines = [
         (number, line.strip())
         for number, line in enumerate(read_text(path, MAX_BYTES).splitlines(), 1)
-        if line.strip(' \t,;\x1a"') and not line.lstrip().startswith("#")
+        if line.strip(' \t,;\x1a"') and not _COMMENT.match(line)
     ]
     last = lines[-1][1] if lines else ""
     separator = next((mark for mark in ";\t," if mark in last), " ")

@@ -1,6 +1,7 @@
 """Recognises an export, and makes a bundle of it."""
 
 import dataclasses
+import os
 import shutil
 import sys
 import tempfile
@@ -45,7 +46,7 @@ def import_policy(
     notify: Callable[[str], None] = _to_stderr,
 ) -> Imported:
     """Write a bundle to `output`, which must be new. On an error, nothing is written."""
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+    if os.path.lexists(output) and (not output.is_dir() or any(output.iterdir())):
         raise InputError("exists already; choose a new folder, or remove it", file=output)
     overrides = dataclasses.replace(overrides or Overrides())  # with no flag taken yet
     with tempfile.TemporaryDirectory(prefix="simreal-import-") as scratch:

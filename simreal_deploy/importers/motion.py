@@ -8,6 +8,7 @@ import numpy as np
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.export import Export
+from simreal_deploy.policy.motion_source import own_joint_names
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.robot.kinematics import body_id
 from simreal_deploy.robot.robot import Robot
@@ -54,11 +55,16 @@ def motion_file(export: Export, written: str | None) -> Path:
 
 
 def from_file(draft: Draft, path: Path, joints: list[str], fps: float | None) -> None:
-    """`joints` are those of the file's columns."""
+    """`joints` are those of the file's columns, unless it names them itself."""
     name = "motion.npz" if path.suffix.lower() == ".npz" else "motion.csv"
     fps = draft.overrides.take("motion_fps") or fps
     if fps is None and name == "motion.csv":
         raise InputError("does not state its rows a second; give --motion-fps", file=path)
+    if sorted(own := own_joint_names(path)) == sorted(joints):
+        joints = own
+    else:
+        order = f"the motion's joint columns are {', '.join(joints[:3])}, ..."
+        draft.assume(order, "edit motion.joints in policy.yaml")
     draft.files[name] = path
     draft.motion = pruned(file=name, fps=fps, joints=joints)
 
@@ -89,7 +95,13 @@ def allow_its_tilt(draft: Draft, policy: Policy) -> None:
         return
     down = gravity_direction(np.array(policy.motion.anchor_poses)[:, 3:].T)[2]
     tilt = float(np.arccos(np.clip(-down, -1.0, 1.0)).max())
-    limit = min(round(tilt + TILT_MARGIN, 2), round(math.pi, 4))
+    if tilt > math.pi / 2:
+        raise InputError(
+            f"tilts {tilt:.2f} rad, past lying down; check its quaternions and units or, if it "
+            "does tumble, give the tilt that counts as a fall as --max-tilt",
+            file=draft.files.get(draft.motion.get("file", ""), draft.origin),
+        )
+    limit = round(tilt + TILT_MARGIN, 2)
     if limit > DEFAULT_MAX_TILT:
         draft.guard["max_tilt"] = limit
         draft.assume(f"the motion tilts {tilt:.2f} rad, so a fall is over {limit:g}", "--max-tilt")

@@ -5,10 +5,10 @@ import inspect
 import sys
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +24,8 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import SIGNALS, RobotState
 
 GROUP = "simreal_deploy.terms"
+
+Result = TypeVar("Result")
 
 
 class CustomTerm(ABC):
@@ -96,6 +98,8 @@ class Custom(Term):
         except Exception as error:
             problem = f"{self.name} cannot be made ({_failure(error)}); check its `params` and code"
             raise InputError(problem) from None
+        if isinstance(term.needs, str) or not isinstance(term.inputs, Mapping):
+            raise InputError(f"{self.name}: make `needs` a list, and `inputs` a dict of sizes")
         for name in term.needs:
             if name not in SIGNALS:
                 raise InputError(f"{self.name}.needs: {unknown('signal', name, SIGNALS)}")
@@ -121,15 +125,26 @@ class Custom(Term):
 class _Call(Source):
     def __init__(self, name: str, term: CustomTerm, signals: Signals, out: Floats) -> None:
         self._name, self._term, self._out = name, term, out
+        self._state = RobotState.zeros(signals.robot)
         self._views = signals.command.view(), signals.view("action", signals.action_size)
         for view in self._views:
             view.flags.writeable = False
 
     def reset(self) -> None:
-        self._term.reset()
+        self._guarded(self._term.reset)
 
     def update(self, state: RobotState) -> None:
+        own = self._state  # a copy, which the term may spoil
+        own.data, own.time = state.data, state.time
+        own.inputs = {name: np.array(values) for name, values in state.inputs.items()}
+        values = self._guarded(lambda: np.asarray(self._term(own, *self._views), dtype=float))
+        if values.size != self._out.size:
+            problem = f"gave {values.size} values, but its size is {self._out.size}"
+            raise SimrealError(f"the term {self._name} {problem}; make them agree")
+        self._out[...] = values.ravel()
+
+    def _guarded(self, call: Callable[[], Result]) -> Result:
         try:
-            self._out[...] = np.reshape(self._term(state, *self._views), self._out.shape)
+            return call()
         except Exception as error:
             raise SimrealError(f"the term {self._name} failed: {_failure(error)}") from error

@@ -26,6 +26,13 @@ class Motion(Source):
             self._joints = [robot.index(name) for name in frames.joints]
         at = self._frame_numbers = _frame_numbers(spec, frames, signals.contract.rate)
         self.ticks = len(at)
+        self.joint_span = np.zeros((2, len(robot.joint_names)))
+        """The lowest and highest position of each of the robot's joints, or the default pose."""
+        self.joint_span[:] = signals.default_pose
+        self.joint_span[:, self._joints] = (
+            frames.joint_pos.min(axis=0),
+            frames.joint_pos.max(axis=0),
+        )
         speeds = frames.joint_vel
         if speeds is None:  # forward differences, and the last of them once more
             steps = np.diff(frames.joint_pos, axis=0) * frames.fps

@@ -26,15 +26,31 @@ class Frames(NamedTuple):
     """Empty where the one body is the root."""
     poses: Floats | None
     """(frames, bodies, 7) position and quaternion."""
+    quaternion: str = "wxyz"
+    """Its order in the source, unless the bundle says otherwise."""
+
+
+def _is_npz(path: Path) -> bool:
+    return path.suffix.lower() == ".npz"
+
+
+def own_joint_names(path: Path) -> list[str]:
+    """Those that a motion's file gives its columns, if any."""
+    if not _is_npz(path):
+        return read_table(path).header[7:]
+    return file.names("joint_names") if "joint_names" in (file := NpzFile(path)) else []
 
 
 def read_frames(spec: MotionSpec, bundle: Bundle, network: Network) -> Frames:
     path = bundle.folder / (spec.file or bundle.contract.network.file)
-    is_table = spec.file is not None and path.suffix.lower() != ".npz"
     if spec.graph:
         frames = _from_graph(spec, spec.graph, bundle, network)
     else:
-        frames = _from_csv(spec, path) if is_table else _from_npz(spec, path)
+        frames = _from_npz(spec, path) if _is_npz(path) else _from_csv(spec, path)
+    own = own_joint_names(path) if spec.file and spec.joints else []
+    if own != frames.joints and sorted(own) == sorted(frames.joints):
+        problem = f"is in another order than the names in {path.name}; remove it, or mend either"
+        raise InputError(problem, field="joints")
     if (count := frames.joint_pos.shape[1]) != len(frames.joints):
         problem = f"names {len(frames.joints)}, but {path.name} has {count}; list each, in order"
         raise InputError(problem, field="joints")
@@ -42,7 +58,7 @@ def read_frames(spec: MotionSpec, bundle: Bundle, network: Network) -> Frames:
         if frames.bodies and len(frames.bodies) != poses.shape[1]:
             problem = f"names {len(frames.bodies)}, but {path.name} has {poses.shape[1]}; list each"
             raise InputError(problem, field="bodies")
-        if (spec.quaternion or ("xyzw" if is_table else "wxyz")) == "xyzw":
+        if (spec.quaternion or frames.quaternion) == "xyzw":
             poses[..., 3:] = np.roll(poses[..., 3:], 1, axis=-1)
         if (odd := np.argwhere(np.abs(np.linalg.norm(poses[..., 3:], axis=-1) - 1) > 0.01)).size:
             problem = "has no unit quaternion after its position; check the order of the columns"
@@ -100,4 +116,6 @@ def _from_csv(spec: MotionSpec, path: Path) -> Frames:
     if rows.shape[1] <= 7:
         problem = "needs the root's position and quaternion, then the joints, in each row"
         raise InputError(problem, file=path)
-    return Frames(spec.fps, spec.joints or header[7:], rows[:, 7:], None, [], rows[:, None, :7])
+    order = "wxyz" if header and header[3].lower().endswith("w") else "xyzw"
+    joints = spec.joints or header[7:]
+    return Frames(spec.fps, joints, rows[:, 7:], None, [], rows[:, None, :7], order)

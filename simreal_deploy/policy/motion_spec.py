@@ -34,7 +34,7 @@ class MotionSpec(Section):
     bodies: list[str] | None = None
     """Of the rows of `body_*_w`. Unset: an NPZ file's `body_names`; without, row 0 is the root."""
     quaternion: Literal["wxyz", "xyzw"] | None = None
-    """Unset: xyzw in a CSV file, otherwise wxyz."""
+    """Unset: wxyz, but in a CSV file as its header says, or else xyzw."""
     anchor: str | None = None
     """The body that the `motion_anchor_` terms compare."""
 

@@ -46,10 +46,13 @@ class TopicInput:
             ) from None
         self.topic = Topic(str(spec.topic), kinds[name], foreign=True)
         try:
-            self._read(self.topic.kind())
+            fixed = self._read(self.topic.kind()).size
         except (AttributeError, TypeError, ValueError):
             problem = f"{spec.type} has no numbers at {spec.field!r}; name a field that has"
             raise InputError(problem, field="field") from None
+        if fixed > size:
+            problem = f"has {fixed} numbers, but the policy reads {size}; name a part of it"
+            raise InputError(problem, field="field")
         self.values: Floats = np.zeros(size)
         self._heard, self._flaw = -math.inf, ""
 

@@ -50,6 +50,8 @@ class Trace:
         if (uneven := np.flatnonzero(~(np.abs(steps - steps[0]) < 0.01 * steps[0]))).size:
             problem = f"is uneven at row {uneven[0] + 1}; log each tick of one episode, in s"
             raise file.error("time", problem)
+        if steps[0] >= 1:
+            raise file.error("time", f"has {steps[0]:g} between ticks; give it in seconds")
         with located(path, "joint_names"):
             logged = [robot.index(name) for name in names]
         if twice := repeated(robot.joint_names[index] for index in logged):

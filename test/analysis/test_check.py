@@ -131,3 +131,17 @@ def test_the_command_gives_json_and_an_exit_status(make, arm, tmp_path):
     assert (good.returncode, json.loads(good.stdout)["passed"], bad.returncode) == (0, True, 1)
     assert "4 times too large" in bad.stdout
     assert (tmp_path / "ours/reference.npz").is_file()
+
+
+@pytest.mark.parametrize(
+    ("angle", "duration", "kinds"),
+    [(0.1, None, []), (0.1, 0.2, ["motion_end"]), (45, 0, ["limits"])],
+)
+def test_a_motion_is_checked_to_its_end(arm, tmp_path, angle, duration, kinds):
+    (tmp_path / "b").mkdir()
+    np.savez(
+        tmp_path / "b/m.npz", joint_pos=np.full((50, 2), angle), fps=50, joint_names=arm.joint_names
+    )
+    policy = Policy.load(write_bundle(tmp_path / "b", arm, motion={"file": "m.npz"}), arm)
+    found = check(policy, make_driver("mujoco", arm), None, "", duration)
+    assert [each.kind for each in found if each.level != "ok" and "motion" in each.text] == kinds

@@ -113,3 +113,17 @@ def test_a_motion_in_the_graph_keeps_a_history_of_whole_commands(tracker):
 def test_a_motion_that_leans_widens_the_tilt_limit(tracker, flags, limit):
     assert tracker.bring(anchor="trunk", **flags).contract.guard.max_tilt == limit
     assert ("--max-tilt" in tracker.assumed) == (not flags)
+
+
+def test_a_files_own_joint_names_beat_the_frameworks_order(dance):
+    dance.path("config/dance/params/a.csv").write_text(
+        "x,y,z,a,b,c,w,tail,left,right\n0,0,1,0,0,0,1,1,2,3"
+    )
+    dance.bring(motion_fps=10, anchor="trunk")
+    assert_allclose(dance.step()[:3], [2, 3, 1])
+
+
+def test_a_motion_that_is_upside_down_does_not_switch_off_fall_detection(dance):
+    dance.path("config/dance/params/a.csv").write_text("0,0,1,1,0,0,0,0,0,0")
+    with pytest.raises(InputError, match=r"a\.csv: tilts 3.14 rad.*--max-tilt"):
+        dance.bring(motion_fps=10, anchor="trunk")

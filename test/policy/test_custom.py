@@ -74,3 +74,12 @@ def test_a_failing_term_is_named_with_its_line(tmp_path, arm, plugin):
     policy = Policy.load(bundle(tmp_path / "b", arm, gain=0), arm, plugins=[plugin])
     with pytest.raises(SimrealError, match=r"travel failed: ZeroDivisionError at .*my_terms.py:14"):
         policy.step(RobotState.zeros(arm))
+
+
+def test_a_term_cannot_spoil_the_callers_state(tmp_path, arm, plugin):
+    plugin.write_text(PLUGIN.replace("return self.sum", "state.joint_vel *= 0; return self.sum"))
+    policy = Policy.load(bundle(tmp_path / "b", arm, gain=1), arm, plugins=[plugin])
+    state = RobotState.zeros(arm)
+    state.joint_vel = 1
+    policy.step(state)
+    assert_allclose(state.joint_vel, 1)

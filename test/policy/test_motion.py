@@ -122,3 +122,15 @@ def test_a_bodys_pose_from_a_turned_imu_is_mujocos(tmp_path):
     frame.move(data.qpos[7:])
     assert_allclose(frame.quat(imu), data.body("right_leg").xquat, atol=1e-12)
     assert_allclose(frame.pos(data.site("imu").xpos, imu), data.body("right_leg").xpos)
+
+
+def test_a_header_gives_the_quaternions_order_and_is_not_contradicted(load):
+    text = "x,y,z,qw,qx,qy,qz,shoulder,elbow\n0,0,1,1,0,0,0,0,0\n"
+    assert load(text=text, joints=None, anchor="base_link").motion.anchor_poses[0][3] == 1
+    with pytest.raises(InputError, match=r"motion\.joints: is in another order"):
+        load(text=text)
+
+
+def test_a_spreadsheets_error_cell_is_no_comment(load):
+    with pytest.raises(InputError, match="line 1, column 1: '#DIV/0!'"):
+        load(text="#DIV/0!" + CSV.removeprefix("0.0"))

@@ -51,6 +51,17 @@ def edits(contract: Contract, trace: Trace) -> Iterator[Edit]:
         text = f"training {'clamps' if clamp else 'does not clamp'} commands; set command.clamp so"
         edited = _with(contract, command=_with(contract.command, clamp=clamp))
         yield Edit([failure("command_clamp", text)], edited, trace)
+    for shift, whose in ((-1, "training's"), (1, "the bundle's")) * (
+        contract.command.kind == "pose"
+    ):
+        command = trace.command.copy()
+        command[:, 3:7] = np.roll(command[:, 3:7], shift, axis=1)
+        text = f"the goal's quaternion is x y z w in {whose} observation alone; mend `select`"
+        yield Edit(
+            [failure("quaternion_order", text)],
+            contract,
+            dataclasses.replace(trace, command=command),
+        )
     for finding, signals in _frame_edits(trace):
         yield Edit([finding], contract, dataclasses.replace(trace, signals=trace.signals | signals))
 

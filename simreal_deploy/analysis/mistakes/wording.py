@@ -72,5 +72,7 @@ def inexact(what: str, relations: Mapping[str, Relation], total: int) -> Iterato
         elif how == "noise":
             yield failure("noise", f"{subject} is noisy in the trace; log with training noise off")
         elif how == "none":
-            text = f"{subject} differs in no known way; try `simreal import --trace`"
+            keys = "check the motion's start, fps, joints, anchor and quaternion"
+            remedy = keys if what.startswith("motion_") else "try `simreal import --trace`"
+            text = f"{subject} differs in no known way; {remedy}"
             yield failure("unexplained", text)

@@ -27,6 +27,6 @@ def listed(names: Sequence[str], most: int = MAX_NAMED) -> str:
 def not_from_reset(trace: Trace, field: str, evidence: str) -> InputError:
     problem = (
         f"the trace does not begin at a reset: {evidence}; reset the environment and the policy, "
-        "and log from the very first observation"
+        "and log from the very first observation, each with the state from before its step"
     )
     return InputError(problem, file=trace.path, field=field)
