@@ -11,6 +11,7 @@ SHARE = f"share/{NAME}"
 ROS = ["ros-rclpy[fastrtps]", "ros-std-srvs"] + [
     f"ros-{kind}-msgs" for kind in ("diagnostic", "geometry", "nav", "rosgraph", "sensor", "std")
 ]
+DASK = ["dask[distributed]>=2024.1"]
 TEST = ["hypothesis", "import-linter", "mypy", "psutil", "pytest", "ruff", "types-PyYAML"]
 
 
@@ -37,13 +38,20 @@ setup(
         *shared("launch", "config", "models", "hook"),
     ],
     install_requires=Path("requirements.txt").read_text().split(),
-    extras_require={"ros": ROS, "test": TEST, "all": ROS + TEST, "torch": ["torch>=2.1"]},
+    extras_require={
+        "ros": ROS,
+        "dask": DASK,
+        "test": TEST,
+        "all": ROS + DASK + TEST,
+        "torch": ["torch>=2.1"],
+    },
     entry_points={
         "console_scripts": [
             f"simreal = {NAME}.cli.main:main",
             f"robot_node = {NAME}.ros.robot_node:main",
             f"policy_node = {NAME}.ros.policy_node:main",
             f"recorder_node = {NAME}.ros.recorder_node:main",
-        ]
+        ],
+        "pytest11": [f"{NAME} = {NAME}.analysis.evaluation.pytest_plugin"],
     },
 )

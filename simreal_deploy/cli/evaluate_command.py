@@ -1,44 +1,150 @@
 """simreal evaluate"""
 
-import dataclasses
+import contextlib
 import json
-from typing import Annotated
+import sys
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from simreal_deploy.cli.options import PluginOption, RobotOption, WorldOption
+from simreal_deploy.common.errors import Exit, InputError
+from simreal_deploy.common.share import user_path
+
+# Episodes, and s of each. An envelope runs them some sixty times over.
+USUAL, FOR_ENVELOPE = (100, 10.0), (20, 5.0)
+
+
+def _threshold(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Thresholds: exit 1 unless all are met")
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
 
 
 def evaluate_command(
     bundle: Annotated[str, typer.Argument(help="A bundle's folder, or a shipped name.")],
     robot: RobotOption,
     world: WorldOption = "",
-    command: Annotated[str, typer.Option(help="Such as 0.5,0,0. Unset: drawn.")] = "",
-    duration: Annotated[float, typer.Option(help="s of each episode.")] = 10.0,
-    episodes: int = 100,
-    seed: int = 0,
-    end_effector: Annotated[str | None, typer.Option(metavar="BODY")] = None,
+    command: Annotated[
+        str, typer.Option(help="Such as 0.5,0,0. Unset: drawn from the bundle's ranges.")
+    ] = "",
+    duration: Annotated[
+        float | None, typer.Option(help="s of an episode. Unset: 10, or 5 for an envelope.")
+    ] = None,
+    episodes: Annotated[int | None, typer.Option(help="Unset: 100, or 20 for an envelope.")] = None,
+    seed: Annotated[int, typer.Option(help="Draws the worlds and commands.")] = 0,
+    end_effector: Annotated[
+        str | None, typer.Option(metavar="BODY", help="The body that a pose command is for.")
+    ] = None,
     plugin: PluginOption = None,
+    envelope: Annotated[
+        bool, typer.Option("--envelope", help="Widen each parameter until the policy fails.")
+    ] = False,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAMES",
+            help="The envelope's parameters: such as delay,slope; all; or joints.friction=0:5.",
+        ),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="Processes on this machine. Unset: one a core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
+    html: Annotated[Path | None, typer.Option(help="A new file, for a page with plots.")] = None,
+    junit: Annotated[Path | None, typer.Option(help="A new file, for the thresholds.")] = None,
+    min_survival: Annotated[float | None, _threshold("Share of the episodes.")] = None,
+    max_velocity_error: Annotated[float | None, _threshold("m/s, on average.")] = None,
+    max_turn_error: Annotated[float | None, _threshold("rad/s, on average.")] = None,
+    max_goal_error: Annotated[float | None, _threshold("m, on average.")] = None,
+    min_torque_margin: Annotated[float | None, _threshold("Share of the limit, at worst.")] = None,
+    max_clamps: Annotated[float | None, _threshold("Share of the ticks, on average.")] = None,
+    max_power: Annotated[float | None, _threshold("W, on average.")] = None,
+    max_temperature: Annotated[float | None, _threshold("Degrees Celsius, at worst.")] = None,
 ) -> None:
     """Run a policy many times in a simulated world, behind the guard, and say how it fares."""
+    from simreal_deploy.analysis.evaluation import gate
+    from simreal_deploy.analysis.evaluation.axes import choose_axes
+    from simreal_deploy.analysis.evaluation.dask_workers import DaskWorkers
+    from simreal_deploy.analysis.evaluation.evaluate import evaluate, workload
     from simreal_deploy.analysis.evaluation.plan import Plan
-    from simreal_deploy.analysis.evaluation.rollout import roll_out
+    from simreal_deploy.analysis.evaluation.progress import progress
     from simreal_deploy.analysis.evaluation.subject import Sources, Subject
+    from simreal_deploy.analysis.evaluation.wording import as_text
+    from simreal_deploy.analysis.evaluation.workers import LocalWorkers, cores
+    from simreal_deploy.pages.output import write_new
     from simreal_deploy.sim.world import World
 
-    subject = Subject(Sources(bundle, robot, plugin or ()))
+    given = {
+        "min_survival": min_survival,
+        "max_velocity_error": max_velocity_error,
+        "max_turn_error": max_turn_error,
+        "max_goal_error": max_goal_error,
+        "min_torque_margin": min_torque_margin,
+        "max_clamps": max_clamps,
+        "max_power": max_power,
+        "max_temperature": max_temperature,
+    }
+    thresholds = {name: value for name, value in given.items() if value is not None}
+    html, junit = html and user_path(html), junit and user_path(junit)
+    _check_workers(workers, scheduler)
+    _check_outputs(html, junit, gated=bool(thresholds))
+    envelope = envelope or bool(vary)
+    usual_episodes, usual_duration = FOR_ENVELOPE if envelope else USUAL
+    subject = Subject(Sources(bundle, robot, tuple(plugin or ())))
     plan = Plan(
         subject,
         World.load(world),
         command=command,
-        duration=duration,
-        episodes=episodes,
+        duration=usual_duration if duration is None else duration,
+        episodes=usual_episodes if episodes is None else episodes,
         seed=seed,
         end_effector=end_effector,
     )
-    done = [episode for job in plan.jobs(1) for episode in roll_out(subject, job)]
-    if as_json:
-        print(json.dumps({"episodes": list(map(dataclasses.asdict, done)), "assumed": plan.notes}))
-    else:
-        print(f"{sum(not episode.fell for episode in done)} of {len(done)} survived")
+    gate.check_thresholds(thresholds, plan)
+    axes, left_out = choose_axes(plan, vary or ()) if envelope else ([], [])
+    plan.notes += left_out
+    for note in plan.notes:
+        print(f"assumed: {note}", file=sys.stderr if as_json else sys.stdout, flush=True)
+    crew = (
+        DaskWorkers(subject, scheduler, _say)
+        if scheduler
+        else LocalWorkers(subject, workers or cores())
+    )
+    with contextlib.closing(crew), progress(workload(plan, axes)) as advance:
+        result = evaluate(plan, thresholds, axes, crew, advance)
+    print(json.dumps(result.as_json(), allow_nan=False) if as_json else as_text(result), flush=True)
+    if junit:
+        write_new(junit, gate.junit(result.thresholds, result.bundle, as_text(result)))
+    if html:
+        from simreal_deploy.analysis.evaluation.page import as_page
+
+        write_new(html, as_page(result))
+    raise typer.Exit(Exit.DONE if result.passed else Exit.FAULT)
+
+
+def _check_workers(workers: int | None, scheduler: str | None) -> None:
+    if workers is not None and workers < 1:
+        raise InputError("must be 1 or more", field="--workers")
+    if scheduler is not None and not scheduler.strip():
+        raise InputError("is empty; give the address, or leave it out", field="--scheduler")
+    if workers and scheduler:
+        raise InputError("is for this machine; with --scheduler, leave it out", field="--workers")
+
+
+def _check_outputs(html: Path | None, junit: Path | None, *, gated: bool) -> None:
+    from simreal_deploy.pages.output import require_new
+
+    for path in filter(None, (html, junit)):
+        require_new(path)
+    if html and junit and html.resolve() == junit.resolve():
+        raise InputError("is given for both --html and --junit; give each its own", file=html)
+    if junit and not gated:
+        problem = "has nothing to report; add a threshold, such as --min-survival 0.95"
+        raise InputError(problem, field="--junit")

@@ -44,6 +44,8 @@ class Plant:
         self.steps = max(1, round(1.0 / (robot.file.servo_rate * self.timestep)))
         self.period = self.steps * self.timestep
         """s of a tick: the whole number of physics steps that is nearest to the servo period."""
+        self.running: Indices | None = None
+        """If set, the only simulations that move."""
         self._qpos, self._qvel = batch.bind("qpos"), batch.bind("qvel")
         sensors = batch.bind("sensordata")
         self._measured = sensors[:, :-TRUTH_SIZE]
@@ -119,7 +121,7 @@ class Plant:
 
     def step(self, steps: int = 1) -> None:
         try:
-            self.batch.step(nstep=steps, stage=_VELOCITY_STAGE)
+            self.batch.step(self.running, nstep=steps, stage=_VELOCITY_STAGE)
         except SimulationError as error:
             raise DriverError(f"MuJoCo failed: {one_line(error)}") from None
         self._age += steps * self.timestep

@@ -24,7 +24,7 @@ class Episode:
     goal_error: float | None
     """m from the end effector to the goal, at the end."""
     peak_torque: list[float]
-    """N m or N, by joint."""
+    """N m or N, by joint, as the motors reckon it."""
     torque_margin: float | None
     """The least share of its torque limit that any joint had left."""
     clamps: dict[str, float]

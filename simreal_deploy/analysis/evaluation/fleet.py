@@ -104,7 +104,7 @@ class Fleet:
             if self._sensors:
                 one.inputs = self._sensors.of(self.plant.batch, index)
             wanted[:, index] = self.policies[index].step(one, commands[index]).data
-        sound = np.isfinite(wanted).all(axis=0) & (wanted[KP:] >= 0).all(axis=0)
+        sound = np.asarray(np.isfinite(wanted).all(axis=0) & (wanted[KP:] >= 0).all(axis=0))
         for index in np.flatnonzero(~sound.all(axis=1)).tolist():
             joint = self.robot.joint_names[int(np.argmin(sound[index]))]
             detail = f"a non-finite value or negative gain for {joint}"
@@ -143,4 +143,5 @@ class Fleet:
     def _end(self, index: int, ending: Ending) -> None:
         self.alive[index], self.endings[index] = False, ending
         self._wanted.data[:, index] = 0.0
+        self.plant.running = np.flatnonzero(self.alive)
         self._ended.append(index)

@@ -40,7 +40,8 @@ class Meters:
             self._velocity[...] = 0.0
         self._ticks += 1
         self._velocity += plant.truth[:, 7:]
-        np.fmax(self._torque, np.abs(plant.exact.joint_torque), out=self._torque)
+        # A weak motor at its limit has no margin, though it gives less than the limit.
+        np.fmax(self._torque, np.abs(plant.motors.believed_torque()), out=self._torque)
         power = plant.motors.power()
         self._energy += power
         np.fmax(self._power, power, out=self._power)

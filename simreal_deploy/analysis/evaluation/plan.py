@@ -36,7 +36,8 @@ class Plan:
         self.episodes, self.seed, self.end_effector = episodes, seed, end_effector
         policy = subject.policy
         self.commands = Commands(policy, command)
-        self.notes = subject.fit(world) + self.commands.notes
+        notes, self.heated, self.servo_period = subject.fit(world)
+        self.notes = notes + self.commands.notes
         """What is assumed."""
         if policy.motion and policy.contract.motion and policy.contract.motion.at_end != "loop":
             self.duration = min(duration, policy.motion.ticks * policy.period)

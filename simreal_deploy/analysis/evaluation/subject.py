@@ -1,6 +1,6 @@
 """What is evaluated: a bundle on a robot."""
 
-from collections.abc import Sequence
+import threading
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ from simreal_deploy.analysis.finding import listed
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
 from simreal_deploy.drivers.registry import require_signals
+from simreal_deploy.policy.network import Network
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.safety.profile import Profile
@@ -19,7 +20,36 @@ class Sources(NamedTuple):
 
     bundle: str | Path
     robot: str | Path
-    plugins: Sequence[str | Path] = ()
+    plugins: tuple[str | Path, ...] = ()
+
+
+class Fit(NamedTuple):
+    notes: list[str]
+    """What has to be assumed."""
+    heated: bool
+    """The motors have a temperature."""
+    servo_period: float
+    """s."""
+
+
+def _share_weights(network: Network, lender: Network, lock: threading.Lock) -> None:
+    """Have a network run on another's session. Its inputs, outputs and state stay its own.
+
+    A hundred copies of the weights do not fit in the processor's cache, and one copy does.
+    """
+    inputs = [(lender.inputs[name], own) for name, own in network.inputs.items()]
+    outputs = [(lender.outputs[name], own) for name, own in network.outputs.items()]
+    infer = lender.run
+
+    def run() -> None:
+        with lock:
+            for lent, own in inputs:
+                lent[...] = own
+            infer()
+            for lent, own in outputs:
+                own[...] = lent
+
+    network.run = run
 
 
 class Subject:
@@ -27,22 +57,33 @@ class Subject:
         self.sources, self.robot = sources, Robot.load(sources.robot)
         self.policy = Policy.load(sources.bundle, self.robot, plugins=sources.plugins)
         self.profile = Profile.of(self.policy, simulated=True)
-        self._policies = [self.policy]
+        self._policies: list[Policy] = []
+        self._lock = threading.Lock()  # background chunks are inferred in threads
 
     def policies(self, count: int) -> list[Policy]:
         """One for each of so many simulations. The next call gives the same ones again."""
         while len(self._policies) < count:
-            self._policies.append(
-                Policy(self.policy.bundle, self.robot, plugins=self.sources.plugins)
-            )
+            policy = Policy(self.policy.bundle, self.robot, plugins=self.sources.plugins)
+            _share_weights(policy.network, self.policy.network, self._lock)
+            self._policies.append(policy)
         return self._policies[:count]
 
-    def fit(self, world: World) -> list[str]:
-        """Refuse what cannot be simulated in this world. Gives what has to be assumed."""
+    def fit(self, world: World) -> Fit:
+        """Refuse what cannot be simulated in this world."""
         driver = MujocoDriver(self.robot, {}, world)
         with located(self.policy.bundle.path):
             if lacking := [name for name in self.policy.inputs if name not in self.profile.sensors]:
                 problem = f"the simulator does not supply {listed(lacking)}; add `simulate` to it"
                 raise InputError(problem, field="inputs")
             require_signals(driver, self.profile)
-        return self.robot.assumptions() + driver.assumptions
+        notes = self.robot.assumptions() + driver.assumptions
+        if self._draws_at_random():
+            notes.append("the network draws at random, so no seed makes the episodes repeat")
+        return Fit(notes, driver.plant.motors.heated, driver.period)
+
+    def _draws_at_random(self) -> bool:
+        network = self.policy.network
+        network.run()
+        first = network.action.tobytes()
+        network.run()
+        return network.action.tobytes() != first

@@ -1,0 +1,164 @@
+"""Widens one parameter at a time until the policy fails, and finds where that begins.
+
+As in automatic domain randomization, a trial pins one parameter to its bound, draws the rest
+from the world, and moves the bound by how the episodes went. With a policy that no longer
+learns, bisection reaches the same bound in a few trials.
+"""
+
+import collections
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from simreal_deploy.analysis.evaluation.axes import Axis
+from simreal_deploy.analysis.evaluation.episode import Episode
+from simreal_deploy.analysis.evaluation.gate import RULES, judge
+from simreal_deploy.analysis.evaluation.plan import JOB_SIZE, Plan
+from simreal_deploy.analysis.evaluation.rollout import Advance
+from simreal_deploy.analysis.evaluation.summary import Summary
+from simreal_deploy.analysis.evaluation.workers import Workers
+
+TRIALS = 7  # for each axis, at most
+FIRST = 0.25  # of the way; most limits lie near it, and a policy may fail and recover further out
+MIN_SURVIVAL = 0.9
+# A policy can stay up and be of no use: by how much its errors may grow, unless thresholds say.
+SLACK = {"max_velocity_error": 0.2, "max_turn_error": 0.3, "max_goal_error": 0.02}
+_VERBS = {
+    "fall": "falls",
+    "collapse": "falls",
+    "overheat": "overheats",
+    "diverged": "blows the simulation up",
+    "max_velocity_error": "loses its speed",
+    "max_turn_error": "loses its heading",
+    "max_goal_error": "misses its goal",
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    value: float
+    failure: str | None
+    """The commonest cause, or the threshold that was missed."""
+    survival: float | None
+    """None where it was cut short, with too many down already."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limit:
+    parameter: str
+    holds: float | None
+    """The furthest value that passed, in the world's unit."""
+    fails: float | None
+    """The nearest that did not."""
+    failure: str | None
+    text: str
+    trials: list[Trial]
+
+
+@dataclass(frozen=True)
+class Envelope:
+    criteria: dict[str, float]
+    """The thresholds that a trial has to meet."""
+    limits: list[Limit]
+    """One for each axis. Empty if the policy fails with nothing widened."""
+    text: str
+
+
+class _Search:
+    def __init__(self, axis: Axis) -> None:
+        self.axis, self.trials = axis, list[Trial]()
+        self._good: float | None = None
+        self._bad: float | None = None
+        self.share: float | None = FIRST
+        """Of the way, for the next trial."""
+
+    def note(self, trial: Trial) -> None:
+        self.trials.append(trial)
+        if trial.failure:
+            self._bad = self.share
+        else:
+            self._good = self.share
+        good, left = self._good or 0.0, TRIALS - len(self.trials)
+        share = min(2 * good, 1.0) if self._bad is None else (good + self._bad) / 2
+        seen = [each.value for each in self.trials]
+        if self._good is None and (left == 1 or self.axis.value(share) in seen):
+            share = 0.0  # nothing has passed, so see whether the start does
+        self.share = share if left and self.axis.value(share) not in seen else None
+
+    def limit(self) -> Limit:
+        axis = self.axis
+        holds = next((t.value for t in reversed(self.trials) if not t.failure), None)
+        bad = next((trial for trial in reversed(self.trials) if trial.failure), None)
+        rising = (axis.end - axis.start) * axis.scale > 0
+        if bad is None or bad.failure is None:
+            reach, end = ("up", "most") if rising else ("down", "least")
+            text = f"holds {reach} to {axis.words(self.trials[-1].value)}, the {end} tried"
+        elif holds is None:
+            text = f"{_verb(bad.failure)} even with {axis.words(bad.value)}"
+        else:
+            text = f"{_verb(bad.failure)} {'above' if rising else 'below'} {axis.words(holds)}"
+        return Limit(
+            parameter=axis.key,
+            holds=holds,
+            fails=bad.value if bad else None,
+            failure=bad.failure if bad else None,
+            text=text,
+            trials=self.trials,
+        )
+
+
+def _verb(failure: str) -> str:
+    other = f"misses its {RULES[failure].measure.title} threshold" if failure in RULES else None
+    return _VERBS.get(failure) or other or f"trips the guard ({failure})"
+
+
+def _criteria(thresholds: Mapping[str, float], baseline: Summary) -> dict[str, float]:
+    criteria = {"min_survival": MIN_SURVIVAL}
+    for name, slack in SLACK.items():
+        if spread := baseline.measures.get(RULES[name].keys[0]):
+            criteria[name] = round(spread.mean + slack, 3)
+    return {**criteria, **thresholds}
+
+
+def find_envelope(
+    plan: Plan,
+    axes: list[Axis],
+    baseline: Summary,
+    thresholds: Mapping[str, float],
+    workers: Workers,
+    advance: Advance,
+) -> Envelope:
+    """Every trial runs the plan's own episodes, so that only the one parameter differs."""
+    criteria, count = _criteria(thresholds, baseline), plan.episodes
+    if missed := [verdict.text for verdict in judge(criteria, baseline) if not verdict.passed]:
+        advance(len(axes) * TRIALS * count)
+        remedy = "choose a milder world or command, or other thresholds"
+        return Envelope(criteria, [], f"none, as with nothing widened {missed[0]}; {remedy}")
+    too_many = count - math.ceil(criteria["min_survival"] * count - 1e-9) + 1
+    parts = [range(at, min(at + JOB_SIZE, count)) for at in range(0, count, JOB_SIZE)]
+
+    def trial(value: float, episodes: list[Episode]) -> Trial:
+        causes = collections.Counter(episode.cause for episode in episodes if episode.cause)
+        if causes.total() >= too_many:
+            survival = 1 - causes.total() / count if len(episodes) == count else None
+            return Trial(value, causes.most_common(1)[0][0], survival)
+        summary = Summary.of(episodes, plan.subject.robot)
+        missed = (verdict.name for verdict in judge(criteria, summary) if not verdict.passed)
+        return Trial(value, next(missed, None), summary.survival)
+
+    searches = [_Search(axis) for axis in axes]
+    while due := [(s, s.axis.value(s.share)) for s in searches if s.share is not None]:
+        worlds = [search.axis.world(plan.world, value) for search, value in due]
+        jobs = [plan.job(part, world, too_many) for world in worlds for part in parts]
+        results = iter(workers.run(jobs, advance))
+        for search, value in due:
+            search.note(trial(value, [episode for _ in parts for episode in next(results)]))
+            if search.share is None:
+                advance((TRIALS - len(search.trials)) * count)
+    wanted = ", ".join(
+        f"{RULES[name].measure.title} {'under' if name.startswith('min_') else 'over'} "
+        f"{RULES[name].measure.number(threshold)}"
+        for name, threshold in criteria.items()
+    )
+    text = f"a trial of {count} episodes fails with any of: {wanted}"
+    return Envelope(criteria, [search.limit() for search in searches], text)

@@ -1,0 +1,77 @@
+"""Carries out a plan, and gathers all that is known of it."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from simreal_deploy.analysis.evaluation.axes import Axis
+from simreal_deploy.analysis.evaluation.envelope import TRIALS, Envelope, find_envelope
+from simreal_deploy.analysis.evaluation.episode import Episode
+from simreal_deploy.analysis.evaluation.gate import Verdict, check_thresholds, judge
+from simreal_deploy.analysis.evaluation.plan import Plan
+from simreal_deploy.analysis.evaluation.ranking import Influence, rank
+from simreal_deploy.analysis.evaluation.rollout import Advance
+from simreal_deploy.analysis.evaluation.summary import Summary
+from simreal_deploy.analysis.evaluation.workers import LocalWorkers, Workers
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    bundle: str
+    robot: str
+    world: str | None
+    seed: int
+    duration: float
+    """s of an episode."""
+    command_names: list[str]
+    assumed: list[str]
+    passed: bool
+    """Every threshold is met."""
+    summary: Summary
+    thresholds: list[Verdict]
+    ranking: list[Influence]
+    envelope: Envelope | None
+    axes: list[Axis]
+    """Those of the envelope's limits."""
+    episodes: list[Episode]
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: value for key, value in dataclasses.asdict(self).items() if key != "axes"}
+
+
+def workload(plan: Plan, axes: list[Axis]) -> int:
+    """The episodes that `evaluate` tells its `advance` of."""
+    return plan.episodes * (1 + TRIALS * len(axes))
+
+
+def evaluate(
+    plan: Plan,
+    thresholds: Mapping[str, float] | None = None,
+    axes: list[Axis] | None = None,
+    workers: Workers | None = None,
+    advance: Advance = lambda _: None,
+) -> Evaluation:
+    """With `axes`, the envelope along them too."""
+    subject, thresholds = plan.subject, thresholds or {}
+    check_thresholds(thresholds, plan)
+    workers = workers or LocalWorkers(subject)
+    episodes = [each for part in workers.run(plan.jobs(workers.count), advance) for each in part]
+    summary = Summary.of(episodes, subject.robot)
+    verdicts = judge(thresholds, summary)
+    return Evaluation(
+        bundle=subject.profile.name,
+        robot=str(subject.sources.robot),
+        world=plan.world.path.stem if plan.world.path else None,
+        seed=plan.seed,
+        duration=plan.duration,
+        command_names=plan.commands.names,
+        assumed=list(plan.notes),
+        passed=all(verdict.passed for verdict in verdicts),
+        summary=summary,
+        thresholds=verdicts,
+        ranking=rank(episodes, plan.commands.names),
+        envelope=find_envelope(plan, axes, summary, thresholds, workers, advance) if axes else None,
+        axes=axes or [],
+        episodes=episodes,
+    )

@@ -1,0 +1,97 @@
+"""An evaluation as one HTML page."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.ticker import PercentFormatter
+
+from simreal_deploy.analysis.evaluation.evaluate import Evaluation
+from simreal_deploy.analysis.evaluation.summary import MEASURES, measured
+from simreal_deploy.analysis.evaluation.wording import RANKED, sections, setting
+from simreal_deploy.pages.page import Page
+from simreal_deploy.pages.plot import BAD, GOOD, MUTED, Plot
+
+MAX_POINTS = 500  # of a scatter plot, each of which is an element of the page
+_TWIST = (("vx", "m/s"), ("vy", "m/s"), ("wz", "rad/s"))
+
+
+def as_page(result: Evaluation) -> str:
+    page = Page(f"Evaluation of {result.bundle}")
+    page.text(setting(result))
+    plots = {"survival": _survival, "measures": _measures, "ranking": _ranking, "envelope": _limits}
+    for section in sorted(sections(result), key=lambda section: section.key != "thresholds"):
+        page.heading(section.title)
+        if section.rows:
+            page.table(section.rows[0], section.rows[1:])
+        page.items(section.lines)
+        if section.key in plots:
+            page.plots(plots[section.key](result))
+    if result.assumed:
+        page.heading("Assumed")
+        page.items(result.assumed)
+    return page.html()
+
+
+def _survival(result: Evaluation) -> Iterator[Plot]:
+    ends = sorted(episode.duration for episode in result.episodes if episode.fell)
+    left = 1 - np.arange(len(ends) + 1) / len(result.episodes)
+    low, high = result.summary.survival_interval
+    plot = Plot("Episodes still running", "s", width=2)
+    plot.axes.step([0, *ends, result.duration], [*left, left[-1]], where="post", color=GOOD)
+    plot.axes.errorbar(result.duration, (low + high) / 2, (high - low) / 2, color=MUTED, capsize=4)
+    plot.axes.set_ylim(0, 1.05)
+    plot.axes.yaxis.set_major_formatter(PercentFormatter(1))
+    yield plot
+
+
+def _measures(result: Evaluation) -> Iterator[Plot]:
+    survivors = [episode for episode in result.episodes if not episode.fell]
+    if "velocity_error" in result.summary.measures:
+        shown = survivors[:MAX_POINTS]
+        for column, (name, unit) in enumerate(_TWIST):
+            asked = [episode.command[column] for episode in shown]
+            got = [episode.mean_velocity[column] for episode in shown]
+            plot = Plot(f"Tracking of {name}", f"commanded, {unit}", f"achieved, {unit}")
+            plot.axes.axline((asked[0],) * 2, slope=1, color=MUTED, linewidth=1)
+            plot.axes.plot(asked, got, ".", color=GOOD)
+            yield plot
+    for name in ("goal_error", "torque_margin", "mean_power", "peak_temperature"):
+        episodes, measure = result.episodes if "temperature" in name else survivors, MEASURES[name]
+        if values := measured(episodes, name):
+            plot = Plot(measure.title.capitalize(), measure.unit, "episodes")
+            shown_values = np.multiply(values, 100 if measure.unit == "%" else 1)
+            plot.axes.hist(shown_values.round(6), bins=20, color=GOOD)
+            yield plot
+    if joints := [joint for joint in result.summary.joints if joint.max_torque]:
+        shares = [joint.peak_torque / (joint.max_torque or 1) for joint in joints]
+        plot = Plot("Peak torque", "of the limit", width=2, rows=len(joints))
+        plot.bars([j.name for j in joints], shares, [BAD if s > 0.95 else GOOD for s in shares])
+        plot.axes.axvline(1, color=MUTED, linewidth=1)
+        plot.axes.xaxis.set_major_formatter(PercentFormatter(1))
+        yield plot
+
+
+def _ranking(result: Evaluation) -> Iterator[Plot]:
+    for each in result.ranking[:RANKED]:
+        if each.significant:
+            view = "distance from the middle" if each.view == "distance" else each.view
+            plot = Plot(each.parameter, view, "failures")
+            plot.axes.plot(each.levels, each.failure_rates, "o-", color=BAD)
+            plot.axes.set_ylim(-0.05, 1.05)
+            plot.axes.yaxis.set_major_formatter(PercentFormatter(1))
+            yield plot
+
+
+def _limits(result: Evaluation) -> Iterator[Plot]:
+    limits = result.envelope.limits if result.envelope else []
+    for axis, limit in zip(result.axes, limits, strict=False):
+        plot = Plot(limit.text, f"{axis.key}, {axis.unit}".rstrip(", "), rows=1)
+        if limit.holds is not None:
+            plot.axes.axvspan(
+                axis.start * axis.scale, limit.holds * axis.scale, color=GOOD, alpha=0.2
+            )
+        for trial in limit.trials:
+            marker, colour = ("x", BAD) if trial.failure else ("o", GOOD)
+            plot.axes.plot(trial.value * axis.scale, 0, marker, color=colour)
+        plot.axes.set_yticks([])
+        yield plot

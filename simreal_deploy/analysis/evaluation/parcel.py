@@ -1,0 +1,43 @@
+"""A subject's files as one value, for workers that do not share our file system."""
+
+import hashlib
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from simreal_deploy.analysis.evaluation.subject import Sources, Subject
+from simreal_deploy.common.share import user_path
+from simreal_deploy.recording.provenance import BUNDLE_FOLDER, ROBOT_FOLDER, keep_bundle, keep_robot
+
+
+@dataclass(frozen=True)
+class Parcel:
+    files: dict[str, bytes]
+    """By relative path."""
+    plugins: tuple[str, ...]
+    digest: str
+
+    @classmethod
+    def of(cls, subject: Subject) -> "Parcel":
+        with tempfile.TemporaryDirectory(prefix="simreal-") as name:
+            folder = Path(name)
+            keep_bundle(subject.policy.bundle, folder)
+            keep_robot(subject.robot, folder)
+            paths = sorted(path for path in folder.rglob("*") if path.is_file())
+            files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+        plugins = {
+            f"plugins/{number}/{path.name}": path.read_bytes()
+            for number, path in enumerate(map(user_path, subject.sources.plugins))
+        }
+        files |= plugins
+        digest = hashlib.sha256()
+        for place, data in files.items():
+            digest.update(place.encode() + hashlib.sha256(data).digest())
+        return cls(files, tuple(plugins), digest.hexdigest())
+
+    def unpack(self, folder: Path) -> Sources:
+        for place, data in self.files.items():
+            (folder / place).parent.mkdir(parents=True, exist_ok=True)
+            (folder / place).write_bytes(data)
+        plugins = tuple(folder / place for place in self.plugins)
+        return Sources(folder / BUNDLE_FOLDER, folder / ROBOT_FOLDER, plugins)

@@ -1,0 +1,123 @@
+"""One simulated robot with a policy running on it, for users' own tests."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simreal_deploy.analysis.evaluation.episode import Episode
+from simreal_deploy.analysis.evaluation.evaluate import Evaluation, evaluate
+from simreal_deploy.analysis.evaluation.fleet import Ending, Fleet
+from simreal_deploy.analysis.evaluation.meters import Meters
+from simreal_deploy.analysis.evaluation.plan import Plan
+from simreal_deploy.analysis.evaluation.subject import Sources, Subject
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError, SimrealError
+from simreal_deploy.common.schema import parse
+from simreal_deploy.policy.steering import Steering
+from simreal_deploy.robot.state import RobotState
+from simreal_deploy.sim.world import World
+
+
+def _text(command: Sequence[float] | Floats) -> str:
+    return ",".join(repr(float(value)) for value in command)
+
+
+class SimulatedRobot:
+    """Stands in the policy's pose, behind the guard. Time passes only in `run`.
+
+    `world` is a path, a shipped name, or a dict of a world's keys. With the same `seed`, it is
+    episode number `episode` of `simreal evaluate`.
+    """
+
+    def __init__(
+        self,
+        bundle: str | Path,
+        robot: str | Path,
+        world: str | Path | dict[str, Any] | None = None,
+        *,
+        seed: int = 0,
+        episode: int = 0,
+        end_effector: str | None = None,
+        plugins: Sequence[str | Path] = (),
+    ) -> None:
+        if min(seed, episode) < 0:
+            raise InputError("must be 0 or more", field="seed and episode")
+        self._sources = Sources(bundle, robot, tuple(plugins))
+        self._world = parse(World, world, "world") if isinstance(world, dict) else World.load(world)
+        self._seed, self._episode, self._end_effector = seed, episode, end_effector
+        subject = Subject(self._sources)
+        subject.fit(self._world)
+        self._fleet = Fleet(subject, self._world, [(seed, episode)])
+        self.robot, self.policy = subject.robot, self._fleet.policies[0]
+        self._steering = Steering(self.policy)
+
+    def run(self, duration: float, command: Sequence[float] | Floats | None = None) -> Episode:
+        """Go on for so many s, or until a fault, and measure that stretch.
+
+        The command holds until the next, and is kept within the bundle's ranges.
+        """
+        fleet = self._fleet
+        if not 0 < duration < math.inf:
+            raise InputError("must be a number of seconds above zero", field="duration")
+        if self.fault:
+            raise SimrealError(f"the robot has stopped ({self.fault}); make a new one")
+        if command is not None:
+            self._steering = Steering(self.policy, _text(command))
+        if not self._steering.has_goal:
+            raise InputError(
+                "this policy needs a goal; give x, y, z, qw, qx, qy, qz", field="command"
+            )
+        commands = self._steering.command(0.0)[None]
+        ticks = max(1, round(duration / fleet.plant.period))
+        meters = Meters(fleet, ticks, self._end_effector)
+        with np.errstate(all="ignore"):
+            for _ in range(ticks):
+                ended = fleet.tick(commands)
+                meters.take()
+                if ended:
+                    break
+            return meters.episode(0, self._episode, commands[0])
+
+    def evaluate(
+        self, episodes: int = 20, duration: float = 5.0, command: Sequence[float] | Floats = ()
+    ) -> Evaluation:
+        """Many fresh episodes in the same world. This robot stays as it is."""
+        plan = Plan(
+            Subject(self._sources),
+            self._world,
+            command=_text(command),
+            duration=duration,
+            episodes=episodes,
+            seed=self._seed,
+            end_effector=self._end_effector,
+        )
+        return evaluate(plan)
+
+    @property
+    def time(self) -> float:
+        """s since the start."""
+        return self._fleet.time
+
+    @property
+    def fault(self) -> Ending | None:
+        return self._fleet.endings.get(0)
+
+    @property
+    def state(self) -> RobotState:
+        """What its sensors report, with the world's noise and delay."""
+        state = RobotState.zeros(self.robot)
+        state.data, state.time = self._fleet.state.data[0], self.time
+        return state
+
+    @property
+    def position(self) -> Floats:
+        """(3,) m, where its root body truly is in the world."""
+        return np.array(self._fleet.plant.truth[0, :3])
+
+    @property
+    def orientation(self) -> Floats:
+        """(4,) w x y z, likewise."""
+        return np.array(self._fleet.plant.truth[0, 3:7])

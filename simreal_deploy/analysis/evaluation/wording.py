@@ -1,0 +1,94 @@
+"""An evaluation in words and tables, the same for the terminal and for the page."""
+
+import io
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from simreal_deploy.analysis.evaluation.evaluate import Evaluation
+from simreal_deploy.analysis.evaluation.summary import CONFIDENCE, MEASURES
+
+RANKED = 5  # parameters shown
+
+
+class Section(NamedTuple):
+    key: str
+    title: str
+    lines: list[str]
+    rows: list[list[str]]
+    """A table, with its heading first; or none."""
+
+
+def setting(result: Evaluation) -> str:
+    world = f"the world {result.world}" if result.world else "the model as it is"
+    runs = f"{result.summary.episodes} episodes of {result.duration:g} s, seed {result.seed}"
+    return f"{result.bundle} on {result.robot}, in {world}: {runs}"
+
+
+def sections(result: Evaluation) -> Iterator[Section]:
+    summary = result.summary
+    low, high = summary.survival_interval
+    lines = [
+        f"{summary.survived} of {summary.episodes} survived: {summary.survival:.1%} "
+        f"({CONFIDENCE:.0%} confidence: {low:.1%} to {high:.1%})"
+    ]
+    for cause, count in summary.causes.items():
+        first = next(episode for episode in result.episodes if episode.cause == cause)
+        example = f"episode {first.index} after {first.duration:.2f} s: {first.detail}"
+        lines.append(f"{count} ended by {cause}, such as {example}")
+    yield Section("survival", "Survival", lines, [])
+    if summary.measures:
+        yield _measures(result)
+    if result.ranking:
+        yield _ranking(result)
+    if result.envelope:
+        lines = [limit.text for limit in result.envelope.limits]
+        yield Section("envelope", "Envelope", [*lines, f"({result.envelope.text})"], [])
+    if result.thresholds:
+        lines = [f"{'ok' if v.passed else 'FAILED'}: {v.text}" for v in result.thresholds]
+        yield Section("thresholds", "Thresholds", lines, [])
+
+
+def _measures(result: Evaluation) -> Section:
+    summary, rows, lines = result.summary, [["", "mean", "95% within", "worst"]], []
+    for name, spread in summary.measures.items():
+        measure = MEASURES[name]
+        rows.append([measure.title, *map(measure.number, (spread.mean, spread.p95, spread.worst))])
+    loads = [(j.peak_torque / j.max_torque, j.name) for j in summary.joints if j.max_torque]
+    if loads:
+        lines.append(f"{max(loads)[1]} came nearest to its torque limit: {max(loads)[0]:.0%}")
+    if "peak_temperature" not in summary.measures:
+        lines.append("no temperature, nor heat in the power: the world has no joints.copper_loss")
+    return Section("measures", "The survivors", lines, rows)
+
+
+def _ranking(result: Evaluation) -> Section:
+    rows = [["parameter", "fails when", "effect", "failures by quarter", "p"]]
+    for each in result.ranking[:RANKED]:
+        rates = " ".join(f"{rate:.0%}" for rate in each.failure_rates)
+        chance = f"{each.p_value:.1g}" if each.significant else "may be chance"
+        rows.append([each.parameter, each.condition, f"{each.effect:.2f}", rates, chance])
+    sure = any(each.significant for each in result.ranking)
+    lines = [] if sure else ["no parameter stands out from chance; more --episodes would tell"]
+    return Section("ranking", "What drives the failures", lines, rows)
+
+
+def as_text(result: Evaluation) -> str:
+    parts = [setting(result)]
+    for section in sections(result):
+        lines = [*_table(section.rows), *section.lines]
+        parts.append("\n".join([section.title, *(f"  {line}".rstrip() for line in lines)]))
+    return "\n\n".join(parts)
+
+
+def _table(rows: list[list[str]]) -> list[str]:
+    if not rows:
+        return []
+    table, out = Table(*rows[0], box=None, pad_edge=False), io.StringIO()
+    for row in rows[1:]:
+        table.add_row(*map(Text, row))  # a user's brackets are not markup
+    Console(file=out, width=200, color_system=None).print(table)
+    return out.getvalue().splitlines()

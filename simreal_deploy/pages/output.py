@@ -1,0 +1,28 @@
+"""Writes a report to a new file, and never over an old one."""
+
+import os
+from pathlib import Path
+
+from simreal_deploy.common.errors import InputError
+
+_EXISTS = "exists already; remove it, or give another name"
+
+
+def require_new(path: Path) -> None:
+    """Refuse now what `write_new` would refuse after the work is done."""
+    if os.path.lexists(path):
+        raise InputError(_EXISTS, file=path)
+    folder = next(each for each in path.absolute().parents if os.path.lexists(each))
+    if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+        raise InputError(f"{folder} is no folder that can be written to; give another", file=path)
+
+
+def write_new(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError(_EXISTS, file=path) from None
+    except OSError as error:
+        raise InputError(f"cannot be written ({error.strerror}); give another", file=path) from None

@@ -1,0 +1,66 @@
+"""One HTML file that needs nothing else: no script, no network. All that it is given is text."""
+
+import base64
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from simreal_deploy.pages.plot import Plot
+
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2128; background: #fff;
+       max-width: 1040px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere; }
+h1 { font-size: 1.6em; margin-bottom: 0; }
+h2 { font-size: 1.2em; margin-top: 1.8em; border-bottom: 1px solid #d8dee4; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+th, td { text-align: left; padding: 0.2em 1.6em 0.2em 0; border-bottom: 1px solid #eaeef2; }
+ul { padding-left: 1.2em; }
+.plots { display: flex; flex-wrap: wrap; gap: 1em; align-items: flex-start; }
+figure { margin: 0; display: table; }
+figcaption { font-weight: 600; font-size: 0.85em; display: table-caption; }
+img { max-width: 92vw; }
+"""
+
+
+def _tag(name: str, text: str) -> str:
+    return f"<{name}>{escape(text)}</{name}>"
+
+
+class Page:
+    def __init__(self, title: str) -> None:
+        self._title, self._parts = title, [_tag("h1", title)]
+
+    def heading(self, text: str) -> None:
+        self._parts.append(_tag("h2", text))
+
+    def text(self, text: str) -> None:
+        self._parts.append(_tag("p", text))
+
+    def items(self, lines: Sequence[str]) -> None:
+        if lines:
+            self._parts.append(f"<ul>{''.join(_tag('li', line) for line in lines)}</ul>")
+
+    def table(self, heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        lines = ["".join(_tag("th", cell) for cell in heading)]
+        lines += ["".join(_tag("td", cell) for cell in row) for row in rows]
+        self._parts += ["<table>", *(f"<tr>{line}</tr>" for line in lines), "</table>"]
+
+    def plots(self, plots: Iterable[Plot]) -> None:
+        """Side by side, as far as they fit. As images, they can run nothing and share no ids."""
+        self._parts.append('<div class="plots">')
+        for plot in plots:
+            source = "data:image/svg+xml;base64," + base64.b64encode(plot.svg()).decode()
+            image = f'<img alt="{escape(plot.title)}" src="{source}">'
+            self._parts.append(f"<figure>{_tag('figcaption', plot.title)}{image}</figure>")
+        self._parts.append("</div>")
+
+    def html(self) -> str:
+        head = [
+            '<meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+            _tag("title", self._title),
+            f"<style>{_STYLE}</style>",
+        ]
+        start = ["<!DOCTYPE html>", '<html lang="en">', "<head>", *head, "</head>", "<body>"]
+        return "\n".join([*start, *self._parts, "</body>", "</html>", ""])
