@@ -1,4 +1,5 @@
-# `make test` needs only Python 3.10 or later with venv. It installs the rest into $(VENV).
+# `make demo` and `make test` need only Python 3.10 or later with venv. They install
+# the rest into $(VENV).
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
@@ -6,6 +7,7 @@ BIN = $(VENV)/bin
 # rclpy's wheels are for x86-64 Linux alone, and would shadow a ROS that is sourced.
 ifeq ($(shell uname -sm)$(ROS_DISTRO),Linux x86_64)
 EXTRAS ?= all
+DEMO_EXTRAS = [ros]
 else
 EXTRAS ?= test
 VENV_FLAGS = $(if $(ROS_DISTRO),--system-site-packages)
@@ -13,7 +15,10 @@ endif
 
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: test lint format install
+.PHONY: demo test lint format install
+
+demo: $(VENV)/runnable
+	$(BIN)/python -m simreal_deploy.cli.main demo
 
 test: install
 	$(BIN)/python -m pytest $(ARGS)
@@ -30,8 +35,14 @@ format: install
 
 install: $(VENV)/installed
 
-$(VENV)/installed: setup.py requirements.txt
+$(VENV)/COLCON_IGNORE:
 	$(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
-	touch $(VENV)/COLCON_IGNORE
+	touch $@
+
+$(VENV)/runnable: setup.py requirements.txt | $(VENV)/COLCON_IGNORE
+	$(BIN)/python -m pip install --quiet --editable '.$(DEMO_EXTRAS)'
+	touch $@
+
+$(VENV)/installed: setup.py requirements.txt | $(VENV)/COLCON_IGNORE
 	$(BIN)/python -m pip install --quiet --editable '.[$(EXTRAS)]'
 	touch $@

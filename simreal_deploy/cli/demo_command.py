@@ -1,0 +1,45 @@
+"""simreal demo"""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simreal_deploy.cli.options import positive
+
+SPEED = 0.5  # m/s
+
+
+def demo_command(
+    record: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Unset: a new folder in recordings/.")
+    ] = None,
+    duration: Annotated[float, typer.Option(callback=positive, help="s of walking.")] = 10.0,
+) -> None:
+    """Walk the simulated Go2 through the ROS 2 nodes, and record it."""
+    from simreal_deploy.recording.summary import run_summary
+    from simreal_deploy.ros.stack import Stack
+    from simreal_deploy.ros.supervisor import supervise
+
+    folder = record or Path("recordings", time.strftime("demo-%Y%m%d-%H%M%S"))
+    named = {"policy": "go2_walk", "robot": "go2", "world": "realistic", "command": f"{SPEED},0,0"}
+    words = " ".join(f"--{key} {value}" for key, value in named.items())
+    print(
+        f"simreal run {words} --start --lockstep --duration {duration:g} --record {folder}",
+        flush=True,
+    )
+    stack = Stack(
+        policy=named["policy"],
+        robot=named["robot"],
+        world=named["world"],
+        command=named["command"],
+        start=True,
+        lockstep=True,
+        duration=duration,
+        record=str(folder),
+    )
+    status = supervise(stack.plan().processes)
+    if (folder / "metadata.yaml").is_file():
+        print(f"\n{run_summary(folder)}")
+    raise typer.Exit(status)

@@ -1,0 +1,36 @@
+"""A simulated run's recording, in a few lines."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags.highlevel import AnyReader
+
+_TOPICS = ("/mode", "/sim/ground_truth", "/diagnostics")
+_COUNTS = ("torque_clamps", "position_clamps", "speed_clamps", "dropped")
+
+
+def run_summary(folder: Path) -> str:
+    modes, truths, counts = [], [], dict.fromkeys(_COUNTS, "0")
+    with AnyReader([folder]) as reader:
+        total = reader.message_count
+        for link, _, raw in reader.messages([c for c in reader.connections if c.topic in _TOPICS]):
+            message: Any = reader.deserialize(raw, link.msgtype)
+            if link.topic == "/mode":
+                modes.append(message.data)
+            elif link.topic == "/diagnostics":
+                pairs = (pair for status in message.status for pair in status.values)
+                counts |= {pair.key: pair.value for pair in pairs if pair.key in counts}
+            elif modes[-1:] == ["run"]:
+                truths.append(message)
+    lines = [f"modes      {' > '.join(modes)}"]
+    if truths:
+        first, last = (each.pose.pose.position for each in (truths[0], truths[-1]))
+        speed = np.mean([each.twist.twist.linear.x for each in truths[len(truths) // 4 :]])
+        distance = math.hypot(last.x - first.x, last.y - first.y)
+        lines.append(f"walked     {distance:.2f} m, at {speed:.2f} m/s once under way")
+    clamps = ", ".join(f"{counts[key]} {key.partition('_')[0]}" for key in _COUNTS[:3])
+    lines.append(f"clamps     {clamps}")
+    lines.append(f"recording  {folder}: {total} messages, {counts['dropped']} dropped")
+    return "\n".join(lines)
