@@ -50,5 +50,5 @@ action:
   clip: [-6.0, 6.0]
   groups:
   - {type: position, scale: 0.25}
-source: training.go2, seed 1, world go2_training, 768,000 samples
-sha256: {policy.onnx: e06b63bfae530b140f4f7f1196e4a58089ea6971f05e25ecbdf75f37bb7467ec}
+source: training.go2, seed 1, world go2_training, 2,150,400 samples
+sha256: {policy.onnx: 0a1165aa469eecd01d25760d5eb2fc4cb361043591aef7a2a867ad9bbdd205cc}
