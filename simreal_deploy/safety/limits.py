@@ -23,15 +23,16 @@ class Limits:
 
     def __init__(self, robot: Robot, batch: tuple[int, ...] = ()) -> None:
         shape = (*batch, len(robot.joint_names))
-        self._max_torque = np.minimum(robot.max_torque, NO_LIMIT)
+        full = np.ones((2, *shape))  # NumPy is slow to broadcast short rows over a batch
+        self._max_torque = full * np.minimum(robot.max_torque, NO_LIMIT)
         self._max_torque *= 1.0 - robot.file.guard.torque_margin
         low, high = robot.joint_range.T
         # The leading axis is the direction: positive, then negative.
-        self._signs = np.array([1.0, -1.0]).reshape(2, *[1] * len(shape))
-        self._ends = np.array([high, -low]).reshape(2, *[1] * len(batch), -1)
-        self._position_band = POSITION_BAND * np.clip(high - low, 1e-6, 1.0)
-        self._max_speed = robot.max_speed
-        self._speed_band = SPEED_BAND * np.minimum(robot.max_speed, NO_LIMIT)
+        self._signs = full * np.array([1.0, -1.0]).reshape(2, *[1] * len(shape))
+        self._ends = full * np.array([high, -low]).reshape(2, *[1] * len(batch), -1)
+        self._position_band = full * POSITION_BAND * np.clip(high - low, 1e-6, 1.0)
+        self._max_speed = full * robot.max_speed
+        self._speed_band = full * SPEED_BAND * np.minimum(robot.max_speed, NO_LIMIT)
         self.clamps = np.zeros((len(KINDS), *shape), dtype=np.int64)
         """(kind, joints): the ticks at which each limit has changed each joint's command."""
 
@@ -43,17 +44,17 @@ class Limits:
         Scaling kp, kd and the feed-forward torque by one factor scales their sum, and also
         what the motion between two ticks adds to it. Both arguments must be finite.
         """
-        signs = self._signs
+        signs, pos, vel = self._signs, state.joint_pos.copy(), state.joint_vel.copy()
         with np.errstate(all="ignore"):  # an overflow gives inf or NaN, which does not fit
             sizes = np.abs(command.data)
             absurd = sizes.max(axis=0) > ABSURD
             target_pos, target_vel, torque, kp, kd = sizes
-            spring = kp * (target_pos + np.abs(state.joint_pos))
-            damper = kd * (target_vel + np.abs(state.joint_vel))
+            spring = kp * (target_pos + np.abs(pos))
+            damper = kd * (target_vel + np.abs(vel))
             push = signs * command.total_torque(state) + ROUNDING * (spring + damper + torque)
-            push[:, absurd] = np.inf
-            by_position = (self._ends - signs * state.joint_pos) / self._position_band
-            by_speed = (self._max_speed - signs * state.joint_vel) / self._speed_band
+            np.copyto(push, np.inf, where=absurd)
+            by_position = (self._ends - signs * pos) / self._position_band
+            by_speed = (self._max_speed - signs * vel) / self._speed_band
             room = np.minimum(
                 np.maximum(np.minimum(by_position, by_speed), float(torque_only)), 1.0
             )

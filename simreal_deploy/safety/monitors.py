@@ -6,7 +6,7 @@ from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.robot.command import KP, TORQUE, MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import gravity_direction
-from simreal_deploy.robot.state import SIGNALS, RobotState
+from simreal_deploy.robot.state import SIGNALS, RobotState, state_layout
 from simreal_deploy.safety.modes import Cause, Fault
 
 DEFAULT_MAX_TILT = 1.0  # rad, as in Unitree's controllers
@@ -18,6 +18,11 @@ MOVING = 0.1  # rad/s
 NUDGES = (0.05, 0.5, 1.0)  # rad, rad/s, N m
 
 
+def _any(flags: Flags) -> Flags:
+    """Along the last axis, which on a batch is slow; nearly always, none is set."""
+    return np.asarray(flags.any(axis=-1) if np.count_nonzero(flags) else flags[..., 0])
+
+
 class _Lasting:
     """Tells where a condition has held without a break for some time."""
 
@@ -26,6 +31,9 @@ class _Lasting:
         self._since: Floats | float = np.inf
 
     def __call__(self, now: float, holds: Flags) -> Flags:
+        if not np.count_nonzero(holds):  # as at nearly every tick
+            self._since = np.inf
+            return holds
         self._since = np.where(holds, np.minimum(self._since, now), np.inf)
         return now - self._since >= self._duration
 
@@ -46,8 +54,8 @@ class Monitors:
         self._last.data[...] = np.nan
         self._targets = np.zeros((len(NUDGES), *self._last.joint_pos.shape))
         self._nudges = np.reshape(NUDGES, (-1, *[1] * self._last.joint_pos.ndim))
-        self._joints = slice(0, 3 * len(robot.joint_names))  # position, speed and torque
-        self._imu = slice(self._joints.stop, self._joints.stop + 10)  # orientation, rate, force
+        self._pos, self._vel, self._torque, *_ = state_layout(len(robot.joint_names)).values()
+        self._imu = slice(self._torque.stop, self._torque.stop + 10)  # orientation, rate, force
         self.watch_imu = robot.floating
         """Off for a driver without one."""
         self.max_tilt = settings.max_tilt or DEFAULT_MAX_TILT
@@ -69,34 +77,36 @@ class Monitors:
         """Whether each cause holds, the gravest first. `command` is the one in force."""
         with np.errstate(all="ignore"):
             norm = np.square(state.base_quat).sum(axis=-1)
-            sound = np.isfinite(state.data).all(axis=-1) & (np.abs(norm - 1.0) < 0.1)
+            sound = ~_any(~np.isfinite(state.data)) & (np.abs(norm - 1.0) < 0.1)
             hot = self._hot(now, state.joint_temperature > self._robot.max_temperature)
             return {
                 Cause.BAD_STATE: ~sound,
                 Cause.STALE_STATE: np.greater(now - state.time, self._state_timeout),
                 Cause.FROZEN_STATE: self._frozen(now, state, command, active),
-                Cause.MOTOR_FAULT: state.joint_fault.any(axis=-1),
-                Cause.OVERHEAT: hot.any(axis=-1),
+                Cause.MOTOR_FAULT: _any(state.joint_fault != 0),
+                Cause.OVERHEAT: _any(hot),
                 Cause.FALL: self.watch_imu & (self.tilt(state) > self.max_tilt),
             }
 
     def _frozen(self, now: float, state: RobotState, command: MotorCommand, active: bool) -> Flags:
         same = state.data == self._last.data
         self._last.data = state.data
-        each = same[..., self._joints].reshape(*same.shape[:-1], 3, -1).all(axis=-2)
+        each = same[..., self._pos] & same[..., self._vel] & same[..., self._torque]
         self._stuck = self._frozen_joint(now, each & (np.abs(state.joint_vel) > MOVING))
         joints = each.all(axis=-1)
         imu = same[..., self._imu].all(axis=-1) & self.watch_imu
         targets = command.data[: len(NUDGES)]
-        np.copyto(self._targets, targets, where=~(joints & active)[..., None])
-        if joints.any() or imu.any():
+        if not np.count_nonzero(joints | imu):
+            self._targets[...] = targets
+        else:
+            np.copyto(self._targets, targets, where=~(joints & active)[..., None])
             moving = (np.abs(state.joint_vel) > MOVING).any(axis=-1)
             changed = np.abs(targets - self._targets) > self._nudges
             changed[:TORQUE] &= command.data[KP:] > 0  # without its gain, a target moves nothing
             nudged = changed.any(axis=(0, -1))
             joints, imu = joints & (moving | nudged), imu & moving
         whole = self._frozen_joints(now, joints) | self._frozen_imu(now, imu)
-        return np.asarray(whole | self._stuck.any(axis=-1))
+        return np.asarray(whole | _any(self._stuck))
 
     def explain(self, cause: Cause, now: float, state: RobotState) -> Fault:
         """Word a cause that holds for one robot."""

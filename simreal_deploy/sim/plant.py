@@ -109,7 +109,7 @@ class Plant:
     def tick(self, command: MotorCommand) -> None:
         """Send a command, and let one servo period pass."""
         commands, count = self._commands, self.batch.nsim
-        commands.send(np.moveaxis(command.data, 0, -2).reshape(-1, commands.held.shape[1]))
+        commands.send(command.data.swapaxes(0, -2).reshape(-1, commands.held.shape[1]))
         self.apply(MotorCommand(commands.held.reshape(count, 5, -1).swapaxes(0, 1)))
         if self._pushes:
             self._pushes.tick()
@@ -140,8 +140,9 @@ class Plant:
 
     def diverged(self) -> Flags:
         """(count,) where the simulation has blown up, which MuJoCo only warns of."""
-        wild = ~(np.abs(self._qvel).max(axis=1) < mujoco.mjMAXVAL)
-        return np.asarray(wild | (self.batch.warning[:, _BAD_ACCELERATION, 1] > 0))
+        warned = self.batch.warning[:, _BAD_ACCELERATION, 1] > 0
+        tame = np.abs(self._qvel) < mujoco.mjMAXVAL
+        return np.asarray(warned if tame.all() else warned | ~tame.all(axis=1))
 
     def read(self, state: RobotState) -> Flags:
         """Fill in the newest report that has come, and tell where it came at the last tick.
