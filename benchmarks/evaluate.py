@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -18,6 +17,7 @@ from simreal_deploy.analysis.evaluation.subject import Sources, Subject
 from simreal_deploy.sim.world import World
 
 PARTS = ("stepping", "cores", "episodes")
+RECORDED = 3.0  # s
 
 
 class Cost(NamedTuple):
@@ -26,36 +26,57 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def bare_rate(subject: Subject, duration: float) -> float:
-    """Steps in a second of CPU time: the plain scene holds its pose, with no Python in between."""
-    plant = Fleet(subject, World(), [0]).plant
-    model, joints = plant.model, len(subject.robot.joint_names)
-    model.actuator_biasprm[:] = plant.batch.expand("actuator_biasprm")[0]
-    batch = Batch(model, JOB_SIZE, 1, persistent=True)
-    batch.bind("ctrl")[:, -joints:] = plant.batch.ctrl[0, -joints:]
-    batch.bind("qpos")[:] = plant.batch.qpos[0]
-    steps = max(1, round(subject.policy.period / plant.timestep))
-    calls = round(duration / subject.policy.period)
-    start = time.process_time()
-    for _ in range(calls):
-        batch.step(nstep=steps)
-    return JOB_SIZE * calls * steps / (time.process_time() - start)
+class Bare:
+    """mujoco.batch alone, in the ideal world.
+
+    A step's cost depends on its contacts, so it replays the states and controls of real episodes.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        job, period = plan.jobs(1)[0], plan.subject.policy.period
+        fleet = Fleet(plan.subject, World(), [(job.seed, index) for index in job.episodes])
+        plant, self._frames = fleet.plant, []
+        ticks = max(1, round(period / plant.period))
+        self._model, self._ticks, self._steps = plant.model, ticks, plant.steps
+        for _ in range(max(1, round(min(plan.duration, RECORDED) / period))):
+            for _ in range(ticks):
+                fleet.tick(job.commands)
+            self._frames.append([field.copy() for field in self._fields(plant.batch)])
+
+    @staticmethod
+    def _fields(batch: Batch) -> list[np.ndarray]:
+        return [*map(batch.bind, ("qpos", "qvel", "ctrl")), batch.expand("actuator_biasprm")]
+
+    def rate(self, *, each_servo_tick: bool) -> float:
+        """Steps in a second of CPU time, with a call at each policy tick or each servo tick."""
+        calls, steps = self._ticks if each_servo_tick else 1, self._ticks * self._steps
+        batch, spent = Batch(self._model, JOB_SIZE, 1, persistent=True), 0.0
+        for frame in self._frames:
+            for field, values in zip(self._fields(batch), frame, strict=True):
+                field[...] = values
+            start = time.process_time()
+            for _ in range(calls):
+                batch.step(nstep=steps // calls)
+            spent += time.process_time() - start
+        return JOB_SIZE * len(self._frames) * steps / spent
 
 
 def stepping(args: argparse.Namespace) -> None:
     subject = Subject(Sources(args.bundle, args.robot))
-    subject.policies(JOB_SIZE)
     world, timestep = World.load(args.world), subject.robot.source.model.opt.timestep
     plan = Plan(subject, world, command=args.command, duration=args.duration, episodes=JOB_SIZE)
-    laps = []
+    replay, laps = Bare(plan), []
     for _ in range(args.laps):
-        bare, start = bare_rate(subject, plan.duration / 2), time.process_time()
-        episodes = roll_out(subject, plan.jobs(1)[0])
-        steps = sum(episode.duration for episode in episodes) / timestep
-        laps.append((steps / (time.process_time() - start), bare))
-    ours, bare = np.median(laps, axis=0)
-    ratio = statistics.median(ours / bare for ours, bare in laps)
-    print(f"against bare stepping: {ratio:.2f} ({ours:.0f} steps/s of CPU against {bare:.0f})")
+        bare = [replay.rate(each_servo_tick=each) for each in (True, False)]
+        start = time.process_time()
+        steps = sum(episode.duration for episode in roll_out(subject, plan.jobs(1)[0])) / timestep
+        laps.append([steps / (time.process_time() - start), *bare])
+    ours, *others = np.transpose(laps)
+    for tick, theirs in zip(("servo", "policy"), others, strict=True):
+        rates = f"{np.median(ours):.0f} steps/s of CPU against {np.median(theirs):.0f}"
+        print(
+            f"against bare stepping, a call a {tick} tick: {np.median(ours / theirs):.2f} ({rates})"
+        )
 
 
 def command(args: argparse.Namespace, episodes: int, workers: int) -> Cost:

@@ -10,7 +10,13 @@ _EXISTS = "exists already; remove it, or give another name"
 
 def require_new(path: Path) -> None:
     """Refuse now what `write_new` would refuse after the work is done."""
-    if os.path.lexists(path):
+    try:
+        path.lstat()
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        raise _unwritable(path, error) from None
+    else:
         raise InputError(_EXISTS, file=path)
     folder = next(each for each in path.absolute().parents if os.path.lexists(each))
     if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
@@ -25,4 +31,8 @@ def write_new(path: Path, text: str) -> None:
     except FileExistsError:
         raise InputError(_EXISTS, file=path) from None
     except OSError as error:
-        raise InputError(f"cannot be written ({error.strerror}); give another", file=path) from None
+        raise _unwritable(path, error) from None
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(f"cannot be written ({error.strerror}); give another name", file=path)

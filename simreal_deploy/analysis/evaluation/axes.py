@@ -47,11 +47,12 @@ class Axis:
 
     def value(self, share: float) -> float:
         """So far from `start` to `end`, as a round number."""
-        value = self.start + share * (self.end - self.start)
-        if self.step:
-            return round(round(value / self.step) * self.step, 9)
-        fineness = abs((self.end - self.start) * self.scale) / 100
-        return round(value * self.scale, -math.floor(math.log10(fineness))) / self.scale
+        if share in (0.0, 1.0):
+            return self.end if share else self.start
+        reach = self.end - self.start
+        step = self.step or 10 ** math.floor(math.log10(abs(reach * self.scale) / 60)) / self.scale
+        value = float(f"{round((self.start + share * reach) / step) * step:.12g}")
+        return sorted((self.start, value, self.end))[1]
 
     def world(self, base: World, value: float) -> World:
         """`base`, with this value for every joint, for the root body, or on every axis."""

@@ -18,7 +18,7 @@ from simreal_deploy.common.errors import InputError, SimrealError, one_line
 
 CONNECT_TIME = 10.0  # s
 PATIENCE = 300.0  # s without any worker; a cluster that scales from zero needs some
-POLL = 1.0  # s
+POLL = 0.2  # s
 
 
 class DaskWorkers(Workers):
@@ -39,6 +39,7 @@ class DaskWorkers(Workers):
             remedy = "give the address that `dask scheduler` prints"
             problem = f"no scheduler answers at {address} ({one_line(error)}); {remedy}"
             raise InputError(problem, field="--scheduler") from None
+        self._staffed, self._warned = time.monotonic(), False
         self.count = max(1, sum(self._client.nthreads().values()))
         # As a task, which the scheduler keeps: scattered data would be lost with its worker.
         with warnings.catch_warnings():
@@ -54,19 +55,10 @@ class DaskWorkers(Workers):
             futures = [client.submit(_work, self._parcel, job, pure=False) for job in jobs]
             places = {future: place for place, future in enumerate(futures)}
             results: dict[int, list[Episode]] = {}
-            staffed, warned = time.monotonic(), False
+            self._staffed = time.monotonic()
             while places:
-                try:
-                    distributed.wait(list(places), POLL, "FIRST_COMPLETED")
-                except distributed.TimeoutError:
-                    if client.nthreads():
-                        staffed, warned = time.monotonic(), False
-                    elif time.monotonic() - staffed > PATIENCE:
-                        problem = f"has had no worker for {PATIENCE:g} s; start one"
-                        raise SimrealError(f"the scheduler at {self._address} {problem}") from None
-                    elif not warned:
-                        self._say(f"waiting for a worker; start one: dask worker {self._address}")
-                        warned = True
+                time.sleep(POLL)
+                self._watch_staff()
                 for future in [future for future in places if future.done()]:
                     place = places.pop(future)
                     results[place] = future.result()
@@ -87,6 +79,16 @@ class DaskWorkers(Workers):
             problem = f"the scheduler at {self._address} was lost ({one_line(error)[:200]})"
             raise SimrealError(f"{problem}; start it again") from None
         return [results[place] for place in range(len(jobs))]
+
+    def _watch_staff(self) -> None:
+        if self._client.nthreads():
+            self._staffed, self._warned = time.monotonic(), False
+        elif time.monotonic() - self._staffed > PATIENCE:
+            problem = f"has had no worker for {PATIENCE:g} s; start one"
+            raise SimrealError(f"the scheduler at {self._address} {problem}")
+        elif not self._warned:
+            self._say(f"waiting for a worker; start one with: dask worker {self._address}")
+            self._warned = True
 
     def close(self) -> None:
         self._client.close()

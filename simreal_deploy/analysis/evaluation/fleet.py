@@ -127,7 +127,7 @@ class Fleet:
             wrong = wrong | holds
         if self._standing is not None:
             wrong = wrong | (self.plant.height() < COLLAPSED * self._standing)
-        for index in np.flatnonzero(wrong & self.alive).tolist():
+        for index in (wrong & self.alive).nonzero()[0].tolist():
             cause = next((cause for cause, holds in causes.items() if holds[index]), None)
             if diverged[index]:
                 detail = "the simulation blew up; shorten the model's time step or lower kp"

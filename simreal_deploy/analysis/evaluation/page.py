@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from simreal_deploy.analysis.evaluation.evaluate import Evaluation
 from simreal_deploy.analysis.evaluation.summary import MEASURES, measured
@@ -61,6 +61,7 @@ def _measures(result: Evaluation) -> Iterator[Plot]:
             plot = Plot(measure.title.capitalize(), measure.unit, "episodes")
             shown_values = np.multiply(values, 100 if measure.unit == "%" else 1)
             plot.axes.hist(shown_values.round(6), bins=20, color=GOOD)
+            plot.axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
             yield plot
     if joints := [joint for joint in result.summary.joints if joint.max_torque]:
         shares = [joint.peak_torque / (joint.max_torque or 1) for joint in joints]

@@ -35,6 +35,8 @@ def sections(result: Evaluation) -> Iterator[Section]:
         f"{summary.survived} of {summary.episodes} survived: {summary.survival:.1%} "
         f"({CONFIDENCE:.0%} confidence: {low:.1%} to {high:.1%})"
     ]
+    if summary.episodes > 1 and len({str(each.peak_torque) for each in result.episodes}) == 1:
+        lines.append("the episodes are all alike, so they count as one; give a --world that draws")
     for cause, count in summary.causes.items():
         first = next(episode for episode in result.episodes if episode.cause == cause)
         example = f"episode {first.index} after {first.duration:.2f} s: {first.detail}"
