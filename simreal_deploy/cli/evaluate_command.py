@@ -29,7 +29,7 @@ def evaluate_command(
     robot: RobotOption,
     world: WorldOption = "",
     command: Annotated[
-        str, typer.Option(help="Such as 0.5,0,0. Unset: drawn from the bundle's ranges.")
+        str, typer.Option(help="Such as 0.5,0,0. Unset, or _: drawn from the bundle's ranges.")
     ] = "",
     duration: Annotated[
         float | None, typer.Option(help="s of an episode. Unset: 10, or 5 for an envelope.")

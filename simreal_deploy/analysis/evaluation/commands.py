@@ -1,5 +1,7 @@
 """The command of each episode: the user's, or one drawn from the bundle's ranges."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
@@ -8,6 +10,7 @@ from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.sim.draw import generator
 
+DRAWN = "_"
 # For a bundle that does not say what training drew: a gentle walk, and a goal that is not turned.
 _FALLBACKS = {
     "twist": {"vx": (-0.5, 0.5), "vy": (-0.25, 0.25), "wz": (-0.5, 0.5)},
@@ -15,45 +18,57 @@ _FALLBACKS = {
 }
 
 
-def _text(values: Floats) -> str:
-    return ",".join(map(repr, values.tolist()))
+def as_text(command: Iterable[float]) -> str:
+    return ",".join(repr(float(value)) for value in command)
 
 
 class Commands:
     """Each passes through the node's own `Steering`, and holds for its whole episode."""
 
     def __init__(self, policy: Policy, given: str = "") -> None:
+        """`given` is such as "0.5,0,0". A column written as `_` is drawn; if empty, all are."""
         self._policy, spec = policy, policy.contract.command
         self.names = spec.names
         self.notes: list[str] = []
-        self._fixed: Floats | None = None
-        if given.strip() or not spec.names:
-            steering = Steering(policy, given)
-            self._fixed = steering.command(0.0)
-            if steering.clamps:
-                kept = ",".join(f"{value:g}" for value in self._fixed)
-                self.notes.append(f"the command is {kept}: the node keeps it within training's")
-            return
+        words = given.strip("[]() ").replace(",", " ").split()
+        words = words if given.strip() else [DRAWN] * len(self.names)
+        drawn = [name for name, word in zip(self.names, words, strict=False) if word == DRAWN]
         stated = {name: ends for name, ends in spec.ranges.items() if np.isfinite(ends).all()}
-        if spec.kind == "pose" and not {"x", "y", "z"} <= set(stated):
+        if spec.kind == "pose" and {"x", "y", "z"} & (set(drawn) - set(stated)):
             problem = "has none for x, y and z to draw goals from; add them, or give --command"
             raise InputError(problem, file=policy.bundle.path, field="command.ranges")
-        fallbacks = _FALLBACKS.get(spec.kind, {})
-        ranges = {name: stated.get(name, fallbacks.get(name, (0.0, 0.0))) for name in spec.names}
-        self._ranges = np.clip(np.array(list(ranges.values())).T, *policy.command_range)
-        words = {
-            name: f"{name} {low:g}" + f" to {high:g}" * bool(low != high)
-            for name, (low, high) in zip(spec.names, self._ranges.T, strict=True)
-        }
-        if stated:
-            own = ", ".join(words[name] for name in words if name in stated)
+        known = {**_FALLBACKS.get(spec.kind, {}), **stated}
+        ranges = np.array([known.get(name, (0.0, 0.0)) for name in self.names]).reshape(-1, 2)
+        self._ranges = np.clip(ranges.T, *policy.command_range)
+        self._drawn = np.isin(self.names, drawn)
+        if drawn and len(words) == len(self.names):
+            tops = zip(words, self._ranges[1].tolist(), strict=True)
+            given = ",".join(repr(top) if word == DRAWN else word for word, top in tops)
+        steering = Steering(policy, given)
+        self._given = steering.command(0.0)
+        if steering.clamps and len(drawn) < len(self.names):
+            values = zip(words, self._given, strict=True)
+            kept = ",".join(word if word == DRAWN else f"{value:g}" for word, value in values)
+            self.notes.append(f"the command is {kept}: the node keeps it within training's")
+        if own := self._listed([name for name in drawn if name in stated]):
             self.notes.append(f"each episode draws its command from the bundle's ranges: {own}")
-        if rest := ", ".join(words[name] for name in words if name not in stated):
-            self.notes.append(f"where the bundle has no command.ranges, episodes draw {rest}")
+        if rest := self._listed([name for name in drawn if name not in stated]):
+            self.notes.append(
+                f"where the bundle has no command.ranges, episodes draw {rest}; "
+                f"--command sets others, with {DRAWN} for a column to draw"
+            )
+
+    def _listed(self, names: list[str]) -> str:
+        return ", ".join(
+            f"{name} {low:g}" + f" to {high:g}" * bool(low != high)
+            for name, (low, high) in zip(self.names, self._ranges.T, strict=True)
+            if name in names
+        )
 
     def of(self, seed: int, episodes: range) -> Floats:
         """(episodes, columns)."""
-        if self._fixed is not None:
-            return np.tile(self._fixed, (len(episodes), 1))
-        drawn = (generator((seed, index), "commands").uniform(*self._ranges) for index in episodes)
-        return np.array([Steering(self._policy, _text(each)).command(0.0) for each in drawn])
+        commands = np.tile(self._given, (len(episodes), 1))
+        for row, index in zip(commands, episodes if self._drawn.any() else (), strict=False):
+            drawn = generator((seed, index), "commands").uniform(*self._ranges)
+            row[:] = Steering(self._policy, as_text(np.where(self._drawn, drawn, row))).command(0.0)
+        return commands

@@ -31,9 +31,13 @@ class DaskWorkers(Workers):
         except ImportError:
             problem = "needs Dask; pip install 'simreal_deploy[dask]'"
             raise InputError(problem, field="--scheduler") from None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what fails is worded below
+        for name in ("distributed", "distributed.client"):  # what fails is worded below
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self._address, self._say, parcel = address, say, Parcel.of(subject)
         try:
+            # A client takes long to give up on a malformed address.
+            if not 0 < distributed.comm.get_address_host_port(address)[1] < 2**16:
+                raise ValueError("there is no such port")
             self._client = distributed.Client(address, timeout=CONNECT_TIME, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             remedy = "give the address that `dask scheduler` prints"

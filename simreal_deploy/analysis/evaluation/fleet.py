@@ -91,6 +91,8 @@ class Fleet:
         """Let a servo period pass, with a row of `commands` for each. Gives those that it ended."""
         self._ended = []
         with np.errstate(all="ignore"):  # a simulation that blows up is ended, below
+            if not self.ticks:  # what went wrong while it stood is not the policy's doing
+                self._watch(self._wanted)
             if self._exchange.tick(self.time, self.ticks):
                 self._ask(commands)
             self._watch(self._advance())

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from simreal_deploy.analysis.evaluation.commands import as_text
 from simreal_deploy.analysis.evaluation.episode import Episode
 from simreal_deploy.analysis.evaluation.evaluate import Evaluation, evaluate
 from simreal_deploy.analysis.evaluation.fleet import Ending, Fleet
@@ -19,10 +20,6 @@ from simreal_deploy.common.schema import parse
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.sim.world import World
-
-
-def _text(command: Sequence[float] | Floats) -> str:
-    return ",".join(repr(float(value)) for value in command)
 
 
 class SimulatedRobot:
@@ -65,7 +62,7 @@ class SimulatedRobot:
         if self.fault:
             raise SimrealError(f"the robot has stopped ({self.fault}); make a new one")
         if command is not None:
-            self._steering = Steering(self.policy, _text(command))
+            self._steering = Steering(self.policy, as_text(command))
         if not self._steering.has_goal:
             raise InputError(
                 "this policy needs a goal; give x, y, z, qw, qx, qy, qz", field="command"
@@ -88,7 +85,7 @@ class SimulatedRobot:
         plan = Plan(
             Subject(self._sources),
             self._world,
-            command=_text(command),
+            command=as_text(command),
             duration=duration,
             episodes=episodes,
             seed=self._seed,

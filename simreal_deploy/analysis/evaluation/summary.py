@@ -22,7 +22,9 @@ class Measure(NamedTuple):
     low_is_bad: bool = False
 
     def number(self, value: float) -> str:
-        return f"{value:.1%}" if self.unit == "%" else f"{float(f'{value:.3g}'):g} {self.unit}"
+        if self.unit == "%":
+            return f"{round(value, 3) + 0.0:.1%}"  # never -0.0%
+        return f"{float(f'{value:.3g}'):g} {self.unit}"
 
 
 MEASURES = {

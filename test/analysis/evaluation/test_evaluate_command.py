@@ -77,6 +77,8 @@ def test_there_is_a_report_when_none_survives(simreal):
         ("--workers 0", "--workers: must be 1 or more"),
         ("--workers 2 --scheduler tcp://127.0.0.1:1", "with --scheduler, leave it out"),
         ("--command 1,2", "give the numbers vx,vy,wz"),
+        ("--command _,2", "give the numbers vx,vy,wz"),
+        ("--command ,", "give the numbers vx,vy,wz"),
         ("--world nowhere", "nowhere: no such world"),
         ("--end-effector trunk", "--end-effector: is for a policy with a pose command"),
         ("--min-survival 95", "--min-survival: is 95; give a share from 0 to 1"),

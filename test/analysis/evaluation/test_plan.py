@@ -20,6 +20,19 @@ def test_a_command_is_kept_in_range_as_the_node_keeps_it(plan, walker):
     assert "the command is 1,0,0" in made.notes[-1]
 
 
+def test_some_columns_are_given_and_others_drawn(plan, arm):
+    ranges = {axis: [1, 2] for axis in "xyz"}
+    made = plan(
+        arm, bundle={"command": {"kind": "pose", "ranges": ranges}}, command="_,_,1.5,0,1,0,0"
+    )
+    first, second = made.commands.of(0, range(2)).tolist()
+    assert first[2:] == second[2:] == [1.5, 0, 1, 0, 0]
+    assert first[:2] != second[:2]
+    assert made.commands.notes == [
+        "each episode draws its command from the bundle's ranges: x 1 to 2, y 1 to 2"
+    ]
+
+
 def test_goals_need_ranges(plan, arm):
     with pytest.raises(InputError, match=r"policy\.yaml: command\.ranges: .*--command"):
         plan(arm, bundle={"command": {"kind": "pose"}})

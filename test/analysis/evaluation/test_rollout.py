@@ -79,6 +79,12 @@ def test_a_fault_ends_an_episode_with_its_cause(plan, walker, world, bundle, cau
     assert episode.duration < 2
 
 
+def test_a_simulation_that_blows_up_is_not_blamed_on_the_policy(plan, arm, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # MuJoCo leaves a log
+    world = {"joints": {".*": {"servo_kp": 1e9, "strength": 100, "armature": 0}}}
+    assert only(plan(arm, world)).cause == "diverged"
+
+
 def test_a_long_state_delay_is_not_taken_for_a_dead_link(plan, walker):
     assert not only(plan(walker, {"state_delay": 0.5}, duration=0.1)).fell
 

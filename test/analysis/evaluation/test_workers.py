@@ -122,6 +122,16 @@ def test_dask_gives_the_same_results_though_a_worker_is_killed(start, simreal, t
     assert out == alone
 
 
+@pytest.mark.parametrize(
+    "address", ["foo://127.0.0.1:1", "127.0.0.1:abc", "127.0.0.1", "127.0.0.1:99999"]
+)
+def test_a_malformed_address_is_refused(simreal, address):
+    needs.module("distributed")
+    status, _, err = simreal(f"--scheduler {address}")
+    assert status == 2
+    assert "give the address that `dask scheduler` prints" in err
+
+
 def test_a_scheduler_that_is_not_there_is_reported(simreal, monkeypatch):
     needs.module("distributed")
     monkeypatch.setattr("simreal_deploy.analysis.evaluation.dask_workers.CONNECT_TIME", 0.2)
