@@ -1,5 +1,6 @@
 """The unit of work: some episodes, run side by side in one process."""
 
+import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -32,8 +33,15 @@ class Job:
     """Stop once this many have fallen, and give only those."""
 
 
+def _return_freed_memory() -> None:
+    """MuJoCo touches little of its large arenas, at other places each time; glibc keeps it all."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
 def roll_out(subject: Subject, job: Job, advance: Advance = lambda _: None) -> list[Episode]:
     """An episode depends on the seed and its own number, and not on the others of its job."""
+    _return_freed_memory()
     fleet = Fleet(subject, job.world, [(job.seed, index) for index in job.episodes])
     ticks, count = max(1, round(job.duration / fleet.plant.period)), len(job.episodes)
     meters, told = Meters(fleet, ticks, job.end_effector), 0.0
