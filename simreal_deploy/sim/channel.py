@@ -20,12 +20,14 @@ class Channel:
         self._sent = np.zeros((self._depth, count, size))
         self._due = np.full((self._depth, count), -1)  # the newest message to come at each tick
         self._newest, self._all, self._tick = np.full(count, -1), np.arange(count), 0
+        self._filled = np.zeros(count)  # the tick until which a reset's value keeps coming
         self.held: Floats = np.zeros((count, size))
         self.fresh: Flags = np.ones(count, bool)
         """Where a newer message came at the last `send`."""
 
     def reset(self, ids: Indices, seeds: Sequence[Seed] | None, held: Floats) -> None:
-        """Drop what is under way."""
+        """Put `held` in place of all that is under way."""
+        self._filled[ids] = self._tick + np.rint(self._delay[ids] / self._period)
         self._due[:, ids], self._newest[ids] = -1, -1
         self.held[ids], self.fresh[ids] = held, True
         if self._chance and seeds is not None:
@@ -48,3 +50,4 @@ class Channel:
         come = np.flatnonzero(self.fresh)
         self._newest[come] = self._due[slot, come]
         self.held[come] = self._sent[self._newest[come] % self._depth, come]
+        self.fresh |= tick < self._filled

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Indices
-from simreal_deploy.common.errors import located
+from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.names import matching
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.distribution import Distribution, span
@@ -14,6 +14,16 @@ from simreal_deploy.sim.world import GROUPS, Entry, World
 
 Seed = int | Sequence[int]
 _VECTORS = ("imu.", "bodies.com_offset", "bodies.payload_offset")
+_WARMTH = ("joints.copper_loss", "joints.temperature")
+_PARTNERS = {
+    "joints.stall_torque": ("joints.no_load_speed", "battery."),
+    "joints.servo_kd": ("joints.servo_kp",),
+    "joints.heat_capacity": _WARMTH[:1],
+    "joints.cooling_time": _WARMTH,
+    "joints.torque_fade": _WARMTH,
+    "joints.shutdown_temperature": _WARMTH,
+    "bodies.payload_offset": ("bodies.added_mass",),
+}
 
 
 def generator(seed: Seed, purpose: str) -> np.random.Generator:
@@ -52,6 +62,10 @@ class Draw:
         exact = {"base", *names["joints"], *names["bodies"]}
         self._places.sort(key=lambda pair: pair[0].pattern in exact)  # a name beats a pattern
         self._stated = {entry.key for entry, _ in self._places}
+        for key, partners in _PARTNERS.items():
+            if self.states(key) and not self.states(*partners):
+                problem = f"has no effect without {partners[0]}; add that, or remove it"
+                raise InputError(problem, file=world.path, field=key)
 
     def __getitem__(self, key: str) -> Floats:
         return self._values[key]

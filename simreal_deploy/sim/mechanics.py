@@ -9,7 +9,7 @@ from simreal_deploy.common.errors import InputError
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.motors import MORE_FRICTION
-from simreal_deploy.sim.scene import PLAY
+from simreal_deploy.sim.scene import MIN_ROTOR, PLAY
 
 _JOINT_FIELDS = {
     "joints.armature": "dof_armature",
@@ -24,6 +24,8 @@ def apply_mechanics(robot: Robot, batch: Batch, draw: Draw, ids: Indices) -> Non
     for key, field in _JOINT_FIELDS.items():
         if draw.states(key) or (key == "joints.friction" and draw.states(*MORE_FRICTION)):
             values = np.where(np.isnan(draw[key][ids]), getattr(model, field)[dofs], draw[key][ids])
+            if field == "dof_armature" and (loose := draw.covered("joints.backlash")):
+                values[:, loose] = np.maximum(values[:, loose], MIN_ROTOR)
             batch.expand(field)[np.ix_(ids, dofs)] = values
     for place, name in enumerate(names if draw.states("joints.backlash") else ()):
         if (joint := mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_JOINT, PLAY + name)) >= 0:

@@ -44,6 +44,7 @@ class Motors:
             self._dofs = np.array([batch.model.joint(n).dofadr[0] for n in robot.joint_names])
             self._friction = batch.expand("dof_frictionloss")
         self._coulomb, self._stall = np.zeros((2, *self._ctrl.shape))
+        self._line: tuple[Floats, Floats] | None = None
         self.gain: Floats = np.ones(self._ctrl.shape)
         """Torque given, over the torque that the firmware believes in."""
         self.charge, self.voltage = np.ones((2, len(self._ctrl)))
@@ -85,6 +86,7 @@ class Motors:
             supply = (self.voltage / draw["battery.full_voltage"])[:, None]
             line = self._stall * supply, draw["joints.no_load_speed"] * supply
             low, high = motor_laws.torque_range(exact.joint_vel, *line, self._limit)
+            self._line = low, high
             low, high, limit = low * self.gain, high * self.gain, self._limit * self.gain
             if self._stepwise:  # a changed model costs MuJoCo half a step, so only where it binds
                 asked = drive - kp * exact.joint_pos - kd * exact.joint_vel
@@ -112,6 +114,14 @@ class Motors:
         """What the motors work out from their currents."""
         torque = self._exact.joint_torque
         return torque / np.maximum(self.gain, 1e-9) if self._weakened else torque
+
+    def line_use(self) -> Floats | None:
+        """(count, joints) the share of the torque-speed line in use, where there is one."""
+        if self._line is None:
+            return None
+        torque = self.believed_torque()
+        room = np.where(torque < 0, -self._line[0], self._line[1])
+        return np.minimum(np.abs(torque) / np.maximum(room, 1e-9), 1.0)
 
     def heat(self) -> Floats:
         """(count, joints) W in the windings."""

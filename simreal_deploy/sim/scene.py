@@ -65,6 +65,9 @@ def build_scene(robot: Robot, draw: Draw | None = None) -> tuple[mujoco.MjModel,
     scene = spec.compile()
     if robot.file.damping_is_motor_kd:
         scene.dof_damping[[scene.joint(name).dofadr[0] for name in robot.joint_names]] = 0.0
+    for joint in draw.covered("joints.static_friction") if draw else ():
+        dof = scene.joint(robot.joint_names[joint]).dofadr[0]  # it must not creep, or it slips
+        scene.dof_solref[dof], scene.dof_solimp[dof, :2] = (2 * option.timestep, 1.0), 0.9999
     if draw and draw.states("bodies.", "ground_slope"):  # shortcuts that assume the model's frames
         scene.body_sameframe[:] = scene.geom_sameframe[:] = scene.site_sameframe[:] = 0
     return scene, notes

@@ -125,6 +125,15 @@ class BatteryWorld(Group):
     resistance: Annotated[Value | None, Quantity("ohm", high=10.0)] = None
     charge: Annotated[Value | None, Quantity("", 1.0, 0.0, 1.0)] = None
 
+    @model_validator(mode="after")
+    def _drains(self) -> "BatteryWorld":
+        usual = self.quantities()
+        full = span(self.full_voltage or usual["full_voltage"].default)[0]
+        empty = span(self.empty_voltage or usual["empty_voltage"].default)[1]
+        if empty > full:
+            raise ValueError(f"empty_voltage, {empty:g}, is above full_voltage; give a lower one")
+        return self
+
 
 class Entry(NamedTuple):
     """One number or distribution of a world."""

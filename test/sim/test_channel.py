@@ -39,3 +39,10 @@ def test_jitter_never_brings_an_older_message_back(tmp_path):
     found = ages(tmp_path, command_delay=0.004, command_jitter=0.008)
     assert (found.min(), found.max(), np.diff(found).max()) == (2, 6, 1)
     assert (found == 2).mean() == pytest.approx(1 / 8, abs=0.02)
+
+
+def test_reports_keep_coming_while_a_long_delay_fills(tmp_path):
+    plant = plant_in(tmp_path, WHEEL, state_delay=0.1)
+    for _ in range(60):
+        plant.step()
+        assert plant.read(plant.exact.copy()).all()

@@ -35,8 +35,8 @@ def test_speed_after_a_second_at_2_n_m(wheel, joint, speed, sign):
 
 
 def test_static_friction_holds_what_sliding_friction_would_not(wheel):
-    stuck = run(wheel(friction=0.5, static_friction=2.0, stribeck_speed=0.5), 1, torque=2)
-    assert abs(stuck.joint_vel[-1, 0]) < 0.05
+    stuck = run(wheel(friction=0.5, static_friction=2.0, stribeck_speed=0.01), 1, torque=2)
+    assert abs(stuck.joint_vel[-1, 0]) < 1e-4
 
 
 def test_a_weak_motor_reports_the_torque_that_it_was_asked_for(wheel):
@@ -66,7 +66,8 @@ def test_the_firmware_steers_by_its_offset_encoder(wheel):
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_torque_falls_along_the_motors_line(wheel, sign):
-    log = run(wheel(no_load_speed=20, stall_torque=20), 0.6, torque=sign * 100)
+    log = run(plant := wheel(no_load_speed=20, stall_torque=20), 0.6, torque=sign * 100)
+    assert plant.motors.line_use() == approx(1)
     speeds = np.r_[0, sign * log.joint_vel[:-1, 0]]
     assert sign * log.joint_torque[:, 0] == approx(np.minimum(20 - speeds, 10))
     assert speeds[-1] == approx(20 - 10 * math.exp(-0.5 / 0.1), abs=0.02)

@@ -61,6 +61,8 @@ def test_a_run_depends_on_its_seed_alone(walker, name):
         ("joints: {knee: {friction: 1}}", "joints: unknown joint 'knee'"),
         ("bodies: {base: {added_mass: -5}}", "bodies.added_mass: takes all the mass from brick"),
         ("imu: {drift: [0, 1]}", "imu.drift: expected one value for all axes, or three"),
+        ("joints: {rotor: {stall_torque: 5}}", "no effect without joints.no_load_speed"),
+        ("battery: {full_voltage: 12}", "battery: empty_voltage, 24, is above"),
         ("joints: {rotor: {no_load_speed: 5}}", "needs a stall_torque"),
     ],
 )

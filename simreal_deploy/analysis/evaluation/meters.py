@@ -26,6 +26,7 @@ class Meters:
         self._fleet, plant = fleet, fleet.plant
         count, joints = plant.exact.joint_pos.shape
         self._ticks, self._run_up = 0, min(round(RUN_UP / plant.period), ticks // 2)
+        self._line_use = np.zeros(fleet.plant.batch.nsim)
         self._velocity, self._torque = np.zeros((count, 6)), np.zeros((count, joints))
         self._energy, self._power = np.zeros((2, count))
         self._degrees = plant.exact.joint_temperature.copy()
@@ -42,6 +43,8 @@ class Meters:
         self._velocity += plant.truth[:, 7:]
         # A weak motor at its limit has no margin, though it gives less than the limit.
         np.fmax(self._torque, np.abs(plant.motors.believed_torque()), out=self._torque)
+        if (use := plant.motors.line_use()) is not None:
+            np.fmax(self._line_use, use.max(axis=1), out=self._line_use)
         power = plant.motors.power()
         self._energy += power
         np.fmax(self._power, power, out=self._power)
@@ -56,6 +59,7 @@ class Meters:
         twist = np.nan_to_num(self._velocity[at, _TWIST] / counted)
         steered = kind == "twist" and fleet.robot.floating
         torque, limit = np.nan_to_num(self._torque[at]), fleet.robot.max_torque
+        used = max((torque / limit).max(), self._line_use[at])
         clamps = (fleet.limits.clamps[:, at] - self._clamps[:, at]).max(axis=1) / ticks
         return Episode(
             index=index,
@@ -69,7 +73,7 @@ class Meters:
             turn_error=_finite(abs(twist[2] - command[2])) if steered else None,
             goal_error=self._miss(at, command) if kind == "pose" else None,
             peak_torque=torque.tolist(),
-            torque_margin=float(1 - (torque / limit).max()) if np.isfinite(limit).any() else None,
+            torque_margin=float(1 - used) if used or np.isfinite(limit).any() else None,
             clamps=dict(zip(KINDS, clamps.tolist(), strict=True)),
             mean_power=float(np.nan_to_num(self._energy[at] / ticks)),
             peak_power=float(np.nan_to_num(self._power[at])),
