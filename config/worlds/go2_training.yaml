@@ -1,4 +1,4 @@
-# What go2_walk is trained on. The ranges enclose `realistic` and the vendor's own model.
+# What go2_walk is trained on. It encloses `realistic`, and the joints of the vendor's own model.
 format: 1
 command_delay: {uniform: [0.0, 0.025]}
 command_jitter: 0.004

@@ -25,7 +25,6 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     add("-o", "--output", type=Path, required=True, help="the bundle to write")
     add("--world", default="go2_training", help="what to randomize (default: %(default)s)")
     add("--start-from", metavar="BUNDLE", help="a bundle or checkpoint to go on from")
-    add("--grip", type=float, default=0.0, help="m of torsional friction of the feet, at most")
     add("--checkpoints", type=Path, metavar="DIR", help="keep a bundle here at each report")
     add("--iterations", type=positive, default=800, help="default: %(default)s")
     add("--robots", type=positive, default=512, help="simulated at once (default: %(default)s)")
@@ -44,7 +43,7 @@ def train(options: argparse.Namespace) -> None:
     torch.set_num_threads(1)  # the sums, and so the result, would depend on the number
     torch.manual_seed(options.seed)
     world = World.load(options.world)
-    ppo = Ppo(Walking(world, options.robots, options.threads, options.seed, options.grip))
+    ppo = Ppo(Walking(world, options.robots, options.threads, options.seed))
     source = f"training.go2, seed {options.seed}, world {Path(options.world).stem}"
     if tuning := bool(options.start_from):
         read_bundle(ppo.actor, options.start_from)

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -15,10 +16,12 @@ from simreal_deploy.sim.world import World
 COMMANDS = [(0, 0, 0), (-0.5, 0, 0), (0.2, 0, 0), (0.5, 0, 0), (1, 0, 0), (0, 0.4, 0), (0, 0, 1)]
 COMMANDS += [(0.8, -0.3, -0.8)]
 SETTLING = 2.0  # s that are left out of the figures
-ROLLING = 0.001  # m; a sole below this is on the ground
+ON_GROUND = 0.001  # m; a sole below this is on the ground
 
 
-def walk(bundle: str, robot: Robot, world: World, commands: Floats, duration: float) -> dict:
+def walk(
+    bundle: str, robot: Robot, world: World, commands: Floats, duration: float
+) -> dict[str, Any]:
     """One robot for each command. Every array is (servo ticks, commands, ...)."""
     count = len(commands)
     plant, policies = (
@@ -29,6 +32,7 @@ def walk(bundle: str, robot: Robot, world: World, commands: Floats, duration: fl
     states, state = RobotState.zeros(robot, (count,)), RobotState.zeros(robot)
     motors, feet = MotorCommand.zeros(count, len(robot.joint_names)), _feet(plant.model, robot)
     centres = plant.batch.bind("geom_xpos")
+    reach = plant.model.geom_size[feet, 0] + plant.model.geom_margin[feet]  # where contact starts
     rows, every = [], round(policies[0].period / plant.period)
     for tick in range(round(duration / plant.period)):
         if tick % every == 0:
@@ -37,7 +41,7 @@ def walk(bundle: str, robot: Robot, world: World, commands: Floats, duration: fl
                 state.data = states.data[index]
                 motors.data[:, index] = policy.step(state, commands[index]).data
         plant.tick(motors)
-        soles = centres[:, feet] - np.outer(plant.model.geom_size[feet, 0], [0, 0, 1])
+        soles = centres[:, feet] - np.outer(reach, [0, 0, 1])
         row = plant.truth, soles, plant.exact.joint_pos, plant.exact.joint_vel
         rows.append([np.array(part) for part in (*row, plant.exact.joint_torque)])
     names = "truth", "soles", "joint_pos", "joint_vel", "joint_torque"
@@ -60,7 +64,7 @@ def measure(
     period = log.pop("period")
     truth, soles, pos, vel, torque = (part[round(SETTLING / period) :] for part in log.values())
     up = -rotations.gravity_direction(truth[..., 3:7].T)[2]
-    down = soles[..., 2] < ROLLING
+    down = soles[..., 2] < ON_GROUND
     travel = np.linalg.norm(np.diff(soles[..., :2], axis=0), axis=-1) * down[1:]
     low, high = robot.joint_range.T
     return {

@@ -45,20 +45,14 @@ class Outcome(NamedTuple):
 class Walking:
     """`observation` is what the policy gets, and `privileged` what the critic gets."""
 
-    def __init__(
-        self, world: World, count: int, threads: int, seed: int, grip: float = 0.0
-    ) -> None:
-        """`grip`: the feet's torsional friction, m, is spread over the robots from none to this."""
+    def __init__(self, world: World, count: int, threads: int, seed: int) -> None:
         self.robot = robot = Robot.load("go2")
         feet = [f"{leg}_foot" for leg in go2.LEGS]
         robot.source.spec.option.timestep = TIMESTEP
         robot.file = robot.file.model_copy(update={"servo_rate": SERVO_RATE})
         for geom in robot.source.spec.geoms:  # an episode ends before anything else would touch
             geom.contype = int(geom.name in feet)
-            geom.condim = 4 if grip else geom.condim
         self.plant = plant = Plant(robot, count, threads, world=world)
-        if grip:  # a world has no key for it
-            plant.batch.expand("geom_friction")[..., 1] = np.linspace(1e-4, grip, count)[:, None]
         self._feet = [plant.model.geom(name).id for name in feet]
         self._radius = plant.model.geom(feet[0]).size[0]
         self._geom_pos = plant.batch.bind("geom_xpos")
