@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simreal_deploy.analysis.finding import Finding, listed
+from simreal_deploy.analysis.finding import Finding
 from simreal_deploy.analysis.mistakes.diagnosis import diagnose
 from simreal_deploy.analysis.rehearsal import Rehearsal
 from simreal_deploy.analysis.robot_fit import robot_fit
 from simreal_deploy.analysis.timing import timing
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import listed
 from simreal_deploy.drivers.driver import Driver
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.steering import Steering

@@ -1,6 +1,5 @@
 """One result of a check."""
 
-from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 Level = Literal["ok", "warning", "failure"]
@@ -15,8 +14,3 @@ class Finding(NamedTuple):
 
 def failure(kind: str, text: str) -> Finding:
     return Finding("failure", kind, text)
-
-
-def listed(names: Iterable[str], most: int = 6) -> str:
-    names = list(dict.fromkeys(names))
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simreal_deploy.analysis.finding import Finding, Level, failure, listed
+from simreal_deploy.analysis.finding import Finding, Level, failure
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.common.errors import DriverError
+from simreal_deploy.common.errors import DriverError, listed
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.robot.state import RobotState

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simreal_deploy.analysis.finding import Finding, failure, listed
+from simreal_deploy.analysis.finding import Finding, failure
 from simreal_deploy.common.arrays import Flags
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.drivers.driver import Driver, Simulator
 from simreal_deploy.drivers.registry import require_signals
 from simreal_deploy.policy.policy import Policy

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from simreal_deploy.cli.options import PluginOption, RobotOption
+from simreal_deploy.cli.options import PluginOption, ProviderOption, RobotOption
 from simreal_deploy.common.errors import Exit, InputError
 
 
@@ -25,7 +25,7 @@ def check_command(
     duration: Annotated[
         float | None, typer.Option(help="s of rehearsal; 0 for none. Unset: 5, or a whole motion.")
     ] = None,
-    provider: Annotated[str, typer.Option(help="onnxruntime's execution provider.")] = "cpu",
+    provider: ProviderOption = "cpu",
     plugin: PluginOption = None,
     save_reference: Annotated[
         bool, typer.Option("--save-reference", help="Add reference ticks to a bundle without.")

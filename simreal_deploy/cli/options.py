@@ -14,6 +14,7 @@ RobotOption = Annotated[
 WorldOption = Annotated[
     str, typer.Option("--world", metavar="WORLD", help="A world.yaml, or a shipped name.")
 ]
+ProviderOption = Annotated[str, typer.Option(help="onnxruntime's execution provider.")]
 PluginOption = Annotated[
     list[str] | None,
     typer.Option("--plugin", metavar="FILE", help="A Python file with your own terms; it is run."),

@@ -5,7 +5,13 @@ from typing import Annotated
 
 import typer
 
-from simreal_deploy.cli.options import PluginOption, RobotOption, WorldOption, positive
+from simreal_deploy.cli.options import (
+    PluginOption,
+    ProviderOption,
+    RobotOption,
+    WorldOption,
+    positive,
+)
 
 
 def run_command(
@@ -30,7 +36,7 @@ def run_command(
         bool, typer.Option("--lockstep", help="The simulator waits for each command: repeatable.")
     ] = False,
     namespace: Annotated[str, typer.Option(help="Of the nodes, topics and services.")] = "",
-    provider: Annotated[str, typer.Option(help="onnxruntime's execution provider.")] = "cpu",
+    provider: ProviderOption = "cpu",
     plugin: PluginOption = None,
     stamped_cmd_vel: Annotated[
         bool, typer.Option("--stamped-cmd-vel", help="cmd_vel is a TwistStamped.")

@@ -5,6 +5,8 @@ import difflib
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 
+MAX_NAMED = 6
+
 
 class Exit(IntEnum):
     DONE = 0
@@ -58,3 +60,9 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
 def one_line(error: BaseException) -> str:
     """A library's message, fit to quote in ours."""
     return " ".join(str(error).split())
+
+
+def listed(names: Iterable[str], most: int = MAX_NAMED) -> str:
+    """Names for a message: each once, and only the first few."""
+    names = list(dict.fromkeys(names))
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

@@ -13,7 +13,7 @@ from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import SIGNALS, RobotState
 from simreal_deploy.safety.ramp import ease
-from simreal_deploy.sim.plant import Plant
+from simreal_deploy.sim.plant import BLEW_UP, Plant
 from simreal_deploy.sim.sensors import Sensors
 from simreal_deploy.sim.world import World
 
@@ -59,7 +59,7 @@ class MujocoDriver(Simulator):
             self.plant.hold(self._top + share * (self._bottom - self._top))
         self.plant.tick(command)
         if self.plant.diverged()[0]:
-            raise DriverError("the simulation blew up; shorten the model's time step or lower kp")
+            raise DriverError(BLEW_UP)
 
     def lift(self, pose: Floats) -> None:
         if not self.robot.floating:

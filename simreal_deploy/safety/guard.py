@@ -3,12 +3,12 @@
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.robot.command import KP, MotorCommand
+from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.limits import Limits
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
-from simreal_deploy.safety.monitors import Monitors
+from simreal_deploy.safety.monitors import Monitors, bad_command, unsound_joints
 from simreal_deploy.safety.profile import Profile
 from simreal_deploy.safety.ramp import PEAK_SLOPE, Ramp
 from simreal_deploy.safety.safe_state import SafeState
@@ -103,10 +103,8 @@ class Guard:
         """Take the policy's answer. Before `start` it only shows that the policy is there."""
         if not self.mode.active:
             return
-        sound = np.isfinite(command.data).all(axis=0) & (command.data[KP:] >= 0).all(axis=0)
-        if not sound.all():
-            joint = self.robot.joint_names[int(np.argmin(sound))]
-            self.trip(Fault(Cause.BAD_COMMAND, f"a non-finite value or negative gain for {joint}"))
+        if (unsound := unsound_joints(command)).any():
+            self.trip(bad_command(self.robot, unsound))
             return
         self._answered = self._now
         if self.mode is Mode.RUN:

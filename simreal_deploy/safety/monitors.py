@@ -23,6 +23,18 @@ def _any(flags: Flags) -> Flags:
     return np.asarray(flags.any(axis=-1) if np.count_nonzero(flags) else flags[..., 0])
 
 
+def unsound_joints(command: MotorCommand) -> Flags:
+    """Where a command, or each of a batch, must not reach a motor."""
+    sound = np.isfinite(command.data).all(axis=0) & (command.data[KP:] >= 0).all(axis=0)
+    return np.asarray(~sound)
+
+
+def bad_command(robot: Robot, unsound: Flags) -> Fault:
+    """Word the `unsound_joints` of one robot."""
+    joint = robot.joint_names[int(np.argmax(unsound))]
+    return Fault(Cause.BAD_COMMAND, f"a non-finite value or negative gain for {joint}")
+
+
 class _Lasting:
     """Tells where a condition has held without a break for some time."""
 

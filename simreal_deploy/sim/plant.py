@@ -22,6 +22,7 @@ from simreal_deploy.sim.terrain import shape_terrain
 from simreal_deploy.sim.world import World
 
 TRUTH_SIZE = 13
+BLEW_UP = "the simulation blew up; shorten the model's time step or lower kp"
 _BAD_ACCELERATION = int(mujoco.mjtWarning.mjWARN_BADQACC)
 _NO_STAGE = int(mujoco.mjtStage.mjSTAGE_NONE)
 _VELOCITY_STAGE = int(mujoco.mjtStage.mjSTAGE_VEL)

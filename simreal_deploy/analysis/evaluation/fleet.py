@@ -8,15 +8,14 @@ import numpy as np
 from simreal_deploy.analysis.evaluation.subject import Subject
 from simreal_deploy.analysis.rehearsal import COLLAPSED
 from simreal_deploy.common.arrays import Flags, Floats
-from simreal_deploy.robot.command import KP, MotorCommand
+from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.guard import SETTLE_TIME
 from simreal_deploy.safety.limits import Limits
-from simreal_deploy.safety.modes import Cause
-from simreal_deploy.safety.monitors import Monitors
+from simreal_deploy.safety.monitors import Monitors, bad_command, unsound_joints
 from simreal_deploy.servo.exchange import Exchange
 from simreal_deploy.sim.draw import Seed
-from simreal_deploy.sim.plant import Plant
+from simreal_deploy.sim.plant import BLEW_UP, Plant
 from simreal_deploy.sim.sensors import Sensors
 from simreal_deploy.sim.world import World
 
@@ -106,11 +105,10 @@ class Fleet:
             if self._sensors:
                 one.inputs = self._sensors.of(self.plant.batch, index)
             wanted[:, index] = self.policies[index].step(one, commands[index]).data
-        sound = np.asarray(np.isfinite(wanted).all(axis=0) & (wanted[KP:] >= 0).all(axis=0))
-        for index in np.flatnonzero(~sound.all(axis=1)).tolist():
-            joint = self.robot.joint_names[int(np.argmin(sound[index]))]
-            detail = f"a non-finite value or negative gain for {joint}"
-            self._end(index, Ending(Cause.BAD_COMMAND.value, detail))
+        unsound = unsound_joints(self._wanted)
+        for index in np.flatnonzero(unsound.any(axis=1)).tolist():
+            cause, detail = bad_command(self.robot, unsound[index])
+            self._end(index, Ending(cause.value, detail))
 
     def _advance(self) -> MotorCommand:
         applied = self.limits.apply(self._wanted, self.state)
@@ -132,8 +130,7 @@ class Fleet:
         for index in (wrong & self.alive).nonzero()[0].tolist():
             cause = next((cause for cause, holds in causes.items() if holds[index]), None)
             if diverged[index]:
-                detail = "the simulation blew up; shorten the model's time step or lower kp"
-                self._end(index, Ending(DIVERGED, detail))
+                self._end(index, Ending(DIVERGED, BLEW_UP))
             elif cause:
                 self._one.data, self._one.time = self.state.data[index], self._heard[index]
                 detail = self._narrator.explain(cause, self.time, self._one).detail

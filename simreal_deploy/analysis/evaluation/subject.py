@@ -4,8 +4,7 @@ import threading
 from pathlib import Path
 from typing import NamedTuple
 
-from simreal_deploy.analysis.finding import listed
-from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
 from simreal_deploy.drivers.registry import require_signals
 from simreal_deploy.policy.network import Network

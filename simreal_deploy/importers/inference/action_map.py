@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.inference.action_law import Law, Limits, find_law
-from simreal_deploy.importers.inference.refusals import listed, spans
+from simreal_deploy.importers.inference.refusals import spans
 from simreal_deploy.importers.inference.regression import is_still
 from simreal_deploy.importers.inference.rounding import digits, table, tidy, tidy_together
 from simreal_deploy.policy.columns import UNBOUNDED

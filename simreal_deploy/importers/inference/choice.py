@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.inference.bank import ECHOES, Bank, Kind
 from simreal_deploy.importers.inference.matching import MAX_FITS, Fit, Matches
-from simreal_deploy.importers.inference.refusals import listed, spans
+from simreal_deploy.importers.inference.refusals import spans
 from simreal_deploy.importers.inference.regression import is_still
 from simreal_deploy.traces.trace import Trace
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from simreal_deploy.common.errors import listed
 from simreal_deploy.importers.draft import Draft, Entry
 from simreal_deploy.importers.inference.matching import Fit
-from simreal_deploy.importers.inference.refusals import listed
 from simreal_deploy.importers.inference.rounding import digits, table, tidy
 from simreal_deploy.importers.inference.scaling import Scaling
 from simreal_deploy.policy.columns import UNBOUNDED, Pair

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.importers.inference.bank import ECHOES, Bank
 from simreal_deploy.importers.inference.matching import Fit, Matches
-from simreal_deploy.importers.inference.refusals import listed, not_from_reset, spans
+from simreal_deploy.importers.inference.refusals import not_from_reset, spans
 from simreal_deploy.importers.inference.regression import Line
 from simreal_deploy.importers.inference.wave import find_wave
 from simreal_deploy.traces.trace import Trace

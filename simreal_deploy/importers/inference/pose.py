@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.inference.action_map import ActionMap
 from simreal_deploy.importers.inference.bank import JOINT_TERMS, Kind, Signal
 from simreal_deploy.importers.inference.columns import Columns
-from simreal_deploy.importers.inference.refusals import listed
 from simreal_deploy.importers.inference.regression import is_still
 from simreal_deploy.importers.inference.rounding import digits, tidy
 from simreal_deploy.importers.inference.scaling import Scaling

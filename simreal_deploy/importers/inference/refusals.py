@@ -1,12 +1,10 @@
 """The wording of what a trace cannot settle."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import MAX_NAMED, InputError, listed
 from simreal_deploy.traces.trace import Trace
-
-MAX_NAMED = 6
 
 
 def spans(columns: Iterable[int]) -> str:
@@ -16,12 +14,6 @@ def spans(columns: Iterable[int]) -> str:
         first, *rest = (column for _, column in pairs)
         parts.append(f"{first}-{rest[-1]}" if rest else str(first))
     return f"column{'s' * (len(ordered) > 1)} {listed(parts, 4 * MAX_NAMED)}"
-
-
-def listed(names: Sequence[str], most: int = MAX_NAMED) -> str:
-    unique = list(dict.fromkeys(names))
-    more = f" and {len(unique) - most} more" if len(unique) > most else ""
-    return ", ".join(unique[:most]) + more
 
 
 def not_from_reset(trace: Trace, field: str, evidence: str) -> InputError:

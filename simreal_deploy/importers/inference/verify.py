@@ -6,10 +6,10 @@ import numpy as np
 
 from simreal_deploy.common import schema
 from simreal_deploy.common.arrays import Flags, Floats
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.inference.columns import Columns
-from simreal_deploy.importers.inference.refusals import listed, not_from_reset, spans
+from simreal_deploy.importers.inference.refusals import not_from_reset, spans
 from simreal_deploy.policy.bundle import Bundle
 from simreal_deploy.policy.contract import Contract
 from simreal_deploy.policy.policy import Policy
