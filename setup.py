@@ -59,11 +59,11 @@ setup(
     entry_points={
         "console_scripts": [
             f"simreal = {NAME}.cli.main:main",
-            f"robot_node = {NAME}.ros.robot_node:main",
-            f"policy_node = {NAME}.ros.policy_node:main",
-            f"recorder_node = {NAME}.ros.recorder_node:main",
-            f"twin_node = {NAME}.ros.twin_node:main",
-            f"view_node = {NAME}.ros.view_node:main",
+            f"robot_node = {NAME}.ros.nodes.robot_node:main",
+            f"policy_node = {NAME}.ros.nodes.policy_node:main",
+            f"recorder_node = {NAME}.ros.nodes.recorder_node:main",
+            f"twin_node = {NAME}.ros.nodes.twin_node:main",
+            f"view_node = {NAME}.ros.nodes.view_node:main",
         ],
         "pytest11": [f"{NAME} = {NAME}.analysis.evaluation.pytest_plugin"],
     },

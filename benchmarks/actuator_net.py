@@ -15,13 +15,13 @@ from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import read_log
 from simreal_deploy.sim.net_file import ActuatorNet
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.actuator.fit import fit
-from simreal_deploy.sysid.actuator.learn import baselines, learn, net_errors, pooled
-from simreal_deploy.sysid.actuator.traces import Trace, read_traces
-from simreal_deploy.sysid.method import Problem
+from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.method import Problem
+from simreal_deploy.sysid.core.runs import split_runs
+from simreal_deploy.sysid.methods.actuator.fit import fit
+from simreal_deploy.sysid.methods.actuator.learn import baselines, learn, net_errors, pooled
+from simreal_deploy.sysid.methods.actuator.traces import Trace, read_traces
 from simreal_deploy.sysid.predict import predict
-from simreal_deploy.sysid.runs import split_runs
-from simreal_deploy.sysid.workbench import Workbench
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
 from support.swings import swing

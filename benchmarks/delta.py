@@ -12,12 +12,12 @@ import numpy as np
 from simreal_deploy import Robot
 from simreal_deploy.recording.reading.log import read_log
 from simreal_deploy.sim.world import World
+from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.method import Problem
+from simreal_deploy.sysid.export.format import as_text
+from simreal_deploy.sysid.export.world_file import fitted_world
 from simreal_deploy.sysid.identify import identify
-from simreal_deploy.sysid.method import Problem
 from simreal_deploy.sysid.predict import predict_log
-from simreal_deploy.sysid.wording import as_text
-from simreal_deploy.sysid.workbench import Workbench
-from simreal_deploy.sysid.world_file import fitted_world
 
 
 def main() -> None:

@@ -14,9 +14,9 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 from support.planted import FAULTS, Planted, possible, record_run
 
 from simreal_deploy.analysis.diagnosis.diagnose import diagnose
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
 from simreal_deploy.analysis.report.survey import survey_log
 from simreal_deploy.recording.reading.log import LogOptions
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
 
 LAYERS = {kind: layer for layer, kinds in FAULTS.items() for kind in kinds} | {"healthy": "none"}
 COLUMNS = (*FAULTS, "none")

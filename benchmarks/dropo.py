@@ -16,9 +16,9 @@ from simreal_deploy import Robot
 from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import read_log
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.dropo.fit import fit
-from simreal_deploy.sysid.method import Problem
-from simreal_deploy.sysid.workbench import Workbench
+from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.method import Problem
+from simreal_deploy.sysid.methods.dropo.fit import fit
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
 from support.swings import swing

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from mujoco.batch import Batch
 
-from simreal_deploy.analysis.evaluation.fleet import Fleet
+from simreal_deploy.analysis.evaluation.job import roll_out
 from simreal_deploy.analysis.evaluation.plan import JOB_SIZE, Plan
-from simreal_deploy.analysis.evaluation.rollout import roll_out
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
+from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
 from simreal_deploy.sim.world import World
 
 PARTS = ("stepping", "cores", "episodes")

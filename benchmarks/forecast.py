@@ -17,8 +17,8 @@ import yaml
 
 from simreal_deploy import Policy, Robot, RobotState
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.drivers.hookup import Hookup
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.thermal import ThermalModel
@@ -28,11 +28,11 @@ from simreal_deploy.safety.profile import Profile
 from simreal_deploy.safety.wind_down import WindDown, slowed
 from simreal_deploy.servo.exchange import Exchange
 from simreal_deploy.servo.requests import Requests
-from simreal_deploy.sysid.heat.constants import fit_constants, response
-from simreal_deploy.sysid.heat.fit import fit
-from simreal_deploy.sysid.heat.spells import Spell
-from simreal_deploy.sysid.method import Problem
-from simreal_deploy.sysid.workbench import Workbench
+from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.method import Problem
+from simreal_deploy.sysid.methods.heat.constants import fit_constants, response
+from simreal_deploy.sysid.methods.heat.fit import fit
+from simreal_deploy.sysid.methods.heat.spells import Spell
 
 LIMIT, AMBIENT = 80.0, 25.0
 HORIZONS = (60.0, 30.0, 15.0)  # s before the cut-out, at which the forecast is judged

@@ -6,10 +6,10 @@ import time
 import numpy as np
 
 from simreal_deploy import RobotState
-from simreal_deploy.analysis.evaluation.fleet import Fleet
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
 from simreal_deploy.policy.network import open_session
 from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
 from simreal_deploy.safety.guard import Guard
 from simreal_deploy.safety.modes import Mode
 from simreal_deploy.safety.profile import Profile

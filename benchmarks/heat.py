@@ -13,12 +13,12 @@ import numpy as np
 import yaml
 
 from simreal_deploy.analysis.evaluation.evaluate import evaluate
-from simreal_deploy.analysis.evaluation.fleet import Fleet
 from simreal_deploy.analysis.evaluation.plan import Plan
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.schema import parse
 from simreal_deploy.common.share import find_world
+from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
 from simreal_deploy.sim.world import World
 
 COMMAND = (0.5, 0.0, 0.0)

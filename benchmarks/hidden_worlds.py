@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from simreal_deploy.analysis.evaluation.fleet import Fleet
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import Log
+from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
 from simreal_deploy.sim.draw import Draw, generator
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.method import Fit, Problem, load_method
-from simreal_deploy.sysid.parameters import Space
-from simreal_deploy.sysid.spi.chart import second_moment, shape_of
-from simreal_deploy.sysid.spi.walks import record_walks
-from simreal_deploy.sysid.workbench import Workbench
+from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.method import Fit, Problem, load_method
+from simreal_deploy.sysid.core.parameters import Space
+from simreal_deploy.sysid.methods.spi.coordinates import second_moment, shape_of
+from simreal_deploy.sysid.methods.spi.walks import record_walks
 
 FIRST = 100  # of the hidden worlds that are measured
 DURATION = 20.0  # s of a log

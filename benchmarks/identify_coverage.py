@@ -19,9 +19,9 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
+from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.identify import identify
-from simreal_deploy.sysid.method import Problem
-from simreal_deploy.sysid.workbench import Workbench
 
 ARM = """
 <mujoco>

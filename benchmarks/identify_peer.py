@@ -20,10 +20,10 @@ from mujoco import sysid
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.recording.reading.log import Log, read_log
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.method import Problem
+from simreal_deploy.sysid.core.parameters import Space, select
 from simreal_deploy.sysid.identify import identify
-from simreal_deploy.sysid.method import Problem
-from simreal_deploy.sysid.parameters import Space, select
-from simreal_deploy.sysid.workbench import Workbench
 
 WORDS = ("joints.armature", "joints.damping", "joints.friction")
 

@@ -39,7 +39,7 @@ def run(bag: Path, *words: object) -> float:
         time.sleep(1.0)
         try:
             for child in process.children():
-                if "simreal_deploy.ros.twin_node" in child.cmdline():
+                if "simreal_deploy.ros.nodes.twin_node" in child.cmdline():
                     samples.append((time.monotonic(), sum(child.cpu_times()[:2])))
         except psutil.Error:
             continue

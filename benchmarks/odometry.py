@@ -9,7 +9,7 @@ import numpy as np
 from simreal_deploy import Policy, Robot, RobotState
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
-from simreal_deploy.drivers.odometry.estimator import NEEDS, estimator_for
+from simreal_deploy.estimation.estimator import NEEDS, estimator_for
 from simreal_deploy.sim.world import World
 
 STAND = 2.0  # s

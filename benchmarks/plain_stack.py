@@ -20,11 +20,12 @@ from sensor_msgs.msg import Imu, JointState
 
 from simreal_deploy.common.real_time import RealTime
 from simreal_deploy.common.stamps import stamp_of
-from simreal_deploy.drivers.hookup import Hookup
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.state import RobotState
-from simreal_deploy.ros import network, runner
+from simreal_deploy.ros.config import network
+from simreal_deploy.ros.nodes import runner
 
 STANDING = 3.0  # s
 

@@ -20,10 +20,10 @@ from hidden_worlds import subject
 from transfer_hidden import Hidden, prediction_errors
 from transfer_table import CALIBRATED, FINE_TUNED, ZERO_SHOT, tables
 
+from simreal_deploy.sim.deterministic import by_chance, steady
 from simreal_deploy.sim.distribution import Distribution
-from simreal_deploy.sim.steady import by_chance, steady
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.spi.fit import default_words
+from simreal_deploy.sysid.methods.spi.fit import default_words
 
 ROOT = Path(__file__).resolve().parents[1]
 SIMREAL = "-c", "import sys; from simreal_deploy.cli.main import main; sys.exit(main())"

@@ -9,19 +9,19 @@ import yaml
 from hidden_worlds import PIECE, subject
 
 from simreal_deploy.analysis.evaluation.commands import Commands
-from simreal_deploy.analysis.evaluation.fleet import Fleet
-from simreal_deploy.analysis.evaluation.rollout import Job, roll_out
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
+from simreal_deploy.analysis.evaluation.job import Job, roll_out
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import Log
+from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
 from simreal_deploy.sim.draw import generator
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.clips import Clips
-from simreal_deploy.sysid.parameters import Space
-from simreal_deploy.sysid.replayer import Replayer, max_delay
-from simreal_deploy.sysid.runs import Run
-from simreal_deploy.sysid.spi.walks import record_walks
+from simreal_deploy.sysid.core.clips import Clips
+from simreal_deploy.sysid.core.parameters import Space
+from simreal_deploy.sysid.core.replayer import Replayer, max_delay
+from simreal_deploy.sysid.core.runs import Run
+from simreal_deploy.sysid.methods.spi.walks import record_walks
 
 WALKS, WALK = 4, 20.0  # to learn from, and s of each
 TEST_WALKS, TEST_WALK = 8, 9.0

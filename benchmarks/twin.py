@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
 from simreal_deploy.analysis.twin.twin import Twin
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.schema import parse
 from simreal_deploy.robot.rotations import GRAVITY
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.in_context.online import Online
 from simreal_deploy.sysid.in_context.outing import Outing

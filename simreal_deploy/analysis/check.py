@@ -11,7 +11,7 @@ from simreal_deploy.analysis.timing import timing
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import listed
 from simreal_deploy.common.finding import Finding
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.safety.profile import Profile

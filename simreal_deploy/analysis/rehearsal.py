@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simreal_deploy.analysis.collapse import least_height, sinking
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, listed
 from simreal_deploy.common.finding import Finding, Level, failure
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.robot.state import RobotState
+from simreal_deploy.rollout.collapse import least_height, sinking
 from simreal_deploy.safety.guard import SETTLE_TIME, Guard
 from simreal_deploy.safety.limits import KINDS
 from simreal_deploy.safety.modes import Mode, Refusal

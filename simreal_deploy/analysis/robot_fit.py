@@ -9,7 +9,7 @@ from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.drivers.driver import Driver, Simulator
 from simreal_deploy.drivers.registry import require_signals
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.robot.robot import POSE_SLACK
 from simreal_deploy.safety.profile import Profile

@@ -42,7 +42,7 @@ def check_command(
     """Look for what would make a policy fail on a robot, without moving one."""
     from simreal_deploy.analysis.check import check
     from simreal_deploy.analysis.rehearsal import world_for
-    from simreal_deploy.drivers.rig import Rig
+    from simreal_deploy.drivers.robot_interface import Rig
     from simreal_deploy.policy import reference
     from simreal_deploy.policy.policy import Policy
     from simreal_deploy.robot.robot import Robot
@@ -55,7 +55,7 @@ def check_command(
     logged, world = Trace.read(trace, loaded) if trace else None, world_for(policy)
     link = Rig.of(loaded, driver, world if driver == "mujoco" else "")
     if policy.contract.inputs and importlib.util.find_spec("rclpy"):
-        from simreal_deploy.ros.topic_inputs import topic_inputs
+        from simreal_deploy.ros.messages.topic_inputs import topic_inputs
 
         topic_inputs(policy)  # refuses a topic, type or field that the node would
     assumptions = loaded.assumptions() + link.assumptions

@@ -32,10 +32,10 @@ def estimator_command(
 ) -> None:
     """Train, in simulation, a network with which the twin estimates parameters as it runs."""
     from simreal_deploy.analysis.evaluation.commands import Commands
-    from simreal_deploy.analysis.evaluation.subject import Sources, Subject
     from simreal_deploy.pages.output import require_new
+    from simreal_deploy.rollout.policy_under_test import Sources, Subject
+    from simreal_deploy.sysid.core.parameters import select
     from simreal_deploy.sysid.in_context.training import require_trainable, train, write_estimator
-    from simreal_deploy.sysid.parameters import select
 
     require_new(output := user_path(output))
     ranges, notes = likely_world(world)

@@ -71,12 +71,12 @@ def evaluate_command(
     from simreal_deploy.analysis.evaluation.axes import choose_axes
     from simreal_deploy.analysis.evaluation.dask_workers import DaskWorkers
     from simreal_deploy.analysis.evaluation.evaluate import evaluate
+    from simreal_deploy.analysis.evaluation.format import as_text
     from simreal_deploy.analysis.evaluation.plan import Plan
-    from simreal_deploy.analysis.evaluation.processes import cores
-    from simreal_deploy.analysis.evaluation.subject import Sources, Subject
-    from simreal_deploy.analysis.evaluation.wording import as_text
     from simreal_deploy.analysis.evaluation.workers import LocalWorkers
     from simreal_deploy.pages.output import write_new
+    from simreal_deploy.rollout.policy_under_test import Sources, Subject
+    from simreal_deploy.rollout.processes import cores
     from simreal_deploy.sim.world import World
 
     given = {

@@ -20,9 +20,9 @@ from simreal_deploy.cli.options import (
 from simreal_deploy.common.errors import Exit, InputError
 
 if TYPE_CHECKING:
-    from simreal_deploy.drivers.rig import Rig
-    from simreal_deploy.sysid.excite.settings import Settings
-    from simreal_deploy.sysid.excite.trial import Fitted
+    from simreal_deploy.drivers.robot_interface import Rig
+    from simreal_deploy.sysid.experiments.excite.settings import Settings
+    from simreal_deploy.sysid.experiments.excite.trial import Fitted
 
 # Any duration has a run end with its motion or at a fault. This one never cuts a second try short.
 UNTIL_IT_ENDS = 1e6  # s
@@ -68,12 +68,12 @@ def excite_command(
     """Move the joints in chirps, multisines and steps, and record them for `identify`."""
     from simreal_deploy.common.schema import parse
     from simreal_deploy.common.share import user_path
-    from simreal_deploy.drivers.hookup import Hookup
-    from simreal_deploy.drivers.rig import Rig
+    from simreal_deploy.drivers.config import Hookup
+    from simreal_deploy.drivers.robot_interface import Rig
     from simreal_deploy.recording.folder import require_free
     from simreal_deploy.ros.stack import HANG_IT, Stack
     from simreal_deploy.ros.supervisor import supervise
-    from simreal_deploy.sysid.excite.settings import Settings
+    from simreal_deploy.sysid.experiments.excite.settings import Settings
 
     if bool(record) == bool(output):
         raise InputError("give either --record DIR, to run it, or -o BUNDLE, to write it only")
@@ -124,9 +124,9 @@ def excite_command(
 
 
 def _rehearsed(rig: "Rig", settings: "Settings") -> "Fitted":
-    from simreal_deploy.sysid.excite.excitation import Excitation
-    from simreal_deploy.sysid.excite.trial import fit
-    from simreal_deploy.sysid.excite.wording import summary
+    from simreal_deploy.sysid.experiments.excite.excitation import Excitation
+    from simreal_deploy.sysid.experiments.excite.format import summary
+    from simreal_deploy.sysid.experiments.excite.trial import fit
 
     if settings.rate * rig.driver.period > 1 + 1e-9:
         problem = f"is above the servo loop's {1 / rig.driver.period:g} Hz; give a lower --rate"

@@ -62,23 +62,27 @@ def explore_command(
     """Choose a policy's commands, or an excitation, to tell `identify` as much as possible."""
     import numpy as np
 
-    from simreal_deploy.analysis.evaluation.processes import cores
-    from simreal_deploy.analysis.evaluation.subject import Sources, Subject
     from simreal_deploy.common.schema import parse
-    from simreal_deploy.drivers.rig import Rig
+    from simreal_deploy.drivers.robot_interface import Rig
     from simreal_deploy.pages.output import require_new
     from simreal_deploy.robot.robot import Robot
-    from simreal_deploy.sysid.excite.settings import Settings
-    from simreal_deploy.sysid.explore.course import MOVE_TIME, Course
-    from simreal_deploy.sysid.explore.design import Aim
-    from simreal_deploy.sysid.explore.excited import Excited
-    from simreal_deploy.sysid.explore.explore import ROUNDS, Plan, explore
-    from simreal_deploy.sysid.explore.gauges import JointGauge, WalkGauge, central_world
-    from simreal_deploy.sysid.explore.steered import Steered
-    from simreal_deploy.sysid.explore.wording import summary
-    from simreal_deploy.sysid.parameters import select
-    from simreal_deploy.sysid.replayer import tick_period
-    from simreal_deploy.sysid.workbench import Workbench
+    from simreal_deploy.rollout.policy_under_test import Sources, Subject
+    from simreal_deploy.rollout.processes import cores
+    from simreal_deploy.sysid.core.fit_context import Workbench
+    from simreal_deploy.sysid.core.parameters import select
+    from simreal_deploy.sysid.core.replayer import tick_period
+    from simreal_deploy.sysid.experiments.excite.settings import Settings
+    from simreal_deploy.sysid.experiments.explore.design import Aim
+    from simreal_deploy.sysid.experiments.explore.excited import Excited
+    from simreal_deploy.sysid.experiments.explore.explore import ROUNDS, Plan, explore
+    from simreal_deploy.sysid.experiments.explore.format import summary
+    from simreal_deploy.sysid.experiments.explore.information import (
+        JointGauge,
+        WalkGauge,
+        central_world,
+    )
+    from simreal_deploy.sysid.experiments.explore.space import MOVE_TIME, Course
+    from simreal_deploy.sysid.experiments.explore.steered import Steered
 
     require_new(output := user_path(output))
     tables = {"amplitude": amplitude, "centre": centre, "kp": kp, "kd": kd}

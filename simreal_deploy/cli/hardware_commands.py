@@ -22,16 +22,16 @@ from simreal_deploy.cli.options import (
 )
 from simreal_deploy.common.errors import DriverError, InputError, SimrealError, located, one_line
 from simreal_deploy.common.finding import Finding, failure
-from simreal_deploy.drivers.hookup import Hookup
+from simreal_deploy.drivers.config import Hookup
 
 if TYPE_CHECKING:
     from simreal_deploy.common.arrays import Floats
-    from simreal_deploy.drivers.rig import Rig
+    from simreal_deploy.drivers.robot_interface import Rig
 
 
 def _rig(hookup: Hookup, namespace: str = "") -> "Rig":
-    from simreal_deploy.drivers.rig import Rig
-    from simreal_deploy.ros import network
+    from simreal_deploy.drivers.robot_interface import Rig
+    from simreal_deploy.ros.config import network
 
     network.check_names(namespace)
     rig = Rig(hookup)

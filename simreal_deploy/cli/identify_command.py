@@ -20,8 +20,8 @@ from simreal_deploy.common.share import user_path
 from simreal_deploy.recording.reading.options import LogOptions
 
 if TYPE_CHECKING:
-    from simreal_deploy.sysid.journal import Journal
-    from simreal_deploy.sysid.method import Fit
+    from simreal_deploy.sysid.core.journal import Journal
+    from simreal_deploy.sysid.core.method import Fit
 
 
 @reads_logs
@@ -69,16 +69,16 @@ def identify_command(
     options: LogOptions,
 ) -> None:
     """Fit a world to a robot's logs, and say what they cannot tell."""
-    from simreal_deploy.analysis.evaluation.cluster import Cluster
-    from simreal_deploy.analysis.evaluation.processes import cores
     from simreal_deploy.pages.output import write_new
     from simreal_deploy.recording.reading.log import read_log
+    from simreal_deploy.rollout.cluster import Cluster
+    from simreal_deploy.rollout.processes import cores
     from simreal_deploy.sim.world import World
+    from simreal_deploy.sysid.core.fit_context import Workbench
+    from simreal_deploy.sysid.core.journal import Journal
+    from simreal_deploy.sysid.core.method import Problem, load_method
+    from simreal_deploy.sysid.export.format import as_text
     from simreal_deploy.sysid.identify import fingerprint, identify
-    from simreal_deploy.sysid.journal import Journal
-    from simreal_deploy.sysid.method import Problem, load_method
-    from simreal_deploy.sysid.wording import as_text
-    from simreal_deploy.sysid.workbench import Workbench
 
     output, report = user_path(output), report and user_path(report)
     check_workers(workers, scheduler)
@@ -125,7 +125,7 @@ def identify_command(
         *[f"What was not fitted is from {world}"] * bool(world),
     ]
     if report:
-        from simreal_deploy.sysid.page import as_page
+        from simreal_deploy.sysid.export.page import as_page
 
         write_new(report, as_page(found, origin, assumed))
         print(f"wrote {report}")
@@ -185,7 +185,7 @@ def _resumable(journal: "Journal") -> Iterator[None]:
 
 def _write(found: "Fit", output: Path, origin: Sequence[str], *, plain: bool) -> None:
     from simreal_deploy.pages.output import require_new, write_new
-    from simreal_deploy.sysid.world_file import world_text
+    from simreal_deploy.sysid.export.world_file import world_text
 
     beside = {output.parent / name: data for name, data in found.space.base.side_files().items()}
     files: dict[Path, str | bytes] = {

@@ -21,7 +21,7 @@ def widen_command(
     from simreal_deploy.pages.output import write_new
     from simreal_deploy.sim.distribution import span
     from simreal_deploy.sim.world import World
-    from simreal_deploy.sysid.widen import widened, widened_text
+    from simreal_deploy.sysid.export.widen import widened, widened_text
 
     fitted, path = World.load(find_world(world)), user_path(output)
     entries = widened(fitted, share)

@@ -10,7 +10,7 @@ from simreal_deploy.commissioning.gestures import positive_motion
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, InputError, listed, unknown
 from simreal_deploy.drivers.preflight import Watch, link_finding
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.robot_file import Calibration
 

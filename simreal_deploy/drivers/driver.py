@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.finding import Finding
-from simreal_deploy.policy.input_spec import Sensor
 from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.input_spec import Sensor
 from simreal_deploy.robot.state import RobotState
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, InputError
 from simreal_deploy.drivers.driver import Simulator
-from simreal_deploy.policy.input_spec import Sensor
 from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.input_spec import Sensor
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import SIGNALS, RobotState
 from simreal_deploy.safety.ramp import ease

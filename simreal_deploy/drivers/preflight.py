@@ -10,7 +10,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, listed, one_line
 from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.drivers.registry import entry_name
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.robot.robot import POSE_SLACK, Robot
 from simreal_deploy.robot.rotations import GRAVITY, gravity_direction
 from simreal_deploy.robot.state import RobotState

@@ -23,7 +23,7 @@ _OWN = {
     "feetech": "simreal_deploy.drivers.feetech.driver:FeetechDriver",
     "dynamixel": "simreal_deploy.drivers.dynamixel.driver:DynamixelDriver",
     "can": "simreal_deploy.drivers.can.driver:CanDriver",
-    "ros2_control": "simreal_deploy.ros.control.driver:ControlDriver",
+    "ros2_control": "simreal_deploy.ros.ros2_control.driver:ControlDriver",
 }
 _EXTRAS = {
     "unitree": "unitree",

@@ -13,7 +13,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, InputError, listed, located
 from simreal_deploy.common.link import Link
-from simreal_deploy.drivers.sense import Sense
+from simreal_deploy.estimation.signal_source import Sense
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import from_euler, heading, inverse, multiply, rotate, yawed
 from simreal_deploy.robot.state import RobotState
@@ -137,7 +137,7 @@ class TopicSensors(Sense):
             )
 
     def open(self) -> None:
-        self._relay = link, _ = Link.spawn("simreal_deploy.ros.sensor_relay")
+        self._relay = link, _ = Link.spawn("simreal_deploy.ros.embedded.sensor_relay")
         link.send(self._order)
         self._names = link.expect(Listening, START_PATIENCE, "the sensor relay").topics
         self._drain(DISCOVERY_PATIENCE)

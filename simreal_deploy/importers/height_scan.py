@@ -3,7 +3,7 @@
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.schema import parse
 from simreal_deploy.importers.draft import Draft, Entry, pruned
-from simreal_deploy.policy.input_spec import HeightScan
+from simreal_deploy.robot.input_spec import HeightScan
 from simreal_deploy.robot.kinematics import body_id
 from simreal_deploy.robot.robot import Robot
 

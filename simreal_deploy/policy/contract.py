@@ -9,11 +9,11 @@ from simreal_deploy.common.names import repeated
 from simreal_deploy.common.schema import InnerFile, NotNegative, Number, Positive, Range, Section
 from simreal_deploy.policy.chunks import ChunkSpec
 from simreal_deploy.policy.columns import Numbers, Ranges
-from simreal_deploy.policy.input_spec import InputSpec
 from simreal_deploy.policy.motion_spec import MotionSpec
 from simreal_deploy.policy.network import NetworkSpec
 from simreal_deploy.policy.term import Ticks
 from simreal_deploy.policy.terms import AnyTerm
+from simreal_deploy.robot.input_spec import InputSpec
 from simreal_deploy.robot.robot_file import Tilt
 
 COMMAND_COLUMNS = {

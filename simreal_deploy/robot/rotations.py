@@ -82,3 +82,9 @@ def from_euler(angles: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         for unit, angle in zip(np.eye(3), angles, strict=True)
     )
     return multiply(yaw, multiply(pitch, roll))
+
+
+def turn_vector(quat: Iterable[Floats]) -> Floats:
+    """(..., 3) along the axis of a turn, the shorter way round; in rad while it is small."""
+    w, *axis = quat
+    return np.asarray(2.0 * np.sign(w)[..., None] * np.stack(axis, axis=-1))

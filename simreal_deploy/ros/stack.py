@@ -14,18 +14,18 @@ from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.link import CHILD_ENVIRONMENT
 from simreal_deploy.common.real_time import RealTime
 from simreal_deploy.common.share import split_paths, user_path
-from simreal_deploy.drivers.hookup import Hookup
+from simreal_deploy.drivers.config import Hookup
 from simreal_deploy.drivers.registry import require_signals, require_simulator
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.policy.command_sequence import CommandSequence
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.recording.folder import require_free
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.ros.claim import claim
-from simreal_deploy.ros.network import LAN_VARIABLE, check_names
-from simreal_deploy.ros.policies import Entry, check_roster
-from simreal_deploy.ros.twin_options import TwinOptions
+from simreal_deploy.ros.config.claim import claim
+from simreal_deploy.ros.config.network import LAN_VARIABLE, check_names
+from simreal_deploy.ros.config.policies import Entry, check_roster
+from simreal_deploy.ros.config.twin_options import TwinOptions
 from simreal_deploy.ros.view import DEFAULT_PORT, check_view
 from simreal_deploy.safety.limits import first_run_share
 from simreal_deploy.safety.profile import Profile
@@ -206,7 +206,7 @@ class Stack:
         }
 
         def node(kind: str, values: Mapping[str, object], suffix: str = "") -> Process:
-            command = [sys.executable, "-m", f"simreal_deploy.ros.{kind}", "--ros-args"]
+            command = [sys.executable, "-m", f"simreal_deploy.ros.nodes.{kind}", "--ros-args"]
             command += ["-r", f"__ns:=/{self.namespace.strip('/')}"]
             command += ["-r", f"__node:={kind}{suffix}"] * bool(suffix)
             for key, value in values.items():  # ROS reads each as YAML; quoted, text stays text

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import NotNegative, Number, Positive, Section
-from simreal_deploy.policy.input_spec import Sensor
 from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.input_spec import Sensor
 from simreal_deploy.robot.robot_file import Tilt
 
 if TYPE_CHECKING:

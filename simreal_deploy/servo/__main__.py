@@ -12,7 +12,7 @@ from simreal_deploy.common.real_time import defer_garbage
 from simreal_deploy.common.signals import ENDING_SIGNALS, Ending
 from simreal_deploy.drivers.preflight import preflight
 from simreal_deploy.drivers.registry import require_simulator
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.servo.messages import Ended, Hello, Note, Setup
 from simreal_deploy.servo.servo import Servo
 from simreal_deploy.servo.takeover.standby import Standby

@@ -7,7 +7,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.real_time import RealTime
 from simreal_deploy.common.stamps import NANOSECONDS
-from simreal_deploy.drivers.hookup import Hookup
+from simreal_deploy.drivers.config import Hookup
 from simreal_deploy.safety.modes import Fault, Mode
 
 SERVICES = ("stand", "start", "stop", "estop", "reset")

@@ -7,7 +7,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, InputError, one_line
 from simreal_deploy.common.schema import parse
 from simreal_deploy.drivers.registry import require_signals
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.guard import Guard
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal

@@ -10,7 +10,7 @@ from simreal_deploy.common.errors import DriverError, Exit, one_line
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.real_time import collect_garbage
 from simreal_deploy.common.signals import Ending
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.guard import Guard

@@ -9,8 +9,8 @@ from mujoco.batch import Batch
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, located, unknown
-from simreal_deploy.policy.input_spec import HeightScan, Sensor
 from simreal_deploy.robot import rotations
+from simreal_deploy.robot.input_spec import HeightScan, Sensor
 from simreal_deploy.robot.kinematics import body_id
 from simreal_deploy.robot.robot import Robot
 

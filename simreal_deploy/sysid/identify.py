@@ -7,12 +7,12 @@ import mujoco
 import numpy as np
 
 from simreal_deploy.sim.draw import Draw
-from simreal_deploy.sysid import direct
-from simreal_deploy.sysid.hanging import hangs
-from simreal_deploy.sysid.method import Fit, Problem, load_method
-from simreal_deploy.sysid.parameters import Space, key_of, select
-from simreal_deploy.sysid.uncertainty import Uncertainty
-from simreal_deploy.sysid.workbench import Workbench
+from simreal_deploy.sysid.core import direct
+from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.hanging import hangs
+from simreal_deploy.sysid.core.method import Fit, Problem, load_method
+from simreal_deploy.sysid.core.parameters import Space, key_of, select
+from simreal_deploy.sysid.core.uncertainty import Uncertainty
 
 IN_THE_AIR, ON_THE_GROUND, DIRECT = "least-squares", "spi", "reading the logs"
 

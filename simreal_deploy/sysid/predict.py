@@ -9,15 +9,15 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.sim.deterministic import steady
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.plant import BLEW_UP, Plant
-from simreal_deploy.sim.steady import steady
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.clips import Clips
-from simreal_deploy.sysid.hanging import hangs, on_the_ground
-from simreal_deploy.sysid.parameters import Space
-from simreal_deploy.sysid.replayer import Replayer, max_delay, tick_period
-from simreal_deploy.sysid.runs import Run, split_runs
+from simreal_deploy.sysid.core.clips import Clips
+from simreal_deploy.sysid.core.hanging import hangs, on_the_ground
+from simreal_deploy.sysid.core.parameters import Space
+from simreal_deploy.sysid.core.replayer import Replayer, max_delay, tick_period
+from simreal_deploy.sysid.core.runs import Run, split_runs
 
 PREDICTED = ("joint_pos", "joint_vel", "joint_torque")
 

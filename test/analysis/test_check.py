@@ -11,7 +11,7 @@ from simreal_deploy import InputError, Policy, RobotState
 from simreal_deploy.analysis.check import check
 from simreal_deploy.analysis.mistakes.diagnosis import diagnose
 from simreal_deploy.analysis.timing import timing
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.traces.trace import Trace
 from simreal_deploy.traces.writer import TraceWriter
 

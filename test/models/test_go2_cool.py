@@ -7,9 +7,9 @@ import pytest
 from support import needs
 
 from simreal_deploy import Policy, Robot, RobotState
-from simreal_deploy.analysis.evaluation.fleet import Fleet
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
 from simreal_deploy.policy.bundle import Bundle
+from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
 from simreal_deploy.sim.world import World
 
 KNEES = [2, 5, 8, 11]

@@ -21,13 +21,13 @@ from std_msgs.msg import Float64MultiArray
 
 from simreal_deploy import RobotState
 from simreal_deploy.common.errors import DriverError, InputError
-from simreal_deploy.drivers.hookup import Hookup
+from simreal_deploy.drivers.config import Hookup
 from simreal_deploy.drivers.registry import make_driver
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.robot.command import MotorCommand
-from simreal_deploy.ros.control.joint_reader import JointReader
-from simreal_deploy.ros.embedded import Embedded
-from simreal_deploy.ros.network import NAMESPACE_VARIABLE
+from simreal_deploy.ros.config.network import NAMESPACE_VARIABLE
+from simreal_deploy.ros.embedded.node import Embedded
+from simreal_deploy.ros.ros2_control.joint_reader import JointReader
 
 PATIENT = {"state_timeout": 0.5}
 

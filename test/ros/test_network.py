@@ -1,6 +1,6 @@
 import pytest
 
-from simreal_deploy.ros.network import Release, configure
+from simreal_deploy.ros.config.network import Release, configure
 
 PROFILE, RANGE = "FASTDDS_DEFAULT_PROFILES_FILE", "ROS_AUTOMATIC_DISCOVERY_RANGE"
 

@@ -8,14 +8,14 @@ from support.bundles import write_bundle
 from support.stack import read_bag, simreal
 
 from simreal_deploy import InputError
-from simreal_deploy.policy.input_spec import InputSpec
+from simreal_deploy.robot.input_spec import InputSpec
 
 needs.module("rclpy")
 
 from geometry_msgs.msg import PoseStamped  # noqa: E402
 from std_msgs.msg import Float32MultiArray  # noqa: E402
 
-from simreal_deploy.ros.topic_inputs import TopicInput  # noqa: E402
+from simreal_deploy.ros.messages.topic_inputs import TopicInput  # noqa: E402
 
 
 def extra(name, size):

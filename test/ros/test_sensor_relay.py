@@ -17,10 +17,10 @@ from simreal_deploy import RobotState
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.drivers.topic_sensors import TopicSensors
 from simreal_deploy.robot.rotations import from_euler
-from simreal_deploy.ros import network
-from simreal_deploy.ros.embedded import dds_environment
-from simreal_deploy.ros.emulated_sensors import EmulatedSensors
-from simreal_deploy.ros.sensor_relay import Dating, reading_of
+from simreal_deploy.ros.config import network
+from simreal_deploy.ros.embedded.emulated_sensors import EmulatedSensors
+from simreal_deploy.ros.embedded.node import dds_environment
+from simreal_deploy.ros.embedded.sensor_relay import Dating, reading_of
 
 SECOND, TODAY = 10**9, 1_800_000_000 * 10**9
 FAST_DDS = "rmw_fastrtps_cpp", network.Release.KILTED

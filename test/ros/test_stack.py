@@ -143,7 +143,9 @@ def test_a_second_robot_is_refused_and_a_dead_recorder_stops_nothing(start, arm,
 @pytest.mark.parametrize(("node", "missing"), [("robot", "policy"), ("policy", "robot")])
 def test_a_node_alone_names_the_missing_link(start, node, missing):
     parameters = ("--ros-args", "-p", "robot:=two_link_arm", "-p", "policy:=two_link_wave")
-    run = start(*parameters, program=(sys.executable, "-m", f"simreal_deploy.ros.{node}_node"))
+    run = start(
+        *parameters, program=(sys.executable, "-m", f"simreal_deploy.ros.nodes.{node}_node")
+    )
     run.operator.wait(lambda: f"no {missing}_node has appeared" in run.output)
     assert f"ROS_DOMAIN_ID {run.domain}" in run.output
 

@@ -26,7 +26,7 @@ def test_the_others_come_and_go_without_disturbing_the_one_in_control(start, arm
 
     def load(bundle):
         words = [f"policy:={bundle}", f"robot:={arm.path}", "standby:=true"]
-        command = [sys.executable, "-m", "simreal_deploy.ros.policy_node", "--ros-args"]
+        command = [sys.executable, "-m", "simreal_deploy.ros.nodes.policy_node", "--ros-args"]
         command += [part for word in words for part in ("-p", word)]
         return subprocess.Popen(command, env=os.environ | run.environment)
 

@@ -5,8 +5,8 @@ from support import needs
 
 needs.module("rclpy")
 
-from simreal_deploy.ros.conversions import joint_state  # noqa: E402
-from simreal_deploy.ros.template import Template  # noqa: E402
+from simreal_deploy.ros.messages.conversions import joint_state  # noqa: E402
+from simreal_deploy.ros.messages.template import Template  # noqa: E402
 
 
 @pytest.mark.parametrize("rows", [1, 2, 3])

@@ -17,7 +17,7 @@ from simreal_deploy.servo.messages import Frame, Hello
 
 needs.module("rclpy")
 
-from simreal_deploy.ros.tf_publisher import TfPublisher  # noqa: E402
+from simreal_deploy.ros.messages.tf_publisher import TfPublisher  # noqa: E402
 
 TYPES = get_typestore(Stores.ROS2_JAZZY)
 SIGNALS = ["joint_pos", "base_quat", "base_pos"]

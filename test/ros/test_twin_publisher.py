@@ -5,7 +5,7 @@ from support.stack import Operator, new_domain
 
 needs.module("rclpy")
 
-from simreal_deploy.ros.twin_publisher import TwinPublisher  # noqa: E402
+from simreal_deploy.ros.messages.twin_publisher import TwinPublisher  # noqa: E402
 
 
 def test_an_estimate_has_each_label_and_the_stamp(arm):

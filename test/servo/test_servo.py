@@ -8,8 +8,8 @@ from support.bundles import write_bundle
 from simreal_deploy import DriverError, Policy
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.signals import Ending
-from simreal_deploy.drivers.hookup import Hookup
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.safety.modes import Cause, Fault, Mode
 from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo import messages

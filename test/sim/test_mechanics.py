@@ -7,7 +7,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 from support.worlds import BRICK, WHEEL, plant_in, run
 
-from simreal_deploy.policy.input_spec import Sensor
+from simreal_deploy.robot.input_spec import Sensor
 from simreal_deploy.sim.sensors import Sensors
 
 PAIRED = BRICK.replace('type="plane"', 'type="plane" contype="0" conaffinity="0"').replace(

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from support import robots
 
 from simreal_deploy import InputError
-from simreal_deploy.policy.input_spec import Sensor
+from simreal_deploy.robot.input_spec import Sensor
 from simreal_deploy.robot.rotations import yawed
 from simreal_deploy.sim.sensors import Sensors
 

@@ -2,7 +2,7 @@
 
 from simreal_deploy import Driver, RobotState
 from simreal_deploy.drivers import registry
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.robot.state import SIGNALS
 from support import robots
 

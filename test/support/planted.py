@@ -9,11 +9,11 @@ import numpy as np
 import yaml
 
 from simreal_deploy.analysis.evaluation.commands import Commands
-from simreal_deploy.analysis.evaluation.fleet import Fleet
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
 from simreal_deploy.common.schema import parse
-from simreal_deploy.drivers.odometry.feet import find_feet
+from simreal_deploy.estimation.feet import find_feet
 from simreal_deploy.recording.provenance import ROBOT_FOLDER, keep_bundle, keep_robot
+from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
 from simreal_deploy.sim.world import World
 from support.fleet_bag import record_fleet
 

@@ -12,8 +12,8 @@ import yaml
 
 from simreal_deploy import MotorCommand
 from simreal_deploy.common.link import Link
+from simreal_deploy.drivers.config import Hookup
 from simreal_deploy.drivers.emulation.emulation import Emulation
-from simreal_deploy.drivers.hookup import Hookup
 from simreal_deploy.safety.modes import Mode
 from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo import messages

@@ -64,7 +64,7 @@ class Operator:
         self._modes = self.listen("MODE")
 
     def listen(self, topic):
-        from simreal_deploy.ros import topics
+        from simreal_deploy.ros.messages import topics
 
         heard = []
         getattr(topics, topic).subscribe(self.node, heard.append, depth=10)

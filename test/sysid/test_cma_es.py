@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from simreal_deploy.sysid.cma_es import minimize
+from simreal_deploy.sysid.optimisers.cma_es import minimize
 
 
 def bowl(centre):

@@ -6,14 +6,14 @@ from support import hidden_logs, robots
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import parse
 from simreal_deploy.sim.world import World
+from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.method import Problem
+from simreal_deploy.sysid.core.parameters import select
+from simreal_deploy.sysid.export.world_file import fitted_world, world_text
 from simreal_deploy.sysid.identify import identify
-from simreal_deploy.sysid.least_squares.limbs import Limbs
-from simreal_deploy.sysid.least_squares.misfit import Misfit, apart
-from simreal_deploy.sysid.least_squares.spans import Spans
-from simreal_deploy.sysid.method import Problem
-from simreal_deploy.sysid.parameters import select
-from simreal_deploy.sysid.workbench import Workbench
-from simreal_deploy.sysid.world_file import fitted_world, world_text
+from simreal_deploy.sysid.methods.least_squares.limbs import Limbs
+from simreal_deploy.sysid.methods.least_squares.objective import Misfit, apart
+from simreal_deploy.sysid.methods.least_squares.spans import Spans
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from support import hidden_logs, needs
 
 from simreal_deploy.cli.main import main
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.journal import Journal
+from simreal_deploy.sysid.core.journal import Journal
 
 FIT = "identify log.npz --robot arm --fit joints.friction --fit command_delay"
 HIDDEN = {"command_delay": 0.02, "joints": {".*": {"friction": 0.2, "position_noise": 0.001}}}

@@ -3,9 +3,9 @@ import pytest
 
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import parse
-from simreal_deploy.sim.steady import steady
+from simreal_deploy.sim.deterministic import steady
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.parameters import select
+from simreal_deploy.sysid.core.parameters import select
 
 
 def test_each_joint_and_axis_has_its_own_unless_shared(arm):

@@ -6,9 +6,9 @@ from support import hidden_logs, robots
 
 from simreal_deploy.common.schema import parse
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.hanging import hangs
+from simreal_deploy.sysid.core.hanging import hangs
+from simreal_deploy.sysid.core.runs import split_runs
 from simreal_deploy.sysid.predict import predict_log
-from simreal_deploy.sysid.runs import split_runs
 
 HIDDEN = {"command_delay": 0.02, "joints": {".*": {"friction": 0.2, "encoder_offset": 0.05}}}
 

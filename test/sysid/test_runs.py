@@ -7,9 +7,9 @@ import pytest
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.robot.command import KD, KP, TARGET_POS
-from simreal_deploy.sysid.clips import Clips
-from simreal_deploy.sysid.least_squares.spans import Spans
-from simreal_deploy.sysid.runs import hold_back, split_runs
+from simreal_deploy.sysid.core.clips import Clips
+from simreal_deploy.sysid.core.runs import hold_back, split_runs
+from simreal_deploy.sysid.methods.least_squares.spans import Spans
 
 
 def ramp(time, **more):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from simreal_deploy.sysid.parameters import select
-from simreal_deploy.sysid.uncertainty import Linearization, assess
+from simreal_deploy.sysid.core.parameters import select
+from simreal_deploy.sysid.core.uncertainty import Linearization, assess
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from simreal_deploy import InputError
 from simreal_deploy.cli.widen_command import widen_command
 from simreal_deploy.sim.net_file import NetFile
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.widen import widened, widened_text
+from simreal_deploy.sysid.export.widen import widened, widened_text
 
 FITTED = {
     "format": 1,

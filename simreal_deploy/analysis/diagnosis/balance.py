@@ -9,11 +9,11 @@ from dataclasses import replace
 import mujoco
 import numpy as np
 
-from simreal_deploy.analysis.diagnosis import suspects
+from simreal_deploy.analysis.diagnosis import hypotheses as suspects
 from simreal_deploy.analysis.diagnosis.body import Body
 from simreal_deploy.analysis.diagnosis.footing import Feet, Footing
+from simreal_deploy.analysis.diagnosis.hypotheses import Suspect, suspect
 from simreal_deploy.analysis.diagnosis.motion import Motion
-from simreal_deploy.analysis.diagnosis.suspects import Suspect, suspect
 from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.robot.rotations import GRAVITY
 

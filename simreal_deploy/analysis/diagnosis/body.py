@@ -5,8 +5,8 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from simreal_deploy.analysis.diagnosis.known import Known
 from simreal_deploy.analysis.diagnosis.motion import Imu, Motion
+from simreal_deploy.analysis.diagnosis.nominal import Known
 from simreal_deploy.analysis.diagnosis.trouble import CannotCheck
 from simreal_deploy.common.arrays import Floats, Indices
 

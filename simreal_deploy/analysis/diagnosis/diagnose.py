@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from simreal_deploy.analysis.diagnosis import link, records, sensors
-from simreal_deploy.analysis.diagnosis.known import Known
 from simreal_deploy.analysis.diagnosis.mechanics import mechanics
 from simreal_deploy.analysis.diagnosis.motion import SHORTEST
+from simreal_deploy.analysis.diagnosis.nominal import Known
 from simreal_deploy.analysis.diagnosis.sample import Sample
 from simreal_deploy.analysis.diagnosis.trouble import KINDS, CannotCheck, Rank, Trouble
 from simreal_deploy.analysis.diagnosis.window import Window
+from simreal_deploy.analysis.report.format import counted
 from simreal_deploy.analysis.report.survey import Survey
-from simreal_deploy.analysis.report.words import counted
 from simreal_deploy.sim.world import World
 
 WindowCheck = Callable[[Window, Known], Iterator[Trouble]]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simreal_deploy.analysis.diagnosis.known import Known
+from simreal_deploy.analysis.diagnosis.nominal import Known
 from simreal_deploy.analysis.diagnosis.response import response_delay
 from simreal_deploy.analysis.diagnosis.trouble import CannotCheck, Trouble
 from simreal_deploy.analysis.diagnosis.window import Window

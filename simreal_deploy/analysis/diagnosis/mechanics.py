@@ -6,10 +6,10 @@ import numpy as np
 
 from simreal_deploy.analysis.diagnosis.balance import Balance
 from simreal_deploy.analysis.diagnosis.body import Body
-from simreal_deploy.analysis.diagnosis.inquiry import Inquiry, Verdict
-from simreal_deploy.analysis.diagnosis.known import Known
+from simreal_deploy.analysis.diagnosis.hypotheses import torque_scales, usual_motion
 from simreal_deploy.analysis.diagnosis.motion import smoothed
-from simreal_deploy.analysis.diagnosis.suspects import torque_scales, usual_motion
+from simreal_deploy.analysis.diagnosis.nominal import Known
+from simreal_deploy.analysis.diagnosis.regression import Inquiry, Verdict
 from simreal_deploy.analysis.diagnosis.trouble import Trouble
 from simreal_deploy.analysis.diagnosis.window import Window
 from simreal_deploy.robot.rotations import GRAVITY

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
-from simreal_deploy.analysis.diagnosis.known import Known
+from simreal_deploy.analysis.diagnosis.nominal import Known
 from simreal_deploy.analysis.diagnosis.trouble import CannotCheck
 from simreal_deploy.analysis.diagnosis.window import Window
 from simreal_deploy.common.arrays import Floats

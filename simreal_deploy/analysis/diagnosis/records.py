@@ -6,12 +6,12 @@ import numpy as np
 
 from simreal_deploy.analysis.diagnosis.trouble import CannotCheck, Trouble
 from simreal_deploy.analysis.diagnosis.watch import hot_motor
+from simreal_deploy.analysis.report.format import counted
 from simreal_deploy.analysis.report.journal import Journal
 from simreal_deploy.analysis.report.policies import PolicyRun
 from simreal_deploy.analysis.report.survey import Survey
 from simreal_deploy.analysis.report.timing_sections import latencies
 from simreal_deploy.analysis.report.training import FAR
-from simreal_deploy.analysis.report.words import counted
 from simreal_deploy.safety.modes import Cause
 from simreal_deploy.safety.monitors import DEFAULT_MAX_TILT
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from simreal_deploy.analysis.diagnosis.known import Known
+from simreal_deploy.analysis.diagnosis.nominal import Known
 from simreal_deploy.analysis.diagnosis.trouble import Trouble
 from simreal_deploy.analysis.diagnosis.window import Window
 from simreal_deploy.common.arrays import Floats

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from simreal_deploy.analysis.evaluation.cluster import Cluster
-from simreal_deploy.analysis.evaluation.episode import Episode
-from simreal_deploy.analysis.evaluation.parcel import Parcel
-from simreal_deploy.analysis.evaluation.rollout import Advance, Job, roll_out
-from simreal_deploy.analysis.evaluation.subject import Subject
+from simreal_deploy.analysis.evaluation.job import Advance, Job, roll_out
 from simreal_deploy.analysis.evaluation.workers import Workers
+from simreal_deploy.rollout.cluster import Cluster
+from simreal_deploy.rollout.episode import Episode
+from simreal_deploy.rollout.packed_files import Parcel
+from simreal_deploy.rollout.policy_under_test import Subject
 
 
 class DaskWorkers(Workers):

@@ -11,12 +11,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from simreal_deploy.analysis.evaluation.axes import Axis
-from simreal_deploy.analysis.evaluation.episode import Episode
 from simreal_deploy.analysis.evaluation.gate import RULES, judge
+from simreal_deploy.analysis.evaluation.job import Advance
 from simreal_deploy.analysis.evaluation.plan import JOB_SIZE, Plan
-from simreal_deploy.analysis.evaluation.rollout import Advance
 from simreal_deploy.analysis.evaluation.summary import Summary
 from simreal_deploy.analysis.evaluation.workers import Workers
+from simreal_deploy.rollout.episode import Episode
 
 TRIALS = 7  # for each axis, at most
 FIRST = 0.25  # of the way; most limits lie near it, and a policy may fail and recover further out

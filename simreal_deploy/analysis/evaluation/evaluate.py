@@ -7,13 +7,13 @@ from typing import Any
 
 from simreal_deploy.analysis.evaluation.axes import Axis
 from simreal_deploy.analysis.evaluation.envelope import TRIALS, Envelope, find_envelope
-from simreal_deploy.analysis.evaluation.episode import Episode
 from simreal_deploy.analysis.evaluation.gate import Verdict, check_thresholds, judge
+from simreal_deploy.analysis.evaluation.job import Advance
 from simreal_deploy.analysis.evaluation.plan import Plan
 from simreal_deploy.analysis.evaluation.ranking import Influence, rank
-from simreal_deploy.analysis.evaluation.rollout import Advance
 from simreal_deploy.analysis.evaluation.summary import Summary
 from simreal_deploy.analysis.evaluation.workers import LocalWorkers, Workers
+from simreal_deploy.rollout.episode import Episode
 
 
 @dataclass(frozen=True, kw_only=True)

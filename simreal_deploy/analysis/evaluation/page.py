@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from simreal_deploy.analysis.evaluation.evaluate import Evaluation
+from simreal_deploy.analysis.evaluation.format import RANKED, sections, setting
 from simreal_deploy.analysis.evaluation.summary import MEASURES, measured
-from simreal_deploy.analysis.evaluation.wording import RANKED, sections, setting
 from simreal_deploy.pages.page import Page
 from simreal_deploy.pages.plot import BAD, GOOD, MUTED, Plot
 

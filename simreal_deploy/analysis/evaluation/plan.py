@@ -3,10 +3,10 @@
 import math
 
 from simreal_deploy.analysis.evaluation.commands import Commands
-from simreal_deploy.analysis.evaluation.rollout import Job
-from simreal_deploy.analysis.evaluation.subject import Subject
+from simreal_deploy.analysis.evaluation.job import Job
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.robot.kinematics import body_id
+from simreal_deploy.rollout.policy_under_test import Subject
 from simreal_deploy.sim.world import World
 
 # Python's cost of a tick is shared by a job's episodes, and each of them takes memory.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simreal_deploy.analysis.evaluation.episode import Episode
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.rollout.episode import Episode
 
 SIGNIFICANCE = 0.05
 BINS = 4

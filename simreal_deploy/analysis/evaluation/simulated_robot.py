@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from simreal_deploy.analysis.evaluation.commands import as_text
-from simreal_deploy.analysis.evaluation.episode import Episode
 from simreal_deploy.analysis.evaluation.evaluate import Evaluation, evaluate
-from simreal_deploy.analysis.evaluation.fleet import Ending, Fleet
-from simreal_deploy.analysis.evaluation.meters import Meters
 from simreal_deploy.analysis.evaluation.plan import Plan
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, SimrealError
 from simreal_deploy.common.schema import parse
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.robot.state import RobotState
+from simreal_deploy.rollout.batch import Ending, Fleet
+from simreal_deploy.rollout.episode import Episode
+from simreal_deploy.rollout.meters import Meters
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
 from simreal_deploy.sim.world import World
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_deploy.analysis.evaluation.episode import Episode
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.rollout.episode import Episode
 
 CONFIDENCE = 0.95
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
 from typing import Any
 
-from simreal_deploy.analysis.evaluation.episode import Episode
-from simreal_deploy.analysis.evaluation.processes import CONTEXT, deaths_explained, start_pool
-from simreal_deploy.analysis.evaluation.rollout import Advance, Job, roll_out
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
+from simreal_deploy.analysis.evaluation.job import Advance, Job, roll_out
 from simreal_deploy.common.errors import SimrealError
+from simreal_deploy.rollout.episode import Episode
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.processes import CONTEXT, deaths_explained, start_pool
 
 POLL = 0.1  # s
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_deploy.analysis.mistakes import wording
+from simreal_deploy.analysis.mistakes import format as wording
 from simreal_deploy.analysis.mistakes.relation import Relation, relate
 from simreal_deploy.analysis.mistakes.replay import ABSOLUTE, differences, wrong_columns
 from simreal_deploy.common.arrays import Flags, Floats

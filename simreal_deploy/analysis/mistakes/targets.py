@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simreal_deploy.analysis.mistakes import wording
+from simreal_deploy.analysis.mistakes import format as wording
 from simreal_deploy.analysis.mistakes.relation import line, relate
 from simreal_deploy.analysis.mistakes.replay import (
     ABSOLUTE,

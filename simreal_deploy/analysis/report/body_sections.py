@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from simreal_deploy.analysis.report.format import counted, figure, warning
 from simreal_deploy.analysis.report.motion import AT_LIMIT, Motion
 from simreal_deploy.analysis.report.policy_section import distance_charts
 from simreal_deploy.analysis.report.survey import Survey
-from simreal_deploy.analysis.report.words import counted, figure, warning
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.finding import failure
 from simreal_deploy.pages.chart import Chart, Line

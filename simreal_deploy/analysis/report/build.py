@@ -10,8 +10,8 @@ from simreal_deploy.analysis.report import (
     policy_section,
     timing_sections,
 )
+from simreal_deploy.analysis.report.format import counted
 from simreal_deploy.analysis.report.survey import Survey
-from simreal_deploy.analysis.report.words import counted
 from simreal_deploy.common.finding import Finding
 from simreal_deploy.pages.chart import Span, Timeline, Tone
 from simreal_deploy.pages.chart_page import ChartPage

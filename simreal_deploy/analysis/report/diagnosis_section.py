@@ -1,8 +1,8 @@
 """The section that says where the trouble lies."""
 
 from simreal_deploy.analysis.diagnosis.diagnose import diagnose
+from simreal_deploy.analysis.report.format import warning
 from simreal_deploy.analysis.report.survey import Survey
-from simreal_deploy.analysis.report.words import warning
 from simreal_deploy.pages.chart_page import ChartPage
 
 

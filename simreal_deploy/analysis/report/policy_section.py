@@ -5,9 +5,9 @@ from collections.abc import Collection
 import numpy as np
 
 from simreal_deploy.analysis.report.clock import Clock
+from simreal_deploy.analysis.report.format import counted, figure, warning
 from simreal_deploy.analysis.report.survey import Survey
 from simreal_deploy.analysis.report.training import FAR, Training
-from simreal_deploy.analysis.report.words import counted, figure, warning
 from simreal_deploy.pages.chart import Chart, Line
 from simreal_deploy.pages.chart_page import ChartPage
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from simreal_deploy.analysis.twin.known import known_part
+from simreal_deploy.analysis.twin.nominal import known_part
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, InputError, listed
 from simreal_deploy.policy.binding import rest_commands

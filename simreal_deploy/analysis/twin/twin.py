@@ -7,11 +7,11 @@ import numpy as np
 
 from simreal_deploy.analysis.twin.alarm import Alarm
 from simreal_deploy.analysis.twin.gap import Gap
-from simreal_deploy.analysis.twin.known import known_part
+from simreal_deploy.analysis.twin.nominal import known_part
 from simreal_deploy.analysis.twin.tracker import Tracker
 from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.errors import listed
-from simreal_deploy.drivers.odometry.estimator import ABSURD
+from simreal_deploy.estimation.estimator import ABSURD
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState, state_layout

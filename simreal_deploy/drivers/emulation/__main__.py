@@ -14,18 +14,18 @@ from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.schema import parse
 from simreal_deploy.common.signals import Ending
-from simreal_deploy.drivers.emulation.backstage import Cue, Ready, Sight
+from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.emulation.control_channel import Cue, Ready, Sight
 from simreal_deploy.drivers.emulation.firmware import Firmware
 from simreal_deploy.drivers.emulation.machine import Machine
 from simreal_deploy.drivers.emulation.mishaps import Mishaps, parse_changes
-from simreal_deploy.drivers.hookup import Hookup
 from simreal_deploy.drivers.registry import driver_class, entry_name
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.world import World
 
 MAX_CATCH_UP = 0.05  # s; an emulator that is later than this lets its robot's time slip
 LINGER = 1.5  # s for which it outlives a killed servo process, as a robot would
-SENSORS = "simreal_deploy.ros.emulated_sensors:EmulatedSensors"
+SENSORS = "simreal_deploy.ros.embedded.emulated_sensors:EmulatedSensors"
 
 
 class Emulator:

@@ -6,9 +6,9 @@ from typing import Any
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.common.link import Link
+from simreal_deploy.drivers.config import Hookup
 from simreal_deploy.drivers.driver import Stage
-from simreal_deploy.drivers.emulation.backstage import Cue, Ready, Sight
-from simreal_deploy.drivers.hookup import Hookup
+from simreal_deploy.drivers.emulation.control_channel import Cue, Ready, Sight
 
 PATIENCE = 60.0  # s; a large model takes a while to load
 

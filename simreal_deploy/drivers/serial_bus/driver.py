@@ -12,6 +12,7 @@ from simreal_deploy.common.schema import parse
 from simreal_deploy.common.share import user_path
 from simreal_deploy.drivers.driver import Driver
 from simreal_deploy.drivers.serial_bus.bus import Bus
+from simreal_deploy.drivers.serial_bus.command_writer import Switchboard
 from simreal_deploy.drivers.serial_bus.family import Family, Reply
 from simreal_deploy.drivers.serial_bus.inspection import examine, identify
 from simreal_deploy.drivers.serial_bus.layout import Layout
@@ -19,7 +20,6 @@ from simreal_deploy.drivers.serial_bus.motor import Motor, Torque
 from simreal_deploy.drivers.serial_bus.port import Port
 from simreal_deploy.drivers.serial_bus.protocol import Register
 from simreal_deploy.drivers.serial_bus.settings import PORT_VARIABLE, BusSettings
-from simreal_deploy.drivers.serial_bus.switchboard import Switchboard
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState

@@ -7,10 +7,10 @@ import sys
 
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.signals import Ending
+from simreal_deploy.ros.config.network import LAN_VARIABLE, check_names
 from simreal_deploy.ros.console.console import Console
 from simreal_deploy.ros.console.outlet import Outlet
 from simreal_deploy.ros.console.terminal import is_interactive
-from simreal_deploy.ros.network import LAN_VARIABLE, check_names
 
 
 def attach(namespace: str, *, lan: bool) -> None:

@@ -14,10 +14,12 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
-from simreal_deploy.ros import conversions, network, runner, topics
-from simreal_deploy.ros.claim import domain
+from simreal_deploy.ros.config import network
+from simreal_deploy.ros.config.claim import domain
 from simreal_deploy.ros.console.picture import Picture
-from simreal_deploy.ros.velocity_publisher import VelocityPublisher
+from simreal_deploy.ros.messages import conversions, topics
+from simreal_deploy.ros.messages.velocity_publisher import VelocityPublisher
+from simreal_deploy.ros.nodes import runner
 from simreal_deploy.servo.messages import SERVICES, SWITCH
 
 ANSWER_PATIENCE = 3.0  # s

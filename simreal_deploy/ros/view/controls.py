@@ -7,7 +7,7 @@ from typing import Any
 
 from std_srvs.srv import Trigger
 
-from simreal_deploy.ros.velocity_publisher import VelocityPublisher
+from simreal_deploy.ros.messages.velocity_publisher import VelocityPublisher
 from simreal_deploy.ros.view.feed import Feed
 from simreal_deploy.safety.modes import Mode
 from simreal_deploy.servo.messages import SERVICES, SWITCH

@@ -10,8 +10,8 @@ from rclpy.serialization import deserialize_message
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.ros import conversions, topics
-from simreal_deploy.ros.polling import polled, waiting
+from simreal_deploy.ros.messages import conversions, topics
+from simreal_deploy.ros.messages.polling import polled, waiting
 from simreal_deploy.safety.profile import Profile, policy_name
 from simreal_deploy.servo.messages import Report
 

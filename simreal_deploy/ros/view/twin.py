@@ -10,8 +10,8 @@ import viser
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import GRAVITY, rotate
-from simreal_deploy.ros import conversions, topics
-from simreal_deploy.ros.polling import polled, waiting
+from simreal_deploy.ros.messages import conversions, topics
+from simreal_deploy.ros.messages.polling import polled, waiting
 from simreal_deploy.ros.view.feed import SILENCE
 from simreal_deploy.ros.view.scene import Puppet, Scene
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.common.link import Link
+from simreal_deploy.drivers.config import Hookup
 from simreal_deploy.drivers.driver import Driver
-from simreal_deploy.drivers.hookup import Hookup
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.robot_interface import Rig
 
 PATIENCE = 60.0  # s for the takeover process to load the robot
 BEAT_PERIOD = 0.01  # s

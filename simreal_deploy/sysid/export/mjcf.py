@@ -9,9 +9,9 @@ import numpy as np
 
 from simreal_deploy.common.errors import InputError, one_line
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.sim.deterministic import steady
 from simreal_deploy.sim.distribution import Distribution
 from simreal_deploy.sim.plant import Plant
-from simreal_deploy.sim.steady import steady
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.export.ledger import Export, Ledger
 from simreal_deploy.sysid.export.mjcf_motors import calibrate_motors

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from simreal_deploy.analysis.twin.gap import Gap
-from simreal_deploy.analysis.twin.known import without
+from simreal_deploy.analysis.twin.nominal import without
 from simreal_deploy.analysis.twin.twin import READ, Twin
 from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.errors import InputError, listed
@@ -14,6 +14,7 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.world import World
+from simreal_deploy.sysid.core.parameters import Space, select
 from simreal_deploy.sysid.in_context.context import Context
 from simreal_deploy.sysid.in_context.estimator_file import (
     NETWORK,
@@ -24,7 +25,6 @@ from simreal_deploy.sysid.in_context.estimator_file import (
 )
 from simreal_deploy.sysid.in_context.steps import Steps
 from simreal_deploy.sysid.in_context.truths import places_of
-from simreal_deploy.sysid.parameters import Space, select
 
 OTHER_GAINS = 0.25  # of training's mean kp, from which the policy is not the one in control
 OTHER_MASS = 0.02  # of the model's

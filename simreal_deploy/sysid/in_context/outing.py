@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from simreal_deploy.analysis.evaluation.commands import Commands
-from simreal_deploy.analysis.evaluation.fleet import Fleet
-from simreal_deploy.analysis.evaluation.subject import Subject
-from simreal_deploy.drivers.odometry.estimator import NEEDS, estimator_for
+from simreal_deploy.estimation.estimator import NEEDS, estimator_for
 from simreal_deploy.robot.state import RobotState
+from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.policy_under_test import Subject
 from simreal_deploy.sim.draw import generator
 from simreal_deploy.sim.world import World
 

@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_deploy.analysis.evaluation.subject import Subject
 from simreal_deploy.analysis.twin.twin import Twin
 from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.rollout.policy_under_test import Subject
 from simreal_deploy.sim.draw import generator
 from simreal_deploy.sim.world import World
+from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.in_context.context import Context
 from simreal_deploy.sysid.in_context.outing import Outing
 from simreal_deploy.sysid.in_context.steps import STEP, Steps
 from simreal_deploy.sysid.in_context.truths import Truths
-from simreal_deploy.sysid.parameters import Space
 
 STEPS = 16  # of an episode
 BATCH = 32  # episodes that run side by side

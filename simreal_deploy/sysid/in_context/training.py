@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from simreal_deploy.analysis.evaluation.subject import Subject
 from simreal_deploy.common.errors import InputError, SimrealError, listed
 from simreal_deploy.pages.output import write_new
-from simreal_deploy.sim.steady import by_chance
+from simreal_deploy.rollout.policy_under_test import Subject
+from simreal_deploy.sim.deterministic import by_chance
 from simreal_deploy.sim.world import World
+from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.in_context.context import Context
 from simreal_deploy.sysid.in_context.estimator_file import (
     NETWORK,
@@ -25,7 +26,6 @@ from simreal_deploy.sysid.in_context.estimator_file import (
     scales_checksum,
 )
 from simreal_deploy.sysid.in_context.practice import BATCH, Episodes, Practice
-from simreal_deploy.sysid.parameters import Space
 
 # The first round's guesses are random, and each later one's are those of
 # the network so far, so that it learns to mend its own mistakes.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from simreal_deploy.analysis.twin.known import without
+from simreal_deploy.analysis.twin.nominal import without
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.names import matching
 from simreal_deploy.robot.robot import Robot
@@ -13,7 +13,7 @@ from simreal_deploy.sim.draw import Draw, Seed
 from simreal_deploy.sim.mechanics import apply_mechanics
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import Entry, World
-from simreal_deploy.sysid.parameters import Space
+from simreal_deploy.sysid.core.parameters import Space
 
 
 def places_of(entry: Entry, draw: Draw) -> list[int]:

@@ -3,7 +3,7 @@ import functools
 import pytest
 from support.planted import record_run
 
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
 
 PAIRS = {"go2": ("go2_walk", "go2"), "arm": ("so101_reach", "so101")}
 

@@ -6,8 +6,8 @@ import pytest
 from support.robots import write_robot
 
 from simreal_deploy.analysis.diagnosis.body import Body
-from simreal_deploy.analysis.diagnosis.known import Known
 from simreal_deploy.analysis.diagnosis.motion import Imu, Motion
+from simreal_deploy.analysis.diagnosis.nominal import Known
 from simreal_deploy.robot.robot import Robot
 
 MODEL = """<mujoco><worldbody><body name="hips" pos="0 0 1"><freejoint/><geom size="0.1"/>

@@ -11,14 +11,14 @@ from support.planted import FAULTS
 from typer.testing import CliRunner
 
 from simreal_deploy.analysis.diagnosis.diagnose import diagnose
-from simreal_deploy.analysis.evaluation.fleet import Fleet
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
 from simreal_deploy.analysis.report.build import build_report
 from simreal_deploy.analysis.report.survey import survey_log
 from simreal_deploy.cli.main import app
 from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import LogOptions, read_log
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
 from simreal_deploy.sim.world import World
 
 

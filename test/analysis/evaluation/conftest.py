@@ -5,8 +5,8 @@ import yaml
 from support.bundles import write_bundle
 
 from simreal_deploy.analysis.evaluation.plan import Plan
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
 from simreal_deploy.cli.main import main
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
 from simreal_deploy.sim.world import World
 
 TWIST = {"kind": "twist", "ranges": {"vx": [0.1, 0.3], "vy": [-0.1, 0.1], "wz": [-1, 1]}}

@@ -2,9 +2,9 @@ import numpy as np
 from support import robots
 from support.bundles import write_bundle
 
-from simreal_deploy.analysis.evaluation.fleet import Fleet
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
 from simreal_deploy.common.schema import parse
+from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
 from simreal_deploy.sim.world import World
 
 

@@ -6,9 +6,9 @@ from support.bundles import write_bundle
 
 from simreal_deploy import InputError, Policy, RobotState
 from simreal_deploy.analysis.evaluation.evaluate import evaluate
-from simreal_deploy.analysis.evaluation.rollout import roll_out
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
+from simreal_deploy.analysis.evaluation.job import roll_out
 from simreal_deploy.common.share import find_world
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
 
 GRAVITY_TORQUE = 9.81 * (0.5 * 0.15 + 0.3 * 0.4)  # N m, at the level arm's shoulder
 POSE = {"command": {"kind": "pose"}}

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from simreal_deploy.analysis.evaluation.episode import Episode
 from simreal_deploy.analysis.evaluation.gate import judge
 from simreal_deploy.analysis.evaluation.ranking import rank
 from simreal_deploy.analysis.evaluation.summary import Summary, wilson_interval
+from simreal_deploy.rollout.episode import Episode
 
 
 def episode(fell=False, **changes):

@@ -134,7 +134,7 @@ def test_a_malformed_address_is_refused(simreal, address):
 
 def test_a_scheduler_that_is_not_there_is_reported(simreal, monkeypatch):
     needs.module("distributed")
-    monkeypatch.setattr("simreal_deploy.analysis.evaluation.cluster.CONNECT_TIME", 0.2)
+    monkeypatch.setattr("simreal_deploy.rollout.cluster.CONNECT_TIME", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         status, _, err = simreal(f"--scheduler 127.0.0.1:{silent.getsockname()[1]}")

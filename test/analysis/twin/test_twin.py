@@ -3,7 +3,7 @@ import pytest
 from support.robots import WALKER, write_robot
 
 from simreal_deploy import Robot, RobotState
-from simreal_deploy.analysis.twin.known import known_part
+from simreal_deploy.analysis.twin.nominal import known_part
 from simreal_deploy.analysis.twin.twin import READ, Twin
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import parse

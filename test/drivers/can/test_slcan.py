@@ -12,9 +12,9 @@ from simreal_deploy.common.errors import DriverError
 from simreal_deploy.drivers.can import slcan
 from simreal_deploy.drivers.can.make import Frame
 from simreal_deploy.drivers.can.settings import DAMIAO, ROBSTRIDE, BusSettings
+from simreal_deploy.drivers.config import Hookup
 from simreal_deploy.drivers.emulation.terminal import Terminal
-from simreal_deploy.drivers.hookup import Hookup
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.robot.command import MotorCommand
 
 needs.module("can")

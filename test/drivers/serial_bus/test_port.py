@@ -16,9 +16,9 @@ from support.hardware.serial_bus import write_robot
 
 from simreal_deploy import MotorCommand, RobotState
 from simreal_deploy.common.errors import DriverError
+from simreal_deploy.drivers.config import Hookup
 from simreal_deploy.drivers.emulation.emulation import Emulation
 from simreal_deploy.drivers.emulation.terminal import Terminal
-from simreal_deploy.drivers.hookup import Hookup
 from simreal_deploy.drivers.registry import make_driver
 from simreal_deploy.drivers.serial_bus import port as ports
 

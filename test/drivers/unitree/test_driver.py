@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from simreal_deploy.common.errors import DriverError, InputError
-from simreal_deploy.drivers.hookup import Hookup
+from simreal_deploy.drivers.config import Hookup
 from simreal_deploy.drivers.preflight import preflight
 from simreal_deploy.drivers.registry import make_driver
-from simreal_deploy.drivers.rig import Rig
+from simreal_deploy.drivers.robot_interface import Rig
 from simreal_deploy.drivers.unitree import handover, health, idl, rpc
 from simreal_deploy.drivers.unitree.bus import COMMAND, STATE
 from simreal_deploy.drivers.unitree.codec import LAW

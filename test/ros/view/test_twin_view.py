@@ -12,7 +12,7 @@ from simreal_deploy.analysis.twin.twin import Twin
 needs.module("rclpy")
 needs.module("viser")
 
-from simreal_deploy.ros.twin_publisher import TwinPublisher  # noqa: E402
+from simreal_deploy.ros.messages.twin_publisher import TwinPublisher  # noqa: E402
 from simreal_deploy.ros.view.scene import Scene  # noqa: E402
 from simreal_deploy.ros.view.server import LocalServer  # noqa: E402
 from simreal_deploy.ros.view.twin import TwinView  # noqa: E402

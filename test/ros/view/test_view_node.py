@@ -170,7 +170,7 @@ def test_on_hardware_only_the_stops_work(start, tmp_path):
 
 
 def test_without_a_robot_it_can_only_stop(start):
-    program = (sys.executable, "-m", "simreal_deploy.ros.view_node", "--ros-args")
+    program = (sys.executable, "-m", "simreal_deploy.ros.nodes.view_node", "--ros-args")
     page = Page(start("-p", "robot:=go2", "-p", "view_port:=0", program=program))
     page.use("Mode", "Stand")
     page.see("stand refused: until the robot is heard")

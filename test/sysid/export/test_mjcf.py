@@ -5,8 +5,8 @@ from support.robots import ARM, WALKER, write_robot
 
 from simreal_deploy import MotorCommand
 from simreal_deploy.common.schema import parse
+from simreal_deploy.sim.deterministic import steady
 from simreal_deploy.sim.plant import Plant
-from simreal_deploy.sim.steady import steady
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.export.mjcf import to_mjcf
 

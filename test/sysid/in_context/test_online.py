@@ -7,21 +7,21 @@ import pytest
 import yaml
 
 from simreal_deploy import Policy, Robot, RobotState
-from simreal_deploy.analysis.evaluation.subject import Sources, Subject
 from simreal_deploy.analysis.twin.twin import READ, Twin
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import parse
 from simreal_deploy.common.share import find_estimator
 from simreal_deploy.robot.command import MotorCommand
-from simreal_deploy.ros.twin_options import TwinOptions
+from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.ros.config.twin_options import TwinOptions
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
+from simreal_deploy.sysid.core.parameters import select
 from simreal_deploy.sysid.in_context.context import LENGTH, Context
 from simreal_deploy.sysid.in_context.online import Online
 from simreal_deploy.sysid.in_context.outing import Outing
 from simreal_deploy.sysid.in_context.steps import step_size
 from simreal_deploy.sysid.in_context.truths import Truths
-from simreal_deploy.sysid.parameters import select
 
 GO2 = Robot.load("go2")
 MASS = "bodies[base].added_mass"

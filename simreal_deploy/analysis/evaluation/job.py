@@ -1,0 +1,61 @@
+"""The unit of work: some episodes, run side by side in one process."""
+
+import ctypes
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.episode import Episode
+from simreal_deploy.rollout.meters import Meters
+from simreal_deploy.rollout.policy_under_test import Subject
+from simreal_deploy.sim.world import World
+
+REPORT_EVERY = 100  # ticks
+
+Advance = Callable[[float], None]
+"""Is told how many more episodes' worth of work is done."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    world: World
+    seed: int
+    episodes: range
+    commands: Floats
+    """(episodes, columns)."""
+    duration: float
+    """s."""
+    end_effector: str | None = None
+    give_up: int | None = None
+    """Stop once this many have fallen, and give only those."""
+
+
+def _return_freed_memory() -> None:
+    """MuJoCo touches little of its large arenas, at other places each time; glibc keeps it all."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
+def roll_out(subject: Subject, job: Job, advance: Advance = lambda _: None) -> list[Episode]:
+    """An episode depends on the seed and its own number, and not on the others of its job."""
+    _return_freed_memory()
+    fleet = Fleet(subject, job.world, [(job.seed, index) for index in job.episodes])
+    ticks, count = max(1, round(job.duration / fleet.plant.period)), len(job.episodes)
+    meters, told = Meters(fleet, ticks, job.end_effector), 0.0
+    done: dict[int, Episode] = {}
+    with np.errstate(all="ignore"):  # those that have blown up stay in the arrays
+        for tick in range(1, ticks + 1):
+            ended = fleet.tick(job.commands)
+            meters.take()
+            for at in ended if tick < ticks else (at for at in range(count) if at not in done):
+                done[at] = meters.episode(at, job.episodes[at], job.commands[at])
+            if len(done) >= min(job.give_up or count, count):
+                break
+            if tick % REPORT_EVERY == 0:
+                advance(count * REPORT_EVERY / ticks)
+                told += count * REPORT_EVERY / ticks
+    advance(count - told)
+    return [done[at] for at in sorted(done)]

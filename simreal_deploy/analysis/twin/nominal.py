@@ -1,0 +1,38 @@
+"""The part of a world that a twin can act on."""
+
+from simreal_deploy.sim.deterministic import steady
+from simreal_deploy.sim.distribution import Distribution
+from simreal_deploy.sim.world import Entry, World
+
+# Tied to a place or a start that the twin does not know, or a mere flaw of the readings.
+_UNKNOWABLE = ("ground_slope", "drift", "encoder_resolution")
+_PAYLOAD = ("added_mass", "payload_offset")
+# A twin knows neither the robot's heat nor its charge, and would go limp at a time of its own.
+_CUT_OUTS = ("shutdown_temperature", "charge", "capacity")
+ENDLESS = 1e9  # A h
+
+
+def without(world: World, entry: Entry) -> World:
+    nothing = None if entry.axis is None else entry.quantity.default
+    return world.replaced(entry, nothing)  # type: ignore[arg-type]
+
+
+def known_part(world: World) -> tuple[World, list[str]]:
+    """With each distribution at its centre, and what was assumed on the way."""
+    stated, notes = list(world.entries()), []
+    dropped: tuple[str, ...] = _UNKNOWABLE + _CUT_OUTS
+    if world.payload_time:
+        dropped += _PAYLOAD
+        notes.append("the twin starts without the payload that the world adds at `payload_time`")
+    if any(isinstance(entry.value, Distribution) for entry in stated):
+        notes.append("the twin takes each of the world's distributions at its centre")
+    known = world.with_entries(e for e in steady(world).entries() if e.name not in dropped)
+    # Late readings look just like late commands, and would make the corrections late too.
+    delays = (known.command_delay, known.state_delay)
+    delay = sum(each for each in delays if isinstance(each, float))
+    fields = dict(known) | {"command_delay": delay or None, "state_delay": None}
+    if powered := any(entry.group == "battery" for entry in stated):
+        fields["battery"] = known.battery.model_copy(update={"capacity": ENDLESS})
+    if powered or any(entry.name in _CUT_OUTS for entry in stated):
+        notes.append("the twin's motors never cut out, and its battery stays full")
+    return world.model_copy(update=fields), notes  # a copy keeps the file's name, for messages

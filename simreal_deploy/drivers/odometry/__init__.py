@@ -1,1 +1,0 @@
-"""Base velocity and position, for robots that do not measure them."""

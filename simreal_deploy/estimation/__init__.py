@@ -1,0 +1,1 @@
+"""Signals that no sensor gives: base velocity, contact and support."""

@@ -1,0 +1,93 @@
+"""Measures a fleet as it runs. It keeps sums and peaks, so a long episode takes no more memory."""
+
+import math
+
+import mujoco
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.robot.kinematics import body_id
+from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.episode import Episode
+from simreal_deploy.safety.limits import KINDS
+
+RUN_UP = 1.0  # s, and at most half of the run, that the mean velocity leaves out
+_TWIST = [0, 1, 5]
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+class Meters:
+    """Call `take` after each of the fleet's ticks."""
+
+    def __init__(self, fleet: Fleet, ticks: int, end_effector: str | None) -> None:
+        self._fleet, plant = fleet, fleet.plant
+        count, joints = plant.exact.joint_pos.shape
+        self._ticks, self._run_up = 0, min(round(RUN_UP / plant.period), ticks // 2)
+        self._line_use = np.zeros(fleet.plant.batch.nsim)
+        self._velocity, self._torque = np.zeros((count, 6)), np.zeros((count, joints))
+        self._energy, self._power = np.zeros((2, count))
+        self._degrees = plant.exact.joint_temperature.copy()
+        self._clamps = fleet.limits.clamps.copy()
+        self._drawn = plant.draw.random_values()
+        self._tip = None if end_effector is None else body_id(fleet.robot, end_effector)
+        self._probe = None if end_effector is None else mujoco.MjData(plant.model)
+
+    def take(self) -> None:
+        plant = self._fleet.plant
+        if self._ticks == self._run_up:
+            self._velocity[...] = 0.0
+        self._ticks += 1
+        self._velocity += plant.truth[:, 7:]
+        # A weak motor at its limit has no margin, though it gives less than the limit.
+        np.fmax(self._torque, np.abs(plant.motors.believed_torque()), out=self._torque)
+        if (use := plant.motors.line_use()) is not None:
+            np.fmax(self._line_use, use.max(axis=1), out=self._line_use)
+        power = plant.motors.power()
+        self._energy += power
+        np.fmax(self._power, power, out=self._power)
+        if plant.motors.heated:
+            np.fmax(self._degrees, plant.exact.joint_temperature, out=self._degrees)
+
+    def episode(self, at: int, index: int, command: Floats) -> Episode:
+        """Simulation `at`, up to now."""
+        fleet, ticks = self._fleet, self._ticks
+        ending, kind = fleet.endings.get(at), fleet.policies[at].contract.command.kind
+        counted = ticks - self._run_up if ticks > self._run_up else ticks
+        twist = np.nan_to_num(self._velocity[at, _TWIST] / counted)
+        steered = kind == "twist" and fleet.robot.floating
+        torque, limit = np.nan_to_num(self._torque[at]), fleet.robot.max_torque
+        used = max((torque / limit).max(), self._line_use[at])
+        clamps = (fleet.limits.clamps[:, at] - self._clamps[:, at]).max(axis=1) / ticks
+        return Episode(
+            index=index,
+            fell=ending is not None,
+            cause=ending.cause if ending else None,
+            detail=ending.detail if ending else None,
+            duration=round(ticks * fleet.plant.period, 9),
+            command=command.tolist(),
+            mean_velocity=twist.tolist(),
+            velocity_error=_finite(math.dist(twist[:2], command[:2])) if steered else None,
+            turn_error=_finite(abs(twist[2] - command[2])) if steered else None,
+            goal_error=self._miss(at, command) if kind == "pose" else None,
+            peak_torque=torque.tolist(),
+            torque_margin=float(1 - used) if used or np.isfinite(limit).any() else None,
+            clamps=dict(zip(KINDS, clamps.tolist(), strict=True)),
+            mean_power=float(np.nan_to_num(self._energy[at] / ticks)),
+            peak_power=float(np.nan_to_num(self._power[at])),
+            peak_temperature=(
+                _finite(self._degrees[at].max()) if fleet.plant.motors.heated else None
+            ),
+            parameters={label: values[at].tolist() for label, values in self._drawn.items()},
+        )
+
+    def _miss(self, at: int, goal: Floats) -> float | None:
+        plant, data, root = self._fleet.plant, self._probe, self._fleet.robot.root_body
+        if data is None:
+            return None
+        data.qpos[:] = plant.batch.qpos[at]
+        mujoco.mj_kinematics(plant.model, data)
+        reach = (data.xpos[self._tip] - data.xpos[root]) @ data.xmat[root].reshape(3, 3)
+        return _finite(math.dist(reach, goal[:3]))

@@ -1,0 +1,97 @@
+"""The process that subscribes for `TopicSensors`. It ends when that closes its link, or dies."""
+
+import contextlib
+import functools
+import gc
+import math
+import sys
+import time
+from typing import Any
+
+from nav_msgs.msg import Odometry
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import Imu
+
+from simreal_deploy.common.errors import SimrealError
+from simreal_deploy.common.link import Link
+from simreal_deploy.common.signals import Ending
+from simreal_deploy.common.stamps import NANOSECONDS, stamp_of
+from simreal_deploy.drivers.topic_sensors import Listening, Order, Reading
+from simreal_deploy.ros.embedded.node import Embedded
+from simreal_deploy.ros.messages.conversions import pose_values
+
+# A stamp before the year 2001 counts from a boot or from a simulation's start, and says
+# nothing of a message's age.
+CALENDAR = 10**9 * NANOSECONDS
+_IMU_FIELDS = ("orientation", "angular_velocity", "linear_acceleration")
+
+
+class Dating:
+    """Tells when each of a topic's messages was measured."""
+
+    def __init__(self) -> None:
+        self._stamp, self._time = 0, -math.inf
+
+    def __call__(self, stamp: int, wall: int, now: float) -> tuple[float, str]:
+        """`stamp` and `wall` are in ns; `now` and the result are on the monotonic clock."""
+        if stamp and stamp == self._stamp:
+            return self._time, "messages come, but their stamp has stopped"
+        lag = max(wall - stamp, 0) / NANOSECONDS if stamp >= CALENDAR else 0.0
+        self._stamp, self._time = stamp, now - lag
+        late = f"it arrived {lag:.3f} s after its stamp: check its publisher, and the two clocks"
+        return self._time, late if lag >= 0.01 else ""
+
+
+def _xyz(*vectors: Any) -> list[float]:
+    return [part for each in vectors for part in (each.x, each.y, each.z)]
+
+
+def reading_of(message: Any, dating: Dating) -> Reading:
+    when, doubt = dating(stamp_of(message), time.time_ns(), time.monotonic())
+    if isinstance(message, Imu):
+        turn = message.orientation
+        values = turn.w, *_xyz(turn, message.angular_velocity, message.linear_acceleration)
+        absent = [name for name in _IMU_FIELDS if getattr(message, f"{name}_covariance")[0] == -1]
+        return Reading("imu", when, values, absent=" and ".join(absent), doubt=doubt)
+    pose, twist = pose_values(message.pose.pose).tolist(), message.twist.twist
+    values = *pose[3:], *_xyz(twist.angular, twist.linear), *pose[:3]
+    absent = [name for name in ("pose", "twist") if getattr(message, name).covariance[0] == -1]
+    return Reading("odom", when, values, message.child_frame_id, " and ".join(absent), doubt)
+
+
+def relay(link: Link, order: Order, ros: Embedded) -> None:
+    unsent: dict[str, Reading] = {}
+
+    def hear(dating: Dating, message: Any) -> None:
+        reading = reading_of(message, dating)
+        unsent[reading.section] = reading
+
+    names = {section: ros.resolve(name) for section, name in order.topics.items()}
+    for section, name in names.items():
+        kind, callback = Imu if section == "imu" else Odometry, functools.partial(hear, Dating())
+        ros.node.create_subscription(kind, name, callback, qos_profile_sensor_data)
+    gc.collect()
+    gc.freeze()
+    link.send(Listening(names))
+    while not link.hung_up:
+        ros.spin(0.05)
+        link.flush()
+        while unsent and not link.backed_up:  # for a reader that is away, only the newest is kept
+            link.send(unsent.popitem()[1])
+
+
+def main() -> int:
+    Ending.on_signals()  # the servo process needs its IMU while it stops the robot
+    link = Link.inherited()
+    try:
+        if isinstance(order := link.receive(10.0), Order):
+            with contextlib.closing(Embedded("sensor_relay", emulated=order.emulated)) as ros:
+                relay(link, order, ros)
+    except SimrealError as error:
+        link.send(error)
+        return error.status
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Topics, and the conversion of our arrays to and from their messages."""

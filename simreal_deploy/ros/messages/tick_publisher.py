@@ -1,0 +1,95 @@
+"""Publishes a policy's commands, and what each tick took in and gave out."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from simreal_deploy.analysis.twin.follow import Follower
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.stamps import GAINS_PREFIX, NANOSECONDS
+from simreal_deploy.policy.policy import Policy
+from simreal_deploy.robot.command import KP, MotorCommand
+from simreal_deploy.robot.state import RobotState
+from simreal_deploy.ros.messages import conversions, topics
+from simreal_deploy.ros.messages.template import Template
+from simreal_deploy.servo.messages import Answer
+
+Shortcut = Callable[[Answer], None]
+"""Takes a command to the servo process, ahead of its topic."""
+
+
+class TickPublisher:
+    def __init__(
+        self,
+        node: Any,
+        policy: Policy,
+        token: int,
+        follower: Follower | None,
+        shortcut: Shortcut | None = None,
+    ) -> None:
+        self._token, self._follower, self._shortcut = token, follower, shortcut
+        self._policy, self._names = policy, policy.robot.joint_names
+        self._size = 5 * len(self._names)
+        self._gains = topics.GAINS.publisher(node)
+        self._gains_form = Template(lambda v: conversions.gains_message(self._names, v), self._size)
+        self._commands = topics.COMMAND.publisher(node)
+        self._command_form: Template | None = None
+        self._last_gains = self._last_command = b""
+
+        def outlet(topic: topics.Topic, parts: dict[str, int]) -> tuple[Any, Template]:
+            parts = parts | {"token": 1, "stamp": 2, "episode": 1, "tick": 1}
+            form = Template(lambda values: conversions.labelled(parts, values), sum(parts.values()))
+            return topic.publisher(node), form
+
+        consumed = conversions.state_parts(len(self._names), policy.inputs)
+        consumed["command"] = len(policy.contract.command.names)
+        if policy.chunks:
+            consumed["chunk"] = 1
+        if follower:
+            consumed["twin_leash"] = 1
+            self._twin = topics.FOLLOWED_TWIN.publisher(node)
+            self._twin_form = Template(
+                lambda v: conversions.joint_state(self._names, *v.reshape(3, -1)),
+                3 * len(self._names),
+            )
+        self._records = [
+            outlet(topics.POLICY_INPUT, consumed),
+            outlet(topics.OBSERVATION, {"observation": policy.observation.size}),
+            outlet(topics.ACTION, {"action": policy.action.size}),
+        ]
+
+    def command(self, motors: MotorCommand, stamp: int, *, fresh: bool) -> None:
+        """Gains go out first, when they change or the episode is `fresh`."""
+        if self._shortcut:
+            self._shortcut(Answer(stamp, motors.data.tobytes()))
+        values, gains = motors.data.ravel(), motors.data[KP:].tobytes()
+        if fresh or gains != self._last_gains or self._command_form is None:
+            self._last_gains, frame = gains, f"{GAINS_PREFIX}{stamp}"
+            self._gains.publish(self._gains_form.fill(values, stamp))
+            self._command_form = Template(
+                lambda marks: conversions.command_message(self._names, marks, frame), self._size
+            )
+        self._last_command = self._command_form.fill(values, stamp)
+        self.repeat()
+
+    def repeat(self) -> None:
+        self._commands.publish(self._last_command)
+
+    def record(
+        self, stamp: int, episode: int, tick: int, state: RobotState, command: Floats
+    ) -> None:
+        chunks, inputs = self._policy.chunks, (state.inputs[name] for name in self._policy.inputs)
+        tail = np.array([self._token, *divmod(stamp, NANOSECONDS), episode, tick], dtype=float)
+        contents: list[list[Any]] = [
+            [state.data, *inputs, command, [chunks.arrived] if chunks else []],
+            [self._policy.observation],
+            [self._policy.action],
+        ]
+        if follower := self._follower:
+            twin = follower.state
+            contents[0].append([follower.leash])
+            rows = np.concatenate([twin.joint_pos, twin.joint_vel, follower.correction])
+            self._twin.publish(self._twin_form.fill(rows, stamp))
+        for (publisher, form), parts in zip(self._records, contents, strict=True):
+            publisher.publish(form.fill(np.concatenate([*parts, tail])))

@@ -1,0 +1,89 @@
+"""A policy's extra inputs, as they come in on topics."""
+
+import functools
+import importlib
+import math
+import time
+from typing import Any
+
+import numpy as np
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.validate_topic_name import validate_topic_name
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError, located, unknown
+from simreal_deploy.policy.policy import Policy
+from simreal_deploy.robot.input_spec import InputSpec
+from simreal_deploy.ros.messages.topics import Topic
+
+# A bundle names the type, so it must not be able to have just any module imported.
+PACKAGES = ("geometry_msgs", "nav_msgs", "sensor_msgs", "std_msgs")
+
+
+def _numbers(value: Any) -> list[float]:
+    if not hasattr(value, "get_fields_and_field_types"):
+        return list(np.ravel(np.asarray(value, dtype=float)))
+    fields = list(value.get_fields_and_field_types())
+    order = "wxyz" if sorted(fields) == list("wxyz") else fields
+    return [number for field in order for number in _numbers(getattr(value, field))]
+
+
+class TopicInput:
+    def __init__(self, spec: InputSpec, size: int) -> None:
+        self._spec, self._size = spec, size
+        package, _, name = spec.type.replace("/msg/", "/").partition("/")
+        if package not in PACKAGES:
+            raise InputError(unknown("package", package, PACKAGES), field="type")
+        kinds = vars(importlib.import_module(f"{package}.msg"))
+        if not (name[:1].isupper() and name in kinds):
+            known = (each for each in kinds if each[0].isupper())
+            raise InputError(unknown("message", name, known), field="type")
+        try:
+            validate_topic_name(spec.topic)
+        except InvalidTopicNameException:
+            raise InputError(
+                "is no ROS name; use letters, digits, _ and /", field="topic"
+            ) from None
+        self.topic = Topic(str(spec.topic), kinds[name], foreign=True)
+        try:
+            fixed = self._read(self.topic.kind()).size
+        except (AttributeError, TypeError, ValueError):
+            problem = f"{spec.type} has no numbers at {spec.field!r}; name a field that has"
+            raise InputError(problem, field="field") from None
+        if fixed > size:
+            problem = f"has {fixed} numbers, but the policy reads {size}; name a part of it"
+            raise InputError(problem, field="field")
+        self.values: Floats = np.zeros(size)
+        self._heard, self._flaw = -math.inf, ""
+
+    def _read(self, message: Any) -> Floats:
+        return np.array(_numbers(functools.reduce(getattr, self._spec.field.split("."), message)))
+
+    def take(self, message: Any) -> None:
+        """A message that does not fit is never padded; it counts as none."""
+        try:
+            values = self._read(message)
+        except (TypeError, ValueError):
+            values = np.full(self._size, np.nan)
+        if values.size != self._size:
+            self._flaw = f"; the last had {values.size} values, not {self._size}"
+        elif not np.isfinite(values).all():
+            self._flaw = "; the last was not finite"
+        else:
+            self.values, self._heard, self._flaw = values, time.monotonic(), ""
+
+    def lacking(self) -> str:
+        """Empty while the input is fresh."""
+        if time.monotonic() - self._heard <= self._spec.max_age:
+            return ""
+        return f"a message on {self.topic.name} within {self._spec.max_age:g} s{self._flaw}"
+
+
+def topic_inputs(policy: Policy) -> dict[str, TopicInput]:
+    """Each input that has a topic."""
+    found = {}
+    for name, spec in policy.contract.inputs.items():
+        if spec.topic is not None:
+            with located(policy.bundle.path, f"inputs.{name}"):
+                found[name] = TopicInput(spec, policy.inputs[name])
+    return found

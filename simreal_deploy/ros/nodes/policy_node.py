@@ -1,0 +1,264 @@
+"""policy_node: answers each state that the robot sends with a command."""
+
+import functools
+import json
+import secrets
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from rclpy.serialization import deserialize_message
+from std_msgs.msg import String
+
+from simreal_deploy.analysis.twin.follow import LEASH, Follower
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError, listed
+from simreal_deploy.common.share import split_paths, user_path
+from simreal_deploy.common.signals import Ending
+from simreal_deploy.common.stamps import NANOSECONDS
+from simreal_deploy.policy.command_sequence import CommandSequence
+from simreal_deploy.policy.policy import Policy
+from simreal_deploy.policy.steering import Steering
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.state import RobotState
+from simreal_deploy.ros.config.claim import claim
+from simreal_deploy.ros.config.policies import Entry
+from simreal_deploy.ros.messages import conversions, topics
+from simreal_deploy.ros.messages.tick_publisher import Shortcut, TickPublisher
+from simreal_deploy.ros.messages.topic_inputs import topic_inputs
+from simreal_deploy.ros.nodes import runner
+from simreal_deploy.safety.profile import Profile
+from simreal_deploy.safety.wind_down import slowed
+from simreal_deploy.servo.messages import OK, WARN, Report
+from simreal_deploy.servo.roster import ALIVE_PERIOD, ALIVE_TIMEOUT
+from simreal_deploy.sim.world import World
+
+
+class PolicyNode(runner.Program):
+    def __init__(self, node: Any, ending: Ending, shortcut: Shortcut | None = None) -> None:
+        """With a `shortcut`, its owner calls `answer`, from any thread."""
+        super().__init__(node, ending)
+        self._turn = threading.Lock()
+        name, bundle = Entry.parse(self.required("policy", "a bundle's folder or name"))
+        self.wants_real_time()
+        standby = self.parameter("standby", False, "run only when switched to")
+        then = self.parameter("then", "", "the policy that takes over when this one's motion ends")
+        self._claim = claim(
+            f"policy_node for {name}" if standby else "policy_node", node.get_namespace()
+        )
+        model = self.parameter("model", "", "an MJCF or URDF file, in place of the robot's")
+        robot = Robot.load(self.required("robot", "a robot's file or name"), model)
+        provider = self.parameter("provider", "cpu", "onnxruntime's execution provider")
+        plugins = split_paths(self.parameter("plugins", "", "Python files, parted by colons"))
+        self._policy = policy = Policy.load(bundle, robot, provider=provider, plugins=plugins)
+        follow = self.parameter("follow_twin", False, "drive a twin, which the robot follows")
+        known = self.parameter("twin_world", "", "what that twin knows of the robot")
+        leash = self.parameter("twin_leash", LEASH, "rad by which it may lead a joint")
+        self._follower = Follower(policy, World.load(known), leash) if follow else None
+        self._law = self._follower or policy
+        self._held: set[str] = set()
+        self._topics = topic_inputs(policy)
+        self._steering = Steering(
+            policy, self.parameter("command", "", "until an operator sends one"), self.share()
+        )
+        commands = self.parameter("commands", "", "a CSV file of commands, played from each start")
+        self._sequence = CommandSequence.load(user_path(commands), policy) if commands else None
+        if self._sequence:  # a policy that needs a goal has one from now
+            self._steering.follow(self._sequence.at(0))
+        stamped = self.parameter("stamped_cmd_vel", False, "cmd_vel is a TwistStamped")
+        ends = policy.motion_time if then not in ("", name) else None
+        self._role = {"name": name, "standby": standby, "then": (then, ends) if ends else None}
+        self._profile = Profile.of(policy, token=secrets.randbits(48)).model_copy(update=self._role)
+        self._state = RobotState.zeros(robot)
+        self._base_frame: str | None = None
+        self._episode, self._tick, self._stamp = -1, 0, -1
+        self._ticks, self._slowest, self._missed_robot = 0, 0.0, False
+        self.born = self._asked = time.monotonic()
+
+        self._publisher = TickPublisher(node, policy, self._profile.token, self._follower, shortcut)
+        self._diagnostics = topics.DIAGNOSTICS.publisher(node)
+        in_turn = self._in_turn
+        if not shortcut:
+            topics.POLICY_REQUEST.subscribe(node, self._on_request, raw=True)
+        if policy.contract.command.kind == "twist":
+            topics.cmd_vel(stamped=stamped).subscribe(node, in_turn(self._on_twist))
+        elif policy.contract.command.kind == "pose":
+            topics.GOAL_POSE.subscribe(node, in_turn(self._on_goal))
+        for each in self._topics.values():
+            each.topic.subscribe(node, in_turn(each.take))
+        topics.ROBOT_INFO.subscribe(node, in_turn(self._on_robot))
+        self._introduction = topics.PROFILE.publisher(node)
+        self.every(1.0, in_turn(self._report))
+        alive, token = topics.ALIVE.publisher(node), String(data=str(self._profile.token))
+        self.every(ALIVE_PERIOD, in_turn(lambda: self._show_life(alive, token)))
+
+    def _in_turn(self, callback: Callable[..., None]) -> Callable[..., None]:
+        """Never in the midst of a tick, whose record must hold what the policy saw."""
+
+        @functools.wraps(callback)  # rclpy passes what the signature asks for
+        def call(*arguments: object) -> None:
+            with self._turn:
+                callback(*arguments)
+
+        return call
+
+    def _show_life(self, alive: Any, token: Any) -> None:
+        alive.publish(token)
+        if self._base_frame is not None:  # one that stands by is never asked, and would not look
+            self._introduce()
+
+    def _on_robot(self, message: Any) -> None:
+        info, robot = json.loads(message.data), self._policy.robot
+        if info["joint_names"] != robot.joint_names:
+            problem = (
+                "robot_node has other joints, or another order; give both nodes one robot file"
+            )
+            raise InputError(problem, file=robot.path)
+        self._base_frame, self._episode, self._stamp = info["base_frame"], -1, -1
+        policy, token = self._policy, self._profile.token
+        self._steering.cut_to(info["torque_share"])
+        if self._follower:
+            self._follower.share = info["torque_share"]
+        if info["lockstep"]:
+            policy.use_simulated_time()
+        self._profile = Profile.of(policy, token, simulated=info["simulated"]).model_copy(
+            update=self._role
+        )
+        self._introduce(again=True)
+
+    def _introduce(self, *, again: bool = False) -> None:
+        """Tell the guard about the policy, whenever what it lacks has changed."""
+        chunks, driven = self._policy.chunks, self._profile.inputs
+        lacks = [each.lacking() for name, each in self._topics.items() if name not in driven]
+        if not self._steering.has_goal:
+            lacks.append("a goal on goal_pose")
+        if chunks and chunks.stalled and self._in_demand():
+            lacks.append("its next action chunk; inference is too slow for this chunk length")
+        if self._follower and self._in_demand():
+            lacks.append(self._follower.lacking)
+        lacking = " and ".join(filter(None, lacks))
+        if again or lacking != self._profile.waiting_for:
+            self._profile = self._profile.model_copy(update={"waiting_for": lacking})
+            self._introduction.publish(String(data=self._profile.model_dump_json()))
+
+    def _in_demand(self) -> bool:
+        return time.monotonic() - self._asked < max(ALIVE_TIMEOUT, 2 * self._policy.period)
+
+    def _on_twist(self, message: Any) -> None:
+        twist = getattr(message, "twist", message)
+        self._steering.set_twist(time.monotonic(), twist.linear.x, twist.linear.y, twist.angular.z)
+
+    def _on_goal(self, message: Any) -> None:
+        frame = message.header.frame_id
+        if self._base_frame is None or frame not in ("", "base_link", self._base_frame):
+            text = (
+                f"a goal in frame {frame!r} is ignored; give it in {self._base_frame or 'the base'}"
+            )
+            self.log.warning(text, throttle_duration_sec=5.0)
+            return
+        self._steering.set_goal(conversions.pose_values(message.pose))
+        self._introduce()
+
+    def _on_request(self, raw: bytes) -> None:
+        # The numbers come last, and the token tells whether these are they. Building the message
+        # takes longer than most inferences.
+        size = self._request_size()
+        start = len(raw) - 8 * size
+        if not (start > 0 and self.answer(np.frombuffer(raw, float, size, start))):
+            self.answer(np.frombuffer(deserialize_message(raw, topics.POLICY_REQUEST.kind).data))
+
+    def _request_size(self) -> int:
+        return 5 + self._state.data.size + sum(self._profile.inputs.values())
+
+    def answer(self, request: Floats) -> bool:
+        """False if the request is meant for another policy."""
+        if request.size != self._request_size() or request[2] != self._profile.token:
+            return False
+        with self._turn:
+            self._answer(request)
+        return True
+
+    def _answer(self, values: Floats) -> None:
+        self._asked = began = time.monotonic()
+        seconds, nanoseconds, _, episode = map(int, values[:4].tolist())
+        stamp = seconds * NANOSECONDS + nanoseconds
+        if (stamp, episode) == (self._stamp, self._episode):  # lockstep asks again
+            self._publisher.repeat()
+            return
+        fresh, self._stamp, self._episode = episode != self._episode, stamp, episode
+        if fresh:
+            self._law.reset()
+            self._tick = 0
+        self._introduce()
+        if episode == 0:
+            self._publisher.command(self._policy.stand_command, stamp, fresh=fresh)
+            return
+        if self._profile.waiting_for:
+            return
+        if self._sequence:
+            self._steering.follow(self._sequence.at(self._tick), anew=self._tick == 0)
+        command = self._steering.command(began)
+        if self._profile.twist_range:  # the guard slows a robot whose motors are too hot
+            command = slowed(command, values[-1])
+        self._publisher.command(
+            self._law.step(self._read(values[4:], stamp), command), stamp, fresh=fresh
+        )
+        self._slowest = max(self._slowest, time.monotonic() - began)
+        self._publisher.record(stamp, episode, self._tick, self._state, command)
+        self._tick += 1
+        self._ticks += 1
+        if self._follower:
+            self._held.update(self._follower.held)
+            self._introduce()  # a twin that has lost its robot is a fault, at once
+
+    def _read(self, values: Floats, stamp: int) -> RobotState:
+        state, start = self._state, self._state.data.size
+        state.data, state.time = values[:start], stamp / NANOSECONDS
+        state.inputs = {name: each.values for name, each in self._topics.items()}
+        for name, size in self._profile.inputs.items():
+            state.inputs[name], start = values[start : start + size], start + size
+        return state
+
+    def _report(self) -> None:
+        level, text = OK, "ready"
+        if self._base_frame is None:
+            level, text = WARN, f"no robot_node has appeared in {self.where()}; is it running?"
+            if not self._missed_robot and time.monotonic() - self.born > runner.PATIENCE:
+                self._missed_robot = True
+                self.log.warning(text)
+        elif self._slowest > self._policy.period:
+            level, text = WARN, "a tick took longer than the policy's period"
+        values = {
+            "ticks": str(self._ticks),
+            "slowest_tick_ms": f"{1e3 * self._slowest:.2f}",
+            "command": ",".join(f"{x:g}" for x in self._steering.command(time.monotonic())),
+            "command_clamps": str(self._steering.clamps),
+            "rejected_commands": str(self._steering.rejected),
+        }
+        self._slowest = 0.0
+        reports = [Report("policy", level, text, values)]
+        if self._follower and self._episode > 0 and self._in_demand():
+            reports.append(self._following(self._follower))
+        self._diagnostics.publish(conversions.diagnostics(self.node, reports, self._profile.name))
+
+    def _following(self, follower: Follower) -> Report:
+        values = {
+            "largest_gap": f"{np.abs(follower.gap).max():.3f}",
+            "leash": f"{follower.leash:g}",
+        }
+        held, self._held = sorted(self._held), set()
+        if held:
+            text = f"the robot does not keep up with its twin at {listed(held)}; is it blocked?"
+            return Report("follow", WARN, text, values)
+        return Report("follow", OK, "the robot follows its twin", values)
+
+
+def main() -> int:
+    return runner.run("policy_node", PolicyNode, alone=False)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,167 @@
+"""recorder_node: puts all that the robot and the policy publish into a rosbag."""
+
+import sys
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from rclpy.serialization import deserialize_message
+from std_msgs.msg import String
+
+from simreal_deploy.common.errors import Exit, InputError, SimrealError, one_line
+from simreal_deploy.common.real_time import stand_back
+from simreal_deploy.common.share import find_world, user_path
+from simreal_deploy.common.signals import Ending
+from simreal_deploy.policy.bundle import Bundle
+from simreal_deploy.recording.bag_writer import FILE_BYTES, BagWriter, Channel, Message
+from simreal_deploy.recording.provenance import (
+    BUNDLE_FOLDER,
+    TWIN_FOLDER,
+    keep_bundle,
+    keep_robot,
+    keep_world,
+    standby_folder,
+)
+from simreal_deploy.recording.recorder import Recorder
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.ros.config.policies import Entry
+from simreal_deploy.ros.messages import conversions, topics
+from simreal_deploy.ros.messages.polling import polled, waiting
+from simreal_deploy.ros.nodes import runner
+from simreal_deploy.safety.profile import Profile
+from simreal_deploy.servo.messages import ERROR, OK, WARN, Report
+
+QUEUE_DEPTH = 5000  # a topic: ten seconds at the servo rate
+COLLECT_PERIOD = 0.02  # s
+QUIET = 0.3  # s without a state, after which the robot has gone
+TWIN_QUIET = 0.7  # s more for a twin, which may trail the robot and works in bursts
+LINGER = 4.0  # s for which it records the robot's own ending, after a signal
+
+
+class RecorderNode(runner.Program):
+    events_executor = False  # it knows nothing of callback groups
+
+    def __init__(self, node: Any, ending: Ending) -> None:
+        super().__init__(node, ending)
+        self._folder = user_path(self.required("record", "the recording's new folder"))
+        policy = self.parameter("policy", "", "the bundle to keep in the recording")
+        robot = self.parameter("robot", "", "the robot to keep in the recording")
+        model = self.parameter("model", "", "an MJCF or URDF file, in place of the robot's")
+        world = self.parameter("world", "", "the world to keep in the recording")
+        known = self.parameter("twin_world", "", "the twin's world, to keep in the recording")
+        stamped = self.parameter("stamped_cmd_vel", False, "cmd_vel is a TwistStamped")
+        size = self.parameter("split_mib", FILE_BYTES >> 20, "MiB after which a new file starts")
+        if size < 1:
+            raise InputError(f"is {size}; give a whole number above zero", field="split_mib")
+        bundle, loaded = (
+            policy and Bundle.load(Entry.parse(policy).bundle),
+            robot and Robot.load(robot, model),
+        )
+        recorded = topics.recorded(stamped_cmd_vel=stamped)
+        writer = BagWriter(
+            self._folder, [self._channel(topic) for topic in recorded], int(size) << 20
+        )
+        try:
+            if isinstance(bundle, Bundle):
+                keep_bundle(bundle, self._folder / BUNDLE_FOLDER)
+            if isinstance(loaded, Robot):
+                keep_robot(loaded, self._folder)
+            if world:
+                keep_world(find_world(world), self._folder)
+            if known:
+                keep_world(find_world(known), self._folder, TWIN_FOLDER)
+        except OSError as error:
+            self.log.error(f"{self._folder}: cannot keep the bundle and robot ({error.strerror})")
+        self._recorder = Recorder(writer)
+        self._heard, self._dropped, self._failure = 0.0, 0, ""
+        self._kept: set[int] = set()
+        self._unheard = {topics.ROBOT_INFO, topics.PROFILE}
+        self._diagnostics = topics.DIAGNOSTICS.publisher(node)
+        self._ready = topics.RECORDER_READY.publisher(node)
+        self._subscriptions = {
+            topic: polled(node, topic, QUEUE_DEPTH, reliable=not topic.foreign, raw=True)
+            for topic in recorded
+        }
+        stand_back()  # each message wakes a DDS thread here, just as the policy is due
+        self.every(COLLECT_PERIOD, self._collect)
+        self.every(1.0, self._report)
+
+    def _channel(self, topic: topics.Topic) -> Channel:
+        package = topic.kind.__module__.partition(".")[0]
+        name = self.node.resolve_topic_name(topic.name)
+        return Channel(
+            name, f"{package}/msg/{topic.kind.__name__}", topic.latched, topic is topics.PROFILE
+        )
+
+    def _collect(self) -> None:
+        for place, (topic, subscription) in enumerate(self._subscriptions.items()):
+            for data, info in waiting(subscription):
+                self._add(place, topic, data, info)
+
+    def _add(self, place: int, topic: topics.Topic, data: bytes, info: Mapping[str, Any]) -> None:
+        sequence = 0 if topic.foreign else info.get("publication_sequence_number") or 0
+        received = info["received_timestamp"] or info["source_timestamp"] or time.time_ns()
+        self._recorder.add(Message(place, received, info["source_timestamp"], sequence, data))
+        if topic is topics.PROFILE:
+            self._keep_standby(deserialize_message(data, String).data)
+        if topic is topics.APPLIED_COMMAND:
+            self._heard = max(self._heard, time.monotonic())
+        elif topic is topics.TWIN_JOINTS:
+            self._heard = time.monotonic() + TWIN_QUIET
+        elif topic.latched and topic in self._unheard:
+            self._unheard.remove(topic)
+            if not self._unheard:
+                self._ready.publish(String(data=str(self._folder.absolute())))
+
+    def _keep_standby(self, text: str) -> None:
+        """They may come at any time, so each is kept as it introduces itself."""
+        try:
+            profile = Profile.model_validate_json(text)
+        except ValueError:
+            return
+        if profile.standby and profile.token not in self._kept:
+            self._kept.add(profile.token)
+            try:
+                keep_bundle(Bundle.load(profile.folder), standby_folder(self._folder, profile))
+            except (SimrealError, OSError) as error:
+                self.log.error(f"cannot keep the bundle of {profile.name}: {one_line(error)}")
+
+    def _report(self) -> None:
+        recorder, level, text = self._recorder, OK, "recording"
+        if recorder.failure:
+            level, text = ERROR, f"{recorder.failure}; the robot goes on unrecorded"
+            if recorder.failure != self._failure:
+                self.log.error(f"{self._folder}: {text}")
+        elif recorder.dropped > self._dropped:
+            level, text = WARN, "messages are being dropped"
+        self._dropped, self._failure = recorder.dropped, recorder.failure
+        values = {"written": str(recorder.written), "dropped": str(recorder.dropped)}
+        reports = [Report("recorder", level, text, values)]
+        self._diagnostics.publish(conversions.diagnostics(self.node, reports, str(self._folder)))
+
+    def work(self) -> int:
+        super().work()
+        deadline = time.monotonic() + LINGER
+        while time.monotonic() < min(deadline, self._heard + QUIET):
+            time.sleep(0.02)
+        return Exit.DONE
+
+    def close(self) -> None:
+        recorder = self._recorder
+        self._collect()
+        recorder.close()
+        counts = f"{recorder.written} messages in {self._folder}, {recorder.dropped} dropped"
+        lost = zip(self._subscriptions, recorder.lost, strict=True)
+        gaps = [f"{topic.name} lacks {count}" for topic, count in lost if count]
+        if recorder.failure or recorder.dropped:
+            self.log.warning("; ".join(filter(None, (counts, *gaps, recorder.failure))))
+        else:
+            self.log.info(counts)
+
+
+def main() -> int:
+    return runner.run("recorder_node", RecorderNode)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

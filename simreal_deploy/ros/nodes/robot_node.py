@@ -1,0 +1,288 @@
+"""robot_node: the servo process's face to ROS."""
+
+import functools
+import itertools
+import json
+import os
+import queue
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rclpy.duration import Duration
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from simreal_deploy.common.errors import Exit, InputError, SimrealError
+from simreal_deploy.common.link import Link
+from simreal_deploy.common.signals import Ending
+from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.ros.config.claim import taken
+from simreal_deploy.ros.config.network import NAMESPACE_VARIABLE
+from simreal_deploy.ros.messages import conversions, topics
+from simreal_deploy.ros.messages.command_intake import CommandIntake
+from simreal_deploy.ros.messages.frame_publisher import FramePublisher
+from simreal_deploy.ros.messages.template import stamp_in
+from simreal_deploy.ros.messages.tf_publisher import TfPublisher
+from simreal_deploy.ros.nodes import runner
+from simreal_deploy.ros.nodes.gamepad import Gamepad
+from simreal_deploy.safety.modes import Cause, Fault, Mode
+from simreal_deploy.safety.profile import policy_name
+from simreal_deploy.servo import messages
+from simreal_deploy.teleop.layouts import check_choice
+
+if TYPE_CHECKING:
+    from simreal_deploy.ros.nodes.inline_policy import InlinePolicy
+
+HEARTBEAT_PERIOD = 0.02  # s
+RECORDER_PATIENCE = 15.0  # s that an automatic start waits for the other nodes
+MAX_POLICIES = 32
+SERVO_PATIENCE = 2.0  # s of the servo process's silence before it is reported
+ENDING_PATIENCE = 4.5  # s; then launch loses its own
+
+
+class RobotNode(runner.Program):
+    def __init__(self, node: Any, ending: Ending) -> None:
+        super().__init__(node, ending)
+        hookup = Hookup(
+            robot=self.required("robot", "a robot's file or name"),
+            driver=self.parameter("driver", "mujoco", "what connects to the robot"),
+            model=self.parameter("model", "", "an MJCF or URDF file, in place of the robot's"),
+            emulate=self.parameter("emulate", False, "start the driver's emulator, and use it"),
+            world=self.parameter("world", "", "a world's file or name; simulation only"),
+            seed=abs(int(self.parameter("seed", 0.0, "draws the world"))),
+            mishaps=self.parameter("mishaps", "", "what the emulator does wrong"),
+        )
+        lockstep = self.parameter("lockstep", False, "wait for each command; simulation only")
+        setup = messages.Setup(
+            hookup,
+            autostart=self.parameter("start", False, "stand and start unasked; not on hardware"),
+            duration=self.parameter("duration", 0.0, "s of running policy; 0 for no end") or None,
+            lockstep=lockstep,
+            share=self.share(),
+            real_time=self.wants_real_time(lockstep=lockstep),
+        )
+        self._awaits_recorder = self.parameter("wait_for_recorder", False, "before `start` acts")
+        self._awaits_twin = self.parameter("wait_for_twin", False, "before `start` acts")
+        self._awaited = int(
+            self.parameter("wait_for_policies", 1.0, "so many, before `start` acts")
+        )
+        layout = check_choice(self.parameter("gamepad", "auto", "the layout of joy, or off"))
+        stamped = self.parameter("stamped_cmd_vel", False, "cmd_vel is a TwistStamped")
+        self._hardware = f"{hookup.driver}/{Path(hookup.robot).name}"
+        self._tf = self._tf_publisher(hookup)
+        self._inline = self._inline_policy()
+        os.environ[NAMESPACE_VARIABLE] = node.get_namespace()
+        self._link, self._servo = Link.spawn("simreal_deploy.servo")
+        self._link.send(setup)
+        hello = self._hello()
+        self._replies: queue.SimpleQueue[messages.Reply] = queue.SimpleQueue()
+        self._numbers = itertools.count()
+        self._policies: set[str] = set()
+        self._missed_policy = self._running = False
+        self.born = time.monotonic()
+
+        self._frames = FramePublisher(node, hello, lockstep=setup.lockstep)
+        if self._tf:
+            self._tf.begin(node, hello)
+        self._intake = CommandIntake(hello.joint_names, self._link.send)
+        self._gamepad = Gamepad(
+            node, layout, self._link.send, stamped=stamped, frame=hello.base_frame
+        )
+        topics.GAINS.subscribe(node, self._intake.on_gains, depth=8)
+        topics.COMMAND.subscribe(node, self._on_command, raw=True)
+        topics.PROFILE.subscribe(node, self._on_profile, depth=MAX_POLICIES)
+        topics.ALIVE.subscribe(node, self._on_alive, depth=MAX_POLICIES)
+        topics.RECORDER_READY.subscribe(node, self._on_recorder)
+        topics.ROBOT_INFO.subscribe(node, self._on_other_robot, depth=8)
+        for name in messages.SERVICES:
+            node.create_service(Trigger, name, functools.partial(self._serve, name))
+        self._diagnostics = topics.DIAGNOSTICS.publisher(node)
+        self._active = topics.ACTIVE_POLICY.publisher(node)
+        self._mode = topics.MODE.publisher(node)
+        self._started = time.time_ns()
+        info = {**hello._asdict(), "driver": hookup.driver, "lockstep": setup.lockstep}
+        info["torque_share"] = setup.share
+        info["stamped_cmd_vel"] = stamped
+        self._info = topics.ROBOT_INFO.publisher(node)
+        self._info.publish(String(data=json.dumps(info | {"started": self._started})))
+        self.every(HEARTBEAT_PERIOD, self._beat)
+
+    def _tf_publisher(self, hookup: Hookup) -> TfPublisher | None:
+        wanted = self.parameter("tf", True, "publish tf and robot/markers")
+        if wanted and not topics.TF.kind:
+            self.log.info("no TF: tf2_msgs is missing; it comes with a ROS installation")
+        if not (wanted and topics.TF.kind):
+            return None
+        return TfPublisher(Robot.load(hookup.robot, hookup.model))
+
+    def _inline_policy(self) -> "InlinePolicy | None":
+        if not self.parameter("inline_policy", False, "run policy_node in this process"):
+            return None
+        from simreal_deploy.ros.nodes.inline_policy import InlinePolicy  # it brings onnxruntime
+
+        inline = InlinePolicy(self.ending, lambda answer: self._link.send(answer))
+        self.nodes.append(inline.node)
+        return inline
+
+    def _hello(self) -> messages.Hello:
+        told = False
+        while not isinstance(first := self._link.receive(0.1), messages.Hello | messages.Ended):
+            if self._link.closed:
+                break
+            self._publish(first)
+            if self.ending:
+                self._servo.terminate()
+            if not told and time.monotonic() - self.born > 2 * runner.PATIENCE:
+                told = True
+                self.log.warning(f"the driver for {self._hardware} has not opened; check its link")
+        if isinstance(first, messages.Hello):
+            return first
+        self._servo.wait()
+        if isinstance(first, messages.Ended):
+            raise (InputError if first.status == Exit.BAD_INPUT else SimrealError)(first.text)
+        raise SimrealError("the servo process ended before it had opened the driver")
+
+    def _beat(self) -> None:
+        age = time.monotonic() - self.born
+        if self._awaits_recorder and self._policies and age > RECORDER_PATIENCE:
+            self._awaits_recorder = False
+            self.log.warning(f"no recorder_node is ready in {self.where()}; going on without it")
+        if not (self._policies or self._missed_policy) and age > runner.PATIENCE:
+            self._missed_policy = True
+            self.log.warning(f"no policy_node has appeared in {self.where()}; is it running?")
+        self._frames.look_for_watchers()
+        self._awaits_twin &= not self._frames.watched
+        all_there = len(self._policies) >= self._awaited and not self._awaits_twin
+        all_there |= age > RECORDER_PATIENCE
+        self._link.send(messages.Heartbeat(all_there and not self._awaits_recorder), droppable=True)
+        self._gamepad.steer()
+
+    def _on_command(self, raw: bytes) -> None:
+        if not (self._inline and self._inline.has_answered(stamp_in(raw))):
+            self._intake.on_raw_command(raw)
+
+    def _on_profile(self, message: Any) -> None:
+        self._link.send(messages.Introduction(message.data[: 1 << 16]))
+        try:
+            name = policy_name(json.loads(message.data)["name"])
+        except (ValueError, KeyError, TypeError, RecursionError):
+            return  # the servo process says what is wrong with it
+        if name not in self._policies and len(self._policies) < MAX_POLICIES:
+            self._policies.add(name)
+            service = messages.SWITCH + name
+            self.node.create_service(Trigger, service, functools.partial(self._serve, service))
+
+    def _on_alive(self, message: Any) -> None:
+        if message.data.isdecimal() and len(message.data) < 20:
+            self._link.send(messages.Alive(int(message.data)), droppable=True)
+
+    def _on_recorder(self, _: Any) -> None:
+        self._awaits_recorder = False
+
+    def _on_other_robot(self, message: Any) -> None:
+        """On another host, out of the lock's reach. The one that came later leaves."""
+        try:
+            earlier = json.loads(message.data)["started"] < self._started
+        except (ValueError, KeyError, TypeError):
+            return
+        if earlier:
+            raise taken("robot_node", self.node.get_namespace())
+
+    def _serve(self, service: str, _: Any, response: Any) -> Any:
+        number = next(self._numbers)
+        self._link.send(messages.Request(number, service))
+        try:
+            while (reply := self._replies.get(timeout=1.0)).number != number:
+                pass
+            response.success, response.message = reply.success, reply.text
+        except queue.Empty:
+            response.success, response.message = False, "the servo process does not answer"
+        return response
+
+    def work(self) -> int:
+        """Publish what the servo process sends, until it ends."""
+        heard, asked_to_end = time.monotonic(), None
+        while not self._link.closed:
+            message, now = self._link.receive(0.05), time.monotonic()
+            if isinstance(message, messages.Ended):
+                self.log.info(message.text)
+                return message.status
+            if message is not None:
+                heard = now
+                self._publish(message)
+            elif now - heard > SERVO_PATIENCE:
+                heard = now
+                self._servo.terminate()  # should it wake, it must not carry on
+                self._report_loss("is frozen")
+            if self.ending and asked_to_end is None:
+                asked_to_end = now
+                self._servo.terminate()
+            if asked_to_end is not None and now - asked_to_end > ENDING_PATIENCE:
+                break
+        self._report_loss("has died" if self._link.closed else "does not end")
+        return Exit.FAULT
+
+    def _publish(self, message: object) -> None:
+        if isinstance(message, messages.Frame):
+            self._frames.frame(message, running=self._running)
+            if self._tf:
+                self._tf.frame(message)
+        elif isinstance(message, messages.Ask):
+            if not (self._inline and self._inline.serve(message)):
+                self._frames.ask(message)
+        elif isinstance(message, messages.Reply):
+            self._replies.put(message)
+        elif isinstance(message, messages.ModeChange):
+            self._running = message.mode is Mode.RUN
+            self._mode.publish(String(data=message.mode.value))
+            if message.fault:
+                self.log.error(f"fault, {message.fault}")
+            else:
+                self.log.info(f"mode: {message.mode.value}")
+        elif isinstance(message, messages.Sticks):
+            self._gamepad.take_remote(message)
+        elif isinstance(message, messages.InControl):
+            self._gamepad.ranges = message.twist_range
+            self._active.publish(String(data=message.name))
+            if message.name and len(self._policies) > 1:
+                self.log.info(f"policy: {message.name}")
+        elif isinstance(message, messages.Status):
+            for report in message.reports:
+                if "refused_commands" in report.values:
+                    report.values["malformed_commands"] = str(self._intake.malformed)
+            message.reports.extend(self._gamepad.reports())
+            self._diagnostics.publish(
+                conversions.diagnostics(self.node, message.reports, self._hardware)
+            )
+        elif isinstance(message, messages.Note):
+            self.log.warning(message.text)
+
+    def _report_loss(self, how: str) -> None:
+        fault = Fault(Cause.DRIVER, f"the servo process {how}")
+        values = {"mode": Mode.FAULT.value, "cause": fault.cause.value}
+        self._publish(messages.ModeChange(Mode.FAULT, fault))
+        self._publish(
+            messages.Status([messages.Report("guard", messages.ERROR, str(fault), values)])
+        )
+
+    def close(self) -> None:
+        self._link.close()
+        deadline = time.monotonic() + 0.5
+        for publisher in (self._mode, self._diagnostics, *self._frames.publishers):
+            publisher.wait_for_all_acked(Duration(seconds=max(deadline - time.monotonic(), 0.0)))
+        try:
+            self._servo.wait(2.0)
+        except subprocess.TimeoutExpired:  # never killed: it alone can make the robot safe
+            self.log.error(f"the servo process {self._servo.pid} is still there")
+
+
+def main() -> int:
+    return runner.run("robot_node", RobotNode)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,107 @@
+"""view_node: serves a page that shows the robot, and in simulation drives it."""
+
+import getpass
+import os
+import socket
+import sys
+from typing import Any
+
+from rclpy.clock import Clock, ClockType
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.signals import Ending
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.ros.messages import topics
+from simreal_deploy.ros.nodes import runner
+from simreal_deploy.ros.view import DEFAULT_PORT, check_view
+from simreal_deploy.ros.view.controls import Controls
+from simreal_deploy.ros.view.feed import Feed
+
+PERIOD = 0.04  # s between frames
+IDLE_PERIOD = 0.25  # s between looks for a page
+PANEL_FRAMES = 5  # between updates of the panel; numbers that change faster cannot be read
+NICENESS = 5  # on a busy computer, the policy comes first
+
+
+class ViewNode(runner.Program):
+    events_executor = False  # it knows nothing of callback groups
+
+    def __init__(self, node: Any, ending: Ending) -> None:
+        super().__init__(node, ending)
+        model = self.parameter("model", "", "an MJCF or URDF file, in place of the robot's")
+        given = self.required("robot", "a robot's file or name")
+        stamped = self.parameter("stamped_cmd_vel", False, "cmd_vel is a TwistStamped")
+        port = check_view(self.parameter("view_port", float(DEFAULT_PORT), "0 for any free one"))
+        # These import viser, which is now known to be there.
+        from simreal_deploy.ros.view.panel import Panel
+        from simreal_deploy.ros.view.scene import Scene
+        from simreal_deploy.ros.view.server import HOST, LocalServer
+        from simreal_deploy.ros.view.twin import TwinView
+
+        robot = Robot.load(given, model)
+        self._feed = Feed(node, robot)
+        base = robot.source.model.body(robot.root_body).name or "base_link"
+        self._controls = Controls(node, self._feed, base, stamped=stamped)
+        name = robot.path.absolute().parent.name if robot.path.stem == "robot" else robot.path.stem
+        label = f"{name} {node.get_namespace().rstrip('/')}"
+        self._server = LocalServer(port, label)
+        self._scene = Scene(self._server, robot)
+        self._twin = TwinView(node, self._server, self._scene, robot)
+        self._panel = Panel(self._server.gui, robot, self._feed, self._controls)
+        self._frames = 0
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self._timer = node.create_timer(IDLE_PERIOD, self._tick, clock=steady)
+        bound = self._server.get_port()
+        if port not in (0, bound):
+            self.log.warning(f"port {port} is not free, so the view has {bound}")
+        self.log.info(f"the view is at http://{HOST}:{bound}")
+        self.log.info(f"from another computer: ssh -L {bound}:{HOST}:{bound} {_login()}")
+
+    def _tick(self) -> None:
+        feed, pages = self._feed, self._server.get_clients()
+        feed.listen(bool(pages))
+        feed.collect()
+        self._twin.listen(bool(pages))
+        self._panel.act()
+        self._controls.tick(pages)
+        self._timer.timer_period_ns = round(1e9 * (PERIOD if pages else IDLE_PERIOD))
+        if not pages:
+            self._frames = 0
+            return
+        self._scene.scenery.visible = feed.pose_topic in (None, topics.GROUND_TRUTH)
+        base = self._base()
+        with self._server.atomic():
+            self._scene.show(feed.joint_pos, base, follow=self._panel.follow.value)
+            self._twin.show(base, beside=self._panel.beside.value)
+        if self._frames % PANEL_FRAMES == 0:
+            self._panel.refresh(self._twin.gap)
+        self._frames += 1
+
+    def _base(self) -> Floats | None:
+        feed, pose = self._feed, self._feed.pose
+        if pose is None or feed.pose_topic is topics.GROUND_TRUTH:
+            return pose
+        if feed.pose_topic is topics.ODOM:
+            return self._scene.robot.figure.base_from_imu(feed.joint_pos, pose[:3], pose[3:])
+        return self._scene.on_the_floor(feed.joint_pos, pose[3:])
+
+    def close(self) -> None:
+        self._controls.release()
+        self._controls.tick(())
+        self._server.stop()
+
+
+def _login() -> str:
+    try:
+        return f"{getpass.getuser()}@{socket.gethostname()}"
+    except (KeyError, OSError):  # a container's user may have no name
+        return socket.gethostname()
+
+
+def main() -> int:
+    os.nice(NICENESS)
+    return runner.run("view_node", ViewNode, alone=False)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""What every method shares: parameters, data, open-loop replay and uncertainty."""

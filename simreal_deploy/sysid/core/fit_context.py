@@ -1,0 +1,156 @@
+"""Where a fit's simulations run: in this process, in several, or on Dask. All give one result."""
+
+import functools
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats, Indices
+from simreal_deploy.recording.provenance import keep_robot
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.rollout.cluster import Cluster
+from simreal_deploy.rollout.packed_files import Parcel
+from simreal_deploy.rollout.policy_under_test import Sources
+from simreal_deploy.rollout.processes import deaths_explained, start_pool
+from simreal_deploy.sim.plant import Plant
+from simreal_deploy.sysid.core.clips import Clips
+from simreal_deploy.sysid.core.journal import Arrays, Journal
+from simreal_deploy.sysid.core.parameters import Space
+from simreal_deploy.sysid.core.replayer import Replayer
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+MIN_SHARE = 16  # simulations for a worker: a tick costs about as much as so many, with none
+_STEPS = "steps so far"
+
+
+class Workbench:
+    """`Workbench(robot)` works in this process, keeps nothing and shows nothing."""
+
+    def __init__(
+        self,
+        robot: Robot | None,
+        *,
+        processes: int = 1,
+        cluster: Cluster | None = None,
+        journal: Journal | None = None,
+        show: Callable[[float, str], None] = lambda share, doing: None,
+    ) -> None:
+        self._robot, self._cluster, self._journal = robot, cluster, journal
+        self.workers = cluster.threads if cluster else processes
+        self.show = show
+        """Tell it the share of the fit that is done, and what is being done."""
+        self.steps: int = 0
+        """Physics steps of `play` so far. Budget by these: unlike time, they repeat."""
+        self._pool: ProcessPoolExecutor | None = None
+        self._parcel: object = None
+        self._remembering = False
+
+    def remember(self, compute: Callable[[], Mapping[str, Any]]) -> Arrays:
+        """The arrays that `compute` gives, or gave at this point of an interrupted fit.
+
+        It must change nothing that is used later, such as a random generator. Keep them small.
+        """
+        journal = None if self._remembering else self._journal
+        if journal is not None and (found := journal.recall()):
+            self.steps = int(found.pop(_STEPS))
+            return found
+        outer, self._remembering = self._remembering, True
+        try:
+            found = {name: np.asarray(value) for name, value in compute().items()}
+        finally:
+            self._remembering = outer
+        if journal is not None:
+            journal.keep({**found, _STEPS: self.steps})
+        return found
+
+    def play(
+        self, space: Space, values: Floats, clips: Clips, signals: Sequence[str]
+    ) -> dict[str, Floats]:
+        """As `Replayer.play`: each signal is (sets, clips, samples, size)."""
+        which, sets = np.divmod(np.arange(len(values) * len(clips)), len(values))
+        found = self.play_pairs(space, values[sets], which, clips, signals)
+        return {
+            name: rows.reshape(len(clips), len(values), *rows.shape[1:]).swapaxes(0, 1)
+            for name, rows in found.items()
+        }
+
+    def play_pairs(
+        self, space: Space, values: Floats, which: Indices, clips: Clips, signals: Sequence[str]
+    ) -> dict[str, Floats]:
+        """As `Replayer.play_pairs`."""
+        assert self._robot
+        self.steps += len(values) * clips.ticks * Plant.tick_of(self._robot)[0]
+        jobs, count = [], min(self.workers, max(1, len(values) // MIN_SHARE))
+        for rows in np.array_split(np.arange(len(values)), count):
+            used, places = np.unique(which[rows], return_inverse=True)
+            jobs.append(_Replay(space, values[rows], places, clips.take(used), tuple(signals)))
+        parts = self.map(_replay, jobs)
+        return {name: np.concatenate([part[name] for part in parts]) for name in signals}
+
+    def map(self, function: Callable[[Robot, Job], Result], jobs: Sequence[Job]) -> list[Result]:
+        """`function` is one of a module. A result must not depend on how the work is divided."""
+        robot = self._robot
+        assert robot
+        if self._cluster:
+            if self._parcel is None:
+                self._parcel = self._cluster.share(
+                    Parcel.pack(functools.partial(keep_robot, robot))
+                )
+            return self._cluster.run(functools.partial(_on_dask, function), self._parcel, jobs)
+        if min(self.workers, len(jobs)) <= 1:
+            return [function(robot, job) for job in jobs]
+        if self._pool is None:
+            self._pool = start_pool(self.workers)
+        task = functools.partial(_on_process, function, robot.path, robot.source.path)
+        with deaths_explained():
+            return list(self._pool.map(task, jobs))
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+        if self._cluster:
+            self._cluster.close()
+
+
+class _Replay(NamedTuple):
+    space: Space
+    values: Floats
+    which: Indices
+    clips: Clips
+    signals: tuple[str, ...]
+
+
+_own = threading.local()  # a Dask worker runs jobs in threads, and a plant serves one at a time
+_load = functools.cache(Robot.load)
+
+
+def replayer_for(robot: Robot, space: Space) -> Replayer:
+    """The last one again, with its plants, if it was for the same."""
+    key = robot, space.labels, space.widest().content()
+    if getattr(_own, "key", None) != key:
+        _own.replayer, _own.key = Replayer(robot, space), key
+    replayer: Replayer = _own.replayer
+    return replayer
+
+
+def _replay(robot: Robot, job: _Replay) -> dict[str, Floats]:
+    return replayer_for(robot, job.space).play_pairs(*job[1:])
+
+
+def _on_process(
+    function: Callable[[Robot, Job], Result], path: Path, model: Path, job: Job
+) -> Result:
+    return function(_load(path, "" if model == path else model), job)
+
+
+def _on_dask(function: Callable[[Robot, Job], Result], parcel: Parcel, job: Job) -> Result:
+    return function(parcel.opened(_robot_of), job)
+
+
+def _robot_of(sources: Sources) -> Robot:
+    return Robot.load(sources.robot)

@@ -1,0 +1,1 @@
+"""Motions that make parameters identifiable: `simreal excite` and `simreal explore`."""

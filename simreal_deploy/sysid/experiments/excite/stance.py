@@ -1,0 +1,171 @@
+"""The pose and the gains about which a robot is excited, and how far each joint may go."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.common.errors import InputError, listed, located
+from simreal_deploy.common.names import matching
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.sysid.experiments.excite.settings import Settings
+
+AMPLITUDE = 0.3  # rad, where none is given
+SLIDE_AMPLITUDE = 0.03  # m
+END_MARGIN = 0.1  # of a range, and at most this many rad, is left free at either end
+BANDWIDTH = math.tau * 4.0  # rad/s of gains that are worked out: about a walking policy's
+DAMPING_RATIO = 0.5
+SAG = 0.3  # of the usual amplitude: the most that gravity may pull against such gains
+HEADROOM = 0.8  # `reach` takes one joint at a time, and its neighbours shake it too
+
+
+@dataclass(frozen=True)
+class Stance:
+    """Arrays have an entry for each of the robot's joints."""
+
+    robot: Robot
+    moving: Flags
+    centre: Floats
+    amplitude: Floats
+    """The most that a target departs from the centre; zero for a joint that is held."""
+    kp: Floats
+    kd: Floats
+    inertia: Floats
+    """About each joint at the centre, with the other joints locked."""
+    weight: Floats
+    """The size of the torque that holds the centre."""
+    share: float
+    assumptions: list[str]
+
+    @classmethod
+    def of(cls, robot: Robot, settings: Settings) -> "Stance":
+        moving = _by_joint(robot, dict.fromkeys(settings.joints, 1.0), "joints") == 1.0
+        usual = np.where(robot.slides, SLIDE_AMPLITUDE, AMPLITUDE)
+        asked = _by_joint(robot, settings.amplitude, "amplitude")
+        wanted = np.where(np.isnan(asked), usual, asked) * moving
+        centre, room = _centre(robot, settings, wanted)
+        inertia, weight = _loads(robot, centre)
+        if (heavy := weight >= robot.max_torque).any():
+            problem = f"{named(robot, heavy)} cannot carry the weight here; give another --centre"
+            raise InputError(problem, field="centre")
+        kp, kd, notes = _gains(robot, settings, inertia, weight / (SAG * usual), usual)
+        if (cut := moving & (asked > room)).any():
+            notes.append(f"the amplitude of {named(robot, cut)} is cut to fit the range")
+        if (free := moving & np.isinf(robot.max_speed)).any():
+            notes.append(f"no speed limit on {named(robot, free)}; `joints.max_speed` sets one")
+        amplitude = np.minimum(wanted, room)
+        return cls(robot, moving, centre, amplitude, kp, kd, inertia, weight, settings.share, notes)
+
+    @property
+    def max_speed(self) -> Floats:
+        return self.share * self.robot.max_speed
+
+    @property
+    def spare_torque(self) -> Floats:
+        """What the motion may use, on top of `weight`."""
+        return self.share * (self.robot.max_torque - self.weight)
+
+    def reach(self, frequencies: Floats, rate: float) -> Floats:
+        """The amplitude that fits at these Hz, (..., joints). It never rises with frequency."""
+        grid = np.geomspace(1e-3, 1e3, 600)
+        s, model = 1j * math.tau * grid[:, None], self.robot.source.model
+        passive = model.dof_damping[model.jnt_dofadr[self.robot.joint_ids]]
+        load = self.inertia * s**2 + passive * s * (not self.robot.file.damping_is_motor_kd)
+        follows = self.kp / (load + self.kd * s + self.kp)
+        swing = np.maximum(np.abs(follows), 1.0)  # of the joint or of its target
+        by_speed = HEADROOM * self.max_speed / (np.abs(s) * swing)
+        ripple = self.kp * np.abs(s) / (2 * rate)  # each new target is a small step
+        by_torque = HEADROOM * self.spare_torque / (np.abs(load * follows) + ripple)
+        fits = np.minimum.accumulate(
+            np.minimum(self.amplitude / swing, np.fmin(by_speed, by_torque))
+        )
+        columns = [np.interp(frequencies[..., j], grid, each) for j, each in enumerate(fits.T)]
+        return np.stack(columns, axis=-1)
+
+    def largest_step(self) -> Floats:
+        """A step asks for kp times its size at once, and then rings at the joint's frequency."""
+        by_speed = self.max_speed / np.sqrt(self.kp / self.inertia)
+        return np.minimum(
+            self.amplitude, np.minimum(HEADROOM * self.spare_torque / self.kp, by_speed)
+        )
+
+
+def named(robot: Robot, where: Flags) -> str:
+    return listed(robot.joint_names[index] for index in np.flatnonzero(where))
+
+
+def _by_joint(robot: Robot, table: Mapping[str, float], field: str) -> Floats:
+    """NaN where the table is silent."""
+    values = np.full(len(robot.joint_names), np.nan)
+    with located(field=field):
+        for pattern, value in table.items():
+            values[matching(pattern, robot.joint_names)] = value
+    return values
+
+
+def _centre(robot: Robot, settings: Settings, amplitude: Floats) -> tuple[Floats, Floats]:
+    """The pose, and the room on its narrower side."""
+    low, high = robot.joint_range.T
+    margin = END_MARGIN * np.minimum(high - low, 1.0)
+    low, high = low + margin, high - margin
+    inset = np.minimum(amplitude, (high - low) / 2)
+    given = _by_joint(robot, settings.centre, "centre")
+    centre = np.where(
+        np.isnan(given), np.clip(robot.resting_pose(), low + inset, high - inset), given
+    )
+    room = np.minimum(centre - low, high - centre)
+    if (tight := (room < -1e-9) | ((room <= 0) & (amplitude > 0))).any():
+        at = int(tight.argmax())
+        problem = f"is {centre[at]:g} for {robot.joint_names[at]}, which leaves it no room"
+        raise InputError(
+            f"{problem}; give one between {low[at]:.3g} and {high[at]:.3g}", field="centre"
+        )
+    return centre, np.maximum(room, 0.0)
+
+
+def _loads(robot: Robot, pose: Floats) -> tuple[Floats, Floats]:
+    model = robot.source.model
+    data, dofs = mujoco.MjData(model), model.jnt_dofadr[robot.joint_ids]
+    data.qpos[model.jnt_qposadr[robot.joint_ids]] = pose
+    mujoco.mj_forward(model, data)
+    inertia, column = np.zeros(len(dofs)), np.zeros(model.nv)
+    for joint, dof in enumerate(dofs):
+        mujoco.mj_mulM(model, data, column, np.eye(model.nv)[dof])
+        inertia[joint] = column[dof]
+    return inertia, np.abs(data.qfrc_bias - data.qfrc_passive)[dofs]
+
+
+def _gains(
+    robot: Robot, settings: Settings, inertia: Floats, least_kp: Floats, usual: Floats
+) -> tuple[Floats, Floats, list[str]]:
+    kp, kd = _by_joint(robot, settings.kp, "kp"), _by_joint(robot, settings.kd, "kd")
+    model, notes = robot.source.model, []
+    model_kp, model_kd = np.array([robot.source.gains(joint) for joint in robot.joint_ids]).T
+    if robot.file.damping_is_motor_kd:
+        model_kd = model_kd + model.dof_damping[model.jnt_dofadr[robot.joint_ids]]
+    for source, own_kp, own_kd in (
+        ("the model's position actuators'", model_kp, model_kd),
+        ("the robot file's safe_kp and safe_kd", robot.safe_kp, robot.safe_kd),
+    ):
+        if (taken := np.isnan(kp) & (own_kp > 0)).any():
+            kp, kd = np.where(taken, own_kp, kp), np.where(taken & np.isnan(kd), own_kd, kd)
+            notes.append(
+                f"the gains of {named(robot, taken)} are {source}; --kp and --kd set others"
+            )
+    worked_out = {"kp": np.isnan(kp), "kd": np.isnan(kd)}
+    stiffness = np.maximum(np.minimum(inertia * BANDWIDTH**2, robot.max_torque / usual), least_kp)
+    kp = np.where(np.isnan(kp), _rounded(stiffness), kp)
+    kd = np.where(np.isnan(kd), _rounded(2 * DAMPING_RATIO * np.sqrt(kp * inertia)), kd)
+    for name, where in worked_out.items():
+        if where.any():
+            notes.append(
+                f"{name} of {named(robot, where)} is worked out from inertia; --{name} sets it"
+            )
+    return kp, kd, notes
+
+
+def _rounded(values: Floats) -> Floats:
+    return np.array([float(f"{value:.2g}") for value in values])

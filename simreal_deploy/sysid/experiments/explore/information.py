@@ -1,0 +1,172 @@
+"""The information that logs hold, with the residuals by which `identify` would fit them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats, Indices
+from simreal_deploy.common.errors import SimrealError
+from simreal_deploy.recording.reading.log import Log
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.sim.deterministic import by_chance, steady
+from simreal_deploy.sim.draw import Draw
+from simreal_deploy.sim.plant import Plant
+from simreal_deploy.sim.world import World
+from simreal_deploy.sysid.core.clips import HOLD_BACK, Clips, midway
+from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.parameters import Space
+from simreal_deploy.sysid.core.replayer import DELAYS, max_delay
+from simreal_deploy.sysid.core.runs import Run, split_runs
+from simreal_deploy.sysid.methods.least_squares import objective as least_squares
+from simreal_deploy.sysid.methods.least_squares.fit import EXACT, SPAN
+from simreal_deploy.sysid.methods.least_squares.limbs import Limbs
+from simreal_deploy.sysid.methods.least_squares.spans import SAMPLE_PERIOD
+from simreal_deploy.sysid.methods.spi import fit as spi
+from simreal_deploy.sysid.methods.spi.footing import walking_runs
+from simreal_deploy.sysid.methods.spi.objective import Misfit, Weights
+from simreal_deploy.sysid.methods.spi.polish import settle_starts
+from simreal_deploy.sysid.methods.spi.sensitivity import (
+    Slopes,
+    curvature,
+    eliminate_starts,
+    slopes,
+)
+from simreal_deploy.sysid.methods.spi.starts import DOUBTS, cut_clips
+
+MOVE_CLIPS = 4  # that a move is measured on
+MOST_SPANS = 24
+MODEL_ERROR = 1e-3  # rad or m: no replay of a real joint comes closer, whatever its encoder
+
+
+def central_world(world: World, robot: Robot) -> World:
+    """Each value at its centre, but with the noise, losses and pushes of the whole world."""
+    tick = Plant.tick_of(robot)[1]
+    entries = [  # a plant rounds its delays to ticks, and a replay does not
+        e._replace(value=tick * round(e.value / tick))
+        if e.key in DELAYS and isinstance(e.value, float)
+        else e
+        for e in steady(world).entries()
+    ]
+    return world.with_entries([*entries, *filter(by_chance, world.entries())])
+
+
+class WalkGauge:
+    """As the method `spi`: short clips with contact, each from a start that is itself in doubt.
+
+    Logs must be of the space's nominal world, and information is that of a log of `duration` s.
+    """
+
+    def __init__(self, robot: Robot, work: Workbench, space: Space, duration: float) -> None:
+        self._robot, self._work, self._space = robot, work, space
+        self._clip = spi.Settings().clip
+        # A clip waits for a calm moment to start at, and one in several is held back.
+        count = (1 - 1 / HOLD_BACK) * duration / (1.25 * self._clip)
+        self._fitted = min(spi.MAX_CLIPS, max(round(count), 1))
+        self._shift = np.zeros(len(DOUBTS))
+        self._weights: Weights | None = None
+
+    @staticmethod
+    def usual_words(robot: Robot) -> Sequence[str]:
+        return spi.default_words(robot)
+
+    def of_moves(self, logs: Sequence[Log]) -> list[Floats | None]:
+        """For each log, were it all like this. The weights of the first call serve for all."""
+        clips, owners = self._cut(logs, MOVE_CLIPS)
+        if clips is None:
+            return [None] * len(logs)
+        found = self._slopes(clips)
+        self._weights = self._weights or Weights.learn(found.errors, self._misfit(clips).floors)
+        each = self._fitted * eliminate_starts(found, self._weights).local.information
+        return [each[owners == at].mean(0) if at in owners else None for at in range(len(logs))]
+
+    def of_whole(self, logs: Sequence[Log]) -> Floats:
+        """Their mean, as a fit takes it: with weights of its own."""
+        clips = self._cut(logs, max(spi.MAX_CLIPS // len(logs), 1))[0]
+        if clips is None or len(clips) < spi.MIN_CLIPS:
+            raise SimrealError(
+                "the robot is too little on its feet to be fitted; explore for longer"
+            )
+        found = self._slopes(clips)
+        weights = Weights.crossed(found.errors, self._misfit(clips).floors)
+        firm = curvature(found, weights, eliminate_starts(found, weights))
+        return np.asarray(self._fitted * firm.mean(axis=0))
+
+    def _cut(self, logs: Sequence[Log], most: int) -> tuple[Clips | None, Indices]:
+        """At most so many of each log, and the log of each."""
+        if not logs:
+            return None, np.zeros(0, np.intp)
+        runs = walking_runs(self._robot, _runs(self._robot, logs), lambda _: None)
+        clips = cut_clips(self._robot, runs, self._clip, max_delay(self._space))
+        if clips is None:
+            return None, np.zeros(0, np.intp)
+        paths = [log.path for log in logs]
+        owners = np.array([paths.index(runs[int(at)].path) for at in clips.origins[:, 0]])
+        own = (np.flatnonzero(owners == at) for at in np.unique(owners))
+        kept = np.concatenate([rows[midway(len(rows), most)] for rows in own])
+        return clips.take(kept), owners[kept]
+
+    def _misfit(self, clips: Clips) -> Misfit:
+        return Misfit(self._robot, self._work, self._space, clips)
+
+    def _slopes(self, clips: Clips) -> Slopes:
+        misfit, values = self._misfit(clips), self._space.nominal
+        rounds = 2 if self._shift.any() else 4
+        shifts = settle_starts(misfit, values, np.tile(self._shift, (len(clips), 1)), rounds)
+        self._shift[0] = np.median(shifts[:, 0])
+        return slopes(misfit, values, shifts)
+
+
+class JointGauge:
+    """As the method `least-squares`: joint positions, replayed open loop with the base held."""
+
+    def __init__(self, robot: Robot, work: Workbench, space: Space, duration: float) -> None:
+        self._robot, self._work, self._space, self._duration = robot, work, space, duration
+        draw = Draw(space.base, robot, 1)
+        self._noise = float(np.hypot(draw.highest("joints.position_noise"), MODEL_ERROR))
+        self._limbs: list[Limbs | None] = []
+
+    @staticmethod
+    def usual_words(_: Robot) -> Sequence[str]:
+        return ("joints.armature", "joints.damping", "joints.friction", "command_delay")
+
+    def of_moves(self, logs: Sequence[Log]) -> list[Floats | None]:
+        if not logs:
+            return []
+        runs = [_runs(self._robot, [log])[0] for log in logs]
+        return list(self._information(self._cut(runs, [(at, 0.0) for at in range(len(runs))])))
+
+    def of_whole(self, logs: Sequence[Log]) -> Floats:
+        runs = _runs(self._robot, logs)
+        starts = [
+            (at, float(time))
+            for at, run in enumerate(runs)
+            for time in SPAN * np.arange(max(round(run.duration / SPAN), 1))
+        ]
+        starts = [starts[at] for at in midway(len(starts), MOST_SPANS)]
+        return np.asarray(self._information(self._cut(runs, starts)).mean(axis=0))
+
+    def _cut(self, runs: Sequence[Run], starts: Sequence[tuple[int, float]]) -> Clips:
+        tick = Plant.tick_of(self._robot)[1]
+        stride = max(1, round(SAMPLE_PERIOD / tick))
+        return Clips.cut(runs, starts, SPAN, tick, max_delay(self._space), stride)
+
+    def _information(self, clips: Clips) -> Floats:
+        """Against the central replay with noise on it, so that the misfit is that noise alone."""
+        space, shares = self._space, self._space.to_unit(self._space.nominal)
+        seen = self._work.play(space, space.nominal[None], clips, ["joint_pos"])["joint_pos"][0]
+        seen[:, 1:] += np.random.default_rng(0).normal(0.0, self._noise, seen[:, 1:].shape)
+        seen[:, 0] = clips.measured["joint_pos"][:, 0]
+        clips = replace(clips, measured={**clips.measured, "joint_pos": seen})
+        if not self._limbs:
+            probe = least_squares.Misfit(self._work, space, clips.take(slice(2)))
+            self._limbs = [least_squares.apart(probe, Limbs(self._robot), EXACT)]
+        local = least_squares.Misfit(self._work, space, clips, limbs=self._limbs[0]).linearize(
+            shares
+        )[0]
+        # Its residuals' squares come to one in all, where those of unit noise come to one each.
+        return np.asarray(local.information * seen.size / local.cost.sum() * self._duration / SPAN)
+
+
+def _runs(robot: Robot, logs: Sequence[Log]) -> list[Run]:
+    return [run for log in logs for run in split_runs(log, robot)[0]]

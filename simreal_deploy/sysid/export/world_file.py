@@ -1,0 +1,69 @@
+"""A fit as the text of a world file, with comments on where each value came from."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import yaml
+
+from simreal_deploy.pages.text import printable
+from simreal_deploy.sim.distribution import SIGMAS, Distribution, Scalar
+from simreal_deploy.sim.world import World
+from simreal_deploy.sysid.core.method import Fit
+from simreal_deploy.sysid.export import format as wording
+
+_PLAIN_KEY = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+
+def fitted_world(fit: Fit, *, plain: bool = False) -> World:
+    """Each value is a normal distribution about the estimate; with `plain`, the estimate."""
+    spread = fit.spread
+    if spread is None:
+        # A gain or a mass has to stay well above zero in every draw, however little is known.
+        most = np.where(fit.space.low > 0, fit.values / (SIGMAS + 1.0), np.inf)
+        spread = np.minimum(fit.uncertainty.separately(), most) * ~fit.uncertainty.unexcited
+    values: list[Scalar] = []
+    for parameter, exact, size in zip(fit.space.parameters, fit.values, spread, strict=True):
+        quantity = parameter.entry.quantity
+        value = float(np.clip(float(f"{exact:.6g}"), quantity.low, quantity.high))
+        sure = plain or not size > 1e-6 * abs(value)
+        values.append(value if sure else Distribution(normal=(value, float(f"{size:.3g}"))))
+    return fit.space.world(values)
+
+
+def world_text(fit: Fit, origin: Sequence[str], *, plain: bool = False) -> str:
+    """`origin` is the lines of the first comment."""
+    comments: dict[tuple[str, ...], list[str]] = {}
+    for place, (entry, _, _) in enumerate(fit.space.parameters):
+        parts = [wording.remark(fit, place)]
+        if not fit.uncertainty.unexcited[place]:
+            parts.insert(0, f"90%: {wording.interval(fit, place)} {entry.quantity.unit}".strip())
+        axis = "" if entry.axis is None else "xyz"[entry.axis] + " "
+        path = tuple(filter(None, (entry.group, entry.pattern, entry.name)))
+        comments.setdefault(path, []).append(axis + ", ".join(filter(None, parts)))
+    head = [*origin, *map(wording.score_line, fit.scores), *wording.caveats(fit)]
+    lines = [f"# {printable(line)}" for line in head]
+    return "\n".join([*lines, *_lines(fitted_world(fit, plain=plain).content(), (), comments), ""])
+
+
+def _lines(
+    content: Mapping[str, Any], path: tuple[str, ...], comments: Mapping[tuple[str, ...], list[str]]
+) -> Iterator[str]:
+    for key, value in content.items():
+        bare = _PLAIN_KEY.fullmatch(key) and yaml.safe_load(key) == key
+        start = f"{'  ' * len(path)}{key if bare else json.dumps(key)}:"
+        if isinstance(value, dict) and not _is_distribution(value):
+            yield start
+            yield from _lines(value, (*path, key), comments)
+        else:
+            flow = yaml.safe_dump([value], default_flow_style=True, width=2**30).strip()[1:-1]
+            comment = "; ".join(comments.get((*path, key), ()))
+            yield f"{start} {flow}" + f"  # {comment}" * bool(comment)
+
+
+def _is_distribution(value: Mapping[str, Any]) -> bool:
+    return all(
+        key in Distribution.model_fields and isinstance(part, list) for key, part in value.items()
+    )

@@ -1,0 +1,1 @@
+"""The methods of `simreal identify`, a folder each."""

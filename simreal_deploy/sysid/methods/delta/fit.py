@@ -1,0 +1,68 @@
+"""`simreal identify --method delta`."""
+
+import numpy as np
+from pydantic import Field
+
+from simreal_deploy.common.schema import Section
+from simreal_deploy.pages.output import require_new
+from simreal_deploy.sim.delta_file import DeltaFile
+from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.method import Fit, Problem
+from simreal_deploy.sysid.core.parameters import Space
+from simreal_deploy.sysid.core.uncertainty import Uncertainty
+from simreal_deploy.sysid.methods.delta.check import comparisons, replay_errors, scores
+from simreal_deploy.sysid.methods.delta.guide import GuidedReplayer
+from simreal_deploy.sysid.methods.delta.learn import learn, neighbours_of
+from simreal_deploy.sysid.methods.delta.material import gather
+
+SUFFIX = ".delta.onnx"
+SMALL_GAIN = 0.2  # of the error: the held-out clips lie between the learnt ones, which flatters
+
+
+class Settings(Section):
+    clip: float | None = Field(None, ge=0.3, le=10.0)
+    """s of each replay. Unset: by whether the robot is on the ground."""
+    trust_odom: bool = False
+    """Start from the log's base velocity, as from motion capture, in place of an estimate."""
+
+
+def fit(problem: Problem, work: Workbench) -> Fit:
+    robot, settings, base = problem.robot, problem.settings(Settings), problem.base
+    path = problem.output.with_name(problem.output.stem + SUFFIX)
+    if path.exists():
+        require_new(path)
+    if problem.words:
+        problem.say("--fit has no effect on a delta model")
+    if base.delta:
+        problem.say(f"the new delta model takes the place of {base.delta.file}")
+        base = base.model_copy(update={"delta": None})
+    if not (any(base.entries()) or base.actuator_net):
+        problem.say("the model is corrected as it is; a --world that was fitted first does better")
+    work.show(0.0, "cutting clips")
+    plain = Space([], base)
+    clips = gather(problem, work, plain, settings.clip, trust_odom=settings.trust_odom)
+    replayer = GuidedReplayer(robot, base, clips.joints, neighbours_of(robot, clips.joints))
+    data = learn(replayer, clips.learnt, work, problem.seed, problem.effort)
+    file = DeltaFile.holding(path.name, data)
+    space = Space([], base.model_copy(update={"delta": file}))
+    work.show(0.95, "checking on held-out clips")
+    before, after = (replay_errors(work, each, clips.held) for each in (plain, space))
+    bounds, found = file.open().layout.bound, scores(before, after)
+    doubt = (
+        f"It removes less than {SMALL_GAIN:.0%} of the error, so it may do worse on other motions "
+        "than the world without it. Compare the two on another recording."
+    )
+    return Fit(
+        space=space,
+        values=np.zeros(0),
+        uncertainty=Uncertainty.of(space, np.zeros(0), np.zeros(0)),
+        scores=found,
+        notes=[
+            clips.note,
+            f"The correction is bounded at {min(bounds):.2g} to {max(bounds):.2g} N m, by joint, "
+            "and fades outside the torques, speeds and positions of these logs.",
+            *[doubt] * (found[0].after > (1 - SMALL_GAIN) * found[0].before),
+        ],
+        comparisons=comparisons(robot, clips.held, before, after),
+        files={path: data},
+    )

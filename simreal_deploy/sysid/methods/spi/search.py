@@ -1,0 +1,56 @@
+"""CMA-ES on a few short clips: it needs no slope, so it finds the basin from far away."""
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.sim.draw import SHAPE
+from simreal_deploy.sysid.core.parameters import Space
+from simreal_deploy.sysid.methods.spi.objective import Misfit
+from simreal_deploy.sysid.methods.spi.starts import DOUBTS
+from simreal_deploy.sysid.optimisers.cma_es import minimize
+
+POPULATION = 16
+MAX_DEPTH = 0.02  # m by which the lowest foot may have sunk in
+SPREAD = 0.12  # of each range, at first
+SHAPE_SPREAD = 0.03  # a few clips say little of an inertia, and it would wander off
+
+
+def search(misfit: Misfit, generations: int, seed: int) -> tuple[Floats, Floats]:
+    """The values found, and the shift that all starts have in common: how deep feet sink."""
+    space, work = misfit.space, misfit.work
+    axes, nominal = _axes(space), space.to_unit(space.nominal)
+    shapes = np.array([each.entry.key in SHAPE for each in space.parameters])
+    start = np.append(nominal @ axes / axes.sum(axis=0), 0.1)
+
+    def decode(points: Floats) -> tuple[Floats, Floats]:
+        shares = np.clip(nominal + (points - start)[:, :-1] @ axes.T, 0.0, 1.0)
+        shifts = np.zeros((len(points), len(DOUBTS)))
+        shifts[:, 0] = -MAX_DEPTH * points[:, -1] / DOUBTS[0]
+        return space.from_unit(shares), shifts
+
+    def costs(points: Floats) -> Floats:
+        values, shifts = decode(points)
+        errors = misfit.errors(values[:, None], shifts[:, None])
+        # The likelihood with each clip's and channel's noise unknown: no weights to choose.
+        costs = np.log(np.square(errors).mean(axis=2) + np.square(misfit.floors))
+        return np.asarray(np.nan_to_num(costs, nan=np.log(1e6)).mean(axis=(1, 2)))
+
+    last = minimize(
+        lambda points: work.remember(lambda: {"costs": costs(points)})["costs"],
+        start,
+        np.append(np.where(shapes @ axes, SHAPE_SPREAD, SPREAD), SPREAD),
+        count=generations,
+        population=POPULATION,
+        seed=seed,
+    )
+    values, shifts = decode(last.mean[None])
+    return values[0], shifts[0]
+
+
+def _axes(space: Space) -> Floats:
+    """(parameters, axes). Here all joints move as one; the polish tells them apart."""
+    names = [
+        entry.key if entry.group == "joints" or entry.key in SHAPE else entry.label
+        for entry, _, _ in space.parameters
+    ]
+    return np.array([[name == axis for axis in dict.fromkeys(names)] for name in names], float)

@@ -1,0 +1,58 @@
+"""Policies that read the base's velocity, behind the guard, with nothing but the estimate."""
+
+import itertools
+
+import numpy as np
+import pytest
+import yaml
+from support import needs
+from support.cases import Case
+
+from simreal_deploy import Policy, Robot
+from simreal_deploy.analysis.rehearsal import Rehearsal
+from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.importers.importer import import_policy
+from simreal_deploy.importers.overrides import Overrides
+
+
+def estimating(robot):
+    odom = robot.file.odom.model_copy(update={"estimate": True})
+    return Robot(robot.path, robot.file.model_copy(update={"odom": odom}), robot.source)
+
+
+def walk(policy, command, seconds):
+    """The root's forward speed, and the estimate's errors of velocity, from the fourth second."""
+    rehearsal = Rehearsal(policy, np.array(command))
+    driver, state = rehearsal._driver, rehearsal._state
+    ticks = itertools.islice(rehearsal._ticks(), *(round(t / driver.period) for t in (4, seconds)))
+    exact = driver.plant.exact
+    rows = np.array([[driver.truth[7], *state.base_lin_vel - exact.base_lin_vel[0]] for _ in ticks])
+    assert rehearsal._guard.fault is None
+    return rows[:, 0].mean(), rows[:, 1:]
+
+
+def rms(errors):
+    return np.sqrt(np.square(errors).sum(axis=1).mean())
+
+
+@pytest.mark.parametrize("name", ["playground_go1", "isaaclab_h1"])
+def test_a_public_policy_keeps_its_speed(tmp_path, name):
+    case = Case(name)
+    if name == "isaaclab_h1":  # its network is TorchScript
+        needs.module("torch")
+    wanted = yaml.safe_load((case.folder.parent / "cases.yaml").read_text())[name]["walk"]
+    overrides = Overrides(trace=case.folder / "trace.npz" if case.route == "trace" else None)
+    policy, _ = import_policy(case.source, estimating(case.robot), tmp_path / "bundle", overrides)
+    speed, errors = walk(policy, wanted["command"], 12)
+    assert speed == pytest.approx(wanted["speed"], rel=0.1)
+    assert 0.005 < rms(errors) < 0.06
+
+
+@pytest.mark.parametrize("world", ["", "realistic"])
+def test_the_go2_is_tracked_through_a_turn_and_does_not_sink(go2, monkeypatch, world):
+    rig = Rig(Hookup("go2", "mujoco", world=world), estimating(go2))
+    monkeypatch.setattr(Rig, "of", lambda *_, **__: rig)
+    _, errors = walk(Policy.load("go2_walk", rig.robot), [0.7, 0.2, 0.6], 8)
+    assert rms(errors) < 0.05
+    assert abs(errors[:, 2].mean()) < 0.012

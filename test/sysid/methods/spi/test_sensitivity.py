@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.parameters import select
+from simreal_deploy.sysid.core.runs import split_runs
+from simreal_deploy.sysid.methods.spi.coordinates import Chart
+from simreal_deploy.sysid.methods.spi.footing import walking_runs
+from simreal_deploy.sysid.methods.spi.objective import Misfit, Weights
+from simreal_deploy.sysid.methods.spi.sensitivity import Slopes, eliminate_starts, slopes
+from simreal_deploy.sysid.methods.spi.starts import cut_clips
+
+
+def test_what_a_start_can_imitate_is_no_information():
+    random = np.random.default_rng(0)
+    by_start, by_value = random.normal(size=(1, 6, 40, 5)), random.normal(size=(1, 2, 40, 5))
+    by_value[:, 0] = by_start[:, 0]
+    found = Slopes(np.ones((1, 40, 5)), by_value, 100 * by_start)
+    information = eliminate_starts(found, Weights(np.zeros((5, 5)), np.eye(5))).local.information
+    assert information[0, 0, 0] < 1e-3
+    assert information[0, 1, 1] == pytest.approx(200, rel=0.3)
+
+
+def test_weights_take_out_what_lasts_and_what_channels_share():
+    errors = np.random.default_rng(0).normal(size=(60, 30, 2)) @ [[1.0, 9.0], [0.0, 3.0]]
+    for block in range(1, 30):
+        errors[:, block] += 0.9 * errors[:, block - 1]
+    left = Weights.crossed(errors, np.zeros(2)).residuals(errors)
+    pairs = np.concatenate([left[:, 1:], left[:, :-1]], axis=2).reshape(-1, 4)
+    assert np.corrcoef(pairs.T) == pytest.approx(np.eye(4), abs=0.1)
+
+
+def test_slopes_foretell_a_change_and_leave_out_a_jump(walker, walk):
+    robot = walker.robot
+    runs = walking_runs(robot, split_runs(walk, robot)[0], lambda _: None)
+    space = select(robot, ["bodies.added_mass", "joints.strength:shared"])
+    misfit = Misfit(robot, Workbench(robot), space, cut_clips(robot, runs, 0.1, 0.0).take(slice(8)))
+    found, share = slopes(misfit, space.nominal), np.array([0.0, 1e-3])
+    moved = misfit.errors(space.nominal + share * (space.high - space.low), np.zeros(6))[0]
+    change = moved - found.errors
+    missed = change - share[1] * found.by_value[:, 1]
+    assert np.median(abs(missed).sum(axis=(1, 2)) / abs(change).sum(axis=(1, 2))) < 0.05
+
+    smooth, later = misfit.errors, np.arange(found.errors.shape[1])[:, None] == 4
+    misfit.errors = lambda values, shifts: smooth(values, shifts) + later * (values.ndim == 3)
+    jumped = slopes(misfit, space.nominal).by_value
+    assert jumped[:, :, :4] == pytest.approx(found.by_value[:, :, :4])
+    assert not jumped[:, :, 4:].any()
+
+
+def test_the_chart_goes_both_ways_and_stays_physical(walker):
+    space = select(
+        walker.robot, ["bodies.inertia_shear", "command_delay", "bodies.inertia_stretch"]
+    )
+    chart, values = Chart(walker.robot, space), np.array([0.2, -0.3, 0.1, 0.01, 1.2, 0.8, 1.7])
+    assert chart.from_unit(chart.to_unit(values)) == pytest.approx(values)
+    anywhere = space.to_unit(chart.from_unit(np.random.default_rng(0).random((50, 7))))
+    assert ((anywhere >= 0) & (anywhere <= 1)).all()
