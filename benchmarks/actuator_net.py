@@ -15,12 +15,12 @@ from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import read_log
 from simreal_deploy.sim.net_file import ActuatorNet
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.core.runs import split_runs
 from simreal_deploy.sysid.methods.actuator.fit import fit
 from simreal_deploy.sysid.methods.actuator.learn import baselines, learn, net_errors, pooled
-from simreal_deploy.sysid.methods.actuator.traces import Trace, read_traces
+from simreal_deploy.sysid.methods.actuator.traces import JointSegment, read_traces
 from simreal_deploy.sysid.predict import predict
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
@@ -35,7 +35,7 @@ def arm() -> None:
     robot, hidden = Robot.load("two_link_arm"), parse(World, HIDDEN)
     logs, _ = swing(robot, hidden, 8, 5.0, seed=10)
     start = time.process_time()
-    found = fit(Problem(logs=logs, given_robot=robot, say=print), Workbench(robot))
+    found = fit(Problem(logs=logs, given_robot=robot, say=print), FitContext(robot))
     print(*found.notes, f"{time.process_time() - start:.1f} s of CPU", sep="\n")
     for kp, kd in ((20.0, 0.8), (30.0, 1.2)):
         unseen, _ = swing(robot, hidden, 4, 5.0, seed=11, kp=kp, kd=kd)
@@ -61,7 +61,7 @@ def logs(train: str, held_out: str) -> None:
     print(f"{learnt.chosen}, {time.process_time() - start:.1f} s of CPU")
     layout = learnt.layout
 
-    def by_joint(traces: list[Trace]) -> dict[str, list[Trace]]:
+    def by_joint(traces: list[JointSegment]) -> dict[str, list[JointSegment]]:
         gains = zip(layout.joints, layout.kp, layout.kd, strict=True)
         return {j: [t.with_gains(kp, kd) for t in traces if t.joint == j] for j, kp, kd in gains}
 

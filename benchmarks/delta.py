@@ -12,7 +12,7 @@ import numpy as np
 from simreal_deploy import Robot
 from simreal_deploy.recording.reading.log import read_log
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.export.format import as_text
 from simreal_deploy.sysid.export.world_file import fitted_world
@@ -34,7 +34,7 @@ def main() -> None:
     def fitted(method: str, base: World) -> World:
         began = time.process_time()
         _, fit = identify(
-            Problem(logs=logs, given_robot=robot, base=base), Workbench(robot), method
+            Problem(logs=logs, given_robot=robot, base=base), FitContext(robot), method
         )
         print(f"{as_text(fit)}\n{time.process_time() - began:.0f} CPU s\n", flush=True)
         return fitted_world(fit)

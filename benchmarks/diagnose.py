@@ -16,13 +16,15 @@ from support.planted import FAULTS, Planted, possible, record_run
 from simreal_deploy.analysis.diagnosis.diagnose import diagnose
 from simreal_deploy.analysis.report.survey import survey_log
 from simreal_deploy.recording.reading.log import LogOptions
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 
 LAYERS = {kind: layer for layer, kinds in FAULTS.items() for kind in kinds} | {"healthy": "none"}
 COLUMNS = (*FAULTS, "none")
 
 
-def plan(subjects: list[Subject], faulty: int, healthy: int) -> list[tuple[Subject, str]]:
+def plan(
+    subjects: list[PolicyUnderTest], faulty: int, healthy: int
+) -> list[tuple[PolicyUnderTest, str]]:
     """The layers take turns. Within one, each kind meets each robot before any pair comes again."""
     turns = []
     for kinds in FAULTS.values():
@@ -46,7 +48,7 @@ def main() -> None:
     parser.add_argument("--record-only", action="store_true")
     options = parser.parse_args()
     pairs = [("go2_walk", "go2"), ("so101_reach", "so101"), *options.also]
-    subjects = [Subject(Sources(*pair)) for pair in pairs]
+    subjects = [PolicyUnderTest(Sources(*pair)) for pair in pairs]
     table, runs, right, cost = Counter(), Counter(), Counter(), 0.0
     for seed, (subject, kind) in enumerate(
         plan(subjects, options.faulty, options.healthy), options.seed

@@ -16,7 +16,7 @@ from simreal_deploy import Robot
 from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import read_log
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.methods.dropo.fit import fit
 
@@ -38,7 +38,7 @@ def spread() -> None:
         load = {link: {"added_mass": {"normal": [0.5, deviation]}}}
         logs, draw = swing(robot, parse(World, {"joints": JOINTS, "bodies": load}), 24, 2.0, seed)
         (drawn,), start = draw.random_values().values(), time.process_time()
-        found = fit(Problem(logs=logs, given_robot=robot, words=words), Workbench(robot))
+        found = fit(Problem(logs=logs, given_robot=robot, words=words), FitContext(robot))
         assert found.spread is not None
         pairs = [(drawn.mean(), drawn.std()), *zip(found.values, found.spread, strict=True)]
         cells = [f"{mean:.3f} {size:.4f}" for mean, size in pairs]
@@ -58,7 +58,7 @@ def masses(scene: Path, files: list[str]) -> None:
                 [f"bodies[.*].added_mass={-reach}:{reach}"],
             )
             problem = Problem(logs=[read_log(path)], given_robot=robot, words=words)
-            found = fit(problem, Workbench(robot))
+            found = fit(problem, FitContext(robot))
             took = f"{time.process_time() - start:.1f} s of CPU, {time.monotonic() - clock:.1f} s"
             print(f"{file}: {took}; errors, %: {100 * ((middle + found.values) / true - 1)}")
             print(f"deviations, kg: {found.spread}", *found.notes, sep="\n")

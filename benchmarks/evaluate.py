@@ -11,9 +11,9 @@ import numpy as np
 from mujoco.batch import Batch
 
 from simreal_deploy.analysis.evaluation.job import roll_out
-from simreal_deploy.analysis.evaluation.plan import JOB_SIZE, Plan
-from simreal_deploy.rollout.batch import Fleet
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.analysis.evaluation.plan import JOB_SIZE, EvaluationPlan
+from simreal_deploy.rollout.batch import BatchRollout
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.world import World
 
 PARTS = ("stepping", "cores", "episodes")
@@ -32,15 +32,15 @@ class Bare:
     A step's cost depends on its contacts, so it replays the states and controls of real episodes.
     """
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: EvaluationPlan) -> None:
         job, period = plan.jobs(1)[0], plan.subject.policy.period
-        fleet = Fleet(plan.subject, World(), [(job.seed, index) for index in job.episodes])
-        plant, self._frames = fleet.plant, []
+        rollout = BatchRollout(plan.subject, World(), [(job.seed, index) for index in job.episodes])
+        plant, self._frames = rollout.plant, []
         ticks = max(1, round(period / plant.period))
         self._model, self._ticks, self._steps = plant.model, ticks, plant.steps
         for _ in range(max(1, round(min(plan.duration, RECORDED) / period))):
             for _ in range(ticks):
-                fleet.tick(job.commands)
+                rollout.tick(job.commands)
             self._frames.append([field.copy() for field in self._fields(plant.batch)])
 
     @staticmethod
@@ -62,9 +62,11 @@ class Bare:
 
 
 def stepping(args: argparse.Namespace) -> None:
-    subject = Subject(Sources(args.bundle, args.robot))
+    subject = PolicyUnderTest(Sources(args.bundle, args.robot))
     world, timestep = World.load(args.world), subject.robot.source.model.opt.timestep
-    plan = Plan(subject, world, command=args.command, duration=args.duration, episodes=JOB_SIZE)
+    plan = EvaluationPlan(
+        subject, world, command=args.command, duration=args.duration, episodes=JOB_SIZE
+    )
     replay, laps = Bare(plan), []
     for _ in range(args.laps):
         bare = [replay.rate(each_servo_tick=each) for each in (True, False)]

@@ -17,8 +17,8 @@ import yaml
 
 from simreal_deploy import Policy, Robot, RobotState
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.drivers.config import Hookup
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.config import DriverConfig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.thermal import ThermalModel
@@ -28,7 +28,7 @@ from simreal_deploy.safety.profile import Profile
 from simreal_deploy.safety.wind_down import WindDown, slowed
 from simreal_deploy.servo.exchange import Exchange
 from simreal_deploy.servo.requests import Requests
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.methods.heat.constants import fit_constants, response
 from simreal_deploy.sysid.methods.heat.fit import fit
@@ -70,15 +70,17 @@ def draw_world(robot: str, random: np.random.Generator) -> dict[str, Any]:
 
 def run(robot: Robot, bundle: str, world: Path, speed: float, seed: int, *, read: bool) -> Outcome:
     policy = Policy.load(bundle, robot)
-    rig = Rig(Hookup(str(robot.path), "mujoco", world=str(world), seed=seed), robot)
-    driver, plant = rig.driver, rig.driver.plant
+    interface = RobotInterface(
+        DriverConfig(str(robot.path), "mujoco", world=str(world), seed=seed), robot
+    )
+    driver, plant = interface.driver, interface.driver.plant
     guard, state, exchange = (
         Guard(robot, plant.period),
         RobotState.zeros(robot),
         Exchange(plant.period),
     )
     requests, sensor = (
-        Requests(guard, rig, exchange, state),
+        Requests(guard, interface, exchange, state),
         PoorSensor(np.random.default_rng(seed)),
     )
     requests.introduce(Profile.of(policy, simulated=True).model_dump_json())
@@ -86,7 +88,7 @@ def run(robot: Robot, bundle: str, world: Path, speed: float, seed: int, *, read
     rows, forecasts, end, stopped = [], [], PATIENCE, None
     for tick in itertools.count():
         now = state.time = tick * plant.period
-        rig.read(state, now)
+        interface.read(state, now)
         true = plant.exact.joint_temperature[0]
         state.joint_temperature = sensor(now, true) * read
         guard.sense(now, state)
@@ -167,7 +169,7 @@ def wind_down(name: str, bundle: str, seed: int) -> None:
             if read:
                 output, options = Path(folder, "fit.yaml"), {"alike": ".*"}
                 problem = Problem(logs=[log], given_robot=robot, output=output, options=options)
-                [(path, text)] = fit(problem, Workbench(robot)).files.items()
+                [(path, text)] = fit(problem, FitContext(robot)).files.items()
                 path.write_bytes(text)
                 robot = Robot.load(path)
 

@@ -8,8 +8,8 @@ import numpy as np
 from simreal_deploy import RobotState
 from simreal_deploy.policy.network import open_session
 from simreal_deploy.robot.command import MotorCommand
-from simreal_deploy.rollout.batch import Fleet
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.batch import BatchRollout
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.safety.guard import Guard
 from simreal_deploy.safety.modes import Mode
 from simreal_deploy.safety.profile import Profile
@@ -18,18 +18,18 @@ from simreal_deploy.sim.world import World
 TICKS, LAPS = 2000, 7
 
 
-def walk(subject: Subject) -> list[tuple[np.ndarray, MotorCommand]]:
-    fleet, ticks = Fleet(subject, World(), [0]), []
+def walk(subject: PolicyUnderTest) -> list[tuple[np.ndarray, MotorCommand]]:
+    rollout, ticks = BatchRollout(subject, World(), [0]), []
     command = np.zeros((1, len(subject.policy.contract.command.names)))
     command[0, :1] = 0.5
     for _ in range(TICKS):
-        state = fleet.state.data[0].copy()
-        fleet.tick(command)
-        ticks.append((state, MotorCommand(fleet.applied.data[:, 0].copy())))
+        state = rollout.state.data[0].copy()
+        rollout.tick(command)
+        ticks.append((state, MotorCommand(rollout.applied.data[:, 0].copy())))
     return ticks
 
 
-def lap(subject: Subject, ticks: list[tuple[np.ndarray, MotorCommand]]) -> list[float]:
+def lap(subject: PolicyUnderTest, ticks: list[tuple[np.ndarray, MotorCommand]]) -> list[float]:
     """s of each tick: `sense`, `submit` where the policy has answered, and `step`."""
     robot, policy = subject.robot, subject.policy
     period = 1 / robot.file.servo_rate
@@ -59,7 +59,7 @@ def main() -> None:
     parser.add_argument("bundle")
     parser.add_argument("robot")
     args = parser.parse_args()
-    subject = Subject(Sources(args.bundle, args.robot))
+    subject = PolicyUnderTest(Sources(args.bundle, args.robot))
     ticks, policy, bare = walk(subject), subject.policy, []
     session = open_session(policy.bundle.folder / policy.contract.network.file)
     feed = {

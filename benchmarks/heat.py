@@ -13,12 +13,12 @@ import numpy as np
 import yaml
 
 from simreal_deploy.analysis.evaluation.evaluate import evaluate
-from simreal_deploy.analysis.evaluation.plan import Plan
+from simreal_deploy.analysis.evaluation.plan import EvaluationPlan
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.schema import parse
 from simreal_deploy.common.share import find_world
-from simreal_deploy.rollout.batch import Fleet
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.batch import BatchRollout
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.world import World
 
 COMMAND = (0.5, 0.0, 0.0)
@@ -45,9 +45,11 @@ class Walks(NamedTuple):
     endings: list[str]
 
 
-def _fleet(bundle: str, world: World, options: argparse.Namespace) -> tuple[Fleet, Floats]:
+def _rollout(bundle: str, world: World, options: argparse.Namespace) -> tuple[BatchRollout, Floats]:
     seeds = [(options.seed, draw) for draw in range(options.draws)]
-    return Fleet(Subject(Sources(bundle, "go2")), world, seeds), np.tile(COMMAND, (len(seeds), 1))
+    return BatchRollout(PolicyUnderTest(Sources(bundle, "go2")), world, seeds), np.tile(
+        COMMAND, (len(seeds), 1)
+    )
 
 
 def _heated(name: str, degrees: dict[str, int]) -> World:
@@ -58,22 +60,22 @@ def _heated(name: str, degrees: dict[str, int]) -> World:
 
 
 def walk(bundle: str, options: argparse.Namespace) -> Walks:
-    fleet, commands = _fleet(bundle, World.load("go2_hot"), options)
-    plant, walking = fleet.plant, fleet.alive.copy()
+    rollout, commands = _rollout(bundle, World.load("go2_hot"), options)
+    plant, walking = rollout.plant, rollout.alive.copy()
     ticks, travel, hottest = np.zeros((3, options.draws))
     endings = ["still walking"] * options.draws
-    while walking.any() and fleet.time < 60 * options.minutes:
-        ended = fleet.tick(commands)
+    while walking.any() and rollout.time < 60 * options.minutes:
+        ended = rollout.tick(commands)
         ticks += walking
         travel += walking * plant.truth[:, 7]
-        if fleet.ticks % round(REPORT_EVERY / plant.period) == 0:
+        if rollout.ticks % round(REPORT_EVERY / plant.period) == 0:
             degrees = plant.exact.joint_temperature.max(axis=1).round(1)
             figures = f"{walking.sum()} walking, {degrees} C, {(travel / ticks).round(3)} m/s"
-            print(f"{bundle} at {fleet.time / 60:.1f} min: {figures}", file=sys.stderr)
-        if ended or fleet.wind_down.called:
-            over = walking & (~fleet.alive | fleet.wind_down.spent.any(axis=1))
+            print(f"{bundle} at {rollout.time / 60:.1f} min: {figures}", file=sys.stderr)
+        if ended or rollout.wind_down.called:
+            over = walking & (~rollout.alive | rollout.wind_down.spent.any(axis=1))
             for draw in np.flatnonzero(over).tolist():
-                endings[draw] = "wind-down" if fleet.alive[draw] else fleet.endings[draw].cause
+                endings[draw] = "wind-down" if rollout.alive[draw] else rollout.endings[draw].cause
             hottest[over], walking = (
                 plant.exact.joint_temperature[over].max(axis=1),
                 walking & ~over,
@@ -101,24 +103,27 @@ def response(options: argparse.Namespace) -> None:
     print(f"mean squared torque, (N m)^2, of {', '.join(KNEES)}")
     cases = [(options.base, "all at 25 C"), *((options.bundle, scene) for scene in SCENES)]
     for bundle, scene in cases:
-        fleet, commands = _fleet(bundle, _heated("go2_hot", SCENES[scene]), options)
-        plant, knees, rows = fleet.plant, [fleet.robot.index(name) for name in KNEES], []
-        while fleet.time < SETTLING + SPAN:
-            fleet.tick(commands)
-            if fleet.time > SETTLING:
+        rollout, commands = _rollout(bundle, _heated("go2_hot", SCENES[scene]), options)
+        plant, knees, rows = rollout.plant, [rollout.robot.index(name) for name in KNEES], []
+        while rollout.time < SETTLING + SPAN:
+            rollout.tick(commands)
+            if rollout.time > SETTLING:
                 squares = plant.motors.believed_torque()[:, knees] ** 2
                 rows.append(np.column_stack([squares, plant.height(), plant.truth[:, 7]]))
         *loads, height, speed = np.mean(rows, axis=(0, 1))
         figures = " ".join(f"{load:4.0f}" for load in loads)
-        figures += f"  height {height:.3f} m, {speed:.3f} m/s, {len(fleet.endings)} ended"
+        figures += f"  height {height:.3f} m, {speed:.3f} m/s, {len(rollout.endings)} ended"
         print(f"{bundle} {scene:15} {figures}", flush=True)
 
 
 def commands(options: argparse.Namespace) -> None:
     cases = [(options.base, "all at 25 C"), *((options.bundle, s) for s in list(SCENES)[1:3])]
     for bundle, scene in cases:
-        subject, world = Subject(Sources(bundle, "go2")), _heated("realistic", SCENES[scene])
-        plan = Plan(subject, world, episodes=options.episodes, seed=options.seed)
+        subject, world = (
+            PolicyUnderTest(Sources(bundle, "go2")),
+            _heated("realistic", SCENES[scene]),
+        )
+        plan = EvaluationPlan(subject, world, episodes=options.episodes, seed=options.seed)
         up = [episode for episode in evaluate(plan).episodes if not episode.fell]
         speed, turn = np.mean([(each.velocity_error, each.turn_error) for each in up], axis=0)
         errors = f"errors {speed:.3f} m/s, {turn:.3f} rad/s"

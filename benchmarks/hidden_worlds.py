@@ -13,12 +13,12 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import Log
-from simreal_deploy.rollout.batch import Fleet
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.batch import BatchRollout
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.draw import Draw, generator
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Fit, Problem, load_method
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.methods.spi.coordinates import second_moment, shape_of
@@ -51,8 +51,8 @@ HIDDEN = {
 
 
 @functools.cache
-def subject() -> Subject:
-    return Subject(Sources("go2_walk", "go2"))
+def subject() -> PolicyUnderTest:
+    return PolicyUnderTest(Sources("go2_walk", "go2"))
 
 
 def hidden_worlds() -> World:
@@ -78,13 +78,15 @@ def make_logs(
     if commands is None:
         commands = np.array([random_commands(number, duration) for number in numbers])
     commands = np.broadcast_to(commands, (len(numbers), *commands.shape[-2:]))
-    return record_walks(Fleet(subject(), worlds or hidden_worlds(), numbers), commands, duration)
+    return record_walks(
+        BatchRollout(subject(), worlds or hidden_worlds(), numbers), commands, duration
+    )
 
 
 def fit_log(log: Log, words: Sequence[str] = (), effort: float = 1.0) -> Fit:
     """As `simreal identify` does, with `words` for --fit."""
     problem = Problem(logs=[log], given_robot=subject().robot, words=words, effort=effort)
-    return load_method("spi")(problem, Workbench(subject().robot))
+    return load_method("spi")(problem, FitContext(subject().robot))
 
 
 def truth(number: int, space: Space, worlds: World | None = None) -> Floats:

@@ -19,7 +19,7 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.identify import identify
 
@@ -85,7 +85,7 @@ def main() -> None:
     plant, rows = Plant(robot, world=parse(World, HIDDEN)), []
     for seed in range(given.first_seed, given.first_seed + given.worlds):
         problem = Problem(logs=[record(plant, seed)], given_robot=robot, words=KEYS)
-        fit = identify(problem, Workbench(robot))[1]
+        fit = identify(problem, FitContext(robot))[1]
         truth = np.concatenate([plant.draw[key].ravel() for key in KEYS])
         low, high = fit.uncertainty.low, fit.uncertainty.high
         held = (low - 1e-9 <= truth) & (truth <= high + 1e-9)

@@ -20,7 +20,7 @@ from mujoco import sysid
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.recording.reading.log import Log, read_log
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.core.parameters import Space, select
 from simreal_deploy.sysid.identify import identify
@@ -96,7 +96,7 @@ def main() -> None:
 
     def ours(effort: float) -> Floats:
         problem = Problem(logs=logs[:1], given_robot=robot, words=WORDS, effort=effort)
-        return identify(problem, Workbench(robot))[1].values
+        return identify(problem, FitContext(robot))[1].values
 
     def report(name: str, fit: Callable[..., Floats], *arguments: object) -> None:
         start = time.process_time()

@@ -20,8 +20,8 @@ from sensor_msgs.msg import Imu, JointState
 
 from simreal_deploy.common.real_time import RealTime
 from simreal_deploy.common.stamps import stamp_of
-from simreal_deploy.drivers.config import Hookup
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.config import DriverConfig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.ros.config import network
@@ -79,13 +79,13 @@ class PolicyNode:
 class RobotNode:
     """Prints a line as the policy starts, and its measurements as JSON at the end."""
 
-    def __init__(self, node, bundle: Path, rig: Rig) -> None:
-        config, self.node, self.rig = (
+    def __init__(self, node, bundle: Path, interface: RobotInterface) -> None:
+        config, self.node, self.interface = (
             yaml.safe_load((bundle / "policy.yaml").read_text()),
             node,
-            rig,
+            interface,
         )
-        self.names, self.state = rig.robot.joint_names, RobotState.zeros(rig.robot)
+        self.names, self.state = interface.robot.joint_names, RobotState.zeros(interface.robot)
         self.motors = motors = MotorCommand.zeros(len(self.names))
         for joint in config["joints"]:
             at = self.names.index(joint["name"])
@@ -94,21 +94,21 @@ class RobotNode:
         self.joints = node.create_publisher(JointState, "joint_states", 10)
         self.imu = node.create_publisher(Imu, "imu/data", 10)
         node.create_subscription(JointState, "joint_command", self.on_command, 10)
-        self.every = round(1 / (config["rate"] * rig.driver.period))
+        self.every = round(1 / (config["rate"] * interface.driver.period))
         self.times, self.latencies, self.sent, self.running = [], [], {}, False
-        rig.stage.lift(motors.target_pos)
-        rig.stage.lower(STANDING - 1.0)
+        interface.stage.lift(motors.target_pos)
+        interface.stage.lower(STANDING - 1.0)
         self.began = time.monotonic()
-        node.create_timer(rig.driver.period, self.tick)
+        node.create_timer(interface.driver.period, self.tick)
 
     def tick(self) -> None:
         state, now = self.state, time.monotonic()
         if not self.running and now > self.began + STANDING and self.imu.get_subscription_count():
             self.running = True
-            self.rig.stage.release()
+            self.interface.stage.release()
             print("run", flush=True)
         self.times += [now] * self.running
-        self.rig.read(state, now)
+        self.interface.read(state, now)
         imu, joints = Imu(), JointState(name=self.names)
         imu.header.stamp = joints.header.stamp = self.node.get_clock().now().to_msg()
         quat, spin = imu.orientation, imu.angular_velocity
@@ -121,21 +121,21 @@ class RobotNode:
             self.sent[stamp_of(joints)] = time.monotonic()
         self.imu.publish(imu)
         self.joints.publish(joints)
-        self.rig.write(self.motors)
+        self.interface.write(self.motors)
 
     def on_command(self, message: JointState) -> None:
         for name, target in zip(message.name, message.position, strict=True):
             self.motors.target_pos[self.names.index(name)] = target
-        self.rig.write(self.motors)
+        self.interface.write(self.motors)
         self.latencies.append(time.monotonic() - self.sent.pop(stamp_of(message)))
 
     def results(self) -> dict[str, float]:
-        due = round((self.times[-1] - self.times[0]) / self.rig.driver.period) + 1
+        due = round((self.times[-1] - self.times[0]) / self.interface.driver.period) + 1
         quantiles = np.quantile(self.latencies, [0.5, 0.99, 0.999])
         return {
             **dict(zip(("p50", "p99", "p99.9"), 1e3 * quantiles, strict=True)),
             "missed": max(due - len(self.times), 0) / due,
-            "upright": float(np.hypot(*self.rig.emulation.look().truth[4:6]) < 0.3),
+            "upright": float(np.hypot(*self.interface.emulation.look().truth[4:6]) < 0.3),
         }
 
 
@@ -155,19 +155,19 @@ def main() -> None:
         PolicyNode(node, args.bundle, [float(each) for each in args.command.split(",")])
         rclpy.spin(node)
         return
-    rig = Rig(Hookup(args.robot, "unitree", emulate=True))
+    interface = RobotInterface(DriverConfig(args.robot, "unitree", emulate=True))
     try:
-        rig.open()
-        RealTime().for_helper(rig.emulation.process.pid)  # the same robot as ours
-        rig.driver.engage()
-        robot = RobotNode(node, args.bundle, rig)
+        interface.open()
+        RealTime().for_helper(interface.emulation.process.pid)  # the same robot as ours
+        interface.driver.engage()
+        robot = RobotNode(node, args.bundle, interface)
         executor = rclpy.get_global_executor()
         executor.add_node(node)
         while not robot.times or robot.times[-1] < robot.times[0] + args.duration:
             executor.spin_once()
         print(json.dumps(robot.results()), flush=True)
     finally:
-        rig.close()
+        interface.close()
 
 
 if __name__ == "__main__":

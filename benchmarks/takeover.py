@@ -15,9 +15,9 @@ from support.servo_process import ServoProcess, emulated, wait
 TRIALS = 10
 
 
-def trial(robot, emulation, hookup, number: signal.Signals) -> float:
+def trial(robot, emulation, config, number: signal.Signals) -> float:
     pose = robot.resting_pose()
-    with contextlib.closing(ServoProcess(hookup, robot, pose, kp=20.0, kd=0.5)) as servo:
+    with contextlib.closing(ServoProcess(config, robot, pose, kp=20.0, kd=0.5)) as servo:
         emulation.lift(pose)  # lying down, a joint may rest on its limit and get no stiffness
         servo.run()
         wait(lambda: servo.fault or emulation.look().command.kp.all())
@@ -33,9 +33,9 @@ def trial(robot, emulation, hookup, number: signal.Signals) -> float:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         robot = write_robot(Path(folder), guard={"stand_time": 0.2})
-        with emulated(robot, "unitree") as (emulation, hookup):
+        with emulated(robot, "unitree") as (emulation, config):
             for number in (signal.SIGKILL, signal.SIGSTOP):
-                times = sorted(trial(robot, emulation, hookup, number) for _ in range(TRIALS))
+                times = sorted(trial(robot, emulation, config, number) for _ in range(TRIALS))
                 median, worst = times[TRIALS // 2], times[-1]
                 print(
                     f"{number.name}: median {1e3 * median:.0f} ms, worst {1e3 * worst:.0f} ms "

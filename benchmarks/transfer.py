@@ -20,7 +20,7 @@ from hidden_worlds import subject
 from transfer_hidden import Hidden, prediction_errors
 from transfer_table import CALIBRATED, FINE_TUNED, ZERO_SHOT, tables
 
-from simreal_deploy.sim.deterministic import by_chance, steady
+from simreal_deploy.sim.deterministic import by_chance, deterministic
 from simreal_deploy.sim.distribution import Distribution
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.methods.spi.fit import default_words
@@ -68,7 +68,7 @@ def for_training(path: Path) -> Path:
     Its delay is spread over one of the trainer's ticks, so that rounding keeps the mean.
     """
     world = World.load(path)
-    delay = next(entry for entry in steady(world).entries() if entry.key == "command_delay")
+    delay = next(entry for entry in deterministic(world).entries() if entry.key == "command_delay")
     assert isinstance(delay.value, float)
     ends = max(delay.value - TRAINERS_TICK / 2, 0.0), delay.value + TRAINERS_TICK / 2
     more = [*filter(by_chance, World.load("realistic").entries())]

@@ -13,8 +13,8 @@ from simreal_deploy.analysis.evaluation.job import Job, roll_out
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import Log
-from simreal_deploy.rollout.batch import Fleet
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.batch import BatchRollout
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.draw import generator
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.clips import Clips
@@ -58,11 +58,14 @@ class Hidden:
             "imu": IMU,
         }
 
-    def _walkers(self, purpose: str, count: int, duration: float) -> tuple[Fleet, Floats]:
-        random, walker = generator(self.number, purpose), Subject(Sources("go2_walk", self._robot))
+    def _walkers(self, purpose: str, count: int, duration: float) -> tuple[BatchRollout, Floats]:
+        random, walker = (
+            generator(self.number, purpose),
+            PolicyUnderTest(Sources("go2_walk", self._robot)),
+        )
         commands = random.uniform(*walker.policy.command_range, (count, round(duration / PIECE), 3))
         seeds = random.integers(2**62, size=count).tolist()
-        return Fleet(walker, parse(World, self._content), seeds), commands
+        return BatchRollout(walker, parse(World, self._content), seeds), commands
 
     def record(self) -> list[Log]:
         """What the robot's own sensors give while `go2_walk` follows random commands."""
@@ -70,15 +73,15 @@ class Hidden:
 
     def truth(self) -> Truth:
         """Other walks, to score predictions on. One that falls ends there."""
-        fleet, commands = self._walkers("test", TEST_WALKS, TEST_WALK)
-        plant, rows = fleet.plant, []
+        rollout, commands = self._walkers("test", TEST_WALKS, TEST_WALK)
+        plant, rows = rollout.plant, []
         ticks = round(TEST_WALK / plant.period)
         ends = np.full(TEST_WALKS, ticks)
         for tick in range(ticks):
             base = np.hstack([plant.batch.qpos[:, :7], plant.batch.qvel[:, :6]])
             now = plant.exact.copy()
-            ends[fleet.tick(commands[:, tick * commands.shape[1] // ticks])] = tick
-            sent = fleet.applied.data.swapaxes(0, 1).copy()
+            ends[rollout.tick(commands[:, tick * commands.shape[1] // ticks])] = tick
+            sent = rollout.applied.data.swapaxes(0, 1).copy()
             rows.append((base, sent, now.joint_pos, now.joint_vel, now.base_pos))
         bases, sent, *signals = (np.stack(each, axis=1) for each in zip(*rows, strict=True))
         measured = dict(zip(("joint_pos", "joint_vel", "base_pos"), signals, strict=True))
@@ -91,7 +94,7 @@ class Hidden:
 
     def score(self, bundle: str | Path, count: int) -> dict[str, Floats]:
         """Errors as in `simreal evaluate`; NaN for a fall. All bundles get the same episodes."""
-        walker, numbers = Subject(Sources(bundle, self._robot)), range(count)
+        walker, numbers = PolicyUnderTest(Sources(bundle, self._robot)), range(count)
         job = Job(
             world=parse(World, self._content | {"push_speed": PUSH}),
             seed=self.number,

@@ -10,7 +10,7 @@ from simreal_deploy.analysis.twin.twin import Twin
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.schema import parse
 from simreal_deploy.robot.rotations import GRAVITY
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.in_context.online import Online
 from simreal_deploy.sysid.in_context.outing import Outing
@@ -38,25 +38,28 @@ class Runs(NamedTuple):
 
 def simulate(args: argparse.Namespace, first: int, payload: float) -> tuple[Runs, float]:
     """Also gives the CPU time of the twins and the estimator, over the time simulated."""
-    subject, content = Subject(Sources(args.policy, args.robot)), World.load(args.world).content()
+    subject, content = (
+        PolicyUnderTest(Sources(args.policy, args.robot)),
+        World.load(args.world).content(),
+    )
     if payload:
         content["payload_time"] = {"uniform": ARRIVAL}
         content.setdefault("bodies", {}).setdefault("base", {})["added_mass"] = payload
     robot, episodes = subject.robot, range(first, first + args.runs)
     world = parse(World, content)
     outing = Outing(subject, world, args.seed, episodes, rate=args.rate, odometry=not args.truth)
-    fleet, twin = outing.fleet, Twin(robot, None, args.runs)
+    rollout, twin = outing.rollout, Twin(robot, None, args.runs)
     online = Online.load(args.estimator, robot) if payload and args.estimator else None
     column = ["added_mass" in label for label in online.estimate].index(True) if online else 0
-    masses = fleet.plant.batch.expand("body_mass")[:, robot.root_body]
+    masses = rollout.plant.batch.expand("body_mass")[:, robot.root_body]
     rows, times, spent = [], [], 0.0
-    while fleet.time < DURATION:
+    while rollout.time < DURATION:
         if not outing.tick():
             continue
         began, seen = time.process_time(), twin.corrections
-        gap = twin.update(outing.state, fleet.applied)
+        gap = twin.update(outing.state, rollout.applied)
         if online:
-            online.observe(twin, outing.state, fleet.applied, gap)
+            online.observe(twin, outing.state, rollout.applied, gap)
         spent += time.process_time() - began
         if twin.corrections > seen:
             errors = twin.untuned.state.joint_pos - outing.state.joint_pos
@@ -68,7 +71,7 @@ def simulate(args: argparse.Namespace, first: int, payload: float) -> tuple[Runs
                     -twin.untuned.smoothed[:, -4] / GRAVITY,
                     online.values[:, column] if online else np.zeros(args.runs),
                     np.sqrt(np.square(errors).mean(axis=1)),
-                    fleet.alive.copy(),
+                    rollout.alive.copy(),
                 ]
             )
     return Runs(np.array(times), *np.swapaxes(rows, 0, 1)), spent / DURATION / args.runs

@@ -11,7 +11,7 @@ from simreal_deploy.analysis.timing import timing
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import listed
 from simreal_deploy.common.finding import Finding
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.safety.profile import Profile
@@ -21,12 +21,16 @@ WALKING_SPEED = 0.5  # m/s
 
 
 def check(
-    policy: Policy, rig: Rig, trace: Trace | None, command: str, duration: float | None
+    policy: Policy,
+    interface: RobotInterface,
+    trace: Trace | None,
+    command: str,
+    duration: float | None,
 ) -> Iterator[Finding]:
     """`command` and `duration` are the rehearsal's; unset, they are chosen. 0 skips it."""
     order = _command(policy, trace, command)
     mistakes = diagnose(policy, trace) if trace else []
-    yield from robot_fit(policy, rig)
+    yield from robot_fit(policy, interface)
     if all(path.exists() for path in policy.bundle.references):
         yield Finding("ok", "reference", "this runtime reproduces the bundle's reference ticks")
     else:

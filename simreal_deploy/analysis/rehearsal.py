@@ -9,7 +9,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, listed
 from simreal_deploy.common.finding import Finding, Level, failure
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.rollout.collapse import least_height, sinking
@@ -34,12 +34,12 @@ def world_for(policy: Policy) -> str:
 class Rehearsal:
     def __init__(self, policy: Policy, command: Floats) -> None:
         self._policy, self._command, robot = policy, command, policy.robot
-        self._rig = Rig.of(robot, world=world_for(policy))
-        assert self._rig.simulator
-        self._driver = self._rig.simulator
+        self._interface = RobotInterface.of(robot, world=world_for(policy))
+        assert self._interface.simulator
+        self._driver = self._interface.simulator
         self._guard, self._state = Guard(robot, self._driver.period), RobotState.zeros(robot)
         self._exchange = Exchange(self._driver.period)
-        self._requests = Requests(self._guard, self._rig, self._exchange, self._state)
+        self._requests = Requests(self._guard, self._interface, self._exchange, self._state)
 
     def run(self, duration: float | None = None) -> list[Finding]:
         """Unset, `duration` is a few seconds, or the policy's motion and a little more."""
@@ -88,7 +88,7 @@ class Rehearsal:
         policy.reset()
         for tick in itertools.count():
             now = state.time = tick * self._driver.period
-            self._rig.read(state, now)
+            self._interface.read(state, now)
             guard.sense(now, state)
             if tick == 0:
                 requests.carry_out("stand", now)

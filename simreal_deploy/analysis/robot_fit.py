@@ -9,7 +9,7 @@ from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.drivers.driver import Driver, Simulator
 from simreal_deploy.drivers.registry import require_signals
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.robot.robot import POSE_SLACK
 from simreal_deploy.safety.profile import Profile
@@ -19,14 +19,14 @@ GAIN_RATIO = 2.0
 _ESTIMATED = ("base_lin_vel", "base_pos")
 
 
-def robot_fit(policy: Policy, rig: Rig) -> list[Finding]:
+def robot_fit(policy: Policy, interface: RobotInterface) -> list[Finding]:
     contract = policy.contract
     joints = f"{len(contract.joints)} of the policy and {len(contract.held_joints)} held, by name"
-    findings = [Finding("ok", "joints", joints), *hazards(policy, rig.driver)]
+    findings = [Finding("ok", "joints", joints), *hazards(policy, interface.driver)]
     for kind, found, fine in (
         ("limits", _limits(policy), "the robot file states every torque and speed limit"),
         ("gains", _gains(policy), "every driven joint has gains that can move it"),
-        ("inputs", _inputs(policy, rig), "joint encoders and an IMU give all that it reads"),
+        ("inputs", _inputs(policy, interface), "joint encoders and an IMU give all that it reads"),
     ):
         findings += list(found) or [Finding("ok", kind, fine)]
     return findings
@@ -110,9 +110,13 @@ def _gains(policy: Policy) -> Iterator[Finding]:
         yield Finding("warning", "gains", text)
 
 
-def _inputs(policy: Policy, rig: Rig) -> Iterator[Finding]:
+def _inputs(policy: Policy, interface: RobotInterface) -> Iterator[Finding]:
     try:
-        require_signals(rig.driver, Profile.of(policy, simulated=bool(rig.simulator)), rig.signals)
+        require_signals(
+            interface.driver,
+            Profile.of(policy, simulated=bool(interface.simulator)),
+            interface.signals,
+        )
     except InputError as error:
         yield failure("inputs", str(error))
         return

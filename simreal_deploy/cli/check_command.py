@@ -42,7 +42,7 @@ def check_command(
     """Look for what would make a policy fail on a robot, without moving one."""
     from simreal_deploy.analysis.check import check
     from simreal_deploy.analysis.rehearsal import world_for
-    from simreal_deploy.drivers.robot_interface import Rig
+    from simreal_deploy.drivers.robot_interface import RobotInterface
     from simreal_deploy.policy import reference
     from simreal_deploy.policy.policy import Policy
     from simreal_deploy.robot.robot import Robot
@@ -53,7 +53,7 @@ def check_command(
     loaded = Robot.load(robot, model)
     policy = Policy.load(bundle, loaded, provider=provider, plugins=plugin or ())
     logged, world = Trace.read(trace, loaded) if trace else None, world_for(policy)
-    link = Rig.of(loaded, driver, world if driver == "mujoco" else "")
+    link = RobotInterface.of(loaded, driver, world if driver == "mujoco" else "")
     if policy.contract.inputs and importlib.util.find_spec("rclpy"):
         from simreal_deploy.ros.messages.topic_inputs import topic_inputs
 

@@ -33,13 +33,13 @@ def estimator_command(
     """Train, in simulation, a network with which the twin estimates parameters as it runs."""
     from simreal_deploy.analysis.evaluation.commands import Commands
     from simreal_deploy.pages.output import require_new
-    from simreal_deploy.rollout.policy_under_test import Sources, Subject
+    from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
     from simreal_deploy.sysid.core.parameters import select
     from simreal_deploy.sysid.in_context.training import require_trainable, train, write_estimator
 
     require_new(output := user_path(output))
     ranges, notes = likely_world(world)
-    subject = Subject(Sources(policy, robot, tuple(plugin or ())))
+    subject = PolicyUnderTest(Sources(policy, robot, tuple(plugin or ())))
     space = select(subject.robot, fit)
     require_trainable(space)
     notes += subject.fit(ranges).notes + Commands(subject.policy).notes

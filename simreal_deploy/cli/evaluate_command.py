@@ -72,10 +72,10 @@ def evaluate_command(
     from simreal_deploy.analysis.evaluation.dask_workers import DaskWorkers
     from simreal_deploy.analysis.evaluation.evaluate import evaluate
     from simreal_deploy.analysis.evaluation.format import as_text
-    from simreal_deploy.analysis.evaluation.plan import Plan
+    from simreal_deploy.analysis.evaluation.plan import EvaluationPlan
     from simreal_deploy.analysis.evaluation.workers import LocalWorkers
     from simreal_deploy.pages.output import write_new
-    from simreal_deploy.rollout.policy_under_test import Sources, Subject
+    from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
     from simreal_deploy.rollout.processes import cores
     from simreal_deploy.sim.world import World
 
@@ -95,8 +95,8 @@ def evaluate_command(
     _check_outputs(html, junit, gated=bool(thresholds))
     envelope = envelope or bool(vary)
     usual_episodes, usual_duration = FOR_ENVELOPE if envelope else USUAL
-    subject = Subject(Sources(bundle, robot, tuple(plugin or ())))
-    plan = Plan(
+    subject = PolicyUnderTest(Sources(bundle, robot, tuple(plugin or ())))
+    plan = EvaluationPlan(
         subject,
         World.load(world),
         command=command,

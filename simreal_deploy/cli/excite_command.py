@@ -20,9 +20,9 @@ from simreal_deploy.cli.options import (
 from simreal_deploy.common.errors import Exit, InputError
 
 if TYPE_CHECKING:
-    from simreal_deploy.drivers.robot_interface import Rig
-    from simreal_deploy.sysid.experiments.excite.settings import Settings
-    from simreal_deploy.sysid.experiments.excite.trial import Fitted
+    from simreal_deploy.drivers.robot_interface import RobotInterface
+    from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
+    from simreal_deploy.sysid.experiments.excite.trial import FittedExcitation
 
 # Any duration has a run end with its motion or at a fault. This one never cuts a second try short.
 UNTIL_IT_ENDS = 1e6  # s
@@ -68,12 +68,12 @@ def excite_command(
     """Move the joints in chirps, multisines and steps, and record them for `identify`."""
     from simreal_deploy.common.schema import parse
     from simreal_deploy.common.share import user_path
-    from simreal_deploy.drivers.config import Hookup
-    from simreal_deploy.drivers.robot_interface import Rig
+    from simreal_deploy.drivers.config import DriverConfig
+    from simreal_deploy.drivers.robot_interface import RobotInterface
     from simreal_deploy.recording.folder import require_free
     from simreal_deploy.ros.stack import HANG_IT, Stack
     from simreal_deploy.ros.supervisor import supervise
-    from simreal_deploy.sysid.experiments.excite.settings import Settings
+    from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
 
     if bool(record) == bool(output):
         raise InputError("give either --record DIR, to run it, or -o BUNDLE, to write it only")
@@ -91,31 +91,33 @@ def excite_command(
         "seed": seed,
         **{name: per_joint_table(words or []) for name, words in tables.items()},
     }
-    settings = parse(Settings, {key: value for key, value in given.items() if value is not None})
-    rig = Rig(Hookup(robot, driver, model, emulate, world, seed))
-    if record and rig.real and rig.robot.floating and not hanging:
+    settings = parse(
+        ExcitationSettings, {key: value for key, value in given.items() if value is not None}
+    )
+    interface = RobotInterface(DriverConfig(robot, driver, model, emulate, world, seed))
+    if record and interface.real and interface.robot.floating and not hanging:
         raise InputError(HANG_IT, field="hanging")
-    fitted = _rehearsed(rig, settings)
+    fitted = _rehearsed(interface, settings)
     if output:
-        print_assumptions(rig.robot.assumptions())
+        print_assumptions(interface.robot.assumptions())
         fitted.excitation.write(user_path(output))
         print(f"wrote {output}; `simreal run --policy` plays it")
         return
     with tempfile.TemporaryDirectory() as scratch:  # the recording keeps a copy of the bundle
         fitted.excitation.write(bundle := Path(scratch, "excitation"))
         plan = Stack(
-            **rig.hookup._asdict(),
+            **interface.config._asdict(),
             policy=str(bundle),
             record=record,
-            start=not rig.real,
-            lockstep=bool(rig.simulator) and not real_time,
+            start=not interface.real,
+            lockstep=bool(interface.simulator) and not real_time,
             duration=UNTIL_IT_ENDS,
             namespace=namespace,
             view=view,
             hanging=hanging,
         ).plan()
         print_assumptions(plan.assumptions)
-        if rig.real:
+        if interface.real:
             print("waiting for the services `stand` and then `start`; Ctrl-C ends it", flush=True)
         status = supervise(plan.processes, console=None if no_console else namespace)
     if status == Exit.DONE:
@@ -123,20 +125,22 @@ def excite_command(
     raise typer.Exit(status)
 
 
-def _rehearsed(rig: "Rig", settings: "Settings") -> "Fitted":
+def _rehearsed(interface: "RobotInterface", settings: "ExcitationSettings") -> "FittedExcitation":
     from simreal_deploy.sysid.experiments.excite.excitation import Excitation
     from simreal_deploy.sysid.experiments.excite.format import summary
     from simreal_deploy.sysid.experiments.excite.trial import fit
 
-    if settings.rate * rig.driver.period > 1 + 1e-9:
-        problem = f"is above the servo loop's {1 / rig.driver.period:g} Hz; give a lower --rate"
+    if settings.rate * interface.driver.period > 1 + 1e-9:
+        problem = (
+            f"is above the servo loop's {1 / interface.driver.period:g} Hz; give a lower --rate"
+        )
         raise InputError(problem, field="rate")
-    excitation = Excitation.design(rig.robot, settings)
+    excitation = Excitation.design(interface.robot, settings)
     print_assumptions(excitation.stance.assumptions)
-    if rig.driver.position_only:
+    if interface.driver.position_only:
         print_assumptions(["kp below is the servos' own stiffness, which no command changes"])
     print(f"rehearsing {excitation.duration:g} s on the model", flush=True)
-    fitted = fit(excitation, position_only=rig.driver.position_only)
+    fitted = fit(excitation, position_only=interface.driver.position_only)
     print_assumptions(fitted.assumptions)
     print(summary(fitted), flush=True)
     return fitted

@@ -63,25 +63,25 @@ def explore_command(
     import numpy as np
 
     from simreal_deploy.common.schema import parse
-    from simreal_deploy.drivers.robot_interface import Rig
+    from simreal_deploy.drivers.robot_interface import RobotInterface
     from simreal_deploy.pages.output import require_new
     from simreal_deploy.robot.robot import Robot
-    from simreal_deploy.rollout.policy_under_test import Sources, Subject
+    from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
     from simreal_deploy.rollout.processes import cores
-    from simreal_deploy.sysid.core.fit_context import Workbench
+    from simreal_deploy.sysid.core.fit_context import FitContext
     from simreal_deploy.sysid.core.parameters import select
     from simreal_deploy.sysid.core.replayer import tick_period
-    from simreal_deploy.sysid.experiments.excite.settings import Settings
+    from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
     from simreal_deploy.sysid.experiments.explore.design import Aim
     from simreal_deploy.sysid.experiments.explore.excited import Excited
-    from simreal_deploy.sysid.experiments.explore.explore import ROUNDS, Plan, explore
+    from simreal_deploy.sysid.experiments.explore.explore import ROUNDS, SearchSettings, explore
     from simreal_deploy.sysid.experiments.explore.format import summary
     from simreal_deploy.sysid.experiments.explore.information import (
-        JointGauge,
-        WalkGauge,
+        JointInformation,
+        WalkingInformation,
         central_world,
     )
-    from simreal_deploy.sysid.experiments.explore.space import MOVE_TIME, Course
+    from simreal_deploy.sysid.experiments.explore.space import MOVE_TIME, ExperimentSpace
     from simreal_deploy.sysid.experiments.explore.steered import Steered
 
     require_new(output := user_path(output))
@@ -94,19 +94,19 @@ def explore_command(
         problem = f"has no effect {'with' if policy else 'without'} --policy; leave it out"
         raise InputError(problem, field=f"--{misplaced[0]}")
     worlds, notes = likely_world(world)
-    subject = Subject(Sources(policy, robot, tuple(plugin or ()))) if policy else None
+    subject = PolicyUnderTest(Sources(policy, robot, tuple(plugin or ()))) if policy else None
     loaded = subject.robot if subject else Robot.load(robot)
-    kind = WalkGauge if policy and loaded.floating else JointGauge
+    kind = WalkingInformation if policy and loaded.floating else JointInformation
     words, slots = fit or kind.usual_words(loaded), round(duration / MOVE_TIME)
     space = select(loaded, words, central_world(worlds, loaded))
     central = space.world(space.nominal.tolist())
     if subject:
         notes += subject.fit(worlds).notes
-        course: Course = Steered(subject, worlds, central, hold or HOLD)
+        course: ExperimentSpace = Steered(subject, worlds, central, hold or HOLD)
     else:
         notes += loaded.assumptions()
-        position_only = Rig.of(loaded, driver).driver.position_only
-        course = Excited(loaded, worlds, central, parse(Settings, moved), position_only)
+        position_only = RobotInterface.of(loaded, driver).driver.position_only
+        course = Excited(loaded, worlds, central, parse(ExcitationSettings, moved), position_only)
     try:
         aimed = select(loaded, aim, space.base).labels if aim else space.labels
     except InputError as error:
@@ -118,8 +118,8 @@ def explore_command(
         notes.append(f"it lasts {slots * MOVE_TIME:g} s, in moves of {MOVE_TIME:g} s")
     print_assumptions([*notes, *course.notes])
     target = Aim(np.isin(space.labels, aimed))
-    plan = Plan(slots, draws, math.ceil(ROUNDS * effort), seed)
-    work = Workbench(loaded, processes=workers or cores())
+    plan = SearchSettings(slots, draws, math.ceil(ROUNDS * effort), seed)
+    work = FitContext(loaded, processes=workers or cores())
     try:
         with contextlib.closing(work), progress("exploring") as show:
             found = explore(

@@ -22,36 +22,36 @@ from simreal_deploy.cli.options import (
 )
 from simreal_deploy.common.errors import DriverError, InputError, SimrealError, located, one_line
 from simreal_deploy.common.finding import Finding, failure
-from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.config import DriverConfig
 
 if TYPE_CHECKING:
     from simreal_deploy.common.arrays import Floats
-    from simreal_deploy.drivers.robot_interface import Rig
+    from simreal_deploy.drivers.robot_interface import RobotInterface
 
 
-def _rig(hookup: Hookup, namespace: str = "") -> "Rig":
-    from simreal_deploy.drivers.robot_interface import Rig
+def _interface(config: DriverConfig, namespace: str = "") -> "RobotInterface":
+    from simreal_deploy.drivers.robot_interface import RobotInterface
     from simreal_deploy.ros.config import network
 
     network.check_names(namespace)
-    rig = Rig(hookup)
-    if rig.simulator:
+    interface = RobotInterface(config)
+    if interface.simulator:
         raise InputError("this command is for hardware; name the robot's driver", field="driver")
     os.environ[network.NAMESPACE_VARIABLE] = f"/{namespace.strip('/')}"
-    if rig.real:
+    if interface.real:
         os.environ[network.LAN_VARIABLE] = "1"
-    return rig
+    return interface
 
 
 @contextlib.contextmanager
-def _opened(rig: "Rig") -> Iterator[None]:
+def _opened(interface: "RobotInterface") -> Iterator[None]:
     try:
-        rig.open()
+        interface.open()
         yield
     except OSError as error:
         raise DriverError(one_line(error)) from None
     finally:
-        rig.close()
+        interface.close()
 
 
 def doctor_command(
@@ -68,17 +68,19 @@ def doctor_command(
     from simreal_deploy.commissioning.computer import inspect_computer
     from simreal_deploy.drivers.preflight import preflight
 
-    rig = _rig(Hookup(robot, driver, model, emulate, world, 0, " ".join(mishap or ())), namespace)
+    interface = _interface(
+        DriverConfig(robot, driver, model, emulate, world, 0, " ".join(mishap or ())), namespace
+    )
 
     def findings() -> Iterator[Finding]:
         try:
-            with _opened(rig):
-                yield from preflight(rig)
+            with _opened(interface):
+                yield from preflight(interface)
         except DriverError as error:
             yield failure("link", str(error))
-        yield from inspect_computer(rig.driver.period)
+        yield from inspect_computer(interface.driver.period)
 
-    assumptions = rig.robot.assumptions() + rig.assumptions
+    assumptions = interface.robot.assumptions() + interface.assumptions
     raise typer.Exit(report(findings(), assumptions, as_json=as_json))
 
 
@@ -106,8 +108,8 @@ def calibrate_command(
     from simreal_deploy.robot.robot_text import edited_copy
 
     require_new(output)
-    rig = _rig(Hookup(robot, driver, model, emulate), namespace)
-    loaded = rig.robot
+    interface = _interface(DriverConfig(robot, driver, model, emulate), namespace)
+    loaded = interface.robot
     with located(field="joints"):
         chosen = matching(joints, loaded.joint_names)
     if stops:
@@ -118,15 +120,15 @@ def calibrate_command(
             input(f"{text} Then press Enter. ")
         except EOFError:
             raise SimrealError("the input ended; nothing was written") from None
-        if rig.emulation:  # nobody can reach an emulated robot, so it does as it is told
-            rig.emulation.pose(meant)
-            rig.emulation.look()
+        if interface.emulation:  # nobody can reach an emulated robot, so it does as it is told
+            interface.emulation.pose(meant)
+            interface.emulation.look()
             time.sleep(0.1)
 
-    calibrator = Calibrator(rig, reference_pose(loaded, pose), ask, print)
-    print_assumptions(rig.driver.assumptions)
+    calibrator = Calibrator(interface, reference_pose(loaded, pose), ask, print)
+    print_assumptions(interface.driver.assumptions)
     print("No torque comes on. If the motors are stiff, switch them off and on first.")
-    with _opened(rig):
+    with _opened(interface):
         found = calibrator.by_stops(chosen) if stops else calibrator.by_pose(chosen)
     kept = {loaded.joint_names[loaded.index(n)]: old for n, old in loaded.file.calibration.items()}
     calibration = {name: each.model_dump() for name, each in (kept | found).items()}
@@ -151,9 +153,11 @@ def emulate_command(
     from simreal_deploy.common.signals import Ending
     from simreal_deploy.drivers.emulation.emulation import Emulation
 
-    rig = _rig(Hookup(robot, driver, model, True, world, 0, " ".join(mishap or ())))
+    interface = _interface(
+        DriverConfig(robot, driver, model, True, world, 0, " ".join(mishap or ()))
+    )
     ending = Ending.on_signals()
-    with contextlib.closing(Emulation(rig.hookup)) as emulation:
+    with contextlib.closing(Emulation(interface.config)) as emulation:
         print("# The emulator is running. These settings reach it:")
         print(
             yaml.safe_dump({"drivers": {driver: emulation.settings}}, sort_keys=False), flush=True

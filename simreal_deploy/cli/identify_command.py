@@ -20,7 +20,7 @@ from simreal_deploy.common.share import user_path
 from simreal_deploy.recording.reading.options import LogOptions
 
 if TYPE_CHECKING:
-    from simreal_deploy.sysid.core.journal import Journal
+    from simreal_deploy.sysid.core.journal import Checkpoints
     from simreal_deploy.sysid.core.method import Fit
 
 
@@ -74,8 +74,8 @@ def identify_command(
     from simreal_deploy.rollout.cluster import Cluster
     from simreal_deploy.rollout.processes import cores
     from simreal_deploy.sim.world import World
-    from simreal_deploy.sysid.core.fit_context import Workbench
-    from simreal_deploy.sysid.core.journal import Journal
+    from simreal_deploy.sysid.core.fit_context import FitContext
+    from simreal_deploy.sysid.core.journal import Checkpoints
     from simreal_deploy.sysid.core.method import Problem, load_method
     from simreal_deploy.sysid.export.format import as_text
     from simreal_deploy.sysid.identify import fingerprint, identify
@@ -108,13 +108,13 @@ def identify_command(
     )
     for text in loaded.assumptions() if loaded else ():
         say(text)
-    journal = Journal(output.with_name(f"{output.name}.partial"), fingerprint(problem, method))
+    journal = Checkpoints(output.with_name(f"{output.name}.partial"), fingerprint(problem, method))
     if len(journal):
         print(f"resuming: {len(journal)} steps were done, in {journal.folder}", flush=True)
     cluster = Cluster(scheduler, lambda text: print(text, file=sys.stderr)) if scheduler else None
     with _resumable(journal), progress("fitting") as show:
         crew = workers or cores()
-        work = Workbench(loaded, processes=crew, cluster=cluster, journal=journal, show=show)
+        work = FitContext(loaded, processes=crew, cluster=cluster, journal=journal, show=show)
         with contextlib.closing(work):
             method, found = identify(problem, work, method)
     print(as_text(found), flush=True)
@@ -168,7 +168,7 @@ def _settings(given: Sequence[str]) -> dict[str, object]:
 
 
 @contextlib.contextmanager
-def _resumable(journal: "Journal") -> Iterator[None]:
+def _resumable(journal: "Checkpoints") -> Iterator[None]:
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield

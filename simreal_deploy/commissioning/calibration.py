@@ -10,7 +10,7 @@ from simreal_deploy.commissioning.gestures import positive_motion
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, InputError, listed, unknown
 from simreal_deploy.drivers.preflight import Watch, link_finding
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.robot_file import Calibration
 
@@ -41,10 +41,12 @@ def require_stops(robot: Robot, joints: Sequence[int]) -> None:
 
 
 class Calibrator:
-    """`rig` is open and never engaged, so no torque comes on."""
+    """`interface` is open and never engaged, so no torque comes on."""
 
-    def __init__(self, rig: Rig, pose: Floats, ask: Ask, tell: Callable[[str], None]) -> None:
-        self._rig, self._robot, self._pose = rig, rig.robot, pose
+    def __init__(
+        self, interface: RobotInterface, pose: Floats, ask: Ask, tell: Callable[[str], None]
+    ) -> None:
+        self._interface, self._robot, self._pose = interface, interface.robot, pose
         self._ask, self._tell = ask, tell
 
     def by_pose(self, joints: Sequence[int]) -> dict[str, Calibration]:
@@ -105,7 +107,7 @@ class Calibrator:
     def _reading(self, text: str, meant: Floats, steady: Sequence[int]) -> Floats:
         for _ in range(ATTEMPTS):
             self._while_reading(lambda: self._ask(text, meant))
-            watch = Watch(self._rig, duration=0.2)
+            watch = Watch(self._interface, duration=0.2)
             if not watch.times or watch.trouble:
                 raise DriverError(link_finding(watch).text)
             readings = np.array(watch.motor_positions)
@@ -116,12 +118,12 @@ class Calibrator:
 
     def _while_reading(self, wait: Callable[[], None]) -> None:
         """A link that nobody reads fills up with old states."""
-        done, rig = threading.Event(), self._rig
+        done, interface = threading.Event(), self._interface
 
         def drain() -> None:
-            while not done.wait(rig.driver.period):
+            while not done.wait(interface.driver.period):
                 try:
-                    rig.driver.read(rig.raw)
+                    interface.driver.read(interface.raw)
                 except (DriverError, OSError):
                     time.sleep(0.05)  # the reading that follows reports it
 

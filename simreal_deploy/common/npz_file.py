@@ -18,7 +18,7 @@ from simreal_deploy.common.errors import InputError
 MAX_BYTES = 2 << 30  # of one array that is read whole
 
 
-class Header(NamedTuple):
+class ArrayHeader(NamedTuple):
     shape: tuple[int, ...]
     fortran_order: bool
     dtype: np.dtype[Any]
@@ -42,7 +42,7 @@ class NpzFile:
     def error(self, key: str, problem: str) -> InputError:
         return InputError(problem, file=self.path, field=key)
 
-    def header(self, key: str) -> Header:
+    def header(self, key: str) -> ArrayHeader:
         with self._member(key) as (header, _):
             return header
 
@@ -52,14 +52,14 @@ class NpzFile:
             (count, *row), fortran_order, dtype = header
             whole = self.array(key) if fortran_order else None
             for start in range(0, count, rows):
-                part = Header((min(rows, count - start), *row), False, dtype)
+                part = ArrayHeader((min(rows, count - start), *row), False, dtype)
                 yield self._read(key, part, member) if whole is None else whole[start:][:rows]
 
     def array(self, key: str) -> NDArray[Any]:
         with self._member(key) as (header, member):
             return self._read(key, header, member)
 
-    def _read(self, key: str, header: Header, member: IO[bytes]) -> NDArray[Any]:
+    def _read(self, key: str, header: ArrayHeader, member: IO[bytes]) -> NDArray[Any]:
         if (size := math.prod(header.shape) * header.dtype.itemsize) > MAX_BYTES:
             raise self.error(key, f"unpacks to over {MAX_BYTES >> 30} GiB; save fewer rows")
         values = np.frombuffer(member.read(size), header.dtype)
@@ -76,7 +76,7 @@ class NpzFile:
             raise self.error("", "is cut short or not NPZ; save it with numpy.savez") from None
 
     @contextlib.contextmanager
-    def _member(self, key: str) -> Iterator[tuple[Header, IO[bytes]]]:
+    def _member(self, key: str) -> Iterator[tuple[ArrayHeader, IO[bytes]]]:
         if key not in self._members:
             raise self.error(key, f"is missing among {', '.join(self._members)}; save it too")
         problem = "is damaged, or holds Python objects; save it as plain numbers or strings"
@@ -85,7 +85,7 @@ class NpzFile:
             try:
                 first = npy.read_magic(member) == (1, 0)
                 read = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
-                header = Header(*read(member))
+                header = ArrayHeader(*read(member))
                 size = math.prod(header.shape) * header.dtype.itemsize
                 stored = archive.getinfo(self._members[key]).file_size - member.tell()
                 if header.dtype.hasobject or size != stored or min(header.shape, default=0) < 0:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Hookup(NamedTuple):
+class DriverConfig(NamedTuple):
     robot: str
     driver: str
     model: str = ""

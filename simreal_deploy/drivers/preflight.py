@@ -10,24 +10,24 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, listed, one_line
 from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.drivers.registry import entry_name
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.robot import POSE_SLACK, Robot
 from simreal_deploy.robot.rotations import GRAVITY, gravity_direction
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.modes import Cause
 from simreal_deploy.safety.monitors import NEARLY_HOT, Monitors, state_timeout
 
-PATIENCE = 5.0  # s for the first state; DDS discovery can take a few
+FIRST_STATE_TIMEOUT = 5.0  # s for the first state; DDS discovery can take a few
 WATCH_TIME = 0.5  # s
 GRAVITY_ANGLE = 0.2  # rad; a hanging robot sways, and a wrong axis or order gives far more
 GRAVITY_SHARE = 0.15
 
 
 class Watch:
-    """Reads a rig for a while."""
+    """Reads the robot for a while."""
 
-    def __init__(self, rig: Rig, duration: float) -> None:
-        self.rig, self.state = rig, RobotState.zeros(rig.robot)
+    def __init__(self, interface: RobotInterface, duration: float) -> None:
+        self.interface, self.state = interface, RobotState.zeros(interface.robot)
         self.times: list[float] = []
         self.motor_positions: list[Floats] = []
         """Before the calibration."""
@@ -38,29 +38,29 @@ class Watch:
         self.trouble = ""
         began = time.monotonic()
         while (now := time.monotonic()) < (
-            self.times[0] + duration if self.times else began + PATIENCE
+            self.times[0] + duration if self.times else began + FIRST_STATE_TIMEOUT
         ):
             self._read(now)
-            time.sleep(rig.driver.period)
+            time.sleep(interface.driver.period)
         self.ended = now
 
     def _read(self, now: float) -> None:
         try:
-            if not self.rig.read(self.state, now):
+            if not self.interface.read(self.state, now):
                 return
         except (DriverError, OSError) as error:
             self.trouble = one_line(error)
             return
         self.trouble, self.state.time = "", now
         self.times.append(now)
-        self.motor_positions.append(self.rig.raw.joint_pos.copy())
+        self.motor_positions.append(self.interface.raw.joint_pos.copy())
         self.forces.append(self.state.base_lin_acc.copy())
         self.ups.append(-np.array(gravity_direction(self.state.base_quat.tolist())))
 
 
-def preflight(rig: Rig) -> list[Finding]:
-    """`rig` is open. That it exists shows that the robot file states the limits."""
-    watch, robot = Watch(rig, WATCH_TIME), rig.robot
+def preflight(interface: RobotInterface) -> list[Finding]:
+    """`interface` is open. That it exists shows that the robot file states the limits."""
+    watch, robot = Watch(interface, WATCH_TIME), interface.robot
     findings = [
         Finding("ok", "limits", "every joint has a torque and a speed limit"),
         link_finding(watch),
@@ -68,24 +68,26 @@ def preflight(rig: Rig) -> list[Finding]:
     if watch.times:
         findings += _readings(watch)
     try:
-        findings += rig.driver.inspect()
+        findings += interface.driver.inspect()
     except (DriverError, OSError) as error:
         findings.append(failure("driver", one_line(error)))
-    if robot.floating and "base_quat" not in rig.signals:
+    if robot.floating and "base_quat" not in interface.signals:
         text = f"without an IMU, no fall is noticed; set imu.topic in {robot.path}"
         findings.append(Finding("warning", "gravity", text))
     return findings
 
 
 def link_finding(watch: Watch) -> Finding:
-    rig = watch.rig
+    interface = watch.interface
     if watch.trouble:
         return failure("link", watch.trouble)
     if not watch.times:
-        where = f"drivers.{entry_name(rig.hookup.driver)} in {rig.robot.path}"
-        return failure("link", f"no state in {PATIENCE:g} s; check power, cable, and {where}")
+        where = f"drivers.{entry_name(interface.config.driver)} in {interface.robot.path}"
+        return failure(
+            "link", f"no state in {FIRST_STATE_TIMEOUT:g} s; check power, cable, and {where}"
+        )
     gap = float(np.diff([*watch.times, watch.ended]).max())
-    allowed = state_timeout(rig.robot, rig.driver.period)
+    allowed = state_timeout(interface.robot, interface.driver.period)
     text = f"{len(watch.times) / WATCH_TIME:.0f} states a second, at most {1e3 * gap:.0f} ms apart"
     if gap <= allowed:
         return Finding("ok", "link", text)
@@ -94,20 +96,20 @@ def link_finding(watch: Watch) -> Finding:
 
 
 def _readings(watch: Watch) -> Iterator[Finding]:
-    rig, state, robot = watch.rig, watch.state, watch.rig.robot
-    monitors = Monitors(robot, rig.driver.period)
+    interface, state, robot = watch.interface, watch.state, watch.interface.robot
+    monitors = Monitors(robot, interface.driver.period)
     if monitors.unsound(state):
         yield failure("readings", monitors.explain(Cause.BAD_STATE, state.time, state).detail)
         return
     yield _pose(robot, state.joint_pos)
-    if {"base_quat", "base_lin_acc"} <= rig.signals:
+    if {"base_quat", "base_lin_acc"} <= interface.signals:
         yield _gravity(np.mean(watch.ups, axis=0), np.mean(watch.forces, axis=0))
-    elif "base_quat" in rig.signals:
+    elif "base_quat" in interface.signals:
         yield Finding("warning", "gravity", "not checked: the IMU reports no acceleration")
     if state.joint_fault.any():
         detail = monitors.explain(Cause.MOTOR_FAULT, state.time, state).detail
         yield failure("motors", f"{detail}; remove the cause, and switch the motors off and on")
-    if "joint_temperature" in rig.signals:
+    if "joint_temperature" in interface.signals:
         yield _temperature(robot, state.joint_temperature)
     else:
         yield Finding("warning", "temperature", "not checked: this driver reads none")

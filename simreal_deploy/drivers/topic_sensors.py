@@ -13,14 +13,14 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, InputError, listed, located
 from simreal_deploy.common.link import Link
-from simreal_deploy.estimation.signal_source import Sense
+from simreal_deploy.estimation.signal_source import SignalSource
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import from_euler, heading, inverse, multiply, rotate, yawed
 from simreal_deploy.robot.state import RobotState
 
 SIM = "sim"
-START_PATIENCE = 60.0  # s for the relay to start
-DISCOVERY_PATIENCE = 5.0  # s for the first messages
+START_TIMEOUT = 60.0  # s for the relay to start
+DISCOVERY_TIMEOUT = 5.0  # s for the first messages
 CATCH_UP = 0.01  # s for the relay to refill a link that nobody has read for a while
 UNIT_SLACK = 0.1  # of a quaternion's length; more is no rounding, but a field left unfilled
 ROOT_NAMES, IMU_NAME = ("", "base_link", "base"), "imu_link"
@@ -40,7 +40,7 @@ def topic_name(name: str, *, emulated: bool) -> str:
     return f"{SIM}/{name.lstrip('/')}" if emulated else name
 
 
-class Order(NamedTuple):
+class RelaySetup(NamedTuple):
     """What the relay is to subscribe to."""
 
     topics: dict[str, str]
@@ -53,7 +53,7 @@ class Listening(NamedTuple):
     """The same, in full."""
 
 
-class Reading(NamedTuple):
+class SensorReading(NamedTuple):
     section: str
     time: float
     """s on the monotonic clock at which it was measured, as far as can be told."""
@@ -66,14 +66,14 @@ class Reading(NamedTuple):
     """Why it may be older than its arrival."""
 
 
-class Placement(NamedTuple):
+class ImuPlacement(NamedTuple):
     """Of the IMU's frame in another."""
 
     pos: Floats
     quat: Floats
 
 
-def imu_placements(robot: Robot) -> dict[str, Placement]:
+def imu_placements(robot: Robot) -> dict[str, ImuPlacement]:
     """In each of the model's bodies and sites that is rigidly joined to the IMU."""
     model = robot.source.model
     data = mujoco.MjData(model)
@@ -93,7 +93,7 @@ def imu_placements(robot: Robot) -> dict[str, Placement]:
         if model.body_weldid[body] == model.body_weldid[own[0]]:
             back, quat = matrix.reshape(3, 3).T, np.zeros(4)
             mujoco.mju_mat2Quat(quat, (back @ own[2].reshape(3, 3)).ravel())
-            placements[name] = Placement(back @ (own[1] - pos), quat)
+            placements[name] = ImuPlacement(back @ (own[1] - pos), quat)
     return placements
 
 
@@ -102,7 +102,7 @@ def mounting(robot: Robot) -> list[float]:
     return [float(part) for part in from_euler(np.array(robot.file.imu.mounting))]
 
 
-class TopicSensors(Sense):
+class TopicSensors(SignalSource):
     def __init__(self, robot: Robot, *, emulated: bool = False) -> None:
         imu, odom = robot.file.imu, robot.file.odom
         stated = {key: name for key, name in (("imu", imu.topic), ("odom", odom.topic)) if name}
@@ -111,16 +111,16 @@ class TopicSensors(Sense):
                 check_name(name)
         if imu.topic and imu.topic.lstrip("/") == (odom.topic or "").lstrip("/"):
             raise InputError("is imu.topic too; name another", file=robot.path, field="odom.topic")
-        self._order, self._names = Order(stated, emulated), stated
+        self._order, self._names = RelaySetup(stated, emulated), stated
         self._max_age = {"imu": imu.max_age, "odom": odom.max_age}
         self.topics = tuple(topic_name(name, emulated=emulated) for name in stated.values())
         self.signals = frozenset(signal for section in stated for signal in _SIGNALS[section])
         self._mounting, self._placements = mounting(robot), imu_placements(robot)
         self.assumptions = list(self._assumptions(robot))
         self._relay: tuple[Link, subprocess.Popen[bytes]] | None = None
-        self._newest: dict[str, Reading] = {}
+        self._newest: dict[str, SensorReading] = {}
         self._drained = -math.inf
-        self._followed: Reading | None = None
+        self._followed: SensorReading | None = None
         self._there: Floats | None = None  # the IMU's last place in the topic's own frame
         self._pos, self._vel = np.zeros(3), np.zeros(3)
 
@@ -139,8 +139,8 @@ class TopicSensors(Sense):
     def open(self) -> None:
         self._relay = link, _ = Link.spawn("simreal_deploy.ros.embedded.sensor_relay")
         link.send(self._order)
-        self._names = link.expect(Listening, START_PATIENCE, "the sensor relay").topics
-        self._drain(DISCOVERY_PATIENCE)
+        self._names = link.expect(Listening, START_TIMEOUT, "the sensor relay").topics
+        self._drain(DISCOVERY_TIMEOUT)
 
     def update(self, state: RobotState, now: float) -> None:
         self._drain(CATCH_UP * (time.monotonic() - self._drained > min(self._max_age.values())))
@@ -164,7 +164,7 @@ class TopicSensors(Sense):
                 process.kill()
                 process.wait()
 
-    def take(self, reading: Reading) -> None:
+    def take(self, reading: SensorReading) -> None:
         self._newest[reading.section] = reading
 
     def _drain(self, patience: float) -> None:
@@ -173,7 +173,7 @@ class TopicSensors(Sense):
             return
         link, deadline = self._relay[0], time.monotonic() + patience
         while True:
-            while isinstance(reading := link.receive(), Reading):
+            while isinstance(reading := link.receive(), SensorReading):
                 self.take(reading)
             self._drained = time.monotonic()
             if link.closed:
@@ -188,7 +188,7 @@ class TopicSensors(Sense):
         reading = self._newest.get(section)
         return time.monotonic() - reading.time if reading else math.inf
 
-    def _sound(self, section: str) -> Reading:
+    def _sound(self, section: str) -> SensorReading:
         name, reading, age = self._names[section], self._newest.get(section), self._age(section)
         if reading is None:
             kind = "sensor_msgs/Imu" if section == "imu" else "nav_msgs/Odometry"
@@ -208,7 +208,7 @@ class TopicSensors(Sense):
             raise DriverError(f"{problem}; its publisher must fill in the orientation")
         return reading
 
-    def _follow(self, reading: Reading, state: RobotState) -> None:
+    def _follow(self, reading: SensorReading, state: RobotState) -> None:
         imu = self._placements.get(reading.frame.rpartition("/")[2])  # less any tf prefix
         if imu is None:
             raise DriverError(

@@ -8,7 +8,7 @@ import numpy as np
 from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.estimation.feet import Foot, find_feet
 from simreal_deploy.estimation.legs import Legs
-from simreal_deploy.estimation.signal_source import Sense
+from simreal_deploy.estimation.signal_source import SignalSource
 from simreal_deploy.estimation.stance import BRUSH, STEP, Stance
 from simreal_deploy.estimation.support import Support
 from simreal_deploy.estimation.velocity_filter import Vector, VelocityFilter
@@ -32,7 +32,7 @@ STILL = 0.02  # m/s: a gyro's bias, times a leg's length, stays below it
 SETTLING = 0.2  # s
 
 
-def estimator_for(robot: Robot, signals: Collection[str], period: float) -> Sense | None:
+def estimator_for(robot: Robot, signals: Collection[str], period: float) -> SignalSource | None:
     """The estimator, if it is wanted and can work. `signals` are those that others supply.
 
     Where the robot file asks for one that cannot work, that is an error.
@@ -62,7 +62,7 @@ def estimator_for(robot: Robot, signals: Collection[str], period: float) -> Sens
     return Estimator(robot, feet, period, torques="joint_torque" in signals)
 
 
-class Estimator(Sense):
+class Estimator(SignalSource):
     """Follows the accelerometer at each tick, and corrects by the feet that bear weight."""
 
     signals = frozenset({"base_lin_vel", "base_pos"})

@@ -21,7 +21,7 @@ MAX_PULL = 0.3  # shares: the ground cannot pull, so more than noise is a joint 
 SLIDING = 0.2  # rad/s from which a joint's dry friction has a known sign
 
 
-class Footing(NamedTuple):
+class FootMeasurement(NamedTuple):
     velocity: Sequence[float]
     """(3,) m/s of the IMU in its own frame, if the foot's lowest point is at rest."""
     load: float
@@ -93,7 +93,7 @@ class Legs:
 
     def read(
         self, state: RobotState, up: Floats, elapsed: float, borne: float | None
-    ) -> list[Footing]:
+    ) -> list[FootMeasurement]:
         """`up` is in the IMU's frame. `elapsed` is s since the last call, and may be inf.
 
         `borne` is the share of the weight that the feet are expected to bear. With None, torques
@@ -123,7 +123,7 @@ class Legs:
         self._last_speeds[:] = state.joint_vel
         turns = twists[:-1, 3:].tolist()
         return [
-            Footing(velocity, load, spread * math.hypot(*turn))
+            FootMeasurement(velocity, load, spread * math.hypot(*turn))
             for velocity, load, spread, turn in zip(velocities, loads, spreads, turns, strict=True)
         ]
 

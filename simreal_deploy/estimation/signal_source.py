@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from simreal_deploy.robot.state import RobotState
 
 
-class Sense(ABC):
+class SignalSource(ABC):
     """Making one checks the robot file and starts nothing."""
 
     signals: frozenset[str]

@@ -1,6 +1,6 @@
 """One foot's time on the ground, and how far it is to be believed."""
 
-from simreal_deploy.estimation.legs import Footing
+from simreal_deploy.estimation.legs import FootMeasurement
 
 TOUCHING = 0.25  # of a foot's even share of the weight; at the whole share it is planted
 FOOT_NOISE = 0.05  # m/s, of a planted foot
@@ -39,7 +39,7 @@ class Stance:
             return 0.0
         return -LEARNING * (self._climb + climb / 2)
 
-    def variance(self, footing: Footing) -> float:
+    def variance(self, footing: FootMeasurement) -> float:
         """(m/s)^2 of what this foot says of the base's velocity."""
         trust = min((footing.load - TOUCHING) / (1 - TOUCHING), 1.0) * min(self.age / LANDING, 1.0)
         return (FOOT_NOISE / max(trust, LEAST_TRUST)) ** 2 + footing.rocking**2

@@ -9,7 +9,7 @@ from simreal_deploy.importers.draft import Draft, Entry, compact, pruned
 MAX_HISTORY = 1000
 
 
-class Block(NamedTuple):
+class HistoryBlock(NamedTuple):
     """Terms that share a history: `length` frames of them all, the oldest first."""
 
     terms: list[Entry]
@@ -27,7 +27,7 @@ def block(
     meaning: Callable[[], list[Entry]],
     arithmetic: Callable[[list[Entry]], list[Entry]] = list,
     length: int = 1,
-) -> Block:
+) -> HistoryBlock:
     """One labelled term, which may be several of ours. `--term` has the last word on each part."""
     given = draft.overrides.take_term(label)
     length = given.pop("history", max(length, 1))
@@ -36,7 +36,7 @@ def block(
     if given.get("term") == "command" and not draft.command:
         draft.command = {"kind": "twist"}
     terms = arithmetic([{"term": given["term"]}] if "term" in given else meaning())
-    return Block([term | given for term in terms], length)
+    return HistoryBlock([term | given for term in terms], length)
 
 
 def scaled(terms: list[Entry], scale: float | list[float] | None, **more: object) -> list[Entry]:
@@ -49,14 +49,14 @@ def scaled(terms: list[Entry], scale: float | list[float] | None, **more: object
     return [term | pruned(scale=compact(share, 1.0), **more) for term, share in pairs]
 
 
-def frames(blocks: Sequence[Block]) -> Block:
+def frames(blocks: Sequence[HistoryBlock]) -> HistoryBlock:
     """The same terms, stacked as whole frames."""
     if len({each.length for each in blocks}) > 1:
         raise InputError("stacks whole frames, but its histories differ; give them one length")
-    return Block([term for each in blocks for term in each.terms], blocks[0].length)
+    return HistoryBlock([term for each in blocks for term in each.terms], blocks[0].length)
 
 
-def observation(blocks: Sequence[Block]) -> Entry:
+def observation(blocks: Sequence[HistoryBlock]) -> Entry:
     """The blocks end to end, in the plainest form that policy.yaml has for them."""
     if not blocks:
         raise InputError("has no terms; export the policy again")

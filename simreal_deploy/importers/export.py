@@ -14,7 +14,7 @@ from simreal_deploy.importers import torchscript
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.importers.overrides import Overrides
 
-__all__ = ["Document", "Export", "Overrides", "Part"]
+__all__ = ["Document", "Export", "ExportSection", "Overrides"]
 
 SEARCH_DEPTH = 5
 LISTED = 8
@@ -24,7 +24,7 @@ _TORCH_SUFFIXES = (".pt", ".pth", ".jit", ".ts")
 _YAML_SUFFIXES = (".yaml", ".yml")
 
 
-class Part(Section):
+class ExportSection(Section):
     """Of a framework's file, which holds much that does not concern deployment."""
 
     model_config = ConfigDict(extra="ignore")

@@ -11,7 +11,7 @@ from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.schema import NotNegative, Number, Positive, parse
 from simreal_deploy.importers import blocks, motion
 from simreal_deploy.importers.draft import Draft, Entry, check_lengths, compact, pruned
-from simreal_deploy.importers.export import Document, Export, Part, at_or_above
+from simreal_deploy.importers.export import Document, Export, ExportSection, at_or_above
 from simreal_deploy.importers.joint_order import given_order
 from simreal_deploy.robot.robot import Robot
 
@@ -38,7 +38,7 @@ _CLIPS = ("clip_actions_lower", "clip_actions_upper")
 _Indices = list[Annotated[int, Field(ge=0)]]
 
 
-class _Config(Part):
+class _RlSarConfig(ExportSection):
     """`joint_names` is in the hardware's order, and the other lists in the policy's."""
 
     dt: Positive
@@ -103,27 +103,27 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     return draft
 
 
-def _merged(path: Path, export: Export) -> _Config:
+def _merged(path: Path, export: Export) -> _RlSarConfig:
     own = _settings(export.document(path))
     base = at_or_above(path.parent, "base.yaml")
     if base is None and not {"dt", "joint_names"} <= set(own):
         raise InputError("needs its robot's base.yaml; copy that into this folder or one above")
     inherited = _settings(export.document(base)) if base else {}
     try:
-        return parse(_Config, inherited | own)
+        return parse(_RlSarConfig, inherited | own)
     except InputError as error:
         key = error.field.partition("[")[0]
         error.file = base if key in inherited and key not in own else path
         raise
 
 
-def _picked(values: list[str], file: _Config, key: str) -> list[str]:
+def _picked(values: list[str], file: _RlSarConfig, key: str) -> list[str]:
     if max(indices := getattr(file, key), default=0) >= len(values):
         raise InputError(f"must hold indices below {len(values)}; mend it", field=key)
     return [values[index] for index in indices]
 
 
-def _read_joints(draft: Draft, file: _Config, robot: Robot) -> None:
+def _read_joints(draft: Draft, file: _RlSarConfig, robot: Robot) -> None:
     names = given_order(draft, robot, len(file.joint_mapping))
     names = names or _picked(file.joint_names, file, "joint_mapping")
     with located(field="joint_names"):
@@ -135,7 +135,7 @@ def _read_joints(draft: Draft, file: _Config, robot: Robot) -> None:
             joint.update(stand_kp=kp, stand_kd=kd)
 
 
-def _action(draft: Draft, file: _Config) -> Entry:
+def _action(draft: Draft, file: _RlSarConfig) -> Entry:
     names, groups, clip = draft.joint_names, [], None
     wheels = _picked(names, file, "wheel_indices")
     scales = dict(zip(names, file.action_scale, strict=True))
@@ -155,7 +155,7 @@ def _action(draft: Draft, file: _Config) -> Entry:
     return pruned(clip=clip, groups=groups)
 
 
-def _meaning(draft: Draft, file: _Config, label: str) -> list[Entry]:
+def _meaning(draft: Draft, file: _RlSarConfig, label: str) -> list[Entry]:
     if label in _MOTION_TERMS:
         return motion.motion_terms(_MOTION_TERMS[label])
     if label == _PHASE:
@@ -178,7 +178,7 @@ def _meaning(draft: Draft, file: _Config, label: str) -> list[Entry]:
     return [pruned(term=term, scale=compact(scale, 1.0))]
 
 
-def _read_motion(draft: Draft, file: _Config, export: Export, robot: Robot) -> None:
+def _read_motion(draft: Draft, file: _RlSarConfig, export: Export, robot: Robot) -> None:
     written = str(draft.origin.parent.resolve() / str(file.motion_file))
     path = motion.motion_file(export, written if file.motion_file else None)
     rule = "the motion advances one row a tick, as rl_sar plays it"

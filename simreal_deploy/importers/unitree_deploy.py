@@ -10,7 +10,7 @@ from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.common.schema import NotNegative, Number, Positive, Range, parse
 from simreal_deploy.importers import blocks, mjlab, motion
 from simreal_deploy.importers.draft import Draft, Entry, check_lengths, compact, gait_clock, pruned
-from simreal_deploy.importers.export import Document, Export, Part
+from simreal_deploy.importers.export import Document, Export, ExportSection
 from simreal_deploy.importers.joint_order import given_order, policy_joints
 from simreal_deploy.importers.unitree_motion import read_motion
 from simreal_deploy.robot.robot import Robot
@@ -38,7 +38,7 @@ _AXES = {"lin_vel_x": "vx", "lin_vel_y": "vy", "ang_vel_z": "wz"}
 _CLOCK_START = 2
 
 
-class _Joints(Part):
+class _Joints(ExportSection):
     joint_ids: Any = None
 
 
@@ -48,38 +48,38 @@ class _Action(_Joints):
     clip: list[Range] | None = None
 
 
-class _Params(Part):
+class _Params(ExportSection):
     asset_cfg: _Joints = _Joints()
     period: Positive | None = None
 
 
-class _Term(Part):
+class _Term(ExportSection):
     params: _Params | None = None
     clip: Range | None = None
     scale: list[Number] | None = None
     history_length: int = 1
 
 
-class _Switches(Part):
+class _Switches(ExportSection):
     scale_first: bool = False
     use_gym_history: bool = False
 
 
-class _Ranges(Part):
+class _TwistRanges(ExportSection):
     lin_vel_x: Range
     lin_vel_y: Range
     ang_vel_z: Range
 
 
-class _Velocity(Part):
-    ranges: _Ranges
+class _Velocity(ExportSection):
+    ranges: _TwistRanges
 
 
-class _Commands(Part):
+class _Commands(ExportSection):
     base_velocity: _Velocity | None = None
 
 
-class _File(Part):
+class _DeployFile(ExportSection):
     joint_ids_map: list[Annotated[int, Field(ge=0)]] = Field(min_length=1)
     step_dt: Positive
     stiffness: list[NotNegative]
@@ -95,7 +95,7 @@ def fits(document: Document) -> bool:
 
 
 def read(path: Path, export: Export, robot: Robot) -> Draft:
-    file = parse(_File, export.document(path))
+    file = parse(_DeployFile, export.document(path))
     draft = Draft(source=NAME, origin=path, network=export.network, overrides=export.overrides)
     draft.rate = 1.0 / file.step_dt
     _read_joints(draft, file, robot)
@@ -115,7 +115,7 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     return draft
 
 
-def _read_joints(draft: Draft, file: _File, robot: Robot) -> None:
+def _read_joints(draft: Draft, file: _DeployFile, robot: Robot) -> None:
     motors = file.joint_ids_map
     for key in ("stiffness", "damping"):
         if len(getattr(file, key)) <= max(motors):
@@ -166,7 +166,7 @@ def _group(draft: Draft, kind: str, action: _Action) -> Entry:
     )
 
 
-def _observation(draft: Draft, file: _File, group: dict[str, Any]) -> Entry:
+def _observation(draft: Draft, file: _DeployFile, group: dict[str, Any]) -> Entry:
     switches, parts = parse(_Switches, group), []
     after_switch = False  # the controller applies `scale_first` to the terms below it
     for key, entry in group.items():
@@ -190,7 +190,7 @@ def _observation(draft: Draft, file: _File, group: dict[str, Any]) -> Entry:
     )
 
 
-def _meaning(draft: Draft, file: _File, key: str, params: _Params) -> list[Entry]:
+def _meaning(draft: Draft, file: _DeployFile, key: str, params: _Params) -> list[Entry]:
     if key in motion.TERMS:
         return motion.motion_terms(key)
     if key not in _TERMS:

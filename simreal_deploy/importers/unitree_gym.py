@@ -9,7 +9,7 @@ from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.schema import NotNegative, Number, Positive, parse
 from simreal_deploy.importers import blocks
 from simreal_deploy.importers.draft import Draft, Entry, check_lengths, compact, gait_clock, pruned
-from simreal_deploy.importers.export import Document, Export, Part
+from simreal_deploy.importers.export import Document, Export, ExportSection
 from simreal_deploy.importers.joint_order import given_order, motor_joints, policy_joints
 from simreal_deploy.robot.robot import Robot
 
@@ -22,7 +22,7 @@ _Count = Annotated[int, Field(ge=1)]
 _Motors = list[Annotated[int, Field(ge=0)]]
 
 
-class _Config(Part):
+class _GymConfig(ExportSection):
     policy_path: str
     kps: list[NotNegative]
     kds: list[NotNegative]
@@ -36,12 +36,12 @@ class _Config(Part):
     num_obs: _Count
 
 
-class _Mujoco(_Config):
+class _Mujoco(_GymConfig):
     simulation_dt: Positive
     control_decimation: _Count
 
 
-class _Real(_Config):
+class _Real(_GymConfig):
     control_dt: Positive
     imu_type: str = "pelvis"
     leg_joint2motor_idx: _Motors
@@ -117,7 +117,7 @@ def _read_real(draft: Draft, file: _Real, robot: Robot, names: list[str] | None)
     return names
 
 
-def _observation(draft: Draft, file: _Config) -> Entry:
+def _observation(draft: Draft, file: _GymConfig) -> Entry:
     draft.assume("the terms are those of unitree_rl_gym's own deploy scripts", "--term, --trace")
     period = draft.setting("gait_period", GAIT_PERIOD, f"the gait's period is {GAIT_PERIOD} s")
     below = draft.setting("gait_standstill", 0.0, "its clock runs at zero command too")

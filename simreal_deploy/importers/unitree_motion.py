@@ -6,13 +6,13 @@ from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.schema import NotNegative, Positive, parse
 from simreal_deploy.importers import motion
 from simreal_deploy.importers.draft import Draft
-from simreal_deploy.importers.export import Export, Part, at_or_above
+from simreal_deploy.importers.export import Export, ExportSection, at_or_above
 from simreal_deploy.robot.robot import Robot
 
 ANCHOR = "torso_link"  # written into the controller, as the body beyond the waist's motors
 
 
-class _State(Part):
+class _State(ExportSection):
     motion_file: str
     policy_dir: str = ""
     fps: Positive | None = None

@@ -23,7 +23,7 @@ MAX_LATCHED = 64  # messages of one topic that a new file repeats
 _FOREVER = {"sec": 9223372036, "nsec": 854775807}
 
 
-class Channel(NamedTuple):
+class BagChannel(NamedTuple):
     topic: str
     message_type: str
     """Such as `sensor_msgs/msg/JointState`."""
@@ -67,7 +67,7 @@ class BagWriter:
     """
 
     def __init__(
-        self, folder: Path, channels: Sequence[Channel], file_bytes: int = FILE_BYTES
+        self, folder: Path, channels: Sequence[BagChannel], file_bytes: int = FILE_BYTES
     ) -> None:
         require_free(folder)
         self.folder, self.channels, self._file_bytes = folder, channels, file_bytes
@@ -201,7 +201,7 @@ class BagWriter:
         }
 
 
-def _qos(channel: Channel) -> str:
+def _qos(channel: BagChannel) -> str:
     """What `ros2 bag play` offers the topic with, in the numbers of rmw's enums."""
     profile = {
         "history": 1,  # keep last

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.recording.bag_writer import BagWriter, Channel, Message
+from simreal_deploy.recording.bag_writer import BagChannel, BagWriter, Message
 from simreal_deploy.recording.folder import require_free
 from simreal_deploy.recording.reading.bag import Bag
 from simreal_deploy.recording.reading.storage import Progress
@@ -39,7 +39,7 @@ def repair_bag(bag: Bag, folder: Path, progress: Progress | None = None) -> int:
 
 def _copy(bag: Bag, folder: Path, progress: Progress | None) -> int:
     channels = [
-        Channel(
+        BagChannel(
             name,
             topic.message_type,
             latched=bool(_LATCHED.search(topic.qos)),

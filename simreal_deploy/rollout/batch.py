@@ -9,7 +9,7 @@ from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.rollout.collapse import least_height, sinking
-from simreal_deploy.rollout.policy_under_test import Subject
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
 from simreal_deploy.safety.guard import SETTLE_TIME
 from simreal_deploy.safety.limits import Limits
 from simreal_deploy.safety.monitors import Monitors, bad_command, unsound_joints
@@ -23,7 +23,7 @@ from simreal_deploy.sim.world import World
 COLLAPSE, DIVERGED = "collapse", "diverged"
 
 
-class Ending(NamedTuple):
+class Termination(NamedTuple):
     cause: str
     """One of the guard's, or `collapse` or `diverged`, which only a simulator sees."""
     detail: str
@@ -32,10 +32,10 @@ class Ending(NamedTuple):
         return f"{self.cause}: {self.detail}"
 
 
-class Fleet:
+class BatchRollout:
     """Begins where `start` does: settled in the policy's pose, with the base just let go."""
 
-    def __init__(self, subject: Subject, world: World, seeds: Sequence[Seed]) -> None:
+    def __init__(self, subject: PolicyUnderTest, world: World, seeds: Sequence[Seed]) -> None:
         robot, profile, count = subject.robot, subject.profile, len(seeds)
         self.robot, self.policies = robot, subject.policies(count)
         self.plant = plant = Plant(robot, count, 1, world)
@@ -45,7 +45,7 @@ class Fleet:
         self.wind_down = WindDown(robot, (count,))
         self._steered = profile.twist_range is not None
         self.alive: Flags = np.ones(count, bool)
-        self.endings: dict[int, Ending] = {}
+        self.endings: dict[int, Termination] = {}
         self.ticks = 0
         self._monitors = Monitors(robot, plant.period, (count,))
         self._narrator = Monitors(robot, plant.period)
@@ -112,7 +112,7 @@ class Fleet:
         unsound = unsound_joints(self._wanted)
         for index in np.flatnonzero(unsound.any(axis=1)).tolist():
             cause, detail = bad_command(self.robot, unsound[index])
-            self._end(index, Ending(cause.value, detail))
+            self._end(index, Termination(cause.value, detail))
 
     def _advance(self) -> MotorCommand:
         self.applied = applied = self.limits.apply(self._wanted, self.state)
@@ -134,22 +134,22 @@ class Fleet:
         for index in (wrong & self.alive).nonzero()[0].tolist():
             cause = next((cause for cause, holds in causes.items() if holds[index]), None)
             if diverged[index]:
-                self._end(index, Ending(DIVERGED, BLEW_UP))
+                self._end(index, Termination(DIVERGED, BLEW_UP))
             elif cause:
                 self._one.data, self._one.time = self.state.data[index], self._heard[index]
                 detail = self._narrator.explain(cause, self.time, self._one).detail
-                self._end(index, Ending(cause.value, detail))
+                self._end(index, Termination(cause.value, detail))
             elif self._standing is not None:
                 detail = sinking(self._standing[index], self.plant.height()[index])
-                self._end(index, Ending(COLLAPSE, detail))
+                self._end(index, Termination(COLLAPSE, detail))
         self.wind_down.update(self.time, self.state, applied, active=True)
         if self.wind_down.called:
             due = self.wind_down.has_stopped(self.time, steered=self._steered)
             for index in (due & self.alive).nonzero()[0].tolist():
                 fault = self.wind_down.fault((index,))
-                self._end(index, Ending(fault.cause.value, fault.detail))
+                self._end(index, Termination(fault.cause.value, fault.detail))
 
-    def _end(self, index: int, ending: Ending) -> None:
+    def _end(self, index: int, ending: Termination) -> None:
         self.alive[index], self.endings[index] = False, ending
         self._wanted.data[:, index] = 0.0
         self.plant.running = np.flatnonzero(self.alive)

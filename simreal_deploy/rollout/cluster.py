@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from simreal_deploy.common.errors import InputError, SimrealError, one_line
-from simreal_deploy.rollout.packed_files import Parcel
+from simreal_deploy.rollout.packed_files import PackedFiles
 
 CONNECT_TIME = 10.0  # s
-PATIENCE = 300.0  # s without any worker; a cluster that scales from zero needs some
+NO_WORKER_TIMEOUT = 300.0  # s without any worker; a cluster that scales from zero needs some
 POLL = 0.05  # s
 
 Job = TypeVar("Job")
@@ -42,20 +42,20 @@ class Cluster:
         self._staffed, self._warned = time.monotonic(), False
         self.threads = max(1, sum(self._client.nthreads().values()))
 
-    def share(self, parcel: Parcel) -> Any:
+    def share(self, packed: PackedFiles) -> Any:
         """What stands for it in `run`."""
         import dask
 
         # As a task, which the scheduler keeps: scattered data would be lost with its worker.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            task = dask.delayed(parcel, name=f"parcel-{parcel.digest}", traverse=False)
+            task = dask.delayed(packed, name=f"parcel-{packed.digest}", traverse=False)
             return self._client.compute(task)
 
     def run(
         self,
-        work: Callable[[Parcel, Job], Result],
-        parcel: Any,
+        work: Callable[[PackedFiles, Job], Result],
+        packed: Any,
         jobs: Sequence[Job],
         finished: Callable[[Job], None] = lambda _: None,
     ) -> list[Result]:
@@ -65,7 +65,7 @@ class Cluster:
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
-                futures = [client.submit(work, parcel, job, pure=False) for job in jobs]
+                futures = [client.submit(work, packed, job, pure=False) for job in jobs]
             places = {future: place for place, future in enumerate(futures)}
             results: dict[int, Result] = {}
             self._staffed = time.monotonic()
@@ -96,8 +96,8 @@ class Cluster:
     def _watch_staff(self) -> None:
         if self._client.nthreads():
             self._staffed, self._warned = time.monotonic(), False
-        elif time.monotonic() - self._staffed > PATIENCE:
-            problem = f"has had no worker for {PATIENCE:g} s; start one"
+        elif time.monotonic() - self._staffed > NO_WORKER_TIMEOUT:
+            problem = f"has had no worker for {NO_WORKER_TIMEOUT:g} s; start one"
             raise SimrealError(f"the scheduler at {self._address} {problem}")
         elif not self._warned:
             self._say(f"waiting for a worker; start one with: dask worker {self._address}")

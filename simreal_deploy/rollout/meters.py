@@ -1,4 +1,4 @@
-"""Measures a fleet as it runs. It keeps sums and peaks, so a long episode takes no more memory."""
+"""Measures a rollout as it runs. It keeps sums and peaks, so a long episode takes no more memory."""
 
 import math
 
@@ -7,7 +7,7 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.kinematics import body_id
-from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.rollout.episode import Episode
 from simreal_deploy.safety.limits import KINDS
 
@@ -20,23 +20,23 @@ def _finite(value: float) -> float | None:
 
 
 class Meters:
-    """Call `take` after each of the fleet's ticks."""
+    """Call `take` after each of the rollout's ticks."""
 
-    def __init__(self, fleet: Fleet, ticks: int, end_effector: str | None) -> None:
-        self._fleet, plant = fleet, fleet.plant
+    def __init__(self, rollout: BatchRollout, ticks: int, end_effector: str | None) -> None:
+        self._rollout, plant = rollout, rollout.plant
         count, joints = plant.exact.joint_pos.shape
         self._ticks, self._run_up = 0, min(round(RUN_UP / plant.period), ticks // 2)
-        self._line_use = np.zeros(fleet.plant.batch.nsim)
+        self._line_use = np.zeros(rollout.plant.batch.nsim)
         self._velocity, self._torque = np.zeros((count, 6)), np.zeros((count, joints))
         self._energy, self._power = np.zeros((2, count))
         self._degrees = plant.exact.joint_temperature.copy()
-        self._clamps = fleet.limits.clamps.copy()
+        self._clamps = rollout.limits.clamps.copy()
         self._drawn = plant.draw.random_values()
-        self._tip = None if end_effector is None else body_id(fleet.robot, end_effector)
+        self._tip = None if end_effector is None else body_id(rollout.robot, end_effector)
         self._probe = None if end_effector is None else mujoco.MjData(plant.model)
 
     def take(self) -> None:
-        plant = self._fleet.plant
+        plant = self._rollout.plant
         if self._ticks == self._run_up:
             self._velocity[...] = 0.0
         self._ticks += 1
@@ -53,20 +53,20 @@ class Meters:
 
     def episode(self, at: int, index: int, command: Floats) -> Episode:
         """Simulation `at`, up to now."""
-        fleet, ticks = self._fleet, self._ticks
-        ending, kind = fleet.endings.get(at), fleet.policies[at].contract.command.kind
+        rollout, ticks = self._rollout, self._ticks
+        ending, kind = rollout.endings.get(at), rollout.policies[at].contract.command.kind
         counted = ticks - self._run_up if ticks > self._run_up else ticks
         twist = np.nan_to_num(self._velocity[at, _TWIST] / counted)
-        steered = kind == "twist" and fleet.robot.floating
-        torque, limit = np.nan_to_num(self._torque[at]), fleet.robot.max_torque
+        steered = kind == "twist" and rollout.robot.floating
+        torque, limit = np.nan_to_num(self._torque[at]), rollout.robot.max_torque
         used = max((torque / limit).max(), self._line_use[at])
-        clamps = (fleet.limits.clamps[:, at] - self._clamps[:, at]).max(axis=1) / ticks
+        clamps = (rollout.limits.clamps[:, at] - self._clamps[:, at]).max(axis=1) / ticks
         return Episode(
             index=index,
             fell=ending is not None,
             cause=ending.cause if ending else None,
             detail=ending.detail if ending else None,
-            duration=round(ticks * fleet.plant.period, 9),
+            duration=round(ticks * rollout.plant.period, 9),
             command=command.tolist(),
             mean_velocity=twist.tolist(),
             velocity_error=_finite(math.dist(twist[:2], command[:2])) if steered else None,
@@ -78,13 +78,13 @@ class Meters:
             mean_power=float(np.nan_to_num(self._energy[at] / ticks)),
             peak_power=float(np.nan_to_num(self._power[at])),
             peak_temperature=(
-                _finite(self._degrees[at].max()) if fleet.plant.motors.heated else None
+                _finite(self._degrees[at].max()) if rollout.plant.motors.heated else None
             ),
             parameters={label: values[at].tolist() for label, values in self._drawn.items()},
         )
 
     def _miss(self, at: int, goal: Floats) -> float | None:
-        plant, data, root = self._fleet.plant, self._probe, self._fleet.robot.root_body
+        plant, data, root = self._rollout.plant, self._probe, self._rollout.robot.root_body
         if data is None:
             return None
         data.qpos[:] = plant.batch.qpos[at]

@@ -10,21 +10,21 @@ from typing import TypeVar
 
 from simreal_deploy.common.share import user_path
 from simreal_deploy.recording.provenance import BUNDLE_FOLDER, ROBOT_FOLDER, keep_bundle, keep_robot
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 
 Loaded = TypeVar("Loaded")
 _own = threading.local()  # a worker runs jobs in threads, and what is loaded serves one at a time
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PackedFiles:
     files: dict[str, bytes]
     """By relative path."""
     plugins: tuple[str, ...]
     digest: str
 
     @classmethod
-    def of(cls, subject: Subject) -> "Parcel":
+    def of(cls, subject: PolicyUnderTest) -> "PackedFiles":
         def write(folder: Path) -> None:
             keep_bundle(subject.policy.bundle, folder / BUNDLE_FOLDER)
             keep_robot(subject.robot, folder)
@@ -38,7 +38,7 @@ class Parcel:
     @classmethod
     def pack(
         cls, write: Callable[[Path], None], plugins: dict[str, bytes] | None = None
-    ) -> "Parcel":
+    ) -> "PackedFiles":
         """Of what `write` puts into an empty folder."""
         with tempfile.TemporaryDirectory(prefix="simreal-") as name:
             folder = Path(name)

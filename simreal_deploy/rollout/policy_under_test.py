@@ -21,7 +21,7 @@ class Sources(NamedTuple):
     plugins: tuple[str | Path, ...] = ()
 
 
-class Fit(NamedTuple):
+class Compatibility(NamedTuple):
     notes: list[str]
     """What has to be assumed."""
     heated: bool
@@ -37,7 +37,7 @@ def _draws_at_random(network: Network) -> bool:
     return network.action.tobytes() != first
 
 
-class Subject:
+class PolicyUnderTest:
     def __init__(self, sources: Sources) -> None:
         self.sources, self.robot = sources, Robot.load(sources.robot)
         self.policy = Policy.load(sources.bundle, self.robot, plugins=sources.plugins)
@@ -50,7 +50,7 @@ class Subject:
             self._policies.append(self.policy.sibling())
         return self._policies[:count]
 
-    def fit(self, world: World) -> Fit:
+    def fit(self, world: World) -> Compatibility:
         """Refuse what cannot be simulated in this world."""
         driver = MujocoDriver(self.robot, {}, world)
         with located(self.policy.bundle.path):
@@ -66,4 +66,4 @@ class Subject:
             )
         if any(map(_draws_at_random, self.policy.networks)):
             notes.append("the network draws at random, so no seed makes the episodes repeat")
-        return Fit(notes, driver.plant.motors.heated, driver.period)
+        return Compatibility(notes, driver.plant.motors.heated, driver.period)

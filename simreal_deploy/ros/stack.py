@@ -14,9 +14,9 @@ from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.link import CHILD_ENVIRONMENT
 from simreal_deploy.common.real_time import RealTime
 from simreal_deploy.common.share import split_paths, user_path
-from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.registry import require_signals, require_simulator
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.command_sequence import CommandSequence
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.steering import Steering
@@ -24,7 +24,7 @@ from simreal_deploy.recording.folder import require_free
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.config.claim import claim
 from simreal_deploy.ros.config.network import LAN_VARIABLE, check_names
-from simreal_deploy.ros.config.policies import Entry, check_roster
+from simreal_deploy.ros.config.policies import NamedPolicy, check_roster
 from simreal_deploy.ros.config.twin_options import TwinOptions
 from simreal_deploy.ros.view import DEFAULT_PORT, check_view
 from simreal_deploy.safety.limits import first_run_share
@@ -46,7 +46,7 @@ class Process(NamedTuple):
     """The run goes on even if it refuses its input."""
 
 
-class Plan(NamedTuple):
+class LaunchPlan(NamedTuple):
     processes: list[Process]
     """robot_node first: the run ends with it."""
     assumptions: list[str]
@@ -91,7 +91,7 @@ class Stack:
     cpus: str = ""
     inline_policy: bool = False
 
-    def plan(self) -> Plan:
+    def plan(self) -> LaunchPlan:
         """Check all that can be checked before a process starts, then list the processes."""
         self._check_ros()
         check_choice(self.gamepad)
@@ -107,25 +107,25 @@ class Stack:
         robot = Robot.load(self.robot, self.model)
         plugins = split_paths(self.plugins)
         others = split_paths(self.also) if isinstance(self.also, str) else self.also
-        entries = [Entry.parse(text) for text in (self.policy, *others)]
+        entries = [NamedPolicy.parse(text) for text in (self.policy, *others)]
         policies = [
             Policy.load(entry.bundle, robot, provider=self.provider, plugins=plugins)
             for entry in entries
         ]
-        rig = Rig(self.hookup, robot)
+        interface = RobotInterface(self.config, robot)
         require_simulator(
-            rig.driver, start=self.start, lockstep=self.lockstep, emulated=self.emulate
+            interface.driver, start=self.start, lockstep=self.lockstep, emulated=self.emulate
         )
         needs_hanging = robot.floating and policies[0].contract.guard.hanging
-        if needs_hanging and rig.real and not self.hanging:
+        if needs_hanging and interface.real and not self.hanging:
             raise InputError(HANG_IT, field="hanging")
-        assumptions = robot.assumptions() + rig.assumptions
+        assumptions = robot.assumptions() + interface.assumptions
         assumptions += check_roster(entries, policies, self.then)
         for entry, policy in zip(entries, policies, strict=True):
             assumptions += [
-                f"{entry.name}: " * bool(self.also) + text for text in _fit(policy, rig)
+                f"{entry.name}: " * bool(self.also) + text for text in _fit(policy, interface)
             ]
-        assumptions += self.twins.check(robot, policies, rig.signals)
+        assumptions += self.twins.check(robot, policies, interface.signals)
         steering = Steering(policies[0], self.command, first_run_share(self.first_run))
         held = ",".join(f"{value:g}" for value in steering.command(0.0))
         if steering.clamps:
@@ -137,11 +137,11 @@ class Stack:
                 f"a first run, with {self.first_run:.0%} of each torque limit and velocity command"
             )
             assumptions.append(text)
-        return Plan(self._processes(entries, lan=self.lan or rig.real), assumptions)
+        return LaunchPlan(self._processes(entries, lan=self.lan or interface.real), assumptions)
 
     @property
-    def hookup(self) -> Hookup:
-        return Hookup(*(getattr(self, name) for name in Hookup._fields))
+    def config(self) -> DriverConfig:
+        return DriverConfig(*(getattr(self, name) for name in DriverConfig._fields))
 
     @property
     def real_time(self) -> RealTime:
@@ -171,7 +171,7 @@ class Stack:
         for node in ("robot_node", "policy_node", *["twin_node"] * self.twin):
             claim(node, self.namespace).close()
 
-    def _processes(self, entries: list[Entry], *, lan: bool) -> list[Process]:
+    def _processes(self, entries: list[NamedPolicy], *, lan: bool) -> list[Process]:
         common = {
             "policy": self.policy,
             "robot": self.robot,
@@ -188,7 +188,7 @@ class Stack:
             **self.real_time._asdict(),
         }
         robot = {
-            **self.hookup._asdict(),
+            **self.config._asdict(),
             **self.real_time._asdict(),
             "start": self.start,
             "duration": self.duration,
@@ -233,11 +233,15 @@ class Stack:
         return processes
 
 
-def _fit(policy: Policy, rig: Rig) -> list[str]:
+def _fit(policy: Policy, interface: RobotInterface) -> list[str]:
     """Refuse a policy that does not fit. Gives the warnings."""
     with located(policy.bundle.path):
-        require_signals(rig.driver, Profile.of(policy, simulated=bool(rig.simulator)), rig.signals)
-    findings = list(hazards(policy, rig.driver))
+        require_signals(
+            interface.driver,
+            Profile.of(policy, simulated=bool(interface.simulator)),
+            interface.signals,
+        )
+    findings = list(hazards(policy, interface.driver))
     for finding in findings:
         if finding.level == "failure":
             raise InputError(finding.text, file=policy.bundle.path)

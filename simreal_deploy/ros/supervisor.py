@@ -13,7 +13,7 @@ from simreal_deploy.common.signals import ENDING_SIGNALS, Ending
 from simreal_deploy.ros.console.output import Output
 from simreal_deploy.ros.stack import Process
 
-PATIENCE = 10.0  # s for a node to end by itself
+SHUTDOWN_TIMEOUT = 10.0  # s for a node to end by itself
 _PR_SET_PDEATHSIG = 1
 
 
@@ -77,7 +77,7 @@ def _end(children: Sequence["subprocess.Popen[bytes]"], attend: Callable[[], Non
         child.send_signal(signal.SIGTERM)
         child.send_signal(signal.SIGCONT)
     for child in children:
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + SHUTDOWN_TIMEOUT
         while child.poll() is None and time.monotonic() < deadline:
             attend()
         child.kill()

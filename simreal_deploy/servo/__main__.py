@@ -12,7 +12,7 @@ from simreal_deploy.common.real_time import defer_garbage
 from simreal_deploy.common.signals import ENDING_SIGNALS, Ending
 from simreal_deploy.drivers.preflight import preflight
 from simreal_deploy.drivers.registry import require_simulator
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.servo.messages import Ended, Hello, Note, Setup
 from simreal_deploy.servo.servo import Servo
 from simreal_deploy.servo.takeover.standby import Standby
@@ -29,37 +29,39 @@ def serve(link: Link) -> Ended:
     setup = link.receive(10.0)
     if not isinstance(setup, Setup):
         raise InputError("this process is started by robot_node")
-    rig, standby = Rig(setup.hookup), None
-    emulated = setup.hookup.emulate
-    require_simulator(rig.driver, start=setup.autostart, lockstep=setup.lockstep, emulated=emulated)
+    interface, standby = RobotInterface(setup.config), None
+    emulated = setup.config.emulate
+    require_simulator(
+        interface.driver, start=setup.autostart, lockstep=setup.lockstep, emulated=emulated
+    )
     with contextlib.ExitStack() as stack:
-        stack.callback(rig.close)
-        rig.open()
-        if not (rig.simulator or rig.driver.times_out):
-            standby = Standby(rig)
+        stack.callback(interface.close)
+        interface.open()
+        if not (interface.simulator or interface.driver.times_out):
+            standby = Standby(interface)
             stack.callback(standby.dismiss)
             standby.wait_until_ready()
-        if not rig.simulator:
-            _pass_preflight(rig, link)
+        if not interface.simulator:
+            _pass_preflight(interface, link)
         defer_garbage()
-        if rig.emulation:
-            setup.real_time.for_helper(rig.emulation.process.pid)
+        if interface.emulation:
+            setup.real_time.for_helper(interface.emulation.process.pid)
         if standby:
             setup.real_time.for_helper(standby.process.pid)
         for note in setup.real_time.for_servo():
             link.send(Note(note))
         if link.hung_up:  # robot_node has gone in the meantime
             raise SystemExit
-        rig.driver.engage()
-        servo = Servo(setup, rig, link, Ending.on_signals(), standby)
-        if not rig.simulator:
-            servo.guard.presume(rig.joint_pos)
-        link.send(_hello(rig))
+        interface.driver.engage()
+        servo = Servo(setup, interface, link, Ending.on_signals(), standby)
+        if not interface.simulator:
+            servo.guard.presume(interface.joint_pos)
+        link.send(_hello(interface))
         return servo.run()
 
 
-def _pass_preflight(rig: Rig, link: Link) -> None:
-    findings = preflight(rig)
+def _pass_preflight(interface: RobotInterface, link: Link) -> None:
+    findings = preflight(interface)
     for finding in findings:
         if finding.level == "warning":
             link.send(Note(f"preflight, {finding.kind}: {finding.text}"))
@@ -67,16 +69,16 @@ def _pass_preflight(rig: Rig, link: Link) -> None:
         raise DriverError("\n  ".join(["the preflight failed, so no torque was put on", *failures]))
 
 
-def _hello(rig: Rig) -> Hello:
-    robot = rig.robot
+def _hello(interface: RobotInterface) -> Hello:
+    robot = interface.robot
     return Hello(
         joint_names=robot.joint_names,
-        signals=sorted(rig.signals),
-        period=rig.driver.period,
-        simulated=bool(rig.simulator),
+        signals=sorted(interface.signals),
+        period=interface.driver.period,
+        simulated=bool(interface.simulator),
         base_frame=robot.source.model.body(robot.root_body).name or "base_link",
-        emulated=bool(rig.emulation),
-        reads=rig.topics,
+        emulated=bool(interface.emulation),
+        reads=interface.topics,
     )
 
 

@@ -9,7 +9,7 @@ from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.safety.limits import KINDS
 from simreal_deploy.safety.monitors import NEARLY_HOT
 from simreal_deploy.servo.heat_report import HeatReport
-from simreal_deploy.servo.messages import ERROR, OK, WARN, Note, Report, Status
+from simreal_deploy.servo.messages import ERROR, OK, WARN, Note, Report, ServoStatus
 
 if TYPE_CHECKING:
     from simreal_deploy.servo.servo import Servo
@@ -60,15 +60,15 @@ class Health:
             "torque_margin_joint": robot.joint_names[worst],
         }
 
-    def status(self) -> Status:
+    def status(self) -> ServoStatus:
         reports = [self._guard(), self._timing()]
-        if "joint_temperature" in self._servo.rig.signals:
+        if "joint_temperature" in self._servo.interface.signals:
             reports.append(self._temperatures())
         if heat := self._heat.report(self._servo.pacer.now):
             reports.append(heat)
         if telemetry := self._servo.driver.telemetry():
             reports.append(_hardware(telemetry))
-        return Status(reports)
+        return ServoStatus(reports)
 
     def _guard(self) -> Report:
         guard = self._servo.guard

@@ -7,7 +7,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.real_time import RealTime
 from simreal_deploy.common.stamps import NANOSECONDS
-from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.safety.modes import Fault, Mode
 
 SERVICES = ("stand", "start", "stop", "estop", "reset")
@@ -18,7 +18,7 @@ SWITCH = "switch/"
 class Setup(NamedTuple):
     """The first message to the servo process."""
 
-    hookup: Hookup
+    config: DriverConfig
     autostart: bool = False
     duration: float | None = None
     """s of running policy."""
@@ -33,10 +33,10 @@ class Request(NamedTuple):
     service: str
     """Or "next" or "previous", for a switch."""
     button: str = ""
-    """The device whose button asks. It gets no `Reply`; a refusal comes as a `Note`."""
+    """The device whose button asks. It gets no `ServiceReply`; a refusal comes as a `Note`."""
 
 
-class Introduction(NamedTuple):
+class PolicyProfile(NamedTuple):
     profile: str
     """JSON."""
 
@@ -46,7 +46,7 @@ class Alive(NamedTuple):
     """A policy's."""
 
 
-class Answer(NamedTuple):
+class PolicyCommand(NamedTuple):
     stamp: int
     """ns: that of the state which it answers."""
     command: bytes
@@ -70,7 +70,7 @@ class Hello(NamedTuple):
     """ROS topics, which robot_node must leave to others."""
 
 
-class Frame(NamedTuple):
+class ServoFrame(NamedTuple):
     """One servo tick."""
 
     stamp: int
@@ -80,7 +80,7 @@ class Frame(NamedTuple):
     """It was also a policy tick."""
 
 
-class Ask(NamedTuple):
+class PolicyRequest(NamedTuple):
     """A state for the policy to answer."""
 
     stamp: int
@@ -115,7 +115,7 @@ class Sticks(NamedTuple):
     """Of the robot's own remote; None when it is lost."""
 
 
-class Reply(NamedTuple):
+class ServiceReply(NamedTuple):
     number: int
     success: bool
     text: str
@@ -133,7 +133,7 @@ class Report(NamedTuple):
     values: dict[str, str]
 
 
-class Status(NamedTuple):
+class ServoStatus(NamedTuple):
     reports: list[Report]
 
 

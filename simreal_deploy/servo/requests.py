@@ -7,7 +7,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, InputError, one_line
 from simreal_deploy.common.schema import parse
 from simreal_deploy.drivers.registry import require_signals
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.guard import Guard
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
@@ -18,8 +18,15 @@ from simreal_deploy.servo.roster import Roster
 
 
 class Requests:
-    def __init__(self, guard: Guard, rig: Rig, exchange: Exchange, state: RobotState) -> None:
-        self._guard, self._rig, self._exchange, self._state = guard, rig, exchange, state
+    def __init__(
+        self, guard: Guard, interface: RobotInterface, exchange: Exchange, state: RobotState
+    ) -> None:
+        self._guard, self._interface, self._exchange, self._state = (
+            guard,
+            interface,
+            exchange,
+            state,
+        )
         self.roster = Roster()
         self._unfit = ""
         self.measure: Callable[[], dict[str, Floats]] = dict
@@ -41,7 +48,7 @@ class Requests:
                 raise InputError("policy/profile is not JSON; see docs/nodes.md") from None
             standby = profile.standby
             if not any(each and each.same_policy(profile) for each in (first, guard.profile)):
-                require_signals(self._rig.driver, profile, self._rig.signals)
+                require_signals(self._interface.driver, profile, self._interface.signals)
             profile.stand_command(guard.robot.joint_names)
         except InputError as error:
             if standby:
@@ -76,8 +83,8 @@ class Requests:
         else:
             guard.start()
             self._begin(running=True)
-            if self._rig.stage:
-                self._rig.stage.release()
+            if self._interface.stage:
+                self._interface.stage.release()
 
     def hand_back(self, now: float) -> None:
         """If the motion in control has ended. A Refusal leaves it in control."""
@@ -95,15 +102,15 @@ class Requests:
         self._begin(running=True)
 
     def _equip(self, profile: Profile) -> None:
-        simulator = self._rig.simulator
+        simulator = self._interface.simulator
         self.measure = simulator.sensors(profile.sensors) if simulator and profile.sensors else dict
 
     def _reset(self, now: float) -> None:
-        if self._guard.mode is Mode.FAULT and not self._rig.simulator:
+        if self._guard.mode is Mode.FAULT and not self._interface.simulator:
             self._guard.require_cool()  # or a refused reset would restart a hot motor
             try:
-                self._rig.driver.recover()
-                if self._rig.read(self._state, now):
+                self._interface.driver.recover()
+                if self._interface.read(self._state, now):
                     self._state.time = now
             except (DriverError, OSError) as error:
                 raise Refusal(f"still {Fault(Cause.DRIVER, one_line(error))}") from None
@@ -111,7 +118,7 @@ class Requests:
         self._guard.reset()
 
     def _stand(self, now: float) -> None:
-        guard, stage, simulator = self._guard, self._rig.stage, self._rig.simulator
+        guard, stage, simulator = self._guard, self._interface.stage, self._interface.simulator
         if guard.mode is Mode.STAND:
             return
         if guard.mode is Mode.PASSIVE and self._unfit:
@@ -121,7 +128,7 @@ class Requests:
             if stage:  # a person would pick a real one up
                 stage.lift(first.stand_command(guard.robot.joint_names).target_pos, first.hanging)
             if simulator:
-                self._rig.read(self._state, now)
+                self._interface.read(self._state, now)
             self._equip(first)
             guard.sense(now, self._state)  # this policy may allow another tilt
         guard.stand()

@@ -10,7 +10,7 @@ from simreal_deploy.common.errors import DriverError, Exit, one_line
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.real_time import collect_garbage
 from simreal_deploy.common.signals import Ending
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.guard import Guard
@@ -24,39 +24,41 @@ from simreal_deploy.servo.requests import Requests
 from simreal_deploy.servo.takeover.standby import BEAT_PERIOD, Standby, servo_timeout
 
 NODE_TIMEOUT = 0.1  # s without a word from robot_node, through which estop has to come
-LINK_PATIENCE = 3.0  # s before we say that the robot has sent nothing
-START_PATIENCE = 5.0  # s after the ramp before we say why an automatic start has not happened
+LINK_TIMEOUT = 3.0  # s before we say that the robot has sent nothing
+START_TIMEOUT = 5.0  # s after the ramp before we say why an automatic start has not happened
 GIVE_UP = 30.0  # s after which a timed run that has not started ends
-LOCKSTEP_PATIENCE = 5.0  # s of wall time that lockstep waits for an answer
+LOCKSTEP_TIMEOUT = 5.0  # s of wall time that lockstep waits for an answer
 ASK_AGAIN = 0.25  # s of wall time after which lockstep repeats its question
 FAULT_LINGER = 0.3  # s of a fault that are still recorded, when it ends the run
 WRITE_TIME = 0.0003  # s before a tick, from which an answer waits for it
-FAREWELLS = 5  # times that the last command is sent, since a packet may be lost
+SHUTDOWN_REPEATS = 5  # times that the last command is sent, since a packet may be lost
 
 
 class Servo:
     def __init__(
         self,
         setup: messages.Setup,
-        rig: Rig,
+        interface: RobotInterface,
         link: Link,
         ending: Ending,
         standby: Standby | None = None,
     ) -> None:
-        self.setup, self.rig, self.link = setup, rig, link
-        self.driver = driver = rig.driver
+        self.setup, self.interface, self.link = setup, interface, link
+        self.driver = driver = interface.driver
         self._standby, self._beaten = standby, -math.inf
         self._ticked, self._stall = 0.0, servo_timeout(driver)
         self.guard = Guard(
             driver.robot, driver.period, position_only=driver.position_only, share=setup.share
         )
-        self.guard.monitors.watch_imu &= "base_quat" in rig.signals
-        self.guard.wind_down.forecast.torque_is_measured = "joint_torque" in rig.signals
+        self.guard.monitors.watch_imu &= "base_quat" in interface.signals
+        self.guard.wind_down.forecast.torque_is_measured = "joint_torque" in interface.signals
         self.state = RobotState.zeros(driver.robot)
         self.state.time = -math.inf
-        self.pacer = Pacer(driver.period, simulated=bool(rig.simulator), lockstep=setup.lockstep)
+        self.pacer = Pacer(
+            driver.period, simulated=bool(interface.simulator), lockstep=setup.lockstep
+        )
         self.exchange = Exchange(driver.period)
-        self._requests = Requests(self.guard, rig, self.exchange, self.state)
+        self._requests = Requests(self.guard, interface, self.exchange, self.state)
         self._health = Health(self)
         self._remote = RemoteControl(link, self._serve)
         self._announced: Mode | None = None
@@ -81,9 +83,9 @@ class Servo:
             raise
         finally:
             parting = guard.parting_command()
-            for _ in range(FAREWELLS):
+            for _ in range(SHUTDOWN_REPEATS):
                 with contextlib.suppress(Exception):
-                    self.rig.write(parting)
+                    self.interface.write(parting)
                 with contextlib.suppress(DriverError):
                     self._beat(math.inf)
                 time.sleep(self.driver.period)
@@ -113,20 +115,20 @@ class Servo:
         command = guard.step()
         self._health.note_torque(command)
         if guard.mode is Mode.RUN:
-            self._run_time += self.driver.period if self.rig.simulator else gap
+            self._run_time += self.driver.period if self.interface.simulator else gap
         # A simulator's truth moves on in `write`, but the frame is of the state just read.
-        parts, stage = [self.state.data, command.data.ravel()], self.rig.stage
+        parts, stage = [self.state.data, command.data.ravel()], self.interface.stage
         values = np.concatenate([*parts, stage.truth] if stage else parts)
         self._write(command)
         if not math.isinf(self.state.time):
             self.link.send(
-                messages.Frame(self.pacer.stamp, values.tobytes(), asked), droppable=True
+                messages.ServoFrame(self.pacer.stamp, values.tobytes(), asked), droppable=True
             )
 
     def _write(self, command: MotorCommand, *, between_ticks: bool = False) -> None:
         try:
             try:
-                self.rig.write(command)
+                self.interface.write(command)
                 self.exchange.written(between_ticks=between_ticks)
             finally:
                 self._beat(self.pacer.now)
@@ -149,15 +151,17 @@ class Servo:
     def _beat(self, now: float) -> None:
         if self._standby and now >= self._beaten + BEAT_PERIOD:
             self._beaten = now
-            self._standby.beat(self.rig.for_motors(self.guard.parting_command()).data.tobytes())
+            self._standby.beat(
+                self.interface.for_motors(self.guard.parting_command()).data.tobytes()
+            )
 
     def _read(self, now: float) -> None:
         try:
-            if self.rig.read(self.state, now):
+            if self.interface.read(self.state, now):
                 self.state.time = now
         except (DriverError, OSError) as error:
             self.guard.trip(Fault(Cause.DRIVER, one_line(error)))
-        if math.isinf(self.state.time) and now > LINK_PATIENCE:
+        if math.isinf(self.state.time) and now > LINK_TIMEOUT:
             self._note("the driver has had no state from the robot; check its link")
 
     def _listen(self, timeout: float = 0.0) -> None:
@@ -166,7 +170,7 @@ class Servo:
             self.link.send(self._health.status(), droppable=True)
         while (message := self.link.receive(timeout)) is not None:
             timeout, self._heard = 0.0, self.pacer.now
-            if isinstance(message, messages.Answer):
+            if isinstance(message, messages.PolicyCommand):
                 if self.guard.mode.active and self.exchange.accept(message.stamp, self.pacer.now):
                     self.guard.submit(MotorCommand(np.frombuffer(message.command).reshape(5, -1)))
             elif isinstance(message, messages.Heartbeat):
@@ -175,7 +179,7 @@ class Servo:
                 self._requests.roster.hear(message.token)
             elif isinstance(message, messages.Request):
                 self._serve(message)
-            elif isinstance(message, messages.Introduction):
+            elif isinstance(message, messages.PolicyProfile):
                 try:
                     self._requests.introduce(message.profile)
                 except Refusal as refusal:
@@ -189,13 +193,15 @@ class Servo:
             if request.button:
                 self.link.send(messages.Note(f"refused the {request.button}'s {text}"))
             else:
-                self.link.send(messages.Reply(request.number, False, str(refusal)))
+                self.link.send(messages.ServiceReply(request.number, False, str(refusal)))
             return
         self._autostart = False  # the operator has taken over
         self._health.refusal = ""
         self._announce()
         if not request.button:
-            self.link.send(messages.Reply(request.number, True, f"in {self.guard.mode.value}"))
+            self.link.send(
+                messages.ServiceReply(request.number, True, f"in {self.guard.mode.value}")
+            )
 
     def _supervise(self, now: float) -> None:
         """Do what is due without being asked: start, stop, or fault on robot_node's silence."""
@@ -234,7 +240,7 @@ class Servo:
             elif self._autostart and self._may_stand():
                 self._requests.carry_out("stand", now)
         except Refusal as refusal:
-            if guard.ramp is None or now > guard.ramp.end + START_PATIENCE:
+            if guard.ramp is None or now > guard.ramp.end + START_TIMEOUT:
                 self._note(f"cannot start yet: {refusal}")
         if self._autostart and self._overdue():
             guard.trip(Fault(Cause.POLICY_SILENT, f"not started within {GIVE_UP:g} s"))
@@ -253,21 +259,21 @@ class Servo:
         token, inputs = guard.profile.token, guard.profile.inputs
         state.inputs.update(self._requests.measure())
         values = np.concatenate([state.data, *(state.inputs[name] for name in inputs)]).tobytes()
-        ask = messages.Ask(
+        ask = messages.PolicyRequest(
             self.pacer.stamp, token, self.exchange.episode, values, inputs, guard.pace
         )
         self.link.send(ask, droppable=True)
         if self.setup.lockstep:
             self._await_answer(ask)
 
-    def _await_answer(self, ask: messages.Ask) -> None:
+    def _await_answer(self, ask: messages.PolicyRequest) -> None:
         began = asked = time.monotonic()
         while self.exchange.unanswered is not None and self.guard.mode.active:
             lacking = self.guard.profile and self.guard.profile.waiting_for
             if self.ending or self.link.closed or (lacking and self.guard.mode is Mode.RUN):
                 return
-            if time.monotonic() - began > LOCKSTEP_PATIENCE:
-                self.guard.trip(Fault(Cause.POLICY_SILENT, f"no answer in {LOCKSTEP_PATIENCE:g} s"))
+            if time.monotonic() - began > LOCKSTEP_TIMEOUT:
+                self.guard.trip(Fault(Cause.POLICY_SILENT, f"no answer in {LOCKSTEP_TIMEOUT:g} s"))
             elif time.monotonic() - asked > ASK_AGAIN:
                 asked = time.monotonic()
                 self.link.send(ask, droppable=True)

@@ -29,6 +29,6 @@ def centred(world: World) -> World:
     return world.with_entries(map(_at_centre, world.entries()))
 
 
-def steady(world: World) -> World:
+def deterministic(world: World) -> World:
     """Centred, and with nothing left to chance."""
     return world.with_entries(_at_centre(each) for each in world.entries() if not by_chance(each))

@@ -14,7 +14,7 @@ ACTUATOR = NetKind("actuator_net", "history")
 CHANNELS = 3  # the PD law's torque, the part of it that is the damper's, and the joint's speed
 
 
-class Layout(JointLayout):
+class NetInputLayout(JointLayout):
     spacing: float = Field(ge=1e-5, le=1.0)
     """s between the samples of the history."""
     depth: int = Field(ge=1, le=64)
@@ -24,7 +24,7 @@ class Layout(JointLayout):
     kd: list[NotNegative]
 
     @model_validator(mode="after")
-    def _one_each(self) -> "Layout":
+    def _one_each(self) -> "NetInputLayout":
         if repeated(self.joints) or not len(self.joints) == len(self.kp) == len(self.kd):
             raise ValueError(f"needs each joint once, with a kp and a kd; {ACTUATOR.remedy}")
         return self
@@ -40,11 +40,11 @@ class Layout(JointLayout):
         return self.spacing * np.arange(self.depth, dtype=float)
 
 
-class ActuatorNet(JointNet[Layout]):
+class ActuatorNet(JointNet[NetInputLayout]):
     """The torque that each motor gives, from what it was asked for lately and how it moved."""
 
     def __init__(self, data: bytes, path: Path) -> None:
-        super().__init__(data, path, ACTUATOR, Layout)
+        super().__init__(data, path, ACTUATOR, NetInputLayout)
 
 
 class NetFile(JointNetFile):

@@ -8,7 +8,7 @@ import numpy as np
 
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sysid.core import direct
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.hanging import hangs
 from simreal_deploy.sysid.core.method import Fit, Problem, load_method
 from simreal_deploy.sysid.core.parameters import Space, key_of, select
@@ -17,7 +17,7 @@ from simreal_deploy.sysid.core.uncertainty import Uncertainty
 IN_THE_AIR, ON_THE_GROUND, DIRECT = "least-squares", "spi", "reading the logs"
 
 
-def identify(problem: Problem, work: Workbench, method: str = "") -> tuple[str, Fit]:
+def identify(problem: Problem, work: FitContext, method: str = "") -> tuple[str, Fit]:
     """The method that was used, and its fit."""
     if problem.given_robot:
         Draw(problem.base, problem.robot, 1)  # a refusal from here names the world's file
@@ -32,7 +32,7 @@ def identify(problem: Problem, work: Workbench, method: str = "") -> tuple[str, 
     return method, _joined(fit, known)
 
 
-def _replayed(problem: Problem, work: Workbench, method: str) -> tuple[str, Fit]:
+def _replayed(problem: Problem, work: FitContext, method: str) -> tuple[str, Fit]:
     if method in ("", IN_THE_AIR):
         in_the_air, why = hangs(problem.robot, problem.runs, problem.base)
         if not method:

@@ -9,7 +9,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sim.deterministic import steady
+from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.plant import BLEW_UP, Plant
 from simreal_deploy.sim.world import World
@@ -55,7 +55,7 @@ def predict_log(
     if robot.floating:
         drifting = "; it starts upright and at rest, and with no policy it may soon fall"
         notes.append(why + drifting * (not in_the_air))
-    if steady(world).content() != world.content():
+    if deterministic(world).content() != world.content():
         notes.append("each distribution is at its centre, with no noise, jitter, loss or pushes")
     if len(runs) > 1:
         notes.append(f"the log has {len(runs)} unbroken runs, each replayed from its first state")

@@ -14,7 +14,7 @@ AUTO, OFF = "auto", "off"
 STOP_INDEX = 1  # B or circle, in every layout here
 
 
-class Layout(NamedTuple):
+class PadLayout(NamedTuple):
     description: str
     sticks: tuple[int, int, int, int]
     """The axes of left x, left y, right x and right y."""
@@ -40,28 +40,28 @@ class Layout(NamedTuple):
 
 _FACE = {"a": 0, "b": STOP_INDEX, "x": 2, "y": 3}
 LAYOUTS = {
-    "game_controller": Layout(
+    "game_controller": PadLayout(
         "any pad on game_controller_node",
         sticks=(0, 1, 2, 3),
         buttons=_FACE | {"l1": 9, "up": 11, "down": 12, "left": 13, "right": 14},
         hat=None,
         shape=(6, 21),
     ),
-    "xbox": Layout(
+    "xbox": PadLayout(
         "an Xbox pad on joy_node, by cable",
         sticks=(0, 1, 3, 4),
         buttons=_FACE | {"l1": 4},
         hat=6,
         shape=(8, 11),
     ),
-    "xbox_bluetooth": Layout(
+    "xbox_bluetooth": PadLayout(
         "an Xbox pad on joy_node, by Bluetooth",
         sticks=(0, 1, 2, 3),
         buttons=_FACE | {"x": 3, "y": 4, "l1": 6},
         hat=6,
         shape=None,
     ),
-    "playstation": Layout(
+    "playstation": PadLayout(
         "a PS4 or PS5 pad on joy_node",
         sticks=(0, 1, 3, 4),
         buttons=_FACE | {"x": 3, "y": 2, "l1": 4},

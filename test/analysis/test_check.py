@@ -11,7 +11,7 @@ from simreal_deploy import InputError, Policy, RobotState
 from simreal_deploy.analysis.check import check
 from simreal_deploy.analysis.mistakes.diagnosis import diagnose
 from simreal_deploy.analysis.timing import timing
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.traces.trace import Trace
 from simreal_deploy.traces.writer import TraceWriter
 
@@ -24,7 +24,7 @@ def joints(**elbow):
 
 def failures(robot, folder, duration=1, **contract):
     policy = Policy.load(write_bundle(folder, robot, **contract), robot)
-    found = check(policy, Rig.of(robot), None, "", duration)
+    found = check(policy, RobotInterface.of(robot), None, "", duration)
     return {each.kind: each.text for each in found if each.level == "failure"}
 
 
@@ -143,5 +143,5 @@ def test_a_motion_is_checked_to_its_end(arm, tmp_path, angle, duration, kinds):
         tmp_path / "b/m.npz", joint_pos=np.full((50, 2), angle), fps=50, joint_names=arm.joint_names
     )
     policy = Policy.load(write_bundle(tmp_path / "b", arm, motion={"file": "m.npz"}), arm)
-    found = check(policy, Rig.of(arm), None, "", duration)
+    found = check(policy, RobotInterface.of(arm), None, "", duration)
     assert [each.kind for each in found if each.level != "ok" and "motion" in each.text] == kinds

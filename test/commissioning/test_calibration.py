@@ -12,39 +12,39 @@ TRUTH = {"shoulder": Calibration(zero=0.3), "elbow": Calibration(zero=-1.2, dire
 
 
 @pytest.fixture
-def rig(monkeypatch, tmp_path):
+def interface(monkeypatch, tmp_path):
     """Its old calibration is wrong, and must play no part."""
     return dummy_rig(monkeypatch, tmp_path, calibration={"shoulder": {"zero": 2, "direction": -1}})
 
 
-def calibrator(rig, pose=(0.0, 0.0), hand=lambda meant: meant):
+def calibrator(interface, pose=(0.0, 0.0), hand=lambda meant: meant):
     told = []
 
     def ask(text, meant):
-        rig.driver.motors.joint_pos = np.array([0.3, -1.2]) + np.array([1, -1]) * hand(meant)
+        interface.driver.motors.joint_pos = np.array([0.3, -1.2]) + np.array([1, -1]) * hand(meant)
 
-    return Calibrator(rig, np.array(pose), ask, told.append), told
+    return Calibrator(interface, np.array(pose), ask, told.append), told
 
 
 @pytest.mark.parametrize("pose", [(0.0, 0.0), (2.0, -0.7)])
-def test_a_pose_and_a_push_give_zero_and_direction(rig, pose):
-    assert calibrator(rig, pose)[0].by_pose([0, 1]) == TRUTH
-    assert not rig.driver.written
+def test_a_pose_and_a_push_give_zero_and_direction(interface, pose):
+    assert calibrator(interface, pose)[0].by_pose([0, 1]) == TRUTH
+    assert not interface.driver.written
 
 
-def test_so_do_the_end_stops_even_if_they_are_a_little_wide(rig):
-    assert calibrator(rig, hand=lambda meant: 1.03 * meant)[0].by_stops([0, 1]) == TRUTH
+def test_so_do_the_end_stops_even_if_they_are_a_little_wide(interface):
+    assert calibrator(interface, hand=lambda meant: 1.03 * meant)[0].by_stops([0, 1]) == TRUTH
 
 
-def test_stops_that_do_not_fit_the_model_are_refused(rig):
+def test_stops_that_do_not_fit_the_model_are_refused(interface):
     with pytest.raises(
         DriverError, match=r"travels 2\.00 between its stops, but its range spans 4"
     ):
-        calibrator(rig, hand=lambda meant: meant / 2)[0].by_stops([0])
+        calibrator(interface, hand=lambda meant: meant / 2)[0].by_stops([0])
 
 
-def test_swapped_motors_are_named(rig):
-    guide, told = calibrator(rig, hand=lambda meant: meant[::-1])
+def test_swapped_motors_are_named(interface):
+    guide, told = calibrator(interface, hand=lambda meant: meant[::-1])
     with pytest.raises(DriverError, match="shoulder did not move as asked"):
         guide.by_pose([0])
     assert "The motor of elbow moved most" in told[0]

@@ -11,8 +11,8 @@ from support.needs import ROOT
 
 from simreal_deploy.common.schema import Section
 from simreal_deploy.drivers.can.settings import CanSettings
-from simreal_deploy.drivers.serial_bus.settings import BusSettings
-from simreal_deploy.drivers.unitree.settings import Settings as UnitreeSettings
+from simreal_deploy.drivers.serial_bus.settings import SerialBusSettings
+from simreal_deploy.drivers.unitree.settings import UnitreeSettings
 from simreal_deploy.policy.contract import Contract
 from simreal_deploy.policy.terms import TERMS
 from simreal_deploy.robot.robot_file import GuardSettings, RobotFile
@@ -66,7 +66,7 @@ def literals(path, *callees):
         ([World], "world"),
         ([EstimatorFile], "in_context"),
         ([UnitreeSettings], "hardware/unitree"),
-        ([BusSettings], "hardware/servos"),
+        ([SerialBusSettings], "hardware/servos"),
         ([CanSettings], "hardware/can"),
     ],
 )

@@ -51,8 +51,8 @@ def _is_limp(sight):
 
 
 class Bench:
-    def __init__(self, variant, robot, emulation, hookup):
-        self.variant, self.robot, self.emulation, self.hookup = variant, robot, emulation, hookup
+    def __init__(self, variant, robot, emulation, config):
+        self.variant, self.robot, self.emulation, self.config = variant, robot, emulation, config
         self.pose = emulation.look().joint_pos
         self.driver = make_driver(variant.driver, robot)
 
@@ -60,7 +60,7 @@ class Bench:
         return self.emulation.look()
 
     def connect(self):
-        return ServoProcess(self.hookup, self.robot, self.pose, KP, KD)
+        return ServoProcess(self.config, self.robot, self.pose, KP, KD)
 
     def drive(self, servo):
         """Have the policy pull the first joint aside. Gives where it has come to."""
@@ -103,8 +103,8 @@ def bench(request, tmp_path_factory):
     robot = write_robot(folder, **variant.options, safe_state=variant.safe_state, guard=GUARD)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ROS_DOMAIN_ID", str(new_domain()))
-        with emulated(robot, variant.driver) as (emulation, hookup):
-            yield Bench(variant, robot, emulation, hookup)
+        with emulated(robot, variant.driver) as (emulation, config):
+            yield Bench(variant, robot, emulation, config)
 
 
 @pytest.fixture

@@ -10,23 +10,23 @@ from simreal_deploy.drivers import preflight as checks
 
 
 @pytest.fixture
-def rig(monkeypatch, tmp_path):
+def interface(monkeypatch, tmp_path):
     monkeypatch.setattr(checks, "PATIENCE", 0.1)
     monkeypatch.setattr(checks, "WATCH_TIME", 0.05)
     return dummy_rig(monkeypatch, tmp_path, robots.WALKER)
 
 
-def failures(rig):
-    found = {each.kind: each.text for each in checks.preflight(rig) if each.level != "ok"}
-    assert not rig.driver.written
+def failures(interface):
+    found = {each.kind: each.text for each in checks.preflight(interface) if each.level != "ok"}
+    assert not interface.driver.written
     return found
 
 
-def test_a_sound_robot_passes_even_on_its_side_against_an_end_stop(rig):
-    motors = rig.driver.motors
+def test_a_sound_robot_passes_even_on_its_side_against_an_end_stop(interface):
+    motors = interface.driver.motors
     motors.base_quat, motors.base_lin_acc = [0.5**0.5, 0.5**0.5, 0, 0], [0, 9.7, 0.3]
     motors.joint_pos[0] = 1.53
-    assert failures(rig) == {}
+    assert failures(interface) == {}
 
 
 @pytest.mark.parametrize(
@@ -42,9 +42,9 @@ def test_a_sound_robot_passes_even_on_its_side_against_an_end_stop(rig):
         ("joint_fault", [0, 0, 8], "motors", "tail reports 0x8"),
     ],
 )
-def test_each_defect_is_named(rig, signal, value, kind, words):
-    setattr(rig.driver.motors, signal, value)
-    found = failures(rig)
+def test_each_defect_is_named(interface, signal, value, kind, words):
+    setattr(interface.driver.motors, signal, value)
+    found = failures(interface)
     assert list(found) == [kind]
     assert words in found[kind]
 
@@ -52,27 +52,30 @@ def test_each_defect_is_named(rig, signal, value, kind, words):
 @pytest.mark.parametrize(
     ("reading", "level"), [(1.6, "warning"), (-1.74, "warning"), (1.76, "failure")]
 )
-def test_an_end_stop_may_lie_somewhat_beyond_the_range(rig, reading, level):
-    rig.driver.motors.joint_pos[0] = reading
-    assert {each.kind: each.level for each in checks.preflight(rig)}["pose"] == level
+def test_an_end_stop_may_lie_somewhat_beyond_the_range(interface, reading, level):
+    interface.driver.motors.joint_pos[0] = reading
+    assert {each.kind: each.level for each in checks.preflight(interface)}["pose"] == level
 
 
-def test_a_silent_robot_fails(rig):
-    rig.driver.speaks = False
-    assert "no state in 0.1 s" in failures(rig)["link"]
+def test_a_silent_robot_fails(interface):
+    interface.driver.speaks = False
+    assert "no state in 0.1 s" in failures(interface)["link"]
 
 
 def test_a_link_that_stops_fails(monkeypatch, tmp_path):
-    rig = dummy_rig(monkeypatch, tmp_path, guard={"state_timeout": 0.05})
+    interface = dummy_rig(monkeypatch, tmp_path, guard={"state_timeout": 0.05})
     answers = iter([True])
-    rig.driver.read = lambda state: next(answers, False)
-    rig.raw.data = rig.driver.motors.data
-    assert "where 50 ms is a fault" in failures(rig)["link"]
+    interface.driver.read = lambda state: next(answers, False)
+    interface.raw.data = interface.driver.motors.data
+    assert "where 50 ms is a fault" in failures(interface)["link"]
 
 
-def test_the_drivers_own_words_are_passed_on(rig):
+def test_the_drivers_own_words_are_passed_on(interface):
     def read(state):
         raise DriverError("tail is silent")
 
-    rig.driver.read, rig.driver.inspect = read, lambda: [failure("variant", "it has 23 joints")]
-    assert failures(rig) == {"link": "tail is silent", "variant": "it has 23 joints"}
+    interface.driver.read, interface.driver.inspect = (
+        read,
+        lambda: [failure("variant", "it has 23 joints")],
+    )
+    assert failures(interface) == {"link": "tail is silent", "variant": "it has 23 joints"}

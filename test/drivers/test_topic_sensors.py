@@ -7,7 +7,7 @@ from support import robots
 
 from simreal_deploy import RobotState
 from simreal_deploy.common.errors import DriverError, InputError
-from simreal_deploy.drivers.topic_sensors import Reading, TopicSensors
+from simreal_deploy.drivers.topic_sensors import SensorReading, TopicSensors
 from simreal_deploy.robot.rotations import yawed
 
 LEVEL, STILL, QUARTER = (1, 0, 0, 0), (0, 0, 0), math.pi / 2
@@ -20,14 +20,14 @@ def sensing(folder, **keys):
 
 
 def odometry(sensors, state, quat=LEVEL, rate=STILL, vel=STILL, pos=STILL, frame="base_link"):
-    sensors.take(Reading("odom", time.monotonic(), (*quat, *rate, *vel, *pos), frame))
+    sensors.take(SensorReading("odom", time.monotonic(), (*quat, *rate, *vel, *pos), frame))
     sensors.update(state, 0.0)
 
 
 def test_a_sensor_on_its_side_reads_as_the_body_does(tmp_path):
     imu = {"topic": "imu", "mounting": [QUARTER, 0, 0], "max_age": 60}
     sensors, state = sensing(tmp_path, imu=imu)
-    sensors.take(Reading("imu", time.monotonic(), (0.7, 0.7, 0, 0, 0, 2, 0, 0, 9.81, 0)))
+    sensors.take(SensorReading("imu", time.monotonic(), (0.7, 0.7, 0, 0, 0, 2, 0, 0, 9.81, 0)))
     sensors.update(state, 0.0)
     np.testing.assert_allclose(state.base_quat, LEVEL, atol=1e-9)
     np.testing.assert_allclose(state.base_ang_vel, [0, 0, 2], atol=1e-9)
@@ -47,7 +47,9 @@ def test_a_sensor_on_its_side_reads_as_the_body_does(tmp_path):
 def test_an_unusable_imu_is_an_error_that_names_the_topic(tmp_path, change, words):
     sensors, state = sensing(tmp_path, imu={"topic": "/gyro", "max_age": 60})
     if change:
-        sensors.take(Reading("imu", time.monotonic(), (*LEVEL, *STILL, *STILL))._replace(**change))
+        sensors.take(
+            SensorReading("imu", time.monotonic(), (*LEVEL, *STILL, *STILL))._replace(**change)
+        )
     with pytest.raises(DriverError, match=words):
         sensors.update(state, 0.0)
 

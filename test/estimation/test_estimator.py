@@ -4,7 +4,7 @@ from support.robots import ARM, WALKER, write_robot
 
 from simreal_deploy import RobotState
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.estimation.estimator import NEEDS, estimator_for
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.state import SIGNALS
@@ -55,7 +55,9 @@ def test_a_stated_estimate_that_cannot_work_is_refused(tmp_path, model, odom, si
 
 def test_the_feet_and_a_lack_of_torques_are_announced(tmp_path):
     robot = write_robot(tmp_path, WALKER, odom={"estimate": True})
-    assert any("left_leg, right_leg, tail_leg" in note for note in Rig.of(robot).assumptions)
+    assert any(
+        "left_leg, right_leg, tail_leg" in note for note in RobotInterface.of(robot).assumptions
+    )
     assert "no torques" in estimator_for(robot, NEEDS, 0.002).assumptions[1]
 
 

@@ -10,8 +10,8 @@ from support.cases import Case
 
 from simreal_deploy import Policy, Robot
 from simreal_deploy.analysis.rehearsal import Rehearsal
-from simreal_deploy.drivers.config import Hookup
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.config import DriverConfig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.importers.importer import import_policy
 from simreal_deploy.importers.overrides import Overrides
 
@@ -51,8 +51,8 @@ def test_a_public_policy_keeps_its_speed(tmp_path, name):
 
 @pytest.mark.parametrize("world", ["", "realistic"])
 def test_the_go2_is_tracked_through_a_turn_and_does_not_sink(go2, monkeypatch, world):
-    rig = Rig(Hookup("go2", "mujoco", world=world), estimating(go2))
-    monkeypatch.setattr(Rig, "of", lambda *_, **__: rig)
-    _, errors = walk(Policy.load("go2_walk", rig.robot), [0.7, 0.2, 0.6], 8)
+    interface = RobotInterface(DriverConfig("go2", "mujoco", world=world), estimating(go2))
+    monkeypatch.setattr(RobotInterface, "of", lambda *_, **__: interface)
+    _, errors = walk(Policy.load("go2_walk", interface.robot), [0.7, 0.2, 0.6], 8)
     assert rms(errors) < 0.05
     assert abs(errors[:, 2].mean()) < 0.012

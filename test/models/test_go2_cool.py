@@ -8,8 +8,8 @@ from support import needs
 
 from simreal_deploy import Policy, Robot, RobotState
 from simreal_deploy.policy.bundle import Bundle
-from simreal_deploy.rollout.batch import Fleet
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.batch import BatchRollout
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.world import World
 
 KNEES = [2, 5, 8, 11]
@@ -43,14 +43,16 @@ def test_with_cool_motors_it_is_go2_walk():
 
 def test_it_spares_hot_knees_and_keeps_its_speed():
     """One draw of the world three times: cool, with warm knees, and with one of those hot."""
-    fleet = Fleet(Subject(Sources("go2_walk_cool", "go2")), World.load("go2_hot"), [1000] * 3)
-    plant, rows = fleet.plant, []
+    rollout = BatchRollout(
+        PolicyUnderTest(Sources("go2_walk_cool", "go2")), World.load("go2_hot"), [1000] * 3
+    )
+    plant, rows = rollout.plant, []
     plant.exact.joint_temperature[1:, KNEES] = [[55, 55, 55, 55], [70, 55, 55, 55]]
-    while fleet.time < 4.4:
-        fleet.tick(np.tile([0.5, 0, 0], (3, 1)))
+    while rollout.time < 4.4:
+        rollout.tick(np.tile([0.5, 0, 0], (3, 1)))
         rows.append(np.hstack([plant.exact.joint_torque[:, KNEES] ** 2, plant.truth[:, 7:8]]))
     cool, warm, one_hot = np.mean(rows[round(2 / plant.period) :], axis=0)
-    assert not fleet.endings
+    assert not rollout.endings
     assert warm[:4].max() < 0.6 * cool[:4].max()
     assert one_hot[0] < 0.95 * warm[0]
     assert warm[4] > 0.85 * cool[4]

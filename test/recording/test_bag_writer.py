@@ -8,7 +8,7 @@ from support.bags import CHANNELS, message, sequences
 from support.ros_messages import cdr, joint_state, text
 
 from simreal_deploy import InputError
-from simreal_deploy.recording.bag_writer import BagWriter, Channel, Message
+from simreal_deploy.recording.bag_writer import BagChannel, BagWriter, Message
 from simreal_deploy.recording.reading.bag import Bag
 
 
@@ -90,7 +90,7 @@ def test_a_place_where_no_folder_can_be_made_is_refused(tmp_path):
 
 
 def test_a_long_recording_splits_into_whole_files_that_repeat_what_is_latched(tmp_path):
-    profile = Channel("/policy/profile", "std_msgs/msg/String", latched=True, shared=True)
+    profile = BagChannel("/policy/profile", "std_msgs/msg/String", latched=True, shared=True)
     writer = BagWriter(tmp_path / "bag", [*CHANNELS, profile], file_bytes=1)
     words = [(0, "stand"), (0, "run"), (2, "walk"), (2, "kick")]
     for number, (channel, word) in enumerate(words):

@@ -8,7 +8,7 @@ needs.module("rclpy")
 from rclpy.serialization import serialize_message  # noqa: E402
 from sensor_msgs.msg import JointState  # noqa: E402
 
-from simreal_deploy.ros.messages import command_intake as E402
+from simreal_deploy.ros.messages import command_intake  # noqa: E402
 from simreal_deploy.ros.messages.command_intake import CommandIntake  # noqa: E402
 from simreal_deploy.ros.messages.conversions import command_message  # noqa: E402
 from simreal_deploy.ros.messages.template import Template  # noqa: E402

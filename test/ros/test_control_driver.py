@@ -21,9 +21,9 @@ from std_msgs.msg import Float64MultiArray
 
 from simreal_deploy import RobotState
 from simreal_deploy.common.errors import DriverError, InputError
-from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.registry import make_driver
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.ros.config.network import NAMESPACE_VARIABLE
 from simreal_deploy.ros.embedded.node import Embedded
@@ -245,18 +245,18 @@ def test_a_reloaded_controller_is_not_trusted_to_have_the_same_order(stack, tmp_
 @pytest.mark.parametrize("interface", ["position", "isaac"])
 def test_the_emulated_arm_follows_and_a_mute_joint_is_named(stack, tmp_path, interface):
     robot = write_robot(tmp_path, interface, guard=PATIENT)
-    rig = Rig(Hookup(str(robot.path), "ros2_control", emulate=True))
-    stack.callback(rig.close)
-    rig.open()
-    assert rig.topics[0].startswith("sim/")
-    assert not failures(rig.driver)
-    rig.driver.engage()
+    interface = RobotInterface(DriverConfig(str(robot.path), "ros2_control", emulate=True))
+    stack.callback(interface.close)
+    interface.open()
+    assert interface.topics[0].startswith("sim/")
+    assert not failures(interface.driver)
+    interface.driver.engage()
     state = RobotState.zeros(robot)
 
     def arrived():
-        rig.write(pd([-0.6, 0.9]))
-        return rig.read(state, 0.0) and np.allclose(state.joint_pos, [-0.6, 0.9], atol=0.1)
+        interface.write(pd([-0.6, 0.9]))
+        return interface.read(state, 0.0) and np.allclose(state.joint_pos, [-0.6, 0.9], atol=0.1)
 
     until(arrived)
-    rig.emulation.suffer(mute="elbow")
-    fails(rig.driver, "no fresh state of elbow")
+    interface.emulation.suffer(mute="elbow")
+    fails(interface.driver, "no fresh state of elbow")

@@ -13,7 +13,7 @@ from support import needs, robots, urdfs
 from support.stack import read_bag, simreal
 
 from simreal_deploy import Robot, RobotState
-from simreal_deploy.servo.messages import Frame, Hello
+from simreal_deploy.servo.messages import Hello, ServoFrame
 
 needs.module("rclpy")
 
@@ -40,7 +40,7 @@ class Outlet:
         return SimpleNamespace(info=print)
 
     def edges(self, state, stamp=0):
-        self.tf.frame(Frame(stamp, state.data.tobytes(), False))
+        self.tf.frame(ServoFrame(stamp, state.data.tobytes(), False))
         message = TYPES.deserialize_cdr(self.sent["tf"][-1], "tf2_msgs/msg/TFMessage")
         return {each.child_frame_id: each for each in message.transforms}
 
@@ -92,7 +92,7 @@ def test_a_second_of_states_gives_25_messages_and_a_bad_state_none(arm):
     outlet, state = Outlet(arm), RobotState.zeros(arm)
     for tick in range(1000):
         state.joint_pos = 0.0 if tick < 500 else np.nan
-        outlet.tf.frame(Frame(2_000_000 * tick, state.data.tobytes(), False))
+        outlet.tf.frame(ServoFrame(2_000_000 * tick, state.data.tobytes(), False))
     assert len(outlet.sent["tf"]) == 25
 
 

@@ -61,14 +61,14 @@ def test_the_servo_tells_the_pace_and_a_timed_run_waits_for_the_lowering(
 ):
     motor = {"copper_loss": 100, "heat_capacity": 100, "cooling_time": 800, "sensor": False}
     settings = {"heat": {"joints": {"left": motor}}, "guard": {"frozen_timeout": 99}}
-    rig = dummy_rig(monkeypatch, tmp_path, robots.WALKER, servo_rate=100, **settings)
-    rig.driver.motors.joint_torque = 1.7
+    interface = dummy_rig(monkeypatch, tmp_path, robots.WALKER, servo_rate=100, **settings)
+    interface.driver.motors.joint_torque = 1.7
     ours, theirs = Link.ends()
-    link, setup = Link(ours), messages.Setup(rig.hookup, autostart=True, duration=99.0)
-    servo, heard, lowered = Servo(setup, rig, Link(theirs), Ending()), [], 0
-    policy = profile(rig.robot, twist_range=[(-1, 1)] * 3)
-    link.send(messages.Introduction(policy.model_dump_json()))
-    answer = policy.stand_command(rig.robot.joint_names).data.tobytes()
+    link, setup = Link(ours), messages.Setup(interface.config, autostart=True, duration=99.0)
+    servo, heard, lowered = Servo(setup, interface, Link(theirs), Ending()), [], 0
+    policy = profile(interface.robot, twist_range=[(-1, 1)] * 3)
+    link.send(messages.PolicyProfile(policy.model_dump_json()))
+    answer = policy.stand_command(interface.robot.joint_names).data.tobytes()
     for tick in range(2000):
         servo.pacer.now = tick / 100
         servo.tick()
@@ -76,13 +76,13 @@ def test_the_servo_tells_the_pace_and_a_timed_run_waits_for_the_lowering(
         while not (node_dies and lowered) and (message := link.receive()) is not None:
             heard.append(message)
             link.send(messages.Heartbeat())
-            if isinstance(message, messages.Ask):
-                link.send(messages.Answer(message.stamp, answer))
-    paces = [message.pace for message in heard if isinstance(message, messages.Ask)]
+            if isinstance(message, messages.PolicyRequest):
+                link.send(messages.PolicyCommand(message.stamp, answer))
+    paces = [message.pace for message in heard if isinstance(message, messages.PolicyRequest)]
     assert (paces[0], paces[-1], servo.guard.mode) == (1, 0, Mode.FAULT)
     assert lowered == pytest.approx(11 if node_dies else 300, abs=2)
     if not node_dies:
-        status = [message for message in heard if isinstance(message, messages.Status)][-1]
+        status = [message for message in heard if isinstance(message, messages.ServoStatus)][-1]
         assert "heat" in [report.name for report in status.reports]
 
 

@@ -7,9 +7,9 @@ from support.bundles import write_bundle
 from simreal_deploy import MotorCommand, Policy, Robot
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.signals import Ending
-from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.driver import Remote
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.safety.modes import Cause, Mode
 from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo import messages
@@ -21,14 +21,14 @@ class Bench:
     def __init__(self, robot, folder, share=1.0):
         self.policy = Policy.load(write_bundle(folder, robot), robot)
         ours, theirs = Link.ends()
-        setup = messages.Setup(Hookup(str(robot.path), "mujoco"), share=share)
+        setup = messages.Setup(DriverConfig(str(robot.path), "mujoco"), share=share)
         self.link, self.heard = Link(ours), []
-        self.servo = Servo(setup, Rig(setup.hookup), Link(theirs), Ending())
+        self.servo = Servo(setup, RobotInterface(setup.config), Link(theirs), Ending())
         self.guard = self.servo.guard
         for token, name in enumerate("abc"):
             role = {"name": name, "standby": bool(token)}
             profile = Profile.of(self.policy, token).model_copy(update=role)
-            self.link.send(messages.Introduction(profile.model_dump_json()))
+            self.link.send(messages.PolicyProfile(profile.model_dump_json()))
 
     def hold(self, buttons, ticks=2, forward=0.0):
         sticks = (0.0, forward, 0.0, 0.0)
@@ -41,9 +41,9 @@ class Bench:
             self.servo.pacer.advance(wait=False)
             while (message := self.link.receive()) is not None:
                 self.heard.append(message)
-                if isinstance(message, messages.Ask):
+                if isinstance(message, messages.PolicyRequest):
                     answer = self.policy.stand_command.data.tobytes()
-                    self.link.send(messages.Answer(message.stamp, answer))
+                    self.link.send(messages.PolicyCommand(message.stamp, answer))
 
     def last(self, kind):
         return next(message for message in reversed(self.heard) if isinstance(message, kind))

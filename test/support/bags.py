@@ -6,11 +6,11 @@ from mcap.exceptions import EndOfFile
 from mcap.records import Message as Record
 from mcap.stream_reader import StreamReader
 
-from simreal_deploy.recording.bag_writer import Channel, Message
+from simreal_deploy.recording.bag_writer import BagChannel, Message
 
 CHANNELS = [
-    Channel("/mode", "std_msgs/msg/String", latched=True),
-    Channel("/joint_states", "sensor_msgs/msg/JointState"),
+    BagChannel("/mode", "std_msgs/msg/String", latched=True),
+    BagChannel("/joint_states", "sensor_msgs/msg/JointState"),
 ]
 
 

@@ -2,7 +2,7 @@
 
 from simreal_deploy import Driver, RobotState
 from simreal_deploy.drivers import registry
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.state import SIGNALS
 from support import robots
 
@@ -27,6 +27,6 @@ def dummy_rig(monkeypatch, folder, model=robots.ARM, **settings):
     monkeypatch.setattr(registry, "driver_class", lambda _: Dummy)
     limits = {".*": {"max_torque": 5, "max_speed": 10}}
     defaults = {"joints": limits, "guard": {"state_timeout": 1.0}}
-    rig = Rig.of(robots.write_robot(folder, model, **defaults | settings), "dummy")
-    rig.open()
-    return rig
+    interface = RobotInterface.of(robots.write_robot(folder, model, **defaults | settings), "dummy")
+    interface.open()
+    return interface

@@ -5,7 +5,7 @@ import struct
 
 import numpy as np
 
-from simreal_deploy.recording.bag_writer import FILE_BYTES, BagWriter, Channel, Message
+from simreal_deploy.recording.bag_writer import FILE_BYTES, BagChannel, BagWriter, Message
 from simreal_deploy.recording.provenance import keep_robot
 from simreal_deploy.robot.state import state_layout
 from support.ros_messages import cdr, diagnostics, imu, joint_state, labelled, odometry, text
@@ -125,9 +125,11 @@ def write_long_recording(
         "joint_gains/applied": gains,
     }
     forms, random = _forms(names, observation), np.random.default_rng(0)
-    channels = [Channel(f"{namespace}/{topic}", form.type) for topic, form in forms.items()]
-    channels += [Channel(f"{namespace}/{key}", m.__msgtype__, True) for key, m in latched.items()]
-    channels.append(Channel("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray"))
+    channels = [BagChannel(f"{namespace}/{topic}", form.type) for topic, form in forms.items()]
+    channels += [
+        BagChannel(f"{namespace}/{key}", m.__msgtype__, True) for key, m in latched.items()
+    ]
+    channels.append(BagChannel("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray"))
     writer = BagWriter(folder, channels, file_bytes)
     if robot:
         keep_robot(robot, folder)

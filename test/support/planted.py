@@ -12,10 +12,10 @@ from simreal_deploy.analysis.evaluation.commands import Commands
 from simreal_deploy.common.schema import parse
 from simreal_deploy.estimation.feet import find_feet
 from simreal_deploy.recording.provenance import ROBOT_FOLDER, keep_bundle, keep_robot
-from simreal_deploy.rollout.batch import Fleet
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.batch import BatchRollout
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.world import World
-from support.fleet_bag import record_fleet
+from support.rollout_bag import record_fleet
 
 FAULTS = {
     "policy": ("command", "inputs", "saturation", "oscillation"),
@@ -48,8 +48,8 @@ def record_run(folder, subject, kind, seed, duration=6.0, joint=None):
     with tempfile.TemporaryDirectory() as scratch:
         run.scratch = Path(scratch)
         joint, size = getattr(run, kind)()
-        fleet = Fleet(run.subject, parse(World, run.world), [seed])
-        record_fleet(folder, run.subject, fleet, run.commands, duration, run.meddle)
+        rollout = BatchRollout(run.subject, parse(World, run.world), [seed])
+        record_fleet(folder, run.subject, rollout, run.commands, duration, run.meddle)
     return Planted(kind, joint, float(size))
 
 
@@ -63,7 +63,7 @@ class _Run:
         self.world = copy.deepcopy(World.load("realistic").content())
         pieces = round(duration / (TWIST_TIME if self.robot.floating else GOAL_TIME))
         self.commands = Commands(subject.policy).of(seed, range(max(pieces, 1)))
-        self.meddle = lambda fleet: None
+        self.meddle = lambda rollout: None
         self.model = model = self.robot.source.model
         names = [each.name for each in subject.policy.contract.joints]
         if self.robot.floating:
@@ -91,15 +91,15 @@ class _Run:
                 if isinstance(term, dict) and term["term"] == "joint_vel":
                     term["scale"] = (size * np.array(term.get("scale", 1.0))).tolist()
         (bundle / "policy.yaml").write_text(yaml.safe_dump(content, sort_keys=False))
-        self.subject = Subject(self.subject.sources._replace(bundle=bundle))
+        self.subject = PolicyUnderTest(self.subject.sources._replace(bundle=bundle))
         return None, size
 
     def saturation(self):
         """The hardest-working joint is limited to a share of its RMS torque in a healthy run."""
-        fleet, torques = Fleet(self.subject, parse(World, self.world), [self.seed]), []
-        while fleet.time < 1.5:
-            fleet.tick(self.commands[:1])
-            torques.append(fleet.state.joint_torque[0].copy())
+        rollout, torques = BatchRollout(self.subject, parse(World, self.world), [self.seed]), []
+        while rollout.time < 1.5:
+            rollout.tick(self.commands[:1])
+            torques.append(rollout.state.joint_torque[0].copy())
         usual, size = np.sqrt(np.square(torques).mean(axis=0)), self.draw(0.5, 0.9)
         joint = self.robot.joint_names[usual.argmax()]
         keep_robot(self.robot, self.scratch)
@@ -107,13 +107,13 @@ class _Run:
         content = yaml.safe_load(file.read_text())
         content.setdefault("joints", {})[joint] = {"max_torque": float(size * usual.max())}
         file.write_text(yaml.safe_dump(content, sort_keys=False))
-        self.subject = Subject(Sources(self.subject.sources.bundle, file))
+        self.subject = PolicyUnderTest(Sources(self.subject.sources.bundle, file))
         return joint, size
 
     def oscillation(self):
         """One output of the policy rings."""
         size, pace = self.draw(0.15, 0.3), 2 * np.pi * self.draw(10, 20)
-        self.subject = Subject(self.subject.sources)
+        self.subject = PolicyUnderTest(self.subject.sources)
         (policy,) = self.subject.policies(1)
         step = policy.step
 
@@ -161,11 +161,11 @@ class _Run:
         """The reported position stops, and the speed reads zero. The motor's own loop goes on."""
         start, kept = self.draw(0.2, 0.6) * self.duration, []
 
-        def freeze(fleet):
-            if fleet.time >= start:
-                kept.append(kept[0] if kept else fleet.state.joint_pos[0, self.index])
-                fleet.state.joint_pos[0, self.index] = kept[0]
-                fleet.state.joint_vel[0, self.index] = 0.0
+        def freeze(rollout):
+            if rollout.time >= start:
+                kept.append(kept[0] if kept else rollout.state.joint_pos[0, self.index])
+                rollout.state.joint_pos[0, self.index] = kept[0]
+                rollout.state.joint_vel[0, self.index] = 0.0
 
         self.meddle = freeze
         return self.joint, start

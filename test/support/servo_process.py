@@ -12,7 +12,7 @@ import yaml
 
 from simreal_deploy import MotorCommand
 from simreal_deploy.common.link import Link
-from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.emulation.emulation import Emulation
 from simreal_deploy.safety.modes import Mode
 from simreal_deploy.safety.profile import Profile
@@ -30,18 +30,20 @@ def wait(until, what=""):
 
 @contextlib.contextmanager
 def emulated(robot, driver):
-    """An emulator, and the hookup of a robot file that reaches it as if it were hardware."""
-    with contextlib.closing(Emulation(Hookup(str(robot.path), driver, emulate=True))) as emulation:
+    """An emulator, and the configuration of a robot file that reaches it as if it were hardware."""
+    with contextlib.closing(
+        Emulation(DriverConfig(str(robot.path), driver, emulate=True))
+    ) as emulation:
         content = yaml.safe_load(robot.path.read_text()) | {"drivers": {driver: emulation.settings}}
         path = robot.path.with_name("wired.yaml")
         path.write_text(yaml.safe_dump(content, sort_keys=False))
-        yield emulation, Hookup(str(path), driver)
+        yield emulation, DriverConfig(str(path), driver)
 
 
 class ServoProcess:
     """Its policy answers with `command`, while that is not None."""
 
-    def __init__(self, hookup, robot, pose, kp, kd, period=0.1):
+    def __init__(self, config, robot, pose, kp, kd, period=0.1):
         self.robot, self.mode, self.fault, self.ended, self.hello = robot, None, None, None, None
         stand = dict(zip(robot.joint_names, ((q, kp, kd) for q in pose), strict=True))
         profile = Profile(period=period, stand=stand)
@@ -51,8 +53,8 @@ class ServoProcess:
         self._outbox, self._replies = queue.SimpleQueue(), queue.SimpleQueue()
         self._numbers = itertools.count()
         self._link, self.process = Link.spawn("simreal_deploy.servo")
-        self.send(messages.Setup(hookup))
-        self.send(messages.Introduction(profile.model_dump_json()))
+        self.send(messages.Setup(config))
+        self.send(messages.PolicyProfile(profile.model_dump_json()))
         self._attending = True
         self._thread = threading.Thread(target=self._attend, daemon=True)
         self._thread.start()
@@ -69,13 +71,13 @@ class ServoProcess:
                 beaten = time.monotonic()
                 self._link.send(messages.Heartbeat(), droppable=True)
             match self._link.receive(0.005):
-                case messages.Ask(stamp=stamp) if (command := self.command) is not None:
-                    self._link.send(messages.Answer(stamp, command.data.tobytes()))
-                case messages.Frame(values=values):
+                case messages.PolicyRequest(stamp=stamp) if (command := self.command) is not None:
+                    self._link.send(messages.PolicyCommand(stamp, command.data.tobytes()))
+                case messages.ServoFrame(values=values):
                     self.frames.append(values)
                 case messages.ModeChange(mode, fault):
                     self.fault, self.mode = fault, mode
-                case messages.Reply() as reply:
+                case messages.ServiceReply() as reply:
                     self._replies.put(reply)
                 case messages.Note(text):
                     self.notes.append(text)

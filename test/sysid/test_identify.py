@@ -6,13 +6,13 @@ from support import hidden_logs, robots
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import parse
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.core.parameters import select
 from simreal_deploy.sysid.export.world_file import fitted_world, world_text
 from simreal_deploy.sysid.identify import identify
 from simreal_deploy.sysid.methods.least_squares.limbs import Limbs
-from simreal_deploy.sysid.methods.least_squares.objective import Misfit, apart
+from simreal_deploy.sysid.methods.least_squares.objective import JointObjective, apart
 from simreal_deploy.sysid.methods.least_squares.spans import Spans
 
 
@@ -23,7 +23,7 @@ def arm(tmp_path):
 
 def fitted(robot, log, *words, **more):
     problem = Problem(logs=[log], given_robot=robot, words=words, **more)
-    return identify(problem, Workbench(robot))[1]
+    return identify(problem, FitContext(robot))[1]
 
 
 def test_unasked_it_finds_the_effects_that_are_there_and_no_others(arm):
@@ -61,9 +61,9 @@ def test_what_the_motion_does_not_show_is_left_nominal_and_twins_are_named(arm):
 def test_limbs_that_are_changed_together_give_the_slopes_of_one_at_a_time(tmp_path):
     walker = hidden_logs.coarse(tmp_path, robots.WALKER.replace("<freejoint/>", ""))
     runs = Problem(logs=[hidden_logs.record(walker, seconds=1.0)], given_robot=walker).runs
-    space, work = select(walker, ["joints.armature", "command_delay"]), Workbench(walker)
-    dense = Misfit(work, space, Spans(walker, runs, 0.06, 0, 1.0).all(9))
-    sparse = Misfit(work, space, dense.clips, limbs=apart(dense, Limbs(walker), 0.02))
+    space, work = select(walker, ["joints.armature", "command_delay"]), FitContext(walker)
+    dense = JointObjective(work, space, Spans(walker, runs, 0.06, 0, 1.0).all(9))
+    sparse = JointObjective(work, space, dense.clips, limbs=apart(dense, Limbs(walker), 0.02))
     assert sparse.replays == dense.replays - 2
     slow, quick = (each.linearize(np.full(4, 0.3))[0] for each in (dense, sparse))
     assert quick.information == pytest.approx(slow.information, rel=1e-3, abs=1e-6)

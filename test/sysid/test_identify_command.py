@@ -8,7 +8,7 @@ from support import hidden_logs, needs
 
 from simreal_deploy.cli.main import main
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.journal import Journal
+from simreal_deploy.sysid.core.journal import Checkpoints
 
 FIT = "identify log.npz --robot arm --fit joints.friction --fit command_delay"
 HIDDEN = {"command_delay": 0.02, "joints": {".*": {"friction": 0.2, "position_noise": 0.001}}}
@@ -56,7 +56,7 @@ def test_a_fit_that_does_not_help_is_written_only_on_request(simreal):
 
 def test_an_interrupted_fit_goes_on_to_the_same_world(simreal, monkeypatch):
     simreal(f"{FIT} -o whole.yaml")
-    keep, kept = Journal.keep, []
+    keep, kept = Checkpoints.keep, []
 
     def keep_until_stopped(journal, arrays):
         keep(journal, arrays)
@@ -64,7 +64,7 @@ def test_an_interrupted_fit_goes_on_to_the_same_world(simreal, monkeypatch):
         if len(kept) == 7:
             signal.raise_signal(signal.SIGTERM)
 
-    monkeypatch.setattr(Journal, "keep", keep_until_stopped)
+    monkeypatch.setattr(Checkpoints, "keep", keep_until_stopped)
     status, _, err = simreal(f"{FIT} -o w.yaml")
     assert (status, Path("w.yaml").exists()) == (1, False)
     assert "goes on from w.yaml.partial" in err

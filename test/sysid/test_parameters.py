@@ -3,7 +3,7 @@ import pytest
 
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import parse
-from simreal_deploy.sim.deterministic import steady
+from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.parameters import select
 
@@ -32,7 +32,7 @@ def test_a_servo_s_gain_never_reaches_zero_which_would_mean_no_servo(arm):
 
 def test_a_steady_world_keeps_copper_loss_and_drops_chance():
     joint = {"copper_loss": {"normal": [2, 0.1]}, "position_noise": 0.1}
-    world = steady(parse(World, {"command_loss": 0.1, "joints": {".*": joint}}))
+    world = deterministic(parse(World, {"command_loss": 0.1, "joints": {".*": joint}}))
     assert world.content() == {"format": 1, "joints": {".*": {"copper_loss": 2.0}}}
 
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from simreal_deploy.analysis.diagnosis import hypotheses as suspects
 from simreal_deploy.analysis.diagnosis.body import Body
-from simreal_deploy.analysis.diagnosis.footing import Feet, Footing
-from simreal_deploy.analysis.diagnosis.hypotheses import Suspect, suspect
-from simreal_deploy.analysis.diagnosis.motion import Motion
+from simreal_deploy.analysis.diagnosis.footing import Feet, FootKinematics
+from simreal_deploy.analysis.diagnosis.hypotheses import Hypothesis, suspect
+from simreal_deploy.analysis.diagnosis.motion import SmoothedMotion
 from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.robot.rotations import GRAVITY
 
@@ -29,7 +29,7 @@ _NUDGE = 1e-4  # rad
 
 
 class Balance:
-    def __init__(self, body: Body, motion: Motion, slope: float) -> None:
+    def __init__(self, body: Body, motion: SmoothedMotion, slope: float) -> None:
         self.body, self.motion, self._slope = body, motion, np.tan(slope)
         posture, frames = body.follow(motion)
         self.frames, count, joints = frames, len(motion.time), len(body.dofs)
@@ -61,7 +61,7 @@ class Balance:
                 self.held = True
                 self.find_loads(self.gaps, self.doubts(3 * self.floors))
         bodies = [foot.body for foot in self.feet.feet] if self.feet else []
-        self.suspects: list[Suspect] = [
+        self.suspects: list[Hypothesis] = [
             *suspects.of_joints(body, motion),
             *suspects.of_bodies(body, posture, bodies, self.size),
         ]
@@ -110,7 +110,7 @@ class Balance:
         spreads = self.weight * np.repeat(both, 3, axis=-1).reshape(len(weights), -1)
         return self.footing.levers * spreads[:, None] / doubts[..., None], spreads
 
-    def _geometry(self, footing: Footing, motion: Motion) -> Floats:
+    def _geometry(self, footing: FootKinematics, motion: SmoothedMotion) -> Floats:
         assert motion.imu is not None
         normal = np.array([-self._slope, 0.0, 1.0])
         speeds, heights = footing.speeds + motion.imu.gained[:, None], footing.places @ normal
@@ -149,7 +149,7 @@ class Balance:
         self.suspects.append(suspect("", 0, (100.0, 100.0), [nothing] * len(columns), columns))
 
     def _add(
-        self, kind: str, place: int, spreads: tuple[float, float], nudged: list[Motion]
+        self, kind: str, place: int, spreads: tuple[float, float], nudged: list[SmoothedMotion]
     ) -> None:
         forces, geometry = [], []
         for motion in nudged:

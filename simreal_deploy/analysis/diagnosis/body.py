@@ -5,8 +5,8 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from simreal_deploy.analysis.diagnosis.motion import Imu, Motion
-from simreal_deploy.analysis.diagnosis.nominal import Known
+from simreal_deploy.analysis.diagnosis.motion import ImuSignals, SmoothedMotion
+from simreal_deploy.analysis.diagnosis.nominal import Nominal
 from simreal_deploy.analysis.diagnosis.trouble import CannotCheck
 from simreal_deploy.common.arrays import Floats, Indices
 
@@ -40,7 +40,7 @@ class Posture(NamedTuple):
 
 
 class Body:
-    def __init__(self, known: Known) -> None:
+    def __init__(self, known: Nominal) -> None:
         self.robot, self.model = robot, model = known.robot, known.model
         if (model.eq_active0 & (model.eq_type != mujoco.mjtEq.mjEQ_JOINT)).any():
             raise CannotCheck("the model has closed chains, whose forces are not known")
@@ -67,7 +67,7 @@ class Body:
             self.carrier, self.imu_place = int(site.bodyid[0]), site.pos
             self._imu_axes = axes.reshape(3, 3)
 
-    def follow(self, motion: Motion) -> tuple[Posture, Floats]:
+    def follow(self, motion: SmoothedMotion) -> tuple[Posture, Floats]:
         """Also gives (T, 3, 3), from the root's frame to the world's."""
         if (imu := motion.imu) is None:
             return self._posture(motion, None), np.eye(3)[None]
@@ -78,7 +78,7 @@ class Body:
         root = self._root(imu, held, axes)
         return self._posture(motion, root), imu.frames @ axes.swapaxes(1, 2)
 
-    def _root(self, imu: Imu, held: Posture, axes: Floats) -> tuple[Floats, Floats, Floats]:
+    def _root(self, imu: ImuSignals, held: Posture, axes: Floats) -> tuple[Floats, Floats, Floats]:
         at, arm = self.carrier, held.place(self.carrier, self.imu_place)
         spin, rate, felt = (
             (axes @ v[..., None])[..., 0] for v in (imu.spin, imu.spin_rate, imu.felt)
@@ -89,7 +89,10 @@ class Body:
         return spin, rate, felt - np.cross(rate, arm) - whirl - held.acceleration(at, arm)
 
     def _posture(
-        self, motion: Motion, root: tuple[Floats, Floats, Floats] | None, count: int | None = None
+        self,
+        motion: SmoothedMotion,
+        root: tuple[Floats, Floats, Floats] | None,
+        count: int | None = None,
     ) -> Posture:
         model, data, count = self.model, self._data, count or len(motion.time)
         qpos = np.tile(data.qpos, (count, 1))
@@ -119,7 +122,7 @@ class Body:
         carried = posture.cfrc_int[:, self.model.dof_bodyid[self.rows]]
         return np.asarray(np.einsum("trk,trk->tr", posture.cdof, carried))
 
-    def passive(self, motion: Motion) -> Floats:
+    def passive(self, motion: SmoothedMotion) -> Floats:
         """(T, joints) what rotors, friction and springs take."""
         model, dofs = self.model, self.dofs
         stretch = motion.pos - model.qpos_spring[self._places]

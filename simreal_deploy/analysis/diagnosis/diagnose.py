@@ -11,7 +11,7 @@ import numpy as np
 from simreal_deploy.analysis.diagnosis import link, records, sensors
 from simreal_deploy.analysis.diagnosis.mechanics import mechanics
 from simreal_deploy.analysis.diagnosis.motion import SHORTEST
-from simreal_deploy.analysis.diagnosis.nominal import Known
+from simreal_deploy.analysis.diagnosis.nominal import Nominal
 from simreal_deploy.analysis.diagnosis.sample import Sample
 from simreal_deploy.analysis.diagnosis.trouble import KINDS, CannotCheck, Rank, Trouble
 from simreal_deploy.analysis.diagnosis.window import Window
@@ -19,7 +19,7 @@ from simreal_deploy.analysis.report.format import counted
 from simreal_deploy.analysis.report.survey import Survey
 from simreal_deploy.sim.world import World
 
-WindowCheck = Callable[[Window, Known], Iterator[Trouble]]
+WindowCheck = Callable[[Window, Nominal], Iterator[Trouble]]
 _OF_WINDOWS: dict[str, WindowCheck] = {
     "noise": sensors.noise,
     "the IMU's conventions": sensors.conventions,
@@ -82,7 +82,7 @@ def diagnose(survey: Survey, world: World | None = None) -> Diagnosis:
     """`world` is what is known of the robot; only what departs from its centre is found."""
     runs = survey.journal.policies.values() if survey.journal else []
     period = max((run.profile.period for run in runs if run.ticks), default=None)
-    known = Known(survey.robot, world, period)
+    known = Nominal(survey.robot, world, period)
     result = Diagnosis(assumed=[*survey.notes, *known.notes])
     found: list[Trouble] = []
     # A log may hold any number at all.
@@ -102,7 +102,7 @@ def diagnose(survey: Survey, world: World | None = None) -> Diagnosis:
     return result
 
 
-def _of_windows(survey: Survey, sample: Sample, known: Known, result: Diagnosis) -> list[Trouble]:
+def _of_windows(survey: Survey, sample: Sample, known: Nominal, result: Diagnosis) -> list[Trouble]:
     windows, found = sample.windows, list(sample.seen.values())
     result.seconds, result.examined = sample.seconds, sum(each.duration for each in windows)
     result.unchecked |= _unwatched(survey, windows[0])

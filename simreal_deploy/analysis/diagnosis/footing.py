@@ -16,7 +16,7 @@ MOST_FEET = 8
 LEAST_SOLE = 0.01  # m, RMS, along which a foot lies flat
 
 
-class Footing(NamedTuple):
+class FootKinematics(NamedTuple):
     levers: Floats
     """(T, rows, 6 a foot), for forces and moments in the world's axes."""
     places: Floats
@@ -55,7 +55,7 @@ class Feet:
         self._soles, self.sizes = np.array(soles), np.array(sizes)
         """The second is m, which bounds the moment that each can bear."""
 
-    def under(self, posture: Posture, frames: Floats) -> Footing:
+    def under(self, posture: Posture, frames: Floats) -> FootKinematics:
         body, parts = self._body, []
         carrier = posture.velocity(body.carrier, posture.place(body.carrier, body.imu_place))
         back = frames.swapaxes(1, 2)
@@ -68,7 +68,7 @@ class Feet:
             parts.append(((levers.reshape(len(back), -1, 3) @ back).reshape(levers.shape), vectors))
         vectors = np.stack([each for _, each in parts], axis=1)
         levers = np.concatenate([each for each, _ in parts], axis=-1)
-        return Footing(levers, vectors[:, :, 0], vectors[:, :, 1], vectors[:, :, 2:])
+        return FootKinematics(levers, vectors[:, :, 0], vectors[:, :, 1], vectors[:, :, 2:])
 
 
 def _flat_axes(model: mujoco.MjModel, foot: Foot, sole: Floats) -> Floats:

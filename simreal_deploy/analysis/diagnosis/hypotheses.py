@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_deploy.analysis.diagnosis.body import Body, Posture
-from simreal_deploy.analysis.diagnosis.motion import Motion
+from simreal_deploy.analysis.diagnosis.motion import SmoothedMotion
 from simreal_deploy.common.arrays import Floats
 
 # How far a well-kept robot is from its model, and how far a faulty one: standard deviations.
@@ -22,7 +22,7 @@ REACH = 0.15  # of the robot's size: how far from a body's centre its payload ma
 _NUDGE = 0.01  # m
 
 
-class Suspect(NamedTuple):
+class Hypothesis(NamedTuple):
     kind: str
     """A kind of trouble; empty for what is only allowed for."""
     place: int
@@ -43,20 +43,20 @@ def suspect(
     forces: list[Floats],
     geometry: list[Floats] | None = None,
     units: Floats | float = 1.0,
-) -> Suspect:
+) -> Hypothesis:
     usual, faulty = (spread * units * np.ones(len(forces)) for spread in spreads)
     feet = np.stack(geometry, axis=-1) if geometry else None
-    return Suspect(kind, place, usual, faulty, np.stack(forces, axis=-1), feet)
+    return Hypothesis(kind, place, usual, faulty, np.stack(forces, axis=-1), feet)
 
 
-def torque_scales(body: Body, motion: Motion) -> Floats:
+def torque_scales(body: Body, motion: SmoothedMotion) -> Floats:
     """Each joint's limit or, without one, what it is likely to be."""
     limits = np.minimum(body.robot.max_torque, body.robot.model_max_torque)
     stated = np.where(np.isfinite(body.robot.model_max_torque), body.robot.model_max_torque, limits)
     return np.where(np.isfinite(stated), stated, 2 * np.abs(motion.torque).max() + 1e-9)
 
 
-def of_joints(body: Body, motion: Motion) -> Iterator[Suspect]:
+def of_joints(body: Body, motion: SmoothedMotion) -> Iterator[Hypothesis]:
     """Friction and inertia are in units of torque: at the RMS speed, and the RMS acceleration."""
     # A torque may be a row older than the speeds that come with it.
     yield suspect("", 0, (1.0, 1.0), [np.pad(motion.staleness, ((0, 0), (0, len(body.base))))])
@@ -72,13 +72,13 @@ def of_joints(body: Body, motion: Motion) -> Iterator[Suspect]:
         yield suspect("inertia", joint, DRAG, [acc / accel], units=scale / 2)
 
 
-def usual_motion(motion: Motion, joint: int) -> tuple[float, float]:
+def usual_motion(motion: SmoothedMotion, joint: int) -> tuple[float, float]:
     """A joint's RMS speed and acceleration; for one that hardly moves, those of a slow one."""
     speed, accel = (np.sqrt(np.square(each[:, joint]).mean()) for each in (motion.vel, motion.acc))
     return max(float(speed), 0.5), max(float(accel), 5.0)
 
 
-def of_bodies(body: Body, posture: Posture, feet: list[int], size: float) -> Iterator[Suspect]:
+def of_bodies(body: Body, posture: Posture, feet: list[int], size: float) -> Iterator[Hypothesis]:
     """A payload may be on the trunk, or at the end of any limb that is no leg."""
     model, root = body.model, body.robot.root_body
     shares = [body.share_of(posture, each) for each in body.bodies]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simreal_deploy.analysis.diagnosis.nominal import Known
+from simreal_deploy.analysis.diagnosis.nominal import Nominal
 from simreal_deploy.analysis.diagnosis.response import response_delay
 from simreal_deploy.analysis.diagnosis.trouble import CannotCheck, Trouble
 from simreal_deploy.analysis.diagnosis.window import Window
@@ -27,7 +27,7 @@ STALLED = 0.05  # of the time
 GAIN_RANGE = (0.7, 1.4)
 
 
-def pace(window: Window, known: Known) -> Iterator[Trouble]:
+def pace(window: Window, known: Nominal) -> Iterator[Trouble]:
     """A sensor that is slower than the loop repeats too, but evenly."""
     window.need(seconds=0.2)
     steps = np.diff(window.time)
@@ -123,7 +123,7 @@ def _trips(window: Window, law: _Law, misfits: Floats) -> Floats:
     return np.asarray(best[margin > DECISIVE], dtype=float)
 
 
-def round_trip(window: Window, known: Known) -> Iterator[Trouble]:
+def round_trip(window: Window, known: Nominal) -> Iterator[Trouble]:
     stated = sum(float(known.value(f"{way}_delay")) for way in ("command", "state"))
     most = max(known.period, LEAST_DELAY) + stated
     if not window.has("joint_torque") and known.fixed:  # a walker's feet would mislead it
@@ -165,7 +165,7 @@ def round_trip(window: Window, known: Known) -> Iterator[Trouble]:
     yield from _gains(window, known, law)
 
 
-def _pace(known: Known) -> str:
+def _pace(known: Nominal) -> str:
     return f"; the policy acts every {1e3 * known.period:.0f} ms."
 
 
@@ -182,7 +182,7 @@ def _uneven(window: Window, trips: Floats, spread: float) -> Trouble:
     return Trouble("jitter", f"{text}.", window.start, None, spread)
 
 
-def _gains(window: Window, known: Known, law: _Law) -> Iterator[Trouble]:
+def _gains(window: Window, known: Nominal, law: _Law) -> Iterator[Trouble]:
     names = window.log.joint_names
     ratios = law.gains[0] / known.of_joints("kp_scale", names, 1.0)
     clear = np.sqrt(np.square(law.torque).mean(axis=0)) > 7 * law.scale

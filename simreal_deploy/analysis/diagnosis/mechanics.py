@@ -8,8 +8,8 @@ from simreal_deploy.analysis.diagnosis.balance import Balance
 from simreal_deploy.analysis.diagnosis.body import Body
 from simreal_deploy.analysis.diagnosis.hypotheses import torque_scales, usual_motion
 from simreal_deploy.analysis.diagnosis.motion import smoothed
-from simreal_deploy.analysis.diagnosis.nominal import Known
-from simreal_deploy.analysis.diagnosis.regression import Inquiry, Verdict
+from simreal_deploy.analysis.diagnosis.nominal import Nominal
+from simreal_deploy.analysis.diagnosis.regression import FaultRegression, HypothesisTest
 from simreal_deploy.analysis.diagnosis.trouble import Trouble
 from simreal_deploy.analysis.diagnosis.window import Window
 from simreal_deploy.robot.rotations import GRAVITY
@@ -31,10 +31,10 @@ _GEOMETRIC = ("encoder_offset", "imu_misaligned")
 _SETTLED = 0.03  # rad
 
 
-def mechanics(window: Window, known: Known) -> Iterator[Trouble]:
+def mechanics(window: Window, known: Nominal) -> Iterator[Trouble]:
     body, motion = Body(known), smoothed(window, known)
     slope = float(known.value("ground_slope"))
-    inquiry, taken = Inquiry(Balance(body, motion, slope)), np.zeros(1)
+    inquiry, taken = FaultRegression(Balance(body, motion, slope)), np.zeros(1)
     # A limb's ends move on circles, so a large angle is judged again with most of it taken out.
     for _ in range(2):
         best = next(each for each in inquiry.verdicts() if each.suspect.kind in _GEOMETRIC)
@@ -45,9 +45,9 @@ def mechanics(window: Window, known: Known) -> Iterator[Trouble]:
         taken, mounting = best.values, best.suspect.kind == "imu_misaligned"
         offsets = 0.0 if mounting else np.eye(len(body.dofs))[best.suspect.place] * taken
         mended = motion.corrected(offsets, taken if mounting else np.zeros(3))
-        inquiry = Inquiry(Balance(body, mended, slope), best)
-    convicted: list[Verdict] = []
-    told: list[tuple[Trouble, list[Verdict]]] = []
+        inquiry = FaultRegression(Balance(body, mended, slope), best)
+    convicted: list[HypothesisTest] = []
+    told: list[tuple[Trouble, list[HypothesisTest]]] = []
     least = ODDS
     while len(convicted) < MOST:
         verdicts = inquiry.verdicts([each.suspect for each in convicted])
@@ -67,7 +67,9 @@ def mechanics(window: Window, known: Known) -> Iterator[Trouble]:
         yield from _unexplained(inquiry)
 
 
-def _weight(inquiry: Inquiry, convicted: list[Verdict], time: float) -> Iterator[Trouble]:
+def _weight(
+    inquiry: FaultRegression, convicted: list[HypothesisTest], time: float
+) -> Iterator[Trouble]:
     """Heavy links and weak motors together can mimic a walker's load, so its odds rise slowly.
 
     Even odds will do for a mass that is beyond them all.
@@ -81,7 +83,10 @@ def _weight(inquiry: Inquiry, convicted: list[Verdict], time: float) -> Iterator
 
 
 def _with_rival(
-    trouble: Trouble, balance: Balance, verdicts: list[Verdict], named: set[tuple[str, str | None]]
+    trouble: Trouble,
+    balance: Balance,
+    verdicts: list[HypothesisTest],
+    named: set[tuple[str, str | None]],
 ) -> Trouble:
     """What is `named` as a finding of its own is no alternative."""
     for other in verdicts[1:]:
@@ -95,7 +100,7 @@ def _with_rival(
     return trouble
 
 
-def _worded(balance: Balance, verdict: Verdict, time: float) -> Trouble | None:
+def _worded(balance: Balance, verdict: HypothesisTest, time: float) -> Trouble | None:
     """None if it is too small to matter."""
     (kind, place, *_), values = verdict.suspect, verdict.values
     value, error, length = float(values[0]), verdict.errors[0], float(np.linalg.norm(values))
@@ -143,7 +148,7 @@ def _worded(balance: Balance, verdict: Verdict, time: float) -> Trouble | None:
     return Trouble(kind, f"{text} over the model's, or {size:.2g} N m RMS.", time, name, value)
 
 
-def _payload(balance: Balance, verdict: Verdict, time: float) -> Trouble | None:
+def _payload(balance: Balance, verdict: HypothesisTest, time: float) -> Trouble | None:
     body, mass, moment = balance.body, float(verdict.values[0]), verdict.values[1:]
     name = body.model.body(verdict.suspect.place).name or "a link"
     # On a lever, less mass matters as much: go by the torque that it takes, too.
@@ -161,7 +166,7 @@ def _payload(balance: Balance, verdict: Verdict, time: float) -> Trouble | None:
     return None
 
 
-def _slip(inquiry: Inquiry, known: Known) -> Iterator[Trouble]:
+def _slip(inquiry: FaultRegression, known: Nominal) -> Iterator[Trouble]:
     """A foot that slides is pushed sideways as hard as the ground can bear."""
     balance = inquiry.balance
     if (planted := balance.planted()).sum() < 10:
@@ -181,7 +186,7 @@ def _slip(inquiry: Inquiry, known: Known) -> Iterator[Trouble]:
         yield Trouble("slip", text, start, None, grip)
 
 
-def _shove(inquiry: Inquiry) -> Iterator[Trouble]:
+def _shove(inquiry: FaultRegression) -> Iterator[Trouble]:
     balance = inquiry.balance
     if not balance.feet or balance.held:
         return
@@ -196,7 +201,7 @@ def _shove(inquiry: Inquiry) -> Iterator[Trouble]:
         yield Trouble("shove", text, float(time[np.argmax(gains > MIN_SHOVE / 2)]), None, size)
 
 
-def _unexplained(inquiry: Inquiry) -> Iterator[Trouble]:
+def _unexplained(inquiry: FaultRegression) -> Iterator[Trouble]:
     balance = inquiry.balance
     body, motion = balance.body, balance.motion
     left = inquiry.unexplained()

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
-from simreal_deploy.analysis.diagnosis.nominal import Known
+from simreal_deploy.analysis.diagnosis.nominal import Nominal
 from simreal_deploy.analysis.diagnosis.trouble import CannotCheck
 from simreal_deploy.analysis.diagnosis.window import Window
 from simreal_deploy.common.arrays import Floats
@@ -22,7 +22,7 @@ SHORTEST = 0.5  # s
 
 
 @dataclass(frozen=True)
-class Imu:
+class ImuSignals:
     """In its own frame, but for `gained`."""
 
     frames: Floats
@@ -33,15 +33,15 @@ class Imu:
     gained: Floats
     """m/s in the world: the velocity, but for an error that changes slowly."""
 
-    def remounted(self, error: Floats) -> "Imu":
+    def remounted(self, error: Floats) -> "ImuSignals":
         """What it would read without a `rotation_error`, given as a rotation vector."""
         turn = Rotation.from_rotvec(error).as_matrix()
         spin, rate, felt = (each @ turn.T for each in (self.spin, self.spin_rate, self.felt))
-        return Imu(self.frames @ turn.T, spin, rate, felt, self.gained)
+        return ImuSignals(self.frames @ turn.T, spin, rate, felt, self.gained)
 
 
 @dataclass(frozen=True)
-class Motion:
+class SmoothedMotion:
     """Arrays are (T, joints), in the robot's order."""
 
     time: Floats
@@ -53,14 +53,14 @@ class Motion:
     """The sign of dry friction, and less where the joint sticks or turns round."""
     staleness: Floats
     """N m by which the damper's torque changes from one row to the next."""
-    imu: Imu | None
+    imu: ImuSignals | None
 
-    def corrected(self, offsets: Floats | float, mounting: Floats) -> "Motion":
+    def corrected(self, offsets: Floats | float, mounting: Floats) -> "SmoothedMotion":
         imu = self.imu and self.imu.remounted(mounting)
         return replace(self, pos=self.pos - offsets, imu=imu)
 
 
-def smoothed(window: Window, known: Known) -> Motion:
+def smoothed(window: Window, known: Nominal) -> SmoothedMotion:
     robot = known.robot
     try:
         window = Window(window.log.for_robot(robot))
@@ -106,11 +106,13 @@ def smoothed(window: Window, known: Known) -> Motion:
         felt = window["base_lin_acc"] - known.value("imu.accel_bias")
         gained = np.cumsum(even(np.einsum("tab,tb->ta", frames, felt)) - [0, 0, GRAVITY], axis=0)
         middle = Rotation.from_matrix(mean(even(frames.reshape(-1, 9))).reshape(-1, 3, 3))
-        imu = Imu(middle.as_matrix(), mean(spin), rate(spin), mean(even(felt)), step * mean(gained))
+        imu = ImuSignals(
+            middle.as_matrix(), mean(spin), rate(spin), mean(even(felt)), step * mean(gained)
+        )
     calm = np.column_stack([np.convolve(each, kernel, "same") for each in vel.T])
     torque = mean(even(window["joint_torque"])) * known.value("joints.strength")
     pos, sliding = mean(even(window["joint_pos"])), mean(np.tanh(calm / SLIDING))
     staleness = mean(even(window.command().kd)) * rate(vel) * step
-    motion = Motion(grid[picks], pos, mean(vel), rate(vel), torque, sliding, staleness, imu)
+    motion = SmoothedMotion(grid[picks], pos, mean(vel), rate(vel), torque, sliding, staleness, imu)
     mounting = Rotation.from_euler("xyz", known.value("imu.rotation_error")).as_rotvec()
     return motion.corrected(known.value("joints.encoder_offset"), mounting)

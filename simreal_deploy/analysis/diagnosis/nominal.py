@@ -20,7 +20,7 @@ _BODY_FIELDS = ("body_mass", "body_inertia", "body_ipos", "body_iquat")
 _JOINT_KEYS = {"armature": "dof_armature", "damping": "dof_damping", "friction": "dof_frictionloss"}
 
 
-class Known:
+class Nominal:
     """A robot, in the centre of a world."""
 
     def __init__(self, robot: Robot | None, world: World | None, period: float | None) -> None:

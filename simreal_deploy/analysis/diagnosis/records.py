@@ -7,7 +7,7 @@ import numpy as np
 from simreal_deploy.analysis.diagnosis.trouble import CannotCheck, Trouble
 from simreal_deploy.analysis.diagnosis.watch import hot_motor
 from simreal_deploy.analysis.report.format import counted
-from simreal_deploy.analysis.report.journal import Journal
+from simreal_deploy.analysis.report.journal import RunEvents
 from simreal_deploy.analysis.report.policies import PolicyRun
 from simreal_deploy.analysis.report.survey import Survey
 from simreal_deploy.analysis.report.timing_sections import latencies
@@ -28,7 +28,7 @@ _KINDS = {
 _KINDS |= dict.fromkeys((Cause.STALE_STATE, Cause.DRIVER), "silence")
 
 
-def _runs(survey: Survey) -> tuple[Journal, list[PolicyRun]]:
+def _runs(survey: Survey) -> tuple[RunEvents, list[PolicyRun]]:
     if not (journal := survey.journal):
         raise CannotCheck("only a recording of `simreal run` has the policy's ticks")
     if not (runs := [run for run in journal.policies.values() if run.ticks]):
@@ -37,7 +37,7 @@ def _runs(survey: Survey) -> tuple[Journal, list[PolicyRun]]:
 
 
 def _of_each(
-    survey: Survey, check: Callable[[Journal, PolicyRun], Iterator[Trouble]]
+    survey: Survey, check: Callable[[RunEvents, PolicyRun], Iterator[Trouble]]
 ) -> Iterator[Trouble]:
     """A policy that cannot be checked does not hide the others."""
     (journal, runs), reasons = _runs(survey), []
@@ -58,7 +58,7 @@ def inputs(survey: Survey) -> Iterator[Trouble]:
     return _of_each(survey, _inputs)
 
 
-def _commands(journal: Journal, run: PolicyRun) -> Iterator[Trouble]:
+def _commands(journal: RunEvents, run: PolicyRun) -> Iterator[Trouble]:
     time, clamps = journal.series(f"policy {run.name}", "command_clamps")
     if clamps.any():
         text = f"The node cut {counted(clamps.max(), 'command')} for {run.name} back to its"
@@ -77,7 +77,7 @@ def _commands(journal: Journal, run: PolicyRun) -> Iterator[Trouble]:
         yield Trouble("command", f"{text} in {share:.0%} of ticks.", start, None, float(share))
 
 
-def _inputs(journal: Journal, run: PolicyRun) -> Iterator[Trouble]:
+def _inputs(journal: RunEvents, run: PolicyRun) -> Iterator[Trouble]:
     if not (training := run.training):
         raise CannotCheck(run.obstacle)
     if not (training.knows_spread or training.knows_clips):

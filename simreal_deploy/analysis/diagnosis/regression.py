@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import convolve1d
 
 from simreal_deploy.analysis.diagnosis.balance import FOOT_FLOORS, Balance
-from simreal_deploy.analysis.diagnosis.hypotheses import Suspect
+from simreal_deploy.analysis.diagnosis.hypotheses import Hypothesis
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.rotations import GRAVITY
 
@@ -19,8 +19,8 @@ OUTLIER = 2.5  # standard deviations at which an instant's weight is halved
 _BLEND = np.hanning(7)[1:-1]
 
 
-class Verdict(NamedTuple):
-    suspect: Suspect
+class HypothesisTest(NamedTuple):
+    suspect: Hypothesis
     odds: float
     """Twice the logarithm of how much likelier the data are if it is at fault."""
     values: Floats
@@ -32,10 +32,10 @@ def _blend(values: Floats) -> Floats:
     return np.asarray(convolve1d(values, _BLEND / _BLEND.sum(), axis=0, mode="reflect"))
 
 
-class Inquiry:
+class FaultRegression:
     """Learns how noisy each equation is, with the likeliest suspect at fault."""
 
-    def __init__(self, balance: Balance, about: Verdict | None = None) -> None:
+    def __init__(self, balance: Balance, about: HypothesisTest | None = None) -> None:
         """`about` is a verdict by which the balance's motion has been corrected."""
         self.balance, self.suspects = balance, balance.suspects
         ends = np.cumsum([len(each.usual) for each in self.suspects]).tolist()
@@ -134,12 +134,12 @@ class Inquiry:
         squares = np.sort(np.square(torques), axis=0)
         return np.asarray(np.sqrt(squares[: round(0.9 * len(squares))].mean(axis=0)))
 
-    def _spreads(self, convicted: Sequence[Suspect]) -> Floats:
+    def _spreads(self, convicted: Sequence[Hypothesis]) -> Floats:
         freed = [any(each is other for other in convicted) for each in self.suspects]
         pairs = zip(self.suspects, freed, strict=True)
         return np.concatenate([each.faulty if free else each.usual for each, free in pairs])
 
-    def verdicts(self, convicted: Sequence[Suspect] = ()) -> list[Verdict]:
+    def verdicts(self, convicted: Sequence[Hypothesis] = ()) -> list[HypothesisTest]:
         """Of each other suspect, if it alone is at fault besides these. The likeliest first."""
         values, covariance = self._solve(self._spreads(convicted))
         found = []
@@ -153,5 +153,7 @@ class Inquiry:
             freed = np.linalg.solve(wide, pull)
             room = np.linalg.slogdet(wide)[1] - np.linalg.slogdet(narrow)[1]
             odds = pull @ (freed - values[part]) - room - 2 * np.log(each.faulty / each.usual).sum()
-            found.append(Verdict(each, float(odds), freed, np.sqrt(np.diag(np.linalg.inv(wide)))))
+            found.append(
+                HypothesisTest(each, float(odds), freed, np.sqrt(np.diag(np.linalg.inv(wide))))
+            )
         return sorted(found, key=lambda verdict: -verdict.odds)

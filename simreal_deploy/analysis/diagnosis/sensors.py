@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from simreal_deploy.analysis.diagnosis.nominal import Known
+from simreal_deploy.analysis.diagnosis.nominal import Nominal
 from simreal_deploy.analysis.diagnosis.trouble import Trouble
 from simreal_deploy.analysis.diagnosis.window import Window
 from simreal_deploy.common.arrays import Floats
@@ -46,7 +46,7 @@ def _turns(window: Window) -> Rotation:
     return Rotation.from_quat(np.roll(window["base_quat"], -1, axis=1))
 
 
-def noise(window: Window, known: Known) -> Iterator[Trouble]:
+def noise(window: Window, known: Nominal) -> Iterator[Trouble]:
     window.need(seconds=0.2, rate=NOISE_RATE)
     rows, names = window.fresh, window.log.joint_names
     if rows.sum() < 20:
@@ -78,7 +78,7 @@ def noise(window: Window, known: Known) -> Iterator[Trouble]:
             yield Trouble("noise", f"{text}.", window.start, joint, float(sizes[worst]))
 
 
-def conventions(window: Window, known: Known) -> Iterator[Trouble]:
+def conventions(window: Window, known: Nominal) -> Iterator[Trouble]:
     """Wrong units, signs or orders, which the model would put down to some joint."""
     window.need("base_quat", "base_ang_vel", seconds=1.0, rate=NOISE_RATE / 2)
     turns, rates = _turns(window), window["base_ang_vel"]
@@ -106,7 +106,7 @@ def conventions(window: Window, known: Known) -> Iterator[Trouble]:
         yield Trouble("imu_convention", f"{text} what its gyro gives.", window.start, None, share)
 
 
-def drift(window: Window, known: Known) -> Iterator[Trouble]:
+def drift(window: Window, known: Nominal) -> Iterator[Trouble]:
     window.need("base_quat", "base_ang_vel", seconds=1.0, rate=NOISE_RATE / 2)
     turns, steps = _turns(window), np.diff(window.time)[:, None]
     gyro = turns.apply(window["base_ang_vel"] - known.value("imu.gyro_bias"))

@@ -18,7 +18,7 @@ class Rank(IntEnum):
     OUTCOME = 4
 
 
-class Kind(NamedTuple):
+class TroubleKind(NamedTuple):
     layer: Layer
     rank: Rank
     advice: str
@@ -30,125 +30,131 @@ _MEASURED, _INFERRED, _SYMPTOM, _VAGUE, _OUTCOME = Rank
 _FIT = "fit it with `simreal identify`, and train in that world (`simreal export`)"
 _LINK = "check the cable, the bus's load and the computer (`simreal doctor`)"
 KINDS = {
-    "frozen": Kind(
+    "frozen": TroubleKind(
         "perception",
         _MEASURED,
         "Do not run again until it reads: check the sensor, its cable and its driver.",
         False,
     ),
-    "imu_convention": Kind(
+    "imu_convention": TroubleKind(
         "perception",
         _MEASURED,
         "Check the IMU's units, axes and quaternion order, in its driver or in the log.",
     ),
-    "noise": Kind(
+    "noise": TroubleKind(
         "perception", _MEASURED, "Check its mounting and wiring, or train with this much noise."
     ),
-    "imu_drift": Kind(
+    "imu_drift": TroubleKind(
         "perception",
         _MEASURED,
         "Calibrate the IMU at rest and warm, and check the filter that gives its orientation.",
     ),
-    "loss": Kind("control", _MEASURED, f"Find where messages are lost: {_LINK}."),
-    "jitter": Kind("control", _MEASURED, f"Find what holds messages up: {_LINK}."),
-    "delay": Kind(
+    "loss": TroubleKind("control", _MEASURED, f"Find where messages are lost: {_LINK}."),
+    "jitter": TroubleKind("control", _MEASURED, f"Find what holds messages up: {_LINK}."),
+    "delay": TroubleKind(
         "control",
         _MEASURED,
         "Shorten the path to the motors, or train with this delay; "
         "`simreal evaluate` with a `command_delay` shows how much the policy bears.",
     ),
-    "late_policy": Kind(
+    "late_policy": TroubleKind(
         "control",
         _MEASURED,
         "Give the policy a free core, or a quicker provider; `simreal check` times its tick.",
     ),
-    "gain": Kind(
+    "gain": TroubleKind(
         "control", _MEASURED, "Check the units of the gains, and the motor's gear ratio and mode."
     ),
-    "command": Kind(
+    "command": TroubleKind(
         "policy", _MEASURED, "Keep commands within the bundle's ranges, or train on wider ones."
     ),
-    "imu_misaligned": Kind(
+    "imu_misaligned": TroubleKind(
         "perception",
         _INFERRED,
         "Check how the IMU is mounted, and mend the site that `imu.site` names.",
     ),
-    "encoder_offset": Kind(
+    "encoder_offset": TroubleKind(
         "perception", _INFERRED, "Set the joint's zero again, with `simreal calibrate`."
     ),
-    "weak_motor": Kind(
+    "weak_motor": TroubleKind(
         "control",
         _INFERRED,
         "Check the motor, its gears, its supply and its torque constant; "
         "`simreal excite` and `simreal identify` measure it.",
     ),
-    "strong_motor": Kind("control", _INFERRED, "Check its torque constant and its gear ratio."),
-    "payload": Kind("simulator", _INFERRED, f"Weigh the robot and mend the model, or {_FIT}."),
-    "friction": Kind(
+    "strong_motor": TroubleKind(
+        "control", _INFERRED, "Check its torque constant and its gear ratio."
+    ),
+    "payload": TroubleKind(
+        "simulator", _INFERRED, f"Weigh the robot and mend the model, or {_FIT}."
+    ),
+    "friction": TroubleKind(
         "simulator", _INFERRED, f"Move the joint by hand. If nothing rubs or binds, {_FIT}."
     ),
-    "inertia": Kind("simulator", _INFERRED, f"Mend the joint's `armature`, or {_FIT}."),
-    "slope": Kind(
+    "inertia": TroubleKind("simulator", _INFERRED, f"Mend the joint's `armature`, or {_FIT}."),
+    "slope": TroubleKind(
         "simulator",
         _INFERRED,
         "Train on slopes. If the floor was level, check the IMU and the ankles' zeros.",
     ),
-    "slip": Kind(
+    "slip": TroubleKind(
         "simulator",
         _INFERRED,
         "Use a floor or feet with more grip, or train with this `ground_friction`.",
         False,
     ),
-    "hot_motor": Kind(
+    "hot_motor": TroubleKind(
         "control",
         _SYMPTOM,
         "Let it cool. If it heats again, lighten its load or check its cooling.",
         False,
     ),
-    "shove": Kind(
+    "shove": TroubleKind(
         "simulator",
         _SYMPTOM,
         "Look for a push, a tether or an obstacle, and train with pushes of this size.",
         False,
     ),
-    "inputs": Kind(
+    "inputs": TroubleKind(
         "policy",
         _SYMPTOM,
         "Compare the bundle with training (`simreal check --trace`), or train on such states.",
         False,
     ),
-    "oscillation": Kind(
+    "oscillation": TroubleKind(
         "policy",
         _SYMPTOM,
         "Compare gains and scales with training (`simreal check --trace`); "
         "train with delay and a cost on the action's rate.",
         False,
     ),
-    "saturation": Kind(
+    "saturation": TroubleKind(
         "policy",
         _SYMPTOM,
         "Train with the robot's torque limits, or ask less of it; "
         "`--first-run` lowers the limits too.",
         False,
     ),
-    "command_clamped": Kind(
+    "command_clamped": TroubleKind(
         "policy", _SYMPTOM, "Ask for less, or train on wider ranges of commands.", False
     ),
-    "unexplained": Kind(
+    "unexplained": TroubleKind(
         "simulator",
         _VAGUE,
         "Look for what holds or touches the limb: a bearing that binds, a cable, an obstacle.",
     ),
-    "fall": Kind(
+    "fall": TroubleKind(
         "policy",
         _OUTCOME,
         "Mend what is listed above. If nothing is, the policy is the suspect: "
         "try it with `simreal evaluate --world realistic`.",
     ),
-    "bad_command": Kind("policy", _OUTCOME, "Find the tick with `simreal replay`."),
-    "bad_reading": Kind("perception", _OUTCOME, "Check the sensor, its cable and its driver."),
-    "motor_fault": Kind("control", _OUTCOME, "Look the code up in the motor's manual."),
-    "silence": Kind("control", _OUTCOME, f"See which process or link stopped, and {_LINK}."),
+    "bad_command": TroubleKind("policy", _OUTCOME, "Find the tick with `simreal replay`."),
+    "bad_reading": TroubleKind(
+        "perception", _OUTCOME, "Check the sensor, its cable and its driver."
+    ),
+    "motor_fault": TroubleKind("control", _OUTCOME, "Look the code up in the motor's manual."),
+    "silence": TroubleKind("control", _OUTCOME, f"See which process or link stopped, and {_LINK}."),
 }
 
 

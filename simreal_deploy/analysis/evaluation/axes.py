@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from simreal_deploy.analysis.evaluation.plan import Plan
+from simreal_deploy.analysis.evaluation.plan import EvaluationPlan
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.common.schema import parse
 from simreal_deploy.sim.distribution import Distribution, Scalar, span
@@ -76,7 +76,7 @@ class Axis:
         return world.model_copy(update=update)
 
 
-def _presets(plan: Plan) -> tuple[dict[str, list[Axis]], list[str]]:
+def _presets(plan: EvaluationPlan) -> tuple[dict[str, list[Axis]], list[str]]:
     """By name, and the names that are tried unless the user chooses."""
     robot, model = plan.subject.robot, plan.subject.robot.source.model
     mass = float(model.body_subtreemass[robot.root_body])
@@ -113,7 +113,7 @@ def _presets(plan: Plan) -> tuple[dict[str, list[Axis]], list[str]]:
     return known, usual
 
 
-def choose_axes(plan: Plan, wishes: Sequence[str]) -> tuple[list[Axis], list[str]]:
+def choose_axes(plan: EvaluationPlan, wishes: Sequence[str]) -> tuple[list[Axis], list[str]]:
     """And what was left out. A wish is a name, `all`, or `KEY=END` or `KEY=START:END`."""
     known, usual = _presets(plan)
     asked = [word.strip() for wish in wishes for word in wish.split(",") if word.strip()]
@@ -140,7 +140,7 @@ def choose_axes(plan: Plan, wishes: Sequence[str]) -> tuple[list[Axis], list[str
     return axes, notes
 
 
-def _custom(word: str, known: dict[str, list[Axis]], plan: Plan) -> Axis:
+def _custom(word: str, known: dict[str, list[Axis]], plan: EvaluationPlan) -> Axis:
     quantities = {
         f"{group}.{name}".lstrip("."): quantity
         for group, kind in GROUPS.items()
@@ -173,7 +173,7 @@ def _custom(word: str, known: dict[str, list[Axis]], plan: Plan) -> Axis:
     return Axis(key, start, numbers[-1], unit=unit, scale=scale)
 
 
-def _start(key: str, plan: Plan) -> float:
+def _start(key: str, plan: EvaluationPlan) -> float:
     """The middle of what the world has, or else the default."""
     if stated := [span(entry.value) for entry in plan.world.entries() if entry.key == key]:
         return float(np.mean(stated))

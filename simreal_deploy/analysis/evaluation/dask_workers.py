@@ -6,22 +6,22 @@ from simreal_deploy.analysis.evaluation.job import Advance, Job, roll_out
 from simreal_deploy.analysis.evaluation.workers import Workers
 from simreal_deploy.rollout.cluster import Cluster
 from simreal_deploy.rollout.episode import Episode
-from simreal_deploy.rollout.packed_files import Parcel
-from simreal_deploy.rollout.policy_under_test import Subject
+from simreal_deploy.rollout.packed_files import PackedFiles
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
 
 
 class DaskWorkers(Workers):
-    def __init__(self, subject: Subject, address: str, say: Callable[[str], None]) -> None:
-        parcel = Parcel.of(subject)
+    def __init__(self, subject: PolicyUnderTest, address: str, say: Callable[[str], None]) -> None:
+        packed = PackedFiles.of(subject)
         self._cluster = Cluster(address, say)
-        self.count, self._parcel = self._cluster.threads, self._cluster.share(parcel)
+        self.count, self._packed = self._cluster.threads, self._cluster.share(packed)
 
     def run(self, jobs: Sequence[Job], advance: Advance) -> list[list[Episode]]:
-        return self._cluster.run(_work, self._parcel, jobs, lambda job: advance(len(job.episodes)))
+        return self._cluster.run(_work, self._packed, jobs, lambda job: advance(len(job.episodes)))
 
     def close(self) -> None:
         self._cluster.close()
 
 
-def _work(parcel: Parcel, job: Job) -> list[Episode]:
-    return roll_out(parcel.opened(Subject), job)
+def _work(packed: PackedFiles, job: Job) -> list[Episode]:
+    return roll_out(packed.opened(PolicyUnderTest), job)

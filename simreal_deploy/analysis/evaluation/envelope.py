@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from simreal_deploy.analysis.evaluation.axes import Axis
 from simreal_deploy.analysis.evaluation.gate import RULES, judge
 from simreal_deploy.analysis.evaluation.job import Advance
-from simreal_deploy.analysis.evaluation.plan import JOB_SIZE, Plan
+from simreal_deploy.analysis.evaluation.plan import JOB_SIZE, EvaluationPlan
 from simreal_deploy.analysis.evaluation.summary import Summary
 from simreal_deploy.analysis.evaluation.workers import Workers
 from simreal_deploy.rollout.episode import Episode
@@ -35,7 +35,7 @@ _VERBS = {
 
 
 @dataclass(frozen=True)
-class Trial:
+class EnvelopeTrial:
     value: float
     failure: str | None
     """The commonest cause, or the threshold that was missed."""
@@ -52,7 +52,7 @@ class Limit:
     """The nearest that did not."""
     failure: str | None
     text: str
-    trials: list[Trial]
+    trials: list[EnvelopeTrial]
 
 
 @dataclass(frozen=True)
@@ -64,15 +64,15 @@ class Envelope:
     text: str
 
 
-class _Search:
+class _LimitSearch:
     def __init__(self, axis: Axis) -> None:
-        self.axis, self.trials = axis, list[Trial]()
+        self.axis, self.trials = axis, list[EnvelopeTrial]()
         self._good: float | None = None
         self._bad: float | None = None
         self.share: float | None = FIRST
         """Of the way, for the next trial."""
 
-    def note(self, trial: Trial) -> None:
+    def note(self, trial: EnvelopeTrial) -> None:
         self.trials.append(trial)
         if trial.failure:
             self._bad = self.share
@@ -121,7 +121,7 @@ def _criteria(thresholds: Mapping[str, float], baseline: Summary) -> dict[str, f
 
 
 def find_envelope(
-    plan: Plan,
+    plan: EvaluationPlan,
     axes: list[Axis],
     baseline: Summary,
     thresholds: Mapping[str, float],
@@ -137,16 +137,16 @@ def find_envelope(
     too_many = count - math.ceil(criteria["min_survival"] * count - 1e-9) + 1
     parts = [range(at, min(at + JOB_SIZE, count)) for at in range(0, count, JOB_SIZE)]
 
-    def trial(value: float, episodes: list[Episode]) -> Trial:
+    def trial(value: float, episodes: list[Episode]) -> EnvelopeTrial:
         causes = collections.Counter(episode.cause for episode in episodes if episode.cause)
         if causes.total() >= too_many:
             survival = 1 - causes.total() / count if len(episodes) == count else None
-            return Trial(value, causes.most_common(1)[0][0], survival)
+            return EnvelopeTrial(value, causes.most_common(1)[0][0], survival)
         summary = Summary.of(episodes, plan.subject.robot)
         missed = (verdict.name for verdict in judge(criteria, summary) if not verdict.passed)
-        return Trial(value, next(missed, None), summary.survival)
+        return EnvelopeTrial(value, next(missed, None), summary.survival)
 
-    searches = [_Search(axis) for axis in axes]
+    searches = [_LimitSearch(axis) for axis in axes]
     while due := [(s, s.axis.value(s.share)) for s in searches if s.share is not None]:
         worlds = [search.axis.world(plan.world, value) for search, value in due]
         jobs = [plan.job(part, world, too_many) for world in worlds for part in parts]

@@ -7,9 +7,9 @@ from typing import Any
 
 from simreal_deploy.analysis.evaluation.axes import Axis
 from simreal_deploy.analysis.evaluation.envelope import TRIALS, Envelope, find_envelope
-from simreal_deploy.analysis.evaluation.gate import Verdict, check_thresholds, judge
+from simreal_deploy.analysis.evaluation.gate import ThresholdResult, check_thresholds, judge
 from simreal_deploy.analysis.evaluation.job import Advance
-from simreal_deploy.analysis.evaluation.plan import Plan
+from simreal_deploy.analysis.evaluation.plan import EvaluationPlan
 from simreal_deploy.analysis.evaluation.ranking import Influence, rank
 from simreal_deploy.analysis.evaluation.summary import Summary
 from simreal_deploy.analysis.evaluation.workers import LocalWorkers, Workers
@@ -29,7 +29,7 @@ class Evaluation:
     passed: bool
     """Every threshold is met."""
     summary: Summary
-    thresholds: list[Verdict]
+    thresholds: list[ThresholdResult]
     ranking: list[Influence]
     envelope: Envelope | None
     axes: list[Axis]
@@ -40,7 +40,7 @@ class Evaluation:
         return {key: value for key, value in dataclasses.asdict(self).items() if key != "axes"}
 
 
-def _counting(plan: Plan, axes: list[Axis], show: Callable[[float], None]) -> Advance:
+def _counting(plan: EvaluationPlan, axes: list[Axis], show: Callable[[float], None]) -> Advance:
     done, episodes = 0.0, plan.episodes * (1 + TRIALS * len(axes))
 
     def advance(more: float) -> None:
@@ -52,7 +52,7 @@ def _counting(plan: Plan, axes: list[Axis], show: Callable[[float], None]) -> Ad
 
 
 def evaluate(
-    plan: Plan,
+    plan: EvaluationPlan,
     thresholds: Mapping[str, float] | None = None,
     axes: list[Axis] | None = None,
     workers: Workers | None = None,

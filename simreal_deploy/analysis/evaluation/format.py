@@ -10,7 +10,7 @@ from simreal_deploy.pages.text import aligned
 RANKED = 5  # parameters shown
 
 
-class Section(NamedTuple):
+class TextSection(NamedTuple):
     key: str
     title: str
     lines: list[str]
@@ -24,7 +24,7 @@ def setting(result: Evaluation) -> str:
     return f"{result.bundle} on {result.robot}, in {world}: {runs}"
 
 
-def sections(result: Evaluation) -> Iterator[Section]:
+def sections(result: Evaluation) -> Iterator[TextSection]:
     summary = result.summary
     low, high = summary.survival_interval
     lines = [
@@ -37,20 +37,20 @@ def sections(result: Evaluation) -> Iterator[Section]:
         first = next(episode for episode in result.episodes if episode.cause == cause)
         example = f"episode {first.index} after {first.duration:.2f} s: {first.detail}"
         lines.append(f"{count} ended by {cause}, such as {example}")
-    yield Section("survival", "Survival", lines, [])
+    yield TextSection("survival", "Survival", lines, [])
     if summary.measures:
         yield _measures(result)
     if result.ranking:
         yield _ranking(result)
     if result.envelope:
         lines = [limit.text for limit in result.envelope.limits]
-        yield Section("envelope", "Envelope", [*lines, f"({result.envelope.text})"], [])
+        yield TextSection("envelope", "Envelope", [*lines, f"({result.envelope.text})"], [])
     if result.thresholds:
         lines = [f"{'ok' if v.passed else 'FAILED'}: {v.text}" for v in result.thresholds]
-        yield Section("thresholds", "Thresholds", lines, [])
+        yield TextSection("thresholds", "Thresholds", lines, [])
 
 
-def _measures(result: Evaluation) -> Section:
+def _measures(result: Evaluation) -> TextSection:
     summary, rows, lines = result.summary, [["", "mean", "95% within", "worst"]], []
     for name, spread in summary.measures.items():
         measure = MEASURES[name]
@@ -60,10 +60,10 @@ def _measures(result: Evaluation) -> Section:
         lines.append(f"{max(loads)[1]} came nearest to its torque limit: {max(loads)[0]:.0%}")
     if "peak_temperature" not in summary.measures:
         lines.append("no temperature, nor heat in the power: the world has no joints.copper_loss")
-    return Section("measures", "The survivors", lines, rows)
+    return TextSection("measures", "The survivors", lines, rows)
 
 
-def _ranking(result: Evaluation) -> Section:
+def _ranking(result: Evaluation) -> TextSection:
     rows = [["parameter", "fails when", "effect", "failures by quarter", "p"]]
     for each in result.ranking[:RANKED]:
         rates = " ".join(f"{rate:.0%}" for rate in each.failure_rates)
@@ -71,7 +71,7 @@ def _ranking(result: Evaluation) -> Section:
         rows.append([each.parameter, each.condition, f"{each.effect:.2f}", rates, chance])
     sure = any(each.significant for each in result.ranking)
     lines = [] if sure else ["no parameter stands out from chance; more --episodes would tell"]
-    return Section("ranking", "What drives the failures", lines, rows)
+    return TextSection("ranking", "What drives the failures", lines, rows)
 
 
 def as_text(result: Evaluation) -> str:

@@ -6,26 +6,26 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from simreal_deploy.analysis.evaluation.plan import Plan
-from simreal_deploy.analysis.evaluation.summary import MEASURES, Measure, Summary
+from simreal_deploy.analysis.evaluation.plan import EvaluationPlan
+from simreal_deploy.analysis.evaluation.summary import MEASURES, Metric, Summary
 from simreal_deploy.common.errors import InputError, unknown
 from simreal_deploy.pages.text import printable
 
 
 class _Rule(NamedTuple):
-    measure: Measure
+    measure: Metric
     keys: tuple[str, ...]
     statistic: str = "mean"
 
 
 RULES = {
-    "min_survival": _Rule(Measure("survival", "%"), ()),
+    "min_survival": _Rule(Metric("survival", "%"), ()),
     "max_velocity_error": _Rule(MEASURES["velocity_error"], ("velocity_error",)),
     "max_turn_error": _Rule(MEASURES["turn_error"], ("turn_error",)),
     "max_goal_error": _Rule(MEASURES["goal_error"], ("goal_error",)),
     "min_torque_margin": _Rule(MEASURES["torque_margin"], ("torque_margin",), "worst"),
     "max_clamps": _Rule(
-        Measure("ticks clamped", "%"), ("torque_clamps", "position_clamps", "speed_clamps")
+        Metric("ticks clamped", "%"), ("torque_clamps", "position_clamps", "speed_clamps")
     ),
     "max_power": _Rule(MEASURES["mean_power"], ("mean_power",)),
     "max_temperature": _Rule(MEASURES["peak_temperature"], ("peak_temperature",), "worst"),
@@ -33,7 +33,7 @@ RULES = {
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ThresholdResult:
     name: str
     threshold: float
     value: float | None
@@ -41,7 +41,7 @@ class Verdict:
     text: str
 
 
-def check_thresholds(thresholds: Mapping[str, float], plan: Plan) -> None:
+def check_thresholds(thresholds: Mapping[str, float], plan: EvaluationPlan) -> None:
     """Refuse those that could never be judged, before the time is spent."""
     robot = plan.subject.robot
     walks = robot.floating and plan.subject.policy.contract.command.kind == "twist"
@@ -68,7 +68,7 @@ def check_thresholds(thresholds: Mapping[str, float], plan: Plan) -> None:
             raise InputError(obstacles[name], field=option)
 
 
-def judge(thresholds: Mapping[str, float], summary: Summary) -> list[Verdict]:
+def judge(thresholds: Mapping[str, float], summary: Summary) -> list[ThresholdResult]:
     verdicts = []
     for name, threshold in thresholds.items():
         measure, keys, statistic = RULES[name]
@@ -81,11 +81,13 @@ def judge(thresholds: Mapping[str, float], summary: Summary) -> list[Verdict]:
         else:
             passed = value >= threshold if least else value <= threshold
             text = f"{measure.title} is {measure.number(value)}"
-        verdicts.append(Verdict(name, threshold, value, passed, f"{text}; it must be {wanted}"))
+        verdicts.append(
+            ThresholdResult(name, threshold, value, passed, f"{text}; it must be {wanted}")
+        )
     return verdicts
 
 
-def junit(verdicts: Sequence[Verdict], suite_name: str, output: str) -> str:
+def junit(verdicts: Sequence[ThresholdResult], suite_name: str, output: str) -> str:
     """One test case a threshold. `output` is shown with the suite."""
 
     def legal(text: str) -> str:

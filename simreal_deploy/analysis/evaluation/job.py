@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.rollout.episode import Episode
 from simreal_deploy.rollout.meters import Meters
-from simreal_deploy.rollout.policy_under_test import Subject
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
 from simreal_deploy.sim.world import World
 
 REPORT_EVERY = 100  # ticks
@@ -39,16 +39,18 @@ def _return_freed_memory() -> None:
         trim(0)
 
 
-def roll_out(subject: Subject, job: Job, advance: Advance = lambda _: None) -> list[Episode]:
+def roll_out(
+    subject: PolicyUnderTest, job: Job, advance: Advance = lambda _: None
+) -> list[Episode]:
     """An episode depends on the seed and its own number, and not on the others of its job."""
     _return_freed_memory()
-    fleet = Fleet(subject, job.world, [(job.seed, index) for index in job.episodes])
-    ticks, count = max(1, round(job.duration / fleet.plant.period)), len(job.episodes)
-    meters, told = Meters(fleet, ticks, job.end_effector), 0.0
+    rollout = BatchRollout(subject, job.world, [(job.seed, index) for index in job.episodes])
+    ticks, count = max(1, round(job.duration / rollout.plant.period)), len(job.episodes)
+    meters, told = Meters(rollout, ticks, job.end_effector), 0.0
     done: dict[int, Episode] = {}
     with np.errstate(all="ignore"):  # those that have blown up stay in the arrays
         for tick in range(1, ticks + 1):
-            ended = fleet.tick(job.commands)
+            ended = rollout.tick(job.commands)
             meters.take()
             for at in ended if tick < ticks else (at for at in range(count) if at not in done):
                 done[at] = meters.episode(at, job.episodes[at], job.commands[at])

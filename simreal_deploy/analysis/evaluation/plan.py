@@ -6,7 +6,7 @@ from simreal_deploy.analysis.evaluation.commands import Commands
 from simreal_deploy.analysis.evaluation.job import Job
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.robot.kinematics import body_id
-from simreal_deploy.rollout.policy_under_test import Subject
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
 from simreal_deploy.sim.world import World
 
 # Python's cost of a tick is shared by a job's episodes, and each of them takes memory.
@@ -14,10 +14,10 @@ JOB_SIZE = 100
 SMALL_JOB = 8  # episodes; fewer are not worth a process
 
 
-class Plan:
+class EvaluationPlan:
     def __init__(
         self,
-        subject: Subject,
+        subject: PolicyUnderTest,
         world: World,
         *,
         command: str = "",

@@ -9,16 +9,16 @@ import numpy as np
 
 from simreal_deploy.analysis.evaluation.commands import as_text
 from simreal_deploy.analysis.evaluation.evaluate import Evaluation, evaluate
-from simreal_deploy.analysis.evaluation.plan import Plan
+from simreal_deploy.analysis.evaluation.plan import EvaluationPlan
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, SimrealError
 from simreal_deploy.common.schema import parse
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.robot.state import RobotState
-from simreal_deploy.rollout.batch import Ending, Fleet
+from simreal_deploy.rollout.batch import BatchRollout, Termination
 from simreal_deploy.rollout.episode import Episode
 from simreal_deploy.rollout.meters import Meters
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.world import World
 
 
@@ -45,10 +45,10 @@ class SimulatedRobot:
         self._sources = Sources(bundle, robot, tuple(plugins))
         self._world = parse(World, world, "world") if isinstance(world, dict) else World.load(world)
         self._seed, self._episode, self._end_effector = seed, episode, end_effector
-        subject = Subject(self._sources)
+        subject = PolicyUnderTest(self._sources)
         subject.fit(self._world)
-        self._fleet = Fleet(subject, self._world, [(seed, episode)])
-        self.robot, self.policy = subject.robot, self._fleet.policies[0]
+        self._rollout = BatchRollout(subject, self._world, [(seed, episode)])
+        self.robot, self.policy = subject.robot, self._rollout.policies[0]
         self._steering = Steering(self.policy)
 
     def run(self, duration: float, command: Sequence[float] | Floats | None = None) -> Episode:
@@ -56,7 +56,7 @@ class SimulatedRobot:
 
         The command holds until the next, and is kept within the bundle's ranges.
         """
-        fleet = self._fleet
+        rollout = self._rollout
         if not 0 < duration < math.inf:
             raise InputError("must be a number of seconds above zero", field="duration")
         if self.fault:
@@ -68,11 +68,11 @@ class SimulatedRobot:
                 "this policy needs a goal; give x, y, z, qw, qx, qy, qz", field="command"
             )
         commands = self._steering.command(0.0)[None]
-        ticks = max(1, round(duration / fleet.plant.period))
-        meters = Meters(fleet, ticks, self._end_effector)
+        ticks = max(1, round(duration / rollout.plant.period))
+        meters = Meters(rollout, ticks, self._end_effector)
         with np.errstate(all="ignore"):
             for _ in range(ticks):
-                ended = fleet.tick(commands)
+                ended = rollout.tick(commands)
                 meters.take()
                 if ended:
                     break
@@ -82,8 +82,8 @@ class SimulatedRobot:
         self, episodes: int = 20, duration: float = 5.0, command: Sequence[float] | Floats = ()
     ) -> Evaluation:
         """Many fresh episodes in the same world. This robot stays as it is."""
-        plan = Plan(
-            Subject(self._sources),
+        plan = EvaluationPlan(
+            PolicyUnderTest(self._sources),
             self._world,
             command=as_text(command),
             duration=duration,
@@ -96,25 +96,25 @@ class SimulatedRobot:
     @property
     def time(self) -> float:
         """s since the start."""
-        return self._fleet.time
+        return self._rollout.time
 
     @property
-    def fault(self) -> Ending | None:
-        return self._fleet.endings.get(0)
+    def fault(self) -> Termination | None:
+        return self._rollout.endings.get(0)
 
     @property
     def state(self) -> RobotState:
         """What its sensors report, with the world's noise and delay."""
         state = RobotState.zeros(self.robot)
-        state.data, state.time = self._fleet.state.data[0], self.time
+        state.data, state.time = self._rollout.state.data[0], self.time
         return state
 
     @property
     def position(self) -> Floats:
         """(3,) m, where its root body truly is in the world."""
-        return np.array(self._fleet.plant.truth[0, :3])
+        return np.array(self._rollout.plant.truth[0, :3])
 
     @property
     def orientation(self) -> Floats:
         """(4,) w x y z, likewise."""
-        return np.array(self._fleet.plant.truth[0, 3:7])
+        return np.array(self._rollout.plant.truth[0, 3:7])

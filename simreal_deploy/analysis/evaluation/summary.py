@@ -15,7 +15,7 @@ from simreal_deploy.rollout.episode import Episode
 CONFIDENCE = 0.95
 
 
-class Measure(NamedTuple):
+class Metric(NamedTuple):
     title: str
     unit: str
     """`%` shows a share."""
@@ -28,21 +28,21 @@ class Measure(NamedTuple):
 
 
 MEASURES = {
-    "velocity_error": Measure("velocity error", "m/s"),
-    "turn_error": Measure("turn rate error", "rad/s"),
-    "goal_error": Measure("distance from the goal", "m"),
-    "torque_margin": Measure("torque margin", "%", low_is_bad=True),
-    "torque_clamps": Measure("ticks clamped by torque", "%"),
-    "position_clamps": Measure("ticks clamped by position", "%"),
-    "speed_clamps": Measure("ticks clamped by speed", "%"),
-    "mean_power": Measure("mean power", "W"),
-    "peak_power": Measure("peak power", "W"),
-    "peak_temperature": Measure("peak temperature", "C"),
+    "velocity_error": Metric("velocity error", "m/s"),
+    "turn_error": Metric("turn rate error", "rad/s"),
+    "goal_error": Metric("distance from the goal", "m"),
+    "torque_margin": Metric("torque margin", "%", low_is_bad=True),
+    "torque_clamps": Metric("ticks clamped by torque", "%"),
+    "position_clamps": Metric("ticks clamped by position", "%"),
+    "speed_clamps": Metric("ticks clamped by speed", "%"),
+    "mean_power": Metric("mean power", "W"),
+    "peak_power": Metric("peak power", "W"),
+    "peak_temperature": Metric("peak temperature", "C"),
 }
 
 
 @dataclass(frozen=True)
-class Spread:
+class Statistics:
     mean: float
     p95: float
     """95% of the episodes were this good or better."""
@@ -64,7 +64,7 @@ class Summary:
     survival: float
     survival_interval: tuple[float, float]
     causes: dict[str, int]
-    measures: dict[str, Spread]
+    measures: dict[str, Statistics]
     """Of the survivors, as a fall says little about walking. Temperature is of all episodes."""
     joints: list[JointLoad]
     """Of the survivors."""
@@ -76,7 +76,7 @@ class Summary:
         for name, measure in MEASURES.items():
             if values := measured(episodes if name == "peak_temperature" else survivors, name):
                 tail = np.percentile(values, [5, 0] if measure.low_is_bad else [95, 100])
-                measures[name] = Spread(float(np.mean(values)), *tail.tolist())
+                measures[name] = Statistics(float(np.mean(values)), *tail.tolist())
         peaks = map(max, zip(*(episode.peak_torque for episode in survivors), strict=True))
         limits = [limit if limit < math.inf else None for limit in robot.max_torque.tolist()]
         causes = collections.Counter(episode.cause for episode in episodes if episode.cause)

@@ -9,7 +9,7 @@ from typing import Any
 from simreal_deploy.analysis.evaluation.job import Advance, Job, roll_out
 from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.rollout.episode import Episode
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.rollout.processes import CONTEXT, deaths_explained, start_pool
 
 POLL = 0.1  # s
@@ -30,7 +30,7 @@ class Workers(ABC):
 class LocalWorkers(Workers):
     """Processes are started when there first is work for more than one."""
 
-    def __init__(self, subject: Subject, count: int = 1) -> None:
+    def __init__(self, subject: PolicyUnderTest, count: int = 1) -> None:
         self._subject, self.count = subject, count
         self._pool: ProcessPoolExecutor | None = None
         self._told = 0.0
@@ -74,7 +74,7 @@ def _advance(episodes: float) -> None:
         _shared["done"].value += episodes
 
 
-_subject = functools.cache(Subject)
+_subject = functools.cache(PolicyUnderTest)
 
 
 def _work(sources: Sources, job: Job) -> list[Episode]:

@@ -8,7 +8,7 @@ import numpy as np
 from simreal_deploy.analysis.mistakes.edits import edits
 from simreal_deploy.analysis.mistakes.observations import ObservationMistakes
 from simreal_deploy.analysis.mistakes.replay import (
-    Replay,
+    StageOutputs,
     differences,
     logged_targets,
     replay,
@@ -87,19 +87,21 @@ def _normalised(policy: Policy, trace: Trace) -> Trace:
     return trace if any(_network(policy, other, replay(policy, other).action)) else other
 
 
-def _ours(played: Replay) -> Floats:
+def _ours(played: StageOutputs) -> Floats:
     return np.hstack([played.observation, played.targets])
 
 
-def _wanted(played: Replay, trace: Trace) -> Floats:
+def _wanted(played: StageOutputs, trace: Trace) -> Floats:
     return np.hstack([trace.observation, logged_targets(trace, played.targets)])
 
 
-def _wrong(played: Replay, trace: Trace) -> set[int]:
+def _wrong(played: StageOutputs, trace: Trace) -> set[int]:
     return wrong_columns(_ours(played), _wanted(played, trace))
 
 
-def _undo(policy: Policy, trace: Trace, findings: list[Finding]) -> tuple[Policy, Trace, Replay]:
+def _undo(
+    policy: Policy, trace: Trace, findings: list[Finding]
+) -> tuple[Policy, Trace, StageOutputs]:
     """Take, one by one, the edits that mend most of the columns which they change."""
     played = replay(policy, trace)
     while wrong := _wrong(played, trace):

@@ -15,7 +15,7 @@ ABSOLUTE = 2e-3
 RELATIVE = 5e-3  # of a column's largest value
 
 
-class Replay(NamedTuple):
+class StageOutputs(NamedTuple):
     """One row a tick."""
 
     observation: Floats
@@ -24,7 +24,7 @@ class Replay(NamedTuple):
     """Each joint's target position, then each one's target velocity."""
 
 
-def replay(policy: Policy, trace: Trace) -> Replay:
+def replay(policy: Policy, trace: Trace) -> StageOutputs:
     state, rows = RobotState.zeros(policy.robot), []
     policy.use_simulated_time()
     policy.reset()
@@ -34,7 +34,7 @@ def replay(policy: Policy, trace: Trace) -> Replay:
         observation, action, motors = policy.follow(state, trace.command[tick], *logged)
         rows.append((observation, action, motors.data[:TORQUE].ravel()))
     policy.reset()
-    return Replay(*(np.array(column, dtype=float) for column in zip(*rows, strict=True)))
+    return StageOutputs(*(np.array(column, dtype=float) for column in zip(*rows, strict=True)))
 
 
 def logged_targets(trace: Trace, ours: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from simreal_deploy.analysis.report.format import counted, figure, warning
-from simreal_deploy.analysis.report.motion import AT_LIMIT, Motion
+from simreal_deploy.analysis.report.motion import AT_LIMIT, MotionSummary
 from simreal_deploy.analysis.report.policy_section import distance_charts
 from simreal_deploy.analysis.report.survey import Survey
 from simreal_deploy.common.arrays import Floats
@@ -48,7 +48,7 @@ def faults(survey: Survey, page: ChartPage) -> None:
         page.finding(failure("fault", f"{counted(count - MOST_FAULTS_ON_TOP, 'more fault')}."))
 
 
-def _suspects(motion: Motion, cause: str, start: float, end: float) -> list[int]:
+def _suspects(motion: MotionSummary, cause: str, start: float, end: float) -> list[int]:
     """The joints that the cause names, then those that worked hardest."""
     words = cause.replace(",", " ").replace(":", " ").split()
     named = [joint for joint, name in enumerate(motion.joint_names) if name in words]
@@ -137,7 +137,7 @@ def joints(survey: Survey, page: ChartPage) -> None:
     page.charts(chart for joint in range(len(names)) for chart in _joint(survey, motion, joint))
 
 
-def _joint(survey: Survey, motion: Motion, joint: int) -> list[Chart]:
+def _joint(survey: Survey, motion: MotionSummary, joint: int) -> list[Chart]:
     curves, name, slides = motion.curves, motion.joint_names[joint], motion.slides[joint]
     lines = [Line("position", curves["joint_pos"], joint, "good")] if "joint_pos" in curves else []
     if "target_pos" in curves:

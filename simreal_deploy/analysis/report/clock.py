@@ -11,7 +11,7 @@ from simreal_deploy.recording.reading.storage import Records, Times, gather
 _SAME_CLOCK = 10 * NANOSECONDS
 
 
-class Clock:
+class TimeAxis:
     """Goes by a topic that each servo tick publishes: in lockstep, the two times run apart."""
 
     def __init__(self, topic: str | None) -> None:

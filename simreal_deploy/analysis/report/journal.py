@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from simreal_deploy.analysis.report.clock import Clock
+from simreal_deploy.analysis.report.clock import TimeAxis
 from simreal_deploy.analysis.report.motion import fingerprints
 from simreal_deploy.analysis.report.policies import PolicyRun
 from simreal_deploy.common.arrays import Floats
@@ -25,7 +25,7 @@ _ARRAYS = ("policy/input", "policy/observation", "joint_command")
 _TRUTH = "sim/ground_truth"
 
 
-class Journal:
+class RunEvents:
     """Times here are wall times and stamps in ns; `clock` places them once all has been read."""
 
     def __init__(
@@ -36,7 +36,7 @@ class Journal:
             {full: name for name in names if (full := bag.find(name))}
             for names in (_TEXTS, (*_ARRAYS, *[_TRUTH] * truth))
         )
-        self.clock = Clock(bag.find("joint_command/applied"))
+        self.clock = TimeAxis(bag.find("joint_command/applied"))
         self.info: dict[str, Any] = {}
         self.share = 1.0
         """Of the torque limits, in stand and run."""

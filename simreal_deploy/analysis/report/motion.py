@@ -28,7 +28,7 @@ def fingerprints(targets: Floats) -> Times:
     return prints
 
 
-class Motion:
+class MotionSummary:
     def __init__(self, first: Log, robot: Robot | None) -> None:
         self.joint_names, self._robot = first.joint_names, robot
         self.monitors = Monitors(robot, 0.0) if robot else None

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from simreal_deploy.analysis.report.clock import Clock
+from simreal_deploy.analysis.report.clock import TimeAxis
 from simreal_deploy.analysis.report.format import counted, figure, warning
 from simreal_deploy.analysis.report.survey import Survey
 from simreal_deploy.analysis.report.training import FAR, Training
@@ -54,7 +54,7 @@ def observations(survey: Survey, page: ChartPage) -> None:
             page.charts([_chart(survey, run.name, run.training)])
 
 
-def _values(name: str, training: Training, clock: Clock, page: ChartPage) -> None:
+def _values(name: str, training: Training, clock: TimeAxis, page: ChartPage) -> None:
     far, clipped, lines = training.far, training.clipped, list(training.sources)
     if not training.knows_spread:
         lines.append("So the bundle does not know how far an observation is from training.")
@@ -93,7 +93,7 @@ def _values(name: str, training: Training, clock: Clock, page: ChartPage) -> Non
             page.text(f"These are the earliest and the most frequent of {len(flagged)}.")
 
 
-def _commands(name: str, training: Training, clock: Clock, page: ChartPage) -> None:
+def _commands(name: str, training: Training, clock: TimeAxis, page: ChartPage) -> None:
     spec, tally = training.policy.contract.command, training.commands
     if spec.names and not spec.ranges:
         page.text("The bundle does not know the commands of training: it has no `command.ranges`.")

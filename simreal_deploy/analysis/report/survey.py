@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_deploy.analysis.diagnosis.sample import Sample
-from simreal_deploy.analysis.report.journal import Journal
-from simreal_deploy.analysis.report.motion import Motion
+from simreal_deploy.analysis.report.journal import RunEvents
+from simreal_deploy.analysis.report.motion import MotionSummary
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.pages.chart import Interval, Span
@@ -40,9 +40,9 @@ class Survey:
     path: Path
     robot: Robot | None = None
     bag: Bag | None = None
-    motion: Motion | None = None
+    motion: MotionSummary | None = None
     """None if not one state was recorded."""
-    journal: Journal | None = None
+    journal: RunEvents | None = None
     """Only our own recordings have one."""
     sample: Sample | None = None
     """Stretches at full rate, for the diagnosis."""
@@ -106,7 +106,7 @@ class Survey:
 class _WatchedBag(Bag):
     """Shows each batch to the journal on its way to the table, so that the bag is read once."""
 
-    journal: Journal | None = None
+    journal: RunEvents | None = None
 
     def batches(self, progress: Progress | None = None) -> Iterator[Batch]:
         for batch in super().batches(progress):
@@ -133,14 +133,14 @@ def survey_log(
             assert isinstance(bag, _WatchedBag)
             survey.robot = survey.robot or _recorded_robot(bag.folder, survey.notes)
             if is_ours(bag):
-                survey.journal = bag.journal = Journal(bag, survey.robot, plugins, truth=truth)
+                survey.journal = bag.journal = RunEvents(bag, survey.robot, plugins, truth=truth)
             pieces = stream_bag(bag, replace(options, robot=survey.robot), progress)
         else:
             pieces = stream_log(path, options, progress)
         journal, log = survey.journal, None
         try:
             for log in pieces:
-                survey.motion = motion = survey.motion or Motion(log, survey.robot)
+                survey.motion = motion = survey.motion or MotionSummary(log, survey.robot)
                 survey.sample = survey.sample or Sample(motion.max_torque, motion.max_temperature)
                 share = journal.share if journal else 1.0
                 survey.sample.add(log, motion.add(log, share), share)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from simreal_deploy.analysis.report.format import counted, figure, warning
-from simreal_deploy.analysis.report.journal import Journal
-from simreal_deploy.analysis.report.motion import Motion
+from simreal_deploy.analysis.report.journal import RunEvents
+from simreal_deploy.analysis.report.motion import MotionSummary
 from simreal_deploy.analysis.report.survey import Survey
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.finding import failure
@@ -22,7 +22,7 @@ _COUNTERS = {
 }
 
 
-def latencies(journal: Journal, motion: Motion) -> _Samples:
+def latencies(journal: RunEvents, motion: MotionSummary) -> _Samples:
     """From a state to the first tick that applied exactly the targets that answer it."""
     if not (journal.answers and motion.changes):
         return np.zeros(0), np.zeros(0)
@@ -39,7 +39,7 @@ def latencies(journal: Journal, motion: Motion) -> _Samples:
     return asked[found], delays[found]
 
 
-def _measures(survey: Survey, motion: Motion) -> dict[str, dict[str, _Samples]]:
+def _measures(survey: Survey, motion: MotionSummary) -> dict[str, dict[str, _Samples]]:
     """By chart, then by line."""
     unbroken = ~np.isin(motion.time[1:], [end for _, end in motion.gaps])
     steps = {"by the log's clock": (motion.time[1:][unbroken], np.diff(motion.time)[unbroken])}
@@ -85,7 +85,7 @@ def timing(survey: Survey, page: ChartPage) -> None:
 
 
 def _own_timing(
-    survey: Survey, journal: Journal, latency: dict[str, _Samples], page: ChartPage
+    survey: Survey, journal: RunEvents, latency: dict[str, _Samples], page: ChartPage
 ) -> list[Chart]:
     ((time, delays),) = latency.values()
     if journal.info.get("lockstep"):

@@ -21,7 +21,7 @@ FALLEN = 1.0  # rad of tilt
 UNLIMITED = 300.0  # rad/s^2: a joint without a torque limit is sized by what gives it this
 
 
-class Alarm:
+class GapAlarm:
     """Gaps are (count, joints + 6), as a `Tracker` has them."""
 
     def __init__(self, robot: Robot, count: int) -> None:

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from simreal_deploy.analysis.twin.nominal import known_part
+from simreal_deploy.analysis.twin.nominal import nominal_world
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, InputError, listed
 from simreal_deploy.policy.binding import rest_commands
@@ -70,7 +70,7 @@ class Follower:
         self.leash = check_leash(leash)
         self._unit = np.where(robot.slides, SLIDE_SCALE, 1.0)
         self._leash = leash * self._unit
-        known, self.assumptions = known_part(world or World())
+        known, self.assumptions = nominal_world(world or World())
         self._plant = plant = Plant(robot, world=known)
         self._limits = Limits(robot)
         self._strength = robot.max_torque * (1.0 - robot.file.guard.torque_margin)

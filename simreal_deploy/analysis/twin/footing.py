@@ -18,7 +18,7 @@ def moving(model: mujoco.MjModel, body: int) -> Flags:
     return own | moving(model, int(model.body_parentid[body])) if body else own
 
 
-class Footing:
+class ContactProjection:
     """No sensor tells how hard the robot's feet press, so the twin's never press quite alike.
 
     That difference is a force at each foot, and the leg's corrections measure it. Without those

@@ -1,6 +1,6 @@
 """The part of a world that a twin can act on."""
 
-from simreal_deploy.sim.deterministic import steady
+from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.distribution import Distribution
 from simreal_deploy.sim.world import Entry, World
 
@@ -17,7 +17,7 @@ def without(world: World, entry: Entry) -> World:
     return world.replaced(entry, nothing)  # type: ignore[arg-type]
 
 
-def known_part(world: World) -> tuple[World, list[str]]:
+def nominal_world(world: World) -> tuple[World, list[str]]:
     """With each distribution at its centre, and what was assumed on the way."""
     stated, notes = list(world.entries()), []
     dropped: tuple[str, ...] = _UNKNOWABLE + _CUT_OUTS
@@ -26,7 +26,7 @@ def known_part(world: World) -> tuple[World, list[str]]:
         notes.append("the twin starts without the payload that the world adds at `payload_time`")
     if any(isinstance(entry.value, Distribution) for entry in stated):
         notes.append("the twin takes each of the world's distributions at its centre")
-    known = world.with_entries(e for e in steady(world).entries() if e.name not in dropped)
+    known = world.with_entries(e for e in deterministic(world).entries() if e.name not in dropped)
     # Late readings look just like late commands, and would make the corrections late too.
     delays = (known.command_delay, known.state_delay)
     delay = sum(each for each in delays if isinstance(each, float))

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from simreal_deploy.analysis.twin.footing import Footing, moving
+from simreal_deploy.analysis.twin.footing import ContactProjection, moving
 from simreal_deploy.common.arrays import Flags, Floats, Indices
 from simreal_deploy.common.errors import DriverError, InputError
 from simreal_deploy.estimation.feet import find_feet
@@ -45,7 +45,7 @@ class Tracker:
         self._filled = np.repeat(np.arange(model.nv), model.M_rownnz), np.array(model.M_colind)
         self._drive = batch.bind("ctrl")[:, -joints:]
         self._gains = batch.expand("actuator_biasprm")[:, -joints:]
-        self._footing: Footing | None = None
+        self._footing: ContactProjection | None = None
         if robot.floating:
             self._fit_base()
         self._speeds, self._turns, self._spins, self._moves = (
@@ -72,7 +72,7 @@ class Tracker:
             self._imu_axes = batch.bind("site_xmat")[:, site.id]
             self._waist = self.dofs[moving(model, int(site.bodyid[0]))[self.dofs]]
         try:
-            self._footing = Footing(self.plant, find_feet(robot), self.dofs)
+            self._footing = ContactProjection(self.plant, find_feet(robot), self.dofs)
         except InputError as error:
             self.assumptions.append(
                 f"the twin shows a load on the base as joint torques: odom.feet: {error.problem}"

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from simreal_deploy.analysis.twin.alarm import Alarm
+from simreal_deploy.analysis.twin.alarm import GapAlarm
 from simreal_deploy.analysis.twin.gap import Gap
-from simreal_deploy.analysis.twin.nominal import known_part
+from simreal_deploy.analysis.twin.nominal import nominal_world
 from simreal_deploy.analysis.twin.tracker import Tracker
 from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.errors import listed
@@ -37,7 +37,7 @@ class Twin:
     ) -> None:
         """`world` is what is known of the robot, and `signals` are those that it reports."""
         self.robot, self.count = robot, count
-        self.world, self.assumptions = known_part(world or World())
+        self.world, self.assumptions = nominal_world(world or World())
         self.signals = [name for name in READ[: None if robot.floating else 2] if name in signals]
         self.tracker = self.untuned = Tracker(robot, self.world, count, self.signals)
         self.assumptions += self.tracker.assumptions
@@ -47,7 +47,7 @@ class Twin:
             self.assumptions.append(
                 f"the twin does without {listed(lacking)}, so its gap is rougher"
             )
-        self.alarm = Alarm(robot, count)
+        self.alarm = GapAlarm(robot, count)
         self.measured = RobotState.zeros(robot, (count,))
         """The signals that were read of the last sound state."""
         self.state = RobotState.zeros(robot, (count,) if count > 1 else ())
@@ -73,7 +73,7 @@ class Twin:
         """Jump to a measured state, and forget the gap."""
         for tracker in self._trackers:
             tracker.forget()
-        self.alarm = Alarm(self.robot, self.count)
+        self.alarm = GapAlarm(self.robot, self.count)
         self._stamp, self._gap = math.nan, self._report()
         if self._take(state).any():
             self._jump(state.time)

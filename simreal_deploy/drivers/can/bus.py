@@ -10,8 +10,8 @@ import can
 
 from simreal_deploy.common.errors import DriverError, one_line
 from simreal_deploy.drivers.can import slcan
-from simreal_deploy.drivers.can.make import Frame
-from simreal_deploy.drivers.can.settings import BusSettings
+from simreal_deploy.drivers.can.make import CanFrame
+from simreal_deploy.drivers.can.settings import CanBusSettings
 
 INTERFACES: frozenset[str] = can.VALID_INTERFACES
 MOST_FRAMES = 512  # in one `receive`, so that a flood cannot hold up the servo loop
@@ -20,8 +20,8 @@ CONTROLLER, BUS_OFF, ERROR_PASSIVE = 0x04, 0x40, 0x30
 WIRING = "check the motors' power, the cable, its two terminators and the bitrate"
 
 
-class Bus:
-    def __init__(self, name: str, settings: BusSettings) -> None:
+class CanBus:
+    def __init__(self, name: str, settings: CanBusSettings) -> None:
         self.name, self._settings = name, settings
         self._channel = settings.channel or name
         self._opened = contextlib.ExitStack()
@@ -51,7 +51,7 @@ class Bus:
         self._opened.callback(bus.shutdown)
         return bus
 
-    def send(self, frames: Sequence[Frame]) -> None:
+    def send(self, frames: Sequence[CanFrame]) -> None:
         try:
             self._send(frames)
         except (can.CanError, OSError) as error:
@@ -60,7 +60,7 @@ class Bus:
                 f"its queue fills when no motor acknowledges, so {WIRING}"
             ) from None
 
-    def receive(self) -> list[Frame]:
+    def receive(self) -> list[CanFrame]:
         try:
             return self._receive()
         except (can.CanError, OSError) as error:
@@ -71,13 +71,13 @@ class Bus:
         with contextlib.suppress(Exception):  # an adapter that was pulled out
             self._opened.close()
 
-    def _send(self, frames: Sequence[Frame]) -> None:
+    def _send(self, frames: Sequence[CanFrame]) -> None:
         for can_id, data, extended in frames:
             message = can.Message(arbitration_id=can_id, data=data, is_extended_id=extended)
             self._bus.send(message, timeout=0)
 
-    def _receive(self) -> list[Frame]:
-        frames: list[Frame] = []
+    def _receive(self) -> list[CanFrame]:
+        frames: list[CanFrame] = []
         # Some adapters echo what we send. SocketCAN does not, and marks other programs so.
         echoes = self._settings.interface != "socketcan"
         for _ in range(MOST_FRAMES):
@@ -87,7 +87,7 @@ class Bus:
                 self._note_error(message.arbitration_id, bytes(message.data))
             elif message.is_rx or not echoes:
                 data = bytes(message.data)
-                frames.append(Frame(message.arbitration_id, data, message.is_extended_id))
+                frames.append(CanFrame(message.arbitration_id, data, message.is_extended_id))
         return frames
 
     def _note_error(self, classes: int, data: bytes) -> None:
@@ -101,7 +101,7 @@ class Bus:
             raise DriverError(f"{self.name} has so many errors that it is error-passive; {WIRING}")
 
 
-class SerialBus(Bus):
+class SerialBus(CanBus):
     """python-can sets an slcan adapter up, but its frames are moved in bulk.
 
     python-can reads them a byte at a time, and waits for each to leave the port.
@@ -120,7 +120,7 @@ class SerialBus(Bus):
         self._lines, self._unsent, self._sent = slcan.Lines(), b"", False
         return super()._connect({"sleep_after_open": 0, **options})
 
-    def _send(self, frames: Sequence[Frame]) -> None:
+    def _send(self, frames: Sequence[CanFrame]) -> None:
         data, self._sent = self._unsent + b"".join(map(slcan.encode, frames)), True
         written = 0
         with contextlib.suppress(BlockingIOError):
@@ -131,7 +131,7 @@ class SerialBus(Bus):
         if written < len(data):
             raise OSError("the transmit queue is full")
 
-    def _receive(self) -> list[Frame]:
+    def _receive(self) -> list[CanFrame]:
         try:
             data = os.read(self._port, 1 << 16)
         except BlockingIOError:
@@ -143,5 +143,5 @@ class SerialBus(Bus):
         return [frame for frame in map(slcan.decode, lines) if frame]
 
 
-def make_bus(name: str, settings: BusSettings) -> Bus:
-    return (SerialBus if settings.interface == "slcan" else Bus)(name, settings)
+def make_bus(name: str, settings: CanBusSettings) -> CanBus:
+    return (SerialBus if settings.interface == "slcan" else CanBus)(name, settings)

@@ -5,26 +5,26 @@ from collections.abc import Iterator, Sequence
 
 from simreal_deploy.common.errors import listed
 from simreal_deploy.common.finding import Finding, failure
-from simreal_deploy.drivers.can.make import Ranges, Register
-from simreal_deploy.drivers.can.motor import Motor
+from simreal_deploy.drivers.can.make import MotorRegister, Ranges
+from simreal_deploy.drivers.can.motor import CanMotor
 from simreal_deploy.drivers.can.settings import beyond_ranges
 from simreal_deploy.robot.robot import Robot
 
 SAME_RANGE = 1e-3  # relative; 12.57 passes for 4 pi, and 12.5 does not
 
 
-def silence(motors: Sequence[Motor]) -> str:
+def silence(motors: Sequence[CanMotor]) -> str:
     which = listed(str(motor.place) for motor in motors)
     return f"no answer from {which}; check power, cable and id"
 
 
-def wrong_mode(motor: Motor) -> str:
-    mode, mit = motor.registers.get(Register.MODE, motor.make.mit_mode), motor.make.mit_mode
+def wrong_mode(motor: CanMotor) -> str:
+    mode, mit = motor.registers.get(MotorRegister.MODE, motor.make.mit_mode), motor.make.mit_mode
     remedy = f"set MIT mode ({mit}) with the vendor's tool"
     return f"{motor.place} is in mode {mode:g}; {remedy}" if mode != mit else ""
 
 
-def inspect_motors(robot: Robot, motors: Sequence[Motor]) -> list[Finding]:
+def inspect_motors(robot: Robot, motors: Sequence[CanMotor]) -> list[Finding]:
     findings = []
     if silent := [motor for motor in motors if not motor.replies]:
         findings.append(
@@ -51,7 +51,7 @@ def inspect_motors(robot: Robot, motors: Sequence[Motor]) -> list[Finding]:
     return findings if silent else fine + findings
 
 
-def _ranges(robot: Robot, motor: Motor, ranges: Ranges) -> Iterator[Finding]:
+def _ranges(robot: Robot, motor: CanMotor, ranges: Ranges) -> Iterator[Finding]:
     place, own = motor.place, ranges._asdict()
     if not all(0 < value < math.inf for value in ranges):
         yield failure("ranges", f"{place} has {ranges}; set them with the vendor's tool")
@@ -74,10 +74,10 @@ def _ranges(robot: Robot, motor: Motor, ranges: Ranges) -> Iterator[Finding]:
         yield Finding("warning", "ranges", f"{text}; check that it is at {motor.pos:.2f} rad")
 
 
-def _reply_ids(motors: Sequence[Motor]) -> Iterator[Finding]:
-    seen: dict[tuple[str, float], Motor] = {}
+def _reply_ids(motors: Sequence[CanMotor]) -> Iterator[Finding]:
+    seen: dict[tuple[str, float], CanMotor] = {}
     for motor in motors:
-        if (reply_id := motor.registers.get(Register.REPLY_ID)) is None:
+        if (reply_id := motor.registers.get(MotorRegister.REPLY_ID)) is None:
             continue
         if (other := seen.setdefault((motor.place.bus, reply_id), motor)) is not motor:
             text = f"{other.place} and {motor.place} both reply on {int(reply_id):#x}"

@@ -4,15 +4,15 @@ import struct
 from collections.abc import Container
 
 from simreal_deploy.drivers.can.make import (
-    Answer,
+    CanFrame,
     Codes,
+    CommandFrame,
     Feedback,
-    Frame,
     Make,
+    MotorRegister,
     News,
-    Order,
     Receipt,
-    Register,
+    RegisterReply,
 )
 
 MAX_KP, MAX_KD = 500.0, 5.0
@@ -22,12 +22,12 @@ REGISTER_ID = 0x7FF
 READ, WRITE, SAVE, REFRESH = 0x33, 0x55, 0xAA, 0xCC
 OFF, ON, OVERCURRENT, LINK_LOST = 0x0, 0x1, 0xA, 0xD
 REGISTERS = {
-    Register.REPLY_ID: 7,
-    Register.TIMEOUT: 9,
-    Register.MODE: 10,
-    Register.POSITION: 21,
-    Register.SPEED: 22,
-    Register.TORQUE: 23,
+    MotorRegister.REPLY_ID: 7,
+    MotorRegister.TIMEOUT: 9,
+    MotorRegister.MODE: 10,
+    MotorRegister.POSITION: 21,
+    MotorRegister.SPEED: 22,
+    MotorRegister.TORQUE: 23,
 }
 FAULTS = {
     0x8: "overvoltage",
@@ -60,43 +60,43 @@ class Damiao(Make):
     mit_mode = 1
     timed_out = LINK_LOST
 
-    def command(self, motor: int, codes: Codes) -> Frame:
+    def command(self, motor: int, codes: Codes) -> CanFrame:
         position, speed, torque, kp, kd = codes
         data = (position << 48 | speed << 36 | kp << 24 | kd << 12 | torque).to_bytes(8, "big")
         if data[:7] == SPECIAL and data[7] != 0xFF:  # it could read as enable, or set zero
             return self.command(motor, (position - 1, speed, torque, kp, kd))
-        return Frame(motor, data)
+        return CanFrame(motor, data)
 
-    def enable(self, motor: int) -> Frame:
-        return Frame(motor, SPECIAL + bytes([ENABLE]))
+    def enable(self, motor: int) -> CanFrame:
+        return CanFrame(motor, SPECIAL + bytes([ENABLE]))
 
-    def clear(self, motor: int) -> Frame:
-        return Frame(motor, SPECIAL + bytes([CLEAR]))
+    def clear(self, motor: int) -> CanFrame:
+        return CanFrame(motor, SPECIAL + bytes([CLEAR]))
 
-    def poll(self, motor: int, timeout: int) -> Frame:
+    def poll(self, motor: int, timeout: int) -> CanFrame:
         return _request(motor, REFRESH)
 
-    def read(self, motor: int, register: Register) -> Frame:
+    def read(self, motor: int, register: MotorRegister) -> CanFrame:
         return _request(motor, READ, REGISTERS[register])
 
-    def set_timeout(self, motor: int, counts: int) -> Frame:
-        return _request(motor, WRITE, REGISTERS[Register.TIMEOUT], counts)
+    def set_timeout(self, motor: int, counts: int) -> CanFrame:
+        return _request(motor, WRITE, REGISTERS[MotorRegister.TIMEOUT], counts)
 
-    def parse(self, frame: Frame, present: Container[int]) -> tuple[int, News] | None:
+    def parse(self, frame: CanFrame, present: Container[int]) -> tuple[int, News] | None:
         data = frame.data
         if frame.extended or len(data) < 4:
             return None
         if frame.id == REGISTER_ID:
-            return (data[0] | data[1] << 8, Order()) if data[2] in (WRITE, SAVE) else None
+            return (data[0] | data[1] << 8, CommandFrame()) if data[2] in (WRITE, SAVE) else None
         if (motor := commanded(frame.id)) in present:
-            return motor, Order()
+            return motor, CommandFrame()
         # Nothing marks a register's reply. Feedback looks the same only from a motor that is
         # off, at the very end of its position range.
         if len(data) == 8 and data[0] < 16 and data[1] == 0 and data[2] in (READ, WRITE, SAVE):
             if data[2] != READ or data[3] not in _NUMBERED:
                 return data[0], Receipt()
             value = struct.unpack(register_layout(data[3]), data)[3]
-            return data[0], Answer(_NUMBERED[data[3]], value)
+            return data[0], RegisterReply(_NUMBERED[data[3]], value)
         if len(data) != 8:
             return None
         status, fields = data[0] >> 4, int.from_bytes(data[1:6], "big")
@@ -107,5 +107,5 @@ class Damiao(Make):
         return FAULTS.get(fault, f"status {fault:#x}")
 
 
-def _request(motor: int, operation: int, register: int = 0, value: int = 0) -> Frame:
-    return Frame(REGISTER_ID, struct.pack("<HBBI", motor, operation, register, value))
+def _request(motor: int, operation: int, register: int = 0, value: int = 0) -> CanFrame:
+    return CanFrame(REGISTER_ID, struct.pack("<HBBI", motor, operation, register, value))

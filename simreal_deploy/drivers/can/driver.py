@@ -12,9 +12,9 @@ from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.common.schema import parse
 from simreal_deploy.drivers.can.bus import INTERFACES
 from simreal_deploy.drivers.can.checks import inspect_motors, silence, wrong_mode
-from simreal_deploy.drivers.can.make import TIMEOUT_COUNTS, Frame, Ranges, Register
-from simreal_deploy.drivers.can.motor import Motor
-from simreal_deploy.drivers.can.network import Network
+from simreal_deploy.drivers.can.make import TIMEOUT_COUNTS, CanFrame, MotorRegister, Ranges
+from simreal_deploy.drivers.can.motor import CanMotor
+from simreal_deploy.drivers.can.network import CanNetwork
 from simreal_deploy.drivers.can.settings import (
     ROBSTRIDE,
     CanSettings,
@@ -31,7 +31,7 @@ from simreal_deploy.robot.wiring import Wiring
 from simreal_deploy.safety.monitors import state_timeout
 
 LISTEN_TIME = 0.15  # s before the first frame is sent; any commander at 10 Hz or more shows
-PATIENCE = 1.0  # s for the motors to answer, outside the servo loop
+REPLY_TIMEOUT = 1.0  # s for the motors to answer, outside the servo loop
 RECOVER_TIME = 0.025  # s
 RECOVER_CYCLES = 10  # it takes eight frames a motor, which on a crowded bus is longer
 INTRUSION_TIME = 0.5  # s for which another commander must have been quiet
@@ -55,17 +55,17 @@ class CanDriver(Driver):
                 raise InputError(problem, field=f"buses.{name}.interface")
         limits = (robot.max_torque * (1 - robot.file.guard.torque_margin)).tolist()
         parts = zip(place(robot, config), Wiring(robot).motor_range.tolist(), limits, strict=True)
-        self._motors = [Motor(*each) for each in parts]
+        self._motors = [CanMotor(*each) for each in parts]
         for motor in self._motors:
             if problem := beyond_ranges(robot, motor.place.joint, motor.place.stated):
                 raise InputError(problem, field="ranges")
-        self._network = Network(config, self._motors)
+        self._network = CanNetwork(config, self._motors)
         self.period = max(self.period, *map(shortest_period, config.buses.values()))
         self._patience = state_timeout(robot, self.period)
         self._timeout = max(robot.file.guard.servo_timeout, TIMEOUT_PERIODS * self.period)
         self._engaged = self._written = False
         self._replies, self._polled = 0, 0.0
-        self._faulted: list[Motor] = []
+        self._faulted: list[CanMotor] = []
         self._assume()
 
     def _assume(self) -> None:
@@ -91,7 +91,7 @@ class CanDriver(Driver):
             bus.open()
         time.sleep(LISTEN_TIME)
         network.receive()
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + REPLY_TIMEOUT
         while not network.intrusion and time.monotonic() < deadline:
             if not (unknown_yet := [motor for motor in self._motors if not motor.replies]):
                 break
@@ -113,7 +113,7 @@ class CanDriver(Driver):
         # A wrong range or mode does damage, so this does not rely on the caller's preflight.
         if failures := [each.text for each in self.inspect() if each.level == "failure"]:
             raise DriverError(failures[0])
-        self._switch_on(self._motors, time.monotonic() + PATIENCE)
+        self._switch_on(self._motors, time.monotonic() + REPLY_TIMEOUT)
         self._engaged = True
         for motor in self._motors:
             motor.engaged = True
@@ -191,30 +191,30 @@ class CanDriver(Driver):
             return ""
         return f"another program commands the motors: {network.intrusion}"
 
-    def _set_timeouts(self, motors: Sequence[Motor], seconds: float, deadline: float) -> None:
+    def _set_timeouts(self, motors: Sequence[CanMotor], seconds: float, deadline: float) -> None:
         """And read them back, with the modes."""
-        counts, asked = round(seconds * TIMEOUT_COUNTS), (Register.MODE, Register.TIMEOUT)
+        counts, asked = round(seconds * TIMEOUT_COUNTS), (MotorRegister.MODE, MotorRegister.TIMEOUT)
 
-        def requests(motor: Motor) -> list[Frame]:
+        def requests(motor: CanMotor) -> list[CanFrame]:
             reads = [motor.make.read(motor.id, register) for register in asked]
             return [motor.make.set_timeout(motor.id, counts), *reads]
 
-        def done(motor: Motor) -> bool:
+        def done(motor: CanMotor) -> bool:
             known = motor.registers
-            return Register.MODE in known and known.get(Register.TIMEOUT) == counts
+            return MotorRegister.MODE in known and known.get(MotorRegister.TIMEOUT) == counts
 
         for motor in motors:
             for register in asked:
                 motor.registers.pop(register, None)
         left = self._network.exchange(motors, requests, done, deadline)
         for motor in left:
-            if (kept := motor.registers.get(Register.TIMEOUT, counts)) != counts:
+            if (kept := motor.registers.get(MotorRegister.TIMEOUT, counts)) != counts:
                 problem = f"{motor.place} keeps a timeout of {kept:g} counts, not {counts}"
                 raise DriverError(f"{problem}; update its firmware")
         if left:
             raise DriverError(silence(left))
 
-    def _switch_on(self, motors: Sequence[Motor], deadline: float) -> None:
+    def _switch_on(self, motors: Sequence[CanMotor], deadline: float) -> None:
         """Those that are off. The others keep their command, and so their hold."""
         exchange = self._network.exchange
         self._set_timeouts(motors, self._timeout, deadline)  # one that lost power has lost it
@@ -222,9 +222,9 @@ class CanDriver(Driver):
             if problem := wrong_mode(motor):
                 raise DriverError(problem)
         off = [motor for motor in motors if motor.fault or not motor.on]
-        before: dict[Motor, int] = {}
+        before: dict[CanMotor, int] = {}
 
-        def prepare(motor: Motor) -> list[Frame]:
+        def prepare(motor: CanMotor) -> list[CanFrame]:
             # A motor may resume its last command when enabled. Replies all look alike, but any
             # two of these three show that it now has a limp one.
             before[motor], motor.alarm = motor.replies, 0
@@ -238,7 +238,7 @@ class CanDriver(Driver):
             raise DriverError(listed(reasons))
 
 
-def _refuse_excess_gains(motor: Motor, column: Sequence[float]) -> None:
+def _refuse_excess_gains(motor: CanMotor, column: Sequence[float]) -> None:
     assert motor.ranges is not None
     for name, gain, most in zip(("kp", "kd"), column[KP:], motor.ranges[KP:], strict=True):
         if gain > most * (1 + 1e-9):  # a ramp between two gains at the most may round above it

@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from simreal_deploy.drivers.can import damiao, robstride
-from simreal_deploy.drivers.can.make import TIMEOUT_COUNTS, Frame, Ranges, Register
-from simreal_deploy.drivers.can.settings import Placement
+from simreal_deploy.drivers.can.make import TIMEOUT_COUNTS, CanFrame, MotorRegister, Ranges
+from simreal_deploy.drivers.can.settings import MotorAddress
 from simreal_deploy.drivers.emulation.machine import Machine
 from simreal_deploy.robot.command import TARGET_POS, TARGET_VEL, TORQUE
 
@@ -24,7 +24,7 @@ class EmulatedMotor(ABC):
 
     overcurrent: int
 
-    def __init__(self, machine: Machine, place: Placement) -> None:
+    def __init__(self, machine: Machine, place: MotorAddress) -> None:
         self.machine, self.place, self.id = machine, place, place.id
         self.joint = machine.robot.index(place.joint)
         self.registers: dict[int, float] = {}
@@ -42,14 +42,14 @@ class EmulatedMotor(ABC):
     def ranges(self) -> Ranges: ...
 
     @abstractmethod
-    def setting(self, register: Register) -> float: ...
+    def setting(self, register: MotorRegister) -> float: ...
 
     @abstractmethod
-    def hear(self, frame: Frame) -> Frame | None:
+    def hear(self, frame: CanFrame) -> CanFrame | None:
         """Act on any frame on its bus. Gives the reply."""
 
     def tick(self) -> None:
-        timeout = self.setting(Register.TIMEOUT) / TIMEOUT_COUNTS
+        timeout = self.setting(MotorRegister.TIMEOUT) / TIMEOUT_COUNTS
         if self.machine.state.joint_fault[self.joint]:
             self.fault = self.overcurrent
             self.switch(on=False)
@@ -73,7 +73,7 @@ class EmulatedMotor(ABC):
         self._apply()
 
     def _obey(self, codes: Sequence[int]) -> None:
-        if self.setting(Register.MODE) != self.place.make.mit_mode:
+        if self.setting(MotorRegister.MODE) != self.place.make.mit_mode:
             return
         scales = self.place.make.scales(self.ranges)
         self.command = [scale.value(code) for scale, code in zip(scales, codes, strict=True)]
@@ -103,12 +103,12 @@ class EmulatedDamiao(EmulatedMotor):
     def power_on(self) -> None:
         robot, stated = self.machine.robot, self.place.stated
         values = {
-            Register.REPLY_ID: self.id + REPLY_OFFSET,
-            Register.TIMEOUT: 0,
-            Register.MODE: self.place.make.mit_mode,
-            Register.POSITION: DAMIAO_POSITION,
-            Register.SPEED: max(DAMIAO_SPEED, math.ceil(robot.max_speed[self.joint])),
-            Register.TORQUE: max(DAMIAO_TORQUE, math.ceil(robot.max_torque[self.joint])),
+            MotorRegister.REPLY_ID: self.id + REPLY_OFFSET,
+            MotorRegister.TIMEOUT: 0,
+            MotorRegister.MODE: self.place.make.mit_mode,
+            MotorRegister.POSITION: DAMIAO_POSITION,
+            MotorRegister.SPEED: max(DAMIAO_SPEED, math.ceil(robot.max_speed[self.joint])),
+            MotorRegister.TORQUE: max(DAMIAO_TORQUE, math.ceil(robot.max_torque[self.joint])),
         }
         self.registers = {damiao.REGISTERS[r]: stated.get(r.value, v) for r, v in values.items()}
         super().power_on()
@@ -118,10 +118,10 @@ class EmulatedDamiao(EmulatedMotor):
         held = self.registers
         return Ranges(held[21], held[22], held[23], damiao.MAX_KP, damiao.MAX_KD)
 
-    def setting(self, register: Register) -> float:
+    def setting(self, register: MotorRegister) -> float:
         return self.registers[damiao.REGISTERS[register]]
 
-    def hear(self, frame: Frame) -> Frame | None:
+    def hear(self, frame: CanFrame) -> CanFrame | None:
         data = frame.data
         if frame.extended or len(data) != 8:
             return None
@@ -142,7 +142,7 @@ class EmulatedDamiao(EmulatedMotor):
             self._obey([int(digits[start:end], 16) for start, end in spans])
         return self._feedback()
 
-    def _access(self, data: bytes) -> Frame | None:
+    def _access(self, data: bytes) -> CanFrame | None:
         layout = damiao.register_layout(data[3])
         _, operation, number, value = struct.unpack(layout, data)
         if operation not in (damiao.READ, damiao.WRITE) or number not in self.registers:
@@ -151,14 +151,14 @@ class EmulatedDamiao(EmulatedMotor):
             self._store(number, value)
         return self._reply(struct.pack(layout, self.id, operation, number, self.registers[number]))
 
-    def _feedback(self) -> Frame:
+    def _feedback(self) -> CanFrame:
         (position, speed, torque), temperature = self._measure()
         status = self.fault or (damiao.ON if self.on else damiao.OFF)
         fields = bytes.fromhex(f"{status:x}{self.id:x}{position:04x}{speed:03x}{torque:03x}")
         return self._reply(fields + bytes([min(max(round(temperature), 0), 255)] * 2))
 
-    def _reply(self, data: bytes) -> Frame:
-        return Frame(int(self.setting(Register.REPLY_ID)), data)
+    def _reply(self, data: bytes) -> CanFrame:
+        return CanFrame(int(self.setting(MotorRegister.REPLY_ID)), data)
 
 
 class EmulatedRobStride(EmulatedMotor):
@@ -174,10 +174,10 @@ class EmulatedRobStride(EmulatedMotor):
     def ranges(self) -> Ranges:
         return Ranges(**self.place.stated)
 
-    def setting(self, register: Register) -> float:
+    def setting(self, register: MotorRegister) -> float:
         return self.registers[robstride.PARAMETERS[register]]
 
-    def hear(self, frame: Frame) -> Frame | None:
+    def hear(self, frame: CanFrame) -> CanFrame | None:
         (kind, field, target), data = robstride.split(frame), frame.data
         if not frame.extended or target != self.id or len(data) != 8:
             return None
@@ -203,7 +203,7 @@ class EmulatedRobStride(EmulatedMotor):
             self._store(number, value)
         return self._feedback()
 
-    def _feedback(self) -> Frame:
+    def _feedback(self) -> CanFrame:
         codes, temperature = self._measure()
         field = robstride.RUNNING * self.on << 14 | self.fault << 8 | self.id
         data = struct.pack(">3Hh", *codes, min(round(10 * temperature), 0x7FFF))

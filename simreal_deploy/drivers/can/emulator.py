@@ -12,13 +12,13 @@ from simreal_deploy.drivers.can.emulated_motors import (
     EmulatedMotor,
     EmulatedRobStride,
 )
-from simreal_deploy.drivers.can.make import Frame
+from simreal_deploy.drivers.can.make import CanFrame
 from simreal_deploy.drivers.can.settings import DAMIAO, CanSettings, place
 from simreal_deploy.drivers.emulation.firmware import Firmware
 from simreal_deploy.drivers.emulation.machine import Machine
-from simreal_deploy.drivers.emulation.terminal import Terminal
+from simreal_deploy.drivers.emulation.terminal import PseudoTerminal
 
-Packet = tuple[str, Frame]
+Packet = tuple[str, CanFrame]
 """A bus's name, and a frame on it."""
 SLCAN_BITRATES = (10_000, 20_000, 50_000, 100_000, 125_000, 250_000, 500_000, 750_000, 1_000_000)
 
@@ -27,12 +27,12 @@ class Adapter:
     """It passes frames only while its channel is open."""
 
     def __init__(self) -> None:
-        self.terminal, self._lines, self._open = Terminal(), slcan.Lines(), False
+        self.terminal, self._lines, self._open = PseudoTerminal(), slcan.Lines(), False
 
     def fileno(self) -> int:
         return self.terminal.fileno()
 
-    def receive(self) -> Iterator[Frame]:
+    def receive(self) -> Iterator[CanFrame]:
         for line in self._lines.feed(self.terminal.read()):
             if (frame := slcan.decode(line)) and self._open:
                 yield frame
@@ -42,7 +42,7 @@ class Adapter:
             else:
                 self.terminal.write(slcan.DONE if line[:1] in (b"", b"S") else slcan.REFUSED)
 
-    def transmit(self, frame: Frame) -> None:
+    def transmit(self, frame: CanFrame) -> None:
         if self._open:
             self.terminal.write(slcan.encode(frame))
 

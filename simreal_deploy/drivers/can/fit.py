@@ -12,13 +12,15 @@ ROUNDING_SHARE = 0.01  # of the torque limit; a smaller error from rounding is l
 SHRINK = 0.95  # a little more than is needed, since gains are rounded afterwards
 
 
-class Fitted(NamedTuple):
+class EncodedCommand(NamedTuple):
     codes: Codes
     clamped: tuple[bool, bool, bool, bool, bool]
     """Which fields were out of range, in the order of `Ranges`."""
 
 
-def fit(command: Sequence[float], pos: float, vel: float, scales: Scales, limit: float) -> Fitted:
+def fit(
+    command: Sequence[float], pos: float, vel: float, scales: Scales, limit: float
+) -> EncodedCommand:
     """One motor's column of a `MotorCommand`, at its measured position and speed.
 
     What a clamped target or rounding takes from the total goes into the feed-forward torque.
@@ -55,4 +57,4 @@ def fit(command: Sequence[float], pos: float, vel: float, scales: Scales, limit:
             share = SHRINK * (wanted - (reach if rest > 0 else -reach)) / feedback()
             kp_code, kd_code = int(share * kp_code), int(share * kd_code)
         torque_code = of_torque.code(rest + of_torque.step * (wanted < 0))  # rounds towards less
-    return Fitted((pos_code, vel_code, torque_code, kp_code, kd_code), clamped)
+    return EncodedCommand((pos_code, vel_code, torque_code, kp_code, kd_code), clamped)

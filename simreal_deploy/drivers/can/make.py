@@ -12,7 +12,7 @@ Codes = tuple[int, int, int, int, int]
 """A command as unsigned fields: position, speed, torque, kp, kd."""
 
 
-class Frame(NamedTuple):
+class CanFrame(NamedTuple):
     id: int
     data: bytes
     extended: bool = False
@@ -70,7 +70,7 @@ class Feedback(NamedTuple):
     """The make's own code; 0 is healthy."""
 
 
-class Register(Enum):
+class MotorRegister(Enum):
     REPLY_ID = "reply id"
     MODE = "mode"
     TIMEOUT = "timeout"
@@ -79,12 +79,12 @@ class Register(Enum):
     TORQUE = "torque"
 
 
-class Answer(NamedTuple):
-    register: Register
+class RegisterReply(NamedTuple):
+    register: MotorRegister
     value: float
 
 
-class Alarm(NamedTuple):
+class MotorAlarm(NamedTuple):
     """A fault that a motor reports unasked."""
 
     fault: int
@@ -94,11 +94,11 @@ class Receipt(NamedTuple):
     """A write has arrived. Only reading the register back shows that it took."""
 
 
-class Order(NamedTuple):
+class CommandFrame(NamedTuple):
     """A frame that changes a motor. We never hear our own, so another commander sent it."""
 
 
-News = Feedback | Answer | Alarm | Receipt | Order
+News = Feedback | RegisterReply | MotorAlarm | Receipt | CommandFrame
 
 
 class Make(ABC):
@@ -109,7 +109,7 @@ class Make(ABC):
     bits: Codes
     frame_bits: int
     """On the wire, with the most stuffing and the gap that follows."""
-    registers: tuple[Register, ...]
+    registers: tuple[MotorRegister, ...]
     """Those that must be read before `poll`."""
     mit_mode: int
     timed_out = -1
@@ -121,28 +121,28 @@ class Make(ABC):
         return _scales(ranges, self.bits)
 
     @abstractmethod
-    def command(self, motor: int, codes: Codes) -> Frame: ...
+    def command(self, motor: int, codes: Codes) -> CanFrame: ...
 
     @abstractmethod
-    def enable(self, motor: int) -> Frame: ...
+    def enable(self, motor: int) -> CanFrame: ...
 
     @abstractmethod
-    def clear(self, motor: int) -> Frame:
+    def clear(self, motor: int) -> CanFrame:
         """Clears the faults of a motor that is off."""
 
     @abstractmethod
-    def poll(self, motor: int, timeout: int) -> Frame:
+    def poll(self, motor: int, timeout: int) -> CanFrame:
         """Asks for feedback and changes nothing. `timeout` is what that register holds."""
 
     @abstractmethod
-    def read(self, motor: int, register: Register) -> Frame: ...
+    def read(self, motor: int, register: MotorRegister) -> CanFrame: ...
 
     @abstractmethod
-    def set_timeout(self, motor: int, counts: int) -> Frame:
+    def set_timeout(self, motor: int, counts: int) -> CanFrame:
         """Until the power goes off; 0 is none."""
 
     @abstractmethod
-    def parse(self, frame: Frame, present: Container[int]) -> tuple[int, News] | None:
+    def parse(self, frame: CanFrame, present: Container[int]) -> tuple[int, News] | None:
         """Which motor a frame is from or for, and what it says. None if it does not matter.
 
         `present` are the ids of our motors of this make on that bus.

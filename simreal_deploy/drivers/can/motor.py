@@ -5,28 +5,28 @@ from collections.abc import Sequence
 
 from simreal_deploy.drivers.can.fit import fit
 from simreal_deploy.drivers.can.make import (
-    Alarm,
-    Answer,
+    CanFrame,
     Feedback,
-    Frame,
+    MotorAlarm,
+    MotorRegister,
     Ranges,
     Receipt,
-    Register,
+    RegisterReply,
     Scales,
 )
-from simreal_deploy.drivers.can.settings import Placement
+from simreal_deploy.drivers.can.settings import MotorAddress
 from simreal_deploy.robot.robot import POSE_SLACK
 
 SWITCHED_OFF = 0x100  # our fault code for a motor that went off and gives no reason
-RANGE_REGISTERS = (Register.POSITION, Register.SPEED, Register.TORQUE)
+RANGE_REGISTERS = (MotorRegister.POSITION, MotorRegister.SPEED, MotorRegister.TORQUE)
 
 
-class Motor:
-    def __init__(self, place: Placement, travel: Sequence[float], limit: float) -> None:
+class CanMotor:
+    def __init__(self, place: MotorAddress, travel: Sequence[float], limit: float) -> None:
         """`travel` is its joint's range as it reads that, and `limit` the guard's on torque."""
         self.place, self.make, self.id = place, place.make, place.id
         self.travel, self._limit = travel, limit
-        self.registers: dict[Register, float] = {}
+        self.registers: dict[MotorRegister, float] = {}
         self.ranges: Ranges | None = None
         """Known once all its registers are."""
         self._scales: Scales = ()
@@ -60,14 +60,14 @@ class Motor:
     def turn_is_certain(self) -> bool:
         return self.travel[1] - self.travel[0] + 2 * POSE_SLACK < math.tau
 
-    def question(self) -> Frame:
+    def question(self) -> CanFrame:
         """Asks for what is not yet known, or else for feedback. It changes nothing."""
         for register in self.make.registers:
             if register not in self.registers:
                 return self.make.read(self.id, register)
-        return self.make.poll(self.id, int(self.registers[Register.TIMEOUT]))
+        return self.make.poll(self.id, int(self.registers[MotorRegister.TIMEOUT]))
 
-    def command(self, column: Sequence[float]) -> Frame:
+    def command(self, column: Sequence[float]) -> CanFrame:
         """From its column of a `MotorCommand`."""
         target_pos, *rest = column
         own = [target_pos + self.offset, *rest]
@@ -76,22 +76,22 @@ class Motor:
             self.clamps = [count + now for count, now in zip(self.clamps, clamped, strict=True)]
         return self.make.command(self.id, codes)
 
-    def limp(self) -> Frame:
+    def limp(self) -> CanFrame:
         return self.command([self.pos, 0.0, 0.0, 0.0, 0.0])
 
-    def hear(self, can_id: int, news: Feedback | Answer | Alarm | Receipt) -> None:
-        if isinstance(news, Alarm):
+    def hear(self, can_id: int, news: Feedback | RegisterReply | MotorAlarm | Receipt) -> None:
+        if isinstance(news, MotorAlarm):
             self.alarm |= news.fault
-        elif isinstance(news, Answer):
+        elif isinstance(news, RegisterReply):
             self._learn(news)
             self.unanswered = 0
         elif isinstance(news, Receipt):
             return
-        elif self.ranges and self.registers.get(Register.REPLY_ID, can_id) == can_id:
+        elif self.ranges and self.registers.get(MotorRegister.REPLY_ID, can_id) == can_id:
             self._measure(news)
             self.replies, self.unanswered = self.replies + 1, 0
 
-    def _learn(self, answer: Answer) -> None:
+    def _learn(self, answer: RegisterReply) -> None:
         self.registers[answer.register] = answer.value
         if self.ranges is None and all(each in self.registers for each in self.make.registers):
             own = {r.value: self.registers[r] for r in RANGE_REGISTERS if r in self.registers}

@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterable, Sequence
 
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.drivers.can.bus import make_bus
-from simreal_deploy.drivers.can.make import Frame, Make, Order
-from simreal_deploy.drivers.can.motor import Motor
+from simreal_deploy.drivers.can.make import CanFrame, CommandFrame, Make
+from simreal_deploy.drivers.can.motor import CanMotor
 from simreal_deploy.drivers.can.settings import DAMIAO, CanSettings, cycle_time
 
 NAP = 0.0002  # s between looks for an answer
 ASK_AGAIN = 0.012  # s, so that `recover` has time for a second try
 
 
-class Network:
-    def __init__(self, settings: CanSettings, motors: Sequence[Motor]) -> None:
+class CanNetwork:
+    def __init__(self, settings: CanSettings, motors: Sequence[CanMotor]) -> None:
         self.buses = {name: make_bus(name, bus) for name, bus in settings.buses.items()}
         self.cycle = max(map(cycle_time, settings.buses.values()))
-        self._motors: dict[str, dict[Make, dict[int, Motor]]] = {name: {} for name in self.buses}
+        self._motors: dict[str, dict[Make, dict[int, CanMotor]]] = {name: {} for name in self.buses}
         for motor in motors:
             self._motors[motor.place.bus].setdefault(motor.make, {})[motor.id] = motor
         self.intrusion = ""
@@ -27,9 +27,9 @@ class Network:
         """which came at this time."""
         self.sent = self.heard = 0
 
-    def send(self, frames: Iterable[tuple[Motor, Frame]]) -> None:
+    def send(self, frames: Iterable[tuple[CanMotor, CanFrame]]) -> None:
         """A bus that fails does not keep the others from getting theirs."""
-        batches: dict[str, list[Frame]] = {}
+        batches: dict[str, list[CanFrame]] = {}
         now, errors = time.monotonic(), []
         for motor, frame in frames:
             batches.setdefault(motor.place.bus, []).append(frame)
@@ -53,7 +53,7 @@ class Network:
                     number, news = make.parse(frame, present) or (0, None)
                     if news is None or number not in present:
                         continue
-                    if isinstance(news, Order):
+                    if isinstance(news, CommandFrame):
                         self.intruded = time.monotonic()
                         self.intrusion = _intrusion(frame, present[number])
                     else:
@@ -62,11 +62,11 @@ class Network:
 
     def exchange(
         self,
-        motors: Sequence[Motor],
-        requests: Callable[[Motor], Sequence[Frame]],
-        done: Callable[[Motor], bool],
+        motors: Sequence[CanMotor],
+        requests: Callable[[CanMotor], Sequence[CanFrame]],
+        done: Callable[[CanMotor], bool],
         deadline: float,
-    ) -> list[Motor]:
+    ) -> list[CanMotor]:
         """Send each motor its requests, again and again until it is done. Gives those left."""
         left = list(motors)
         while left:
@@ -87,7 +87,7 @@ class Network:
         return left
 
 
-def _intrusion(frame: Frame, motor: Motor) -> str:
+def _intrusion(frame: CanFrame, motor: CanMotor) -> str:
     text = f"it sent frame {frame.id:#x} to {motor.place}; end it"
     if motor.make is DAMIAO and not motor.replies:
         text += f" or, if there is none, change the master id of the motor that has {frame.id:#x}"

@@ -4,15 +4,15 @@ import struct
 from collections.abc import Container
 
 from simreal_deploy.drivers.can.make import (
-    Alarm,
-    Answer,
+    CanFrame,
     Codes,
+    CommandFrame,
     Feedback,
-    Frame,
     Make,
+    MotorAlarm,
+    MotorRegister,
     News,
-    Order,
-    Register,
+    RegisterReply,
 )
 
 HOST = 0xFF
@@ -20,17 +20,17 @@ GET_ID, COMMAND, FEEDBACK, ENABLE, STOP, SET_ZERO = 0, 1, 2, 3, 4, 6
 READ, WRITE, ALARM = 17, 18, 21
 RUNNING = 2
 OVERCURRENT = 0x2
-PARAMETERS = {Register.MODE: 0x7005, Register.TIMEOUT: 0x7028}
+PARAMETERS = {MotorRegister.MODE: 0x7005, MotorRegister.TIMEOUT: 0x7028}
 FAULTS = ("undervoltage", "overcurrent", "heat", "an encoder fault", "a stall", "no calibration")
 ALARM_SHIFT = 16  # an alarm's bits are numbered differently, so they go above the others
 _NUMBERED = {number: register for register, number in PARAMETERS.items()}
 
 
-def framed(kind: int, field: int, target: int, data: bytes = bytes(8)) -> Frame:
-    return Frame(kind << 24 | field << 8 | target, data, extended=True)
+def framed(kind: int, field: int, target: int, data: bytes = bytes(8)) -> CanFrame:
+    return CanFrame(kind << 24 | field << 8 | target, data, extended=True)
 
 
-def split(frame: Frame) -> tuple[int, int, int]:
+def split(frame: CanFrame) -> tuple[int, int, int]:
     """Its type, field and target."""
     return frame.id >> 24, frame.id >> 8 & 0xFFFF, frame.id & 0xFF
 
@@ -44,28 +44,30 @@ class RobStride(Make):
     mit_mode = 0
     wakes_within_a_turn = True
 
-    def command(self, motor: int, codes: Codes) -> Frame:
+    def command(self, motor: int, codes: Codes) -> CanFrame:
         position, speed, torque, kp, kd = codes
         return framed(COMMAND, torque, motor, struct.pack(">4H", position, speed, kp, kd))
 
-    def enable(self, motor: int) -> Frame:
+    def enable(self, motor: int) -> CanFrame:
         return framed(ENABLE, HOST, motor)
 
-    def clear(self, motor: int) -> Frame:
+    def clear(self, motor: int) -> CanFrame:
         return framed(STOP, HOST, motor, b"\x01" + bytes(7))
 
-    def poll(self, motor: int, timeout: int) -> Frame:
+    def poll(self, motor: int, timeout: int) -> CanFrame:
         # There is no request for feedback, and `stop` would drop a joint that is being held.
         # A write is answered with feedback, so write what is already there.
         return self.set_timeout(motor, timeout)
 
-    def read(self, motor: int, register: Register) -> Frame:
+    def read(self, motor: int, register: MotorRegister) -> CanFrame:
         return framed(READ, HOST, motor, struct.pack("<II", PARAMETERS[register], 0))
 
-    def set_timeout(self, motor: int, counts: int) -> Frame:
-        return framed(WRITE, HOST, motor, struct.pack("<II", PARAMETERS[Register.TIMEOUT], counts))
+    def set_timeout(self, motor: int, counts: int) -> CanFrame:
+        return framed(
+            WRITE, HOST, motor, struct.pack("<II", PARAMETERS[MotorRegister.TIMEOUT], counts)
+        )
 
-    def parse(self, frame: Frame, present: Container[int]) -> tuple[int, News] | None:
+    def parse(self, frame: CanFrame, present: Container[int]) -> tuple[int, News] | None:
         if not frame.extended or len(frame.data) != 8:
             return None
         kind, field, target = split(frame)
@@ -76,14 +78,16 @@ class RobStride(Make):
             return source, Feedback((position, speed, torque), tenths / 10, on, fault)
         if kind == ALARM:
             fault, _warnings = struct.unpack("<II", frame.data)
-            return source if source in present else target, Alarm(fault << ALARM_SHIFT)
+            return source if source in present else target, MotorAlarm(fault << ALARM_SHIFT)
         if kind == READ and target == HOST:
             number, _, value = struct.unpack("<HHI", frame.data)
             if field >> 8 or number not in _NUMBERED:  # the upper byte tells of a failed read
                 return None
             register = _NUMBERED[number]
-            return source, Answer(register, value & 0xFF if register is Register.MODE else value)
-        return None if kind in (GET_ID, READ) else (target, Order())
+            return source, RegisterReply(
+                register, value & 0xFF if register is MotorRegister.MODE else value
+            )
+        return None if kind in (GET_ID, READ) else (target, CommandFrame())
 
     def describe(self, fault: int) -> str:
         words = [word for bit, word in enumerate(FAULTS) if fault >> bit & 1]

@@ -20,7 +20,7 @@ MAX_LOAD = 0.8  # of a bus; the rest is for frames that are sent again, and for 
 PERIOD_STEP = 0.0005  # s
 
 
-class BusSettings(Section):
+class CanBusSettings(Section):
     interface: str = "socketcan"
     """python-can's name for the kind of adapter."""
     channel: str | None = None
@@ -59,7 +59,7 @@ class StatedRanges(Section):
 
 
 class CanSettings(Section):
-    buses: dict[str, BusSettings]
+    buses: dict[str, CanBusSettings]
     """By a name of your choice."""
     ranges: dict[str, StatedRanges] = Field(default_factory=dict)
     """By joint or pattern. RobStride needs all five; a Damiao's are checked against its own."""
@@ -69,7 +69,7 @@ class CanSettings(Section):
     """`keep` switches the timeouts off at an orderly end, so that the safe state stays on."""
 
 
-class Placement(NamedTuple):
+class MotorAddress(NamedTuple):
     """Where a joint's motor is."""
 
     joint: str
@@ -83,17 +83,17 @@ class Placement(NamedTuple):
         return f"{self.joint} ({self.make.name} {self.id} on {self.bus})"
 
 
-def place(robot: Robot, settings: CanSettings) -> list[Placement]:
+def place(robot: Robot, settings: CanSettings) -> list[MotorAddress]:
     """In the robot's joint order."""
     stated = _stated_ranges(robot, settings)
-    placed: dict[str, Placement] = {}
+    placed: dict[str, MotorAddress] = {}
     for name, bus in settings.buses.items():
         if not (bus.damiao or bus.robstride):
             problem = "has no motors; add `damiao: {JOINT: ID}` or `robstride: {JOINT: ID}`"
             raise InputError(problem, field=f"buses.{name}")
         for make, ids in ((DAMIAO, bus.damiao), (ROBSTRIDE, bus.robstride)):
             for joint, number in ids.items():
-                new = Placement(joint, name, make, number, stated.get(joint, {}))
+                new = MotorAddress(joint, name, make, number, stated.get(joint, {}))
                 with located(field=f"buses.{name}.{make.name}"):
                     _check_place(robot, new, placed)
                 placed[joint] = new._replace(stated=_complete(new))
@@ -111,7 +111,7 @@ def _stated_ranges(robot: Robot, settings: CanSettings) -> dict[str, dict[str, f
     return {name: ranges.model_dump(exclude_none=True) for name, ranges in pairs}
 
 
-def _check_place(robot: Robot, new: Placement, placed: Mapping[str, Placement]) -> None:
+def _check_place(robot: Robot, new: MotorAddress, placed: Mapping[str, MotorAddress]) -> None:
     if new.joint not in robot.joint_names:
         raise InputError(unknown("joint", new.joint, robot.joint_names))
     if new.joint in placed:
@@ -123,7 +123,7 @@ def _check_place(robot: Robot, new: Placement, placed: Mapping[str, Placement]) 
             raise InputError(f"{old.joint} and {new.joint} both have id {new.id}; change one")
 
 
-def _complete(motor: Placement) -> Mapping[str, float]:
+def _complete(motor: MotorAddress) -> Mapping[str, float]:
     if motor.make is DAMIAO:
         fixed = {"kp": MAX_KP, "kd": MAX_KD}
         for key, value in fixed.items():
@@ -155,11 +155,11 @@ def beyond_ranges(robot: Robot, joint: str, ranges: Mapping[str, float]) -> str:
     return ""
 
 
-def cycle_time(bus: BusSettings) -> float:
+def cycle_time(bus: CanBusSettings) -> float:
     """s that a command and a reply for each motor take on the wire, at worst."""
     bits = len(bus.damiao) * DAMIAO.frame_bits + len(bus.robstride) * ROBSTRIDE.frame_bits
     return 2 * bits / bus.bitrate
 
 
-def shortest_period(bus: BusSettings) -> float:
+def shortest_period(bus: CanBusSettings) -> float:
     return math.ceil(cycle_time(bus) / MAX_LOAD / PERIOD_STEP - 1e-9) * PERIOD_STEP

@@ -2,25 +2,25 @@
 
 import re
 
-from simreal_deploy.drivers.can.make import Frame
+from simreal_deploy.drivers.can.make import CanFrame
 
 DONE, REFUSED = b"\r", b"\a"
 LONGEST_LINE = 64
 _FRAME = re.compile(rb"(?:t([0-9A-F]{3})|[Tx]([0-9A-F]{8}))([0-8])((?:[0-9A-F]{2})*)")
 
 
-def encode(frame: Frame) -> bytes:
+def encode(frame: CanFrame) -> bytes:
     head = f"T{frame.id:08X}" if frame.extended else f"t{frame.id:03X}"
     return f"{head}{len(frame.data)}{frame.data.hex().upper()}\r".encode()
 
 
-def decode(line: bytes) -> Frame | None:
+def decode(line: bytes) -> CanFrame | None:
     """None for any other line, such as an acknowledgement."""
     found = _FRAME.fullmatch(line[:1] + line[1:].upper())
     if not found or len(found[4]) - 2 * int(found[3]) not in (0, 4):  # a time stamp may follow
         return None
     data = bytes.fromhex(found[4].decode())[: int(found[3])]
-    return Frame(int(found[1] or found[2], 16), data, extended=not found[1])
+    return CanFrame(int(found[1] or found[2], 16), data, extended=not found[1])
 
 
 class Lines:

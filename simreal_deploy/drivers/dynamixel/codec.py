@@ -1,6 +1,6 @@
 """Protocol 2.0's frames: FF FF FD 00, id, length, instruction, parameters, CRC."""
 
-from simreal_deploy.drivers.serial_bus.protocol import Packet, Protocol, Status
+from simreal_deploy.drivers.serial_bus.protocol import Packet, Protocol, StatusPacket
 
 STATUS = 0x55
 _MARK, _STUFFED = b"\xff\xff\xfd", b"\xff\xff\xfd\xfd"
@@ -38,10 +38,10 @@ class DynamixelProtocol(Protocol):
         inner = frame[7:-2].replace(_STUFFED, _MARK)
         return Packet(frame[4], inner[0], inner[1:])
 
-    def answer(self, status: Status) -> Packet:
+    def answer(self, status: StatusPacket) -> Packet:
         return Packet(status.id, STATUS, bytes([status.error]) + status.data)
 
-    def status(self, packet: Packet) -> Status | None:
+    def status(self, packet: Packet) -> StatusPacket | None:
         if packet.code != STATUS or not packet.body:
             return None
-        return Status(packet.id, packet.body[0], packet.body[1:])
+        return StatusPacket(packet.id, packet.body[0], packet.body[1:])

@@ -9,8 +9,8 @@ from typing import Any
 from simreal_deploy.common.errors import DriverError, InputError
 from simreal_deploy.drivers.dynamixel.settings import MAX_WATCHDOG, DynamixelSettings
 from simreal_deploy.drivers.dynamixel.table import WATCHDOG_UNIT, X
-from simreal_deploy.drivers.serial_bus.driver import PATIENCE, BusDriver
-from simreal_deploy.drivers.serial_bus.family import Reply
+from simreal_deploy.drivers.serial_bus.driver import REPLY_TIMEOUT, BusDriver
+from simreal_deploy.drivers.serial_bus.family import TableBlock
 from simreal_deploy.drivers.serial_bus.protocol import Code, Packet
 from simreal_deploy.robot.robot import Robot
 
@@ -36,9 +36,9 @@ class DynamixelDriver(BusDriver):
         if watchdog < least - 1e-9:
             problem = f"is under {WATCHDOG_PERIODS} ticks of this bus; use {least:g} s or more"
             raise InputError(problem, field="watchdog")
-        self.switchboard.common_setup = {X.watchdog: math.ceil(watchdog / WATCHDOG_UNIT - 1e-9)}
+        self.writer.common_setup = {X.watchdog: math.ceil(watchdog / WATCHDOG_UNIT - 1e-9)}
 
-    def unlatch(self, health: Mapping[int, Reply], deadline: float) -> None:
+    def unlatch(self, health: Mapping[int, TableBlock], deadline: float) -> None:
         self.settle(X.watchdog, 0, [id for id, one in health.items() if X.expired(one)], deadline)
         for servo, reply in health.items():
             # Only a reboot ends a shutdown, but it would drop a servo that still holds.
@@ -49,5 +49,5 @@ class DynamixelDriver(BusDriver):
         if self.engaged:  # left armed, it would expire and refuse the next program's goals
             with contextlib.suppress(DriverError):
                 sound = [m.id for m in self.motors if not (m.trouble or m.doubted)]
-                self.settle(X.watchdog, 0, sound, time.monotonic() + PATIENCE)
+                self.settle(X.watchdog, 0, sound, time.monotonic() + REPLY_TIMEOUT)
         super().close()

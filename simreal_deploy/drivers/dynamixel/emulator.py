@@ -8,8 +8,8 @@ from simreal_deploy.drivers.dynamixel.table import X
 from simreal_deploy.drivers.serial_bus.device import Device
 from simreal_deploy.drivers.serial_bus.emulator import BusFirmware
 from simreal_deploy.drivers.serial_bus.family import TURN
-from simreal_deploy.drivers.serial_bus.protocol import Code, Register, Status
-from simreal_deploy.drivers.serial_bus.settings import BusSettings
+from simreal_deploy.drivers.serial_bus.protocol import Code, Register, StatusPacket
+from simreal_deploy.drivers.serial_bus.settings import SerialBusSettings
 
 FAILURE, INSTRUCTION, RANGE, LENGTH, LIMIT, ACCESS = 1, 2, 4, 5, 6, 7
 OVERLOAD = 1 << 5
@@ -25,7 +25,7 @@ class DynamixelDevice(Device):
     family = X
     size = 148
 
-    def install(self, settings: BusSettings) -> None:
+    def install(self, settings: SerialBusSettings) -> None:
         entry = self.seat.entry
         self.set(X.firmware, FIRMWARE)
         self.set(X.id, self.seat.id)
@@ -51,10 +51,12 @@ class DynamixelDevice(Device):
     def hear(self) -> None:
         self._heard = self.machine.now
 
-    def status(self, error: int = 0, data: bytes = b"") -> Status:
-        return Status(self.seat.id, error | table.ALERT * bool(self.get(X.hardware_error)), data)
+    def status(self, error: int = 0, data: bytes = b"") -> StatusPacket:
+        return StatusPacket(
+            self.seat.id, error | table.ALERT * bool(self.get(X.hardware_error)), data
+        )
 
-    def instruct(self, code: int) -> Status:
+    def instruct(self, code: int) -> StatusPacket:
         if code == Code.PING:
             return self.status(data=X.model.encode(self.get(X.model)) + bytes([FIRMWARE]))
         if code != Code.REBOOT:
@@ -63,7 +65,7 @@ class DynamixelDevice(Device):
         self._protect()
         return self.status()
 
-    def read(self, address: int, size: int) -> Status | None:
+    def read(self, address: int, size: int) -> StatusPacket | None:
         return self.status(ACCESS) if address + size > self.size else super().read(address, size)
 
     def write(self, address: int, data: bytes) -> int:

@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.drivers.dynamixel.codec import DynamixelProtocol
-from simreal_deploy.drivers.serial_bus.family import Family, Reply
+from simreal_deploy.drivers.serial_bus.family import Family, TableBlock
 from simreal_deploy.drivers.serial_bus.protocol import Register
 
 ALERT = 0x80  # in an answer's error byte: see `hardware_error`
@@ -68,29 +68,31 @@ class XSeries(Family):
     health = torque.through(watchdog)
     setup = d_gain.through(goal)
 
-    def speed_unit(self, table: Reply) -> float:
+    def speed_unit(self, table: TableBlock) -> float:
         return 0.229 * math.tau / 60
 
-    def goal_range(self, table: Reply) -> tuple[int, int]:
+    def goal_range(self, table: TableBlock) -> tuple[int, int]:
         if table.get(self.mode) == SINGLE_TURN:
             return table.get(self.min_position), table.get(self.max_position)
         return -self.max_counts, self.max_counts
 
-    def full_effort(self, table: Reply) -> int:
+    def full_effort(self, table: TableBlock) -> int:
         return table.get(self.max_effort)
 
-    def prompt(self, table: Reply, max_speed: float) -> dict[Register, int]:
+    def prompt(self, table: TableBlock, max_speed: float) -> dict[Register, int]:
         return {self.acceleration: 0, self.speed: 0}
 
-    def error(self, state: Reply, health: Reply | None) -> int:
+    def error(self, state: TableBlock, health: TableBlock | None) -> int:
         if not state.error & ALERT:
             return 0
         return (health and health.get(self.hardware_error)) or ALERT
 
-    def expired(self, health: Reply) -> bool:
+    def expired(self, health: TableBlock) -> bool:
         return health.get(self.watchdog) == EXPIRED
 
-    def oddities(self, table: Reply, drive_mode: int | None, delay: float) -> Iterator[Finding]:
+    def oddities(
+        self, table: TableBlock, drive_mode: int | None, delay: float
+    ) -> Iterator[Finding]:
         if (units := table.get(self.return_delay)) > round(delay / DELAY_UNIT):
             remedy = (
                 f"shorten it with Dynamixel Wizard, or set `return_delay: {units * DELAY_UNIT:g}`"

@@ -14,7 +14,7 @@ from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.schema import parse
 from simreal_deploy.common.signals import Ending
-from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.emulation.control_channel import Cue, Ready, Sight
 from simreal_deploy.drivers.emulation.firmware import Firmware
 from simreal_deploy.drivers.emulation.machine import Machine
@@ -29,11 +29,11 @@ SENSORS = "simreal_deploy.ros.embedded.emulated_sensors:EmulatedSensors"
 
 
 class Emulator:
-    def __init__(self, hookup: Hookup, link: Link, stack: contextlib.ExitStack) -> None:
-        robot, self._link = Robot.load(hookup.robot, hookup.model), link
-        self._machine = machine = Machine(robot, World.load(hookup.world), hookup.seed)
-        settings = robot.file.drivers.get(entry_name(hookup.driver), {})
-        kind = pkgutil.resolve_name(driver_class(hookup.driver).emulator)
+    def __init__(self, config: DriverConfig, link: Link, stack: contextlib.ExitStack) -> None:
+        robot, self._link = Robot.load(config.robot, config.model), link
+        self._machine = machine = Machine(robot, World.load(config.world), config.seed)
+        settings = robot.file.drivers.get(entry_name(config.driver), {})
+        kind = pkgutil.resolve_name(driver_class(config.driver).emulator)
         self._firmware: Firmware[Any] = kind(machine, settings)
         stack.callback(self._firmware.close)
         self.settings = {**settings, **self._firmware.open()}
@@ -41,7 +41,7 @@ class Emulator:
         if robot.file.sensor_topics:
             self._sensors = pkgutil.resolve_name(SENSORS)(robot)
             stack.callback(self._sensors.close)
-        changes = parse_changes(hookup.mishaps, robot.joint_names)
+        changes = parse_changes(config.mishaps, robot.joint_names)
         for change in changes:
             if change.after is None:
                 self._suffer(change.values)
@@ -107,9 +107,9 @@ def main() -> int:
     link = Link.inherited()
     try:
         with contextlib.ExitStack() as stack:
-            hookup = link.receive(10.0)
-            if isinstance(hookup, Hookup):
-                emulator = Emulator(hookup, link, stack)
+            config = link.receive(10.0)
+            if isinstance(config, DriverConfig):
+                emulator = Emulator(config, link, stack)
                 gc.collect()
                 gc.freeze()
                 link.send(Ready(emulator.settings, emulator.sight()))

@@ -6,21 +6,21 @@ from typing import Any
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.common.link import Link
-from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.driver import Stage
 from simreal_deploy.drivers.emulation.control_channel import Cue, Ready, Sight
 
-PATIENCE = 60.0  # s; a large model takes a while to load
+START_TIMEOUT = 60.0  # s; a large model takes a while to load
 
 
 class Emulation(Stage):
     """Only `look` and `close` wait for the emulator."""
 
-    def __init__(self, hookup: Hookup) -> None:
+    def __init__(self, config: DriverConfig) -> None:
         self._link, self.process = Link.spawn("simreal_deploy.drivers.emulation")
-        self._link.send(hookup)
+        self._link.send(config)
         try:
-            ready = self._link.expect(Ready, PATIENCE, "the emulator")
+            ready = self._link.expect(Ready, START_TIMEOUT, "the emulator")
         except BaseException:
             self.close()
             raise
@@ -40,7 +40,7 @@ class Emulation(Stage):
         """After all earlier calls have taken effect."""
         for _ in range(1 + self._asked):
             self._ask()
-            self._sight = self._link.expect(Sight, PATIENCE, "the emulator")
+            self._sight = self._link.expect(Sight, START_TIMEOUT, "the emulator")
             self._asked = False
         return self._sight
 

@@ -6,7 +6,7 @@ import select
 import tty
 
 
-class Terminal:
+class PseudoTerminal:
     def __init__(self) -> None:
         # Their end stays open here too, or ours would fail whenever no driver has it open.
         self._ours, self._theirs = os.openpty()

@@ -1,6 +1,6 @@
 """Feetech's frames: FF FF, id, length, instruction or error, parameters, inverted sum."""
 
-from simreal_deploy.drivers.serial_bus.protocol import BROADCAST, Packet, Protocol, Status
+from simreal_deploy.drivers.serial_bus.protocol import BROADCAST, Packet, Protocol, StatusPacket
 
 
 def checksum(data: bytes) -> int:
@@ -20,9 +20,9 @@ class FeetechProtocol(Protocol):
             return None
         return Packet(frame[2], frame[4], frame[5:-1])
 
-    def answer(self, status: Status) -> Packet:
+    def answer(self, status: StatusPacket) -> Packet:
         return Packet(*status)
 
-    def status(self, packet: Packet) -> Status | None:
+    def status(self, packet: Packet) -> StatusPacket | None:
         # An answer looks like an instruction, but the driver's own are all broadcast.
-        return None if packet.id == BROADCAST else Status(*packet)
+        return None if packet.id == BROADCAST else StatusPacket(*packet)

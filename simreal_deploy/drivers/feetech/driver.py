@@ -3,7 +3,7 @@
 import time
 
 from simreal_deploy.drivers.feetech.table import STS
-from simreal_deploy.drivers.serial_bus.driver import PATIENCE, BusDriver
+from simreal_deploy.drivers.serial_bus.driver import REPLY_TIMEOUT, BusDriver
 
 
 class FeetechDriver(BusDriver):
@@ -17,4 +17,4 @@ class FeetechDriver(BusDriver):
         super().engage()
         # The gains lie in EEPROM, and another program may have left that unlocked.
         tuned = [m.id for m in self.motors if min(m.setup()).address < STS.torque.address]
-        self.settle(STS.lock, 1, tuned, time.monotonic() + PATIENCE)
+        self.settle(STS.lock, 1, tuned, time.monotonic() + REPLY_TIMEOUT)

@@ -6,8 +6,8 @@ from simreal_deploy.drivers.feetech.table import FINE_SPEED, MULTI_TURN, STS, ZE
 from simreal_deploy.drivers.serial_bus.device import Device
 from simreal_deploy.drivers.serial_bus.emulator import BusFirmware
 from simreal_deploy.drivers.serial_bus.family import TURN
-from simreal_deploy.drivers.serial_bus.protocol import Code, Status
-from simreal_deploy.drivers.serial_bus.settings import BusSettings
+from simreal_deploy.drivers.serial_bus.protocol import Code, StatusPacket
+from simreal_deploy.drivers.serial_bus.settings import SerialBusSettings
 
 FULL = 1000  # 0.1 % of the duty cycle
 RECENTRE = 128  # in `torque`
@@ -19,7 +19,7 @@ class FeetechDevice(Device):
     family = STS
     size = 87
 
-    def install(self, settings: BusSettings) -> None:
+    def install(self, settings: SerialBusSettings) -> None:
         self.set(STS.id, self.seat.id)
         self.set(STS.phase, FINE_SPEED | ZERO_IS_FASTEST)
         self.set(STS.max_effort, FULL)
@@ -42,10 +42,10 @@ class FeetechDevice(Device):
             return min(max(round(self.counts), -STS.max_counts), STS.max_counts)
         return round(self.counts) % TURN
 
-    def status(self, error: int = 0, data: bytes = b"") -> Status:
-        return Status(self.seat.id, self.get(STS.status), data)
+    def status(self, error: int = 0, data: bytes = b"") -> StatusPacket:
+        return StatusPacket(self.seat.id, self.get(STS.status), data)
 
-    def instruct(self, code: int) -> Status | None:
+    def instruct(self, code: int) -> StatusPacket | None:
         return self.status() if code == Code.PING else None
 
     def write(self, address: int, data: bytes) -> int:

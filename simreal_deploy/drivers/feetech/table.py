@@ -4,7 +4,7 @@ import math
 from types import MappingProxyType
 
 from simreal_deploy.drivers.feetech.codec import FeetechProtocol
-from simreal_deploy.drivers.serial_bus.family import COUNT, Family, Reply
+from simreal_deploy.drivers.serial_bus.family import COUNT, Family, TableBlock
 from simreal_deploy.drivers.serial_bus.protocol import Register
 
 FINE_SPEED, ZERO_IS_FASTEST, MULTI_TURN = 1 << 2, 1 << 3, 1 << 4  # bits of `phase`
@@ -48,22 +48,22 @@ class Sts(Family):
     health = torque
     setup = p_gain.through(lock)
 
-    def speed_unit(self, table: Reply) -> float:
+    def speed_unit(self, table: TableBlock) -> float:
         return COUNT if table.get(self.phase) & FINE_SPEED else 50 * COUNT
 
-    def goal_range(self, table: Reply) -> tuple[int, int]:
+    def goal_range(self, table: TableBlock) -> tuple[int, int]:
         low, high = table.get(self.min_position), table.get(self.max_position)
         return (low, high) if low or high else (-self.max_counts, self.max_counts)
 
-    def full_effort(self, table: Reply) -> int:
+    def full_effort(self, table: TableBlock) -> int:
         return table.get(self.max_effort)
 
-    def prompt(self, table: Reply, max_speed: float) -> dict[Register, int]:
+    def prompt(self, table: TableBlock, max_speed: float) -> dict[Register, int]:
         speed = min(math.ceil(max_speed / self.speed_unit(table)), self.max_counts)
         unlimited = table.get(self.phase) & ZERO_IS_FASTEST
         return {self.acceleration: 0, self.speed: 0 if unlimited else speed}
 
-    def error(self, state: Reply, health: Reply | None) -> int:
+    def error(self, state: TableBlock, health: TableBlock | None) -> int:
         return state.error | state.get(self.status)
 
 

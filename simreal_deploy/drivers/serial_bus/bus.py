@@ -4,9 +4,9 @@ import math
 import time
 from collections.abc import Collection, Mapping, Sequence
 
-from simreal_deploy.drivers.serial_bus.family import Family, Reply
+from simreal_deploy.drivers.serial_bus.family import Family, TableBlock
 from simreal_deploy.drivers.serial_bus.port import Port
-from simreal_deploy.drivers.serial_bus.protocol import Packet, Parser, Register, Status
+from simreal_deploy.drivers.serial_bus.protocol import Packet, Parser, Register, StatusPacket
 
 BITS = 10  # on the wire for each byte
 TURNAROUND = 0.001  # s that USB adds to a question, with its latency timer at 1 ms
@@ -14,7 +14,7 @@ HEADROOM = 1.1
 PERIODS = (0.002, 0.0025, 0.004, 0.005, 0.01)  # s; each fits a whole number of times into 50 Hz
 
 
-class Bus:
+class SerialBus:
     """Keeps each servo's newest reply, however late it comes."""
 
     def __init__(self, port: Port, family: Family, ids: Sequence[int], delay: float) -> None:
@@ -22,14 +22,14 @@ class Bus:
         self._protocol, self._parser = family.protocol, Parser(family.protocol)
         blocks = family.table, family.state, family.health, family.setup
         self._blocks = {block.size: block for block in blocks}
-        self.replies: dict[Register, dict[int, Reply]] = {block: {} for block in blocks}
+        self.replies: dict[Register, dict[int, TableBlock]] = {block: {} for block in blocks}
         self.unanswered = dict.fromkeys(ids, 0)
         """Questions to each servo since its last answer."""
         self.asked = self.answered = 0
         self._order = list(ids)
         self._free_at = 0.0
         self._framing = len(self._protocol.encode(self._protocol.sync_read(family.state, [])))
-        self._answer_framing = len(self._protocol.encode(self._protocol.answer(Status(0, 0))))
+        self._answer_framing = len(self._protocol.encode(self._protocol.answer(StatusPacket(0, 0))))
 
     def read_time(self, block: Register, servos: int) -> float:
         """s that a sync read takes."""
@@ -70,10 +70,12 @@ class Bus:
             if status and block and status.id in self.unanswered:
                 self.answered += 1
                 self.unanswered[status.id] = 0
-                reply = Reply(block, status.data, status.error, self.answered, time.monotonic())
+                reply = TableBlock(
+                    block, status.data, status.error, self.answered, time.monotonic()
+                )
                 self.replies[block][status.id] = reply
 
-    def since(self, mark: int, block: Register) -> dict[int, Reply]:
+    def since(self, mark: int, block: Register) -> dict[int, TableBlock]:
         """The replies that came after `answered` was `mark`."""
         return {servo: new for servo, new in self.replies[block].items() if new.number > mark}
 
@@ -93,7 +95,9 @@ class Bus:
                 return
         self._free_at = 0.0
 
-    def insist(self, block: Register, ids: Collection[int], deadline: float) -> dict[int, Reply]:
+    def insist(
+        self, block: Register, ids: Collection[int], deadline: float
+    ) -> dict[int, TableBlock]:
         """Ask again and again, until all have answered or the monotonic clock reads `deadline`."""
         self.listen()
         mark = self.answered

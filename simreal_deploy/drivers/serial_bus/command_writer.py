@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Mapping, Sequence
 
 from simreal_deploy.common.errors import DriverError
-from simreal_deploy.drivers.serial_bus.bus import Bus
+from simreal_deploy.drivers.serial_bus.bus import SerialBus
 from simreal_deploy.drivers.serial_bus.family import Family
-from simreal_deploy.drivers.serial_bus.motor import WORDS, Motor, Torque, Trouble
+from simreal_deploy.drivers.serial_bus.motor import WORDS, SerialMotor, ServoFault, Torque
 from simreal_deploy.drivers.serial_bus.protocol import Register
 from simreal_deploy.robot.command import MotorCommand
 
@@ -15,9 +15,9 @@ READ_BACK_SLACK = 0.01  # s, spent only on the tick at which torque goes on
 HOLD_TICKS = 5  # for which a silent servo still gets goals, so that the guard's hold reaches it
 
 
-class Switchboard:
+class CommandWriter:
     def __init__(
-        self, bus: Bus, family: Family, motors: Sequence[Motor], timeout_ticks: int
+        self, bus: SerialBus, family: Family, motors: Sequence[SerialMotor], timeout_ticks: int
     ) -> None:
         self._bus, self._family, self._motors = bus, family, motors
         self._silence = timeout_ticks + HOLD_TICKS
@@ -50,7 +50,7 @@ class Switchboard:
         for motor in goals:
             motor.tries += motor.torque is not Torque.ON and not motor.error
             if motor.tries > self._max_tries:
-                self._latch(motor, Trouble.REFUSED)
+                self._latch(motor, ServoFault.REFUSED)
         bus.ask(family.health, [next(self._turns).id])
 
     def review(self) -> None:
@@ -64,9 +64,9 @@ class Switchboard:
             elif health and health.number > motor.mark:
                 motor.doubted, on = False, health.get(family.torque) == 1
                 if family.expired(health):
-                    self._latch(motor, Trouble.WATCHDOG)
+                    self._latch(motor, ServoFault.WATCHDOG)
                 elif motor.torque is Torque.ON and not on:
-                    self._latch(motor, Trouble.DROPPED)
+                    self._latch(motor, ServoFault.DROPPED)
                 elif motor.torque is Torque.SWITCHING and on:
                     self._enter(motor, Torque.ON)
 
@@ -76,17 +76,17 @@ class Switchboard:
         if news:
             raise DriverError(news)
 
-    def restart(self, motor: Motor, *, holding: bool) -> None:
+    def restart(self, motor: SerialMotor, *, holding: bool) -> None:
         """Forget its trouble. The next command with stiffness prepares it anew."""
         self._enter(motor, Torque.OFF)
         motor.trouble, motor.doubted, motor.holding, self._news = None, False, holding, ""
 
-    def _prepare(self, goals: Mapping[Motor, int]) -> None:
+    def _prepare(self, goals: Mapping[SerialMotor, int]) -> None:
         bus, family = self._bus, self._family
         setups, firsts = {}, {}
         for motor, goal in goals.items():
             if motor.outside:
-                self._latch(motor, Trouble.OUTSIDE)
+                self._latch(motor, ServoFault.OUTSIDE)
             elif motor.holding or not motor.error:
                 setups[motor] = {**self.common_setup, **motor.setup()}
                 firsts[motor.id] = goal if motor.holding else motor.within_limits(motor.position)
@@ -108,10 +108,10 @@ class Switchboard:
             ):
                 self._enter(motor, Torque.SWITCHING)
 
-    def _enter(self, motor: Motor, torque: Torque) -> None:
+    def _enter(self, motor: SerialMotor, torque: Torque) -> None:
         motor.torque, motor.mark, motor.tries = torque, self._bus.answered, 0
 
-    def _latch(self, motor: Motor, trouble: Trouble) -> None:
+    def _latch(self, motor: SerialMotor, trouble: ServoFault) -> None:
         explained = motor.known and motor.error
         if not (explained or any(each.trouble for each in self._motors)):
             self._news = f"{motor.seat} {WORDS[trouble]}, and call reset"

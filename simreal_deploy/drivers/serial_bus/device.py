@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.drivers.emulation.machine import Machine
-from simreal_deploy.drivers.serial_bus.family import COUNT, TURN, Family, Reply
+from simreal_deploy.drivers.serial_bus.family import COUNT, TURN, Family, TableBlock
 from simreal_deploy.drivers.serial_bus.layout import Seat
-from simreal_deploy.drivers.serial_bus.protocol import Register, Status
-from simreal_deploy.drivers.serial_bus.settings import BusSettings
+from simreal_deploy.drivers.serial_bus.protocol import Register, StatusPacket
+from simreal_deploy.drivers.serial_bus.settings import SerialBusSettings
 
 SUPPLY = 120  # 0.1 V
 
@@ -18,7 +18,7 @@ class Device(ABC):
     size: int
     """Bytes in its table."""
 
-    def __init__(self, machine: Machine, seat: Seat, settings: BusSettings) -> None:
+    def __init__(self, machine: Machine, seat: Seat, settings: SerialBusSettings) -> None:
         robot, family, entry = machine.robot, self.family, seat.entry
         self.machine, self.seat, self.at = machine, seat, robot.index(seat.joint)
         self.memory = bytearray(self.size)
@@ -48,7 +48,7 @@ class Device(ABC):
         """Where its profile has got to on the way to the goal, in counts."""
 
     @abstractmethod
-    def install(self, settings: BusSettings) -> None:
+    def install(self, settings: SerialBusSettings) -> None:
         """Fill in the rest of its EEPROM."""
 
     @abstractmethod
@@ -64,10 +64,10 @@ class Device(ABC):
         """Gives the error of a refusal, or 0."""
 
     @abstractmethod
-    def status(self, error: int = 0, data: bytes = b"") -> Status: ...
+    def status(self, error: int = 0, data: bytes = b"") -> StatusPacket: ...
 
     @abstractmethod
-    def instruct(self, code: int) -> Status | None:
+    def instruct(self, code: int) -> StatusPacket | None:
         """Carry out an instruction that is neither a read nor a write."""
 
     @abstractmethod
@@ -77,7 +77,7 @@ class Device(ABC):
     def hear(self) -> None:  # noqa: B027 - optional
         """A sound packet has passed on the bus."""
 
-    def read(self, address: int, size: int) -> Status | None:
+    def read(self, address: int, size: int) -> StatusPacket | None:
         family, state = self.family, self.machine.state
         speed = self.seat.sign * state.joint_vel[self.at] / family.speed_unit(self.table)
         self.set(family.position, self.reading())
@@ -95,8 +95,8 @@ class Device(ABC):
         self.memory[register.address : register.span.stop] = register.encode(value)
 
     @property
-    def table(self) -> Reply:
-        return Reply(self.family.table, bytes(self.memory))
+    def table(self) -> TableBlock:
+        return TableBlock(self.family.table, bytes(self.memory))
 
     @property
     def failed(self) -> bool:

@@ -11,21 +11,21 @@ from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.common.schema import parse
 from simreal_deploy.common.share import user_path
 from simreal_deploy.drivers.driver import Driver
-from simreal_deploy.drivers.serial_bus.bus import Bus
-from simreal_deploy.drivers.serial_bus.command_writer import Switchboard
-from simreal_deploy.drivers.serial_bus.family import Family, Reply
+from simreal_deploy.drivers.serial_bus.bus import SerialBus
+from simreal_deploy.drivers.serial_bus.command_writer import CommandWriter
+from simreal_deploy.drivers.serial_bus.family import Family, TableBlock
 from simreal_deploy.drivers.serial_bus.inspection import examine, identify
-from simreal_deploy.drivers.serial_bus.layout import Layout
-from simreal_deploy.drivers.serial_bus.motor import Motor, Torque
+from simreal_deploy.drivers.serial_bus.layout import BusLayout
+from simreal_deploy.drivers.serial_bus.motor import SerialMotor, Torque
 from simreal_deploy.drivers.serial_bus.port import Port
 from simreal_deploy.drivers.serial_bus.protocol import Register
-from simreal_deploy.drivers.serial_bus.settings import PORT_VARIABLE, BusSettings
+from simreal_deploy.drivers.serial_bus.settings import PORT_VARIABLE, SerialBusSettings
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.monitors import state_timeout
 
-PATIENCE = 0.5  # s for the answers to a question outside the loop
+REPLY_TIMEOUT = 0.5  # s for the answers to a question outside the loop
 READ_SHARE = 0.6  # of a period, for which `read` waits for a missing answer
 VOLT = 0.1  # V a count
 
@@ -36,18 +36,18 @@ class BusDriver(Driver):
     position_only = True
     name: str
     family: Family
-    settings_format: type[BusSettings] = BusSettings
+    settings_format: type[SerialBusSettings] = SerialBusSettings
 
     def __init__(self, robot: Robot, settings: Mapping[str, Any]) -> None:
         super().__init__(robot, settings)
         self.options = options = parse(self.settings_format, dict(settings))
-        family, layout = self.family, Layout(robot, options, self.family)
+        family, layout = self.family, BusLayout(robot, options, self.family)
         path = options.port or os.environ.get(PORT_VARIABLE, "")
         self.ids = [seat.id for seat in layout.seats]
         port = Port(path and str(user_path(path)), options.baud)
-        self.bus = bus = Bus(port, family, self.ids, options.return_delay)
+        self.bus = bus = SerialBus(port, family, self.ids, options.return_delay)
         self.motors = [
-            Motor(seat, speed, bus, family)
+            SerialMotor(seat, speed, bus, family)
             for seat, speed in zip(layout.seats, robot.max_speed.tolist(), strict=True)
         ]
         self.assumptions += layout.assumptions
@@ -61,9 +61,7 @@ class BusDriver(Driver):
             "the servos follow targets with their own gains: kd is unused, and kp 0 is torque off"
         )
         self.timeout = state_timeout(robot, self.period)
-        self.switchboard = Switchboard(
-            bus, family, self.motors, math.ceil(self.timeout / self.period)
-        )
+        self.writer = CommandWriter(bus, family, self.motors, math.ceil(self.timeout / self.period))
         self.engaged = False
         # In the loop, waiting must not be taken for a freeze or a stale state.
         self._brief_wait = min(self.timeout, robot.file.guard.servo_timeout) / 2
@@ -78,22 +76,22 @@ class BusDriver(Driver):
             field = f"drivers.{self.name}.port"
             raise InputError(f"is missing; {remedy}", file=self.robot.path, field=field)
         self.bus.port.open()
-        self.bus.insist(self.family.table, self.ids, time.monotonic() + PATIENCE)
+        self.bus.insist(self.family.table, self.ids, time.monotonic() + REPLY_TIMEOUT)
         self._read_at = time.monotonic()
 
     def inspect(self) -> list[Finding]:
         found = self.bus.port.findings()
         try:
             for block in (self.family.table, self.family.health, self.family.state):
-                self.require(block, time.monotonic() + PATIENCE)
+                self.require(block, time.monotonic() + REPLY_TIMEOUT)
         except DriverError as error:
             return [*found, failure("servos", str(error))]
         found += identify(self.motors, self.family, self.options)
         return found + examine(self.motors, self.family, self.robot)
 
     def engage(self) -> None:
-        self._recognise(time.monotonic() + PATIENCE)
-        self._restart(PATIENCE)
+        self._recognise(time.monotonic() + REPLY_TIMEOUT)
+        self._restart(REPLY_TIMEOUT)
         self.engaged = True
 
     def read(self, state: RobotState) -> bool:
@@ -103,8 +101,8 @@ class BusDriver(Driver):
             bus.exchange(family.table, strangers, self._slack)
         self._lost = max(0, bus.asked - bus.answered)
         if self.engaged:
-            self.switchboard.review()
-            self.switchboard.report()
+            self.writer.review()
+            self.writer.report()
         if missing := [motor for motor in self.motors if not self._fresh(motor, began)]:
             self._name_the_silent(missing)
             return False
@@ -118,7 +116,7 @@ class BusDriver(Driver):
         return True
 
     def write(self, command: MotorCommand) -> None:
-        self.switchboard.apply(command)
+        self.writer.apply(command)
 
     def recover(self) -> None:
         port = self.bus.port
@@ -141,7 +139,7 @@ class BusDriver(Driver):
         self.engaged = True
 
     def telemetry(self) -> dict[str, float]:
-        values = {"lost_packets": float(self._lost), "clamped_goals": self.switchboard.clamped}
+        values = {"lost_packets": float(self._lost), "clamped_goals": self.writer.clamped}
         if states := self.bus.replies[self.family.state].values():
             values["voltage"] = round(VOLT * min(s.get(self.family.voltage) for s in states), 1)
         return values
@@ -150,10 +148,10 @@ class BusDriver(Driver):
         self.engaged = False
         self.bus.port.close()
 
-    def unlatch(self, health: Mapping[int, Reply], deadline: float) -> None:
+    def unlatch(self, health: Mapping[int, TableBlock], deadline: float) -> None:
         """Clear what the servos themselves have latched."""
 
-    def require(self, block: Register, deadline: float) -> dict[int, Reply]:
+    def require(self, block: Register, deadline: float) -> dict[int, TableBlock]:
         """This block, fresh, from every servo."""
         replies = self.bus.insist(block, self.ids, deadline)
         if not replies:
@@ -187,14 +185,14 @@ class BusDriver(Driver):
         self.unlatch(health, time.monotonic() + patience)
         self.require(self.family.state, time.monotonic() + patience)
         for motor in self.motors:
-            self.switchboard.restart(motor, holding=health[motor.id].get(self.family.torque) == 1)
+            self.writer.restart(motor, holding=health[motor.id].get(self.family.torque) == 1)
 
-    def _fresh(self, motor: Motor, now: float) -> bool:
+    def _fresh(self, motor: SerialMotor, now: float) -> bool:
         if not motor.known:
             return False
         return motor.state.number > self._mark and now - motor.state.time < self.timeout
 
-    def _name_the_silent(self, missing: Sequence[Motor]) -> None:
+    def _name_the_silent(self, missing: Sequence[SerialMotor]) -> None:
         """Just before the guard would fault with no name. A dead link is left to the guard."""
         unanswered = self.bus.unanswered
         overdue = time.monotonic() - self._read_at > self.timeout - self.period / 2
@@ -203,6 +201,6 @@ class BusDriver(Driver):
             raise _silence(silent)
 
 
-def _silence(motors: Sequence[Motor]) -> DriverError:
+def _silence(motors: Sequence[SerialMotor]) -> DriverError:
     names = listed(str(motor.seat) for motor in motors)
     return DriverError(f"no answer from {names}; check its cable, power and id")

@@ -7,24 +7,24 @@ from typing import Any
 from simreal_deploy.common.schema import parse
 from simreal_deploy.drivers.emulation.firmware import Firmware, flip_bit
 from simreal_deploy.drivers.emulation.machine import Machine
-from simreal_deploy.drivers.emulation.terminal import Terminal
+from simreal_deploy.drivers.emulation.terminal import PseudoTerminal
 from simreal_deploy.drivers.serial_bus.device import Device
-from simreal_deploy.drivers.serial_bus.layout import Layout
-from simreal_deploy.drivers.serial_bus.protocol import BROADCAST, Code, Packet, Parser, Status
-from simreal_deploy.drivers.serial_bus.settings import BusSettings
+from simreal_deploy.drivers.serial_bus.layout import BusLayout
+from simreal_deploy.drivers.serial_bus.protocol import BROADCAST, Code, Packet, Parser, StatusPacket
+from simreal_deploy.drivers.serial_bus.settings import SerialBusSettings
 
 
 class BusFirmware(Firmware[bytes]):
     device: type[Device]
-    settings_format: type[BusSettings] = BusSettings
+    settings_format: type[SerialBusSettings] = SerialBusSettings
 
     def __init__(self, machine: Machine, settings: Mapping[str, Any]) -> None:
         super().__init__(machine, settings)
         options, family = parse(self.settings_format, dict(settings)), self.device.family
-        seats = Layout(self.robot, options, family).seats
+        seats = BusLayout(self.robot, options, family).seats
         self.devices = {seat.id: self.device(machine, seat, options) for seat in seats}
         self._protocol, self._parser = family.protocol, Parser(family.protocol)
-        self.terminal = Terminal()
+        self.terminal = PseudoTerminal()
 
     def open(self) -> dict[str, Any]:
         return {"port": self.terminal.path}
@@ -60,7 +60,7 @@ class BusFirmware(Firmware[bytes]):
     def close(self) -> None:
         self.terminal.close()
 
-    def _obey(self, request: Packet, device: Device) -> Status | None:
+    def _obey(self, request: Packet, device: Device) -> StatusPacket | None:
         address, rest = self._protocol.take_number(request.body)
         if request.code == Code.READ:
             return device.read(address, self._protocol.take_number(rest)[0])
@@ -81,6 +81,6 @@ class BusFirmware(Firmware[bytes]):
                 if rest[at] in present:
                     present[rest[at]].write(address, rest[at + 1 : at + 1 + size])
 
-    def _answer(self, status: Status | None) -> None:
+    def _answer(self, status: StatusPacket | None) -> None:
         if status:
             self.send(self._protocol.encode(self._protocol.answer(status)))

@@ -12,7 +12,7 @@ TURN = 4096  # counts
 COUNT = math.tau / TURN  # rad
 
 
-class Reply(NamedTuple):
+class TableBlock(NamedTuple):
     """A block of one servo's table."""
 
     block: Register
@@ -69,29 +69,31 @@ class Family(ABC):
     """Read back before torque goes on. It holds `goal` and all else that the driver sets."""
 
     @abstractmethod
-    def speed_unit(self, table: Reply) -> float:
+    def speed_unit(self, table: TableBlock) -> float:
         """rad/s."""
 
     @abstractmethod
-    def goal_range(self, table: Reply) -> tuple[int, int]:
+    def goal_range(self, table: TableBlock) -> tuple[int, int]:
         """The goals that the servo takes, in counts."""
 
     @abstractmethod
-    def full_effort(self, table: Reply) -> int:
+    def full_effort(self, table: TableBlock) -> int:
         """The value of `effort` that holds nothing back."""
 
     @abstractmethod
-    def prompt(self, table: Reply, max_speed: float) -> dict[Register, int]:
+    def prompt(self, table: TableBlock, max_speed: float) -> dict[Register, int]:
         """The values with which the servo goes straight for each goal."""
 
     @abstractmethod
-    def error(self, state: Reply, health: Reply | None) -> int:
+    def error(self, state: TableBlock, health: TableBlock | None) -> int:
         """The servo's error bits."""
 
-    def expired(self, health: Reply) -> bool:
+    def expired(self, health: TableBlock) -> bool:
         """Its watchdog has stopped it."""
         return False
 
-    def oddities(self, table: Reply, drive_mode: int | None, delay: float) -> Iterator[Finding]:
+    def oddities(
+        self, table: TableBlock, drive_mode: int | None, delay: float
+    ) -> Iterator[Finding]:
         """The family's own checks, given the calibration's drive mode and the return delay."""
         return iter(())

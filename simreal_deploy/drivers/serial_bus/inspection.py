@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from simreal_deploy.common.errors import listed
 from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.drivers.serial_bus.family import COUNT, Family
-from simreal_deploy.drivers.serial_bus.motor import WORDS, Motor, Trouble
-from simreal_deploy.drivers.serial_bus.settings import BusSettings
+from simreal_deploy.drivers.serial_bus.motor import WORDS, SerialMotor, ServoFault
+from simreal_deploy.drivers.serial_bus.settings import SerialBusSettings
 from simreal_deploy.robot.robot import POSE_SLACK, Robot
 from simreal_deploy.robot.wiring import Wiring
 
 
-def identify(motors: Sequence[Motor], family: Family, settings: BusSettings) -> list[Finding]:
+def identify(
+    motors: Sequence[SerialMotor], family: Family, settings: SerialBusSettings
+) -> list[Finding]:
     """Whether these are the servos that the files describe, set up as the driver needs."""
     found = _merged([(m, each) for m in motors for each in _misfits(m, family, settings)])
     kinds = {finding.kind for finding in found}
@@ -24,14 +26,14 @@ def identify(motors: Sequence[Motor], family: Family, settings: BusSettings) -> 
     return found
 
 
-def examine(motors: Sequence[Motor], family: Family, robot: Robot) -> list[Finding]:
+def examine(motors: Sequence[SerialMotor], family: Family, robot: Robot) -> list[Finding]:
     """Whether they could take torque now, and reach all of their joints' ranges."""
     found = []
     for motor, ends in zip(motors, Wiring(robot).motor_range, strict=True):
         low, high = family.goal_range(motor.table)
         wanted = sorted(motor.seat.counts(end) for end in ends)
         if motor.outside:
-            found.append((motor, failure("pose", WORDS[Trouble.OUTSIDE])))
+            found.append((motor, failure("pose", WORDS[ServoFault.OUTSIDE])))
         if max(low - wanted[0], wanted[1] - high) * COUNT > POSE_SLACK:
             text = "its own position limits end before the joint's range does; goals stop there"
             found.append((motor, Finding("warning", "range", text)))
@@ -42,7 +44,7 @@ def examine(motors: Sequence[Motor], family: Family, robot: Robot) -> list[Findi
     return _merged(found)
 
 
-def _misfits(motor: Motor, family: Family, settings: BusSettings) -> Iterator[Finding]:
+def _misfits(motor: SerialMotor, family: Family, settings: SerialBusSettings) -> Iterator[Finding]:
     table, entry = motor.table, motor.seat.entry
     accepted = settings.models or list(family.models)
     if (model := table.get(family.model)) not in accepted:
@@ -63,7 +65,7 @@ def _misfits(motor: Motor, family: Family, settings: BusSettings) -> Iterator[Fi
     yield from family.oddities(table, entry.drive_mode if entry else None, settings.return_delay)
 
 
-def _merged(found: Sequence[tuple[Motor, Finding]]) -> list[Finding]:
+def _merged(found: Sequence[tuple[SerialMotor, Finding]]) -> list[Finding]:
     """One finding for all the servos of which it is true."""
     seats: dict[Finding, list[str]] = {}
     for motor, finding in found:

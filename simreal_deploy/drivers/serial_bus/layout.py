@@ -9,8 +9,12 @@ import numpy as np
 from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.common.share import user_path
 from simreal_deploy.drivers.serial_bus.family import COUNT, TURN, Family
-from simreal_deploy.drivers.serial_bus.lerobot import REMEDY, Entry, read_calibration
-from simreal_deploy.drivers.serial_bus.settings import CALIBRATION_VARIABLE, BusSettings, Tuning
+from simreal_deploy.drivers.serial_bus.lerobot import REMEDY, CalibrationEntry, read_calibration
+from simreal_deploy.drivers.serial_bus.settings import (
+    CALIBRATION_VARIABLE,
+    SerialBusSettings,
+    Tuning,
+)
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.robot_file import merged
 
@@ -23,7 +27,7 @@ class Seat(NamedTuple):
     centre: float
     """The count that is 0 rad."""
     sign: int
-    entry: Entry | None
+    entry: CalibrationEntry | None
     tuning: Tuning
 
     def __str__(self) -> str:
@@ -36,8 +40,8 @@ class Seat(NamedTuple):
         return self.centre + self.sign * radians / COUNT
 
 
-class Layout:
-    def __init__(self, robot: Robot, settings: BusSettings, family: Family) -> None:
+class BusLayout:
+    def __init__(self, robot: Robot, settings: SerialBusSettings, family: Family) -> None:
         self._robot, self._settings, self._family = robot, settings, family
         self.assumptions: list[str] = []
         self.calibration: Path | None = None
@@ -70,7 +74,7 @@ class Layout:
         if flipped := [seat.joint for seat in self.seats if seat.sign < 0]:
             self.assumptions.append(f"drive_mode 1 reverses {listed(flipped)}")
 
-    def _entries(self) -> dict[str, Entry]:
+    def _entries(self) -> dict[str, CalibrationEntry]:
         robot, path, family = self._robot, self.calibration, self._family
         if path is None:
             self.assumptions.append(
@@ -98,7 +102,7 @@ class Layout:
             self.assumptions.append(f"{listed(spare)} in that file: no such joint, so left alone")
         return {joint: entries[joint] for joint in robot.joint_names}
 
-    def _ids(self, entries: dict[str, Entry]) -> list[int]:
+    def _ids(self, entries: dict[str, CalibrationEntry]) -> list[int]:
         robot, ids = self._robot, {joint: entry.id for joint, entry in entries.items()}
         for name, servo in self._settings.ids.items():
             with located(field="ids"):

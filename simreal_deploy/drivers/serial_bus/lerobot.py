@@ -16,7 +16,7 @@ Counts = Annotated[int, pydantic.Field(strict=True, gt=-(1 << 20), lt=1 << 20)]
 REMEDY = "make it again with lerobot-calibrate"
 
 
-class Entry(Section):
+class CalibrationEntry(Section):
     model_config = pydantic.ConfigDict(extra="ignore")
 
     id: Whole
@@ -27,7 +27,7 @@ class Entry(Section):
     range_max: Counts
 
     @pydantic.model_validator(mode="after")
-    def _has_a_range(self) -> "Entry":
+    def _has_a_range(self) -> "CalibrationEntry":
         if self.range_min >= self.range_max:
             raise ValueError(f"range_min is not below range_max; {REMEDY}, moving every joint")
         return self
@@ -39,7 +39,7 @@ def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def read_calibration(path: Path) -> dict[str, Entry]:
+def read_calibration(path: Path) -> dict[str, CalibrationEntry]:
     """By LeRobot's name for each motor."""
     try:
         with located(path):
@@ -52,5 +52,5 @@ def read_calibration(path: Path) -> dict[str, Entry]:
     entries = {}
     for name, entry in data.items():
         with located(path, name):
-            entries[name] = parse(Entry, entry)
+            entries[name] = parse(CalibrationEntry, entry)
     return entries

@@ -2,8 +2,8 @@
 
 from enum import Enum, IntEnum, auto
 
-from simreal_deploy.drivers.serial_bus.bus import Bus
-from simreal_deploy.drivers.serial_bus.family import COUNT, Family, Reply
+from simreal_deploy.drivers.serial_bus.bus import SerialBus
+from simreal_deploy.drivers.serial_bus.family import COUNT, Family, TableBlock
 from simreal_deploy.drivers.serial_bus.layout import Seat
 from simreal_deploy.drivers.serial_bus.protocol import Register
 from simreal_deploy.robot.robot import POSE_SLACK
@@ -18,7 +18,7 @@ class Torque(Enum):
     ON = auto()
 
 
-class Trouble(IntEnum):
+class ServoFault(IntEnum):
     """Why a servo gets no goal until `reset`. In `joint_fault`, above the servo's own bits."""
 
     WATCHDOG = 0x100
@@ -28,19 +28,19 @@ class Trouble(IntEnum):
 
 
 WORDS = {
-    Trouble.WATCHDOG: "has been stopped by its bus watchdog; check the link",
-    Trouble.DROPPED: "has lost its torque; check its power supply",
-    Trouble.REFUSED: "does not take its settings or its torque; check it with the vendor's tool",
-    Trouble.OUTSIDE: "is outside its own position limits, and would jump; move it in by hand",
+    ServoFault.WATCHDOG: "has been stopped by its bus watchdog; check the link",
+    ServoFault.DROPPED: "has lost its torque; check its power supply",
+    ServoFault.REFUSED: "does not take its settings or its torque; check it with the vendor's tool",
+    ServoFault.OUTSIDE: "is outside its own position limits, and would jump; move it in by hand",
 }
 
 
-class Motor:
-    def __init__(self, seat: Seat, max_speed: float, bus: Bus, family: Family) -> None:
+class SerialMotor:
+    def __init__(self, seat: Seat, max_speed: float, bus: SerialBus, family: Family) -> None:
         self.seat, self.id = seat, seat.id
         self._max_speed, self._replies, self._family = max_speed, bus.replies, family
         self.torque = Torque.OFF
-        self.trouble: Trouble | None = None
+        self.trouble: ServoFault | None = None
         self.holding = False
         """It was found with its torque on."""
         self.doubted = False
@@ -55,11 +55,11 @@ class Motor:
         return self.id in self._replies[family.table] and self.id in self._replies[family.state]
 
     @property
-    def table(self) -> Reply:
+    def table(self) -> TableBlock:
         return self._replies[self._family.table][self.id]
 
     @property
-    def state(self) -> Reply:
+    def state(self) -> TableBlock:
         return self._replies[self._family.state][self.id]
 
     @property

@@ -23,7 +23,7 @@ class Packet(NamedTuple):
     body: bytes = b""
 
 
-class Status(NamedTuple):
+class StatusPacket(NamedTuple):
     """A servo's answer."""
 
     id: int
@@ -78,10 +78,10 @@ class Protocol(ABC):
         """None if the frame is damaged."""
 
     @abstractmethod
-    def answer(self, status: Status) -> Packet: ...
+    def answer(self, status: StatusPacket) -> Packet: ...
 
     @abstractmethod
-    def status(self, packet: Packet) -> Status | None:
+    def status(self, packet: Packet) -> StatusPacket | None:
         """None if the packet is no answer."""
 
     def read(self, servo: int, register: Register) -> Packet:

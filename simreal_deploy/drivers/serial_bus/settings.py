@@ -23,7 +23,7 @@ class Tuning(Section):
     """Share of the servo's full duty cycle."""
 
 
-class BusSettings(Section):
+class SerialBusSettings(Section):
     port: str | None = None
     """Unset: SIMREAL_PORT. The file comes first, so that no variable can divert an emulation."""
     baud: Annotated[Whole, Field(ge=9600, le=4_500_000)] = 1_000_000

@@ -79,7 +79,7 @@ class Writer:
         return True
 
 
-class Bus:
+class DdsBus:
     def __init__(
         self, interface: str, domain: int, variant: Variant, services: Iterable[str] = ()
     ) -> None:

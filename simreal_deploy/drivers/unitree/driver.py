@@ -10,15 +10,15 @@ from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.common.schema import parse
 from simreal_deploy.drivers.driver import Driver
 from simreal_deploy.drivers.unitree import inspection, rpc
-from simreal_deploy.drivers.unitree.bus import BATTERY, COMMAND, STATE, Bus, Reader, Writer
+from simreal_deploy.drivers.unitree.bus import BATTERY, COMMAND, STATE, DdsBus, Reader, Writer
 from simreal_deploy.drivers.unitree.codec import HG_BATTERY, LAW
-from simreal_deploy.drivers.unitree.feed import Feed
+from simreal_deploy.drivers.unitree.feed import StateStream
 from simreal_deploy.drivers.unitree.handover import RIVAL, Handover
 from simreal_deploy.drivers.unitree.health import Faults, temperatures
 from simreal_deploy.drivers.unitree.imu_frame import ImuFrame
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.remote import Receiver
-from simreal_deploy.drivers.unitree.settings import INTERFACE_VARIABLE, Settings
+from simreal_deploy.drivers.unitree.settings import INTERFACE_VARIABLE, UnitreeSettings
 from simreal_deploy.drivers.unitree.spare_motors import SpareMotors
 from simreal_deploy.drivers.unitree.variants import VARIANTS
 from simreal_deploy.robot.command import MotorCommand
@@ -33,11 +33,11 @@ class UnitreeDriver(Driver):
     writes_at_once = True
     emulator = "simreal_deploy.drivers.unitree.emulator:UnitreeFirmware"
 
-    _feed: Feed
+    _feed: StateStream
 
     def __init__(self, robot: Robot, settings: Mapping[str, Any]) -> None:
         super().__init__(robot, settings)
-        self._options = options = parse(Settings, dict(settings))
+        self._options = options = parse(UnitreeSettings, dict(settings))
         self._variant = variant = VARIANTS[options.variant]
         self._motors = motors = MotorMap(robot, variant)
         self._imu = ImuFrame(robot, motors)
@@ -45,7 +45,7 @@ class UnitreeDriver(Driver):
         self._spare = SpareMotors(motors, hold=hold) if motors.spare.size else None
         self._faults, self._receiver = Faults(variant), Receiver()
         self._command = variant.idle_command()
-        self._bus: Bus | None = None
+        self._bus: DdsBus | None = None
         self._writer: Writer | None = None
         self._handover: Handover | None = None
         self._battery: Reader | None = None
@@ -171,15 +171,15 @@ class UnitreeDriver(Driver):
         if self._feed.poll() is None and not self._variant.go:
             raise DriverError(f"nothing has come on {STATE}, so mode_machine is not known")
 
-    def _opened(self) -> tuple[Bus, Handover]:
+    def _opened(self) -> tuple[DdsBus, Handover]:
         if self._bus is None or self._handover is None:
             raise DriverError("the driver is not open")
         return self._bus, self._handover
 
-    def _connect(self) -> Bus:
+    def _connect(self) -> DdsBus:
         options = self._options
         with located(self.robot.path, "drivers.unitree"):
             interface = options.stated_interface()
-        self._bus = Bus(interface, options.domain, self._variant, (rpc.SWITCHER, rpc.SPORT))
-        self._feed = Feed(self._bus, self._variant.state, check_crc=options.check_crc)
+        self._bus = DdsBus(interface, options.domain, self._variant, (rpc.SWITCHER, rpc.SPORT))
+        self._feed = StateStream(self._bus, self._variant.state, check_crc=options.check_crc)
         return self._bus

@@ -19,7 +19,7 @@ from simreal_deploy.drivers.unitree.bus import (
     COMMAND,
     LOOPBACK,
     STATE,
-    Bus,
+    DdsBus,
     Reader,
     Writer,
     rpc_topics,
@@ -27,11 +27,11 @@ from simreal_deploy.drivers.unitree.bus import (
 from simreal_deploy.drivers.unitree.codec import HEADER, HG_BATTERY, LAW, Message, crc
 from simreal_deploy.drivers.unitree.emulated_controller import EmulatedController
 from simreal_deploy.drivers.unitree.health import SILENT
-from simreal_deploy.drivers.unitree.imu_frame import ImuFrame, Reading
+from simreal_deploy.drivers.unitree.imu_frame import ImuFrame, ImuReading
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.private_domain import claim_domain
 from simreal_deploy.drivers.unitree.remote import AT_REST, encode_remote
-from simreal_deploy.drivers.unitree.settings import Settings
+from simreal_deploy.drivers.unitree.settings import UnitreeSettings
 from simreal_deploy.drivers.unitree.variants import GO_HEAD, GO_LOW_LEVEL, VARIANTS
 from simreal_deploy.robot.rotations import gravity_direction, heading
 
@@ -42,18 +42,18 @@ OVERCURRENT = 0x1
 CONTROLLER_EVERY, BATTERY_EVERY = 5, 100  # ticks
 
 
-class Packet(NamedTuple):
+class DdsSample(NamedTuple):
     topic: str
     sample: Any
     """CDR bytes, or an RPC message."""
 
 
-class UnitreeFirmware(Firmware[Packet]):
+class UnitreeFirmware(Firmware[DdsSample]):
     """It has no timeout: the last command stays in force, as must be assumed of the robots."""
 
     def __init__(self, machine: Machine, settings: Mapping[str, Any]) -> None:
         super().__init__(machine, settings)
-        self._variant = variant = VARIANTS[parse(Settings, dict(settings)).variant]
+        self._variant = variant = VARIANTS[parse(UnitreeSettings, dict(settings)).variant]
         self._motors = MotorMap(self.robot, variant)
         self._imu = ImuFrame(self.robot, self._motors)
         self.controller = EmulatedController(self._lie_down, self._brake)
@@ -66,7 +66,7 @@ class UnitreeFirmware(Firmware[Packet]):
             self._own_command["mode_machine"] = self._state["mode_machine"]
         self._modes = self._own_command["motor_cmd"]["mode"][self._motors.slots]
         self._ticks = 0
-        self._bus: Bus | None = None
+        self._bus: DdsBus | None = None
         self._claim: socket.socket | None = None
         self._readers: dict[str, Reader] = {}
         self._writers: dict[str, Writer] = {}
@@ -74,7 +74,7 @@ class UnitreeFirmware(Firmware[Packet]):
 
     def open(self) -> dict[str, Any]:
         domain, self._claim = claim_domain()
-        self._bus = bus = Bus(LOOPBACK, domain, self._variant, self._services.values())
+        self._bus = bus = DdsBus(LOOPBACK, domain, self._variant, self._services.values())
         self._readers = {topic: bus.reader(topic, depth=16) for topic in (COMMAND, *self._services)}
         topics = [STATE, COMMAND] if self._variant.go else [STATE, COMMAND, BATTERY]
         self._writers = {topic: bus.writer(topic) for topic in topics}
@@ -83,19 +83,19 @@ class UnitreeFirmware(Firmware[Packet]):
         # An emulated humanoid is held up until its policy starts.
         return {"interface": LOOPBACK, "domain": domain, "supported": True, "motion_switcher": True}
 
-    def receive(self, timeout: float) -> Iterable[Packet]:
+    def receive(self, timeout: float) -> Iterable[DdsSample]:
         time.sleep(timeout)  # a command takes effect at the next step, however early it comes
         return [
-            Packet(topic, sample.packet if topic == COMMAND else sample)
+            DdsSample(topic, sample.packet if topic == COMMAND else sample)
             for topic, reader in self._readers.items()
             for sample in reader.take()
         ]
 
-    def handle(self, packet: Packet) -> None:
+    def handle(self, packet: DdsSample) -> None:
         if service := self._services.get(packet.topic):
             response = self.controller.answer(service, packet.sample)
             if not packet.sample.header.policy.noreply:
-                self.send(Packet(rpc_topics(service)[1], response))
+                self.send(DdsSample(rpc_topics(service)[1], response))
             return
         message = self._variant.command.decode(packet.sample)
         if message is None or self.controller.name or not self._acceptable(message):
@@ -110,20 +110,20 @@ class UnitreeFirmware(Firmware[Packet]):
         self._ticks += 1
         self._state["tick"] = round(1e3 * self._ticks * self.machine.period) % 2**32
         self._measure(~self.machine.muted)
-        self.send(Packet(STATE, self._variant.state.encode(self._state)))
+        self.send(DdsSample(STATE, self._variant.state.encode(self._state)))
         if self.controller.name and self._ticks % CONTROLLER_EVERY == 0:
-            self.send(Packet(COMMAND, self._variant.command.encode(self._own_command)))
+            self.send(DdsSample(COMMAND, self._variant.command.encode(self._own_command)))
         if not self._variant.go and self._ticks % BATTERY_EVERY == 0:
-            self.send(Packet(BATTERY, HG_BATTERY.encode(self._battery)))
+            self.send(DdsSample(BATTERY, HG_BATTERY.encode(self._battery)))
 
-    def transmit(self, packet: Packet) -> None:
+    def transmit(self, packet: DdsSample) -> None:
         self._writers[packet.topic].write(packet.sample)
 
-    def corrupt(self, packet: Packet, dice: random.Random) -> Packet | None:
+    def corrupt(self, packet: DdsSample, dice: random.Random) -> DdsSample | None:
         """Damage reaches the messages that have a CRC; of the others, UDP's checksum disposes."""
         if packet.topic not in (STATE, COMMAND):
             return None
-        return Packet(packet.topic, HEADER + flip_bit(packet.sample[len(HEADER) :], dice))
+        return DdsSample(packet.topic, HEADER + flip_bit(packet.sample[len(HEADER) :], dice))
 
     def close(self) -> None:
         for part in (self._bus, self._claim):
@@ -166,7 +166,7 @@ class UnitreeFirmware(Firmware[Packet]):
             motors["lost"][silent] += 1
         else:
             motors["motorstate"][slots], motors["motorstate"][silent] = failed * OVERCURRENT, SILENT
-        declared = Reading(
+        declared = ImuReading(
             now.base_quat.tolist(), now.base_ang_vel.tolist(), now.base_lin_acc.tolist()
         )
         reading, imu = self._imu.measured(declared, self._state), self._state["imu_state"]

@@ -2,14 +2,14 @@
 
 import time
 
-from simreal_deploy.drivers.unitree.bus import POLL, STATE, Bus
+from simreal_deploy.drivers.unitree.bus import POLL, STATE, DdsBus
 from simreal_deploy.drivers.unitree.codec import Codec, Message, crc
 
 
-class Feed:
+class StateStream:
     """A CRC of zero means that the sender computes none, unless it has been seen to."""
 
-    def __init__(self, bus: Bus, codec: Codec, *, check_crc: bool) -> None:
+    def __init__(self, bus: DdsBus, codec: Codec, *, check_crc: bool) -> None:
         self._reader, self._codec, self._check_crc = bus.reader(STATE), codec, check_crc
         self.newest: Message | None = None
         self.unread = False

@@ -8,10 +8,10 @@ import numpy as np
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.common.finding import Finding
 from simreal_deploy.drivers.unitree import rpc
-from simreal_deploy.drivers.unitree.bus import COMMAND, POLL, Bus
-from simreal_deploy.drivers.unitree.feed import Feed
+from simreal_deploy.drivers.unitree.bus import COMMAND, POLL, DdsBus
+from simreal_deploy.drivers.unitree.feed import StateStream
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
-from simreal_deploy.drivers.unitree.settings import Settings
+from simreal_deploy.drivers.unitree.settings import UnitreeSettings
 
 LISTEN_FOR = 0.15  # s; several periods of the slowest controller
 FALL_SILENT_WITHIN = 2.0  # s, for a controller that has been released
@@ -27,7 +27,9 @@ RIVAL = f"another program is sending on {COMMAND}; end it"
 class Handover:
     """A rival is known by what it sends, so a writer that only stands by is none."""
 
-    def __init__(self, bus: Bus, settings: Settings, motors: MotorMap, feed: Feed) -> None:
+    def __init__(
+        self, bus: DdsBus, settings: UnitreeSettings, motors: MotorMap, feed: StateStream
+    ) -> None:
         self._settings, self._motors, self._feed = settings, motors, feed
         self._humanoid = bool(motors.variant.waist)
         self._commands = bus.reader(COMMAND, depth=16)

@@ -16,7 +16,7 @@ from simreal_deploy.robot.rotations import inverse, multiply, rotate
 STILL = (0.0, 0.0, 0.0)
 
 
-class Reading(NamedTuple):
+class ImuReading(NamedTuple):
     quat: Sequence[float]
     rate: Sequence[float]
     force: Sequence[float]
@@ -29,10 +29,10 @@ class _Turn(NamedTuple):
     spin: Sequence[float]
     """rad/s of the next frame against this one; the same in either."""
 
-    def applied(self, reading: Reading) -> Reading:
+    def applied(self, reading: ImuReading) -> ImuReading:
         back = inverse(self.quat)
         rate = [a + b for a, b in zip(rotate(back, reading.rate), self.spin, strict=True)]
-        return Reading(multiply(reading.quat, self.quat), rate, rotate(back, reading.force))
+        return ImuReading(multiply(reading.quat, self.quat), rate, rotate(back, reading.force))
 
     def undone(self) -> "_Turn":
         return _Turn(inverse(self.quat), [-value for value in self.spin])
@@ -57,12 +57,14 @@ class ImuFrame:
         self.through = np.array([slot for slot, _ in self._joints], np.intp)
         """The slots of the joints between the two frames."""
 
-    def declared(self, state: Message) -> Reading:
+    def declared(self, state: Message) -> ImuReading:
         imu = state["imu_state"]
-        reading = Reading(*(imu[k].tolist() for k in ("quaternion", "gyroscope", "accelerometer")))
+        reading = ImuReading(
+            *(imu[k].tolist() for k in ("quaternion", "gyroscope", "accelerometer"))
+        )
         return _through(self._turns(state), reading)
 
-    def measured(self, declared: Reading, state: Message) -> Reading:
+    def measured(self, declared: ImuReading, state: Message) -> ImuReading:
         """What the robot's IMU reads, with its joints as in `state`."""
         return _through((turn.undone() for turn in self._turns(state)[::-1]), declared)
 
@@ -77,7 +79,7 @@ class ImuFrame:
         return turns + self._mounting
 
 
-def _through(turns: Iterable[_Turn], reading: Reading) -> Reading:
+def _through(turns: Iterable[_Turn], reading: ImuReading) -> ImuReading:
     for turn in turns:
         reading = turn.applied(reading)
     return reading

@@ -3,16 +3,16 @@
 import numpy as np
 
 from simreal_deploy.common.finding import Finding, failure
-from simreal_deploy.drivers.unitree.bus import STATE, Bus
+from simreal_deploy.drivers.unitree.bus import STATE, DdsBus
 from simreal_deploy.drivers.unitree.codec import Message
-from simreal_deploy.drivers.unitree.feed import Feed
+from simreal_deploy.drivers.unitree.feed import StateStream
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.variants import OTHER_G1S, Variant
 
 LOW_BATTERY = 20.0  # percent, where the vendor's examples stop
 
 
-def why_no_state(bus: Bus, feed: Feed, variant: Variant) -> Finding:
+def why_no_state(bus: DdsBus, feed: StateStream, variant: Variant) -> Finding:
     if feed.damaged:
         remedy = "mend the link or, if its firmware fills that in some other way, set check_crc"
         return failure("crc", f"all {feed.damaged} states had a wrong CRC; {remedy}: false")
@@ -53,7 +53,7 @@ def _mismatch(state: Message, motors: MotorMap) -> str:
     return ""
 
 
-def crc_finding(feed: Feed) -> Finding:
+def crc_finding(feed: StateStream) -> Finding:
     if not feed.sealed:
         text = "not checked: the robot leaves it at zero, or drivers.unitree.check_crc is false"
         return Finding("warning", "crc", text)

@@ -12,7 +12,7 @@ from simreal_deploy.common.schema import Section
 INTERFACE_VARIABLE = "SIMREAL_UNITREE_INTERFACE"
 
 
-class Settings(Section):
+class UnitreeSettings(Section):
     variant: Literal["go2", "g1", "h1", "h1_2"]
     interface: str | None = None
     """The network interface that the robot is on. Unset: SIMREAL_UNITREE_INTERFACE."""

@@ -12,7 +12,7 @@ Axis = tuple[float, float, float]
 X, Y, Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 
 
-class Motor(NamedTuple):
+class MotorSpec(NamedTuple):
     name: str
     """Its joint's in the vendor's models, less `_joint`."""
     torque: float
@@ -23,7 +23,7 @@ class Variant(NamedTuple):
     title: str
     go: bool
     """It speaks `unitree_go`; otherwise `unitree_hg`."""
-    motors: tuple[Motor | None, ...]
+    motors: tuple[MotorSpec | None, ...]
     """By slot."""
     waist: tuple[tuple[int, Axis], ...] = ()
     """The slot and axis of each joint from pelvis to torso. Only humanoids have any."""
@@ -59,8 +59,8 @@ class Variant(NamedTuple):
         return message
 
 
-def _limbs(*sides: str, **torques: float) -> tuple[Motor, ...]:
-    return tuple(Motor(f"{side}_{name}", torques[name]) for side in sides for name in torques)
+def _limbs(*sides: str, **torques: float) -> tuple[MotorSpec, ...]:
+    return tuple(MotorSpec(f"{side}_{name}", torques[name]) for side in sides for name in torques)
 
 
 _BOTH = ("left", "right")
@@ -74,7 +74,7 @@ _G1 = (
 )
 _H1 = (
     *_limbs("right", "left", hip_roll=200, hip_pitch=200, knee=300),
-    Motor("torso", 200),
+    MotorSpec("torso", 200),
     *_limbs(*_BOTH, hip_yaw=200),
     None,
     *_limbs(*_BOTH, ankle=40),
@@ -83,7 +83,7 @@ _H1 = (
 _H1_2_HIP = {"hip_yaw": 200, "hip_pitch": 200, "hip_roll": 200}
 _H1_2 = (
     *_limbs(*_BOTH, **_H1_2_HIP, knee=300, ankle_pitch=60, ankle_roll=40),
-    Motor("torso", 200),
+    MotorSpec("torso", 200),
     *_limbs(*_BOTH, **_H1_ARM, wrist_roll=19, wrist_pitch=19, wrist_yaw=19),
 )
 VARIANTS = {

@@ -9,14 +9,14 @@ import numpy as np
 from scipy.signal import lfilter
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.importers.inference.regression import EXACT, Line, consensus, inside, size
+from simreal_deploy.importers.inference.regression import EXACT, LinearFit, consensus, inside, size
 from simreal_deploy.importers.inference.rounding import tidy
 
 RIVALS = 4  # outputs that are tried for a joint, the best correlated first
 MAX_BOUNDS = 200  # values that are tried for a clip
 
 
-class Limits(NamedTuple):
+class ActionClips(NamedTuple):
     action_low: float = -np.inf
     action_high: float = np.inf
     target_low: float = -np.inf
@@ -46,16 +46,16 @@ class Law:
     def tolerance(self) -> float:
         return 2 * EXACT * size(self.target, self.base)
 
-    def filtered(self, limits: Limits) -> Floats:
+    def filtered(self, limits: ActionClips) -> Floats:
         clipped, w = np.clip(self.action, limits.action_low, limits.action_high), self.weight
         taps = ([w], [1.0, w - 1.0]) if self.previous == "filtered" else ([w, 1.0 - w], [1.0])
         return np.asarray(lfilter(*taps, clipped))
 
-    def wanted(self, limits: Limits) -> Floats:
+    def wanted(self, limits: ActionClips) -> Floats:
         """The targets before their clip and rate limit."""
         return self.offset + self.scale * self.filtered(limits) + self.base
 
-    def errors(self, limits: Limits, start: float) -> Floats:
+    def errors(self, limits: ActionClips, start: float) -> Floats:
         """Of each tick, given the trace's last target, which before tick 0 is `start`."""
         last, wanted = delayed(self.target, start), self.wanted(limits)
         if self.type == "incremental":
@@ -63,20 +63,23 @@ class Law:
         wanted = np.clip(wanted, limits.target_low, limits.target_high)
         return np.abs(np.clip(wanted, last - limits.step, last + limits.step) - self.target)
 
-    def holds(self, limits: Limits) -> bool:
+    def holds(self, limits: ActionClips) -> bool:
         """From tick 1 on, as tick 0 may depend on the default pose."""
         return bool(self.errors(limits, 0.0)[1:].max() <= self.tolerance)
 
-    def line(self, limits: Limits) -> Line | None:
+    def line(self, limits: ActionClips) -> LinearFit | None:
         """Scale and offset, from the ticks that no limit of the target touched."""
         free = np.abs(self.wanted(limits) - self.target) <= self.tolerance
         free[0] = False
-        return Line.through(self.filtered(limits)[free], (self.target - self.base)[free])
+        return LinearFit.through(self.filtered(limits)[free], (self.target - self.base)[free])
 
-    def explanations(self) -> list[Limits]:
+    def explanations(self) -> list[ActionClips]:
         """Each set of limits under which the law holds."""
-        if self.errors(Limits(), self.offset)[self.type == "incremental" :].max() <= self.tolerance:
-            return [Limits()]
+        if (
+            self.errors(ActionClips(), self.offset)[self.type == "incremental" :].max()
+            <= self.tolerance
+        ):
+            return [ActionClips()]
         start = self.offset if self.type in ("position", "velocity") else self.target[0]
         steps = np.abs(self.target - delayed(self.target, start))
         near = self.tolerance / 8
@@ -87,7 +90,7 @@ class Law:
             {np.inf, tidy(self.target.max(), near / 4)},
             {np.inf, tidy(steps[1:].max(), near), tidy(steps.max(), near)},
         ]
-        options = itertools.starmap(Limits, itertools.product(*map(sorted, choices)))
+        options = itertools.starmap(ActionClips, itertools.product(*map(sorted, choices)))
         return [each for each in options if each.action_low < each.action_high and self.holds(each)]
 
     def _action_bound(self, side: int) -> float:

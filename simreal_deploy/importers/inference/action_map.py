@@ -9,7 +9,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.importers.draft import Draft, Entry, pruned
-from simreal_deploy.importers.inference.action_law import Law, Limits, find_law
+from simreal_deploy.importers.inference.action_law import ActionClips, Law, find_law
 from simreal_deploy.importers.inference.refusals import spans
 from simreal_deploy.importers.inference.regression import is_still
 from simreal_deploy.importers.inference.rounding import digits, table, tidy, tidy_together
@@ -77,12 +77,12 @@ class ActionMap:
             raise self._error("target_pos", f"{problem}; put the filter in the network")
         return laws
 
-    def _cheapest_limits(self) -> list[Limits]:
+    def _cheapest_limits(self) -> list[ActionClips]:
         """A saturated tick often has several explanations; round and shared numbers decide."""
         options = [law.explanations() for law in self.laws]
         seen = [{(at // 2, abs(v)) for each in own for at, v in enumerate(each)} for own in options]
 
-        def cost(law: Law, limits: Limits) -> float:
+        def cost(law: Law, limits: ActionClips) -> float:
             total, ends = 0.0, self._robot.joint_range[law.joint]
             for at, value in enumerate(limits):
                 if np.isfinite(value):
@@ -130,7 +130,7 @@ class ActionMap:
         changed, unseen = {}, []
         for member, own in zip(members, values, strict=True):
             old, law = self.limits[member], self.laws[member]
-            new = changed[member] = Limits(*old[:at], *map(tidy, own), *old[at + len(own) :])
+            new = changed[member] = ActionClips(*old[:at], *map(tidy, own), *old[at + len(own) :])
             first = law.errors(new, law.offset)[0] - law.errors(old, law.offset)[0]
             if not law.holds(new) or (at < 4 and first > law.tolerance):
                 return False

@@ -19,7 +19,7 @@ ECHOES = ("last_action", "last_target")
 """Terms that show the policy's own output, and so may be linear in one another."""
 
 
-class Kind(NamedTuple):
+class TermKind(NamedTuple):
     """A term, before its arithmetic."""
 
     term: str
@@ -28,7 +28,7 @@ class Kind(NamedTuple):
 
 
 class Signal(NamedTuple):
-    kind: Kind
+    kind: TermKind
     column: str
 
     def __str__(self) -> str:
@@ -42,25 +42,27 @@ class Bank:
         """Of the signals that move."""
         self.still: list[Signal] = []
         """Those that do not, but would on the robot."""
-        self.columns: dict[Kind, list[str]] = {}
+        self.columns: dict[TermKind, list[str]] = {}
         joints = [robot.joint_names[joint] for joint in trace.logged]
         for term in JOINT_TERMS[:3]:
             if term in trace.signals:
-                self.add(Kind(term), joints, trace.signals[term][:, trace.logged])
+                self.add(TermKind(term), joints, trace.signals[term][:, trace.logged])
         for term in ("base_ang_vel", "base_lin_vel", "base_lin_acc"):
             if term in trace.signals:
-                self.add(Kind(term), XYZ, trace.signals[term], fixed=not robot.floating)
+                self.add(TermKind(term), XYZ, trace.signals[term], fixed=not robot.floating)
         if (quat := trace.signals.get("base_quat")) is not None:
             gravity = np.column_stack(gravity_direction(quat.T))
-            self.add(Kind("projected_gravity"), XYZ, gravity, fixed=not robot.floating)
-            self.add(Kind("base_quat"), ["w", *XYZ], quat, fixed=not robot.floating)
-        self.add(Kind("command"), commands, trace.command)
+            self.add(TermKind("projected_gravity"), XYZ, gravity, fixed=not robot.floating)
+            self.add(TermKind("base_quat"), ["w", *XYZ], quat, fixed=not robot.floating)
+        self.add(TermKind("command"), commands, trace.command)
         for name, values in trace.inputs.items():
-            self.add(Kind("input", name), numbered(values.shape[1]), values)
+            self.add(TermKind("input", name), numbered(values.shape[1]), values)
         targets = trace.target_pos[:, trace.logged]
-        self.add(Kind("last_target"), joints, delayed(targets, targets[0]), fixed=True)
+        self.add(TermKind("last_target"), joints, delayed(targets, targets[0]), fixed=True)
 
-    def add(self, kind: Kind, names: Sequence[str], values: Floats, fixed: bool = False) -> None:
+    def add(
+        self, kind: TermKind, names: Sequence[str], values: Floats, fixed: bool = False
+    ) -> None:
         """With `fixed`, a column that is still here is so on the robot too."""
         self.columns[kind] = list(names)
         for name, column, still in zip(names, values.T, is_still(values), strict=True):
@@ -70,6 +72,6 @@ class Bank:
                 self.still.append(Signal(kind, name))
 
     def add_actions(self, names: Sequence[str], raw: Floats, clipped: Floats) -> None:
-        self.add(Kind("last_action"), names, delayed(clipped, 0.0))
+        self.add(TermKind("last_action"), names, delayed(clipped, 0.0))
         if (raw != clipped).any():
-            self.add(Kind("last_action", "unclipped"), names, delayed(raw, 0.0))
+            self.add(TermKind("last_action", "unclipped"), names, delayed(raw, 0.0))

@@ -4,8 +4,8 @@ import numpy as np
 
 from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.importers.draft import Draft
-from simreal_deploy.importers.inference.bank import ECHOES, Bank, Kind
-from simreal_deploy.importers.inference.matching import MAX_FITS, Fit, Matches
+from simreal_deploy.importers.inference.bank import ECHOES, Bank, TermKind
+from simreal_deploy.importers.inference.matching import MAX_FITS, ColumnMatch, Matches
 from simreal_deploy.importers.inference.refusals import spans
 from simreal_deploy.importers.inference.regression import is_still
 from simreal_deploy.traces.trace import Trace
@@ -18,7 +18,7 @@ _REMEDIES = {
 }
 
 
-def choose(trace: Trace, bank: Bank, matches: Matches, draft: Draft) -> list[Fit | None]:
+def choose(trace: Trace, bank: Bank, matches: Matches, draft: Draft) -> list[ColumnMatch | None]:
     """None stands for a column that shows no signal: a constant, a clock or a riddle."""
     options, rivals, unscaled = [], {}, {}
     for column, found in enumerate(matches.fits):
@@ -58,13 +58,13 @@ def choose(trace: Trace, bank: Bank, matches: Matches, draft: Draft) -> list[Fit
     return _settle_echoes(options)
 
 
-def _echo(fits: list[Fit]) -> bool:
+def _echo(fits: list[ColumnMatch]) -> bool:
     """All show the policy's own output for one joint."""
     own = all(fit.signal.kind.term in ECHOES for fit in fits)
     return own and len({fit.signal.column for fit in fits}) == 1
 
 
-def _settle_echoes(options: list[list[Fit]]) -> list[Fit | None]:
+def _settle_echoes(options: list[list[ColumnMatch]]) -> list[ColumnMatch | None]:
     """A joint that no limit touches cannot tell action from target, but its neighbours can."""
     chosen = [fits[0] if fits else None for fits in options]
     runs: list[dict[str, int]] = [{}]
@@ -77,14 +77,14 @@ def _settle_echoes(options: list[list[Fit]]) -> list[Fit | None]:
         elif fits:
             runs.append({})
     for run in runs:
-        costs: dict[Kind, float] = {}
+        costs: dict[TermKind, float] = {}
         for fits in (options[column] for column in run.values()):
             for fit in fits:  # a kind that fits more of the run wins outright
                 costs[fit.signal.kind] = costs.get(fit.signal.kind, 0.0) + _cost(fit, fits) - 100
         for column in run.values():
             chosen[column] = min(options[column], key=lambda fit: costs[fit.signal.kind])
     # Slots of a history in which nothing was clipped follow those in which something was.
-    raw, clipped = Kind("last_action", "unclipped"), Kind("last_action")
+    raw, clipped = TermKind("last_action", "unclipped"), TermKind("last_action")
     kinds = [{fit.signal.kind for fit in fits if not fit.clipped} for fits in options]
     if not any(clipped in own and raw not in own for own in kinds):
         for column, picked in enumerate(chosen):
@@ -93,7 +93,7 @@ def _settle_echoes(options: list[list[Fit]]) -> list[Fit | None]:
     return chosen
 
 
-def _cost(fit: Fit, rivals: list[Fit]) -> float:
+def _cost(fit: ColumnMatch, rivals: list[ColumnMatch]) -> float:
     term, variant = fit.signal.kind
     shifted = fit.line.solve(0.0) != 0 and any(each.line.solve(0.0) == 0 for each in rivals)
     rank = 0.2 if term == "last_target" else 0.1 * bool(variant)

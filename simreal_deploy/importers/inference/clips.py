@@ -4,13 +4,13 @@ import numpy as np
 
 from simreal_deploy.common.errors import listed
 from simreal_deploy.importers.draft import Draft, Entry
-from simreal_deploy.importers.inference.matching import Fit
+from simreal_deploy.importers.inference.matching import ColumnMatch
 from simreal_deploy.importers.inference.rounding import digits, table, tidy
 from simreal_deploy.importers.inference.scaling import Scaling
 from simreal_deploy.policy.columns import UNBOUNDED, Pair
 
 
-def _signal_bounds(scaling: Scaling, fit: Fit) -> Pair:
+def _signal_bounds(scaling: Scaling, fit: ColumnMatch) -> Pair:
     """A column's clip, in its signal's units."""
     sign = np.sign(fit.line.slope)
     ends = [fit.line.solve(y) if np.isfinite(y) else float(sign * y) for y in scaling.bounds(fit)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.importers.draft import Draft, Entry, pruned
-from simreal_deploy.importers.inference.regression import Line
+from simreal_deploy.importers.inference.regression import LinearFit
 from simreal_deploy.importers.inference.rounding import digits, tidy
 from simreal_deploy.importers.inference.standstill import Rule, standstill_rules
 from simreal_deploy.importers.inference.wave import (
@@ -146,7 +146,7 @@ class ClockFinder:
                     turns[np.abs(column + turns - 0.5) > 0.6] = 0.0
                     column += turns
                     slips += int(np.count_nonzero(turns))
-                line = Line.through(column, seen)
+                line = LinearFit.through(column, seen)
                 if line is None or line.noise > 2 * CLOCK_EXACT * abs(wave.height):
                     return best
             if best is None or slips < best.slips:

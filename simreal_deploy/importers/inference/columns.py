@@ -6,28 +6,28 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.importers.draft import Entry
-from simreal_deploy.importers.inference.bank import Kind, Signal
+from simreal_deploy.importers.inference.bank import Signal, TermKind
 from simreal_deploy.importers.inference.clocks import ClockFinder
-from simreal_deploy.importers.inference.layout import Block, find_blocks
-from simreal_deploy.importers.inference.matching import Fit, fit_column
+from simreal_deploy.importers.inference.layout import ColumnBlock, find_blocks
+from simreal_deploy.importers.inference.matching import ColumnMatch, fit_column
 from simreal_deploy.importers.inference.regression import is_still
 from simreal_deploy.importers.inference.wave import CLOCK_EXACT
 
 
 @dataclass
-class Columns:
+class InputColumns:
     """Of all the network's inputs, end to end."""
 
     observation: Floats
-    fits: list[Fit | None]
+    fits: list[ColumnMatch | None]
     """None for a constant."""
-    names: dict[Kind, list[str]]
+    names: dict[TermKind, list[str]]
     """Each kind's columns, in the order in which its term gives them."""
-    clocks: dict[Kind, Entry] = field(default_factory=dict)
+    clocks: dict[TermKind, Entry] = field(default_factory=dict)
     riddles: list[int] = field(default_factory=list)
     """The columns that nothing explains."""
 
-    def arrange(self, where: slice, finder: ClockFinder) -> list[Block]:
+    def arrange(self, where: slice, finder: ClockFinder) -> list[ColumnBlock]:
         """Find one input's history and then its clocks, whose lags only the history tells."""
         blocks = find_blocks(self.observation, self.fits, where)
         for block in blocks:
@@ -38,14 +38,14 @@ class Columns:
                 left = left[self._add_clock(block, run, finder) :]
         return blocks
 
-    def _add_clock(self, block: Block, run: list[int], finder: ClockFinder) -> int:
+    def _add_clock(self, block: ColumnBlock, run: list[int], finder: ClockFinder) -> int:
         """How many of these columns were dealt with."""
         shifts = {age: block.slot(age).start - block.slot(0).start for age in block.ages}
         found = finder.find(self.observation[:, run])
         if found is None:
             self.riddles += [run[0] + shift for shift in shifts.values()]
             return 1
-        kind = Kind("clock", str(len(self.clocks)))
+        kind = TermKind("clock", str(len(self.clocks)))
         self.clocks[kind], self.names[kind] = found.entry, found.names
         for column, name, values in zip(run, found.names, found.values.T, strict=False):
             for age, shift in shifts.items():

@@ -7,9 +7,9 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.importers.inference.bank import ECHOES, Bank
-from simreal_deploy.importers.inference.matching import Fit, Matches
+from simreal_deploy.importers.inference.matching import ColumnMatch, Matches
 from simreal_deploy.importers.inference.refusals import not_from_reset, spans
-from simreal_deploy.importers.inference.regression import Line
+from simreal_deploy.importers.inference.regression import LinearFit
 from simreal_deploy.importers.inference.wave import find_wave
 from simreal_deploy.traces.trace import Trace
 
@@ -20,7 +20,7 @@ def require_reset(trace: Trace, matches: Matches) -> None:
         raise not_from_reset(trace, "observation", f"earlier ticks show in {spans(late)}")
 
 
-def _has_a_past(fits: list[Fit]) -> bool:
+def _has_a_past(fits: list[ColumnMatch]) -> bool:
     if not any(fit.from_reset for fit in fits):
         return bool(fits)
     # A last target may start anywhere, and must not excuse a last action that starts off zero.
@@ -54,7 +54,7 @@ def _remainders(
     for column in sorted(set(columns) & set(matches.nearest)):
         signal, age = matches.nearest[column]
         y, x = trace.observation[age:, column], bank.values[signal][: trace.ticks - age]
-        if (line := Line.through(x, y)) and (rest := y - line.at(x)).var() < share * y.var():
+        if (line := LinearFit.through(x, y)) and (rest := y - line.at(x)).var() < share * y.var():
             remainders[column] = rest
     return remainders
 

@@ -12,7 +12,7 @@ from simreal_deploy.importers.inference.bank import Bank
 from simreal_deploy.importers.inference.choice import choose
 from simreal_deploy.importers.inference.clips import clamp_commands
 from simreal_deploy.importers.inference.clocks import ClockFinder
-from simreal_deploy.importers.inference.columns import Columns
+from simreal_deploy.importers.inference.columns import InputColumns
 from simreal_deploy.importers.inference.diagnosis import (
     require_no_noise,
     require_reset,
@@ -50,7 +50,7 @@ def infer(network: OnnxFile, trace: Path, robot: Robot) -> Draft:
     matches = match_columns(log.observation, bank)
     require_no_noise(log, bank, matches)
     require_reset(log, matches)
-    columns = Columns(log.observation, choose(log, bank, matches, draft), bank.columns)
+    columns = InputColumns(log.observation, choose(log, bank, matches, draft), bank.columns)
     finder = ClockFinder(draft, robot, log.command)
     layouts = {name: columns.arrange(where, finder) for name, where in wiring.columns.items()}
     if columns.riddles:
@@ -100,7 +100,7 @@ def _map_actions(trace: Trace, action: Floats, robot: Robot, bank: Bank) -> Acti
 
 
 def _note_the_unseen(
-    draft: Draft, trace: Trace, columns: Columns, inputs: dict[str, Scaling]
+    draft: Draft, trace: Trace, columns: InputColumns, inputs: dict[str, Scaling]
 ) -> None:
     edit = "edit `observations` in policy.yaml"
     if names := CommandSpec(**draft.command).names:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.importers.inference.matching import Fit
-from simreal_deploy.importers.inference.regression import EXACT, Line, is_still, size
+from simreal_deploy.importers.inference.matching import ColumnMatch
+from simreal_deploy.importers.inference.regression import EXACT, LinearFit, is_still, size
 
 
-class Block(NamedTuple):
+class ColumnBlock(NamedTuple):
     """`width` columns from `start` on, repeated for each of `ages`, the least of which is 0."""
 
     start: int
@@ -25,17 +25,19 @@ class Block(NamedTuple):
         return self.start + self.width * len(self.ages)
 
 
-def find_blocks(observation: Floats, fits: Sequence[Fit | None], where: slice) -> list[Block]:
+def find_blocks(
+    observation: Floats, fits: Sequence[ColumnMatch | None], where: slice
+) -> list[ColumnBlock]:
     """Covers the columns. A history by frames is one block, and one by terms a block a term."""
-    search = _Search(observation, fits)
+    search = _LayoutSearch(observation, fits)
     return min(
         (search.cover(where, patterns) for patterns in search.families(where)),
         key=lambda blocks: sum(block.width for block in blocks),
     )
 
 
-class _Search:
-    def __init__(self, observation: Floats, fits: Sequence[Fit | None]) -> None:
+class _LayoutSearch:
+    def __init__(self, observation: Floats, fits: Sequence[ColumnMatch | None]) -> None:
         self._observation, self._fits, self._still = observation, fits, is_still(observation)
 
     def families(self, where: slice) -> list[list[tuple[int, ...]]]:
@@ -49,32 +51,32 @@ class _Search:
         common = [pattern for pattern, _ in patterns.most_common(3)]
         return families + [[each] for each in common if len(set(each)) == len(each) > 1]
 
-    def cover(self, where: slice, patterns: list[tuple[int, ...]]) -> list[Block]:
-        blocks: list[Block] = []
+    def cover(self, where: slice, patterns: list[tuple[int, ...]]) -> list[ColumnBlock]:
+        blocks: list[ColumnBlock] = []
         start = where.start
         while start < where.stop:
             block = self._largest(start, where.stop, patterns)
             start = block.stop
             if blocks and len(block.ages) == len(blocks[-1].ages) == 1:
-                block = Block(blocks[-1].start, blocks.pop().width + 1)
+                block = ColumnBlock(blocks[-1].start, blocks.pop().width + 1)
             blocks.append(block)
         return blocks
 
-    def _largest(self, start: int, stop: int, patterns: list[tuple[int, ...]]) -> Block:
-        best = Block(start, 1)
+    def _largest(self, start: int, stop: int, patterns: list[tuple[int, ...]]) -> ColumnBlock:
+        best = ColumnBlock(start, 1)
         for width in range(1, (stop - start) // 2 + 1):
             first, second = self._fits[start], self._fits[start + width]
             if (first and first.signal) != (second and second.signal):
                 continue
             for ages in patterns:  # the shortest first, and a longer one contains it
-                block = Block(start, width, ages)
+                block = ColumnBlock(start, width, ages)
                 if block.stop > stop or not self._repeats(block):
                     break
                 if block.stop > best.stop and not self._still[start : block.stop].all():
                     best = block
         return best
 
-    def _repeats(self, block: Block) -> bool:
+    def _repeats(self, block: ColumnBlock) -> bool:
         return all(
             self._is_copy(old, new, age)
             for age in block.ages
@@ -92,5 +94,5 @@ class _Search:
         if self._still[new]:  # under a fill of zeros, a constant's copy begins when it is due
             due = is_still(y) and y[0] == x[0] and self._observation[age - 1, old] == 0
             return bool(self._still[old] or due)
-        line = Line.through(x, y)
+        line = LinearFit.through(x, y)
         return line is not None and line.slope > 0 and line.noise <= EXACT * size(y)

@@ -6,7 +6,7 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.importers.inference.bank import Bank, Signal
-from simreal_deploy.importers.inference.regression import EXACT, Line, inside, is_still, size
+from simreal_deploy.importers.inference.regression import EXACT, LinearFit, inside, is_still, size
 
 MAX_AGE = 100  # ticks, and at most a third of the trace
 MAX_FITS = 12  # for a column; so many are ambiguous, whatever they are
@@ -15,12 +15,12 @@ SCREEN_ROWS = 300  # at least; a longer trace is thinned out for that, but not f
 MIN_LEVELS = 5  # distinct values: two at a clip, two for the line, and one to test it
 
 
-class Fit(NamedTuple):
+class ColumnMatch(NamedTuple):
     """A column that reads `clip(line(signal), low, high)`, `age` ticks late."""
 
     signal: Signal
     age: int
-    line: Line
+    line: LinearFit
     low: float
     high: float
     tolerance: float
@@ -33,18 +33,20 @@ class Fit(NamedTuple):
 
 
 class Matches(NamedTuple):
-    fits: list[list[Fit]]
+    fits: list[list[ColumnMatch]]
     """For each column, those of the least age."""
     nearest: dict[int, tuple[Signal, int]]
     """The signal and age that correlate best with each column that moves."""
 
 
-def fit_column(y: Floats, x: Floats, signal: Signal, age: int, exact: float = EXACT) -> Fit | None:
+def fit_column(
+    y: Floats, x: Floats, signal: Signal, age: int, exact: float = EXACT
+) -> ColumnMatch | None:
     # The oldest tick is left out of the fit, so that a trace from mid-episode is recognised.
     seen, source = y[age + 1 :], x[1 : len(x) - age]
     masks = [np.ones(len(seen), bool), *[inside(seen)] * _is_rich(seen)]
     for rows in masks:
-        if (line := Line.through(source[rows], seen[rows])) is None:
+        if (line := LinearFit.through(source[rows], seen[rows])) is None:
             continue
         tolerance = exact * (size(seen) + abs(line.slope) * size(source[rows]))
         if np.ptp(seen) < 10 * tolerance:
@@ -56,7 +58,9 @@ def fit_column(y: Floats, x: Floats, signal: Signal, age: int, exact: float = EX
         agrees = np.abs(np.clip(linear, low, high) - y[age:]) <= tolerance
         if agrees[1:].all():
             filled = bool((np.abs(y[:age] - y[0]) <= tolerance).all())
-            return Fit(signal, age, line, low, high, tolerance, filled and all(agrees[known]))
+            return ColumnMatch(
+                signal, age, line, low, high, tolerance, filled and all(agrees[known])
+            )
     return None
 
 
@@ -79,7 +83,7 @@ def match_columns(observation: Floats, bank: Bank) -> Matches:
         for column, share in zip(columns.tolist(), shares, strict=True):
             if share.min() < least[column]:
                 least[column], matches.nearest[column] = share.min(), (signals[share.argmin()], age)
-            found: list[Fit] = []
+            found: list[ColumnMatch] = []
             for signal in (signals[place] for place in np.flatnonzero(share < SCREEN)):
                 if len(found) < MAX_FITS:
                     fit = fit_column(observation[:, column], bank.values[signal], signal, age)

@@ -5,8 +5,8 @@ import numpy as np
 from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.inference.action_map import ActionMap
-from simreal_deploy.importers.inference.bank import JOINT_TERMS, Kind, Signal
-from simreal_deploy.importers.inference.columns import Columns
+from simreal_deploy.importers.inference.bank import JOINT_TERMS, Signal, TermKind
+from simreal_deploy.importers.inference.columns import InputColumns
 from simreal_deploy.importers.inference.regression import is_still
 from simreal_deploy.importers.inference.rounding import digits, tidy
 from simreal_deploy.importers.inference.scaling import Scaling
@@ -19,7 +19,7 @@ def default_pose(
     trace: Trace,
     robot: Robot,
     actions: ActionMap,
-    columns: Columns,
+    columns: InputColumns,
     inputs: list[Scaling],
 ) -> dict[str, float]:
     """By joint, from what observations subtract, or else from what actions add."""
@@ -56,17 +56,17 @@ def default_pose(
     return pose
 
 
-def _agreeing(stated: list[float], columns: Columns, name: str) -> list[float]:
+def _agreeing(stated: list[float], columns: InputColumns, name: str) -> list[float]:
     """An observed last target starts at the default position."""
     for column, fit in enumerate(columns.fits):
-        if fit and fit.signal == Signal(Kind("last_target"), name):
+        if fit and fit.signal == Signal(TermKind("last_target"), name):
             start = fit.line.solve(columns.observation[fit.age, column])
             return [each for each in stated if abs(each - start) < 1e-4] or [start]
     return stated
 
 
 def write_joints(
-    draft: Draft, trace: Trace, actions: ActionMap, columns: Columns, pose: dict[str, float]
+    draft: Draft, trace: Trace, actions: ActionMap, columns: InputColumns, pose: dict[str, float]
 ) -> None:
     if trace.kp is None or trace.kd is None:
         problem = "is missing; save each joint's gains, in the order of joint_names"
@@ -82,9 +82,9 @@ def write_joints(
     draft.held_joints = [{"name": name, "default": pose[name], **gains[name]} for name in held]
 
 
-def _policy_order(actions: ActionMap, columns: Columns) -> list[str]:
+def _policy_order(actions: ActionMap, columns: InputColumns) -> list[str]:
     """The order that most terms keep, of those with every driven joint."""
-    seen: dict[Kind, list[str]] = {Kind("action"): actions.names}
+    seen: dict[TermKind, list[str]] = {TermKind("action"): actions.names}
     for kind, name in (fit.signal for fit in columns.fits if fit):
         if kind.term in JOINT_TERMS:
             seen.setdefault(kind, []).append(name)

@@ -29,7 +29,7 @@ def inside(values: Floats) -> Flags:
     return np.asarray((values > low + margin) & (values < high - margin))
 
 
-class Line(NamedTuple):
+class LinearFit(NamedTuple):
     """`y = slope * x + intercept`, with what the data leave open."""
 
     slope: float
@@ -41,7 +41,7 @@ class Line(NamedTuple):
     """Of x."""
 
     @classmethod
-    def through(cls, x: Floats, y: Floats) -> "Line | None":
+    def through(cls, x: Floats, y: Floats) -> "LinearFit | None":
         if len(x) < 3 or is_still(x):
             return None
         x_mean, y_mean = float(x.mean()), float(y.mean())

@@ -5,9 +5,9 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.importers.draft import Entry
 from simreal_deploy.importers.inference.bank import Signal
-from simreal_deploy.importers.inference.columns import Columns
-from simreal_deploy.importers.inference.layout import Block
-from simreal_deploy.importers.inference.matching import Fit
+from simreal_deploy.importers.inference.columns import InputColumns
+from simreal_deploy.importers.inference.layout import ColumnBlock
+from simreal_deploy.importers.inference.matching import ColumnMatch
 from simreal_deploy.importers.inference.refusals import not_from_reset, spans
 from simreal_deploy.importers.inference.regression import is_still
 from simreal_deploy.importers.inference.rounding import digits, tidy
@@ -18,7 +18,7 @@ POSITIONS = ("joint_pos", "last_target")
 
 
 class Scaling:
-    def __init__(self, trace: Trace, columns: Columns, blocks: list[Block]) -> None:
+    def __init__(self, trace: Trace, columns: InputColumns, blocks: list[ColumnBlock]) -> None:
         self.blocks, self._y = blocks, columns.observation
         self.where = range(blocks[0].start, blocks[-1].stop)
         self.fits = {column: fit for column in self.where if (fit := columns.fits[column])}
@@ -71,7 +71,7 @@ class Scaling:
         }
         return tidy(reach) if len(kinds) > (not self.normalised) else None
 
-    def bounds(self, fit: Fit) -> tuple[float, float]:
+    def bounds(self, fit: ColumnMatch) -> tuple[float, float]:
         """What clips a column, apart from the shared clip, as the network sees it."""
         shared = np.inf if self.clip is None else self.clip - fit.tolerance
         return fit.low if fit.low > -shared else -np.inf, fit.high if fit.high < shared else np.inf

@@ -7,22 +7,22 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_deploy.importers.draft import Draft, Entry, pruned
-from simreal_deploy.importers.inference.bank import JOINT_TERMS, Kind
+from simreal_deploy.importers.inference.bank import JOINT_TERMS, TermKind
 from simreal_deploy.importers.inference.clips import term_clip
-from simreal_deploy.importers.inference.columns import Columns
-from simreal_deploy.importers.inference.layout import Block
+from simreal_deploy.importers.inference.columns import InputColumns
+from simreal_deploy.importers.inference.layout import ColumnBlock
 from simreal_deploy.importers.inference.rounding import table, tidy, tidy_together
 from simreal_deploy.importers.inference.scaling import POSITIONS, Scaling
 from simreal_deploy.policy.columns import numbered
 
-CONSTANT = Kind("constant")
+CONSTANT = TermKind("constant")
 
 
 class Cell(NamedTuple):
     """A column of the newest frame."""
 
     column: int
-    kind: Kind
+    kind: TermKind
     name: str
     lag: int
     zero: bool = False
@@ -30,7 +30,7 @@ class Cell(NamedTuple):
 
 class TermWriter:
     def __init__(
-        self, draft: Draft, columns: Columns, scaling: Scaling, default: dict[str, float]
+        self, draft: Draft, columns: InputColumns, scaling: Scaling, default: dict[str, float]
     ) -> None:
         self._draft, self._columns, self._scaling = draft, columns, scaling
         self._default = default
@@ -61,7 +61,7 @@ class TermWriter:
             clip=scaling.clip and [-scaling.clip, scaling.clip],
         )
 
-    def _cells(self, block: Block) -> list[Cell]:
+    def _cells(self, block: ColumnBlock) -> list[Cell]:
         cells = []
         for column in block.slot(0):
             if fit := self._scaling.fits.get(column):
@@ -73,7 +73,7 @@ class TermWriter:
     def _constant(self, column: int) -> float:
         return 0.0 if self._scaling.normalised else tidy(self._scaling.values(column)[-1])
 
-    def _names(self, kind: Kind) -> list[str]:
+    def _names(self, kind: TermKind) -> list[str]:
         return self._draft.joint_names if kind.term in JOINT_TERMS else self._columns.names[kind]
 
     def _runs(self, cells: list[Cell]) -> list[list[Cell]]:
@@ -132,7 +132,7 @@ class TermWriter:
         entry |= term_clip(self._draft, scaling, [c.column for c in cells], names, origins, scales)
         return pruned(**entry, lag=lag or None)
 
-    def _heading(self, kind: Kind, names: list[str]) -> Entry:
+    def _heading(self, kind: TermKind, names: list[str]) -> Entry:
         own = self._names(kind)
         chosen: list[str] | list[int] | None = None if names == own else names
         if kind.term in JOINT_TERMS:

@@ -6,7 +6,7 @@ from simreal_deploy.common import schema
 from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.importers.draft import Draft
-from simreal_deploy.importers.inference.columns import Columns
+from simreal_deploy.importers.inference.columns import InputColumns
 from simreal_deploy.importers.inference.refusals import not_from_reset, spans
 from simreal_deploy.policy.bundle import Bundle
 from simreal_deploy.policy.contract import Contract
@@ -18,7 +18,9 @@ from simreal_deploy.traces.trace import Trace
 TOLERANCE = 1e-4  # of a value's size, or of 1
 
 
-def verify(draft: Draft, trace: Trace, robot: Robot, actions: Floats, columns: Columns) -> None:
+def verify(
+    draft: Draft, trace: Trace, robot: Robot, actions: Floats, columns: InputColumns
+) -> None:
     """The logged actions are fed back, as some networks amplify the rounding of their own."""
     document, path = draft.document(), draft.network.path
     document["network"]["file"] = path.name

@@ -34,7 +34,7 @@ class WiredFile(OnnxFile):
         return str(self.spec.output)
 
 
-class Wiring(NamedTuple):
+class NetworkWiring(NamedTuple):
     network: OnnxFile
     columns: dict[str, slice]
     """Each input's part of the trace's observation."""
@@ -42,7 +42,7 @@ class Wiring(NamedTuple):
     """The trace's actions, before any clip."""
 
 
-def wire(file: OnnxFile, trace: Trace) -> Wiring:
+def wire(file: OnnxFile, trace: Trace) -> NetworkWiring:
     """Refuses a network that does not give the trace's actions from its observations."""
     nearest: tuple[Floats, NetworkSpec] | None = None
     for spec in itertools.islice(_specs(file, trace), MAX_TRIES):
@@ -54,7 +54,7 @@ def wire(file: OnnxFile, trace: Trace) -> Wiring:
         errors = np.nan_to_num(np.abs(output - action), nan=np.inf).max(axis=1)
         if errors.max() <= TOLERANCE * size(action):
             known = {field.name: getattr(file, field.name) for field in fields(OnnxFile)}
-            return Wiring(WiredFile(**known, spec=spec), columns, action)
+            return NetworkWiring(WiredFile(**known, spec=spec), columns, action)
         if nearest is None or errors.mean() < nearest[0].mean():
             nearest = errors, spec
     if nearest is None:

@@ -8,14 +8,14 @@ from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.common.schema import Number, parse
 from simreal_deploy.importers import blocks
 from simreal_deploy.importers.draft import Entry, compact, pruned
-from simreal_deploy.importers.export import Part
+from simreal_deploy.importers.export import ExportSection
 from simreal_deploy.importers.isaac_lab.config import Overloads, is_stock, short_name
 from simreal_deploy.policy.columns import UNBOUNDED
 
 _MODIFIERS = ("scale", "bias", "clip")
 
 
-class _Scale(Part):
+class _Scale(ExportSection):
     scale: list[Number]
 
 

@@ -12,7 +12,7 @@ from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.names import matching
 from simreal_deploy.common.schema import parse
 from simreal_deploy.importers.draft import Draft
-from simreal_deploy.importers.export import Part
+from simreal_deploy.importers.export import ExportSection
 from simreal_deploy.importers.isaac_lab.config import Entity
 from simreal_deploy.policy.columns import Numbers, Ranges, spread
 from simreal_deploy.robot.robot import Robot
@@ -26,11 +26,11 @@ _SPELLINGS: dict[str, Callable[[str], str]] = {
 }
 
 
-class _Numbers(Part):
+class _Numbers(ExportSection):
     values: Numbers | None
 
 
-class _Ranges(Part):
+class _Ranges(ExportSection):
     values: Ranges | None
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from simreal_deploy.common.schema import Bound, NotNegative, Number, Positive, Range
-from simreal_deploy.importers.export import Part
+from simreal_deploy.importers.export import ExportSection
 
 Count = Annotated[int, Field(ge=0)]
 SCAN_OFFSET = 0.5  # m, the default of the function height_scan
@@ -21,7 +21,7 @@ def is_stock(path: str) -> bool:
     return path.startswith(_PACKAGES)
 
 
-class Entity(Part):
+class Entity(ExportSection):
     """A term's choice of asset and joints."""
 
     name: str = "robot"
@@ -30,7 +30,7 @@ class Entity(Part):
     preserve_order: bool = False
 
 
-class Params(Part):
+class Params(ExportSection):
     asset_cfg: Entity | None = None
     sensor_cfg: Entity | None = None
     command_name: str | None = None
@@ -40,18 +40,18 @@ class Params(Part):
     make_quat_unique: bool = False
 
 
-class ModifierParams(Part):
+class ModifierParams(ExportSection):
     multiplier: Number = 1.0
     value: Number = 0.0
     bounds: tuple[Bound | None, Bound | None] = (None, None)
 
 
-class Modifier(Part):
+class Modifier(ExportSection):
     func: str
     params: ModifierParams = ModifierParams()
 
 
-class Overloads(Part):
+class Overloads(ExportSection):
     """What the observation manager does to a term's value, in this order."""
 
     modifiers: list[Modifier] | None = None
@@ -70,7 +70,7 @@ class TermConfig(Overloads):
     """Only descriptors give it."""
 
 
-class Group(Part):
+class ObservationGroupConfig(ExportSection):
     concatenate_terms: bool = True
     concatenate_dim: int = -1
     history_length: Count | None = None
@@ -78,7 +78,7 @@ class Group(Part):
     history_order: Literal["term", "time"] = "term"
 
 
-class ActionConfig(Part):
+class ActionConfig(ExportSection):
     """`scale`, `offset` and `clip` are one value, a table by pattern, or in descriptors a list."""
 
     class_type: str
@@ -93,26 +93,26 @@ class ActionConfig(Part):
     rescale_to_limits: bool = False
 
 
-class Actuator(Part):
+class Actuator(ExportSection):
     class_type: str = ""
     joint_names_expr: list[str]
     stiffness: Any = None
     damping: Any = None
 
 
-class InitialState(Part):
+class InitialState(ExportSection):
     joint_pos: dict[str, Number]
     joint_vel: dict[str, Number] = Field(default_factory=dict)
 
 
-class Asset(Part):
+class Asset(ExportSection):
     init_state: InitialState
     actuators: dict[str, Actuator | None]
     soft_joint_pos_limit_factor: Positive = 1.0
     joint_ordering: list[str] | str | None = None
 
 
-class Command(Part):
+class CommandConfig(ExportSection):
     class_type: str
     ranges: dict[str, Any] = Field(default_factory=dict)
     limit_ranges: dict[str, Any] | None = None
@@ -123,17 +123,17 @@ class Command(Part):
     body_names: Any = None
 
 
-class Grid(Part):
+class Grid(ExportSection):
     size: tuple[NotNegative, NotNegative]
     resolution: Positive
     ordering: Literal["xy", "yx"] = "xy"
 
 
-class Mount(Part):
+class Mount(ExportSection):
     pos: tuple[Number, Number, Number] = (0.0, 0.0, 0.0)
 
 
-class RayCaster(Part):
+class RayCaster(ExportSection):
     prim_path: str
     offset: Mount = Mount()
     attach_yaw_only: bool | None = None
@@ -141,13 +141,13 @@ class RayCaster(Part):
     pattern_cfg: Grid
 
 
-class Sim(Part):
+class Sim(ExportSection):
     dt: Positive
     physics: dict[str, Any] | None = None
     """From 3.0."""
 
 
-class Env(Part):
+class Env(ExportSection):
     sim: Sim
     decimation: Annotated[int, Field(ge=1)]
     scene: dict[str, Any]
@@ -156,7 +156,7 @@ class Env(Part):
     commands: dict[str, Any] | None = None
 
 
-class Agent(Part):
+class Agent(ExportSection):
     """rsl_rl's settings."""
 
     clip_actions: Positive | None = None

@@ -11,7 +11,7 @@ from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.common.schema import NotNegative, Number, Positive, parse
 from simreal_deploy.importers import blocks
 from simreal_deploy.importers.draft import Draft, Entry, check_lengths
-from simreal_deploy.importers.export import Document, Export, Part
+from simreal_deploy.importers.export import Document, Export, ExportSection
 from simreal_deploy.importers.height_scan import assumed_scan
 from simreal_deploy.importers.isaac_lab import config
 from simreal_deploy.importers.isaac_lab.actions import action_group, check_class
@@ -25,7 +25,7 @@ PATTERN = "*[dD]escriptors*.yaml"
 _COMMANDS = {3: ("twist", "vx, vy and wz"), 7: ("pose", "a goal pose")}
 
 
-class _Asset(Part):
+class _Asset(ExportSection):
     joint_names: list[str] = Field(min_length=1)
     default_joint_pos: list[Number]
     default_joint_vel: list[Number] | None = None
@@ -33,7 +33,7 @@ class _Asset(Part):
     default_joint_damping: list[NotNegative]
 
 
-class _Action(Part):
+class _ActionDescriptor(ExportSection):
     full_path: str
     joint_names: list[str] = Field(default_factory=list)
     scale: Any = 1.0
@@ -41,11 +41,11 @@ class _Action(Part):
     clip: Any = None
 
 
-class _Extras(Part):
+class _Extras(ExportSection):
     modifiers: Any = None
 
 
-class _Observation(Part):
+class _Observation(ExportSection):
     name: str
     full_path: str
     shape: list[int] = Field(min_length=1)
@@ -55,13 +55,13 @@ class _Observation(Part):
     joint_pos_offsets: list[Number] | None = None
 
 
-class _Scene(Part):
+class _Scene(ExportSection):
     dt: Positive
 
 
-class _File(Part):
+class _Descriptors(ExportSection):
     observations: dict[str, list[_Observation]] = Field(min_length=1)
-    actions: list[_Action] = Field(min_length=1)
+    actions: list[_ActionDescriptor] = Field(min_length=1)
     articulations: dict[str, _Asset] = Field(min_length=1)
     scene: _Scene
 
@@ -76,7 +76,7 @@ def joint_order(env: Path, export: Export, asset: str) -> list[str] | None:
     found = [*folder.glob(PATTERN), *folder.parent.glob(f"io_descriptors/{PATTERN}")]
     if len(found) != 1:
         return None
-    assets = parse(_File, export.document(found[0]), found[0]).articulations
+    assets = parse(_Descriptors, export.document(found[0]), found[0]).articulations
     return assets[asset].joint_names if asset in assets else None
 
 
@@ -92,7 +92,7 @@ def _shortest(value: Any) -> Any:
 
 
 def read(path: Path, export: Export, robot: Robot) -> Draft:
-    file = parse(_File, _shortest(export.document(path)))
+    file = parse(_Descriptors, _shortest(export.document(path)))
     draft = Draft(source=NAME, origin=path, network=export.network, overrides=export.overrides)
     draft.rate = 1.0 / file.scene.dt
     draft.misfit = "descriptors omit terms that cannot describe themselves, so import with --trace"
@@ -124,7 +124,7 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     return draft
 
 
-def _read_robot(draft: Draft, file: _File, robot: Robot) -> Articulation:
+def _read_robot(draft: Draft, file: _Descriptors, robot: Robot) -> Articulation:
     assets, driven = file.articulations, set(file.actions[0].joint_names)
     key = next(
         (key for key in assets if driven <= set(assets[key].joint_names)), next(iter(assets))
@@ -148,7 +148,7 @@ def _read_robot(draft: Draft, file: _File, robot: Robot) -> Articulation:
     )
 
 
-def _action(action: _Action, joints: Articulation) -> config.ActionConfig:
+def _action(action: _ActionDescriptor, joints: Articulation) -> config.ActionConfig:
     check_class(action.full_path)
     scale = action.scale
     if isinstance(scale, list) and scale and isinstance(scale[0], list):
@@ -165,7 +165,7 @@ def _action(action: _Action, joints: Articulation) -> config.ActionConfig:
     )
 
 
-def _block(terms: Terms, entry: _Observation) -> blocks.Block:
+def _block(terms: Terms, entry: _Observation) -> blocks.HistoryBlock:
     if entry.extras.modifiers:
         raise InputError("are not described here; import the env.yaml", field="extras.modifiers")
     joints = terms.robot

@@ -13,7 +13,7 @@ from simreal_deploy.importers.height_scan import scan_term
 from simreal_deploy.importers.isaac_lab import config, descriptors
 from simreal_deploy.importers.isaac_lab.actions import action_group, check_class
 from simreal_deploy.importers.isaac_lab.agent import read_agent
-from simreal_deploy.importers.isaac_lab.config import Env, Group, TermConfig
+from simreal_deploy.importers.isaac_lab.config import Env, ObservationGroupConfig, TermConfig
 from simreal_deploy.importers.isaac_lab.scene import read_robot
 from simreal_deploy.importers.isaac_lab.terms import Terms
 from simreal_deploy.robot.kinematics import body_id
@@ -107,8 +107,8 @@ def _read_observations(draft: Draft, env: Env, terms: Terms, wanted: list[str]) 
             draft.observations[tensor] = blocks.observation(parts)
 
 
-def _group(terms: Terms, entries: dict[str, Any]) -> list[blocks.Block]:
-    group, parts, flat = parse(Group, entries), [], []
+def _group(terms: Terms, entries: dict[str, Any]) -> list[blocks.HistoryBlock]:
+    group, parts, flat = parse(ObservationGroupConfig, entries), [], []
     if not group.concatenate_terms:
         problem = "is off, so the order of the network's input is unknown; import with --trace"
         raise InputError(problem, field="concatenate_terms")
@@ -131,7 +131,7 @@ def _command(draft: Draft, env: Env, export: Export, robot: Robot, term: TermCon
     if name not in commands:
         raise InputError(unknown("command", name, commands), field="params.command_name")
     with located(draft.origin, f"commands.{name}"):
-        command = parse(config.Command, commands[name])
+        command = parse(config.CommandConfig, commands[name])
         title = config.short_name(command.class_type)
         if title == "MotionCommand":
             _read_motion(draft, command, export, robot)
@@ -153,7 +153,7 @@ def _command(draft: Draft, env: Env, export: Export, robot: Robot, term: TermCon
     return [{"term": "command"}]
 
 
-def _read_motion(draft: Draft, command: config.Command, export: Export, robot: Robot) -> None:
+def _read_motion(draft: Draft, command: config.CommandConfig, export: Export, robot: Robot) -> None:
     draft.assume(f"{command.class_type} is BeyondMimic's, at one frame a tick", "--motion-fps")
     if motion.FRAME_INPUT in draft.network.inputs:
         motion.from_graph(draft, command.body_names)

@@ -44,7 +44,7 @@ class Terms:
     actions: dict[str, range] = field(default_factory=dict)
     """The network's outputs that each action term takes."""
 
-    def block(self, label: str, config: TermConfig) -> blocks.Block:
+    def block(self, label: str, config: TermConfig) -> blocks.HistoryBlock:
         if config.delay_min_lag != config.delay_max_lag:
             lags = f"{config.delay_min_lag} to {config.delay_max_lag}"
             self.draft.assume(f"{label}, trained {lags} ticks late, has the least lag", "--term")

@@ -17,7 +17,7 @@ from simreal_deploy.recording.reading import bag_files
 from simreal_deploy.recording.reading.block import Block
 from simreal_deploy.recording.reading.decoder import Decoder
 from simreal_deploy.recording.reading.mcap_records import Damaged, unpack
-from simreal_deploy.recording.reading.storage import REPEATED, Progress, Records, Storage, Topic
+from simreal_deploy.recording.reading.storage import REPEATED, BagTopic, Progress, Records, Storage
 
 _LANDMARKS = ("robot/info", "joint_command/applied")  # only our robot_node has these
 _ZSTD = b"\x28\xb5\x2f\xfd"
@@ -31,7 +31,7 @@ class Batch:
     def __init__(self, records: Records, decoder: Decoder) -> None:
         self.records, self._decoder = records, decoder
 
-    def _channels(self, topics: Names) -> dict[int, Topic]:
+    def _channels(self, topics: Names) -> dict[int, BagTopic]:
         names = set(topics)
         chosen = {key: each for key, each in self.records.topics.items() if each.name in names}
         for topic in chosen.values():

@@ -63,7 +63,7 @@ class Heading(NamedTuple):
         return scales[unit.lower()]
 
 
-class Header:
+class CsvHeader:
     def __init__(self, cells: Sequence[str]) -> None:
         self.headings = [Heading.parse(cell) for cell in cells]
         used = [

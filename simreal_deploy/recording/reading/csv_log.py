@@ -13,7 +13,7 @@ from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.csv_file import is_comment, split_cells, stream_lines
 from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.yaml_file import readable
-from simreal_deploy.recording.reading.csv_header import Header
+from simreal_deploy.recording.reading.csv_header import CsvHeader
 from simreal_deploy.recording.reading.storage import Progress
 from simreal_deploy.recording.reading.table import KINDS, Columns, Log, find_flaw
 
@@ -29,7 +29,7 @@ def stream_csv(path: Path, progress: Progress | None) -> Iterator[Log]:
     with readable(path), path.open("rb") as file:
         lines, size = stream_lines(file), path.stat().st_size
         separator, cells, lines = _find_header(lines)
-        header = Header(cells)
+        header = CsvHeader(cells)
         parser, rows = _Parser(header), _rows(lines, separator, cells, header)
         empty = True
         while piece := list(itertools.islice(rows, max(2, CELLS // len(cells)))):
@@ -50,7 +50,7 @@ def _find_header(lines: Lines) -> tuple[str, list[str], Lines]:
     found = None
     for number, line in itertools.islice(lines, MAX_TITLE):
         splits = ((mark, split_cells(line.lstrip("# "), mark)) for mark in _SEPARATORS)
-        if here := next((split for split in splits if Header.is_one(split[1])), None):
+        if here := next((split for split in splits if CsvHeader.is_one(split[1])), None):
             found = here
             while not here[1][-1]:
                 here[1].pop()
@@ -61,7 +61,7 @@ def _find_header(lines: Lines) -> tuple[str, list[str], Lines]:
 
 
 def _rows(
-    lines: Lines, separator: str, headings: list[str], header: Header
+    lines: Lines, separator: str, headings: list[str], header: CsvHeader
 ) -> Iterator[tuple[int, list[str]]]:
     width = len(headings)
     for index, (number, line) in enumerate(lines):
@@ -85,7 +85,7 @@ def _rows(
 
 
 class _Parser:
-    def __init__(self, header: Header) -> None:
+    def __init__(self, header: CsvHeader) -> None:
         self._header = header
         self._held: dict[int, Any] = {}
         self._marks: dict[str, str] = {}  # each decimal mark that was met, and where

@@ -13,9 +13,9 @@ from rosbags.typesys.store import Typestore
 from simreal_deploy.common.arrays import Indices
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.recording.reading.block import Block
-from simreal_deploy.recording.reading.layout import Layout, Rows
+from simreal_deploy.recording.reading.layout import MessageLayout, Rows
 from simreal_deploy.recording.reading.mcap_records import Damaged
-from simreal_deploy.recording.reading.storage import Records, Topic, gather
+from simreal_deploy.recording.reading.storage import BagTopic, Records, gather
 from simreal_deploy.recording.reading.unitree_types import unitree_definition
 
 KEPT_LAYOUTS = 8  # for each size of a topic's messages
@@ -25,13 +25,13 @@ MAX_RUNS = 32  # beyond this, several publishers take turns on the topic
 class Decoder:
     def __init__(self, note: Callable[[str], None]) -> None:
         self._note = note
-        self._layouts: dict[tuple[str, int], collections.deque[Layout]] = {}
+        self._layouts: dict[tuple[str, int], collections.deque[MessageLayout]] = {}
 
     @functools.cached_property
     def _types(self) -> Typestore:
         return get_typestore(Stores.ROS2_JAZZY)
 
-    def learn(self, topic: Topic) -> None:
+    def learn(self, topic: BagTopic) -> None:
         """Refuses a topic whose messages cannot be understood."""
         kind, known = topic.message_type, self._types.fielddefs
         if topic.encoding != "cdr":
@@ -48,14 +48,14 @@ class Decoder:
                 problem = f"the bag does not define its type {kind!r}; record it in MCAP"
                 raise InputError(problem, field=topic.name) from None
 
-    def definition(self, topic: Topic) -> str:
+    def definition(self, topic: BagTopic) -> str:
         try:
             self.learn(topic)
         except InputError:
             return ""
         return self._types.generate_msgdef(topic.message_type, ros_version=2)[0]
 
-    def message(self, topic: Topic, data: bytes) -> Any:
+    def message(self, topic: BagTopic, data: bytes) -> Any:
         """None if it is damaged."""
         try:
             return self._types.deserialize_cdr(data, topic.message_type)
@@ -63,7 +63,7 @@ class Decoder:
             self._unreadable(topic)
             return None
 
-    def blocks(self, topic: Topic, records: Records, rows: Indices) -> Iterator[Block]:
+    def blocks(self, topic: BagTopic, records: Records, rows: Indices) -> Iterator[Block]:
         """In file order, except that publishers who take turns get a block each."""
         forms: dict[Any, list[tuple[Indices, Block]]] = collections.defaultdict(list)
         sizes = records.size[rows]
@@ -90,7 +90,7 @@ class Decoder:
         for _, block in sorted(runs, key=lambda run: run[0]):
             yield block
 
-    def _alike(self, topic: Topic, raw: Rows) -> Iterator[tuple[Layout, Indices, Rows]]:
+    def _alike(self, topic: BagTopic, raw: Rows) -> Iterator[tuple[MessageLayout, Indices, Rows]]:
         """Sorts messages of one size by their layout."""
         key, left = (topic.name, raw.shape[1]), np.arange(len(raw))
         kept = self._layouts.setdefault(key, collections.deque(maxlen=KEPT_LAYOUTS))
@@ -98,7 +98,7 @@ class Decoder:
             layout = next((each for each in kept if each.fits(raw[:1])[0]), None)
             if layout is None:
                 try:
-                    layout = Layout(self._types, topic.message_type, raw[0].tobytes())
+                    layout = MessageLayout(self._types, topic.message_type, raw[0].tobytes())
                 except (Damaged, TypeError):  # the latter for a wide string
                     self._unreadable(topic)
                     left, raw = left[1:], raw[1:]
@@ -108,5 +108,5 @@ class Decoder:
             yield layout, left[fitting], raw if fitting.all() else raw[fitting]
             left, raw = left[~fitting], raw[~fitting]
 
-    def _unreadable(self, topic: Topic) -> None:
+    def _unreadable(self, topic: BagTopic) -> None:
         self._note(f"{topic.name}: messages that are no valid {topic.message_type} are left out")

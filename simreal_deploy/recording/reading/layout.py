@@ -21,7 +21,7 @@ _VECTORS = {
 Rows = NDArray[np.uint8]
 
 
-class Layout:
+class MessageLayout:
     """Fields go by their dotted path. One inside an array of messages has an entry for each."""
 
     def __init__(self, types: Typestore, message_type: str, sample: bytes) -> None:

@@ -13,9 +13,9 @@ from simreal_deploy.recording.reading import mcap_records as mcap
 from simreal_deploy.recording.reading.mcap_records import PREFIX, Cursor, Damaged
 from simreal_deploy.recording.reading.storage import (
     BATCH_BYTES,
+    BagTopic,
     Progress,
     Records,
-    Topic,
     gather,
 )
 
@@ -30,7 +30,7 @@ class McapFile:
         self._path, self._note, self._size = path, note, path.stat().st_size
         self._schemas: dict[int, tuple[str, str]] = {}
         self._ours = self._harmed = False
-        self.topics: dict[int, Topic] = {}
+        self.topics: dict[int, BagTopic] = {}
         self.counts: dict[str, int] | None = None
         with path.open("rb") as file:
             try:
@@ -122,7 +122,7 @@ class McapFile:
             if schema and schema not in self._schemas:
                 return
             message_type, definition = self._schemas.get(schema, ("", ""))
-            self.topics.setdefault(key, Topic(name, message_type, definition, qos, encoding))
+            self.topics.setdefault(key, BagTopic(name, message_type, definition, qos, encoding))
 
     def _pieces(self, file: BinaryIO) -> Iterator[_Piece]:
         place = len(mcap.MAGIC)

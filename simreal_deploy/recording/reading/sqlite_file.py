@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from simreal_deploy.recording.reading.storage import BATCH_BYTES, Progress, Records, Topic
+from simreal_deploy.recording.reading.storage import BATCH_BYTES, BagTopic, Progress, Records
 
 MAGIC = b"SQLite format 3\0"
 _ERRORS = (sqlite3.Error, UnicodeDecodeError, MemoryError)  # the last for a damaged length
@@ -27,7 +27,7 @@ class SqliteFile:
         """A `private` file is our own copy, so sqlite may apply its journal to it."""
         self._uri = path.absolute().as_uri() + ("" if private else "?mode=ro&immutable=1")
         self._note, self._size = note, path.stat().st_size
-        self.topics: dict[int, Topic] = {}
+        self.topics: dict[int, BagTopic] = {}
         self.counts: dict[str, int] | None = None
         try:
             with self._connect() as database:
@@ -55,7 +55,7 @@ class SqliteFile:
             )
             if isinstance(row.get("id"), int):
                 definition = str(definitions.get(kind, ""))
-                self.topics[row["id"]] = Topic(name, kind, definition, qos, encoding)
+                self.topics[row["id"]] = BagTopic(name, kind, definition, qos, encoding)
 
     def records(self, progress: Progress) -> Iterator[Records]:
         rows: list[Any] = []

@@ -16,7 +16,7 @@ REPEATED = 2**32 - 1
 BATCH_BYTES = 8 << 20  # enough to spread NumPy's cost per call
 
 
-class Topic(NamedTuple):
+class BagTopic(NamedTuple):
     name: str
     message_type: str
     definition: str = ""
@@ -29,7 +29,7 @@ class Records(NamedTuple):
     """Serialized messages that follow one another in a file. Each array has an entry for each."""
 
     data: bytes
-    topics: dict[int, Topic]
+    topics: dict[int, BagTopic]
     channel: Times
     """A key of `topics`."""
     log_time: Times
@@ -52,7 +52,7 @@ class Records(NamedTuple):
 
 
 class Storage(Protocol):
-    topics: dict[int, Topic]
+    topics: dict[int, BagTopic]
     counts: dict[str, int] | None
     """Messages by topic, unless the file has lost its index."""
 

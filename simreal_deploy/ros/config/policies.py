@@ -11,12 +11,12 @@ from simreal_deploy.policy.policy import Policy
 from simreal_deploy.safety.profile import policy_name
 
 
-class Entry(NamedTuple):
+class NamedPolicy(NamedTuple):
     name: str
     bundle: str
 
     @classmethod
-    def parse(cls, text: str) -> "Entry":
+    def parse(cls, text: str) -> "NamedPolicy":
         """From BUNDLE or NAME=BUNDLE."""
         named = re.fullmatch(r"([A-Za-z_]\w*)=(.+)", text, re.ASCII)
         if named and not user_path(text).exists():
@@ -24,7 +24,9 @@ class Entry(NamedTuple):
         return cls(policy_name(find_bundle(text).resolve().name), text)
 
 
-def check_roster(entries: Sequence[Entry], policies: Sequence[Policy], then: str) -> list[str]:
+def check_roster(
+    entries: Sequence[NamedPolicy], policies: Sequence[Policy], then: str
+) -> list[str]:
     """Gives the assumptions."""
     names = [entry.name for entry in entries]
     if twice := repeated(names):

@@ -4,9 +4,9 @@ import math
 import time
 
 from simreal_deploy.common.signals import Ending
-from simreal_deploy.ros.console.display import Controls, Display
+from simreal_deploy.ros.console.display import ConsoleState, Display
 from simreal_deploy.ros.console.outlet import Outlet
-from simreal_deploy.ros.console.presence import PATIENCE, Presence
+from simreal_deploy.ros.console.presence import PRESENCE_TIMEOUT, Presence
 from simreal_deploy.ros.console.terminal import ASK_STATUS, Terminal
 from simreal_deploy.servo.messages import SWITCH
 from simreal_deploy.teleop.keyboard import Keyboard
@@ -16,7 +16,7 @@ from simreal_deploy.teleop.velocity import STILL, ZEROS, Velocity, velocity
 POLL = 0.04  # s; a key ends the wait at once
 STEER_PERIOD = 0.1  # s
 DRAW_PERIOD = 0.25  # s, unless a key or a log line comes first
-FAREWELL = 1.0  # s for which an unconfirmed estop delays leaving
+ESTOP_TIMEOUT = 1.0  # s for which an unconfirmed estop delays leaving
 
 
 class Console:
@@ -58,7 +58,7 @@ class Console:
         if now - self._drawn >= DRAW_PERIOD and self._terminal.held:
             self._drawn = now
             prompt, stopping = self._keyboard.prompt(now), self._station.stopping
-            controls = Controls(self._velocity(), prompt, stopping, self._leaving)
+            controls = ConsoleState(self._velocity(), prompt, stopping, self._leaving)
             self._terminal.show(
                 self._display.status(now, picture, controls, *self._terminal.size())
             )
@@ -84,8 +84,10 @@ class Console:
 
     def _watch_terminal(self, now: float) -> None:
         moving, held = self._keyboard.deflection != STILL, self._terminal.held
-        absent = not held or self._presence.lost(now) or self._outlet.blocked_for(now) > PATIENCE
-        frozen, self._watched = now - self._watched > PATIENCE, now
+        absent = (
+            not held or self._presence.lost(now) or self._outlet.blocked_for(now) > PRESENCE_TIMEOUT
+        )
+        frozen, self._watched = now - self._watched > PRESENCE_TIMEOUT, now
         if moving and (absent or frozen):
             self._keyboard.zero()
             self.log(["warning: the terminal does not respond, so the keys' velocity is zero"])
@@ -95,7 +97,7 @@ class Console:
     def close(self) -> None:
         try:
             self._ending.request()
-            deadline = time.monotonic() + FAREWELL
+            deadline = time.monotonic() + ESTOP_TIMEOUT
             while (now := time.monotonic()) < deadline and (
                 self._station.stopping or self._presence.expects(now)
             ):

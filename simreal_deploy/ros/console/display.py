@@ -24,7 +24,7 @@ _LOG_LINE = re.compile(r"\[([A-Z]+)\] \[(\d{1,10})\.\d+\] \[(?:[\w.]+\.)?(\w+)\]
 _HAS_A_ROW = ("guard", "motors", "gamepad", "remote", "twin", "follow")
 
 
-class Controls(NamedTuple):
+class ConsoleState(NamedTuple):
     """The console's own state."""
 
     velocity: Velocity = STILL
@@ -67,7 +67,7 @@ class Display:
         return self._ansi(Text.assemble((f"{when} {node}: ", "dim"), said))
 
     def status(
-        self, now: float, picture: Picture, controls: Controls, columns: int, rows: int
+        self, now: float, picture: Picture, controls: ConsoleState, columns: int, rows: int
     ) -> list[str]:
         """The most urgent comes first, since a small window loses the end."""
         width = max(columns - 1, LABEL + 1)  # a terminal may wrap on its last column
@@ -97,7 +97,7 @@ def _headline(now: float, picture: Picture, width: int) -> Text:
     return Text.assemble(line, " ", hint)
 
 
-def _rows(now: float, picture: Picture, controls: Controls) -> Iterator[tuple[str, Text]]:
+def _rows(now: float, picture: Picture, controls: ConsoleState) -> Iterator[tuple[str, Text]]:
     if controls.stopping:
         yield "estop", Text("not confirmed yet; asking until it is", "bold red")
     if controls.prompt:
@@ -155,7 +155,7 @@ def _health(now: float, picture: Picture, guard: Report) -> Iterator[tuple[str, 
             yield "warning", _text(report.text, _LEVELS.get(report.level, ""))
 
 
-def _keys(picture: Picture, controls: Controls, width: int) -> list[Text]:
+def _keys(picture: Picture, controls: ConsoleState, width: int) -> list[Text]:
     modes = [("1", "stand"), ("2", "start"), ("0", "stop"), ("r", "reset")]
     modes += [("n/p", "policy")] * (len(picture.policies) > 1) + [("Ctrl-C", controls.leaving)]
     steering = [("w/s", "forward/back"), ("a/d", "left/right"), ("q/e", "turn"), ("x", "zero")]

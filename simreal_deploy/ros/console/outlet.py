@@ -8,7 +8,7 @@ import threading
 import time
 
 MAX_BACKLOG = 1 << 20  # bytes of log lines
-PATIENCE = 3.0  # s that a blocked terminal may delay our exit
+FLUSH_TIMEOUT = 3.0  # s that a blocked terminal may delay our exit
 
 
 def printable(text: str) -> str:
@@ -68,4 +68,4 @@ class Outlet:
 
     def close(self) -> None:
         self._queue.put(None)
-        self._thread.join(PATIENCE)
+        self._thread.join(FLUSH_TIMEOUT)

@@ -7,7 +7,7 @@ hold. So the terminal is asked for its status, which it answers by itself.
 import math
 
 ASK_PERIOD = 0.25  # s
-PATIENCE = 1.5  # s
+PRESENCE_TIMEOUT = 1.5  # s
 
 
 class Presence:
@@ -31,7 +31,9 @@ class Presence:
 
     def expects(self, now: float) -> bool:
         """An answer may be on its way, which the shell should not get."""
-        return self._waiting and now - self._asked < (PATIENCE if self._answers else ASK_PERIOD)
+        return self._waiting and now - self._asked < (
+            PRESENCE_TIMEOUT if self._answers else ASK_PERIOD
+        )
 
     def lost(self, now: float) -> bool:
-        return self._answers and self._waiting and now - self._asked > PATIENCE
+        return self._answers and self._waiting and now - self._asked > PRESENCE_TIMEOUT

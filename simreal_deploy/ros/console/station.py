@@ -22,7 +22,7 @@ from simreal_deploy.ros.messages.velocity_publisher import VelocityPublisher
 from simreal_deploy.ros.nodes import runner
 from simreal_deploy.servo.messages import SERVICES, SWITCH
 
-ANSWER_PATIENCE = 3.0  # s
+REPLY_TIMEOUT = 3.0  # s
 REPEAT_STOP = 0.2  # s; a request is lost until both sides have discovered each other
 QUEUE_DEPTH = 32
 _ROSOUT = topics.Topic("/rosout", Log, foreign=True)
@@ -136,7 +136,7 @@ class Station:
             elif service == "estop":
                 self.stopping = False
             return True
-        if time.monotonic() - sent < ANSWER_PATIENCE:
+        if time.monotonic() - sent < REPLY_TIMEOUT:
             return False
         self._clients[service].remove_pending_request(future)
         if service != "estop":

@@ -16,7 +16,7 @@ from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.common.stamps import NANOSECONDS, stamp_of
-from simreal_deploy.drivers.topic_sensors import Listening, Order, Reading
+from simreal_deploy.drivers.topic_sensors import Listening, RelaySetup, SensorReading
 from simreal_deploy.ros.embedded.node import Embedded
 from simreal_deploy.ros.messages.conversions import pose_values
 
@@ -46,21 +46,21 @@ def _xyz(*vectors: Any) -> list[float]:
     return [part for each in vectors for part in (each.x, each.y, each.z)]
 
 
-def reading_of(message: Any, dating: Dating) -> Reading:
+def reading_of(message: Any, dating: Dating) -> SensorReading:
     when, doubt = dating(stamp_of(message), time.time_ns(), time.monotonic())
     if isinstance(message, Imu):
         turn = message.orientation
         values = turn.w, *_xyz(turn, message.angular_velocity, message.linear_acceleration)
         absent = [name for name in _IMU_FIELDS if getattr(message, f"{name}_covariance")[0] == -1]
-        return Reading("imu", when, values, absent=" and ".join(absent), doubt=doubt)
+        return SensorReading("imu", when, values, absent=" and ".join(absent), doubt=doubt)
     pose, twist = pose_values(message.pose.pose).tolist(), message.twist.twist
     values = *pose[3:], *_xyz(twist.angular, twist.linear), *pose[:3]
     absent = [name for name in ("pose", "twist") if getattr(message, name).covariance[0] == -1]
-    return Reading("odom", when, values, message.child_frame_id, " and ".join(absent), doubt)
+    return SensorReading("odom", when, values, message.child_frame_id, " and ".join(absent), doubt)
 
 
-def relay(link: Link, order: Order, ros: Embedded) -> None:
-    unsent: dict[str, Reading] = {}
+def relay(link: Link, order: RelaySetup, ros: Embedded) -> None:
+    unsent: dict[str, SensorReading] = {}
 
     def hear(dating: Dating, message: Any) -> None:
         reading = reading_of(message, dating)
@@ -84,7 +84,7 @@ def main() -> int:
     Ending.on_signals()  # the servo process needs its IMU while it stops the robot
     link = Link.inherited()
     try:
-        if isinstance(order := link.receive(10.0), Order):
+        if isinstance(order := link.receive(10.0), RelaySetup):
             with contextlib.closing(Embedded("sensor_relay", emulated=order.emulated)) as ros:
                 relay(link, order, ros)
     except SimrealError as error:

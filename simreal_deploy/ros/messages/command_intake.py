@@ -12,13 +12,13 @@ from sensor_msgs.msg import JointState
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.stamps import GAINS_PREFIX, stamp_of
 from simreal_deploy.ros.messages.template import STAMP_END, stamp_in
-from simreal_deploy.servo.messages import Answer
+from simreal_deploy.servo.messages import PolicyCommand
 
 
 class CommandIntake:
     """A command's frame_id names its gains by their stamp. Without one, it takes the newest."""
 
-    def __init__(self, joint_names: Sequence[str], send: Callable[[Answer], None]) -> None:
+    def __init__(self, joint_names: Sequence[str], send: Callable[[PolicyCommand], None]) -> None:
         self._names, self._send = list(joint_names), send
         self._gains: collections.deque[tuple[str, Floats]] = collections.deque(maxlen=8)
         self._waiting: Any = None
@@ -30,7 +30,7 @@ class CommandIntake:
         """A message costs a policy's tick to build, so one like the last is not built."""
         form, targets = self._split(raw)
         if self._known and form == self._known[0]:
-            self._send(Answer(stamp_in(raw), targets + self._known[1]))
+            self._send(PolicyCommand(stamp_in(raw), targets + self._known[1]))
             return
         self._known, message = None, deserialize_message(raw, JointState)
         if (answer := self.on_command(message)) and list(message.name) == self._names:
@@ -54,7 +54,7 @@ class CommandIntake:
             if self._waiting is not None:
                 self.on_command(self._waiting)
 
-    def on_command(self, message: Any) -> Answer | None:
+    def on_command(self, message: Any) -> PolicyCommand | None:
         wanted = message.header.frame_id
         any_gains = not wanted.startswith(GAINS_PREFIX)
         found = (rows for name, rows in reversed(self._gains) if any_gains or name == wanted)
@@ -65,7 +65,7 @@ class CommandIntake:
         rest = [row or [0.0] * len(message.name) for row in (message.velocity, message.effort)]
         if (targets := self._rows(message, message.position, *rest)) is None:
             return None
-        self._send(answer := Answer(stamp_of(message), targets.tobytes() + gains.tobytes()))
+        self._send(answer := PolicyCommand(stamp_of(message), targets.tobytes() + gains.tobytes()))
         return answer
 
     def _rows(self, message: Any, *rows: Sequence[float]) -> Floats | None:

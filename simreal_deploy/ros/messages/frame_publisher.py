@@ -11,7 +11,7 @@ from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.robot.state import state_layout
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.template import Template
-from simreal_deploy.servo.messages import Ask, Frame, Hello
+from simreal_deploy.servo.messages import Hello, PolicyRequest, ServoFrame
 
 # ns between messages of the truth and the clock, besides each policy tick. A fast /clock costs
 # every Python node that follows it a good share of a core.
@@ -83,7 +83,7 @@ class FramePublisher:
     def look_for_watchers(self) -> None:
         self.watched = self._whole.get_subscription_count() > 0
 
-    def frame(self, frame: Frame, *, running: bool) -> None:
+    def frame(self, frame: ServoFrame, *, running: bool) -> None:
         values, stamp = np.frombuffer(frame.values), frame.stamp
         outlets = list(self._every_tick)
         if (gains := values[self._gains_part].tobytes()) != self._last_gains:
@@ -103,7 +103,7 @@ class FramePublisher:
             whole = np.concatenate([head, values[: self._whole_size]])
             self._whole.publish(self._whole_form.fill(whole))
 
-    def ask(self, ask: Ask) -> None:
+    def ask(self, ask: PolicyRequest) -> None:
         if self._request_form is None or list(self._request_form[0].items()) != list(
             ask.inputs.items()
         ):

@@ -18,7 +18,7 @@ from simreal_deploy.robot.shapes import shapes
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.ros.messages import topics
 from simreal_deploy.ros.messages.conversions import IMU_FRAME
-from simreal_deploy.servo.messages import Frame, Hello
+from simreal_deploy.servo.messages import Hello, ServoFrame
 
 PERIOD = 40_000_000  # ns
 TRIANGLES = 40_000  # 3 MB. In the message, meshes need no file on the viewer's host
@@ -102,7 +102,7 @@ class TfPublisher:
         self._latched = topics.MARKERS.publisher(node)
         self._latched.publish(self._markers)
 
-    def frame(self, frame: Frame) -> None:
+    def frame(self, frame: ServoFrame) -> None:
         if self._publisher is None or frame.stamp - self._last < PERIOD:
             return
         state, figure, self._last = self._state, self._figure, frame.stamp

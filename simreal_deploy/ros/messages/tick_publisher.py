@@ -13,9 +13,9 @@ from simreal_deploy.robot.command import KP, MotorCommand
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.template import Template
-from simreal_deploy.servo.messages import Answer
+from simreal_deploy.servo.messages import PolicyCommand
 
-Shortcut = Callable[[Answer], None]
+Shortcut = Callable[[PolicyCommand], None]
 """Takes a command to the servo process, ahead of its topic."""
 
 
@@ -62,7 +62,7 @@ class TickPublisher:
     def command(self, motors: MotorCommand, stamp: int, *, fresh: bool) -> None:
         """Gains go out first, when they change or the episode is `fresh`."""
         if self._shortcut:
-            self._shortcut(Answer(stamp, motors.data.tobytes()))
+            self._shortcut(PolicyCommand(stamp, motors.data.tobytes()))
         values, gains = motors.data.ravel(), motors.data[KP:].tobytes()
         if fresh or gains != self._last_gains or self._command_form is None:
             self._last_gains, frame = gains, f"{GAINS_PREFIX}{stamp}"

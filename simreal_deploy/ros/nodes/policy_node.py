@@ -25,7 +25,7 @@ from simreal_deploy.policy.steering import Steering
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.ros.config.claim import claim
-from simreal_deploy.ros.config.policies import Entry
+from simreal_deploy.ros.config.policies import NamedPolicy
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.tick_publisher import Shortcut, TickPublisher
 from simreal_deploy.ros.messages.topic_inputs import topic_inputs
@@ -42,7 +42,7 @@ class PolicyNode(runner.Program):
         """With a `shortcut`, its owner calls `answer`, from any thread."""
         super().__init__(node, ending)
         self._turn = threading.Lock()
-        name, bundle = Entry.parse(self.required("policy", "a bundle's folder or name"))
+        name, bundle = NamedPolicy.parse(self.required("policy", "a bundle's folder or name"))
         self.wants_real_time()
         standby = self.parameter("standby", False, "run only when switched to")
         then = self.parameter("then", "", "the policy that takes over when this one's motion ends")
@@ -226,7 +226,7 @@ class PolicyNode(runner.Program):
         level, text = OK, "ready"
         if self._base_frame is None:
             level, text = WARN, f"no robot_node has appeared in {self.where()}; is it running?"
-            if not self._missed_robot and time.monotonic() - self.born > runner.PATIENCE:
+            if not self._missed_robot and time.monotonic() - self.born > runner.DISCOVERY_TIMEOUT:
                 self._missed_robot = True
                 self.log.warning(text)
         elif self._slowest > self._policy.period:

@@ -13,7 +13,7 @@ from simreal_deploy.common.real_time import stand_back
 from simreal_deploy.common.share import find_world, user_path
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.policy.bundle import Bundle
-from simreal_deploy.recording.bag_writer import FILE_BYTES, BagWriter, Channel, Message
+from simreal_deploy.recording.bag_writer import FILE_BYTES, BagChannel, BagWriter, Message
 from simreal_deploy.recording.provenance import (
     BUNDLE_FOLDER,
     TWIN_FOLDER,
@@ -24,7 +24,7 @@ from simreal_deploy.recording.provenance import (
 )
 from simreal_deploy.recording.recorder import Recorder
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.ros.config.policies import Entry
+from simreal_deploy.ros.config.policies import NamedPolicy
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.polling import polled, waiting
 from simreal_deploy.ros.nodes import runner
@@ -54,7 +54,7 @@ class RecorderNode(runner.Program):
         if size < 1:
             raise InputError(f"is {size}; give a whole number above zero", field="split_mib")
         bundle, loaded = (
-            policy and Bundle.load(Entry.parse(policy).bundle),
+            policy and Bundle.load(NamedPolicy.parse(policy).bundle),
             robot and Robot.load(robot, model),
         )
         recorded = topics.recorded(stamped_cmd_vel=stamped)
@@ -86,10 +86,10 @@ class RecorderNode(runner.Program):
         self.every(COLLECT_PERIOD, self._collect)
         self.every(1.0, self._report)
 
-    def _channel(self, topic: topics.Topic) -> Channel:
+    def _channel(self, topic: topics.Topic) -> BagChannel:
         package = topic.kind.__module__.partition(".")[0]
         name = self.node.resolve_topic_name(topic.name)
-        return Channel(
+        return BagChannel(
             name, f"{package}/msg/{topic.kind.__name__}", topic.latched, topic is topics.PROFILE
         )
 

@@ -18,7 +18,7 @@ from std_srvs.srv import Trigger
 from simreal_deploy.common.errors import Exit, InputError, SimrealError
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.signals import Ending
-from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.config.claim import taken
 from simreal_deploy.ros.config.network import NAMESPACE_VARIABLE
@@ -38,16 +38,16 @@ if TYPE_CHECKING:
     from simreal_deploy.ros.nodes.inline_policy import InlinePolicy
 
 HEARTBEAT_PERIOD = 0.02  # s
-RECORDER_PATIENCE = 15.0  # s that an automatic start waits for the other nodes
+NODES_TIMEOUT = 15.0  # s that an automatic start waits for the other nodes
 MAX_POLICIES = 32
-SERVO_PATIENCE = 2.0  # s of the servo process's silence before it is reported
-ENDING_PATIENCE = 4.5  # s; then launch loses its own
+SERVO_TIMEOUT = 2.0  # s of the servo process's silence before it is reported
+SHUTDOWN_TIMEOUT = 4.5  # s; then launch loses its own
 
 
 class RobotNode(runner.Program):
     def __init__(self, node: Any, ending: Ending) -> None:
         super().__init__(node, ending)
-        hookup = Hookup(
+        config = DriverConfig(
             robot=self.required("robot", "a robot's file or name"),
             driver=self.parameter("driver", "mujoco", "what connects to the robot"),
             model=self.parameter("model", "", "an MJCF or URDF file, in place of the robot's"),
@@ -58,7 +58,7 @@ class RobotNode(runner.Program):
         )
         lockstep = self.parameter("lockstep", False, "wait for each command; simulation only")
         setup = messages.Setup(
-            hookup,
+            config,
             autostart=self.parameter("start", False, "stand and start unasked; not on hardware"),
             duration=self.parameter("duration", 0.0, "s of running policy; 0 for no end") or None,
             lockstep=lockstep,
@@ -72,14 +72,14 @@ class RobotNode(runner.Program):
         )
         layout = check_choice(self.parameter("gamepad", "auto", "the layout of joy, or off"))
         stamped = self.parameter("stamped_cmd_vel", False, "cmd_vel is a TwistStamped")
-        self._hardware = f"{hookup.driver}/{Path(hookup.robot).name}"
-        self._tf = self._tf_publisher(hookup)
+        self._hardware = f"{config.driver}/{Path(config.robot).name}"
+        self._tf = self._tf_publisher(config)
         self._inline = self._inline_policy()
         os.environ[NAMESPACE_VARIABLE] = node.get_namespace()
         self._link, self._servo = Link.spawn("simreal_deploy.servo")
         self._link.send(setup)
         hello = self._hello()
-        self._replies: queue.SimpleQueue[messages.Reply] = queue.SimpleQueue()
+        self._replies: queue.SimpleQueue[messages.ServiceReply] = queue.SimpleQueue()
         self._numbers = itertools.count()
         self._policies: set[str] = set()
         self._missed_policy = self._running = False
@@ -104,20 +104,20 @@ class RobotNode(runner.Program):
         self._active = topics.ACTIVE_POLICY.publisher(node)
         self._mode = topics.MODE.publisher(node)
         self._started = time.time_ns()
-        info = {**hello._asdict(), "driver": hookup.driver, "lockstep": setup.lockstep}
+        info = {**hello._asdict(), "driver": config.driver, "lockstep": setup.lockstep}
         info["torque_share"] = setup.share
         info["stamped_cmd_vel"] = stamped
         self._info = topics.ROBOT_INFO.publisher(node)
         self._info.publish(String(data=json.dumps(info | {"started": self._started})))
         self.every(HEARTBEAT_PERIOD, self._beat)
 
-    def _tf_publisher(self, hookup: Hookup) -> TfPublisher | None:
+    def _tf_publisher(self, config: DriverConfig) -> TfPublisher | None:
         wanted = self.parameter("tf", True, "publish tf and robot/markers")
         if wanted and not topics.TF.kind:
             self.log.info("no TF: tf2_msgs is missing; it comes with a ROS installation")
         if not (wanted and topics.TF.kind):
             return None
-        return TfPublisher(Robot.load(hookup.robot, hookup.model))
+        return TfPublisher(Robot.load(config.robot, config.model))
 
     def _inline_policy(self) -> "InlinePolicy | None":
         if not self.parameter("inline_policy", False, "run policy_node in this process"):
@@ -136,7 +136,7 @@ class RobotNode(runner.Program):
             self._publish(first)
             if self.ending:
                 self._servo.terminate()
-            if not told and time.monotonic() - self.born > 2 * runner.PATIENCE:
+            if not told and time.monotonic() - self.born > 2 * runner.DISCOVERY_TIMEOUT:
                 told = True
                 self.log.warning(f"the driver for {self._hardware} has not opened; check its link")
         if isinstance(first, messages.Hello):
@@ -148,16 +148,16 @@ class RobotNode(runner.Program):
 
     def _beat(self) -> None:
         age = time.monotonic() - self.born
-        if self._awaits_recorder and self._policies and age > RECORDER_PATIENCE:
+        if self._awaits_recorder and self._policies and age > NODES_TIMEOUT:
             self._awaits_recorder = False
             self.log.warning(f"no recorder_node is ready in {self.where()}; going on without it")
-        if not (self._policies or self._missed_policy) and age > runner.PATIENCE:
+        if not (self._policies or self._missed_policy) and age > runner.DISCOVERY_TIMEOUT:
             self._missed_policy = True
             self.log.warning(f"no policy_node has appeared in {self.where()}; is it running?")
         self._frames.look_for_watchers()
         self._awaits_twin &= not self._frames.watched
         all_there = len(self._policies) >= self._awaited and not self._awaits_twin
-        all_there |= age > RECORDER_PATIENCE
+        all_there |= age > NODES_TIMEOUT
         self._link.send(messages.Heartbeat(all_there and not self._awaits_recorder), droppable=True)
         self._gamepad.steer()
 
@@ -166,7 +166,7 @@ class RobotNode(runner.Program):
             self._intake.on_raw_command(raw)
 
     def _on_profile(self, message: Any) -> None:
-        self._link.send(messages.Introduction(message.data[: 1 << 16]))
+        self._link.send(messages.PolicyProfile(message.data[: 1 << 16]))
         try:
             name = policy_name(json.loads(message.data)["name"])
         except (ValueError, KeyError, TypeError, RecursionError):
@@ -214,27 +214,27 @@ class RobotNode(runner.Program):
             if message is not None:
                 heard = now
                 self._publish(message)
-            elif now - heard > SERVO_PATIENCE:
+            elif now - heard > SERVO_TIMEOUT:
                 heard = now
                 self._servo.terminate()  # should it wake, it must not carry on
                 self._report_loss("is frozen")
             if self.ending and asked_to_end is None:
                 asked_to_end = now
                 self._servo.terminate()
-            if asked_to_end is not None and now - asked_to_end > ENDING_PATIENCE:
+            if asked_to_end is not None and now - asked_to_end > SHUTDOWN_TIMEOUT:
                 break
         self._report_loss("has died" if self._link.closed else "does not end")
         return Exit.FAULT
 
     def _publish(self, message: object) -> None:
-        if isinstance(message, messages.Frame):
+        if isinstance(message, messages.ServoFrame):
             self._frames.frame(message, running=self._running)
             if self._tf:
                 self._tf.frame(message)
-        elif isinstance(message, messages.Ask):
+        elif isinstance(message, messages.PolicyRequest):
             if not (self._inline and self._inline.serve(message)):
                 self._frames.ask(message)
-        elif isinstance(message, messages.Reply):
+        elif isinstance(message, messages.ServiceReply):
             self._replies.put(message)
         elif isinstance(message, messages.ModeChange):
             self._running = message.mode is Mode.RUN
@@ -250,7 +250,7 @@ class RobotNode(runner.Program):
             self._active.publish(String(data=message.name))
             if message.name and len(self._policies) > 1:
                 self.log.info(f"policy: {message.name}")
-        elif isinstance(message, messages.Status):
+        elif isinstance(message, messages.ServoStatus):
             for report in message.reports:
                 if "refused_commands" in report.values:
                     report.values["malformed_commands"] = str(self._intake.malformed)
@@ -266,7 +266,7 @@ class RobotNode(runner.Program):
         values = {"mode": Mode.FAULT.value, "cause": fault.cause.value}
         self._publish(messages.ModeChange(Mode.FAULT, fault))
         self._publish(
-            messages.Status([messages.Report("guard", messages.ERROR, str(fault), values)])
+            messages.ServoStatus([messages.Report("guard", messages.ERROR, str(fault), values)])
         )
 
     def close(self) -> None:

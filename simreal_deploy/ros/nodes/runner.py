@@ -24,7 +24,7 @@ from simreal_deploy.ros.config import network
 from simreal_deploy.ros.config.claim import claim, domain
 from simreal_deploy.safety.limits import first_run_share
 
-PATIENCE = 5.0  # s before a node says which link is missing
+DISCOVERY_TIMEOUT = 5.0  # s before a node says which link is missing
 
 Value = TypeVar("Value", str, bool, float)
 

@@ -135,7 +135,7 @@ class TwinNode(runner.Program):
 
     def _verdict(self) -> tuple[int, str]:
         if self._twin is None:
-            level = WARN if time.monotonic() - self.born > runner.PATIENCE else OK
+            level = WARN if time.monotonic() - self.born > runner.DISCOVERY_TIMEOUT else OK
             return level, f"no robot_node has appeared in {self.where()}; is it running?"
         if not self._backlog and time.monotonic() - self._heard > SILENCE:
             return WARN if self._running else OK, "no states are coming"

@@ -21,7 +21,7 @@ from simreal_deploy.ros.messages import conversions
 from simreal_deploy.ros.messages.template import Template
 from simreal_deploy.ros.ros2_control.settings import ControlSettings
 
-PATIENCE = 10.0  # s for discovery
+DISCOVERY_TIMEOUT = 10.0  # s for discovery
 ASK_AGAIN = 1.0  # s; a reply is lost until the server has discovered the client too
 # A takeover process's publisher is known by this lifespan, which is too long to have any effect.
 # Discovery brings it with the publisher, whereas a node's name can come later.
@@ -55,10 +55,10 @@ class CommandPort:
         """Why the controller must not be commanded."""
 
     def connect(self) -> None:
-        if not wait_for(self._ros, self._listeners, PATIENCE):
+        if not wait_for(self._ros, self._listeners, DISCOVERY_TIMEOUT):
             who = "a configured forward command controller" if self._controller else "a listener"
             raise DriverError(
-                f"{self.topic} lacks {who} after {PATIENCE:g} s; start it, and check "
+                f"{self.topic} lacks {who} after {DISCOVERY_TIMEOUT:g} s; start it, and check "
                 "ROS_DOMAIN_ID, the namespace and drivers.ros2_control in the robot file"
             )
         if self._controller:
@@ -84,7 +84,7 @@ class CommandPort:
         qos = QoSProfile(depth=1, lifespan=TAKEOVER_MARK) if takeover else QoSProfile(depth=1)
         publisher = self._ros.node.create_publisher(self._kind, self.topic, qos)
         self._outlet = publisher, Template(self._message, len(self._names))
-        if not wait_for(self._ros, publisher.get_subscription_count, PATIENCE):
+        if not wait_for(self._ros, publisher.get_subscription_count, DISCOVERY_TIMEOUT):
             raise DriverError(f"no subscriber of {self.topic} takes a reliable, volatile publisher")
 
     def publish(self, values: Floats) -> None:
@@ -124,7 +124,7 @@ class CommandPort:
         }
 
     def _parameters(self) -> tuple[list[str], str]:
-        ros, deadline = self._ros, time.monotonic() + PATIENCE
+        ros, deadline = self._ros, time.monotonic() + DISCOVERY_TIMEOUT
         client = ros.node.create_client(GetParameters, f"{self._controller}/get_parameters")
         try:
             while wait_for(ros, client.service_is_ready, deadline - time.monotonic()):

@@ -28,9 +28,9 @@ from simreal_deploy.ros.ros2_control.settings import read_settings, refuse_own_t
 from simreal_deploy.safety.monitors import state_timeout
 
 STATE_QOS = QoSProfile(depth=16, reliability=ReliabilityPolicy.BEST_EFFORT)
-STATE_PATIENCE = 5.0  # s for the first states; the preflight then says what is missing
+FIRST_STATE_TIMEOUT = 5.0  # s for the first states; the preflight then says what is missing
 SURVEY_PERIOD = 0.1  # s between looks at who else is on the command topic
-FAREWELLS = 5  # times that zero effort is sent, since a controller may listen best effort
+SHUTDOWN_REPEATS = 5  # times that zero effort is sent, since a controller may listen best effort
 MIN_EFFORT_RATE = 200.0  # Hz; below it, a policy's usual damping makes a light link ring
 
 
@@ -67,7 +67,7 @@ class ControlDriver(Driver):
 
     def open(self) -> None:
         self._connect("driver")
-        wait_for(self._ros, lambda: np.isfinite(self._joints.times).all(), STATE_PATIENCE)
+        wait_for(self._ros, lambda: np.isfinite(self._joints.times).all(), FIRST_STATE_TIMEOUT)
 
     def stand_by(self) -> None:
         self._connect("takeover")
@@ -165,7 +165,7 @@ class ControlDriver(Driver):
         self._connected = False
         try:
             if self._commanded and not self.position_only:
-                for _ in range(FAREWELLS):
+                for _ in range(SHUTDOWN_REPEATS):
                     self._port.publish(np.zeros(len(self._held)))
                     time.sleep(0.002)
             if self._commanded:

@@ -13,7 +13,7 @@ from simreal_deploy.safety.modes import Mode
 from simreal_deploy.servo.messages import SERVICES, SWITCH
 
 STOPS = ("stop", "estop")
-PATIENCE = 3.0  # s for an answer
+REPLY_TIMEOUT = 3.0  # s for an answer
 
 
 class Controls:
@@ -95,7 +95,7 @@ class Controls:
                 self.answer = False, f"{service} refused: {text}"
             elif service == self._latest:  # or it would hide the refusal of a later one
                 self.answer = True, f"{service}: done"
-        elif time.monotonic() - sent > PATIENCE:
+        elif time.monotonic() - sent > REPLY_TIMEOUT:
             self._clients[service].remove_pending_request(reply)
             self.answer = False, f"{service}: no answer from robot_node"
         else:

@@ -58,8 +58,8 @@ def make_safe(driver: Driver, command: MotorCommand) -> None:
 
 
 def serve(link: Link, brief: Brief) -> None:
-    robot = Robot.load(brief.hookup.robot, brief.hookup.model)
-    driver = make_driver(brief.hookup.driver, robot, settings=brief.settings)
+    robot = Robot.load(brief.config.robot, brief.config.model)
+    driver = make_driver(brief.config.driver, robot, settings=brief.settings)
     driver.stand_by()
     gc.collect()
     gc.freeze()

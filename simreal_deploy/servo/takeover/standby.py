@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.common.link import Link
-from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.driver import Driver
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 
-PATIENCE = 60.0  # s for the takeover process to load the robot
+START_TIMEOUT = 60.0  # s for the takeover process to load the robot
 BEAT_PERIOD = 0.01  # s
 
 
@@ -21,7 +21,7 @@ def servo_timeout(driver: Driver) -> float:
 
 
 class Brief(NamedTuple):
-    hookup: Hookup
+    config: DriverConfig
     settings: Mapping[str, Any]
     """The driver's, which may be an emulator's."""
     servo_pid: int
@@ -32,12 +32,12 @@ class Standing(NamedTuple):
 
 
 class Standby:
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, interface: RobotInterface) -> None:
         self._link, self.process = Link.spawn("simreal_deploy.servo.takeover")
-        self._link.send(Brief(rig.hookup, dict(rig.driver.settings), os.getpid()))
+        self._link.send(Brief(interface.config, dict(interface.driver.settings), os.getpid()))
 
     def wait_until_ready(self) -> None:
-        self._link.expect(Standing, PATIENCE, "the takeover process")
+        self._link.expect(Standing, START_TIMEOUT, "the takeover process")
 
     def beat(self, parting: bytes) -> None:
         """Show that the loop runs, and say what to leave the motors with if it stops."""

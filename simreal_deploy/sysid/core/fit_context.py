@@ -13,12 +13,12 @@ from simreal_deploy.common.arrays import Floats, Indices
 from simreal_deploy.recording.provenance import keep_robot
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.rollout.cluster import Cluster
-from simreal_deploy.rollout.packed_files import Parcel
+from simreal_deploy.rollout.packed_files import PackedFiles
 from simreal_deploy.rollout.policy_under_test import Sources
 from simreal_deploy.rollout.processes import deaths_explained, start_pool
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sysid.core.clips import Clips
-from simreal_deploy.sysid.core.journal import Arrays, Journal
+from simreal_deploy.sysid.core.journal import Arrays, Checkpoints
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.core.replayer import Replayer
 
@@ -28,8 +28,8 @@ MIN_SHARE = 16  # simulations for a worker: a tick costs about as much as so man
 _STEPS = "steps so far"
 
 
-class Workbench:
-    """`Workbench(robot)` works in this process, keeps nothing and shows nothing."""
+class FitContext:
+    """`FitContext(robot)` works in this process, keeps nothing and shows nothing."""
 
     def __init__(
         self,
@@ -37,7 +37,7 @@ class Workbench:
         *,
         processes: int = 1,
         cluster: Cluster | None = None,
-        journal: Journal | None = None,
+        journal: Checkpoints | None = None,
         show: Callable[[float, str], None] = lambda share, doing: None,
     ) -> None:
         self._robot, self._cluster, self._journal = robot, cluster, journal
@@ -47,7 +47,7 @@ class Workbench:
         self.steps: int = 0
         """Physics steps of `play` so far. Budget by these: unlike time, they repeat."""
         self._pool: ProcessPoolExecutor | None = None
-        self._parcel: object = None
+        self._packed: object = None
         self._remembering = False
 
     def remember(self, compute: Callable[[], Mapping[str, Any]]) -> Arrays:
@@ -97,11 +97,11 @@ class Workbench:
         robot = self._robot
         assert robot
         if self._cluster:
-            if self._parcel is None:
-                self._parcel = self._cluster.share(
-                    Parcel.pack(functools.partial(keep_robot, robot))
+            if self._packed is None:
+                self._packed = self._cluster.share(
+                    PackedFiles.pack(functools.partial(keep_robot, robot))
                 )
-            return self._cluster.run(functools.partial(_on_dask, function), self._parcel, jobs)
+            return self._cluster.run(functools.partial(_on_dask, function), self._packed, jobs)
         if min(self.workers, len(jobs)) <= 1:
             return [function(robot, job) for job in jobs]
         if self._pool is None:
@@ -148,8 +148,8 @@ def _on_process(
     return function(_load(path, "" if model == path else model), job)
 
 
-def _on_dask(function: Callable[[Robot, Job], Result], parcel: Parcel, job: Job) -> Result:
-    return function(parcel.opened(_robot_of), job)
+def _on_dask(function: Callable[[Robot, Job], Result], packed: PackedFiles, job: Job) -> Result:
+    return function(packed.opened(_robot_of), job)
 
 
 def _robot_of(sources: Sources) -> Robot:

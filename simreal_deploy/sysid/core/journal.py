@@ -15,7 +15,7 @@ from simreal_deploy.pages.output import write_new
 Arrays = dict[str, NDArray[Any]]
 
 
-class Journal:
+class Checkpoints:
     """A folder with a file a step. A fit repeats exactly, so a step is known by its number."""
 
     def __init__(self, folder: Path, fingerprint: str) -> None:

@@ -1,6 +1,6 @@
 """What a method of identification is given, and what it gives back.
 
-A method is a module with `fit(problem: Problem, work: Workbench) -> Fit`, named in `METHODS`.
+A method is a module with `fit(problem: Problem, work: FitContext) -> Fit`, named in `METHODS`.
 It draws only on `problem.seed`, and wraps each costly step in `work.remember`, so that an
 interrupted fit comes to the same result. The command does the rest: gate, world file and page.
 """
@@ -18,7 +18,7 @@ from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.core.runs import Run, split_runs
 from simreal_deploy.sysid.core.uncertainty import Uncertainty
@@ -121,7 +121,7 @@ class Fit:
         return after < float("inf") and not after >= before
 
 
-Method = Callable[[Problem, Workbench], Fit]
+Method = Callable[[Problem, FitContext], Fit]
 
 
 def load_method(name: str) -> Method:

@@ -11,7 +11,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.common.names import matching
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sim.deterministic import steady
+from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.distribution import Distribution, Scalar
 from simreal_deploy.sim.draw import Draw, is_vector
 from simreal_deploy.sim.world import GROUPS, Entry, World
@@ -62,7 +62,7 @@ class Space:
     def widest(self) -> World:
         """A world for a plant that can take any of the values; `pin` then gives them."""
         ranges = (Distribution(uniform=pair) for pair in zip(self.low, self.high, strict=True))
-        return Space(self.parameters, steady(self.base)).world(ranges)
+        return Space(self.parameters, deterministic(self.base)).world(ranges)
 
     def pin(self, draw: Draw, values: Floats) -> None:
         """`values` is (simulations, parameters). They hold from the plant's next `begin`."""
@@ -74,7 +74,7 @@ def select(robot: Robot, words: Sequence[str], base: World | None = None) -> Spa
     and `bodies[base].com_offset.x=-0.1:0.1`. Each joint, body and axis has its own, unless shared.
     """
     base = base or World()
-    draw = Draw(steady(base), robot, 1)
+    draw = Draw(deterministic(base), robot, 1)
     draw.redraw(np.zeros(1, np.intp), [0])
     with located(field="--fit"):
         return Space([each for word in words for each in _parameters(robot, draw, word)], base)

@@ -6,9 +6,9 @@ from typing import Any
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.sysid.export import physics
-from simreal_deploy.sysid.export.ledger import Export, Ledger
+from simreal_deploy.sysid.export.ledger import ExportedWorld, Ledger
 from simreal_deploy.sysid.export.python_text import (
-    Term,
+    EventTerm,
     assignment,
     comments,
     events,
@@ -51,7 +51,7 @@ def calibrated(actuator):
 '''
 
 
-def to_isaac_lab(ledger: Ledger, physics_dt: float | None) -> Export:
+def to_isaac_lab(ledger: Ledger, physics_dt: float | None) -> ExportedWorld:
     terms = [*merged(_joints(ledger)), *_bodies(ledger), *_surroundings(ledger)]
     members = [assignment(name, call, "    ") for name, call in events(terms, "mdp").items()]
     blocks = [
@@ -62,7 +62,9 @@ def to_isaac_lab(ledger: Ledger, physics_dt: float | None) -> Export:
     ]
     remarks = ledger.remarks()
     head = _HEAD + "".join(f"{line}\n" for line in comments(remarks)) + _IMPORTS
-    return Export("\n".join([head, *(f"{block}\n" for block in blocks), _CALIBRATED]), remarks)
+    return ExportedWorld(
+        "\n".join([head, *(f"{block}\n" for block in blocks), _CALIBRATED]), remarks
+    )
 
 
 def _drawn(ledger: Ledger, operation: str, **spreads: Spread) -> dict[str, Any]:
@@ -72,9 +74,9 @@ def _drawn(ledger: Ledger, operation: str, **spreads: Spread) -> dict[str, Any]:
     return {**params, "operation": operation, "distribution": fitted[0].kind}
 
 
-def _joints(ledger: Ledger) -> Iterator[Term]:
-    def term(function: str, joint: int, params: dict[str, Any]) -> Term:
-        return Term(function, params, "joint_names", (ledger.robot.joint_names[joint],))
+def _joints(ledger: Ledger) -> Iterator[EventTerm]:
+    def term(function: str, joint: int, params: dict[str, Any]) -> EventTerm:
+        return EventTerm(function, params, "joint_names", (ledger.robot.joint_names[joint],))
 
     for joint in ledger.places("joints.armature"):
         params = _drawn(ledger, "abs", armature=ledger.value("joints.armature", joint))
@@ -96,7 +98,7 @@ def _joints(ledger: Ledger) -> Iterator[Term]:
         yield term("randomize_actuator_gains", joint, params)
 
 
-def _bodies(ledger: Ledger) -> Iterator[Term]:
+def _bodies(ledger: Ledger) -> Iterator[EventTerm]:
     """Each term starts from what the earlier ones left, so their order counts."""
     names, terms = ledger.names["bodies"], []
     for key, kind, operation, more in (
@@ -106,15 +108,17 @@ def _bodies(ledger: Ledger) -> Iterator[Term]:
     ):
         for body in physics.bodies(ledger, key):
             params = _drawn(ledger, operation, **{kind: ledger.value(f"bodies.{key}", body)}) | more
-            terms.append(Term(f"randomize_rigid_body_{kind}", params, "body_names", (names[body],)))
+            terms.append(
+                EventTerm(f"randomize_rigid_body_{kind}", params, "body_names", (names[body],))
+            )
     yield from merged(terms)
     for body in physics.bodies(ledger, "com_offset", "payload_offset"):  # one draw serves a term
         axes = (ledger.pair(each.to("uniform")) for each in physics.com_shift(ledger, body))
         params = {"com_range": dict(zip("xyz", axes, strict=True))}
-        yield Term("randomize_rigid_body_com", params, "body_names", (names[body],))
+        yield EventTerm("randomize_rigid_body_com", params, "body_names", (names[body],))
 
 
-def _surroundings(ledger: Ledger) -> Iterator[Term]:
+def _surroundings(ledger: Ledger) -> Iterator[EventTerm]:
     if ledger.take("ground_friction"):
         ledger.note(
             "ground_friction goes on the robot's shapes, each with its own draw and no bounce; "
@@ -128,9 +132,9 @@ def _surroundings(ledger: Ledger) -> Iterator[Term]:
             "num_buckets": MATERIALS,
             "make_consistent": True,
         }
-        yield Term("randomize_rigid_body_material", params)
+        yield EventTerm("randomize_rigid_body_material", params)
     if push := physics.push(ledger):
-        yield Term("push_by_setting_velocity", {"velocity_range": push[0]}, interval=push[1])
+        yield EventTerm("push_by_setting_velocity", {"velocity_range": push[0]}, interval=push[1])
 
 
 def _actuator_fields(ledger: Ledger, physics_dt: float | None) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from simreal_deploy.sim.world import GROUPS, World
 from simreal_deploy.sysid.export.spread import Spread
 
 
-class Export(NamedTuple):
+class ExportedWorld(NamedTuple):
     text: str
     remarks: list[str]
     """What was left out or changed. The text has them too, as comments."""

@@ -9,11 +9,11 @@ import numpy as np
 
 from simreal_deploy.common.errors import InputError, one_line
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sim.deterministic import steady
+from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.distribution import Distribution
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.export.ledger import Export, Ledger
+from simreal_deploy.sysid.export.ledger import ExportedWorld, Ledger
 from simreal_deploy.sysid.export.mjcf_motors import calibrate_motors
 
 _BODY_KEYS = (
@@ -28,7 +28,7 @@ _MECHANICS = (
 _FOLDERS = ("meshdir", "texturedir", "assetdir", "strippath")
 
 
-def to_mjcf(world: World, robot: Robot, folder: Path | None) -> Export:
+def to_mjcf(world: World, robot: Robot, folder: Path | None) -> ExportedWorld:
     """`folder` is where it will lie. Without one, it names its meshes by absolute paths."""
     drawn = sorted({e.key for e in world.entries() if isinstance(e.value, Distribution)})
     at_centre = world
@@ -37,7 +37,9 @@ def to_mjcf(world: World, robot: Robot, folder: Path | None) -> Export:
             at_centre = at_centre.replaced(entry, entry.value.centre)
     ledger = Ledger(at_centre, robot)
     ledger.take(*_MECHANICS)
-    plant = Plant(robot, world=World.of(e for e in steady(world).entries() if e.key in _MECHANICS))
+    plant = Plant(
+        robot, world=World.of(e for e in deterministic(world).entries() if e.key in _MECHANICS)
+    )
     spec = robot.source.spec.copy()
     try:
         spec.compile()  # gives the copy's parts their ids
@@ -62,7 +64,7 @@ def to_mjcf(world: World, robot: Robot, folder: Path | None) -> Export:
     lines = ["A model at a world's centre values.", *remarks]
     # Two hyphens in a row would end the comment.
     head = "".join(f"<!-- {line.replace('--', '- - ')} -->\n" for line in lines)
-    return Export(head + ElementTree.tostring(root, "unicode") + "\n", remarks)
+    return ExportedWorld(head + ElementTree.tostring(root, "unicode") + "\n", remarks)
 
 
 def _copy_joints(spec: mujoco.MjSpec, plant: Plant, ledger: Ledger) -> None:

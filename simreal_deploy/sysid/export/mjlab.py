@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from simreal_deploy.sysid.export import physics
-from simreal_deploy.sysid.export.ledger import Export, Ledger
+from simreal_deploy.sysid.export.ledger import ExportedWorld, Ledger
 from simreal_deploy.sysid.export.python_text import (
-    Term,
+    EventTerm,
     assignment,
     comments,
     events,
@@ -53,7 +53,7 @@ def calibrated(actuators):
 '''
 
 
-def to_mjlab(ledger: Ledger, physics_dt: float | None) -> Export:
+def to_mjlab(ledger: Ledger, physics_dt: float | None) -> ExportedWorld:
     terms = [*merged(_joints(ledger)), *_motors(ledger), *_bodies(ledger), *_surroundings(ledger)]
     tables = {
         "ASSET": "robot",
@@ -64,7 +64,7 @@ def to_mjlab(ledger: Ledger, physics_dt: float | None) -> Export:
     remarks = ledger.remarks()
     head = _HEAD + "".join(f"{line}\n" for line in comments(remarks)) + _IMPORTS
     blocks = [assignment(name, value) + "\n" for name, value in tables.items()]
-    return Export("\n".join([head, *blocks, _CALIBRATED]), remarks)
+    return ExportedWorld("\n".join([head, *blocks, _CALIBRATED]), remarks)
 
 
 def _ranges(ledger: Ledger, spread: Spread, operation: str) -> dict[str, Any]:
@@ -72,33 +72,33 @@ def _ranges(ledger: Ledger, spread: Spread, operation: str) -> dict[str, Any]:
     return {"ranges": ledger.pair(spread), "operation": operation, "distribution": spread.kind}
 
 
-def _joints(ledger: Ledger) -> Iterator[Term]:
+def _joints(ledger: Ledger) -> Iterator[EventTerm]:
     names = ledger.robot.joint_names
     for name in ("armature", "damping", "friction"):
         for joint in ledger.places(f"joints.{name}"):
             params = _ranges(ledger, ledger.value(f"joints.{name}", joint), "abs")
-            yield Term(f"joint_{name}", params, "joint_names", (names[joint],))
+            yield EventTerm(f"joint_{name}", params, "joint_names", (names[joint],))
     for joint in ledger.places("joints.encoder_offset"):  # reading less truth, there as here
         bias = ledger.pair(ledger.value("joints.encoder_offset", joint).to("uniform"))
         ledger.note(
             'the policy sees joints.encoder_offset only if joint_pos_rel has "biased": True'
         )
-        yield Term("encoder_bias", {"bias_range": bias}, "joint_names", (names[joint],))
+        yield EventTerm("encoder_bias", {"bias_range": bias}, "joint_names", (names[joint],))
 
 
-def _motors(ledger: Ledger) -> Iterator[Term]:
+def _motors(ledger: Ledger) -> Iterator[EventTerm]:
     """These terms act on whole actuator configs, and take ids as places among those."""
     terms = []
     for joint, (operation, *gains) in physics.gains(ledger).items():
         kp, kd = alike(gains, _KINDS)
         params = {"kp_range": ledger.pair(kp), "kd_range": ledger.pair(kd)}
         how = {"operation": operation, "distribution": kp.kind}
-        terms.append(Term("pd_gains", params | how, "actuator_ids", (joint,)))
+        terms.append(EventTerm("pd_gains", params | how, "actuator_ids", (joint,)))
     for joint in ledger.places("joints.strength"):
         (strength,) = alike([ledger.value("joints.strength", joint)], _KINDS)
         limits = {"effort_limit_range": ledger.pair(strength)}
         how = {"operation": "scale", "distribution": strength.kind}
-        terms.append(Term("effort_limits", limits | how, "actuator_ids", (joint,)))
+        terms.append(EventTerm("effort_limits", limits | how, "actuator_ids", (joint,)))
     for term in merged(terms):
         if len(term.chosen) == len(ledger.robot.joint_names):
             yield term._replace(chooser="")
@@ -107,7 +107,7 @@ def _motors(ledger: Ledger) -> Iterator[Term]:
             yield term
 
 
-def _bodies(ledger: Ledger) -> Iterator[Term]:
+def _bodies(ledger: Ledger) -> Iterator[EventTerm]:
     """Each term starts again from the model's values, so a later one replaces an earlier one's."""
     inertias, masses, centres = [], [], []
     sized = physics.bodies(ledger, "mass_scale")
@@ -116,7 +116,7 @@ def _bodies(ledger: Ledger) -> Iterator[Term]:
     names = ledger.names["bodies"]
     for body in sorted({*sized, *warped, *dense}):
         inertias.append(
-            Term("pseudo_inertia", _inertia(ledger, body), "body_names", (names[body],))
+            EventTerm("pseudo_inertia", _inertia(ledger, body), "body_names", (names[body],))
         )
     for body in sorted({*physics.bodies(ledger, "added_mass"), *dense}):
         scale, own = ledger.value("bodies.mass_scale", body), physics.mass(ledger, body)
@@ -125,7 +125,7 @@ def _bodies(ledger: Ledger) -> Iterator[Term]:
         if not scale.fixed:
             ledger.note("bodies.mass_scale is drawn apart for mass and inertia where both change")
         masses.append(
-            Term("body_mass", _ranges(ledger, added, "add"), "body_names", (names[body],))
+            EventTerm("body_mass", _ranges(ledger, added, "add"), "body_names", (names[body],))
         )
     # A warp is about the body's origin, so it moves the centre of mass, which this puts back.
     for body in sorted({*physics.bodies(ledger, "com_offset", "payload_offset"), *warped}):
@@ -133,7 +133,7 @@ def _bodies(ledger: Ledger) -> Iterator[Term]:
         params = _ranges(ledger, axes[0], "add") | {
             "ranges": dict(enumerate(map(ledger.pair, axes)))
         }
-        centres.append(Term("body_com_offset", params, "body_names", (names[body],)))
+        centres.append(EventTerm("body_com_offset", params, "body_names", (names[body],)))
     yield from merged([*inertias, *masses, *centres])
 
 
@@ -149,16 +149,18 @@ def _inertia(ledger: Ledger, body: int) -> dict[str, Any]:
     return {**params, "distribution": fitted["alpha"].kind}
 
 
-def _surroundings(ledger: Ledger) -> Iterator[Term]:
+def _surroundings(ledger: Ledger) -> Iterator[EventTerm]:
     if ledger.take("ground_friction"):
         ledger.note(
             "ground_friction goes on the robot's geoms; give those that touch the ground a "
             "priority above the terrain's, or MuJoCo takes the larger friction of the two"
         )
         params = _ranges(ledger, ledger.value("ground_friction"), "abs")
-        yield Term("geom_friction", {**params, "shared_random": True})
+        yield EventTerm("geom_friction", {**params, "shared_random": True})
     if push := physics.push(ledger):
-        yield Term("mdp.push_by_setting_velocity", {"velocity_range": push[0]}, interval=push[1])
+        yield EventTerm(
+            "mdp.push_by_setting_velocity", {"velocity_range": push[0]}, interval=push[1]
+        )
 
 
 def _actuator_fields(ledger: Ledger, physics_dt: float | None) -> dict[str, dict[str, Any]]:

@@ -22,7 +22,7 @@ class Name(NamedTuple):
     text: str
 
 
-class Term(NamedTuple):
+class EventTerm(NamedTuple):
     function: str
     params: dict[str, Any]
     """All but `asset_cfg`."""
@@ -33,16 +33,16 @@ class Term(NamedTuple):
     """s. Unset: it acts once, at start-up."""
 
 
-def merged(terms: Iterable[Term]) -> list[Term]:
+def merged(terms: Iterable[EventTerm]) -> list[EventTerm]:
     """One term for all the joints or bodies whose ranges read the same."""
-    found: dict[str, Term] = {}
+    found: dict[str, EventTerm] = {}
     for term in terms:
         key = code([term.function, term.params, term.chooser])
         found[key] = term._replace(chosen=found[key].chosen + term.chosen) if key in found else term
     return list(found.values())
 
 
-def events(terms: Iterable[Term], module: str) -> dict[str, Call]:
+def events(terms: Iterable[EventTerm], module: str) -> dict[str, Call]:
     """By a name of its own, the `EventTermCfg` of each."""
     counts: Counter[str] = Counter()
     found = {}

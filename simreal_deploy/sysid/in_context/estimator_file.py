@@ -20,7 +20,7 @@ SCALES = "parameters"  # the key of their checksum
 AGAIN = "train another with `simreal estimator`"
 
 
-class Fitted(Section):
+class EstimatedParameter(Section):
     range: tuple[Number, Number]
     """What it was trained on, and what its estimates keep within."""
     error: NotNegative
@@ -37,7 +37,7 @@ class EstimatorFile(Section):
     """kg, of the model that it was trained on."""
     mean_kp: NotNegative
     """Of the policy that it was trained under."""
-    parameters: dict[str, Fitted] = Field(min_length=1)
+    parameters: dict[str, EstimatedParameter] = Field(min_length=1)
     """By label, in the order of the network's outputs."""
     source: str = ""
     sha256: dict[str, str]
@@ -48,7 +48,7 @@ class EstimatorFile(Section):
         return [f"{label}:shared={each.range[0]!r}:{each.range[1]!r}" for label, each in pairs]
 
 
-def scales_checksum(parameters: dict[str, Fitted]) -> str:
+def scales_checksum(parameters: dict[str, EstimatedParameter]) -> str:
     """The network gives bare shares, which mean nothing under another order or range."""
     scales = [(label, *map(float, each.range)) for label, each in parameters.items()]
     return hashlib.sha256(repr(scales).encode()).hexdigest()

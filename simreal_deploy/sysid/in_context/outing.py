@@ -7,8 +7,8 @@ import numpy as np
 from simreal_deploy.analysis.evaluation.commands import Commands
 from simreal_deploy.estimation.estimator import NEEDS, estimator_for
 from simreal_deploy.robot.state import RobotState
-from simreal_deploy.rollout.batch import Fleet
-from simreal_deploy.rollout.policy_under_test import Subject
+from simreal_deploy.rollout.batch import BatchRollout
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
 from simreal_deploy.sim.draw import generator
 from simreal_deploy.sim.world import World
 
@@ -18,11 +18,11 @@ MISSED = 0.02  # of the states, which a busy node never sees
 
 
 class Outing:
-    """After each `tick` that says so, `state` and `fleet.applied` are news for a twin."""
+    """After each `tick` that says so, `state` and `rollout.applied` are news for a twin."""
 
     def __init__(
         self,
-        subject: Subject,
+        subject: PolicyUnderTest,
         world: World,
         seed: int,
         episodes: Sequence[int],
@@ -33,8 +33,8 @@ class Outing:
         """`rate` is of the states, in Hz; unset, the servo's. With `odometry`, the base's
         velocity is estimated as on hardware, and otherwise it is the simulator's."""
         self.seeds = [(seed, episode) for episode in episodes]
-        self.fleet = fleet = Fleet(subject, world, self.seeds)
-        robot, count, period = subject.robot, len(episodes), fleet.plant.period
+        self.rollout = rollout = BatchRollout(subject, world, self.seeds)
+        robot, count, period = subject.robot, len(episodes), rollout.plant.period
         self.state, self._one = RobotState.zeros(robot, (count,)), RobotState.zeros(robot)
         self._every = max(1, round(1.0 / (rate * period))) if rate else 1
         self._source, self._walks = Commands(subject.policy), subject.policy.contract.command.kind
@@ -45,16 +45,16 @@ class Outing:
         self._estimators = [each for each in found if each] if odometry else []
 
     def tick(self) -> bool:
-        fleet, state, one = self.fleet, self.state, self._one
-        state.data, state.time = fleet.state.data, fleet.time
+        rollout, state, one = self.rollout, self.state, self._one
+        state.data, state.time = rollout.state.data, rollout.time
         for row, estimator in zip(state.data, self._estimators, strict=False):
             one.data[:] = row
             estimator.update(one, state.time)
             row[:] = one.data
-        for at in np.flatnonzero(self._due <= fleet.time).tolist():
+        for at in np.flatnonzero(self._due <= rollout.time).tolist():
             random = self._randoms[at]
             self._due[at] += random.uniform(*HOLD)
             self._commands[at] = self._source.of(int(random.integers(2**31)), range(1))[0]
             self._commands[at] *= self._walks != "twist" or random.random() > STANDING
-        fleet.tick(self._commands)
-        return fleet.ticks % self._every == 0 and self._link.random() > MISSED
+        rollout.tick(self._commands)
+        return rollout.ticks % self._every == 0 and self._link.random() > MISSED

@@ -6,7 +6,7 @@ import numpy as np
 
 from simreal_deploy.analysis.twin.twin import Twin
 from simreal_deploy.common.arrays import Flags, Floats
-from simreal_deploy.rollout.policy_under_test import Subject
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
 from simreal_deploy.sim.draw import generator
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.parameters import Space
@@ -42,7 +42,7 @@ class Episodes(NamedTuple):
 
 
 class Practice:
-    def __init__(self, subject: Subject, ranges: World, space: Space, seed: int) -> None:
+    def __init__(self, subject: PolicyUnderTest, ranges: World, space: Space, seed: int) -> None:
         self._subject, self._space, self._seed = subject, space, seed
         self._truths = Truths(subject.robot, ranges, space)
         self._batches = 0
@@ -84,7 +84,9 @@ class Practice:
         for _ in range(STEPS):
             twin.retune(dict(zip(space.labels, space.from_unit(guess).T, strict=True)))
             step, now = self._step(outing, twin, steps, (truth, later, change))
-            sound = sound & outing.fleet.alive & twin.alarm.telling & np.isfinite(step).all(axis=1)
+            sound = (
+                sound & outing.rollout.alive & twin.alarm.telling & np.isfinite(step).all(axis=1)
+            )
             step = np.where(sound[:, None], step, 0.0)
             if context:
                 proposed = context.propose(guess, step, sound)
@@ -93,9 +95,9 @@ class Practice:
                 proposed = np.where(moves, random.random(shape), guess)
             rows.append((guess, step, now, sound, proposed))
             guess = (proposed + (not trial) * random.normal(0.0, JITTER, shape)).clip(0.0, 1.0)
-        if outing.fleet.alive.any():
+        if outing.rollout.alive.any():
             self.mean_kp = float(
-                np.median(outing.fleet.applied.kp[outing.fleet.alive].mean(axis=1))
+                np.median(outing.rollout.applied.kp[outing.rollout.alive].mean(axis=1))
             )
         return Episodes(*(np.stack(each, axis=1) for each in zip(*rows, strict=True)))
 
@@ -103,17 +105,17 @@ class Practice:
         self, outing: Outing, twin: Twin, steps: Steps, course: tuple[Floats, Floats, Floats]
     ) -> tuple[Floats, Floats]:
         """One step, and the truth at its end. That changes at the start of a step, or halfway."""
-        (truth, later, change), fleet = course, outing.fleet
-        due, step, now = [fleet.time, fleet.time + STEP / 2], None, truth
+        (truth, later, change), rollout = course, outing.rollout
+        due, step, now = [rollout.time, rollout.time + STEP / 2], None, truth
         while step is None:
-            if due and fleet.time >= due[0]:
+            if due and rollout.time >= due[0]:
                 now = np.where(due.pop(0) < change, truth, later)
-                self._truths.give(fleet.plant, outing.seeds, self._space.from_unit(now))
+                self._truths.give(rollout.plant, outing.seeds, self._space.from_unit(now))
             seen = twin.corrections
             with np.errstate(all="ignore"):
                 if outing.tick():
-                    twin.update(outing.state, fleet.applied)
-                step = steps.take(fleet.applied) if twin.corrections > seen else None
-            if not fleet.alive.any():
+                    twin.update(outing.state, rollout.applied)
+                step = steps.take(rollout.applied) if twin.corrections > seen else None
+            if not rollout.alive.any():
                 step = np.full((twin.count, steps.size), np.nan)
         return step, now

@@ -11,7 +11,7 @@ import yaml
 
 from simreal_deploy.common.errors import InputError, SimrealError, listed
 from simreal_deploy.pages.output import write_new
-from simreal_deploy.rollout.policy_under_test import Subject
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
 from simreal_deploy.sim.deterministic import by_chance
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.parameters import Space
@@ -20,8 +20,8 @@ from simreal_deploy.sysid.in_context.estimator_file import (
     NETWORK,
     SCALES,
     SETTINGS,
+    EstimatedParameter,
     EstimatorFile,
-    Fitted,
     model_mass,
     scales_checksum,
 )
@@ -48,7 +48,7 @@ def require_trainable(space: Space) -> None:
 
 
 def train(
-    subject: Subject,
+    subject: PolicyUnderTest,
     ranges: World,
     space: Space,
     episodes: int,
@@ -96,7 +96,7 @@ def train(
     return file, network
 
 
-def _scored(space: Space, trial: Episodes) -> dict[str, Fitted]:
+def _scored(space: Space, trial: Episodes) -> dict[str, EstimatedParameter]:
     """At each episode's last sound step."""
     ids = np.flatnonzero(trial.sound[:, 0])
     at = ids, trial.sound[ids].sum(axis=1) - 1
@@ -106,7 +106,9 @@ def _scored(space: Space, trial: Episodes) -> dict[str, Fitted]:
         for guess in (space.from_unit(trial.proposed[at]), space.nominal)
     )
     return {
-        each.label: Fitted(range=(each.low, each.high), error=error, nominal_error=nominal)
+        each.label: EstimatedParameter(
+            range=(each.low, each.high), error=error, nominal_error=nominal
+        )
         for each, error, nominal in zip(space.parameters, *errors, strict=True)
     }
 

@@ -6,8 +6,8 @@ import shutil
 
 import numpy as np
 import pytest
-from support.fleet_bag import record_fleet
 from support.planted import FAULTS
+from support.rollout_bag import record_fleet
 from typer.testing import CliRunner
 
 from simreal_deploy.analysis.diagnosis.diagnose import diagnose
@@ -17,8 +17,8 @@ from simreal_deploy.cli.main import app
 from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import LogOptions, read_log
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.rollout.batch import Fleet
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.batch import BatchRollout
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.world import World
 
 
@@ -83,9 +83,9 @@ def test_the_first_finding_is_the_fault_with_its_joint_and_size(
     ],
 )
 def test_a_shove_or_a_slope_is_measured(tmp_path, world, kind, size, time):
-    subject = Subject(Sources("go2_walk", "go2"))
-    fleet = Fleet(subject, parse(World, world), [1003])
-    bag = record_fleet(tmp_path / "bag", subject, fleet, np.array([[0.5, 0, 0]]), 1.5)
+    subject = PolicyUnderTest(Sources("go2_walk", "go2"))
+    rollout = BatchRollout(subject, parse(World, world), [1003])
+    bag = record_fleet(tmp_path / "bag", subject, rollout, np.array([[0.5, 0, 0]]), 1.5)
     first = diagnosed(bag).findings[0]
     assert (first.kind, first.size) == (kind, pytest.approx(size, rel=0.2))
     assert first.time == pytest.approx(time, abs=0.15)
@@ -182,9 +182,9 @@ def test_an_imu_in_other_conventions_is_not_put_down_to_a_joint(planted, tmp_pat
 
 
 def walked(folder, world):
-    subject = Subject(Sources("go2_walk", "go2"))
-    fleet = Fleet(subject, parse(World, world), [1004])
-    return record_fleet(folder / "bag", subject, fleet, np.array([[0.5, 0, 0]]), 2.0)
+    subject = PolicyUnderTest(Sources("go2_walk", "go2"))
+    rollout = BatchRollout(subject, parse(World, world), [1004])
+    return record_fleet(folder / "bag", subject, rollout, np.array([[0.5, 0, 0]]), 2.0)
 
 
 def test_a_payload_just_over_the_limit_is_found(tmp_path):

@@ -4,9 +4,9 @@ import pytest
 import yaml
 from support.bundles import write_bundle
 
-from simreal_deploy.analysis.evaluation.plan import Plan
+from simreal_deploy.analysis.evaluation.plan import EvaluationPlan
 from simreal_deploy.cli.main import main
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.world import World
 
 TWIST = {"kind": "twist", "ranges": {"vx": [0.1, 0.3], "vy": [-0.1, 0.1], "wz": [-1, 1]}}
@@ -18,9 +18,9 @@ def plan(tmp_path):
 
     def plan(robot, world=None, bundle=None, plugins=(), **settings):
         folder = write_bundle(tmp_path / "bundle", robot, **bundle or {})
-        subject = Subject(Sources(folder, robot.path, tuple(plugins)))
+        subject = PolicyUnderTest(Sources(folder, robot.path, tuple(plugins)))
         settings = {"episodes": 1, "duration": 0.5, **settings}
-        return Plan(subject, World.model_validate(world or {}), **settings)
+        return EvaluationPlan(subject, World.model_validate(world or {}), **settings)
 
     return plan
 

@@ -8,7 +8,7 @@ from simreal_deploy import InputError, Policy, RobotState
 from simreal_deploy.analysis.evaluation.evaluate import evaluate
 from simreal_deploy.analysis.evaluation.job import roll_out
 from simreal_deploy.common.share import find_world
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 
 GRAVITY_TORQUE = 9.81 * (0.5 * 0.15 + 0.3 * 0.4)  # N m, at the level arm's shoulder
 POSE = {"command": {"kind": "pose"}}
@@ -104,7 +104,7 @@ def test_an_episode_depends_on_its_seed_and_number_alone(plan, walker):
 
 def test_policies_that_share_weights_act_as_those_that_do_not(tmp_path, arm):
     folder = write_bundle(tmp_path / "b", arm, ["joint_pos", "last_action"], np.ones((4, 2)) / 3)
-    shared = Subject(Sources(folder, arm.path)).policies(2)
+    shared = PolicyUnderTest(Sources(folder, arm.path)).policies(2)
     alone, state = [Policy.load(folder, arm) for _ in shared], RobotState.zeros(arm)
     for tick in range(6):
         state.joint_pos = tick

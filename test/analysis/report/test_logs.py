@@ -12,7 +12,7 @@ from support.ros_messages import cdr, foreign_bag, joint_state, labelled, make, 
 from simreal_deploy.analysis.report.build import build_report
 from simreal_deploy.analysis.report.survey import survey_log
 from simreal_deploy.analysis.report.timing_sections import latencies
-from simreal_deploy.recording.bag_writer import BagWriter, Channel, Message
+from simreal_deploy.recording.bag_writer import BagChannel, BagWriter, Message
 from simreal_deploy.recording.provenance import standby_folder
 from simreal_deploy.recording.reading.log import LogOptions
 from simreal_deploy.safety.profile import Profile
@@ -32,7 +32,7 @@ def own_bag(folder, messages, dropped=0):
     kinds |= dict.fromkeys(
         ("/joint_states", "/joint_command/applied"), "sensor_msgs/msg/JointState"
     )
-    writer = BagWriter(folder, [Channel(*each) for each in kinds.items()])
+    writer = BagWriter(folder, [BagChannel(*each) for each in kinds.items()])
     for tick, topic, message in sorted(messages, key=lambda each: each[0]):
         time = START + tick * TICK
         writer.write(Message(list(kinds).index(topic), time, time, tick + 1, cdr(message)))

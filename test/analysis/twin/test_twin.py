@@ -3,7 +3,7 @@ import pytest
 from support.robots import WALKER, write_robot
 
 from simreal_deploy import Robot, RobotState
-from simreal_deploy.analysis.twin.nominal import known_part
+from simreal_deploy.analysis.twin.nominal import nominal_world
 from simreal_deploy.analysis.twin.twin import READ, Twin
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import parse
@@ -76,7 +76,7 @@ def test_what_the_world_knows_is_no_gap(arm):
 
 def test_a_world_is_taken_at_its_centre_without_what_is_left_to_chance():
     late = {"payload_time": 5.0, "bodies": {"base": {"added_mass": 2.0}}, "state_delay": 0.004}
-    world, notes = known_part(parse(World, World.load("realistic").content() | late))
+    world, notes = nominal_world(parse(World, World.load("realistic").content() | late))
     values = {entry.label: entry.value for entry in world.entries() if entry.value}
     assert values == {
         "command_delay": pytest.approx(0.007 + 0.004),
@@ -90,7 +90,7 @@ def test_a_world_is_taken_at_its_centre_without_what_is_left_to_chance():
 
 def test_a_payload_from_the_start_is_known():
     world = parse(World, {"payload_time": 0.0, "bodies": {"base": {"added_mass": 2.0}}})
-    assert known_part(world)[0].bodies["base"].added_mass == 2.0
+    assert nominal_world(world)[0].bodies["base"].added_mass == 2.0
 
 
 def test_a_world_of_another_robot_is_refused_by_its_name(arm, tmp_path):

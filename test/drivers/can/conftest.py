@@ -9,7 +9,7 @@ from support import needs
 from support.hardware.can import write_robot
 
 from simreal_deploy import RobotState
-from simreal_deploy.drivers.can.make import Frame
+from simreal_deploy.drivers.can.make import CanFrame
 from simreal_deploy.drivers.emulation.machine import Machine
 from simreal_deploy.drivers.emulation.mishaps import Mishaps
 from simreal_deploy.drivers.registry import make_driver
@@ -28,7 +28,7 @@ class Wire:
 
         if self.error:
             raise self.error
-        frame = Frame(message.arbitration_id, bytes(message.data), message.is_extended_id)
+        frame = CanFrame(message.arbitration_id, bytes(message.data), message.is_extended_id)
         self.bench.sent.append(frame)
         if not (self.bench.loses(frame) or self.bench.machine.mishaps.silent):
             self.bench.firmware.handle((self.name, frame))

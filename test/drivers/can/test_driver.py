@@ -8,7 +8,7 @@ from support.hardware.can import JOINTS, RS02, SETTINGS
 
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.drivers.can import damiao, robstride
-from simreal_deploy.drivers.can.make import Frame, Register
+from simreal_deploy.drivers.can.make import CanFrame, MotorRegister
 from simreal_deploy.drivers.can.motor import SWITCHED_OFF
 from simreal_deploy.drivers.can.settings import DAMIAO, ROBSTRIDE
 from simreal_deploy.robot.command import TORQUE, MotorCommand
@@ -97,7 +97,7 @@ def test_enabling_never_resumes_an_old_command_whichever_frame_is_lost(bench, lo
     assert not any(command.data[TORQUE:].any() for command in arm.commands)
     for motor in arm.firmware.motors:
         assert motor.on
-        assert motor.setting(Register.TIMEOUT) == 2000
+        assert motor.setting(MotorRegister.TIMEOUT) == 2000
 
 
 def test_a_timeout_that_does_not_stick_keeps_the_motors_off(bench):
@@ -124,7 +124,7 @@ def test_a_robstride_that_restarts_gets_its_turn_and_timeout_back(bench):
     arm.driver.recover()
     arm.tick(hold(0.0, -0.5))
     assert arm.machine.command.target_pos[1] == pytest.approx(-0.5, abs=1e-3)
-    assert arm.elbow.setting(Register.TIMEOUT) == 2000
+    assert arm.elbow.setting(MotorRegister.TIMEOUT) == 2000
     assert arm.commands[-4].kp[0] > 19  # the shoulder held throughout
 
 
@@ -207,7 +207,7 @@ def test_a_silent_robot_gives_no_state(bench):
     ("bus", "frame"),
     [
         ("upper", DAMIAO.command(1, (0, 0, 0, 0, 0))),
-        ("upper", Frame(0x201, bytes(4))),
+        ("upper", CanFrame(0x201, bytes(4))),
         ("lower", ROBSTRIDE.command(2, (0, 0, 0, 0, 0))),
     ],
 )
@@ -226,7 +226,7 @@ def test_another_commander_is_refused_and_is_a_fault(bench, bus, frame):
 
 def test_other_devices_are_left_alone(bench):
     arm = bench().engage()
-    for frame in (DAMIAO.enable(9), Frame(0x555, b"\x11" + bytes(7)), Frame(0x80, b"")):
+    for frame in (DAMIAO.enable(9), CanFrame(0x555, b"\x11" + bytes(7)), CanFrame(0x80, b"")):
         arm.wires["upper"].put(frame)
     arm.driver.read(arm.state)
     assert arm.state.joint_pos == pytest.approx([0.3, -0.4], abs=1e-3)

@@ -10,11 +10,11 @@ from support.hardware.can import write_robot
 from simreal_deploy import RobotState
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.drivers.can import slcan
-from simreal_deploy.drivers.can.make import Frame
-from simreal_deploy.drivers.can.settings import DAMIAO, ROBSTRIDE, BusSettings
-from simreal_deploy.drivers.config import Hookup
-from simreal_deploy.drivers.emulation.terminal import Terminal
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.can.make import CanFrame
+from simreal_deploy.drivers.can.settings import DAMIAO, ROBSTRIDE, CanBusSettings
+from simreal_deploy.drivers.config import DriverConfig
+from simreal_deploy.drivers.emulation.terminal import PseudoTerminal
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.command import MotorCommand
 
 needs.module("can")
@@ -23,7 +23,7 @@ import can  # noqa: E402
 
 from simreal_deploy.drivers.can.bus import make_bus  # noqa: E402
 
-FRAMES = [DAMIAO.enable(1), ROBSTRIDE.enable(2), Frame(0x201, b"\x01\xab"), Frame(0, b"")]
+FRAMES = [DAMIAO.enable(1), ROBSTRIDE.enable(2), CanFrame(0x201, b"\x01\xab"), CanFrame(0, b"")]
 
 
 def eventually(condition):
@@ -36,13 +36,13 @@ def eventually(condition):
 
 @pytest.fixture
 def terminal():
-    with contextlib.closing(Terminal()) as terminal:
+    with contextlib.closing(PseudoTerminal()) as terminal:
         yield terminal
 
 
 @pytest.fixture
 def bus(terminal):
-    bus = make_bus("legs", BusSettings(interface="slcan", channel=terminal.path))
+    bus = make_bus("legs", CanBusSettings(interface="slcan", channel=terminal.path))
     with contextlib.closing(bus):
         bus.open()
         yield bus
@@ -66,7 +66,7 @@ def test_our_lines_are_python_cans(terminal):
 def test_lines_may_come_in_pieces_among_others():
     lines, stream = slcan.Lines(), b"z\r\rt0112abcd1F00\rt0118AB\rtxyz\r" + slcan.encode(FRAMES[1])
     found = [slcan.decode(line) for byte in stream for line in lines.feed(bytes([byte]))]
-    assert [frame for frame in found if frame] == [Frame(0x11, b"\xab\xcd"), FRAMES[1]]
+    assert [frame for frame in found if frame] == [CanFrame(0x11, b"\xab\xcd"), FRAMES[1]]
 
 
 def test_a_full_port_is_an_error_and_garbles_no_frame(terminal, bus):
@@ -87,13 +87,13 @@ def test_an_adapter_that_refuses_a_frame_is_an_error(terminal, bus):
 
 
 def test_a_port_takes_one_program(terminal, bus):
-    second = make_bus("legs", BusSettings(interface="slcan", channel=terminal.path))
+    second = make_bus("legs", CanBusSettings(interface="slcan", channel=terminal.path))
     with contextlib.closing(second), pytest.raises(DriverError, match="another program has"):
         second.open()
 
 
 def test_a_missing_port_is_named(tmp_path):
-    bus = make_bus("legs", BusSettings(interface="slcan", channel=str(tmp_path / "none")))
+    bus = make_bus("legs", CanBusSettings(interface="slcan", channel=str(tmp_path / "none")))
     with pytest.raises(DriverError, match=r"cannot open slcan .*drivers\.can\.buses\.legs"):
         bus.open()
 
@@ -106,16 +106,18 @@ def test_an_emulated_arm_reaches_its_target_through_a_calibration(tmp_path):
     )
     state, command = RobotState.zeros(robot), MotorCommand.zeros(2)
     command.target_pos, command.kp, command.kd = [0.5, -0.7], [60, 30], [2, 0.5]
-    with contextlib.closing(Rig(Hookup(str(robot.path), "can", emulate=True))) as rig:
-        rig.open()
-        for bus in rig.emulation.settings["buses"].values():
+    with contextlib.closing(
+        RobotInterface(DriverConfig(str(robot.path), "can", emulate=True))
+    ) as interface:
+        interface.open()
+        for bus in interface.emulation.settings["buses"].values():
             assert (bus["interface"], bus["channel"][:9]) == ("slcan", "/dev/pts/")
-        eventually(lambda: rig.read(state, 0.0))
-        rig.driver.engage()
+        eventually(lambda: interface.read(state, 0.0))
+        interface.driver.engage()
 
         def arrived():
-            rig.write(command)
-            return rig.read(state, 0.0) and abs(state.joint_pos - [0.5, -0.7]).max() < 0.05
+            interface.write(command)
+            return interface.read(state, 0.0) and abs(state.joint_pos - [0.5, -0.7]).max() < 0.05
 
         eventually(arrived)
-        assert rig.emulation.look().command.target_pos == pytest.approx([0.5, -0.7], abs=1e-3)
+        assert interface.emulation.look().command.target_pos == pytest.approx([0.5, -0.7], abs=1e-3)

@@ -9,8 +9,8 @@ from support.hardware.can import write_robot
 from simreal_deploy.drivers.can import damiao, robstride
 from simreal_deploy.drivers.can.emulated_motors import EmulatedDamiao, EmulatedRobStride
 from simreal_deploy.drivers.can.fit import fit
-from simreal_deploy.drivers.can.make import Frame, Order, Ranges, Register
-from simreal_deploy.drivers.can.settings import DAMIAO, ROBSTRIDE, Placement
+from simreal_deploy.drivers.can.make import CanFrame, CommandFrame, MotorRegister, Ranges
+from simreal_deploy.drivers.can.settings import DAMIAO, ROBSTRIDE, MotorAddress
 from simreal_deploy.drivers.emulation.machine import Machine
 from simreal_deploy.sim.world import World
 
@@ -34,7 +34,7 @@ def vectors(shared, make, *names):
 
 
 def frame(vector, make):
-    return Frame(vector["can_id"], bytes.fromhex(vector["data_hex"]), make is ROBSTRIDE)
+    return CanFrame(vector["can_id"], bytes.fromhex(vector["data_hex"]), make is ROBSTRIDE)
 
 
 def ranges(vector):
@@ -49,7 +49,7 @@ def column(vector):
 
 def emulated(machine, make, stated):
     kind = EmulatedDamiao if make is DAMIAO else EmulatedRobStride
-    return kind(machine, Placement("shoulder", "bus", make, 1, stated._asdict()))
+    return kind(machine, MotorAddress("shoulder", "bus", make, 1, stated._asdict()))
 
 
 def words(frame):
@@ -126,18 +126,18 @@ def test_damiaos_requests(shared, machine):
     assert DAMIAO.set_timeout(1, 2000) == named["write_register"]
     motor = emulated(machine, DAMIAO, Ranges(12.5, 45, 54, 500, 5))
     reads = vectors(shared, DAMIAO, "read_register")
-    expected = {Register.POSITION: 12.5, Register.SPEED: 45, Register.TORQUE: 54}
+    expected = {MotorRegister.POSITION: 12.5, MotorRegister.SPEED: 45, MotorRegister.TORQUE: 54}
     for vector, answer in zip(reads, expected.items(), strict=True):
         assert DAMIAO.read(1, answer[0]) == frame(vector, DAMIAO)
         assert DAMIAO.parse(motor.hear(frame(vector, DAMIAO)), {1}) == (1, answer)
     assert motor.hear(named["write_register"]).data == named["write_register"].data
-    assert motor.setting(Register.TIMEOUT) == 2000
+    assert motor.setting(MotorRegister.TIMEOUT) == 2000
     assert motor.hear(named["enable"]).data[0] == 0x11
     assert motor.hear(named["disable"]).data[0] == 0x01
     machine.state.joint_pos = 1.0
     assert motor.hear(named["set_zero"]).data[1:3] == b"\x80\x00"
     for name in ("enable", "disable", "set_zero", "write_register", "mit"):
-        assert DAMIAO.parse(named[name], {1}) == (1, Order())
+        assert DAMIAO.parse(named[name], {1}) == (1, CommandFrame())
     assert DAMIAO.parse(named["refresh_status"], {1}) is None
     assert named["set_zero"].data == damiao.SPECIAL + bytes([damiao.SET_ZERO])
 
@@ -151,11 +151,11 @@ def test_robstrides_requests(shared, machine):
     motor.registers[0x7005] = 2
     motor.hear(named["run_mode_0"])
     motor.hear(named["can_timeout_2000"])
-    for answer in ((Register.MODE, 0), (Register.TIMEOUT, 2000)):
+    for answer in ((MotorRegister.MODE, 0), (MotorRegister.TIMEOUT, 2000)):
         assert ROBSTRIDE.parse(motor.hear(ROBSTRIDE.read(1, answer[0])), {1}) == (1, answer)
     assert motor.hear(named["enable"]).id == 0x028001FF
     assert motor.hear(named["disable"]).id == 0x020001FF
     assert motor.hear(named["get_id"]).id == 0x000001FE
     for name in ("enable", "disable", "run_mode_0", "operation_control"):
-        assert ROBSTRIDE.parse(named[name], {1}) == (1, Order())
+        assert ROBSTRIDE.parse(named[name], {1}) == (1, CommandFrame())
     assert ROBSTRIDE.parse(named["get_id"], {1}) is None

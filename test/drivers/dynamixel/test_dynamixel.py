@@ -12,7 +12,7 @@ from simreal_deploy import Robot
 from simreal_deploy.common.errors import DriverError, InputError
 from simreal_deploy.drivers.dynamixel.table import X
 from simreal_deploy.drivers.registry import make_driver
-from simreal_deploy.drivers.serial_bus.motor import Trouble
+from simreal_deploy.drivers.serial_bus.motor import ServoFault
 from simreal_deploy.drivers.serial_bus.protocol import Code, Packet, Parser, Register
 
 WIRE = X.protocol
@@ -99,7 +99,7 @@ def test_an_expired_watchdog_is_a_fault_until_reset(chain):
         chain.run([0, 0], 3)
     goals = chain.values(X.goal)
     chain.run([0.5, 0.5], 5)
-    assert chain.state.joint_fault.tolist() == [Trouble.WATCHDOG] * 2
+    assert chain.state.joint_fault.tolist() == [ServoFault.WATCHDOG] * 2
     assert (chain.values(X.goal), chain.values(X.torque)) == (goals, [1, 1])
     chain.driver.recover()
     chain.run([0.5, 0.5], 3)

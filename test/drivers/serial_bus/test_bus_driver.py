@@ -9,7 +9,7 @@ needs.module("serial")
 from support.hardware.serial_bus import CALIBRATION, Chain, write_robot
 
 from simreal_deploy.common.errors import DriverError
-from simreal_deploy.drivers.serial_bus.motor import Trouble
+from simreal_deploy.drivers.serial_bus.motor import ServoFault
 from simreal_deploy.drivers.serial_bus.protocol import Code
 
 COUNT = math.tau / 4096
@@ -204,7 +204,7 @@ def test_a_servo_that_restarted_stays_limp_until_reset_and_is_then_set_up_again(
         chain.run([0, 0], 5)
     chain.run([0, 0], 5)
     assert chain.values(chain.family.torque) == [0, 0]
-    assert chain.state.joint_fault.tolist() == [Trouble.DROPPED] * 2
+    assert chain.state.joint_fault.tolist() == [ServoFault.DROPPED] * 2
     chain.pose(POSE)
     chain.driver.recover()
     chain.run(POSE, 5)
@@ -217,7 +217,7 @@ def test_a_failed_servo_reports_its_bits_until_reset(holding):
     holding.suffer(fail="elbow", overheat="shoulder")
     holding.run(POSE, 6)
     bits = {"feetech": 0x08, "dynamixel": 0x20}[holding.name]
-    assert holding.state.joint_fault.tolist() == [0, bits | Trouble.DROPPED]
+    assert holding.state.joint_fault.tolist() == [0, bits | ServoFault.DROPPED]
     assert holding.state.joint_temperature.tolist() == [95, 30]
     holding.suffer()
     holding.run(POSE, 6)

@@ -16,16 +16,16 @@ from support.hardware.serial_bus import write_robot
 
 from simreal_deploy import MotorCommand, RobotState
 from simreal_deploy.common.errors import DriverError
-from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.emulation.emulation import Emulation
-from simreal_deploy.drivers.emulation.terminal import Terminal
+from simreal_deploy.drivers.emulation.terminal import PseudoTerminal
 from simreal_deploy.drivers.registry import make_driver
 from simreal_deploy.drivers.serial_bus import port as ports
 
 
 @pytest.fixture
 def port():
-    terminal = Terminal()
+    terminal = PseudoTerminal()
     port = ports.Port(terminal.path, 1_000_000)
     port.open()
     yield port
@@ -77,7 +77,7 @@ def test_a_replugged_adapter_is_used_again_only_after_reset(name, tmp_path):
     robot = write_robot(name, tmp_path, robot_keys=guard, port=str(link))
     driver, state, hold = make_driver(name, robot), RobotState.zeros(robot), MotorCommand.zeros(2)
     hold.kp = 30.0
-    first, second = Terminal(), Emulation(Hookup(str(robot.path), name, emulate=True))
+    first, second = PseudoTerminal(), Emulation(DriverConfig(str(robot.path), name, emulate=True))
     try:
         link.symlink_to(first.path)
         driver.open()

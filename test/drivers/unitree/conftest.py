@@ -14,7 +14,7 @@ from simreal_deploy import RobotState  # noqa: E402
 from simreal_deploy.drivers.emulation.machine import Machine  # noqa: E402
 from simreal_deploy.drivers.emulation.mishaps import Mishaps  # noqa: E402
 from simreal_deploy.drivers.registry import make_driver  # noqa: E402
-from simreal_deploy.drivers.unitree.bus import Bus  # noqa: E402
+from simreal_deploy.drivers.unitree.bus import DdsBus  # noqa: E402
 from simreal_deploy.drivers.unitree.emulator import UnitreeFirmware  # noqa: E402
 from simreal_deploy.drivers.unitree.rpc import SPORT, SWITCHER  # noqa: E402
 from simreal_deploy.drivers.unitree.variants import VARIANTS  # noqa: E402
@@ -73,7 +73,7 @@ class Bench:
 
     def bus(self):
         variant = VARIANTS[self.settings["variant"]]
-        bus = Bus("lo", self.settings["domain"], variant, (SWITCHER, SPORT))
+        bus = DdsBus("lo", self.settings["domain"], variant, (SWITCHER, SPORT))
         self._stack.callback(bus.close)
         return bus
 

@@ -71,7 +71,7 @@ def test_a_type_that_could_crash_the_robot_is_refused_before_dds_starts(monkeypa
     monkeypatch.setattr(idl, "raw_type", idl.raw_type.__wrapped__)
     monkeypatch.setattr(bus, "Domain", lambda *_: pytest.fail("DDS was started"))
     with pytest.raises(DriverError, match="nothing was connected"):
-        bus.Bus("lo", 231, VARIANTS["go2"])
+        bus.DdsBus("lo", 231, VARIANTS["go2"])
 
 
 def test_every_rpc_vector(wire):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from simreal_deploy.common.errors import DriverError, InputError
-from simreal_deploy.drivers.config import Hookup
+from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.preflight import preflight
 from simreal_deploy.drivers.registry import make_driver
-from simreal_deploy.drivers.robot_interface import Rig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.drivers.unitree import handover, health, idl, rpc
 from simreal_deploy.drivers.unitree.bus import COMMAND, STATE
 from simreal_deploy.drivers.unitree.codec import LAW
@@ -307,6 +307,8 @@ def test_the_environment_may_name_the_interface(bench_of, monkeypatch):
 
 def test_the_emulators_process_passes_the_preflight(robot_of):
     robot = robot_of("go2", guard={"state_timeout": 5.0})
-    with contextlib.closing(Rig(Hookup(str(robot.path), "unitree", emulate=True))) as rig:
-        rig.open()
-        assert [each for each in preflight(rig) if each.level == "failure"] == []
+    with contextlib.closing(
+        RobotInterface(DriverConfig(str(robot.path), "unitree", emulate=True))
+    ) as interface:
+        interface.open()
+        assert [each for each in preflight(interface) if each.level == "failure"] == []

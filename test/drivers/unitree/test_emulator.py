@@ -3,7 +3,7 @@ import pytest
 
 from simreal_deploy.drivers.unitree.bus import COMMAND, STATE
 from simreal_deploy.drivers.unitree.codec import LAW, crc
-from simreal_deploy.drivers.unitree.emulator import Packet
+from simreal_deploy.drivers.unitree.emulator import DdsSample
 from simreal_deploy.drivers.unitree.variants import VARIANTS
 
 
@@ -31,7 +31,7 @@ def test_the_vendors_command_reaches_its_joint_and_stays(
     wire, bench_of, variant, name, joint, slot
 ):
     bench, sent = released(bench_of, variant), vector(wire, variant, name)
-    bench.firmware.handle(Packet(COMMAND, bytes.fromhex(sent["cdr_hex"])))
+    bench.firmware.handle(DdsSample(COMMAND, bytes.fromhex(sent["cdr_hex"])))
     bench.machine.now += 60
     bench.firmware.tick()
     in_force = bench.machine.command.data[:, bench.robot.index(joint)]
@@ -48,7 +48,7 @@ def test_a_flawed_command_moves_nothing(wire, bench_of, flaw):
     message["motor_cmd"]["q"][3] = np.nan if flaw == "nan" else 0.0
     bench.firmware.controller.name = "ai" * (flaw == "controller")
     packet = own.encode(message)
-    bench.firmware.handle(Packet(COMMAND, packet[:-4] + bytes(4) if flaw == "crc" else packet))
+    bench.firmware.handle(DdsSample(COMMAND, packet[:-4] + bytes(4) if flaw == "crc" else packet))
     assert not bench.machine.command.data.any()
 
 
@@ -56,7 +56,7 @@ def test_a_muted_motor_hears_nothing(wire, bench_of):
     bench = released(bench_of, "go2")
     bench.suffer(mute="FR_hip_joint")
     bench.firmware.handle(
-        Packet(COMMAND, bytes.fromhex(vector(wire, "go2", "go2_stand")["cdr_hex"]))
+        DdsSample(COMMAND, bytes.fromhex(vector(wire, "go2", "go2_stand")["cdr_hex"]))
     )
     assert np.flatnonzero(bench.machine.command.kp == 0) == [bench.robot.index("FR_hip_joint")]
 

@@ -6,7 +6,7 @@ from support import robots
 from simreal_deploy import Robot
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.drivers.registry import make_driver
-from simreal_deploy.drivers.unitree.imu_frame import ImuFrame, Reading
+from simreal_deploy.drivers.unitree.imu_frame import ImuFrame, ImuReading
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.variants import VARIANTS
 
@@ -76,7 +76,7 @@ def reading_at(model, data, site):
     quat, velocity, number = np.zeros(4), np.zeros(6), model.site(site).id
     mujoco.mju_mat2Quat(quat, data.site_xmat[number])
     mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_SITE, number, velocity, 1)
-    return Reading(quat, velocity[:3], data.site_xmat[number].reshape(3, 3).T @ [1.0, 2.0, 9.0])
+    return ImuReading(quat, velocity[:3], data.site_xmat[number].reshape(3, 3).T @ [1.0, 2.0, 9.0])
 
 
 def assert_same(a, b):
@@ -108,7 +108,7 @@ def test_a_waist_that_the_model_lacks_still_turns_the_imu(robot_of):
     state["imu_state"]["quaternion"], state["imu_state"]["gyroscope"] = (1, 0, 0, 0), (1, 0, 2)
     state["motor_state"]["q"][6], state["motor_state"]["dq"][6] = np.pi / 2, 0.5
     reading = ImuFrame(robot, MotorMap(robot, variant)).declared(state)
-    assert_same(reading, Reading(np.array([1, 0, 0, -1]) / 2**0.5, (0, 1, 1.5), (0, 0, 0)))
+    assert_same(reading, ImuReading(np.array([1, 0, 0, -1]) / 2**0.5, (0, 1, 1.5), (0, 0, 0)))
 
 
 def test_an_imu_on_a_limb_is_refused(robot_of):

@@ -4,7 +4,7 @@ from support.long_recording import LATENCY, START, write_long_recording
 from support.ros_messages import STORE, cdr, foreign_bag, imu, joint_state, labelled, text, twist
 
 from simreal_deploy import InputError
-from simreal_deploy.recording.bag_writer import BagWriter, Channel, Message
+from simreal_deploy.recording.bag_writer import BagChannel, BagWriter, Message
 from simreal_deploy.recording.reading.bag import Bag
 from simreal_deploy.recording.reading.block import Block
 
@@ -17,7 +17,7 @@ def positions(bag):
 
 
 def bag_of(folder, payloads, kind=JOINT_STATE):
-    writer = BagWriter(folder, [Channel("/joint_states", kind)])
+    writer = BagWriter(folder, [BagChannel("/joint_states", kind)])
     for number, data in enumerate(payloads):
         writer.write(Message(0, number, number, number, data))
     writer.close({})
@@ -117,7 +117,10 @@ def test_each_way_to_write_mcap_reads(tmp_path, settings):
 
 
 def test_a_type_of_the_users_own_reads_by_its_definition_or_is_refused(tmp_path):
-    channels = [Channel("/a", "my/msg/A", definition="int16 count"), Channel("/b", "my/msg/B")]
+    channels = [
+        BagChannel("/a", "my/msg/A", definition="int16 count"),
+        BagChannel("/b", "my/msg/B"),
+    ]
     writer = BagWriter(tmp_path, channels)
     writer.write(Message(0, 1, 1, 1, b"\0\1\0\0\x07\0"))
     writer.close({})

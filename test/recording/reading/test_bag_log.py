@@ -4,7 +4,7 @@ from support.long_recording import KP, START, position, write_long_recording
 from support.ros_messages import cdr, foreign_bag, imu, joint_state, labelled, odometry, text, twist
 
 from simreal_deploy import InputError
-from simreal_deploy.recording.bag_writer import BagWriter, Channel, Message
+from simreal_deploy.recording.bag_writer import BagChannel, BagWriter, Message
 from simreal_deploy.recording.reading import mcap_file
 from simreal_deploy.recording.reading.log import LogOptions, read_log, stream_log
 
@@ -62,7 +62,7 @@ def test_small_pieces_and_split_files_give_the_same_table(tmp_path, monkeypatch)
 
 def test_after_a_stall_and_at_a_cut_no_state_gets_another_ticks_command(tmp_path, monkeypatch):
     names = ("/joint_states", "/joint_command/applied")
-    writer = BagWriter(tmp_path, [Channel(name, "sensor_msgs/msg/JointState") for name in names])
+    writer = BagWriter(tmp_path, [BagChannel(name, "sensor_msgs/msg/JointState") for name in names])
     for channel, ticks in ((0, range(5)), (1, range(5)), (0, range(5, 100)), (1, range(5, 98))):
         for tick in ticks:
             time = tick * 100 * MS

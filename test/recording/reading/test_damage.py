@@ -6,7 +6,7 @@ from mcap.reader import make_reader
 from support.ros_messages import cdr, foreign_bag, text
 
 from simreal_deploy import InputError
-from simreal_deploy.recording.bag_writer import BagWriter, Channel, Message
+from simreal_deploy.recording.bag_writer import BagChannel, BagWriter, Message
 from simreal_deploy.recording.reading.bag import Bag
 
 CHUNKS = [[f"{chunk}.{n}" for n in range(3)] for chunk in range(4)]
@@ -15,7 +15,7 @@ CHUNKS = [[f"{chunk}.{n}" for n in range(3)] for chunk in range(4)]
 @pytest.fixture
 def small(tmp_path):
     """A bag's bytes, and where each of its chunks starts and ends."""
-    writer = BagWriter(tmp_path / "bag", [Channel("/mode", "std_msgs/msg/String")])
+    writer = BagWriter(tmp_path / "bag", [BagChannel("/mode", "std_msgs/msg/String")])
     for chunk in CHUNKS:
         for word in chunk:
             writer.write(Message(0, 1, 1, 1, cdr(text(word))))
@@ -78,7 +78,7 @@ def test_a_hole_in_a_bag_without_index_is_stepped_over(small, tmp_path):
 
 
 def test_a_missing_file_and_damaged_metadata_are_reported(tmp_path):
-    writer = BagWriter(tmp_path, [Channel("/mode", "std_msgs/msg/String")], file_bytes=1)
+    writer = BagWriter(tmp_path, [BagChannel("/mode", "std_msgs/msg/String")], file_bytes=1)
     for number in range(12):
         writer.write(Message(0, number, number, number, cdr(text(str(number)))))
         writer.sync()

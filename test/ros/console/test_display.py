@@ -3,7 +3,7 @@ import re
 import pytest
 from rich.cells import cell_len
 
-from simreal_deploy.ros.console.display import Controls, Display
+from simreal_deploy.ros.console.display import ConsoleState, Display
 from simreal_deploy.ros.console.picture import Picture
 from simreal_deploy.servo.messages import ERROR, OK, WARN, Report
 
@@ -24,7 +24,7 @@ def status(now=0.0, columns=100, rows=30):
         Report("twin", WARN, "the gap has changed", {}),
     ):
         picture.take_report(0.0, "unitree/go2", report)
-    return [plain(line) for line in Display().status(now, picture, Controls(), columns, rows)]
+    return [plain(line) for line in Display().status(now, picture, ConsoleState(), columns, rows)]
 
 
 def test_the_status_names_the_fault_the_margin_and_the_hottest_motor():

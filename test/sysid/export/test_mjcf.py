@@ -5,7 +5,7 @@ from support.robots import ARM, WALKER, write_robot
 
 from simreal_deploy import MotorCommand
 from simreal_deploy.common.schema import parse
-from simreal_deploy.sim.deterministic import steady
+from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.export.mjcf import to_mjcf
@@ -36,7 +36,7 @@ def written(robot, world, folder):
 
 def gap(robot, model, world, *, kp=0.0, kd=0.0):
     """The most by which plain MuJoCo and the plant differ in 1 s, of targets or else of torques."""
-    plant, data = Plant(robot, world=steady(world)), mujoco.MjData(model)
+    plant, data = Plant(robot, world=deterministic(world)), mujoco.MjData(model)
     data.qpos[:] = plant.batch.bind("qpos")[0]
     command, worst = MotorCommand.zeros(len(robot.joint_names)), 0.0
     command.kp, command.kd = kp, kd

@@ -12,7 +12,7 @@ from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import parse
 from simreal_deploy.common.share import find_estimator
 from simreal_deploy.robot.command import MotorCommand
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.ros.config.twin_options import TwinOptions
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
@@ -30,13 +30,13 @@ EDITED = "estimator.yaml: parameters: do not have the names, order and ranges"
 
 def test_the_estimate_follows_a_payload_without_hiding_it_from_the_alarm():
     world = parse(World, {"payload_time": 4.0, "bodies": {"base": {"added_mass": 3.0}}})
-    outing = Outing(Subject(Sources("go2_walk", "go2")), world, 1000, [0], odometry=False)
+    outing = Outing(PolicyUnderTest(Sources("go2_walk", "go2")), world, 1000, [0], odometry=False)
     twin, online, state = Twin(GO2), Online.load("go2_walk", GO2), RobotState.zeros(GO2)
     masses, warnings = [], set()
-    while outing.fleet.time < 8.0:
+    while outing.rollout.time < 8.0:
         if outing.tick():
             state.data, state.time = outing.state.data[0], outing.state.time
-            applied = MotorCommand(outing.fleet.applied.data[:, 0])
+            applied = MotorCommand(outing.rollout.applied.data[:, 0])
             gap = twin.update(state, applied)
             warnings.add(gap.warning)
             if online.observe(twin, state, applied, gap):

@@ -13,14 +13,14 @@ from simreal_deploy.importers.policy_text import policy_text
 from simreal_deploy.policy.bundle import CONTRACT_FILE, checksum
 from simreal_deploy.recording.folder import require_free
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sysid.experiments.excite.settings import Settings
+from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
 from simreal_deploy.sysid.experiments.excite.signals import SIGNALS, faded
-from simreal_deploy.sysid.experiments.excite.stance import Stance
+from simreal_deploy.sysid.experiments.excite.stance import OperatingPoint
 
 _NETWORK, _MOTION = "policy.onnx", "motion.npz"
 
 
-class Part(NamedTuple):
+class ExcitationPart(NamedTuple):
     name: str
     offsets: Floats
     """(ticks, joints) rad or m from the centre; zero at either end."""
@@ -28,18 +28,20 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Excitation:
-    stance: Stance
+    stance: OperatingPoint
     rate: float
     """Ticks a second."""
-    parts: tuple[Part, ...]
+    parts: tuple[ExcitationPart, ...]
 
     @classmethod
-    def design(cls, robot: Robot, settings: Settings) -> "Excitation":
+    def design(cls, robot: Robot, settings: ExcitationSettings) -> "Excitation":
         """Sized by a linear model of each joint. Only a rehearsal shows that it fits."""
-        stance, random = Stance.of(robot, settings), np.random.default_rng(settings.seed)
+        stance, random = OperatingPoint.of(robot, settings), np.random.default_rng(settings.seed)
         times = np.arange(round(settings.signal_time * settings.rate)) / settings.rate
         parts = tuple(
-            Part(name, faded(SIGNALS[name](times, stance, settings, random), settings.rate))
+            ExcitationPart(
+                name, faded(SIGNALS[name](times, stance, settings, random), settings.rate)
+            )
             for name in settings.signals
         )
         return cls(stance, settings.rate, parts)
@@ -56,7 +58,9 @@ class Excitation:
     def scaled(self, scales: Floats) -> "Excitation":
         """`scales` is (parts, joints)."""
         pairs = zip(self.parts, scales, strict=True)
-        return replace(self, parts=tuple(Part(name, own * by) for (name, own), by in pairs))
+        return replace(
+            self, parts=tuple(ExcitationPart(name, own * by) for (name, own), by in pairs)
+        )
 
     def write(self, folder: Path) -> None:
         """As a bundle whose network adds nothing to its motion, which ends in a stop."""

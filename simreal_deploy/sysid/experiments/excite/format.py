@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from simreal_deploy.sysid.experiments.excite.trial import Fitted
+from simreal_deploy.sysid.experiments.excite.trial import FittedExcitation
 
 _COLUMNS = ("centre", "amplitude", "kp", "kd", "speed", "torque")
 
 
-def summary(fitted: Fitted) -> str:
+def summary(fitted: FittedExcitation) -> str:
     """A row a joint. Speed and torque are the rehearsal's peaks, and their shares of the limits."""
     excitation, outcome = fitted.excitation, fitted.outcome
     stance, robot = excitation.stance, excitation.stance.robot

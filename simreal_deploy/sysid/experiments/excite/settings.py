@@ -12,7 +12,7 @@ MIN_SIGNAL_TIME = 2.0  # s: any less would be all fade
 TICKS_A_CYCLE = 5  # with fewer, a sine of held targets is mostly its corners
 
 
-class Settings(Section):
+class ExcitationSettings(Section):
     """Tables go by joint name or pattern, and a later entry overrides an earlier one."""
 
     signals: list[Signal] = Field(default=["chirp", "multisine", "steps"], min_length=1)
@@ -42,7 +42,7 @@ class Settings(Section):
         return self.duration / len(self.signals) if self.duration else SIGNAL_TIME
 
     @model_validator(mode="after")
-    def _playable(self) -> "Settings":
+    def _playable(self) -> "ExcitationSettings":
         low, high = self.frequencies
         if low > high:
             raise ValueError(f"frequencies: {low:g} is above {high:g}; put the lower one first")

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.sysid.experiments.excite.settings import Settings
-from simreal_deploy.sysid.experiments.excite.stance import HEADROOM, Stance
+from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
+from simreal_deploy.sysid.experiments.excite.stance import HEADROOM, OperatingPoint
 
 FADE = 0.5  # s at either end of a signal
 DETUNING = 0.2  # the slowest joint's chirp is up to this much below the fastest's
@@ -21,7 +21,9 @@ _GOLDEN = (math.sqrt(5.0) - 1.0) / 2.0
 Random = np.random.Generator
 
 
-def chirp(times: Floats, stance: Stance, settings: Settings, random: Random) -> Floats:
+def chirp(
+    times: Floats, stance: OperatingPoint, settings: ExcitationSettings, random: Random
+) -> Floats:
     """A sweep that gives each octave the same time.
 
     With phases alone, all joints would be mixtures of two signals, so their speeds differ too.
@@ -33,7 +35,9 @@ def chirp(times: Floats, stance: Stance, settings: Settings, random: Random) -> 
     return np.asarray(stance.reach(frequencies, settings.rate) * np.sin(math.tau * cycles))
 
 
-def multisine(times: Floats, stance: Stance, settings: Settings, random: Random) -> Floats:
+def multisine(
+    times: Floats, stance: OperatingPoint, settings: ExcitationSettings, random: Random
+) -> Floats:
     """Each joint has tones of its own, with the phases that gave the lowest peak."""
     low, high = settings.frequencies
     tones = low * (high / low) ** ((np.arange(TONES)[:, None] + _places(stance)) / TONES)
@@ -49,7 +53,9 @@ def multisine(times: Floats, stance: Stance, settings: Settings, random: Random)
     return offsets
 
 
-def steps(times: Floats, stance: Stance, settings: Settings, random: Random) -> Floats:
+def steps(
+    times: Floats, stance: OperatingPoint, settings: ExcitationSettings, random: Random
+) -> Floats:
     """Jumps of many sizes, at each joint's own times, and as steep as its speed allows."""
     largest, count = stance.largest_step(), math.ceil(times[-1] / DWELL[0]) + 1
     levels = np.zeros((len(times), len(largest)))
@@ -67,7 +73,7 @@ def steps(times: Floats, stance: Stance, settings: Settings, random: Random) -> 
     return levels
 
 
-SIGNALS: dict[str, Callable[[Floats, Stance, Settings, Random], Floats]] = {
+SIGNALS: dict[str, Callable[[Floats, OperatingPoint, ExcitationSettings, Random], Floats]] = {
     "chirp": chirp,
     "multisine": multisine,
     "steps": steps,
@@ -81,6 +87,6 @@ def faded(offsets: Floats, rate: float) -> Floats:
     return np.asarray(offsets * np.sin(share * math.pi / 2)[:, None] ** 2)
 
 
-def _places(stance: Stance) -> Floats:
+def _places(stance: OperatingPoint) -> Floats:
     """From 0 to 1, and far apart for neighbours, however many joints move."""
     return np.asarray((np.cumsum(stance.moving) - 1) * _GOLDEN % 1.0)

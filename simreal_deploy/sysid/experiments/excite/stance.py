@@ -11,7 +11,7 @@ from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.common.names import matching
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sysid.experiments.excite.settings import Settings
+from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
 
 AMPLITUDE = 0.3  # rad, where none is given
 SLIDE_AMPLITUDE = 0.03  # m
@@ -23,7 +23,7 @@ HEADROOM = 0.8  # `reach` takes one joint at a time, and its neighbours shake it
 
 
 @dataclass(frozen=True)
-class Stance:
+class OperatingPoint:
     """Arrays have an entry for each of the robot's joints."""
 
     robot: Robot
@@ -41,7 +41,7 @@ class Stance:
     assumptions: list[str]
 
     @classmethod
-    def of(cls, robot: Robot, settings: Settings) -> "Stance":
+    def of(cls, robot: Robot, settings: ExcitationSettings) -> "OperatingPoint":
         moving = _by_joint(robot, dict.fromkeys(settings.joints, 1.0), "joints") == 1.0
         usual = np.where(robot.slides, SLIDE_AMPLITUDE, AMPLITUDE)
         asked = _by_joint(robot, settings.amplitude, "amplitude")
@@ -106,7 +106,7 @@ def _by_joint(robot: Robot, table: Mapping[str, float], field: str) -> Floats:
     return values
 
 
-def _centre(robot: Robot, settings: Settings, amplitude: Floats) -> tuple[Floats, Floats]:
+def _centre(robot: Robot, settings: ExcitationSettings, amplitude: Floats) -> tuple[Floats, Floats]:
     """The pose, and the room on its narrower side."""
     low, high = robot.joint_range.T
     margin = END_MARGIN * np.minimum(high - low, 1.0)
@@ -139,7 +139,7 @@ def _loads(robot: Robot, pose: Floats) -> tuple[Floats, Floats]:
 
 
 def _gains(
-    robot: Robot, settings: Settings, inertia: Floats, least_kp: Floats, usual: Floats
+    robot: Robot, settings: ExcitationSettings, inertia: Floats, least_kp: Floats, usual: Floats
 ) -> tuple[Floats, Floats, list[str]]:
     kp, kd = _by_joint(robot, settings.kp, "kp"), _by_joint(robot, settings.kd, "kd")
     model, notes = robot.source.model, []

@@ -29,7 +29,7 @@ class Unplayable(SimrealError):
     """The rehearsal found no safe size for an excitation."""
 
 
-class Problem(NamedTuple):
+class Violation(NamedTuple):
     part: int
     text: str
     joints: Flags
@@ -38,13 +38,13 @@ class Problem(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    problems: list[Problem]
+    problems: list[Violation]
     speed: Floats
     """(joints,) each one's peak; so is `torque`."""
     torque: Floats
 
 
-class Fitted(NamedTuple):
+class FittedExcitation(NamedTuple):
     excitation: Excitation
     outcome: Outcome
     changes: list[str]
@@ -52,7 +52,7 @@ class Fitted(NamedTuple):
     assumptions: list[str]
 
 
-class Trial(Rehearsal):
+class ExcitationRehearsal(Rehearsal):
     def __init__(self, excitation: Excitation, *, position_only: bool = False) -> None:
         self._excitation, robot = excitation, excitation.stance.robot
         with tempfile.TemporaryDirectory() as folder:
@@ -93,19 +93,21 @@ class Trial(Rehearsal):
             )
         ]
         if fault:
-            problems.append(Problem(int(parts[-1]), f"a fault, {fault}", excitation.stance.moving))
+            problems.append(
+                Violation(int(parts[-1]), f"a fault, {fault}", excitation.stance.moving)
+            )
         return Outcome(problems, *np.abs(motion[:, 1:]).max(axis=0))
 
     def _problems(
         self, part: int, motion: Floats, clamped: Flags, clearance: Clearance
-    ) -> Iterator[Problem]:
+    ) -> Iterator[Violation]:
         stance, robot = self._excitation.stance, self._excitation.stance.robot
         poses = motion[:: max(1, round(LOOK_PERIOD / self._driver.period)), 0]
         touches = {touch.text: touch for pose in poses for touch in clearance.touches(pose)}
-        yield from (Problem(part, *touch) for touch in touches.values())
+        yield from (Violation(part, *touch) for touch in touches.values())
         for kind, joints in zip(KINDS, np.asarray(clamped.any(axis=0)), strict=True):
             if joints.any():
-                yield Problem(part, f"the {kind} limit holds back {named(robot, joints)}", joints)
+                yield Violation(part, f"the {kind} limit holds back {named(robot, joints)}", joints)
         speed, torque = np.abs(motion[:, 1:]).max(axis=0)
         uses = {
             "speed": speed / stance.max_speed,
@@ -114,10 +116,10 @@ class Trial(Rehearsal):
         for kind, use in uses.items():
             for joint in np.flatnonzero(use > 1):
                 text = f"{robot.joint_names[joint]} goes over its share of the {kind} limit"
-                yield Problem(part, text, np.arange(len(use)) == joint, UNDERSHOOT / use[joint])
+                yield Violation(part, text, np.arange(len(use)) == joint, UNDERSHOOT / use[joint])
 
 
-def fit(excitation: Excitation, *, position_only: bool = False) -> Fitted:
+def fit(excitation: Excitation, *, position_only: bool = False) -> FittedExcitation:
     """The excitation, shrunk where it has to be. Raises `Unplayable` if that is not enough."""
     stance = excitation.stance
     clearance = Clearance(stance.robot)
@@ -128,14 +130,14 @@ def fit(excitation: Excitation, *, position_only: bool = False) -> Fitted:
     blamed = np.zeros(scales.shape, int)
     for _ in range(ROUNDS):
         played = excitation.scaled(scales)
-        outcome = Trial(played, position_only=position_only).play(clearance)
+        outcome = ExcitationRehearsal(played, position_only=position_only).play(clearance)
         if not outcome.problems:
             changes = [
                 f"the {excitation.parts[part].name} of {named(stance.robot, scales[part] < 1)}, to "
                 f"{scales[part].min():.0%} at the least; at full size, {cause}"
                 for part, cause in sorted(causes.items())
             ]
-            return Fitted(played, outcome, changes, clearance.assumptions)
+            return FittedExcitation(played, outcome, changes, clearance.assumptions)
         step = np.ones_like(scales)
         for part, text, joints, scale in outcome.problems:
             causes.setdefault(part, text)

@@ -12,28 +12,28 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.robot.command import KD, KP, TARGET_POS
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.rollout.batch import Fleet
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.batch import BatchRollout
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.draw import Seed
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.replayer import HANGING_HEIGHT
 from simreal_deploy.sysid.experiments.excite import format as wording
 from simreal_deploy.sysid.experiments.excite.clearance import Clearance
-from simreal_deploy.sysid.experiments.excite.excitation import Excitation, Part
-from simreal_deploy.sysid.experiments.excite.settings import Settings
-from simreal_deploy.sysid.experiments.excite.stance import Stance
-from simreal_deploy.sysid.experiments.excite.trial import Fitted, Unplayable, fit
+from simreal_deploy.sysid.experiments.excite.excitation import Excitation, ExcitationPart
+from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
+from simreal_deploy.sysid.experiments.excite.stance import OperatingPoint
+from simreal_deploy.sysid.experiments.excite.trial import FittedExcitation, Unplayable, fit
 from simreal_deploy.sysid.experiments.explore.space import MOVE_TIME, Mishap, record, watch
 
 SMALLEST = 0.3  # of the size that `simreal excite` would give a signal
 PHASINGS = 8  # seeds that a move can have
 
 
-class _Hanging(Fleet):
+class _Hanging(BatchRollout):
     """Its commands are the joints' targets, so each robot can play a motion of its own."""
 
     def __init__(
-        self, subject: Subject, stance: Stance, world: World, seeds: Sequence[Seed]
+        self, subject: PolicyUnderTest, stance: OperatingPoint, world: World, seeds: Sequence[Seed]
     ) -> None:
         super().__init__(subject, world, seeds)
         self._stance = stance
@@ -53,7 +53,12 @@ class Excited:
     usual_name = "default"
 
     def __init__(
-        self, robot: Robot, world: World, central: World, settings: Settings, position_only: bool
+        self,
+        robot: Robot,
+        world: World,
+        central: World,
+        settings: ExcitationSettings,
+        position_only: bool,
     ) -> None:
         self._robot, self._world, self._central = robot, world, central
         self._settings, self._position_only = settings, position_only
@@ -61,10 +66,10 @@ class Excited:
         self.notes = self._blank.stance.assumptions + self._clearance.assumptions
         self._folder = tempfile.TemporaryDirectory(prefix="simreal-")
         self._blank.write(Path(self._folder.name))
-        self._subject = Subject(Sources(self._folder.name, robot.path))
-        self._rehearsed: dict[bytes, Fitted | Unplayable] = {}
+        self._subject = PolicyUnderTest(Sources(self._folder.name, robot.path))
+        self._rehearsed: dict[bytes, FittedExcitation | Unplayable] = {}
 
-    def _fitted(self, motion: Floats) -> Fitted:
+    def _fitted(self, motion: Floats) -> FittedExcitation:
         """Shrunk to fit the model, as by `simreal excite`: each move, and then all together."""
         if (key := motion.tobytes()) not in self._rehearsed:
             if len(motion) == 1:
@@ -80,7 +85,7 @@ class Excited:
             raise found
         return found
 
-    def _part(self, point: Floats) -> Part:
+    def _part(self, point: Floats) -> ExcitationPart:
         signals, (low, high) = self._settings.signals, self._settings.frequencies
         chosen = {
             "signals": [signals[min(int(point[0] * len(signals)), len(signals) - 1)]],
@@ -91,15 +96,15 @@ class Excited:
         name, offsets = Excitation.design(
             self._robot, self._settings.model_copy(update=chosen)
         ).parts[0]
-        return Part(name, offsets * min(SMALLEST + 2 * (1 - SMALLEST) * point[3], 1.0))
+        return ExcitationPart(name, offsets * min(SMALLEST + 2 * (1 - SMALLEST) * point[3], 1.0))
 
-    def _fleet(self, world: World, seeds: Sequence[Seed]) -> Fleet:
+    def _rollout(self, world: World, seeds: Sequence[Seed]) -> BatchRollout:
         return _Hanging(self._subject, self._blank.stance, world, seeds)
 
     def _record(self, played: Sequence[Excitation], seed: int) -> list[Log | None]:
         targets = np.array([each.targets for each in played])
         return record(
-            lambda seeds: self._fleet(self._central, seeds), targets, played[0].duration, seed
+            lambda seeds: self._rollout(self._central, seeds), targets, played[0].duration, seed
         )
 
     def logs(self, motions: Floats, seed: int) -> list[Log | None]:
@@ -122,15 +127,15 @@ class Excited:
                 found[at].append(Mishap(0, str(error)))
         if not targets:
             return found
-        fleet = self._fleet(self._world, list(seeds) * len(targets))
+        rollout = self._rollout(self._world, list(seeds) * len(targets))
 
         def touches() -> Iterator[tuple[int, str]]:
-            for at in np.flatnonzero(fleet.alive).tolist():
-                for touch in self._clearance.touches(fleet.plant.exact.joint_pos[at]):
+            for at in np.flatnonzero(rollout.alive).tolist():
+                for touch in self._clearance.touches(rollout.plant.exact.joint_pos[at]):
                     yield at, touch.text
 
         played = np.array(list(targets.values()))
-        seen = watch(fleet, played, 1 / self._blank.rate, motions.shape[1], touches)
+        seen = watch(rollout, played, 1 / self._blank.rate, motions.shape[1], touches)
         for at, own in zip(targets, seen, strict=True):
             found[at] += own
         return found

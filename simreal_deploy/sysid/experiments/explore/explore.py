@@ -9,7 +9,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.sysid.experiments.explore.design import Aim, Library, Move
-from simreal_deploy.sysid.experiments.explore.space import Course
+from simreal_deploy.sysid.experiments.explore.space import ExperimentSpace
 
 ROUNDS = 6  # at an effort of 1
 SEARCH_DRAWS = 3  # of the world, for each measurement of a move
@@ -17,7 +17,7 @@ ATTEMPTS = 6
 _SEARCHING, _CHECKING = 0.75, 0.85  # of the time
 
 
-class Gauge(Protocol):
+class FisherInformation(Protocol):
     def of_moves(self, logs: Sequence[Log]) -> list[Floats | None]: ...
 
     def of_whole(self, logs: Sequence[Log]) -> Floats: ...
@@ -27,7 +27,7 @@ class Unsafe(SimrealError):
     """No motion was found that stays up and within the limits."""
 
 
-class Plan(NamedTuple):
+class SearchSettings(NamedTuple):
     slots: int
     draws: int = 16
     """Of the world, which the whole motion has to get through."""
@@ -46,7 +46,11 @@ class Explored(NamedTuple):
 
 
 def explore(
-    course: Course, gauge: Gauge, aim: Aim, plan: Plan, show: Callable[[float, str], None]
+    course: ExperimentSpace,
+    gauge: FisherInformation,
+    aim: Aim,
+    plan: SearchSettings,
+    show: Callable[[float, str], None],
 ) -> Explored:
     library, trouble = Library(aim, course.size, plan.seed), ["nothing of it could be fitted"]
 

@@ -9,12 +9,12 @@ from simreal_deploy.common.arrays import Floats, Indices
 from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sim.deterministic import by_chance, steady
+from simreal_deploy.sim.deterministic import by_chance, deterministic
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.clips import HOLD_BACK, Clips, midway
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.core.replayer import DELAYS, max_delay
 from simreal_deploy.sysid.core.runs import Run, split_runs
@@ -24,7 +24,7 @@ from simreal_deploy.sysid.methods.least_squares.limbs import Limbs
 from simreal_deploy.sysid.methods.least_squares.spans import SAMPLE_PERIOD
 from simreal_deploy.sysid.methods.spi import fit as spi
 from simreal_deploy.sysid.methods.spi.footing import walking_runs
-from simreal_deploy.sysid.methods.spi.objective import Misfit, Weights
+from simreal_deploy.sysid.methods.spi.objective import WalkingObjective, Weights
 from simreal_deploy.sysid.methods.spi.polish import settle_starts
 from simreal_deploy.sysid.methods.spi.sensitivity import (
     Slopes,
@@ -46,20 +46,20 @@ def central_world(world: World, robot: Robot) -> World:
         e._replace(value=tick * round(e.value / tick))
         if e.key in DELAYS and isinstance(e.value, float)
         else e
-        for e in steady(world).entries()
+        for e in deterministic(world).entries()
     ]
     return world.with_entries([*entries, *filter(by_chance, world.entries())])
 
 
-class WalkGauge:
+class WalkingInformation:
     """As the method `spi`: short clips with contact, each from a start that is itself in doubt.
 
     Logs must be of the space's nominal world, and information is that of a log of `duration` s.
     """
 
-    def __init__(self, robot: Robot, work: Workbench, space: Space, duration: float) -> None:
+    def __init__(self, robot: Robot, work: FitContext, space: Space, duration: float) -> None:
         self._robot, self._work, self._space = robot, work, space
-        self._clip = spi.Settings().clip
+        self._clip = spi.SpiSettings().clip
         # A clip waits for a calm moment to start at, and one in several is held back.
         count = (1 - 1 / HOLD_BACK) * duration / (1.25 * self._clip)
         self._fitted = min(spi.MAX_CLIPS, max(round(count), 1))
@@ -106,8 +106,8 @@ class WalkGauge:
         kept = np.concatenate([rows[midway(len(rows), most)] for rows in own])
         return clips.take(kept), owners[kept]
 
-    def _misfit(self, clips: Clips) -> Misfit:
-        return Misfit(self._robot, self._work, self._space, clips)
+    def _misfit(self, clips: Clips) -> WalkingObjective:
+        return WalkingObjective(self._robot, self._work, self._space, clips)
 
     def _slopes(self, clips: Clips) -> Slopes:
         misfit, values = self._misfit(clips), self._space.nominal
@@ -117,10 +117,10 @@ class WalkGauge:
         return slopes(misfit, values, shifts)
 
 
-class JointGauge:
+class JointInformation:
     """As the method `least-squares`: joint positions, replayed open loop with the base held."""
 
-    def __init__(self, robot: Robot, work: Workbench, space: Space, duration: float) -> None:
+    def __init__(self, robot: Robot, work: FitContext, space: Space, duration: float) -> None:
         self._robot, self._work, self._space, self._duration = robot, work, space, duration
         draw = Draw(space.base, robot, 1)
         self._noise = float(np.hypot(draw.highest("joints.position_noise"), MODEL_ERROR))
@@ -159,11 +159,11 @@ class JointGauge:
         seen[:, 0] = clips.measured["joint_pos"][:, 0]
         clips = replace(clips, measured={**clips.measured, "joint_pos": seen})
         if not self._limbs:
-            probe = least_squares.Misfit(self._work, space, clips.take(slice(2)))
+            probe = least_squares.JointObjective(self._work, space, clips.take(slice(2)))
             self._limbs = [least_squares.apart(probe, Limbs(self._robot), EXACT)]
-        local = least_squares.Misfit(self._work, space, clips, limbs=self._limbs[0]).linearize(
-            shares
-        )[0]
+        local = least_squares.JointObjective(
+            self._work, space, clips, limbs=self._limbs[0]
+        ).linearize(shares)[0]
         # Its residuals' squares come to one in all, where those of unit noise come to one each.
         return np.asarray(local.information * seen.size / local.cost.sum() * self._duration / SPAN)
 

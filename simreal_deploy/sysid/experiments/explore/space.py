@@ -9,7 +9,7 @@ import numpy as np
 from simreal_deploy.analysis.rehearsal import OFTEN
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.recording.reading.log import Log
-from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.safety.limits import KINDS
 from simreal_deploy.sim.draw import Seed
 from simreal_deploy.sysid.methods.spi.walks import record_walks
@@ -25,7 +25,7 @@ class Mishap(NamedTuple):
     text: str
 
 
-class Course(Protocol):
+class ExperimentSpace(Protocol):
     """Motions are given as (motions, slots, size): a point of the unit box for each move."""
 
     size: int
@@ -48,44 +48,47 @@ class Course(Protocol):
 
 
 def record(
-    fleet_of: Callable[[Sequence[Seed]], Fleet], commands: Floats, duration: float, seed: int
+    rollout_of: Callable[[Sequence[Seed]], BatchRollout],
+    commands: Floats,
+    duration: float,
+    seed: int,
 ) -> list[Log | None]:
     """A log for each of (motions, ticks, columns), or None where it ended early."""
-    fleet = fleet_of([(seed, 1 + at) for at in range(len(commands))])
-    logs = record_walks(fleet, commands, duration)
-    return [log if alive else None for log, alive in zip(logs, fleet.alive, strict=True)]
+    rollout = rollout_of([(seed, 1 + at) for at in range(len(commands))])
+    logs = record_walks(rollout, commands, duration)
+    return [log if alive else None for log, alive in zip(logs, rollout.alive, strict=True)]
 
 
 def watch(
-    fleet: Fleet,
+    rollout: BatchRollout,
     commands: Floats,
     period: float,
     slots: int,
     look: Callable[[], Iterable[tuple[int, str]]],
     last: Floats | None = None,
 ) -> list[list[Mishap]]:
-    """Plays (motions, ticks, columns), each on a like share of the fleet, a row every `period` s.
+    """Plays (motions, ticks, columns), each on a like share of the rollout, a row every `period` s.
 
     `last` is each motion's command from its end on. `look` gives any other trouble, by robot.
     """
-    draws, ticks = len(fleet.alive) // len(commands), commands.shape[1]
+    draws, ticks = len(rollout.alive) // len(commands), commands.shape[1]
     last = commands[:, -1] if last is None else last
     rows = np.concatenate([commands, last[:, None]], axis=1).repeat(draws, axis=0)
     found: list[dict[Mishap, None]] = [{} for _ in commands]
     troubled: dict[int, int] = {}  # each robot's first bad move; what follows is its doing too
-    length, glance = ticks * period / slots, max(1, round(LOOK_PERIOD / fleet.plant.period))
+    length, glance = ticks * period / slots, max(1, round(LOOK_PERIOD / rollout.plant.period))
     for slot in range(slots):
-        fleet.limits.clamps[...] = 0
+        rollout.limits.clamps[...] = 0
         end = (slot + 1) * length + STOPPING * (slot == slots - 1 > 0)
         troubles = []
-        while fleet.time < end - 1e-9 and fleet.alive.any():
-            ended = fleet.tick(rows[:, min(int(fleet.time / period + 1e-6), ticks)])
-            troubles += [(at, str(fleet.endings[at])) for at in ended]
-            if fleet.ticks % glance == 0:
+        while rollout.time < end - 1e-9 and rollout.alive.any():
+            ended = rollout.tick(rows[:, min(int(rollout.time / period + 1e-6), ticks)])
+            troubles += [(at, str(rollout.endings[at])) for at in ended]
+            if rollout.ticks % glance == 0:
                 troubles += look()
-        often = fleet.limits.clamps > OFTEN * length / fleet.plant.period
-        for kind, at, joint in np.argwhere(often & fleet.alive[:, None]).tolist():
-            name = fleet.robot.joint_names[joint]
+        often = rollout.limits.clamps > OFTEN * length / rollout.plant.period
+        for kind, at, joint in np.argwhere(often & rollout.alive[:, None]).tolist():
+            name = rollout.robot.joint_names[joint]
             text = f"the {KINDS[kind]} limit held back {name} over {OFTEN:.0%} of the time"
             troubles.append((at, text))
         for at, text in troubles:

@@ -11,8 +11,8 @@ from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.pages.output import write_new
 from simreal_deploy.policy.command_sequence import CommandSequence
 from simreal_deploy.recording.reading.log import Log
-from simreal_deploy.rollout.batch import Fleet
-from simreal_deploy.rollout.policy_under_test import Subject
+from simreal_deploy.rollout.batch import BatchRollout
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
 from simreal_deploy.safety.monitors import Monitors
 from simreal_deploy.sim.draw import Seed, generator
 from simreal_deploy.sim.world import World
@@ -27,7 +27,7 @@ _ROTATION = ("qw", "qx", "qy", "qz")
 class Steered:
     usual_name = "random"
 
-    def __init__(self, subject: Subject, world: World, central: World, hold: float) -> None:
+    def __init__(self, subject: PolicyUnderTest, world: World, central: World, hold: float) -> None:
         """`hold` is the fewest s for which a command stays."""
         self._subject, self._world, policy = subject, world, subject.policy
         self._central, spec = central, policy.contract.command
@@ -78,25 +78,25 @@ class Steered:
         return [log for log in self._record(self._within(shares), slots, seed) if log is not None]
 
     def _record(self, commands: Floats, slots: int, seed: int) -> list[Log | None]:
-        fleet_of = functools.partial(Fleet, self._subject, self._central)
-        return record(fleet_of, commands, slots * self._move_time, seed)
+        rollout_of = functools.partial(BatchRollout, self._subject, self._central)
+        return record(rollout_of, commands, slots * self._move_time, seed)
 
     def mishaps(self, motions: Floats, seeds: Sequence[Seed]) -> list[list[Mishap]]:
         policy, commands = self._subject.policy, self.commands(motions)
         ends = np.array([CommandSequence.of(policy, rows).rows[-1] for rows in commands])
-        fleet = Fleet(self._subject, self._world, list(seeds) * len(motions))
-        origin, self._reach = fleet.plant.truth[:, :2].copy(), 0.0
-        tilts = Monitors(fleet.robot, fleet.plant.period)
+        rollout = BatchRollout(self._subject, self._world, list(seeds) * len(motions))
+        origin, self._reach = rollout.plant.truth[:, :2].copy(), 0.0
+        tilts = Monitors(rollout.robot, rollout.plant.period)
         most = STUMBLE * tilts.tilt_limit(self._subject.profile.max_tilt)
-        walks = fleet.robot.floating
+        walks = rollout.robot.floating
 
         def look() -> list[tuple[int, str]]:
-            ways = np.linalg.norm(fleet.plant.truth[:, :2] - origin, axis=1)
-            self._reach = float(ways[fleet.alive].max(initial=self._reach))
-            stumbling = np.flatnonzero(fleet.alive & walks & (tilts.tilt(fleet.state) > most))
+            ways = np.linalg.norm(rollout.plant.truth[:, :2] - origin, axis=1)
+            self._reach = float(ways[rollout.alive].max(initial=self._reach))
+            stumbling = np.flatnonzero(rollout.alive & walks & (tilts.tilt(rollout.state) > most))
             return [(at, f"it tilted by over {most:g} rad") for at in stumbling.tolist()]
 
-        return watch(fleet, commands, policy.period, motions.shape[1], look, ends)
+        return watch(rollout, commands, policy.period, motions.shape[1], look, ends)
 
     def write(self, motion: Floats, path: Path) -> str:
         sequence = CommandSequence.of(self._subject.policy, self.commands(motion[None])[0])

@@ -9,7 +9,7 @@ import numpy as np
 from simreal_deploy.common.schema import Section
 from simreal_deploy.sim.net_file import NetFile
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Comparison, Fit, Problem, Score
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.core.uncertainty import Uncertainty
@@ -33,7 +33,7 @@ LEARNT = (
 )
 
 
-def fit(problem: Problem, work: Workbench) -> Fit:
+def fit(problem: Problem, work: FitContext) -> Fit:
     problem.settings(Section)
     if problem.words:
         problem.say("--fit has no effect on an actuator network")

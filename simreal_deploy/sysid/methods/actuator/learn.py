@@ -9,7 +9,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.robot.command import KD, KP, TORQUE
-from simreal_deploy.sim.net_file import ActuatorNet, Layout
+from simreal_deploy.sim.net_file import ActuatorNet, NetInputLayout
 from simreal_deploy.sysid.core.journal import Arrays
 from simreal_deploy.sysid.methods.actuator.onnx_graph import to_onnx
 from simreal_deploy.sysid.methods.actuator.perceptron import (
@@ -18,7 +18,7 @@ from simreal_deploy.sysid.methods.actuator.perceptron import (
     least_squares,
     train,
 )
-from simreal_deploy.sysid.methods.actuator.traces import WARM_UP, Trace, hold_back, torques
+from simreal_deploy.sysid.methods.actuator.traces import WARM_UP, JointSegment, hold_back, torques
 
 MIN_JOINT_SAMPLES = 100
 SPACINGS = (0.0, 0.005, 0.01, 0.02)  # s, each rounded to the logs' period
@@ -27,7 +27,7 @@ WORTH = 0.98  # of a simpler choice's error, which a richer one has to get under
 NOMINAL, FITTED_LAW, LINEAR = "PD law as commanded", "least-squares PD law", "linear history"
 PER_JOINT, SHARED = "network for each joint", "shared network"
 
-ByJoint = Mapping[str, Sequence[Trace]]
+ByJoint = Mapping[str, Sequence[JointSegment]]
 Errors = dict[str, Floats]
 """By joint, N m at each sample: predicted less logged."""
 
@@ -36,7 +36,7 @@ Errors = dict[str, Floats]
 class Learnt:
     data: bytes
     """The ONNX file, trained on all traces."""
-    layout: Layout
+    layout: NetInputLayout
     chosen: str
     held: ByJoint
     errors: dict[str, Errors]
@@ -50,7 +50,7 @@ def pooled(errors: Errors) -> float:
 
 
 def learn(
-    traces: Sequence[Trace],
+    traces: Sequence[JointSegment],
     seed: int = 0,
     effort: float = 1.0,
     advance: Callable[[float], None] = lambda _: None,
@@ -101,7 +101,7 @@ def net_errors(net: ActuatorNet, traces: ByJoint) -> Errors:
     return found
 
 
-def baselines(kept: ByJoint, held: ByJoint, layout: Layout) -> dict[str, Errors]:
+def baselines(kept: ByJoint, held: ByJoint, layout: NetInputLayout) -> dict[str, Errors]:
     """What a network has to beat, fitted on `kept`."""
     nominal = {
         joint: np.concatenate([(t.law.sum(axis=0) - t.torque)[WARM_UP:] for t in own])
@@ -114,8 +114,10 @@ def baselines(kept: ByJoint, held: ByJoint, layout: Layout) -> dict[str, Errors]
     }
 
 
-def _linear_errors(kept: ByJoint, held: ByJoint, inputs: Callable[[Trace], Floats]) -> Errors:
-    def rows(traces: Sequence[Trace]) -> Floats:
+def _linear_errors(
+    kept: ByJoint, held: ByJoint, inputs: Callable[[JointSegment], Floats]
+) -> Errors:
+    def rows(traces: Sequence[JointSegment]) -> Floats:
         found = np.vstack([inputs(trace) for trace in traces])
         return np.asarray(np.c_[found, np.ones(len(found))])
 
@@ -125,13 +127,13 @@ def _linear_errors(kept: ByJoint, held: ByJoint, inputs: Callable[[Trace], Float
     }
 
 
-def _period(traces: Sequence[Trace]) -> float:
+def _period(traces: Sequence[JointSegment]) -> float:
     return float(np.median(np.concatenate([np.diff(trace.time) for trace in traces])))
 
 
-def _by_joint(traces: Sequence[Trace]) -> tuple[ByJoint, list[str]]:
+def _by_joint(traces: Sequence[JointSegment]) -> tuple[ByJoint, list[str]]:
     """Those of joints that have enough, all with gains; and what was assumed."""
-    grouped: dict[str, list[Trace]] = {}
+    grouped: dict[str, list[JointSegment]] = {}
     for trace in traces:
         grouped.setdefault(trace.joint, []).append(trace)
     found = {j: own for j, own in grouped.items() if sum(map(len, own)) >= MIN_JOINT_SAMPLES}
@@ -155,7 +157,7 @@ def _by_joint(traces: Sequence[Trace]) -> tuple[ByJoint, list[str]]:
     return found, notes
 
 
-def _steady_gains(traces: Sequence[Trace]) -> tuple[float, float]:
+def _steady_gains(traces: Sequence[JointSegment]) -> tuple[float, float]:
     """Summed over a history, as a lag would bias those of a plain PD law."""
     ages = max(_period(traces), 0.01) * np.arange(3.0)
     inputs = np.vstack([trace.past([trace.error, trace.speed_error], ages) for trace in traces])
@@ -167,7 +169,7 @@ def _steady_gains(traces: Sequence[Trace]) -> tuple[float, float]:
     return float(kp), max(float(kd), 0.0)
 
 
-def _choose_layout(whole: ByJoint, kept: ByJoint, held: ByJoint) -> Layout:
+def _choose_layout(whole: ByJoint, kept: ByJoint, held: ByJoint) -> NetInputLayout:
     """By the linear model's error, which is quick to find."""
     period = max(_period(own) for own in whole.values())
     kp, kd = (
@@ -176,7 +178,7 @@ def _choose_layout(whole: ByJoint, kept: ByJoint, held: ByJoint) -> Layout:
     )
     spacings = sorted({round(period * max(round(each / period), 1), 6) for each in SPACINGS})
     layouts = [
-        Layout(joints=list(whole), spacing=spacing, depth=depth, kp=kp, kd=kd)
+        NetInputLayout(joints=list(whole), spacing=spacing, depth=depth, kp=kp, kd=kd)
         for depth in DEPTHS
         for spacing in spacings
     ]

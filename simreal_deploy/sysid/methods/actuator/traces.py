@@ -20,7 +20,7 @@ HELD_BACK = 4  # one piece in so many
 
 
 @dataclass(frozen=True)
-class Trace:
+class JointSegment:
     """Of one joint. Arrays are (T,)."""
 
     joint: str
@@ -37,11 +37,11 @@ class Trace:
     def __len__(self) -> int:
         return len(self.time)
 
-    def rows(self, which: slice) -> "Trace":
+    def rows(self, which: slice) -> "JointSegment":
         arrays = (self.time, self.command, self.pos, self.vel, self.torque)
-        return Trace(self.joint, *(each[..., which] for each in arrays))
+        return JointSegment(self.joint, *(each[..., which] for each in arrays))
 
-    def with_gains(self, kp: float, kd: float) -> "Trace":
+    def with_gains(self, kp: float, kd: float) -> "JointSegment":
         """Where it has none."""
         command = self.command.copy()
         command[KP:] = np.where(np.isnan(command[KP:]), [[kp], [kd]], command[KP:])
@@ -72,12 +72,12 @@ class Trace:
         return self.past([law.sum(axis=0), law[1], self.vel], ages)
 
 
-def torques(traces: Sequence[Trace]) -> Floats:
+def torques(traces: Sequence[JointSegment]) -> Floats:
     """One for each row of their histories."""
     return np.concatenate([trace.torque[WARM_UP:] for trace in traces])
 
 
-def read_traces(log: Log, robot: Robot | None) -> tuple[list[Trace], list[str]]:
+def read_traces(log: Log, robot: Robot | None) -> tuple[list[JointSegment], list[str]]:
     """With what was assumed. Nothing is taken from a motor that is off."""
     log = log.for_robot(robot) if robot else log
     notes, columns = list(log.assumptions), log.columns
@@ -102,7 +102,7 @@ def read_traces(log: Log, robot: Robot | None) -> tuple[list[Trace], list[str]]:
     return traces, notes
 
 
-def _of_joint(log: Log, place: int, gains: tuple[float, float]) -> Iterator[Trace]:
+def _of_joint(log: Log, place: int, gains: tuple[float, float]) -> Iterator[JointSegment]:
     def column(name: str) -> Floats:
         return log.columns[name][:, place] if name in log.columns else np.full(len(log), np.nan)
 
@@ -122,10 +122,10 @@ def _of_joint(log: Log, place: int, gains: tuple[float, float]) -> Iterator[Trac
         if len(time := log.time[rows]) >= MIN_SAMPLES:
             before = command[:, rows][:, np.maximum(np.arange(len(time)) - 1, 0)]
             speed = vel[rows] if "joint_vel" in log.columns else np.gradient(pos[rows], time)
-            yield Trace(log.joint_names[place], time, before, pos[rows], speed, torque[rows])
+            yield JointSegment(log.joint_names[place], time, before, pos[rows], speed, torque[rows])
 
 
-def hold_back(traces: Sequence[Trace]) -> tuple[list[Trace], list[Trace]]:
+def hold_back(traces: Sequence[JointSegment]) -> tuple[list[JointSegment], list[JointSegment]]:
     """One joint's, to learn from and to judge by: whole traces, or long spans of a few."""
     longest = max(sum(map(len, traces)) // MIN_PIECES, MIN_SAMPLES)
     pieces = []

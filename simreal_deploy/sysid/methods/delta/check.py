@@ -5,7 +5,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sysid.core.clips import Clips
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Comparison, Score
 from simreal_deploy.sysid.core.parameters import Space
 
@@ -19,7 +19,7 @@ Errors = dict[str, Floats]
 """By signal, (clips, samples, size): NaN where the log lacks it, infinite after a blow-up."""
 
 
-def replay_errors(work: Workbench, space: Space, clips: Clips) -> Errors:
+def replay_errors(work: FitContext, space: Space, clips: Clips) -> Errors:
     signals = ["joint_pos"] if clips.base is None else list(SCORED)
     found = work.play(space, np.zeros((1, 0)), clips, signals)
     return {

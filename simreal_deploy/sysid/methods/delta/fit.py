@@ -6,7 +6,7 @@ from pydantic import Field
 from simreal_deploy.common.schema import Section
 from simreal_deploy.pages.output import require_new
 from simreal_deploy.sim.delta_file import DeltaFile
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Fit, Problem
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.core.uncertainty import Uncertainty
@@ -19,15 +19,15 @@ SUFFIX = ".delta.onnx"
 SMALL_GAIN = 0.2  # of the error: the held-out clips lie between the learnt ones, which flatters
 
 
-class Settings(Section):
+class DeltaSettings(Section):
     clip: float | None = Field(None, ge=0.3, le=10.0)
     """s of each replay. Unset: by whether the robot is on the ground."""
     trust_odom: bool = False
     """Start from the log's base velocity, as from motion capture, in place of an estimate."""
 
 
-def fit(problem: Problem, work: Workbench) -> Fit:
-    robot, settings, base = problem.robot, problem.settings(Settings), problem.base
+def fit(problem: Problem, work: FitContext) -> Fit:
+    robot, settings, base = problem.robot, problem.settings(DeltaSettings), problem.base
     path = problem.output.with_name(problem.output.stem + SUFFIX)
     if path.exists():
         require_new(path)

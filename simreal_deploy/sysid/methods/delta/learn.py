@@ -10,7 +10,7 @@ from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.delta_file import DELTA, DeltaLayout, DeltaNet
 from simreal_deploy.sysid.core.clips import Clips
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.methods.actuator.learn import MIN_JOINT_SAMPLES
 from simreal_deploy.sysid.methods.actuator.onnx_graph import to_onnx
 from simreal_deploy.sysid.methods.actuator.perceptron import Perceptron, train
@@ -42,7 +42,7 @@ def neighbours_of(robot: Robot, joints: list[str]) -> list[tuple[str, str]]:
 
 
 def learn(
-    replayer: GuidedReplayer, clips: Clips, work: Workbench, seed: int = 0, effort: float = 1.0
+    replayer: GuidedReplayer, clips: Clips, work: FitContext, seed: int = 0, effort: float = 1.0
 ) -> bytes:
     """The ONNX file.
 

@@ -9,7 +9,7 @@ import numpy as np
 from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.robot.command import KP, TORQUE
 from simreal_deploy.sysid.core.clips import Clips, evenly, parted, tiling
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.hanging import hangs
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.core.parameters import Space
@@ -35,7 +35,7 @@ class Material(NamedTuple):
 
 
 def gather(
-    problem: Problem, work: Workbench, space: Space, duration: float | None, *, trust_odom: bool
+    problem: Problem, work: FitContext, space: Space, duration: float | None, *, trust_odom: bool
 ) -> Material:
     """`space` has no parameters, and the world that is to be corrected."""
     robot, runs, delay = problem.robot, problem.runs, max_delay(space)
@@ -71,7 +71,7 @@ def _sunk(clips: Clips, depth: float) -> Clips:
     return replace(clips, base=shifted(clips.base, shifts))
 
 
-def _usual_depth(work: Workbench, space: Space, clips: Clips) -> float:
+def _usual_depth(work: FitContext, space: Space, clips: Clips) -> float:
     """The one that suits the world without a correction best."""
     errors = [replay_errors(work, space, _sunk(clips, depth))["joint_pos"] for depth in DEPTHS]
     return float(DEPTHS[np.argmin(np.median(np.nansum(np.square(errors), axis=(2, 3)), axis=1))])

@@ -10,7 +10,7 @@ from simreal_deploy.common.arrays import Floats, Indices
 from simreal_deploy.common.schema import Positive, Section
 from simreal_deploy.sim.distribution import SIGMAS
 from simreal_deploy.sim.plant import Plant
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Fit, Problem
 from simreal_deploy.sysid.core.parameters import Space, select
 from simreal_deploy.sysid.core.replayer import max_delay
@@ -18,13 +18,13 @@ from simreal_deploy.sysid.core.runs import Run, hold_back
 from simreal_deploy.sysid.core.uncertainty import PRIOR, Linearization, assess
 from simreal_deploy.sysid.methods.dropo.likelihood import (
     Belief,
-    Limits,
+    DistributionBounds,
     Response,
     likeliest,
     probes,
 )
 from simreal_deploy.sysid.methods.dropo.search import ROUNDS, first_belief, search
-from simreal_deploy.sysid.methods.dropo.validation import Verdict
+from simreal_deploy.sysid.methods.dropo.validation import Validation
 from simreal_deploy.sysid.methods.dropo.windows import (
     Windows,
     compared_signals,
@@ -42,15 +42,15 @@ BLOCKS = (4, 32)  # the fewest and most groups of windows that the intervals com
 PRECISION = 1e-4  # of a signal's change in a window: no replay is trusted further
 
 
-class Settings(Section):
+class DropoSettings(Section):
     epsilon: Positive | None = None
     """One variance for every signal, in its own unit squared. Unset: each one's likeliest."""
     horizon: Positive | None = None
     """s of a window."""
 
 
-def fit(problem: Problem, work: Workbench) -> Fit:
-    settings, robot = problem.settings(Settings), problem.robot
+def fit(problem: Problem, work: FitContext) -> Fit:
+    settings, robot = problem.settings(DropoSettings), problem.robot
     runs = usable_runs(robot, problem.runs, problem.base, problem.say)
     words = problem.words or (*USUAL, *["bodies.added_mass"] * (FOOTED in runs[0].measured))
     if not problem.words:
@@ -98,7 +98,7 @@ def fit(problem: Problem, work: Workbench) -> Fit:
         Belief(np.zeros(0), np.zeros(0), belief.epsilon, np.ones(joints)),
     )
     plain = likeliest(respond(windows, plain, nothing), plain, limits, 0.0)
-    verdict = Verdict(
+    verdict = Validation(
         space, held, (plain, respond(held, plain, nothing)), (belief, respond(held, belief))
     )
 
@@ -126,12 +126,12 @@ def fit(problem: Problem, work: Workbench) -> Fit:
     )
 
 
-def _limits(space: Space, windows: Windows, epsilon: float | None) -> Limits:
+def _limits(space: Space, windows: Windows, epsilon: float | None) -> DistributionBounds:
     power = np.square(np.nan_to_num(windows.changes)).mean(axis=0)
     least = np.maximum(PRECISION**2 * power, 1e-18)
     if epsilon:
-        return Limits(space.to_unit(space.nominal), *np.full((2, len(least)), epsilon))
-    return Limits(space.to_unit(space.nominal), least, np.full(len(least), np.inf))
+        return DistributionBounds(space.to_unit(space.nominal), *np.full((2, len(least)), epsilon))
+    return DistributionBounds(space.to_unit(space.nominal), least, np.full(len(least), np.inf))
 
 
 def _blocks(runs: Sequence[Run], spans: Sequence[Run], windows: Windows) -> Indices:

@@ -124,7 +124,7 @@ class Response:
         return float((tails.sum() + volume) / max(self.known.sum(), 1))
 
 
-class Limits(NamedTuple):
+class DistributionBounds(NamedTuple):
     nominal: Floats
     """Where a mean stays if the data say nothing of it."""
     least: Floats
@@ -132,7 +132,9 @@ class Limits(NamedTuple):
     most: Floats
 
 
-def likeliest(response: Response, start: Belief, limits: Limits, reach: float) -> Belief:
+def likeliest(
+    response: Response, start: Belief, limits: DistributionBounds, reach: float
+) -> Belief:
     """With means within `reach` of the centre. It needs no further simulation.
 
     Means and variances take turns. A variance is multiplied by the error seen along its direction
@@ -164,7 +166,9 @@ def _surprise(directions: Floats, errors: Floats) -> Floats:
     return np.asarray(seen / np.maximum(np.square(directions).sum(axis=(0, 1)), 1e-300))
 
 
-def _mean(centre: Floats, slopes: Floats, errors: Floats, limits: Limits, reach: float) -> Floats:
+def _mean(
+    centre: Floats, slopes: Floats, errors: Floats, limits: DistributionBounds, reach: float
+) -> Floats:
     flat = slopes.reshape(-1, len(centre))
     curvature = flat.T @ flat
     curvature += np.diag(PRIOR + 1e-12 * curvature.diagonal())

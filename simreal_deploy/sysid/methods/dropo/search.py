@@ -5,7 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.sysid.methods.dropo.likelihood import Belief, Limits, Response, likeliest
+from simreal_deploy.sysid.methods.dropo.likelihood import (
+    Belief,
+    DistributionBounds,
+    Response,
+    likeliest,
+)
 
 ROUNDS = 16
 FIRST_SIGMA = 0.1  # of a range: wide probes step over small dips in a rough cost
@@ -16,7 +21,7 @@ SETTLED = 1e-4  # of a range
 ENOUGH = 1e-3  # nats a value that a further round has to promise
 
 
-def first_belief(limits: Limits, nudges: int) -> Belief:
+def first_belief(limits: DistributionBounds, nudges: int) -> Belief:
     sigma = np.full(len(limits.nominal), FIRST_SIGMA)
     return Belief(limits.nominal, sigma, limits.least, np.ones(nudges))
 
@@ -24,7 +29,7 @@ def first_belief(limits: Limits, nudges: int) -> Belief:
 def search(
     respond: Callable[[Belief], Response],
     trial: Belief,
-    limits: Limits,
+    limits: DistributionBounds,
     each: Callable[[int], None],
 ) -> tuple[Belief, Response, bool]:
     """The belief, the response about its mean, and whether the search came to rest."""
@@ -54,7 +59,7 @@ def search(
     return *best, False
 
 
-def _loosened(belief: Belief, response: Response, limits: Limits) -> Belief:
+def _loosened(belief: Belief, response: Response, limits: DistributionBounds) -> Belief:
     squares = np.square(response.misses).mean(axis=0)
     epsilon = np.clip(np.maximum(belief.epsilon, 0.1 * squares), limits.least, limits.most)
     sigma, doubt = np.maximum(belief.sigma, FRESH_SIGMA), np.maximum(belief.doubt, FRESH_DOUBT)

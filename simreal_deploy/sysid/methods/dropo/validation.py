@@ -21,7 +21,7 @@ NOTABLE = 0.005  # of a range: a deviation that is worth a word
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Validation:
     space: Space
     held: Windows
     before: tuple[Belief, Response]

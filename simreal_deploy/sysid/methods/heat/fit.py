@@ -14,10 +14,10 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.robot_file import Heat
 from simreal_deploy.robot.robot_text import edited_copy
 from simreal_deploy.robot.thermal import CONSTANTS, ThermalModel
-from simreal_deploy.sim.deterministic import steady
+from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.world import Entry, JointWorld, World
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Comparison, Fit, Problem, Score
 from simreal_deploy.sysid.core.parameters import Parameter, Space
 from simreal_deploy.sysid.core.uncertainty import DEVIATIONS, Uncertainty
@@ -38,15 +38,15 @@ Kinds = Mapping[str, list[int]]
 """By name or pattern, the joints that share one pair of constants."""
 
 
-class Settings(Section):
+class HeatSettings(Section):
     alike: str = ""
     """Patterns, parted by commas, of joints with the same motor and gear. Unset: each its own."""
     ambient: Number | None = None
     """Degrees Celsius around the robot in the logs. Unset: the base world's, or the robot's."""
 
 
-def fit(problem: Problem, work: Workbench) -> Fit:
-    robot, settings = problem.robot, problem.settings(Settings)
+def fit(problem: Problem, work: FitContext) -> Fit:
+    robot, settings = problem.robot, problem.settings(HeatSettings)
     if problem.words:
         remedy = "leave it out; `--set alike=PATTERN` shares them between joints"
         raise InputError(f"heat always fits {listed(FITTED)}; {remedy}", field="--fit")
@@ -103,7 +103,7 @@ def _with_ambient(problem: Problem, given: float | None) -> World:
 
 
 def _model_of(world: World, robot: Robot) -> ThermalModel:
-    draw = Draw(steady(world), robot, 1)
+    draw = Draw(deterministic(world), robot, 1)
     draw.redraw(np.zeros(1, np.intp), [0])
     loss, capacity, cooling = (draw[f"joints.{name}"][0] for name in CONSTANTS)
     ambient = float(draw["ambient_temperature"][0])

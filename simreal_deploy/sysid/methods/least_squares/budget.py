@@ -5,8 +5,8 @@ import numpy as np
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sysid.core.clips import Clips
-from simreal_deploy.sysid.core.fit_context import Workbench
-from simreal_deploy.sysid.methods.least_squares.objective import Misfit
+from simreal_deploy.sysid.core.fit_context import FitContext
+from simreal_deploy.sysid.methods.least_squares.objective import JointObjective
 
 WORK = 7e7  # physics steps, each counted by the model's size: 80 s or less on two cores
 OVERHEAD = 4  # degrees of freedom that a step costs with none
@@ -16,7 +16,7 @@ FEWEST_CLIPS, FEWEST_STEPS, MOST_STEPS = 12, 2, 12
 class Budget:
     """`until` is a share of the whole, up to which something may spend."""
 
-    def __init__(self, robot: Robot, work: Workbench, effort: float) -> None:
+    def __init__(self, robot: Robot, work: FitContext, effort: float) -> None:
         self._work, self._start, self._shown = work, work.steps, 0.0
         self._whole = effort * WORK / (int(robot.source.model.nv) + OVERHEAD)
         self._substeps = Plant.tick_of(robot)[0]
@@ -25,7 +25,7 @@ class Budget:
         """How many can be replayed so many times."""
         return max(int(self._ticks(until) / (replays * like.ticks)), FEWEST_CLIPS)
 
-    def steps(self, until: float, misfit: Misfit) -> int:
+    def steps(self, until: float, misfit: JointObjective) -> int:
         """How many steps of descent there is room for."""
         each = misfit.replays * len(misfit.clips) * misfit.clips.ticks
         return int(np.clip(round(self._ticks(until) / each), FEWEST_STEPS, MOST_STEPS))

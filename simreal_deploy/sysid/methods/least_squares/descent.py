@@ -8,7 +8,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats, Indices
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.core.uncertainty import Linearization
-from simreal_deploy.sysid.methods.least_squares.objective import TRIALS, Misfit
+from simreal_deploy.sysid.methods.least_squares.objective import TRIALS, JointObjective
 from simreal_deploy.sysid.optimisers.bounded_step import bounded_step
 
 PRIOR = 0.01  # to leave nominal by a whole range, a parameter must take this share off the misfit
@@ -17,16 +17,16 @@ DAMPINGS = np.geomspace(0.03, 30.0, TRIALS)  # tried at once, around the last th
 SCANNED = np.array([0.03, 0.08, 0.2, 0.5])  # shares of a range
 
 
-def cost(misfit: Misfit, shares: Floats) -> Floats:
+def cost(misfit: JointObjective, shares: Floats) -> Floats:
     return misfit(shares) + _leaning(misfit, shares)
 
 
-def _leaning(misfit: Misfit, shares: Floats) -> Floats:
+def _leaning(misfit: JointObjective, shares: Floats) -> Floats:
     nominal = misfit.space.to_unit(misfit.space.nominal)
     return np.asarray(PRIOR * np.square(shares - nominal).sum(axis=-1))
 
 
-def scan(misfit: Misfit, shares: Floats, free: Indices) -> Floats:
+def scan(misfit: JointObjective, shares: Floats, free: Indices) -> Floats:
     """Tries each kind of parameter across its range, for all joints at once.
 
     Slopes cannot lead to a limit that does not bind yet, nor far from a wrong gain or delay.
@@ -46,12 +46,12 @@ def _kinds(space: Space, free: Indices) -> list[list[int]]:
     return list(kinds.values())
 
 
-def _best(misfit: Misfit, sets: Floats) -> dict[str, Floats]:
+def _best(misfit: JointObjective, sets: Floats) -> dict[str, Floats]:
     return {"shares": sets[np.argmin(cost(misfit, sets))]}
 
 
 def descend(
-    misfit: Misfit,
+    misfit: JointObjective,
     shares: Floats,
     steps: int,
     free: Indices | None = None,
@@ -83,7 +83,9 @@ def best_move(curvature: Floats, slope: Floats, here: Floats, damping: float) ->
     return np.asarray(np.clip(here + move, 0.0, 1.0) - here)
 
 
-def _step(misfit: Misfit, shares: Floats, free: Indices, damping: float) -> dict[str, object]:
+def _step(
+    misfit: JointObjective, shares: Floats, free: Indices, damping: float
+) -> dict[str, object]:
     local, now = misfit.linearize(shares, free)
     curvature, slope = quadratic(misfit.space, local, shares)
     curvature, slope = curvature[np.ix_(free, free)], slope[free]

@@ -10,14 +10,14 @@ from simreal_deploy.sysid.core.replayer import DELAYS
 from simreal_deploy.sysid.core.uncertainty import DEVIATIONS, Uncertainty, assess
 from simreal_deploy.sysid.methods.least_squares.budget import FEWEST_STEPS, Budget
 from simreal_deploy.sysid.methods.least_squares.descent import PRIOR, descend
-from simreal_deploy.sysid.methods.least_squares.objective import Misfit
+from simreal_deploy.sysid.methods.least_squares.objective import JointObjective
 
 HARMLESS = 0.02  # of the squared error, which putting back the unexcited may add
 _ARRAYS = ("deviation", "unexcited", "correlation")
 
 
 def finish(
-    misfit: Misfit, exact_slopes: Misfit, shares: Floats, budget: Budget
+    misfit: JointObjective, exact_slopes: JointObjective, shares: Floats, budget: Budget
 ) -> tuple[Floats, Uncertainty, list[str]]:
     """The first misfit leads the descent, and the second gives the uncertainty."""
     space, work, period = misfit.space, misfit.work, misfit.clips.period
@@ -49,7 +49,7 @@ def finish(
     return values, replace(uncertainty, correlation=found["correlation"]), notes
 
 
-def _assessed(misfit: Misfit, values: Floats) -> dict[str, object]:
+def _assessed(misfit: JointObjective, values: Floats) -> dict[str, object]:
     space, shares = misfit.space, misfit.space.to_unit(values)
     found = assess(space, values, misfit.linearize(shares)[0], PRIOR)
     # A slope of zero does not prove that nominal would do: a joint may just be stuck here.

@@ -8,7 +8,7 @@ from scipy import special
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Comparison, Fit, Problem, Score
 from simreal_deploy.sysid.core.parameters import Space, select
 from simreal_deploy.sysid.core.replayer import max_delay
@@ -24,7 +24,7 @@ from simreal_deploy.sysid.methods.least_squares.finish import finish
 from simreal_deploy.sysid.methods.least_squares.limbs import Limbs
 from simreal_deploy.sysid.methods.least_squares.measures import POSITION, TEMPERATURE, measures_for
 from simreal_deploy.sysid.methods.least_squares.model_selection import Rung, ladder
-from simreal_deploy.sysid.methods.least_squares.objective import Misfit, apart
+from simreal_deploy.sysid.methods.least_squares.objective import JointObjective, apart
 from simreal_deploy.sysid.methods.least_squares.spans import Spans
 
 SPAN, WARMING_SPAN = 2.0, 60.0  # s at most; heat takes long to show
@@ -57,14 +57,14 @@ class Candidate(NamedTuple):
         return bool(gains.mean() > enough)
 
 
-def fit(problem: Problem, work: Workbench) -> Fit:
+def fit(problem: Problem, work: FitContext) -> Fit:
     if problem.options:
         raise InputError("least-squares has no settings; leave it out", field="--set")
-    return _Search(problem, work).run()
+    return _ModelSelection(problem, work).run()
 
 
-class _Search:
-    def __init__(self, problem: Problem, work: Workbench) -> None:
+class _ModelSelection:
+    def __init__(self, problem: Problem, work: FitContext) -> None:
         self._problem, self._work, robot = problem, work, problem.robot
         given = {"the given parameters": list(problem.words)}
         self._rungs = [given] if problem.words else ladder(robot, problem.logs)
@@ -75,18 +75,21 @@ class _Search:
         self._measures = measures_for(widest, problem.runs)
         cut = functools.partial(Spans, robot, problem.runs, max_delay(widest), problem.seed)
         self._spans = cut(WARMING_SPAN if TEMPERATURE in self._measures else SPAN)
-        probe = Misfit(work, first, self._spans.fitted(PROBED), self._measures)
+        probe = JointObjective(work, first, self._spans.fitted(PROBED), self._measures)
         self._limbs = apart(probe, Limbs(robot), EXACT)
         self._rough = apart(probe, Limbs(robot, by_joint=True), ROUGH) or self._limbs
         # What is kept has to be fitted along with each later effect.
-        each = [Misfit(work, s, probe.clips, self._measures, self._rough) for s in (first, widest)]
+        each = [
+            JointObjective(work, s, probe.clips, self._measures, self._rough)
+            for s in (first, widest)
+        ]
         replays = RUNG_STEPS * self._parts * (2 * each[0].replays + each[1].replays) / 3
         most = self._budget.clips(CHOOSING, replays, probe.clips)
         if len(self._spans) > 2 * most and TEMPERATURE not in self._measures:
             self._spans = cut(SPAN / 2)  # twice as many show more kinds of motion
             most = self._budget.clips(CHOOSING, replays, self._spans.fitted(1))
         self._fitted, self._held = (
-            Misfit(work, first, clips, self._measures, self._rough).tamed(
+            JointObjective(work, first, clips, self._measures, self._rough).tamed(
                 first.to_unit(first.nominal)
             )
             for clips in (self._spans.fitted(most), self._spans.held(3 * most))
@@ -104,7 +107,7 @@ class _Search:
             error = f"{POSITION.scale * trial.errors[0]:.4g} {POSITION.unit}"
             self._notes.append(f"with {', '.join(rung)}: {error} held out; {verdict}")
         compared, space = self._comparisons(nominal, best), best.space
-        misfits = functools.partial(Misfit, self._work, space, measures=self._measures)
+        misfits = functools.partial(JointObjective, self._work, space, measures=self._measures)
         replays = [misfits(self._fitted.clips, limbs=s).replays for s in (self._rough, self._limbs)]
         most = self._budget.clips(1.0, LAST_STEPS * replays[0] + replays[1], self._fitted.clips)
         clips = self._spans.all(max(most, len(self._fitted.clips)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Indices
 from simreal_deploy.sysid.core.clips import Clips
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.core.uncertainty import Linearization
 from simreal_deploy.sysid.methods.least_squares.limbs import ALL, Limbs
@@ -19,7 +19,7 @@ MOSTLY = 0.6  # of the clips
 FLOOR = 1e-6  # of a measure's worst error: a closer fit than this is no better
 
 
-class Misfit:
+class JointObjective:
     """Parameters are given as shares of their ranges, (sets, parameters).
 
     A measure's misfit is the logarithm of its squared error, so that none needs a weight. That
@@ -29,7 +29,7 @@ class Misfit:
 
     def __init__(
         self,
-        work: Workbench,
+        work: FitContext,
         space: Space,
         clips: Clips,
         measures: Sequence[Measure] = (POSITION,),
@@ -47,11 +47,11 @@ class Misfit:
         """Of each clip, for one step of descent."""
         return int(self._rows(np.arange(len(self.space))).max(initial=0)) + 1 + TRIALS
 
-    def on(self, space: Space) -> "Misfit":
+    def on(self, space: Space) -> "JointObjective":
         """The same, for other parameters."""
-        return Misfit(self.work, space, self.clips, self.measures, self._limbs)
+        return JointObjective(self.work, space, self.clips, self.measures, self._limbs)
 
-    def tamed(self, shares: Floats) -> "Misfit":
+    def tamed(self, shares: Floats) -> "JointObjective":
         """Without the clips that blow up here, if they are few: they would drown the rest."""
 
         def check() -> dict[str, object]:
@@ -60,7 +60,7 @@ class Misfit:
 
         tame = self.work.remember(check)["tame"]
         clips = self.clips.take(np.flatnonzero(tame)) if tame.mean() > MOSTLY else self.clips
-        return Misfit(self.work, self.space, clips, self.measures, self._limbs)
+        return JointObjective(self.work, self.space, clips, self.measures, self._limbs)
 
     def errors(self, shares: Floats) -> list[Floats]:
         """For each measure, (sets, clips, samples, size); zero where the log has nothing."""
@@ -136,7 +136,7 @@ def _sizes(squares: Floats) -> Floats:
     return np.asarray(np.sqrt(squares + EVEN * squares.mean(axis=-1, keepdims=True)))
 
 
-def apart(misfit: Misfit, limbs: Limbs, leak: float) -> Limbs | None:
+def apart(misfit: JointObjective, limbs: Limbs, leak: float) -> Limbs | None:
     """These limbs, if a change to one moves the others by less than this share of its own.
 
     The tree does not tell: contacts, tendons and a battery tie limbs together too.

@@ -5,7 +5,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.sysid.core.method import Comparison, Score
 from simreal_deploy.sysid.core.parameters import Space
-from simreal_deploy.sysid.methods.spi.objective import Misfit
+from simreal_deploy.sysid.methods.spi.objective import WalkingObjective
 
 SCORED = {
     "joint_pos": ("joint position", "rad"),
@@ -18,10 +18,12 @@ SHOWN = 6  # clips in a plot
 SHOWN_JOINTS = 3
 
 
-def check(fitted: Misfit, values: Floats, shift: Floats) -> tuple[list[Score], list[Comparison]]:
+def check(
+    fitted: WalkingObjective, values: Floats, shift: Floats
+) -> tuple[list[Score], list[Comparison]]:
     """Both worlds get the same starts, with the `shift` that is usual and none fitted to a clip."""
     robot, clips = fitted.robot, fitted.clips
-    base = Misfit(robot, fitted.work, Space([], fitted.space.base), clips)
+    base = WalkingObjective(robot, fitted.work, Space([], fitted.space.base), clips)
     worlds = (base, values[:0]), (fitted, values)
     errors = [misfit.errors(own, shift)[0] for misfit, own in worlds]
     scores = [

@@ -32,7 +32,7 @@ def _upper_root(matrix: Floats) -> Floats:
     return np.asarray(np.linalg.cholesky(matrix[..., ::-1, ::-1])[..., ::-1, ::-1])
 
 
-class Chart:
+class InertialCoordinates:
     """Shares of each range, as in `Space`, but with the second moment for stretch and shear.
 
     Those two keep an inertia physical, but bend the narrow valley of the best fits, so that a

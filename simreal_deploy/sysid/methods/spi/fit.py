@@ -12,14 +12,14 @@ from simreal_deploy.common.errors import InputError
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sysid.core.clips import Clips, evenly, parted
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Fit, Problem
 from simreal_deploy.sysid.core.parameters import Space, select
 from simreal_deploy.sysid.core.replayer import max_delay
 from simreal_deploy.sysid.core.uncertainty import PRIOR, Linearization, Uncertainty, assess
 from simreal_deploy.sysid.methods.spi.check import check
 from simreal_deploy.sysid.methods.spi.footing import walking_runs
-from simreal_deploy.sysid.methods.spi.objective import Misfit
+from simreal_deploy.sysid.methods.spi.objective import WalkingObjective
 from simreal_deploy.sysid.methods.spi.polish import (
     CLOSE,
     FAR,
@@ -48,7 +48,7 @@ ROUGH_ROUNDS, START_STEPS = (FAR, FAR, NEAR), 2
 GENERATIONS, SEARCH_CLIPS, ROUGH_CLIPS, MAX_CLIPS = 12, 8, 12, 48
 
 
-class Settings(schema.Section):
+class SpiSettings(schema.Section):
     clip: float = Field(0.2, ge=0.04, le=2.0)
     """s. Longer clips lean less on their starts, and more on the model of contact."""
     trust_odom: bool = False
@@ -59,8 +59,8 @@ def default_words(robot: Robot) -> tuple[str, ...]:
     return (*WORDS, SATURATION) if np.isfinite(robot.model_max_torque).all() else WORDS
 
 
-def fit(problem: Problem, work: Workbench) -> Fit:
-    robot, settings = problem.robot, problem.settings(Settings)
+def fit(problem: Problem, work: FitContext) -> Fit:
+    robot, settings = problem.robot, problem.settings(SpiSettings)
     work.show(0.0, "finding the feet")
     runs = walking_runs(robot, problem.runs, problem.say, trust_odom=settings.trust_odom)
     space = select(robot, problem.words or default_words(robot), problem.base)
@@ -74,7 +74,7 @@ def fit(problem: Problem, work: Workbench) -> Fit:
     used, held = rest[evenly(len(rest), most)], held[evenly(len(held), most // 2)]
     solved = _solve(problem, work, space, clips.take(used))
     work.show(0.98, "checking on held-out clips")
-    unseen = Misfit(robot, work, space, clips.take(held))
+    unseen = WalkingObjective(robot, work, space, clips.take(held))
     scores, comparisons = check(unseen, solved.values, _usual(solved.shifts))
     notes = [
         f"Fitted {len(used)} clips of {settings.clip:g} s, and checked on {len(held)} others, "
@@ -94,7 +94,7 @@ def fit(problem: Problem, work: Workbench) -> Fit:
     )
 
 
-def _solve(problem: Problem, work: Workbench, space: Space, clips: Clips) -> Polished:
+def _solve(problem: Problem, work: FitContext, space: Space, clips: Clips) -> Polished:
     count, early = len(clips), math.sqrt(problem.effort)
     few = _halved(clips.take(evenly(count, _scaled(SEARCH_CLIPS, early))))
     some, generations = evenly(count, _scaled(ROUGH_CLIPS, early)), _scaled(GENERATIONS, early)
@@ -104,11 +104,11 @@ def _solve(problem: Problem, work: Workbench, space: Space, clips: Clips) -> Pol
     planned += count * (CLOSE.replays(len(space)) + FINAL.replays(len(space)))
     first, each = work.steps, clips.ticks * Plant.tick_of(problem.robot)[0]
 
-    def stage(own: Clips, doing: str) -> Misfit:
+    def stage(own: Clips, doing: str) -> WalkingObjective:
         def advance() -> None:
             work.show(0.98 * min((work.steps - first) / each / planned, 1.0), doing)
 
-        return Misfit(problem.robot, work, space, own, advance)
+        return WalkingObjective(problem.robot, work, space, own, advance)
 
     values, shift = search(stage(few, "searching with CMA-ES"), generations, problem.seed)
     shifts = np.tile(shift, (len(some), 1))
@@ -122,7 +122,7 @@ def _solve(problem: Problem, work: Workbench, space: Space, clips: Clips) -> Pol
     return _polish(misfit, values, shifts, FINAL)
 
 
-def _polish(misfit: Misfit, values: Floats, shifts: Floats, how: Round) -> Polished:
+def _polish(misfit: WalkingObjective, values: Floats, shifts: Floats, how: Round) -> Polished:
     def compute() -> dict[str, Floats]:
         found = polish(misfit, values, shifts, how)._asdict()
         return {**found.pop("local")._asdict(), **found}

@@ -11,7 +11,7 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import inverse, multiply, turn_vector
 from simreal_deploy.sim.plant import BLEW_UP
 from simreal_deploy.sysid.core.clips import Clips
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.methods.spi.footing import SENSED
 from simreal_deploy.sysid.methods.spi.starts import shifted, true_bases
@@ -31,13 +31,13 @@ FOLDS = 6
 TAILS = 4.0  # degrees of freedom of Student's t: a touchdown that is a tick off is an outlier
 
 
-class Misfit:
+class WalkingObjective:
     """Errors are (..., blocks, channels): replayed less measured, with each signal's columns."""
 
     def __init__(
         self,
         robot: Robot,
-        work: Workbench,
+        work: FitContext,
         space: Space,
         clips: Clips,
         advance: Callable[[], None] = lambda: None,
@@ -52,8 +52,10 @@ class Misfit:
         self.floors: Floats = np.repeat([FLOORS[name] for name in self.signals], widths)
         self._block = max(1, round(BLOCK / (clips.period * clips.stride)))
 
-    def of(self, which: Indices | slice) -> "Misfit":
-        return Misfit(self.robot, self.work, self.space, self.clips.take(which), self._advance)
+    def of(self, which: Indices | slice) -> "WalkingObjective":
+        return WalkingObjective(
+            self.robot, self.work, self.space, self.clips.take(which), self._advance
+        )
 
     def errors(self, values: Floats, shifts: Floats) -> Floats:
         """(sets, clips, blocks, channels), NaN where a replay blew up.

@@ -7,8 +7,8 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.sysid.core.uncertainty import PRIOR, Linearization
-from simreal_deploy.sysid.methods.spi.coordinates import Chart
-from simreal_deploy.sysid.methods.spi.objective import Misfit, Weights
+from simreal_deploy.sysid.methods.spi.coordinates import InertialCoordinates
+from simreal_deploy.sysid.methods.spi.objective import WalkingObjective, Weights
 from simreal_deploy.sysid.methods.spi.sensitivity import (
     Reduced,
     Slopes,
@@ -52,7 +52,7 @@ class Polished(NamedTuple):
     """The step that would come next, in the parameters' own units."""
 
 
-def settle_starts(misfit: Misfit, values: Floats, shifts: Floats, rounds: int) -> Floats:
+def settle_starts(misfit: WalkingObjective, values: Floats, shifts: Floats, rounds: int) -> Floats:
     """The shifts that suit these values best."""
     found = start_slopes(misfit, values, shifts)
     for _ in range(rounds):
@@ -65,9 +65,9 @@ def settle_starts(misfit: Misfit, values: Floats, shifts: Floats, rounds: int) -
     return shifts
 
 
-def polish(misfit: Misfit, values: Floats, shifts: Floats, how: Round) -> Polished:
+def polish(misfit: WalkingObjective, values: Floats, shifts: Floats, how: Round) -> Polished:
     """Takes the slopes once, and makes several steps by them: a step costs one replay."""
-    chart, found = Chart(misfit.robot, misfit.space), slopes(misfit, values, shifts)
+    chart, found = InertialCoordinates(misfit.robot, misfit.space), slopes(misfit, values, shifts)
     untwist = np.linalg.inv(chart.tangent(values))
     found = found._replace(by_value=np.einsum("qp,cpbk->cqbk", untwist, found.by_value))
     nominal, reach, aims = chart.to_unit(misfit.space.nominal), 1.0, []

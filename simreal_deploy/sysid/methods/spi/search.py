@@ -5,7 +5,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.sim.draw import SHAPE
 from simreal_deploy.sysid.core.parameters import Space
-from simreal_deploy.sysid.methods.spi.objective import Misfit
+from simreal_deploy.sysid.methods.spi.objective import WalkingObjective
 from simreal_deploy.sysid.methods.spi.starts import DOUBTS
 from simreal_deploy.sysid.optimisers.cma_es import minimize
 
@@ -15,7 +15,7 @@ SPREAD = 0.12  # of each range, at first
 SHAPE_SPREAD = 0.03  # a few clips say little of an inertia, and it would wander off
 
 
-def search(misfit: Misfit, generations: int, seed: int) -> tuple[Floats, Floats]:
+def search(misfit: WalkingObjective, generations: int, seed: int) -> tuple[Floats, Floats]:
     """The values found, and the shift that all starts have in common: how deep feet sink."""
     space, work = misfit.space, misfit.work
     axes, nominal = _axes(space), space.to_unit(space.nominal)

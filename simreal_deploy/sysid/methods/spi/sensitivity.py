@@ -6,7 +6,7 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.sysid.core.uncertainty import PRIOR, Linearization
-from simreal_deploy.sysid.methods.spi.objective import TAILS, Misfit, Weights
+from simreal_deploy.sysid.methods.spi.objective import TAILS, WalkingObjective, Weights
 from simreal_deploy.sysid.methods.spi.starts import DOUBTS
 
 STEP = 1e-5
@@ -24,7 +24,7 @@ class Slopes(NamedTuple):
     """(clips, 6, blocks, channels), for each multiple of `DOUBTS`."""
 
 
-def slopes(misfit: Misfit, values: Floats, shifts: Floats | None = None) -> Slopes:
+def slopes(misfit: WalkingObjective, values: Floats, shifts: Floats | None = None) -> Slopes:
     """By one replay of each clip for each parameter, and seven more."""
     space = misfit.space
     shifts = np.zeros((len(misfit.clips), len(DOUBTS))) if shifts is None else shifts
@@ -35,7 +35,7 @@ def slopes(misfit: Misfit, values: Floats, shifts: Floats | None = None) -> Slop
     return found._replace(by_value=_rates(misfit, changes * ways[:, None, None, None]))
 
 
-def start_slopes(misfit: Misfit, values: Floats, shifts: Floats) -> Slopes:
+def start_slopes(misfit: WalkingObjective, values: Floats, shifts: Floats) -> Slopes:
     """As `slopes`, for no parameter."""
     moves = STEP * np.eye(1 + len(DOUBTS), len(DOUBTS), k=-1)
     found = misfit.errors(values, shifts + moves[:, None])
@@ -43,7 +43,7 @@ def start_slopes(misfit: Misfit, values: Floats, shifts: Floats) -> Slopes:
     return Slopes(found[0], rates[:, :0], rates)
 
 
-def _rates(misfit: Misfit, changes: Floats) -> Floats:
+def _rates(misfit: WalkingObjective, changes: Floats) -> Floats:
     """A change that a sensor could show is a touchdown that has moved after all, not a slope."""
     jumped = (np.abs(changes) > misfit.floors).any(axis=-1)
     changes[np.logical_or.accumulate(jumped, axis=-1)] = 0.0

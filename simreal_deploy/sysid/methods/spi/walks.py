@@ -9,33 +9,33 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.robot.command import COMMAND_ROWS
 from simreal_deploy.robot.state import state_layout
-from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.safety.modes import Mode
 from simreal_deploy.sysid.methods.spi.footing import SENSED
 
 
 def record_walks(
-    fleet: Fleet, commands: Floats, duration: float, signals: Sequence[str] = SENSED
+    rollout: BatchRollout, commands: Floats, duration: float, signals: Sequence[str] = SENSED
 ) -> list[Log]:
-    """A log for each of a new fleet's robots, as its bag would read. One that faults ends there.
+    """A log for each of a new rollout's robots, as its bag would read. One that faults ends there.
 
     `commands` is (robots, pieces, columns); each piece holds for a like share of `duration`.
     """
-    period, (count, joints) = fleet.plant.period, fleet.state.joint_pos.shape
+    period, (count, joints) = rollout.plant.period, rollout.state.joint_pos.shape
     ticks, layout = round(duration / period), state_layout(joints)
-    states = np.zeros((count, ticks, fleet.state.data.shape[1]))
+    states = np.zeros((count, ticks, rollout.state.data.shape[1]))
     sent, ends = np.zeros((len(COMMAND_ROWS), count, ticks, joints)), np.full(count, ticks)
     for tick in range(ticks):
-        states[:, tick] = fleet.state.data
-        ends[fleet.tick(commands[:, tick * commands.shape[1] // ticks])] = tick + 1
-        sent[:, :, tick] = fleet.applied.data
-        if not fleet.alive.any():
+        states[:, tick] = rollout.state.data
+        ends[rollout.tick(commands[:, tick * commands.shape[1] // ticks])] = tick + 1
+        sent[:, :, tick] = rollout.applied.data
+        if not rollout.alive.any():
             break
     return [
         Log(
             path=Path(f"walk {at}"),
             time=period * np.arange(end),
-            joint_names=list(fleet.robot.joint_names),
+            joint_names=list(rollout.robot.joint_names),
             columns={name: states[at, :end, layout[name]] for name in signals}
             | dict(zip(COMMAND_ROWS, sent[:, at, :end], strict=True))
             | {"mode": np.full(end, Mode.RUN.value)},

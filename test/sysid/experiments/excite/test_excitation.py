@@ -8,12 +8,12 @@ from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import parse
 from simreal_deploy.safety.profile import Profile
 from simreal_deploy.sysid.experiments.excite.excitation import Excitation
-from simreal_deploy.sysid.experiments.excite.settings import Settings
-from simreal_deploy.sysid.experiments.excite.stance import Stance
+from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
+from simreal_deploy.sysid.experiments.excite.stance import OperatingPoint
 
 
 def design(robot, **settings):
-    return Excitation.design(robot, parse(Settings, settings))
+    return Excitation.design(robot, parse(ExcitationSettings, settings))
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def test_a_chirp_sweeps_the_frequencies_asked_for(arm):
 
 def test_the_amplitude_falls_with_frequency_to_fit_the_speed_limit(tmp_path):
     wheel = write_robot(tmp_path, WHEEL, joints={"axle": {"max_speed": 2}})
-    stance = Stance.of(wheel, Settings(kp={".*": 1.0}, kd={".*": 1.0}))
+    stance = OperatingPoint.of(wheel, ExcitationSettings(kp={".*": 1.0}, kd={".*": 1.0}))
     reach = stance.reach(np.array([[0.1], [1.0], [2.0]]), 50)[:, 0]
     assert reach == pytest.approx([0.3, 0.8 / (2 * np.pi), 0.4 / (2 * np.pi)], rel=1e-3)
 

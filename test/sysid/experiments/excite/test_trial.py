@@ -7,8 +7,8 @@ from simreal_deploy import MotorCommand, Robot
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
 from simreal_deploy.sysid.experiments.excite.clearance import Clearance
 from simreal_deploy.sysid.experiments.excite.excitation import Excitation
-from simreal_deploy.sysid.experiments.excite.settings import Settings
-from simreal_deploy.sysid.experiments.excite.trial import Trial, Unplayable, fit
+from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
+from simreal_deploy.sysid.experiments.excite.trial import ExcitationRehearsal, Unplayable, fit
 
 # The arm is level at 1 m, and 0.5 m long. Like the shipped arms' shapes, its own never collide.
 OVER_TABLE = ARM.replace(
@@ -23,7 +23,7 @@ def write_robot(folder, model, **settings):
 
 def short(robot, **settings):
     usual = {"signals": ["chirp"], "duration": 2, "frequencies": (0.7, 1.0)}
-    return Excitation.design(robot, Settings(**usual | settings))
+    return Excitation.design(robot, ExcitationSettings(**usual | settings))
 
 
 def test_a_motion_that_would_hit_the_table_is_shrunk_until_it_clears_it(tmp_path):
@@ -55,7 +55,7 @@ def test_a_motion_that_the_guard_clamps_is_shrunk_into_its_share(tmp_path, posit
     limits = {".*": {**STIFF[".*"], "max_speed": 6}}
     robot = write_robot(tmp_path, ARM, joints=limits)
     wild = short(robot, signals=["steps"], joints=["elbow"]).scaled(np.full((1, 2), 6.0))
-    trial = Trial(wild, position_only=position_only).play(Clearance(robot))
+    trial = ExcitationRehearsal(wild, position_only=position_only).play(Clearance(robot))
     assert any(f"the {kind} limit holds" in each.text and each.joints[1] for each in trial.problems)
     fitted = fit(wild, position_only=position_only)
     assert fitted.changes
@@ -88,7 +88,7 @@ def test_a_fault_before_the_motion_is_refused(tmp_path):
 
 
 def test_a_floating_robot_hangs_through_the_whole_rehearsal(walker):
-    trial = Trial(short(walker))
+    trial = ExcitationRehearsal(short(walker))
     assert not trial.play(Clearance(walker)).problems
     assert trial._driver.truth[2] > 0.5  # it stands at 0.17 m
 

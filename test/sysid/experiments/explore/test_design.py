@@ -3,7 +3,7 @@ import pytest
 
 from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.sysid.experiments.explore.design import Aim, Library
-from simreal_deploy.sysid.experiments.explore.explore import Plan, explore
+from simreal_deploy.sysid.experiments.explore.explore import SearchSettings, explore
 from simreal_deploy.sysid.experiments.explore.space import Mishap
 
 BOTH = Aim(np.array([True, True]))
@@ -60,7 +60,7 @@ class Cliff:
 
 
 def explored(cliff):
-    return explore(cliff, cliff, BOTH, Plan(slots=3, rounds=2), lambda *_: None)
+    return explore(cliff, cliff, BOTH, SearchSettings(slots=3, rounds=2), lambda *_: None)
 
 
 def test_it_goes_as_far_as_is_safe_and_checks_in_worlds_that_it_has_not_seen():

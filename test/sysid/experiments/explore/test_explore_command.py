@@ -10,12 +10,12 @@ from simreal_deploy import InputError, Policy
 from simreal_deploy.cli.main import app
 from simreal_deploy.common.schema import parse
 from simreal_deploy.policy.command_sequence import CommandSequence
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.parameters import select
 from simreal_deploy.sysid.experiments.explore import design
-from simreal_deploy.sysid.experiments.explore.information import WalkGauge
+from simreal_deploy.sysid.experiments.explore.information import WalkingInformation
 from simreal_deploy.sysid.experiments.explore.steered import Steered
 
 BRIEF = ("--duration", 6, "--effort", 0.1, "--draws", 2, "--workers", 1)
@@ -64,14 +64,14 @@ def test_without_a_policy_it_writes_an_excitation(tmp_path, arm):
 
 
 def test_a_world_in_which_a_limit_holds_a_joint_back_is_a_mishap(steered):
-    subject, motion = Subject(Sources(steered[-1], steered[1])), np.full((1, 1, 5), 0.5)
+    subject, motion = PolicyUnderTest(Sources(steered[-1], steered[1])), np.full((1, 1, 5), 0.5)
     heavy = parse(World, {"bodies": {"lower": {"added_mass": 4.0}}})
     assert Steered(subject, World(), World(), 0.1).mishaps(motion, [1]) == [[]]
     assert "shoulder" in Steered(subject, heavy, World(), 0.1).mishaps(motion, [1])[0][0].text
 
 
 def test_a_move_that_tilts_a_walker_far_is_a_mishap_though_it_stays_up():
-    subject, motion = Subject(Sources("go2_walk", "go2")), np.full((1, 1, 7), 0.5)
+    subject, motion = PolicyUnderTest(Sources("go2_walk", "go2")), np.full((1, 1, 7), 0.5)
     askew = parse(World, {"imu": {"rotation_error": [0.0, 0.4, 0.0]}})
     assert Steered(subject, World(), World(), 0.1).mishaps(motion, [1]) == [[]]
     ((mishap,),) = Steered(subject, askew, World(), 0.1).mishaps(motion, [1])
@@ -79,11 +79,13 @@ def test_a_move_that_tilts_a_walker_far_is_a_mishap_though_it_stays_up():
 
 
 def test_rocking_tells_more_of_a_walkers_inertia_than_walking_on():
-    subject = Subject(Sources("go2_walk", "go2"))
+    subject = PolicyUnderTest(Sources("go2_walk", "go2"))
     space = select(subject.robot, ["bodies.inertia_stretch.z"])
     motions = np.array([[[0, 1, 1, 1, 0, 0, 0]], [[1, 0.5, 0.5, 0.5, 0, 0, 0]]])
     logs = Steered(subject, World(), World(), 0.2).logs(motions, 0)
-    rocking, walking = WalkGauge(subject.robot, Workbench(subject.robot), space, 20).of_moves(logs)
+    rocking, walking = WalkingInformation(
+        subject.robot, FitContext(subject.robot), space, 20
+    ).of_moves(logs)
     assert rocking[0, 0] > 3 * walking[0, 0] > 0
 
 

@@ -12,7 +12,7 @@ from support.worlds import WHEEL, run
 from simreal_deploy import MotorCommand
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.recording.provenance import keep_world
-from simreal_deploy.sim.net_file import ACTUATOR, CHANNELS, Layout, NetFile
+from simreal_deploy.sim.net_file import ACTUATOR, CHANNELS, NetFile, NetInputLayout
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.methods.actuator.onnx_graph import to_onnx
@@ -23,7 +23,7 @@ def linear_net(shares, offset=0.0, joint="axle", spacing=0.01, kp=20.0, kd=1.0):
     """It gives these shares of the PD law's torque now, and ever earlier."""
     linear = np.zeros((1, CHANNELS * len(shares), 1), np.float32)
     linear[0, : len(shares), 0] = shares
-    layout = Layout(joints=[joint], spacing=spacing, depth=len(shares), kp=[kp], kd=[kd])
+    layout = NetInputLayout(joints=[joint], spacing=spacing, depth=len(shares), kp=[kp], kd=[kd])
     layers = [(0 * linear, np.full((1, 1, 1), offset, np.float32))]
     return to_onnx(Perceptron(linear, layers), layout)
 

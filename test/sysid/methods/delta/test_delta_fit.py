@@ -12,10 +12,10 @@ from simreal_deploy import Robot
 from simreal_deploy.cli.main import app
 from simreal_deploy.common.errors import InputError, SimrealError
 from simreal_deploy.common.schema import parse
-from simreal_deploy.rollout.batch import Fleet
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.batch import BatchRollout
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.identify import identify as any_method
 from simreal_deploy.sysid.methods.delta.fit import fit
@@ -33,7 +33,7 @@ def sprung(model):
 def fitted(robot, logs, **more):
     said = []
     problem = Problem(logs=logs, given_robot=robot, say=said.append, **QUICK | more)
-    return fit(problem, Workbench(robot)), "\n".join(said)
+    return fit(problem, FitContext(robot)), "\n".join(said)
 
 
 def identify(robot, logs, output, *more):
@@ -97,7 +97,7 @@ def test_a_later_fit_says_that_the_delta_is_of_the_old_values(coarse, real):
     problem = Problem(
         logs=logs, given_robot=coarse, base=base, words=words, effort=0.05, say=said.append
     )
-    assert any_method(problem, Workbench(coarse))[1].space.base.delta
+    assert any_method(problem, FitContext(coarse))[1].space.base.delta
     assert "world.delta.onnx was learnt for the values before this fit" in " ".join(said)
 
 
@@ -113,10 +113,10 @@ def test_a_hanging_robot_with_positions_alone(tmp_path):
 
 
 def test_a_walking_robot():
-    walker = Subject(Sources("go2_walk", "go2"))
+    walker = PolicyUnderTest(Sources("go2_walk", "go2"))
     hidden = {"joints": {".*": {"load_friction": 0.15, "kd_scale": 1.6, "position_noise": 0.001}}}
-    fleet = Fleet(walker, parse(World, hidden), [0])
-    logs = record_walks(fleet, np.array([[[0.6, 0.0, 0.4]]]), 7.0)
+    rollout = BatchRollout(walker, parse(World, hidden), [0])
+    logs = record_walks(rollout, np.array([[[0.6, 0.0, 0.4]]]), 7.0)
     found, said = fitted(walker.robot, logs)
     assert "on the ground" in said
     assert found.scores[0].after < 0.6 * found.scores[0].before

@@ -16,7 +16,7 @@ from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.provenance import keep_world
 from simreal_deploy.sim.delta import MEMORY, PLAY, DeltaInputs
 from simreal_deploy.sim.delta_file import DELTA, INPUTS, DeltaFile, DeltaLayout, DeltaNet
-from simreal_deploy.sim.deterministic import steady
+from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.parameters import select
@@ -124,7 +124,12 @@ def test_it_stays_with_its_world_in_another_process_a_recording_and_a_fit(tmp_pa
     keep_world(path, tmp_path / "bag")
     (tmp_path / "d.onnx").unlink()
     sent, kept = pickle.loads(pickle.dumps(loaded)), World.load(tmp_path / "bag/sim/world.yaml")
-    for world in (sent, kept, steady(loaded), select(wheel, ["joints.damping"], loaded).world([0])):
+    for world in (
+        sent,
+        kept,
+        deterministic(loaded),
+        select(wheel, ["joints.damping"], loaded).world([0]),
+    ):
         assert torque_on(wheel, world, torque=2.0) == pytest.approx(3.0)
 
 

@@ -15,8 +15,8 @@ from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import Log, read_log
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.fit_context import Workbench
-from simreal_deploy.sysid.core.journal import Journal
+from simreal_deploy.sysid.core.fit_context import FitContext
+from simreal_deploy.sysid.core.journal import Checkpoints
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.core.runs import split_runs
 from simreal_deploy.sysid.methods.dropo.fit import fit
@@ -62,10 +62,10 @@ def test_an_interrupted_fit_goes_on_to_the_same_result(arm, tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        fit(problem, Workbench(arm, journal=Journal(tmp_path / "kept", "a"), show=interrupt))
-    journal = Journal(tmp_path / "kept", "a")
+        fit(problem, FitContext(arm, journal=Checkpoints(tmp_path / "kept", "a"), show=interrupt))
+    journal = Checkpoints(tmp_path / "kept", "a")
     assert len(journal) == 2
-    resumed, whole = fit(problem, Workbench(arm, journal=journal)), fit(problem, Workbench(arm))
+    resumed, whole = fit(problem, FitContext(arm, journal=journal)), fit(problem, FitContext(arm))
     assert [*resumed.values, *resumed.spread] == [*whole.values, *whole.spread]
 
 
@@ -80,7 +80,7 @@ def test_an_interrupted_fit_goes_on_to_the_same_result(arm, tmp_path):
 def test_bad_settings_are_refused(arm, options, message):
     problem = Problem(logs=loaded(arm, 0, 2, 0.5)[0], given_robot=arm, options=options)
     with pytest.raises(InputError, match=message):
-        fit(problem, Workbench(arm))
+        fit(problem, FitContext(arm))
 
 
 def test_a_replay_of_torques_keeps_rk4_and_starts_passive_joints_as_logged(tmp_path):
@@ -109,7 +109,7 @@ def hopper(shared, tmp_path, name):
     log = save_as_log(folder / f"{name}.npz", folder / "scene.xml", tmp_path / "log.npz", 0.008)
     robot, words = Robot.load(tmp_path / "hidden.xml"), ["bodies[.*].added_mass=-4.75:4.75"]
     logs = [read_log(log).rows(slice(3000))]
-    found = fit(Problem(logs=logs, given_robot=robot, words=words, effort=0.05), Workbench(robot))
+    found = fit(Problem(logs=logs, given_robot=robot, words=words, effort=0.05), FitContext(robot))
     assert found.improves
     return found, np.abs(5.25 + found.values - list(true.values()))
 

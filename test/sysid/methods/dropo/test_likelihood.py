@@ -5,7 +5,12 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.sysid.methods.dropo.likelihood import Belief, Limits, Response, probes
+from simreal_deploy.sysid.methods.dropo.likelihood import (
+    Belief,
+    DistributionBounds,
+    Response,
+    probes,
+)
 from simreal_deploy.sysid.methods.dropo.search import first_belief, search
 
 RANDOM = np.random.default_rng(0)
@@ -13,7 +18,7 @@ SLOPES = RANDOM.normal(size=(1500, 3, 3)) * [1, 1, 0]  # the last parameter does
 DRAWN = RANDOM.normal([0.2, 0.7, 0.1], [0.05, 0.0, 0.0], (1500, 3))
 LOGGED = (SLOPES @ DRAWN[..., None])[..., 0] + RANDOM.normal(0, [0.01, 0.02, 0.01], (1500, 3))
 NONE = np.zeros(0)
-FREE = Limits(np.full(3, 0.5), np.full(3, 1e-12), np.full(3, np.inf))
+FREE = DistributionBounds(np.full(3, 0.5), np.full(3, 1e-12), np.full(3, np.inf))
 
 
 def respond(belief, logged=LOGGED):
@@ -56,7 +61,9 @@ def test_spread_is_told_from_noise_and_an_idle_parameter_stays_nominal():
 
 
 def test_too_small_an_epsilon_inflates_the_spread_and_too_large_a_one_collapses_it():
-    small, large = (found(Limits(FREE.nominal, *np.full((2, 3), each))) for each in (1e-8, 0.1))
+    small, large = (
+        found(DistributionBounds(FREE.nominal, *np.full((2, 3), each))) for each in (1e-8, 0.1)
+    )
     assert small.sigma[1] > 0.01
     assert large.sigma[0] < 0.005
 

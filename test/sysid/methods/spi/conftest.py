@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from simreal_deploy.common.schema import parse
-from simreal_deploy.rollout.batch import Fleet
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.batch import BatchRollout
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.methods.spi.footing import SENSED
 from simreal_deploy.sysid.methods.spi.walks import record_walks
@@ -18,12 +18,12 @@ HIDDEN = {
 
 @pytest.fixture(scope="session")
 def walker():
-    return Subject(Sources("go2_walk", "go2"))
+    return PolicyUnderTest(Sources("go2_walk", "go2"))
 
 
 @pytest.fixture(scope="session")
 def walk(walker):
     """4 s in a hidden world, with the true base_lin_vel and base_pos as a simulator's bag has."""
-    fleet = Fleet(walker, parse(World, HIDDEN), [0])
+    rollout = BatchRollout(walker, parse(World, HIDDEN), [0])
     commands = np.array([[[0.6, 0.0, 0.5], [-0.3, 0.3, -0.6]]])
-    return record_walks(fleet, commands, 4.0, (*SENSED, "base_lin_vel", "base_pos"))[0]
+    return record_walks(rollout, commands, 4.0, (*SENSED, "base_lin_vel", "base_pos"))[0]

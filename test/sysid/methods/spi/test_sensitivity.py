@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from simreal_deploy.sysid.core.fit_context import Workbench
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.parameters import select
 from simreal_deploy.sysid.core.runs import split_runs
-from simreal_deploy.sysid.methods.spi.coordinates import Chart
+from simreal_deploy.sysid.methods.spi.coordinates import InertialCoordinates
 from simreal_deploy.sysid.methods.spi.footing import walking_runs
-from simreal_deploy.sysid.methods.spi.objective import Misfit, Weights
+from simreal_deploy.sysid.methods.spi.objective import WalkingObjective, Weights
 from simreal_deploy.sysid.methods.spi.sensitivity import Slopes, eliminate_starts, slopes
 from simreal_deploy.sysid.methods.spi.starts import cut_clips
 
@@ -34,7 +34,9 @@ def test_slopes_foretell_a_change_and_leave_out_a_jump(walker, walk):
     robot = walker.robot
     runs = walking_runs(robot, split_runs(walk, robot)[0], lambda _: None)
     space = select(robot, ["bodies.added_mass", "joints.strength:shared"])
-    misfit = Misfit(robot, Workbench(robot), space, cut_clips(robot, runs, 0.1, 0.0).take(slice(8)))
+    misfit = WalkingObjective(
+        robot, FitContext(robot), space, cut_clips(robot, runs, 0.1, 0.0).take(slice(8))
+    )
     found, share = slopes(misfit, space.nominal), np.array([0.0, 1e-3])
     moved = misfit.errors(space.nominal + share * (space.high - space.low), np.zeros(6))[0]
     change = moved - found.errors
@@ -52,7 +54,10 @@ def test_the_chart_goes_both_ways_and_stays_physical(walker):
     space = select(
         walker.robot, ["bodies.inertia_shear", "command_delay", "bodies.inertia_stretch"]
     )
-    chart, values = Chart(walker.robot, space), np.array([0.2, -0.3, 0.1, 0.01, 1.2, 0.8, 1.7])
+    chart, values = (
+        InertialCoordinates(walker.robot, space),
+        np.array([0.2, -0.3, 0.1, 0.01, 1.2, 0.8, 1.7]),
+    )
     assert chart.from_unit(chart.to_unit(values)) == pytest.approx(values)
     anywhere = space.to_unit(chart.from_unit(np.random.default_rng(0).random((50, 7))))
     assert ((anywhere >= 0) & (anywhere <= 1)).all()

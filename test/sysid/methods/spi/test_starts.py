@@ -5,7 +5,7 @@ import pytest
 
 from simreal_deploy.common.schema import parse
 from simreal_deploy.robot.rotations import from_euler, inverse, multiply, rotate
-from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.parameters import select
 from simreal_deploy.sysid.core.runs import split_runs
@@ -49,12 +49,12 @@ def test_only_mode_run_counts(walker, walk):
 
 
 def test_a_robot_that_is_lifted_does_not_count(walker):
-    fleet, still = Fleet(walker, World(), [0]), np.zeros((1, 1, 3))
-    (standing,) = record_walks(fleet, still, 1.5)
-    pose = fleet.plant.truth[:, :7].copy()
+    rollout, still = BatchRollout(walker, World(), [0]), np.zeros((1, 1, 3))
+    (standing,) = record_walks(rollout, still, 1.5)
+    pose = rollout.plant.truth[:, :7].copy()
     pose[:, 2] += 0.3
-    fleet.plant.hold(pose, jump=True)
-    (lifted,) = record_walks(fleet, still, 1.5)
+    rollout.plant.hold(pose, jump=True)
+    (lifted,) = record_walks(rollout, still, 1.5)
     log = type(lifted).join([standing, replace(lifted, time=lifted.time + 1.5)])
     (run,) = spans(walker.robot, log)
     assert 0.8 < run.time[-1] < 1.5

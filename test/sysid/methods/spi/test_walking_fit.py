@@ -8,10 +8,10 @@ from simreal_deploy.cli.main import main
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import parse
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.rollout.batch import Fleet
+from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.fit_context import Workbench
-from simreal_deploy.sysid.core.journal import Journal
+from simreal_deploy.sysid.core.fit_context import FitContext
+from simreal_deploy.sysid.core.journal import Checkpoints
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.methods.spi.fit import fit
 from simreal_deploy.sysid.methods.spi.walks import record_walks
@@ -28,8 +28,8 @@ def test_the_plain_command_finds_payload_strength_and_delay(walker, tmp_path, mo
         "bodies": {"base": {"added_mass": 2.5}},
         "joints": {".*_calf_joint": {"strength": 0.8}},
     }
-    fleet = Fleet(walker, parse(World, hidden), [0])
-    (walk,) = record_walks(fleet, np.array([[[0.5, 0.0, 0.0]]]), 4.5)
+    rollout = BatchRollout(walker, parse(World, hidden), [0])
+    (walk,) = record_walks(rollout, np.array([[[0.5, 0.0, 0.0]]]), 4.5)
     sensed = without(walk, "mode").columns
     np.savez(tmp_path / "log.npz", time=walk.time, joint_names=walk.joint_names, **sensed)
     words = "simreal identify log.npz --robot go2 -o w.yaml --effort 0.25 --workers 1"
@@ -52,13 +52,13 @@ def test_an_interrupted_fit_goes_on_to_the_same_result(walker, walk, tmp_path):
     shares, resumed = [], []
 
     def bench(show):
-        return Workbench(walker.robot, journal=Journal(tmp_path / "partial", "one"), show=show)
+        return FitContext(walker.robot, journal=Checkpoints(tmp_path / "partial", "one"), show=show)
 
     def interrupt(share, _):
         if share > 0.5:
             raise KeyboardInterrupt
 
-    whole = fit(problem, Workbench(walker.robot, show=lambda share, _: shares.append(share)))
+    whole = fit(problem, FitContext(walker.robot, show=lambda share, _: shares.append(share)))
     with pytest.raises(KeyboardInterrupt):
         fit(problem, bench(interrupt))
     again = fit(problem, bench(lambda share, _: resumed.append(share)))
@@ -83,10 +83,10 @@ def test_an_interrupted_fit_goes_on_to_the_same_result(walker, walk, tmp_path):
 )
 def test_a_log_that_cannot_serve_is_refused(walker, walk, spoil, message):
     with pytest.raises(InputError, match=message):
-        fit(Problem(logs=[spoil(walk)], given_robot=walker.robot), Workbench(walker.robot))
+        fit(Problem(logs=[spoil(walk)], given_robot=walker.robot), FitContext(walker.robot))
 
 
 def test_a_fixed_base_is_sent_to_least_squares():
     arm = Robot.load("two_link_arm")
     with pytest.raises(InputError, match="use least-squares"):
-        fit(Problem(logs=[], given_robot=arm), Workbench(arm))
+        fit(Problem(logs=[], given_robot=arm), FitContext(arm))

@@ -3,8 +3,8 @@ from support import robots
 from support.bundles import write_bundle
 
 from simreal_deploy.common.schema import parse
-from simreal_deploy.rollout.batch import Fleet
-from simreal_deploy.rollout.policy_under_test import Sources, Subject
+from simreal_deploy.rollout.batch import BatchRollout
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.world import World
 
 
@@ -13,17 +13,20 @@ def test_of_two_robots_the_hot_one_alone_is_slowed_and_ended(tmp_path, monkeypat
     walker = robots.write_robot(tmp_path / "walker", model)
     bundle = write_bundle(tmp_path / "bundle", walker, command={"kind": "twist"})
     world = parse(World, {"joints": {".*": {"temperature": 79.9, "cooling_time": 1e6}}})
-    fleet, told = Fleet(Subject(Sources(bundle, walker.path)), world, [0, 1]), [[], []]
-    fleet.plant.exact.joint_temperature[0] = 76.0
-    for policy, speeds in zip(fleet.policies, told, strict=True):
+    rollout, told = (
+        BatchRollout(PolicyUnderTest(Sources(bundle, walker.path)), world, [0, 1]),
+        [[], []],
+    )
+    rollout.plant.exact.joint_temperature[0] = 76.0
+    for policy, speeds in zip(rollout.policies, told, strict=True):
 
         def step(state, command, step=policy.step, speeds=speeds):
             speeds.append(command[0])
             return step(state, command)
 
         monkeypatch.setattr(policy, "step", step)
-    while fleet.time < 6:
-        fleet.tick(np.full((2, 3), 0.5))
-    assert list(fleet.endings) == [1]
-    assert str(fleet.endings[1]).startswith("overheat: wound down, as left was at its limit")
+    while rollout.time < 6:
+        rollout.tick(np.full((2, 3), 0.5))
+    assert list(rollout.endings) == [1]
+    assert str(rollout.endings[1]).startswith("overheat: wound down, as left was at its limit")
     assert (set(told[0]), told[1][0], told[1][-1]) == ({0.5}, 0.5, 0)

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from simreal_deploy.recording.bag_writer import FILE_BYTES, BagWriter, Channel, Message
+from simreal_deploy.recording.bag_writer import FILE_BYTES, BagChannel, BagWriter, Message
 from simreal_deploy.recording.provenance import BUNDLE_FOLDER, keep_bundle, keep_robot
 from simreal_deploy.robot.state import state_layout
 from support.long_recording import LATENCY, START, TOKEN, _Form, _forms
@@ -14,26 +14,26 @@ _TEXTS = ("robot/info", "policy/profile", "policy/active", "mode")
 _ERROR = 2
 
 
-def record_fleet(folder, subject, fleet, commands, duration, meddle=lambda fleet: None):
+def record_fleet(folder, subject, rollout, commands, duration, meddle=lambda rollout: None):
     """`commands` has a row for each equal share of the run. `meddle` is called before each tick."""
-    period, policy = fleet.plant.period, fleet.policies[0]
+    period, policy = rollout.plant.period, rollout.policies[0]
     every, ticks = round(policy.period / period), round(duration / period)
     rows, asked = [], []
     for tick in range(ticks):
-        meddle(fleet)
-        state, command = fleet.state.data[0].copy(), commands[tick * len(commands) // ticks]
-        fleet.tick(command[None])
-        rows.append(np.concatenate([state, fleet.applied.data.ravel()]))
+        meddle(rollout)
+        state, command = rollout.state.data[0].copy(), commands[tick * len(commands) // ticks]
+        rollout.tick(command[None])
+        rows.append(np.concatenate([state, rollout.applied.data.ravel()]))
         if tick % every == 0:
             asked.append((tick, np.concatenate([state, command]), policy.observation))
-        if not fleet.alive[0]:
+        if not rollout.alive[0]:
             break
-    _write(folder, subject, fleet, np.array(rows), asked)
+    _write(folder, subject, rollout, np.array(rows), asked)
     return folder
 
 
-def _write(folder, subject, fleet, rows, asked):
-    names, period = subject.robot.joint_names, fleet.plant.period
+def _write(folder, subject, rollout, rows, asked):
+    names, period = subject.robot.joint_names, rollout.plant.period
     layout = state_layout(len(names))
     state = {name: rows[:, part] for name, part in layout.items()}
     targets, gains = np.split(rows[:, -5 * len(names) :], [3 * len(names)], axis=1)
@@ -60,15 +60,17 @@ def _write(folder, subject, fleet, rows, asked):
         "policy/input": (ticks, [inputs, tail]),
         "policy/observation": (ticks, [seen, tail]),
     }
-    signals = [name for name in layout if fleet.plant.motors.heated or name != "joint_temperature"]
+    signals = [
+        name for name in layout if rollout.plant.motors.heated or name != "joint_temperature"
+    ]
     info = {"joint_names": names, "signals": signals, "period": period, "lockstep": True}
     profile = subject.profile.model_copy(update={"token": TOKEN})
     texts = [json.dumps(info), profile.model_dump_json(), profile.name, "run"]
-    channels = [Channel(f"/{topic}", "std_msgs/msg/String", True) for topic in _TEXTS]
-    channels.append(Channel("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray"))
+    channels = [BagChannel(f"/{topic}", "std_msgs/msg/String", True) for topic in _TEXTS]
+    channels.append(BagChannel("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray"))
     messages = [(START - 1, place, cdr(text(each))) for place, each in enumerate(texts)]
     # That the base sank is known only to a simulator, so such a bag just ends.
-    if (ending := fleet.endings.get(0)) and ending.cause not in ("collapse", "diverged"):
+    if (ending := rollout.endings.get(0)) and ending.cause not in ("collapse", "diverged"):
         end = int(stamps[-1])
         report = diagnostics({"robot_node: guard": {}}, end)
         report.status[0].level, report.status[0].message = _ERROR, str(ending)
@@ -77,7 +79,7 @@ def _write(folder, subject, fleet, rows, asked):
         filled = forms[topic].fill(np.hstack(values), stamps[sent])
         pairs = zip(stamps[sent].tolist(), filled, strict=True)
         messages += [(stamp, len(channels), data) for stamp, (data,) in pairs]
-        channels.append(Channel(f"/{topic}", forms[topic].type))
+        channels.append(BagChannel(f"/{topic}", forms[topic].type))
     writer = BagWriter(folder, channels, FILE_BYTES)
     keep_robot(subject.robot, folder)
     keep_bundle(subject.policy.bundle, folder / BUNDLE_FOLDER)
