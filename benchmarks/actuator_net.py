@@ -32,7 +32,8 @@ HIDDEN = {"command_delay": 0.012, "joints": {".*": MOTOR | NOISE}}
 
 
 def arm() -> None:
-    robot, hidden = Robot.load("two_link_arm"), parse(World, HIDDEN)
+    robot = Robot.load("two_link_arm")
+    hidden = parse(World, HIDDEN)
     logs, _ = swing(robot, hidden, 8, 5.0, seed=10)
     start = time.process_time()
     found = fit(Problem(logs=logs, given_robot=robot, say=print), FitContext(robot))

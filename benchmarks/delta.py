@@ -29,7 +29,8 @@ def main() -> None:
     args = parser.parse_args()
     if not (args.train.is_dir() and args.held_out.is_dir()) or args.train.samefile(args.held_out):
         parser.error("give two folders of logs, and not the same one twice")
-    robot, logs = Robot.load(args.robot), [read_log(path) for path in sorted(args.train.iterdir())]
+    robot = Robot.load(args.robot)
+    logs = [read_log(path) for path in sorted(args.train.iterdir())]
 
     def fitted(method: str, base: World) -> World:
         began = time.process_time()
@@ -40,7 +41,8 @@ def main() -> None:
         return fitted_world(fit)
 
     plain = World.load(args.world) if args.world else fitted("", World())
-    worlds, squares = (plain, fitted("delta", plain)), []
+    worlds = (plain, fitted("delta", plain))
+    squares = []
 
     def show(name: str, errors: np.ndarray) -> None:
         before, after = 1e3 * np.sqrt(np.nanmean(errors, axis=(1, 2)))

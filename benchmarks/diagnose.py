@@ -49,7 +49,10 @@ def main() -> None:
     options = parser.parse_args()
     pairs = [("go2_walk", "go2"), ("so101_reach", "so101"), *options.also]
     subjects = [PolicyUnderTest(Sources(*pair)) for pair in pairs]
-    table, runs, right, cost = Counter(), Counter(), Counter(), 0.0
+    table = Counter()
+    runs = Counter()
+    right = Counter()
+    cost = 0.0
     for seed, (subject, kind) in enumerate(
         plan(subjects, options.faulty, options.healthy), options.seed
     ):
@@ -59,13 +62,15 @@ def main() -> None:
                 note.write_text(json.dumps(record_run(bag, subject, kind, seed)))
             if options.record_only:
                 continue
-            planted, began = Planted(*json.loads(note.read_text())), time.process_time()
+            planted = Planted(*json.loads(note.read_text()))
+            began = time.process_time()
             found = diagnose(survey_log(bag, LogOptions(), truth=False)).findings
             cost += time.process_time() - began
-        layer, name = found[0].layer if found else "none", subject.profile.name
+        layer = found[0].layer if found else "none"
+        name = subject.profile.name
         table[LAYERS[kind], layer] += 1
         hit = layer == LAYERS[kind]
-        scores = {kind: hit, name + " (healthy)" * (kind == "healthy"): hit}
+        scores = {kind: hit, name + (" (healthy)" if kind == "healthy" else ""): hit}
         if kind != "healthy":
             scores |= {"LAYER": hit, "KIND": bool(found) and found[0].kind == kind}
         if planted.joint:
@@ -73,7 +78,8 @@ def main() -> None:
         runs.update(scores.keys())
         right.update(key for key, good in scores.items() if good)
         said = "; ".join(f"{each.kind} {each.joint or ''}".strip() for each in found)
-        mark, what = "    " if hit else "MISS", f"{kind} {planted.joint or ''} {planted.size:.3g}"
+        mark = "    " if hit else "MISS"
+        what = f"{kind} {planted.joint or ''} {planted.size:.3g}"
         print(f"{mark} {seed} {name}: {what} -> {said}", flush=True)
     if options.record_only:
         return

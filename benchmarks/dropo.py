@@ -37,7 +37,8 @@ def spread() -> None:
     for seed, deviation in enumerate((0.0, 0.02, 0.05, 0.1, 0.15), 10):
         load = {link: {"added_mass": {"normal": [0.5, deviation]}}}
         logs, draw = swing(robot, parse(World, {"joints": JOINTS, "bodies": load}), 24, 2.0, seed)
-        (drawn,), start = draw.random_values().values(), time.process_time()
+        (drawn,) = draw.random_values().values()
+        start = time.process_time()
         found = fit(Problem(logs=logs, given_robot=robot, words=words), FitContext(robot))
         assert found.spread is not None
         pairs = [(drawn.mean(), drawn.std()), *zip(found.values, found.spread, strict=True)]
@@ -46,17 +47,17 @@ def spread() -> None:
 
 
 def masses(scene: Path, files: list[str]) -> None:
-    middle, reach = (LIGHTEST + HEAVIEST) / 2, (HEAVIEST - LIGHTEST) / 2
+    middle = (LIGHTEST + HEAVIEST) / 2
+    reach = (HEAVIEST - LIGHTEST) / 2
     period = FRAME_SKIP * mujoco.MjModel.from_xml_path(str(scene)).opt.timestep
     with tempfile.TemporaryDirectory() as name:
         true = np.array([*hide_masses(scene, Path(name) / "model.xml", middle).values()])
         for file in files:
             path = save_as_log(file, scene, Path(name) / "log.npz", period)
-            start, clock = time.process_time(), time.monotonic()
-            robot, words = (
-                Robot.load(Path(name) / "model.xml"),
-                [f"bodies[.*].added_mass={-reach}:{reach}"],
-            )
+            start = time.process_time()
+            clock = time.monotonic()
+            robot = Robot.load(Path(name) / "model.xml")
+            words = [f"bodies[.*].added_mass={-reach}:{reach}"]
             problem = Problem(logs=[read_log(path)], given_robot=robot, words=words)
             found = fit(problem, FitContext(robot))
             took = f"{time.process_time() - start:.1f} s of CPU, {time.monotonic() - clock:.1f} s"

@@ -33,11 +33,15 @@ class Bare:
     """
 
     def __init__(self, plan: EvaluationPlan) -> None:
-        job, period = plan.jobs(1)[0], plan.subject.policy.period
+        job = plan.jobs(1)[0]
+        period = plan.subject.policy.period
         rollout = BatchRollout(plan.subject, World(), [(job.seed, index) for index in job.episodes])
-        plant, self._frames = rollout.plant, []
+        plant = rollout.plant
+        self._frames = []
         ticks = max(1, round(period / plant.period))
-        self._model, self._ticks, self._steps = plant.model, ticks, plant.steps
+        self._model = plant.model
+        self._ticks = ticks
+        self._steps = plant.steps
         for _ in range(max(1, round(min(plan.duration, RECORDED) / period))):
             for _ in range(ticks):
                 rollout.tick(job.commands)
@@ -49,8 +53,10 @@ class Bare:
 
     def rate(self, *, each_servo_tick: bool) -> float:
         """Steps in a second of CPU time, with a call at each policy tick or each servo tick."""
-        calls, steps = self._ticks if each_servo_tick else 1, self._ticks * self._steps
-        batch, spent = Batch(self._model, JOB_SIZE, 1, persistent=True), 0.0
+        calls = self._ticks if each_servo_tick else 1
+        steps = self._ticks * self._steps
+        batch = Batch(self._model, JOB_SIZE, 1, persistent=True)
+        spent = 0.0
         for frame in self._frames:
             for field, values in zip(self._fields(batch), frame, strict=True):
                 field[...] = values
@@ -63,11 +69,13 @@ class Bare:
 
 def stepping(args: argparse.Namespace) -> None:
     subject = PolicyUnderTest(Sources(args.bundle, args.robot))
-    world, timestep = World.load(args.world), subject.robot.source.model.opt.timestep
+    world = World.load(args.world)
+    timestep = subject.robot.source.model.opt.timestep
     plan = EvaluationPlan(
         subject, world, command=args.command, duration=args.duration, episodes=JOB_SIZE
     )
-    replay, laps = Bare(plan), []
+    replay = Bare(plan)
+    laps = []
     for _ in range(args.laps):
         bare = [replay.rate(each_servo_tick=each) for each in (True, False)]
         start = time.process_time()

@@ -53,7 +53,8 @@ def fit_all(output: Path, numbers: range, commands: Floats | None, piece: float)
 def compare(random: list[dict[str, Any]], explored: list[dict[str, Any]]) -> str:
     """Over the worlds that both have, with a paired bootstrap's 95% interval."""
     arms = [{each["world"]: each for each in arm} for arm in (random, explored)]
-    worlds, keys = sorted(arms[0].keys() & arms[1].keys()), np.array(random[0]["keys"])
+    worlds = sorted(arms[0].keys() & arms[1].keys())
+    keys = np.array(random[0]["keys"])
     value, true, width = (
         np.array([[arm[world][name] for world in worlds] for arm in arms])
         for name in ("value", "truth", "range")
@@ -62,7 +63,8 @@ def compare(random: list[dict[str, Any]], explored: list[dict[str, Any]]) -> str
 
     def line(name: str, own: Flags) -> str:
         errors = np.sqrt(np.square((value - true) / width)[..., own].mean(axis=2))
-        (before, after), again = errors.mean(axis=1), errors[:, picks].mean(axis=2)
+        before, after = errors.mean(axis=1)
+        again = errors[:, picks].mean(axis=2)
         again = np.maximum(again, 1e-12)  # a value at its bound can be fitted exactly
         low, high = np.quantile(1 - again[1] / again[0], [0.025, 0.975])
         gain = f"{1 - after / before:7.0%}  ({low:.0%} to {high:.0%})"

@@ -34,22 +34,26 @@ from simreal_deploy.sysid.methods.heat.constants import fit_constants, response
 from simreal_deploy.sysid.methods.heat.fit import fit
 from simreal_deploy.sysid.methods.heat.spells import Spell
 
-LIMIT, AMBIENT = 80.0, 25.0
+LIMIT = 80.0
+AMBIENT = 25.0
 HORIZONS = (60.0, 30.0, 15.0)  # s before the cut-out, at which the forecast is judged
 AFTERWARDS = 4.0  # s past the lowering
 PATIENCE = 400.0  # s
-GO2, ARM = ("go2", "go2_walk"), ("two_link_arm", "two_link_wave")
+GO2 = ("go2", "go2_walk")
+ARM = ("two_link_arm", "two_link_wave")
 
 
 class PoorSensor:
     """Whole degrees with noise, once a second; one in 20 is missing, and one in 100 wild."""
 
     def __init__(self, random: np.random.Generator) -> None:
-        self._random, self._next = random, -math.inf
+        self._random = random
+        self._next = -math.inf
 
     def __call__(self, now: float, degrees: Floats) -> Floats:
         if now >= self._next:
-            self._next, chance = now + 1.0, self._random.random(degrees.shape)
+            self._next = now + 1.0
+            chance = self._random.random(degrees.shape)
             noisy = np.rint(degrees + self._random.normal(0.0, 0.3, degrees.shape))
             wild = self._random.integers(1, LIMIT, degrees.shape)
             self._held = np.where(chance < 0.05, 0.0, np.where(chance > 0.99, wild, noisy))
@@ -73,19 +77,19 @@ def run(robot: Robot, bundle: str, world: Path, speed: float, seed: int, *, read
     interface = RobotInterface(
         DriverConfig(str(robot.path), "mujoco", world=str(world), seed=seed), robot
     )
-    driver, plant = interface.driver, interface.driver.plant
-    guard, state, exchange = (
-        Guard(robot, plant.period),
-        RobotState.zeros(robot),
-        Exchange(plant.period),
-    )
-    requests, sensor = (
-        Requests(guard, interface, exchange, state),
-        PoorSensor(np.random.default_rng(seed)),
-    )
+    driver = interface.driver
+    plant = interface.driver.plant
+    guard = Guard(robot, plant.period)
+    state = RobotState.zeros(robot)
+    exchange = Exchange(plant.period)
+    requests = Requests(guard, interface, exchange, state)
+    sensor = PoorSensor(np.random.default_rng(seed))
     requests.introduce(Profile.of(policy, simulated=True).model_dump_json())
     command = np.array([speed, 0.0, 0.0])[: len(policy.contract.command.names)]
-    rows, forecasts, end, stopped = [], [], PATIENCE, None
+    rows = []
+    forecasts = []
+    end = PATIENCE
+    stopped = None
     for tick in itertools.count():
         now = state.time = tick * plant.period
         interface.read(state, now)
@@ -109,15 +113,15 @@ def run(robot: Robot, bundle: str, world: Path, speed: float, seed: int, *, read
             if tick % 125 == 0:
                 forecasts.append((now, guard.wind_down.forecast.time_to_limit().min()))
         if guard.fault and not stopped:
-            stopped, end = tick, now + guard.wind_down.lowering_time + AFTERWARDS
+            stopped = tick
+            end = now + guard.wind_down.lowering_time + AFTERWARDS
         if now >= end:
             break
     assert stopped, "the motors never became hot"
-    table, times = np.array(rows), plant.period * np.arange(len(rows))
-    (height, tilt, speeds, cut), (torque, degrees, truth) = (
-        table.T[:4],
-        np.split(table[:, 4:], 3, 1),
-    )
+    table = np.array(rows)
+    times = plant.period * np.arange(len(rows))
+    height, tilt, speeds, cut = table.T[:4]
+    torque, degrees, truth = np.split(table[:, 4:], 3, 1)
     model = ThermalModel(
         *(plant.draw[f"joints.{n}"][0] for n in ("copper_loss", "heat_capacity", "cooling_time")),
         AMBIENT,
@@ -126,7 +130,8 @@ def run(robot: Robot, bundle: str, world: Path, speed: float, seed: int, *, read
     load = np.sqrt(np.square(torque[called - round(10 / plant.period) : called]).mean(axis=0))
     cut_out = times[called] + time_left(model, truth[called], load)
     when, said = np.transpose(forecasts)
-    window, settled = round(0.1 / plant.period), stopped + round(0.5 / plant.period)
+    window = round(0.1 / plant.period)
+    settled = stopped + round(0.5 / plant.period)
     figures = {
         "cut-out due, s": cut_out,
         "warned ahead, s": cut_out - when[np.argmax(said <= robot.file.guard.heat_warning)],
@@ -148,12 +153,14 @@ def time_left(model: ThermalModel, degrees: Floats, load: Floats) -> float:
     """Until the firmware would have cut out, had the work gone on."""
     steps = 0
     while degrees.max() < LIMIT and steps < 10 * PATIENCE:
-        degrees, steps = model.after(0.1, degrees, load), steps + 1
+        degrees = model.after(0.1, degrees, load)
+        steps = steps + 1
     return 0.1 * steps
 
 
 def wind_down(name: str, bundle: str, seed: int) -> None:
-    random, robot = np.random.default_rng(seed), Robot.load(name)
+    random = np.random.default_rng(seed)
+    robot = Robot.load(name)
     content = draw_world(name, random)
     with tempfile.TemporaryDirectory() as folder:
         world = Path(folder, "world.yaml")
@@ -167,7 +174,8 @@ def wind_down(name: str, bundle: str, seed: int) -> None:
             )
             print(f"{name}, seed {seed}, {'readings' if read else 'model'}:", "; ".join(words))
             if read:
-                output, options = Path(folder, "fit.yaml"), {"alike": ".*"}
+                output = Path(folder, "fit.yaml")
+                options = {"alike": ".*"}
                 problem = Problem(logs=[log], given_robot=robot, output=output, options=options)
                 [(path, text)] = fit(problem, FitContext(robot)).files.items()
                 path.write_bytes(text)
@@ -177,7 +185,9 @@ def wind_down(name: str, bundle: str, seed: int) -> None:
 def coverage(seeds: range) -> None:
     """Of the fit's 90% intervals, on made-up logs of one motor through the poor sensor."""
     for duration in (60, 600):
-        inside, errors, told = [], [], 0
+        inside = []
+        errors = []
+        told = 0
         for seed in seeds:
             random = np.random.default_rng(seed)
             truth = np.array([random.uniform(0.5, 1.5), random.uniform(300, 1200)])
@@ -202,14 +212,19 @@ def cost() -> None:
     robot = Robot.load("go2")
     for name, loss in (("readings", 0.0), ("readings and model", 1.0)):
         robot.thermal = robot.thermal._replace(loss=np.full(12, loss))
-        heat, state, command = WindDown(robot), RobotState.zeros(robot), MotorCommand.zeros(12)
-        state.joint_temperature, ticks, began = 40.0, 100_000, time.process_time()
+        heat = WindDown(robot)
+        state = RobotState.zeros(robot)
+        command = MotorCommand.zeros(12)
+        state.joint_temperature = 40.0
+        ticks = 100_000
+        began = time.process_time()
         for tick in range(ticks):
             heat.update(0.002 * tick, state, command, True)
         middle = time.process_time()
         for tick in range(ticks, ticks + 1000):
             heat.update(float(tick), state, command, True)
-        mean, forecast = (middle - began) / ticks, (time.process_time() - middle) / 1000
+        mean = (middle - began) / ticks
+        forecast = (time.process_time() - middle) / 1000
         print(f"{name}: {1e6 * mean:.1f} us a tick; {1e6 * forecast:.0f} us in one that forecasts")
 
 

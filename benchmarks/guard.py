@@ -15,11 +15,13 @@ from simreal_deploy.safety.modes import Mode
 from simreal_deploy.safety.profile import Profile
 from simreal_deploy.sim.world import World
 
-TICKS, LAPS = 2000, 7
+TICKS = 2000
+LAPS = 7
 
 
 def walk(subject: PolicyUnderTest) -> list[tuple[np.ndarray, MotorCommand]]:
-    rollout, ticks = BatchRollout(subject, World(), [0]), []
+    rollout = BatchRollout(subject, World(), [0])
+    ticks = []
     command = np.zeros((1, len(subject.policy.contract.command.names)))
     command[0, :1] = 0.5
     for _ in range(TICKS):
@@ -31,9 +33,12 @@ def walk(subject: PolicyUnderTest) -> list[tuple[np.ndarray, MotorCommand]]:
 
 def lap(subject: PolicyUnderTest, ticks: list[tuple[np.ndarray, MotorCommand]]) -> list[float]:
     """s of each tick: `sense`, `submit` where the policy has answered, and `step`."""
-    robot, policy = subject.robot, subject.policy
+    robot = subject.robot
+    policy = subject.policy
     period = 1 / robot.file.servo_rate
-    guard, state, times = Guard(robot, period), RobotState.zeros(robot), []
+    guard = Guard(robot, period)
+    state = RobotState.zeros(robot)
+    times = []
     state.data = ticks[0][0]
     guard.adopt(Profile.of(policy, 1))
     guard.sense(0.0, state)
@@ -60,7 +65,9 @@ def main() -> None:
     parser.add_argument("robot")
     args = parser.parse_args()
     subject = PolicyUnderTest(Sources(args.bundle, args.robot))
-    ticks, policy, bare = walk(subject), subject.policy, []
+    ticks = walk(subject)
+    policy = subject.policy
+    bare = []
     session = open_session(policy.bundle.folder / policy.contract.network.file)
     feed = {
         tensor.name: np.zeros([n if isinstance(n, int) else 1 for n in tensor.shape], np.float32)

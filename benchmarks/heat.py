@@ -61,7 +61,8 @@ def _heated(name: str, degrees: dict[str, int]) -> World:
 
 def walk(bundle: str, options: argparse.Namespace) -> Walks:
     rollout, commands = _rollout(bundle, World.load("go2_hot"), options)
-    plant, walking = rollout.plant, rollout.alive.copy()
+    plant = rollout.plant
+    walking = rollout.alive.copy()
     ticks, travel, hottest = np.zeros((3, options.draws))
     endings = ["still walking"] * options.draws
     while walking.any() and rollout.time < 60 * options.minutes:
@@ -76,10 +77,8 @@ def walk(bundle: str, options: argparse.Namespace) -> Walks:
             over = walking & (~rollout.alive | rollout.wind_down.spent.any(axis=1))
             for draw in np.flatnonzero(over).tolist():
                 endings[draw] = "wind-down" if rollout.alive[draw] else rollout.endings[draw].cause
-            hottest[over], walking = (
-                plant.exact.joint_temperature[over].max(axis=1),
-                walking & ~over,
-            )
+            hottest[over] = plant.exact.joint_temperature[over].max(axis=1)
+            walking = walking & ~over
     hottest[walking] = plant.exact.joint_temperature[walking].max(axis=1)
     return Walks(ticks * plant.period, travel / ticks, hottest, endings)
 
@@ -104,7 +103,9 @@ def response(options: argparse.Namespace) -> None:
     cases = [(options.base, "all at 25 C"), *((options.bundle, scene) for scene in SCENES)]
     for bundle, scene in cases:
         rollout, commands = _rollout(bundle, _heated("go2_hot", SCENES[scene]), options)
-        plant, knees, rows = rollout.plant, [rollout.robot.index(name) for name in KNEES], []
+        plant = rollout.plant
+        knees = [rollout.robot.index(name) for name in KNEES]
+        rows = []
         while rollout.time < SETTLING + SPAN:
             rollout.tick(commands)
             if rollout.time > SETTLING:
@@ -119,10 +120,8 @@ def response(options: argparse.Namespace) -> None:
 def commands(options: argparse.Namespace) -> None:
     cases = [(options.base, "all at 25 C"), *((options.bundle, s) for s in list(SCENES)[1:3])]
     for bundle, scene in cases:
-        subject, world = (
-            PolicyUnderTest(Sources(bundle, "go2")),
-            _heated("realistic", SCENES[scene]),
-        )
+        subject = PolicyUnderTest(Sources(bundle, "go2"))
+        world = _heated("realistic", SCENES[scene])
         plan = EvaluationPlan(subject, world, episodes=options.episodes, seed=options.seed)
         up = [episode for episode in evaluate(plan).episodes if not episode.fell]
         speed, turn = np.mean([(each.velocity_error, each.turn_error) for each in up], axis=0)

@@ -94,7 +94,8 @@ def truth(number: int, space: Space, worlds: World | None = None) -> Floats:
     robot = subject().robot
     plant = Plant(robot, world=worlds or hidden_worlds())
     plant.begin(robot.resting_pose(), [number])
-    model, root = robot.source.model, robot.root_body
+    model = robot.source.model
+    root = robot.root_body
     mass, centre, *inertia = (
         plant.batch.expand(f"body_{name}")[0, root] for name in ("mass", "ipos", "inertia", "iquat")
     )
@@ -147,10 +148,12 @@ def summary(trials: Sequence[dict[str, Any]]) -> str:
     true, value, low, high = (
         np.array([each[name] for each in trials]) for name in ("truth", "value", "low", "high")
     )
-    held, keys = (low <= true + 1e-12) & (true <= high + 1e-12), np.array(trials[0]["keys"])
+    held = (low <= true + 1e-12) & (true <= high + 1e-12)
+    keys = np.array(trials[0]["keys"])
     lines = [f"{'':24}{'held':>6}{'width':>10}{'bias':>10}{'rms error':>11}{'worst':>10}"]
     for key in dict.fromkeys(keys):
-        own, error = keys == key, (value - true)[:, keys == key]
+        own = keys == key
+        error = (value - true)[:, keys == key]
         lines.append(
             f"{key:24}{held[:, own].mean():6.0%}{(high - low)[:, own].mean():10.2g}"
             f"{error.mean():10.2g}{np.sqrt(np.square(error).mean()):11.2g}{abs(error).max():10.2g}"
@@ -169,7 +172,8 @@ def main() -> None:
     parser.add_argument("--fit", action="append", default=[])
     parser.add_argument("--json", type=Path, help="write each world's result here")
     args = parser.parse_args()
-    numbers, trials = range(args.first, args.first + args.count), []
+    numbers = range(args.first, args.first + args.count)
+    trials = []
     worlds = World.load(args.world) if args.world else None
     for number, log in zip(numbers, make_logs(numbers, worlds=worlds), strict=True):
         trials.append(trial(number, log, args.fit, worlds))

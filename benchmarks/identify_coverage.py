@@ -52,7 +52,8 @@ WANDER, WANDER_TIME = 0.05, 0.2  # N m; s
 
 
 def record(plant: Plant, seed: int) -> Log:
-    random, robot = np.random.default_rng(seed), plant.robot
+    random = np.random.default_rng(seed)
+    robot = plant.robot
     times = np.arange(0.0, DURATION, plant.period)
     waves = random.uniform(0.2, 3.0, (4, 1, 2)) * times[:, None] + random.random((4, 1, 2))
     commands = np.zeros((len(times), 5, 2))
@@ -62,7 +63,8 @@ def record(plant: Plant, seed: int) -> Log:
     kicks = random.normal(0.0, WANDER * np.sqrt(1.0 - memory**2), (len(times), 2))
     commands[:, TORQUE] = lfilter([1.0], [1.0, -memory], kicks, axis=0)
     plant.begin(commands[0, TARGET_POS], [seed])
-    state, rows = RobotState.zeros(robot), []
+    state = RobotState.zeros(robot)
+    rows = []
     for command in commands:
         plant.read(state)
         rows.append([state.joint_pos.copy(), state.joint_vel.copy()])
@@ -78,11 +80,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--worlds", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=100)
-    given, start = parser.parse_args(), time.process_time()
+    given = parser.parse_args()
+    start = time.process_time()
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / "arm.xml").write_text(ARM)
         robot = Robot.load(path)
-    plant, rows = Plant(robot, world=parse(World, HIDDEN)), []
+    plant = Plant(robot, world=parse(World, HIDDEN))
+    rows = []
     for seed in range(given.first_seed, given.first_seed + given.worlds):
         problem = Problem(logs=[record(plant, seed)], given_robot=robot, words=KEYS)
         fit = identify(problem, FitContext(robot))[1]

@@ -46,8 +46,10 @@ def error(robot: Robot, space: Space, values: Floats, log: Log) -> float:
     for parameter, value in zip(space.parameters, values, strict=True):
         put(spec, str(parameter.entry.pattern), parameter.entry.name, value)
     model = spec.compile()
-    data, found = mujoco.MjData(model), []
-    data.qpos[:], data.qvel[:] = log.columns["joint_pos"][0], log.columns["joint_vel"][0]
+    data = mujoco.MjData(model)
+    found = []
+    data.qpos[:] = log.columns["joint_pos"][0]
+    data.qvel[:] = log.columns["joint_vel"][0]
     for row in controls(model, log):
         found.append(data.qpos.copy())
         data.ctrl[:] = row
@@ -56,9 +58,11 @@ def error(robot: Robot, space: Space, values: Floats, log: Log) -> float:
 
 
 def peer(robot: Robot, space: Space, log: Log, iterations: int) -> Floats:
-    spec, parameters = robot.source.spec.copy(), sysid.ParameterDict()
+    spec = robot.source.spec.copy()
+    parameters = sysid.ParameterDict()
     for name in log.joint_names:
-        kind, of = mujoco.mjtSensor.mjSENS_JOINTPOS, mujoco.mjtObj.mjOBJ_JOINT
+        kind = mujoco.mjtSensor.mjSENS_JOINTPOS
+        of = mujoco.mjtObj.mjOBJ_JOINT
         spec.add_sensor(name=name, type=kind, objtype=of, objname=name)
     for (entry, low, high), nominal in zip(space.parameters, space.nominal, strict=True):
 
@@ -66,7 +70,9 @@ def peer(robot: Robot, space: Space, log: Log, iterations: int) -> Floats:
             put(spec, entry.pattern, entry.name, own.value[0])
 
         parameters.add(sysid.Parameter(entry.label, nominal, low, high, modifier=modifier))
-    model, times, measured = spec.compile(), log.time - log.time[0], log.columns["joint_pos"]
+    model = spec.compile()
+    times = log.time - log.time[0]
+    measured = log.columns["joint_pos"]
     # After a step, a sensor shows the state before it; so the readings are given a step late.
     late = np.vstack([measured[:1], measured[:-1]])
     sequences = sysid.ModelSequences(

@@ -60,10 +60,8 @@ def realistic(path: Path, body: str, mass: float, **more: float) -> Path:
 
 def watch(folder: Path, *words: str) -> None:
     """In real time, unless `words` say otherwise."""
-    bag, world = (
-        folder / "bag",
-        realistic(folder / "w.yaml", "base", PAYLOAD, payload_time=LOAD_TIME),
-    )
+    bag = folder / "bag"
+    world = realistic(folder / "w.yaml", "base", PAYLOAD, payload_time=LOAD_TIME)
     share = run(
         *(bag, "--policy", "go2_walk", "--robot", "go2", "--command", "0.5,0,0", "--twin"),
         *("--duration", 17, "--world", world, "--seed", SEED, *words),
@@ -85,7 +83,8 @@ def watch(folder: Path, *words: str) -> None:
 def follow(folder: Path, *only: str) -> None:
     """`only` are the numbers of the cases to run."""
     robot = Robot.load("so101")
-    ranges, figure = Policy.load("so101_reach", robot).command_range[:, :3], Figure(robot)
+    ranges = Policy.load("so101_reach", robot).command_range[:, :3]
+    figure = Figure(robot)
     goals = np.random.default_rng(SEED).uniform(*ranges, (GOALS, 3))
     loaded = realistic(folder / "w.yaml", "hand", IN_HAND)
     commands = folder / "goals.csv"
@@ -107,7 +106,8 @@ def follow(folder: Path, *only: str) -> None:
                 *(bag, "--policy", "so101_reach", "--robot", "so101", "--commands", commands),
                 *("--duration", 3 * GOALS, "--seed", SEED, "--world", world, *words, *mode),
             )
-            ticks, misses = read_bag(bag, "/policy/input"), []
+            ticks = read_bag(bag, "/policy/input")
+            misses = []
             for at, goal in enumerate(goals):
                 last = ticks[150 * at + 125 : 150 * at + 145]  # from 2.5 s after the goal came
                 read = np.mean([each.data[:6] for each in last], axis=0)

@@ -62,7 +62,8 @@ def watch(duration: float) -> dict[str, float]:
         name = next((n for n, marks in PROCESSES.items() if any(m in words for m in marks)), None)
         found.setdefault(name, child)
     found.pop(None, None)
-    span, looks = duration - 2 * WARM, []
+    span = duration - 2 * WARM
+    looks = []
     for pause in (0.0, *[span / LOOKS] * LOOKS):
         time.sleep(pause)
         looks.append({n: (sum(p.cpu_times()[:2]), memory(p)) for n, p in found.items()})
@@ -162,8 +163,9 @@ def main() -> None:
                 sort_keys=False,
             )
         )
-        us, them = ours(args, robot), {} if args.alone else plain(args, robot)
-    print(f"{'':26}{'ours':>9}" + f"{'plain':>9}{'ratio':>9}" * bool(them))
+        us = ours(args, robot)
+        them = {} if args.alone else plain(args, robot)
+    print(f"{'':26}{'ours':>9}" + (f"{'plain':>9}{'ratio':>9}" if them else ""))
     for name, value in us.items():
         beside = f"{them[name]:9.3f}{value / them[name]:9.2f}" if them.get(name) else ""
         print(f"{name:26}{value:9.3f}{beside}")

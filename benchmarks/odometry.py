@@ -22,7 +22,8 @@ def walk(args: argparse.Namespace, seed: int) -> tuple[Floats, float]:
     Also returns the period. The costs are of the estimator and of one step of MuJoCo.
     """
     robot = Robot.load(args.robot)
-    policy, state = Policy.load(args.bundle, robot), RobotState.zeros(robot)
+    policy = Policy.load(args.bundle, robot)
+    state = RobotState.zeros(robot)
     driver = MujocoDriver(robot, {}, World.load(args.world), seed)
     signals = {*NEEDS} if args.no_torques else {*NEEDS, "joint_torque"}
     estimator = estimator_for(robot, signals, driver.period)
@@ -30,23 +31,28 @@ def walk(args: argparse.Namespace, seed: int) -> tuple[Floats, float]:
         raise SystemExit("this robot gets no estimate; `odom: {estimate: true}` says why")
     command = np.zeros(len(policy.contract.command.names))
     command[: len(args.command)] = args.command
-    motors, exact, rows = policy.stand_command, driver.plant.exact, []
+    motors = policy.stand_command
+    exact = driver.plant.exact
+    rows = []
     model = driver.plant.model
     spare = mujoco.MjData(model)
     driver.lift(motors.target_pos)
     driver.lower(STAND / 2)
-    start, due = round(STAND / driver.period), 0.0
+    start = round(STAND / driver.period)
+    due = 0.0
     for tick in range(start + round((SETTLE + args.duration) / driver.period)):
         now = state.time = (tick - start) * driver.period
         began = 0.0
         if driver.read(fresh := state.copy()):
-            state.data, began = fresh.data, time.perf_counter()
+            state.data = fresh.data
+            began = time.perf_counter()
             estimator.update(state, now)
         cost = time.perf_counter() - began if began else np.nan
         if tick == start:
             driver.release()
         if now > due - driver.period / 2:
-            motors, due = policy.step(state, command), due + policy.period
+            motors = policy.step(state, command)
+            due = due + policy.period
         if now >= SETTLE:
             step = np.nan
             if tick % 25 == 0:
@@ -79,7 +85,8 @@ def main() -> None:
     # Clipped, so that a tick in which another process had the core does not count.
     costs = rows[np.isfinite(rows[:, 12]), 12]
     slow = np.percentile(costs, 95)
-    mean, step = np.minimum(costs, slow).mean(), np.nanmedian(rows[:, 13])
+    mean = np.minimum(costs, slow).mean()
+    step = np.nanmedian(rows[:, 13])
     print(f"speed {truth[:, 0].mean():.3f} m/s, RMS error {error:.3f} m/s")
     print(f"drift over {path:.1f} m: {np.hypot(*drift[:2]) / path:.1%} level, {drift[2]:+.2f} m up")
     print(

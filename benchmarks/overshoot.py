@@ -16,12 +16,16 @@ SECONDS = 5
 
 
 def worst_ratio(policy: Policy, noise: float) -> float:
-    robot, random = policy.robot, np.random.default_rng(0)
-    plant, limits, state = Plant(robot), Limits(robot), RobotState.zeros(robot)
+    robot = policy.robot
+    random = np.random.default_rng(0)
+    plant = Plant(robot)
+    limits = Limits(robot)
+    state = RobotState.zeros(robot)
     plant.place(policy.stand_command.target_pos)
     plant.read(state)
     policy.reset()
-    command, worst = np.zeros(len(policy.contract.command.names)), 0.0
+    command = np.zeros(len(policy.contract.command.names))
+    worst = 0.0
     command[:1] = 0.5
     for _ in range(round(SECONDS / policy.period)):
         wanted = policy.step(state, command)

@@ -41,7 +41,9 @@ class PolicyNode:
         ((self.input, self.spec),) = config["observations"].items()
         length = self.spec["history"]["length"]
         self.history = [collections.deque(maxlen=length) for _ in self.spec["terms"]]
-        self.command, self.action, self.imu = np.array(command), 0 * self.default, None
+        self.command = np.array(command)
+        self.action = 0 * self.default
+        self.imu = None
         self.publisher = node.create_publisher(JointState, "joint_command", 10)
         node.create_subscription(Imu, "imu/data", self.on_imu, 10)
         node.create_subscription(JointState, "joint_states", self.on_joints, 10)
@@ -53,8 +55,10 @@ class PolicyNode:
         if self.imu is None or message.header.frame_id != "due":
             return
         order = [message.name.index(name) for name in self.names]
-        quat, spin = self.imu.orientation, self.imu.angular_velocity
-        axis, down = np.array([quat.x, quat.y, quat.z]), np.array([0.0, 0.0, -1.0])
+        quat = self.imu.orientation
+        spin = self.imu.angular_velocity
+        axis = np.array([quat.x, quat.y, quat.z])
+        down = np.array([0.0, 0.0, -1.0])
         twice = 2 * np.cross(axis, down)
         terms = {
             "base_ang_vel": np.array([spin.x, spin.y, spin.z]),
@@ -80,41 +84,48 @@ class RobotNode:
     """Prints a line as the policy starts, and its measurements as JSON at the end."""
 
     def __init__(self, node, bundle: Path, interface: RobotInterface) -> None:
-        config, self.node, self.interface = (
-            yaml.safe_load((bundle / "policy.yaml").read_text()),
-            node,
-            interface,
-        )
-        self.names, self.state = interface.robot.joint_names, RobotState.zeros(interface.robot)
+        config = yaml.safe_load((bundle / "policy.yaml").read_text())
+        self.node = node
+        self.interface = interface
+        self.names = interface.robot.joint_names
+        self.state = RobotState.zeros(interface.robot)
         self.motors = motors = MotorCommand.zeros(len(self.names))
         for joint in config["joints"]:
             at = self.names.index(joint["name"])
             motors.target_pos[at] = joint["default"]
-            motors.kp[at], motors.kd[at] = joint["kp"], joint["kd"]
+            motors.kp[at] = joint["kp"]
+            motors.kd[at] = joint["kd"]
         self.joints = node.create_publisher(JointState, "joint_states", 10)
         self.imu = node.create_publisher(Imu, "imu/data", 10)
         node.create_subscription(JointState, "joint_command", self.on_command, 10)
         self.every = round(1 / (config["rate"] * interface.driver.period))
-        self.times, self.latencies, self.sent, self.running = [], [], {}, False
+        self.times = []
+        self.latencies = []
+        self.sent = {}
+        self.running = False
         interface.stage.lift(motors.target_pos)
         interface.stage.lower(STANDING - 1.0)
         self.began = time.monotonic()
         node.create_timer(interface.driver.period, self.tick)
 
     def tick(self) -> None:
-        state, now = self.state, time.monotonic()
+        state = self.state
+        now = time.monotonic()
         if not self.running and now > self.began + STANDING and self.imu.get_subscription_count():
             self.running = True
             self.interface.stage.release()
             print("run", flush=True)
         self.times += [now] * self.running
         self.interface.read(state, now)
-        imu, joints = Imu(), JointState(name=self.names)
+        imu = Imu()
+        joints = JointState(name=self.names)
         imu.header.stamp = joints.header.stamp = self.node.get_clock().now().to_msg()
-        quat, spin = imu.orientation, imu.angular_velocity
+        quat = imu.orientation
+        spin = imu.angular_velocity
         quat.w, quat.x, quat.y, quat.z = state.base_quat.tolist()
         spin.x, spin.y, spin.z = state.base_ang_vel.tolist()
-        joints.position, joints.velocity = state.joint_pos.tolist(), state.joint_vel.tolist()
+        joints.position = state.joint_pos.tolist()
+        joints.velocity = state.joint_vel.tolist()
         joints.effort = state.joint_torque.tolist()
         if self.running and (len(self.times) - 1) % self.every == 0:
             joints.header.frame_id = "due"

@@ -16,15 +16,18 @@ from support.long_recording import write_long_recording
 
 
 def timed(label, work):
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall = time.perf_counter()
+    cpu = time.process_time()
     result = work()
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    wall = time.perf_counter() - wall
+    cpu = time.process_time() - cpu
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
     print(f"{label:<9} {wall:6.1f} s, {cpu:6.1f} s of CPU, peak {peak} MiB: {result}", flush=True)
 
 
 def main():
-    folder, seconds = Path(sys.argv[1]), float(sys.argv[2]) if sys.argv[2:] else 3600.0
+    folder = Path(sys.argv[1])
+    seconds = float(sys.argv[2]) if sys.argv[2:] else 3600.0
     if not folder.exists():
         timed("written", lambda: write_long_recording(folder, seconds))
     bag = Bag.open(folder)

@@ -28,7 +28,8 @@ def record(folder: Path, seconds: float) -> Path:
     )
     base = f'<body name="base"><freejoint/><geom size="0.1"/>{limbs}</body>'
     (folder / "model.xml").write_text(f"<mujoco><worldbody>{base}</worldbody></mujoco>")
-    robot, bag = Robot.load(folder / "model.xml"), folder / "bag"
+    robot = Robot.load(folder / "model.xml")
+    bag = folder / "bag"
     write_long_recording(bag, seconds, robot=robot, observation=OBSERVATION)
     spec = {"terms": [{"term": term} for term in TERMS], "std": [0.5] * OBSERVATION}
     write_bundle(bag / "bundle", robot, weights=OBSERVATION, observations={"obs": spec})
@@ -41,7 +42,8 @@ def measure(bag: Path, page: Path) -> tuple[float, float, float]:
     began = time.perf_counter()
     child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
-    wall, child.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+    wall = time.perf_counter() - began
+    child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode or "distance from training" not in page.read_text():
         sys.exit("the report failed, or lacks a section")
     return wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024

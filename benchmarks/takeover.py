@@ -36,7 +36,8 @@ def main() -> None:
         with emulated(robot, "unitree") as (emulation, config):
             for number in (signal.SIGKILL, signal.SIGSTOP):
                 times = sorted(trial(robot, emulation, config, number) for _ in range(TRIALS))
-                median, worst = times[TRIALS // 2], times[-1]
+                median = times[TRIALS // 2]
+                worst = times[-1]
                 print(
                     f"{number.name}: median {1e3 * median:.0f} ms, worst {1e3 * worst:.0f} ms "
                     f"({worst * robot.file.servo_rate:.0f} servo periods)"

@@ -27,7 +27,8 @@ def main() -> None:
     parser.add_argument("robot")
     args = parser.parse_args()
     robot = Robot.load(args.robot)
-    policy, state = Policy.load(args.bundle, robot), RobotState.zeros(robot)
+    policy = Policy.load(args.bundle, robot)
+    state = RobotState.zeros(robot)
     state.inputs = {name: np.zeros(size) for name, size in policy.inputs.items()}
     command = np.zeros(len(policy.contract.command.names))
     session = open_session(policy.bundle.folder / policy.contract.network.file)

@@ -36,7 +36,8 @@ def make(output: Path, *words: object) -> Path:
     """Runs a command that writes `output`, unless an earlier run has."""
     if not output.exists():
         command = [sys.executable, *map(str, words), "-o", str(output)]
-        before, told = os.times(), output.with_name(f"{output.name}.txt")
+        before = os.times()
+        told = output.with_name(f"{output.name}.txt")
         with told.open("w") as text:
             ended = subprocess.run(command, cwd=ROOT, stdout=text, stderr=text, check=False)
         if ended.returncode:

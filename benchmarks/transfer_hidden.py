@@ -24,7 +24,8 @@ from simreal_deploy.sysid.core.runs import Run
 from simreal_deploy.sysid.methods.spi.walks import record_walks
 
 WALKS, WALK = 4, 20.0  # to learn from, and s of each
-TEST_WALKS, TEST_WALK = 8, 9.0
+TEST_WALKS = 8
+TEST_WALK = 9.0
 HORIZON = 0.5  # s of a prediction: about one stride
 EPISODE = 6.0  # s
 PUSH = 0.5  # m/s, in the scored episodes alone
@@ -46,7 +47,8 @@ class Hidden:
     """World `number`. Those from 1000 up served in development."""
 
     def __init__(self, number: int, folder: Path) -> None:
-        self.number, random = number, generator(number, "hidden Go2")
+        self.number = number
+        random = generator(number, "hidden Go2")
         self._robot = _write_robot(folder, random)
         draw = random.uniform
         gears = {"strength": draw(0.8, 0.9), "load_friction": draw(0.1, 0.2)}
@@ -59,10 +61,8 @@ class Hidden:
         }
 
     def _walkers(self, purpose: str, count: int, duration: float) -> tuple[BatchRollout, Floats]:
-        random, walker = (
-            generator(self.number, purpose),
-            PolicyUnderTest(Sources("go2_walk", self._robot)),
-        )
+        random = generator(self.number, purpose)
+        walker = PolicyUnderTest(Sources("go2_walk", self._robot))
         commands = random.uniform(*walker.policy.command_range, (count, round(duration / PIECE), 3))
         seeds = random.integers(2**62, size=count).tolist()
         return BatchRollout(walker, parse(World, self._content), seeds), commands
@@ -74,7 +74,8 @@ class Hidden:
     def truth(self) -> Truth:
         """Other walks, to score predictions on. One that falls ends there."""
         rollout, commands = self._walkers("test", TEST_WALKS, TEST_WALK)
-        plant, rows = rollout.plant, []
+        plant = rollout.plant
+        rows = []
         ticks = round(TEST_WALK / plant.period)
         ends = np.full(TEST_WALKS, ticks)
         for tick in range(ticks):
@@ -94,7 +95,8 @@ class Hidden:
 
     def score(self, bundle: str | Path, count: int) -> dict[str, Floats]:
         """Errors as in `simreal evaluate`; NaN for a fall. All bundles get the same episodes."""
-        walker, numbers = PolicyUnderTest(Sources(bundle, self._robot)), range(count)
+        walker = PolicyUnderTest(Sources(bundle, self._robot))
+        numbers = range(count)
         job = Job(
             world=parse(World, self._content | {"push_speed": PUSH}),
             seed=self.number,
@@ -112,12 +114,15 @@ def _write_robot(folder: Path, random: np.random.Generator) -> Path:
     """The Go2 with what no world has a key for: cables that pull, and drag in its gears."""
     usual = subject().robot
     spec = usual.source.spec.copy()
-    drag, across = random.uniform(0.02, 0.04), random.uniform(1.0, 2.0)
+    drag = random.uniform(0.02, 0.04)
+    across = random.uniform(1.0, 2.0)
     for kind, (slack, stiffness) in CABLES.items():
         shared = stiffness * random.uniform(0.7, 1.3)
         for joint in (spec.joint(name) for name in usual.joint_names if kind in name):
             own = shared * random.uniform(0.9, 1.1)
-            joint.springref, joint.stiffness = slack, [own, 0.0, own]  # linear and cubic
+            # linear and cubic
+            joint.springref = slack
+            joint.stiffness = [own, 0.0, own]
             joint.damping[1] = drag  # quadratic
     for leg in ("FL", "FR", "RL", "RR"):
         cable = spec.add_tendon(stiffness=[across, 0.0, 0.0], springlength=[-1.2, -1.2])
@@ -134,14 +139,17 @@ def prediction_errors(truth: Truth, world: World) -> dict[str, Floats]:
 
     Of the joints' positions throughout, and of the distance to the base's at each one's end.
     """
-    robot, space, period = subject().robot, Space([], world), truth.runs[0].period
+    robot = subject().robot
+    space = Space([], world)
+    period = truth.runs[0].period
     ticks = round(HORIZON / period)
     places = [
         (walk, tick)
         for walk, run in enumerate(truth.runs)
         for tick in range(ticks, len(run.time) - ticks, ticks)
     ]
-    starts, (walks, rows) = [(w, float(period * t)) for w, t in places], np.transpose(places)
+    starts = [(w, float(period * t)) for w, t in places]
+    walks, rows = np.transpose(places)
     clips = Clips.cut(truth.runs, starts, HORIZON, period, max_delay(space))
     clips = replace(clips, base=truth.bases[walks, rows])
     found = Replayer(robot, space).play(np.zeros((1, 0)), clips, ["joint_pos", "base_pos"])

@@ -67,7 +67,8 @@ def _figures(results: Results, name: str) -> Floats:
 
 def _resampled(results: Results, name: str) -> Floats:
     """(levels, resamples) of the mean over the worlds. All levels get the same draws."""
-    random, means = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    means = []
     for values in (_values(world, name) for world in results.values()):
         picks = random.integers(values.shape[1], size=(RESAMPLES, values.shape[1]))
         means.append(np.nanmean(values[:, picks], axis=2))
@@ -95,12 +96,12 @@ def _survival(results: Results, level: str) -> str:
 
 def _gain(results: Results, name: str) -> str:
     """Of the last level over the one before. The second interval is Student's, over the worlds."""
-    figures, again = _figures(results, name), _resampled(results, name)
-    gain, (low, high) = (
-        1 - figures[:, 2].mean() / figures[:, 1].mean(),
-        _ends(1 - again[2] / again[1]),
-    )
-    ratios, across = np.log(figures[:, 2] / figures[:, 1]), "needs two worlds"
+    figures = _figures(results, name)
+    again = _resampled(results, name)
+    gain = 1 - figures[:, 2].mean() / figures[:, 1].mean()
+    low, high = _ends(1 - again[2] / again[1])
+    ratios = np.log(figures[:, 2] / figures[:, 1])
+    across = "needs two worlds"
     if len(ratios) > 1:
         ends = stats.t.interval(CONFIDENCE, len(ratios) - 1, ratios.mean(), stats.sem(ratios))
         most, least = 1 - np.exp(ends)

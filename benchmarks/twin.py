@@ -38,25 +38,28 @@ class Runs(NamedTuple):
 
 def simulate(args: argparse.Namespace, first: int, payload: float) -> tuple[Runs, float]:
     """Also gives the CPU time of the twins and the estimator, over the time simulated."""
-    subject, content = (
-        PolicyUnderTest(Sources(args.policy, args.robot)),
-        World.load(args.world).content(),
-    )
+    subject = PolicyUnderTest(Sources(args.policy, args.robot))
+    content = World.load(args.world).content()
     if payload:
         content["payload_time"] = {"uniform": ARRIVAL}
         content.setdefault("bodies", {}).setdefault("base", {})["added_mass"] = payload
-    robot, episodes = subject.robot, range(first, first + args.runs)
+    robot = subject.robot
+    episodes = range(first, first + args.runs)
     world = parse(World, content)
     outing = Outing(subject, world, args.seed, episodes, rate=args.rate, odometry=not args.truth)
-    rollout, twin = outing.rollout, Twin(robot, None, args.runs)
+    rollout = outing.rollout
+    twin = Twin(robot, None, args.runs)
     online = Online.load(args.estimator, robot) if payload and args.estimator else None
     column = ["added_mass" in label for label in online.estimate].index(True) if online else 0
     masses = rollout.plant.batch.expand("body_mass")[:, robot.root_body]
-    rows, times, spent = [], [], 0.0
+    rows = []
+    times = []
+    spent = 0.0
     while rollout.time < DURATION:
         if not outing.tick():
             continue
-        began, seen = time.process_time(), twin.corrections
+        began = time.process_time()
+        seen = twin.corrections
         gap = twin.update(outing.state, rollout.applied)
         if online:
             online.observe(twin, outing.state, rollout.applied, gap)
@@ -78,15 +81,18 @@ def simulate(args: argparse.Namespace, first: int, payload: float) -> tuple[Runs
 
 
 def report_laden(runs: Runs, payload: float) -> None:
-    delays, rows = [], []
+    delays = []
+    rows = []
     for run in np.flatnonzero(runs.alive[-1]):
-        truth, warned = runs.truth[:, run], runs.warned[:, run] > 0
+        truth = runs.truth[:, run]
+        warned = runs.warned[:, run] > 0
         since = runs.time - runs.time[np.argmax(truth > truth[0] + payload / 2)]
         fresh = (since >= 0) & warned & ~np.roll(warned, 1)  # one that stood before is no news
         delays.append(since[fresh].min(initial=np.inf))
         pair = []
         for end in (-0.02, AFTER):
-            at, span = np.searchsorted(since, end), (since <= end) & (since > end - AVERAGED)
+            at = np.searchsorted(since, end)
+            span = (since <= end) & (since > end - AVERAGED)
             pair.append([truth[at], runs.estimate[at, run], runs.weight[span, run].mean(), 0.0])
         rows.append(pair)
     before, after = np.moveaxis(rows, 0, 2)

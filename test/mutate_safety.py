@@ -27,7 +27,8 @@ import numpy as np
 import pytest
 from _pytest.runner import runtestprotocol
 
-ROOT, PACKAGE = Path(__file__).resolve().parents[1], "simreal_deploy"
+ROOT = Path(__file__).resolve().parents[1]
+PACKAGE = "simreal_deploy"
 PATIENCE = 120  # s, after which a test counts as hung, and so as failed
 SLOW = 0.5  # s; such tests come last
 SURVIVED = 42  # an exit code that no crash gives
@@ -65,7 +66,8 @@ class Switches(ast.NodeTransformer):
     """Passes each check's value through `__check__`, and lists it in `checks`."""
 
     def __init__(self, module, checks):
-        self._module, self._checks = module, checks
+        self._module = module
+        self._checks = checks
 
     def _switched(self, node, kind, neutral, value=None):
         self._checks.append((self._module, node.lineno, f"{kind} {ast.unparse(node)}"))
@@ -76,7 +78,8 @@ class Switches(ast.NodeTransformer):
     def visit_If(self, node):
         if ast.unparse(node.test) == "TYPE_CHECKING":
             return node
-        test, node.test = self._switched(node.test, "if", False), ast.Constant(True)
+        test = self._switched(node.test, "if", False)
+        node.test = ast.Constant(True)
         self.generic_visit(node).test = test
         return node
 
@@ -127,9 +130,13 @@ class Trial:
     """A pytest plugin that takes over the running of the tests."""
 
     def __init__(self, checks):
-        self._checks, self._off, self._item = checks, None, None
-        self._witnesses, self._seconds = defaultdict(set), {}
-        self.survivors, self._killers = [], []
+        self._checks = checks
+        self._off = None
+        self._item = None
+        self._witnesses = defaultdict(set)
+        self._seconds = {}
+        self.survivors = []
+        self._killers = []
         self._running = np.frombuffer(mmap.mmap(-1, 8), np.int64)  # shared with the forks
 
     def check(self, number, value, neutral):
@@ -155,7 +162,8 @@ class Trial:
             if failed := [report.longreprtext for report in reports if report.failed]:
                 pytest.exit(f"{self._item.nodeid} fails with all checks on:\n{failed[0]}", 2)
             self._seconds[self._item] = sum(report.duration for report in reports)
-        self._item, self._items = None, session.items
+        self._item = None
+        self._items = session.items
         gc.freeze()  # or each fork copies all memory
         for number, (module, line, source) in enumerate(self._checks):
             if not number or module != self._checks[number - 1][0]:
@@ -169,7 +177,8 @@ class Trial:
 
     def _survives(self, number, module):
         def nearness(item):
-            seconds, fresh = self._seconds[item], item not in self._killers[-3:]
+            seconds = self._seconds[item]
+            fresh = item not in self._killers[-3:]
             return fresh, seconds > SLOW, item.path.stem != f"test_{module}", seconds
 
         if child := os.fork():
@@ -177,7 +186,8 @@ class Trial:
                 return True
             self._killers.append(self._items[self._running[0]])
             return False
-        self._off, code = number, 1
+        self._off = number
+        code = 1
         try:
             for item in sorted(self._witnesses[number], key=nearness):
                 signal.alarm(PATIENCE)
@@ -196,7 +206,8 @@ def main(modules):
     if odd := set(modules) - set(sources):
         sys.exit(f"safety/ has no {', '.join(sorted(odd))}; it has {', '.join(sources)}")
     with tempfile.TemporaryDirectory() as folder:
-        copy, checks = Path(folder), []
+        copy = Path(folder)
+        checks = []
         for name in (PACKAGE, "test"):
             shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
         for name in ("setup.cfg", "package.xml", "config", "models"):

@@ -21,7 +21,8 @@ def files(root, *folders):
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     """The package alone, from a wheel that pip builds of the sdist. Its source is gone."""
-    source, prefix = tmp_path_factory.mktemp("build") / "source", tmp_path_factory.mktemp("prefix")
+    source = tmp_path_factory.mktemp("build") / "source"
+    prefix = tmp_path_factory.mktemp("prefix")
     built = (".*", "build", "dist", "install", "log", "recordings", "*.egg-info", "__pycache__")
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(*built))
     subprocess.run([sys.executable, "setup.py", "--quiet", "sdist"], cwd=source, check=True)

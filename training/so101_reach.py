@@ -20,15 +20,19 @@ from simreal_deploy.policy.reference import save_reference
 HOME = {"shoulder_pan": 0.0, "shoulder_lift": -0.3, "elbow_flex": 0.5, "wrist_flex": 0.7}
 GOALS = {"x": (0.15, 0.32), "y": (-0.18, 0.18), "z": (0.04, 0.26)}  # m, in the base's frame
 KP = 17.8  # N m/rad: the servo's own loop, as its makers model it
-RATE, CHUNK = 50, 25
+RATE = 50
+CHUNK = 25
 SPEED = 1.5  # rad/s
 EASING = 0.2  # s: the time constant with which a joint arrives
 
 
 def demonstrations(robot: Robot, goals: Floats) -> Floats:
     """The pose nearest to home that puts the tip on each goal, plus what gravity sags it by."""
-    model, home = robot.source.model, np.array([*HOME.values()])
-    data, count, targets = mujoco.MjData(model), len(HOME), []
+    model = robot.source.model
+    home = np.array([*HOME.values()])
+    data = mujoco.MjData(model)
+    count = len(HOME)
+    targets = []
 
     def error(pose: Floats, goal: Floats) -> Floats:
         data.qpos[:count] = pose
@@ -46,7 +50,8 @@ def demonstrations(robot: Robot, goals: Floats) -> Floats:
 class Reacher(torch.nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        linear, curve = torch.nn.Linear, torch.nn.Tanh
+        linear = torch.nn.Linear
+        curve = torch.nn.Tanh
         self.aim = torch.nn.Sequential(
             linear(3, 48), curve(), linear(48, 48), curve(), linear(48, 4)
         )
@@ -61,7 +66,8 @@ class Reacher(torch.nn.Module):
 
 
 def fit(network: Reacher, goals: Floats, targets: Floats) -> float:
-    inputs, wanted = torch.tensor(goals).float(), torch.tensor(targets).float()
+    inputs = torch.tensor(goals).float()
+    wanted = torch.tensor(targets).float()
     optimiser = torch.optim.LBFGS(network.parameters(), max_iter=800, line_search_fn="strong_wolfe")
 
     def loss() -> torch.Tensor:
@@ -113,8 +119,11 @@ def main() -> None:
         parser.error(f"{args.output} exists already; name a new folder")
     torch.manual_seed(args.seed)
     torch.set_num_threads(1)
-    robot, network, ends = Robot.load("so101"), Reacher(), np.array([*GOALS.values()])
-    middle, reach = ends.mean(axis=1), np.ptp(ends, axis=1) / 2
+    robot = Robot.load("so101")
+    network = Reacher()
+    ends = np.array([*GOALS.values()])
+    middle = ends.mean(axis=1)
+    reach = np.ptp(ends, axis=1) / 2
     goals = np.random.default_rng(args.seed).uniform(-1.1, 1.1, (1500, 3))
     worst = fit(network, goals, demonstrations(robot, middle + reach * goals))
     write(network, args.output, middle, reach)

@@ -19,6 +19,7 @@ def shared_joints(robot: Robot, names: Sequence[str]) -> tuple[list[int], list[i
 
 def for_joints(robot: Robot, own: NDArray[Any], names: Sequence[str], otherwise: float) -> Floats:
     """Of the robot's `own` values, one for each of `names`."""
-    values, (places, joints) = np.full(len(names), otherwise), shared_joints(robot, names)
+    values = np.full(len(names), otherwise)
+    places, joints = shared_joints(robot, names)
     values[places] = own[joints]
     return values

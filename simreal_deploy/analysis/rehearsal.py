@@ -33,17 +33,21 @@ def world_for(policy: Policy) -> str:
 
 class Rehearsal:
     def __init__(self, policy: Policy, command: Floats) -> None:
-        self._policy, self._command, robot = policy, command, policy.robot
+        self._policy = policy
+        self._command = command
+        robot = policy.robot
         self._interface = RobotInterface.of(robot, world=world_for(policy))
         assert self._interface.simulator
         self._driver = self._interface.simulator
-        self._guard, self._state = Guard(robot, self._driver.period), RobotState.zeros(robot)
+        self._guard = Guard(robot, self._driver.period)
+        self._state = RobotState.zeros(robot)
         self._exchange = Exchange(self._driver.period)
         self._requests = Requests(self._guard, self._interface, self._exchange, self._state)
 
     def run(self, duration: float | None = None) -> list[Finding]:
         """Unset, `duration` is a few seconds, or the policy's motion and a little more."""
-        policy, ticks = self._policy, self._ticks()
+        policy = self._policy
+        ticks = self._ticks()
         length = policy.motion.ticks * policy.period if policy.motion else math.inf
         duration = duration or (length + AFTER_MOTION if policy.motion else DURATION)
         try:
@@ -75,14 +79,17 @@ class Rehearsal:
         steps = itertools.islice(ticks, max(2, round(time / period)))
         rows = np.array([[*self._driver.truth, *self._state.joint_torque] for _ in steps])
         at = "at command " + ",".join(f"{value:g}" for value in self._command)
-        during = f"{len(rows) * period:.1f} s" + f" {at}" * bool(self._command.size)
+        during = f"{len(rows) * period:.1f} s" + (f" {at}" if self._command.size else "")
         if self._guard.fault:
             return [failure("rehearsal", f"fault after {during}, {self._guard.fault}")]
         return list(self._judge(rows[:, :13], rows[:, 13:], during))
 
     def _ticks(self) -> Iterator[None]:
         """Yields at each servo tick of the running policy."""
-        policy, guard, state, requests = self._policy, self._guard, self._state, self._requests
+        policy = self._policy
+        guard = self._guard
+        state = self._state
+        requests = self._requests
         requests.introduce(Profile.of(policy, simulated=True).model_dump_json())
         policy.use_simulated_time()
         policy.reset()
@@ -106,8 +113,11 @@ class Rehearsal:
                 yield
 
     def _judge(self, truth: Floats, torques: Floats, during: str) -> Iterator[Finding]:
-        robot, contract = self._policy.robot, self._policy.contract
-        share, first, lowest = least_height(self._policy), truth[0, 2], truth[:, 2].min()
+        robot = self._policy.robot
+        contract = self._policy.contract
+        share = least_height(self._policy)
+        first = truth[0, 2]
+        lowest = truth[:, 2].min()
         if share and lowest < share * first:
             yield failure("rehearsal", f"{sinking(first, lowest)} within {during}")
             return

@@ -38,7 +38,9 @@ def _named(policy: Policy, where: Flags) -> str:
 
 def hazards(policy: Policy, driver: Driver) -> Iterator[Finding]:
     """What a run refuses, or at least says, before it starts."""
-    robot, stand, command = policy.robot, policy.stand_command, policy.contract.command
+    robot = policy.robot
+    stand = policy.stand_command
+    command = policy.contract.command
     excess = np.abs(stand.target_pos - np.clip(stand.target_pos, *robot.joint_range.T))
     if (outside := (excess > POSE_SLACK) & (stand.kp > 0)).any():
         yield failure(
@@ -54,7 +56,8 @@ def hazards(policy: Policy, driver: Driver) -> Iterator[Finding]:
             text = f"motion: it goes far outside the range of {_named(policy, np.asarray(wild))}"
             yield failure("limits", f"{text}; check its unit and the order of its columns")
     if robot.safe_state == "hold":
-        on_hardware, unstated = not isinstance(driver, Simulator), np.isnan(robot.safe_kp)
+        on_hardware = not isinstance(driver, Simulator)
+        unstated = np.isnan(robot.safe_kp)
         remedy = f"set joints.safe_kp and safe_kd in {robot.path}"
         if (limp := unstated & (stand.kp == 0)).any():
             text = f"nothing holds {_named(policy, limp)} in a fault, as its kp is zero; {remedy}"
@@ -84,10 +87,12 @@ def _limits(policy: Policy) -> Iterator[Finding]:
 
 
 def _gains(policy: Policy) -> Iterator[Finding]:
-    robot, contract = policy.robot, policy.contract
+    robot = policy.robot
+    contract = policy.contract
     kp, kd = np.zeros((2, len(robot.joint_names)))
     for joint in contract.all_joints:
-        kp[robot.index(joint.name)], kd[robot.index(joint.name)] = joint.kp, joint.kd
+        kp[robot.index(joint.name)] = joint.kp
+        kd[robot.index(joint.name)] = joint.kd
     limp = np.zeros(kp.size, bool)
     for group in contract.action.groups:
         driven = [robot.index(n) for n in group.joints or (each.name for each in contract.joints)]

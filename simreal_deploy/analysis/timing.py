@@ -17,14 +17,19 @@ TIGHT = 0.5  # of the time allowed; ROS and the guard need their share
 def timing(policy: Policy, clock: Callable[[], float] = time.perf_counter) -> Finding:
     state = RobotState.zeros(policy.robot)
     state.inputs = {name: np.zeros(size) for name, size in policy.inputs.items()}
-    command, chunks = np.clip(0.0, *policy.command_range), policy.chunks
-    allowed, what, remedy = policy.period, "a tick", "use a faster provider, or action chunks"
+    command = np.clip(0.0, *policy.command_range)
+    chunks = policy.chunks
+    allowed = policy.period
+    what = "a tick"
+    remedy = "use a faster provider, or action chunks"
     if chunks and chunks.spec.background:  # each chunk has to last until the next has come
         ticks = min(chunks.spec.length / 2, chunks.spec.length - (chunks.spec.every or 1))
-        allowed, what = policy.period * ticks, "an inference"
+        allowed = policy.period * ticks
+        what = "an inference"
         remedy = "use a faster provider, longer chunks or a lower `every`"
     elif chunks:
-        what, remedy = "an inference", "set `action.chunk.background`"
+        what = "an inference"
+        remedy = "set `action.chunk.background`"
     times: list[float] = []
     policy.reset()
     while len(times) < RUNS and sum(times) < BUDGET:

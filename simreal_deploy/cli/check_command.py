@@ -52,7 +52,8 @@ def check_command(
         raise InputError("must be a number of seconds, or 0 for no rehearsal", field="duration")
     loaded = Robot.load(robot, model)
     policy = Policy.load(bundle, loaded, provider=provider, plugins=plugin or ())
-    logged, world = Trace.read(trace, loaded) if trace else None, world_for(policy)
+    logged = Trace.read(trace, loaded) if trace else None
+    world = world_for(policy)
     link = RobotInterface.of(loaded, driver, world if driver == "mujoco" else "")
     if policy.contract.inputs and importlib.util.find_spec("rclpy"):
         from simreal_deploy.ros.messages.topic_inputs import topic_inputs

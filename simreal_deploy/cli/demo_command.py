@@ -54,7 +54,8 @@ def demo_command(
 
 
 def _next_steps(folder: Path, words: str) -> str:
-    activate, bag = Path(sys.prefix, "bin/activate"), shlex.quote(str(folder))
+    activate = Path(sys.prefix, "bin/activate")
+    bag = shlex.quote(str(folder))
     steps = [
         f"simreal report {bag} -o demo.html",
         f"simreal replay {bag}",

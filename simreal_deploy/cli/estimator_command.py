@@ -58,7 +58,8 @@ def estimator_command(
     write_estimator(output, file, network)
     print("RMS error in held-out worlds:")
     for each in space.parameters:
-        found, unit = file.parameters[each.label], f" {each.entry.quantity.unit}".rstrip()
+        found = file.parameters[each.label]
+        unit = f" {each.entry.quantity.unit}".rstrip()
         blind = found.error > TELLING * min(found.nominal_error, (each.high - each.low) / 12**0.5)
         print(
             f"  {each.label}: {found.error:g}{unit}; the model's own value, {found.nominal_error:g}"

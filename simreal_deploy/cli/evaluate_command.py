@@ -15,7 +15,8 @@ from simreal_deploy.common.errors import Exit, InputError
 from simreal_deploy.common.share import user_path
 
 # Episodes, and s of each. An envelope runs them some sixty times over.
-USUAL, FOR_ENVELOPE = (100, 10.0), (20, 5.0)
+USUAL = (100, 10.0)
+FOR_ENVELOPE = (20, 5.0)
 
 
 def _threshold(text: str) -> Any:
@@ -90,7 +91,8 @@ def evaluate_command(
         "max_temperature": max_temperature,
     }
     thresholds = {name: value for name, value in given.items() if value is not None}
-    html, junit = html and user_path(html), junit and user_path(junit)
+    html = html and user_path(html)
+    junit = junit and user_path(junit)
     check_workers(workers, scheduler)
     _check_outputs(html, junit, gated=bool(thresholds))
     envelope = envelope or bool(vary)

@@ -89,15 +89,20 @@ def explore_command(
     given = {name: per_joint_table(words) for name, words in tables.items() if words}
     moved = {**given, "joints": joints or None, "share": share}
     moved = {name: value for name, value in moved.items() if value is not None}
-    others = [*moved, *["driver"] * (driver != "mujoco")]
-    if misplaced := others if policy else ["hold"] * bool(hold) + ["plugin"] * bool(plugin):
+    others = [*moved, *(["driver"] if driver != "mujoco" else [])]
+    if (
+        misplaced := others
+        if policy
+        else (["hold"] if hold else []) + (["plugin"] if plugin else [])
+    ):
         problem = f"has no effect {'with' if policy else 'without'} --policy; leave it out"
         raise InputError(problem, field=f"--{misplaced[0]}")
     worlds, notes = likely_world(world)
     subject = PolicyUnderTest(Sources(policy, robot, tuple(plugin or ()))) if policy else None
     loaded = subject.robot if subject else Robot.load(robot)
     kind = WalkingInformation if policy and loaded.floating else JointInformation
-    words, slots = fit or kind.usual_words(loaded), round(duration / MOVE_TIME)
+    words = fit or kind.usual_words(loaded)
+    slots = round(duration / MOVE_TIME)
     space = select(loaded, words, central_world(worlds, loaded))
     central = space.world(space.nominal.tolist())
     if subject:
@@ -113,7 +118,7 @@ def explore_command(
         raise InputError(error.problem, field="--aim") from None
     if unfitted := [label for label in aimed if label not in space.labels]:
         raise InputError(f"{listed(unfitted)} is not fitted; give it to --fit too", field="--aim")
-    notes += [f"`identify` will fit {listed(words, 20)}; see --fit"] * (not fit)
+    notes += [f"`identify` will fit {listed(words, 20)}; see --fit"] if not fit else []
     if slots * MOVE_TIME != duration:
         notes.append(f"it lasts {slots * MOVE_TIME:g} s, in moves of {MOVE_TIME:g} s")
     print_assumptions([*notes, *course.notes])

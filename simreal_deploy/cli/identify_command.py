@@ -80,13 +80,16 @@ def identify_command(
     from simreal_deploy.sysid.export.format import as_text
     from simreal_deploy.sysid.identify import fingerprint, identify
 
-    output, report = user_path(output), report and user_path(report)
+    output = user_path(output)
+    report = report and user_path(report)
     check_workers(workers, scheduler)
     _check_paths(logs, output, report)
     if method:
         load_method(method)
     options = with_robot(options, robot, model)
-    loaded, base, assumed = options.robot, World.load(world), []
+    loaded = options.robot
+    base = World.load(world)
+    assumed = []
 
     def say(text: str) -> None:
         if text not in assumed:
@@ -121,8 +124,8 @@ def identify_command(
     origin = [
         f"Fitted by simreal identify: {method}, seed {seed}",
         f"Logs: {listed(map(str, logs), 20)}",
-        *[f"Robot: {robot}"] * bool(robot),
-        *[f"What was not fitted is from {world}"] * bool(world),
+        *([f"Robot: {robot}"] if robot else []),
+        *([f"What was not fitted is from {world}"] if world else []),
     ]
     if report:
         from simreal_deploy.sysid.export.page import as_page
@@ -130,7 +133,7 @@ def identify_command(
         write_new(report, as_page(found, origin, assumed))
         print(f"wrote {report}")
     if not (found.improves or keep_worse):
-        again = "add --keep-worse" + " and leave --report out" * bool(report)
+        again = "add --keep-worse" + (" and leave --report out" if report else "")
         raise SimrealError(
             f"the fit does not beat the nominal model on held-out data, so {output} was not "
             f"written; record richer motion or fit other parameters, after removing "
@@ -173,7 +176,7 @@ def _resumable(journal: "Checkpoints") -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        kept = f"; the same command goes on from {journal.folder}" * bool(len(journal))
+        kept = f"; the same command goes on from {journal.folder}" if len(journal) else ""
         raise SimrealError(f"the fit was interrupted{kept}") from None
     except InputError as error:
         if error.file != journal.folder:

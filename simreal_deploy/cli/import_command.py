@@ -11,7 +11,9 @@ import yaml
 from simreal_deploy.cli.options import PluginOption, RobotOption, positive
 from simreal_deploy.common.errors import InputError
 
-_ACTIONS, _TERMS, _MOTION = "Joints and actions", "Observations", "Motion tracking"
+_ACTIONS = "Joints and actions"
+_TERMS = "Observations"
+_MOTION = "Motion tracking"
 
 
 class Quaternion(str, Enum):

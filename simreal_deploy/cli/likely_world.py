@@ -18,5 +18,7 @@ def likely_world(given: str) -> tuple["World", list[str]]:
     """And what was assumed."""
     from simreal_deploy.sim.world import World
 
-    notes = [f"the robot is like a draw of the world {USUAL_WORLD}; see --world"] * (not given)
+    notes = (
+        [f"the robot is like a draw of the world {USUAL_WORLD}; see --world"] if not given else []
+    )
     return World.load(given or USUAL_WORLD), notes

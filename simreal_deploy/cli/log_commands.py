@@ -34,7 +34,8 @@ def convert_command(
         source = functools.partial(stream_log, user_path(log), options)
         count, outline = export_log(source, output, show, options.robot)
     print_assumptions(outline.assumptions)
-    joints, columns = len(outline.joint_names), ", ".join(outline.columns)
+    joints = len(outline.joint_names)
+    columns = ", ".join(outline.columns)
     print(f"wrote {output}: {count} samples of {joints} joints, with {columns}")
 
 

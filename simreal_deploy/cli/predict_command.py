@@ -40,7 +40,8 @@ def predict_command(
     if output.suffix != ".npz":
         raise InputError("is written as NPZ; end its name with .npz", file=output)
     require_new(output)
-    loaded, base = Robot.load(robot, model), World.load(world)
+    loaded = Robot.load(robot, model)
+    base = World.load(world)
     with progress("reading", brief=True) as show:
         read = read_log(user_path(log), replace(options, robot=loaded), show)
     print_assumptions(loaded.assumptions())

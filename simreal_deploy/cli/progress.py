@@ -24,7 +24,8 @@ def progress(name: str, *, brief: bool = False) -> Iterator[Show]:
     from rich.markup import escape
     from rich.progress import Progress
 
-    console, shared = Console(stderr=True), sys.stdout.isatty()
+    console = Console(stderr=True)
+    shared = sys.stdout.isatty()
     with Progress(console=console, transient=True, redirect_stdout=shared) as bar:
         task = bar.add_task(name, total=1.0)
         yield lambda share, doing="": bar.update(
@@ -33,13 +34,15 @@ def progress(name: str, *, brief: bool = False) -> Iterator[Show]:
 
 
 def _in_lines(name: str) -> Show:
-    start, printed = time.monotonic(), 0
+    start = time.monotonic()
+    printed = 0
 
     def show(share: float, doing: str = "") -> None:
         nonlocal printed
         if (due := int(LINES * share + 1e-6)) > printed:
-            printed, spent = due, time.monotonic() - start
-            text = f"{name}: {share:.0%} after {spent:.0f} s" + f" ({doing})" * bool(doing)
+            printed = due
+            spent = time.monotonic() - start
+            text = f"{name}: {share:.0%} after {spent:.0f} s" + (f" ({doing})" if doing else "")
             print(text, file=sys.stderr, flush=True)
 
     return show

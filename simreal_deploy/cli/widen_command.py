@@ -23,7 +23,8 @@ def widen_command(
     from simreal_deploy.sim.world import World
     from simreal_deploy.sysid.export.widen import widened, widened_text
 
-    fitted, path = World.load(find_world(world)), user_path(output)
+    fitted = World.load(find_world(world))
+    path = user_path(output)
     entries = widened(fitted, share)
     write_new(path, widened_text(fitted, entries, path))
     width = max(len(entry.label) for entry in entries)

@@ -46,12 +46,17 @@ class Calibrator:
     def __init__(
         self, interface: RobotInterface, pose: Floats, ask: Ask, tell: Callable[[str], None]
     ) -> None:
-        self._interface, self._robot, self._pose = interface, interface.robot, pose
-        self._ask, self._tell = ask, tell
+        self._interface = interface
+        self._robot = interface.robot
+        self._pose = pose
+        self._ask = ask
+        self._tell = tell
 
     def by_pose(self, joints: Sequence[int]) -> dict[str, Calibration]:
         """Zeros from one known pose, and directions from a push on each joint."""
-        names, pose, found = self._robot.joint_names, self._pose, {}
+        names = self._robot.joint_names
+        pose = self._pose
+        found = {}
         angles = "".join(f"\n  {names[j]}: {pose[j]:.3f} ({self._degrees(j)})" for j in joints)
         at_pose = self._reading(f"Hold the robot in this pose:{angles}\n", pose, joints)
         for joint in joints:
@@ -69,7 +74,8 @@ class Calibrator:
         """The middle between a joint's end stops is the middle of the model's range."""
         found = {}
         for joint in joints:
-            name, (low, high) = self._robot.joint_names[joint], self._robot.joint_range[joint]
+            name = self._robot.joint_names[joint]
+            low, high = self._robot.joint_range[joint]
             self._tell(f"{name} is positive where {self._motion(joint)}.")
             first, travel = self._travel(
                 joint,
@@ -118,7 +124,8 @@ class Calibrator:
 
     def _while_reading(self, wait: Callable[[], None]) -> None:
         """A link that nobody reads fills up with old states."""
-        done, interface = threading.Event(), self._interface
+        done = threading.Event()
+        interface = self._interface
 
         def drain() -> None:
             while not done.wait(interface.driver.period):

@@ -19,7 +19,8 @@ def positive_motion(robot: Robot, pose: Floats, joint: int) -> str:
     mujoco.mj_kinematics(model, data)
     mujoco.mj_comPos(model, data)
     index = robot.joint_ids[joint]
-    body, axis = int(model.jnt_bodyid[index]), data.xaxis[index]
+    body = int(model.jnt_bodyid[index])
+    axis = data.xaxis[index]
     part = f"{model.body(body).name or 'its link'} and what it carries"
     if robot.slides[joint]:
         return f"{part} slide {_nearest(axis, _TOWARDS)}"

@@ -31,7 +31,9 @@ class InputError(SimrealError):
 
     def __init__(self, problem: str, *, file: object = None, field: str = "") -> None:
         super().__init__(problem)
-        self.problem, self.file, self.field = problem, file, field
+        self.problem = problem
+        self.file = file
+        self.field = field
 
     def __str__(self) -> str:
         return ": ".join(str(part) for part in (self.file, self.field, self.problem) if part)
@@ -65,4 +67,4 @@ def one_line(error: BaseException) -> str:
 def listed(names: Iterable[str], most: int = MAX_NAMED) -> str:
     """Names for a message: each once, and only the first few."""
     names = list(dict.fromkeys(names))
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

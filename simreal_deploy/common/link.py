@@ -35,11 +35,13 @@ class Link:
     def __init__(self, end: socket.socket, backlog: int = 1000) -> None:
         end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, MAX_MESSAGE)
         end.setblocking(False)
-        self._end, self._buffer = end, memoryview(bytearray(MAX_MESSAGE))
+        self._end = end
+        self._buffer = memoryview(bytearray(MAX_MESSAGE))
         self._poll = select.poll()
         self._poll.register(end, select.POLLIN)
         self._backlog: collections.deque[bytes] = collections.deque()
-        self._max_backlog, self._sending = backlog, threading.Lock()
+        self._max_backlog = backlog
+        self._sending = threading.Lock()
         self.closed = False
         """The other side has gone, and all that it sent has been read."""
         self.dropped = 0

@@ -156,6 +156,7 @@ def defer_garbage() -> None:
 
 def collect_garbage() -> None:
     """Call it when a tick is done. It collects when Python would have, so nearly never."""
-    counts, thresholds = gc.get_count(), gc.get_threshold()
+    counts = gc.get_count()
+    thresholds = gc.get_threshold()
     if counts[0] > thresholds[0] and not gc.isenabled():
         gc.collect(max(age for age in range(3) if counts[age] > thresholds[age]))

@@ -35,7 +35,8 @@ class _Loader(yaml.SafeLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event = self.peek_event()  # type: ignore[no-untyped-call]
-        before, deepest = self._values, self._deepest
+        before = self._values
+        deepest = self._deepest
         self._deepest = self._depth = self._depth + 1
         self._check_size(event)
         node = super().compose_node(parent, index)
@@ -47,7 +48,8 @@ class _Loader(yaml.SafeLoader):
             self._values += 1
             self._sizes[id(node)] = self._values - before, self._deepest - self._depth
         self._check_size(event)
-        self._depth, self._deepest = self._depth - 1, max(deepest, self._deepest)
+        self._depth = self._depth - 1
+        self._deepest = max(deepest, self._deepest)
         return node
 
     def _check_size(self, event: yaml.Event) -> None:

@@ -51,7 +51,8 @@ class Driver(ABC):
 
     def __init__(self, robot: "Robot", settings: Mapping[str, Any]) -> None:
         """`settings` is this driver's entry under `drivers` in the robot file."""
-        self.robot, self.settings = robot, settings
+        self.robot = robot
+        self.settings = settings
         self.period = 1.0 / robot.file.servo_rate
         """s between ticks."""
         self.assumptions: list[str] = []

@@ -69,13 +69,15 @@ class MujocoDriver(Simulator):
         if hang:
             self._top[2] += self.robot.source.model.stat.extent
             self._bottom = self._top
-        self._lowered, self._hangs = np.inf, hang
+        self._lowered = np.inf
+        self._hangs = hang
         self.plant.hold(self._top, jump=True)
 
     def lower(self, duration: float) -> None:
         self.parked = False
         if self.robot.floating:
-            self._lowered, self._lowering_time = 0.0, duration
+            self._lowered = 0.0
+            self._lowering_time = duration
 
     def release(self) -> None:
         if self.robot.floating and not self._hangs:
@@ -85,9 +87,11 @@ class MujocoDriver(Simulator):
     def pose(self, joint_pos: Floats) -> None:
         """Move the joints there by hand, and park the robot."""
         self.plant.begin(joint_pos, [self._seed])
-        self.parked, self._hangs = True, False
+        self.parked = True
+        self._hangs = False
         self._top = self._bottom = np.array(self.truth[:7])
-        self._lowered, self._lowering_time = np.inf, 1.0
+        self._lowered = np.inf
+        self._lowering_time = 1.0
         if self.robot.floating:
             self.plant.hold(self._top, jump=True)
 

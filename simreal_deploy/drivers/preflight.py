@@ -27,7 +27,8 @@ class Watch:
     """Reads the robot for a while."""
 
     def __init__(self, interface: RobotInterface, duration: float) -> None:
-        self.interface, self.state = interface, RobotState.zeros(interface.robot)
+        self.interface = interface
+        self.state = RobotState.zeros(interface.robot)
         self.times: list[float] = []
         self.motor_positions: list[Floats] = []
         """Before the calibration."""
@@ -51,7 +52,8 @@ class Watch:
         except (DriverError, OSError) as error:
             self.trouble = one_line(error)
             return
-        self.trouble, self.state.time = "", now
+        self.trouble = ""
+        self.state.time = now
         self.times.append(now)
         self.motor_positions.append(self.interface.raw.joint_pos.copy())
         self.forces.append(self.state.base_lin_acc.copy())
@@ -60,7 +62,8 @@ class Watch:
 
 def preflight(interface: RobotInterface) -> list[Finding]:
     """`interface` is open. That it exists shows that the robot file states the limits."""
-    watch, robot = Watch(interface, WATCH_TIME), interface.robot
+    watch = Watch(interface, WATCH_TIME)
+    robot = interface.robot
     findings = [
         Finding("ok", "limits", "every joint has a torque and a speed limit"),
         link_finding(watch),
@@ -96,7 +99,9 @@ def link_finding(watch: Watch) -> Finding:
 
 
 def _readings(watch: Watch) -> Iterator[Finding]:
-    interface, state, robot = watch.interface, watch.state, watch.interface.robot
+    interface = watch.interface
+    state = watch.state
+    robot = watch.interface.robot
     monitors = Monitors(robot, interface.driver.period)
     if monitors.unsound(state):
         yield failure("readings", monitors.explain(Cause.BAD_STATE, state.time, state).detail)
@@ -148,7 +153,8 @@ def _gravity(up: Floats, force: Floats) -> Finding:
 
 def _temperature(robot: Robot, degrees: Floats) -> Finding:
     worst = int(np.argmax(degrees - robot.max_temperature))
-    name, cool = robot.joint_names[worst], robot.max_temperature[worst] - NEARLY_HOT
+    name = robot.joint_names[worst]
+    cool = robot.max_temperature[worst] - NEARLY_HOT
     if degrees[worst] <= cool:
         return Finding(
             "ok", "temperature", f"{name} is nearest its limit, at {degrees[worst]:.0f} C"

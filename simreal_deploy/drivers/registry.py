@@ -129,7 +129,8 @@ def require_signals(driver: Driver, profile: Profile, others: Collection[str] = 
     `others` are the signals that come from elsewhere.
     """
     missing = [name for name in profile.needs if name not in {*driver.signals, *others}]
-    inputs, offered = profile.inputs.items(), dict(driver.inputs)
+    inputs = profile.inputs.items()
+    offered = dict(driver.inputs)
     if profile.sensors and isinstance(driver, Simulator):
         offered |= {name: each.size for name, each in driver.sensors(profile.sensors)().items()}
     missing += [f"{name} ({size} values)" for name, size in inputs if offered.get(name) != size]

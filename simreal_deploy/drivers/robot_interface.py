@@ -112,7 +112,8 @@ class RobotInterface:
 
 
 def _senses(driver: Driver, *, emulated: bool) -> list[SignalSource]:
-    robot, simulated = driver.robot, isinstance(driver, Simulator)
+    robot = driver.robot
+    simulated = isinstance(driver, Simulator)
     senses: list[SignalSource] = []
     if robot.file.sensor_topics and not simulated:
         senses.append(TopicSensors(robot, emulated=emulated))

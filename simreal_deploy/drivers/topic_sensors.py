@@ -23,7 +23,8 @@ START_TIMEOUT = 60.0  # s for the relay to start
 DISCOVERY_TIMEOUT = 5.0  # s for the first messages
 CATCH_UP = 0.01  # s for the relay to refill a link that nobody has read for a while
 UNIT_SLACK = 0.1  # of a quaternion's length; more is no rounding, but a field left unfilled
-ROOT_NAMES, IMU_NAME = ("", "base_link", "base"), "imu_link"
+ROOT_NAMES = ("", "base_link", "base")
+IMU_NAME = "imu_link"
 _SIGNALS = {
     "imu": ("base_quat", "base_ang_vel", "base_lin_acc"),
     "odom": ("base_lin_vel", "base_pos"),
@@ -91,7 +92,8 @@ def imu_placements(robot: Robot) -> dict[str, ImuPlacement]:
     placements = {}
     for name, (body, pos, matrix) in poses.items():
         if model.body_weldid[body] == model.body_weldid[own[0]]:
-            back, quat = matrix.reshape(3, 3).T, np.zeros(4)
+            back = matrix.reshape(3, 3).T
+            quat = np.zeros(4)
             mujoco.mju_mat2Quat(quat, (back @ own[2].reshape(3, 3)).ravel())
             placements[name] = ImuPlacement(back @ (own[1] - pos), quat)
     return placements
@@ -104,18 +106,21 @@ def mounting(robot: Robot) -> list[float]:
 
 class TopicSensors(SignalSource):
     def __init__(self, robot: Robot, *, emulated: bool = False) -> None:
-        imu, odom = robot.file.imu, robot.file.odom
+        imu = robot.file.imu
+        odom = robot.file.odom
         stated = {key: name for key, name in (("imu", imu.topic), ("odom", odom.topic)) if name}
         for section, name in stated.items():
             with located(robot.path, f"{section}.topic"):
                 check_name(name)
         if imu.topic and imu.topic.lstrip("/") == (odom.topic or "").lstrip("/"):
             raise InputError("is imu.topic too; name another", file=robot.path, field="odom.topic")
-        self._order, self._names = RelaySetup(stated, emulated), stated
+        self._order = RelaySetup(stated, emulated)
+        self._names = stated
         self._max_age = {"imu": imu.max_age, "odom": odom.max_age}
         self.topics = tuple(topic_name(name, emulated=emulated) for name in stated.values())
         self.signals = frozenset(signal for section in stated for signal in _SIGNALS[section])
-        self._mounting, self._placements = mounting(robot), imu_placements(robot)
+        self._mounting = mounting(robot)
+        self._placements = imu_placements(robot)
         self.assumptions = list(self._assumptions(robot))
         self._relay: tuple[Link, subprocess.Popen[bytes]] | None = None
         self._newest: dict[str, SensorReading] = {}
@@ -126,7 +131,8 @@ class TopicSensors(SignalSource):
 
     @staticmethod
     def _assumptions(robot: Robot) -> Iterable[str]:
-        imu, odom = robot.file.imu, robot.file.odom
+        imu = robot.file.imu
+        odom = robot.file.odom
         if imu.topic and "mounting" not in imu.model_fields_set:
             frame = f"the site {imu.site!r}" if imu.site else "the root body"
             yield f"the sensor of {imu.topic} has the axes of {frame}; `imu.mounting` turns it"
@@ -152,11 +158,13 @@ class TopicSensors(SignalSource):
         if "odom" in self._names:
             if (reading := self._sound("odom")) is not self._followed:
                 self._follow(reading, state)
-            state.base_pos, state.base_lin_vel = self._pos, self._vel
+            state.base_pos = self._pos
+            state.base_lin_vel = self._vel
 
     def close(self) -> None:
         if self._relay:
-            (link, process), self._relay = self._relay, None
+            link, process = self._relay
+            self._relay = None
             link.close()
             try:
                 process.wait(2.0)
@@ -171,7 +179,8 @@ class TopicSensors(SignalSource):
         """Take all that has come, waiting this long at most for every topic to be fresh."""
         if self._relay is None:
             return
-        link, deadline = self._relay[0], time.monotonic() + patience
+        link = self._relay[0]
+        deadline = time.monotonic() + patience
         while True:
             while isinstance(reading := link.receive(), SensorReading):
                 self.take(reading)
@@ -189,7 +198,9 @@ class TopicSensors(SignalSource):
         return time.monotonic() - reading.time if reading else math.inf
 
     def _sound(self, section: str) -> SensorReading:
-        name, reading, age = self._names[section], self._newest.get(section), self._age(section)
+        name = self._names[section]
+        reading = self._newest.get(section)
+        age = self._age(section)
         if reading is None:
             kind = "sensor_msgs/Imu" if section == "imu" else "nav_msgs/Odometry"
             remedy = f"start its publisher, and check {section}.topic and ROS_DOMAIN_ID"
@@ -216,7 +227,8 @@ class TopicSensors(SignalSource):
                 f"does not fix to the IMU; add a site of that name, or set its child_frame_id to "
                 f"one of: {listed(filter(None, self._placements))}"
             )
-        quat, (rate, vel, pos) = _unit(reading.values), np.reshape(reading.values[4:], (3, 3))
+        quat = _unit(reading.values)
+        rate, vel, pos = np.reshape(reading.values[4:], (3, 3))
         self._vel = np.array(rotate(inverse(imu.quat), vel + np.cross(rate, imu.pos)))
         there = pos + rotate(quat, imu.pos)
         turn = 0.0
@@ -225,7 +237,8 @@ class TopicSensors(SignalSource):
         # Step by step, or a drift between the two headings would swing us about the origin.
         step = there if self._there is None else there - self._there
         self._pos = self._pos + rotate(yawed(turn), step)
-        self._there, self._followed = there, reading
+        self._there = there
+        self._followed = reading
 
 
 def _unit(values: tuple[float, ...]) -> list[float]:

@@ -71,14 +71,18 @@ class Estimator(SignalSource):
         note = (
             f"base velocity is estimated from the IMU and the feet {listed(f.name for f in feet)}"
         )
-        self.assumptions = [note + "; `odom.feet` sets others" * (robot.file.odom.feet is None)]
+        self.assumptions = [
+            note + ("; `odom.feet` sets others" if robot.file.odom.feet is None else "")
+        ]
         if not torques:
             self.assumptions.append(
                 "the driver reports no torques, so the lowest feet are taken to be on the ground"
             )
         self.filter = VelocityFilter()
-        self._legs, self._torques = Legs(robot, feet), torques
-        self._due, self._max_gap = LEG_PERIOD - period / 2, max(MAX_GAP, 2.5 * period)
+        self._legs = Legs(robot, feet)
+        self._torques = torques
+        self._due = LEG_PERIOD - period / 2
+        self._max_gap = max(MAX_GAP, 2.5 * period)
         self._inputs = slice(state_layout(len(robot.joint_names))["base_lin_acc"].stop)
         self._time = self._looked = -math.inf
         self._stances = [Stance() for _ in feet]
@@ -100,7 +104,8 @@ class Estimator(SignalSource):
     def update(self, state: RobotState, now: float) -> None:
         """A reading that makes no sense is passed over, and the last estimate stands."""
         w, x, y, z = state.base_quat.tolist()
-        norm, accel = math.hypot(w, x, y, z), state.base_lin_acc.tolist()
+        norm = math.hypot(w, x, y, z)
+        accel = state.base_lin_acc.tolist()
         # Each comparison is false for NaN.
         sound = 0.5 < norm < 2 and math.hypot(*accel) < MAX_ACCEL and math.isfinite(now)
         if sound and math.hypot(*state.data[self._inputs].tolist()) < ABSURD:
@@ -109,16 +114,19 @@ class Estimator(SignalSource):
         state.base_pos[:] = self._position or 0.0
 
     def _advance(self, state: RobotState, quat: Vector, accel: Vector, now: float) -> None:
-        dt, self._time = now - self._time, now
+        dt = now - self._time
+        self._time = now
         if 0 <= dt <= self._max_gap:
             self.filter.predict(quat, accel, dt)
         else:
             self.filter.forget()
-            dt, self._looked = 0.0, -math.inf
+            dt = 0.0
+            self._looked = -math.inf
         if (elapsed := now - self._looked) >= max(self._due, 1e-4):
             self._looked = now
             self._look(state, quat, elapsed)
-        velocity, position = self.filter.velocity, self._position
+        velocity = self.filter.velocity
+        position = self._position
         self._velocity = rotate(inverse(quat), velocity)
         fading = min(dt / SETTLING, 1.0)
         self._pace += fading * (math.hypot(*velocity) - self._pace)
@@ -131,7 +139,8 @@ class Estimator(SignalSource):
     def _look(self, state: RobotState, quat: Vector, elapsed: float) -> None:
         # Some drivers fill in zeros for torques that their motors do not report.
         torques = self._torques and bool(np.count_nonzero(state.joint_torque))
-        up, support = np.negative(gravity_direction(quat)), self._support
+        up = np.negative(gravity_direction(quat))
+        support = self._support
         footings = self._legs.read(state, up, elapsed, support.share if torques else None)
         self._position = self._position or [0.0, 0.0, self._legs.height]
         elapsed = elapsed if math.isfinite(elapsed) else LEG_PERIOD
@@ -145,7 +154,8 @@ class Estimator(SignalSource):
             if stance.age:
                 w += self._rebound * (stance.age < STEP)
                 loaded.append(((u, v, w), stance.variance(footing)))
-        was_held, felt = support.held, float(up.dot(state.base_lin_acc)) / GRAVITY
+        was_held = support.held
+        felt = float(up.dot(state.base_lin_acc)) / GRAVITY
         on_feet = sum(footing.load for footing in footings) / len(footings) if torques else felt
         support.follow(on_feet, felt, elapsed, touching=self.footed)
         if support.held != was_held:
@@ -166,7 +176,10 @@ class Estimator(SignalSource):
             surprise = error / math.sqrt(variance + self.filter.variance)
             if surprise < GATE:
                 weight = 1 / (variance * (1 + (surprise / SLIP) ** 2))
-                x, y, z, total = x + weight * u, y + weight * v, z + weight * w, total + weight
+                x = x + weight * u
+                y = y + weight * v
+                z = z + weight * w
+                total = total + weight
         if total:
             self.filter.correct(quat, (x / total, y / total, z / total), 1 / total)
         return total > 0

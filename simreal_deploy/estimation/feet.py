@@ -47,7 +47,8 @@ def find_feet(robot: Robot) -> list[Foot]:
 
 
 def _lowest_links(robot: Robot, data: mujoco.MjData, own: list[int]) -> list[int]:
-    model, heights = robot.source.model, {}
+    model = robot.source.model
+    heights = {}
     for body in own:
         if model.body_jntnum[body] and body != robot.root_body:
             spheres = _spheres(model, data, body)
@@ -112,7 +113,8 @@ def _spheres(model: mujoco.MjModel, data: mujoco.MjData, body: int) -> Floats:
 
 def _shape(model: mujoco.MjModel, geom: int) -> tuple[Floats, float]:
     """Points in the geom's frame, and the radius that rounds them."""
-    kind, size = _Geom(int(model.geom_type[geom])), model.geom_size[geom]
+    kind = _Geom(int(model.geom_type[geom]))
+    size = model.geom_size[geom]
     if kind == _Geom.mjGEOM_SPHERE:
         return np.zeros((1, 3)), size[0]
     if kind == _Geom.mjGEOM_CAPSULE:

@@ -36,27 +36,36 @@ class Legs:
     def __init__(self, robot: Robot, feet: Sequence[Foot]) -> None:
         self._model = model = robot.source.model
         self._data = data = mujoco.MjData(model)
-        self._qpos, self._qvel, self._qacc = data.qpos, data.qvel, data.qacc
+        self._qpos = data.qpos
+        self._qvel = data.qvel
+        self._qacc = data.qacc
         self._places = model.jnt_qposadr[robot.joint_ids]
         self._dofs = model.jnt_dofadr[robot.joint_ids]
         free = model.body_jntadr[robot.root_body]
-        place, dof = model.jnt_qposadr[free], model.jnt_dofadr[free]
+        place = model.jnt_qposadr[free]
+        dof = model.jnt_dofadr[free]
         data.qpos[place : place + 7] = 0, 0, 0, 1, 0, 0, 0
-        self._spin, self._push = data.qvel[dof + 3 : dof + 6], data.qacc[dof : dof + 3]
+        self._spin = data.qvel[dof + 3 : dof + 6]
+        self._push = data.qacc[dof : dof + 3]
         self._gravity = model.opt.gravity * (
             not model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_GRAVITY)
         )
         carrier = robot.root_body
-        origin, axes = data.xpos[carrier], data.xmat[carrier]
+        origin = data.xpos[carrier]
+        axes = data.xmat[carrier]
         if robot.file.imu.site:
             site = model.site(robot.file.imu.site).id
             carrier = int(model.site_bodyid[site])
-            origin, axes = data.site_xpos[site], data.site_xmat[site]
-        self._origin, self._axes = origin, axes.reshape(3, 3)
+            origin = data.site_xpos[site]
+            axes = data.site_xmat[site]
+        self._origin = origin
+        self._axes = axes.reshape(3, 3)
 
-        count, most = len(feet), max(len(foot.outline) for foot in feet)
+        count = len(feet)
+        most = max(len(foot.outline) for foot in feet)
         self._bodies = np.array([foot.body for foot in feet])
-        self._xpos, self._xmat = data.xpos, data.xmat.reshape(-1, 3, 3)
+        self._xpos = data.xpos
+        self._xmat = data.xmat.reshape(-1, 3, 3)
         self._outlines = np.zeros((count, most, 6))
         """Each point's x, y, z, radius, squared length and 1; padding is never the lowest."""
         self._outlines[:, :, 3] = -1e3
@@ -67,7 +76,8 @@ class Legs:
         self._radii = np.ascontiguousarray(self._outlines[:, :, 3])
         self._contacts = np.zeros((count, 3))
         self._jacobians = np.zeros((count + 1, 6, model.nv))
-        points, bodies = [*self._contacts, origin], [*self._bodies.tolist(), carrier]
+        points = [*self._contacts, origin]
+        bodies = [*self._bodies.tolist(), carrier]
         self._jacobian_calls = [
             (model, data, jacobian[:3], jacobian[3:], point, body)
             for jacobian, point, body in zip(self._jacobians, points, bodies, strict=True)
@@ -86,8 +96,10 @@ class Legs:
         )
         self._prior = (TORQUE_DOUBT * count / spreads[:, None, :]) ** 2 * np.eye(6)
         self._damping = model.dof_damping * (not robot.file.damping_is_motor_kd)
-        self._friction, self._armature = model.dof_frictionloss, model.dof_armature
-        self._torque, self._last_speeds = np.zeros(model.nv), np.zeros(len(self._dofs))
+        self._friction = model.dof_frictionloss
+        self._armature = model.dof_armature
+        self._torque = np.zeros(model.nv)
+        self._last_speeds = np.zeros(len(self._dofs))
         self.height = 0.0
         """m of the IMU above the lowest foot, at the last reading."""
 
@@ -99,7 +111,10 @@ class Legs:
         `borne` is the share of the weight that the feet are expected to bear. With None, torques
         are not read, and the lowest feet bear all of it.
         """
-        model, data, axes, jacobians = self._model, self._data, self._axes, self._jacobians
+        model = self._model
+        data = self._data
+        axes = self._axes
+        jacobians = self._jacobians
         self._qpos[self._places] = state.joint_pos
         mujoco.mj_kinematics(model, data)
         mujoco.mj_comPos(model, data)
@@ -107,7 +122,8 @@ class Legs:
         heights, spreads = self._touch(up)
         for arguments in self._jacobian_calls:
             mujoco.mj_jac(*arguments)
-        self._qvel[self._dofs], self._spin[:] = state.joint_vel, 0.0
+        self._qvel[self._dofs] = state.joint_vel
+        self._spin[:] = 0.0
         self._spin[:] = axes.dot(state.base_ang_vel) - jacobians[-1, 3:].dot(self._qvel)
         twists = jacobians.dot(self._qvel)
         velocities = (twists[-1, :3] - twists[:-1, :3]).dot(axes).tolist()
@@ -138,7 +154,8 @@ class Legs:
         lowest = levels.min(axis=1, keepdims=True)
         weights = np.exp((lowest - levels) / FLUSH)
         sums = (weights[:, None, :] @ self._outlines).tolist()
-        points, spreads = [], []
+        points = []
+        spreads = []
         for (row,), (a, b, c), (level,) in zip(sums, ups.tolist(), lowest.tolist(), strict=True):
             x, y, z, _, square, total = row
             x, y, z = x / total, y / total, z / total
@@ -156,7 +173,8 @@ class Legs:
 
         A straight knee bears weight without torque; in such directions the guess stands.
         """
-        torque, speeds = self._torque, self._qvel
+        torque = self._torque
+        speeds = self._qvel
         self._qacc[self._dofs] = (state.joint_vel - self._last_speeds) / elapsed
         self._push[:] = self._axes.dot(state.base_lin_acc) + self._gravity
         mujoco.mj_comVel(self._model, self._data)
@@ -164,7 +182,8 @@ class Legs:
         torque += self._armature * self._qacc + self._damping * speeds
         torque += self._friction * np.tanh(speeds / SLIDING)
         torque[self._dofs] -= state.joint_torque
-        levers, guessed = self._jacobians[:-1] * self._own, np.array(guesses)
+        levers = self._jacobians[:-1] * self._own
+        guessed = np.array(guesses)
         left = torque / (self._share * self._length) - guessed[:, None] * (up @ levers[:, :3])
         normal = levers @ levers.transpose(0, 2, 1) + self._prior
         wrenches = np.linalg.solve(normal, levers @ left[:, :, None])

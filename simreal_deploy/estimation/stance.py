@@ -28,13 +28,15 @@ class Stance:
 
         As a step ends, returns the m/s by which feet rise faster than was thought; else zero.
         """
-        climb, self._speed = (speed + self._speed) / 2 * elapsed, speed
+        climb = (speed + self._speed) / 2 * elapsed
+        self._speed = speed
         # On average, it lands and leaves halfway between two looks.
         if load > TOUCHING:
             self._climb = self._climb + climb if self.age else climb / 2
             self.age += elapsed
             return 0.0
-        age, self.age = self.age, 0.0
+        age = self.age
+        self.age = 0.0
         if not BRUSH < age < STEP:
             return 0.0
         return -LEARNING * (self._climb + climb / 2)

@@ -28,18 +28,23 @@ class VelocityFilter:
         """m/s^2, in the IMU's frame."""
         self.variance = UNKNOWN
         """Of the velocity on each axis, (m/s)^2."""
-        self._cross, self._bias_variance = 0.0, BIAS_START**2
+        self._cross = 0.0
+        self._bias_variance = BIAS_START**2
         self._reading: Vector = (0.0, 0.0, GRAVITY)
 
     def forget(self) -> None:
         """Let the next measurement set the velocity, without blame on the bias."""
-        self.variance, self._cross = max(self.variance, UNKNOWN), 0.0
+        self.variance = max(self.variance, UNKNOWN)
+        self._cross = 0.0
 
     def predict(self, quat: Vector, reading: Vector, dt: float) -> None:
-        (a, b, c), (p, q, r), (u, v, w) = reading, self.bias, self.velocity
+        a, b, c = reading
+        p, q, r = self.bias
+        u, v, w = self.velocity
         x, y, z = rotate(quat, (a - p, b - q, c - r))
         self.velocity = u + x * dt, v + y * dt, w + (z - GRAVITY) * dt
-        jolt, self._reading = JOLT * dt * math.dist(reading, self._reading), reading
+        jolt = JOLT * dt * math.dist(reading, self._reading)
+        self._reading = reading
         spread = self._bias_variance * dt
         self.variance += dt * (ACCEL_NOISE**2 + spread - 2 * self._cross) + jolt * jolt
         self._cross -= spread
@@ -48,7 +53,8 @@ class VelocityFilter:
     def correct(self, quat: Vector, measured: Vector, variance: float) -> None:
         """`measured` is the velocity in the world's frame, with this variance on each axis."""
         total = self.variance + variance
-        gain, bias_gain = self.variance / total, self._cross / total
+        gain = self.variance / total
+        bias_gain = self._cross / total
         u, v, w = self.velocity
         x, y, z = error = measured[0] - u, measured[1] - v, measured[2] - w
         self.velocity = u + gain * x, v + gain * y, w + gain * z

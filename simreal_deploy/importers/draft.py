@@ -74,7 +74,8 @@ class Draft:
         for index, name in enumerate(robot.joint_names):
             if index in named:
                 continue
-            gains, place = self._given("gains", name), self._given("hold", name)
+            gains = self._given("gains", name)
+            place = self._given("hold", name)
             stated = np.array(gains or [robot.safe_kp[index], robot.safe_kd[index]], float)
             in_model = robot.source.gains(robot.joint_ids[index])
             kp, kd = np.where(np.isnan(stated), in_model, stated).tolist()

@@ -38,8 +38,10 @@ class Export:
     ) -> None:
         if not source.is_file() and not source.is_dir():
             raise InputError("does not exist; give an export's folder or file", file=source)
-        self.source, self.overrides = source, overrides
-        self._scratch, self._notify = scratch, notify
+        self.source = source
+        self.overrides = overrides
+        self._scratch = scratch
+        self._notify = notify
         folder = source if source.is_dir() else source.parent
         self.root = folder.resolve().parent if folder.resolve().name in _RUN_FOLDERS else folder
         self.is_yaml = source.is_file() and source.suffix.lower() in _YAML_SUFFIXES

@@ -53,7 +53,8 @@ def _driven(draft: Draft) -> dict[str, list[str]]:
 
 def _move_default(draft: Draft, joint: Entry, place: float) -> None:
     """Hold a joint elsewhere, while the policy still sees it from training's default."""
-    shift, joint["default"] = place - joint["default"], place
+    shift = place - joint["default"]
+    joint["default"] = place
     for term in (term for each in draft.observations.values() for term in each["terms"]):
         names = term.get("joints") or draft.joint_names
         if term["term"] == "joint_pos_rel" and joint["name"] in names:
@@ -67,7 +68,8 @@ def _check_gains(draft: Draft, given: set[str]) -> None:
         problem = f"the export has none for {', '.join(lacking)}; {_GAINS}"
         raise InputError(problem, field="gains")
     driven = _driven(draft)
-    torqued, spun = driven.pop("torque", []), driven.pop("velocity", [])
+    torqued = driven.pop("torque", [])
+    spun = driven.pop("velocity", [])
     exported = [joint for joint in draft.joints if joint["name"] not in given]
     pairs = {(joint["kp"], joint["kd"]) for joint in exported if joint["name"] not in torqued}
     # Where flags cover some joints, the others may be passive; they are judged one by one below.

@@ -109,7 +109,8 @@ def _traced_network(export: Export) -> OnnxFile:
 
 def _write(draft: Draft, export: Export, robot: Robot, folder: Path) -> bool:
     """Whether the bundle has reference ticks."""
-    network, plugins = draft.network, draft.overrides.plugin or ()
+    network = draft.network
+    plugins = draft.overrides.plugin or ()
     files = {"policy.onnx": network.path, **draft.files}
     files |= {name: network.path.parent / name for name in network.side_files}
     for name, path in files.items():

@@ -65,14 +65,16 @@ def recognises(export: Export) -> bool:
 
 
 def read(path: Path, export: Export, robot: Robot) -> Draft:
-    network, metadata = export.network, Metadata(export.metadata)
+    network = export.network
+    metadata = Metadata(export.metadata)
     draft = Draft(source=NAME, origin=path, network=network, overrides=export.overrides)
     draft.misfit = "say what differs with --term or --scan, or import with --trace"
     draft.rate = _trained_rate(export) or draft.setting(
         "rate", DEFAULT_RATE, f"the rate is the usual {DEFAULT_RATE:g} Hz"
     )
     _read_joints(draft, metadata, robot)
-    names, outputs = draft.joint_names, network.outputs[network.action_output]
+    names = draft.joint_names
+    outputs = network.outputs[network.action_output]
     if outputs != len(names):
         raise InputError(
             f"has {len(names)} motors for {outputs} actions, and does not say which are driven; "
@@ -126,7 +128,8 @@ def _observation(draft: Draft, metadata: Metadata, robot: Robot) -> Entry:
     stated = draft.network.metadata
     with located(draft.origin):
         labels = metadata.names("observation_names")
-        count, unbounded = len(labels), [-math.inf, math.inf]
+        count = len(labels)
+        unbounded = [-math.inf, math.inf]
         scales = metadata.numbers(_SCALES, count, 1.0)
         clips = metadata.numbers("observation_terms_clip", count, unbounded)
         flat = metadata.numbers("observation_terms_flatten_history_dim", count, 1)

@@ -32,7 +32,8 @@ class OnnxFile:
         with located(path):
             model = _model(path)
             _check_versions(model)
-            graph, constants = model.graph, _constants(model.graph)
+            graph = model.graph
+            constants = _constants(model.graph)
             inputs = {each.name: _size(each) for each in graph.input if each.name not in constants}
             file = cls(
                 path,
@@ -95,7 +96,8 @@ def _loads(ir_version: int, opset: int) -> bool:
         opset_imports=[onnx.helper.make_opsetid("", opset)],
     )
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
     try:
         onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
     except Exception:  # onnxruntime's errors share no base class

@@ -136,7 +136,9 @@ def _read_joints(draft: Draft, file: _RlSarConfig, robot: Robot) -> None:
 
 
 def _action(draft: Draft, file: _RlSarConfig) -> Entry:
-    names, groups, clip = draft.joint_names, [], None
+    names = draft.joint_names
+    groups = []
+    clip = None
     wheels = _picked(names, file, "wheel_indices")
     scales = dict(zip(names, file.action_scale, strict=True))
     for wheel, run in itertools.groupby(names, lambda name: name in wheels):

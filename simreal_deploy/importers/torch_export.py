@@ -57,7 +57,7 @@ def _tensors(module: Any) -> dict[tuple[str, str], Any]:
 def _shapes(module: Any, size: int | None) -> Iterator[tuple[int, ...]]:
     widths = sorted({each.shape[-1] for each in _tensors(module).values() if each.dim()})
     # One value would pass through any normaliser, by broadcasting, so it comes last.
-    likely = [size] * bool(size) + [width for width in widths if width > 1]
+    likely = ([size] if size else []) + [width for width in widths if width > 1]
     for width in itertools.chain(likely, range(2, MAX_OBSERVATION), [1]):
         yield (1, width or 1)
 
@@ -103,7 +103,8 @@ class _Playback(torch.nn.Module):  # type: ignore[misc]
         with torch.inference_mode(), _Tape() as tape:
             action = _action(module(self._inputs[0]))
         after = _tensors(module)
-        self._steps, self._outputs = tape.steps, [action, *(after[key] for key in state)]
+        self._steps = tape.steps
+        self._outputs = [action, *(after[key] for key in state)]
         # The weights are among these; the rest are replaced as the playback computes them.
         self._recorded = {id(each): each.detach().clone() for each in _leaves(tape.steps)}
 

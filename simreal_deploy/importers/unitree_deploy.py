@@ -135,7 +135,8 @@ def _read_joints(draft: Draft, file: _DeployFile, robot: Robot) -> None:
 
 def _subset(draft: Draft, chosen: _Joints) -> list[str] | None:
     """The joints that `joint_ids` picks, or None for all."""
-    names, ids = draft.joint_names, chosen.joint_ids
+    names = draft.joint_names
+    ids = chosen.joint_ids
     try:
         picked = names[ids] if isinstance(ids, slice) else [names[index] for index in ids or ()]
     except (IndexError, TypeError):
@@ -167,7 +168,8 @@ def _group(draft: Draft, kind: str, action: _Action) -> Entry:
 
 
 def _observation(draft: Draft, file: _DeployFile, group: dict[str, Any]) -> Entry:
-    switches, parts = parse(_Switches, group), []
+    switches = parse(_Switches, group)
+    parts = []
     after_switch = False  # the controller applies `scale_first` to the terms below it
     for key, entry in group.items():
         after_switch |= key == "scale_first"
@@ -210,7 +212,8 @@ def _meaning(draft: Draft, file: _DeployFile, key: str, params: _Params) -> list
 def _clock(draft: Draft, params: _Params) -> Entry:
     if (period := draft.overrides.take("gait_period") or params.period) is None:
         raise InputError("is missing; give it here, or --gait-period", field="params.period")
-    below, rule = 0.0, "the network has no mjlab metadata, so the phase runs at zero command too"
+    below = 0.0
+    rule = "the network has no mjlab metadata, so the phase runs at zero command too"
     if "observation_names" in draft.network.metadata:
         below = mjlab.GAIT_STANDSTILL
         rule = f"the network has mjlab's metadata, so the phase is zero below a command of {below}"

@@ -28,7 +28,8 @@ def read_motion(draft: Draft, export: Export, robot: Robot, motors: list[int]) -
         if draft.overrides.motion_start is None and draft.overrides.motion_end is None:
             what = "no config.yaml has this policy, so the whole motion is played"
             draft.assume(what, "--motion-start, --motion-end")
-    path, joints = motion.motion_file(export, state.motion_file), draft.joint_names
+    path = motion.motion_file(export, state.motion_file)
+    joints = draft.joint_names
     if path.suffix.lower() != ".npz":  # an NPZ file is training's own; a CSV file is by motor
         joints = [name for _, name in sorted(zip(motors, joints, strict=True))]
     motion.from_file(draft, path, joints, state.fps)

@@ -27,7 +27,8 @@ class Curves:
 
     @classmethod
     def of(cls, time: Floats, values: NDArray[Any], marks: Iterable[float] = ()) -> "Curves":
-        thinner, order = Thinner(), np.argsort(time, kind="stable")
+        thinner = Thinner()
+        order = np.argsort(time, kind="stable")
         thinner.add(time[order], values[order], marks)
         return thinner.finish()
 
@@ -73,7 +74,8 @@ class Thinner:
         if not self._step:
             return Curves(self._first, self._low, self._high)
         self._keep(self._recent_time[:0], self._recent[:0], [self._recent_time[-1]], last=True)
-        time, kept = (self._first + self._last) / 2, np.ones(len(self._first), bool)
+        time = (self._first + self._last) / 2
+        kept = np.ones(len(self._first), bool)
         parts = [part for window in self._windows for part in window.parts]
         for start, end in self._stretches():
             kept &= (self._first <= start) | (self._last > end)
@@ -99,7 +101,8 @@ class Thinner:
     def _keep(
         self, time: Floats, rows: Singles, marks: Iterable[float], *, last: bool = False
     ) -> None:
-        time, rows = np.concatenate([self._recent_time, time]), np.vstack([self._recent, rows])
+        time = np.concatenate([self._recent_time, time])
+        rows = np.vstack([self._recent, rows])
         for mark in marks:
             before = self._windows[-1].end if self._windows else -np.inf
             if len(self._windows) >= MOST_WINDOWS and not last:
@@ -112,7 +115,8 @@ class Thinner:
                 window.parts.append((time[start:end].copy(), rows[start:end].copy()))
                 window.taken = time[end - 1]
         start = np.searchsorted(time, time[-1] - BEFORE)
-        self._recent_time, self._recent = time[start:].copy(), rows[start:].copy()
+        self._recent_time = time[start:].copy()
+        self._recent = rows[start:].copy()
 
     def _thin(self, time: Floats, rows: Singles) -> None:
         # The last point may be unfinished, and the others change only when the step does.
@@ -123,7 +127,8 @@ class Thinner:
         if not self._step and len(self._first) <= MOST_POINTS:
             return
         if span >= MOST_POINTS * self._step:
-            self._step, old = 2.0 ** np.ceil(np.log2(max(span, 1e-6) / MOST_POINTS)), 0
+            self._step = 2.0 ** np.ceil(np.log2(max(span, 1e-6) / MOST_POINTS))
+            old = 0
         slots = np.floor(self._first[old:] / self._step)
         starts = np.flatnonzero(np.diff(slots, prepend=-np.inf))
 

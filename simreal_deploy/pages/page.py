@@ -30,8 +30,10 @@ def tag(name: str, text: str) -> str:
 
 class Page:
     def __init__(self, title: str) -> None:
-        self._title, self._parts = title, [tag("h1", title)]
-        self._policy, self._style = _POLICY, _STYLE
+        self._title = title
+        self._parts = [tag("h1", title)]
+        self._policy = _POLICY
+        self._style = _STYLE
 
     def heading(self, text: str) -> None:
         self._parts.append(tag("h2", text))

@@ -8,7 +8,9 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-GOOD, BAD, MUTED = "#1f6fb2", "#d1495b", "#7a828c"
+GOOD = "#1f6fb2"
+BAD = "#d1495b"
+MUTED = "#7a828c"
 COLUMN, HEIGHT, ROW = 3.4, 2.5, 0.2  # inches
 _STYLE: Any = {
     "font.size": 9,

@@ -16,27 +16,36 @@ class Actions:
     """Every entry of the command is `offset + scale * signal`, so held joints cost nothing."""
 
     def __init__(self, signals: Signals, rest: MotorCommand) -> None:
-        spec, size = signals.contract.action, signals.action_size
-        self._signals, self._rest = signals.values, rest
+        spec = signals.contract.action
+        size = signals.action_size
+        self._signals = signals.values
+        self._rest = rest
         self._raw = signals.view("action", size)
-        self._clip, key = None, "action"
+        self._clip = None
+        key = "action"
         if spec.clip is not None:
             names = signals.contract.action_names
             low, high = spread(spec.clip, names, UNBOUNDED, "clip").T.copy()
-            self._clip, key = (low, high), "clipped_action"
+            self._clip = (low, high)
+            key = "clipped_action"
         self._clipped = signals.view(key, size)
         self._weights = None
         if spec.filter is not None:  # as arrays, since NumPy converts a number at each call
-            weight, key = np.full(size, spec.filter.weight), "filtered_action"
+            weight = np.full(size, spec.filter.weight)
+            key = "filtered_action"
             self._weights = weight, 1.0 - weight
-        self._filtered, self._previous = signals.view(key, size), np.zeros(size)
+        self._filtered = signals.view(key, size)
+        self._previous = np.zeros(size)
         recursive = spec.filter is not None and spec.filter.previous == "filtered"
         self._kept = self._filtered if recursive else self._clipped
         self._memory = [self._raw, self._clipped, self._filtered, self._previous]
 
-        shape, zero = rest.data.shape, signals.index("zero", 1)[0]
-        self._index, self._added = np.full(shape, zero), np.full(shape, zero)
-        self._scale, self._offset = np.zeros(shape), rest.data.copy()
+        shape = rest.data.shape
+        zero = signals.index("zero", 1)[0]
+        self._index = np.full(shape, zero)
+        self._added = np.full(shape, zero)
+        self._scale = np.zeros(shape)
+        self._offset = rest.data.copy()
         self._low, self._high = np.full(shape, -np.inf), np.full(shape, np.inf)
         self._step = np.full(shape, np.inf)
         self._neutral: list[float] = []

@@ -15,7 +15,8 @@ from simreal_deploy.robot.robot import Robot
 def rest_commands(contract: Contract, robot: Robot) -> tuple[MotorCommand, MotorCommand]:
     """The default pose, with the policy's gains and with those for standing."""
     names = robot.joint_names
-    rest, stand = MotorCommand.zeros(len(names)), MotorCommand.zeros(len(names))
+    rest = MotorCommand.zeros(len(names))
+    stand = MotorCommand.zeros(len(names))
     unnamed = dict(enumerate(names))
     for key in ("joints", "held_joints"):
         for place, joint in enumerate(getattr(contract, key)):
@@ -39,7 +40,8 @@ def rest_commands(contract: Contract, robot: Robot) -> tuple[MotorCommand, Motor
 def bind_observations(
     network: Network, owner: Contract | ResidualSpec, signals: Signals
 ) -> dict[str, Observation]:
-    specs, inputs = owner.observations, network.inputs
+    specs = owner.observations
+    inputs = network.inputs
     motion = owner.motion if isinstance(owner, Contract) else None
     fed = [*owner.network.state, motion.graph.input if motion and motion.graph else None]
     open_inputs = [name for name in inputs if name not in fed]

@@ -48,7 +48,9 @@ class Chunks:
     """Write `inputs`, call `step`, read `action`. Until the first chunk, that is `neutral`."""
 
     def __init__(self, spec: ChunkSpec, network: Network, neutral: Floats) -> None:
-        self.spec, self._network, self._neutral = spec, network, neutral
+        self.spec = spec
+        self._network = network
+        self._neutral = neutral
         eager = spec.background or spec.ensemble is not None
         self._every = spec.every or (1 if eager else spec.length)
         self._blend = BACKGROUND_BLEND * spec.background if spec.blend is None else spec.blend
@@ -70,8 +72,10 @@ class Chunks:
             self._pending.exception()  # wait, as the network is about to be reset
         self._pending = None
         self._chunks: list[_Chunk] = []
-        self._tick, self._asked = 0, -self._every
-        self._gap, self._joined = np.zeros(self._neutral.size), 0
+        self._tick = 0
+        self._asked = -self._every
+        self._gap = np.zeros(self._neutral.size)
+        self._joined = 0
         self.action[...] = 0.0
         self.arrived = -1
         """The tick that the chunk which came at the last step had observed, or -1."""
@@ -85,19 +89,22 @@ class Chunks:
     def step(self) -> None:
         fresh = self._collect()
         if self._pending is None and self._tick - self._asked >= self._every:
-            self._asked, inputs = self._tick, {name: a.copy() for name, a in self.inputs.items()}
+            self._asked = self._tick
+            inputs = {name: a.copy() for name, a in self.inputs.items()}
             if self._pool is None:
                 fresh = self._infer(self._tick, inputs)
             else:
                 self._pending = self._pool.submit(self._infer, self._tick, inputs)
         self.arrived = fresh.start if fresh else -1
-        old, chunks = self._chunks, self._chunks + [fresh] * (fresh is not None)
+        old = self._chunks
+        chunks = self._chunks + ([fresh] if fresh is not None else [])
         live = [chunk for chunk in chunks if chunk and self._tick - chunk.start < self.spec.length]
         newest = [chunk for chunk in chunks[-1:] if chunk]
         self._chunks = live if live and self.spec.ensemble is not None else newest
         action = self._mix(self._chunks)
         if self._blend and (fresh or len(old) != len(self._chunks)):
-            self._gap, self._joined = self._mix(old) + self._left(-1) - action, self._tick
+            self._gap = self._mix(old) + self._left(-1) - action
+            self._joined = self._tick
         self.action[...] = action + self._left(0)
         self._tick += 1
 

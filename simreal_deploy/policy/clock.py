@@ -66,7 +66,9 @@ class Clock(Term):
 
 class _Ticking(Source):
     def __init__(self, clock: Clock, signals: Signals, out: Floats) -> None:
-        self._start, self._command, self._out = clock.start, cells(signals.command), cells(out)
+        self._start = clock.start
+        self._command = cells(signals.command)
+        self._out = cells(out)
         self._step = 1.0 / (signals.contract.rate * clock.period)
         pairs = [(_WAVES[wave], offset) for wave in clock.waves for offset in clock.phases]
         self._columns = [(at, *wave, offset) for at, (wave, offset) in enumerate(pairs)]
@@ -80,7 +82,8 @@ class _Ticking(Source):
                 if name not in names:
                     raise InputError(unknown("column", name, names), field="standstill.groups")
             self._groups = [[names.index(n) for n in group] for group in rule.groups or [names]]
-            self._below, self._restart = rule.below, rule.restart
+            self._below = rule.below
+            self._restart = rule.restart
             still = [wave(turn * ((rule.phase or 0.0) % 1.0)) for (wave, turn), _ in pairs]
             self._still = cells(np.full(out.size, still if rule.value is None else rule.value))
 
@@ -88,7 +91,9 @@ class _Ticking(Source):
         self._ticks = self._start
 
     def update(self, state: RobotState) -> None:
-        standing, command, out = bool(self._groups), self._command, self._out
+        standing = bool(self._groups)
+        command = self._command
+        out = self._out
         for group in self._groups:
             squares = 0.0
             for column in group:

@@ -16,14 +16,18 @@ UNBOUNDED = (-np.inf, np.inf)
 
 def _one_or_many(one: Any, depth: int) -> PlainValidator:
     """Picks the form by the value's shape, so that an error speaks of that form alone."""
-    single, listed, table = TypeAdapter(one), TypeAdapter(list[one]), TypeAdapter(dict[str, one])
+    single = TypeAdapter(one)
+    listed = TypeAdapter(list[one])
+    table = TypeAdapter(dict[str, one])
 
     def validate(value: Any) -> Any:
         if isinstance(value, dict):
             return table.validate_python(value)
-        inner, levels = value, 0
+        inner = value
+        levels = 0
         while isinstance(inner, list | tuple):
-            inner, levels = inner[0] if inner else None, levels + 1
+            inner = inner[0] if inner else None
+            levels = levels + 1
         return (listed if levels > depth else single).validate_python(value)
 
     return PlainValidator(validate)

@@ -50,7 +50,8 @@ class CommandSequence:
         with located(path):
             times, given = _read(path, names)
             rows, clamps = _within_ranges(policy, times, given)
-        ticks, end = np.ceil(times / policy.period - 1e-6), _at_rest(policy, rows[-1])
+        ticks = np.ceil(times / policy.period - 1e-6)
+        end = _at_rest(policy, rows[-1])
         notes = []
         if clamps:
             notes.append(f"{clamps} of its rows are cut to training's ranges")
@@ -84,7 +85,8 @@ def _at_rest(policy: Policy, row: Floats) -> Floats:
 
 
 def _read(path: Path, names: list[str]) -> tuple[Floats, Floats]:
-    (header, table), wanted = read_table(path), [TIME, *names]
+    header, table = read_table(path)
+    wanted = [TIME, *names]
     remedy = f"begin the file with the line {','.join(wanted)}"
     if not header:
         raise InputError(f"has no name for each column; {remedy}")
@@ -110,7 +112,8 @@ def _read(path: Path, names: list[str]) -> tuple[Floats, Floats]:
 
 
 def _within_ranges(policy: Policy, times: Floats, given: Floats) -> tuple[Floats, int]:
-    steering, rows = Steering(policy), np.empty_like(given)
+    steering = Steering(policy)
+    rows = np.empty_like(given)
     for at, row in enumerate(given):
         steering.follow(row)
         if steering.rejected:

@@ -74,7 +74,8 @@ class Custom(Term):
         try:
             kind = self._kind(signals.plugins)
             term = kind.__new__(kind)
-            term.robot, term.period = signals.robot, 1.0 / signals.contract.rate
+            term.robot = signals.robot
+            term.period = 1.0 / signals.contract.rate
             kind.__init__(term, **self.params)
             size = int(term.size)
         except InputError:
@@ -108,7 +109,9 @@ class Custom(Term):
 
 class _Call(Source):
     def __init__(self, name: str, term: CustomTerm, signals: Signals, out: Floats) -> None:
-        self._name, self._term, self._out = name, term, out
+        self._name = name
+        self._term = term
+        self._out = out
         self._state = RobotState.zeros(signals.robot)
         self._views = signals.command.view(), signals.view("action", signals.action_size)
         for view in self._views:
@@ -119,7 +122,8 @@ class _Call(Source):
 
     def update(self, state: RobotState) -> None:
         own = self._state  # a copy, which the term may spoil
-        own.data, own.time = state.data, state.time
+        own.data = state.data
+        own.time = state.time
         own.inputs = {name: np.array(values) for name, values in state.inputs.items()}
         values = self._guarded(lambda: np.asarray(self._term(own, *self._views), dtype=float))
         if values.size != self._out.size:

@@ -21,7 +21,9 @@ class Motion(Source):
     def __init__(
         self, spec: MotionSpec, frames: Frames, signals: Signals, frame_input: Singles | None
     ) -> None:
-        self._spec, self._signals, robot = spec, signals, signals.robot
+        self._spec = spec
+        self._signals = signals
+        robot = signals.robot
         with located(field="joints"):
             self._joints = [robot.index(name) for name in frames.joints]
         at = self._frame_numbers = _frame_numbers(spec, frames, signals.contract.rate)
@@ -60,7 +62,8 @@ class Motion(Source):
 
     def joint_places(self, names: Sequence[str], *, speed: bool = False) -> Indices:
         """Where the reference of these joints is among the signals."""
-        robot, places = self._signals.robot, []
+        robot = self._signals.robot
+        places = []
         for name in names:
             if robot.index(name) not in self._joints:
                 raise InputError(f"the motion has no column for {name!r}; leave that joint out")
@@ -75,7 +78,7 @@ class Motion(Source):
         if self._anchor is None:
             raise InputError("needs the body that it compares; add `motion.anchor`")
         self._compared.add(part)
-        self._signals.needs |= {"joint_pos", "base_quat", *(["base_pos"] * (part == "pos"))}
+        self._signals.needs |= {"joint_pos", "base_quat", *(["base_pos"] if part == "pos" else [])}
         index = self._signals.index("motion_anchor", 9)
         return index[:3] if part == "pos" else index[3:]
 
@@ -93,7 +96,9 @@ class Motion(Source):
             self._compare(state, self.anchor_poses[row], align=tick % self.ticks == row == 0)
 
     def _compare(self, state: RobotState, reference: list[float], *, align: bool) -> None:
-        anchor, seen, base_quat = self._anchor, self._seen, state.base_quat.tolist()
+        anchor = self._anchor
+        seen = self._seen
+        base_quat = state.base_quat.tolist()
         assert anchor is not None
         anchor.move(state.joint_pos)
         quat = anchor.quat(base_quat)
@@ -144,8 +149,10 @@ def _anchor_poses(anchor: str, frames: Frames, robot: Robot) -> Floats:
         if anchor not in frames.bodies:
             raise InputError(unknown("body of the motion", anchor, frames.bodies))
         return frames.poses[:, frames.bodies.index(anchor)]
-    body, pose = BodyFrame(robot, anchor, from_imu=False), np.zeros(len(robot.joint_names))
-    places, rows = [robot.index(name) for name in frames.joints], []
+    body = BodyFrame(robot, anchor, from_imu=False)
+    pose = np.zeros(len(robot.joint_names))
+    places = [robot.index(name) for name in frames.joints]
+    rows = []
     for joints, root in zip(frames.joint_pos, frames.poses[:, 0].tolist(), strict=True):
         pose[places] = joints
         body.move(pose)

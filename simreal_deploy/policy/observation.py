@@ -26,8 +26,10 @@ class Observation:
     """All is worked out at load time; a tick is a gather, a few array operations and a copy."""
 
     def __init__(self, spec: ObservationSpec, signals: Signals) -> None:
-        self.spec, self._signals = spec, signals.values
-        parts, self.term_columns = [], []
+        self.spec = spec
+        self._signals = signals.values
+        parts = []
+        self.term_columns = []
         for place, term in enumerate(spec.terms):
             with located(field=f"terms[{place}]"):
                 index, names, origin = term.columns(signals)
@@ -63,7 +65,8 @@ class Observation:
 
     def _stack(self) -> tuple[list[Column], list[int]]:
         """The observation's columns, and where each is among the kept frames."""
-        history, terms = self.spec.history, self.spec.terms
+        history = self.spec.history
+        terms = self.spec.terms
         ages = [_ages(history, term) for term in terms]
         slots = [(place, slot) for place in range(len(terms)) for slot in range(len(ages[place]))]
         if history.layout == "per_frame":
@@ -72,7 +75,8 @@ class Observation:
                 raise InputError(problem, field="history.layout")
             slots.sort(key=lambda pair: pair[1])
         starts = np.cumsum([0, *map(len, self.term_columns)]).tolist()
-        columns, gather = [], []
+        columns = []
+        gather = []
         for place, slot in slots:
             age = ages[place][slot]
             for column, name in enumerate(self.term_columns[place]):

@@ -34,9 +34,12 @@ class Policy:
         provider: str | Sessions = "cpu",
         plugins: Sequence[str | Path] = (),
     ) -> None:
-        self.bundle, self.contract, self.robot = bundle, bundle.contract, robot
+        self.bundle = bundle
+        self.contract = bundle.contract
+        self.robot = robot
         sessions = Sessions(provider) if isinstance(provider, str) else provider
-        contract, self._options = self.contract, (sessions, plugins)
+        contract = self.contract
+        self._options = (sessions, plugins)
         self.period = 1.0 / contract.rate
         """s between ticks."""
         with located(bundle.path):
@@ -73,8 +76,10 @@ class Policy:
         ranges = [contract.command.ranges.get(name, UNBOUNDED) for name in contract.command.names]
         self.command_range: Floats = np.array(ranges).reshape(-1, 2).T.copy()
         """(2, columns): the lowest and highest commands of training."""
-        self._state, self._sources = signals.state, signals.sources
-        self._command, self._command_cells = signals.command, cells(signals.command)
+        self._state = signals.state
+        self._sources = signals.sources
+        self._command = signals.command
+        self._command_cells = cells(signals.command)
         self._clamps = [(at, *pair) for at, pair in enumerate(ranges) if contract.command.clamp]
         self._updates = [source.update for source in signals.sources]
         self._writes = [
@@ -90,14 +95,16 @@ class Policy:
         for name, observation in residual.observations.items():
             self.observations[PREFIX + name] = observation
             self.network_inputs[PREFIX + name] = residual.network.inputs[name].reshape(-1)
-        infer_base, base_action = self._infer_base, self._base_action
+        infer_base = self._infer_base
+        base_action = self._base_action
 
         def infer() -> None:
             infer_base()
             residual.observe(base_action)
             residual.infer()
 
-        self._infer, self._action = infer, residual.total
+        self._infer = infer
+        self._action = residual.total
 
     @classmethod
     def load(
@@ -162,7 +169,8 @@ class Policy:
     ) -> tuple[Singles, Singles, MotorCommand]:
         """A tick in which each stage gets its input from a log. Gives each stage's own output."""
         self._observe(state, command)
-        inputs, own = list(self.network_inputs.values()), []
+        inputs = list(self.network_inputs.values())
+        own = []
         logged = np.split(observation, np.cumsum([values.size for values in inputs]))
 
         def swap(places: range) -> None:

@@ -41,7 +41,8 @@ def save_reference(policy: "Policy") -> bool:
     bundle = policy.bundle
     if all(path.exists() for path in bundle.references):
         raise InputError("exists already; remove it to make it anew", file=bundle.reference)
-    rows, saved = _observations(policy), []
+    rows = _observations(policy)
+    saved = []
     for path, network in zip(bundle.references, policy.networks, strict=True):
         if not path.exists():
             prefix = "" if network is policy.network else PREFIX
@@ -53,7 +54,8 @@ def save_reference(policy: "Policy") -> bool:
 
 def _observations(policy: "Policy") -> dict[str, Floats]:
     """Of a few ticks near the default pose."""
-    random, state = np.random.default_rng(0), RobotState.zeros(policy.robot)
+    random = np.random.default_rng(0)
+    state = RobotState.zeros(policy.robot)
     state.inputs = {name: np.zeros(size) for name, size in policy.inputs.items()}
     state.base_lin_acc[2] = GRAVITY
     state.joint_temperature = np.linspace(*WARM, state.joint_pos.size)
@@ -62,7 +64,8 @@ def _observations(policy: "Policy") -> dict[str, Floats]:
     policy.reset()
     for _ in range(TICKS):
         shake = random.normal(size=(2, state.joint_pos.size))
-        state.joint_pos, state.joint_vel = policy.stand_command.target_pos + shake[0] / 20, shake[1]
+        state.joint_pos = policy.stand_command.target_pos + shake[0] / 20
+        state.joint_vel = shake[1]
         state.base_ang_vel, state.base_lin_vel = random.normal(0.0, 0.2, (2, 3))
         policy.step(state, command)
         for name, values in policy.network_inputs.items():

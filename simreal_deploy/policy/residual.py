@@ -20,7 +20,8 @@ class Residual:
     def __init__(
         self, spec: ResidualSpec, bundle: Bundle, signals: Signals, sessions: Sessions
     ) -> None:
-        names, size = signals.contract.action_names, signals.action_size
+        names = signals.contract.action_names
+        size = signals.action_size
         with located(field="network"):
             self.network = network = Network(
                 bundle.folder / spec.network.file, spec.network, sessions
@@ -69,4 +70,5 @@ class Residual:
         np.minimum(added, self._high, out=added)
         self.total[...] = self._base + added
         if self._keeps_own:
-            self._own[0][...], self._own[1][...] = self._base, self._base.clip(*self._clip)
+            self._own[0][...] = self._base
+            self._own[1][...] = self._base.clip(*self._clip)

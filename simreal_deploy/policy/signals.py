@@ -41,7 +41,8 @@ class Source(ABC):
 
 class Signals:
     def __init__(self, contract: "Contract", robot: "Robot", action_size: int) -> None:
-        self.contract, self.robot = contract, robot
+        self.contract = contract
+        self.robot = robot
         self.values = np.zeros(CAPACITY)
         self.sources: list[Source] = []
         self.needs: set[str] = set()

@@ -19,15 +19,15 @@ class Steering:
 
     def __init__(self, policy: Policy, first: str = "", share: float = 1.0) -> None:
         spec = policy.contract.command
-        self._kind, self.names = spec.kind, spec.names
+        self._kind = spec.kind
+        self.names = spec.names
         self._low, self._high = policy.command_range.copy()
         if spec.kind == "twist":  # standing still is always allowed
-            self._low[:3], self._high[:3] = (
-                np.minimum(self._low[:3], 0),
-                np.maximum(self._high[:3], 0),
-            )
+            self._low[:3] = np.minimum(self._low[:3], 0)
+            self._high[:3] = np.maximum(self._high[:3], 0)
         self._command = np.clip(np.zeros(len(self.names)), self._low, self._high)
-        self._expiry, self._taken_over = math.inf, False
+        self._expiry = math.inf
+        self._taken_over = False
         self._scale = np.ones(len(self.names))
         self.cut_to(share)
         self.has_goal = spec.kind != "pose"
@@ -72,7 +72,8 @@ class Steering:
     def follow(self, row: Floats, *, anew: bool = False) -> None:
         """A row of a sequence. Once an operator has spoken, none counts until one begins anew."""
         if anew:
-            self._expiry, self._taken_over = math.inf, False
+            self._expiry = math.inf
+            self._taken_over = False
         if not self._taken_over:
             self._take(row.copy())
 

@@ -31,7 +31,8 @@ def summary(policy: Policy) -> str:
     if chunk := contract.action.chunk:
         lines.append(f"chunks: {_brief(chunk.model_dump(exclude_defaults=True))}")
     if contract.motion and policy.motion:
-        source, seconds = contract.motion.file or "the network", policy.motion.ticks * policy.period
+        source = contract.motion.file or "the network"
+        seconds = policy.motion.ticks * policy.period
         lines.append(f"motion: {seconds:.2f} s from {source}, then {contract.motion.at_end}")
     if contract.network.state:
         lines.append(f"recurrent state: {', '.join(contract.network.state)}")

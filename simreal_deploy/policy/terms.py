@@ -36,7 +36,8 @@ class ProjectedGravity(Term):
 
 class _Gravity(Source):
     def __init__(self, quat: Cells, out: Cells) -> None:
-        self._quat, self._out = quat, out
+        self._quat = quat
+        self._out = out
 
     def update(self, state: RobotState) -> None:
         out = self._out
@@ -140,7 +141,8 @@ class Input(Term):
 
 class _Copy(Source):
     def __init__(self, name: str, out: Floats) -> None:
-        self._name, self._out = name, out
+        self._name = name
+        self._out = out
 
     def update(self, state: RobotState) -> None:
         value = state.inputs.get(self._name, ())

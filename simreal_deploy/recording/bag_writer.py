@@ -70,7 +70,9 @@ class BagWriter:
         self, folder: Path, channels: Sequence[BagChannel], file_bytes: int = FILE_BYTES
     ) -> None:
         require_free(folder)
-        self.folder, self.channels, self._file_bytes = folder, channels, file_bytes
+        self.folder = folder
+        self.channels = channels
+        self._file_bytes = file_bytes
         self._types = get_typestore(Stores.ROS2_JAZZY)
         self._spans: dict[str, _Span] = {}
         self._counts = [0] * len(channels)
@@ -133,7 +135,8 @@ class BagWriter:
         self._name = f"{self.folder.absolute().name}_{len(self._spans)}.mcap"
         self._file = (self.folder / self._name).open("xb")
         self._span = self._spans[self._name] = _Span()
-        self._full, self._counts_before = False, list(self._counts)
+        self._full = False
+        self._counts_before = list(self._counts)
         self._writer: Writer = Writer(self._file)
         self._writer.start(profile="ros2", library=LIBRARY)
         schemas = {}

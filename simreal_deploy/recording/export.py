@@ -32,16 +32,19 @@ def export_log(
     suffix = path.suffix.lower()
     if suffix not in (".csv", ".npz"):
         raise InputError("must end in .csv or .npz", file=path)
-    count, outlines = 0, []
+    count = 0
+    outlines = []
     for piece in source(lambda share: progress(share / 4)):
         count += len(piece)
         outlines.append(piece.rows(np.arange(0)))
         if robot and len(outlines) == 1:
             outlines[0].for_robot(robot)  # refuses the wrong robot before a long wait
-    outline, widths = Log.join(outlines), widest(outlines)
+    outline = Log.join(outlines)
+    widths = widest(outlines)
     pieces = _first(count, source(lambda share: progress((1 + 3 * share) / 4)), widths)
     if robot:
-        outline, pieces = outline.for_robot(robot), (each.for_robot(robot) for each in pieces)
+        outline = outline.for_robot(robot)
+        pieces = (each.for_robot(robot) for each in pieces)
     with _new_file(path) as file:
         if suffix == ".csv":
             _write_csv(file, outline, pieces)
@@ -96,7 +99,9 @@ def _write_csv(file: BinaryIO, outline: Log, pieces: Iterator[Log]) -> None:
 
 def _write_npz(file: BinaryIO, outline: Log, pieces: Iterator[Log], scratch: Path) -> None:
     """A zip file takes one array after another, so each is first gathered in a file of its own."""
-    forms, count, npy = _arrays(outline), 0, np.lib.format
+    forms = _arrays(outline)
+    count = 0
+    npy = np.lib.format
     with contextlib.ExitStack() as stack:
         spools = {name: stack.enter_context(tempfile.TemporaryFile(dir=scratch)) for name in forms}
         for piece in pieces:

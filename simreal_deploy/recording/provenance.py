@@ -55,7 +55,8 @@ def keep_robot(robot: Robot, recording: Path) -> None:
 
 def _with_relative_paths(mjcf: bytes, source: ModelFile) -> bytes:
     """An absolute path would lead from the copy back to the original."""
-    meshes, textures = source.spec.meshdir, source.spec.texturedir
+    meshes = source.spec.meshdir
+    textures = source.spec.texturedir
     folders = {b"mesh": meshes, b"hfield": meshes, b"skin": meshes, b"texture": textures}
 
     def mend(tag: re.Match[bytes]) -> bytes:

@@ -49,7 +49,8 @@ def _copy(bag: Bag, folder: Path, progress: Progress | None) -> int:
         for name, topic in bag.declared.items()
     ]
     places = {channel.topic: place for place, channel in enumerate(channels)}
-    writer, count = BagWriter(folder, channels), 0
+    writer = BagWriter(folder, channels)
+    count = 0
     try:
         for batch in bag.batches(progress):
             records = batch.records

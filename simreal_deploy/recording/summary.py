@@ -11,7 +11,10 @@ _COUNTS = ("torque_clamps", "position_clamps", "speed_clamps", "dropped")
 
 
 def run_summary(folder: Path) -> str:
-    modes, truths, counts, total = [], [], dict.fromkeys(_COUNTS, "0"), 0
+    modes = []
+    truths = []
+    counts = dict.fromkeys(_COUNTS, "0")
+    total = 0
     bag = Bag.open(folder)
     mode, truth, diagnostics = map(bag.find, ("mode", "sim/ground_truth", "/diagnostics"))
     for batch in bag.batches():

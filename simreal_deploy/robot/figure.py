@@ -44,7 +44,8 @@ class Figure:
 
     def pose(self, joint_pos: Floats, base: Floats | None = None) -> Floats:
         """(bodies, 7): each in its parent's frame. `base` moves a floating robot's root."""
-        data, rest = self.data, self._model.qpos0
+        data = self.data
+        rest = self._model.qpos0
         data.qpos[self._joints] = joint_pos
         for follower, leader, polynomial in self._couplings:
             moved = data.qpos[leader] - rest[leader]

@@ -25,16 +25,22 @@ class BodyFrame:
     def __init__(self, robot: Robot, body: str | int, *, from_imu: bool) -> None:
         self._model = model = robot.source.model
         self._data = data = mujoco.MjData(model)
-        self._qpos, self._joints = data.qpos, model.jnt_qposadr[robot.joint_ids]
-        index, carrier = body if isinstance(body, int) else body_id(robot, body), robot.root_body
-        self._pos, self._quat = cells(data.xpos[index]), cells(data.xquat[index])
-        origin, self._unmount = data.xpos[carrier], None
+        self._qpos = data.qpos
+        self._joints = model.jnt_qposadr[robot.joint_ids]
+        index = body if isinstance(body, int) else body_id(robot, body)
+        carrier = robot.root_body
+        self._pos = cells(data.xpos[index])
+        self._quat = cells(data.xquat[index])
+        origin = data.xpos[carrier]
+        self._unmount = None
         if from_imu and robot.file.imu.site:
             site = model.site(robot.file.imu.site)
-            carrier, origin = int(site.bodyid[0]), data.site_xpos[site.id]
+            carrier = int(site.bodyid[0])
+            origin = data.site_xpos[site.id]
             if site.quat[0] != 1:
                 self._unmount = inverse(site.quat.tolist())
-        self._origin, self._carrier = cells(origin), cells(data.xquat[carrier])
+        self._origin = cells(origin)
+        self._carrier = cells(data.xquat[carrier])
 
     def move(self, joint_pos: Floats) -> None:
         self._qpos[self._joints] = joint_pos

@@ -76,9 +76,11 @@ class ModelFile:
 
     def max_torque(self, joint: int) -> float:
         """The most that the model lets a joint's motor give in both directions; may be inf."""
-        model, strengths = self.model, []
+        model = self.model
+        strengths = []
         for index in self.actuators().get(joint, []):
-            actuator, limits = model.actuator(index), [np.inf]
+            actuator = model.actuator(index)
+            limits = [np.inf]
             if actuator.forcelimited[0]:
                 limits.append(_reach(actuator.forcerange))
             is_motor = actuator.biastype[0] == mujoco.mjtBias.mjBIAS_NONE
@@ -119,7 +121,8 @@ def _parse(path: Path) -> ElementTree.Element | None:
 
     # Without namespaces: Gazebo's tags often have prefixes that the file never declares.
     parser = expat.ParserCreate()
-    parser.StartElementHandler, parser.EndElementHandler = start, builder.end
+    parser.StartElementHandler = start
+    parser.EndElementHandler = builder.end
     try:
         parser.Parse(raw.lstrip(), True)
         return builder.close()
@@ -137,7 +140,8 @@ def _locate_meshes(spec: mujoco.MjSpec, path: Path) -> dict[Path, Path]:
         if found is None:
             problem = "mesh not found; source its package's workspace, or put it beside the URDF"
             raise InputError(problem, field=mesh.file)
-        files[places[0]], mesh.file = found, str(found)
+        files[places[0]] = found
+        mesh.file = str(found)
     spec.strippath = False
     return files
 

@@ -43,7 +43,8 @@ def _from_menagerie(name: str) -> Path:
         related = [each for each in menagerie.names() if each.startswith(maker)]
         problem = unknown("Menagerie folder", folder, related or menagerie.names())
         raise InputError(f"{problem}; {_OR_OWN}")
-    entry, cache = menagerie.get(folder), menagerie.Cache()
+    entry = menagerie.get(folder)
+    cache = menagerie.Cache()
     if file not in (files := [point.file for point in entry.entry_points]):
         raise InputError(f"in {MENAGERIE}{folder}/FILE, {unknown('file', file, files)}")
     if not (cache.root or cache.is_cached(entry)):

@@ -25,8 +25,11 @@ class Robot:
     """Arrays have one entry a joint, in the order of `joint_names`, which is the model's."""
 
     def __init__(self, path: Path, file: RobotFile, source: ModelFile) -> None:
-        self.path, self.file, self.source = path, file, source
-        model, motors = source.model, source.motor_joints()
+        self.path = path
+        self.file = file
+        self.source = source
+        model = source.model
+        motors = source.motor_joints()
         self.joint_ids: Indices = frozen(np.array(sorted(motors), dtype=np.intp))
         """Each joint's index in the MuJoCo model."""
         ids = self.joint_ids.tolist()

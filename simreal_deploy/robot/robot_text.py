@@ -54,7 +54,8 @@ def _dump(content: dict[str, Any]) -> str:
 
 
 def _replace(text: str, entries: dict[str, Any]) -> str:
-    lines, left = text.splitlines(keepends=True), dict(entries)
+    lines = text.splitlines(keepends=True)
+    left = dict(entries)
     root: Any = yaml.compose(text, yaml.SafeLoader)
     keys = [key for key, _ in root.value]
     starts = [key.start_mark.line for key in keys]

@@ -40,7 +40,9 @@ def rotate(quat: Iterable[Scalar], vector: Iterable[Scalar]) -> tuple[Scalar, Sc
     """A vector of the frame with this orientation, seen from the world."""
     w, x, y, z = quat
     a, b, c = vector
-    p, q, r = 2 * (y * c - z * b), 2 * (z * a - x * c), 2 * (x * b - y * a)
+    p = 2 * (y * c - z * b)
+    q = 2 * (z * a - x * c)
+    r = 2 * (x * b - y * a)
     return a + w * p + y * r - z * q, b + w * q + z * p - x * r, c + w * r + x * q - y * p
 
 

@@ -52,13 +52,15 @@ def shapes(model: mujoco.MjModel, bodies: Collection[int], budget: int) -> list[
 
 
 def _colour(model: mujoco.MjModel, geom: int) -> tuple[float, ...]:
-    own, material = model.geom_rgba[geom], model.geom_matid[geom]
+    own = model.geom_rgba[geom]
+    material = model.geom_matid[geom]
     colour = model.mat_rgba[material] if material >= 0 and tuple(own) == _UNSET_COLOUR else own
     return tuple(np.clip(colour, 0.0, 1.0).tolist())
 
 
 def _surface(model: mujoco.MjModel, geom: int) -> tuple[Floats, Indices] | None:
-    kind, size = _KIND(model.geom_type[geom]), model.geom_size[geom]
+    kind = _KIND(model.geom_type[geom])
+    size = model.geom_size[geom]
     if kind in (_KIND.mjGEOM_MESH, _KIND.mjGEOM_SDF):
         mesh = model.geom_dataid[geom]
         vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]

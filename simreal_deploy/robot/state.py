@@ -74,7 +74,8 @@ class RobotState:
         object.__setattr__(self, "data", data)
         for name, where in layout.items():
             object.__setattr__(self, name, data[..., where])
-        self.time, self.inputs = 0.0, {}
+        self.time = 0.0
+        self.inputs = {}
         self.base_quat[..., 0] = 1.0
 
     @classmethod
@@ -84,7 +85,8 @@ class RobotState:
 
     def copy(self) -> "RobotState":
         twin = RobotState(self.joint_pos.shape[-1], self.data.shape[:-1])
-        twin.data, twin.time = self.data, self.time
+        twin.data = self.data
+        twin.time = self.time
         twin.inputs = {name: np.array(value) for name, value in self.inputs.items()}
         return twin
 

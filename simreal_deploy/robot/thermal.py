@@ -70,7 +70,8 @@ class ThermalModel(NamedTuple):
 
     def after(self, time: float, temperature: Floats, torque: Floats) -> Floats:
         """The temperature after a short time at this root-mean-square torque."""
-        heat, ambient = copper_heat(torque, self.loss, temperature), np.asarray(self.ambient)
+        heat = copper_heat(torque, self.loss, temperature)
+        ambient = np.asarray(self.ambient)
         return warmed(temperature, heat, ambient, self.capacity, self.cooling, time)
 
     def rate(self, temperature: Floats, torque: Floats) -> Floats:

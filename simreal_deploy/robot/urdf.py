@@ -13,7 +13,8 @@ def speed_limits(urdf: ElementTree.Element) -> dict[str, float]:
     """rad/s or m/s by joint. Exporters write 0 for none."""
     limits = {}
     for joint in urdf.findall("joint"):
-        limit, name = joint.find("limit"), joint.get("name", "")
+        limit = joint.find("limit")
+        name = joint.get("name", "")
         text = "0" if limit is None else limit.get("velocity", "0")
         try:
             speed = float(text)
@@ -38,8 +39,10 @@ def free_the_root(spec: mujoco.MjSpec) -> None:
         if base.joints and base.joints[0].type == mujoco.mjtJoint.mjJNT_FREE:
             spec.delete(base.joints[0])
             root.add_freejoint()
-            root.pos, root.quat = base.pos, base.quat
-            base.pos, base.quat = [0, 0, 0], [1, 0, 0, 0]
+            root.pos = base.pos
+            root.quat = base.quat
+            base.pos = [0, 0, 0]
+            base.quat = [1, 0, 0, 0]
 
 
 def mesh_places(address: str, urdf: Path, mesh_folder: str) -> list[Path]:

@@ -12,10 +12,8 @@ class Wiring:
     """A motor reads `zero + direction * q` when its joint is at q."""
 
     def __init__(self, robot: Robot) -> None:
-        self.zero, self.direction = (
-            np.zeros(len(robot.joint_names)),
-            np.ones(len(robot.joint_names)),
-        )
+        self.zero = np.zeros(len(robot.joint_names))
+        self.direction = np.ones(len(robot.joint_names))
         for name, stated in robot.file.calibration.items():
             self.zero[robot.index(name)] = stated.zero
             self.direction[robot.index(name)] = stated.direction

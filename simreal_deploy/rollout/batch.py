@@ -20,7 +20,8 @@ from simreal_deploy.sim.plant import BLEW_UP, Plant
 from simreal_deploy.sim.sensors import Sensors
 from simreal_deploy.sim.world import World
 
-COLLAPSE, DIVERGED = "collapse", "diverged"
+COLLAPSE = "collapse"
+DIVERGED = "diverged"
 
 
 class Termination(NamedTuple):
@@ -36,8 +37,11 @@ class BatchRollout:
     """Begins where `start` does: settled in the policy's pose, with the base just let go."""
 
     def __init__(self, subject: PolicyUnderTest, world: World, seeds: Sequence[Seed]) -> None:
-        robot, profile, count = subject.robot, subject.profile, len(seeds)
-        self.robot, self.policies = robot, subject.policies(count)
+        robot = subject.robot
+        profile = subject.profile
+        count = len(seeds)
+        self.robot = robot
+        self.policies = subject.policies(count)
         self.plant = plant = Plant(robot, count, 1, world)
         self.state = RobotState.zeros(robot, (count,))
         """What the policies and the guard are told."""
@@ -99,13 +103,17 @@ class BatchRollout:
         return self._ended
 
     def _ask(self, commands: Floats) -> None:
-        one, states, wanted = self._one, self.state.data, self._wanted.data
-        row, heard = one.data, self._heard.tolist()
+        one = self._one
+        states = self.state.data
+        wanted = self._wanted.data
+        row = one.data
+        heard = self._heard.tolist()
         if self.wind_down.called and self._steered:
             paces = self.wind_down.pace(self.time)
             commands = np.array([slowed(*each) for each in zip(commands, paces, strict=True)])
         for index in np.flatnonzero(self.alive).tolist():
-            row[...], one.time = states[index], heard[index]
+            row[...] = states[index]
+            one.time = heard[index]
             if self._sensors:
                 one.inputs = self._sensors.of(self.plant.batch, index)
             wanted[:, index] = self.policies[index].step(one, commands[index]).data
@@ -136,7 +144,8 @@ class BatchRollout:
             if diverged[index]:
                 self._end(index, Termination(DIVERGED, BLEW_UP))
             elif cause:
-                self._one.data, self._one.time = self.state.data[index], self._heard[index]
+                self._one.data = self.state.data[index]
+                self._one.time = self._heard[index]
                 detail = self._narrator.explain(cause, self.time, self._one).detail
                 self._end(index, Termination(cause.value, detail))
             elif self._standing is not None:
@@ -150,7 +159,8 @@ class BatchRollout:
                 self._end(index, Termination(fault.cause.value, fault.detail))
 
     def _end(self, index: int, ending: Termination) -> None:
-        self.alive[index], self.endings[index] = False, ending
+        self.alive[index] = False
+        self.endings[index] = ending
         self._wanted.data[:, index] = 0.0
         self.plant.running = np.flatnonzero(self.alive)
         self._ended.append(index)

@@ -29,7 +29,8 @@ class Cluster:
             raise InputError(problem, field="--scheduler") from None
         for name in ("distributed", "distributed.client"):  # what fails is worded below
             logging.getLogger(name).setLevel(logging.CRITICAL)
-        self._address, self._say = address, say
+        self._address = address
+        self._say = say
         try:
             # A client takes long to give up on a malformed address.
             if not 0 < distributed.comm.get_address_host_port(address)[1] < 2**16:
@@ -39,7 +40,8 @@ class Cluster:
             remedy = "give the address that `dask scheduler` prints"
             problem = f"no scheduler answers at {address} ({one_line(error)}); {remedy}"
             raise InputError(problem, field="--scheduler") from None
-        self._staffed, self._warned = time.monotonic(), False
+        self._staffed = time.monotonic()
+        self._warned = False
         self.threads = max(1, sum(self._client.nthreads().values()))
 
     def share(self, packed: PackedFiles) -> Any:
@@ -95,7 +97,8 @@ class Cluster:
 
     def _watch_staff(self) -> None:
         if self._client.nthreads():
-            self._staffed, self._warned = time.monotonic(), False
+            self._staffed = time.monotonic()
+            self._warned = False
         elif time.monotonic() - self._staffed > NO_WORKER_TIMEOUT:
             problem = f"has had no worker for {NO_WORKER_TIMEOUT:g} s; start one"
             raise SimrealError(f"the scheduler at {self._address} {problem}")

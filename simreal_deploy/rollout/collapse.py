@@ -9,7 +9,8 @@ COLLAPSED = 0.45  # of the standing height, or of the lowest that its motion ask
 
 def least_height(policy: Policy) -> float:
     """The share of its first height below which the base has collapsed; 0 if it never has."""
-    contract, motion = policy.contract, policy.motion
+    contract = policy.contract
+    motion = policy.motion
     if not policy.robot.floating:
         return 0.0
     if motion and contract.motion and contract.motion.anchor:

@@ -1,4 +1,4 @@
-"""Measures a rollout as it runs. It keeps sums and peaks, so a long episode takes no more memory."""
+"""Measures a rollout. It keeps sums and peaks, so a long episode takes no more memory."""
 
 import math
 
@@ -23,11 +23,14 @@ class Meters:
     """Call `take` after each of the rollout's ticks."""
 
     def __init__(self, rollout: BatchRollout, ticks: int, end_effector: str | None) -> None:
-        self._rollout, plant = rollout, rollout.plant
+        self._rollout = rollout
+        plant = rollout.plant
         count, joints = plant.exact.joint_pos.shape
-        self._ticks, self._run_up = 0, min(round(RUN_UP / plant.period), ticks // 2)
+        self._ticks = 0
+        self._run_up = min(round(RUN_UP / plant.period), ticks // 2)
         self._line_use = np.zeros(rollout.plant.batch.nsim)
-        self._velocity, self._torque = np.zeros((count, 6)), np.zeros((count, joints))
+        self._velocity = np.zeros((count, 6))
+        self._torque = np.zeros((count, joints))
         self._energy, self._power = np.zeros((2, count))
         self._degrees = plant.exact.joint_temperature.copy()
         self._clamps = rollout.limits.clamps.copy()
@@ -53,12 +56,15 @@ class Meters:
 
     def episode(self, at: int, index: int, command: Floats) -> Episode:
         """Simulation `at`, up to now."""
-        rollout, ticks = self._rollout, self._ticks
-        ending, kind = rollout.endings.get(at), rollout.policies[at].contract.command.kind
+        rollout = self._rollout
+        ticks = self._ticks
+        ending = rollout.endings.get(at)
+        kind = rollout.policies[at].contract.command.kind
         counted = ticks - self._run_up if ticks > self._run_up else ticks
         twist = np.nan_to_num(self._velocity[at, _TWIST] / counted)
         steered = kind == "twist" and rollout.robot.floating
-        torque, limit = np.nan_to_num(self._torque[at]), rollout.robot.max_torque
+        torque = np.nan_to_num(self._torque[at])
+        limit = rollout.robot.max_torque
         used = max((torque / limit).max(), self._line_use[at])
         clamps = (rollout.limits.clamps[:, at] - self._clamps[:, at]).max(axis=1) / ticks
         return Episode(
@@ -84,7 +90,9 @@ class Meters:
         )
 
     def _miss(self, at: int, goal: Floats) -> float | None:
-        plant, data, root = self._rollout.plant, self._probe, self._rollout.robot.root_body
+        plant = self._rollout.plant
+        data = self._probe
+        root = self._rollout.robot.root_body
         if data is None:
             return None
         data.qpos[:] = plant.batch.qpos[at]

@@ -61,7 +61,8 @@ class PackedFiles:
     def opened(self, load: Callable[[Sources], Loaded]) -> Loaded:
         """On a worker: what `load` makes of its files. A thread keeps the last for its next job."""
         if getattr(_own, "key", None) != (key := (self.digest, load)):
-            _own.key, _own.folder = None, tempfile.TemporaryDirectory(prefix="simreal-")
+            _own.key = None
+            _own.folder = tempfile.TemporaryDirectory(prefix="simreal-")
             _own.loaded = load(self.unpack(Path(_own.folder.name)))
             _own.key = key
         loaded: Loaded = _own.loaded

@@ -39,7 +39,8 @@ def _draws_at_random(network: Network) -> bool:
 
 class PolicyUnderTest:
     def __init__(self, sources: Sources) -> None:
-        self.sources, self.robot = sources, Robot.load(sources.robot)
+        self.sources = sources
+        self.robot = Robot.load(sources.robot)
         self.policy = Policy.load(sources.bundle, self.robot, plugins=sources.plugins)
         self.profile = Profile.of(self.policy, simulated=True)
         self._policies: list[Policy] = []

@@ -123,7 +123,7 @@ class Stack:
         assumptions += check_roster(entries, policies, self.then)
         for entry, policy in zip(entries, policies, strict=True):
             assumptions += [
-                f"{entry.name}: " * bool(self.also) + text for text in _fit(policy, interface)
+                (f"{entry.name}: " if self.also else "") + text for text in _fit(policy, interface)
             ]
         assumptions += self.twins.check(robot, policies, interface.signals)
         steering = Steering(policies[0], self.command, first_run_share(self.first_run))
@@ -208,7 +208,7 @@ class Stack:
         def node(kind: str, values: Mapping[str, object], suffix: str = "") -> Process:
             command = [sys.executable, "-m", f"simreal_deploy.ros.nodes.{kind}", "--ros-args"]
             command += ["-r", f"__ns:=/{self.namespace.strip('/')}"]
-            command += ["-r", f"__node:={kind}{suffix}"] * bool(suffix)
+            command += ["-r", f"__node:={kind}{suffix}"] if suffix else []
             for key, value in values.items():  # ROS reads each as YAML; quoted, text stays text
                 command += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
             return Process(kind + suffix, command, environment, optional=bool(suffix))

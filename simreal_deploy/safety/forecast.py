@@ -27,7 +27,8 @@ class Forecast:
 
     def __init__(self, robot: Robot, batch: tuple[int, ...] = ()) -> None:
         shape = (*batch, len(robot.joint_names))
-        self._robot, self._model = robot, robot.thermal
+        self._robot = robot
+        self._model = robot.thermal
         self._loaded = bool(self._model.stated.any())
         self.torque_is_measured = True
         """Off for a driver that reports none: the motors' law on the command stands in."""
@@ -35,10 +36,14 @@ class Forecast:
         self.temperature: Floats = np.full(shape, self._model.ambient)
         """C, where it is `known`."""
         self._modelled = self.temperature.copy()
-        self._rate, self._decay = np.zeros(shape), np.zeros(shape)
+        self._rate = np.zeros(shape)
+        self._decay = np.zeros(shape)
         self._most = np.square(WILD_TORQUE * np.minimum(robot.max_torque, NO_LIMIT))
-        self._squares, self._load, self._ticks = np.zeros(shape), np.zeros(shape), 0
-        self._then, self._age = -math.inf, 0.0
+        self._squares = np.zeros(shape)
+        self._load = np.zeros(shape)
+        self._ticks = 0
+        self._then = -math.inf
+        self._age = 0.0
 
     @property
     def known(self) -> Flags:
@@ -70,8 +75,10 @@ class Forecast:
         return True
 
     def _run_model(self, elapsed: float) -> None:
-        model, squares = self._model, self._squares / self._ticks
-        self._squares[...], self._ticks = 0.0, 0
+        model = self._model
+        squares = self._squares / self._ticks
+        self._squares[...] = 0.0
+        self._ticks = 0
         self._age += elapsed
         self._load += (squares - self._load) * elapsed / min(self._age, LOAD_TIME)
         warmer = model.after(elapsed, self._modelled, np.sqrt(squares))

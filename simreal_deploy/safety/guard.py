@@ -31,22 +31,27 @@ class Guard:
         self, robot: Robot, servo_period: float, *, position_only: bool = False, share: float = 1.0
     ) -> None:
         """In stand and run, motors get `share` of their torque limits; the safe state has all."""
-        self.robot, self._share, self._period = robot, share, servo_period
+        self.robot = robot
+        self._share = share
+        self._period = servo_period
         self.mode = Mode.PASSIVE
         self.fault: Fault | None = None
         self.profile: Profile | None = None
         self.limits = TargetLimits(robot, servo_period) if position_only else Limits(robot)
         self.monitors = Monitors(robot, servo_period)
-        self.monitors.watch_nudges, self._position_only = not position_only, position_only
+        self.monitors.watch_nudges = not position_only
+        self._position_only = position_only
         self.wind_down = WindDown(robot)
         self._lowered: float | None = None  # when the lowering that is under way ends
         self._safe_state = SafeState(robot)
-        self._now, self._state = 0.0, RobotState.zeros(robot)
+        self._now = 0.0
+        self._state = RobotState.zeros(robot)
         self._state.time = -np.inf
         self._causes = [Cause.STALE_STATE]
         self._trusted = False
         self._good_position: Floats | None = None
-        self._answered, self._finish = -np.inf, np.inf
+        self._answered = -np.inf
+        self._finish = np.inf
         self._outgoing: MotorCommand | None = None
         self._blend_start = np.inf
         self.took_over = 0.0
@@ -90,19 +95,22 @@ class Guard:
 
     def sense(self, now: float, state: RobotState) -> None:
         """Take the robot's newest state. Its `time` is -inf until there has been one."""
-        self._now, self._state = now, state
+        self._now = now
+        self._state = state
         active = self.mode.active
         self._causes = self.monitors.causes(now, state, self._applied, active)
         self._trusted = not (self._causes and self._causes[0] in _UNTRUSTED)
         if self._trusted:
-            first, self._good_position = self._good_position is None, state.joint_pos.copy()
+            first = self._good_position is None
+            self._good_position = state.joint_pos.copy()
             if first:
                 self._become_safe()
             elif self.at_rest:
                 self.safe_command = self._safe_state.give_way(self.safe_command, state)
                 if self.wind_down.called:  # to hold on would heat it until the firmware lets go
                     self.safe_command = self.wind_down.sunk(self.safe_command, state, self._period)
-                self._wanted, self.ramp = self.safe_command, None
+                self._wanted = self.safe_command
+                self.ramp = None
             self.wind_down.update(now, state, self._applied, self.driving)
         # A robot at rest may lie on its side, and its link may take a while to come up.
         fault = self._fault_in_state(ignore_tilt=not active)
@@ -122,13 +130,16 @@ class Guard:
             else:
                 self._wanted = self.wind_down.sunk(self._wanted, self._state, self._period)
         elif self.mode is Mode.PASSIVE:
-            self.mode, self.fault = Mode.FAULT, self.wind_down.fault()
+            self.mode = Mode.FAULT
+            self.fault = self.wind_down.fault()
         elif self.mode.active:
             steered = self.mode is Mode.RUN and self._policy.twist_range is not None
             if self.wind_down.must_lower(self._now, steered=steered):
-                self._wanted, self.ramp = self._bearing(), None
+                self._wanted = self._bearing()
+                self.ramp = None
                 self._lowered = self._now + self.wind_down.lowering_time
-                self.mode, self.fault = Mode.FAULT, self.wind_down.fault()
+                self.mode = Mode.FAULT
+                self.fault = self.wind_down.fault()
 
     def _bearing(self) -> MotorCommand:
         """A hold that bears the present load, so that nothing sags as it takes over."""
@@ -151,7 +162,8 @@ class Guard:
         if self.ramp is not None:
             self._wanted = self.ramp.at(self._now)
         # Limits worked out from a false state could switch off a joint that must hold.
-        trusted, wanted = self._trusted, self._blended()
+        trusted = self._trusted
+        wanted = self._blended()
         share = 1.0 if self.at_rest else self._share
         self._applied = self.limits.apply(wanted, self._state, share) if trusted else wanted
         return self._applied
@@ -220,7 +232,8 @@ class Guard:
         slowest = PEAK_SLOPE * (travel / (RAMP_SPEED_SHARE * self.robot.max_speed)).max()
         self.ramp = Ramp(first, last, self._now, max(self.robot.file.guard.stand_time, slowest))
         self._safe_state.note_gains(last)
-        self.mode, self._answered = Mode.STAND, -np.inf
+        self.mode = Mode.STAND
+        self._answered = -np.inf
 
     def start(self) -> None:
         """Hand over to the policy. The pose is held until its first command."""
@@ -234,7 +247,9 @@ class Guard:
             raise Refusal("the policy does not answer on joint_command; is policy_node running?")
         if self.profile.waiting_for:
             raise Refusal(f"the policy is waiting for {self.profile.waiting_for}")
-        self._wanted, self.ramp, self._outgoing = self.ramp.last, None, None
+        self._wanted = self.ramp.last
+        self.ramp = None
+        self._outgoing = None
         self._run(self.profile)
 
     def hand_over(self, profile: Profile) -> None:
@@ -246,7 +261,8 @@ class Guard:
             raise Refusal(f"{profile.name} is waiting for {profile.waiting_for}")
         if self.robot.floating and profile.hanging != self._policy.hanging:
             raise Refusal(f"only one of {self._policy.name} and {profile.name} is for hanging")
-        limit, tilt = self.monitors.tilt_limit(profile.max_tilt), self.monitors.tilt(self._state)
+        limit = self.monitors.tilt_limit(profile.max_tilt)
+        tilt = self.monitors.tilt(self._state)
         if self.monitors.watch_imu and tilt > limit:
             raise Refusal(
                 f"the robot is tilted {tilt:.2f} rad, and {profile.name} allows {limit:g}"
@@ -256,10 +272,12 @@ class Guard:
         self._run(profile)
 
     def _run(self, profile: Profile) -> None:
-        self.profile, self.mode = profile, Mode.RUN
+        self.profile = profile
+        self.mode = Mode.RUN
         self.monitors.allow_tilt(profile.max_tilt)
         self._answered = self.took_over = self._now
-        self._finish, self.finished = self._now + (profile.duration or np.inf), False
+        self._finish = self._now + (profile.duration or np.inf)
+        self.finished = False
 
     def stop(self) -> None:
         """Fade to the safe state."""
@@ -281,7 +299,8 @@ class Guard:
         """Go to the safe state at once, and stay there. The first cause is the one kept."""
         if not self.at_rest:
             self._become_safe()
-        self.mode, self.fault = Mode.FAULT, self.fault or fault
+        self.mode = Mode.FAULT
+        self.fault = self.fault or fault
 
     def reset(self) -> None:
         """Leave a fault for passive, if the robot is sound again."""
@@ -290,7 +309,8 @@ class Guard:
         if self.mode is Mode.FAULT and (fault := self._fault_in_state(ignore_tilt=True)):
             raise Refusal(f"still {fault}")
         self.require_cool()
-        self.mode, self.fault = Mode.PASSIVE, None
+        self.mode = Mode.PASSIVE
+        self.fault = None
 
     def require_cool(self) -> None:
         if self.wind_down.called:
@@ -304,7 +324,9 @@ class Guard:
 
     def _become_safe(self) -> None:
         self.safe_command = self._safe_state.command(self._good_position)
-        self._wanted, self.ramp, self._lowered = self.safe_command, None, None
+        self._wanted = self.safe_command
+        self.ramp = None
+        self._lowered = None
 
     def _fault_in_state(self, *, ignore_tilt: bool) -> Fault | None:
         for cause in self._causes:

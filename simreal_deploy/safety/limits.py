@@ -47,7 +47,9 @@ class Limits:
         # Of positions and then speeds, as a state has them: where no torque fades.
         reach = self._ends - self._position_band, self._max_speed - self._speed_band
         self._highest, lowest = np.concatenate(reach, axis=-1)
-        self._lowest, self._most, self._alone = -lowest, self._max_torque[0], not batch
+        self._lowest = -lowest
+        self._most = self._max_torque[0]
+        self._alone = not batch
 
     def apply(
         self,
@@ -65,7 +67,9 @@ class Limits:
         """
         if self._alone and self._clearly_fits(command, state, strength):
             return command
-        signs, pos, vel = self._signs, state.joint_pos.copy(), state.joint_vel.copy()
+        signs = self._signs
+        pos = state.joint_pos.copy()
+        vel = state.joint_vel.copy()
         with np.errstate(all="ignore"):  # an overflow gives inf or NaN, which does not fit
             sizes = np.abs(command.data)
             absurd = sizes.max(axis=0) > ABSURD
@@ -99,7 +103,9 @@ class Limits:
 
     def _clearly_fits(self, command: MotorCommand, state: RobotState, strength: float) -> bool:
         """A quick look at one robot. It may say no wrongly, but never yes."""
-        motion, aims, gains = state.data[: self._lowest.size], command.data[:KP], command.data[KP:]
+        motion = state.data[: self._lowest.size]
+        aims = command.data[:KP]
+        gains = command.data[KP:]
         if not (every(self._lowest < motion) and every(motion < self._highest)):
             return False
         sizes = math.sqrt(np.vdot(aims, aims)) + math.sqrt(np.vdot(motion, motion))

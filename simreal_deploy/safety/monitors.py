@@ -34,7 +34,8 @@ def state_timeout(robot: Robot, servo_period: float) -> float:
 
 def unsound_joints(command: MotorCommand) -> Flags:
     """Where a command, or each of a batch, must not reach a motor."""
-    finite, signed = np.isfinite(command.data), command.data[KP:] >= 0
+    finite = np.isfinite(command.data)
+    signed = command.data[KP:] >= 0
     if every(finite) and every(signed):
         return np.zeros(finite.shape[1:], bool)
     return np.asarray(~(finite.all(axis=0) & signed.all(axis=0)))
@@ -84,10 +85,12 @@ class Monitors:
         self._pos, self._vel, self._torque, *_ = state_layout(len(robot.joint_names)).values()
         self._imu = slice(self._torque.stop, self._torque.stop + 10)  # orientation, rate, force
         low, high = RobotState.zeros(robot), RobotState.zeros(robot)
-        low.data[:], high.data[:] = -np.finfo(float).max, np.finfo(float).max
+        low.data[:] = -np.finfo(float).max
+        high.data[:] = np.finfo(float).max
         low.joint_fault[:] = high.joint_fault[:] = 0.0
         high.joint_temperature = np.minimum(robot.max_temperature, high.joint_temperature)
-        self._sound, self._up = (low.data, high.data), robot.imu_up.tolist()
+        self._sound = (low.data, high.data)
+        self._up = robot.imu_up.tolist()
         self.watch_imu = robot.floating
         """Off for a driver without one."""
         self.watch_nudges = True
@@ -108,7 +111,8 @@ class Monitors:
         return np.asarray(np.arccos(np.minimum(np.maximum(cosine, -1.0), 1.0)))
 
     def _uprightness(self, quat: Any) -> Any:
-        down, up = gravity_direction(quat), self._up
+        down = gravity_direction(quat)
+        up = self._up
         return -(down[0] * up[0] + down[1] * up[1] + down[2] * up[2])
 
     def causes(
@@ -116,7 +120,8 @@ class Monitors:
     ) -> list[Cause]:
         """As `update`, for one robot: those that hold."""
         if self._clearly_well(now, state):
-            self._last.data[...], self._targets[...] = state.data, command.data[: len(NUDGES)]
+            self._last.data[...] = state.data
+            self._targets[...] = command.data[: len(NUDGES)]
             for lasting in (self._hot, self._frozen_joints, self._frozen_joint, self._frozen_imu):
                 lasting.break_off()
             return []
@@ -124,7 +129,8 @@ class Monitors:
 
     def _clearly_well(self, now: float, state: RobotState) -> bool:
         """A quick look. It may say no wrongly, but never yes."""
-        data, (low, high) = state.data, self._sound
+        data = state.data
+        low, high = self._sound
         if not (every(low <= data) and every(data <= high)):
             return False
         w, x, y, z = quat = state.base_quat.tolist()
@@ -173,7 +179,8 @@ class Monitors:
             changed = np.abs(targets - self._targets) > self._nudges
             changed[:TORQUE] &= command.data[KP:] > 0  # without its gain, a target moves nothing
             # Targets are kept only while all joints repeat. Those that also move are `_stuck`.
-            joints, imu = changed.any(axis=(0, -1)) & self.watch_nudges, imu & moving
+            joints = changed.any(axis=(0, -1)) & self.watch_nudges
+            imu = imu & moving
         whole = self._frozen_joints(now, joints) | self._frozen_imu(now, imu)
         # A state that is not renewed repeats too, but that is a stale one.
         return np.asarray((whole | _any(self._stuck)) & (now - state.time < self._renewal))

@@ -57,7 +57,8 @@ class Profile(Section):
 
     @classmethod
     def of(cls, policy: "Policy", token: int = 0, *, simulated: bool = False) -> "Profile":
-        specs, motion = policy.contract.inputs, policy.contract.motion
+        specs = policy.contract.inputs
+        motion = policy.contract.motion
         elsewhere = [name for name, spec in specs.items() if spec.from_topic(simulated=simulated)]
         stops = motion is not None and motion.at_end == "stop"
         stand = policy.stand_command

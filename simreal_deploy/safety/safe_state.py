@@ -28,7 +28,8 @@ class SafeState:
 
     def command(self, position: Floats | None) -> MotorCommand:
         """`position` is the last good one. Without one, even `hold` can only damp."""
-        robot, (kp, kd) = self._robot, self._gains
+        robot = self._robot
+        kp, kd = self._gains
         safe = MotorCommand.zeros(kp.size)
         safe.kd = np.where(np.isnan(robot.safe_kd), kd, robot.safe_kd)
         if position is not None:

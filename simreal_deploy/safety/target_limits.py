@@ -13,7 +13,8 @@ class TargetLimits:
 
     def __init__(self, robot: Robot, servo_period: float) -> None:
         self._low, self._high = robot.joint_range.T
-        self._max_step, self._max_torque = robot.max_speed * servo_period, robot.max_torque
+        self._max_step = robot.max_speed * servo_period
+        self._max_torque = robot.max_torque
         self._stiffness = robot.safe_kp  # where it is stated: the servo ignores a policy's kp
         self._last = np.full(len(robot.joint_names), np.nan)  # NaN where the servo is limp
         self.clamps = np.zeros((len(KINDS), len(robot.joint_names)), dtype=np.int64)
@@ -27,7 +28,9 @@ class TargetLimits:
         torque_only: bool = False,
     ) -> MotorCommand:
         """A target keeps to its range and speed, and within max_torque / kp of its joint."""
-        on, pos, wanted = command.kp > 0, state.joint_pos, command.target_pos
+        on = command.kp > 0
+        pos = state.joint_pos
+        wanted = command.target_pos
         last = np.where(np.isnan(self._last), pos, self._last)
         in_range = paced = wanted
         if not torque_only:  # a joint that starts outside its range is not pulled in
@@ -40,5 +43,7 @@ class TargetLimits:
             self.clamps += on & np.array([target != paced, in_range != wanted, paced != in_range])
             self._last = np.where(on, target, np.nan)
         limited = command.copy()
-        limited.target_pos, limited.target_vel, limited.torque = np.where(on, target, pos), 0.0, 0.0
+        limited.target_pos = np.where(on, target, pos)
+        limited.target_vel = 0.0
+        limited.torque = 0.0
         return limited

@@ -27,11 +27,14 @@ class Trend:
         """K and K/s; zero before the first reading."""
         self.silence: Floats = np.full(shape, np.inf)
         """s since a reading counted."""
-        self._smooth, self._steady = np.zeros(shape), np.zeros(shape)
-        self._dip, self._listened = np.zeros(shape), np.zeros(shape)
+        self._smooth = np.zeros(shape)
+        self._steady = np.zeros(shape)
+        self._dip = np.zeros(shape)
+        self._listened = np.zeros(shape)
         self._last: Floats = np.full(shape, np.nan)
         slots = round(MEMORY / period)
-        self._past, self._ages = np.zeros((*shape, slots)), np.full(slots, np.inf)
+        self._past = np.zeros((*shape, slots))
+        self._ages = np.full(slots, np.inf)
 
     @property
     def heard(self) -> Flags:
@@ -69,8 +72,10 @@ class Trend:
         self._past += by[..., None]
 
     def _measure_slope(self, elapsed: float) -> None:
-        self._past[..., 1:], self._ages[1:] = self._past[..., :-1], self._ages[:-1] + elapsed
-        self._past[..., 0], self._ages[0] = self._smooth, 0.0
+        self._past[..., 1:] = self._past[..., :-1]
+        self._ages[1:] = self._ages[:-1] + elapsed
+        self._past[..., 0] = self._smooth
+        self._ages[0] = 0.0
         change = self._smooth[..., None] - self._past
         rise = np.maximum(RISE, NOISE_RISE * self._dip)[..., None]
         enough = (np.abs(change) >= rise) & (self._ages >= BRIEFEST)

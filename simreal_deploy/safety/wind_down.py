@@ -17,7 +17,8 @@ RESERVE = 3.0  # s for that, and for the forecast's error
 STANDSTILL = 1.0  # s at a command of zero, for the last step to end
 REST = 20.0  # s after the lowering; one stopped early by a steep rise has not cooled by then
 # By `floating`: the usual rad/s of a joint that gives way, and the rad that it may have to go.
-SPEEDS, TRAVELS = {True: 0.5, False: 0.25}, {True: 1.5, False: 2.5}
+SPEEDS = {True: 0.5, False: 0.25}
+TRAVELS = {True: 1.5, False: 2.5}
 SLIDE_ARM = 0.2  # m; makes those speeds a slide's
 YIELD_TIME = 0.1  # s; a lightly loaded joint gives way as a damper of kp times this would
 
@@ -31,8 +32,10 @@ class WindDown:
     """Works on one robot or, with `batch`, on many."""
 
     def __init__(self, robot: Robot, batch: tuple[int, ...] = ()) -> None:
-        settings, shape = robot.file.guard, (*batch, len(robot.joint_names))
-        self._robot, self.forecast = robot, Forecast(robot, batch)
+        settings = robot.file.guard
+        shape = (*batch, len(robot.joint_names))
+        self._robot = robot
+        self.forecast = Forecast(robot, batch)
         speed = settings.lower_speed or SPEEDS[robot.floating]
         self._speeds = speed * np.where(robot.slides, SLIDE_ARM, 1.0)
         self.slowing_time = settings.slow_time + STANDSTILL
@@ -50,14 +53,17 @@ class WindDown:
         self._due_since: Floats = np.full(shape, np.inf)
         self._rested: Floats = np.zeros(shape)
         self._found = np.zeros((2, *shape))  # each one's temperature and time left, at its call
-        self._due, self._torques, self._ticks = False, np.zeros(shape), 0
+        self._due = False
+        self._torques = np.zeros(shape)
+        self._ticks = 0
 
     def update(self, now: float, state: RobotState, command: MotorCommand, active: bool) -> None:
         """Call it at each tick with a sound state. `command` is the one in force.
 
         While the robot is `active`, no motor counts as cooled: it must not walk off by itself.
         """
-        forecast, robot = self.forecast, self._robot
+        forecast = self.forecast
+        robot = self._robot
         if self._due:
             self._torques += command.total_torque(state)
             self._ticks += 1
@@ -67,7 +73,8 @@ class WindDown:
         self._due_since = np.where(left <= self.lead, np.minimum(self._due_since, now), np.inf)
         self._due = bool(np.isfinite(self._due_since).any())
         if not (self._due or self.called):
-            self._torques[...], self._ticks = 0.0, 0
+            self._torques[...] = 0.0
+            self._ticks = 0
             return
         calls = now - self._due_since >= PERSISTENCE
         unspent = ~self.spent
@@ -112,9 +119,11 @@ class WindDown:
 
     def fault(self, at: tuple[int, ...] = ()) -> Fault:
         """Why one robot is wound down."""
-        degrees, left = self._found[0][at], self._found[1][at]
+        degrees = self._found[0][at]
+        left = self._found[1][at]
         joint = int(np.argmin(np.where(self.spent[at], np.minimum(left, 1e9), np.inf)))
-        name, limit = self._robot.joint_names[joint], self._robot.max_temperature[joint]
+        name = self._robot.joint_names[joint]
+        limit = self._robot.max_temperature[joint]
         soon = f"{left[joint]:.0f} s from" if 0.5 < left[joint] < np.inf else "at"
         detail = f"wound down, as {name} was {soon} its limit of {limit:g} C"
         return Fault(Cause.OVERHEAT, f"{detail} (at {degrees[joint]:.0f} C)")
@@ -124,9 +133,11 @@ class WindDown:
         cool = self._robot.max_temperature - COOLED
         excess = np.where(self.spent, self.forecast.temperature - cool, -np.inf)
         joint = int(np.argmax(excess))
-        name, degrees = self._robot.joint_names[joint], self.forecast.temperature[joint]
+        name = self._robot.joint_names[joint]
+        degrees = self.forecast.temperature[joint]
         if excess[joint] > 0:
-            model, silence = self._robot.thermal, self.forecast.trend.silence
+            model = self._robot.thermal
+            silence = self.forecast.trend.silence
             if silence[joint] > COAST and not model.stated[joint]:
                 return f"{name} was at {degrees:.0f} C, and has no reading since; check its sensor"
             return f"{name} is at {degrees:.0f} C; let it cool to {cool[joint]:g}"

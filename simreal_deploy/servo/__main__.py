@@ -29,7 +29,8 @@ def serve(link: Link) -> Ended:
     setup = link.receive(10.0)
     if not isinstance(setup, Setup):
         raise InputError("this process is started by robot_node")
-    interface, standby = RobotInterface(setup.config), None
+    interface = RobotInterface(setup.config)
+    standby = None
     emulated = setup.config.emulate
     require_simulator(
         interface.driver, start=setup.autostart, lockstep=setup.lockstep, emulated=emulated

@@ -26,7 +26,8 @@ class Exchange:
 
     def begin(self, period: float, *, running: bool) -> None:
         """Ask at the next tick. Answers to earlier states no longer count."""
-        self._period, self._due = period, -math.inf
+        self._period = period
+        self._due = -math.inf
         self._starts += running
         self.episode = self._starts if running else 0
         self._recent.clear()

@@ -31,7 +31,9 @@ class Health:
     def __init__(self, servo: "Servo") -> None:
         self._servo = servo
         self.reported = time.monotonic()
-        self._now, self._clamps, self._dropped = 0.0, 0, 0
+        self._now = 0.0
+        self._clamps = 0
+        self._dropped = 0
         self._ticks = self._answers = 0
         self._peak = np.zeros(len(servo.guard.robot.joint_names))
         """Of each joint's torque, as a share of the limit then in force."""
@@ -41,7 +43,8 @@ class Health:
 
     def note_torque(self, applied: MotorCommand) -> None:
         """Call it at each tick: a report's own instant would miss the peaks."""
-        servo, guard = self._servo, self._servo.guard
+        servo = self._servo
+        guard = self._servo.guard
         with np.errstate(all="ignore"):  # a state may be bad, and a limit zero
             used = np.abs(applied.total_torque(servo.state)) / guard.robot.max_torque
             if not guard.at_rest:
@@ -52,7 +55,8 @@ class Health:
         """Of the joint that came nearest to its limit. Nothing, if no joint has one."""
         robot = self._servo.guard.robot
         peak = np.where(np.isfinite(robot.max_torque), self._peak, -1.0)
-        worst, self._peak[:] = int(np.argmax(peak)), 0.0
+        worst = int(np.argmax(peak))
+        self._peak[:] = 0.0
         if peak[worst] < 0:
             return {}
         return {
@@ -78,7 +82,8 @@ class Health:
             values[f"{kind}_clamps"] = str(counts.sum())
             for joint in np.flatnonzero(counts):
                 values[f"{kind}_clamps/{guard.robot.joint_names[joint]}"] = str(counts[joint])
-        before, self._clamps = self._clamps, int(guard.limits.clamps.sum())
+        before = self._clamps
+        self._clamps = int(guard.limits.clamps.sum())
         if guard.fault:
             return Report("guard", ERROR, str(guard.fault), values)
         if self._clamps > before:
@@ -86,8 +91,11 @@ class Health:
         return Report("guard", OK, guard.mode.value, values)
 
     def _timing(self) -> Report:
-        servo, wall = self._servo, time.monotonic()
-        pacer, exchange, span = servo.pacer, servo.exchange, wall - self.reported
+        servo = self._servo
+        wall = time.monotonic()
+        pacer = servo.pacer
+        exchange = servo.exchange
+        span = wall - self.reported
         speed = (pacer.now - self._now) / span
         values = {
             "rate_hz": f"{1 / servo.driver.period:g}",
@@ -104,18 +112,25 @@ class Health:
         }
         for name, seconds in exchange.latencies.quantiles().items():
             values[f"command_latency_{name}_ms"] = f"{1e3 * seconds:.3f}"
-        level, text = OK, "on time"
+        level = OK
+        text = "on time"
         if servo.link.dropped > self._dropped:
-            level, text = WARN, "robot_node is not keeping up; states are being dropped"
+            level = WARN
+            text = "robot_node is not keeping up; states are being dropped"
         elif speed < SLOW and span > 0.5 and not servo.setup.lockstep:
-            level, text = WARN, "the simulation is slower than real time"
-        self.reported, self._now, self._dropped = wall, pacer.now, servo.link.dropped
-        self._ticks, self._answers = pacer.ticks, exchange.answers
+            level = WARN
+            text = "the simulation is slower than real time"
+        self.reported = wall
+        self._now = pacer.now
+        self._dropped = servo.link.dropped
+        self._ticks = pacer.ticks
+        self._answers = exchange.answers
         pacer.worst_lateness = exchange.worst_latency = 0.0
         return Report("servo", level, text, values)
 
     def _temperatures(self) -> Report:
-        robot, degrees = self._servo.guard.robot, self._servo.state.joint_temperature
+        robot = self._servo.guard.robot
+        degrees = self._servo.state.joint_temperature
         excess = degrees - robot.max_temperature
         worst = int(np.argmax(excess))
         level = ERROR if excess[worst] > 0 else WARN if excess[worst] > -NEARLY_HOT else OK

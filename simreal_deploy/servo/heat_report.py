@@ -18,13 +18,15 @@ ROUND_TO = 10.0  # s in the text, which a report on the recording lists each wor
 class HeatReport:
     def __init__(self, guard: Guard, warn: Callable[[str], object]) -> None:
         """`warn` is called as any warning or a wind-down begins."""
-        self._guard, self._warn = guard, warn
+        self._guard = guard
+        self._warn = warn
         self._warned = self._winding = False
         self._lost: list[str] = []
 
     def report(self, now: float) -> Report | None:
         """None while no motor has a reading or a model."""
-        forecast, names = self._guard.wind_down.forecast, self._guard.robot.joint_names
+        forecast = self._guard.wind_down.forecast
+        names = self._guard.robot.joint_names
         if not (known := np.flatnonzero(forecast.known)).size:
             return None
         times = forecast.time_to_limit()
@@ -37,13 +39,20 @@ class HeatReport:
         return Report("heat", *self._verdict(now, int(worst), float(times[worst])), values)
 
     def _verdict(self, now: float, joint: int, time: float) -> tuple[int, str]:
-        guard, robot, wind_down = self._guard, self._guard.robot, self._guard.wind_down
-        warned, winding = self._warned, self._winding
+        guard = self._guard
+        robot = self._guard.robot
+        wind_down = self._guard.wind_down
+        warned = self._warned
+        winding = self._winding
         self._warned = time <= robot.file.guard.heat_warning * (CLEAR if warned else 1.0)
         self._winding = wind_down.called
         if wind_down.called:
             text = f"winding down for the heat of {listed(self._names(wind_down.spent))}"
-            text += "; support the robot, and call stop" * (wind_down.halts and guard.mode.active)
+            text += (
+                "; support the robot, and call stop"
+                if wind_down.halts and guard.mode.active
+                else ""
+            )
             if not winding:  # at rest too, where a hold gives way
                 self._warn(text)
             return ERROR, text if guard.driving else wind_down.wait(now)
@@ -56,7 +65,8 @@ class HeatReport:
                 self._warn(text)
             return WARN, text
         trend = wind_down.forecast.trend
-        told, self._lost = self._lost, self._names(trend.heard & (trend.silence > COAST))
+        told = self._lost
+        self._lost = self._names(trend.heard & (trend.silence > COAST))
         if self._lost:
             text = f"no believable temperature from {listed(self._lost)}; check the sensor"
             if set(self._lost) - set(told):

@@ -10,7 +10,8 @@ class Pacer:
     """Ticks at absolute deadlines. A simulator's time is its ticks, a real robot's the wall's."""
 
     def __init__(self, period: float, *, simulated: bool, lockstep: bool = False) -> None:
-        self._period, self._simulated = period, simulated
+        self._period = period
+        self._simulated = simulated
         self.start = self._deadline = time.monotonic()
         # Read once: a stamp must never go back when the system's clock is set.
         self._epoch = 0 if lockstep else time.time_ns()

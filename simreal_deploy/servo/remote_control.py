@@ -13,7 +13,8 @@ STICKS_PERIOD = 0.05  # s
 
 class RemoteControl:
     def __init__(self, link: Link, serve: Callable[[messages.Request], None]) -> None:
-        self._link, self._serve = link, serve
+        self._link = link
+        self._serve = serve
         self._pad: Pad | None = None
         self._sent = -math.inf
 

@@ -21,12 +21,10 @@ class Requests:
     def __init__(
         self, guard: Guard, interface: RobotInterface, exchange: Exchange, state: RobotState
     ) -> None:
-        self._guard, self._interface, self._exchange, self._state = (
-            guard,
-            interface,
-            exchange,
-            state,
-        )
+        self._guard = guard
+        self._interface = interface
+        self._exchange = exchange
+        self._state = state
         self.roster = Roster()
         self._unfit = ""
         self.measure: Callable[[], dict[str, Floats]] = dict
@@ -40,7 +38,9 @@ class Requests:
 
     def introduce(self, text: str) -> None:
         """Take a policy's profile. If another is in control, it waits for the next `stand`."""
-        guard, first, standby = self._guard, self.roster.first, False
+        guard = self._guard
+        first = self.roster.first
+        standby = False
         try:
             try:
                 profile = parse(Profile, json.loads(text))
@@ -53,7 +53,8 @@ class Requests:
         except InputError as error:
             if standby:
                 raise Refusal(f"{profile.name} does not fit this robot: {error}") from None
-            self.roster.first, self._unfit = None, f"the policy does not fit this robot: {error}"
+            self.roster.first = None
+            self._unfit = f"the policy does not fit this robot: {error}"
             raise Refusal(self._unfit) from None
         self.roster.add(profile)
         self._unfit = self._unfit if standby else ""
@@ -94,7 +95,8 @@ class Requests:
             self._switch(then[0])
 
     def _switch(self, name: str) -> None:
-        guard, profile = self._guard, self.roster.ready(name)
+        guard = self._guard
+        profile = self.roster.ready(name)
         if guard.mode is Mode.RUN and guard.profile and guard.profile.same_policy(profile):
             raise Refusal(f"{name} is in control already")
         guard.hand_over(profile)
@@ -118,7 +120,9 @@ class Requests:
         self._guard.reset()
 
     def _stand(self, now: float) -> None:
-        guard, stage, simulator = self._guard, self._interface.stage, self._interface.simulator
+        guard = self._guard
+        stage = self._interface.stage
+        simulator = self._interface.simulator
         if guard.mode is Mode.STAND:
             return
         if guard.mode is Mode.PASSIVE and self._unfit:

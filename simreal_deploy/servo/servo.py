@@ -43,10 +43,14 @@ class Servo:
         ending: Ending,
         standby: Standby | None = None,
     ) -> None:
-        self.setup, self.interface, self.link = setup, interface, link
+        self.setup = setup
+        self.interface = interface
+        self.link = link
         self.driver = driver = interface.driver
-        self._standby, self._beaten = standby, -math.inf
-        self._ticked, self._stall = 0.0, servo_timeout(driver)
+        self._standby = standby
+        self._beaten = -math.inf
+        self._ticked = 0.0
+        self._stall = servo_timeout(driver)
         self.guard = Guard(
             driver.robot, driver.period, position_only=driver.position_only, share=setup.share
         )
@@ -64,8 +68,11 @@ class Servo:
         self._announced: Mode | None = None
         self._in_control: str | None = None
         self._noted: set[str] = set()
-        self._autostart, self._ready = setup.autostart, False
-        self._heard, self._run_time, self._end = 0.0, 0.0, math.inf
+        self._autostart = setup.autostart
+        self._ready = False
+        self._heard = 0.0
+        self._run_time = 0.0
+        self._end = math.inf
         self.ending = ending
 
     def run(self) -> messages.Ended:
@@ -98,8 +105,10 @@ class Servo:
         )
 
     def tick(self) -> None:
-        now, guard = self.pacer.now, self.guard
-        gap, self._ticked = now - self._ticked, now
+        now = self.pacer.now
+        guard = self.guard
+        gap = now - self._ticked
+        self._ticked = now
         if guard.driving and gap > self._stall:  # the motors may have timed out meanwhile
             guard.trip(Fault(Cause.DRIVER, f"the servo loop stalled for {1e3 * gap:.0f} ms"))
         self._read(now)
@@ -117,7 +126,8 @@ class Servo:
         if guard.mode is Mode.RUN:
             self._run_time += self.driver.period if self.interface.simulator else gap
         # A simulator's truth moves on in `write`, but the frame is of the state just read.
-        parts, stage = [self.state.data, command.data.ravel()], self.interface.stage
+        parts = [self.state.data, command.data.ravel()]
+        stage = self.interface.stage
         values = np.concatenate([*parts, stage.truth] if stage else parts)
         self._write(command)
         if not math.isinf(self.state.time):
@@ -138,7 +148,8 @@ class Servo:
 
     def pass_on_answer(self) -> None:
         """Spend the time before the next tick listening, and send an answer on as it comes."""
-        exchange, answers = self.exchange, self.exchange.answers
+        exchange = self.exchange
+        answers = self.exchange.answers
         while self.guard.mode is Mode.RUN and exchange.unanswered is not None:
             if (slack := self.pacer.slack - WRITE_TIME) <= 0 or self.link.closed:
                 return
@@ -169,7 +180,8 @@ class Servo:
         if time.monotonic() - self._health.reported >= 1.0:  # here, so that it goes on in a wait
             self.link.send(self._health.status(), droppable=True)
         while (message := self.link.receive(timeout)) is not None:
-            timeout, self._heard = 0.0, self.pacer.now
+            timeout = 0.0
+            self._heard = self.pacer.now
             if isinstance(message, messages.PolicyCommand):
                 if self.guard.mode.active and self.exchange.accept(message.stamp, self.pacer.now):
                     self.guard.submit(MotorCommand(np.frombuffer(message.command).reshape(5, -1)))
@@ -205,7 +217,8 @@ class Servo:
 
     def _supervise(self, now: float) -> None:
         """Do what is due without being asked: start, stop, or fault on robot_node's silence."""
-        guard, setup = self.guard, self.setup
+        guard = self.guard
+        setup = self.setup
         if self._autostart:
             self._start_by_itself(now)
         try:
@@ -223,7 +236,8 @@ class Servo:
         over = out_of_time or (timed and (guard.fault or guard.finished) and not guard.lowering)
         if self.ending or self.link.closed or over:
             self._end = min(self._end, now + (FAULT_LINGER if guard.fault else 0.0))
-            self._requests.closing, self._autostart = True, False
+            self._requests.closing = True
+            self._autostart = False
             guard.stop()
 
     def _start_by_itself(self, now: float) -> None:
@@ -254,9 +268,11 @@ class Servo:
         return self.setup.duration is not None and time.monotonic() - self.pacer.start > allowed
 
     def _ask(self) -> None:
-        guard, state = self.guard, self.state
+        guard = self.guard
+        state = self.state
         assert guard.profile is not None
-        token, inputs = guard.profile.token, guard.profile.inputs
+        token = guard.profile.token
+        inputs = guard.profile.inputs
         state.inputs.update(self._requests.measure())
         values = np.concatenate([state.data, *(state.inputs[name] for name in inputs)]).tobytes()
         ask = messages.PolicyRequest(

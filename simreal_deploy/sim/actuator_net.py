@@ -32,11 +32,17 @@ class NetMotors:
         with located(draw.world.path, "actuator_net"):
             self._net = net = file.open()
             self._joints = np.array([robot.index(name) for name in net.layout.joints])
-        self._robot, self._draw, self._period = robot, draw, period
-        count, joints, depth = len(draw["command_delay"]), len(self._joints), net.layout.depth
+        self._robot = robot
+        self._draw = draw
+        self._period = period
+        count = len(draw["command_delay"])
+        joints = len(self._joints)
+        depth = net.layout.depth
         back = np.round(net.layout.ages / period, 9)
-        self._back, self._part = back.astype(np.intp), (back % 1.0)[:, None, None, None]
-        self._rows, self._newest = np.zeros((self._back[-1] + 2, CHANNELS, count, joints)), 0
+        self._back = back.astype(np.intp)
+        self._part = (back % 1.0)[:, None, None, None]
+        self._rows = np.zeros((self._back[-1] + 2, CHANNELS, count, joints))
+        self._newest = 0
         self._fresh = np.ones(count, bool)
         self._extra, self._kept = np.zeros((2, count, joints))
         self._at_rest = net.torque(np.zeros((joints, 1, CHANNELS * depth))).T
@@ -46,7 +52,8 @@ class NetMotors:
 
     @property
     def assumptions(self) -> list[str]:
-        notes, names = [], self._robot.joint_names
+        notes = []
+        names = self._robot.joint_names
         if others := [name for at, name in enumerate(names) if at not in self._joints]:
             notes.append(f"{listed(others)}: not in the actuator network, so on the PD law")
         if self._smoothed:
@@ -72,9 +79,13 @@ class NetMotors:
 
     def extra(self, command: MotorCommand, state: RobotState) -> Floats:
         """(count, the robot's joints) N m. A motor with no gains and no torque stays limp."""
-        demand, speed = command.total_torque(state), state.joint_vel
-        stiff, driven = command.kp > 0, np.asarray(command.data[TORQUE:].any(axis=0))
-        rows, joints, fresh = self._rows, self._joints, self._fresh
+        demand = command.total_torque(state)
+        speed = state.joint_vel
+        stiff = command.kp > 0
+        driven = np.asarray(command.data[TORQUE:].any(axis=0))
+        rows = self._rows
+        joints = self._joints
+        fresh = self._fresh
         self._newest = newest = (self._newest + 1) % len(rows)
         rows[newest] = np.array([demand, command.kd * (command.target_vel - speed), speed])[
             ..., joints
@@ -88,7 +99,8 @@ class NetMotors:
         # An offset in the logs' torque must not drive a joint that has no target.
         wanted -= self._at_rest * ~stiff[:, joints]
         if starting:
-            self._extra[fresh], fresh[:] = wanted[fresh], False
+            self._extra[fresh] = wanted[fresh]
+            fresh[:] = False
         smooth = wanted + self._kept * (self._extra - wanted)
         self._extra = np.where(driven[:, joints] & np.isfinite(smooth), smooth, 0.0)
         found = np.zeros(demand.shape)
@@ -101,7 +113,8 @@ class NetMotors:
         It may have learnt a lag that is only in the reports. This is Nyquist's test, on the loop
         with the network against the loop without.
         """
-        layout, period = self._net.layout, self._period
+        layout = self._net.layout
+        period = self._period
         s = 1j * np.geomspace(0.1, math.pi / period, 400)
         earlier = np.exp(-s * period)
         by_demand, by_speed = self._slopes[joint] @ np.exp(-np.outer(layout.ages, s))

@@ -14,12 +14,15 @@ class Channel:
     def __init__(self, name: str, draw: Draw, period: float, count: int, size: int) -> None:
         keys = [f"{name}_{part}" for part in ("delay", "jitter", "loss")]
         self._delay, self._jitter, self._loss = (draw[key] for key in keys)
-        self._period, self._ideal = period, not draw.states(*keys)
+        self._period = period
+        self._ideal = not draw.states(*keys)
         self._chance = Stream(name, count, 2, normal=False) if draw.states(*keys[1:]) else None
         self._depth = round((draw.highest(keys[0]) + draw.highest(keys[1])) / period) + 2
         self._sent = np.zeros((self._depth, count, size))
         self._due = np.full((self._depth, count), -1)  # the newest message to come at each tick
-        self._newest, self._all, self._tick = np.full(count, -1), np.arange(count), 0
+        self._newest = np.full(count, -1)
+        self._all = np.arange(count)
+        self._tick = 0
         self._filled = np.zeros(count)  # the tick until which a reset's value keeps coming
         self.held: Floats = np.zeros((count, size))
         self.fresh: Flags = np.ones(count, bool)
@@ -28,8 +31,10 @@ class Channel:
     def reset(self, ids: Indices, seeds: Sequence[Seed] | None, held: Floats) -> None:
         """Put `held` in place of all that is under way."""
         self._filled[ids] = self._tick + np.rint(self._delay[ids] / self._period)
-        self._due[:, ids], self._newest[ids] = -1, -1
-        self.held[ids], self.fresh[ids] = held, True
+        self._due[:, ids] = -1
+        self._newest[ids] = -1
+        self.held[ids] = held
+        self.fresh[ids] = True
         if self._chance and seeds is not None:
             self._chance.seed(ids, seeds)
 
@@ -37,13 +42,16 @@ class Channel:
         if self._ideal:
             self.held[...] = messages
             return
-        tick, slot = self._tick, self._tick % self._depth
+        tick = self._tick
+        slot = self._tick % self._depth
         self._tick += 1
         self._sent[slot] = messages
-        delay, kept = self._delay, self._all
+        delay = self._delay
+        kept = self._all
         if self._chance:
             late, lost = self._chance.next().T
-            delay, kept = delay + late * self._jitter, np.flatnonzero(lost >= self._loss)
+            delay = delay + late * self._jitter
+            kept = np.flatnonzero(lost >= self._loss)
         arrival = tick + (delay[kept] / self._period + 0.5 + 1e-9).astype(int)
         self._due[arrival % self._depth, kept] = tick
         self.fresh = self._due[slot] > self._newest

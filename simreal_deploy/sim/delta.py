@@ -35,10 +35,13 @@ class DeltaInputs:
 
     def update(self, command: MotorCommand, state: RobotState, elapsed: float) -> Floats:
         """`elapsed` is s since the last call."""
-        values, before = self.values, self.values[:3].copy()
+        values = self.values
+        before = self.values[:3].copy()
         values[0] = command.total_torque(state).T[self.joints]
-        values[1], values[2:5] = state.joint_vel.T[self.joints], state.joint_pos.T[self._places]
-        moves, kept = values[:3] - before, math.exp(-elapsed / MEMORY)
+        values[1] = state.joint_vel.T[self.joints]
+        values[2:5] = state.joint_pos.T[self._places]
+        moves = values[:3] - before
+        kept = math.exp(-elapsed / MEMORY)
         # As if each had moved at an even pace since the last call.
         values[5:7] = kept * values[5:7] + (1.0 - kept) * MEMORY / elapsed * moves[:2]
         values[7] = np.minimum(np.maximum(values[7] + moves[2] * (2.0 / PLAY), -1.0), 1.0)
@@ -66,7 +69,8 @@ class DeltaMotors:
 
     def __init__(self, net: DeltaNet, robot: Robot, count: int, period: float) -> None:
         """`period` is the servo's. If it is longer than the model's, it has several `parts`."""
-        self._net, layout = net, net.layout
+        self._net = net
+        layout = net.layout
         with located(field="delta"):
             self.inputs = DeltaInputs(robot, layout.joints, layout.neighbours, count)
         steps = round(period / float(robot.source.model.opt.timestep))
@@ -78,7 +82,7 @@ class DeltaMotors:
         """What the fade left of the last correction: 1 within the data that was learnt from."""
         others = [name for name in robot.joint_names if name not in layout.joints]
         note = f"{listed(others)}: not in the delta model, so not corrected"
-        self.assumptions = [note] * bool(others)
+        self.assumptions = [note] if others else []
 
     def reset(self, ids: Indices) -> None:
         self.inputs.reset(ids)

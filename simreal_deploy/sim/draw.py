@@ -44,7 +44,8 @@ class Draw:
     """
 
     def __init__(self, world: World, robot: Robot, count: int) -> None:
-        self.world, model = world, robot.source.model
+        self.world = world
+        model = robot.source.model
         self.body_ids: Indices = np.flatnonzero(model.body_rootid == robot.root_body)
         names = {"joints": robot.joint_names, "bodies": [model.body(b).name for b in self.body_ids]}
         self.names = names
@@ -59,7 +60,8 @@ class Draw:
                 self._values[key] = np.full((count, *shape), quantity.default)
         self._places: list[tuple[Entry, list[int]]] = []
         for entry in world.entries():
-            own, places = names.get(entry.group, []), []
+            own = names.get(entry.group, [])
+            places = []
             if entry.group == "bodies" and entry.pattern == "base" and "base" not in own:
                 places = [0]
             elif entry.pattern is not None:
@@ -98,7 +100,8 @@ class Draw:
 
     def redraw(self, ids: Indices, seeds: Sequence[Seed]) -> None:
         for entry, places in self._places:
-            view, value = self._view(entry), entry.value
+            view = self._view(entry)
+            value = entry.value
             rows: Floats | float
             if entry.label in self.pinned:
                 rows = self.pinned[entry.label][ids, None]
@@ -131,7 +134,8 @@ class Stream:
     BLOCK = 64  # ticks drawn at once
 
     def __init__(self, purpose: str, count: int, width: int, *, normal: bool) -> None:
-        self._purpose, self._normal = purpose, normal
+        self._purpose = purpose
+        self._normal = normal
         self._generators = [np.random.default_rng(0)] * count
         self._block = np.zeros((count, self.BLOCK, width), np.float32)
         self._used = self.BLOCK

@@ -50,14 +50,16 @@ AnyFile = TypeVar("AnyFile", bound="JointNetFile")
 
 class JointNet(Generic[AnyLayout]):
     def __init__(self, data: bytes, path: Path, kind: NetKind, layout: type[AnyLayout]) -> None:
-        self._session, self._input = open_session(path, data=data), kind.input
+        self._session = open_session(path, data=data)
+        self._input = kind.input
         with located(path, kind.key):
             try:
                 stated = json.loads(self._session.get_modelmeta().custom_metadata_map[kind.key])
             except (KeyError, ValueError):
                 raise InputError(f"is not in its metadata as JSON; {kind.remedy}") from None
             self.layout = parse(layout, stated)
-        joints, width = len(self.layout.joints), self.layout.width
+        joints = len(self.layout.joints)
+        width = self.layout.width
         for count in (1, 3):
             try:
                 found = self.torque(np.zeros((joints, count, width)))

@@ -21,7 +21,8 @@ _JOINT_FIELDS = {
 
 
 def apply_mechanics(robot: Robot, batch: Batch, draw: Draw, ids: Indices) -> None:
-    model, names = batch.model, robot.joint_names
+    model = batch.model
+    names = robot.joint_names
     dofs = [model.joint(name).dofadr[0] for name in names]
     for key, field in _JOINT_FIELDS.items():
         if draw.states(key) or (key == "joints.friction" and draw.states(*MORE_FRICTION)):
@@ -42,7 +43,8 @@ def apply_mechanics(robot: Robot, batch: Batch, draw: Draw, ids: Indices) -> Non
             ]
         if draw.states("ground_softness"):
             solref = batch.expand(f"{kind}_solref")
-            solref[ids, :, 0], solref[ids, :, 1] = draw["ground_softness"][ids, None], 1.0
+            solref[ids, :, 0] = draw["ground_softness"][ids, None]
+            solref[ids, :, 1] = 1.0
     if draw.states("bodies."):
         _apply_bodies(batch, draw, ids, draw["payload_time"][ids] == 0)
     if draw.states("bodies.", "joints.armature"):
@@ -56,10 +58,14 @@ def add_payloads(batch: Batch, draw: Draw, ids: Indices) -> None:
 
 
 def _apply_bodies(batch: Batch, draw: Draw, ids: Indices, laden: Flags) -> None:
-    model, bodies = batch.model, draw.body_ids
-    where, scale = np.ix_(ids, bodies), draw["bodies.mass_scale"][ids]
-    own, added = model.body_mass[bodies] * scale, draw["bodies.added_mass"][ids] * laden[:, None]
-    mass, offset = own + added, draw["bodies.payload_offset"][ids]
+    model = batch.model
+    bodies = draw.body_ids
+    where = np.ix_(ids, bodies)
+    scale = draw["bodies.mass_scale"][ids]
+    own = model.body_mass[bodies] * scale
+    added = draw["bodies.added_mass"][ids] * laden[:, None]
+    mass = own + added
+    offset = draw["bodies.payload_offset"][ids]
     if (gone := (mass <= 0) & (added != 0)).any():
         name = model.body(bodies[gone.any(axis=0).argmax()]).name
         problem = f"takes all the mass from {name}; raise it"
@@ -71,7 +77,8 @@ def _apply_bodies(batch: Batch, draw: Draw, ids: Indices, laden: Flags) -> None:
         stretch, shear = (draw[key][ids] for key in SHAPE)
         at = ((added != 0)[..., None] & (offset != 0) | (stretch != 1) | (shear != 0)).any(axis=-1)
         if at.any():
-            warp, reduced = warp_of(stretch[at], shear[at]), (own * share)[at]
+            warp = warp_of(stretch[at], shear[at])
+            reduced = (own * share)[at]
             moments[at], quats[at] = _reshaped(moments[at], quats[at], warp, reduced, offset[at])
         batch.expand("body_iquat")[where] = quats
     centre = model.body_ipos[bodies] + draw["bodies.com_offset"][ids] + share[..., None] * offset

@@ -32,7 +32,8 @@ class Motors:
         self._stepwise = period < 1.5 * batch.model.opt.timestep
         net = draw.world.actuator_net
         self.net = NetMotors(net, robot, draw, period) if net else None
-        delta, count = draw.world.delta, len(exact.joint_pos)
+        delta = draw.world.delta
+        count = len(exact.joint_pos)
         self.delta: Correction | None = None
         if delta:
             with located(draw.world.path):
@@ -40,7 +41,9 @@ class Motors:
         self._command = MotorCommand.zeros(*exact.joint_pos.shape)
         self.correction: Floats = np.zeros(exact.joint_pos.shape)
         """N m that the delta model adds to each command."""
-        self._draw, self._exact, joints = draw, exact, len(robot.joint_names)
+        self._draw = draw
+        self._exact = exact
+        joints = len(robot.joint_names)
         self._ctrl = batch.bind("ctrl")[:, -joints:]
         self._bias = batch.expand("actuator_biasprm")[:, -joints:]
         self._limit = np.minimum(robot.model_max_torque, NO_LIMIT)
@@ -73,7 +76,8 @@ class Motors:
 
     def reset(self, ids: Indices) -> None:
         """After the world has been drawn, and put into the model."""
-        draw, exact = self._draw, self._exact
+        draw = self._draw
+        exact = self._exact
         exact.joint_temperature[ids] = draw["joints.temperature"][ids] * self.heated
         exact.joint_fault[ids] = self._bias[ids] = 0.0
         self.gain[ids] = 1.0
@@ -94,13 +98,16 @@ class Motors:
 
     def apply(self, command: MotorCommand) -> None:
         """From now on, each physics step runs the PD law on this command."""
-        draw, exact = self._draw, self._exact
+        draw = self._draw
+        exact = self._exact
         target_pos, target_vel, torque, kp, kd = command.data
         if self._servos:
-            servo, on = draw["joints.servo_kp"] > 0, kp > 0
+            servo = draw["joints.servo_kp"] > 0
+            on = kp > 0
             kp = np.where(servo, on * draw["joints.servo_kp"], kp)
             kd = np.where(servo, draw["joints.servo_kd"], kd)
-            target_vel, torque = target_vel * ~servo, torque * ~servo
+            target_vel = target_vel * ~servo
+            torque = torque * ~servo
         if self._skewed:
             kp, kd = kp * draw["joints.kp_scale"], kd * draw["joints.kd_scale"]
             target_pos = target_pos - draw["joints.encoder_offset"]
@@ -115,8 +122,12 @@ class Motors:
             if self._saturates:
                 load = (drive - kp * exact.joint_pos - kd * exact.joint_vel) / self._limit
                 gain *= motor_laws.saturated_share(load.clip(-1, 1), draw["joints.saturation"])
-            drive, kp, kd = drive * gain, kp * gain, kd * gain
-        self._ctrl[...], self._bias[..., 1], self._bias[..., 2] = drive, -kp, -kd
+            drive = drive * gain
+            kp = kp * gain
+            kd = kd * gain
+        self._ctrl[...] = drive
+        self._bias[..., 1] = -kp
+        self._bias[..., 2] = -kd
         if self.delta:
             self.correction[...] = 0.0
             self.correct()
@@ -125,13 +136,17 @@ class Motors:
             line = self._stall * supply, draw["joints.no_load_speed"] * supply
             low, high = motor_laws.torque_range(exact.joint_vel, *line, self._limit)
             self._line = low, high
-            low, high, limit = low * self.gain, high * self.gain, self._limit * self.gain
+            low = low * self.gain
+            high = high * self.gain
+            limit = self._limit * self.gain
             if self._stepwise:  # a changed model costs MuJoCo half a step, so only where it binds
                 asked = self._ctrl - kp * exact.joint_pos - kd * exact.joint_vel
                 low, high = np.where(asked < low, low, -limit), np.where(asked > high, high, limit)
-            self._range[..., 0], self._range[..., 1] = low, high
+            self._range[..., 0] = low
+            self._range[..., 1] = high
         elif self._weakened:
-            self._range[..., 0], self._range[..., 1] = -self._limit * gain, self._limit * gain
+            self._range[..., 0] = -self._limit * gain
+            self._range[..., 1] = self._limit * gain
         if self._gritty:
             parts = (
                 draw[f"joints.{n}"] for n in ("static_friction", "stribeck_speed", "load_friction")
@@ -143,7 +158,8 @@ class Motors:
     def correct(self) -> None:
         """Renew the delta model's part of the torque."""
         assert self.delta
-        before, self.correction = self.correction, self.delta.extra(self._command, self._exact)
+        before = self.correction
+        self.correction = self.delta.extra(self._command, self._exact)
         self._ctrl += self.gain * (self.correction - before)
 
     def _gain(self) -> Floats:
@@ -172,7 +188,8 @@ class Motors:
 
     def heat(self) -> Floats:
         """(count, joints) W in the windings."""
-        loss, degrees = self._draw["joints.copper_loss"], self._exact.joint_temperature
+        loss = self._draw["joints.copper_loss"]
+        degrees = self._exact.joint_temperature
         return thermal.copper_heat(self.believed_torque(), loss, degrees)
 
     def power(self) -> Floats:
@@ -181,9 +198,11 @@ class Motors:
         return np.asarray((work + self.heat() if self.heated else work).sum(axis=1))
 
     def account(self, time: float) -> None:
-        draw, exact = self._draw, self._exact
+        draw = self._draw
+        exact = self._exact
         if self._powered:
-            open_voltage, resistance = self._open_voltage(), draw["battery.resistance"]
+            open_voltage = self._open_voltage()
+            resistance = draw["battery.resistance"]
             current = motor_laws.battery_current(self.power(), open_voltage, resistance)
             self.voltage = open_voltage - resistance * current
             used = current * time / (3600.0 * draw["battery.capacity"])
@@ -193,10 +212,8 @@ class Motors:
             ambient = draw["ambient_temperature"][:, None]
             degrees = thermal.warmed(exact.joint_temperature, self.heat(), ambient, *body, time)
             limit = draw["joints.shutdown_temperature"] - RESTART_BELOW * exact.joint_fault
-            exact.joint_temperature, exact.joint_fault = (
-                degrees,
-                np.where(degrees > limit, OVERHEATED, 0.0),
-            )
+            exact.joint_temperature = degrees
+            exact.joint_fault = np.where(degrees > limit, OVERHEATED, 0.0)
 
     def _open_voltage(self) -> Floats:
         empty = self._draw["battery.empty_voltage"]

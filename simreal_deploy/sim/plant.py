@@ -44,9 +44,11 @@ class Plant:
         gainless: bool = False,
     ) -> None:
         """`gainless` promises that no command will have a kp or kd."""
-        self.robot, self.draw = robot, Draw(world or World(), robot, count)
+        self.robot = robot
+        self.draw = Draw(world or World(), robot, count)
         self.model, self.assumptions = build_scene(robot, self.draw, gainless=gainless)
-        model, draw = self.model, self.draw
+        model = self.model
+        draw = self.draw
         self.batch = batch = Batch(model, count, threads, persistent=True)
         self.timestep = float(model.opt.timestep)
         self.steps, self.period = self.tick_of(robot)
@@ -61,7 +63,8 @@ class Plant:
         self.exact = RobotState.zeros(robot, (count,))
         """What perfect sensors would report."""
         self.motors = Motors(robot, batch, draw, self.exact, self.period)
-        self._readings, self._age = Readings(draw, self.exact), np.zeros(count)
+        self._readings = Readings(draw, self.exact)
+        self._age = np.zeros(count)
         self._commands = Channel("command", draw, self.period, count, 5 * len(robot.joint_names))
         self._states = Channel("state", draw, self.period, count, self.exact.data.shape[1])
         self._uneven = robot.floating and draw.states("ground_slope", "ground_roughness")
@@ -107,7 +110,8 @@ class Plant:
         `pose` is (joints,), or one row for each. A floating robot just touches the ground,
         unless `base` gives each one's qpos and qvel, (13,). `speeds` are the joints'.
         """
-        ids, seeds = np.arange(self.batch.nsim) if ids is None else np.asarray(ids), list(seeds)
+        ids = np.arange(self.batch.nsim) if ids is None else np.asarray(ids)
+        seeds = list(seeds)
         self.draw.redraw(ids, seeds)
         apply_mechanics(self.robot, self.batch, self.draw, ids)
         self.batch.reset(ids, stage=_NO_STAGE)
@@ -117,9 +121,11 @@ class Plant:
         if speeds is not None:
             self._qvel[np.ix_(ids, self._joint_dofs)] = speeds
         if base is not None:
-            self._qpos[ids, self._base], self._qvel[ids, self._base_vel] = base[:, :7], base[:, 7:]
+            self._qpos[ids, self._base] = base[:, :7]
+            self._qvel[ids, self._base_vel] = base[:, 7:]
         elif self.robot.floating:
-            place, alike = self.model.qpos0[self._base][:2], pose.ndim == 1 and not self._uneven
+            place = self.model.qpos0[self._base][:2]
+            alike = pose.ndim == 1 and not self._uneven
             self._qpos[ids, self._base] = [
                 self.standing_base(self._qpos[index, self._joint_qpos], place, index)
                 for index in (ids[:1] if alike else ids)
@@ -135,7 +141,8 @@ class Plant:
 
     def tick(self, command: MotorCommand) -> None:
         """Send a command, and let one servo period pass."""
-        commands, count = self._commands, self.batch.nsim
+        commands = self._commands
+        count = self.batch.nsim
         commands.send(command.data.swapaxes(0, -2).reshape(-1, commands.held.shape[1]))
         self.apply(MotorCommand(commands.held.reshape(count, 5, -1).swapaxes(0, 1)))
         if self._pushes:
@@ -156,7 +163,8 @@ class Plant:
                 self.batch.step(self.running, nstep=min(part, steps - done), stage=_VELOCITY_STAGE)
         except SimulationError as error:
             raise DriverError(f"MuJoCo failed: {one_line(error)}") from None
-        before, self._age = self._age, self._age + steps * self.timestep
+        before = self._age
+        self._age = self._age + steps * self.timestep
         if self._loads_later:
             due = self.draw["payload_time"]
             if len(ids := np.flatnonzero((before < due) & (due <= self._age))):
@@ -192,14 +200,14 @@ class Plant:
 
     def standing_base(self, pose: Floats, place: Floats, index: int = 0) -> Floats:
         """The upright base pose, above (x, y), at which this joint pose just clears the ground."""
-        model, data = self.model, self._probe
+        model = self.model
+        data = self._probe
         data.qpos[:] = model.qpos0
-        data.mocap_pos[:], data.mocap_quat[:] = (
-            self.batch.mocap_pos[index],
-            self.batch.mocap_quat[index],
-        )
+        data.mocap_pos[:] = self.batch.mocap_pos[index]
+        data.mocap_quat[:] = self.batch.mocap_quat[index]
         base = data.qpos[self._base]
-        data.qpos[self._joint_qpos], base[:2] = pose, place
+        data.qpos[self._joint_qpos] = pose
+        base[:2] = place
         own = model.body_rootid[model.geom_bodyid] == self.robot.root_body
 
         def touches(height: float) -> bool:
@@ -211,7 +219,8 @@ class Plant:
 
         # Come down in steps before bisecting: far below thin ground, nothing touches either.
         rise = np.tan(self.draw["ground_slope"][index]) * place[0] * self._uneven
-        start, stride = float(base[2] + rise), 0.1
+        start = float(base[2] + rise)
+        stride = 0.1
         heights = np.arange(start + 2.0, start - 2.0, -stride)
         low = next((float(height) for height in heights if touches(height)), None)
         if low is None:
@@ -230,7 +239,8 @@ class Plant:
         self.batch.bind("mocap_quat")[:, -1] = base[..., 3:]
         self.batch.bind("eq_active")[:, -1] = 1
         if jump:
-            self._qpos[:, self._base], self._qvel[:, self._base_vel] = base, 0.0
+            self._qpos[:, self._base] = base
+            self._qvel[:, self._base_vel] = 0.0
             self.refresh()
 
     def refresh(self) -> None:

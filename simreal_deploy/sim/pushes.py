@@ -17,7 +17,9 @@ class Pushes:
     """The first comes after half an interval of standing free."""
 
     def __init__(self, robot: Robot, batch: Batch, draw: Draw, period: float) -> None:
-        self._batch, self._draw, self._period = batch, draw, period
+        self._batch = batch
+        self._draw = draw
+        self._period = period
         self._force = batch.bind("xfrc_applied")[:, robot.root_body, :2]
         self._held = batch.bind("eq_active")[:, -1]
         self._length = max(1, round(DURATION / period))
@@ -26,7 +28,8 @@ class Pushes:
         self._generators = [np.random.default_rng(0)] * batch.nsim
 
     def reset(self, ids: Indices, seeds: Sequence[Seed]) -> None:
-        draw, batch = self._draw, self._batch
+        draw = self._draw
+        batch = self._batch
         masses = (
             batch.expand("body_mass")[ids]
             if draw.states("bodies.")

@@ -26,7 +26,9 @@ _BIASES = {
 
 class Readings:
     def __init__(self, draw: Draw, exact: RobotState) -> None:
-        self._draw, self._exact, self._state = draw, exact, exact.copy()
+        self._draw = draw
+        self._exact = exact
+        self._state = exact.copy()
         count, joints = exact.joint_pos.shape
         layout = state_layout(joints)
         self._biases = [
@@ -38,9 +40,11 @@ class Readings:
         self._wobbles = draw.states("imu.orientation_noise")
         width = sum(sizes.shape[1] for _, sizes in self._noises) + 3 * self._wobbles
         self._stream = Stream("readings", count, width, normal=True) if width else None
-        self._askew, self._drifts = draw.states("imu.rotation_error"), draw.states("imu.drift")
+        self._askew = draw.states("imu.rotation_error")
+        self._drifts = draw.states("imu.drift")
         self._coarse = draw.states("joints.encoder_resolution")
-        self._mount, self._turn = np.zeros((4, count)), np.zeros((count, 3, 3))
+        self._mount = np.zeros((4, count))
+        self._turn = np.zeros((count, 3, 3))
         self._vectors = slice(layout["base_ang_vel"].start, layout["base_lin_vel"].stop)
 
     def reset(self, ids: Indices, seeds: Sequence[Seed]) -> None:
@@ -52,9 +56,11 @@ class Readings:
 
     def measure(self, torque: Floats, age: Floats) -> Floats:
         """As `RobotState.data`. `torque` is what the motors believe; `age` is s since the start."""
-        state, draw = self._state, self._draw
+        state = self._state
+        draw = self._draw
         data = state.data
-        data[...], state.joint_torque = self._exact.data, torque
+        data[...] = self._exact.data
+        state.joint_torque = torque
         noise = self._stream.next() if self._stream else data[:, :0]
         if self._askew or self._drifts or self._wobbles:
             quat: Sequence[Floats] = list(state.base_quat.T)

@@ -23,7 +23,8 @@ _INHERITED = (
     *("dyntype", "actdim", "actlimited", "actrange", "armature", "damping", "delay"),
 )
 
-_Sensor, _Object = mujoco.mjtSensor, mujoco.mjtObj
+_Sensor = mujoco.mjtSensor
+_Object = mujoco.mjtObj
 
 
 def build_scene(
@@ -34,7 +35,8 @@ def build_scene(
     Its last actuators are one motor a joint. Its sensors are the start of `RobotState.data`,
     then the root's position, orientation, and linear and angular velocity in its own frame.
     """
-    spec, notes = robot.source.spec.copy(), []
+    spec = robot.source.spec.copy()
+    notes = []
     root = spec.bodies[robot.root_body]
     root.name = root.name or PREFIX + "root"
     for key in spec.keys:  # they would not fit the joints and bodies that are added
@@ -74,7 +76,8 @@ def build_scene(
         scene.dof_damping[[scene.joint(name).dofadr[0] for name in robot.joint_names]] = 0.0
     for joint in draw.covered("joints.static_friction") if draw else ():
         dof = scene.joint(robot.joint_names[joint]).dofadr[0]  # it must not creep, or it slips
-        scene.dof_solref[dof], scene.dof_solimp[dof, :2] = (2 * option.timestep, 1.0), 0.9999
+        scene.dof_solref[dof] = (2 * option.timestep, 1.0)
+        scene.dof_solimp[dof, :2] = 0.9999
     if draw and draw.states("bodies.", "ground_slope"):  # shortcuts that assume the model's frames
         scene.body_sameframe[:] = scene.geom_sameframe[:] = scene.site_sameframe[:] = 0
     return scene, notes
@@ -105,7 +108,8 @@ def _fit_motors(spec: mujoco.MjSpec, robot: Robot, *, bounded: bool) -> None:
         for field in _INHERITED:
             setattr(motor, field, getattr(plain, field))
         motor.biastype = mujoco.mjtBias.mjBIAS_AFFINE
-        motor.ctrllimited, motor.forcelimited = False, bounded or bool(np.isfinite(limit))
+        motor.ctrllimited = False
+        motor.forcelimited = bounded or bool(np.isfinite(limit))
         motor.forcerange = np.clip([-limit, limit], -NO_LIMIT, NO_LIMIT)
 
 
@@ -132,9 +136,12 @@ def _fit_play(spec: mujoco.MjSpec, robot: Robot, joints: list[int]) -> None:
         motor = spec.joint(name)
         motor.armature = max(motor.armature, MIN_ROTOR)
         play = motor.parent.add_joint(name=PLAY + name, type=motor.type, pos=motor.pos)
-        play.axis, play.limited, play.range = motor.axis, True, [-1.0, 1.0]
+        play.axis = motor.axis
+        play.limited = True
+        play.range = [-1.0, 1.0]
         play.armature = play.frictionloss = play.ref = play.margin = 0.0
-        play.damping, play.stiffness = 0 * motor.damping, 0 * motor.stiffness
+        play.damping = 0 * motor.damping
+        play.stiffness = 0 * motor.stiffness
         play.solref_limit = [2 * spec.option.timestep, 1.0]
         play.solimp_limit = [0.99, 0.999, 1e-4, 0.5, 2.0]
 
@@ -156,7 +163,8 @@ def _fit_hold(spec: mujoco.MjSpec, root: mujoco.MjsBody) -> None:
     """A weld from the root to a mocap body: the last equality, and the last mocap body."""
     hook = spec.worldbody.add_body(name=PREFIX + "hook", mocap=True)
     weld = spec.add_equality(type=mujoco.mjtEq.mjEQ_WELD, objtype=_Object.mjOBJ_BODY, active=False)
-    weld.name1, weld.name2 = hook.name, root.name
+    weld.name1 = hook.name
+    weld.name2 = root.name
     weld.data[:11] = [0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1]  # the two frames coincide
     weld.solref = [max(0.01, 2 * spec.option.timestep), 1.0]
     weld.solimp = [0.99, 0.999, 0.001, 0.5, 2.0]

@@ -22,7 +22,8 @@ _TERRAIN = np.array([1, 0, 0, 0, 0, 0], np.uint8)
 
 class Sensors:
     def __init__(self, robot: Robot, model: mujoco.MjModel, specs: Mapping[str, Sensor]) -> None:
-        self._robot, self._model = robot, copy.copy(model)
+        self._robot = robot
+        self._model = copy.copy(model)
         self._data = mujoco.MjData(self._model)
         self._own = model.body_rootid[model.geom_bodyid] == robot.root_body
         solid = (model.geom_contype | model.geom_conaffinity) != 0
@@ -32,7 +33,8 @@ class Sensors:
         self._readers: dict[str, Callable[[], Floats]] = {}
         for name, spec in specs.items():
             with located(field=f"inputs.{name}.simulate"):
-                scan, contacts = spec.height_scan, spec.contacts or []
+                scan = spec.height_scan
+                contacts = spec.contacts or []
                 self._readers[name] = self._scanner(scan) if scan else self._toucher(contacts)
 
     def of(self, batch: Batch, index: int) -> dict[str, Floats]:
@@ -49,7 +51,9 @@ class Sensors:
         return {name: read() for name, read in self._readers.items()}
 
     def _scanner(self, scan: HeightScan) -> Callable[[], Floats]:
-        model, data, hit = self._model, self._data, np.zeros(1, np.int32)
+        model = self._model
+        data = self._data
+        hit = np.zeros(1, np.int32)
         body = self._robot.root_body if scan.body is None else body_id(self._robot, scan.body)
         axes = zip(scan.centre, scan.size, scan.shape, strict=True)
         lines = [mid - side / 2 + scan.resolution * np.arange(n) for mid, side, n in axes]
@@ -66,7 +70,8 @@ class Sensors:
         return read
 
     def _toucher(self, names: list[str]) -> Callable[[], Floats]:
-        model, data = self._model, self._data
+        model = self._model
+        data = self._data
         parts = np.zeros((len(names), model.ngeom), bool)
         known: dict[str, list[int]] = {}
         for geom in np.flatnonzero(self._own).tolist():

@@ -8,7 +8,8 @@ from simreal_deploy.common.arrays import Indices
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.sim.draw import Draw, Seed, generator
 
-GROUND, BUMPS = "simreal/ground", "simreal/bumps"
+GROUND = "simreal/ground"
+BUMPS = "simreal/bumps"
 REACH = 40.0  # m of bumps in each direction; the ground is smooth beyond
 TILE = 0.4  # m; half of it is flat
 SHUFFLE = 5.0  # m by which each simulation's bumps are shifted, at most
@@ -26,10 +27,13 @@ def fit_terrain(spec: mujoco.MjSpec, draw: Draw) -> None:
             "need a model whose ground is one plane at z = 0; remove them, or use such a model"
         )
         raise InputError(problem, file=draw.world.path, field="ground_slope and ground_roughness")
-    floor, geoms = floors[0], []
+    floor = floors[0]
+    geoms = []
     for name in (GROUND, BUMPS) if draw.highest("ground_roughness") else (GROUND,):
         geoms.append(geom := spec.worldbody.add_body(name=name, mocap=True).add_geom(name=name))
-        geom.type, geom.size, geom.material = floor.type, floor.size, floor.material
+        geom.type = floor.type
+        geom.size = floor.size
+        geom.material = floor.material
         for field in _COPIED:
             setattr(geom, field, getattr(floor, field))
     if len(geoms) > 1:
@@ -38,7 +42,8 @@ def fit_terrain(spec: mujoco.MjSpec, draw: Draw) -> None:
         size = [REACH, REACH, draw.highest("ground_roughness"), 0.1]
         rows, columns = heights.shape
         spec.add_hfield(name=BUMPS, nrow=rows, ncol=columns, size=size, userdata=heights.ravel())
-        geoms[1].type, geoms[1].hfieldname = mujoco.mjtGeom.mjGEOM_HFIELD, BUMPS
+        geoms[1].type = mujoco.mjtGeom.mjGEOM_HFIELD
+        geoms[1].hfieldname = BUMPS
     for pair in list(spec.pairs):
         if floor.name in (ends := (pair.geomname1, pair.geomname2)):
             for geom in geoms:
@@ -47,17 +52,20 @@ def fit_terrain(spec: mujoco.MjSpec, draw: Draw) -> None:
                     setattr(twin, field, getattr(pair, field))
             spec.delete(pair)
     floor.contype = floor.conaffinity = 0
-    floor.material, floor.rgba = "", [0, 0, 0, 0]
+    floor.material = ""
+    floor.rgba = [0, 0, 0, 0]
 
 
 def shape_terrain(batch: Batch, draw: Draw, ids: Indices, seeds: list[Seed]) -> None:
-    slope, top = draw["ground_slope"][ids], draw.highest("ground_roughness")
+    slope = draw["ground_slope"][ids]
+    top = draw.highest("ground_roughness")
     cos, sin = np.cos(slope), np.sin(slope)
     turn = np.column_stack([np.cos(slope / 2), 0 * slope, -np.sin(slope / 2), 0 * slope])
     batch.bind("mocap_quat")[ids, batch.model.body(GROUND).mocapid[0]] = turn
     if top:
         x, y = np.array([generator(seed, BUMPS).uniform(-SHUFFLE, SHUFFLE, 2) for seed in seeds]).T
-        z, bumps = draw["ground_roughness"][ids] - top - 1e-4, batch.model.body(BUMPS).mocapid[0]
+        z = draw["ground_roughness"][ids] - top - 1e-4
+        bumps = batch.model.body(BUMPS).mocapid[0]
         batch.bind("mocap_quat")[ids, bumps] = turn
         batch.bind("mocap_pos")[ids, bumps] = np.column_stack(
             [cos * x - sin * z, y, sin * x + cos * z]

@@ -49,7 +49,9 @@ class Group(schema.Section):
     def _physical(self) -> "Group":
         for name, quantity in self.quantities().items():
             value = getattr(self, name)
-            for part in value if isinstance(value, list) else [value] * (value is not None):
+            for part in (
+                value if isinstance(value, list) else ([value] if value is not None else [])
+            ):
                 # Of a normal distribution the mean must fit; its tails are cut to fit.
                 is_normal = isinstance(part, Distribution) and part.normal
                 low, high = (part.normal[0],) * 2 if is_normal else span(part)

@@ -14,7 +14,9 @@ from simreal_deploy.sysid.core.method import Fit, Problem, load_method
 from simreal_deploy.sysid.core.parameters import Space, key_of, select
 from simreal_deploy.sysid.core.uncertainty import Uncertainty
 
-IN_THE_AIR, ON_THE_GROUND, DIRECT = "least-squares", "spi", "reading the logs"
+IN_THE_AIR = "least-squares"
+ON_THE_GROUND = "spi"
+DIRECT = "reading the logs"
 
 
 def identify(problem: Problem, work: FitContext, method: str = "") -> tuple[str, Fit]:
@@ -47,7 +49,8 @@ def _replayed(problem: Problem, work: FitContext, method: str) -> tuple[str, Fit
 
 
 def _joined(fit: Fit, more: Fit) -> Fit:
-    first, second = fit.uncertainty, more.uncertainty
+    first = fit.uncertainty
+    second = more.uncertainty
     arrays = {
         name: np.concatenate([getattr(first, name), getattr(second, name)])
         for name in ("deviation", "low", "high", "at_bound", "unexcited")
@@ -64,7 +67,8 @@ def _joined(fit: Fit, more: Fit) -> Fit:
 
 def fingerprint(problem: Problem, method: str) -> str:
     """Of all that a fit depends on."""
-    digest, robot = hashlib.sha256(), problem.given_robot
+    digest = hashlib.sha256()
+    robot = problem.given_robot
     stated = [method, problem.words, problem.seed, problem.effort, sorted(problem.options.items())]
     stated += [problem.base.content(), robot and robot.file.model_dump(), mujoco.__version__]
     digest.update(repr(stated).encode())

@@ -31,7 +31,8 @@ def predict(
     grounded: bool = False,
 ) -> dict[str, Floats]:
     """Open loop from the run's first state. Each signal is (T, size), at the run's own times."""
-    space, period = Space([], world), tick_period(robot)
+    space = Space([], world)
+    period = tick_period(robot)
     starts = [(0, float(run.time[0]))]
     clips = Clips.cut([run], starts, run.duration, period, max_delay(space), stride=1)
     clips = on_the_ground(robot, clips) if grounded else clips
@@ -79,5 +80,6 @@ def error_lines(robot: Robot, log: Log, predicted: Floats) -> Iterator[str]:
     whole = "all joints", " or ".join(dict.fromkeys(units)), errors
     width = max(map(len, [*names, whole[0]]))
     for name, unit, error in [*zip(names, units, errors.T[columns], strict=True), whole]:
-        rms, mean = np.sqrt(np.nanmean(np.square(error))), np.nanmean(np.abs(error))
+        rms = np.sqrt(np.nanmean(np.square(error)))
+        mean = np.nanmean(np.abs(error))
         yield f"{name:<{width}}  RMSE {rms:7.2f}  MAE {mean:7.2f} {unit}"

@@ -11,10 +11,12 @@ LOST_AFTER = 0.5  # s: ten of the repeats that ROS's nodes send by default
 
 class Joy:
     def __init__(self, choice: str, tell: Callable[[str], None]) -> None:
-        self._choice, self._tell = choice, tell
+        self._choice = choice
+        self._tell = tell
         self._shape: tuple[int, int] | None = None
         self._pad: Pad | None = None
-        self._heard, self._layout = 0.0, ""
+        self._heard = 0.0
+        self._layout = ""
         self.deflection: Deflection = STILL
 
     @property
@@ -37,7 +39,9 @@ class Joy:
         """Gives the request that this message makes, if any."""
         self._heard = now
         if (shape := (len(axes), len(buttons))) != self._shape:
-            self._shape, self._pad, self.deflection = shape, None, STILL
+            self._shape = shape
+            self._pad = None
+            self.deflection = STILL
             self._layout, text = choose(self._choice, *shape)
             self._tell(text)
         if not self._layout:
@@ -50,5 +54,6 @@ class Joy:
         """True once for each loss."""
         if self._pad is None or now - self._heard < LOST_AFTER:
             return False
-        self._pad, self.deflection = None, STILL
+        self._pad = None
+        self.deflection = STILL
         return True

@@ -23,15 +23,21 @@ class Keyboard:
 
     def __init__(self) -> None:
         self._steps = [0, 0, 0]
-        self._offer, self._choice, self._notice, self._pressed = "", "", "", 0.0
+        self._offer = ""
+        self._choice = ""
+        self._notice = ""
+        self._pressed = 0.0
         self._policies: Sequence[str] = ()
-        self._active, self._steerable = "", False
+        self._active = ""
+        self._steerable = False
 
     def follow(self, policies: Sequence[str], active: str, *, steerable: bool) -> None:
         """A velocity never outlives the policy, or the spell of running, that it was set for."""
         if active != self._active or not steerable:
             self.zero()
-        self._policies, self._active, self._steerable = policies, active, steerable
+        self._policies = policies
+        self._active = active
+        self._steerable = steerable
 
     @property
     def deflection(self) -> Deflection:
@@ -46,15 +52,19 @@ class Keyboard:
 
     def press(self, now: float, key: str) -> str:
         """Gives a service, "switch", "halt" for a zero velocity, or nothing."""
-        key, offer = key.lower(), self._offer if self.prompt(now) else ""
-        self._offer, self._notice, self._pressed = "", _NOTICES.get(key, ""), now
+        key = key.lower()
+        offer = self._offer if self.prompt(now) else ""
+        self._offer = ""
+        self._notice = _NOTICES.get(key, "")
+        self._pressed = now
         if key in ("\r", "\n"):
             return offer
         if key in _AT_ONCE:
             self.zero()
             return _AT_ONCE[key]
         if key in _CONFIRMED:
-            self._offer, self._notice = _CONFIRMED[key], f"press Enter to {_CONFIRMED[key]}"
+            self._offer = _CONFIRMED[key]
+            self._notice = f"press Enter to {_CONFIRMED[key]}"
         elif key in _CHOOSING:
             self._choose(self._choice if offer == "switch" else self._active, _CHOOSING[key])
         elif key in _STEERING and self._steerable:
@@ -73,7 +83,8 @@ class Keyboard:
         if others := [
             name for name in rotation(self._policies, after, step) if name != self._active
         ]:
-            self._offer, self._choice = "switch", others[0]
+            self._offer = "switch"
+            self._choice = others[0]
             self._notice = f"press Enter to switch to {self._choice}"
         else:
             self._notice = "there is no other policy"

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from simreal_deploy.common.errors import InputError, unknown
 from simreal_deploy.drivers.driver import Remote
 
-AUTO, OFF = "auto", "off"
+AUTO = "auto"
+OFF = "off"
 STOP_INDEX = 1  # B or circle, in every layout here
 
 
@@ -31,7 +32,8 @@ class PadLayout(NamedTuple):
     def read(self, axes: Sequence[float], buttons: Sequence[int]) -> Remote:
         down = {name for name, index in self.buttons.items() if buttons[index]}
         if self.hat is not None:
-            across, along = axes[self.hat], axes[self.hat + 1]
+            across = axes[self.hat]
+            along = axes[self.hat + 1]
             cross = {"left": across, "right": -across, "up": along, "down": -along}
             down |= {name for name, value in cross.items() if 0.5 < value <= 1.0}
         left_x, left_y, right_x, right_y = (axes[index] for index in self.sticks)

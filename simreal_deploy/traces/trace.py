@@ -41,8 +41,10 @@ class Trace:
 
     @classmethod
     def read(cls, path: Path, robot: Robot) -> "Trace":
-        file, count = NpzFile(path), len(robot.joint_names)
-        time, names = file.numbers("time", None), file.names("joint_names")
+        file = NpzFile(path)
+        count = len(robot.joint_names)
+        time = file.numbers("time", None)
+        names = file.names("joint_names")
         ticks = len(time)
         if ticks < MIN_TICKS:
             raise file.error("time", f"has {ticks} ticks; log a few hundred")

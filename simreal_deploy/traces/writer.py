@@ -32,7 +32,8 @@ class TraceWriter:
     """
 
     def __init__(self, joint_names: list[str], period: float, kp: Any, kd: Any) -> None:
-        self._names, self._period = list(joint_names), period
+        self._names = list(joint_names)
+        self._period = period
         count = len(self._names)
         self._sizes = {**dict.fromkeys(_JOINT_SIGNALS, count), **_SIZES}
         self._gains = {

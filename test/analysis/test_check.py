@@ -59,8 +59,10 @@ def test_a_tick_is_judged_against_the_period(arm, tmp_path, seconds, level):
 
 
 def log(policy, path, noise=0.0):
-    robot, random = policy.robot, np.random.default_rng(0)
-    writer, state = TraceWriter(robot.joint_names, policy.period, 20, 1), RobotState.zeros(robot)
+    robot = policy.robot
+    random = np.random.default_rng(0)
+    writer = TraceWriter(robot.joint_names, policy.period, 20, 1)
+    state = RobotState.zeros(robot)
     for _ in range(100):
         joints = dict(zip(("joint_pos", "joint_vel"), random.normal(size=(2, 2)), strict=True))
         state.joint_pos = joints["joint_pos"]
@@ -127,7 +129,8 @@ def test_a_trace_without_a_signal_that_the_policy_reads_is_refused(make, arm, tm
 def test_the_command_gives_json_and_an_exit_status(make, arm, tmp_path):
     log(make("theirs", velocity={"scale": 0.25}), tmp_path / "t.npz")
     words = ("check", make("ours").bundle.folder, "--robot", arm.path, "--duration", 0.1, "--json")
-    good, bad = simreal(*words, "--save-reference"), simreal(*words, "--trace", tmp_path / "t.npz")
+    good = simreal(*words, "--save-reference")
+    bad = simreal(*words, "--trace", tmp_path / "t.npz")
     assert (good.returncode, json.loads(good.stdout)["passed"], bad.returncode) == (0, True, 1)
     assert "4 times too large" in bad.stdout
     assert (tmp_path / "ours/reference.npz").is_file()

@@ -28,7 +28,8 @@ CASES = {
 def imported(tmp_path_factory):
     @functools.cache
     def imported(name):
-        case, folder = Case(name), tmp_path_factory.mktemp(name) / "bundle"
+        case = Case(name)
+        folder = tmp_path_factory.mktemp(name) / "bundle"
         overrides = Overrides(trace=case.folder / "trace.npz" if case.route == "trace" else None)
         policy, _ = import_policy(case.source, case.robot, folder, overrides)
         content = yaml.safe_load((folder / "policy.yaml").read_text())

@@ -3,7 +3,8 @@ from simreal_deploy.common.link import Link
 
 def test_a_reader_that_hangs_costs_only_droppable_messages():
     ours, theirs = Link.ends()
-    sender, reader = Link(ours, backlog=5), Link(theirs)
+    sender = Link(ours, backlog=5)
+    reader = Link(theirs)
     for number in range(5000):
         sender.send((number, bytes(1000)), droppable=True)
     sender.send("mode")
@@ -18,7 +19,8 @@ def test_a_reader_that_hangs_costs_only_droppable_messages():
 
 def test_last_words_are_read_before_the_link_counts_as_closed():
     ours, theirs = Link.ends()
-    leaver, stayer = Link(ours), Link(theirs)
+    leaver = Link(ours)
+    stayer = Link(theirs)
     stayer.send("unread")
     leaver.send("farewell")
     leaver.close()

@@ -25,7 +25,9 @@ STALLED = re.compile(r"fault, (policy_silent|node_silent|driver: the servo loop 
 
 class Reader:
     def __init__(self, folder):
-        self.folder, self.heard, tools = folder / "work", {}, folder / "bin"
+        self.folder = folder / "work"
+        self.heard = {}
+        tools = folder / "bin"
         self.folder.mkdir()
         tools.mkdir()
         make = [needs.program("make"), "-f", needs.ROOT / "Makefile", f"BIN={tools}"]

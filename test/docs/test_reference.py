@@ -75,7 +75,8 @@ def test_every_key_of_a_file_is_named(kinds, pages):
 
 
 def test_every_term_and_fault_has_a_row():
-    terms, faults = manual("bundle policies"), manual("safety")
+    terms = manual("bundle policies")
+    faults = manual("safety")
     assert [name for name in TERMS if not rows(terms, name)] == []
     assert [cause for cause in Cause if not rows(faults, cause.value)] == []
 

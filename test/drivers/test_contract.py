@@ -52,7 +52,10 @@ def _is_limp(sight):
 
 class Bench:
     def __init__(self, variant, robot, emulation, config):
-        self.variant, self.robot, self.emulation, self.config = variant, robot, emulation, config
+        self.variant = variant
+        self.robot = robot
+        self.emulation = emulation
+        self.config = config
         self.pose = emulation.look().joint_pos
         self.driver = make_driver(variant.driver, robot)
 
@@ -124,10 +127,14 @@ def servo(bench, connect):
 
 
 def test_a_wild_command_is_held_within_the_limits(bench, servo):
-    robot, state = bench.robot, RobotState.zeros(bench.robot)
+    robot = bench.robot
+    state = RobotState.zeros(bench.robot)
     wild = servo.stand_command.copy()
-    wild.target_pos[0], wild.kp[0] = -30.0, KP if bench.driver.position_only else 400.0
-    servo.command, seen, sights = wild, len(servo.frames), []
+    wild.target_pos[0] = -30.0
+    wild.kp[0] = KP if bench.driver.position_only else 400.0
+    sights = []
+    seen = len(servo.frames)
+    servo.command = wild
     while len(servo.frames) < seen + 0.6 / servo.hello.period:
         sights.append(bench.look())
     assert servo.mode is Mode.RUN
@@ -144,7 +151,8 @@ def test_a_wild_command_is_held_within_the_limits(bench, servo):
         assert (np.abs(command.total_torque(state)) <= robot.max_torque).all()
     torques = []
     for sight in sights:
-        state.joint_pos, state.joint_vel = sight.joint_pos, sight.joint_vel
+        state.joint_pos = sight.joint_pos
+        state.joint_vel = sight.joint_vel
         torques.append(abs(sight.command.total_torque(state)[0]))
     # The motors are a tick or more ahead of the state that the limit was worked out from.
     assert np.percentile(torques, 75) <= 1.1 * robot.max_torque[0]
@@ -160,7 +168,8 @@ def test_a_silent_policy_then_a_silent_node_each_bring_the_safe_state(bench, ser
     servo.insist("reset")
     servo.run()
     pose = bench.drive(servo)
-    servo.command, servo.beating = None, False
+    servo.command = None
+    servo.beating = False
     wait(lambda: servo.mode is Mode.FAULT)
     assert servo.fault.cause is Cause.NODE_SILENT
     bench.require_safe(pose)

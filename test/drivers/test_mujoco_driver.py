@@ -24,7 +24,9 @@ class Loop:
     """The guard and the driver together, in simulated time, brought as far as run."""
 
     def __init__(self, robot, pose):
-        self.driver, self.state, self.now = MujocoDriver(robot, {}), RobotState.zeros(robot), 0.0
+        self.driver = MujocoDriver(robot, {})
+        self.state = RobotState.zeros(robot)
+        self.now = 0.0
         self.guard = Guard(robot, self.driver.period)
         self.guard.adopt(profile(robot, pose))
         self.answer = motor_command(robot, target_pos=pose, kp=20, kd=1)
@@ -38,7 +40,8 @@ class Loop:
 
     def run(self, duration):
         """The joints' positions, speeds and torques at each tick."""
-        rows, state = [], self.state
+        rows = []
+        state = self.state
         for _ in range(round(duration / self.driver.period)):
             self.driver.read(state)
             state.time = self.now = self.now + self.driver.period
@@ -77,7 +80,8 @@ def test_a_simulation_that_blows_up_says_so(tmp_path, monkeypatch):
 
 
 def test_the_base_is_held_until_it_is_released(walker):
-    driver, folded = MujocoDriver(walker, {}), motor_command(walker, target_pos=1, kp=20, kd=1)
+    driver = MujocoDriver(walker, {})
+    folded = motor_command(walker, target_pos=1, kp=20, kd=1)
     driver.lift(np.zeros(3))
     assert driver.truth[2] == pytest.approx(0.17 + 0.05, abs=1e-3)
     driver.lower(0.4)
@@ -98,7 +102,8 @@ def test_a_fallen_robot_is_lifted_upright_where_it_lies(walker):
 def test_a_fixed_base_arm_holds_its_position_in_a_fault(tmp_path):
     joints = {".*": {"safe_kp": 200, "safe_kd": 3}}
     loop = Loop(write_robot(tmp_path, ARM, joints=joints, guard={"stand_time": 0.3}), pose=-0.5)
-    before, loop.answer = loop.state.joint_pos.copy(), None
+    before = loop.state.joint_pos.copy()
+    loop.answer = None
     positions, _, _ = loop.run(1)
     assert loop.guard.fault.cause is Cause.POLICY_SILENT
     assert np.abs(positions - before).max() < 0.015  # at most 2 N m of weight on 200 N m/rad
@@ -106,7 +111,8 @@ def test_a_fixed_base_arm_holds_its_position_in_a_fault(tmp_path):
 
 def test_without_stated_gains_an_arm_holds_with_its_policys(tmp_path):
     loop = Loop(write_robot(tmp_path, ARM, guard={"stand_time": 0.3}), pose=-0.5)
-    before, loop.answer.torque = loop.state.joint_pos.copy(), np.nan
+    before = loop.state.joint_pos.copy()
+    loop.answer.torque = np.nan
     positions, speeds, _ = loop.run(1.5)
     assert loop.guard.fault.cause is Cause.BAD_COMMAND
     assert np.abs(positions[-1] - before).max() < 0.1  # at most 2 N m of weight on 20 N m/rad

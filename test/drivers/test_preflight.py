@@ -24,7 +24,8 @@ def failures(interface):
 
 def test_a_sound_robot_passes_even_on_its_side_against_an_end_stop(interface):
     motors = interface.driver.motors
-    motors.base_quat, motors.base_lin_acc = [0.5**0.5, 0.5**0.5, 0, 0], [0, 9.7, 0.3]
+    motors.base_quat = [0.5**0.5, 0.5**0.5, 0, 0]
+    motors.base_lin_acc = [0, 9.7, 0.3]
     motors.joint_pos[0] = 1.53
     assert failures(interface) == {}
 
@@ -74,8 +75,6 @@ def test_the_drivers_own_words_are_passed_on(interface):
     def read(state):
         raise DriverError("tail is silent")
 
-    interface.driver.read, interface.driver.inspect = (
-        read,
-        lambda: [failure("variant", "it has 23 joints")],
-    )
+    interface.driver.read = read
+    interface.driver.inspect = lambda: [failure("variant", "it has 23 joints")]
     assert failures(interface) == {"link": "tail is silent", "variant": "it has 23 joints"}

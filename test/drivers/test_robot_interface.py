@@ -16,8 +16,11 @@ def interface(monkeypatch, tmp_path):
 
 
 def test_readings_get_the_models_zeros_and_directions(interface):
-    motors, state = interface.driver.motors, RobotState.zeros(interface.robot)
-    motors.joint_pos, motors.joint_vel, motors.joint_torque = [0.7, 0.7], 2.0, 3.0
+    motors = interface.driver.motors
+    state = RobotState.zeros(interface.robot)
+    motors.joint_pos = [0.7, 0.7]
+    motors.joint_vel = 2.0
+    motors.joint_torque = 3.0
     for _ in range(2):
         assert interface.read(state, 0.0)
         assert_allclose(
@@ -36,12 +39,11 @@ def test_commands_get_the_motors_and_gains_keep_their_sign(interface):
 
 
 def test_an_emulator_undoes_what_the_rig_does(interface):
-    wiring, state, command = (
-        Wiring(interface.robot),
-        RobotState.zeros(interface.robot),
-        MotorCommand.zeros(2),
-    )
-    state.joint_pos, command.target_pos = [0.2, 0.3], [0.7, 0.7]
+    wiring = Wiring(interface.robot)
+    state = RobotState.zeros(interface.robot)
+    command = MotorCommand.zeros(2)
+    state.joint_pos = [0.2, 0.3]
+    command.target_pos = [0.7, 0.7]
     wiring.state_to_motors(state)
     assert_allclose(state.joint_pos, [0.7, 0.7])
     assert_allclose(wiring.command_to_joints(command).target_pos, [0.2, 0.3])

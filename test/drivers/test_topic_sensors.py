@@ -10,7 +10,9 @@ from simreal_deploy.common.errors import DriverError, InputError
 from simreal_deploy.drivers.topic_sensors import SensorReading, TopicSensors
 from simreal_deploy.robot.rotations import yawed
 
-LEVEL, STILL, QUARTER = (1, 0, 0, 0), (0, 0, 0), math.pi / 2
+LEVEL = (1, 0, 0, 0)
+STILL = (0, 0, 0)
+QUARTER = math.pi / 2
 AHEAD = robots.WALKER.replace('<site name="imu"', '<site name="imu" pos="0.1 0 0"')
 
 

@@ -15,9 +15,12 @@ def go2():
 @pytest.fixture(scope="session")
 def standing(go2):
     """What a Go2 reports once it has settled on its feet."""
-    plant, state = Plant(go2), RobotState.zeros(go2)
+    plant = Plant(go2)
+    state = RobotState.zeros(go2)
     command = MotorCommand(np.zeros((5, 12)))
-    command.target_pos[:], command.kp[:], command.kd[:] = plant.resting_pose(), 80.0, 2.0
+    command.target_pos[:] = plant.resting_pose()
+    command.kp[:] = 80.0
+    command.kd[:] = 2.0
     for _ in range(1500):
         plant.tick(command)
     plant.read(state)
@@ -30,7 +33,8 @@ class Feed:
     def __init__(self, robot, state, torques=True):
         signals = {*NEEDS, "joint_torque"} if torques else NEEDS
         self.estimator = estimator_for(robot, signals, 0.002)
-        self.state, self.now = state.copy(), 0.0
+        self.state = state.copy()
+        self.now = 0.0
 
     def run(self, seconds, dt=0.002, **changes):
         state = self.state.copy()
@@ -38,7 +42,9 @@ class Feed:
             setattr(state, name, value)
         for _ in range(round(seconds / dt)):
             self.now += dt
-            state.base_lin_vel, state.base_pos = np.nan, np.nan  # it must not read them
+            # it must not read them
+            state.base_lin_vel = np.nan
+            state.base_pos = np.nan
             self.estimator.update(state, self.now)
         return state
 

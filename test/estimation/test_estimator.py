@@ -119,7 +119,8 @@ def test_a_jump_of_the_clock_is_not_integrated(feed, jump):
 
 @pytest.mark.parametrize("torques", [True, False], ids=["all zero", "not reported"])
 def test_without_torques_the_lowest_feet_count(go2, standing, feed_of, torques):
-    feed, expected = feed_of(go2, standing, torques), feed_of(go2, standing)
+    feed = feed_of(go2, standing, torques)
+    expected = feed_of(go2, standing)
     rowing = {"joint_vel": [0, 1, 0] * 4}
     for dt in (0.001, 0.013, 0.003, 0.02):
         state = feed.run(0.2, dt, joint_torque=0.0, **rowing)
@@ -128,11 +129,14 @@ def test_without_torques_the_lowest_feet_count(go2, standing, feed_of, torques):
 
 
 def test_hanging_with_swinging_legs_it_goes_nowhere(go2):
-    plant, state = Plant(go2, world=World.load("realistic")), RobotState.zeros(go2)
+    plant = Plant(go2, world=World.load("realistic"))
+    state = RobotState.zeros(go2)
     plant.hold(np.array([0, 0, 1.0, 1, 0, 0, 0]), jump=True)
-    estimator, pose = estimator_for(go2, HARDWARE, plant.period), plant.resting_pose()
+    estimator = estimator_for(go2, HARDWARE, plant.period)
+    pose = plant.resting_pose()
     command = MotorCommand(np.zeros((5, 12)))
-    command.kp[:], command.kd[:] = 25.0, 0.5
+    command.kp[:] = 25.0
+    command.kd[:] = 0.5
     for now in np.arange(0, 4, plant.period):
         command.target_pos[:] = pose + 0.4 * np.sin(15 * now + np.arange(12))
         plant.tick(command)

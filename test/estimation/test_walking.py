@@ -24,7 +24,8 @@ def estimating(robot):
 def walk(policy, command, seconds):
     """The root's forward speed, and the estimate's errors of velocity, from the fourth second."""
     rehearsal = Rehearsal(policy, np.array(command))
-    driver, state = rehearsal._driver, rehearsal._state
+    driver = rehearsal._driver
+    state = rehearsal._state
     ticks = itertools.islice(rehearsal._ticks(), *(round(t / driver.period) for t in (4, seconds)))
     exact = driver.plant.exact
     rows = np.array([[driver.truth[7], *state.base_lin_vel - exact.base_lin_vel[0]] for _ in ticks])

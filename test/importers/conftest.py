@@ -12,8 +12,11 @@ class Run:
     """A training run's folder, which a test fills and then imports."""
 
     def __init__(self, folder, robot):
-        self.folder, self.robot, self.bundle = folder / "run", robot, folder / "bundle"
-        self.assumed, self.notes = "", []
+        self.folder = folder / "run"
+        self.robot = robot
+        self.bundle = folder / "bundle"
+        self.assumed = ""
+        self.notes = []
 
     def path(self, name):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -58,7 +58,8 @@ class Scatters(torch.nn.Module):
 class Counts(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        self.linear, self.calls = torch.nn.Linear(5, 3), 0
+        self.linear = torch.nn.Linear(5, 3)
+        self.calls = 0
 
     def forward(self, x):
         self.calls += 1
@@ -79,7 +80,9 @@ def saved(module, folder):
     ("kind", "state"), [(Lstm, ["h_in", "c_in"]), (Gru, ["memory_in"]), (Scatters, [])]
 )
 def test_the_conversion_follows_the_original_from_each_reset(kind, state, tmp_path):
-    module, notes, output = kind(), [], tmp_path / "a.onnx"
+    module = kind()
+    notes = []
+    output = tmp_path / "a.onnx"
     convert(saved(module, tmp_path), output, None, notes.append)
     assert "runs the TorchScript code" in notes[0]
     assert sorted(OnnxFile.read(output).state) == sorted(state)

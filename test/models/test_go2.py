@@ -67,13 +67,15 @@ def test_the_gait_is_level_lifts_every_foot_and_stays_clear_of_the_limits(gait):
 
 
 def test_the_model_has_the_vendors_joints_limits_and_dynamics():
-    ours, theirs = Robot.load("go2"), vendors_robot()
+    ours = Robot.load("go2")
+    theirs = vendors_robot()
     assert (ours.joint_names, ours.motor_order) == (theirs.joint_names, theirs.motor_order)
     assert ours.joint_range == pytest.approx(theirs.joint_range, abs=1e-3)
     assert ours.max_torque == pytest.approx(theirs.max_torque)
     inertias = np.zeros((2, 18, 18))
     for robot, inertia in zip((ours, theirs), inertias, strict=True):
-        model, data = robot.source.model, mujoco.MjData(robot.source.model)
+        model = robot.source.model
+        data = mujoco.MjData(robot.source.model)
         data.qpos[7:] = np.tile([0.2, 0.8, -1.5], 4)
         mujoco.mj_forward(model, data)
         mujoco.mj_fullM(model, data, inertia)
@@ -81,7 +83,8 @@ def test_the_model_has_the_vendors_joints_limits_and_dynamics():
 
 
 def test_a_limp_robot_lies_on_the_floor():
-    plant, limp = Plant(Robot.load("go2")), MotorCommand.zeros(12)
+    plant = Plant(Robot.load("go2"))
+    limp = MotorCommand.zeros(12)
     limp.kd = 1.0
     for _ in range(2000):
         plant.tick(limp)
@@ -93,8 +96,10 @@ def test_the_trainer_observes_and_acts_as_the_runtime_does(monkeypatch):
     monkeypatch.setattr(trainer("walking"), "COMMAND_TICKS", 5)
     task = trainer("walking").Walking(World.load("go2_training"), count=1, threads=1, seed=0)
     conventions = trainer("conventions")
-    policy, state = Policy.load("go2_walk", task.robot), RobotState.zeros(task.robot)
-    trotting, restarts = set(), 0
+    policy = Policy.load("go2_walk", task.robot)
+    state = RobotState.zeros(task.robot)
+    trotting = set()
+    restarts = 0
     for _ in range(150):
         state.data = task.state.data[0]
         motors = policy.step(state, task.command[0])
@@ -171,7 +176,8 @@ def test_rescaling_says_how_far_it_takes_the_network_and_where_it_was_cut_short(
     monkeypatch, capsys
 ):
     needs.module("torch")
-    module, commands = trainer("rescale"), np.random.default_rng(0).uniform(-1, 1, (300, 3))
+    module = trainer("rescale")
+    commands = np.random.default_rng(0).uniform(-1, 1, (300, 3))
     monkeypatch.setattr(module, "_follow", lambda *_: (commands, commands * [0.4, 1.0, 1.0]))
     go2 = trainer("conventions")
     assert module.rescale(module.Perceptron(go2.OBSERVATION, go2.EACH_JOINT, last_gain=1.0), None)
@@ -187,7 +193,8 @@ def test_rescaling_makes_up_for_a_slow_robot_and_leaves_it_standing_still(tmp_pa
     words += ["--rescale", "--iterations", "1", "--robots", "24", "--threads", "1"]
     assert trainer("__main__").main(words) == 0
     assert "rescaled for vx" in capsys.readouterr().out
-    robot, commands = Robot.load("go2"), [(0.7, 0, 0), (0, 0, 0)]
+    robot = Robot.load("go2")
+    commands = [(0.7, 0, 0), (0, 0, 0)]
     before, after = (
         trainer("gait").measure(bundle, robot, World.load(path), commands, duration=3.0)["vx"]
         for bundle in ("go2_walk", str(tmp_path / "tuned"))

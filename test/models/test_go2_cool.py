@@ -46,7 +46,8 @@ def test_it_spares_hot_knees_and_keeps_its_speed():
     rollout = BatchRollout(
         PolicyUnderTest(Sources("go2_walk_cool", "go2")), World.load("go2_hot"), [1000] * 3
     )
-    plant, rows = rollout.plant, []
+    plant = rollout.plant
+    rows = []
     plant.exact.joint_temperature[1:, KNEES] = [[55, 55, 55, 55], [70, 55, 55, 55]]
     while rollout.time < 4.4:
         rollout.tick(np.tile([0.5, 0, 0], (3, 1)))
@@ -59,7 +60,8 @@ def test_it_spares_hot_knees_and_keeps_its_speed():
 
 
 def test_the_bundle_acts_as_the_trainer_did(tmp_path):
-    main, torch = trainer("__main__"), importlib.import_module("torch")
+    main = trainer("__main__")
+    torch = importlib.import_module("torch")
     base = main.Perceptron(main.OBSERVATION, main.EACH_JOINT, last_gain=1.0)
     main.read_bundle(base, "go2_walk")
     task = main.Cooling(base, World.load(main.WORLD), 1, 1, 1000)
@@ -79,7 +81,8 @@ def test_the_bundle_acts_as_the_trainer_did(tmp_path):
 
 
 def test_the_trainer_writes_a_bundle_and_overwrites_none(tmp_path, capsys):
-    main, words = trainer("__main__").main, ["-o", str(tmp_path / "b"), *TINY]
+    main = trainer("__main__").main
+    words = ["-o", str(tmp_path / "b"), *TINY]
     assert main([*words, "--world", "realistic"]) == 2
     assert "joints.copper_loss" in capsys.readouterr().err
     assert main(words) == 0

@@ -11,10 +11,14 @@ from simreal_deploy.sim.world import World
 def reach(goals, world):
     """The tip's distance from each goal, 3 s after it replaces the one before."""
     robot = Robot.load("so101")
-    policy, plant = Policy.load("so101_reach", robot), Plant(robot, world=World.load(world))
-    limits, state, places = Limits(robot), RobotState.zeros(robot), plant.batch.bind("xpos")
+    policy = Policy.load("so101_reach", robot)
+    plant = Plant(robot, world=World.load(world))
+    limits = Limits(robot)
+    state = RobotState.zeros(robot)
+    places = plant.batch.bind("xpos")
     plant.place(policy.stand_command.target_pos)
-    wanted, distances = MotorCommand.zeros(6), []
+    wanted = MotorCommand.zeros(6)
+    distances = []
     for goal in goals:
         for tick in range(1500):
             plant.read(state)
@@ -35,7 +39,8 @@ def test_the_arm_ends_within_2_cm_of_random_goals(world):
 def test_the_tip_is_where_the_makers_model_has_it(shared):
     ours = Robot.load("so101").source.model
     theirs = mujoco.MjModel.from_xml_path(str(shared / "logs/so101_arm/scene.xml"))
-    ours_data, theirs_data = mujoco.MjData(ours), mujoco.MjData(theirs)
+    ours_data = mujoco.MjData(ours)
+    theirs_data = mujoco.MjData(theirs)
     for pose in np.random.default_rng(0).uniform(-1.5, 1.5, (20, 5)):
         for model, data in ((ours, ours_data), (theirs, theirs_data)):
             data.qpos[:5] = pose

@@ -33,7 +33,8 @@ def page(context, tmp_path):
     made.zoom_button(ODD, (47, 48))
     (file := tmp_path / "page.html").write_text(made.html(), "utf-8")
     context.asked.clear()
-    opened, errors = context.new_page(), []
+    opened = context.new_page()
+    errors = []
     opened.on("console", lambda line: errors.append(line.text))
     opened.on("pageerror", errors.append)
     opened.goto(file.as_uri())

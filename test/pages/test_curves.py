@@ -28,7 +28,8 @@ def test_an_empty_signal_has_no_points():
 @pytest.mark.parametrize("row", [0, 7000, 7001, 47_499, 47_501, 50_501, 297_498, 299_999])
 def test_a_spike_of_one_sample_survives(row):
     values = np.zeros((len(TIME), 2))
-    values[row], values[row - 1] = (9, -9), np.nan
+    values[row] = (9, -9)
+    values[row - 1] = np.nan
     curves = thinned(values, [100.0])
     assert len(curves.time) < MOST_POINTS + 6000
     assert (np.diff(curves.time) >= 0).all()

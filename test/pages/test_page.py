@@ -14,7 +14,9 @@ def plot():
 
 
 def parsed(page):
-    tags, texts, parser = [], [], HTMLParser()
+    tags = []
+    texts = []
+    parser = HTMLParser()
     parser.handle_starttag = lambda name, attributes: tags.append((name, dict(attributes)))
     parser.handle_data = texts.append
     parser.feed(page.html())

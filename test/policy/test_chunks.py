@@ -14,7 +14,8 @@ def load(tmp_path, arm):
 
     def load(length=4, group=None, **chunk):
         action = {"chunk": {"length": length, **chunk}, "groups": [group or {}]}
-        weights, bias = np.tile(np.eye(2), length), np.repeat(np.arange(length), 2)
+        weights = np.tile(np.eye(2), length)
+        bias = np.repeat(np.arange(length), 2)
         folder = write_bundle(tmp_path / "b", arm, ["joint_pos"], weights, bias, action=action)
         return Policy.load(folder, arm)
 
@@ -22,7 +23,8 @@ def load(tmp_path, arm):
 
 
 def play(policy, positions):
-    state, targets = RobotState.zeros(policy.robot), []
+    state = RobotState.zeros(policy.robot)
+    targets = []
     for position in positions:
         state.joint_pos = position
         targets.append(policy.step(state).target_pos[0])
@@ -69,7 +71,8 @@ def test_background_joins_have_no_jumps(load):
 
 
 def test_a_slow_inference_never_holds_a_tick_up_and_is_reported(load, monkeypatch):
-    policy, gate = load(background=True), threading.Event()
+    policy = load(background=True)
+    gate = threading.Event()
     run = policy.network.run
     monkeypatch.setattr(policy.network, "run", lambda: gate.wait(60) and run())
     try:

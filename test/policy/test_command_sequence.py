@@ -88,7 +88,8 @@ def test_a_policy_without_a_command_is_refused(load):
 
 
 def test_an_operator_keeps_control_until_it_begins_anew(policy_with):
-    steering, row = Steering(policy_with(), share=0.5), np.array([1.0, 0.0, 0.4])
+    steering = Steering(policy_with(), share=0.5)
+    row = np.array([1.0, 0.0, 0.4])
     steering.follow(row, anew=True)
     assert_allclose(steering.command(0.0), [0.5, 0, 0.2])
     steering.set_twist(1.0, -0.2, 0, 0)

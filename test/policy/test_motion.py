@@ -63,9 +63,11 @@ def test_a_spreadsheets_csv_names_its_joints(load):
 def test_the_motion_is_moved_onto_the_robot_at_tick_0(load, arm):
     policy = load(["motion_anchor_pos", "motion_anchor_ori"], 9, anchor="base_link")
     state = RobotState.zeros(arm)
-    state.base_pos, state.base_quat = [5, 6, 7], yawed(2.0)
+    state.base_pos = [5, 6, 7]
+    state.base_quat = yawed(2.0)
     seen = play(policy, 3, state)
-    c, s = math.cos(0.2), math.sin(0.2)
+    c = math.cos(0.2)
+    s = math.sin(0.2)
     assert_allclose(seen[0], [0, 0, 0, 1, 0, 0, 1, 0, 0], atol=1e-7)
     assert_allclose(seen[2], [0.1, 0, 0, c, -s, s, c, 0, 0], atol=1e-7)
     assert {"base_pos", "base_quat"} <= policy.needs

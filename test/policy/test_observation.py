@@ -59,8 +59,10 @@ def test_a_terms_arithmetic(load, settings, wanted):
 
 
 def test_gravity_after_a_yaw_and_a_pitch(load):
-    yaw, pitch = 2.0 / 2, 0.3 / 2
-    c, s = math.cos, math.sin
+    yaw = 2.0 / 2
+    pitch = 0.3 / 2
+    c = math.cos
+    s = math.sin
     quat = [c(yaw) * c(pitch), -s(yaw) * s(pitch), c(yaw) * s(pitch), s(yaw) * c(pitch)]
     seen = observe(load(3, ["projected_gravity"]), base_quat=quat)
     assert_allclose(seen, [s(0.3), 0, -c(0.3)], atol=1e-7)

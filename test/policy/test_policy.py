@@ -30,9 +30,11 @@ def test_recurrent_state_is_carried_and_reset(tmp_path, arm):
 
 def test_a_sibling_opens_no_network_and_has_its_own_state(tmp_path, arm):
     folder = write_bundle(tmp_path / "b", arm, ["joint_pos", "last_action"], np.ones((4, 2)))
-    policy, state = Policy.load(folder, arm), RobotState.zeros(arm)
+    policy = Policy.load(folder, arm)
+    state = RobotState.zeros(arm)
     (folder / "policy.onnx").unlink()
-    sibling, state.joint_pos = policy.sibling(), 1.0
+    sibling = policy.sibling()
+    state.joint_pos = 1.0
     for each in (policy, sibling, policy):
         each.step(state)
     assert (policy.action.tolist(), sibling.action.tolist()) == ([6, 6], [2, 2])
@@ -44,7 +46,8 @@ def test_each_input_of_a_network_has_its_terms(tmp_path, arm):
     observations = {"b": {"terms": ["joint_vel"]}, "a": {"terms": ["joint_pos"]}}
     policy = Policy.load(write_bundle(tmp_path / "b", arm, observations=observations), arm)
     state = RobotState.zeros(arm)
-    state.joint_pos, state.joint_vel = [5, 7], [1, 2]
+    state.joint_pos = [5, 7]
+    state.joint_vel = [1, 2]
     assert_allclose(policy.step(state).target_pos, [4, 5])
     assert_allclose(policy.observation, [5, 7, 1, 2])
 

@@ -31,7 +31,8 @@ def stacked(folder, arm, terms=(WARMTH,), weights=EYE, base=None, **residual):
 
 def targets(policy, *temperatures):
     """Those of a tick at each pair of temperatures."""
-    state, rows = RobotState.zeros(policy.robot), []
+    state = RobotState.zeros(policy.robot)
+    rows = []
     for state.joint_temperature in temperatures:
         rows.append(policy.step(state).target_pos)
     return np.array(rows)
@@ -140,10 +141,12 @@ def test_it_gets_reference_ticks_beside_the_bases(tmp_path, arm, monkeypatch):
 
 
 def test_a_trace_shows_a_mistake_in_its_terms(tmp_path, arm):
-    policy, state = Policy.load(stacked(tmp_path / "b", arm), arm), RobotState.zeros(arm)
+    policy = Policy.load(stacked(tmp_path / "b", arm), arm)
+    state = RobotState.zeros(arm)
     writer = TraceWriter(arm.joint_names, 0.02, kp=[20, 20], kd=[1, 1])
     for row in np.random.default_rng(0).uniform(0, 1, (30, 4)):
-        state.joint_pos, state.joint_temperature = row[:2], 20 + 30 * row[2:]
+        state.joint_pos = row[:2]
+        state.joint_temperature = 20 + 30 * row[2:]
         target = policy.step(state).target_pos
         writer.add(
             **{name: getattr(state, name) for name in ("joint_pos", "joint_vel")},

@@ -91,8 +91,10 @@ def test_the_duck_matches_its_trace_and_walks_on_simulated_contacts(tmp_path):
 
 
 def jump(case, folder, anchor_term, plugins=()):
-    env, names = read_yaml(case.source / "params/env.yaml", export=True), case.robot.joint_names
-    motion, theirs = next(case.source.glob("motions/*.npz")), isaac_lab_order(case.robot)
+    env = read_yaml(case.source / "params/env.yaml", export=True)
+    names = case.robot.joint_names
+    motion = next(case.source.glob("motions/*.npz"))
+    theirs = isaac_lab_order(case.robot)
     terms = [
         *({"term": f"motion_joint_{part}", "joints": theirs} for part in ("pos", "vel")),
         *(anchor_term, "motion_anchor_ori", "base_lin_vel", "base_ang_vel", "joint_pos_rel"),
@@ -117,11 +119,10 @@ def test_the_jump_matches_its_trace_with_a_users_term(tmp_path):
 
 def test_the_jump_matches_its_trace_from_odometry(tmp_path):
     case = Case("isaaclab_g1_jump")
-    policy, trace = (
-        jump(case, tmp_path / "b", "motion_anchor_pos"),
-        Trace.read(case.folder / "trace.npz", case.robot),
-    )
-    model, places = case.robot.source.model, []
+    policy = jump(case, tmp_path / "b", "motion_anchor_pos")
+    trace = Trace.read(case.folder / "trace.npz", case.robot)
+    model = case.robot.source.model
+    places = []
     data = mujoco.MjData(model)
     for tick, torso in enumerate(trace.inputs["anchor_pos"]):
         data.qpos[3:] = [*trace.signals["base_quat"][tick], *trace.signals["joint_pos"][tick]]
@@ -137,7 +138,8 @@ def test_the_jump_matches_its_trace_from_odometry(tmp_path):
 
 
 def dance(case, folder, table, **motion):
-    deploy, motors = read_yaml(case.source / "params/deploy.yaml"), case.robot.motor_order
+    deploy = read_yaml(case.source / "params/deploy.yaml")
+    motors = case.robot.motor_order
     terms = ["motion_joint_pos", "motion_joint_vel", "motion_anchor_ori", "base_ang_vel"]
     terms += ["joint_pos_rel", "joint_vel", "last_action"]
     names = [motors[motor] for motor in deploy["joint_ids_map"]]
@@ -154,12 +156,15 @@ def test_the_dance_matches_its_trace_wherever_upstream_samples_rightly(tmp_path)
     case = Case("unitree_rl_lab_g1_dance")
     table = next(case.source.glob("params/*.csv"))
     policy = dance(case, tmp_path / "b", table, fps=60, start=2.8, end=24.0)
-    trace, state = Trace.read(case.folder / "trace.npz", case.robot), RobotState.zeros(case.robot)
-    rows, compared = len(table.read_text().splitlines()), 0
+    trace = Trace.read(case.folder / "trace.npz", case.robot)
+    state = RobotState.zeros(case.robot)
+    rows = len(table.read_text().splitlines())
+    compared = 0
     for tick in range(trace.ticks):
         trace.fill(state, tick)
         seen, action, motors = policy.follow(state, (), trace.observation[tick], trace.action[tick])
-        error, frame = np.abs(seen - trace.observation[tick]), (2.8 + 0.02 * tick) * 60
+        error = np.abs(seen - trace.observation[tick])
+        frame = (2.8 + 0.02 * tick) * 60
         assert error[64:].max() < 1e-5
         assert action == pytest.approx(trace.action[tick], abs=1e-4)
         assert motors.target_pos == pytest.approx(trace.target_pos[tick], abs=1e-5)

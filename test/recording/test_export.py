@@ -24,7 +24,8 @@ def bag(tmp_path):
 def test_an_export_reads_back_equal_and_is_never_overwritten(bag, tmp_path, name):
     result = convert(bag, "-o", tmp_path / name)
     assert "100 samples of 3 joints" in result.output
-    log, back = read_log(bag), read_log(tmp_path / name)
+    log = read_log(bag)
+    back = read_log(tmp_path / name)
     np.testing.assert_equal((back.time, back.columns), (log.time, log.columns))
     assert (back.joint_names, back.assumptions) == (log.joint_names, [])
     with pytest.raises(InputError, match="exists already"):

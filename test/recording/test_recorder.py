@@ -88,7 +88,8 @@ def test_gaps_are_counted_by_topic_and_a_restarted_publisher_is_none(writer):
 
 
 def test_a_stalled_disk_holds_nobody_up_and_the_overflow_is_counted(writer, monkeypatch):
-    stalled, resumed = threading.Event(), threading.Event()
+    stalled = threading.Event()
+    resumed = threading.Event()
     monkeypatch.setattr(module, "MAX_QUEUE", 5)
     monkeypatch.setattr(os, "fsync", lambda _: (stalled.set(), resumed.wait(30)))
     recorder = Recorder(writer)

@@ -33,7 +33,8 @@ def crashed(tmp_path):
 
 
 def test_the_copy_is_whole_and_the_original_untouched(crashed, tmp_path):
-    before, copy = contents(crashed), tmp_path / "copy"
+    before = contents(crashed)
+    copy = tmp_path / "copy"
     assert "is cut short" in repair(crashed, copy).output
     assert contents(crashed) == before
     with AnyReader([copy]) as reader:

@@ -5,7 +5,8 @@ from simreal_deploy import RobotState
 
 def test_the_total_torque_is_the_motors_law(arm):
     state = RobotState.zeros(arm)
-    state.joint_pos, state.joint_vel = 0.5, 1
+    state.joint_pos = 0.5
+    state.joint_vel = 1
     command = motor_command(arm, target_pos=[1, 0], target_vel=3, torque=0.25, kp=10, kd=2)
     assert command.total_torque(state).tolist() == [5 + 4 + 0.25, -5 + 4 + 0.25]
 

@@ -19,7 +19,8 @@ def offline(tmp_path, monkeypatch):
 
 
 def test_a_copy_of_a_shipped_robot_file_finds_its_model_unless_a_file_has_that_name(tmp_path):
-    shipped, copy = Robot.load("go2"), tmp_path / "mine.yaml"
+    shipped = Robot.load("go2")
+    copy = tmp_path / "mine.yaml"
     copy.write_text(shipped.path.read_text())
     assert Robot.load(copy).source.path == shipped.source.path
     (tmp_path / "go2").touch()

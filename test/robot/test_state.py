@@ -26,7 +26,9 @@ def test_a_misspelt_signal_is_refused(arm):
 
 def test_a_copy_shares_nothing(arm):
     state = RobotState.zeros(arm)
-    state.time, state.joint_pos, state.inputs = 2.0, 1.0, {"scan": np.ones(1)}
+    state.time = 2.0
+    state.joint_pos = 1.0
+    state.inputs = {"scan": np.ones(1)}
     twin = copy.deepcopy(state)
     state.joint_pos = state.inputs["scan"][0] = 0
     assert (twin.time, twin.joint_pos.tolist(), twin.inputs["scan"][0]) == (2, [1, 1], 1)

@@ -16,7 +16,8 @@ from simreal_deploy.ros.messages.template import Template  # noqa: E402
 
 def message(names, second, frame="", **rows):
     made = JointState(name=names, **rows)
-    made.header.stamp.sec, made.header.frame_id = second, frame
+    made.header.stamp.sec = second
+    made.header.frame_id = frame
     return made
 
 
@@ -60,7 +61,8 @@ def test_a_command_like_the_last_is_not_built_again(intake, sent, monkeypatch):
 
 
 def test_bytes_give_what_messages_do_whatever_came_before():
-    random, sent = np.random.default_rng(0), ([], [])
+    random = np.random.default_rng(0)
+    sent = ([], [])
     built, raw = (CommandIntake(["a", "b"], each.append) for each in sent)
     shape = None
     for second in range(900):

@@ -58,7 +58,9 @@ class Controller:
         self.ros = stack.enter_context(
             contextlib.closing(Embedded("arm_controller", emulated=False))
         )
-        node, self.commands, self.talking = self.ros.node, [], True
+        node = self.ros.node
+        self.commands = []
+        self.talking = True
         self._parameters = {"joints": list(joints), "interface_name": interface}
         self.subscription = node.create_subscription(
             Float64MultiArray, "~/commands", lambda m: self.commands.append(list(m.data)), 100
@@ -66,7 +68,8 @@ class Controller:
         node.create_service(GetParameters, "~/get_parameters", self._tell)
         self._states = node.create_publisher(JointState, "joint_states", 1)
         node.create_timer(0.01, self._broadcast)
-        self._stop, thread = threading.Event(), threading.Thread(target=self._spin)
+        self._stop = threading.Event()
+        thread = threading.Thread(target=self._spin)
         thread.start()
         stack.callback(thread.join)
         stack.callback(self._stop.set)
@@ -180,7 +183,8 @@ def test_a_controller_that_does_not_fit_is_not_engaged(stack, tmp_path, interfac
 
 
 def test_effort_is_the_pd_law_and_only_zero_is_left_in_force(stack, tmp_path):
-    controller, driver = Controller(stack, "effort"), driver_for(stack, tmp_path, "effort")
+    controller = Controller(stack, "effort")
+    driver = driver_for(stack, tmp_path, "effort")
     driver.open()
     driver.engage()
     controller.gets(driver, pd([0.3, 0.1]), [3.0, 1.5])
@@ -194,7 +198,8 @@ def test_effort_is_the_pd_law_and_only_zero_is_left_in_force(stack, tmp_path):
 
 
 def test_a_joint_without_stiffness_keeps_its_target(stack, tmp_path):
-    controller, driver = Controller(stack, "position"), driver_for(stack, tmp_path, "position")
+    controller = Controller(stack, "position")
+    driver = driver_for(stack, tmp_path, "position")
     driver.open()
     driver.engage()
     controller.gets(driver, pd([0.3, 1.0], kp=(10, 0)), [-0.2, 0.3])

@@ -13,7 +13,12 @@ needs.module("rclpy")
 from geometry_msgs.msg import TwistStamped  # noqa: E402
 from sensor_msgs.msg import Joy  # noqa: E402
 
-A, B, X, Y, L1, DOWN = 0, 1, 2, 3, 9, 12
+A = 0
+B = 1
+X = 2
+Y = 3
+L1 = 9
+DOWN = 12
 
 
 class Pad:
@@ -71,14 +76,16 @@ def run_policy(run, pad):
 
 def test_a_pad_starts_drives_and_stops_the_robot(driven, tmp_path):
     run, pad = driven
-    operator, seen = run.operator, run.operator.listen("OBSERVATION")
+    operator = run.operator
+    seen = run.operator.listen("OBSERVATION")
     press_until(run, pad, (L1, X), lambda: "refused the gamepad's start: " in run.output)
     run_policy(run, pad)
     for forward, vx in ((1.0, 2.0), (-1.0, -1.0), (0.05, 0.0)):
         pad.set(forward=forward)
         operator.wait(lambda vx=vx: seen and seen[-1].data[0] == vx)
 
-    other, twist = operator.node.create_publisher(TwistStamped, "cmd_vel", 1), TwistStamped()
+    other = operator.node.create_publisher(TwistStamped, "cmd_vel", 1)
+    twist = TwistStamped()
     twist.twist.linear.x = 0.25
     operator.wait(lambda: other.publish(twist) or [x.data[0] for x in seen[-4:]] == [0.25] * 4)
 

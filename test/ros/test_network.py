@@ -2,7 +2,8 @@ import pytest
 
 from simreal_deploy.ros.config.network import Release, configure
 
-PROFILE, RANGE = "FASTDDS_DEFAULT_PROFILES_FILE", "ROS_AUTOMATIC_DISCOVERY_RANGE"
+PROFILE = "FASTDDS_DEFAULT_PROFILES_FILE"
+RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 
 
 def configured(environment, middleware="rmw_fastrtps_cpp", release=Release.JAZZY):

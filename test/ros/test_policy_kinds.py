@@ -34,7 +34,8 @@ def test_a_topic_input_is_awaited_and_must_stay_fresh(start, arm, tmp_path):
     inputs = {"touch": {"topic": "skin", "max_age": 1.0}}
     bundle = write_bundle(tmp_path / "b", arm, [extra("touch", 2)], inputs=inputs, rate=10)
     run = start("--policy", bundle, "--robot", arm.path)
-    operator, message = run.operator, Float32MultiArray(data=[1.0])
+    operator = run.operator
+    message = Float32MultiArray(data=[1.0])
     seen = operator.listen("OBSERVATION")
     publisher = operator.node.create_publisher(Float32MultiArray, "skin", 1)
     timer = operator.node.create_timer(0.05, lambda: publisher.publish(message))

@@ -22,7 +22,8 @@ from simreal_deploy.ros.embedded.emulated_sensors import EmulatedSensors
 from simreal_deploy.ros.embedded.node import dds_environment
 from simreal_deploy.ros.embedded.sensor_relay import Dating, reading_of
 
-SECOND, TODAY = 10**9, 1_800_000_000 * 10**9
+SECOND = 10**9
+TODAY = 1_800_000_000 * 10**9
 FAST_DDS = "rmw_fastrtps_cpp", network.Release.KILTED
 
 
@@ -44,7 +45,8 @@ def test_a_message_is_dated_by_its_stamp_where_that_tells(stamps, measured):
 
 def test_the_quaternion_turns_w_first_and_an_absent_part_is_noted():
     message = Imu()
-    message.orientation.x, message.orientation.w = 0.6, 0.8
+    message.orientation.x = 0.6
+    message.orientation.w = 0.8
     message.linear_acceleration_covariance[0] = -1.0
     reading = reading_of(message, Dating())
     assert (reading.values[:4], reading.absent) == ((0.8, 0.6, 0, 0), "linear_acceleration")
@@ -70,12 +72,17 @@ def test_emulated_topics_come_back_as_the_state_until_they_stop(tmp_path, monkey
         imu={"site": "imu", "topic": "/imu/data", "mounting": [0.3, -1.0, 2.0], "max_age": 0.5},
         odom={"topic": "odom", "max_age": 0.6},
     )
-    truth, state = RobotState.zeros(robot), RobotState.zeros(robot)
+    truth = RobotState.zeros(robot)
+    state = RobotState.zeros(robot)
     truth.base_quat = from_euler(np.array([0.2, 0.1, -2.0]))
-    truth.base_ang_vel, truth.base_lin_acc = [1, 2, 3], [0.5, 1, 9]
-    truth.base_lin_vel, truth.base_pos = [0.4, -0.2, 0.1], [3, 4, 0.3]
-    emulated, sensors = EmulatedSensors(robot), TopicSensors(robot, emulated=True)
-    stop, before = threading.Event(), set(psutil.Process().children())
+    truth.base_ang_vel = [1, 2, 3]
+    truth.base_lin_acc = [0.5, 1, 9]
+    truth.base_lin_vel = [0.4, -0.2, 0.1]
+    truth.base_pos = [3, 4, 0.3]
+    emulated = EmulatedSensors(robot)
+    sensors = TopicSensors(robot, emulated=True)
+    stop = threading.Event()
+    before = set(psutil.Process().children())
 
     def publish():
         while not stop.wait(0.005):

@@ -57,7 +57,8 @@ class Trouble(CustomTerm):
 )
 def test_an_inline_policy_that_hangs_or_fails_ends_the_run(arm, tmp_path, trouble, told):
     (plugin := tmp_path / "trouble.py").write_text(TROUBLE.format(trouble))
-    terms, command = [{"term": "custom", "name": "trouble"}], {"kind": "twist"}
+    terms = [{"term": "custom", "name": "trouble"}]
+    command = {"kind": "twist"}
     bundle = write_bundle(tmp_path / "b", arm, terms, 2, command=command, rate=5)
     done = simreal(
         *("run", "--policy", bundle, "--robot", arm.path, "--plugin", plugin, "--inline-policy"),
@@ -69,7 +70,8 @@ def test_an_inline_policy_that_hangs_or_fails_ends_the_run(arm, tmp_path, troubl
 
 
 def test_a_public_policy_walks_and_its_recording_is_whole(tmp_path):
-    case, bag = Case("unitree_rl_lab_g1"), tmp_path / "bag"
+    case = Case("unitree_rl_lab_g1")
+    bag = tmp_path / "bag"
     import_policy(case.source, case.robot, tmp_path / "bundle")
     done = simreal(
         *("run", "--policy", tmp_path / "bundle", "--robot", case.robot.path, "--start"),
@@ -98,7 +100,8 @@ def test_an_operator_steers_in_a_namespace_with_stamped_twists(start, arm, tmp_p
     operator.insist("stand")
     operator.insist("start")
     twist = TwistStamped()
-    twist.twist.linear.x, twist.twist.angular.z = 5.0, 0.25
+    twist.twist.linear.x = 5.0
+    twist.twist.angular.z = 0.25
     publisher = operator.node.create_publisher(TwistStamped, "cmd_vel", 1)
     timer = operator.node.create_timer(0.05, lambda: publisher.publish(twist))
     operator.wait(lambda: seen and list(seen[-1].data[:3]) == [1.0, 0.0, 0.25])
@@ -116,7 +119,9 @@ def test_an_arm_starts_only_with_a_goal(start, arm, tmp_path):
     operator.insist("stand")
     operator.wait(lambda: "a goal on goal_pose" in operator.call("start").message)
     goal = PoseStamped()
-    goal.pose.position.x, goal.pose.orientation.z, goal.pose.orientation.w = 0.3, 0.6, 0.8
+    goal.pose.position.x = 0.3
+    goal.pose.orientation.z = 0.6
+    goal.pose.orientation.w = 0.8
     publisher = operator.node.create_publisher(PoseStamped, "goal_pose", 1)
     operator.node.create_timer(0.05, lambda: publisher.publish(goal))
     operator.insist("start")

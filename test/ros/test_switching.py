@@ -22,7 +22,8 @@ def test_the_others_come_and_go_without_disturbing_the_one_in_control(start, arm
         write_bundle(tmp_path / name, arm, rate=4) for name in ("first", "second-try", "late")
     )
     run = start("--policy", first, "--policy", second, "--robot", arm.path, "--start", "--lockstep")
-    operator, active = run.operator, run.operator.listen("ACTIVE_POLICY")
+    operator = run.operator
+    active = run.operator.listen("ACTIVE_POLICY")
 
     def load(bundle):
         words = [f"policy:={bundle}", f"robot:={arm.path}", "standby:=true"]
@@ -49,7 +50,8 @@ def test_the_others_come_and_go_without_disturbing_the_one_in_control(start, arm
 
 
 def test_the_g1_walks_kicks_and_walks_on(start, tmp_path):
-    walk, kick = Case("unitree_rl_mjlab_g1"), Case("mjlab_g1_spinkick")
+    walk = Case("unitree_rl_mjlab_g1")
+    kick = Case("mjlab_g1_spinkick")
     robot = kick.robot.path
     for name, case in (("walk", walk), ("kick", kick)):
         assert (
@@ -67,13 +69,15 @@ def test_the_g1_walks_kicks_and_walks_on(start, tmp_path):
         "--record",
         tmp_path / "bag",
     )
-    active, truth = run.operator.listen("ACTIVE_POLICY"), run.operator.listen("GROUND_TRUTH")
+    active = run.operator.listen("ACTIVE_POLICY")
+    truth = run.operator.listen("GROUND_TRUTH")
 
     def walk_on():
         def now():
             return truth[-1].header.stamp.sec if truth else 0
 
-        began, seen = now(), len(truth)
+        began = now()
+        seen = len(truth)
         run.operator.wait(lambda: now() > began + 4 or run.operator.mode == "fault")
         assert run.operator.mode == "run"
         return np.mean([each.twist.twist.linear.x for each in truth[(seen + len(truth)) // 2 :]])

@@ -27,7 +27,8 @@ class Outlet:
     """Stands for the node."""
 
     def __init__(self, robot, signals=SIGNALS, reads=()):
-        self.sent, self.tf = defaultdict(list), TfPublisher(robot)
+        self.sent = defaultdict(list)
+        self.tf = TfPublisher(robot)
         self.tf.begin(self, Hello(robot.joint_names, signals, 0.002, False, "", False, reads))
 
     def create_publisher(self, _, topic, qos):
@@ -49,7 +50,8 @@ def in_odom(edges, frame):
     if frame == "odom":
         return np.zeros(3), Rotation.identity()
     place, turn = in_odom(edges, edges[frame].header.frame_id)
-    step, quat = edges[frame].transform.translation, edges[frame].transform.rotation
+    step = edges[frame].transform.translation
+    quat = edges[frame].transform.rotation
     own = Rotation.from_quat([quat.x, quat.y, quat.z, quat.w])
     return place + turn.apply([step.x, step.y, step.z]), turn * own
 
@@ -71,12 +73,14 @@ ROBOTS = {
 @pytest.mark.parametrize("name", ROBOTS)
 def test_every_frame_is_where_mujoco_has_it(name, tmp_path):
     robot = ROBOTS[name](tmp_path)
-    model, state = robot.source.model, RobotState.zeros(robot)
+    model = robot.source.model
+    state = RobotState.zeros(robot)
     data = mujoco.MjData(model)
     data.qpos = np.random.default_rng(0).uniform(-1, 1, model.nq)
     mujoco.mj_kinematics(model, data)
     imu = data.site(robot.file.imu.site) if robot.file.imu.site else data.body(robot.root_body)
-    state.joint_pos, state.base_pos = data.qpos[model.jnt_qposadr[robot.joint_ids]], imu.xpos
+    state.joint_pos = data.qpos[model.jnt_qposadr[robot.joint_ids]]
+    state.base_pos = imu.xpos
     mujoco.mju_mat2Quat(state.base_quat, imu.xmat)
     edges = Outlet(robot).edges(state, stamp=1_800_000_000_000_000_007)
     expected = {model.body(at).name: data.body(at) for at in range(1, model.nbody)}
@@ -89,7 +93,8 @@ def test_every_frame_is_where_mujoco_has_it(name, tmp_path):
 
 
 def test_a_second_of_states_gives_25_messages_and_a_bad_state_none(arm):
-    outlet, state = Outlet(arm), RobotState.zeros(arm)
+    outlet = Outlet(arm)
+    state = RobotState.zeros(arm)
     for tick in range(1000):
         state.joint_pos = 0.0 if tick < 500 else np.nan
         outlet.tf.frame(ServoFrame(2_000_000 * tick, state.data.tobytes(), False))

@@ -58,15 +58,18 @@ def test_a_load_is_reported_and_followed_through_and_the_robot_outlives_the_twin
     start, arm, tmp_path
 ):
     stiff = [{"name": name, "kp": 60, "kd": 2} for name in arm.joint_names]
-    bag, bundle = tmp_path / "bag", write_bundle(tmp_path / "bundle", arm, joints=stiff)
-    joints, bodies = {".*": {"damping": 0.3}}, {"lower": {"added_mass": 1.0}}
+    bag = tmp_path / "bag"
+    bundle = write_bundle(tmp_path / "bundle", arm, joints=stiff)
+    joints = {".*": {"damping": 0.3}}
+    bodies = {"lower": {"added_mass": 1.0}}
     known = write_world(tmp_path / "known.yaml", joints=joints)
     true = write_world(tmp_path / "true.yaml", joints=joints, bodies=bodies, payload_time=LOAD_TIME)
     run = start(
         *("--policy", bundle, "--robot", arm.path, "--world", true, "--record", bag, "--start"),
         *("--lockstep", "--twin", "--follow-twin", "--twin-world", known),
     )
-    operator, actions = run.operator, run.operator.listen("ACTION")
+    operator = run.operator
+    actions = run.operator.listen("ACTION")
     gaps = operator.listen("TWIN_JOINT_GAP")
     operator.wait(lambda: gaps and stamp_of(gaps[-1]) > 1e9 * (LOAD_TIME + 2.0))
     twin = run.child("twin_node")
@@ -103,7 +106,8 @@ def test_a_load_is_reported_and_followed_through_and_the_robot_outlives_the_twin
 
 
 def test_a_robot_that_is_torn_from_its_twin_is_a_fault_that_replays(arm, tmp_path):
-    bag, bundle = tmp_path / "bag", write_bundle(tmp_path / "bundle", arm)
+    bag = tmp_path / "bag"
+    bundle = write_bundle(tmp_path / "bundle", arm)
     bodies = {"lower": {"added_mass": 3.0}}
     world = write_world(tmp_path / "world.yaml", bodies=bodies, payload_time=0.8)
     done = simreal(

@@ -12,7 +12,9 @@ MODEL = {"copper_loss": 12.5, "heat_capacity": 100, "cooling_time": 400}
 
 class Bench:
     def __init__(self, robot):
-        self.forecast, self.state, self.now = Forecast(robot), RobotState.zeros(robot), 0.0
+        self.forecast = Forecast(robot)
+        self.state = RobotState.zeros(robot)
+        self.now = 0.0
         self.command = motor_command(robot)
 
     def run(self, seconds, reading=None):
@@ -151,14 +153,17 @@ def test_a_sensor_that_the_robot_file_disowns_is_ignored(tmp_path):
 
 def test_without_a_torque_reading_the_command_stands_in(tmp_path):
     bench = modelled(tmp_path)
-    bench.forecast.torque_is_measured, bench.state.joint_torque = False, 0.0
-    bench.command.kp, bench.command.target_pos = 20.0, 0.1
+    bench.forecast.torque_is_measured = False
+    bench.state.joint_torque = 0.0
+    bench.command.kp = 20.0
+    bench.command.target_pos = 0.1
     bench.run(10)
     assert bench.degrees == pytest.approx(exactly(10), abs=0.05)
 
 
 def test_the_load_between_forecasts_counts(tmp_path):
-    bench, news = modelled(tmp_path), 0
+    bench = modelled(tmp_path)
+    news = 0
     for tick in range(1280):
         bench.state.joint_torque[0] = 8**0.5 * (tick % 2)
         news += bench.forecast.update(tick / 128, bench.state, bench.command)
@@ -171,7 +176,8 @@ def test_a_wild_torque_or_a_long_gap_does_not_ruin_the_model(tmp_path):
     bench.state.joint_torque[0] = 1e30
     bench.run(PERIOD)
     assert bench.degrees == pytest.approx(20 + 12.5, abs=0.1)  # as at twice the limit
-    bench.state.joint_torque[0], bench.now = 2.0, 1000.0
+    bench.state.joint_torque[0] = 2.0
+    bench.now = 1000.0
     bench.run(PERIOD)
     assert bench.degrees < 34
     bench.state.joint_torque[0] = 20.0
@@ -181,8 +187,10 @@ def test_a_wild_torque_or_a_long_gap_does_not_ruin_the_model(tmp_path):
 
 @pytest.mark.parametrize(("level", "noise"), [(75, 1.0), (70, 2.0)])
 def test_a_noisy_sensor_never_leaves_only_ten_seconds(arm, level, noise):
-    random, forecast = np.random.default_rng(1), Forecast(arm, (20,))
-    state, soonest = RobotState.zeros(arm, (20,)), np.inf
+    random = np.random.default_rng(1)
+    forecast = Forecast(arm, (20,))
+    state = RobotState.zeros(arm, (20,))
+    soonest = np.inf
     for step in range(1200):
         if step % 4 == 0:
             state.joint_temperature = np.rint(random.normal(level, noise, (20, 2)))

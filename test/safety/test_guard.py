@@ -64,7 +64,8 @@ def test_in_run_a_command_passes_unchanged_or_limited(arm):
 
 
 def test_a_command_cannot_be_changed_once_it_is_checked(arm):
-    guard, command = Bench(arm).enter("run").guard, motor_command(arm, torque=1)
+    guard = Bench(arm).enter("run").guard
+    command = motor_command(arm, torque=1)
     guard.submit(command)
     command.torque = np.nan
     assert guard.step().torque.tolist() == [1, 1]
@@ -76,7 +77,8 @@ def test_stand_needs_a_policy(arm):
 
 
 def test_a_link_that_is_not_up_yet_refuses_stand_but_is_no_fault(arm):
-    guard, state = Guard(arm, PERIOD), RobotState.zeros(arm)
+    guard = Guard(arm, PERIOD)
+    state = RobotState.zeros(arm)
     state.time = -np.inf
     guard.adopt(profile(arm))
     guard.sense(10.0, state)

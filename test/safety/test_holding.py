@@ -14,7 +14,8 @@ from simreal_deploy.sim.plant import Plant
 class Arm:
     def __init__(self, folder, kp):
         robot = robots.write_robot(folder, robots.ARM, joints={".*": {"safe_kp": kp, "safe_kd": 1}})
-        self.plant, self.guard = Plant(robot), Guard(robot, 0.002)
+        self.plant = Plant(robot)
+        self.guard = Guard(robot, 0.002)
         self.state = RobotState.zeros(robot)
         self.guard.adopt(profile(robot))
         self.answer = motor_command(robot, kp=20, kd=1)
@@ -66,7 +67,8 @@ def test_an_overpowered_hold_slips_and_is_left_within_the_torque_limit(arm, sign
     bench = Bench(arm).enter("run")
     bench.guard.stop()
     bench.wait(1.1)
-    bench.state.joint_pos, bench.state.joint_vel = sign * 1.5, sign * 20
+    bench.state.joint_pos = sign * 1.5
+    bench.state.joint_vel = sign * 20
     bench.tick()
     parting = bench.guard.parting_command()
     assert_allclose(sign * parting.target_pos, [1.5 - 10 / 20, 1.5 - 5 / 20])
@@ -75,7 +77,8 @@ def test_an_overpowered_hold_slips_and_is_left_within_the_torque_limit(arm, sign
 
 def test_one_joint_that_repeats_while_moving_is_named(arm):
     bench = Bench(arm).enter("run")
-    bench.noisy, bench.state.joint_vel = False, [0, 1]
+    bench.noisy = False
+    bench.state.joint_vel = [0, 1]
     for tick in range(30):
         bench.state.joint_pos[0] = 1e-3 * tick
         bench.tick()

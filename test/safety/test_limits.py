@@ -19,7 +19,8 @@ SIZES = (
     | st.just(0.0)
 )
 VALUES = SIZES | SIZES.map(lambda size: -size)
-POSITIONS, SPEEDS = st.floats(-2.5, 2.5), st.floats(-8, 8)
+POSITIONS = st.floats(-2.5, 2.5)
+SPEEDS = st.floats(-8, 8)
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +31,8 @@ def robot(tmp_path_factory):
 
 def at(robot, position=0.0, speed=0.0):
     state = RobotState.zeros(robot)
-    state.joint_pos, state.joint_vel = position, speed
+    state.joint_pos = position
+    state.joint_vel = speed
     return state
 
 
@@ -46,7 +48,8 @@ def check_bounded(robot, position, speed, values):
     limited = Limits(robot).apply(command, at(robot, position, speed))
     for precision in (np.float64, np.float32):
         target_pos, target_vel, forward, kp, kd = limited.data.astype(precision)
-        q, dq = precision(position), precision(speed)
+        q = precision(position)
+        dq = precision(speed)
         torque = kp * (target_pos - q) + kd * (target_vel - dq) + forward
         assert (np.abs(torque) <= ALLOWED).all()
         for sign in (1, -1):
@@ -87,7 +90,7 @@ def test_a_huge_gain_on_a_tiny_error_does_not_get_past(robot, position, speed, p
 def test_sweep_of_the_torque_limit(robot, sign, wanted, part):
     torque, kinds = torque_let_through(robot, at(robot), kp=1, kd=1, **{part: sign * wanted})
     assert torque == pytest.approx(sign * min(wanted, 9.8), rel=1e-5)
-    assert kinds == ["torque"] * (wanted > 9.8)
+    assert kinds == (["torque"] if wanted > 9.8 else [])
 
 
 @SIGNS
@@ -98,7 +101,7 @@ def test_sweep_of_the_position_limit(robot, sign, position, outward):
     state = at(robot, position=sign * position)
     torque, kinds = torque_let_through(robot, state, torque=sign * 9)
     assert torque == pytest.approx(sign * outward, rel=1e-5)
-    assert kinds == ["position"] * (outward < 9)
+    assert kinds == (["position"] if outward < 9 else [])
     assert torque_let_through(robot, state, torque=-sign * 9) == (-sign * 9, [])
 
 
@@ -110,7 +113,7 @@ def test_sweep_of_the_speed_limit(robot, sign, speed, onward):
     state = at(robot, speed=sign * speed)
     torque, kinds = torque_let_through(robot, state, torque=sign * 9)
     assert torque == pytest.approx(sign * onward, rel=1e-5)
-    assert kinds == ["speed"] * (onward < 9)
+    assert kinds == (["speed"] if onward < 9 else [])
     assert torque_let_through(robot, state, torque=-sign * 9) == (-sign * 9, [])
 
 
@@ -147,7 +150,8 @@ def test_clamps_are_counted_by_tick_and_joint(robot):
 @pytest.mark.parametrize("count", [1, 2, 50])
 def test_a_batch_equals_one_by_one(robot, count):
     random = np.random.default_rng(0)
-    states, commands = RobotState.zeros(robot, (count,)), MotorCommand.zeros(count, 2)
+    states = RobotState.zeros(robot, (count,))
+    commands = MotorCommand.zeros(count, 2)
     states.joint_pos = random.uniform(-2.5, 2.5, (count, 2))
     states.joint_vel = random.uniform(-5, 5, (count, 2))
     commands.data[:] = random.uniform(0, 3, commands.data.shape)
@@ -155,7 +159,8 @@ def test_a_batch_equals_one_by_one(robot, count):
     together = Limits(robot, (count,))
     limited = together.apply(commands, states)
     for index in range(count):
-        alone, state = Limits(robot), at(robot, states.joint_pos[index], states.joint_vel[index])
+        alone = Limits(robot)
+        state = at(robot, states.joint_pos[index], states.joint_vel[index])
         expected = alone.apply(MotorCommand(commands.data[:, index]), state)
         assert np.array_equal(limited.data[:, index], expected.data)
         assert np.array_equal(together.clamps[:, index], alone.clamps)
@@ -174,7 +179,8 @@ def test_a_joint_near_a_limit_is_not_counted_for_anothers_clamp(robot):
 
 
 def test_a_command_that_is_only_kept_ready_has_no_limit_but_the_torques(robot):
-    limits, state = Limits(robot), at(robot, 2.1, 5)
+    limits = Limits(robot)
+    state = at(robot, 2.1, 5)
     limited = limits.apply(motor_command(robot, torque=20), state, torque_only=True)
     assert limited.torque == pytest.approx(ALLOWED, rel=1e-5)
     assert not limits.clamps.any()

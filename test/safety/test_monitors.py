@@ -19,7 +19,8 @@ def answer(**rows):
 
 
 def freeze(bench):
-    bench.noisy, bench.state.joint_vel = False, 1
+    bench.noisy = False
+    bench.state.joint_vel = 1
 
 
 def estop(bench):
@@ -51,7 +52,9 @@ FAULTS = [
 @pytest.mark.parametrize(("spoil", "patience", "fault"), FAULTS, ids=[f[2][:12] for f in FAULTS])
 def test_a_fault_comes_in_time_and_holds_until_reset(walker, spoil, patience, fault):
     bench = Bench(walker).enter("run")
-    guard, healthy, good_answer = bench.guard, bench.state.data.copy(), bench.answer
+    guard = bench.guard
+    healthy = bench.state.data.copy()
+    good_answer = bench.answer
     spoil(bench)
     if patience:
         assert bench.wait(patience).kp.tolist() == [20] * 3
@@ -59,7 +62,10 @@ def test_a_fault_comes_in_time_and_holds_until_reset(walker, spoil, patience, fa
     assert str(guard.fault).startswith(fault)
     assert command.data[1:].tolist() == [[0] * 3, [0] * 3, [0] * 3, [1] * 3]
 
-    bench.state.data, bench.answer, bench.fresh, bench.noisy = healthy, good_answer, True, True
+    bench.state.data = healthy
+    bench.answer = good_answer
+    bench.fresh = True
+    bench.noisy = True
     assert not bench.wait(1).kp.any()
     assert guard.mode is Mode.FAULT
     guard.reset()
@@ -70,7 +76,8 @@ def test_a_fault_comes_in_time_and_holds_until_reset(walker, spoil, patience, fa
 @pytest.mark.parametrize("signal", SIGNALS)
 def test_every_signal_must_be_finite(walker, signal):
     bench = Bench(walker).enter("stand")
-    bench.noisy, getattr(bench.state, signal)[-1] = False, np.nan
+    bench.noisy = False
+    getattr(bench.state, signal)[-1] = np.nan
     assert np.isfinite(bench.tick().data).all()
     assert str(bench.guard.fault).startswith(f"bad_state: {signal}")
 
@@ -141,7 +148,8 @@ def test_brief_hot_readings_do_not_add_up(arm):
 
 
 def test_a_slow_servo_loop_has_three_periods_before_its_state_is_stale(arm):
-    monitors, state = Monitors(arm, 0.1), RobotState.zeros(arm)
+    monitors = Monitors(arm, 0.1)
+    state = RobotState.zeros(arm)
     found = [monitors.update(now, state, motor_command(arm), True) for now in (0.29, 0.31)]
     assert [causes[Cause.STALE_STATE] for causes in found] == [False, True]
 
@@ -149,7 +157,8 @@ def test_a_slow_servo_loop_has_three_periods_before_its_state_is_stale(arm):
 @pytest.mark.parametrize("mode", ["passive", "stand", "run"])
 def test_quantised_readings_at_rest_are_not_frozen(walker, mode):
     bench = Bench(walker)
-    bench.noisy, bench.state.joint_vel = False, 0.05
+    bench.noisy = False
+    bench.state.joint_vel = 0.05
     bench.enter(mode)
     for index in range(100):
         bench.answer.target_pos = 0.01 * (-1) ** index
@@ -160,7 +169,8 @@ def test_quantised_readings_at_rest_are_not_frozen(walker, mode):
 @pytest.mark.parametrize("change", [{"target_pos": 0.1}, {"target_vel": 1}, {"torque": 2}])
 def test_readings_that_ignore_a_new_command_are_frozen(arm, change):
     bench = Bench(arm).enter("run")
-    bench.noisy, bench.answer = False, motor_command(arm, kp=20, kd=1, **change)
+    bench.noisy = False
+    bench.answer = motor_command(arm, kp=20, kd=1, **change)
     bench.wait(0.3)
     assert bench.guard.fault.cause is Cause.FROZEN_STATE
 
@@ -173,7 +183,8 @@ def test_readings_that_ignore_a_new_command_are_frozen(arm, change):
 def test_a_command_that_gives_no_torque_need_not_move_anything(arm, position, rows):
     bench = Bench(arm).enter("run")
     bench.state.joint_pos = position
-    bench.noisy, bench.answer = False, motor_command(arm, **rows)
+    bench.noisy = False
+    bench.answer = motor_command(arm, **rows)
     bench.wait(1)
     assert bench.guard.fault is None
 
@@ -182,7 +193,8 @@ def test_a_command_that_gives_no_torque_need_not_move_anything(arm, position, ro
 def test_an_imu_that_repeats_while_the_joints_move_is_frozen(walker, has_imu):
     bench = Bench(walker).enter("run")
     bench.guard.monitors.watch_imu = has_imu
-    bench.noisy, bench.state.joint_vel = False, 0.5
+    bench.noisy = False
+    bench.state.joint_vel = 0.5
     for _ in range(30):
         bench.state.joint_pos += 0.5 * PERIOD
         bench.tick()
@@ -190,9 +202,13 @@ def test_an_imu_that_repeats_while_the_joints_move_is_frozen(walker, has_imu):
 
 
 def test_each_robot_of_a_batch_has_its_own_causes(walker):
-    monitors, states = Monitors(walker, PERIOD, (6,)), RobotState.zeros(walker, (6,))
-    states.joint_pos[1, 0], states.joint_vel[2, 0], states.joint_fault[3, 0] = np.nan, 1, 1
-    states.joint_temperature[4, 0], states.base_quat[5] = 99, pitched(2)
+    monitors = Monitors(walker, PERIOD, (6,))
+    states = RobotState.zeros(walker, (6,))
+    states.joint_pos[1, 0] = np.nan
+    states.joint_vel[2, 0] = 1
+    states.joint_fault[3, 0] = 1
+    states.joint_temperature[4, 0] = 99
+    states.base_quat[5] = pitched(2)
     for states.time in (0.0, 0.5, 1.0):
         causes = monitors.update(states.time, states, MotorCommand.zeros(6, 3), True)
     assert {cause.value: np.flatnonzero(holds).tolist() for cause, holds in causes.items()} == {
@@ -207,10 +223,12 @@ def test_each_robot_of_a_batch_has_its_own_causes(walker):
 
 def frozen(robot, change, *, active=True, nudge=0.0):
     """Whether readings are frozen, of which `change` makes the only ones that differ."""
-    monitors, state = Monitors(robot, PERIOD), RobotState.zeros(robot)
+    monitors = Monitors(robot, PERIOD)
+    state = RobotState.zeros(robot)
     command = motor_command(robot)
     for tick in range(40):
-        state.time, command.torque = tick * PERIOD, nudge * (tick > 2)
+        state.time = tick * PERIOD
+        command.torque = nudge * (tick > 2)
         change(state, tick)
         causes = monitors.update(state.time, state, command, active)
     return bool(causes[Cause.FROZEN_STATE])
@@ -241,7 +259,8 @@ def test_an_imu_may_repeat_while_the_joints_only_tremble(walker):
 
 
 def test_a_state_that_is_not_renewed_is_stale_and_not_frozen(arm):
-    monitors, state = Monitors(arm, PERIOD), RobotState.zeros(arm)
+    monitors = Monitors(arm, PERIOD)
+    state = RobotState.zeros(arm)
     state.joint_vel = 1.0
     found = [monitors.causes(tick * PERIOD, state, motor_command(arm), True) for tick in range(40)]
     assert found[-1] == [Cause.STALE_STATE]
@@ -251,10 +270,12 @@ def test_a_state_that_is_not_renewed_is_stale_and_not_frozen(arm):
     "signal", ["joint_pos", "joint_vel", "joint_torque", "base_lin_acc", "base_ang_vel"]
 )
 def test_one_reading_that_changes_does_not_hide_those_that_are_frozen(walker, signal):
-    monitors, state = Monitors(walker, PERIOD), RobotState.zeros(walker)
+    monitors = Monitors(walker, PERIOD)
+    state = RobotState.zeros(walker)
     state.joint_vel = 1.0
     for tick in range(40):
-        state.time, getattr(state, signal)[0] = tick * PERIOD, 1 + 1e-3 * tick
+        state.time = tick * PERIOD
+        getattr(state, signal)[0] = 1 + 1e-3 * tick
         causes = monitors.causes(state.time, state, motor_command(walker), True)
     assert causes == [Cause.FROZEN_STATE]
 
@@ -267,8 +288,10 @@ def test_a_nudge_that_the_joints_answered_is_forgotten(walker):
 
 
 def test_an_arm_of_a_batch_neither_falls_nor_freezes_for_anothers_rest(arm):
-    monitors, states = Monitors(arm, PERIOD, (2,)), RobotState.zeros(arm, (2,))
-    states.base_quat, states.joint_vel[1] = pitched(3), 1.0
+    monitors = Monitors(arm, PERIOD, (2,))
+    states = RobotState.zeros(arm, (2,))
+    states.base_quat = pitched(3)
+    states.joint_vel[1] = 1.0
     command = MotorCommand.zeros(2, 2)
     for tick in range(40):
         states.time = states.joint_pos[1] = tick * PERIOD

@@ -43,6 +43,7 @@ def test_an_input_is_simulated_where_it_can_be_and_else_read_from_its_topic(arm,
     inputs = {"touch": {"topic": "t", "simulate": {"contacts": ["lower"]}}, "goal": {"topic": "g"}}
     terms = [{"term": "input", "name": name, "size": 1} for name in inputs]
     policy = Policy.load(write_bundle(tmp_path / "b", arm, terms, 2, inputs=inputs), arm)
-    real, simulated = Profile.of(policy), Profile.of(policy, simulated=True)
+    real = Profile.of(policy)
+    simulated = Profile.of(policy, simulated=True)
     assert (real.inputs, real.sensors) == ({}, {})
     assert (simulated.inputs, list(simulated.sensors)) == ({"touch": 1}, ["touch"])

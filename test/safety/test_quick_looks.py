@@ -19,18 +19,27 @@ def stirred(robot, random):
     state = RobotState.zeros(robot)
     state.joint_pos = robot.joint_range.mean(axis=1) + random.normal(0, 0.1, 12)
     state.joint_vel, state.joint_torque = random.normal(0, 2, (2, 12))
-    state.base_ang_vel, state.base_quat = random.normal(size=3), pitched(random.normal(0, 0.1))
+    state.base_ang_vel = random.normal(size=3)
+    state.base_quat = pitched(random.normal(0, 0.1))
     return state
 
 
 @pytest.mark.parametrize("strength", [1.0, 0.5])
 def test_limits(robot, strength):
-    random, one, many, changed = np.random.default_rng(0), Limits(robot), Limits(robot, (1,)), 0
+    random = np.random.default_rng(0)
+    one = Limits(robot)
+    many = Limits(robot, (1,))
+    changed = 0
     batch = RobotState.zeros(robot, (1,))
     for _ in range(2000):
-        state, joint, side = stirred(robot, random), random.integers(12), random.integers(2)
-        command, near, sign = MotorCommand.zeros(12), random.normal(1, 0.03), 2 * side - 1
-        command.target_pos, command.target_vel = state.joint_pos, state.joint_vel
+        state = stirred(robot, random)
+        joint = random.integers(12)
+        side = random.integers(2)
+        command = MotorCommand.zeros(12)
+        near = random.normal(1, 0.03)
+        sign = 2 * side - 1
+        command.target_pos = state.joint_pos
+        command.target_vel = state.joint_vel
         command.torque[joint] = sign * robot.max_torque[joint] * strength * 0.9
         match random.integers(5):
             case 0:
@@ -64,7 +73,9 @@ def put(name, low, high):
 
 
 def still(state, last, _):
-    state.joint_pos, state.joint_torque, state.joint_vel = last.joint_pos, last.joint_torque, 0.0
+    state.joint_pos = last.joint_pos
+    state.joint_torque = last.joint_torque
+    state.joint_vel = 0.0
 
 
 JOINT = ("joint_pos", "joint_vel", "joint_torque")
@@ -86,16 +97,22 @@ SPOILS = [
 
 
 def test_monitors(robot):
-    random, now, seen = np.random.default_rng(0), 0.0, set()
-    one, exact, last = Monitors(robot, PERIOD), Monitors(robot, PERIOD), RobotState.zeros(robot)
+    random = np.random.default_rng(0)
+    now = 0.0
+    seen = set()
+    one = Monitors(robot, PERIOD)
+    exact = Monitors(robot, PERIOD)
+    last = RobotState.zeros(robot)
     for spoil in [*SPOILS, *random.choice(SPOILS, 30)]:
         for tick in range(110):
-            state, command = stirred(robot, random), MotorCommand(random.random((5, 12)) + 0.1)
+            state = stirred(robot, random)
+            command = MotorCommand(random.random((5, 12)) + 0.1)
             now = state.time = now + PERIOD
             if tick != 25:  # what breaks off must count from the start again
                 spoil(state, last, random)
             holding = exact.update(now, state, command, True)
             causes = [cause for cause, holds in holding.items() if holds]
             assert one.causes(now, state, command, True) == causes
-            seen, last = seen | set(causes), state
+            seen = seen | set(causes)
+            last = state
     assert seen == set(holding) >= {Cause.OVERHEAT, Cause.FROZEN_STATE}

@@ -16,12 +16,13 @@ def robot(tmp_path):
 
 
 def targets(robot, start, wanted, ticks, *, kp=10.0, follows=True):
-    limits, state, command = (
-        TargetLimits(robot, 0.01),
-        RobotState.zeros(robot),
-        MotorCommand.zeros(2),
-    )
-    state.joint_pos, command.target_pos, command.kp, command.torque = start, wanted, kp, 1.0
+    limits = TargetLimits(robot, 0.01)
+    state = RobotState.zeros(robot)
+    command = MotorCommand.zeros(2)
+    state.joint_pos = start
+    command.target_pos = wanted
+    command.kp = kp
+    command.torque = 1.0
     found = []
     for _ in range(ticks):
         applied = limits.apply(command, state)
@@ -58,13 +59,12 @@ def test_a_joint_outside_its_range_is_held_there_but_goes_no_further(robot):
 
 
 def test_a_limp_joint_starts_from_where_it_has_been_moved_to(robot):
-    limits, state, command = (
-        TargetLimits(robot, 0.01),
-        RobotState.zeros(robot),
-        MotorCommand.zeros(2),
-    )
+    limits = TargetLimits(robot, 0.01)
+    state = RobotState.zeros(robot)
+    command = MotorCommand.zeros(2)
     limits.apply(command, state)
-    state.joint_pos, command.kp = 1.0, 1.0
+    state.joint_pos = 1.0
+    command.kp = 1.0
     assert_allclose(limits.apply(command, state).target_pos, 0.95)
 
 
@@ -76,7 +76,8 @@ def test_a_stated_stiffness_counts_in_place_of_the_policys(tmp_path):
 
 def test_a_servo_that_grips_is_not_taken_for_a_frozen_one(robot):
     bench = Bench(robot)
-    bench.guard, bench.noisy = Guard(robot, 0.01, position_only=True), False
+    bench.guard = Guard(robot, 0.01, position_only=True)
+    bench.noisy = False
     bench.guard.adopt(profile(robot))
     bench.tick()
     bench.enter("run").answer.target_pos = 1.0
@@ -86,7 +87,8 @@ def test_a_servo_that_grips_is_not_taken_for_a_frozen_one(robot):
 
 def test_an_arm_is_held_where_the_preflight_saw_it_until_the_first_state(tmp_path):
     robot = robots.write_robot(tmp_path, robots.ARM, joints={".*": {"safe_kp": 30}})
-    guard, state = Guard(robot, 0.01, position_only=True), RobotState.zeros(robot)
+    guard = Guard(robot, 0.01, position_only=True)
+    state = RobotState.zeros(robot)
     guard.presume(np.array([0.3, 0.4]))
     state.time = -np.inf
     guard.sense(0.0, state)
@@ -95,7 +97,8 @@ def test_an_arm_is_held_where_the_preflight_saw_it_until_the_first_state(tmp_pat
 
 
 def test_a_command_that_is_only_kept_ready_is_not_paced_and_leaves_no_trace(robot):
-    limits, state = TargetLimits(robot, 0.01), RobotState.zeros(robot)
+    limits = TargetLimits(robot, 0.01)
+    state = RobotState.zeros(robot)
     command = motor_command(robot, target_pos=1, kp=10)
     assert_allclose(limits.apply(command, state, torque_only=True).target_pos, 0.4)
     assert not limits.clamps.any()

@@ -127,7 +127,8 @@ def test_a_steep_rise_is_stopped_early_and_must_rest(walker):
 
 
 def test_a_policy_that_settles_three_degrees_under_the_limit_runs_on(walker):
-    bench, random = running(walker), np.random.default_rng(0)
+    bench = running(walker)
+    random = np.random.default_rng(0)
     for second in range(70):
         settling = 77 - 17 * np.exp(-second / 15)
         bench.state.joint_temperature = np.rint(random.normal(settling, 0.3, 3))
@@ -213,7 +214,9 @@ def test_position_servos_keep_their_targets_whatever_the_policys_gains(tmp_path)
     bench = Bench(robots.write_robot(tmp_path, robots.ARM, joints=joints))
     bench.guard = Guard(bench.robot, PERIOD, position_only=True)
     bench.guard.adopt(profile(bench.robot))
-    bench.state.joint_temperature, bench.state.joint_pos, bench.answer.kp = 60.0, 0.03, 1000.0
+    bench.state.joint_temperature = 60.0
+    bench.state.joint_pos = 0.03
+    bench.answer.kp = 1000.0
     bench.tick()
     heat(bench.enter("run"))
     assert_allclose(bench.wait(1).target_pos, [0.03, 0], atol=1e-3)
@@ -251,7 +254,8 @@ def test_lowering_takes_the_policys_gains_only_where_the_safe_state_has_no_stiff
 
 
 def test_each_robot_of_a_batch_is_wound_down_for_its_own_motor_as_it_was_then(walker):
-    wind_down, state = WindDown(walker, (2,)), RobotState.zeros(walker, (2,))
+    wind_down = WindDown(walker, (2,))
+    state = RobotState.zeros(walker, (2,))
     for step in range(40):
         state.joint_temperature = [[40, 40, 40], [40, 80 + 0.1 * max(step - 20, 0), 40]]
         wind_down.update(step / 4, state, MotorCommand.zeros(2, 3), True)
@@ -288,7 +292,9 @@ def test_a_held_arm_sinks_slowly_where_the_firmware_would_drop_it(tmp_path, wind
     arm = robots.write_robot(tmp_path, model, joints=joints, guard={"wind_down": wind_down})
     motor = {"copper_loss": 50, "temperature": 66, "shutdown_temperature": 80}
     plant = Plant(arm, world=parse(World, {"joints": {"shoulder": motor}}))
-    guard, state, fastest = Guard(arm, plant.period), RobotState.zeros(arm), 0.0
+    guard = Guard(arm, plant.period)
+    state = RobotState.zeros(arm)
+    fastest = 0.0
     guard.adopt(profile(arm))
     for tick in range(3500):
         plant.read(state)
@@ -306,7 +312,8 @@ def test_a_wait_for_a_motor_whose_sensor_is_lost_says_so_unless_it_has_a_model(t
     motor = {"copper_loss": 1e-6, "heat_capacity": 400, "cooling_time": 800}
     arm = robots.write_robot(tmp_path, robots.ARM, heat={"joints": {"elbow": motor}})
     for hot, words in (([80, 0], "no reading since"), ([0, 81], "let it cool")):
-        wind_down, state = WindDown(arm), RobotState.zeros(arm)
+        wind_down = WindDown(arm)
+        state = RobotState.zeros(arm)
         for step in range(64):
             state.joint_temperature = hot if step < 16 else 0.0
             wind_down.update(step / 4, state, motor_command(arm), False)
@@ -314,7 +321,8 @@ def test_a_wait_for_a_motor_whose_sensor_is_lost_says_so_unless_it_has_a_model(t
 
 
 def test_the_torque_of_a_call_that_did_not_persist_is_forgotten(arm, monkeypatch):
-    wind_down, state = WindDown(arm), RobotState.zeros(arm)
+    wind_down = WindDown(arm)
+    state = RobotState.zeros(arm)
     state.joint_temperature = 60.0
     for step, left in enumerate([1, 1, 1, 99, 1, 1, 1, 1, 1]):
         monkeypatch.setattr(wind_down.forecast, "time_to_limit", lambda *_, t=left: np.full(2, t))
@@ -326,7 +334,8 @@ def test_under_halt_another_motor_that_touches_its_limit_for_a_moment_lowers_not
     tmp_path, monkeypatch
 ):
     biped = halting(tmp_path)
-    wind_down, state = WindDown(biped), RobotState.zeros(biped)
+    wind_down = WindDown(biped)
+    state = RobotState.zeros(biped)
     state.joint_temperature = 60.0
     for step, left in enumerate([99] * 6 + [0]):
         times = np.array([5, left, 99])

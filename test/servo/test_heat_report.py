@@ -64,8 +64,11 @@ def test_the_servo_tells_the_pace_and_a_timed_run_waits_for_the_lowering(
     interface = dummy_rig(monkeypatch, tmp_path, robots.WALKER, servo_rate=100, **settings)
     interface.driver.motors.joint_torque = 1.7
     ours, theirs = Link.ends()
-    link, setup = Link(ours), messages.Setup(interface.config, autostart=True, duration=99.0)
-    servo, heard, lowered = Servo(setup, interface, Link(theirs), Ending()), [], 0
+    link = Link(ours)
+    setup = messages.Setup(interface.config, autostart=True, duration=99.0)
+    servo = Servo(setup, interface, Link(theirs), Ending())
+    heard = []
+    lowered = 0
     policy = profile(interface.robot, twist_range=[(-1, 1)] * 3)
     link.send(messages.PolicyProfile(policy.model_dump_json()))
     answer = policy.stand_command(interface.robot.joint_names).data.tobytes()

@@ -5,7 +5,8 @@ from simreal_deploy.servo.latencies import Latencies
 
 
 def test_quantiles_are_those_of_the_samples():
-    latencies, samples = Latencies(), np.random.default_rng(0).lognormal(-7, 1, 20_000)
+    latencies = Latencies()
+    samples = np.random.default_rng(0).lognormal(-7, 1, 20_000)
     assert latencies.quantiles() == {}
     for sample in [*samples, 0.0, 1e3]:
         latencies.add(sample)

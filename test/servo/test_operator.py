@@ -22,7 +22,8 @@ class Bench:
         self.policy = Policy.load(write_bundle(folder, robot), robot)
         ours, theirs = Link.ends()
         setup = messages.Setup(DriverConfig(str(robot.path), "mujoco"), share=share)
-        self.link, self.heard = Link(ours), []
+        self.link = Link(ours)
+        self.heard = []
         self.servo = Servo(setup, RobotInterface(setup.config), Link(theirs), Ending())
         self.guard = self.servo.guard
         for token, name in enumerate("abc"):
@@ -100,10 +101,8 @@ def test_the_torque_margin_is_that_of_the_peak_since_the_last_report(arm, tmp_pa
     arm.path.write_text(
         arm.path.read_text() + "\njoints: {shoulder: {max_torque: 10}, elbow: {max_torque: 4}}"
     )
-    health, command = (
-        Health(Bench(Robot.load(arm.path), tmp_path / "b").servo),
-        MotorCommand.zeros(2),
-    )
+    health = Health(Bench(Robot.load(arm.path), tmp_path / "b").servo)
+    command = MotorCommand.zeros(2)
 
     def margin(*torques):
         for command.torque in map(np.array, torques):

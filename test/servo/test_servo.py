@@ -22,9 +22,11 @@ class Bench:
         ours, theirs = Link.ends()
         setup = messages.Setup(DriverConfig(str(robot.path), "mujoco"), autostart=True)
         interface = RobotInterface(setup.config)
-        self.link, self.driver = Link(ours), interface.driver
+        self.link = Link(ours)
+        self.driver = interface.driver
         self.servo = Servo(setup, interface, Link(theirs), Ending())
-        self.guard, self.heard = self.servo.guard, []
+        self.guard = self.servo.guard
+        self.heard = []
         self.link.send(messages.PolicyProfile(Profile.of(self.policy).model_dump_json()))
 
     def run(self, seconds, *, node=True, policy=True, until=None):

@@ -47,7 +47,8 @@ def test_a_weak_motor_reports_the_torque_that_it_was_asked_for(wheel):
 
 def test_gain_errors_change_the_frequency_and_the_decay(wheel):
     log = run(wheel(kp_scale=4, kd_scale=0.5), 1, target_pos=0.1, kp=2.5, kd=0.4)
-    time, turning = 0.002 * np.arange(1, 501), math.sqrt(100 - 1)
+    time = 0.002 * np.arange(1, 501)
+    turning = math.sqrt(100 - 1)
     wanted = 0.1 - 0.1 * np.exp(-time) * (np.cos(turning * time) + np.sin(turning * time) / turning)
     assert log.joint_pos[:, 0] == approx(wanted, abs=0.002)
 
@@ -88,7 +89,8 @@ HELD = {"friction": 1000, "armature": 1000, "copper_loss": 2, "heat_capacity": 5
 def test_a_loaded_motor_warms_and_weakens(wheel):
     plant = wheel(**HELD)
     degrees = run(plant, 2, torque=5).joint_temperature[-1, 0]
-    rate, settled = 1 / 2 - 10 * 0.00393, 10 * (1 + 0.00393 * 5) / (1 / 2 - 10 * 0.00393)
+    rate = 1 / 2 - 10 * 0.00393
+    settled = 10 * (1 + 0.00393 * 5) / (1 / 2 - 10 * 0.00393)
     assert degrees == approx(25 + settled * (1 - math.exp(-2 * rate)), abs=0.01)
     assert plant.exact.joint_torque[0, 0] == approx(5 * (1 - 0.0012 * (degrees - 25)), abs=1e-3)
 

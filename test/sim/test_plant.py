@@ -113,11 +113,13 @@ def test_the_robot_begins_in_its_home_keyframe(tmp_path):
 )
 def test_base_signals_are_in_the_imus_frame(tmp_path, imu, yaw, velocity, rate):
     """The robot faces the world's y, slides along the world's x, and rolls."""
-    plant, half = Plant(write_robot(tmp_path, WALKER, imu=imu)), np.sqrt(0.5)
+    plant = Plant(write_robot(tmp_path, WALKER, imu=imu))
+    half = np.sqrt(0.5)
     plant.batch.bind("qpos")[0, :7] = [3, 4, 5, half, 0, 0, half]
     plant.batch.bind("qvel")[0, :6] = [1, 0, 0, 2, 0, 0]
     plant.refresh()
-    state, angle = state_of(plant), np.radians(yaw) / 2
+    state = state_of(plant)
+    angle = np.radians(yaw) / 2
     assert state.base_quat == pytest.approx([np.cos(angle), 0, 0, np.sin(angle)])
     assert state.base_lin_vel == pytest.approx(velocity)
     assert state.base_ang_vel == pytest.approx(rate)
@@ -130,9 +132,11 @@ def test_the_accelerometer_reads_g_upward_at_rest(walker):
 
 
 def test_a_batch_equals_one_by_one(walker):
-    plant, states = Plant(walker, count=2), RobotState.zeros(walker, (2,))
+    plant = Plant(walker, count=2)
+    states = RobotState.zeros(walker, (2,))
     commands = MotorCommand.zeros(2, 3)
-    commands.target_pos, commands.kp = 0.3, [[5], [20]]
+    commands.target_pos = 0.3
+    commands.kp = [[5], [20]]
     plant.apply(commands)
     plant.step(50)
     plant.read(states)
@@ -142,8 +146,10 @@ def test_a_batch_equals_one_by_one(walker):
 
 def test_a_copy_that_blows_up_is_told_from_the_others(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # MuJoCo may write a log
-    plant, commands = Plant(wheel(tmp_path, actuator=""), count=2), MotorCommand.zeros(2, 1)
-    commands.target_pos, commands.kp = 1, [[10], [1e7]]
+    plant = Plant(wheel(tmp_path, actuator=""), count=2)
+    commands = MotorCommand.zeros(2, 1)
+    commands.target_pos = 1
+    commands.kp = [[10], [1e7]]
     plant.apply(commands)
     plant.step(500)
     assert plant.diverged().tolist() == [False, True]

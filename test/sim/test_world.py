@@ -32,8 +32,11 @@ def test_a_name_beats_a_pattern_and_the_rest_keep_the_models(tmp_path):
 
 def history(plant, seeds, ids=None):
     plant.begin(np.zeros(3), seeds, ids)
-    command, state = MotorCommand.zeros(3), RobotState.zeros(plant.robot, (plant.batch.nsim,))
-    command.kp, command.kd, command.target_pos = 20, 1, 0.2
+    command = MotorCommand.zeros(3)
+    state = RobotState.zeros(plant.robot, (plant.batch.nsim,))
+    command.kp = 20
+    command.kd = 1
+    command.target_pos = 0.2
     for _ in range(800):
         plant.tick(command)
     plant.read(state)

@@ -11,14 +11,18 @@ class Case:
     def __init__(self, name):
         root = needs.shared() / "policies"
         entry = yaml.safe_load((root / "cases.yaml").read_text())[name]
-        self.folder, self.route = root / name, entry["route"]
-        self.source, self.onnx = self.folder / entry["source"], self.folder / entry["onnx"]
+        self.folder = root / name
+        self.route = entry["route"]
+        self.source = self.folder / entry["source"]
+        self.onnx = self.folder / entry["onnx"]
         self.robot = Robot.load(self.folder / "robot/robot.yaml")
         self.trace = dict(np.load(self.folder / "trace.npz"))
 
     def worst_error(self, policy, ticks=None):
         """The largest difference from the trace, in observations, targets or gains."""
-        trace, state, worst = self.trace, RobotState.zeros(self.robot), 0.0
+        trace = self.trace
+        state = RobotState.zeros(self.robot)
+        worst = 0.0
         order = [list(trace["joint_names"]).index(name) for name in self.robot.joint_names]
         policy.reset()
         for tick in range(ticks or len(trace["time"])):

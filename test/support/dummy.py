@@ -12,8 +12,11 @@ class Dummy(Driver):
 
     def __init__(self, robot, settings):
         super().__init__(robot, settings)
-        self.motors, self.written, self.speaks = RobotState.zeros(robot), [], True
-        self.motors.base_lin_acc[2], self.motors.joint_temperature = 9.81, 30.0
+        self.motors = RobotState.zeros(robot)
+        self.written = []
+        self.speaks = True
+        self.motors.base_lin_acc[2] = 9.81
+        self.motors.joint_temperature = 30.0
 
     def read(self, state):
         state.data = self.motors.data

@@ -27,8 +27,10 @@ def pitched(angle):
 
 class Bench:
     def __init__(self, robot, pose=0.0, **settings):
-        self.robot, self.guard = robot, Guard(robot, PERIOD)
-        self.state, self.now = RobotState.zeros(robot), 0.0
+        self.robot = robot
+        self.guard = Guard(robot, PERIOD)
+        self.state = RobotState.zeros(robot)
+        self.now = 0.0
         self.answer = motor_command(robot, target_pos=pose, kp=20, kd=1)
         """What the policy sends at each tick; None for silence."""
         self.fresh = self.noisy = True

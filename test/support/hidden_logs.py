@@ -22,14 +22,17 @@ def coarse(folder, model=robots.ARM):
 
 def record(robot, world=None, seconds=4.0, size=0.15, signals=SIGNALS, *, hung=False):
     plant = Plant(robot, world=parse(World, world or {}))
-    time, joints = np.arange(0.0, seconds, plant.period), len(robot.joint_names)
+    time = np.arange(0.0, seconds, plant.period)
+    joints = len(robot.joint_names)
     hertz = np.array([0.4, 1.1, 2.3])[:, None, None] * (1.0 + 0.2 * np.arange(joints))
     commands = np.zeros((len(time), 5, joints))
     commands[:, TARGET_POS] = size * np.sin(2 * np.pi * hertz * time[:, None]).sum(axis=0)
-    commands[:, KP], commands[:, KD] = 10.0, 0.3
+    commands[:, KP] = 10.0
+    commands[:, KD] = 0.3
     if hung:
         plant.hold(np.array([0.0, 0.0, 2.0, 1.0, 0.0, 0.0, 0.0]), jump=True)
-    state, rows = RobotState.zeros(robot), {name: [] for name in signals}
+    state = RobotState.zeros(robot)
+    rows = {name: [] for name in signals}
     for command in commands:
         plant.read(state)
         for name, values in rows.items():

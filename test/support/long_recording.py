@@ -12,8 +12,11 @@ from support.ros_messages import cdr, diagnostics, imu, joint_state, labelled, o
 
 START = 1_800_000_000 * 10**9  # ns; stamps begin here, and arrive LATENCY later
 LATENCY = 300_000
-SERVO_RATE, DECIMATION = 500, 10
-KP, KD, TOKEN = 40.0, 1.0, 7
+SERVO_RATE = 500
+DECIMATION = 10
+KP = 40.0
+KD = 1.0
+TOKEN = 7
 _SPAN = 250  # ticks between syncs
 _MARK = 0x5EA1_0000_0000 + 0.5
 
@@ -28,7 +31,8 @@ class _Form:
 
     def __init__(self, size, build):
         message = build(_MARK + np.arange(size))
-        self.type, self.stamped = message.__msgtype__, hasattr(message, "header")
+        self.type = message.__msgtype__
+        self.stamped = hasattr(message, "header")
         self.bytes = np.frombuffer(cdr(message), np.uint8)
         doubles = self.bytes[4:][: (len(self.bytes) - 4) // 8 * 8].view(float)
         self.places = np.flatnonzero(np.isin(doubles, _MARK + np.arange(size)))
@@ -70,7 +74,8 @@ def _forms(names, observation):
 
 def _values(ticks, joints, observation, random):
     """For each topic, the ticks that it is sent in and its numbers."""
-    time, count = ticks / SERVO_RATE, len(ticks)
+    time = ticks / SERVO_RATE
+    count = len(ticks)
 
     def noisy(values, width):
         return (values + random.normal(0, 1e-4, (count, width))).astype(np.float32).astype(float)
@@ -79,14 +84,19 @@ def _values(ticks, joints, observation, random):
     vel = noisy(2 * np.pi * position(time + 0.25, joints), joints)
     target = position((ticks - ticks % DECIMATION) / SERVO_RATE + 0.02, joints)
     torque = noisy(KP * (target - pos) - KD * vel, joints)
-    quat, spin, force = noisy([1, 0, 0, 0], 4), noisy(0, 3), noisy([0, 0, 9.81], 3)
-    speed, place = noisy([0.5, 0, 0], 3), np.outer(time, [0.5, 0, 0])
-    zeros, heat = np.zeros((count, joints)), np.tile(40 + time[:, None] / 360, joints)
+    quat = noisy([1, 0, 0, 0], 4)
+    spin = noisy(0, 3)
+    force = noisy([0, 0, 9.81], 3)
+    speed = noisy([0.5, 0, 0], 3)
+    place = np.outer(time, [0.5, 0, 0])
+    zeros = np.zeros((count, joints))
+    heat = np.tile(40 + time[:, None] / 360, joints)
     command = np.tile([0.5, 0, 0], (count, 1))
     stamp = divmod(START + ticks * (10**9 // SERVO_RATE), 10**9)
     tail = np.column_stack([np.full(count, TOKEN), *stamp, np.ones(count), ticks // DECIMATION])
     state = [pos, vel, torque, quat, spin, force, speed, place, heat, zeros]
-    every, policy = slice(None), slice(None, None, DECIMATION)
+    every = slice(None)
+    policy = slice(None, None, DECIMATION)
     seen = pos.take(np.arange(observation), axis=1, mode="wrap")
     topics = {
         "joint_states": (every, [pos, vel, torque]),
@@ -124,7 +134,8 @@ def write_long_recording(
         "joint_gains": gains,
         "joint_gains/applied": gains,
     }
-    forms, random = _forms(names, observation), np.random.default_rng(0)
+    forms = _forms(names, observation)
+    random = np.random.default_rng(0)
     channels = [BagChannel(f"{namespace}/{topic}", form.type) for topic, form in forms.items()]
     channels += [
         BagChannel(f"{namespace}/{key}", m.__msgtype__, True) for key, m in latched.items()

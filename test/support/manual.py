@@ -56,7 +56,8 @@ def links(page):
 
 def anchors(page):
     """As GitHub makes them from the headings."""
-    seen, found = [], set()
+    seen = []
+    found = set()
     for opening, token in zip(tokens(page), tokens(page)[1:], strict=False):
         if opening.type == "heading_open":
             text = "".join(each.content for each in token.children)

@@ -20,7 +20,8 @@ def _times(entry, factor):
 
 
 def swap_two_joints(content):
-    a, b = content["joints"][1], content["joints"][4]
+    a = content["joints"][1]
+    b = content["joints"][4]
     a["name"], b["name"] = b["name"], a["name"]
     return "these joints are swapped: " + " and ".join(sorted([a["name"], b["name"]]))
 

@@ -57,8 +57,11 @@ class _Run:
     """A method for each fault, which draws its size, and gives that with its joint."""
 
     def __init__(self, subject, seed, duration, joint):
-        self.subject, self.robot, self.seed = subject, subject.robot, seed
-        self.random, self.duration = np.random.default_rng(seed), duration
+        self.subject = subject
+        self.robot = subject.robot
+        self.seed = seed
+        self.random = np.random.default_rng(seed)
+        self.duration = duration
         self.draw = self.random.uniform
         self.world = copy.deepcopy(World.load("realistic").content())
         pieces = round(duration / (TWIST_TIME if self.robot.floating else GOAL_TIME))
@@ -70,20 +73,23 @@ class _Run:
             dofs = {dof for foot in find_feet(self.robot) for dof in foot.dofs}
             names = [name for name in names if model.joint(name).dofadr[0] in dofs]
         self.joint = joint or str(self.random.choice(names))
-        self.index, self.sign = self.robot.index(self.joint), self.random.choice([-1, 1])
+        self.index = self.robot.index(self.joint)
+        self.sign = self.random.choice([-1, 1])
 
     def healthy(self):
         return None, 0.0
 
     def command(self):
         low, high = self.subject.policy.command_range[:, :3]
-        axis, size = self.random.integers(3), self.draw(1.3, 2.0)
+        axis = self.random.integers(3)
+        size = self.draw(1.3, 2.0)
         self.commands[:, axis] = ((low + high) / 2 + self.sign * size * (high - low) / 2)[axis]
         return None, size
 
     def inputs(self):
         """A scale retyped wrongly."""
-        size, bundle = self.draw(5, 20), self.scratch / "bundle"
+        size = self.draw(5, 20)
+        bundle = self.scratch / "bundle"
         keep_bundle(self.subject.policy.bundle, bundle)
         content = yaml.safe_load((bundle / "policy.yaml").read_text())
         for spec in content["observations"].values():
@@ -96,11 +102,13 @@ class _Run:
 
     def saturation(self):
         """The hardest-working joint is limited to a share of its RMS torque in a healthy run."""
-        rollout, torques = BatchRollout(self.subject, parse(World, self.world), [self.seed]), []
+        rollout = BatchRollout(self.subject, parse(World, self.world), [self.seed])
+        torques = []
         while rollout.time < 1.5:
             rollout.tick(self.commands[:1])
             torques.append(rollout.state.joint_torque[0].copy())
-        usual, size = np.sqrt(np.square(torques).mean(axis=0)), self.draw(0.5, 0.9)
+        usual = np.sqrt(np.square(torques).mean(axis=0))
+        size = self.draw(0.5, 0.9)
         joint = self.robot.joint_names[usual.argmax()]
         keep_robot(self.robot, self.scratch)
         file = self.scratch / ROBOT_FOLDER / "robot.yaml"
@@ -112,7 +120,8 @@ class _Run:
 
     def oscillation(self):
         """One output of the policy rings."""
-        size, pace = self.draw(0.15, 0.3), 2 * np.pi * self.draw(10, 20)
+        size = self.draw(0.15, 0.3)
+        pace = 2 * np.pi * self.draw(10, 20)
         self.subject = PolicyUnderTest(self.subject.sources)
         (policy,) = self.subject.policies(1)
         step = policy.step
@@ -127,7 +136,8 @@ class _Run:
 
     def payload(self):
         """On a walker's base, or an arm's last link but its jaw."""
-        size, body = self.draw(0.25, 0.5), "base"
+        size = self.draw(0.25, 0.5)
+        body = "base"
         if not self.robot.floating:
             body = self.model.body(self.model.jnt_bodyid[self.robot.joint_ids[-2]]).name
         mass = size * self.model.body_subtreemass[self.robot.root_body]
@@ -135,7 +145,8 @@ class _Run:
         return None, size
 
     def friction(self):
-        size, own = self.draw(0.06, 0.12), self.model.joint(self.joint).frictionloss[0]
+        size = self.draw(0.06, 0.12)
+        own = self.model.joint(self.joint).frictionloss[0]
         self._joint(friction=own + size * self.robot.max_torque[self.index])
         return self.joint, size
 
@@ -143,12 +154,14 @@ class _Run:
         return self._top("ground_friction", 0.08, 0.2)
 
     def imu_misaligned(self):
-        size, axis = self.draw(0.1, 0.25), self.random.normal(size=3)
+        size = self.draw(0.1, 0.25)
+        axis = self.random.normal(size=3)
         self.world["imu"]["rotation_error"] = (size * axis / np.linalg.norm(axis)).tolist()
         return None, size
 
     def imu_drift(self):
-        size, axis = self.draw(0.03, 0.08), self.random.normal(size=3)
+        size = self.draw(0.03, 0.08)
+        axis = self.random.normal(size=3)
         self.world["imu"]["drift"] = (size * axis / np.linalg.norm(axis)).tolist()
         return None, size
 
@@ -159,7 +172,8 @@ class _Run:
 
     def frozen(self):
         """The reported position stops, and the speed reads zero. The motor's own loop goes on."""
-        start, kept = self.draw(0.2, 0.6) * self.duration, []
+        start = self.draw(0.2, 0.6) * self.duration
+        kept = []
 
         def freeze(rollout):
             if rollout.time >= start:
@@ -171,7 +185,8 @@ class _Run:
         return self.joint, start
 
     def noise(self):
-        which, size = self.random.integers(2 + self.robot.floating), self.draw(1, 3)
+        which = self.random.integers(2 + self.robot.floating)
+        size = self.draw(1, 3)
         if which == 2:
             self.world["imu"]["gyro_noise"] = 0.2 * size
             return None, 0.2 * size

@@ -16,12 +16,16 @@ _ERROR = 2
 
 def record_fleet(folder, subject, rollout, commands, duration, meddle=lambda rollout: None):
     """`commands` has a row for each equal share of the run. `meddle` is called before each tick."""
-    period, policy = rollout.plant.period, rollout.policies[0]
-    every, ticks = round(policy.period / period), round(duration / period)
-    rows, asked = [], []
+    period = rollout.plant.period
+    policy = rollout.policies[0]
+    every = round(policy.period / period)
+    ticks = round(duration / period)
+    rows = []
+    asked = []
     for tick in range(ticks):
         meddle(rollout)
-        state, command = rollout.state.data[0].copy(), commands[tick * len(commands) // ticks]
+        state = rollout.state.data[0].copy()
+        command = commands[tick * len(commands) // ticks]
         rollout.tick(command[None])
         rows.append(np.concatenate([state, rollout.applied.data.ravel()]))
         if tick % every == 0:
@@ -33,7 +37,8 @@ def record_fleet(folder, subject, rollout, commands, duration, meddle=lambda rol
 
 
 def _write(folder, subject, rollout, rows, asked):
-    names, period = subject.robot.joint_names, rollout.plant.period
+    names = subject.robot.joint_names
+    period = rollout.plant.period
     layout = state_layout(len(names))
     state = {name: rows[:, part] for name, part in layout.items()}
     targets, gains = np.split(rows[:, -5 * len(names) :], [3 * len(names)], axis=1)
@@ -73,7 +78,8 @@ def _write(folder, subject, rollout, rows, asked):
     if (ending := rollout.endings.get(0)) and ending.cause not in ("collapse", "diverged"):
         end = int(stamps[-1])
         report = diagnostics({"robot_node: guard": {}}, end)
-        report.status[0].level, report.status[0].message = _ERROR, str(ending)
+        report.status[0].level = _ERROR
+        report.status[0].message = str(ending)
         messages += [(end - 1, 3, cdr(text("fault"))), (end, 4, cdr(report))]
     for topic, (sent, values) in streams.items():
         filled = forms[topic].fill(np.hstack(values), stamps[sent])

@@ -48,7 +48,8 @@ def twist(linear, angular):
 def imu(quat, rate, force, *, stamp=0):
     """Without `quat`, the orientation is marked as absent."""
     first = np.full(9, -1.0 if quat is None else 0.0)
-    turn, pair = _quaternion((1, 0, 0, 0) if quat is None else quat), twist(rate, force)
+    turn = _quaternion((1, 0, 0, 0) if quat is None else quat)
+    pair = twist(rate, force)
     fields = turn, first, pair.linear, np.zeros(9), pair.angular, np.zeros(9)
     return make("sensor_msgs/Imu", header(stamp, "imu_link"), *fields)
 

@@ -44,13 +44,21 @@ class ServoProcess:
     """Its policy answers with `command`, while that is not None."""
 
     def __init__(self, config, robot, pose, kp, kd, period=0.1):
-        self.robot, self.mode, self.fault, self.ended, self.hello = robot, None, None, None, None
+        self.robot = robot
+        self.mode = None
+        self.fault = None
+        self.ended = None
+        self.hello = None
         stand = dict(zip(robot.joint_names, ((q, kp, kd) for q in pose), strict=True))
         profile = Profile(period=period, stand=stand)
         self.stand_command = profile.stand_command(robot.joint_names)
-        self.command, self.beating = self.stand_command, True
-        self.frames, self.notes, self._family = [], [], []
-        self._outbox, self._replies = queue.SimpleQueue(), queue.SimpleQueue()
+        self.command = self.stand_command
+        self.beating = True
+        self.frames = []
+        self.notes = []
+        self._family = []
+        self._outbox = queue.SimpleQueue()
+        self._replies = queue.SimpleQueue()
         self._numbers = itertools.count()
         self._link, self.process = Link.spawn("simreal_deploy.servo")
         self.send(messages.Setup(config))
@@ -76,7 +84,8 @@ class ServoProcess:
                 case messages.ServoFrame(values=values):
                     self.frames.append(values)
                 case messages.ModeChange(mode, fault):
-                    self.fault, self.mode = fault, mode
+                    self.fault = fault
+                    self.mode = mode
                 case messages.ServiceReply() as reply:
                     self._replies.put(reply)
                 case messages.Note(text):

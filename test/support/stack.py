@@ -111,7 +111,8 @@ class Operator:
 
 class Run:
     def __init__(self, command, folder, environment=None, namespace=""):
-        self.domain, self._output = new_domain(), folder / "output"
+        self.domain = new_domain()
+        self._output = folder / "output"
         self.environment = {"ROS_DOMAIN_ID": str(self.domain)} | (environment or {})
         with self._output.open("w") as output:
             self.process = subprocess.Popen(

@@ -16,14 +16,18 @@ COMMANDS = ("target_pos", "target_vel", "torque", "kp", "kd")
 
 def swing(robot, world, runs, seconds, seed=0, kp=20.0, kd=0.8, reach=0.25):
     """A log a run, and the world's draw, which has a row for each."""
-    plant, random = Plant(robot, runs, world=world), np.random.default_rng(seed)
-    rest, joints = robot.resting_pose(), len(robot.joint_names)
+    plant = Plant(robot, runs, world=world)
+    random = np.random.default_rng(seed)
+    rest = robot.resting_pose()
+    joints = len(robot.joint_names)
     plant.begin(rest, [(seed, run) for run in range(runs)])
     rates = 2 * np.pi * random.uniform(0.2, 2.5, (4, runs, joints))
     sizes = reach * random.uniform(-1.0, 1.0, rates.shape)
-    state, wanted = RobotState.zeros(robot, (runs,)), MotorCommand.zeros(runs, joints)
+    state = RobotState.zeros(robot, (runs,))
+    wanted = MotorCommand.zeros(runs, joints)
     wanted.kp, wanted.kd = kp, kd
-    limits, rows = Limits(robot, (runs,)), []
+    limits = Limits(robot, (runs,))
+    rows = []
     times = plant.period * np.arange(round(seconds / plant.period))
     for held in POLICY_PERIOD * np.floor(times / POLICY_PERIOD + 1e-9):
         plant.read(state)

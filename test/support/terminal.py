@@ -20,7 +20,8 @@ class Terminal:
     def __init__(self, command, environment):
         self._master, self.slave = os.openpty()
         self.first_modes = termios.tcgetattr(self.slave)
-        self.raw, self.answering = b"", True
+        self.raw = b""
+        self.answering = True
         self.process = subprocess.Popen(
             [sys.executable, "-c", _LOGIN, *map(str, command)],
             env=os.environ | {"TERM": "xterm"} | environment,
@@ -29,7 +30,8 @@ class Terminal:
             stderr=self.slave,
             start_new_session=True,
         )
-        self._family, self._connected = [psutil.Process(self.process.pid)], True
+        self._family = [psutil.Process(self.process.pid)]
+        self._connected = True
         self._thread = threading.Thread(target=self._listen, daemon=True)
         self._thread.start()
 

@@ -6,9 +6,11 @@ import numpy as np
 
 def save_as_log(transitions, scene, path, period):
     """Each transition is a segment of two rows. An observation is qpos without x, then qvel."""
-    model, data = mujoco.MjModel.from_xml_path(str(scene)), np.load(transitions)
+    model = mujoco.MjModel.from_xml_path(str(scene))
+    data = np.load(transitions)
     states = np.stack([data["observations"], data["next_observations"]], axis=1)
-    count, vel = len(states), states[..., model.nq - 1 :]
+    count = len(states)
+    vel = states[..., model.nq - 1 :]
     x = np.zeros((count, 2, 1))
     x[:, 1, 0] = period * vel[..., 0].mean(axis=1)  # it was not observed
     torque = np.zeros((count, 2, model.nv))

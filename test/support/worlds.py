@@ -46,7 +46,8 @@ def run(plant, seconds, **command):
     motors = MotorCommand.zeros(len(plant.robot.joint_names))
     for name, value in command.items():
         setattr(motors, name, value)
-    state, rows = RobotState.zeros(plant.robot), []
+    state = RobotState.zeros(plant.robot)
+    rows = []
     for _ in range(round(seconds / plant.period)):
         plant.tick(motors)
         plant.read(state)

@@ -61,7 +61,8 @@ def test_what_the_motion_does_not_show_is_left_nominal_and_twins_are_named(arm):
 def test_limbs_that_are_changed_together_give_the_slopes_of_one_at_a_time(tmp_path):
     walker = hidden_logs.coarse(tmp_path, robots.WALKER.replace("<freejoint/>", ""))
     runs = Problem(logs=[hidden_logs.record(walker, seconds=1.0)], given_robot=walker).runs
-    space, work = select(walker, ["joints.armature", "command_delay"]), FitContext(walker)
+    space = select(walker, ["joints.armature", "command_delay"])
+    work = FitContext(walker)
     dense = JointObjective(work, space, Spans(walker, runs, 0.06, 0, 1.0).all(9))
     sparse = JointObjective(work, space, dense.clips, limbs=apart(dense, Limbs(walker), 0.02))
     assert sparse.replays == dense.replays - 2
@@ -70,7 +71,8 @@ def test_limbs_that_are_changed_together_give_the_slopes_of_one_at_a_time(tmp_pa
 
 
 def test_a_floating_robot_that_hangs_is_fitted_with_its_imu(tmp_path):
-    walker, said = hidden_logs.coarse(tmp_path, robots.WALKER), []
+    walker = hidden_logs.coarse(tmp_path, robots.WALKER)
+    said = []
     world = {"joints": {".*": {"damping": 0.1}}, "imu": {"gyro_bias": [0.0, 0.0, 0.05]}}
     signals = (*hidden_logs.SIGNALS, "base_quat", "base_ang_vel")
     log = hidden_logs.record(walker, world, 2.0, signals=signals, hung=True)

@@ -56,7 +56,8 @@ def test_a_fit_that_does_not_help_is_written_only_on_request(simreal):
 
 def test_an_interrupted_fit_goes_on_to_the_same_world(simreal, monkeypatch):
     simreal(f"{FIT} -o whole.yaml")
-    keep, kept = Checkpoints.keep, []
+    keep = Checkpoints.keep
+    kept = []
 
     def keep_until_stopped(journal, arrays):
         keep(journal, arrays)

@@ -25,7 +25,8 @@ def test_it_has_the_log_s_own_rows_and_joints(tmp_path):
     arm = hidden_logs.coarse(tmp_path)
     log = hidden_logs.record(arm, seconds=1.0).rows(np.r_[0:30, 60:80, 99])
     columns = {name: values[:, [1, 1, 0]] for name, values in log.columns.items()}
-    log, said = replace(log, joint_names=["elbow", "jaw", "shoulder"], columns=columns), []
+    log = replace(log, joint_names=["elbow", "jaw", "shoulder"], columns=columns)
+    said = []
     found = predict_log(arm, World(), log, said.append)["joint_pos"]
     assert found[:, ::2] == pytest.approx(columns["joint_pos"][:, ::2], abs=1e-6)
     assert np.isnan(found[:, 1]).all()

@@ -11,7 +11,10 @@ def space(arm):
 
 
 def test_intervals_hold_the_truth_though_errors_are_strongly_autocorrelated(space):
-    random, truth, held, naive = np.random.default_rng(0), np.full(4, 0.5), [], []
+    random = np.random.default_rng(0)
+    truth = np.full(4, 0.5)
+    held = []
+    naive = []
     for _ in range(150):
         slopes, errors = (
             random.normal(size=(20, *size, 3)).repeat(30, axis=-1) for size in ((4,), ())
@@ -29,7 +32,8 @@ def test_intervals_hold_the_truth_though_errors_are_strongly_autocorrelated(spac
 def test_it_names_the_unexcited_the_interchangeable_and_those_at_a_bound(space):
     random = np.random.default_rng(1)
     slopes = random.normal(size=(12, 4, 50))
-    slopes[:, 1], slopes[:, 2] = 2 * slopes[:, 0], 0.0
+    slopes[:, 1] = 2 * slopes[:, 0]
+    slopes[:, 2] = 0.0
     local = Linearization.of(slopes, 0.01 * random.normal(size=(12, 50)))
     found = assess(space, np.array([0.5, 0.5, 0.0, 1.0]), local)
     assert found.groups == [[0, 1]]

@@ -17,7 +17,8 @@ FITTED = {
 
 
 def test_estimates_become_ranges_that_stay_physical_and_the_rest_is_kept(tmp_path, capsys):
-    fitted, wide = tmp_path / "fitted.yaml", tmp_path / "wide.yaml"
+    fitted = tmp_path / "fitted.yaml"
+    wide = tmp_path / "wide.yaml"
     fitted.write_text(yaml.safe_dump(FITTED))
     widen_command(str(fitted), wide, 0.2)
     assert World.load(wide).content() == FITTED | {

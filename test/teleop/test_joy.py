@@ -37,7 +37,8 @@ def test_each_layout_has_the_same_controls(choice, rest, count, l1, x, y, right_
 
 
 def test_the_cross_is_two_axes_on_joy_node_and_four_buttons_on_game_controller_node():
-    joy, wanted = Joy("auto", print), ["", "previous", "next", "reset"]
+    joy = Joy("auto", print)
+    wanted = ["", "previous", "next", "reset"]
     hats = [(0, 0), (1, 0), (-1, 0), (0, -1)]
     assert [joy.take(0, [0] * 6 + [*hat], down(11, 4 * any(hat) or -1)) for hat in hats] == wanted
     presses = [(), (9, 13), (9, 14), (9, 12)]
@@ -61,7 +62,8 @@ def test_the_stop_button_needs_no_sound_axes():
 
 
 def test_a_pad_that_comes_back_is_a_new_one():
-    joy, forward = Joy("auto", print), [0, 1, 0, 0, 0, 0]
+    joy = Joy("auto", print)
+    forward = [0, 1, 0, 0, 0, 0]
     assert not joy.goes_missing(9.0)
     joy.take(10.0, [0] * 6, down(21))
     joy.take(10.1, forward, down(21))

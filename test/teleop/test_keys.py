@@ -10,7 +10,8 @@ from simreal_deploy.teleop.keystrokes import PASTED, PRESENT, Keystrokes
 
 def strokes(*chunks, gap=0.2):
     """The reader looks once more, and finds nothing, just before each next chunk."""
-    reader, keys = Keystrokes(), []
+    reader = Keystrokes()
+    keys = []
     for place, chunk in enumerate(chunks):
         keys += reader.feed(place * gap, chunk) + reader.feed((place + 0.9) * gap)
     return keys + reader.feed(len(chunks) * gap + 0.1)

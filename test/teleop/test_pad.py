@@ -70,7 +70,8 @@ def test_each_end_of_a_stick_is_that_end_of_the_range():
 
 
 def test_a_source_at_rest_says_zero_and_then_nothing():
-    turn, go = Turn(), (1.0, 0.0, 0.0)
+    turn = Turn()
+    go = (1.0, 0.0, 0.0)
     said = [turn.next(each) for each in (STILL, go, *[STILL] * (ZEROS + 1))]
     assert said == [None, go, *[STILL] * ZEROS, None]
     turn.halt()

@@ -66,7 +66,8 @@ def train(options: argparse.Namespace) -> None:
     first_lesson = Lesson.NOTHING if tuning else Lesson.HINT
     started = time.monotonic()
     for done in range(1, options.iterations + 1):
-        progress, samples = done / options.iterations, done * options.robots * HORIZON
+        progress = done / options.iterations
+        samples = done * options.robots * HORIZON
         noise = between(*(TUNING_NOISE if tuning else NOISE), progress)
         figures = ppo.iterate(noise, progress, first_lesson if done <= WARM_UP else Lesson.REWARD)
         if done in reports:

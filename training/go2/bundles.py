@@ -19,7 +19,9 @@ NETWORK_FILE = "policy.onnx"
 
 
 def write_bundle(actor: Perceptron, folder: Path, source: str) -> None:
-    nodes, arrays, flowing = [], [], "obs"
+    nodes = []
+    arrays = []
+    flowing = "obs"
     for index, layer in enumerate(actor.layers):
         names = [f"weight{index}", f"bias{index}"]
         for name, values in zip(names, layer.dense(), strict=True):

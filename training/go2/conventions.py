@@ -44,7 +44,9 @@ class Mirror(NamedTuple):
         return cls(np.concatenate(sources), np.concatenate([part.sign for part in parts]))
 
 
-VECTOR, SPIN, TWIST = Mirror.of(1, -1, 1), Mirror.of(-1, 1, -1), Mirror.of(1, -1, -1)
+VECTOR = Mirror.of(1, -1, 1)
+SPIN = Mirror.of(-1, 1, -1)
+TWIST = Mirror.of(1, -1, -1)
 EACH_JOINT = Mirror.of_legs(-1, 1, 1)
 CLOCK = Mirror.of(-1, -1)  # the mirror image of a trot is the same trot, half a period on
 
@@ -106,7 +108,8 @@ class Observer:
         }
         first = ticks == 0
         for term, past in zip(TERMS, self._past, strict=True):
-            past[:, :-1], past[:, -1] = past[:, 1:], signals[term.name]
+            past[:, :-1] = past[:, 1:]
+            past[:, -1] = signals[term.name]
             past[first] = past[first, -1:]
         return (np.hstack([past.reshape(len(past), -1) for past in self._past]) - MEAN) / STD
 

@@ -24,16 +24,17 @@ def walk(
 ) -> dict[str, Any]:
     """One robot for each command. Every array is (servo ticks, commands, ...)."""
     count = len(commands)
-    plant, policies = (
-        Plant(robot, count, world=world),
-        [Policy.load(bundle, robot) for _ in commands],
-    )
+    plant = Plant(robot, count, world=world)
+    policies = [Policy.load(bundle, robot) for _ in commands]
     plant.place(policies[0].stand_command.target_pos)
-    states, state = RobotState.zeros(robot, (count,)), RobotState.zeros(robot)
-    motors, feet = MotorCommand.zeros(count, len(robot.joint_names)), _feet(plant.model, robot)
+    states = RobotState.zeros(robot, (count,))
+    state = RobotState.zeros(robot)
+    motors = MotorCommand.zeros(count, len(robot.joint_names))
+    feet = _feet(plant.model, robot)
     centres = plant.batch.bind("geom_xpos")
     reach = plant.model.geom_size[feet, 0] + plant.model.geom_margin[feet]  # where contact starts
-    rows, every = [], round(policies[0].period / plant.period)
+    rows = []
+    every = round(policies[0].period / plant.period)
     for tick in range(round(duration / plant.period)):
         if tick % every == 0:
             plant.read(states)
@@ -88,7 +89,8 @@ def main() -> None:
     parser.add_argument("--robot", default="go2")
     parser.add_argument("--world")
     options = parser.parse_args()
-    robot, world = Robot.load(options.robot), World.load(options.world)
+    robot = Robot.load(options.robot)
+    world = World.load(options.world)
     figures = measure(options.bundle, robot, world, COMMANDS, duration=10.0)
     print(f"{'command':14}", *(f"{name:>7}" for name in figures))
     for row, command in enumerate(COMMANDS):

@@ -12,8 +12,10 @@ from training.go2.networks import Perceptron
 from training.go2.walking import PRIVILEGED, Walking
 
 HORIZON = 24  # ticks of each robot in an iteration
-EPOCHS, MINIBATCHES = 4, 6
-DISCOUNT, TRACE_DECAY = 0.975, 0.92
+EPOCHS = 4
+MINIBATCHES = 6
+DISCOUNT = 0.975
+TRACE_DECAY = 0.92
 REWARD_SCALE = 0.1  # brings values to a few units
 CLIP = 0.2
 HINT_RATE = 2e-3
@@ -72,7 +74,9 @@ class Ppo:
 
     @torch.no_grad()
     def _collect(self, noise: float) -> tuple[Samples, dict[str, float]]:
-        task, ticks, outcomes = self._task, [], []
+        task = self._task
+        ticks = []
+        outcomes = []
         for _ in range(HORIZON):
             observation = torch.from_numpy(task.observation).float()
             mean = self.actor(observation)
@@ -91,7 +95,8 @@ class Ppo:
             ahead = torch.where(ended, values[tick] * ~fell, values[tick + 1])
             error = REWARD_SCALE * reward.float() + DISCOUNT * ahead - values[tick]
             advantages[tick] = error + DISCOUNT * TRACE_DECAY * ~ended * advantages[tick + 1]
-        advantage, target = advantages[:-1], (advantages + values)[:-1]
+        advantage = advantages[:-1]
+        target = (advantages + values)[:-1]
         columns += [(advantage - advantage.mean()) / (advantage.std() + 1e-8), target]
         figures = {k: sum(o.figures[k] for o in outcomes) / HORIZON for k in outcomes[0].figures}
         return Samples(*(column.flatten(0, 1) for column in columns)), figures

@@ -12,11 +12,13 @@ from training.go2 import conventions as go2
 from training.go2.networks import Perceptron
 from training.go2.walking import Walking
 
-ROUNDS, TICKS = 2, 100
+ROUNDS = 2
+TICKS = 100
 SETTLED = 35  # ticks after a new command, from which the speed counts
 MIN_SAMPLES = 200
 # In one round. A robot that is further off than this does not walk as it was trained to.
-SLOPES, MAX_OFFSET = (2 / 3, 1.5), 0.2
+SLOPES = (2 / 3, 1.5)
+MAX_OFFSET = 0.2
 
 _WIDTHS = {term.name: term.history * len(term.mirror.sign) for term in go2.TERMS}
 _FIRST = sum(list(_WIDTHS.values())[: list(_WIDTHS).index("command")])
@@ -30,7 +32,7 @@ def rescale(actor: Perceptron, task: Walking) -> bool:
     for _ in range(ROUNDS):
         commands, speeds = _follow(actor, task)
         if len(commands) < MIN_SAMPLES:
-            outcome = "not rescaled" + " again" * bool(rounds)
+            outcome = "not rescaled" + (" again" if rounds else "")
             print(f"too few robots held a command for its speed to be measured; {outcome}")
             break
         slopes, offsets = response(commands, speeds)
@@ -77,7 +79,8 @@ def undo(actor: Perceptron, slopes: Floats, offsets: Floats) -> None:
 @torch.no_grad()
 def _follow(actor: Perceptron, task: Walking) -> tuple[Floats, Floats]:
     """(samples, 3) twists, commanded and true, of robots that trot at a steady command."""
-    held, rows = np.zeros(len(task.command), int), []
+    held = np.zeros(len(task.command), int)
+    rows = []
     for _ in range(TICKS):
         before = task.command.copy()
         ended = task.step(actor(torch.from_numpy(task.observation).float()).numpy()).ended

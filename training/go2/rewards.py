@@ -41,7 +41,8 @@ def _squares(values: Floats) -> Floats:
 
 def tracking(twist: Floats, mean_twist: Floats, command: Floats) -> Floats:
     """From 0 to 1. The wide bells lead the way; the narrow ones, on the mean, remove a bias."""
-    now, mean = twist - command, mean_twist - command
+    now = twist - command
+    mean = mean_twist - command
     wide = 2 * np.exp(-_squares(now[:, :2]) / 0.25) + np.exp(-_squares(now[:, 2]) / 0.25)
     narrow = 1.2 * np.exp(-_squares(mean[:, :2]) / 0.02) + 0.8 * np.exp(
         -_squares(mean[:, 2]) / 0.03

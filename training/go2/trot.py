@@ -22,7 +22,8 @@ LEAD = 0.05  # s by which a joint lags its target
 def footfall(command: Floats, phase: Floats) -> tuple[Floats, Floats]:
     """Each foot's place (count, 4, 2), m from the base, and its share of LIFT (count, 4)."""
     cycle = (phase + LEG_PHASES) % 1.0
-    swung, stood = np.minimum(cycle / SWING, 1.0), np.maximum(cycle - SWING, 0.0) / (1 - SWING)
+    swung = np.minimum(cycle / SWING, 1.0)
+    stood = np.maximum(cycle - SWING, 0.0) / (1 - SWING)
     # A foot that is to stay put in stance sweeps back under the hip at the commanded speed.
     sweep = command[:, None, :2] + command[:, None, 2:] * FOOTPRINT[:, ::-1] * [-1, 1]
     ahead = -0.5 * np.cos(np.pi * swung) - stood
@@ -34,7 +35,8 @@ def open_loop(command: Floats, phase: Floats) -> Floats:
     """(count, 12) actions that would trot with no feedback: inverse kinematics, and the load."""
     place, arch = footfall(command, phase + LEAD / go2.GAIT_PERIOD)
     x, y = np.moveaxis(place - HIPS, -1, 0)
-    depth, width = HEIGHT - FOOT_RADIUS - LIFT * arch, HIP_WIDTH * CORNERS[:, 1]
+    depth = HEIGHT - FOOT_RADIUS - LIFT * arch
+    width = HIP_WIDTH * CORNERS[:, 1]
     drop = np.sqrt(y**2 + depth**2 - width**2)
     bend = np.arccos(np.hypot(x, drop) / (2 * LINK))
     down = arch < 0.01

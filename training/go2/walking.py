@@ -57,20 +57,23 @@ class Walking:
         self._feet = [plant.model.geom(name).id for name in feet]
         self._radius = plant.model.geom(feet[0]).size[0]
         self._geom_pos = plant.batch.bind("geom_xpos")
-        self._random, self._observer = np.random.default_rng(seed), go2.Observer(count)
+        self._random = np.random.default_rng(seed)
+        self._observer = go2.Observer(count)
         self._motors = MotorCommand.zeros(count, len(go2.JOINTS))
         self._motors.kp, self._motors.kd = go2.KP, go2.KD
         self.state = RobotState.zeros(robot, (count,))
         self.command, self._mean_twist = np.zeros((2, count, 3))
         self._actions = np.zeros((3, count, len(go2.JOINTS)))
-        self._ticks, self._last_feet = np.zeros(count, int), np.zeros((count, 4, 3))
+        self._ticks = np.zeros(count, int)
+        self._last_feet = np.zeros((count, 4, 3))
         self._begin(np.arange(count))
         self._length = (1 + np.arange(count) % COHORTS) * (EPISODE // COHORTS)
         self._observe(self._motion())
 
     def step(self, action: Floats) -> Outcome:
         action = np.clip(action, -go2.ACTION_CLIP, go2.ACTION_CLIP)
-        self._actions[:-1], self._actions[-1] = self._actions[1:], action
+        self._actions[:-1] = self._actions[1:]
+        self._actions[-1] = action
         self._motors.target_pos = go2.POSE + go2.ACTION_SCALE * action
         self._last_feet = self._geom_pos[:, self._feet]
         for _ in range(round(1 / (go2.RATE * self.plant.period))):
@@ -122,8 +125,10 @@ class Walking:
         self.command[ids] = command * (self._random.random((len(ids), 1)) > 0.08)
 
     def _motion(self) -> rewards.Motion:
-        plant, feet = self.plant, self._geom_pos[:, self._feet]
-        truth, slope = plant.truth.copy(), plant.draw["ground_slope"][:, None]
+        plant = self.plant
+        feet = self._geom_pos[:, self._feet]
+        truth = plant.truth.copy()
+        slope = plant.draw["ground_slope"][:, None]
         quat = truth[:, 3:7].T
         place = rotations.rotate(rotations.inverse(quat), (feet - truth[:, None, :3]).T)
         return rewards.Motion(
@@ -140,7 +145,9 @@ class Walking:
         )
 
     def _observe(self, motion: rewards.Motion) -> None:
-        draw, command, ticks = self.plant.draw, self.command, self._ticks
+        draw = self.plant.draw
+        command = self.command
+        ticks = self._ticks
         self.plant.read(self.state)
         self.observation = self._observer.observe(self.state, self._actions[-1], command, ticks)
         delay = draw["command_delay"] + draw["state_delay"]

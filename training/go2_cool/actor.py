@@ -33,6 +33,7 @@ class Actor(Perceptron):
 
     def forward(self, values: Tensor) -> Tensor:
         motors = len(EACH_MOTOR.sign)
-        body, degrees = values[..., :-motors], values[..., -motors:]
+        body = values[..., :-motors]
+        degrees = values[..., -motors:]
         features = torch.cat([body, SHARE_GAIN * shares(degrees)], dim=-1)
         return engagement(degrees) * super().forward(features)

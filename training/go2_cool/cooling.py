@@ -51,8 +51,10 @@ class Cooling(Walking):
             raise InputError(problem, file=world.path, field="joints.copper_loss")
 
     def step(self, action: Floats) -> Outcome:
-        exact, draw = self.plant.exact, self.plant.draw
-        before, wanted = exact.joint_temperature.copy(), self.command[:, :2].copy()
+        exact = self.plant.exact
+        draw = self.plant.draw
+        before = exact.joint_temperature.copy()
+        wanted = self.command[:, :2].copy()
         weights = shares(torch.from_numpy(before)).numpy() + ANY_MOTOR
         outcome = super().step(self._base_action + np.clip(action, -LIMIT, LIMIT))
         # From the warming, as the torque at a tick's end would miss a spike inside it.
@@ -90,7 +92,8 @@ class Cooling(Walking):
     def _begin(self, ids: Indices) -> None:
         """Minutes of heating are skipped: each episode starts at temperatures of its own."""
         super()._begin(ids)
-        random, count = self._random, len(ids)
+        random = self._random
+        count = len(ids)
         # As after a walk: the knees are hottest, and the front ones more often than not.
         warmth = random.uniform(0.05, 0.85, (count, 4, 3)) ** 2
         cooler = random.random((count, 4)) * [0.2, 0.2, 0.45, 0.45]
@@ -111,8 +114,10 @@ class Cooling(Walking):
 
     def _observe(self, motion: rewards.Motion) -> None:
         super()._observe(motion)
-        self._base_observation, self._base_action = self.observation, self._act(self.observation)
-        action, degrees = self._base_action / ACTION_STD, self.state.joint_temperature
+        self._base_action = self._act(self.observation)
+        self._base_observation = self.observation
+        action = self._base_action / ACTION_STD
+        degrees = self.state.joint_temperature
         self.observation = np.hstack([self._base_observation, action, degrees])
         exact = torch.from_numpy(self.plant.exact.joint_temperature)
         load = self.plant.draw["bodies.added_mass"][:, :1] / 2 - 1

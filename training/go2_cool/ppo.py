@@ -14,6 +14,7 @@ class ResidualPpo(Ppo):
 
     def __init__(self, task: Cooling) -> None:
         super().__init__(task)
-        self.actor, self.critic = Actor(), Perceptron(PRIVILEGED, Mirror.of(1), last_gain=0.3)
+        self.actor = Actor()
+        self.critic = Perceptron(PRIVILEGED, Mirror.of(1), last_gain=0.3)
         groups = [{"params": net.parameters()} for net in (self.actor, self.critic)]
         self._optimiser = torch.optim.Adam(groups, fused=True)

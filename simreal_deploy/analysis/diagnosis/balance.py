@@ -30,15 +30,20 @@ _NUDGE = 1e-4  # rad
 
 class Balance:
     def __init__(self, body: Body, motion: SmoothedMotion, slope: float) -> None:
-        self.body, self.motion, self._slope = body, motion, np.tan(slope)
+        self.body = body
+        self.motion = motion
+        self._slope = np.tan(slope)
         posture, frames = body.follow(motion)
-        self.frames, count, joints = frames, len(motion.time), len(body.dofs)
+        self.frames = frames
+        count = len(motion.time)
+        joints = len(body.dofs)
         self._needed = body.needed(posture)
         self.gaps = self._needed.copy()
         """(T, rows) N m and N that the motion takes, and that the motors do not supply."""
         self.gaps[:, :joints] += body.passive(motion) - motion.torque
         usual = np.sqrt(np.square(motion.torque).mean(axis=0))
-        self.weight, self.size = body.mass * GRAVITY, float(body.model.stat.extent)
+        self.weight = body.mass * GRAVITY
+        self.size = float(body.model.stat.extent)
         self.floors = FORCE_FLOOR * (usual + usual.mean() / 2 + 1e-9)
         self.feet = Feet(body, posture, frames) if body.robot.floating else None
         self.footing = self.feet.under(posture, frames) if self.feet else None
@@ -71,7 +76,9 @@ class Balance:
 
     def doubts(self, noise: Floats, friction: Floats | float = 0.0) -> Floats:
         """(T, rows) standard deviations: more where a joint sticks, or something else may push."""
-        body, motion, joints = self.body, self.motion, len(self.body.dofs)
+        body = self.body
+        motion = self.motion
+        joints = len(self.body.dofs)
         doubts = np.tile(noise, (len(motion.time), 1))
         sticking = (body.model.dof_frictionloss[body.dofs] + friction) * (1 - motion.sliding**2)
         doubts[:, :joints] = np.hypot(doubts[:, :joints], sticking) * np.where(self.stopped, 1e3, 1)
@@ -113,13 +120,15 @@ class Balance:
     def _geometry(self, footing: FootKinematics, motion: SmoothedMotion) -> Floats:
         assert motion.imu is not None
         normal = np.array([-self._slope, 0.0, 1.0])
-        speeds, heights = footing.speeds + motion.imu.gained[:, None], footing.places @ normal
+        speeds = footing.speeds + motion.imu.gained[:, None]
+        heights = footing.places @ normal
         rows = np.concatenate([speeds, heights[..., None], footing.soles @ normal], axis=-1)
         return rows.reshape(len(rows), -1)
 
     def _add_sensors(self) -> None:
         """A wrong reading changes every term, so its columns are differences."""
-        motion, level = self.motion, np.zeros(3)
+        motion = self.motion
+        level = np.zeros(3)
         for joint, unit in enumerate(np.eye(len(self.body.dofs))):
             self._add(
                 "encoder_offset", joint, suspects.OFFSET, [motion.corrected(_NUDGE * unit, level)]
@@ -132,13 +141,12 @@ class Balance:
             replace(motion, imu=replace(motion.imu, felt=motion.imu.felt + n)) for n in nudges
         ]
         self._add("", 0, (suspects.ACCEL_BIAS,) * 2, biased)
-        places, soles = self.footing.places, self.footing.soles
+        places = self.footing.places
+        soles = self.footing.soles
         count, feet, _ = places.shape
         tilts = np.zeros((2, count, feet, 6))
-        tilts[..., 3], tilts[..., 4:] = (
-            -np.moveaxis(places, -1, 0)[:2],
-            -np.moveaxis(soles, -1, 0)[:2],
-        )
+        tilts[..., 3] = -np.moveaxis(places, -1, 0)[:2]
+        tilts[..., 4:] = -np.moveaxis(soles, -1, 0)[:2]
         nothing = np.zeros_like(self.gaps)
         columns = list(tilts.reshape(2, count, -1))
         self.suspects.append(suspect("slope", 0, suspects.SLOPE, [nothing] * 2, columns))
@@ -151,7 +159,8 @@ class Balance:
     def _add(
         self, kind: str, place: int, spreads: tuple[float, float], nudged: list[SmoothedMotion]
     ) -> None:
-        forces, geometry = [], []
+        forces = []
+        geometry = []
         for motion in nudged:
             posture, frames = self.body.follow(motion)
             change = self.body.needed(posture) - self._needed

@@ -34,7 +34,8 @@ class Posture(NamedTuple):
 
     def acceleration(self, body: int, place: Floats) -> Floats:
         """As an accelerometer there would feel it."""
-        rate, spin = self.cacc[:, body], self.cvel[:, body, :3]
+        rate = self.cacc[:, body]
+        spin = self.cvel[:, body, :3]
         turning = np.cross(rate[:, :3], place - self.centre)
         return np.asarray(rate[:, 3:] + turning + np.cross(spin, self.velocity(body, place)))
 
@@ -60,11 +61,15 @@ class Body:
             within[body] |= within[model.body_parentid[body]]
         self.moves = within[:, model.dof_bodyid[self.rows]]
         """(bodies, rows): whether a degree of freedom moves a body."""
-        self.carrier, self.imu_place, self._imu_axes = robot.root_body, np.zeros(3), np.eye(3)
+        self.carrier = robot.root_body
+        self.imu_place = np.zeros(3)
+        self._imu_axes = np.eye(3)
         if robot.file.imu.site:
-            site, axes = model.site(robot.file.imu.site), np.zeros(9)
+            site = model.site(robot.file.imu.site)
+            axes = np.zeros(9)
             mujoco.mju_quat2Mat(axes, site.quat)
-            self.carrier, self.imu_place = int(site.bodyid[0]), site.pos
+            self.carrier = int(site.bodyid[0])
+            self.imu_place = site.pos
             self._imu_axes = axes.reshape(3, 3)
 
     def follow(self, motion: SmoothedMotion) -> tuple[Posture, Floats]:
@@ -79,7 +84,8 @@ class Body:
         return self._posture(motion, root), imu.frames @ axes.swapaxes(1, 2)
 
     def _root(self, imu: ImuSignals, held: Posture, axes: Floats) -> tuple[Floats, Floats, Floats]:
-        at, arm = self.carrier, held.place(self.carrier, self.imu_place)
+        at = self.carrier
+        arm = held.place(self.carrier, self.imu_place)
         spin, rate, felt = (
             (axes @ v[..., None])[..., 0] for v in (imu.spin, imu.spin_rate, imu.felt)
         )
@@ -94,18 +100,25 @@ class Body:
         root: tuple[Floats, Floats, Floats] | None,
         count: int | None = None,
     ) -> Posture:
-        model, data, count = self.model, self._data, count or len(motion.time)
+        model = self.model
+        data = self._data
+        count = count or len(motion.time)
         qpos = np.tile(data.qpos, (count, 1))
         qvel, qacc = np.zeros((2, count, model.nv))
         qpos[:, self._places] = motion.pos[:count]
-        qvel[:, self.dofs], qacc[:, self.dofs] = motion.vel[:count], motion.acc[:count]
+        qvel[:, self.dofs] = motion.vel[:count]
+        qacc[:, self.dofs] = motion.acc[:count]
         if root:
             qvel[:, self.base[3:]], qacc[:, self.base[3:]], qacc[:, self.base[:3]] = root
         views = [*(getattr(data, name) for name in _KEPT), data.subtree_com[self.robot.root_body]]
         kept = [np.empty((count, *view.shape)) for view in views]
-        own_pos, own_vel, own_acc = data.qpos, data.qvel, data.qacc
+        own_pos = data.qpos
+        own_vel = data.qvel
+        own_acc = data.qacc
         for row in range(count):
-            own_pos[:], own_vel[:], own_acc[:] = qpos[row], qvel[row], qacc[row]
+            own_pos[:] = qpos[row]
+            own_vel[:] = qvel[row]
+            own_acc[:] = qacc[row]
             mujoco.mj_kinematics(model, data)
             mujoco.mj_comPos(model, data)
             mujoco.mj_comVel(model, data)
@@ -124,7 +137,8 @@ class Body:
 
     def passive(self, motion: SmoothedMotion) -> Floats:
         """(T, joints) what rotors, friction and springs take."""
-        model, dofs = self.model, self.dofs
+        model = self.model
+        dofs = self.dofs
         stretch = motion.pos - model.qpos_spring[self._places]
         return np.asarray(
             model.dof_armature[dofs] * motion.acc

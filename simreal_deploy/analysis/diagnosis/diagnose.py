@@ -103,8 +103,10 @@ def diagnose(survey: Survey, world: World | None = None) -> Diagnosis:
 
 
 def _of_windows(survey: Survey, sample: Sample, known: Nominal, result: Diagnosis) -> list[Trouble]:
-    windows, found = sample.windows, list(sample.seen.values())
-    result.seconds, result.examined = sample.seconds, sum(each.duration for each in windows)
+    windows = sample.windows
+    found = list(sample.seen.values())
+    result.seconds = sample.seconds
+    result.examined = sum(each.duration for each in windows)
     result.unchecked |= _unwatched(survey, windows[0])
     # Whatever is worked out from a dead sensor is wrong.
     frozen = min((each.time for each in found if each.kind == "frozen"), default=math.inf)
@@ -126,7 +128,8 @@ def _of_windows(survey: Survey, sample: Sample, known: Nominal, result: Diagnosi
             result.unchecked[name] = "a sensor is too noisy"
             continue
         votes: dict[tuple[str, str | None], list[tuple[Trouble, bool]]] = defaultdict(list)
-        made, why = 0, "a sensor is frozen from the start"
+        made = 0
+        why = "a sensor is frozen from the start"
         for window in calm if check is mechanics else alive:
             try:
                 troubles = list(check(window, known))

@@ -36,8 +36,12 @@ class Feet:
             raise CannotCheck(error.problem) from None
         if len(self.feet) > MOST_FEET:
             raise CannotCheck(f"{len(self.feet)} links look like feet; list them in `odom.feet`")
-        self._body, self._points, self._radii = body, [], []
-        data, soles, sizes = mujoco.MjData(body.model), [], []
+        self._body = body
+        self._points = []
+        self._radii = []
+        data = mujoco.MjData(body.model)
+        soles = []
+        sizes = []
         mujoco.mj_kinematics(body.model, data)
         for foot in self.feet:
             ups = np.einsum("ta,tab->tb", frames[:, 2], posture.xmat[:, foot.body])
@@ -56,7 +60,8 @@ class Feet:
         """The second is m, which bounds the moment that each can bear."""
 
     def under(self, posture: Posture, frames: Floats) -> FootKinematics:
-        body, parts = self._body, []
+        body = self._body
+        parts = []
         carrier = posture.velocity(body.carrier, posture.place(body.carrier, body.imu_place))
         back = frames.swapaxes(1, 2)
         for at, foot in enumerate(self.feet):

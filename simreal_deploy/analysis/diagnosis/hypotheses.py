@@ -80,7 +80,8 @@ def usual_motion(motion: SmoothedMotion, joint: int) -> tuple[float, float]:
 
 def of_bodies(body: Body, posture: Posture, feet: list[int], size: float) -> Iterator[Hypothesis]:
     """A payload may be on the trunk, or at the end of any limb that is no leg."""
-    model, root = body.model, body.robot.root_body
+    model = body.model
+    root = body.robot.root_body
     shares = [body.share_of(posture, each) for each in body.bodies]
     yield suspect("", 0, (LINK_MASS, LINK_MASS), shares)
     links = [int(each) for each in model.jnt_bodyid[body.robot.joint_ids]]

@@ -44,7 +44,8 @@ def pace(window: Window, known: Nominal) -> Iterator[Trouble]:
     if len(gaps := np.diff(rows)[moving]) < 2 * FEWEST_STEPS:
         return
     usual = np.quantile(gaps, 0.25, method="lower")
-    long, share = gaps >= 3 * usual, float(1 - usual / gaps.mean())
+    long = gaps >= 3 * usual
+    share = float(1 - usual / gaps.mean())
     stated = known.value("state_loss") + (known.value("state_jitter") > window.step)
     if long.mean() > LOST and long.sum() >= 3 and share > 1.5 * stated:
         text = f"{share:.0%} of the states are lost or late: the last one is repeated"
@@ -58,15 +59,20 @@ class _Law:
     def __init__(self, window: Window) -> None:
         self.lags = max(2, min(round(LONGEST / window.step), len(window.log) // 3))
         self.rows: Indices = np.flatnonzero(window.fresh[self.lags :]) + self.lags
-        self._command, rows = window.command().data, self.rows
+        self._command = window.command().data
+        rows = self.rows
         pos, vel = window["joint_pos"], window.speeds()
-        self._pos, self._vel, self.torque = pos[rows], vel[rows], window["joint_torque"][rows]
+        self._pos = pos[rows]
+        self._vel = vel[rows]
+        self.torque = window["joint_torque"][rows]
         # The torque may be a moment older than the position and speed that come with it.
-        self._moved, self._sped = pos[rows] - pos[rows - 1], vel[rows] - vel[rows - 1]
+        self._moved = pos[rows] - pos[rows - 1]
+        self._sped = vel[rows] - vel[rows - 1]
         self.gains = np.tile(np.array([1.0, 1.0, 1.0, 0.0, 0.0])[:, None], pos.shape[1])
         # A log may leave kd out. The motors damp all the same, so the fit has to find how much.
         unstated = self._command[KP].any(axis=0) & ~self._command[KD].any(axis=0)
-        self._command[KD][:, unstated], self.gains[1, unstated] = 1.0, 0.0
+        self._command[KD][:, unstated] = 1.0
+        self.gains[1, unstated] = 0.0
         self.passes = 4 if unstated.any() else 1
         """Of timing and fitting in turn, until they agree."""
         self.scale = self.torque.std(axis=0) + 1e-9
@@ -74,7 +80,8 @@ class _Law:
     def parts(self, lags: Indices | int) -> Floats:
         """(5, rows, joints)."""
         target, speed, torque, kp, kd = self._command[:, self.rows - lags]
-        spring, damper = kp * (target - self._pos), kd * (speed - self._vel)
+        spring = kp * (target - self._pos)
+        damper = kd * (speed - self._vel)
         return np.array([spring, damper, torque, kp * self._moved, kd * self._sped])
 
     def misfits(self, cap: float) -> Floats:
@@ -82,7 +89,8 @@ class _Law:
         target, speed, torque, kp, kd = self._command
         a, b, c, d, e = self.gains
         drive = a * kp * target + b * kd * speed + c * torque
-        by_kp, by_kd = d * self._moved - a * self._pos, e * self._sped - b * self._vel
+        by_kp = d * self._moved - a * self._pos
+        by_kd = e * self._sped - b * self._vel
         errors = (
             (drive[at] + kp[at] * by_kp + kd[at] * by_kd - self.torque) / self.scale
             for at in (self.rows - lag for lag in range(self.lags + 1))
@@ -91,7 +99,8 @@ class _Law:
 
     def fit(self, lags: Indices | int) -> Floats:
         """Gives the share of each joint's torque that is explained."""
-        parts, weights = self.parts(lags), np.ones_like(self.torque)
+        parts = self.parts(lags)
+        weights = np.ones_like(self.torque)
         for _ in range(3):
             normal = np.einsum("arj,brj->jab", parts * weights, parts)
             pull = 1e-6 * np.trace(normal, axis1=1, axis2=2)[:, None] + 1e-12
@@ -113,7 +122,8 @@ def _trips(window: Window, law: _Law, misfits: Floats) -> Floats:
     older = np.minimum.accumulate(every[:, ::-1], axis=1)[:, ::-1]
     aims = np.hstack(list(window.command().data[: 2 if window.has("kp") else 3]))
     steps = np.flatnonzero(np.diff(aims, axis=0).any(axis=1)) + 1
-    steps, lags = steps[(steps >= law.lags) & (steps < len(every) - law.lags)], np.arange(law.lags)
+    steps = steps[(steps >= law.lags) & (steps < len(every) - law.lags)]
+    lags = np.arange(law.lags)
     rows = steps[:, None] + lags
     costs = np.cumsum(older[rows, lags + 1] - newer[rows, lags], axis=1)
     costs = np.pad(costs, ((0, 0), (1, 0)))

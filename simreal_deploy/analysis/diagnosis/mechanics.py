@@ -32,9 +32,11 @@ _SETTLED = 0.03  # rad
 
 
 def mechanics(window: Window, known: Nominal) -> Iterator[Trouble]:
-    body, motion = Body(known), smoothed(window, known)
+    body = Body(known)
+    motion = smoothed(window, known)
     slope = float(known.value("ground_slope"))
-    inquiry, taken = FaultRegression(Balance(body, motion, slope)), np.zeros(1)
+    inquiry = FaultRegression(Balance(body, motion, slope))
+    taken = np.zeros(1)
     # A limb's ends move on circles, so a large angle is judged again with most of it taken out.
     for _ in range(2):
         best = next(each for each in inquiry.verdicts() if each.suspect.kind in _GEOMETRIC)
@@ -42,7 +44,8 @@ def mechanics(window: Window, known: Nominal) -> Iterator[Trouble]:
             taken.size in (1, best.values.size) and np.abs(best.values - taken).max() < _SETTLED
         ):
             break
-        taken, mounting = best.values, best.suspect.kind == "imu_misaligned"
+        taken = best.values
+        mounting = best.suspect.kind == "imu_misaligned"
         offsets = 0.0 if mounting else np.eye(len(body.dofs))[best.suspect.place] * taken
         mended = motion.corrected(offsets, taken if mounting else np.zeros(3))
         inquiry = FaultRegression(Balance(body, mended, slope), best)
@@ -102,8 +105,11 @@ def _with_rival(
 
 def _worded(balance: Balance, verdict: HypothesisTest, time: float) -> Trouble | None:
     """None if it is too small to matter."""
-    (kind, place, *_), values = verdict.suspect, verdict.values
-    value, error, length = float(values[0]), verdict.errors[0], float(np.linalg.norm(values))
+    kind, place, *_ = verdict.suspect
+    values = verdict.values
+    value = float(values[0])
+    error = verdict.errors[0]
+    length = float(np.linalg.norm(values))
     if kind == "payload":
         return _payload(balance, verdict, time)
     if kind == "imu_misaligned":
@@ -130,10 +136,8 @@ def _worded(balance: Balance, verdict: HypothesisTest, time: float) -> Trouble |
         # No motor gives less than nothing: then something holds the joint.
         return Trouble(kind, text, time, name, 1 - value) if MIN_WEAKNESS < value < 1.1 else None
     torques = verdict.suspect.forces[:, place] @ values
-    size, (speed, accel) = (
-        float(np.sqrt(np.square(torques).mean())),
-        usual_motion(balance.motion, place),
-    )
+    size = float(np.sqrt(np.square(torques).mean()))
+    speed, accel = usual_motion(balance.motion, place)
     if (
         max(size, value * (kind == "friction"))
         < MIN_DRAG * torque_scales(balance.body, balance.motion)[place]
@@ -149,7 +153,9 @@ def _worded(balance: Balance, verdict: HypothesisTest, time: float) -> Trouble |
 
 
 def _payload(balance: Balance, verdict: HypothesisTest, time: float) -> Trouble | None:
-    body, mass, moment = balance.body, float(verdict.values[0]), verdict.values[1:]
+    body = balance.body
+    mass = float(verdict.values[0])
+    moment = verdict.values[1:]
     name = body.model.body(verdict.suspect.place).name or "a link"
     # On a lever, less mass matters as much: go by the torque that it takes, too.
     added = np.linalg.norm((verdict.suspect.forces @ verdict.values)[:, : len(body.dofs)])
@@ -157,7 +163,7 @@ def _payload(balance: Balance, verdict: HypothesisTest, time: float) -> Trouble 
     if abs(mass) > MIN_PAYLOAD * body.mass or levered:
         text = f"The torques bear {mass:+.3g} ± {verdict.errors[0]:.1g} kg over the model's "
         text += f"{body.mass:.3g} kg, at or near {name}."
-        text += " Motors that are all weak look much the same." * bool(mass > 0 and balance.feet)
+        text += " Motors that are all weak look much the same." if mass > 0 and balance.feet else ""
         return Trouble("payload", text, time, None, mass)
     if np.linalg.norm(moment) > MIN_SHIFT * body.mass * balance.size:
         shift = ", ".join(f"{each:+.3f}" for each in moment / body.mass)
@@ -190,7 +196,8 @@ def _shove(inquiry: FaultRegression) -> Iterator[Trouble]:
     balance = inquiry.balance
     if not balance.feet or balance.held:
         return
-    time, joints = balance.motion.time, len(balance.body.dofs)
+    time = balance.motion.time
+    joints = len(balance.body.dofs)
     forces = (balance.frames @ inquiry.pushes[:, joints : joints + 3, None])[:, :2, 0]
     step = float(time[1] - time[0])
     span = np.ones(min(round(SHOVE_TIME / step), len(time)))
@@ -203,7 +210,8 @@ def _shove(inquiry: FaultRegression) -> Iterator[Trouble]:
 
 def _unexplained(inquiry: FaultRegression) -> Iterator[Trouble]:
     balance = inquiry.balance
-    body, motion = balance.body, balance.motion
+    body = balance.body
+    motion = balance.motion
     left = inquiry.unexplained()
     shares = left / np.sqrt(np.square(motion.torque).mean(axis=0) + 1e-18)
     excess = left / (MIN_DRAG * torque_scales(body, motion)) * (shares > 0.5)

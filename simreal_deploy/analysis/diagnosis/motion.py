@@ -76,7 +76,8 @@ def smoothed(window: Window, known: Nominal) -> SmoothedMotion:
             window = window.until(window.time[down.argmax()])
             if window.duration < SHORTEST:
                 raise CannotCheck(f"it takes {SHORTEST:g} s in which the robot is upright")
-    step, rows = window.step, window.fresh
+    step = window.step
+    rows = window.fresh
     grid = np.arange(window.time[0], window.time[-1], step)
     half = max(1, round(SMOOTHING * (2 - robot.floating) / step / 2))
     kernel = np.hanning(2 * half + 3)[1:-1] / (half + 1)
@@ -95,7 +96,8 @@ def smoothed(window: Window, known: Nominal) -> SmoothedMotion:
         """Over the step that ends at a row, as the row's torque and acceleration are."""
         return mean(np.diff(values, axis=0, prepend=values[:1]) / step)
 
-    vel, imu = even(window.speeds()), None
+    vel = even(window.speeds())
+    imu = None
     if step < SPEEDS_RULE:  # positions tell slow changes of speed with far less noise
         places = even(window["joint_pos"])
         apart = np.diff(places, axis=0) / step - vel[1:]
@@ -111,7 +113,8 @@ def smoothed(window: Window, known: Nominal) -> SmoothedMotion:
         )
     calm = np.column_stack([np.convolve(each, kernel, "same") for each in vel.T])
     torque = mean(even(window["joint_torque"])) * known.value("joints.strength")
-    pos, sliding = mean(even(window["joint_pos"])), mean(np.tanh(calm / SLIDING))
+    pos = mean(even(window["joint_pos"]))
+    sliding = mean(np.tanh(calm / SLIDING))
     staleness = mean(even(window.command().kd)) * rate(vel) * step
     motion = SmoothedMotion(grid[picks], pos, mean(vel), rate(vel), torque, sliding, staleness, imu)
     mounting = Rotation.from_euler("xyz", known.value("imu.rotation_error")).as_rotvec()

@@ -24,7 +24,8 @@ class Nominal:
     """A robot, in the centre of a world."""
 
     def __init__(self, robot: Robot | None, world: World | None, period: float | None) -> None:
-        self._robot, self.period = robot, period or USUAL_PERIOD
+        self._robot = robot
+        self.period = period or USUAL_PERIOD
         self.fixed = robot is not None and not robot.floating
         self._world = world = centred(world or World())
         self.notes = [

@@ -40,7 +40,8 @@ def _of_each(
     survey: Survey, check: Callable[[RunEvents, PolicyRun], Iterator[Trouble]]
 ) -> Iterator[Trouble]:
     """A policy that cannot be checked does not hide the others."""
-    (journal, runs), reasons = _runs(survey), []
+    journal, runs = _runs(survey)
+    reasons = []
     for run in runs:
         try:
             yield from check(journal, run)
@@ -66,12 +67,14 @@ def _commands(journal: RunEvents, run: PolicyRun) -> Iterator[Trouble]:
         yield Trouble("command_clamped", f"{text} ranges.", start, None, float(clamps.max()))
     if not (training := run.training):
         raise CannotCheck(run.obstacle)
-    spec, tally = training.policy.contract.command, training.commands
+    spec = training.policy.contract.command
+    tally = training.commands
     if spec.names and not spec.ranges:
         raise CannotCheck(f"{run.name} has no `command.ranges`")
     if tally.count.any():
         name = spec.names[column := int(tally.count.argmax())]
-        share, (low, high) = tally.count[column] / sum(map(len, run.ticks)), spec.ranges[name]
+        share = tally.count[column] / sum(map(len, run.ticks))
+        low, high = spec.ranges[name]
         text = f"{run.name}'s command {name} is outside training's {low:g} to {high:g}"
         start = float(journal.clock.at_stamp(tally.first[column]))
         yield Trouble("command", f"{text} in {share:.0%} of ticks.", start, None, float(share))
@@ -112,7 +115,8 @@ def answers(survey: Survey) -> Iterator[Trouble]:
 
 def temperatures(survey: Survey) -> Iterator[Trouble]:
     """Those of /diagnostics, which go on while no policy runs."""
-    journal, motion = survey.journal, survey.motion
+    journal = survey.journal
+    motion = survey.motion
     known = False
     for place, name in enumerate(motion.joint_names if motion else []):
         if journal and motion and ("motors", name) in journal.readings:

@@ -37,7 +37,8 @@ class FaultRegression:
 
     def __init__(self, balance: Balance, about: HypothesisTest | None = None) -> None:
         """`about` is a verdict by which the balance's motion has been corrected."""
-        self.balance, self.suspects = balance, balance.suspects
+        self.balance = balance
+        self.suspects = balance.suspects
         ends = np.cumsum([len(each.usual) for each in self.suspects]).tolist()
         self._parts = [slice(*pair) for pair in zip([0, *ends], ends, strict=False)]
         self._usual = np.concatenate([each.usual for each in self.suspects])
@@ -53,11 +54,14 @@ class FaultRegression:
                     table[..., -1] -= table[..., part] @ about.values
         count = len(forces)
         self._geometry = geometry.reshape(count, -1, 6, forces.shape[-1])
-        self._forces, self._noise, self._friction = forces, 3 * balance.floors, np.zeros(1)
+        self._forces = forces
+        self._noise = 3 * balance.floors
+        self._friction = np.zeros(1)
         pace = np.sqrt(GRAVITY * balance.size)
         self._foot_floors = FOOT_FLOORS * np.r_[[pace / 2] * 3, balance.size, 1, 1]
         self._foot_noise = 3 * self._foot_floors
-        self._trust, self._foot_trust = np.ones(count), np.ones(self._geometry.shape[:3])
+        self._trust = np.ones(count)
+        self._foot_trust = np.ones(self._geometry.shape[:3])
         dry = [
             p.start for p, s in zip(self._parts, self.suspects, strict=True) if s.kind == "friction"
         ]
@@ -71,7 +75,8 @@ class FaultRegression:
         self._weigh()
 
     def _weigh(self) -> None:
-        balance, geometry = self.balance, self._geometry
+        balance = self.balance
+        geometry = self._geometry
         self._doubts = balance.doubts(self._noise, self._friction)
         self._kept = balance.unexplained(self._doubts)
         self._left = self._kept @ (self._forces / self._doubts[..., None])
@@ -107,7 +112,8 @@ class FaultRegression:
         self._trust = 1 / (1 + sizes / (OUTLIER**2 * np.median(sizes) + 1e-12))
         # Where a joint sticks or meets its stop, the doubt is not its noise.
         plain = np.square(self._noise / self._doubts)
-        squares, freedom = np.square(self._blended @ values), freedom * self._trust[:, None] ** 2
+        squares = np.square(self._blended @ values)
+        freedom = freedom * self._trust[:, None] ** 2
         ratios = ((plain * squares).sum(axis=0) + 1) / ((plain * freedom).sum(axis=0) + 1)
         self._noise = np.maximum(self._noise * np.sqrt(ratios), self.balance.floors)
         self.pushes = errors * self._doubts

@@ -16,16 +16,20 @@ SHARP = 1.5  # times the best misfit, which all clearly other delays must have
 def response_delay(window: Window, longest: float) -> float:
     """s: the lag at which a spring, a damper and friction best explain each acceleration."""
     window.need("target_pos", seconds=10 * longest, rate=25.0)
-    step, rows = window.step, window.fresh
+    step = window.step
+    rows = window.fresh
     grid = np.arange(window.time[0], window.time[-1], step)
-    lags, width = round(longest / step), max(SMOOTHING / step, 0.7)
+    lags = round(longest / step)
+    width = max(SMOOTHING / step, 0.7)
     held = np.searchsorted(window.time, grid + step / 2) - 1
     delays = []
     for joint in np.flatnonzero(np.ptp(window["target_pos"], axis=0) > 2 * NUDGES[0]):
         pos = np.interp(grid, window.time[rows], window["joint_pos"][rows, joint])
         pos, target = gaussian_filter1d([pos, window["target_pos"][held, joint]], width)
-        vel, acc = (pos[2:] - pos[:-2])[lags:] / (2 * step), np.diff(pos, 2)[lags:]
-        pos, target = pos[1:-1][lags:], target[1:-1]
+        vel = (pos[2:] - pos[:-2])[lags:] / (2 * step)
+        acc = np.diff(pos, 2)[lags:]
+        pos = pos[1:-1][lags:]
+        target = target[1:-1]
         shared = [pos, vel, np.tanh(vel / MOVING), np.ones_like(pos)]
         misfits = []
         for lag in range(lags + 1):

@@ -13,7 +13,8 @@ from simreal_deploy.recording.reading.table import Log
 from simreal_deploy.safety.modes import Mode
 
 SPAN = 6.0  # s: a dozen strides. A stretch's last window takes up to half as much again
-MOST_SPREAD, MOST_ENDS = 8, 3
+MOST_SPREAD = 8
+MOST_ENDS = 3
 FEWEST_ROWS = 10
 _UNUSED = ("base_pos", "base_lin_vel", "mode", "segment")
 
@@ -22,12 +23,15 @@ class Sample:
     """Windows spread evenly over the run, and the last ones before it stopped."""
 
     def __init__(self, max_torque: Floats, max_temperature: Floats) -> None:
-        self._max_torque, self._max_temperature = max_torque, max_temperature
+        self._max_torque = max_torque
+        self._max_temperature = max_temperature
         self._pending: Log | None = None
         self._segment = 0
         self._spread: list[Window] = []
         self._ends: deque[Window] = deque(maxlen=MOST_ENDS)
-        self._count, self._stride, self._share = 0, 1, 1.0
+        self._count = 0
+        self._stride = 1
+        self._share = 1.0
         self.seconds = 0.0
         """Of running, whether kept or not."""
         self.seen: dict[tuple[str, str | None], Trouble] = {}
@@ -40,7 +44,8 @@ class Sample:
 
     def add(self, log: Log, time: Floats, share: float) -> None:
         """`time` takes the place of the log's. `share` of the torque limits was allowed."""
-        self._share, columns = share, log.columns
+        self._share = share
+        columns = log.columns
         running = columns["mode"] == Mode.RUN.value if "mode" in columns else np.True_
         stretch = np.where(running, columns.get("segment", np.zeros(len(log), int)), np.nan)
         used = {name: values for name, values in columns.items() if name not in _UNUSED}
@@ -77,7 +82,8 @@ class Sample:
             *watch.oscillation(window),
         ):
             self.seen.setdefault((trouble.kind, trouble.joint), trouble)
-        due, self._count = self._count % self._stride == 0, self._count + 1
+        due = self._count % self._stride == 0
+        self._count = self._count + 1
         if due or window.last:  # a copy, as a view would keep the whole piece alive
             window = Window(window.log.rows(np.arange(len(window.log))), window.last)
         if window.last:
@@ -85,4 +91,5 @@ class Sample:
         if due:
             self._spread.append(window)
             if len(self._spread) > MOST_SPREAD:
-                self._spread, self._stride = self._spread[::2], 2 * self._stride
+                self._spread = self._spread[::2]
+                self._stride = 2 * self._stride

@@ -48,7 +48,8 @@ def _turns(window: Window) -> Rotation:
 
 def noise(window: Window, known: Nominal) -> Iterator[Trouble]:
     window.need(seconds=0.2, rate=NOISE_RATE)
-    rows, names = window.fresh, window.log.joint_names
+    rows = window.fresh
+    names = window.log.joint_names
     if rows.sum() < 20:
         return
     steps = np.diff(window.time[rows])[:, None]
@@ -81,7 +82,8 @@ def noise(window: Window, known: Nominal) -> Iterator[Trouble]:
 def conventions(window: Window, known: Nominal) -> Iterator[Trouble]:
     """Wrong units, signs or orders, which the model would put down to some joint."""
     window.need("base_quat", "base_ang_vel", seconds=1.0, rate=NOISE_RATE / 2)
-    turns, rates = _turns(window), window["base_ang_vel"]
+    turns = _turns(window)
+    rates = window["base_ang_vel"]
     if window.has("base_lin_acc"):
         felt = float(np.linalg.norm(turns.apply(window["base_lin_acc"]).mean(axis=0)))
         strongest = float(np.linalg.norm(window["base_lin_acc"], axis=1).mean())
@@ -96,7 +98,8 @@ def conventions(window: Window, known: Nominal) -> Iterator[Trouble]:
     # Both in the IMU's own frame, and without what is steady, such as a bias or a drift.
     steps = np.cumsum((turns[:-1].inv() * turns[1:]).as_rotvec(), axis=0)
     by_gyro, turned = (each[span:] - each[:-span] for each in (sums, steps))
-    by_gyro, turned = by_gyro - by_gyro.mean(axis=0), turned - turned.mean(axis=0)
+    by_gyro = by_gyro - by_gyro.mean(axis=0)
+    turned = turned - turned.mean(axis=0)
     floor = 4 * _white(rates[window.fresh]) * window.step * span**0.5
     clear = by_gyro.std(axis=0) > np.maximum(floor, LEAST_TURN)
     shares = (turned * by_gyro).mean(axis=0) / by_gyro.var(axis=0)
@@ -108,15 +111,19 @@ def conventions(window: Window, known: Nominal) -> Iterator[Trouble]:
 
 def drift(window: Window, known: Nominal) -> Iterator[Trouble]:
     window.need("base_quat", "base_ang_vel", seconds=1.0, rate=NOISE_RATE / 2)
-    turns, steps = _turns(window), np.diff(window.time)[:, None]
+    turns = _turns(window)
+    steps = np.diff(window.time)[:, None]
     gyro = turns.apply(window["base_ang_vel"] - known.value("imu.gyro_bias"))
     # In the world's frame. A lost reading only puts a step into the sum for a moment.
     apart = (turns[1:] * turns[:-1].inv()).as_rotvec() - (gyro[1:] + gyro[:-1]) / 2 * steps
-    time, angles = window.time[1:] - window.start, np.cumsum(apart, axis=0)
+    time = window.time[1:] - window.start
+    angles = np.cumsum(apart, axis=0)
     rate, start = np.polyfit(time, angles, 1)
     scatter = np.linalg.norm((angles - start - np.outer(time, rate)).std(axis=0))
     rate = rate - known.value("imu.drift")
-    size, lean, allowed = float(np.linalg.norm(rate)), 0.0, np.inf
+    size = float(np.linalg.norm(rate))
+    lean = 0.0
+    allowed = np.inf
     if window.has("base_lin_acc"):
         felt = turns.apply(window["base_lin_acc"] - known.value("imu.accel_bias"))
         x, y, z = np.hanning(len(felt)) @ felt
@@ -127,7 +134,9 @@ def drift(window: Window, known: Nominal) -> Iterator[Trouble]:
     if size > MAX_DRIFT + 3 * scatter / window.duration:
         axes = ", ".join(f"{each:+.3f}" for each in rate)
         text = f"The IMU's orientation leaves what its gyro gives by {size:.3f} rad/s"
-        text += f" ({axes} about the world's x, y, z)" + f", and {leaning}" * (lean > MAX_LEAN)
+        text += f" ({axes} about the world's x, y, z)" + (
+            f", and {leaning}" if lean > MAX_LEAN else ""
+        )
         yield Trouble("imu_drift", f"{text}.", window.start, None, size)
     elif lean > allowed:
         text = f"The IMU disagrees with itself: {leaning}, over {window.duration:.0f} s."

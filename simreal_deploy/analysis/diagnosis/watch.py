@@ -23,7 +23,8 @@ _IMU = {"base_quat": "orientation", "base_ang_vel": "gyro", "base_lin_acc": "acc
 def _stills(time: Floats, same: Flags) -> Iterator[slice]:
     """The long stretches of equal readings. `same` tells if a row equals the one before."""
     edges = np.flatnonzero(np.diff(same, prepend=False, append=False))
-    starts, ends = edges[::2], edges[1::2]
+    starts = edges[::2]
+    ends = edges[1::2]
     long = (ends - starts >= FROZEN_ROWS) & (time[ends] - time[starts] >= FROZEN_TIME)
     return (slice(start, end + 1) for start, end in zip(starts[long], ends[long], strict=True))
 
@@ -39,18 +40,22 @@ def frozen(window: Window) -> Iterator[Trouble]:
     rows = np.flatnonzero(window.fresh)
     if len(rows) <= FROZEN_ROWS:
         return
-    time, positions = window.time[rows], window["joint_pos"][rows]
+    time = window.time[rows]
+    positions = window["joint_pos"][rows]
     same = positions[1:] == positions[:-1]
     suspects = np.flatnonzero(same.sum(axis=0) >= FROZEN_ROWS)
-    speeds, aims = window.speeds(), np.zeros_like(window["joint_pos"])
+    speeds = window.speeds()
+    aims = np.zeros_like(window["joint_pos"])
     if len(suspects) and window.has("target_pos"):
         stiff = window.command().kp > 0 if window.has("kp") else True
         aims = (window["target_pos"] - window["joint_pos"]) * stiff
         aims *= window.log.columns.get("torque_enable", True)
     for joint in suspects.tolist():
         for still in _stills(time, same[:, joint]):
-            at, lasted = rows[still], np.ptp(time[still])
-            errors, before = aims[at, joint], same[: still.start, joint]
+            at = rows[still]
+            lasted = np.ptp(time[still])
+            errors = aims[at, joint]
+            before = same[: still.start, joint]
             lively = len(before) >= FROZEN_ROWS and 1 - before.mean() > LIVELY
             recent = positions[max(still.start - FROZEN_ROWS, 0) : still.start + 1, joint]
             lively = lively and bool(np.diff(recent).all()) and not _coarse(positions[:, joint])
@@ -107,14 +112,16 @@ def saturation(window: Window, limits: Floats) -> Iterator[Trouble]:
     torques = [window["joint_torque"]] if window.has("joint_torque") else []
     if window.has("kp") or window.has("torque"):
         state = RobotState.zeros(window.log, (len(window.log),))
-        state.joint_pos, state.joint_vel = window["joint_pos"], window.speeds()
+        state.joint_pos = window["joint_pos"]
+        state.joint_vel = window.speeds()
         torques.append(window.command().total_torque(state))
     if not torques:
         return
     full: Flags = np.abs(torques).max(axis=0) >= AT_LIMIT * limits
     shares = full.mean(axis=0)
     if shares[joint := int(shares.argmax())] > SATURATED:
-        name, share = window.log.joint_names[joint], float(shares[joint])
+        name = window.log.joint_names[joint]
+        share = float(shares[joint])
         text = f"{name} is at its torque limit of {limits[joint]:.3g} for {share:.0%} of the time"
         if others := int((shares > SATURATED).sum()) - 1:
             text += f", and {others} more for over {SATURATED:.0%}"
@@ -135,13 +142,17 @@ def oscillation(window: Window) -> Iterator[Trouble]:
     paces = np.fft.fftfreq(len(spectrum), step)
     spectrum *= 2 * (paces >= RINGING)[:, None]
     sizes = np.abs(np.fft.ifft(spectrum, axis=0))[: len(targets)] / 2**0.5
-    loud, span = sizes > RING_SIZE, min(round(RING_TIME / step), len(targets))
+    loud = sizes > RING_SIZE
+    span = min(round(RING_TIME / step), len(targets))
     sums = np.pad(np.cumsum(loud, axis=0), ((1, 0), (0, 0)))
     lasting = np.asarray(sums[span:] - sums[:-span] >= RING_SHARE * span)
     if lasting.any():
         joint = int(np.argmax((sizes * loud).sum(axis=0) * lasting.any(axis=0)))
-        own, name, first = loud[:, joint], window.log.joint_names[joint], lasting[:, joint].argmax()
-        size, pace = float(np.median(sizes[own, joint])), paces[np.abs(spectrum[:, joint]).argmax()]
+        own = loud[:, joint]
+        name = window.log.joint_names[joint]
+        first = lasting[:, joint].argmax()
+        size = float(np.median(sizes[own, joint]))
+        pace = paces[np.abs(spectrum[:, joint]).argmax()]
         text = f"The target of {name} swings by {size:.2f} rad RMS, most at {pace:.0f} Hz"
         text += f", for {own.sum() * step:.1f} s."
         start = window.time[every * (first + own[first:].argmax())]

@@ -42,7 +42,7 @@ class Axis:
 
     def words(self, value: float) -> str:
         number = f"{float(f'{value * self.scale:.3g}'):g}"
-        amount = number + (" " * (self.unit not in ("", "%"))) + self.unit
+        amount = number + (" " if self.unit not in ("", "%") else "") + self.unit
         return (self.phrase or self.key + " = {}").format(amount)
 
     def value(self, share: float) -> float:
@@ -67,7 +67,8 @@ class Axis:
         part = parse(GROUPS[group], {name: new})
         update: dict[str, Any] = {name: getattr(part, name)}
         if group in ("joints", "bodies"):
-            table, pattern = dict(getattr(world, group)), ".*" if group == "joints" else "base"
+            table = dict(getattr(world, group))
+            pattern = ".*" if group == "joints" else "base"
             # The last entry for a name is the one that counts.
             old = table.pop(pattern, part) if group == "bodies" else table.get(pattern, part)
             update = {group: {**table, pattern: old.model_copy(update=update)}}
@@ -78,9 +79,11 @@ class Axis:
 
 def _presets(plan: EvaluationPlan) -> tuple[dict[str, list[Axis]], list[str]]:
     """By name, and the names that are tried unless the user chooses."""
-    robot, model = plan.subject.robot, plan.subject.robot.source.model
+    robot = plan.subject.robot
+    model = plan.subject.robot.source.model
     mass = float(model.body_subtreemass[robot.root_body])
-    degrees, tick = 180 / math.pi, plan.servo_period
+    degrees = 180 / math.pi
+    tick = plan.servo_period
     known = {
         "delay": [Axis("command_delay", 0, 0.25, "{} of delay", "ms", 1e3, tick)],
         "strength": [Axis("joints.strength", 1, 0.05, "{} of motor strength", "%", 100)],
@@ -118,7 +121,8 @@ def choose_axes(plan: EvaluationPlan, wishes: Sequence[str]) -> tuple[list[Axis]
     known, usual = _presets(plan)
     asked = [word.strip() for wish in wishes for word in wish.split(",") if word.strip()]
     words = [each for word in asked for each in (known if word == "all" else [word])] or usual
-    axes, notes = [], []
+    axes = []
+    notes = []
     for word in dict.fromkeys(words):
         with located(field="--vary"):
             found = known.get(word) or [_custom(word, known, plan)]
@@ -160,7 +164,7 @@ def _custom(word: str, known: dict[str, list[Axis]], plan: EvaluationPlan) -> Ax
     try:
         numbers = [float(part) for part in ends.split(":", 1)]
     except ValueError:
-        unit = f" in {quantity.unit}" * bool(quantity.unit)
+        unit = f" in {quantity.unit}" if quantity.unit else ""
         raise InputError(f"write {name}=END or {name}=START:END, with numbers{unit}") from None
     start = numbers[0] if len(numbers) > 1 else preset.start if preset else _start(key, plan)
     if not math.isfinite(start):

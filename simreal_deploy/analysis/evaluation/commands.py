@@ -27,7 +27,8 @@ class Commands:
 
     def __init__(self, policy: Policy, given: str = "") -> None:
         """`given` is such as "0.5,0,0". A column written as `_` is drawn; if empty, all are."""
-        self._policy, spec = policy, policy.contract.command
+        self._policy = policy
+        spec = policy.contract.command
         self.names = spec.names
         self.notes: list[str] = []
         words = given.strip("[]() ").replace(",", " ").split()
@@ -60,7 +61,7 @@ class Commands:
 
     def _listed(self, names: list[str]) -> str:
         return ", ".join(
-            f"{name} {low:g}" + f" to {high:g}" * bool(low != high)
+            f"{name} {low:g}" + (f" to {high:g}" if low != high else "")
             for name, (low, high) in zip(self.names, self._ranges.T, strict=True)
             if name in names
         )

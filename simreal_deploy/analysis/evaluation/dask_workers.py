@@ -14,7 +14,8 @@ class DaskWorkers(Workers):
     def __init__(self, subject: PolicyUnderTest, address: str, say: Callable[[str], None]) -> None:
         packed = PackedFiles.of(subject)
         self._cluster = Cluster(address, say)
-        self.count, self._packed = self._cluster.threads, self._cluster.share(packed)
+        self.count = self._cluster.threads
+        self._packed = self._cluster.share(packed)
 
     def run(self, jobs: Sequence[Job], advance: Advance) -> list[list[Episode]]:
         return self._cluster.run(_work, self._packed, jobs, lambda job: advance(len(job.episodes)))

@@ -66,7 +66,8 @@ class Envelope:
 
 class _LimitSearch:
     def __init__(self, axis: Axis) -> None:
-        self.axis, self.trials = axis, list[EnvelopeTrial]()
+        self.axis = axis
+        self.trials = list[EnvelopeTrial]()
         self._good: float | None = None
         self._bad: float | None = None
         self.share: float | None = FIRST
@@ -78,7 +79,8 @@ class _LimitSearch:
             self._bad = self.share
         else:
             self._good = self.share
-        good, left = self._good or 0.0, TRIALS - len(self.trials)
+        good = self._good or 0.0
+        left = TRIALS - len(self.trials)
         share = min(2 * good, 1.0) if self._bad is None else (good + self._bad) / 2
         seen = [each.value for each in self.trials]
         if self._good is None and (left == 1 or self.axis.value(share) in seen):
@@ -129,7 +131,8 @@ def find_envelope(
     advance: Advance,
 ) -> Envelope:
     """Every trial runs the plan's own episodes, so that only the one parameter differs."""
-    criteria, count = _criteria(thresholds, baseline), plan.episodes
+    criteria = _criteria(thresholds, baseline)
+    count = plan.episodes
     if missed := [verdict.text for verdict in judge(criteria, baseline) if not verdict.passed]:
         advance(len(axes) * TRIALS * count)
         remedy = "choose a milder world or command, or other thresholds"

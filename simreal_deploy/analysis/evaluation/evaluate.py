@@ -41,7 +41,8 @@ class Evaluation:
 
 
 def _counting(plan: EvaluationPlan, axes: list[Axis], show: Callable[[float], None]) -> Advance:
-    done, episodes = 0.0, plan.episodes * (1 + TRIALS * len(axes))
+    done = 0.0
+    episodes = plan.episodes * (1 + TRIALS * len(axes))
 
     def advance(more: float) -> None:
         nonlocal done
@@ -59,7 +60,8 @@ def evaluate(
     show: Callable[[float], None] = lambda _: None,
 ) -> Evaluation:
     """With `axes`, the envelope along them too. `show` is told the share that is done."""
-    subject, thresholds = plan.subject, thresholds or {}
+    subject = plan.subject
+    thresholds = thresholds or {}
     advance = _counting(plan, axes or [], show)
     check_thresholds(thresholds, plan)
     workers = workers or LocalWorkers(subject)

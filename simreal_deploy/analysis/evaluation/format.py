@@ -51,7 +51,9 @@ def sections(result: Evaluation) -> Iterator[TextSection]:
 
 
 def _measures(result: Evaluation) -> TextSection:
-    summary, rows, lines = result.summary, [["", "mean", "95% within", "worst"]], []
+    summary = result.summary
+    rows = [["", "mean", "95% within", "worst"]]
+    lines = []
     for name, spread in summary.measures.items():
         measure = MEASURES[name]
         rows.append([measure.title, *map(measure.number, (spread.mean, spread.p95, spread.worst))])

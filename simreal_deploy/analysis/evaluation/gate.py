@@ -49,12 +49,16 @@ def check_thresholds(thresholds: Mapping[str, float], plan: EvaluationPlan) -> N
     obstacles = {
         "max_velocity_error": no_twist,
         "max_turn_error": no_twist,
-        "max_goal_error": "needs a pose command and --end-effector; give those, or leave it out"
-        * (plan.end_effector is None),
+        "max_goal_error": (
+            "needs a pose command and --end-effector; give those, or leave it out"
+            if plan.end_effector is None
+            else ""
+        ),
         "min_torque_margin": f"needs torque limits; add joints.max_torque to {robot.path}"
         * all(map(math.isinf, robot.max_torque)),
-        "max_temperature": "needs motors that heat; add joints.copper_loss to the world"
-        * (not plan.heated),
+        "max_temperature": (
+            "needs motors that heat; add joints.copper_loss to the world" if not plan.heated else ""
+        ),
     }
     for name, threshold in thresholds.items():
         if name not in RULES:
@@ -77,7 +81,8 @@ def judge(thresholds: Mapping[str, float], summary: Summary) -> list[ThresholdRe
         least = name.startswith("min_")
         wanted = f"at {'least' if least else 'most'} {measure.number(threshold)}"
         if value is None:
-            passed, text = False, f"{measure.title} is unknown, as no episode survived"
+            passed = False
+            text = f"{measure.title} is unknown, as no episode survived"
         else:
             passed = value >= threshold if least else value <= threshold
             text = f"{measure.title} is {measure.number(value)}"

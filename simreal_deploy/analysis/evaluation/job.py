@@ -45,8 +45,10 @@ def roll_out(
     """An episode depends on the seed and its own number, and not on the others of its job."""
     _return_freed_memory()
     rollout = BatchRollout(subject, job.world, [(job.seed, index) for index in job.episodes])
-    ticks, count = max(1, round(job.duration / rollout.plant.period)), len(job.episodes)
-    meters, told = Meters(rollout, ticks, job.end_effector), 0.0
+    ticks = max(1, round(job.duration / rollout.plant.period))
+    count = len(job.episodes)
+    meters = Meters(rollout, ticks, job.end_effector)
+    told = 0.0
     done: dict[int, Episode] = {}
     with np.errstate(all="ignore"):  # those that have blown up stay in the arrays
         for tick in range(1, ticks + 1):

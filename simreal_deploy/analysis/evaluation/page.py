@@ -56,7 +56,8 @@ def _measures(result: Evaluation) -> Iterator[Plot]:
             plot.axes.plot(asked, got, ".", color=GOOD)
             yield plot
     for name in ("goal_error", "torque_margin", "mean_power", "peak_temperature"):
-        episodes, measure = result.episodes if "temperature" in name else survivors, MEASURES[name]
+        episodes = result.episodes if "temperature" in name else survivors
+        measure = MEASURES[name]
         if values := measured(episodes, name):
             plot = Plot(measure.title.capitalize(), measure.unit, "episodes")
             shown_values = np.multiply(values, 100 if measure.unit == "%" else 1)

@@ -32,8 +32,12 @@ class EvaluationPlan:
             raise InputError("must be 1 or more", field="episodes")
         if seed < 0:
             raise InputError("must be 0 or more", field="seed")
-        self.subject, self.world, self.duration = subject, world, duration
-        self.episodes, self.seed, self.end_effector = episodes, seed, end_effector
+        self.subject = subject
+        self.world = world
+        self.duration = duration
+        self.episodes = episodes
+        self.seed = seed
+        self.end_effector = end_effector
         policy = subject.policy
         self.commands = Commands(policy, command)
         notes, self.heated, self.servo_period = subject.fit(world)

@@ -44,11 +44,14 @@ class SimulatedRobot:
             raise InputError("must be 0 or more", field="seed and episode")
         self._sources = Sources(bundle, robot, tuple(plugins))
         self._world = parse(World, world, "world") if isinstance(world, dict) else World.load(world)
-        self._seed, self._episode, self._end_effector = seed, episode, end_effector
+        self._seed = seed
+        self._episode = episode
+        self._end_effector = end_effector
         subject = PolicyUnderTest(self._sources)
         subject.fit(self._world)
         self._rollout = BatchRollout(subject, self._world, [(seed, episode)])
-        self.robot, self.policy = subject.robot, self._rollout.policies[0]
+        self.robot = subject.robot
+        self.policy = self._rollout.policies[0]
         self._steering = Steering(self.policy)
 
     def run(self, duration: float, command: Sequence[float] | Floats | None = None) -> Episode:
@@ -106,7 +109,8 @@ class SimulatedRobot:
     def state(self) -> RobotState:
         """What its sensors report, with the world's noise and delay."""
         state = RobotState.zeros(self.robot)
-        state.data, state.time = self._rollout.state.data[0], self.time
+        state.data = self._rollout.state.data[0]
+        state.time = self.time
         return state
 
     @property

@@ -31,7 +31,8 @@ class LocalWorkers(Workers):
     """Processes are started when there first is work for more than one."""
 
     def __init__(self, subject: PolicyUnderTest, count: int = 1) -> None:
-        self._subject, self.count = subject, count
+        self._subject = subject
+        self.count = count
         self._pool: ProcessPoolExecutor | None = None
         self._told = 0.0
 
@@ -39,7 +40,8 @@ class LocalWorkers(Workers):
         if min(self.count, len(jobs)) <= 1:
             return [roll_out(self._subject, job, advance) for job in jobs]
         if self._pool is None:
-            self._done, self._stop = CONTEXT.Value("d", 0.0), CONTEXT.RawValue("b", 0)
+            self._done = CONTEXT.Value("d", 0.0)
+            self._stop = CONTEXT.RawValue("b", 0)
             self._pool = start_pool(self.count, functools.partial(_begin, self._done, self._stop))
         with deaths_explained():
             futures = [self._pool.submit(_work, self._subject.sources, job) for job in jobs]

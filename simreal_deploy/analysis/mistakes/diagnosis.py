@@ -40,7 +40,8 @@ def diagnose(policy: Policy, trace: Trace) -> list[Finding]:
     targets = list(target_mistakes(policy, trace, played.targets))
     start = 0
     for observation in policy.observations.values():
-        part, start = slice(start, start + observation.size), start + observation.size
+        part = slice(start, start + observation.size)
+        start = start + observation.size
         columns = played.observation[:, part], trace.observation[:, part]
         mistakes = ObservationMistakes(policy, observation, trace, *columns)
         findings += mistakes.findings(targets_differ=bool(targets))
@@ -105,17 +106,20 @@ def _undo(
     """Take, one by one, the edits that mend most of the columns which they change."""
     played = replay(policy, trace)
     while wrong := _wrong(played, trace):
-        best, most = None, 0
+        best = None
+        most = 0
         for edit in edits(policy.contract, trace):
             try:
                 variant = policy.variant(edit.contract)
             except InputError:
                 continue
             again = replay(variant, edit.trace)
-            left, changed = _wrong(again, edit.trace), wrong_columns(_ours(again), _ours(played))
+            left = _wrong(again, edit.trace)
+            changed = wrong_columns(_ours(again), _ours(played))
             mended = len(wrong - left)
             if left <= wrong and mended > max(most, len(changed) / 2):
-                best, most = (variant, edit, again), mended
+                best = (variant, edit, again)
+                most = mended
         if best is None:
             break
         policy, edit, played = best

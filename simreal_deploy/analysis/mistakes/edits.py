@@ -97,7 +97,8 @@ def _flipped(field: str, history: History, keys: tuple[str, ...]) -> tuple[list[
         other = next(each for each in _OTHER[key] if each != getattr(history, key))
         remedy = f"set {field}.{key} to {other}"
         if key == "order" and history.ages:
-            history, remedy = _with(history, ages=history.ages[::-1]), f"reverse {field}.ages"
+            history = _with(history, ages=history.ages[::-1])
+            remedy = f"reverse {field}.ages"
         history = _with(history, **{key: other})
         findings.append(failure(f"history_{key}", f"{_HISTORY_WORDS[key]}; {remedy}"))
     return findings, history
@@ -110,7 +111,8 @@ def _term_edits(field: str, term: Section) -> Iterator[tuple[Finding, Section]]:
         yield failure("last_action", text), _with(term, unclipped=not term.unclipped)
     if isinstance(term, Clock):
         for shift in (1, -1, 2, -2):
-            start, how = term.start + shift, f"{abs(shift)} tick{'s' * (abs(shift) > 1)}"
+            start = term.start + shift
+            how = f"{abs(shift)} tick{'s' * (abs(shift) > 1)}"
             text = f"the clock is {how} {'behind' if shift > 0 else 'ahead'}"
             yield (
                 failure("clock_start", f"{text}; set {field}.start to {start:g}"),
@@ -125,7 +127,8 @@ def _action_edits(contract: Contract) -> Iterator[tuple[Finding, Contract]]:
             text = f"training has no such {key} on its actions; remove or mend action.{key}"
             yield failure(kind, text), _with(contract, action=_with(action, **{key: None}))
     for place, group in enumerate(action.groups):
-        field, changes = f"action.groups[{place}]", []
+        field = f"action.groups[{place}]"
+        changes = []
         if group.rate_limit is not None:
             text = f"training does not limit the targets' rate; remove {field}.rate_limit"
             changes.append((failure("rate_limit", text), _with(group, rate_limit=None)))

@@ -41,7 +41,8 @@ def scales(
         yield failure(kind, f"the scale of {what} is {ratios}")
         return
     for ratio, names in groups.items():
-        subject, size = scope(what, names, total), abs(ratio)
+        subject = scope(what, names, total)
+        size = abs(ratio)
         if ratio < 0:
             yield failure("sign", f"the sign of {subject} is flipped")
         if size != 1:

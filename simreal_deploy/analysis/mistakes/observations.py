@@ -34,7 +34,9 @@ class ObservationMistakes:
     def __init__(
         self, policy: Policy, observation: Observation, trace: Trace, ours: Floats, wanted: Floats
     ) -> None:
-        self._policy, self._observation, self._trace = policy, observation, trace
+        self._policy = policy
+        self._observation = observation
+        self._trace = trace
         self._terms = terms = observation.spec.terms
         self._wrong = wrong_columns(ours, wanted)
         mean, std = observation.normal or (0.0, 1.0)
@@ -95,7 +97,8 @@ class ObservationMistakes:
         }
         if len({label.term for label in moved.values()}) < 2:
             return None
-        everywhere, order = list(range(self._wanted.shape[1])), []
+        everywhere = list(range(self._wanted.shape[1]))
+        order = []
         for at in everywhere:
             relation = (
                 relate(at, self._ours, self._wanted[:, at], everywhere)
@@ -108,15 +111,20 @@ class ObservationMistakes:
         return failure("term_order", f"the terms are in another order; training's is {titles}")
 
     def _term(self, place: int, relations: dict[int, Relation]) -> Iterator[Finding]:
-        term, labels = self._terms[place], self._labels
+        term = self._terms[place]
+        labels = self._labels
         names = self._observation.term_columns[place]
-        what, total, scales = term.term, len(names), spread(term.scale, names, 1.0, "scale")
+        what = term.term
+        total = len(names)
+        scales = spread(term.scale, names, 1.0, "scale")
         yield from wording.inexact(what, {labels[at].name: r for at, r in relations.items()}, total)
-        moves, own = {}, {}
+        moves = {}
+        own = {}
         strangers: dict[str, list[str]] = {}
         lags: dict[int, list[str]] = {}
         for at, relation in relations.items():
-            name, source = labels[at].name, labels[relation.source]
+            name = labels[at].name
+            source = labels[relation.source]
             if relation.how != "line":
                 continue
             if source.term != place:
@@ -150,11 +158,9 @@ class ObservationMistakes:
         return {joint.name: joint.default for joint in self._policy.contract.all_joints}
 
     def _offsets(self, place: int, own: dict[str, Relation]) -> Iterator[Finding]:
-        term, names, pose = (
-            self._terms[place],
-            self._observation.term_columns[place],
-            self._joints(),
-        )
+        term = self._terms[place]
+        names = self._observation.term_columns[place]
+        pose = self._joints()
         scales = dict(zip(names, spread(term.scale, names, 1.0, "scale").tolist(), strict=True))
         shifts = {
             name: relation.offset / (relation.scale * scales[name] or 1.0)
@@ -184,7 +190,8 @@ class ObservationMistakes:
         yield failure("offset", f"the offset of {term.term} lacks {values}")
 
     def _clock(self, clock: Clock, columns: list[int]) -> Finding | None:
-        ours, wanted = self._ours[:, columns], self._wanted[:, columns]
+        ours = self._ours[:, columns]
+        wanted = self._wanted[:, columns]
         size = np.linalg.norm(self._trace.command, axis=1)
         off = differences(ours, wanted).any(axis=1)
         still = np.r_[False, (np.diff(wanted, axis=0) == 0).all(axis=1)]

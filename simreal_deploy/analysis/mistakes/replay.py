@@ -25,7 +25,8 @@ class StageOutputs(NamedTuple):
 
 
 def replay(policy: Policy, trace: Trace) -> StageOutputs:
-    state, rows = RobotState.zeros(policy.robot), []
+    state = RobotState.zeros(policy.robot)
+    rows = []
     policy.use_simulated_time()
     policy.reset()
     for tick in range(trace.ticks):

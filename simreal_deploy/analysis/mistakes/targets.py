@@ -25,8 +25,10 @@ def _own_names(policy: Policy) -> list[str]:
 
 
 def target_mistakes(policy: Policy, trace: Trace, ours: Floats) -> Iterator[Finding]:
-    names, wanted = _own_names(policy), logged_targets(trace, ours)
-    count, actions = len(names), policy.contract.action_names
+    names = _own_names(policy)
+    wanted = logged_targets(trace, ours)
+    count = len(names)
+    actions = policy.contract.action_names
     wrong = sorted(wrong_columns(ours, wanted))
     relations = {at: relate(at, ours, wanted[:, at], list(range(2 * count))) for at in wrong}
     by_name = {names[at % count]: relation for at, relation in relations.items()}
@@ -61,7 +63,8 @@ def target_mistakes(policy: Policy, trace: Trace, ours: Floats) -> Iterator[Find
 
 
 def gain_mistakes(policy: Policy, trace: Trace) -> Iterator[Finding]:
-    names, joints = _own_names(policy), {joint.name: joint for joint in policy.contract.all_joints}
+    names = _own_names(policy)
+    joints = {joint.name: joint for joint in policy.contract.all_joints}
     for key, logged in (("kp", trace.kp), ("kd", trace.kd)):
         if logged is None:
             continue

@@ -20,7 +20,7 @@ def _columns(policy: Policy) -> list[tuple[str, str]]:
     return [
         (
             observation.spec.terms[column.term].term,
-            column.name + f" of {column.age} ticks ago" * bool(column.age),
+            column.name + (f" of {column.age} ticks ago" if column.age else ""),
         )
         for observation in policy.observations.values()
         for column in observation.columns
@@ -39,11 +39,13 @@ def _largest(what: str, names: Sequence[str], recorded: Floats, replayed: Floats
         f"({replayed[at] - recorded[at]:+.2g})"
     )
     others = [names[index] for index in np.flatnonzero(unequal).tolist() if index != at]
-    yield text + f"; so do {listed(others, 3)} differ" * bool(others)
+    yield text + (f"; so do {listed(others, 3)} differ" if others else "")
 
 
 def in_observation(original: Policy, policy: Policy, recorded: Floats) -> Iterator[str]:
-    old, new, replayed = _columns(original), _columns(policy), policy.observation.astype(float)
+    old = _columns(original)
+    new = _columns(policy)
+    replayed = policy.observation.astype(float)
     if replayed.size != recorded.size:
         sizes = (
             ", ".join(o.sizes() for o in each.observations.values()) for each in (policy, original)

@@ -62,7 +62,8 @@ class Replay:
         provider: str = "cpu",
         plugins: Sequence[str] = (),
     ) -> None:
-        self._bag, self._ticks = bag, Ticks(bag)
+        self._bag = bag
+        self._ticks = Ticks(bag)
         if not (bag.folder / ROBOT_FOLDER).is_dir():
             problem = f"has no {ROBOT_FOLDER}/; copy the recording's whole folder"
             raise InputError(problem, file=bag.folder)
@@ -70,7 +71,8 @@ class Replay:
         self._load = functools.partial(
             Policy.load, robot=self._robot, provider=provider, plugins=plugins
         )
-        self._other, self._of = self._load(other) if other else None, of
+        self._other = self._load(other) if other else None
+        self._of = of
         self._state = RobotState.zeros(self._robot)
         self._runs: dict[int, _Run] = {}
         self._names: set[str] = set()
@@ -88,7 +90,8 @@ class Replay:
         return findings + [each for run in self._runs.values() for each in _findings(run)]
 
     def _begin(self, tick: Tick) -> _Run:
-        profile, folder = tick.policy, self._bag.folder
+        profile = tick.policy
+        folder = self._bag.folder
         kept = standby_folder(folder, profile) if profile.standby else folder / BUNDLE_FOLDER
         original = self._load(kept)
         policy = self._other or original
@@ -121,11 +124,14 @@ class Replay:
         return follower
 
     def _play(self, run: _Run, tick: Tick) -> None:
-        policy, state, consumed = run.policy, self._state, tick.consumed
+        policy = run.policy
+        state = self._state
+        consumed = tick.consumed
         law = run.follower or policy
         if tick.number == 0:
             law.reset()
-            run.episode, run.expected = tick.episode, 0
+            run.episode = tick.episode
+            run.expected = 0
         if (tick.episode, tick.number) != (run.episode, run.expected):
             run.skipped += 1  # a tick is lost, and with it the policy's memory
             return
@@ -143,7 +149,8 @@ class Replay:
         self._compare(run, tick, law.step(state, command))
 
     def _compare(self, run: _Run, tick: Tick, motors: MotorCommand) -> None:
-        policy, joints = run.policy, self._robot.joint_names
+        policy = run.policy
+        joints = self._robot.joint_names
 
         def note(stage: str, lines: Iterator[str]) -> None:
             if stage not in run.firsts:
@@ -194,7 +201,11 @@ def _findings(run: _Run) -> Iterator[Finding]:
     if run.unequal:
         text = f"{run.name}: {run.unequal} of {run.compared} commands differ"
         size, joint = run.worst
-        yield failure("replay", text + f"; a target by up to {size:.3g}, at {joint}" * bool(size))
+        yield failure(
+            "replay", text + (f"; a target by up to {size:.3g}, at {joint}" if size else "")
+        )
     elif run.compared:
         text = f"{run.name}: {run.compared} commands are the same, bit for bit"
-        yield Finding("ok", "replay", text + ", through the followed twin" * bool(run.follower))
+        yield Finding(
+            "ok", "replay", text + (", through the followed twin" if run.follower else "")
+        )

@@ -48,7 +48,8 @@ def _stamp(parts: dict[str, Floats]) -> int:
 
 class Ticks:
     def __init__(self, bag: Bag) -> None:
-        self._bag, self._roles = bag, {bag.find(name): name for name in _TOPICS}
+        self._bag = bag
+        self._roles = {bag.find(name): name for name in _TOPICS}
         if bag.find("policy/input") is None:
             problem = "has no policy/input; only a recording made with --record can be replayed"
             raise InputError(problem, file=bag.path)
@@ -84,7 +85,8 @@ class Ticks:
             self._profiles[profile.token] = profile
         elif role == "robot/info":
             info = json.loads(message.data)
-            self.signals, self.share = info["signals"], float(info["torque_share"])
+            self.signals = info["signals"]
+            self.share = float(info["torque_share"])
         elif role == "joint_gains":
             self._gains[f"{GAINS_PREFIX}{stamp_of(message)}"] = message
         else:

@@ -23,7 +23,8 @@ def faults(survey: Survey, page: ChartPage) -> None:
     if not survey.faults:
         return
     page.heading("Faults")
-    count, half = len(survey.faults), MOST_WINDOWS // 2
+    count = len(survey.faults)
+    half = MOST_WINDOWS // 2
     for number, (time, cause) in enumerate(survey.faults):
         driver = [span.name for span in survey.in_control if span.start < time <= span.end]
         text = f"Fault at {time:.3f} s{f', under {driver[0]}' if driver else ''}: {cause}"
@@ -77,7 +78,8 @@ def _tilt(survey: Survey) -> list[Chart]:
 
 
 def _velocities(survey: Survey) -> list[Chart]:
-    curves, truth = survey.curves, None
+    curves = survey.curves
+    truth = None
     command = curves.get("command")
     if journal := survey.journal:
 
@@ -103,20 +105,24 @@ def joints(survey: Survey, page: ChartPage) -> None:
     if not (motion := survey.motion):
         return
     page.heading("Joints")
-    names, share = motion.joint_names, survey.journal.share if survey.journal else 1.0
+    names = motion.joint_names
+    share = survey.journal.share if survey.journal else 1.0
     if motion.peak_use.max() >= AT_LIMIT:
-        worst, reached = int(np.argmax(motion.at_limit)), int((motion.at_limit > 0).sum())
+        worst = int(np.argmax(motion.at_limit))
+        reached = int((motion.at_limit > 0).sum())
         text = f"{counted(reached, 'joint')} used over {AT_LIMIT:.0%} of the torque limit"
         longest = f"{names[worst]} the longest, in {counted(motion.at_limit[worst], 'sample')}"
         page.finding(warning("torque", f"{text}; {longest}."))
     if share < 1:
         page.text(f"This was a first run: in stand and run, the limits were at {share:.0%}.")
-    torque, errors = motion.curves.get("torque"), motion.tracking_error
+    torque = motion.curves.get("torque")
+    errors = motion.tracking_error
     if torque is None:
         page.text("The log has no torques, nor the gains to work them out.")
     peaks = torque.peak() if torque else np.full(len(names), np.nan)
     known = np.where(np.isfinite(motion.max_torque) & (torque is not None), 100.0, np.nan)
-    use, held = known * motion.peak_use, known * motion.at_limit / motion.rows
+    use = known * motion.peak_use
+    held = known * motion.at_limit / motion.rows
     page.table(
         [
             "Joint",
@@ -138,7 +144,9 @@ def joints(survey: Survey, page: ChartPage) -> None:
 
 
 def _joint(survey: Survey, motion: MotionSummary, joint: int) -> list[Chart]:
-    curves, name, slides = motion.curves, motion.joint_names[joint], motion.slides[joint]
+    curves = motion.curves
+    name = motion.joint_names[joint]
+    slides = motion.slides[joint]
     lines = [Line("position", curves["joint_pos"], joint, "good")] if "joint_pos" in curves else []
     if "target_pos" in curves:
         lines.insert(0, Line("target", curves["target_pos"], joint, "warning"))
@@ -183,7 +191,8 @@ def temperatures(survey: Survey, page: ChartPage) -> None:
     if not (motion := survey.motion):
         return
     page.heading("Temperatures")
-    lines, journal = {}, survey.journal
+    lines = {}
+    journal = survey.journal
     for joint, name in enumerate(motion.joint_names):
         # A policy's input has them only while it runs.
         if journal and ("motors", name) in journal.readings:

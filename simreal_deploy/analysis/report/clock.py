@@ -42,7 +42,8 @@ class TimeAxis:
         self._sequence = int(numbers[-1])
 
     def finish(self, origin: int, *, by_arrival: bool) -> None:
-        rows, self._parts = np.hstack(self._parts), []
+        rows = np.hstack(self._parts)
+        self._parts = []
         self._stamp, self.published, logged = np.maximum.accumulate(rows, axis=1, out=rows)
         if len(logged):
             by_arrival |= abs(int(self._stamp[0]) - origin) > _SAME_CLOCK

@@ -31,7 +31,9 @@ class RunEvents:
     def __init__(
         self, bag: Bag, robot: Robot | None, plugins: Sequence[str], *, truth: bool
     ) -> None:
-        self._bag, self._robot, self._plugins = bag, robot, plugins
+        self._bag = bag
+        self._robot = robot
+        self._plugins = plugins
         self._texts, self._arrays = (
             {full: name for name in names if (full := bag.find(name))}
             for names in (_TEXTS, (*_ARRAYS, *[_TRUTH] * truth))
@@ -118,7 +120,8 @@ class RunEvents:
         elif all(part in block for part in ("token", "episode", "tick")):
             tokens = block["token"][:, 0].astype(np.int64)
             for token in np.unique(tokens).tolist():
-                own, run = block.rows(tokens == token), self.policies.get(token)
+                own = block.rows(tokens == token)
+                run = self.policies.get(token)
                 if run is None:
                     self.strangers += len(own) * (name == "policy/input")
                 elif name == "policy/input":

@@ -30,7 +30,8 @@ def fingerprints(targets: Floats) -> Times:
 
 class MotionSummary:
     def __init__(self, first: Log, robot: Robot | None) -> None:
-        self.joint_names, self._robot = first.joint_names, robot
+        self.joint_names = first.joint_names
+        self._robot = robot
         self.monitors = Monitors(robot, 0.0) if robot else None
         """For the guard's own measure of tilt, and its limit."""
         count = len(self.joint_names)
@@ -40,7 +41,8 @@ class MotionSummary:
         self._thinners: dict[str, Thinner] = defaultdict(Thinner)
         self._times: list[Floats] = []
         self._last: tuple[float, int] | None = None  # time and segment
-        self._shift, self._print = 0.0, 0
+        self._shift = 0.0
+        self._print = 0
         self.rows = self.restarts = 0
         self.modes: list[tuple[float, str]] = []
         self.gaps: list[Interval] = []
@@ -49,7 +51,8 @@ class MotionSummary:
         self.torque_is_measured = False
         self.peak_use, self.at_limit = np.zeros(count), np.zeros(count)
         """The share of the limit in force, and the rows that were at it."""
-        self._squares, self._aimed = np.zeros(count), np.zeros(count)
+        self._squares = np.zeros(count)
+        self._aimed = np.zeros(count)
         self.curves: dict[str, Curves] = {}
         self.time: Floats = np.zeros(0)
 
@@ -64,7 +67,8 @@ class MotionSummary:
 
     def add(self, log: Log, share: float) -> Floats:
         """Gives the rows' places on the time axis."""
-        time, columns = self._axis(log), log.columns
+        time = self._axis(log)
+        columns = log.columns
         self.rows += len(time)
         faults = self._modes(time, columns)
         shown = {name: columns[name] for name in _PLOTTED if name in columns}
@@ -87,7 +91,8 @@ class MotionSummary:
 
     def finish(self) -> None:
         self.curves = {name: thinner.finish() for name, thinner in self._thinners.items()}
-        self.time, self._times = np.concatenate(self._times), []
+        self.time = np.concatenate(self._times)
+        self._times = []
 
     def _of_robot(self, name: str, otherwise: float) -> Floats:
         if (robot := self._robot) is None:
@@ -155,8 +160,10 @@ class MotionSummary:
         ):
             return None if "target_pos" in columns else columns.get("torque")
         rows, count = columns["joint_pos"].shape
-        state, command = RobotState.zeros(self, (rows,)), MotorCommand.zeros(rows, count)
-        state.joint_pos[:], state.joint_vel[:] = columns["joint_pos"], columns["joint_vel"]
+        state = RobotState.zeros(self, (rows,))
+        command = MotorCommand.zeros(rows, count)
+        state.joint_pos[:] = columns["joint_pos"]
+        state.joint_vel[:] = columns["joint_vel"]
         for name in COMMAND_ROWS:
             setattr(command, name, columns.get(name, 0.0))
         torque: Floats = command.total_torque(state) * columns.get("torque_enable", 1.0)

@@ -25,7 +25,8 @@ def find_normaliser(graph: onnx.GraphProto, name: str, size: int) -> tuple[Float
     scaling = centring and _next(graph, centring[0].output[0], ("Div", "Mul"))
     if not (centring and scaling):
         return None
-    mean, scale = _constant(graph, centring[1]), _constant(graph, scaling[1])
+    mean = _constant(graph, centring[1])
+    scale = _constant(graph, scaling[1])
     if mean is None or scale is None or mean.size != size or scale.size != size:
         return None
     with np.errstate(divide="ignore"):

@@ -20,7 +20,8 @@ class PolicyRun:
     def __init__(
         self, profile: Profile, recording: Path, robot: Robot | None, plugins: Sequence[str]
     ) -> None:
-        self.profile, self.name = profile, profile.name
+        self.profile = profile
+        self.name = profile.name
         self.training: Training | None = None
         self.obstacle = "the recording has no robot file; give one with --robot"
         """Why there is no `training`."""
@@ -49,6 +50,7 @@ class PolicyRun:
 
     def take_observation(self, block: Block) -> None:
         if self.training and block["observation"].shape[1] != self.training.size:
-            self.training, self.obstacle = None, "the recording's bundle is not the one that ran"
+            self.training = None
+            self.obstacle = "the recording's bundle is not the one that ran"
         if self.training:
             self.training.observe(block.stamp, block["observation"])

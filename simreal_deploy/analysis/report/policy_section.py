@@ -55,7 +55,9 @@ def observations(survey: Survey, page: ChartPage) -> None:
 
 
 def _values(name: str, training: Training, clock: TimeAxis, page: ChartPage) -> None:
-    far, clipped, lines = training.far, training.clipped, list(training.sources)
+    far = training.far
+    clipped = training.clipped
+    lines = list(training.sources)
     if not training.knows_spread:
         lines.append("So the bundle does not know how far an observation is from training.")
     elif not far.count.any():
@@ -70,7 +72,8 @@ def _values(name: str, training: Training, clock: TimeAxis, page: ChartPage) -> 
         if not len(flagged := np.flatnonzero(tally.count)):
             continue
         flagged = flagged[np.argsort(tally.first[flagged], kind="stable")]
-        times, most = clock.at_stamp(tally.first), int(np.argmax(tally.count))
+        times = clock.at_stamp(tally.first)
+        most = int(np.argmax(tally.count))
         shares = 100 * tally.count / training.ticks
         text = (
             f"{name} saw {counted(len(flagged), 'value')} {what}: first "
@@ -94,7 +97,8 @@ def _values(name: str, training: Training, clock: TimeAxis, page: ChartPage) -> 
 
 
 def _commands(name: str, training: Training, clock: TimeAxis, page: ChartPage) -> None:
-    spec, tally = training.policy.contract.command, training.commands
+    spec = training.policy.contract.command
+    tally = training.commands
     if spec.names and not spec.ranges:
         page.text("The bundle does not know the commands of training: it has no `command.ranges`.")
     for column in np.flatnonzero(tally.count):

@@ -75,7 +75,8 @@ class Survey:
         unknown = "its cause was not recorded"
         if not self.journal:
             return [FaultEvent(span.start, unknown) for span in self.modes if span.name == "fault"]
-        modes, faults = sorted(self.journal.modes), []
+        modes = sorted(self.journal.modes)
+        faults = []
         for (start, mode), (end, _) in zip(modes, [*modes[1:], (2**63, "")], strict=False):
             if mode == "fault":
                 causes = [(t < start, t, text) for t, text in self.journal.causes]
@@ -137,7 +138,8 @@ def survey_log(
             pieces = stream_bag(bag, replace(options, robot=survey.robot), progress)
         else:
             pieces = stream_log(path, options, progress)
-        journal, log = survey.journal, None
+        journal = survey.journal
+        log = None
         try:
             for log in pieces:
                 survey.motion = motion = survey.motion or MotionSummary(log, survey.robot)

@@ -28,7 +28,8 @@ def latencies(journal: RunEvents, motion: MotionSummary) -> _Samples:
         return np.zeros(0), np.zeros(0)
     stamps, prints = np.vstack(journal.answers).T
     fresh = np.flatnonzero(np.diff(prints)) + 1
-    asked, prints = journal.clock.at_stamp(stamps[fresh]), prints[fresh]
+    asked = journal.clock.at_stamp(stamps[fresh])
+    prints = prints[fresh]
     times, applied = (np.concatenate(each) for each in zip(*motion.changes, strict=True))
     delays = np.full(len(asked), np.inf)
     first = np.searchsorted(times, asked)
@@ -45,7 +46,8 @@ def _measures(survey: Survey, motion: MotionSummary) -> dict[str, dict[str, _Sam
     steps = {"by the log's clock": (motion.time[1:][unbroken], np.diff(motion.time)[unbroken])}
     if not (journal := survey.journal):
         return {"Sample period": steps}
-    real_time, clock = not journal.info.get("lockstep"), journal.clock
+    real_time = not journal.info.get("lockstep")
+    clock = journal.clock
     if real_time:
         steps = {"as published": (clock.time[1:], np.diff(clock.published) / 1e9)} | steps
     measures = {"Latency": {"state to applied command": latencies(journal, motion)}}
@@ -66,7 +68,9 @@ def timing(survey: Survey, page: ChartPage) -> None:
     if not (motion := survey.motion) or motion.rows < 2:
         return
     page.heading("Latency and jitter")
-    rows, charts, measures = [], [], _measures(survey, motion)
+    rows = []
+    charts = []
+    measures = _measures(survey, motion)
     for title, samples in measures.items():
         lines = []
         for name, (time, seconds) in samples.items():
@@ -115,14 +119,16 @@ def _own_timing(
 
 def recording(survey: Survey, page: ChartPage) -> None:
     page.heading("Recording")
-    bag, journal = survey.bag, survey.journal
+    bag = survey.bag
+    journal = survey.journal
     problems = [f"Damage: {text}." for text in bag.damage] if bag else []
     if not survey.motion:
         page.finding(failure("empty", "The recording holds no state of the robot."))
     gaps = survey.motion.gaps if survey.motion else []
     longest = sorted(gaps, key=lambda gap: gap[0] - gap[1])[:MOST_GAPS]
     if gaps:
-        (start, end), total = longest[0], sum(end - start for start, end in gaps)
+        start, end = longest[0]
+        total = sum(end - start for start, end in gaps)
         text = f"{counted(len(gaps), 'gap')} in the states, {figure(total)} s in all; the longest"
         problems.append(f"{text} lasts {figure(end - start)} s, from {start:.2f} s.")
     if journal:
@@ -134,7 +140,9 @@ def recording(survey: Survey, page: ChartPage) -> None:
             problems.append(f"robot_node fell behind, and lost {counted(unsent, 'message')}.")
     for text in problems:
         page.finding(warning("recording", text))
-    page.items(problems or ["No gap, dropped message or damage was found."] * bool(survey.motion))
+    page.items(
+        problems or (["No gap, dropped message or damage was found."] if survey.motion else [])
+    )
     if gaps:
         rows = [[f"{start:.3f}", f"{end - start:.3f}"] for start, end in sorted(longest)]
         page.table(["Longest gaps: from, s", "For, s"], rows)

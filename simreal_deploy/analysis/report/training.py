@@ -19,7 +19,8 @@ class Tally:
     """How often each column was flagged, and when first."""
 
     def __init__(self, size: int) -> None:
-        self.count, self.first = np.zeros(size, np.int64), np.zeros(size, np.int64)
+        self.count = np.zeros(size, np.int64)
+        self.first = np.zeros(size, np.int64)
 
     def add(self, stamps: Times, flags: Flags) -> None:
         self.first = np.where(self.count > 0, self.first, stamps[flags.argmax(axis=0)])
@@ -37,7 +38,8 @@ class Training:
         self.columns: list[tuple[int, str]] = []
         """The place in `terms`, and the joint or axis."""
         self.size = 0
-        contract, folder = policy.contract, policy.bundle.folder
+        contract = policy.contract
+        folder = policy.bundle.folder
         graph = onnx.load(folder / contract.network.file).graph
         graphs = {name: (graph, name) for name in policy.observations}
         if policy.residual and contract.residual:
@@ -51,7 +53,8 @@ class Training:
         self.knows_spread = bool(np.isfinite(self._std).any())
         self.knows_clips = bool(np.isfinite([self._low, self._high]).any())
         self.ticks = 0
-        self.far, self.clipped = Tally(len(owners)), Tally(len(owners))
+        self.far = Tally(len(owners))
+        self.clipped = Tally(len(owners))
         self.worst = np.zeros(len(owners))
         self.commands = Tally(policy.command_range.shape[1])
         self.stamps: list[Times] = []
@@ -90,18 +93,22 @@ class Training:
             again = spec.term in self.terms
             self.terms.append(f"{spec.term} ({name}[{term}])" if again else spec.term)
         clips = observation.term_bounds.T
-        mean, std = np.zeros(observation.size), np.full(observation.size, np.nan)
+        mean = np.zeros(observation.size)
+        std = np.full(observation.size, np.nan)
         source = "has no mean and standard deviation, in policy.yaml or in the graph"
         if observation.normal is not None:
             clips = (clips - observation.normal[0][places]) / observation.normal[1][places]
         if observation.spec.std is not None:
-            std[:], source = 1.0, "is measured by the mean and std in policy.yaml"
+            std[:] = 1.0
+            source = "is measured by the mean and std in policy.yaml"
         if found := find_normaliser(graph, tensor, observation.size):
-            (mean, std), source = found, "is measured by the normaliser in the ONNX graph"
+            mean, std = found
+            source = "is measured by the normaliser in the ONNX graph"
         if observation.spec.clip is not None:
             clips = np.clip(clips, *observation.spec.clip)
         slack = _ROUNDING * (1 + np.abs(np.where(np.isfinite(clips), clips, 0.0)))
         self.sources.append(f"The input {name} {source}.")
-        start, self.size = self.size, self.size + observation.size
+        start = self.size
+        self.size = self.size + observation.size
         low, high = clips[0] + slack[0], clips[1] - slack[1]
         return np.array([np.add(places, start), mean[places], std[places], low, high])

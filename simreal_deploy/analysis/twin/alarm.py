@@ -10,7 +10,10 @@ from simreal_deploy.robot.state import RobotState
 # Shares of a joint's torque limit, of the robot's weight, and of the weight at the robot's radius.
 LARGE = 0.25  # twice what motors that are a tenth off give
 # Each is at least half as much again as new commands and shoves bring about in a sound robot.
-JOINT_CHANGE, LEVEL_CHANGE, WEIGHT_CHANGE, MOMENT_CHANGE = 0.12, 0.1, 0.06, 0.06
+JOINT_CHANGE = 0.12
+LEVEL_CHANGE = 0.1
+WEIGHT_CHANGE = 0.06
+MOMENT_CHANGE = 0.06
 CLEARED = 0.7  # of a threshold, below which its warning ends
 PERSISTENCE = 0.4  # s beyond a threshold: longer than a stumble or a shove shows
 SETTLING = 1.5  # s for the smoothed gap to form
@@ -25,11 +28,13 @@ class GapAlarm:
     """Gaps are (count, joints + 6), as a `Tracker` has them."""
 
     def __init__(self, robot: Robot, count: int) -> None:
-        model, self._robot = robot.source.model, robot
+        model = robot.source.model
+        self._robot = robot
         inertia = model.dof_M0[model.jnt_dofadr[robot.joint_ids]]
         limits = np.where(np.isfinite(robot.max_torque), robot.max_torque, UNLIMITED * inertia)
         mass = float(model.body_subtreemass[robot.root_body])
-        self.weight, radius = mass * GRAVITY, 1.0
+        self.weight = mass * GRAVITY
+        radius = 1.0
         if robot.floating:
             first = model.body_dofadr[robot.root_body]
             radius = float(np.sqrt(model.dof_M0[first + 3 : first + 6].sum() / mass))
@@ -38,7 +43,8 @@ class GapAlarm:
         changes = np.array([JOINT_CHANGE] * len(limits) + of_base)
         self._thresholds = np.array([changes * self.scale, LARGE * self.scale])
         self.usual: Floats = np.zeros((count, len(self.scale)))
-        self._age, self._beyond = np.zeros(count), np.zeros((2, count))
+        self._age = np.zeros(count)
+        self._beyond = np.zeros((2, count))
         self._lost = np.zeros(count)
         self.warnings = [""] * count
         self.upright: Flags = np.ones(count, bool)
@@ -95,7 +101,8 @@ class GapAlarm:
 
     def _words(self, gap: Floats, thresholds: Floats, than: str) -> str:
         """A load on the base shows in the legs too, so the base is named first."""
-        shares, names = np.abs(gap / thresholds), self._robot.joint_names
+        shares = np.abs(gap / thresholds)
+        names = self._robot.joint_names
         x, y, z, *torque = gap[-6:].tolist()
         if shares[-4] > CLEARED:
             way = "heavier" if z < 0 else "lighter"

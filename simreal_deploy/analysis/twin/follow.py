@@ -65,7 +65,8 @@ class Follower:
     """Stands in for a policy. It has no clock: each `step` is one period, so runs replay."""
 
     def __init__(self, policy: Policy, world: World | None = None, leash: float = LEASH) -> None:
-        self._policy, robot = policy, policy.robot
+        self._policy = policy
+        robot = policy.robot
         self._kp, self._kd = following_gains(policy)
         self.leash = check_leash(leash)
         self._unit = np.where(robot.slides, SLIDE_SCALE, 1.0)
@@ -157,7 +158,8 @@ class Follower:
         return motors
 
     def _meet(self, measured: RobotState) -> None:
-        plant, state = self._plant, self.state
+        plant = self._plant
+        state = self.state
         if self._steps == 0:
             pose = measured.joint_pos - plant.draw["joints.encoder_offset"][0]
             plant.begin(pose, [0], speeds=measured.joint_vel)
@@ -172,7 +174,8 @@ class Follower:
             self._qvel[self._dofs[back != 0]] = 0.0
             plant.refresh()
             plant.read(state)
-        state.time, state.inputs = measured.time, measured.inputs
+        state.time = measured.time
+        state.inputs = measured.inputs
         state.joint_temperature = measured.joint_temperature
         state.joint_fault = measured.joint_fault
         self.gap = state.joint_pos - measured.joint_pos
@@ -187,7 +190,9 @@ class Follower:
 
     def _hold_back(self, wanted: MotorCommand) -> None:
         """Work out the correction, and add it to the twin's command."""
-        state, period, slack = self.state, self._policy.period, SLACK * self._leash
+        state = self.state
+        period = self._policy.period
+        slack = SLACK * self._leash
         at_rest = wanted.total_torque(state) + wanted.kd * state.joint_vel
         weight = self._bias[self._dofs]
         drive = at_rest - weight  # what is left once the twin's weight is carried
@@ -207,7 +212,8 @@ class Follower:
     def _retrim(self, position: Floats) -> None:
         """Against an obstacle a trim would only wind up, so it goes on only while joints move."""
         moved = np.abs(position - self._moved_to) > MOVED * self._leash
-        self._moved_to[moved], self._trim_then[moved] = position[moved], self._trim[moved]
+        self._moved_to[moved] = position[moved]
+        self._trim_then[moved] = self._trim[moved]
         free = np.abs(self.correction) < self._kp * UNOPPOSED * self._leash
         free &= ~self._overloaded
         stillness = 1.0 / (1.0 + (self.state.joint_vel / (STILL * self._unit)) ** 2)
@@ -218,7 +224,8 @@ class Follower:
 
     def _advance(self, wanted: MotorCommand) -> MotorCommand:
         """Let a period pass. Gives targets that move the robot as the twin has moved."""
-        plant, moving = self._plant, self._moving
+        plant = self._plant
+        moving = self._moving
         self._steps += 1
         ticks = max(round(self._steps * self._policy.period / plant.period) - self._ticks, 1)
         self._ticks += ticks
@@ -235,5 +242,6 @@ class Follower:
         position, speed, torque = sums / ticks
         motors = MotorCommand.zeros(self._kp.size)
         # The twin's torque goes as a lead of the target, which position servos can take too.
-        motors.target_pos, motors.target_vel = position + torque / self._kp + self._trim, speed
+        motors.target_pos = position + torque / self._kp + self._trim
+        motors.target_vel = speed
         return motors

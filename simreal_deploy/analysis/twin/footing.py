@@ -27,11 +27,16 @@ class ContactProjection:
 
     def __init__(self, plant: Plant, feet: list[Foot], dofs: Indices) -> None:
         """The plant stands at rest. `dofs` are those of the robot's joints."""
-        model, batch, root = plant.model, plant.batch, plant.robot.root_body
-        self._axes, self._centre = batch.bind("cdof"), batch.bind("subtree_com")[:, root]
-        self._places, self._turns = batch.bind("xpos"), batch.bind("xmat")
+        model = plant.model
+        batch = plant.batch
+        root = plant.robot.root_body
+        self._axes = batch.bind("cdof")
+        self._centre = batch.bind("subtree_com")[:, root]
+        self._places = batch.bind("xpos")
+        self._turns = batch.bind("xmat")
         batch.forward()
-        self._bodies, self._dofs = np.array([foot.body for foot in feet]), dofs
+        self._bodies = np.array([foot.body for foot in feet])
+        self._dofs = dofs
         self._middles = np.array([foot.outline[:, :3].mean(axis=0) for foot in feet])
         self._soles = np.zeros((len(feet), 3))
         moved = np.column_stack([moving(model, foot.body) for foot in feet])
@@ -54,7 +59,8 @@ class ContactProjection:
 
     def unexplained(self, force: Floats) -> Floats:
         """Both are (count, degrees of freedom)."""
-        count, feet = len(force), len(self._bodies)
+        count = len(force)
+        feet = len(self._bodies)
         arms = (self._points() - self._centre[:, None]) @ _CROSS
         self._wrenches[:, :3, :feet] = arms.reshape(count, feet, 3, 3).swapaxes(1, 2)
         levers = (self._axes @ self._wrenches.reshape(count, 6, -1)) * self._moved

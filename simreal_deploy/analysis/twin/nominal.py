@@ -19,7 +19,8 @@ def without(world: World, entry: Entry) -> World:
 
 def nominal_world(world: World) -> tuple[World, list[str]]:
     """With each distribution at its centre, and what was assumed on the way."""
-    stated, notes = list(world.entries()), []
+    stated = list(world.entries())
+    notes = []
     dropped: tuple[str, ...] = _UNKNOWABLE + _CUT_OUTS
     if world.payload_time:
         dropped += _PAYLOAD

@@ -34,13 +34,17 @@ class Tracker:
     """Call `advance` and `correct` in turn. Arrays have a row for each robot."""
 
     def __init__(self, robot: Robot, world: World, count: int, signals: Collection[str]) -> None:
-        self.robot, self.plant = robot, Plant(robot, count, 1, world)
-        model, batch, joints = self.plant.model, self.plant.batch, len(robot.joint_names)
+        self.robot = robot
+        self.plant = Plant(robot, count, 1, world)
+        model = self.plant.model
+        batch = self.plant.batch
+        joints = len(robot.joint_names)
         self.assumptions = list(self.plant.assumptions)
         self.state = RobotState.zeros(robot, (count,))
         """What the simulations' sensors report."""
         self.dofs = np.array([model.joint(name).dofadr[0] for name in robot.joint_names])
-        self._applied, self._inertia = batch.bind("qfrc_applied"), batch.bind("M")
+        self._applied = batch.bind("qfrc_applied")
+        self._inertia = batch.bind("M")
         self._dense = np.zeros((count, model.nv, model.nv))
         self._filled = np.repeat(np.arange(model.nv), model.M_rownnz), np.array(model.M_colind)
         self._drive = batch.bind("ctrl")[:, -joints:]
@@ -52,7 +56,8 @@ class Tracker:
             name in signals for name in ("joint_vel", "base_quat", "base_ang_vel", "base_lin_vel")
         )
         self._pull, self._carried, self._rest = np.zeros((3, count, model.nv))
-        self._error, self._held = np.zeros((count, joints)), 0.0
+        self._error = np.zeros((count, joints))
+        self._held = 0.0
         self.latest: Floats = np.zeros((count, joints + 6))
         """The last correction: joint torques, then the base's force and torque, as in `Gap`."""
         self.smoothed: Floats = np.zeros_like(self.latest)
@@ -60,13 +65,16 @@ class Tracker:
         """How often each has blown up or lost its robot."""
 
     def _fit_base(self) -> None:
-        robot, model, batch = self.robot, self.plant.model, self.plant.batch
+        robot = self.robot
+        model = self.plant.model
+        batch = self.plant.batch
         free = model.body_jntadr[robot.root_body]
         self._base = slice(model.jnt_dofadr[free], model.jnt_dofadr[free] + 6)
         self._home = model.qpos0[model.jnt_qposadr[free] :][:7]
         self._root = BodyFrame(robot, robot.root_body, from_imu=True)
         self._imu_axes = self._root_axes = batch.bind("xmat")[:, robot.root_body]
-        self._axes, self._waist = batch.bind("cdof"), np.zeros(0, np.intp)
+        self._axes = batch.bind("cdof")
+        self._waist = np.zeros(0, np.intp)
         if robot.file.imu.site:
             site = model.site(robot.file.imu.site)
             self._imu_axes = batch.bind("site_xmat")[:, site.id]
@@ -97,7 +105,8 @@ class Tracker:
         """(13,) the base's qpos and qvel."""
         imu = measured.base_quat[index] / np.linalg.norm(measured.base_quat[index])
         self._root.move(pose)
-        quat, home = np.array(self._root.quat(imu)), self._home.copy()
+        quat = np.array(self._root.quat(imu))
+        home = self._home.copy()
         place = self.plant.truth[index, :3]
         if not (np.abs(place).max() < 1e4 and place[2] > home[2] - ABYSS):
             place = home
@@ -109,7 +118,8 @@ class Tracker:
 
     def retune(self) -> None:
         """Take up `plant.draw.pinned`, without stopping."""
-        plant, ids = self.plant, np.arange(self.plant.batch.nsim)
+        plant = self.plant
+        ids = np.arange(self.plant.batch.nsim)
         plant.draw.redraw(ids, ids.tolist())
         apply_mechanics(self.robot, plant.batch, plant.draw, ids)
 
@@ -124,7 +134,8 @@ class Tracker:
 
     def correct(self, measured: RobotState, sound: Flags) -> None:
         """Renew the forces and the gap. Rows that are not `sound` run on unaided."""
-        elapsed, self._held = self._held, 0.0
+        elapsed = self._held
+        self._held = 0.0
         lost = self._lost(measured) & sound
         self._smooth(elapsed, ~lost)
         if lost.any():
@@ -137,7 +148,8 @@ class Tracker:
             rate = (error - self._error) / max(elapsed, self.plant.period)
         self._error = np.where(sound[:, None], error, 0.0)
         errors = np.zeros((*self._pull.shape, 2))
-        errors[:, self.dofs, 0], errors[:, self.dofs, 1] = error, rate
+        errors[:, self.dofs, 0] = error
+        errors[:, self.dofs, 1] = rate
         if self.robot.floating:
             errors[:, self._base] = self._base_errors(measured, errors)
         pace = min(BANDWIDTH, STABLE / max(min(elapsed, LONGEST_HOLD), self.plant.period))
@@ -151,7 +163,8 @@ class Tracker:
 
     def motor_torque(self, error: Floats | float = 0.0, rate: Floats | float = 0.0) -> Floats:
         """(count, joints) what the simulated motors give, or would if their joints were so off."""
-        exact, limit = self.plant.exact, self.robot.model_max_torque * self.plant.motors.gain
+        exact = self.plant.exact
+        limit = self.robot.model_max_torque * self.plant.motors.gain
         spring = self._gains[..., 1] * (exact.joint_pos + error)
         damper = self._gains[..., 2] * (exact.joint_vel + rate)
         return np.asarray(np.minimum(np.maximum(self._drive + spring + damper, -limit), limit))
@@ -167,7 +180,8 @@ class Tracker:
 
     def _base_errors(self, measured: RobotState, joints: Floats) -> Floats:
         """(count, 6, 2) of position and velocity. `joints` has those of the other freedoms."""
-        own, local = self.state, np.zeros((len(joints), 2, 3, 2))
+        own = self.state
+        local = np.zeros((len(joints), 2, 3, 2))
         if self._moves:
             local[:, 0, :, 1] = measured.base_lin_vel - own.base_lin_vel
         if self._turns:
@@ -183,7 +197,8 @@ class Tracker:
 
     def _force(self, errors: Floats, pace: float) -> Floats:
         """`M (w^2 e + 2 w de)`, from errors of position and velocity, (count, freedoms, 2)."""
-        (rows, columns), inertia = self._filled, self._dense
+        rows, columns = self._filled
+        inertia = self._dense
         inertia[:, rows, columns] = inertia[:, columns, rows] = self._inertia
         wanted = errors @ [pace**2, 2 * pace]
         if self.robot.floating:

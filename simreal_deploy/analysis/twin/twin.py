@@ -36,7 +36,8 @@ class Twin:
         signals: Collection[str] = READ,
     ) -> None:
         """`world` is what is known of the robot, and `signals` are those that it reports."""
-        self.robot, self.count = robot, count
+        self.robot = robot
+        self.count = count
         self.world, self.assumptions = nominal_world(world or World())
         self.signals = [name for name in READ[: None if robot.floating else 2] if name in signals]
         self.tracker = self.untuned = Tracker(robot, self.world, count, self.signals)
@@ -54,7 +55,8 @@ class Twin:
         """What the twin's own sensors report."""
         self.corrections = self.skipped = self.silences = 0
         """Counts: of corrections; of states that were late, repeated or senseless; of gaps."""
-        layout, columns = state_layout(len(robot.joint_names)), np.arange(self.state.data.shape[-1])
+        layout = state_layout(len(robot.joint_names))
+        columns = np.arange(self.state.data.shape[-1])
         self._columns = np.concatenate([columns[layout[name]] for name in self.signals])
         self._command = MotorCommand.zeros(count, len(robot.joint_names))
         self._stamp = self._clock = self._corrected = math.nan
@@ -74,7 +76,8 @@ class Twin:
         for tracker in self._trackers:
             tracker.forget()
         self.alarm = GapAlarm(self.robot, self.count)
-        self._stamp, self._gap = math.nan, self._report()
+        self._gap = self._report()
+        self._stamp = math.nan
         if self._take(state).any():
             self._jump(state.time)
 
@@ -83,11 +86,13 @@ class Twin:
 
         A state that is late, repeated or senseless is passed over, and the last gap stands.
         """
-        now, period = state.time, self.tracker.plant.period
+        now = state.time
+        period = self.tracker.plant.period
         if -NEW_CLOCK < now - self._stamp <= 0 or not (sound := self._take(state)).any():
             self.skipped += 1
             return self._gap
-        before, rows = self._command, applied.data.reshape(self._command.data.shape)
+        before = self._command
+        rows = applied.data.reshape(self._command.data.shape)
         usable = (np.abs(rows) < ABSURD).all(axis=(0, 2), keepdims=True)
         self._command = MotorCommand(np.where(usable, rows, before.data))
         if not 0 < now - self._stamp <= max(LONGEST_SILENCE, 2.5 * period):
@@ -95,7 +100,8 @@ class Twin:
             self._jump(now)
             return self._gap
         ticks = max(round((now - self._clock) / period), 0)
-        self._stamp, self._clock = now, self._clock + ticks * period
+        self._stamp = now
+        self._clock = self._clock + ticks * period
         with np.errstate(all="ignore"):  # a twin that blows up is put back, in `correct`
             # The command changed at one of the ticks that were not seen; halfway is the best guess.
             late = max(ticks - 1, 0) // 2
@@ -140,7 +146,8 @@ class Twin:
         self._show()
 
     def _correct(self, sound: Flags, elapsed: float) -> None:
-        self._corrected, self.corrections = self._clock, self.corrections + 1
+        self._corrected = self._clock
+        self.corrections = self.corrections + 1
         jumps = self.untuned.jumps.copy()
         for tracker in self._trackers:
             tracker.correct(self.measured, sound)

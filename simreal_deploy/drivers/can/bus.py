@@ -16,13 +16,16 @@ from simreal_deploy.drivers.can.settings import CanBusSettings
 INTERFACES: frozenset[str] = can.VALID_INTERFACES
 MOST_FRAMES = 512  # in one `receive`, so that a flood cannot hold up the servo loop
 # From linux/can/error.h: classes in an error frame's id, and states in its second byte.
-CONTROLLER, BUS_OFF, ERROR_PASSIVE = 0x04, 0x40, 0x30
+CONTROLLER = 0x04
+BUS_OFF = 0x40
+ERROR_PASSIVE = 0x30
 WIRING = "check the motors' power, the cable, its two terminators and the bitrate"
 
 
 class CanBus:
     def __init__(self, name: str, settings: CanBusSettings) -> None:
-        self.name, self._settings = name, settings
+        self.name = name
+        self._settings = settings
         self._channel = settings.channel or name
         self._opened = contextlib.ExitStack()
         self.errors = 0
@@ -117,11 +120,14 @@ class SerialBus(CanBus):
             fcntl.flock(self._port, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise DriverError(f"another program has {self._channel} open; end it first") from None
-        self._lines, self._unsent, self._sent = slcan.Lines(), b"", False
+        self._lines = slcan.Lines()
+        self._unsent = b""
+        self._sent = False
         return super()._connect({"sleep_after_open": 0, **options})
 
     def _send(self, frames: Sequence[CanFrame]) -> None:
-        data, self._sent = self._unsent + b"".join(map(slcan.encode, frames)), True
+        data = self._unsent + b"".join(map(slcan.encode, frames))
+        self._sent = True
         written = 0
         with contextlib.suppress(BlockingIOError):
             written = os.write(self._port, data)

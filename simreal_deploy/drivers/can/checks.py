@@ -19,7 +19,8 @@ def silence(motors: Sequence[CanMotor]) -> str:
 
 
 def wrong_mode(motor: CanMotor) -> str:
-    mode, mit = motor.registers.get(MotorRegister.MODE, motor.make.mit_mode), motor.make.mit_mode
+    mode = motor.registers.get(MotorRegister.MODE, motor.make.mit_mode)
+    mit = motor.make.mit_mode
     remedy = f"set MIT mode ({mit}) with the vendor's tool"
     return f"{motor.place} is in mode {mode:g}; {remedy}" if mode != mit else ""
 
@@ -52,7 +53,8 @@ def inspect_motors(robot: Robot, motors: Sequence[CanMotor]) -> list[Finding]:
 
 
 def _ranges(robot: Robot, motor: CanMotor, ranges: Ranges) -> Iterator[Finding]:
-    place, own = motor.place, ranges._asdict()
+    place = motor.place
+    own = ranges._asdict()
     if not all(0 < value < math.inf for value in ranges):
         yield failure("ranges", f"{place} has {ranges}; set them with the vendor's tool")
         return

@@ -15,12 +15,22 @@ from simreal_deploy.drivers.can.make import (
     RegisterReply,
 )
 
-MAX_KP, MAX_KD = 500.0, 5.0
+MAX_KP = 500.0
+MAX_KD = 5.0
 SPECIAL = b"\xff" * 7
-CLEAR, ENABLE, DISABLE, SET_ZERO = 0xFB, 0xFC, 0xFD, 0xFE
+CLEAR = 0xFB
+ENABLE = 0xFC
+DISABLE = 0xFD
+SET_ZERO = 0xFE
 REGISTER_ID = 0x7FF
-READ, WRITE, SAVE, REFRESH = 0x33, 0x55, 0xAA, 0xCC
-OFF, ON, OVERCURRENT, LINK_LOST = 0x0, 0x1, 0xA, 0xD
+READ = 0x33
+WRITE = 0x55
+SAVE = 0xAA
+REFRESH = 0xCC
+OFF = 0x0
+ON = 0x1
+OVERCURRENT = 0xA
+LINK_LOST = 0xD
 REGISTERS = {
     MotorRegister.REPLY_ID: 7,
     MotorRegister.TIMEOUT: 9,
@@ -99,7 +109,8 @@ class Damiao(Make):
             return data[0], RegisterReply(_NUMBERED[data[3]], value)
         if len(data) != 8:
             return None
-        status, fields = data[0] >> 4, int.from_bytes(data[1:6], "big")
+        status = data[0] >> 4
+        fields = int.from_bytes(data[1:6], "big")
         codes = (fields >> 24, fields >> 12 & 0xFFF, fields & 0xFFF)
         return data[0] & 0xF, Feedback(codes, max(data[6:]), status == ON, status * (status > ON))
 

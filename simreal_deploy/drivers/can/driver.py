@@ -64,12 +64,14 @@ class CanDriver(Driver):
         self._patience = state_timeout(robot, self.period)
         self._timeout = max(robot.file.guard.servo_timeout, TIMEOUT_PERIODS * self.period)
         self._engaged = self._written = False
-        self._replies, self._polled = 0, 0.0
+        self._replies = 0
+        self._polled = 0.0
         self._faulted: list[CanMotor] = []
         self._assume()
 
     def _assume(self) -> None:
-        config, say = self._config, self.assumptions.append
+        config = self._config
+        say = self.assumptions.append
         name, bus = max(config.buses.items(), key=lambda each: cycle_time(each[1]))
         say(
             f"the servo loop runs at {1 / self.period:.0f} Hz: the busiest bus, {name}, needs up "
@@ -129,12 +131,15 @@ class CanDriver(Driver):
             self._switch_on(self._faulted, time.monotonic() + allowed)
 
     def read(self, state: RobotState) -> bool:
-        motors, network, now = self._motors, self._network, time.monotonic()
+        motors = self._motors
+        network = self._network
+        now = time.monotonic()
         network.receive()
         if problem := self._other_commander():
             raise DriverError(problem)
         replies = sum(motor.replies for motor in motors)
-        fresh, self._replies = replies > self._replies, replies
+        fresh = replies > self._replies
+        self._replies = replies
         silent = [m for m in motors if m.unanswered >= MISSES and now - m.asked > self._patience]
         if not self._engaged and now - self._polled > self.period / 2:  # later, commands do this
             self._polled = now
@@ -164,7 +169,8 @@ class CanDriver(Driver):
                 _refuse_excess_gains(motor, column)
 
     def telemetry(self) -> dict[str, float]:
-        motors, network = self._motors, self._network
+        motors = self._motors
+        network = self._network
         under_way = sum(min(motor.unanswered, 1) for motor in motors)
         values: dict[str, float] = {
             "lost_packets": max(0, network.sent - network.heard - under_way),
@@ -193,7 +199,8 @@ class CanDriver(Driver):
 
     def _set_timeouts(self, motors: Sequence[CanMotor], seconds: float, deadline: float) -> None:
         """And read them back, with the modes."""
-        counts, asked = round(seconds * TIMEOUT_COUNTS), (MotorRegister.MODE, MotorRegister.TIMEOUT)
+        counts = round(seconds * TIMEOUT_COUNTS)
+        asked = (MotorRegister.MODE, MotorRegister.TIMEOUT)
 
         def requests(motor: CanMotor) -> list[CanFrame]:
             reads = [motor.make.read(motor.id, register) for register in asked]
@@ -227,7 +234,8 @@ class CanDriver(Driver):
         def prepare(motor: CanMotor) -> list[CanFrame]:
             # A motor may resume its last command when enabled. Replies all look alike, but any
             # two of these three show that it now has a limp one.
-            before[motor], motor.alarm = motor.replies, 0
+            before[motor] = motor.replies
+            motor.alarm = 0
             return [motor.make.clear(motor.id), motor.limp(), motor.limp()]
 
         if left := exchange(off, prepare, lambda m: m.replies >= before[m] + 2, deadline):

@@ -12,7 +12,9 @@ from simreal_deploy.drivers.emulation.machine import Machine
 from simreal_deploy.robot.command import TARGET_POS, TARGET_VEL, TORQUE
 
 # For a Damiao whose ranges are not stated: those of a DM4310, or more where the joint needs it.
-DAMIAO_POSITION, DAMIAO_SPEED, DAMIAO_TORQUE = 12.5, 30.0, 10.0
+DAMIAO_POSITION = 12.5
+DAMIAO_SPEED = 30.0
+DAMIAO_TORQUE = 10.0
 REPLY_OFFSET = 0x10  # the master id that Damiao recommends
 
 
@@ -25,13 +27,17 @@ class EmulatedMotor(ABC):
     overcurrent: int
 
     def __init__(self, machine: Machine, place: MotorAddress) -> None:
-        self.machine, self.place, self.id = machine, place, place.id
+        self.machine = machine
+        self.place = place
+        self.id = place.id
         self.joint = machine.robot.index(place.joint)
         self.registers: dict[int, float] = {}
         self.power_on()
 
     def power_on(self) -> None:
-        self.on, self.fault, self.offset = False, 0, 0.0
+        self.on = False
+        self.fault = 0
+        self.offset = 0.0
         self.command = [0.0] * 5
         """As last received, with its own count of position."""
         self._commanded = self.machine.now
@@ -58,7 +64,8 @@ class EmulatedMotor(ABC):
             self.switch(on=False)
 
     def switch(self, *, on: bool) -> None:
-        self.on, self._commanded = on and not self.fault, self.machine.now
+        self.on = on and not self.fault
+        self._commanded = self.machine.now
         self._apply()
 
     def _clear(self) -> None:
@@ -66,7 +73,8 @@ class EmulatedMotor(ABC):
 
     def _store(self, number: int, value: float) -> None:
         if self.registers[number] != value:  # or a new timeout would expire at once
-            self.registers[number], self._commanded = value, self.machine.now
+            self.registers[number] = value
+            self._commanded = self.machine.now
 
     def _set_zero(self) -> None:
         self.offset = -float(self.machine.state.joint_pos[self.joint])
@@ -90,7 +98,8 @@ class EmulatedMotor(ABC):
 
     def _measure(self) -> tuple[list[int], float]:
         """The codes of position, speed and torque, and the temperature."""
-        state, at = self.machine.state, self.joint
+        state = self.machine.state
+        at = self.joint
         values = (state.joint_pos[at] + self.offset, state.joint_vel[at], state.joint_torque[at])
         pairs = zip(self.place.make.scales(self.ranges), map(float, values), strict=False)
         codes = [scale.code(value + scale.step / 2) for scale, value in pairs]
@@ -101,7 +110,8 @@ class EmulatedDamiao(EmulatedMotor):
     overcurrent = damiao.OVERCURRENT
 
     def power_on(self) -> None:
-        robot, stated = self.machine.robot, self.place.stated
+        robot = self.machine.robot
+        stated = self.place.stated
         values = {
             MotorRegister.REPLY_ID: self.id + REPLY_OFFSET,
             MotorRegister.TIMEOUT: 0,
@@ -178,7 +188,8 @@ class EmulatedRobStride(EmulatedMotor):
         return self.registers[robstride.PARAMETERS[register]]
 
     def hear(self, frame: CanFrame) -> CanFrame | None:
-        (kind, field, target), data = robstride.split(frame), frame.data
+        kind, field, target = robstride.split(frame)
+        data = frame.data
         if not frame.extended or target != self.id or len(data) != 8:
             return None
         if kind == robstride.COMMAND:

@@ -27,7 +27,9 @@ class Adapter:
     """It passes frames only while its channel is open."""
 
     def __init__(self) -> None:
-        self.terminal, self._lines, self._open = PseudoTerminal(), slcan.Lines(), False
+        self.terminal = PseudoTerminal()
+        self._lines = slcan.Lines()
+        self._open = False
 
     def fileno(self) -> int:
         return self.terminal.fileno()

@@ -41,9 +41,13 @@ def fit(
     wanted = kp * (target_pos - pos) + kd * (target_vel - vel) + torque
     wanted = min(max(wanted, min(allowed, 0.0)), max(allowed, 0.0))
 
-    pos_code, vel_code = of_pos.code(target_pos), of_vel.code(target_vel)
-    pos_error, vel_error = of_pos.value(pos_code) - pos, of_vel.value(vel_code) - vel
-    torque_code, kp_code, kd_code = of_torque.code(torque), of_kp.code(kp), of_kd.code(kd)
+    pos_code = of_pos.code(target_pos)
+    vel_code = of_vel.code(target_vel)
+    pos_error = of_pos.value(pos_code) - pos
+    vel_error = of_vel.value(vel_code) - vel
+    torque_code = of_torque.code(torque)
+    kp_code = of_kp.code(kp)
+    kd_code = of_kd.code(kd)
 
     def feedback() -> float:
         return of_kp.value(kp_code) * pos_error + of_kd.value(kd_code) * vel_error
@@ -55,6 +59,7 @@ def fit(
         wanted = min(max(wanted, -reach), reach)
         while abs(rest := wanted - feedback()) > reach:  # too much for feed-forward to cancel
             share = SHRINK * (wanted - (reach if rest > 0 else -reach)) / feedback()
-            kp_code, kd_code = int(share * kp_code), int(share * kd_code)
+            kp_code = int(share * kp_code)
+            kd_code = int(share * kd_code)
         torque_code = of_torque.code(rest + of_torque.step * (wanted < 0))  # rounds towards less
     return EncodedCommand((pos_code, vel_code, torque_code, kp_code, kd_code), clamped)

@@ -24,8 +24,11 @@ RANGE_REGISTERS = (MotorRegister.POSITION, MotorRegister.SPEED, MotorRegister.TO
 class CanMotor:
     def __init__(self, place: MotorAddress, travel: Sequence[float], limit: float) -> None:
         """`travel` is its joint's range as it reads that, and `limit` the guard's on torque."""
-        self.place, self.make, self.id = place, place.make, place.id
-        self.travel, self._limit = travel, limit
+        self.place = place
+        self.make = place.make
+        self.id = place.id
+        self.travel = travel
+        self._limit = limit
         self.registers: dict[MotorRegister, float] = {}
         self.ranges: Ranges | None = None
         """Known once all its registers are."""
@@ -89,7 +92,8 @@ class CanMotor:
             return
         elif self.ranges and self.registers.get(MotorRegister.REPLY_ID, can_id) == can_id:
             self._measure(news)
-            self.replies, self.unanswered = self.replies + 1, 0
+            self.replies = self.replies + 1
+            self.unanswered = 0
 
     def _learn(self, answer: RegisterReply) -> None:
         self.registers[answer.register] = answer.value
@@ -101,7 +105,8 @@ class CanMotor:
     def _measure(self, feedback: Feedback) -> None:
         (position, speed, torque), self.temperature, self.on, self._fault = feedback
         of_pos, of_vel, of_torque, _, _ = self._scales
-        own, self.vel = of_pos.value(position), of_vel.value(speed)
+        own = of_pos.value(position)
+        self.vel = of_vel.value(speed)
         self.torque = of_torque.value(torque)
         if self.make.wakes_within_a_turn and self.turn_is_certain:
             jumped = abs(own - self.offset - self.pos) > math.pi

@@ -30,7 +30,8 @@ class CanNetwork:
     def send(self, frames: Iterable[tuple[CanMotor, CanFrame]]) -> None:
         """A bus that fails does not keep the others from getting theirs."""
         batches: dict[str, list[CanFrame]] = {}
-        now, errors = time.monotonic(), []
+        now = time.monotonic()
+        errors = []
         for motor, frame in frames:
             batches.setdefault(motor.place.bus, []).append(frame)
             if not motor.unanswered:

@@ -16,8 +16,15 @@ from simreal_deploy.drivers.can.make import (
 )
 
 HOST = 0xFF
-GET_ID, COMMAND, FEEDBACK, ENABLE, STOP, SET_ZERO = 0, 1, 2, 3, 4, 6
-READ, WRITE, ALARM = 17, 18, 21
+GET_ID = 0
+COMMAND = 1
+FEEDBACK = 2
+ENABLE = 3
+STOP = 4
+SET_ZERO = 6
+READ = 17
+WRITE = 18
+ALARM = 21
 RUNNING = 2
 OVERCURRENT = 0x2
 PARAMETERS = {MotorRegister.MODE: 0x7005, MotorRegister.TIMEOUT: 0x7028}
@@ -74,7 +81,8 @@ class RobStride(Make):
         source = field & 0xFF
         if kind == FEEDBACK:
             position, speed, torque, tenths = struct.unpack(">3Hh", frame.data)
-            on, fault = field >> 14 == RUNNING, field >> 8 & 0x3F
+            on = field >> 14 == RUNNING
+            fault = field >> 8 & 0x3F
             return source, Feedback((position, speed, torque), tenths / 10, on, fault)
         if kind == ALARM:
             fault, _warnings = struct.unpack("<II", frame.data)

@@ -15,7 +15,8 @@ from simreal_deploy.drivers.can.robstride import RobStride
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.robot_file import merged
 
-DAMIAO, ROBSTRIDE = Damiao(), RobStride()
+DAMIAO = Damiao()
+ROBSTRIDE = RobStride()
 MAX_LOAD = 0.8  # of a bus; the rest is for frames that are sent again, and for jitter
 PERIOD_STEP = 0.0005  # s
 

@@ -4,7 +4,8 @@ import re
 
 from simreal_deploy.drivers.can.make import CanFrame
 
-DONE, REFUSED = b"\r", b"\a"
+DONE = b"\r"
+REFUSED = b"\a"
 LONGEST_LINE = 64
 _FRAME = re.compile(rb"(?:t([0-9A-F]{3})|[Tx]([0-9A-F]{8}))([0-8])((?:[0-9A-F]{2})*)")
 

@@ -3,7 +3,8 @@
 from simreal_deploy.drivers.serial_bus.protocol import Packet, Protocol, StatusPacket
 
 STATUS = 0x55
-_MARK, _STUFFED = b"\xff\xff\xfd", b"\xff\xff\xfd\xfd"
+_MARK = b"\xff\xff\xfd"
+_STUFFED = b"\xff\xff\xfd\xfd"
 
 
 def _remainder(byte: int) -> int:

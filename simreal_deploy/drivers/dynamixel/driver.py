@@ -32,7 +32,8 @@ class DynamixelDriver(BusDriver):
     def __init__(self, robot: Robot, settings: Mapping[str, Any]) -> None:
         super().__init__(robot, settings)
         usual = min(max(robot.file.guard.servo_timeout, 2 * self.timeout), MAX_WATCHDOG)
-        watchdog, least = self.options.watchdog or usual, WATCHDOG_PERIODS * self.period
+        watchdog = self.options.watchdog or usual
+        least = WATCHDOG_PERIODS * self.period
         if watchdog < least - 1e-9:
             problem = f"is under {WATCHDOG_PERIODS} ticks of this bus; use {least:g} s or more"
             raise InputError(problem, field="watchdog")

@@ -11,7 +11,12 @@ from simreal_deploy.drivers.serial_bus.family import TURN
 from simreal_deploy.drivers.serial_bus.protocol import Code, Register, StatusPacket
 from simreal_deploy.drivers.serial_bus.settings import SerialBusSettings
 
-FAILURE, INSTRUCTION, RANGE, LENGTH, LIMIT, ACCESS = 1, 2, 4, 5, 6, 7
+FAILURE = 1
+INSTRUCTION = 2
+RANGE = 4
+LENGTH = 5
+LIMIT = 6
+ACCESS = 7
 OVERLOAD = 1 << 5
 FULL = 885  # of `effort`
 FIRMWARE = 52
@@ -45,7 +50,8 @@ class DynamixelDevice(Device):
         self.hear()
 
     def shift(self) -> int:
-        offset, one_turn = self.get(X.homing_offset), self.get(X.mode) == table.SINGLE_TURN
+        offset = self.get(X.homing_offset)
+        one_turn = self.get(X.mode) == table.SINGLE_TURN
         return 0 if one_turn and abs(offset) > table.SINGLE_TURN_OFFSET else offset
 
     def hear(self) -> None:

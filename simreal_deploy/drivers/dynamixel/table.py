@@ -30,7 +30,10 @@ class XSeries(Family):
         }
     )
     position_modes = (SINGLE_TURN, 4, 5)
-    max_id, max_gain, max_homing_offset, max_counts = 252, 16383, 1_044_479, 1_048_575
+    max_id = 252
+    max_gain = 16383
+    max_homing_offset = 1_044_479
+    max_counts = 1_048_575
     reverses_itself = True
     errors = MappingProxyType(
         {0: "voltage", 2: "heat", 3: "encoder", 4: "electrical", 5: "overload"}

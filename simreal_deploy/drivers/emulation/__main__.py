@@ -30,7 +30,8 @@ SENSORS = "simreal_deploy.ros.embedded.emulated_sensors:EmulatedSensors"
 
 class Emulator:
     def __init__(self, config: DriverConfig, link: Link, stack: contextlib.ExitStack) -> None:
-        robot, self._link = Robot.load(config.robot, config.model), link
+        robot = Robot.load(config.robot, config.model)
+        self._link = link
         self._machine = machine = Machine(robot, World.load(config.world), config.seed)
         settings = robot.file.drivers.get(entry_name(config.driver), {})
         kind = pkgutil.resolve_name(driver_class(config.driver).emulator)
@@ -61,7 +62,8 @@ class Emulator:
         }
 
     def sight(self) -> Sight:
-        machine, exact = self._machine, self._machine.simulator.plant.exact
+        machine = self._machine
+        exact = self._machine.simulator.plant.exact
         joints = exact.joint_pos[0], exact.joint_vel[0]
         return Sight(time.monotonic(), machine.simulator.truth, *joints, machine.in_force())
 
@@ -78,7 +80,9 @@ class Emulator:
         self._machine.sense()
 
     def run(self) -> None:
-        machine, link, deadline = self._machine, self._link, time.monotonic()
+        machine = self._machine
+        link = self._link
+        deadline = time.monotonic()
         while machine.now < self._end:
             deadline = max(deadline + machine.period, time.monotonic() - MAX_CATCH_UP)
             self._firmware.serve(deadline)

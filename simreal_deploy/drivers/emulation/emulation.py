@@ -26,13 +26,15 @@ class Emulation(Stage):
             raise
         self.settings: dict[str, Any] = ready.settings
         """The driver's, for reaching the emulator."""
-        self._sight, self._asked = ready.sight, False
+        self._sight = ready.sight
+        self._asked = False
 
     @property
     def truth(self) -> Floats:
         """A tick or two old."""
         if isinstance(news := self._link.receive(), Sight):
-            self._sight, self._asked = news, False
+            self._sight = news
+            self._asked = False
         self._ask()
         return self._sight.truth
 

@@ -23,7 +23,9 @@ class Firmware(ABC, Generic[Packet]):
 
     def __init__(self, machine: Machine, settings: Mapping[str, Any]) -> None:
         """`settings` are the driver's, from the robot file."""
-        self.machine, self.robot, self.settings = machine, machine.robot, settings
+        self.machine = machine
+        self.robot = machine.robot
+        self.settings = settings
         self._dice = random.Random(0)
         self._lost = 0
         self._lose_for = machine.mishaps
@@ -59,7 +61,8 @@ class Firmware(ABC, Generic[Packet]):
     def send(self, packet: Packet) -> None:
         mishaps = self.machine.mishaps
         if mishaps is not self._lose_for:
-            self._lose_for, self._lost = mishaps, 0
+            self._lose_for = mishaps
+            self._lost = 0
         if self._lost < mishaps.lose:
             self._lost += 1
         else:
@@ -67,7 +70,8 @@ class Firmware(ABC, Generic[Packet]):
 
     def serve(self, deadline: float) -> None:
         """Attend to the wire until this time on the monotonic clock, and at least once."""
-        machine, under_way = self.machine, self._under_way
+        machine = self.machine
+        under_way = self._under_way
         while True:
             until = min(deadline, under_way[0][0]) if under_way else deadline
             packets = list(self.receive(max(0.0, until - time.monotonic())))
@@ -81,7 +85,8 @@ class Firmware(ABC, Generic[Packet]):
                 return
 
     def _carry(self, packet: Packet, deliver: Callable[[Packet], None]) -> None:
-        mishaps, dice = self.machine.mishaps, self._dice
+        mishaps = self.machine.mishaps
+        dice = self._dice
         if mishaps.silent or dice.random() < mishaps.drop:
             return
         arrived = self.corrupt(packet, dice) if dice.random() < mishaps.corrupt else packet

@@ -28,7 +28,8 @@ class Machine:
 
     def __init__(self, robot: Robot, world: World, seed: int) -> None:
         file = robot.file.model_copy(update={"servo_rate": max(robot.file.servo_rate, RATE)})
-        self.robot, self._wiring = robot, Wiring(robot)
+        self.robot = robot
+        self._wiring = Wiring(robot)
         self.simulator = MujocoDriver(Robot(robot.path, file, robot.source), {}, world, seed)
         self.period = self.simulator.period
         self.state = RobotState.zeros(robot)
@@ -63,7 +64,8 @@ class Machine:
         self.sense()
 
     def sense(self) -> None:
-        state, simulator = self.state, self.simulator
+        state = self.state
+        simulator = self.simulator
         simulator.read(state)
         if simulator.parked:
             state.base_lin_acc = -GRAVITY * np.array(gravity_direction(state.base_quat.tolist()))

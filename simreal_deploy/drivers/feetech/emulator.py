@@ -11,8 +11,11 @@ from simreal_deploy.drivers.serial_bus.settings import SerialBusSettings
 
 FULL = 1000  # 0.1 % of the duty cycle
 RECENTRE = 128  # in `torque`
-OVERCURRENT, OVERLOAD = 1 << 3, 1 << 5
-OVERLOAD_SHARE, OVERLOAD_TIME, OVERLOADED_EFFORT = 0.8, 2.0, 0.2
+OVERCURRENT = 1 << 3
+OVERLOAD = 1 << 5
+OVERLOAD_SHARE = 0.8
+OVERLOAD_TIME = 2.0
+OVERLOADED_EFFORT = 0.2
 
 
 class FeetechDevice(Device):
@@ -49,7 +52,8 @@ class FeetechDevice(Device):
         return self.status() if code == Code.PING else None
 
     def write(self, address: int, data: bytes) -> int:
-        span, torque = range(address, address + len(data)), self.get(STS.torque)
+        span = range(address, address + len(data))
+        torque = self.get(STS.torque)
         if address < STS.id.address or span.stop > STS.position.address:
             return 0
         self.memory[address : span.stop] = data
@@ -68,7 +72,8 @@ class FeetechDevice(Device):
         return 0
 
     def tick(self) -> None:
-        table, effort = self.table, min(self.get(STS.effort), FULL) / FULL
+        table = self.table
+        effort = min(self.get(STS.effort), FULL) / FULL
         strained = min(abs(self.demand), effort) > OVERLOAD_SHARE
         self._strained = self._strained + self.machine.period if strained else 0.0
         overloaded = self._strained > OVERLOAD_TIME

@@ -14,7 +14,10 @@ class Sts(Family):
     protocol = FeetechProtocol()
     models = MappingProxyType({777: "STS3215"})
     position_modes = (0,)
-    max_id, max_gain, max_homing_offset, max_counts = 253, 254, 2047, 0x7FFF
+    max_id = 253
+    max_gain = 254
+    max_homing_offset = 2047
+    max_counts = 0x7FFF
     reverses_itself = False
     errors = MappingProxyType({0: "voltage", 1: "encoder", 2: "heat", 3: "current", 5: "overload"})
 

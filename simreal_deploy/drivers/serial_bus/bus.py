@@ -18,8 +18,11 @@ class SerialBus:
     """Keeps each servo's newest reply, however late it comes."""
 
     def __init__(self, port: Port, family: Family, ids: Sequence[int], delay: float) -> None:
-        self.port, self._family, self._delay = port, family, delay
-        self._protocol, self._parser = family.protocol, Parser(family.protocol)
+        self.port = port
+        self._family = family
+        self._delay = delay
+        self._protocol = family.protocol
+        self._parser = Parser(family.protocol)
         blocks = family.table, family.state, family.health, family.setup
         self._blocks = {block.size: block for block in blocks}
         self.replies: dict[Register, dict[int, TableBlock]] = {block: {} for block in blocks}
@@ -38,7 +41,8 @@ class SerialBus:
 
     def shortest_period(self) -> float:
         """s for a tick: every state, every goal, every torque switch, and one servo's health."""
-        family, servos = self._family, len(self._order)
+        family = self._family
+        servos = len(self._order)
         size = sum(self._framing + servos * (1 + to.size) for to in (family.goal, family.torque))
         reads = self.read_time(family.state, servos) + self.read_time(family.health, 1)
         need = HEADROOM * (reads + size * BITS / self.port.baud)

@@ -19,7 +19,9 @@ class CommandWriter:
     def __init__(
         self, bus: SerialBus, family: Family, motors: Sequence[SerialMotor], timeout_ticks: int
     ) -> None:
-        self._bus, self._family, self._motors = bus, family, motors
+        self._bus = bus
+        self._family = family
+        self._motors = motors
         self._silence = timeout_ticks + HOLD_TICKS
         self._max_tries = 10 * max(timeout_ticks, len(motors))
         self._turns = itertools.cycle(motors)
@@ -30,12 +32,16 @@ class CommandWriter:
         """Goals that lay outside a servo's own limits."""
 
     def apply(self, command: MotorCommand) -> None:
-        bus, family = self._bus, self._family
+        bus = self._bus
+        family = self._family
         self.review()
-        limp, goals = {}, {}
+        limp = {}
+        goals = {}
         for motor, target, kp in zip(self._motors, command.target_pos, command.kp, strict=True):
             if kp <= 0:  # and no goal follows, since one may switch the torque on again
-                motor.torque, motor.holding, limp[motor.id] = Torque.OFF, False, 0
+                motor.torque = Torque.OFF
+                motor.holding = False
+                limp[motor.id] = 0
             elif motor.known and not (motor.trouble or motor.doubted):
                 wanted = round(motor.seat.counts(target))
                 goals[motor] = motor.within_limits(wanted)
@@ -55,14 +61,17 @@ class CommandWriter:
 
     def review(self) -> None:
         """Take in what the servos have said of their health."""
-        bus, family = self._bus, self._family
+        bus = self._bus
+        family = self._family
         bus.listen()
         for motor in self._motors:
             health = bus.replies[family.health].get(motor.id)
             if bus.unanswered[motor.id] > self._silence:
-                motor.doubted, motor.mark = True, bus.answered
+                motor.doubted = True
+                motor.mark = bus.answered
             elif health and health.number > motor.mark:
-                motor.doubted, on = False, health.get(family.torque) == 1
+                motor.doubted = False
+                on = health.get(family.torque) == 1
                 if family.expired(health):
                     self._latch(motor, ServoFault.WATCHDOG)
                 elif motor.torque is Torque.ON and not on:
@@ -72,18 +81,24 @@ class CommandWriter:
 
     def report(self) -> None:
         """Raise the first trouble, once, so that the fault has words. `joint_fault` keeps it."""
-        news, self._news = self._news, ""
+        news = self._news
+        self._news = ""
         if news:
             raise DriverError(news)
 
     def restart(self, motor: SerialMotor, *, holding: bool) -> None:
         """Forget its trouble. The next command with stiffness prepares it anew."""
         self._enter(motor, Torque.OFF)
-        motor.trouble, motor.doubted, motor.holding, self._news = None, False, holding, ""
+        motor.trouble = None
+        motor.doubted = False
+        motor.holding = holding
+        self._news = ""
 
     def _prepare(self, goals: Mapping[SerialMotor, int]) -> None:
-        bus, family = self._bus, self._family
-        setups, firsts = {}, {}
+        bus = self._bus
+        family = self._family
+        setups = {}
+        firsts = {}
         for motor, goal in goals.items():
             if motor.outside:
                 self._latch(motor, ServoFault.OUTSIDE)
@@ -109,7 +124,9 @@ class CommandWriter:
                 self._enter(motor, Torque.SWITCHING)
 
     def _enter(self, motor: SerialMotor, torque: Torque) -> None:
-        motor.torque, motor.mark, motor.tries = torque, self._bus.answered, 0
+        motor.torque = torque
+        motor.mark = self._bus.answered
+        motor.tries = 0
 
     def _latch(self, motor: SerialMotor, trouble: ServoFault) -> None:
         explained = motor.known and motor.error

@@ -19,8 +19,12 @@ class Device(ABC):
     """Bytes in its table."""
 
     def __init__(self, machine: Machine, seat: Seat, settings: SerialBusSettings) -> None:
-        robot, family, entry = machine.robot, self.family, seat.entry
-        self.machine, self.seat, self.at = machine, seat, robot.index(seat.joint)
+        robot = machine.robot
+        family = self.family
+        entry = seat.entry
+        self.machine = machine
+        self.seat = seat
+        self.at = robot.index(seat.joint)
         self.memory = bytearray(self.size)
         self.eeprom_writes = 0
         """Writes that would outlast a loss of power."""
@@ -78,7 +82,8 @@ class Device(ABC):
         """A sound packet has passed on the bus."""
 
     def read(self, address: int, size: int) -> StatusPacket | None:
-        family, state = self.family, self.machine.state
+        family = self.family
+        state = self.machine.state
         speed = self.seat.sign * state.joint_vel[self.at] / family.speed_unit(self.table)
         self.set(family.position, self.reading())
         self.set(family.velocity, min(max(round(speed), -0x7FFF), 0x7FFF))
@@ -109,7 +114,9 @@ class Device(ABC):
 
     def drive(self, goal: int, speed: float, effort: float) -> None:
         """Make for a goal, at no more than `speed` in rad/s and this share of its stall torque."""
-        family, command, at = self.family, self.machine.command, self.at
+        family = self.family
+        command = self.machine.command
+        at = self.at
         on = self.get(family.torque) == 1 and self.get(family.mode) in family.position_modes
         step = speed * self.machine.period / COUNT
         self.aim = min(max(goal, self.aim - step), self.aim + step) if on else self.counts

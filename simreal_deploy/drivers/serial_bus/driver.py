@@ -41,7 +41,8 @@ class BusDriver(Driver):
     def __init__(self, robot: Robot, settings: Mapping[str, Any]) -> None:
         super().__init__(robot, settings)
         self.options = options = parse(self.settings_format, dict(settings))
-        family, layout = self.family, BusLayout(robot, options, self.family)
+        family = self.family
+        layout = BusLayout(robot, options, self.family)
         path = options.port or os.environ.get(PORT_VARIABLE, "")
         self.ids = [seat.id for seat in layout.seats]
         port = Port(path and str(user_path(path)), options.baud)
@@ -68,7 +69,9 @@ class BusDriver(Driver):
         self._slack = max(
             0.0, READ_SHARE * self.period - bus.read_time(family.state, len(self.ids))
         )
-        self._mark, self._read_at, self._lost = 0, time.monotonic(), 0
+        self._mark = 0
+        self._read_at = time.monotonic()
+        self._lost = 0
 
     def open(self) -> None:
         if not self.bus.port.path:
@@ -95,7 +98,9 @@ class BusDriver(Driver):
         self.engaged = True
 
     def read(self, state: RobotState) -> bool:
-        bus, family, began = self.bus, self.family, time.monotonic()
+        bus = self.bus
+        family = self.family
+        began = time.monotonic()
         bus.exchange(family.state, self.ids, self._slack)
         if strangers := bus.since(self._mark, family.state).keys() - bus.replies[family.table]:
             bus.exchange(family.table, strangers, self._slack)
@@ -106,7 +111,8 @@ class BusDriver(Driver):
         if missing := [motor for motor in self.motors if not self._fresh(motor, began)]:
             self._name_the_silent(missing)
             return False
-        self._mark, self._read_at = bus.answered, began
+        self._mark = bus.answered
+        self._read_at = began
         for at, motor in enumerate(self.motors):
             unit = motor.seat.sign * family.speed_unit(motor.table)
             state.joint_pos[at] = motor.seat.radians(motor.position)
@@ -133,7 +139,8 @@ class BusDriver(Driver):
         """A servo gets goals only if it turns out to be on. Torque-off goes to all."""
         self.bus.port.open()
         for motor in self.motors:
-            motor.torque, motor.doubted = Torque.ON, True
+            motor.torque = Torque.ON
+            motor.doubted = True
         for block in (self.family.table, self.family.state, self.family.health):
             self.bus.exchange(block, self.ids, self.period)
         self.engaged = True

@@ -20,10 +20,12 @@ class BusFirmware(Firmware[bytes]):
 
     def __init__(self, machine: Machine, settings: Mapping[str, Any]) -> None:
         super().__init__(machine, settings)
-        options, family = parse(self.settings_format, dict(settings)), self.device.family
+        options = parse(self.settings_format, dict(settings))
+        family = self.device.family
         seats = BusLayout(self.robot, options, family).seats
         self.devices = {seat.id: self.device(machine, seat, options) for seat in seats}
-        self._protocol, self._parser = family.protocol, Parser(family.protocol)
+        self._protocol = family.protocol
+        self._parser = Parser(family.protocol)
         self.terminal = PseudoTerminal()
 
     def open(self) -> dict[str, Any]:

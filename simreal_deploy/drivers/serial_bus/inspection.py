@@ -45,7 +45,8 @@ def examine(motors: Sequence[SerialMotor], family: Family, robot: Robot) -> list
 
 
 def _misfits(motor: SerialMotor, family: Family, settings: SerialBusSettings) -> Iterator[Finding]:
-    table, entry = motor.table, motor.seat.entry
+    table = motor.table
+    entry = motor.seat.entry
     accepted = settings.models or list(family.models)
     if (model := table.get(family.model)) not in accepted:
         remedy = "if it is the right servo and has the same table, list it under `models`"

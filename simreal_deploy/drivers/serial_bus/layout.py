@@ -42,7 +42,9 @@ class Seat(NamedTuple):
 
 class BusLayout:
     def __init__(self, robot: Robot, settings: SerialBusSettings, family: Family) -> None:
-        self._robot, self._settings, self._family = robot, settings, family
+        self._robot = robot
+        self._settings = settings
+        self._family = family
         self.assumptions: list[str] = []
         self.calibration: Path | None = None
         if settings.lerobot_calibration:
@@ -75,7 +77,9 @@ class BusLayout:
             self.assumptions.append(f"drive_mode 1 reverses {listed(flipped)}")
 
     def _entries(self) -> dict[str, CalibrationEntry]:
-        robot, path, family = self._robot, self.calibration, self._family
+        robot = self._robot
+        path = self.calibration
+        family = self._family
         if path is None:
             self.assumptions.append(
                 f"a servo reads zero at count {TURN // 2}; for LeRobot's zeros, name its file in "
@@ -103,7 +107,8 @@ class BusLayout:
         return {joint: entries[joint] for joint in robot.joint_names}
 
     def _ids(self, entries: dict[str, CalibrationEntry]) -> list[int]:
-        robot, ids = self._robot, {joint: entry.id for joint, entry in entries.items()}
+        robot = self._robot
+        ids = {joint: entry.id for joint, entry in entries.items()}
         for name, servo in self._settings.ids.items():
             with located(field="ids"):
                 joint = robot.joint_names[robot.index(name)]
@@ -128,7 +133,8 @@ class BusLayout:
         return [ids[joint] for joint in robot.joint_names]
 
     def _tunings(self) -> list[Tuning]:
-        stated, most = self._settings.servos, self._family.max_gain
+        stated = self._settings.servos
+        most = self._family.max_gain
         for pattern, tuning in stated.items():
             for key, value in tuning.model_dump(exclude_none=True).items():
                 if value > most:

@@ -37,8 +37,11 @@ WORDS = {
 
 class SerialMotor:
     def __init__(self, seat: Seat, max_speed: float, bus: SerialBus, family: Family) -> None:
-        self.seat, self.id = seat, seat.id
-        self._max_speed, self._replies, self._family = max_speed, bus.replies, family
+        self.seat = seat
+        self.id = seat.id
+        self._max_speed = max_speed
+        self._replies = bus.replies
+        self._family = family
         self.torque = Torque.OFF
         self.trouble: ServoFault | None = None
         self.holding = False
@@ -80,7 +83,8 @@ class SerialMotor:
 
     def setup(self) -> dict[Register, int]:
         """What must be in the servo before its torque goes on."""
-        family, tuning = self._family, self.seat.tuning
+        family = self._family
+        tuning = self.seat.tuning
         share = tuning.torque_limit
         stated = {
             family.p_gain: tuning.p_gain,

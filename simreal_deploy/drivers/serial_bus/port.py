@@ -25,7 +25,8 @@ class Port:
     """Once it has failed, it stays closed until `open` is called again."""
 
     def __init__(self, path: str, baud: int) -> None:
-        self.path, self.baud = path, baud
+        self.path = path
+        self.baud = baud
         self._serial: serial.Serial | None = None
         self._trouble = f"{path} is not open"
 
@@ -66,7 +67,8 @@ class Port:
         raise self._lose("unplugged, or read by another program")
 
     def close(self) -> None:
-        port, self._serial = self._serial, None
+        port = self._serial
+        self._serial = None
         if port is not None:
             with contextlib.suppress(OSError):
                 port.close()

@@ -111,21 +111,28 @@ class Parser:
     """Finds the sound packets in a stream that comes in pieces and may hold noise."""
 
     def __init__(self, protocol: Protocol) -> None:
-        self._protocol, self._pending = protocol, b""
+        self._protocol = protocol
+        self._pending = b""
 
     def feed(self, data: bytes) -> list[Packet]:
-        protocol, stream = self._protocol, self._pending + data
-        header, packets, at, unfinished = protocol.header, [], 0, None
+        protocol = self._protocol
+        stream = self._pending + data
+        header = protocol.header
+        packets = []
+        at = 0
+        unfinished = None
         while (start := stream.find(header, at)) >= 0:
             body = start + len(header) + 1 + protocol.width
             end = body + int.from_bytes(stream[body - protocol.width : body], "little")
             if end > len(stream):
                 # Its length may be damaged, so a sound packet further on overrules it.
-                unfinished, at = start if unfinished is None else unfinished, start + 1
+                unfinished = start if unfinished is None else unfinished
+                at = start + 1
             elif packet := protocol.decode(stream[start:end]):
                 packets.append(packet)
                 # A length that is 1 or 2 too high passes Feetech's sum, by taking the next header.
-                unfinished, at = None, end - len(header)
+                unfinished = None
+                at = end - len(header)
             else:
                 at = start + 1
         tail = max(at, len(stream) - len(header) + 1)

@@ -18,7 +18,9 @@ from simreal_deploy.drivers.unitree import idl
 from simreal_deploy.drivers.unitree.codec import HG_BATTERY
 from simreal_deploy.drivers.unitree.variants import Variant
 
-COMMAND, STATE, BATTERY = "rt/lowcmd", "rt/lowstate", "rt/lf/bmsstate"
+COMMAND = "rt/lowcmd"
+STATE = "rt/lowstate"
+BATTERY = "rt/lf/bmsstate"
 LOOPBACK = "lo"
 POLL = 0.002  # s between looks, wherever we wait
 
@@ -44,9 +46,11 @@ class Reader:
     """Best effort. It does not hear its own bus's writers."""
 
     def __init__(self, participant: Any, topic: Any, depth: int) -> None:
-        history, others = Policy.History.KeepLast(depth), Policy.IgnoreLocal.Participant
+        history = Policy.History.KeepLast(depth)
+        others = Policy.IgnoreLocal.Participant
         qos = Qos(Policy.Reliability.BestEffort, history, others)
-        self._reader, self._depth = DataReader(participant, topic, qos), depth
+        self._reader = DataReader(participant, topic, qos)
+        self._depth = depth
 
     def take(self) -> list[Any]:
         try:
@@ -61,7 +65,8 @@ class Writer:
 
     def __init__(self, participant: Any, topic: Any, depth: int) -> None:
         qos = Qos(Policy.Reliability.Reliable(0), Policy.History.KeepLast(depth))
-        self._writer, self._kind = DataWriter(participant, topic, qos), topic.data_type
+        self._writer = DataWriter(participant, topic, qos)
+        self._kind = topic.data_type
 
     def write(self, sample: Any) -> None:
         """`sample` is an RPC message, or the CDR bytes of another."""

@@ -44,8 +44,10 @@ class Codec:
     """C aligns a nested struct to its widest member, and CDR only each number to its own size."""
 
     def __init__(self, struct: layouts.Struct) -> None:
-        self.struct, self.name = struct, layouts.TYPE_NAMES[struct]
-        pairs, end = [], len(HEADER)
+        self.struct = struct
+        self.name = layouts.TYPE_NAMES[struct]
+        pairs = []
+        end = len(HEADER)
         for offset, size in _scalars(struct):
             end += -end % size
             pairs += [(offset + byte, end + byte) for byte in range(size)]
@@ -76,6 +78,8 @@ class Codec:
         return image.view(self.struct).reshape(())
 
 
-GO_COMMAND, GO_STATE = Codec(layouts.GO_COMMAND), Codec(layouts.GO_STATE)
-HG_COMMAND, HG_STATE = Codec(layouts.HG_COMMAND), Codec(layouts.HG_STATE)
+GO_COMMAND = Codec(layouts.GO_COMMAND)
+GO_STATE = Codec(layouts.GO_STATE)
+HG_COMMAND = Codec(layouts.HG_COMMAND)
+HG_STATE = Codec(layouts.HG_STATE)
 HG_BATTERY = Codec(layouts.HG_BATTERY)

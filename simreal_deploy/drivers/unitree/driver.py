@@ -43,7 +43,8 @@ class UnitreeDriver(Driver):
         self._imu = ImuFrame(robot, motors)
         hold = options.spare_motors == "hold"
         self._spare = SpareMotors(motors, hold=hold) if motors.spare.size else None
-        self._faults, self._receiver = Faults(variant), Receiver()
+        self._faults = Faults(variant)
+        self._receiver = Receiver()
         self._command = variant.idle_command()
         self._bus: DdsBus | None = None
         self._writer: Writer | None = None
@@ -101,12 +102,15 @@ class UnitreeDriver(Driver):
         if message is None or not self._feed.unread:
             return False
         self._feed.unread = False
-        motors, slots = message["motor_state"], self._motors.slots
+        motors = message["motor_state"]
+        slots = self._motors.slots
         degrees = temperatures(motors)
         faults = self._faults.update(motors, commanding=self._writer is not None)
-        state.joint_pos, state.joint_vel = motors["q"][slots], motors["dq"][slots]
+        state.joint_pos = motors["q"][slots]
+        state.joint_vel = motors["dq"][slots]
         state.joint_torque = motors["tau_est"][slots]
-        state.joint_temperature, state.joint_fault = degrees[slots], faults[slots]
+        state.joint_temperature = degrees[slots]
+        state.joint_fault = faults[slots]
         state.base_quat[:], state.base_ang_vel[:], state.base_lin_acc[:] = self._imu.declared(
             message
         )
@@ -119,8 +123,10 @@ class UnitreeDriver(Driver):
         """Sends first and complains after, so that the safe state goes out during a fault."""
         if self._writer is None:
             raise DriverError("the driver has not taken control of the robot")
-        message, state = self._command, self._feed.newest
-        motors, slots = message["motor_cmd"], self._motors.slots
+        message = self._command
+        state = self._feed.newest
+        motors = message["motor_cmd"]
+        slots = self._motors.slots
         for member, values in zip(LAW, command.data, strict=True):
             motors[member][slots] = values
         if self._spare:
@@ -143,7 +149,8 @@ class UnitreeDriver(Driver):
             values["motor_lost_packets"] = motors["lost"].sum()
             if state["power_v"] or state["bms_state"]["soc"]:  # a simulator has no battery
                 values["battery_percent"] = state["bms_state"]["soc"]
-                values["battery_volts"], values["battery_amps"] = state["power_v"], state["power_a"]
+                values["battery_volts"] = state["power_v"]
+                values["battery_amps"] = state["power_a"]
         else:
             values["mode_machine"] = state["mode_machine"]
             values["hottest_winding"] = motors["temperature"][:, 1].max()

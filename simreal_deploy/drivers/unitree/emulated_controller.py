@@ -6,14 +6,17 @@ from typing import Any
 
 from simreal_deploy.drivers.unitree import idl, rpc
 
-NOT_IMPLEMENTED, BAD_PARAMETER, NOT_RUNNING = 3203, 3204, 4202
+NOT_IMPLEMENTED = 3203
+BAD_PARAMETER = 3204
+NOT_RUNNING = 4202
 
 
 class EmulatedController:
     """It does not balance: the emulated robot is on its brakes for as long as this is active."""
 
     def __init__(self, lie_down: Callable[[], None], brake: Callable[[], None]) -> None:
-        self._lie_down, self._brake = lie_down, brake
+        self._lie_down = lie_down
+        self._brake = brake
         self.name = "normal"
         """Empty once it is released."""
 

@@ -36,7 +36,9 @@ from simreal_deploy.drivers.unitree.variants import GO_HEAD, GO_LOW_LEVEL, VARIA
 from simreal_deploy.robot.rotations import gravity_direction, heading
 
 LYING = np.tile((0.0, 1.36, -2.65), 4)  # rad, by a Go2's slot
-CHARGE, GO_VOLTS, HG_VOLTS = 90, 29.0, 50.0
+CHARGE = 90
+GO_VOLTS = 29.0
+HG_VOLTS = 50.0
 H1_2_MODE_MACHINE = 6  # not documented; any but 0 shows whether a command copies it
 OVERCURRENT = 0x1
 CONTROLLER_EVERY, BATTERY_EVERY = 5, 100  # ticks
@@ -59,7 +61,8 @@ class UnitreeFirmware(Firmware[DdsSample]):
         self.controller = EmulatedController(self._lie_down, self._brake)
         services = [rpc.SWITCHER] if variant.waist else [rpc.SWITCHER, rpc.SPORT]
         self._services = {rpc_topics(service)[0]: service for service in services}
-        self._state, self._battery = self._first_state(), HG_BATTERY.blank()
+        self._state = self._first_state()
+        self._battery = HG_BATTERY.blank()
         self._battery["soc"] = CHARGE
         self._own_command = variant.idle_command()
         if not variant.go:
@@ -100,7 +103,8 @@ class UnitreeFirmware(Firmware[DdsSample]):
         message = self._variant.command.decode(packet.sample)
         if message is None or self.controller.name or not self._acceptable(message):
             return
-        motors, hears = message["motor_cmd"][self._motors.slots], ~self.machine.muted
+        motors = message["motor_cmd"][self._motors.slots]
+        hears = ~self.machine.muted
         values = np.array([motors[member] for member in LAW], float)
         if np.isfinite(values).all():
             np.copyto(self.machine.command.data, values * (motors["mode"] != 0), where=hears)
@@ -141,13 +145,16 @@ class UnitreeFirmware(Firmware[DdsSample]):
 
     def _first_state(self) -> Message:
         """Motors that the model lacks stay as they are here: on, cool and at zero."""
-        variant, state = self._variant, self._variant.state.blank()
+        variant = self._variant
+        state = self._variant.state.blank()
         motors = state["motor_state"]
         motors["mode"][variant.slots] = 1
         motors["temperature"][variant.slots] = state["imu_state"]["temperature"] = ROOM_TEMPERATURE
         state["wireless_remote"] = list(encode_remote(AT_REST))
         if variant.go:
-            state["head"], state["bms_state"]["soc"], state["power_v"] = GO_HEAD, CHARGE, GO_VOLTS
+            state["head"] = GO_HEAD
+            state["bms_state"]["soc"] = CHARGE
+            state["power_v"] = GO_VOLTS
         else:
             state["mode_machine"] = (*variant.mode_machines, H1_2_MODE_MACHINE)[0]
             motors["vol"][variant.slots] = HG_VOLTS
@@ -155,21 +162,26 @@ class UnitreeFirmware(Firmware[DdsSample]):
 
     def _measure(self, answering: Flags) -> None:
         """A motor that does not answer keeps its last values."""
-        now, motors = self.machine.state, self._state["motor_state"]
-        slots, silent = self._motors.slots[answering], self._motors.slots[~answering]
+        now = self.machine.state
+        motors = self._state["motor_state"]
+        slots = self._motors.slots[answering]
+        silent = self._motors.slots[~answering]
         failed = now.joint_fault[answering] != 0
-        motors["q"][slots], motors["dq"][slots] = now.joint_pos[answering], now.joint_vel[answering]
+        motors["q"][slots] = now.joint_pos[answering]
+        motors["dq"][slots] = now.joint_vel[answering]
         motors["tau_est"][slots] = now.joint_torque[answering]
         motors["mode"][slots] = self._modes[answering] * ~failed
         motors["temperature"].T[..., slots] = now.joint_temperature[answering].clip(1, 199).round()
         if self._variant.go:
             motors["lost"][silent] += 1
         else:
-            motors["motorstate"][slots], motors["motorstate"][silent] = failed * OVERCURRENT, SILENT
+            motors["motorstate"][slots] = failed * OVERCURRENT
+            motors["motorstate"][silent] = SILENT
         declared = ImuReading(
             now.base_quat.tolist(), now.base_ang_vel.tolist(), now.base_lin_acc.tolist()
         )
-        reading, imu = self._imu.measured(declared, self._state), self._state["imu_state"]
+        reading = self._imu.measured(declared, self._state)
+        imu = self._state["imu_state"]
         imu["quaternion"], imu["gyroscope"], imu["accelerometer"] = reading
         x, y, z = gravity_direction(reading.quat)
         imu["rpy"] = math.atan2(-y, -z), math.atan2(x, math.hypot(y, z)), heading(reading.quat)

@@ -10,7 +10,9 @@ class StateStream:
     """A CRC of zero means that the sender computes none, unless it has been seen to."""
 
     def __init__(self, bus: DdsBus, codec: Codec, *, check_crc: bool) -> None:
-        self._reader, self._codec, self._check_crc = bus.reader(STATE), codec, check_crc
+        self._reader = bus.reader(STATE)
+        self._codec = codec
+        self._check_crc = check_crc
         self.newest: Message | None = None
         self.unread = False
         """Set by each new state, for the user of `newest` to clear."""
@@ -23,7 +25,8 @@ class StateStream:
         for sample in self._reader.take():
             message = self._codec.decode(sample.packet)
             if message is not None and self._intact(message):
-                self.newest, self.unread = message, True
+                self.newest = message
+                self.unread = True
             else:
                 self.damaged += 1
         return self.newest

@@ -30,7 +30,9 @@ class Handover:
     def __init__(
         self, bus: DdsBus, settings: UnitreeSettings, motors: MotorMap, feed: StateStream
     ) -> None:
-        self._settings, self._motors, self._feed = settings, motors, feed
+        self._settings = settings
+        self._motors = motors
+        self._feed = feed
         self._humanoid = bool(motors.variant.waist)
         self._commands = bus.reader(COMMAND, depth=16)
         self._switcher = rpc.Client(bus, rpc.SWITCHER)

@@ -24,11 +24,13 @@ def temperatures(motors: Message) -> Floats:
 
 class Faults:
     def __init__(self, variant: Variant) -> None:
-        self._go, self._slots = variant.go, np.array(variant.slots)
+        self._go = variant.go
+        self._slots = np.array(variant.slots)
         count = variant.state.struct["motor_state"].shape[0]
         self._lost: Message | None = None
         self._was_on = False
-        self._off_for, self._losing_for = np.zeros(count, int), np.zeros(count, int)
+        self._off_for = np.zeros(count, int)
+        self._losing_for = np.zeros(count, int)
 
     def update(self, motors: Message, *, commanding: bool) -> Floats:
         """(slots,) each motor's code; 0 is healthy."""

@@ -42,7 +42,8 @@ class ImuFrame:
     """Turns readings. It does not move them: the force stays that at the IMU's own place."""
 
     def __init__(self, robot: Robot, motors: MotorMap) -> None:
-        self._motors, variant = motors, motors.variant
+        self._motors = motors
+        variant = motors.variant
         body, mounting = _declared(robot)
         passed = _slots_above(robot, motors, body)
         waist = list(variant.waist)
@@ -90,7 +91,8 @@ def _declared(robot: Robot) -> tuple[int, Sequence[float]]:
     if robot.file.imu.site is None:
         return robot.root_body, (1.0, 0.0, 0.0, 0.0)
     model = robot.source.model
-    data, site = mujoco.MjData(model), model.site(robot.file.imu.site)
+    data = mujoco.MjData(model)
+    site = model.site(robot.file.imu.site)
     data.qpos[model.jnt_qposadr[robot.joint_ids]] = 0.0
     mujoco.mj_kinematics(model, data)
     body = int(site.bodyid[0])
@@ -100,7 +102,8 @@ def _declared(robot: Robot) -> tuple[int, Sequence[float]]:
 
 def _slots_above(robot: Robot, motors: MotorMap, body: int) -> list[int]:
     """Those of the joints from the root to a body."""
-    model, chain = robot.source.model, set()
+    model = robot.source.model
+    chain = set()
     while body:
         chain.add(body)
         body = int(model.body_parentid[body])

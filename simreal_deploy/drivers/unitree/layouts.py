@@ -5,7 +5,12 @@ from typing import Any
 import numpy as np
 
 Struct = np.dtype[np.void]
-U8, U16, U32, I16, I32, F32 = "u1", "<u2", "<u4", "<i2", "<i4", "<f4"
+U8 = "u1"
+U16 = "<u2"
+U32 = "<u4"
+I16 = "<i2"
+I32 = "<i4"
+F32 = "<f4"
 TYPE_NAMES: dict[Struct, str] = {}
 
 

@@ -34,9 +34,12 @@ class MotorMap:
         self.names = {slot: motor.name for slot, motor in enumerate(variant.motors) if motor}
         """By slot; the model's, where it has one."""
         self.names.update(zip(slots, robot.joint_names, strict=True))
-        wiring, count = Wiring(robot), len(variant.motors)
-        self._zero, self._direction = np.zeros(count), np.ones(count)
-        self._zero[slots], self._direction[slots] = wiring.zero, wiring.direction
+        wiring = Wiring(robot)
+        count = len(variant.motors)
+        self._zero = np.zeros(count)
+        self._direction = np.ones(count)
+        self._zero[slots] = wiring.zero
+        self._direction[slots] = wiring.direction
 
     def motion(self, state: Message) -> tuple[Floats, Floats]:
         """(slots,) positions and velocities, with the model's zeros and directions."""

@@ -17,7 +17,8 @@ def claim_domain() -> tuple[int, socket.socket]:
     for domain in random.SystemRandom().sample(CANDIDATES, len(CANDIDATES)):
         if str(domain) == os.environ.get("ROS_DOMAIN_ID"):
             continue
-        port, claim = PORT_BASE + PORTS_PER_DOMAIN * domain, socket.socket()
+        port = PORT_BASE + PORTS_PER_DOMAIN * domain
+        claim = socket.socket()
         try:
             claim.bind(("127.0.0.1", port))  # TCP, which DDS does not use
             with socket.socket(type=socket.SOCK_DGRAM) as probe:

@@ -35,12 +35,14 @@ class Receiver:
     """Tells a remote that is at rest from one that is off or out of range."""
 
     def __init__(self) -> None:
-        self._heard, self._data = -math.inf, b""
+        self._heard = -math.inf
+        self._data = b""
         self._remote: Remote | None = None
 
     def update(self, data: bytes, now: float) -> Remote | None:
         if data != self._data:
-            self._data, self._remote = data, decode_remote(data)
+            self._data = data
+            self._remote = decode_remote(data)
         if any(data):
             self._heard = now
         return self._remote if now - self._heard < LOST_AFTER else None

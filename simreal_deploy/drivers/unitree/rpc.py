@@ -5,8 +5,11 @@ import time
 from simreal_deploy.drivers.unitree import idl
 from simreal_deploy.drivers.unitree.bus import POLL, DdsBus, rpc_topics
 
-SWITCHER, SPORT = "motion_switcher", "sport"
-CHECK_MODE, SELECT_MODE, RELEASE_MODE = 1001, 1002, 1003
+SWITCHER = "motion_switcher"
+SPORT = "sport"
+CHECK_MODE = 1001
+SELECT_MODE = 1002
+RELEASE_MODE = 1003
 STAND_DOWN = 1005
 OK = 0
 REPLY_TIMEOUT = 3.0  # s for an answer
@@ -17,12 +20,14 @@ BACKLOG = 32  # the answers to other clients come on the same topic
 class Client:
     def __init__(self, bus: DdsBus, service: str) -> None:
         requests, responses = rpc_topics(service)
-        self._reader, self._writer = bus.reader(responses, BACKLOG), bus.writer(requests)
+        self._reader = bus.reader(responses, BACKLOG)
+        self._writer = bus.writer(requests)
 
     def call(self, api: int, parameter: str = "{}") -> tuple[int, str] | None:
         """The answer's status and text, or None if there is none."""
         request = idl.request(time.monotonic_ns(), api, parameter)
-        deadline, due = time.monotonic() + REPLY_TIMEOUT, 0.0
+        deadline = time.monotonic() + REPLY_TIMEOUT
+        due = 0.0
         while (now := time.monotonic()) < deadline:
             if now >= due:
                 self._writer.write(request)

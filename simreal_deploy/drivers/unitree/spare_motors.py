@@ -8,8 +8,10 @@ from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.robot.robot import DEFAULT_MAX_TEMPERATURE
 
 # In proportion to a motor's torque, which comes near the gains of the vendor's own examples.
-KP_PER_TORQUE, MAX_KP = 4.0, 300.0
-KD_PER_TORQUE, MAX_KD = 0.1, 6.0
+KP_PER_TORQUE = 4.0
+MAX_KP = 300.0
+KD_PER_TORQUE = 0.1
+MAX_KD = 6.0
 TORQUE_SHARE = 0.5  # the guard does not see these motors, so their hold slips well within a limit
 
 
@@ -17,7 +19,9 @@ class SpareMotors:
     """Damped. With `hold`, they also stay where they are while any other joint is stiff."""
 
     def __init__(self, motors: MotorMap, *, hold: bool) -> None:
-        self._map, self._slots, self._hold = motors, motors.spare, hold
+        self._map = motors
+        self._slots = motors.spare
+        self._hold = hold
         torques = np.array([motor.torque if motor else 0.0 for motor in motors.variant.motors])
         torques = torques[self._slots]
         self._kp = np.minimum(KP_PER_TORQUE * torques, MAX_KP)
@@ -36,9 +40,12 @@ class SpareMotors:
         else:
             held = pos if self._target is None else self._target
             self._target = np.clip(held, pos - self._reach, pos + self._reach)
-        motors, slots, target = command["motor_cmd"], self._slots, self._target
+        motors = command["motor_cmd"]
+        slots = self._slots
+        target = self._target
         motors["q"][slots], motors["kp"][slots] = (0, 0) if target is None else (target, self._kp)
-        motors["dq"][slots], motors["kd"][slots] = 0.0, self._kd
+        motors["dq"][slots] = 0.0
+        motors["kd"][slots] = self._kd
 
     def trouble(self, degrees: Floats, faults: Floats) -> str:
         """Both are by slot."""

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from simreal_deploy.drivers.unitree import codec
 from simreal_deploy.drivers.unitree.codec import Codec, Message
 
-GO_HEAD, GO_LOW_LEVEL = (0xFE, 0xEF), 0xFF
+GO_HEAD = (0xFE, 0xEF)
+GO_LOW_LEVEL = 0xFF
 NO_POSITION, NO_SPEED = 2.146e9, 16000.0  # what the vendor puts in a go slot that is idle
 
 Axis = tuple[float, float, float]
@@ -51,8 +52,11 @@ class Variant(NamedTuple):
         message = self.command.blank()
         motors = message["motor_cmd"]
         if self.go:
-            message["head"], message["level_flag"] = GO_HEAD, GO_LOW_LEVEL
-            motors["mode"], motors["q"], motors["dq"] = 0x01, NO_POSITION, NO_SPEED
+            message["head"] = GO_HEAD
+            message["level_flag"] = GO_LOW_LEVEL
+            motors["mode"] = 0x01
+            motors["q"] = NO_POSITION
+            motors["dq"] = NO_SPEED
             motors["mode"][: self.strong_slots] = 0x0A
         else:
             motors["mode"][self.slots] = 0x01

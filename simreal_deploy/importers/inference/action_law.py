@@ -47,7 +47,8 @@ class Law:
         return 2 * EXACT * size(self.target, self.base)
 
     def filtered(self, limits: ActionClips) -> Floats:
-        clipped, w = np.clip(self.action, limits.action_low, limits.action_high), self.weight
+        clipped = np.clip(self.action, limits.action_low, limits.action_high)
+        w = self.weight
         taps = ([w], [1.0, w - 1.0]) if self.previous == "filtered" else ([w, 1.0 - w], [1.0])
         return np.asarray(lfilter(*taps, clipped))
 
@@ -57,7 +58,8 @@ class Law:
 
     def errors(self, limits: ActionClips, start: float) -> Floats:
         """Of each tick, given the trace's last target, which before tick 0 is `start`."""
-        last, wanted = delayed(self.target, start), self.wanted(limits)
+        last = delayed(self.target, start)
+        wanted = self.wanted(limits)
         if self.type == "incremental":
             wanted[0] += start - self.base[0]
         wanted = np.clip(wanted, limits.target_low, limits.target_high)
@@ -95,7 +97,8 @@ class Law:
 
     def _action_bound(self, side: int) -> float:
         """The clip of the action, on this side, that explains the most ticks."""
-        own, past = self.weight * self.scale, (1 - self.weight) * self.scale
+        own = self.weight * self.scale
+        past = (1 - self.weight) * self.scale
         moved = self.target - self.base - self.offset
 
         def residual(action: Floats) -> Floats:
@@ -139,7 +142,9 @@ def _linear_laws(blank: Law, actions: Floats) -> Iterator[Law]:
     rows[: 1 + (blank.type == "incremental")] = False
     if not rows.any():
         return
-    ones, earlier, last = np.ones(len(moved)), delayed(actions, 0.0), delayed(moved, 0.0)
+    ones = np.ones(len(moved))
+    earlier = delayed(actions, 0.0)
+    last = delayed(moved, 0.0)
 
     def misfit(output: int) -> float:
         features = np.column_stack([ones, actions[:, output], earlier[:, output], last])[rows]

@@ -24,7 +24,8 @@ class ActionMap:
     """`laws` and `limits` have an entry for each of the network's outputs."""
 
     def __init__(self, trace: Trace, actions: Floats, robot: Robot) -> None:
-        self._trace, self._robot = trace, robot
+        self._trace = trace
+        self._robot = robot
         self._notes: list[str] = []
         self.laws = self._find_laws(actions)
         self.names = [robot.joint_names[law.joint] for law in self.laws]
@@ -83,7 +84,8 @@ class ActionMap:
         seen = [{(at // 2, abs(v)) for each in own for at, v in enumerate(each)} for own in options]
 
         def cost(law: Law, limits: ActionClips) -> float:
-            total, ends = 0.0, self._robot.joint_range[law.joint]
+            total = 0.0
+            ends = self._robot.joint_range[law.joint]
             for at, value in enumerate(limits):
                 if np.isfinite(value):
                     shared = sum((at // 2, abs(value)) in own for own in seen) > 1
@@ -122,14 +124,16 @@ class ActionMap:
         if np.isinf(low) and np.isinf(high):
             return []
         reach = min(-low, high)
-        return [(-reach, reach)] * (reach > 0) + [(low, high)] * (low < high)
+        return ([(-reach, reach)] if reach > 0 else []) + ([(low, high)] if low < high else [])
 
     def _adopt(
         self, members: list[int], at: int, values: Sequence[tuple[float, ...]], what: str
     ) -> bool:
-        changed, unseen = {}, []
+        changed = {}
+        unseen = []
         for member, own in zip(members, values, strict=True):
-            old, law = self.limits[member], self.laws[member]
+            old = self.limits[member]
+            law = self.laws[member]
             new = changed[member] = ActionClips(*old[:at], *map(tidy, own), *old[at + len(own) :])
             first = law.errors(new, law.offset)[0] - law.errors(old, law.offset)[0]
             if not law.holds(new) or (at < 4 and first > law.tolerance):
@@ -160,9 +164,14 @@ class ActionMap:
         """Those default positions, of the candidates and others, that give the first target."""
         for law, limits in zip(self.laws, self.limits, strict=True):
             if law.joint == joint and law.type != "velocity":
-                first, step = law.target[0], limits.step
-                own = [first - (law.wanted(limits)[0] - law.base[0])] * (law.type == "incremental")
-                own += [first - step, first + step] * bool(np.isfinite(step))
+                first = law.target[0]
+                step = limits.step
+                own = (
+                    [first - (law.wanted(limits)[0] - law.base[0])]
+                    if law.type == "incremental"
+                    else []
+                )
+                own += [first - step, first + step] if np.isfinite(step) else []
                 every = candidates + [tidy(value, law.tolerance / 4) for value in own]
                 return [each for each in every if law.errors(limits, each)[0] <= 2 * law.tolerance]
         return candidates
@@ -213,10 +222,12 @@ class ActionMap:
 
 def _refuse_twins(trace: Trace, actions: Floats) -> None:
     if (still := np.flatnonzero(is_still(actions))).size:
-        twins, why = still, "never changed"
+        twins = still
+        why = "never changed"
     else:
         alike = np.abs(np.atleast_2d(np.corrcoef(actions.T))) > 1 - 1e-10
-        twins, why = np.flatnonzero(alike.sum(axis=1) > 1), "moved as one"
+        twins = np.flatnonzero(alike.sum(axis=1) > 1)
+        why = "moved as one"
     if twins.size:
         problem = (
             f"is ambiguous: {spans(twins.tolist())} {why}, so joint and scale are unknown; "

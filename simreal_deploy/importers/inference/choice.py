@@ -20,7 +20,9 @@ _REMEDIES = {
 
 def choose(trace: Trace, bank: Bank, matches: Matches, draft: Draft) -> list[ColumnMatch | None]:
     """None stands for a column that shows no signal: a constant, a clock or a riddle."""
-    options, rivals, unscaled = [], {}, {}
+    options = []
+    rivals = {}
+    unscaled = {}
     for column, found in enumerate(matches.fits):
         fits = [fit for fit in found if fit.from_reset]
         if not _echo(fits):
@@ -28,7 +30,8 @@ def choose(trace: Trace, bank: Bank, matches: Matches, draft: Draft) -> list[Col
         if len(fits) > 1 and not _echo(fits):
             plain = [fit for fit in fits if fit.line.is_identity]
             if len(plain) == 1 and len(found) < MAX_FITS:
-                fits, unscaled[column] = plain, str(plain[0].signal)
+                fits = plain
+                unscaled[column] = str(plain[0].signal)
             else:
                 rivals[column] = [fit.signal for fit in fits]
         options.append(fits)
@@ -38,7 +41,7 @@ def choose(trace: Trace, bank: Bank, matches: Matches, draft: Draft) -> list[Col
         parts = []
         if rivals:
             names = ", ".join(list(dict.fromkeys(map(str, alike)))[:4])
-            more = " and more" * (len(set(alike)) > 4)
+            more = " and more" if len(set(alike)) > 4 else ""
             parts.append(f"{spans(rivals)} could show any of {names}{more}")
         if still:
             names = listed(list(map(str, bank.still)))
@@ -70,7 +73,8 @@ def _settle_echoes(options: list[list[ColumnMatch]]) -> list[ColumnMatch | None]
     runs: list[dict[str, int]] = [{}]
     for column, fits in enumerate(options):
         if fits and _echo(fits):
-            joint, others = fits[0].signal.column, list(runs[-1].values())
+            joint = fits[0].signal.column
+            others = list(runs[-1].values())
             if others and (joint in runs[-1] or options[others[0]][0].age != fits[0].age):
                 runs.append({})
             runs[-1][joint] = column
@@ -84,7 +88,8 @@ def _settle_echoes(options: list[list[ColumnMatch]]) -> list[ColumnMatch | None]
         for column in run.values():
             chosen[column] = min(options[column], key=lambda fit: costs[fit.signal.kind])
     # Slots of a history in which nothing was clipped follow those in which something was.
-    raw, clipped = TermKind("last_action", "unclipped"), TermKind("last_action")
+    raw = TermKind("last_action", "unclipped")
+    clipped = TermKind("last_action")
     kinds = [{fit.signal.kind for fit in fits if not fit.clipped} for fits in options]
     if not any(clipped in own and raw not in own for own in kinds):
         for column, picked in enumerate(chosen):

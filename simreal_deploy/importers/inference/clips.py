@@ -41,7 +41,8 @@ def term_clip(
     """`origins` is by place in the term, and leaves out the zeroed columns."""
     fits = {at: scaling.fits[columns[at]] for at in origins}
     term = next(iter(fits.values())).signal.kind.term
-    before, seen = [UNBOUNDED] * len(columns), np.zeros((len(columns), 2))
+    before = [UNBOUNDED] * len(columns)
+    seen = np.zeros((len(columns), 2))
     for at, fit in fits.items():
         doubt = 2 * fit.line.noise / abs(fit.line.slope)
         low, high = (tidy(end - origins[at], doubt) for end in _signal_bounds(scaling, fit))
@@ -55,7 +56,8 @@ def term_clip(
     options: list[tuple[int, Pair, bool]] = []
     for after in (False, True):
         factor = np.array([[scale if after and scale else 1.0] for scale in scales])
-        bounds, reached = np.sort(before * factor), np.sort(seen * factor)[list(fits)]
+        bounds = np.sort(before * factor)
+        reached = np.sort(seen * factor)[list(fits)]
         low, high = (tidy(end, 2e-6 * abs(end)) for end in (bounds[:, 0].max(), bounds[:, 1].min()))
         for pair in ((max(low, -high), min(high, -low)), (low, high)):
             margin = 1e-5 * max(np.abs(reached).max(), 1.0)

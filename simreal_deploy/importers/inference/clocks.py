@@ -43,7 +43,9 @@ class Found(NamedTuple):
 
 class ClockFinder:
     def __init__(self, draft: Draft, robot: Robot, command: Floats) -> None:
-        self._draft, self._robot, self._command = draft, robot, command
+        self._draft = draft
+        self._robot = robot
+        self._command = command
         self._spec = CommandSpec(**draft.command)
 
     def find(self, y: Floats) -> Found | None:
@@ -83,12 +85,13 @@ class ClockFinder:
 
     def _periods(self, step: float, ticks: int) -> list[float]:
         """People type a period, a frequency or a count of ticks."""
-        period, rate = 1 / (step * self._draft.rate), self._draft.rate
+        period = 1 / (step * self._draft.rate)
+        rate = self._draft.rate
         doubt = PHASE_TOLERANCE / max(step * ticks, 1.0)
         seconds, hertz, count = (tidy(v, v * doubt) for v in (period, 1 / period, period * rate))
         forms = [(digits(seconds), seconds), (digits(hertz), 1 / hertz)]
         length, typed = min([*forms, (digits(count), count / rate)], key=lambda form: form[0])
-        return [typed] * (length <= 4) + [tidy(period, period * 1e-9)]
+        return ([typed] if length <= 4 else []) + [tidy(period, period * 1e-9)]
 
     def _entries(
         self, y: Floats, waves: list[Wave], rule: Rule | None, restart: bool
@@ -96,7 +99,8 @@ class ClockFinder:
         ticks = np.arange(len(y))
         standing = rule.standing if rule else ticks < 0
         stopped = np.maximum.accumulate(np.where(standing & restart, ticks, -1))
-        early, late = ~standing & (stopped < 0), ~standing & (stopped >= 0)
+        early = ~standing & (stopped < 0)
+        late = ~standing & (stopped >= 0)
         for period in self._periods(float(np.median([wave.step for wave in waves])), len(y)):
             step = 1 / (period * self._draft.rate)
             cycles = np.asarray((ticks - stopped - 1) * step, float)
@@ -157,7 +161,8 @@ class ClockFinder:
 
     def _run(self, clock: Clock) -> tuple[list[str], Floats]:
         contract = Contract.model_construct(rate=self._draft.rate, command=self._spec, joints=[])  # type: ignore[call-arg]
-        signals, state = Signals(contract, self._robot, 0), RobotState.zeros(self._robot)
+        signals = Signals(contract, self._robot, 0)
+        state = RobotState.zeros(self._robot)
         columns, rows = clock.signal(signals), []
         for command in self._command:
             signals.command[:] = command
@@ -166,7 +171,8 @@ class ClockFinder:
         return list(columns.names), np.array(rows)
 
     def _note(self, found: Found, both_fit: bool) -> None:
-        notes, entry = [], found.entry
+        notes = []
+        entry = found.entry
         if rule := found.rule:
             norm = " and of ".join(map(" ".join, rule.groups or [["the command"]]))
             notes.append(
@@ -198,7 +204,8 @@ def _legs(phases: Floats, shapes: list[str], waves: list[Wave]) -> list[float]:
     legs = []
     for phase, wave in zip(rows[0].tolist(), waves, strict=False):
         doubt = 2 * PHASE_TOLERANCE + wave.slack
-        short, twelfths = tidy(phase % 1, doubt), round(phase * 12) / 12
+        short = tidy(phase % 1, doubt)
+        twelfths = round(phase * 12) / 12
         if digits(short) > 3:
             short = tidy((twelfths if abs(twelfths - phase) <= doubt else phase) % 1, 1e-9)
         legs.append(short % 1)
@@ -223,6 +230,7 @@ def _readings(
 
 def _length(entry: Entry) -> float:
     """How unlikely it is that a person wrote it."""
-    phases, start = entry.get("phases", [0.0]), entry.get("start", 0)
+    phases = entry.get("phases", [0.0])
+    start = entry.get("start", 0)
     spelt = sum(digits(phase) + 1 for phase in phases) + bool(phases[0])
     return float(spelt + (0.1 * abs(start) if start in (0, 1, 2) else 3 + digits(start)))

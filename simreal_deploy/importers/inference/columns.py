@@ -46,10 +46,12 @@ class InputColumns:
             self.riddles += [run[0] + shift for shift in shifts.values()]
             return 1
         kind = TermKind("clock", str(len(self.clocks)))
-        self.clocks[kind], self.names[kind] = found.entry, found.names
+        self.clocks[kind] = found.entry
+        self.names[kind] = found.names
         for column, name, values in zip(run, found.names, found.values.T, strict=False):
             for age, shift in shifts.items():
-                y, signal = self.observation[:, column + shift], Signal(kind, name)
+                y = self.observation[:, column + shift]
+                signal = Signal(kind, name)
                 fit = fit_column(y, values, signal, age + found.lag, CLOCK_EXACT)
                 self.fits[column + shift] = fit
                 self.riddles += [] if fit else [column + shift]

@@ -67,7 +67,7 @@ def unexplained(trace: Trace, bank: Bank, matches: Matches, columns: Sequence[in
     hints = [f"{column} is near {matches.nearest[column][0]}" for column in near]
     usual = ("base_quat", "base_ang_vel", "base_lin_vel", "base_lin_acc")
     absent = [key for key in usual if key not in trace.signals]
-    absent += ["command"] * (not trace.command.size)
+    absent += ["command"] if not trace.command.size else []
     problem = (
         f"no logged signal, clock or constant explains {spans(columns)}"
         + (f" ({listed(hints, 3)})" if hints else "")

@@ -43,7 +43,8 @@ def infer(network: OnnxFile, trace: Path, robot: Robot) -> Draft:
         raise InputError(problem, file=trace, field="time")
     wiring = wire(network, log)
     draft = Draft(source=f"Inferred from {trace.name}", origin=trace, network=wiring.network)
-    draft.rate, draft.command = _rate(log), _command(log.command, robot)
+    draft.rate = _rate(log)
+    draft.command = _command(log.command, robot)
     bank = Bank(log, robot, CommandSpec(**draft.command).names)
     actions = _map_actions(log, wiring.action, robot, bank)
 
@@ -75,16 +76,21 @@ def _rate(trace: Trace) -> float:
     """People type a rate or a period."""
     period = trace.period
     doubt = max(2e-6, min(2 * SINGLE * np.abs(trace.time).max() / np.ptp(trace.time), 1e-4))
-    rate, typed = tidy(1 / period, doubt / period), tidy(period, doubt * period)
+    rate = tidy(1 / period, doubt / period)
+    typed = tidy(period, doubt * period)
     return rate if digits(rate) <= digits(typed) else 1 / typed
 
 
 def _command(command: Floats, robot: Robot) -> Entry:
-    kind, known, count = None, 0, command.shape[1]
+    kind = None
+    known = 0
+    count = command.shape[1]
     if count >= 7 and np.allclose(np.linalg.norm(command[:, 3:7], axis=1), 1.0, atol=0.01):
-        kind, known = "pose", 7
+        kind = "pose"
+        known = 7
     elif count >= 3 and robot.floating:
-        kind, known = "twist", 3
+        kind = "twist"
+        known = 3
     return pruned(kind=kind, extra=[f"command_{at}" for at in range(known, count)])
 
 
@@ -106,7 +112,7 @@ def _note_the_unseen(
     if names := CommandSpec(**draft.command).names:
         pairs = zip(names, trace.command.T, strict=True)
         covered = ", ".join(f"{n} [{c.min() + 0:.3g}, {c.max() + 0:.3g}]" for n, c in pairs)
-        further = " further" * bool(draft.command.get("clamp"))
+        further = " further" if draft.command.get("clamp") else ""
         draft.assume(
             f"the command's columns are {' '.join(names)}, with no{further} limits; the trace "
             f"covers {covered}",

@@ -38,7 +38,9 @@ def find_blocks(
 
 class _LayoutSearch:
     def __init__(self, observation: Floats, fits: Sequence[ColumnMatch | None]) -> None:
-        self._observation, self._fits, self._still = observation, fits, is_still(observation)
+        self._observation = observation
+        self._fits = fits
+        self._still = is_still(observation)
 
     def families(self, where: slice) -> list[list[tuple[int, ...]]]:
         """Patterns of ages that one `history` can hold together."""
@@ -65,7 +67,8 @@ class _LayoutSearch:
     def _largest(self, start: int, stop: int, patterns: list[tuple[int, ...]]) -> ColumnBlock:
         best = ColumnBlock(start, 1)
         for width in range(1, (stop - start) // 2 + 1):
-            first, second = self._fits[start], self._fits[start + width]
+            first = self._fits[start]
+            second = self._fits[start + width]
             if (first and first.signal) != (second and second.signal):
                 continue
             for ages in patterns:  # the shortest first, and a longer one contains it
@@ -85,7 +88,8 @@ class _LayoutSearch:
         )
 
     def _is_copy(self, old: int, new: int, age: int) -> bool:
-        older, newer = self._fits[old], self._fits[new]
+        older = self._fits[old]
+        newer = self._fits[new]
         if older and newer:
             return older.signal == newer.signal and older.age == newer.age + age
         if older or newer or age > len(self._observation) // 2:

@@ -43,7 +43,8 @@ def fit_column(
     y: Floats, x: Floats, signal: Signal, age: int, exact: float = EXACT
 ) -> ColumnMatch | None:
     # The oldest tick is left out of the fit, so that a trace from mid-episode is recognised.
-    seen, source = y[age + 1 :], x[1 : len(x) - age]
+    seen = y[age + 1 :]
+    source = x[1 : len(x) - age]
     masks = [np.ones(len(seen), bool), *[inside(seen)] * _is_rich(seen)]
     for rows in masks:
         if (line := LinearFit.through(source[rows], seen[rows])) is None:
@@ -51,7 +52,9 @@ def fit_column(
         tolerance = exact * (size(seen) + abs(line.slope) * size(source[rows]))
         if np.ptp(seen) < 10 * tolerance:
             continue
-        linear, low, high = line.at(x[: len(x) - age]), y[age:].min(), y[age:].max()
+        linear = line.at(x[: len(x) - age])
+        low = y[age:].min()
+        high = y[age:].max()
         known = slice(signal.kind.term == "last_target", None)  # it starts at the default pose
         low = low if linear[known].min() < low - tolerance else -np.inf
         high = high if linear[known].max() > high + tolerance else np.inf
@@ -73,23 +76,27 @@ def match_columns(observation: Floats, bank: Bank) -> Matches:
     values = np.column_stack(list(bank.values.values()))
     values = (values - values.mean(axis=0)) / values.std(axis=0)
     rich = np.array([_is_rich(column[1:]) for column in observation.T])
-    is_open, least = ~is_still(observation), np.full(width, np.inf)
+    is_open = ~is_still(observation)
+    least = np.full(width, np.inf)
     stride = max(ticks // SCREEN_ROWS, 1)
     for age in range(min(MAX_AGE, ticks // 3) + 1):
         if not (columns := np.flatnonzero(is_open)).size:
             break
-        seen, earlier = observation[age + 1 :: stride, columns], values[1 : ticks - age : stride]
+        seen = observation[age + 1 :: stride, columns]
+        earlier = values[1 : ticks - age : stride]
         shares = _unexplained(seen, earlier, inside(seen) | ~rich[columns])
         for column, share in zip(columns.tolist(), shares, strict=True):
             if share.min() < least[column]:
-                least[column], matches.nearest[column] = share.min(), (signals[share.argmin()], age)
+                least[column] = share.min()
+                matches.nearest[column] = (signals[share.argmin()], age)
             found: list[ColumnMatch] = []
             for signal in (signals[place] for place in np.flatnonzero(share < SCREEN)):
                 if len(found) < MAX_FITS:
                     fit = fit_column(observation[:, column], bank.values[signal], signal, age)
                     found += [fit] if fit else []
             if any(fit.from_reset for fit in found):
-                matches.fits[column], is_open[column] = found, False
+                matches.fits[column] = found
+                is_open[column] = False
             elif not matches.fits[column]:
                 matches.fits[column] = found
     return matches

@@ -29,9 +29,11 @@ def default_pose(
             own = {s.column: at for s, at in scaling.origins.items() if s.kind.term == term}
             observed |= own if any(own.values()) else {}
     offsets = {law.joint: law.offset for law in actions.laws if law.type == "position"}
-    pose, unknown = {}, []
+    pose = {}
+    unknown = []
     for joint in trace.logged:
-        name, targets = robot.joint_names[joint], trace.target_pos[:, joint]
+        name = robot.joint_names[joint]
+        targets = trace.target_pos[:, joint]
         if is_still(targets):
             pose[name] = tidy(targets[0])
             continue

@@ -9,7 +9,8 @@ from simreal_deploy.traces.trace import Trace
 
 def spans(columns: Iterable[int]) -> str:
     """Such as `columns 3, 45-231`."""
-    ordered, parts = sorted(set(columns)), []
+    ordered = sorted(set(columns))
+    parts = []
     for _, pairs in itertools.groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]):
         first, *rest = (column for _, column in pairs)
         parts.append(f"{first}-{rest[-1]}" if rest else str(first))

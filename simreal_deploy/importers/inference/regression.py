@@ -44,7 +44,8 @@ class LinearFit(NamedTuple):
     def through(cls, x: Floats, y: Floats) -> "LinearFit | None":
         if len(x) < 3 or is_still(x):
             return None
-        x_mean, y_mean = float(x.mean()), float(y.mean())
+        x_mean = float(x.mean())
+        y_mean = float(y.mean())
         slope = float((x - x_mean) @ (y - y_mean) / ((x - x_mean) @ (x - x_mean)))
         worst = np.abs(y - y_mean - slope * (x - x_mean)).max()
         noise = max(worst, SINGLE * (np.abs(y).max() + abs(slope) * np.abs(x).max()))

@@ -31,7 +31,8 @@ def tidy_together(values: Sequence[float], tolerances: Sequence[float]) -> list[
     chosen = list(map(float, values))
     known: list[float] = []
     for place in np.argsort(tolerances).tolist():
-        value, tolerance = chosen[place], tolerances[place]
+        value = chosen[place]
+        tolerance = tolerances[place]
         alike = [each for each in known if abs(each - value) <= tolerance]
         chosen[place] = min([*alike, tidy(value, tolerance)], key=lambda n: min(digits(n), 5))
         if chosen[place] not in known:

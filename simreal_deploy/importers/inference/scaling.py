@@ -19,7 +19,8 @@ POSITIONS = ("joint_pos", "last_target")
 
 class Scaling:
     def __init__(self, trace: Trace, columns: InputColumns, blocks: list[ColumnBlock]) -> None:
-        self.blocks, self._y = blocks, columns.observation
+        self.blocks = blocks
+        self._y = columns.observation
         self.where = range(blocks[0].start, blocks[-1].stop)
         self.fits = {column: fit for column in self.where if (fit := columns.fits[column])}
         self.normalised = self._is_normalised()
@@ -32,7 +33,8 @@ class Scaling:
     def _is_normalised(self) -> bool:
         for block in self.blocks:  # a term has one scale and offset for all its history
             for column in range(block.start, block.stop - block.width):
-                fit, other = self.fits.get(column), self.fits.get(column + block.width)
+                fit = self.fits.get(column)
+                other = self.fits.get(column + block.width)
                 if fit and other:
                     ends = fit.line.x_mean + fit.line.span * np.array([-0.5, 0.5])
                     if np.abs(other.line.at(ends) - fit.line.at(ends)).max() > 4 * fit.tolerance:
@@ -44,7 +46,8 @@ class Scaling:
         return shifted > len(rates) / 2 or len(odd) > max(len({f.signal for f in fits}) / 2, 2)
 
     def _fill(self, trace: Trace) -> tuple[str, bool]:
-        y, aged = self._y, {column: fit for column, fit in self.fits.items() if fit.age}
+        y = self._y
+        aged = {column: fit for column, fit in self.fits.items() if fit.age}
         not_first = [c for c, fit in aged.items() if abs(y[0, c] - y[fit.age, c]) > fit.tolerance]
         not_first += [c for c in self.where if c not in self.fits and not is_still(y[:, c])]
         not_zero = [column for column, fit in aged.items() if abs(y[0, column]) > fit.tolerance]
@@ -83,10 +86,12 @@ class Scaling:
     def normaliser(self, default: dict[str, float]) -> Entry:
         if not self.normalised:
             return {}
-        mean, std = [], []
+        mean = []
+        std = []
         for column in self.where:
             if fit := self.fits.get(column):
-                line, origin = fit.line, self.origin(fit.signal, default)
+                line = fit.line
+                origin = self.origin(fit.signal, default)
                 spread = tidy(1 / abs(line.slope), line.slope_tolerance / line.slope**2 / 4)
                 centre = np.sign(line.slope) * (line.x_mean - origin) - line.y_mean * spread
                 mean.append(tidy(centre, line.noise * spread / 2))

@@ -51,7 +51,7 @@ def _rules(y: Floats, command: Floats, names: Sequence[str]) -> Iterator[Rule]:
     every = list(names)
     groupings = [[every]] if every else []
     if every[:3] == ["vx", "vy", "wz"]:
-        groupings += [[every[:3]]] * (len(every) > 3)
+        groupings += [[every[:3]]] if len(every) > 3 else []
         groupings += [[every[:2], ["wz"]], [every[:2]], [[name] for name in every[:3]]]
     for groups in groupings:
         parts = [command[:, [every.index(name) for name in group]] for group in groups]

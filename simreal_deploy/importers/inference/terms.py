@@ -32,11 +32,14 @@ class TermWriter:
     def __init__(
         self, draft: Draft, columns: InputColumns, scaling: Scaling, default: dict[str, float]
     ) -> None:
-        self._draft, self._columns, self._scaling = draft, columns, scaling
+        self._draft = draft
+        self._columns = columns
+        self._scaling = scaling
         self._default = default
 
     def observation(self) -> Entry:
-        scaling, layout = self._scaling, None
+        scaling = self._scaling
+        layout = None
         stacks: list[tuple[Entry, tuple[int, ...]]] = []
         for block in scaling.blocks:
             cells = self._cells(block)
@@ -78,18 +81,21 @@ class TermWriter:
 
     def _runs(self, cells: list[Cell]) -> list[list[Cell]]:
         runs: list[list[Cell]] = []
-        start, closed = 0, True
+        start = 0
+        closed = True
         while start < len(cells):
             cell = cells[start]
             if whole := self._whole(cells[start:]):
                 runs.append(whole)
-                start, closed = start + len(whole), True
+                start = start + len(whole)
+                closed = True
                 continue
             alike = not closed and (cell.kind, cell.lag) == (runs[-1][0].kind, runs[-1][0].lag)
             if not alike or (cell.name and cell.name in [each.name for each in runs[-1]]):
                 runs.append([])
             runs[-1].append(cell)
-            start, closed = start + 1, False
+            start = start + 1
+            closed = False
         return runs
 
     def _whole(self, cells: list[Cell]) -> list[Cell]:
@@ -105,7 +111,9 @@ class TermWriter:
         return whole if not all(cell.zero for cell in whole) else []
 
     def _term(self, cells: list[Cell]) -> Entry:
-        kind, lag, scaling = cells[0].kind, cells[0].lag, self._scaling
+        kind = cells[0].kind
+        lag = cells[0].lag
+        scaling = self._scaling
         if kind == CONSTANT:
             offset = table([self._constant(cell.column) for cell in cells], 0.0, [""] * len(cells))
             late = lag if offset is not None and scaling.fill == "zeros" else 0
@@ -114,7 +122,8 @@ class TermWriter:
         fits = {at: scaling.fits[cell.column] for at, cell in enumerate(cells) if not cell.zero}
         lines = [fit.line for fit in fits.values()]
         slopes = tidy_together([ln.slope for ln in lines], [ln.slope_tolerance for ln in lines])
-        scales, offsets = [0.0] * len(cells), [0.0] * len(cells)
+        scales = [0.0] * len(cells)
+        offsets = [0.0] * len(cells)
         origins = {at: scaling.origin(fit.signal, self._default) for at, fit in fits.items()}
         if not scaling.normalised:
             origins = {at: fit.line.solve(0.0) for at, fit in fits.items()}
@@ -162,7 +171,8 @@ def _share_history(stacks: list[tuple[Entry, tuple[int, ...]]]) -> tuple[Entry, 
     if longest[1:] and longest == tuple(range(len(longest))):
         history["order"] = "newest_first"
     elif longest[::-1] != tuple(range(len(longest))):
-        history, usual = {"ages": list(longest)}, longest
+        history = {"ages": list(longest)}
+        usual = longest
     terms = []
     for term, ages in stacks:
         if ages != usual and set(term) == {"term", "size"} and term["size"] % len(usual) == 0:

@@ -22,7 +22,8 @@ def verify(
     draft: Draft, trace: Trace, robot: Robot, actions: Floats, columns: InputColumns
 ) -> None:
     """The logged actions are fed back, as some networks amplify the rounding of their own."""
-    document, path = draft.document(), draft.network.path
+    document = draft.document()
+    path = draft.network.path
     document["network"]["file"] = path.name
     try:
         contract = schema.parse(Contract, document | {"sha256": {}})
@@ -30,7 +31,9 @@ def verify(
     except InputError as error:
         error.file = trace.path
         raise
-    state, observations, commands = RobotState.zeros(robot), [], []
+    state = RobotState.zeros(robot)
+    observations = []
+    commands = []
     for tick in range(trace.ticks):
         trace.fill(state, tick)
         own, _, motors = policy.follow(

@@ -58,7 +58,8 @@ def find_wave(y: Floats) -> Wave | None:
 
 def _sawtooth(y: Floats, ticks: Indices) -> Wave | None:
     changes = y[ticks + 1] - y[ticks]
-    rise, tolerance = np.median(changes), 2e-5 * np.ptp(y)
+    rise = np.median(changes)
+    tolerance = 2e-5 * np.ptp(y)
     rising = np.abs(changes - rise) <= tolerance
     if rising.mean() < 0.5 or not (drops := changes[changes * rise < 0]).size:
         return None
@@ -78,7 +79,8 @@ def _sawtooth(y: Floats, ticks: Indices) -> Wave | None:
 
 def _sine(y: Floats, ticks: Indices) -> Wave | None:
     # Any sine obeys y[k - 1] + y[k + 1] = 2 cos(step) y[k] + constant.
-    features, sums = np.column_stack([y, np.ones(len(y))])[ticks], y[ticks - 1] + y[ticks + 1]
+    features = np.column_stack([y, np.ones(len(y))])[ticks]
+    sums = y[ticks - 1] + y[ticks + 1]
     tolerance = CLOCK_EXACT * np.ptp(y) / 10
     solution = consensus(features, sums, tolerance)
     if solution is None or abs(solution[0]) >= 2:
@@ -87,7 +89,8 @@ def _sine(y: Floats, ticks: Indices) -> Wave | None:
     run = max(np.split(ticks, np.flatnonzero(np.diff(ticks) > 1) + 1), key=len)
     if len(run) < 8:
         return None
-    angle, time = np.arccos(solution[0] / 2), run - run.mean()
+    angle = np.arccos(solution[0] / 2)
+    time = run - run.mean()
     for _ in range(3):
         sin, cos = np.sin(angle * time), np.cos(angle * time)
         basis = np.column_stack([sin, cos, np.ones(len(run))])

@@ -111,10 +111,15 @@ def _unclipped(logged: Floats, output: Floats) -> Floats:
 
 
 def _misfit(file: OnnxFile, trace: Trace) -> InputError:
-    key, verb, tensors = "observation", "takes", file.inputs
+    key = "observation"
+    verb = "takes"
+    tensors = file.inputs
     remedy = "log its inputs end to end in that order, without the recurrent state"
     if trace.action.shape[1] not in file.outputs.values():
-        key, verb, tensors, remedy = "action", "gives", file.outputs, "log its whole output"
+        key = "action"
+        verb = "gives"
+        tensors = file.outputs
+        remedy = "log its whole output"
     sizes = ", ".join(f"{name} ({count})" for name, count in tensors.items())
     problem = f"has {getattr(trace, key).shape[1]} columns, but {file.path.name} {verb} {sizes}"
     return InputError(f"{problem}; {remedy}", file=trace.path, field=key)

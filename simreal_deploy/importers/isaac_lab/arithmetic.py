@@ -38,7 +38,8 @@ def _fold(config: Overloads, term: Entry, last: Any) -> Entry:
     low, high = (np.full(1, bound) for bound in UNBOUNDED)
     steps: list[tuple[str, Any]] = []
     for modifier in config.modifiers or ():
-        name, params = short_name(modifier.func), modifier.params
+        name = short_name(modifier.func)
+        params = modifier.params
         with located(field="modifiers"):
             if name not in _MODIFIERS or not is_stock(modifier.func) or not params.multiplier:
                 raise InputError(f"{unknown('modifier', name, _MODIFIERS)}; or import with --trace")

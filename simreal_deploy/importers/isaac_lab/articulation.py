@@ -68,7 +68,8 @@ class Articulation:
 
     def find(self, patterns: Sequence[str] | str, preserve_order: bool = False) -> list[str]:
         """In training's order, or with `preserve_order` pattern by pattern."""
-        own, theirs = list(self.names), list(self.names.values())
+        own = list(self.names)
+        theirs = list(self.names.values())
         listed = [patterns] if isinstance(patterns, str) else patterns
         places = list(dict.fromkeys(at for each in listed for at in matching(each, theirs)))
         return [own[at] for at in (places if preserve_order else sorted(places))]

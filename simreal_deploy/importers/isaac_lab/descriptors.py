@@ -111,7 +111,8 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     )
     if "policy" not in file.observations:
         raise InputError(unknown("group", "policy", file.observations), field="observations")
-    parts, entries = [], file.observations["policy"]
+    parts = []
+    entries = file.observations["policy"]
     for place, entry in enumerate(entries):
         with located(field=f"observations.policy[{place}]"):
             parts.append(_block(terms, entry))
@@ -125,7 +126,8 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
 
 
 def _read_robot(draft: Draft, file: _Descriptors, robot: Robot) -> Articulation:
-    assets, driven = file.articulations, set(file.actions[0].joint_names)
+    assets = file.articulations
+    driven = set(file.actions[0].joint_names)
     key = next(
         (key for key in assets if driven <= set(assets[key].joint_names)), next(iter(assets))
     )

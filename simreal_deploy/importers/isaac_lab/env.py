@@ -64,7 +64,8 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
         scan=partial(_scan, draft, env, robot),
         w_last=lambda: (draft.overrides.take("quaternion") or "xyzw" * modern) == "xyzw",
     )
-    groups, taken = [], 0
+    groups = []
+    taken = 0
     for name, action in actions.items():
         with located(field=f"actions.{name}"):
             groups.append(action_group(draft, joints, action))
@@ -108,7 +109,9 @@ def _read_observations(draft: Draft, env: Env, terms: Terms, wanted: list[str]) 
 
 
 def _group(terms: Terms, entries: dict[str, Any]) -> list[blocks.HistoryBlock]:
-    group, parts, flat = parse(ObservationGroupConfig, entries), [], []
+    group = parse(ObservationGroupConfig, entries)
+    parts = []
+    flat = []
     if not group.concatenate_terms:
         problem = "is off, so the order of the network's input is unknown; import with --trace"
         raise InputError(problem, field="concatenate_terms")
@@ -127,7 +130,8 @@ def _group(terms: Terms, entries: dict[str, Any]) -> list[blocks.HistoryBlock]:
 
 
 def _command(draft: Draft, env: Env, export: Export, robot: Robot, term: TermConfig) -> list[Entry]:
-    commands, name = env.commands or {}, str(term.params.command_name)
+    commands = env.commands or {}
+    name = str(term.params.command_name)
     if name not in commands:
         raise InputError(unknown("command", name, commands), field="params.command_name")
     with located(draft.origin, f"commands.{name}"):
@@ -167,7 +171,8 @@ def _scan(draft: Draft, env: Env, robot: Robot, term: TermConfig) -> Entry:
     name = term.params.sensor_cfg.name if term.params.sensor_cfg else ""
     with located(draft.origin, f"scene.{name}"):
         sensor = parse(config.RayCaster, env.scene.get(name))
-    grid, body = sensor.pattern_cfg, sensor.prim_path.rpartition("/")[2]
+    grid = sensor.pattern_cfg
+    body = sensor.prim_path.rpartition("/")[2]
     try:
         on_root = body_id(robot, body) == robot.root_body
     except InputError:

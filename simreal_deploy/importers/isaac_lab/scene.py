@@ -22,7 +22,8 @@ def read_robot(
         listed = asset.joint_ordering
     with located(field=f"scene.{key}"):
         names = spelling(draft, robot, [*driven, *asset.init_state.joint_pos, *(listed or ())])
-    own, theirs = list(names), list(names.values())
+    own = list(names)
+    theirs = list(names.values())
     # A joint that no actuator has is taken to be absent from training; the sizes will tell.
     trained = {own[at]: theirs[at] for each in listed or driven for at in matching(each, theirs)}
     order = given_order(draft, robot, spelling=trained)
@@ -51,7 +52,8 @@ def _usual_order(
         order = isaac_lab_order(robot, names)
         rule = "PhysX's order: breadth first, and siblings by name"
     elif any(word in str(backend).lower() for word in ("newton", "mjwarp")):
-        order, rule = robot.joint_names, "Newton's order: depth first, as in the robot's model"
+        order = robot.joint_names
+        rule = "Newton's order: depth first, as in the robot's model"
     else:
         raise InputError(
             f"has the joint order of {backend}, which is not known here; print "

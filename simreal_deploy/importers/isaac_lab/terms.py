@@ -54,7 +54,8 @@ class Terms:
         )
 
     def _meaning(self, label: str, config: TermConfig) -> list[Entry]:
-        name, params = short_name(config.func), config.params
+        name = short_name(config.func)
+        params = config.params
         if name not in _KNOWN:
             raise blocks.unknown_term(label, name, _KNOWN)
         if not is_stock(config.func):

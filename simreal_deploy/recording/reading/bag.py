@@ -29,7 +29,8 @@ class Batch:
     """A few megabytes of a bag, so that one pass can give both blocks and messages."""
 
     def __init__(self, records: Records, decoder: Decoder) -> None:
-        self.records, self._decoder = records, decoder
+        self.records = records
+        self._decoder = decoder
 
     def _channels(self, topics: Names) -> dict[int, BagTopic]:
         names = set(topics)
@@ -39,7 +40,8 @@ class Batch:
         return chosen
 
     def messages(self, topics: Names) -> Iterator[tuple[str, int, Any]]:
-        records, chosen = self.records, self._channels(topics)
+        records = self.records
+        chosen = self._channels(topics)
         rows = np.flatnonzero(np.isin(records.channel, list(chosen)))
         heads = records.channel[rows].tolist(), records.log_time[rows].tolist()
         for channel, time, data in zip(*heads, records.payloads(rows), strict=True):

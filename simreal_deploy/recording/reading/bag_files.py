@@ -58,7 +58,8 @@ def open_file(path: Path, scratch: Callable[[], Path], note: Note) -> Storage:
     """What cannot be read in place is copied into the folder that `scratch` gives."""
     private = path.suffix == ".zstd"
     if private:
-        packed, path = path, scratch() / path.stem
+        packed = path
+        path = scratch() / path.stem
         with packed.open("rb") as source, path.open("wb") as target:
             try:
                 zstandard.ZstdDecompressor().copy_stream(source, target)
@@ -77,10 +78,12 @@ def open_file(path: Path, scratch: Callable[[], Path], note: Note) -> Storage:
     if journals := [each for each in journals if each.exists() and each.stat().st_size]:
         for each in (path, *journals):
             shutil.copyfile(each, scratch() / each.name)
-        path, private = scratch() / path.name, True
+        path = scratch() / path.name
+        private = True
     elif (size := sqlite_file.whole_pages(path)) < path.stat().st_size:
         note(f"is cut short: nothing after byte {size} is read")
         if not private:
-            path, private = Path(shutil.copyfile(path, scratch() / path.name)), True
+            path = Path(shutil.copyfile(path, scratch() / path.name))
+            private = True
         os.truncate(path, size)
     return sqlite_file.SqliteFile(path, note, private=private)

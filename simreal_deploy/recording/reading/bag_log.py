@@ -59,8 +59,11 @@ class _Aligner:
     def __init__(
         self, bag: Bag, topics: dict[str, str], options: LogOptions, notes: list[str]
     ) -> None:
-        self._path, self._ours, self._topics = bag.path, roles.is_ours(bag), topics
-        self._options, self._notes = options, notes
+        self._path = bag.path
+        self._ours = roles.is_ours(bag)
+        self._topics = topics
+        self._options = options
+        self._notes = notes
         self._meanings = Meanings(bag.topics, options, notes)
         self._note = self._meanings.note
         self._tracks = {role: Track() for role in _ORDER if role in topics}
@@ -102,10 +105,8 @@ class _Aligner:
             return None
         times: Times = getattr(ticks, states.clock)
         steps = np.diff(times, prepend=times[0] if self._last is None else self._last)
-        self._period, self._last = (
-            self._period or int(np.median(steps[1:] if len(times) > 1 else 0)),
-            int(times[-1]),
-        )
+        self._period = self._period or int(np.median(steps[1:] if len(times) > 1 else 0))
+        self._last = int(times[-1])
         columns: Columns = {}
         first = 0
         for role, track in self._tracks.items():
@@ -218,7 +219,8 @@ class _Aligner:
         return ticks.rows(times > newest)
 
     def _clock(self, role: str, track: Track, ticks: Block) -> str:
-        block, states = track.blocks[0], self._tracks[roles.STATES].clock
+        block = track.blocks[0]
+        states = self._tracks[roles.STATES].clock
         commands = self._tracks.get(roles.COMMANDS)
         if role == roles.MODE:  # one process sends it and the states, in the order that they happen
             return (

@@ -57,7 +57,8 @@ class Block:
             if covariance is not None and (covariance[:, 0] == -1).all():
                 fields.pop(name, None)
         if (labels := texts.get("layout.dim.label")) and "data" in fields:
-            sizes, data = fields["layout.dim.size"], fields["data"]
+            sizes = fields["layout.dim.size"]
+            data = fields["data"]
             if (sizes == sizes[0]).all() and sizes[0].sum() == data.shape[1]:
                 parts = np.split(data, np.cumsum(sizes[0], dtype=np.intp)[:-1], axis=1)
                 fields = dict(zip(labels, parts, strict=True)) | {"data": data}

@@ -44,11 +44,13 @@ class Heading(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Heading":
-        name, unit = " ".join(text.split()), ""
+        name = " ".join(text.split())
+        unit = ""
         if found := _UNIT.fullmatch(name):
             inside = found[3] or found[4] or ""
             if found[2] or not inside.isdecimal():  # in `joint_pos.arm[0]`, it is the joint's name
-                name, unit = found[1], inside
+                name = found[1]
+                unit = inside
         key, _, part = name.partition(".")
         key = re.sub(r"[ -]", "_", key.strip().lower())
         return cls(text, "time" if key in _TIMES else key, part.strip(), unit)
@@ -56,7 +58,8 @@ class Heading(NamedTuple):
     @property
     def scale(self) -> float:
         """To SI."""
-        unit, known = re.sub(r"[\s*·.]", "", self.unit), UNITS.get(self.key, {})
+        unit = re.sub(r"[\s*·.]", "", self.unit)
+        known = UNITS.get(self.key, {})
         scales = {name.lower(): scale for name, scale in known.items()} | {"": 1.0, "-": 1.0}
         if unit.lower() not in scales:
             raise InputError(unknown("unit", self.unit, known), field=self.text)
@@ -121,7 +124,9 @@ class CsvHeader:
                     self.headings[place].text,
                     (f"{key}.{each}".rstrip(".") for each in wanted),
                 )
-                raise InputError(problem + "; each joint needs a joint_pos" * (key in PER_JOINT))
+                raise InputError(
+                    problem + ("; each joint needs a joint_pos" if key in PER_JOINT else "")
+                )
         if missing := [f"{key}.{part}" for part in wanted if part not in parts]:
             if key in AXES or key == "torque_enable":
                 raise InputError("is missing; add it, or remove the others", field=missing[0])

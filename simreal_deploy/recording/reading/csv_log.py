@@ -27,17 +27,21 @@ Lines = Iterator[tuple[int, str]]
 
 def stream_csv(path: Path, progress: Progress | None) -> Iterator[Log]:
     with readable(path), path.open("rb") as file:
-        lines, size = stream_lines(file), path.stat().st_size
+        lines = stream_lines(file)
+        size = path.stat().st_size
         separator, cells, lines = _find_header(lines)
         header = CsvHeader(cells)
-        parser, rows = _Parser(header), _rows(lines, separator, cells, header)
+        parser = _Parser(header)
+        rows = _rows(lines, separator, cells, header)
         empty = True
         while piece := list(itertools.islice(rows, max(2, CELLS // len(cells)))):
             columns = parser.columns(piece)
             if progress:
                 progress(1.0 if file.closed else file.tell() / size)
             if len(time := columns.pop("time")):
-                empty, names, notes = False, header.joint_names, header.notes
+                empty = False
+                names = header.joint_names
+                notes = header.notes
                 yield Log(
                     path=path, time=time, joint_names=names, columns=columns, assumptions=notes
                 )
@@ -92,7 +96,8 @@ class _Parser:
         self._lines: Sequence[int] = ()
 
     def columns(self, rows: list[tuple[int, list[str]]]) -> Columns:
-        header, self._lines = self._header, [number for number, _ in rows]
+        header = self._header
+        self._lines = [number for number, _ in rows]
         texts = list(zip(*(cells for _, cells in rows), strict=True))
         self._check_marks({place: texts[place] for place in header.used})
         blanks = {place: np.array([not cell for cell in texts[place]]) for place in header.used}
@@ -159,7 +164,8 @@ class _Parser:
             if not marked:
                 continue
             row = next(row for row, cell in enumerate(texts[marked[0]]) if mark in cell)
-            cell, where = texts[marked[0]][row], self._where(row, marked[0])
+            cell = texts[marked[0]][row]
+            where = self._where(row, marked[0])
             self._marks[mark] = f"{cell[:30]!r} ({where})"
             commas = (each for place in marked for each in texts[place] if "," in each)
             if mark == "," and all(map(_THOUSANDS.fullmatch, commas)):

@@ -33,7 +33,8 @@ class Decoder:
 
     def learn(self, topic: BagTopic) -> None:
         """Refuses a topic whose messages cannot be understood."""
-        kind, known = topic.message_type, self._types.fielddefs
+        kind = topic.message_type
+        known = self._types.fielddefs
         if topic.encoding != "cdr":
             problem = f"is encoded as {topic.encoding!r}, not as ROS 2's cdr; convert the bag"
             raise InputError(problem, field=topic.name)
@@ -80,7 +81,8 @@ class Decoder:
             places = np.concatenate([each for each, _ in parts])
             block = Block.join([each for _, each in parts])
             if len(parts) > 1:
-                block, places = block.rows(np.argsort(places)), np.sort(places)
+                block = block.rows(np.argsort(places))
+                places = np.sort(places)
             whole.append((places, block))
         runs = []
         for places, block in whole:
@@ -92,7 +94,8 @@ class Decoder:
 
     def _alike(self, topic: BagTopic, raw: Rows) -> Iterator[tuple[MessageLayout, Indices, Rows]]:
         """Sorts messages of one size by their layout."""
-        key, left = (topic.name, raw.shape[1]), np.arange(len(raw))
+        key = (topic.name, raw.shape[1])
+        left = np.arange(len(raw))
         kept = self._layouts.setdefault(key, collections.deque(maxlen=KEPT_LAYOUTS))
         while len(left):
             layout = next((each for each in kept if each.fits(raw[:1])[0]), None)
@@ -101,12 +104,14 @@ class Decoder:
                     layout = MessageLayout(self._types, topic.message_type, raw[0].tobytes())
                 except (Damaged, TypeError):  # the latter for a wide string
                     self._unreadable(topic)
-                    left, raw = left[1:], raw[1:]
+                    left = left[1:]
+                    raw = raw[1:]
                     continue
                 kept.appendleft(layout)
             fitting = layout.fits(raw)
             yield layout, left[fitting], raw if fitting.all() else raw[fitting]
-            left, raw = left[~fitting], raw[~fitting]
+            left = left[~fitting]
+            raw = raw[~fitting]
 
     def _unreadable(self, topic: BagTopic) -> None:
         self._note(f"{topic.name}: messages that are no valid {topic.message_type} are left out")

@@ -27,7 +27,9 @@ class MessageLayout:
     def __init__(self, types: Typestore, message_type: str, sample: bytes) -> None:
         if sample[:2] not in (b"\0\0", b"\0\1"):
             raise Damaged
-        self._types, self._sample, self._place = types, sample, _HEADER
+        self._types = types
+        self._sample = sample
+        self._place = _HEADER
         self._order: Literal["<", ">"] = "<" if sample[1] else ">"
         self._fixed = [0, 1]
         self._numbers: dict[str, tuple[np.dtype[Any], list[int], tuple[int, ...]]] = {}

@@ -28,7 +28,8 @@ def stream_log(
 
     All share one list of `assumptions`, which is complete after the last.
     """
-    path, options = Path(path), options or LogOptions()
+    path = Path(path)
+    options = options or LogOptions()
     path = path.parent if path.name == METADATA else path
     with located(path):
         if not path.exists():
@@ -49,7 +50,8 @@ def _checked(pieces: Iterator[Log], options: LogOptions) -> Iterator[Log]:
     """What a file that people make themselves can have wrong."""
     before: tuple[float, int] | None = None
     for log in pieces:
-        time, notes = log.time, log.assumptions
+        time = log.time
+        notes = log.assumptions
         segment = log.columns.get("segment", np.zeros(len(log), int))
         last_time, last_segment = before or (-np.inf, segment[0])
         steps = np.diff(time, prepend=last_time)

@@ -27,7 +27,9 @@ _Piece = tuple[bytes, list[int]]  # records, and where the messages among them s
 class McapFile:
     def __init__(self, path: Path, note: Callable[[str], None]) -> None:
         """`note` is told of each damage."""
-        self._path, self._note, self._size = path, note, path.stat().st_size
+        self._path = path
+        self._note = note
+        self._size = path.stat().st_size
         self._schemas: dict[int, tuple[str, str]] = {}
         self._ours = self._harmed = False
         self.topics: dict[int, BagTopic] = {}
@@ -57,7 +59,8 @@ class McapFile:
                     records = self._joined(pieces)
                     count += len(records.size)
                     strays += sum(len(starts) for _, starts in pieces) - len(records.size)
-                    pieces, size = [], 0
+                    pieces = []
+                    size = 0
                     progress(min(1.0, file.tell() / self._size))
                     yield records
                 if piece is None:
@@ -101,7 +104,8 @@ class McapFile:
         for opcode, content in sorted(others, key=lambda record: record[0]):
             self._declare(opcode, content)
             if opcode == mcap.STATISTICS:
-                pairs, counts = Cursor(Cursor(content[42:]).blob()), {}
+                pairs = Cursor(Cursor(content[42:]).blob())
+                counts = {}
                 while not pairs.done:
                     channel = pairs.number(2)
                     counts[channel] = pairs.number(8)
@@ -113,12 +117,17 @@ class McapFile:
     def _declare(self, opcode: int, content: bytes) -> None:
         cursor = Cursor(content)
         if opcode == mcap.SCHEMA:
-            key, name, encoding = cursor.number(2), cursor.text(), cursor.text()
+            key = cursor.number(2)
+            name = cursor.text()
+            encoding = cursor.text()
             definition = cursor.blob().decode(errors="replace")
             self._schemas.setdefault(key, (name, definition if encoding == "ros2msg" else ""))
         elif opcode == mcap.CHANNEL:
-            key, schema, name = cursor.number(2), cursor.number(2), cursor.text()
-            encoding, qos = cursor.text(), cursor.mapping().get("offered_qos_profiles", "")
+            key = cursor.number(2)
+            schema = cursor.number(2)
+            name = cursor.text()
+            encoding = cursor.text()
+            qos = cursor.mapping().get("offered_qos_profiles", "")
             if schema and schema not in self._schemas:
                 return
             message_type, definition = self._schemas.get(schema, ("", ""))
@@ -190,7 +199,8 @@ class McapFile:
         self._harmed = True
         for start in range(damaged + 1, self._size, BATCH_BYTES):
             file.seek(start)
-            window, offset = file.read(BATCH_BYTES + mcap.CHUNK_START_SIZE), 0
+            window = file.read(BATCH_BYTES + mcap.CHUNK_START_SIZE)
+            offset = 0
             while found := mcap.CHUNK_START.search(window, offset):
                 offset = found.start() + 1
                 with contextlib.suppress(Damaged):

@@ -12,7 +12,10 @@ import zstandard
 
 MAGIC = b"\x89MCAP0\r\n"
 HEADER, FOOTER, SCHEMA, CHANNEL, MESSAGE, CHUNK, MESSAGE_INDEX = range(1, 8)
-ATTACHMENT, STATISTICS, METADATA, DATA_END = 0x09, 0x0B, 0x0C, 0x0F
+ATTACHMENT = 0x09
+STATISTICS = 0x0B
+METADATA = 0x0C
+DATA_END = 0x0F
 MAX_RECORD = 256 << 20  # bytes, unpacked; recorders write chunks of about 1 MiB
 
 PREFIX = struct.Struct("<BQ")
@@ -38,7 +41,8 @@ class Cursor:
     """Reads a record's fields in turn."""
 
     def __init__(self, data: bytes) -> None:
-        self._data, self.place = data, 0
+        self._data = data
+        self.place = 0
 
     def take(self, size: int) -> bytes:
         self.place += size
@@ -59,7 +63,8 @@ class Cursor:
             raise Damaged from None
 
     def mapping(self) -> dict[str, str]:
-        pairs, found = Cursor(self.blob()), {}
+        pairs = Cursor(self.blob())
+        found = {}
         while not pairs.done:
             key = pairs.text()
             found[key] = pairs.text()
@@ -84,7 +89,9 @@ class ChunkHead(NamedTuple):
     def parse(cls, data: bytes) -> "ChunkHead":
         cursor = Cursor(data)
         cursor.take(16)
-        size, crc, compression = cursor.number(8), cursor.number(4), cursor.text()
+        size = cursor.number(8)
+        crc = cursor.number(4)
+        compression = cursor.text()
         packed_size = cursor.number(8)
         return cls(size, crc, compression, cursor.place, packed_size)
 
@@ -104,7 +111,8 @@ def unpack(packed: bytes, compression: str, most: int = MAX_RECORD) -> bytes:
         if compression == "zstd"
         else lz4.frame.open(io.BytesIO(packed))
     )
-    pieces, size = [], 0
+    pieces = []
+    size = 0
     try:
         while size < most and (piece := stream.read(min(most - size, _PIECE))):
             pieces.append(piece)
@@ -118,7 +126,10 @@ def split(data: bytes) -> tuple[list[int], list[tuple[int, bytes]]]:
     """Where each message's record starts, and the opcode and content of the other records."""
     messages: list[int] = []
     others = []
-    place, end, prefix, add = 0, len(data), PREFIX.unpack_from, messages.append
+    place = 0
+    end = len(data)
+    prefix = PREFIX.unpack_from
+    add = messages.append
     least = MESSAGE_HEAD.itemsize - PREFIX.size
     try:
         while place < end:  # this loop runs once for each message of a bag

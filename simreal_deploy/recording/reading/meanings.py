@@ -34,25 +34,30 @@ _FIELDS = {
 
 class Meanings:
     def __init__(self, types: dict[str, str], options: LogOptions, notes: list[str]) -> None:
-        self._types, self._options, self._notes = types, options, notes
+        self._types = types
+        self._options = options
+        self._notes = notes
         self._unitree: UnitreeColumns | None = None
         self.robot_joints: list[str] = []
         """The order of a policy's joint temperatures, where our robot measures them."""
 
     def columns(self, role: str, block: Block) -> Block | None:
         """The same messages, with columns as their fields and the joints as their names."""
-        kind, names = self._types[block.topic], block.names
+        kind = self._types[block.topic]
+        names = block.names
         if role == roles.MODE:
             fields: Columns = {"mode": np.full(len(block), block.texts["data"][0])}
         elif kind in roles.LOW_STATES + roles.LOW_COMMANDS:
             if self._unitree is None:
                 self._unitree = UnitreeColumns(self._options.robot, kind, self.note)
             read = self._unitree.state if role == roles.STATES else self._unitree.command
-            names, fields = self._unitree.joint_names, read(block)
+            names = self._unitree.joint_names
+            fields = read(block)
         elif role == roles.CMD_VEL:
             fields = {"command": np.hstack([block["linear"][:, :2], block["angular"][:, 2:]])}
         elif role == roles.COMMANDS and kind == roles.ARRAY:
-            names, fields = list(self._options.joint_order), self._array(block)
+            names = list(self._options.joint_order)
+            fields = self._array(block)
         else:
             fields = {to: block[key] for key, to in _FIELDS[role].items() if key in block}
         if role == roles.POLICY and not (names := self.robot_joints):
@@ -82,7 +87,8 @@ class Meanings:
     def _array(self, block: Block) -> Columns:
         if "data" not in block:
             return {}
-        count, kind = block["data"].shape[1], self._options.command_kind
+        count = block["data"].shape[1]
+        kind = self._options.command_kind
         if count != len(self._options.joint_order):
             problem = f"has {count} values without names; list their {count} joints with"
             raise InputError(f"{problem} --joint-order A,B,...", field=block.topic)

@@ -20,7 +20,8 @@ _GAINS = ("kp", "kd")
 
 def stream_npz(path: Path, progress: Progress | None) -> Iterator[Log]:
     file = NpzFile(path)
-    shape, names = file.header("time").shape, file.names("joint_names")
+    shape = file.header("time").shape
+    names = file.names("joint_names")
     file.header("joint_pos")
     if not shape or not shape[0]:
         raise file.error("time", f"has shape {shape}; save one value for each sample")
@@ -28,7 +29,8 @@ def stream_npz(path: Path, progress: Progress | None) -> Iterator[Log]:
         raise file.error("joint_names", "lacks a name; save one for each joint")
     if twice := repeated(names):
         raise file.error("joint_names", f"lists {twice!r} twice; keep one")
-    count, keys = shape[0], [key for key in ("time", *COLUMNS) if key in file]
+    count = shape[0]
+    keys = [key for key in ("time", *COLUMNS) if key in file]
     others = [key for key in file.keys if key not in (*keys, "joint_names")]
     notes = [f"ignored, as no log has such keys: {listed(others, 20)}"] if others else []
     sources = {key: _pieces(file, key, count, len(names)) for key in keys}

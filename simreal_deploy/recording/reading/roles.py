@@ -6,10 +6,18 @@ from simreal_deploy.common.errors import InputError, unknown
 from simreal_deploy.recording.reading.bag import Bag
 from simreal_deploy.recording.reading.options import LogOptions
 
-STATES, COMMANDS, GAINS = "joint_states", "joint_command", "joint_gains"
-IMU, ODOM, CMD_VEL, MODE, POLICY, INFO = "imu", "odom", "cmd_vel", "mode", "policy", "info"
+STATES = "joint_states"
+COMMANDS = "joint_command"
+GAINS = "joint_gains"
+IMU = "imu"
+ODOM = "odom"
+CMD_VEL = "cmd_vel"
+MODE = "mode"
+POLICY = "policy"
+INFO = "info"
 
-JOINT_STATE, ARRAY = "sensor_msgs/msg/JointState", "std_msgs/msg/Float64MultiArray"
+JOINT_STATE = "sensor_msgs/msg/JointState"
+ARRAY = "std_msgs/msg/Float64MultiArray"
 LOW_STATES = ("unitree_go/msg/LowState", "unitree_hg/msg/LowState")
 LOW_COMMANDS = ("unitree_go/msg/LowCmd", "unitree_hg/msg/LowCmd")
 TYPES = {

@@ -17,7 +17,8 @@ _ERRORS = (sqlite3.Error, UnicodeDecodeError, MemoryError)  # the last for a dam
 def whole_pages(path: Path) -> int:
     """Their bytes. sqlite would fill a page that is cut with zeros, and read them as data."""
     with path.open("rb") as file:
-        start, size = file.read(len(MAGIC) + 2), path.stat().st_size
+        start = file.read(len(MAGIC) + 2)
+        size = path.stat().st_size
     page = int.from_bytes(start[len(MAGIC) :], "big")
     return size - size % (page if page > 1 else 65536) if start.startswith(MAGIC) else size
 
@@ -26,7 +27,8 @@ class SqliteFile:
     def __init__(self, path: Path, note: Callable[[str], None], *, private: bool) -> None:
         """A `private` file is our own copy, so sqlite may apply its journal to it."""
         self._uri = path.absolute().as_uri() + ("" if private else "?mode=ro&immutable=1")
-        self._note, self._size = note, path.stat().st_size
+        self._note = note
+        self._size = path.stat().st_size
         self.topics: dict[int, BagTopic] = {}
         self.counts: dict[str, int] | None = None
         try:
@@ -68,12 +70,14 @@ class SqliteFile:
                         strays += 1
                         continue
                     rows.append(row)
-                    size, count = size + len(row[2]) + 32, count + 1
+                    size = size + len(row[2]) + 32
+                    count = count + 1
                     if size >= BATCH_BYTES:
                         done += size
                         progress(min(1.0, done / self._size))
                         yield self._records(rows)
-                        rows, size = [], 0
+                        rows = []
+                        size = 0
         except _ERRORS as error:
             self._note(f"is cut short or damaged ({error}): only {count} messages are read")
         if strays:
@@ -83,7 +87,8 @@ class SqliteFile:
 
     def _records(self, rows: list[Any]) -> Records:
         channels, times, payloads = zip(*rows, strict=True)
-        channel, time = np.array(channels, np.int64), np.array(times, np.int64)
+        channel = np.array(channels, np.int64)
+        time = np.array(times, np.int64)
         zeros = np.zeros_like(time)
         records = Records(b"", self.topics, channel, time, time, zeros, zeros, zeros)
         return records.with_payloads(payloads)

@@ -85,7 +85,8 @@ class Log:
             values = self.columns.get(name)
             if values is None or values.shape[1:] != shape:
                 blank = {"mode": "", "segment": 0, "torque_enable": True}.get(name, np.nan)
-                known, values = values, np.full((len(self), *shape), blank)
+                known = values
+                values = np.full((len(self), *shape), blank)
                 if known is not None:
                     values[:, : known.shape[1]] = known
             columns[name] = values
@@ -124,11 +125,14 @@ def widest(pieces: Sequence[Log]) -> dict[str, tuple[int, ...]]:
 def find_flaw(name: str, numbers: Floats) -> tuple[int, str] | None:
     """The first row in which a column, or `time`, holds what it cannot; and what is wrong."""
     if name == "torque_enable":
-        sound, problem = (numbers == 0) | (numbers == 1), "is neither 0 nor 1"
+        sound = (numbers == 0) | (numbers == 1)
+        problem = "is neither 0 nor 1"
     elif name == "segment":
-        sound, problem = (numbers == numbers.round()) & (abs(numbers) < 2**53), "is no whole number"
+        sound = (numbers == numbers.round()) & (abs(numbers) < 2**53)
+        problem = "is no whole number"
     elif name in ("time", "joint_pos"):
-        sound, problem = np.isfinite(numbers), "is not finite"
+        sound = np.isfinite(numbers)
+        problem = "is not finite"
     else:
         return None
     return None if sound.all() else (int(np.argwhere(~sound)[0, 0]), problem)

@@ -36,7 +36,8 @@ class Track:
         for parts, block in zip(self._forms.values(), blocks, strict=True):
             keys = getattr(block, self.clock)
             if (np.diff(keys) < 0).any():
-                block, keys = block.rows(np.argsort(keys, kind="stable")), np.sort(keys)
+                block = block.rows(np.argsort(keys, kind="stable"))
+                keys = np.sort(keys)
             rows = np.searchsorted(keys, times, side="right") - 1
             parts[:] = [block.rows(np.arange(max(rows[-1], 0), len(block)))]
             since = np.where(rows < 0, _NEVER, keys[rows])
@@ -48,11 +49,10 @@ class Track:
                     values, age = _spread(values, age, block.names, joints)
                 if name in columns:
                     values, older = _equally_wide(values, columns[name])
-                    values, age = (
-                        np.where(age > ages[name], values, older),
-                        np.maximum(age, ages[name]),
-                    )
-                columns[name], ages[name] = values, age
+                    values = np.where(age > ages[name], values, older)
+                    age = np.maximum(age, ages[name])
+                columns[name] = values
+                ages[name] = age
         return columns
 
 

@@ -26,9 +26,11 @@ class UnitreeColumns:
     def __init__(self, robot: Robot | None, message_type: str, note: Callable[[str], None]) -> None:
         if robot is None:
             raise InputError("Unitree's messages name no joints; give the robot with --robot")
-        self._note, self._go = note, message_type.startswith("unitree_go")
+        self._note = note
+        self._go = message_type.startswith("unitree_go")
         self._motors = _motor_map(robot, note, go=self._go)
-        self._wiring, self._imu = Wiring(robot), ImuFrame(robot, self._motors)
+        self._wiring = Wiring(robot)
+        self._imu = ImuFrame(robot, self._motors)
         self.joint_names = robot.joint_names
         if (spare := self._motors.spare).size:
             note(f"left out, as the robot has no such joint: {self._motors.listed(spare)}")
@@ -36,7 +38,8 @@ class UnitreeColumns:
             note(f"the calibration in {robot.path} applied when the bag was recorded")
 
     def state(self, block: Block) -> Columns:
-        slots, count = self._motors.slots, len(block)
+        slots = self._motors.slots
+        count = len(block)
         state = RobotState(len(slots), (count,))
         for name, member in _MOTION.items():
             setattr(state, name, block[f"motor_state.{member}"][:, slots])

@@ -43,7 +43,8 @@ class TwinOptions(NamedTuple):
         ):
             if getattr(self, field) and not wanted:
                 raise InputError(f"has no effect without {user}; add that", field=field)
-        world, notes = World.load(self.twin_world), []
+        world = World.load(self.twin_world)
+        notes = []
         if (self.twin or self.follow_twin) and not self.twin_world:
             notes.append("the twin is the model as it is; --twin-world tells it more")
         for policy in policies if self.follow_twin else ():

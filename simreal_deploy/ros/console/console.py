@@ -27,10 +27,13 @@ class Console:
     ) -> None:
         from simreal_deploy.ros.console.station import Station
 
-        self._outlet, self._ending = outlet, ending
+        self._outlet = outlet
+        self._ending = ending
         self._leaving = "leave" if attached else "end the run"
-        self._display, self._presence = Display(), Presence()
-        self._keystrokes, self._keyboard = Keystrokes(), Keyboard()
+        self._display = Display()
+        self._presence = Presence()
+        self._keystrokes = Keystrokes()
+        self._keyboard = Keyboard()
         self._steered = self._drawn = self._watched = -math.inf
         self._station = Station(namespace, (lambda line: self.log([line])) if attached else None)
         self._terminal = Terminal(outlet)
@@ -43,7 +46,8 @@ class Console:
     def attend(self) -> None:
         """One turn of the loop, which takes up to POLL."""
         data = self._terminal.read(POLL)
-        now, picture = time.monotonic(), self._station.picture
+        now = time.monotonic()
+        picture = self._station.picture
         for key in self._keystrokes.feed(now, data):
             self._press(now, key)
         self._station.spin()
@@ -57,7 +61,8 @@ class Console:
             self._station.velocity.offer(self._velocity())
         if now - self._drawn >= DRAW_PERIOD and self._terminal.held:
             self._drawn = now
-            prompt, stopping = self._keyboard.prompt(now), self._station.stopping
+            prompt = self._keyboard.prompt(now)
+            stopping = self._station.stopping
             controls = ConsoleState(self._velocity(), prompt, stopping, self._leaving)
             self._terminal.show(
                 self._display.status(now, picture, controls, *self._terminal.size())
@@ -73,7 +78,8 @@ class Console:
         self._presence.hear_key(now)
         if self._ending and key != STOP_KEY:
             return
-        request, station = self._keyboard.press(now, key), self._station
+        request = self._keyboard.press(now, key)
+        station = self._station
         if request == "halt":
             if station.velocity:
                 station.velocity.halt()
@@ -83,11 +89,13 @@ class Console:
         self._steered = self._drawn = -math.inf
 
     def _watch_terminal(self, now: float) -> None:
-        moving, held = self._keyboard.deflection != STILL, self._terminal.held
+        moving = self._keyboard.deflection != STILL
+        held = self._terminal.held
         absent = (
             not held or self._presence.lost(now) or self._outlet.blocked_for(now) > PRESENCE_TIMEOUT
         )
-        frozen, self._watched = now - self._watched > PRESENCE_TIMEOUT, now
+        frozen = now - self._watched > PRESENCE_TIMEOUT
+        self._watched = now
         if moving and (absent or frozen):
             self._keyboard.zero()
             self.log(["warning: the terminal does not respond, so the keys' velocity is zero"])

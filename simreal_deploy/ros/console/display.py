@@ -126,7 +126,8 @@ def _command(now: float, picture: Picture) -> Text:
     values = [_number(word) for word in policy.values["command"].split(",")]
     words = []
     if picture.ranges and len(values) >= 3:
-        words, values = [_velocity(values[:3])], values[3:]
+        words = [_velocity(values[:3])]
+        values = values[3:]
     return Text("  ".join(words + [f"{value:+.2f}" for value in values]))
 
 
@@ -137,7 +138,7 @@ def _health(now: float, picture: Picture, guard: Report) -> Iterator[tuple[str, 
         yield "rates", _text("servo {}/{} Hz  policy {} Hz  {} late".format(*figures))
     if margin := guard.values.get("torque_margin_percent"):
         words = f"{margin}% margin at {guard.values.get('torque_margin_joint')}"
-        words += ", limiting commands" * (guard.level == WARN)
+        words += ", limiting commands" if guard.level == WARN else ""
         low = _number(margin) < LOW_MARGIN or guard.level == WARN
         yield "torque", _text(words, "yellow" * low)
     if (motors := picture.report(now, "motors")) and motors.values:
@@ -157,7 +158,9 @@ def _health(now: float, picture: Picture, guard: Report) -> Iterator[tuple[str, 
 
 def _keys(picture: Picture, controls: ConsoleState, width: int) -> list[Text]:
     modes = [("1", "stand"), ("2", "start"), ("0", "stop"), ("r", "reset")]
-    modes += [("n/p", "policy")] * (len(picture.policies) > 1) + [("Ctrl-C", controls.leaving)]
+    modes += ([("n/p", "policy")] if len(picture.policies) > 1 else []) + [
+        ("Ctrl-C", controls.leaving)
+    ]
     steering = [("w/s", "forward/back"), ("a/d", "left/right"), ("q/e", "turn"), ("x", "zero")]
     lines = []
     for group in (modes, steering) if any(picture.policies.values()) else (modes,):
@@ -166,5 +169,5 @@ def _keys(picture: Picture, controls: ConsoleState, width: int) -> list[Text]:
             entry = Text.assemble((key, "bold"), (f" {meaning}", "dim"))
             if lines[-1] and len(lines[-1]) + 2 + len(entry) > width:
                 lines.append(Text())
-            lines[-1] += Text("  " * bool(lines[-1])) + entry
+            lines[-1] += Text("  " if lines[-1] else "") + entry
     return lines

@@ -63,7 +63,8 @@ class Outlet:
                     continue
                 except OSError:  # the terminal has gone
                     done = len(data)
-                self._moved, data = time.monotonic(), data[done:]
+                self._moved = time.monotonic()
+                data = data[done:]
                 self._written += done
 
     def close(self) -> None:

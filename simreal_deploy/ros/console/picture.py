@@ -38,7 +38,8 @@ class Picture:
     def take_report(self, now: float, hardware: str, report: Report) -> None:
         self._reports[report.name, hardware if report.name == "policy" else ""] = now, report
         if report.name == "guard":
-            self.heard, self.hardware = now, hardware
+            self.heard = now
+            self.hardware = hardware
             refusal = report.values.get("last_refusal", "")
             if refusal != self._refusal_reported:
                 self.refusal = self._refusal_reported = refusal

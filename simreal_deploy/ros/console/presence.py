@@ -12,18 +12,22 @@ PRESENCE_TIMEOUT = 1.5  # s
 
 class Presence:
     def __init__(self) -> None:
-        self._asked, self._waiting, self._answers = -math.inf, False, False
+        self._asked = -math.inf
+        self._waiting = False
+        self._answers = False
 
     def asks(self, now: float, *, moving: bool) -> bool:
         """Whether to ask now: once to learn if it answers at all, and then while it matters."""
         due = moving and not self._waiting and now - self._asked > ASK_PERIOD
         if due or math.isinf(self._asked):
-            self._asked, self._waiting = now, True
+            self._asked = now
+            self._waiting = True
             return True
         return False
 
     def answer(self) -> None:
-        self._waiting, self._answers = False, True
+        self._waiting = False
+        self._answers = True
 
     def hear_key(self, now: float) -> None:
         """Somebody is there, so an answer that is overdue has been lost."""

@@ -24,7 +24,8 @@ class Relay:
             self._rest += os.read(self._ours, PIPE_SIZE if last else MAX_LINE)
         *lines, self._rest = self._rest.split(b"\n")
         if self._rest and (last or len(self._rest) > MAX_LINE):
-            lines, self._rest = [*lines, self._rest], b""
+            lines = [*lines, self._rest]
+            self._rest = b""
         return [printable(line.decode(errors="replace").rstrip()) for line in lines]
 
     def close(self) -> None:

@@ -48,7 +48,8 @@ class Station:
         """Once robot_node has said which type cmd_vel has."""
         self.stopping = False
         """An estop is wanted, and has not been confirmed."""
-        self._stop_sent, self._busy = -math.inf, False
+        self._stop_sent = -math.inf
+        self._busy = False
         self._clients = {name: node.create_client(Trigger, name) for name in SERVICES}
         self._calls: list[tuple[str, float, Any]] = []
         self._listen(topics.MODE, lambda text: setattr(self.picture, "mode", text.data))
@@ -74,7 +75,8 @@ class Station:
     def _on_robot(self, message: Any) -> None:
         try:
             info = json.loads(message.data)
-            frame, stamped = str(info["base_frame"]), bool(info["stamped_cmd_vel"])
+            frame = str(info["base_frame"])
+            stamped = bool(info["stamped_cmd_vel"])
             self.picture.share = float(info["torque_share"])
         except (ValueError, KeyError, TypeError, RecursionError):
             return
@@ -100,7 +102,8 @@ class Station:
     def call(self, service: str) -> None:
         """estop is repeated until it is confirmed. No other is kept for later."""
         if service == "estop":
-            self.stopping, self._stop_sent = True, -math.inf
+            self.stopping = True
+            self._stop_sent = -math.inf
             self._repeat_stop()
         elif self.stopping:
             self.picture.refusal = f"{service}: the estop is not confirmed yet"

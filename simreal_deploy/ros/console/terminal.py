@@ -16,8 +16,11 @@ _ENTER = "\x1b[?25l\x1b[?2004h"  # no cursor, and pasted text is marked
 _CURSOR = "\x1b[?25h"
 _LEAVE = _CURSOR + "\x1b[?2004l"
 _CLEAR = "\r\x1b[J"
-_NO_WRAP, _WRAP = "\x1b[?7l", "\x1b[?7h"
-_IFLAG, _LFLAG, _CC = 0, 3, 6
+_NO_WRAP = "\x1b[?7l"
+_WRAP = "\x1b[?7h"
+_IFLAG = 0
+_LFLAG = 3
+_CC = 6
 _JOB_SIGNALS = (signal.SIGTTIN, signal.SIGTTOU, signal.SIGTSTP)
 
 
@@ -34,7 +37,8 @@ class Terminal:
     """
 
     def __init__(self, outlet: Outlet) -> None:
-        self._outlet, self._input = outlet, sys.stdin.fileno()
+        self._outlet = outlet
+        self._input = sys.stdin.fileno()
         self._found: list[Any] | None = None
         self._ours: list[Any] | None = None
         self._shown = ""
@@ -64,10 +68,12 @@ class Terminal:
             modes = termios.tcgetattr(self._input)
             modes[_IFLAG] &= ~termios.IXON
             modes[_LFLAG] &= ~(termios.ICANON | termios.ECHO | termios.IEXTEN)
-            modes[_CC][termios.VMIN], modes[_CC][termios.VTIME] = 0, 0
+            modes[_CC][termios.VMIN] = 0
+            modes[_CC][termios.VTIME] = 0
             modes[_CC][termios.VSUSP] = b"\0"
             self._set(modes)
-            self._ours, self._shown = termios.tcgetattr(self._input), ""
+            self._ours = termios.tcgetattr(self._input)
+            self._shown = ""
             self._outlet.write(_ENTER)
 
     def _set(self, modes: list[Any]) -> None:
@@ -84,7 +90,8 @@ class Terminal:
         except BlockingIOError:
             pass
         except (OSError, termios.error):
-            self.gone, self._ours = self.gone or self.held, None
+            self.gone = self.gone or self.held
+            self._ours = None
         time.sleep(timeout)
         return b""
 
@@ -101,7 +108,7 @@ class Terminal:
     def show(self, lines: list[str]) -> None:
         """Never queues behind a blocked terminal: a status is only good while it is new."""
         body = "\n".join(f"\x1b[2K{line}" for line in lines)
-        back = f"\x1b[{len(lines) - 1}A" * (len(lines) > 1)
+        back = f"\x1b[{len(lines) - 1}A" if len(lines) > 1 else ""
         frame = f"\r{_NO_WRAP}{body}\x1b[J{_WRAP}\r{back}"
         if self.held and frame != self._shown and self._outlet.blocked_for(time.monotonic()) < 0.2:
             self._shown = frame

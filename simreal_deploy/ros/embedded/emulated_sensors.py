@@ -31,7 +31,10 @@ class _Outlet:
         period: float,
         measure: Callable[[RobotState], Floats],
     ) -> None:
-        self._publisher, self._form, self._period, self._measure = publisher, form, period, measure
+        self._publisher = publisher
+        self._form = form
+        self._period = period
+        self._measure = measure
         self._last = -math.inf
 
     def offer(self, state: RobotState) -> None:
@@ -43,7 +46,8 @@ class _Outlet:
 class EmulatedSensors:
     def __init__(self, robot: Robot) -> None:
         self._ros = ros = Embedded("emulated_sensors", emulated=True)
-        self._mounting, placements = mounting(robot), imu_placements(robot)
+        self._mounting = mounting(robot)
+        placements = imu_placements(robot)
         root = robot.source.model.body(robot.root_body).name
         child = root if root in placements else IMU_NAME
         self._imu_in_child = placements[child]

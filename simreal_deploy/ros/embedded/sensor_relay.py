@@ -30,14 +30,16 @@ class Dating:
     """Tells when each of a topic's messages was measured."""
 
     def __init__(self) -> None:
-        self._stamp, self._time = 0, -math.inf
+        self._stamp = 0
+        self._time = -math.inf
 
     def __call__(self, stamp: int, wall: int, now: float) -> tuple[float, str]:
         """`stamp` and `wall` are in ns; `now` and the result are on the monotonic clock."""
         if stamp and stamp == self._stamp:
             return self._time, "messages come, but their stamp has stopped"
         lag = max(wall - stamp, 0) / NANOSECONDS if stamp >= CALENDAR else 0.0
-        self._stamp, self._time = stamp, now - lag
+        self._stamp = stamp
+        self._time = now - lag
         late = f"it arrived {lag:.3f} s after its stamp: check its publisher, and the two clocks"
         return self._time, late if lag >= 0.01 else ""
 
@@ -53,7 +55,8 @@ def reading_of(message: Any, dating: Dating) -> SensorReading:
         values = turn.w, *_xyz(turn, message.angular_velocity, message.linear_acceleration)
         absent = [name for name in _IMU_FIELDS if getattr(message, f"{name}_covariance")[0] == -1]
         return SensorReading("imu", when, values, absent=" and ".join(absent), doubt=doubt)
-    pose, twist = pose_values(message.pose.pose).tolist(), message.twist.twist
+    pose = pose_values(message.pose.pose).tolist()
+    twist = message.twist.twist
     values = *pose[3:], *_xyz(twist.angular, twist.linear), *pose[:3]
     absent = [name for name in ("pose", "twist") if getattr(message, name).covariance[0] == -1]
     return SensorReading("odom", when, values, message.child_frame_id, " and ".join(absent), doubt)
@@ -68,7 +71,8 @@ def relay(link: Link, order: RelaySetup, ros: Embedded) -> None:
 
     names = {section: ros.resolve(name) for section, name in order.topics.items()}
     for section, name in names.items():
-        kind, callback = Imu if section == "imu" else Odometry, functools.partial(hear, Dating())
+        kind = Imu if section == "imu" else Odometry
+        callback = functools.partial(hear, Dating())
         ros.node.create_subscription(kind, name, callback, qos_profile_sensor_data)
     gc.collect()
     gc.freeze()

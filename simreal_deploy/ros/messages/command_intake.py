@@ -19,7 +19,8 @@ class CommandIntake:
     """A command's frame_id names its gains by their stamp. Without one, it takes the newest."""
 
     def __init__(self, joint_names: Sequence[str], send: Callable[[PolicyCommand], None]) -> None:
-        self._names, self._send = list(joint_names), send
+        self._names = list(joint_names)
+        self._send = send
         self._gains: collections.deque[tuple[str, Floats]] = collections.deque(maxlen=8)
         self._waiting: Any = None
         self._known: tuple[list[bytes], bytes] | None = None
@@ -32,7 +33,8 @@ class CommandIntake:
         if self._known and form == self._known[0]:
             self._send(PolicyCommand(stamp_in(raw), targets + self._known[1]))
             return
-        self._known, message = None, deserialize_message(raw, JointState)
+        self._known = None
+        message = deserialize_message(raw, JointState)
         if (answer := self.on_command(message)) and list(message.name) == self._names:
             whole = len(message.velocity) == len(message.effort) == len(self._names)
             whole &= form[2:] == [struct.pack("=I", len(self._names))] * 2

@@ -25,7 +25,8 @@ def _set(target: Any, fields: str, values: Floats) -> None:
 
 def pose_values(pose: Any) -> Floats:
     """x y z, then w x y z."""
-    place, turn = pose.position, pose.orientation
+    place = pose.position
+    turn = pose.orientation
     return np.array([place.x, place.y, place.z, turn.w, turn.x, turn.y, turn.z])
 
 

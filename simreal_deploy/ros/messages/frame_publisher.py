@@ -72,10 +72,12 @@ class FramePublisher:
         self._clock = topics.CLOCK.publisher(node) if lockstep else None
         self._request = topics.POLICY_REQUEST.publisher(node)
         self._request_form: tuple[dict[str, int], Template] | None = None
-        self._last_gains, self._last_slow = b"", -SLOW_PERIOD
+        self._last_gains = b""
+        self._last_slow = -SLOW_PERIOD
         # For a twin, which could not piece this together: joint_states may be another stack's.
         whole = conversions.frame_parts(len(names))
-        self._whole, self._whole_size = topics.FRAME.publisher(node), command.stop
+        self._whole = topics.FRAME.publisher(node)
+        self._whole_size = command.stop
         self._whole_form = Template(lambda v: conversions.labelled(whole, v), sum(whole.values()))
         self.watched = False
         """Whether robot/frame has a subscriber; without one it is not sent."""
@@ -84,7 +86,8 @@ class FramePublisher:
         self.watched = self._whole.get_subscription_count() > 0
 
     def frame(self, frame: ServoFrame, *, running: bool) -> None:
-        values, stamp = np.frombuffer(frame.values), frame.stamp
+        values = np.frombuffer(frame.values)
+        stamp = frame.stamp
         outlets = list(self._every_tick)
         if (gains := values[self._gains_part].tobytes()) != self._last_gains:
             self._last_gains = gains

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
 def polled(node: Any, topic: "Topic", depth: int, *, reliable: bool, raw: bool) -> Any:
     """DDS queues its messages for `waiting`. The node must not be on the events executor."""
-    group, qos = MutuallyExclusiveCallbackGroup(), topic.qos(depth, reliable=reliable)
+    group = MutuallyExclusiveCallbackGroup()
+    qos = topic.qos(depth, reliable=reliable)
     subscription = node.create_subscription(
         topic.kind, topic.name, lambda _: None, qos, callback_group=group, raw=raw
     )

@@ -38,7 +38,8 @@ class Template:
     def __init__(self, build: Callable[[Floats], Any], size: int) -> None:
         marks = _FIRST_MARK + np.arange(size, dtype=np.float64)
         message = build(marks)
-        self._size, self._stamped = size, hasattr(message, "header")
+        self._size = size
+        self._stamped = hasattr(message, "header")
         raw = serialize_message(message)
         doubles = np.frombuffer(raw, np.float64, (len(raw) - _HEADER) // 8, _HEADER)
         self._places = np.flatnonzero(np.isin(doubles, marks))

@@ -30,7 +30,9 @@ class Transforms:
     """A serialized TFMessage whose numbers are patched. `Template` does that for one header."""
 
     def __init__(self, edges: Sequence[tuple[str, str]]) -> None:
-        body, stamps, poses = bytearray(struct.pack("<I", len(edges))), [], []
+        body = bytearray(struct.pack("<I", len(edges)))
+        stamps = []
+        poses = []
         for edge in edges:
             stamps.append(len(body) // 4)
             body += bytes(8)
@@ -53,7 +55,8 @@ class TfPublisher:
     """It is made before the servo process starts, since meshes take a while."""
 
     def __init__(self, robot: Robot) -> None:
-        self._robot, self._figure = robot, Figure(robot)
+        self._robot = robot
+        self._figure = Figure(robot)
         self._state = RobotState.zeros(robot)
         model = robot.source.model
         self._names = {0: ODOM_FRAME}
@@ -65,8 +68,11 @@ class TfPublisher:
         self._last = -PERIOD
 
     def _looks(self) -> MarkerArray:
-        robot, array = self._robot, MarkerArray()
-        bodies = self._figure.bodies + [0] * (not robot.floating)  # an arm's foot may be scenery
+        robot = self._robot
+        array = MarkerArray()
+        bodies = self._figure.bodies + (
+            [0] if not robot.floating else []
+        )  # an arm's foot may be scenery
         for number, shape in enumerate(shapes(robot.source.model, bodies, TRIANGLES)):
             frame = self._names[shape.body]
             marker = Marker(ns=frame, id=number, type=Marker.TRIANGLE_LIST, frame_locked=True)
@@ -80,7 +86,9 @@ class TfPublisher:
 
     def begin(self, node: Any, hello: Hello) -> None:
         """A frame has one parent, so what another stack publishes is left to it."""
-        robot, figure, names = self._robot, self._figure, self._names
+        robot = self._robot
+        figure = self._figure
+        names = self._names
         reads = {node.resolve_topic_name(name) for name in hello.reads}
         if reads - {node.resolve_topic_name(name) for name in robot.file.sensor_topics}:
             node.get_logger().info("no TF: the stack that publishes the joint states has its own")
@@ -92,10 +100,12 @@ class TfPublisher:
         edges = [(names[figure.parents[at]], names[figure.bodies[at]]) for at in self._rows]
         self._imu = np.empty((0, 7))
         if IMU_FRAME not in names.values():
-            carrier, self._imu = robot.root_body, np.array([[0.0, 0, 0, 1, 0, 0, 0]])
+            carrier = robot.root_body
+            self._imu = np.array([[0.0, 0, 0, 1, 0, 0, 0]])
             if robot.file.imu.site:
                 site = robot.source.model.site(robot.file.imu.site)
-                carrier, self._imu = int(site.bodyid[0]), np.array([[*site.pos, *site.quat]])
+                carrier = int(site.bodyid[0])
+                self._imu = np.array([[*site.pos, *site.quat]])
             edges.append((names.get(carrier, ODOM_FRAME), IMU_FRAME))
         self._message = Transforms(edges)
         self._publisher = topics.TF.publisher(node)
@@ -105,7 +115,9 @@ class TfPublisher:
     def frame(self, frame: ServoFrame) -> None:
         if self._publisher is None or frame.stamp - self._last < PERIOD:
             return
-        state, figure, self._last = self._state, self._figure, frame.stamp
+        state = self._state
+        figure = self._figure
+        self._last = frame.stamp
         state.data = np.frombuffer(frame.values, count=state.data.size)
         with np.errstate(all="ignore"):
             base = None

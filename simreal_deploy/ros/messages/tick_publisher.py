@@ -28,8 +28,11 @@ class TickPublisher:
         follower: Follower | None,
         shortcut: Shortcut | None = None,
     ) -> None:
-        self._token, self._follower, self._shortcut = token, follower, shortcut
-        self._policy, self._names = policy, policy.robot.joint_names
+        self._token = token
+        self._follower = follower
+        self._shortcut = shortcut
+        self._policy = policy
+        self._names = policy.robot.joint_names
         self._size = 5 * len(self._names)
         self._gains = topics.GAINS.publisher(node)
         self._gains_form = Template(lambda v: conversions.gains_message(self._names, v), self._size)
@@ -63,9 +66,11 @@ class TickPublisher:
         """Gains go out first, when they change or the episode is `fresh`."""
         if self._shortcut:
             self._shortcut(PolicyCommand(stamp, motors.data.tobytes()))
-        values, gains = motors.data.ravel(), motors.data[KP:].tobytes()
+        values = motors.data.ravel()
+        gains = motors.data[KP:].tobytes()
         if fresh or gains != self._last_gains or self._command_form is None:
-            self._last_gains, frame = gains, f"{GAINS_PREFIX}{stamp}"
+            self._last_gains = gains
+            frame = f"{GAINS_PREFIX}{stamp}"
             self._gains.publish(self._gains_form.fill(values, stamp))
             self._command_form = Template(
                 lambda marks: conversions.command_message(self._names, marks, frame), self._size
@@ -79,7 +84,8 @@ class TickPublisher:
     def record(
         self, stamp: int, episode: int, tick: int, state: RobotState, command: Floats
     ) -> None:
-        chunks, inputs = self._policy.chunks, (state.inputs[name] for name in self._policy.inputs)
+        chunks = self._policy.chunks
+        inputs = (state.inputs[name] for name in self._policy.inputs)
         tail = np.array([self._token, *divmod(stamp, NANOSECONDS), episode, tick], dtype=float)
         contents: list[list[Any]] = [
             [state.data, *inputs, command, [chunks.arrived] if chunks else []],

@@ -30,7 +30,8 @@ def _numbers(value: Any) -> list[float]:
 
 class TopicInput:
     def __init__(self, spec: InputSpec, size: int) -> None:
-        self._spec, self._size = spec, size
+        self._spec = spec
+        self._size = size
         package, _, name = spec.type.replace("/msg/", "/").partition("/")
         if package not in PACKAGES:
             raise InputError(unknown("package", package, PACKAGES), field="type")
@@ -54,7 +55,8 @@ class TopicInput:
             problem = f"has {fixed} numbers, but the policy reads {size}; name a part of it"
             raise InputError(problem, field="field")
         self.values: Floats = np.zeros(size)
-        self._heard, self._flaw = -math.inf, ""
+        self._heard = -math.inf
+        self._flaw = ""
 
     def _read(self, message: Any) -> Floats:
         return np.array(_numbers(functools.reduce(getattr, self._spec.field.split("."), message)))
@@ -70,7 +72,9 @@ class TopicInput:
         elif not np.isfinite(values).all():
             self._flaw = "; the last was not finite"
         else:
-            self.values, self._heard, self._flaw = values, time.monotonic(), ""
+            self.values = values
+            self._heard = time.monotonic()
+            self._flaw = ""
 
     def lacking(self) -> str:
         """Empty while the input is fresh."""

@@ -18,7 +18,8 @@ WORLD_FRAME = "twin_world"  # turned as the IMU's world, but with an origin of i
 
 class TwinPublisher:
     def __init__(self, node: Any, robot: Robot) -> None:
-        names, base = robot.joint_names, robot.source.model.body(robot.root_body).name
+        names = robot.joint_names
+        base = robot.source.model.body(robot.root_body).name
         forms = {
             topics.TWIN_JOINTS: Template(
                 lambda v: conversions.joint_state(names, *v.reshape(3, -1)), 3 * len(names)

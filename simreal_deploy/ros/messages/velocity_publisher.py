@@ -8,8 +8,11 @@ from simreal_deploy.teleop.velocity import Turn, Velocity
 
 class VelocityPublisher:
     def __init__(self, node: Any, frame: str, *, stamped: bool) -> None:
-        self._node, self._frame, self._stamped = node, frame, stamped
-        self._topic, self._turn = topics.cmd_vel(stamped=stamped), Turn()
+        self._node = node
+        self._frame = frame
+        self._stamped = stamped
+        self._topic = topics.cmd_vel(stamped=stamped)
+        self._turn = Turn()
         self._publisher = self._topic.publisher(node)
 
     def halt(self) -> None:
@@ -22,7 +25,8 @@ class VelocityPublisher:
             return
         twist = message = self._topic.kind()
         if self._stamped:
-            twist, message.header.frame_id = message.twist, self._frame
+            twist = message.twist
+            message.header.frame_id = self._frame
             message.header.stamp = self._node.get_clock().now().to_msg()
         twist.linear.x, twist.linear.y, twist.angular.z = map(float, velocity)
         self._publisher.publish(message)

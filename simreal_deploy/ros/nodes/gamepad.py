@@ -21,12 +21,14 @@ class Gamepad:
     def __init__(
         self, node: Any, choice: str, send: Callable[[Request], None], *, stamped: bool, frame: str
     ) -> None:
-        self._log, self._send = node.get_logger(), send
+        self._log = node.get_logger()
+        self._send = send
         self._joy = Joy(choice, self._tell)
         self._publisher = VelocityPublisher(node, frame, stamped=stamped)
         self.ranges: Ranges = None
         """Of the policy in control."""
-        self._remote, self._remote_heard = Sticks(None), 0.0
+        self._remote = Sticks(None)
+        self._remote_heard = 0.0
         self._remote_state = ""
         if choice != OFF:
             topics.JOY.subscribe(node, self._on_joy, depth=QUEUE_DEPTH)
@@ -40,7 +42,8 @@ class Gamepad:
             self._send(Request(0, request, "gamepad"))
 
     def take_remote(self, sticks: Sticks) -> None:
-        self._remote_heard, self._remote = time.monotonic(), sticks
+        self._remote_heard = time.monotonic()
+        self._remote = sticks
 
     def steer(self) -> None:
         """Call it steadily. While both are pushed, the gamepad's sticks win."""

@@ -74,8 +74,12 @@ class PolicyNode(runner.Program):
         self._profile = Profile.of(policy, token=secrets.randbits(48)).model_copy(update=self._role)
         self._state = RobotState.zeros(robot)
         self._base_frame: str | None = None
-        self._episode, self._tick, self._stamp = -1, 0, -1
-        self._ticks, self._slowest, self._missed_robot = 0, 0.0, False
+        self._episode = -1
+        self._tick = 0
+        self._stamp = -1
+        self._ticks = 0
+        self._slowest = 0.0
+        self._missed_robot = False
         self.born = self._asked = time.monotonic()
 
         self._publisher = TickPublisher(node, policy, self._profile.token, self._follower, shortcut)
@@ -92,7 +96,8 @@ class PolicyNode(runner.Program):
         topics.ROBOT_INFO.subscribe(node, in_turn(self._on_robot))
         self._introduction = topics.PROFILE.publisher(node)
         self.every(1.0, in_turn(self._report))
-        alive, token = topics.ALIVE.publisher(node), String(data=str(self._profile.token))
+        alive = topics.ALIVE.publisher(node)
+        token = String(data=str(self._profile.token))
         self.every(ALIVE_PERIOD, in_turn(lambda: self._show_life(alive, token)))
 
     def _in_turn(self, callback: Callable[..., None]) -> Callable[..., None]:
@@ -111,14 +116,18 @@ class PolicyNode(runner.Program):
             self._introduce()
 
     def _on_robot(self, message: Any) -> None:
-        info, robot = json.loads(message.data), self._policy.robot
+        info = json.loads(message.data)
+        robot = self._policy.robot
         if info["joint_names"] != robot.joint_names:
             problem = (
                 "robot_node has other joints, or another order; give both nodes one robot file"
             )
             raise InputError(problem, file=robot.path)
-        self._base_frame, self._episode, self._stamp = info["base_frame"], -1, -1
-        policy, token = self._policy, self._profile.token
+        self._base_frame = info["base_frame"]
+        self._episode = -1
+        self._stamp = -1
+        policy = self._policy
+        token = self._profile.token
         self._steering.cut_to(info["torque_share"])
         if self._follower:
             self._follower.share = info["torque_share"]
@@ -131,7 +140,8 @@ class PolicyNode(runner.Program):
 
     def _introduce(self, *, again: bool = False) -> None:
         """Tell the guard about the policy, whenever what it lacks has changed."""
-        chunks, driven = self._policy.chunks, self._profile.inputs
+        chunks = self._policy.chunks
+        driven = self._profile.inputs
         lacks = [each.lacking() for name, each in self._topics.items() if name not in driven]
         if not self._steering.has_goal:
             lacks.append("a goal on goal_pose")
@@ -188,7 +198,9 @@ class PolicyNode(runner.Program):
         if (stamp, episode) == (self._stamp, self._episode):  # lockstep asks again
             self._publisher.repeat()
             return
-        fresh, self._stamp, self._episode = episode != self._episode, stamp, episode
+        fresh = episode != self._episode
+        self._stamp = stamp
+        self._episode = episode
         if fresh:
             self._law.reset()
             self._tick = 0
@@ -215,22 +227,28 @@ class PolicyNode(runner.Program):
             self._introduce()  # a twin that has lost its robot is a fault, at once
 
     def _read(self, values: Floats, stamp: int) -> RobotState:
-        state, start = self._state, self._state.data.size
-        state.data, state.time = values[:start], stamp / NANOSECONDS
+        state = self._state
+        start = self._state.data.size
+        state.data = values[:start]
+        state.time = stamp / NANOSECONDS
         state.inputs = {name: each.values for name, each in self._topics.items()}
         for name, size in self._profile.inputs.items():
-            state.inputs[name], start = values[start : start + size], start + size
+            state.inputs[name] = values[start : start + size]
+            start = start + size
         return state
 
     def _report(self) -> None:
-        level, text = OK, "ready"
+        level = OK
+        text = "ready"
         if self._base_frame is None:
-            level, text = WARN, f"no robot_node has appeared in {self.where()}; is it running?"
+            level = WARN
+            text = f"no robot_node has appeared in {self.where()}; is it running?"
             if not self._missed_robot and time.monotonic() - self.born > runner.DISCOVERY_TIMEOUT:
                 self._missed_robot = True
                 self.log.warning(text)
         elif self._slowest > self._policy.period:
-            level, text = WARN, "a tick took longer than the policy's period"
+            level = WARN
+            text = "a tick took longer than the policy's period"
         values = {
             "ticks": str(self._ticks),
             "slowest_tick_ms": f"{1e3 * self._slowest:.2f}",
@@ -249,7 +267,8 @@ class PolicyNode(runner.Program):
             "largest_gap": f"{np.abs(follower.gap).max():.3f}",
             "leash": f"{follower.leash:g}",
         }
-        held, self._held = sorted(self._held), set()
+        held = sorted(self._held)
+        self._held = set()
         if held:
             text = f"the robot does not keep up with its twin at {listed(held)}; is it blocked?"
             return Report("follow", WARN, text, values)

@@ -53,10 +53,8 @@ class RecorderNode(runner.Program):
         size = self.parameter("split_mib", FILE_BYTES >> 20, "MiB after which a new file starts")
         if size < 1:
             raise InputError(f"is {size}; give a whole number above zero", field="split_mib")
-        bundle, loaded = (
-            policy and Bundle.load(NamedPolicy.parse(policy).bundle),
-            robot and Robot.load(robot, model),
-        )
+        bundle = policy and Bundle.load(NamedPolicy.parse(policy).bundle)
+        loaded = robot and Robot.load(robot, model)
         recorded = topics.recorded(stamped_cmd_vel=stamped)
         writer = BagWriter(
             self._folder, [self._channel(topic) for topic in recorded], int(size) << 20
@@ -73,7 +71,9 @@ class RecorderNode(runner.Program):
         except OSError as error:
             self.log.error(f"{self._folder}: cannot keep the bundle and robot ({error.strerror})")
         self._recorder = Recorder(writer)
-        self._heard, self._dropped, self._failure = 0.0, 0, ""
+        self._heard = 0.0
+        self._dropped = 0
+        self._failure = ""
         self._kept: set[int] = set()
         self._unheard = {topics.ROBOT_INFO, topics.PROFILE}
         self._diagnostics = topics.DIAGNOSTICS.publisher(node)
@@ -127,14 +127,19 @@ class RecorderNode(runner.Program):
                 self.log.error(f"cannot keep the bundle of {profile.name}: {one_line(error)}")
 
     def _report(self) -> None:
-        recorder, level, text = self._recorder, OK, "recording"
+        recorder = self._recorder
+        level = OK
+        text = "recording"
         if recorder.failure:
-            level, text = ERROR, f"{recorder.failure}; the robot goes on unrecorded"
+            level = ERROR
+            text = f"{recorder.failure}; the robot goes on unrecorded"
             if recorder.failure != self._failure:
                 self.log.error(f"{self._folder}: {text}")
         elif recorder.dropped > self._dropped:
-            level, text = WARN, "messages are being dropped"
-        self._dropped, self._failure = recorder.dropped, recorder.failure
+            level = WARN
+            text = "messages are being dropped"
+        self._dropped = recorder.dropped
+        self._failure = recorder.failure
         values = {"written": str(recorder.written), "dropped": str(recorder.dropped)}
         reports = [Report("recorder", level, text, values)]
         self._diagnostics.publish(conversions.diagnostics(self.node, reports, str(self._folder)))

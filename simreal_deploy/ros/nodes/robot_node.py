@@ -198,16 +198,20 @@ class RobotNode(runner.Program):
         try:
             while (reply := self._replies.get(timeout=1.0)).number != number:
                 pass
-            response.success, response.message = reply.success, reply.text
+            response.success = reply.success
+            response.message = reply.text
         except queue.Empty:
-            response.success, response.message = False, "the servo process does not answer"
+            response.success = False
+            response.message = "the servo process does not answer"
         return response
 
     def work(self) -> int:
         """Publish what the servo process sends, until it ends."""
-        heard, asked_to_end = time.monotonic(), None
+        heard = time.monotonic()
+        asked_to_end = None
         while not self._link.closed:
-            message, now = self._link.receive(0.05), time.monotonic()
+            message = self._link.receive(0.05)
+            now = time.monotonic()
             if isinstance(message, messages.Ended):
                 self.log.info(message.text)
                 return message.status

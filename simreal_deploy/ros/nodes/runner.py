@@ -36,7 +36,8 @@ class Program:
     """Use rclpy's faster executor, where the release has it."""
 
     def __init__(self, node: Any, ending: Ending) -> None:
-        self.node, self.log = node, node.get_logger()
+        self.node = node
+        self.log = node.get_logger()
         self.nodes = [node]
         """All that the process spins."""
         self.ending = ending
@@ -131,7 +132,8 @@ def run(name: str, kind: Callable[[Any, Ending], Program], *, alone: bool = True
 
 
 def _spin(program: Program) -> int:
-    executor, failures = _executor(program), []
+    executor = _executor(program)
+    failures = []
     for node in program.nodes:
         executor.add_node(node)
     spinning = True

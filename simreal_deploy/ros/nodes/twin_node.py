@@ -56,10 +56,15 @@ class TwinNode(runner.Program):
         self._form = Template(lambda v: conversions.labelled(parts, v), sum(parts.values()))
         self._backlog: collections.deque[bytes] = collections.deque()
         self._frames: Any = None
-        self._running, self._warning, self._period = False, "", 0.0
-        self._heard, self._counted = -math.inf, (time.monotonic(), 0, 0)
+        self._running = False
+        self._warning = ""
+        self._period = 0.0
+        self._heard = -math.inf
+        self._counted = (time.monotonic(), 0, 0)
         self._updates = self._skipped = 0
-        self._rate, self._behind, self._lockstep = 0.0, False, False
+        self._rate = 0.0
+        self._behind = False
+        self._lockstep = False
         self._publisher = TwinPublisher(node, robot)
         self._diagnostics = topics.DIAGNOSTICS.publisher(node)
         topics.ROBOT_INFO.subscribe(node, self._on_robot)
@@ -67,14 +72,17 @@ class TwinNode(runner.Program):
         self.every(1.0, self._count)
 
     def _on_robot(self, message: Any) -> None:
-        info, robot = json.loads(message.data), self._robot
+        info = json.loads(message.data)
+        robot = self._robot
         if info["joint_names"] != robot.joint_names:
             problem = "robot_node has other joints, or another order; give both one robot file"
             raise InputError(problem, file=robot.path)
-        self._twin, self._running = Twin(robot, self._world, signals=info["signals"]), False
+        self._twin = Twin(robot, self._world, signals=info["signals"])
+        self._running = False
         if self._online:
             self._online.attach(self._twin)
-        self._period, self._lockstep = info["period"], info["lockstep"]
+        self._period = info["period"]
+        self._lockstep = info["lockstep"]
         if not self._lockstep:  # of this thread, which does all the work
             os.nice(max(NICENESS - os.nice(0), 0))
         lag = LOCKSTEP_LAG if self._lockstep else MAX_LAG
@@ -90,7 +98,8 @@ class TwinNode(runner.Program):
     def _catch_up(self) -> None:
         if self._twin is None:
             return
-        began, backlog = time.monotonic(), self._backlog
+        began = time.monotonic()
+        backlog = self._backlog
         for raw, _ in waiting(self._frames):
             if len(backlog) == backlog.maxlen:  # one jump, not a twin that is late for good
                 self._skipped += len(backlog)
@@ -103,29 +112,35 @@ class TwinNode(runner.Program):
                 self._take(self._twin, values)
 
     def _take(self, twin: Twin, values: Floats) -> None:
-        state, running = self._state, bool(values[2])
+        state = self._state
+        running = bool(values[2])
         stamp = int(values[0]) * NANOSECONDS + int(values[1])
-        state.data, state.time = values[3 : 3 + state.data.size], stamp / NANOSECONDS
+        state.data = values[3 : 3 + state.data.size]
+        state.time = stamp / NANOSECONDS
         applied = MotorCommand(values[3 + state.data.size :].reshape(5, -1))
         if running and not self._running:  # the rack, or the hands that held it, are no gap
             twin.reset(state)
-        self._running, before = running, twin.corrections
+        self._running = running
+        before = twin.corrections
         self._gap = gap = twin.update(state, applied)
         if running and self._online and self._online.observe(twin, state, applied, gap):
             self._publisher.estimate(self._online.estimate, stamp)
         if twin.corrections != before:
             self._updates += 1
             self._publisher.twin(twin, gap, stamp)
-        before_warning, self._warning = self._warning, gap.warning * running
+        before_warning = self._warning
+        self._warning = gap.warning * running
         if bool(self._warning) != bool(before_warning):
             if self._warning:
                 self.log.warning(self._warning, throttle_duration_sec=5.0)
             self._report()
 
     def _count(self) -> None:
-        now, (then, updates, skipped) = time.monotonic(), self._counted
+        now = time.monotonic()
+        then, updates, skipped = self._counted
         self._counted = now, self._updates, self._skipped
-        self._rate, self._behind = (self._updates - updates) / (now - then), self._skipped > skipped
+        self._rate = (self._updates - updates) / (now - then)
+        self._behind = self._skipped > skipped
         self._report()
 
     @property

@@ -58,7 +58,8 @@ class ViewNode(runner.Program):
         self.log.info(f"from another computer: ssh -L {bound}:{HOST}:{bound} {_login()}")
 
     def _tick(self) -> None:
-        feed, pages = self._feed, self._server.get_clients()
+        feed = self._feed
+        pages = self._server.get_clients()
         feed.listen(bool(pages))
         feed.collect()
         self._twin.listen(bool(pages))
@@ -78,7 +79,8 @@ class ViewNode(runner.Program):
         self._frames += 1
 
     def _base(self) -> Floats | None:
-        feed, pose = self._feed, self._feed.pose
+        feed = self._feed
+        pose = self._feed.pose
         if pose is None or feed.pose_topic is topics.GROUND_TRUTH:
             return pose
         if feed.pose_topic is topics.ODOM:

@@ -43,7 +43,9 @@ class CommandPort:
     """It has no publisher until `advertise`, so that looking does not fault another's run."""
 
     def __init__(self, ros: Embedded, settings: ControlSettings, names: Sequence[str]) -> None:
-        self._ros, self._settings, self._names = ros, settings, list(names)
+        self._ros = ros
+        self._settings = settings
+        self._names = list(names)
         self.topic = ros.resolve(settings.commands)
         self._controller = ros.resolve(settings.controller) if settings.controller else ""
         self._kind = Float64MultiArray if self._controller else JointState
@@ -124,7 +126,8 @@ class CommandPort:
         }
 
     def _parameters(self) -> tuple[list[str], str]:
-        ros, deadline = self._ros, time.monotonic() + DISCOVERY_TIMEOUT
+        ros = self._ros
+        deadline = time.monotonic() + DISCOVERY_TIMEOUT
         client = ros.node.create_client(GetParameters, f"{self._controller}/get_parameters")
         try:
             while wait_for(ros, client.service_is_ready, deadline - time.monotonic()):
@@ -140,7 +143,9 @@ class CommandPort:
         raise DriverError(f"{self._controller} does not tell its parameters; is it frozen?")
 
     def _misfit(self, interface: str) -> str:
-        name, order, wanted = self._controller, self._order, self._settings.interface
+        name = self._controller
+        order = self._order
+        wanted = self._settings.interface
         if not (order and interface):
             return f"{name} has no `joints` and `interface_name`; use a ForwardCommandController"
         if interface != wanted:

@@ -53,7 +53,9 @@ class ControlDriver(Driver):
         self._timeout = state_timeout(robot, self.period)
         self._held = np.full(len(robot.joint_names), np.nan)
         self._connected = self._engaged = self._commanded = self._took_over = False
-        self._surveyed, self._trouble, self._heard = -math.inf, "", 0
+        self._surveyed = -math.inf
+        self._trouble = ""
+        self._heard = 0
 
     def _assumptions(self) -> Iterator[str]:
         if self._stated.controller:
@@ -75,7 +77,8 @@ class ControlDriver(Driver):
             self._port.advertise(takeover=True)
 
     def _connect(self, role: str) -> None:
-        stated, home = self._stated, os.environ.get(NAMESPACE_VARIABLE, "").strip("/")
+        stated = self._stated
+        home = os.environ.get(NAMESPACE_VARIABLE, "").strip("/")
         refuse_own_topic(self.robot, stated, f"/{home}/" if home else "/")
         self._ros = ros = Embedded(
             f"simreal_{role}_{secrets.token_hex(3)}", emulated=stated.emulated
@@ -88,9 +91,12 @@ class ControlDriver(Driver):
         self._port.connect()
 
     def inspect(self) -> list[Finding]:
-        port, stated, topic = self._port, self._stated, self._states.topic_name
+        port = self._port
+        stated = self._stated
+        topic = self._states.topic_name
         fits = f"{port.topic} takes the {stated.interface} of each joint"
-        misfit, rivals = port.loss(), port.rivals()
+        misfit = port.loss()
+        rivals = port.rivals()
         findings = [
             failure("controller", misfit) if misfit else Finding("ok", "controller", fits),
             failure("commander", rivals)
@@ -129,9 +135,11 @@ class ControlDriver(Driver):
                 self._gather()
 
     def read(self, state: RobotState) -> bool:
-        news, joints = self._gather(), self._joints
+        news = self._gather()
+        joints = self._joints
         if self._engaged and (now := time.monotonic()) - self._surveyed >= SURVEY_PERIOD:
-            self._surveyed, self._trouble = now, self._port.loss() or self._port.rivals()
+            self._surveyed = now
+            self._trouble = self._port.loss() or self._port.rivals()
         if self._trouble:
             raise DriverError(self._trouble)
         if self._heard and not np.isfinite(joints.times).any():
@@ -142,7 +150,8 @@ class ControlDriver(Driver):
             why = joints.doubts[int(np.argmax(stale))]
             topic = self._states.topic_name
             raise DriverError(f"{topic} has no fresh state of {self._named(stale)}: {why}")
-        state.joint_pos, state.joint_vel = joints.state.joint_pos, joints.state.joint_vel
+        state.joint_pos = joints.state.joint_pos
+        state.joint_vel = joints.state.joint_vel
         if self._stated.measures_effort:
             state.joint_torque = joints.state.joint_torque
         return True
@@ -176,7 +185,8 @@ class ControlDriver(Driver):
 
     def _positions(self, command: MotorCommand) -> Floats | None:
         """A joint without stiffness keeps one target: following its own sag, it would sink."""
-        stiff, joints = command.kp > 0, self._joints
+        stiff = command.kp > 0
+        joints = self._joints
         if self._port.misfit or not (stiff.any() or self._commanded):
             return None
         if not self._commanded:
@@ -187,7 +197,8 @@ class ControlDriver(Driver):
 
     def _efforts(self, command: MotorCommand) -> Floats:
         """Zero without a fresh state, from which even damping would be a constant push."""
-        state, limit = self._joints.state, self.robot.max_torque
+        state = self._joints.state
+        limit = self.robot.max_torque
         if self._took_over and self._stated.wrapped:  # this process has not counted the turns
             command = command.copy()
             command.target_pos -= hinges(self.robot) * whole_turns(

@@ -46,7 +46,8 @@ class ControlEmulator(Firmware[Any]):
         self._kd = np.where(robot.safe_kd > 0, robot.safe_kd, DAMPING_TIME * self._kp)
         self._ros: Embedded | None = None
         self._inbox: list[Any] = []
-        self._active, self._served = True, -math.inf
+        self._active = True
+        self._served = -math.inf
         self._form: tuple[bytes, Template] | None = None
 
     def open(self) -> dict[str, Any]:
@@ -84,32 +85,38 @@ class ControlEmulator(Firmware[Any]):
             self._served = self.machine.now
             for _ in range(2):  # one turn may go to a command
                 self._ros.spin(0.0)
-        arrived, self._inbox = self._inbox, []
+        arrived = self._inbox
+        self._inbox = []
         return arrived + [message for message, _ in waiting(self._commands)]
 
     def handle(self, packet: Any) -> None:
         position = self._stated.interface == "position"
         if isinstance(packet, JointState):
-            names, values = packet.name, packet.position if position else packet.effort
+            names = packet.name
+            values = packet.position if position else packet.effort
         else:
-            names, values = self._order, packet.data
+            names = self._order
+            values = packet.data
         if not (values and all(map(math.isfinite, values))):
             return
         if len(values) != len(names):  # a controller's update fails, which deactivates it
             self._active = not self._stated.controller
             return
-        command, muted = self.machine.command, self.machine.muted
+        command = self.machine.command
+        muted = self.machine.muted
         for name, value in zip(names, values, strict=True):
             if not self._active or (at := self._index.get(name)) is None or muted[at]:
                 continue
             if position:
                 command.target_pos[at] = value
-                command.kp[at], command.kd[at] = self._kp[at], self._kd[at]
+                command.kp[at] = self._kp[at]
+                command.kd[at] = self._kd[at]
             else:
                 command.torque[at] = value
 
     def tick(self) -> None:
-        state, muted = self.machine.state, self.machine.muted
+        state = self.machine.state
+        muted = self.machine.muted
         if self._form is None or self._form[0] != muted.tobytes():
             self._form = muted.tobytes(), Template(self._message, 3 * muted.size)
         pos = state.joint_pos - self._wraps * 2 * whole_turns(state.joint_pos / 2)  # within 2 pi

@@ -26,7 +26,8 @@ class JointReader:
     def __init__(self, robot: Robot, *, wrapped: bool, effort: bool) -> None:
         count = len(robot.joint_names)
         self._index = {name: at for at, name in enumerate(robot.joint_names)}
-        self._wraps, self._effort = (hinges(robot) & wrapped).tolist(), effort
+        self._wraps = (hinges(robot) & wrapped).tolist()
+        self._effort = effort
         self.state = RobotState.zeros(robot)
         self.times = np.full(count, -np.inf)
         """(joints,) s on the monotonic clock, when each was last measured in full."""
@@ -39,7 +40,9 @@ class JointReader:
 
     def take(self, message: Any, wall: int, now: float, sent: int = 0) -> bool:
         """Whether it names a joint of ours. `sent`, in ns, stands in for a missing stamp."""
-        index, names, state = self._index, message.name, self.state
+        index = self._index
+        names = message.name
+        state = self.state
         ours = [(index[name], at) for at, name in enumerate(names) if name in index]
         if not ours:
             return False
@@ -51,7 +54,9 @@ class JointReader:
             for values in (message.position, message.velocity, message.effort)
         )
         for joint, at in ours:
-            pos, vel, before = positions[at], speeds[at], self._before[joint]
+            pos = positions[at]
+            vel = speeds[at]
+            before = self._before[joint]
             if not math.isfinite(pos):
                 self.doubts[joint] = "its position is missing or not finite"
                 continue
@@ -69,7 +74,9 @@ class JointReader:
                 if not before or instant <= before[0]:
                     continue
                 vel = (pos - before[1]) * NANOSECONDS / (instant - before[0])
-            state.joint_pos[joint], state.joint_vel[joint], self.times[joint] = pos, vel, when
+            state.joint_pos[joint] = pos
+            state.joint_vel[joint] = vel
+            self.times[joint] = when
             if self._effort:
                 state.joint_torque[joint] = efforts[at]
         return True

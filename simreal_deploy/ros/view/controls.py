@@ -18,7 +18,8 @@ REPLY_TIMEOUT = 3.0  # s for an answer
 
 class Controls:
     def __init__(self, node: Any, feed: Feed, frame: str, *, stamped: bool) -> None:
-        self._node, self._feed = node, feed
+        self._node = node
+        self._feed = feed
         self._velocity = VelocityPublisher(node, frame, stamped=stamped)
         self._clients = {name: node.create_client(Trigger, name) for name in SERVICES}
         self._pending: list[tuple[str, Any, float]] = []
@@ -71,7 +72,8 @@ class Controls:
             self._velocity.halt()
 
     def release(self) -> None:
-        self.twist, self._steerer = [0.0, 0.0, 0.0], None
+        self.twist = [0.0, 0.0, 0.0]
+        self._steerer = None
 
     def tick(self, pages: Collection[int]) -> None:
         """`pages` are those that are open."""
@@ -90,7 +92,8 @@ class Controls:
 
     def _settle(self, service: str, reply: Any, sent: float) -> bool:
         if reply.done():
-            done, text = reply.result().success, reply.result().message
+            done = reply.result().success
+            text = reply.result().message
             if not done:
                 self.answer = False, f"{service} refused: {text}"
             elif service == self._latest:  # or it would hide the refusal of a later one

@@ -23,7 +23,8 @@ _DEPTHS = {topics.JOINT_STATES: 64, topics.GROUND_TRUTH: 1, topics.ODOM: 1, topi
 
 class Feed:
     def __init__(self, node: Any, robot: Robot) -> None:
-        self._node, self._robot = node, robot
+        self._node = node
+        self._robot = robot
         model = robot.source.model
         self.joint_pos: Floats = model.qpos0[model.jnt_qposadr[robot.joint_ids]]
         self._torque = np.full(len(robot.joint_names), np.nan)
@@ -31,11 +32,13 @@ class Feed:
         """x y z, w x y z, from `pose_topic`."""
         self.mode = self.active = self.driver = ""
         self.profiles: dict[str, Profile] = {}
-        self.torque_share, self.same_joints = 1.0, True
+        self.torque_share = 1.0
+        self.same_joints = True
         self.kind = ""
         """`simulated`, `emulated` or `hardware`, once the robot has said."""
         self.pose_topic: topics.Topic | None = None
-        self._heard, self._opened = -math.inf, math.inf
+        self._heard = -math.inf
+        self._opened = math.inf
         self._reports: dict[str, tuple[float, Report]] = {}
         self._streams: dict[topics.Topic, Any] = {}
         topics.ROBOT_INFO.subscribe(node, self._on_info, depth=8)
@@ -60,7 +63,8 @@ class Feed:
 
     def peak_torque(self) -> Floats:
         """Each joint's largest since the last call, in either direction; NaN if unmeasured."""
-        peak, self._torque = self._torque, np.full_like(self._torque, np.nan)
+        peak = self._torque
+        self._torque = np.full_like(self._torque, np.nan)
         return peak
 
     def listen(self, wanted: bool) -> None:
@@ -114,8 +118,10 @@ class Feed:
         try:
             info = json.loads(message.data)
             kinds = [kind for kind in ("emulated", "simulated") if info[kind] is True]
-            signals, share = set(info["signals"]), float(info["torque_share"])
-            self.driver, names = str(info["driver"]), info["joint_names"]
+            signals = set(info["signals"])
+            share = float(info["torque_share"])
+            self.driver = str(info["driver"])
+            names = info["joint_names"]
         except (ValueError, KeyError, TypeError, RecursionError):
             self.kind = "hardware"
             return
@@ -129,7 +135,8 @@ class Feed:
             (topics.IMU, "base_quat" in signals),
         )
         usable = (topic for topic, there in sources if there and self._robot.floating)
-        self.pose_topic, self.pose = next(usable, None), None
+        self.pose_topic = next(usable, None)
+        self.pose = None
 
     def _on_profile(self, message: Any) -> None:
         try:

@@ -24,7 +24,10 @@ class Panel:
     """viser calls back in a thread of its own. What a user does waits in a queue for `act`."""
 
     def __init__(self, gui: viser.GuiApi, robot: Robot, feed: Feed, controls: Controls) -> None:
-        self._gui, self._robot, self._feed, self._controls = gui, robot, feed, controls
+        self._gui = gui
+        self._robot = robot
+        self._feed = feed
+        self._controls = controls
         self._actions: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._beat = 0
         gui.configure_theme(
@@ -78,7 +81,8 @@ class Panel:
 
     async def _on_slider(self, event: Any) -> None:
         if event.client_id is not None:  # not our own change
-            axis, value = self._sliders.index(event.target), event.target.value
+            axis = self._sliders.index(event.target)
+            value = event.target.value
             self._actions.put(functools.partial(self._controls.steer, event.client_id, axis, value))
 
     def act(self) -> None:
@@ -87,9 +91,11 @@ class Panel:
 
     def refresh(self, gap: Floats | None) -> None:
         """`gap` is a twin's corrective torques."""
-        feed, controls, robot = self._feed, self._controls, self._robot
+        feed = self._feed
+        controls = self._controls
+        robot = self._robot
         self._beat += 1
-        about = [f"{feed.driver} driver"] * bool(feed.driver)
+        about = [f"{feed.driver} driver"] if feed.driver else []
         about.append(feed.kind if feed.kind not in ("", "hardware") else controls.lock)
         if not feed.same_joints:
             about.append("robot_node has another robot file")
@@ -97,7 +103,8 @@ class Panel:
         self._banner.content = readouts.banner(
             feed.mode, feed.active, silence, "; ".join(about), self._beat
         )
-        reports, active = feed.reports(), feed.mode in (Mode.STAND.value, Mode.RUN.value)
+        reports = feed.reports()
+        active = feed.mode in (Mode.STAND.value, Mode.RUN.value)
         self._notices.content = readouts.notices(controls.answer, reports)
         limits = np.asarray(robot.max_torque * (feed.torque_share if active else 1.0))
         self._joints.content = readouts.joints(
@@ -109,7 +116,8 @@ class Panel:
         self._offer(feed.kind not in ("", "hardware"))
 
     def _offer(self, unlocked: bool) -> None:
-        feed, ranges = self._feed, self._controls.twist_range
+        feed = self._feed
+        ranges = self._controls.twist_range
         self._modes.visible = unlocked
         self._policies.visible = unlocked and len(feed.profiles) > 1
         for name in sorted(feed.profiles.keys() - self._switches.keys()):
@@ -122,6 +130,7 @@ class Panel:
             low, high = ranges[axis] if ranges else (0.0, 0.0)
             slider.disabled = low >= high
             if low < high:
-                slider.min, slider.max = STEP * round(low / STEP), STEP * round(high / STEP)
+                slider.min = STEP * round(low / STEP)
+                slider.max = STEP * round(high / STEP)
             if self._actions.empty() and abs(slider.value - self._controls.twist[axis]) > STEP / 2:
                 slider.value = self._controls.twist[axis]

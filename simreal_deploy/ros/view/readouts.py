@@ -58,7 +58,8 @@ def banner(mode: str, policy: str, silence: float, about: str, beat: int) -> str
     text = f"{mode or 'waiting'} · {policy}" if policy else mode or "waiting"
     style = mode if mode in ("stand", "run", "fault") else ""
     if silence:
-        text, style = f"Robot silent for {silence:.0f} s", "silent"
+        text = f"Robot silent for {silence:.0f} s"
+        style = "silent"
     lost = _tag("div", "No connection", "mode silent lost")
     head = f'<div class="head" data-beat="{beat}">{_tag("div", text, f"mode {style}")}{lost}</div>'
     return _block(head, _tag("div", about, "quiet"))
@@ -77,12 +78,13 @@ def joints(
         "",
         "Peak / limit",
         "N m or N" if robot.slides.any() else "N m",
-        *["Gap"] * (gap is not None),
-        *["°C"] * bool(motors),
+        *(["Gap"] if gap is not None else []),
+        *(["°C"] if motors else []),
     ]
     rows = ["".join(_tag("th", text) for text in heading)]
     for at, name in enumerate(robot.joint_names):
-        used, limit = float(torque[at]), float(limits[at])
+        used = float(torque[at])
+        limit = float(limits[at])
         share = min(used / limit, 1.0) if math.isfinite(used) and limit > 0 else 0.0
         style = "bad" if share >= AT_LIMIT else "warn" if share >= NEAR_LIMIT else ""
         bar = (

@@ -12,7 +12,8 @@ from simreal_deploy.robot.shapes import Shape, shapes
 
 TRIANGLES = 200_000  # some 4 MB, for a page that may be at the end of a tunnel
 STILL = 1e-4  # m, or of a quaternion: a smaller change is not sent
-GHOST_COLOUR, GHOST_OPACITY = (0.2, 0.55, 1.0), 0.35
+GHOST_COLOUR = (0.2, 0.55, 1.0)
+GHOST_OPACITY = 0.35
 _DIRECTIONS = np.array([each for each in itertools.product((-1, 0, 1), repeat=3) if any(each)])
 
 
@@ -55,8 +56,11 @@ class Puppet:
 
 class Scene:
     def __init__(self, server: viser.ViserServer, robot: Robot) -> None:
-        self._server, self._robot = server, robot
-        scene, model, figure = server.scene, robot.source.model, Figure(robot)
+        self._server = server
+        self._robot = robot
+        scene = server.scene
+        model = robot.source.model
+        figure = Figure(robot)
         self._looks = shapes(model, figure.bodies, TRIANGLES)
         self._world = scene.add_frame("/world", show_axes=False)
         self.robot = Puppet(scene, "/world/robot", figure, self._looks)
@@ -73,7 +77,8 @@ class Scene:
 
         points = self._points()
         low, high = points.min(axis=0), points.max(axis=0)
-        size, floor = max(float(np.linalg.norm(high - low)), 0.1), min(float(low[2]), 0.0)
+        size = max(float(np.linalg.norm(high - low)), 0.1)
+        floor = min(float(low[2]), 0.0)
         self.size = size
         """m, across the robot at rest."""
         self._floor = 0.0 if robot.floating else floor

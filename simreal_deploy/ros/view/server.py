@@ -30,7 +30,9 @@ class LocalServer(viser.ViserServer):
     websockets library is wrapped, and it never gets our socket in any other way."""
 
     def __init__(self, port: int, label: str) -> None:
-        listener, serve, wrapped = _bind(port), websockets.asyncio.server.serve, []
+        listener = _bind(port)
+        serve = websockets.asyncio.server.serve
+        wrapped = []
 
         def guarded(handler: Any, *_: object, process_request: Any, **options: Any) -> Any:
             def screen(connection: Any, request: Any) -> Any:
@@ -71,7 +73,8 @@ def _bind(first: int) -> socket.socket:
 
 
 def _refusal(request: Any) -> str:
-    hosts, origins = request.headers.get_all("Host"), request.headers.get_all("Origin")
+    hosts = request.headers.get_all("Host")
+    origins = request.headers.get_all("Origin")
     if len(hosts) != 1 or not _OWN_HOST.fullmatch(hosts[0]):
         return f"Open this page as {HOST} or localhost."
     if origins not in ([], [f"http://{hosts[0]}"]):

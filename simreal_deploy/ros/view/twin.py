@@ -31,7 +31,10 @@ class TwinView:
     """Draws nothing until a twin is heard. Of two twins, it draws the one that is followed."""
 
     def __init__(self, node: Any, server: viser.ViserServer, scene: Scene, robot: Robot) -> None:
-        self._node, self._server, self._scene, self._robot = node, server, scene, robot
+        self._node = node
+        self._server = server
+        self._scene = scene
+        self._robot = robot
         self._weight = GRAVITY * float(robot.source.model.body_subtreemass[robot.root_body])
         self._streams: dict[topics.Topic, Any] = {}
         self._last: dict[topics.Topic, tuple[float, Any]] = {}
@@ -99,5 +102,6 @@ class TwinView:
                 head_radius=0.035 * size,
                 head_length=0.06 * size,
             )
-        self._arrow.position, self._arrow.points = tip, points
+        self._arrow.position = tip
+        self._arrow.points = points
         self._arrow.visible = bool(np.linalg.norm(along) > 0.06 * size)

@@ -25,12 +25,14 @@ RETRY_FOR = 3.0  # s for the kernel to free a dead process's port
 
 def watch(link: Link, timeout: float) -> bytes | None:
     """Wait until the beats stop. Gives the last one's command, or None if none had come."""
-    parting, misses = None, 0
+    parting = None
+    misses = 0
     # Counted in short waits, so that a stall of the whole computer is not taken for a freeze.
     while parting is None or misses * BEAT_PERIOD < timeout:
         message = link.receive(BEAT_PERIOD)
         if isinstance(message, bytes):
-            parting, misses = message, 0
+            parting = message
+            misses = 0
         elif link.closed:
             break
         else:
@@ -48,7 +50,8 @@ def make_safe(driver: Driver, command: MotorCommand) -> None:
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.005)
-    state, deadline = RobotState.zeros(driver.robot), time.monotonic() + REPEAT_FOR
+    state = RobotState.zeros(driver.robot)
+    deadline = time.monotonic() + REPEAT_FOR
     while time.monotonic() < deadline:
         with contextlib.suppress(DriverError, OSError):
             driver.write(command)

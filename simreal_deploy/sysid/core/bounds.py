@@ -45,7 +45,8 @@ def search_range(
 
     `stated` is a world's value at each place, or NaN for the model's.
     """
-    model, (group, _, name) = robot.source.model, key.rpartition(".")
+    model = robot.source.model
+    group, _, name = key.rpartition(".")
     low, high, own = *FIXED.get(key, (-math.inf, math.inf)), math.nan
     if key == "ground_friction":
         own = float(model.geom_friction[:, 0].max(initial=0.1))

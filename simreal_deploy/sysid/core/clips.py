@@ -46,7 +46,8 @@ class Clips:
     ) -> "Clips":
         """`starts` are (run, time). Unset, `stride` comes nearest to the logs' own period."""
         stride = stride or max(1, round(min(run.period for run in runs) / period))
-        samples, lead = math.ceil(duration / (stride * period) - 1e-6), int(max_delay / period) + 2
+        samples = math.ceil(duration / (stride * period) - 1e-6)
+        lead = int(max_delay / period) + 2
         edges = period * np.arange(-lead, samples * stride + 1)
         times = stride * period * np.arange(samples + 1)
         signals = set.intersection(*(set(runs[run].measured) for run, _ in starts))
@@ -60,7 +61,8 @@ class Clips:
         first = measured["joint_vel"][:, 0]
         for row, (run, start) in zip(first, starts, strict=True):
             np.copyto(row, _slope(runs[run], start), where=np.isnan(row))
-        origins, gainless = np.array(starts, float), not any(r.commands[:, KP:].any() for r in runs)
+        origins = np.array(starts, float)
+        gainless = not any(r.commands[:, KP:].any() for r in runs)
         return cls(period, stride, lead, np.array(commands), measured, origins, None, gainless)
 
     def __len__(self) -> int:
@@ -103,7 +105,8 @@ def midway(count: int, most: int) -> Indices:
 
 def parted(count: int, seed: int) -> tuple[Indices, Indices]:
     """The clips to fit, and those to hold back: one from each stretch of `HOLD_BACK`."""
-    random, groups = np.random.default_rng(seed), count // HOLD_BACK
+    random = np.random.default_rng(seed)
+    groups = count // HOLD_BACK
     held = np.array([random.choice(group) for group in np.array_split(np.arange(count), groups)])
     return np.setdiff1d(np.arange(count), held), held
 
@@ -112,7 +115,8 @@ def _means(run: Run, edges: Floats) -> Floats:
     """The command's mean between each two edges. It is held before and after the run."""
     first, last = np.searchsorted(run.time, edges[[0, -1]], "right")
     rows = slice(max(first - 1, 0), max(last, 1))
-    time, held = run.time[rows], run.commands[rows]
+    time = run.time[rows]
+    held = run.commands[rows]
     area = np.zeros_like(held)
     np.cumsum(held[:-1] * np.diff(time)[:, None, None], axis=0, out=area[1:])
     at = np.maximum(np.searchsorted(time, edges, "right") - 1, 0)

@@ -22,7 +22,8 @@ from simreal_deploy.sysid.core.uncertainty import CONFIDENCE, DEVIATIONS, Uncert
 ORDER = 4  # of the differences that take the motion out of a signal and leave its noise
 BLOCKS, FEWEST = 10, 20  # parts whose estimates are compared; samples in each
 ON_GRID = 0.05  # of a step: how near its multiples the changes of a reading must be
-RESOLUTION, START = "joints.encoder_resolution", "joints.temperature"
+RESOLUTION = "joints.encoder_resolution"
+START = "joints.temperature"
 _SIGNALS = {key: signal for signal, key in NOISES.items()} | {
     "imu.orientation_noise": "base_quat",
     RESOLUTION: "joint_pos",
@@ -47,12 +48,14 @@ def is_direct(key: str) -> bool:
 def estimate(robot: Robot, runs: Sequence[Run], space: Space) -> Fit:
     found = [_estimate(robot, runs, parameter.entry) for parameter in space.parameters]
     values, deviation = np.reshape(found, (-1, 2)).T
-    values, never = np.clip(values, space.low, space.high), np.zeros(len(space), bool)
+    values = np.clip(values, space.low, space.high)
+    never = np.zeros(len(space), bool)
     low, high = (
         np.maximum(values - DEVIATIONS * deviation, space.low),
         values + DEVIATIONS * deviation,
     )
-    keys, notes = {parameter.entry.key for parameter in space.parameters}, []
+    keys = {parameter.entry.key for parameter in space.parameters}
+    notes = []
     if keys - {RESOLUTION, START}:
         notes.append(
             "noise is what changes from sample to sample in the logs: it includes vibration "

@@ -40,7 +40,9 @@ class FitContext:
         journal: Checkpoints | None = None,
         show: Callable[[float, str], None] = lambda share, doing: None,
     ) -> None:
-        self._robot, self._cluster, self._journal = robot, cluster, journal
+        self._robot = robot
+        self._cluster = cluster
+        self._journal = journal
         self.workers = cluster.threads if cluster else processes
         self.show = show
         """Tell it the share of the fit that is done, and what is being done."""
@@ -59,7 +61,8 @@ class FitContext:
         if journal is not None and (found := journal.recall()):
             self.steps = int(found.pop(_STEPS))
             return found
-        outer, self._remembering = self._remembering, True
+        outer = self._remembering
+        self._remembering = True
         try:
             found = {name: np.asarray(value) for name, value in compute().items()}
         finally:
@@ -85,7 +88,8 @@ class FitContext:
         """As `Replayer.play_pairs`."""
         assert self._robot
         self.steps += len(values) * clips.ticks * Plant.tick_of(self._robot)[0]
-        jobs, count = [], min(self.workers, max(1, len(values) // MIN_SHARE))
+        jobs = []
+        count = min(self.workers, max(1, len(values) // MIN_SHARE))
         for rows in np.array_split(np.arange(len(values)), count):
             used, places = np.unique(which[rows], return_inverse=True)
             jobs.append(_Replay(space, values[rows], places, clips.take(used), tuple(signals)))
@@ -133,7 +137,8 @@ def replayer_for(robot: Robot, space: Space) -> Replayer:
     """The last one again, with its plants, if it was for the same."""
     key = robot, space.labels, space.widest().content()
     if getattr(_own, "key", None) != key:
-        _own.replayer, _own.key = Replayer(robot, space), key
+        _own.replayer = Replayer(robot, space)
+        _own.key = key
     replayer: Replayer = _own.replayer
     return replayer
 

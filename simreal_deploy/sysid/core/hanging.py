@@ -19,11 +19,9 @@ TRAVEL = 0.5  # m: further than a robot swings on a rope
 
 def on_the_ground(robot: Robot, clips: Clips) -> Clips:
     """The same, each starting upright and at rest, just touching it."""
-    plant, bases, first = (
-        Plant(robot),
-        np.zeros((len(clips), 13)),
-        clips.measured["joint_pos"][:, 0],
-    )
+    plant = Plant(robot)
+    bases = np.zeros((len(clips), 13))
+    first = clips.measured["joint_pos"][:, 0]
     poses = np.where(np.isnan(first), robot.resting_pose(), first)
     bases[:, :7] = [plant.standing_base(pose, np.zeros(2)) for pose in poses]
     return replace(clips, base=bases)
@@ -37,10 +35,13 @@ def hangs(robot: Robot, runs: Sequence[Run], world: World) -> tuple[bool, str]:
         places = run.measured.get("base_pos", np.zeros((1, 3)))[:, :2]
         if (np.linalg.norm(places - places[0], axis=1) > TRAVEL).any():
             return False, "the base travels"
-    space, starts = Space([], world), tiling(runs, CLIP)
+    space = Space([], world)
+    starts = tiling(runs, CLIP)
     starts = starts[:: -(-len(starts) // CLIPS)]
     clips = Clips.cut(runs, starts, CLIP, tick_period(robot), max_delay(space))
-    measured, replayer, errors = clips.measured["joint_pos"], Replayer(robot, space), []
+    measured = clips.measured["joint_pos"]
+    replayer = Replayer(robot, space)
+    errors = []
     for each in (clips, on_the_ground(robot, clips)):
         found = replayer.play(np.zeros((1, 0)), each, ["joint_pos"])["joint_pos"][0]
         error = np.abs(np.nan_to_num(found, nan=1e3) - measured)

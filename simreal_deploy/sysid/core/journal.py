@@ -20,7 +20,9 @@ class Checkpoints:
 
     def __init__(self, folder: Path, fingerprint: str) -> None:
         """`fingerprint` stands for all that the fit depends on."""
-        self.folder, self._mark, self._number = folder, folder / f"fit-{fingerprint}", 0
+        self.folder = folder
+        self._mark = folder / f"fit-{fingerprint}"
+        self._number = 0
         if folder.exists() and not self._mark.is_file():
             problem = "is not of a fit with these logs and options; remove it, or give another -o"
             raise InputError(problem, file=folder)

@@ -90,7 +90,8 @@ def _parsed(word: str) -> tuple[re.Match[str], str]:
     parts = _WORD.fullmatch(word.strip())
     if not parts:
         raise InputError(f"{word!r} is not like joints[PATTERN].friction=LOW:HIGH; write it so")
-    group, name = parts["group"] or "", parts["name"]
+    group = parts["group"] or ""
+    name = parts["name"]
     key = f"{group}.{name}".lstrip(".")
     if group not in GROUPS or name not in GROUPS[group].quantities():
         keys = (f"{g}.{n}".lstrip(".") for g, kind in GROUPS.items() for n in kind.quantities())
@@ -100,7 +101,8 @@ def _parsed(word: str) -> tuple[re.Match[str], str]:
 
 def _parameters(robot: Robot, draw: Draw, word: str) -> Iterable[Parameter]:
     parts, key = _parsed(word)
-    group, name = parts["group"] or "", parts["name"]
+    group = parts["group"] or ""
+    name = parts["name"]
     if (parts["axis"] and not is_vector(key)) or (parts["pattern"] and group not in draw.names):
         raise InputError(f"{key} has no such parts as in {word!r}; write {key}")
     quantity = GROUPS[group].quantities()[name]

@@ -51,7 +51,9 @@ class Replayer:
     """
 
     def __init__(self, robot: Robot, space: Space, threads: int = 1) -> None:
-        self.robot, self.space, self._threads = robot, space, threads
+        self.robot = robot
+        self.space = space
+        self._threads = threads
         entries = list(space.widest().entries())
         # Numbers in place of the ranges, as a new plant would draw from each for nothing.
         kept = (e._replace(value=span(e.value)[1]) for e in entries if e.key not in _LEFT_OUT)
@@ -85,10 +87,12 @@ class Replayer:
         self, values: Floats, which: Indices, clips: Clips, signals: Sequence[str]
     ) -> dict[str, Floats]:
         plant = self._begin(values, which, clips)
-        state, count = RobotState.zeros(self.robot, (len(values),)), len(values)
+        state = RobotState.zeros(self.robot, (len(values),))
+        count = len(values)
         late = (self._delay + values[:, self._delays].sum(axis=1)) / plant.period
         whole = late.astype(np.intp)
-        part, first = (late - whole)[:, None, None], clips.lead - whole
+        part = (late - whole)[:, None, None]
+        first = clips.lead - whole
         samples = clips.ticks // clips.stride + 1
         passive = PassiveState(plant)
 
@@ -114,12 +118,14 @@ class Replayer:
         return found
 
     def _begin(self, values: Floats, which: Indices, clips: Clips) -> Plant:
-        count, robot = len(values), self.robot
+        count = len(values)
+        robot = self.robot
         if (key := (count, clips.gainless)) not in self._plants:
             if len(self._plants) > 3:
                 del self._plants[next(iter(self._plants))]
             self._plants[key] = Plant(robot, count, self._threads, self._world, gainless=key[1])
-        plant, start = self._plants[key], {n: v[which, 0] for n, v in clips.measured.items()}
+        plant = self._plants[key]
+        start = {n: v[which, 0] for n, v in clips.measured.items()}
         self.space.pin(plant.draw, values)
         plant.draw.redraw(np.arange(count), range(count))
         pose = start["joint_pos"] - plant.draw["joints.encoder_offset"]
@@ -138,8 +144,10 @@ class Replayer:
         return plant
 
     def _hanging(self, start: dict[str, Floats], plant: Plant) -> Floats:
-        model, base = self.robot.source.model, np.zeros((plant.batch.nsim, 13))
-        base[:, 2], base[:, 3:7] = HANGING_HEIGHT, model.body_quat[self.robot.root_body]
+        model = self.robot.source.model
+        base = np.zeros((plant.batch.nsim, 13))
+        base[:, 2] = HANGING_HEIGHT
+        base[:, 3:7] = model.body_quat[self.robot.root_body]
         if "base_quat" in start:
             mount = from_euler(plant.draw["imu.rotation_error"].T)
             imu = multiply(start["base_quat"].T, inverse(mount))

@@ -42,7 +42,8 @@ class Run:
 
     def part(self, first: int, end: int) -> "Run":
         """Its samples from `first`, up to `end`."""
-        rows, start = slice(first, min(end, len(self.time))), self.rows.start or 0
+        rows = slice(first, min(end, len(self.time)))
+        start = self.rows.start or 0
         return Run(
             self.path,
             slice(start + rows.start, start + rows.stop),
@@ -78,7 +79,8 @@ def split_runs(log: Log, robot: Robot) -> tuple[list[Run], list[str]]:
     log, passive = split_passive(log, robot)
     log = log.for_robot(robot)
     log.require("joint_pos")
-    notes, places = list(log.assumptions), [robot.index(name) for name in log.joint_names]
+    notes = list(log.assumptions)
+    places = [robot.index(name) for name in log.joint_names]
 
     def spread(values: Floats) -> Floats:
         full = np.full((len(log), len(robot.joint_names)), np.nan)
@@ -117,7 +119,8 @@ def split_runs(log: Log, robot: Robot) -> tuple[list[Run], list[str]]:
 def _complete(commands: Floats, known: Flags, robot: Robot, log: Log) -> Iterator[str]:
     """Fill in what the log leaves out, in place."""
     names = np.array(robot.joint_names)
-    absent, aimless = ~np.isin(names, log.joint_names), np.isnan(commands[:, TARGET_POS])
+    absent = ~np.isin(names, log.joint_names)
+    aimless = np.isnan(commands[:, TARGET_POS])
     gains = np.array([robot.source.gains(joint) for joint in robot.joint_ids]).T
     if (unstated := (np.isnan(commands[known, KP]) & ~aimless[known]).any(axis=0)).any():
         if (limp := unstated & (gains[0] == 0)).any():

@@ -70,7 +70,8 @@ class Uncertainty:
         correlation: Floats | None = None,
     ) -> "Uncertainty":
         idle = np.zeros(len(space), bool) if unexcited is None else unexcited
-        reach, shares = np.where(idle, np.inf, DEVIATIONS * deviation), space.to_unit(values)
+        reach = np.where(idle, np.inf, DEVIATIONS * deviation)
+        shares = space.to_unit(values)
         low, high = np.maximum(values - reach, space.low), np.minimum(values + reach, space.high)
         at_bound = (np.minimum(shares, 1.0 - shares) < AT_BOUND) & ~idle
         return cls(deviation, low, high, at_bound, idle, groups, correlation)
@@ -95,7 +96,9 @@ def assess(space: Space, values: Floats, local: Linearization, prior: float = 0.
     intervals that are many times too narrow. `prior` is the weight that the fit gave to the
     squared distance from nominal, in shares of the ranges; what it decided stays uncertain.
     """
-    information, blocks, eye = local.information.sum(axis=0), len(local.cost), np.eye(len(space))
+    information = local.information.sum(axis=0)
+    blocks = len(local.cost)
+    eye = np.eye(len(space))
     prior = max(prior, 1e-6 * float(local.cost.sum()), 1e-12 * float(np.trace(information)), 1e-30)
     curvature = information + prior * eye
     pulls = local.gradient - local.gradient.mean(axis=0)
@@ -110,7 +113,8 @@ def assess(space: Space, values: Floats, local: Linearization, prior: float = 0.
     covariance = moves.T @ moves * (blocks - 1) / blocks + leaning @ leaning.T / PRIOR
     deviation = np.sqrt(np.maximum(np.diagonal(covariance), 1e-24))
     correlation = covariance / np.outer(deviation, deviation)
-    idle, widest = local.unexcited(), PRIOR**-0.5
+    idle = local.unexcited()
+    widest = PRIOR**-0.5
     deviation = np.where(idle | (blocks < 2), widest, np.minimum(deviation, widest))
     groups = interchangeable(information, ~idle)
     return Uncertainty.of(

@@ -28,7 +28,7 @@ def remark(fit: Fit, place: int) -> str:
     known = fit.uncertainty
     if known.unexcited[place]:
         return "not excited"
-    marks = ["at a bound"] * bool(known.at_bound[place])
+    marks = ["at a bound"] if known.at_bound[place] else []
     marks += [f"group {n}" for n, group in enumerate(known.groups, 1) if place in group]
     return ", ".join(marks)
 

@@ -100,7 +100,8 @@ def _joints(ledger: Ledger) -> Iterator[EventTerm]:
 
 def _bodies(ledger: Ledger) -> Iterator[EventTerm]:
     """Each term starts from what the earlier ones left, so their order counts."""
-    names, terms = ledger.names["bodies"], []
+    names = ledger.names["bodies"]
+    terms = []
     for key, kind, operation, more in (
         ("mass_scale", "mass", "scale", {"recompute_inertia": True}),
         ("added_mass", "mass", "add", {"recompute_inertia": False}),
@@ -139,8 +140,10 @@ def _surroundings(ledger: Ledger) -> Iterator[EventTerm]:
 
 def _actuator_fields(ledger: Ledger, physics_dt: float | None) -> dict[str, Any]:
     """A table has every joint, since one that it left out would not keep its value."""
-    robot, model = ledger.robot, ledger.robot.source.model
-    joints, dofs = range(len(robot.joint_names)), model.jnt_dofadr[robot.joint_ids]
+    robot = ledger.robot
+    model = ledger.robot.source.model
+    joints = range(len(robot.joint_names))
+    dofs = model.jnt_dofadr[robot.joint_ids]
     tables: dict[str, list[float]] = {}
 
     def centres(key: str, own: Floats | None = None) -> list[float]:
@@ -170,7 +173,7 @@ def _actuator_fields(ledger: Ledger, physics_dt: float | None) -> dict[str, Any]
             fields[name] = {robot.joint_names[joint]: line[at] for joint, line in lines.items()}
     if steps := physics.delay_steps(ledger, physics_dt):
         ledger.note(
-            "the delay needs a DelayedPDActuatorCfg" + ", which has no such line" * bool(lines)
+            "the delay needs a DelayedPDActuatorCfg" + (", which has no such line" if lines else "")
         )
         fields["min_delay"], fields["max_delay"] = steps
     return fields

@@ -23,7 +23,8 @@ class Ledger:
     """A key counts as left out until a target takes it, so a new key cannot get lost."""
 
     def __init__(self, world: World, robot: Robot) -> None:
-        self.world, self.robot = world, robot
+        self.world = world
+        self.robot = robot
         with located(world.path, "delta"):  # nothing else here would notice another robot's
             for name in world.delta.open().layout.joints if world.delta else ():
                 robot.index(name)
@@ -32,7 +33,8 @@ class Ledger:
         self._draw = draw = Draw(world, robot, 1)
         draw.pinned = {entry.label: np.array([at]) for at, entry in enumerate(self._entries)}
         draw.redraw(np.zeros(1, np.intp), [0])
-        self.names, self.body_ids = draw.names, draw.body_ids
+        self.names = draw.names
+        self.body_ids = draw.body_ids
         self._taken: set[str] = set()
         self._notes: list[str] = []
         self._reshaped: set[str] = set()
@@ -98,7 +100,7 @@ class Ledger:
             if entry.key not in self._taken:
                 keys.setdefault(entry.key, []).extend(filter(None, [entry.pattern]))
         for key, patterns in keys.items():
-            yield key + f" of {listed(patterns)}" * bool(patterns)
+            yield key + (f" of {listed(patterns)}" if patterns else "")
         counted = {"format", *GROUPS, *World.quantities()}
         for name in type(self.world).model_fields:
             if name not in counted and getattr(self.world, name):

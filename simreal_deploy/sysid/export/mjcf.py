@@ -70,7 +70,8 @@ def to_mjcf(world: World, robot: Robot, folder: Path | None) -> ExportedWorld:
 def _copy_joints(spec: mujoco.MjSpec, plant: Plant, ledger: Ledger) -> None:
     robot = plant.robot
     for at, name in enumerate(robot.joint_names):
-        joint, dof = spec.joint(name), plant.model.joint(name).dofadr[0]
+        joint = spec.joint(name)
+        dof = plant.model.joint(name).dofadr[0]
         joint.armature = plant.batch.expand("dof_armature")[0, dof]
         joint.frictionloss = plant.batch.expand("dof_frictionloss")[0, dof]
         motor_kd = joint.damping[0] * robot.file.damping_is_motor_kd
@@ -85,10 +86,13 @@ def _copy_bodies(spec: mujoco.MjSpec, plant: Plant) -> None:
     """Every body's, since the compiler's own ways of weighing them are switched off."""
     compiler = spec.compiler
     compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
-    compiler.settotalmass, compiler.boundmass, compiler.boundinertia = -1.0, 0.0, 0.0
+    compiler.settotalmass = -1.0
+    compiler.boundmass = 0.0
+    compiler.boundinertia = 0.0
     for body in spec.bodies[1:]:
         if plant.batch.expand("body_mass")[0, body.id] > 0:
-            body.explicitinertial, body.fullinertia = True, np.full(6, np.nan)
+            body.explicitinertial = True
+            body.fullinertia = np.full(6, np.nan)
             body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
             for field in ("mass", "ipos", "iquat", "inertia"):
                 setattr(body, field, plant.batch.expand(f"body_{field}")[0, body.id])
@@ -128,7 +132,8 @@ def _drop_unknown_materials(root: ElementTree.Element) -> None:
 
 
 def _point_at_assets(root: ElementTree.Element, robot: Robot, folder: Path | None) -> None:
-    source, files = robot.source, list(robot.source.files.values())
+    source = robot.source
+    files = list(robot.source.files.values())
     for compiler in root.iter("compiler"):
         for name in _FOLDERS:
             compiler.attrib.pop(name, None)

@@ -17,7 +17,8 @@ def calibrate_motors(spec: mujoco.MjSpec, ledger: Ledger, period: float) -> None
     ledger.take("joints.strength", "joints.servo_kp", "joints.servo_kd")
     if not spec.actuators:
         ledger.note("the model has no actuators, so each joint gets a torque motor")
-    own, servos = robot.source.actuators(), []
+    own = robot.source.actuators()
+    servos = []
     motors = [
         [spec.actuators[at] for at in own[joint]] if own else [_add_motor(spec, name, limit)]
         for joint, name, limit in zip(
@@ -46,10 +47,8 @@ def calibrate_motors(spec: mujoco.MjSpec, ledger: Ledger, period: float) -> None
         for actuator in actuators:
             _scale(actuator, strength, *scales)
             if delay and joint in steered:
-                actuator.delay, actuator.nsample = (
-                    delay,
-                    math.ceil(delay / spec.option.timestep) + 1,
-                )
+                actuator.delay = delay
+                actuator.nsample = math.ceil(delay / spec.option.timestep) + 1
         if strength:
             spec.joint(robot.joint_names[joint]).actfrcrange *= strength
 
@@ -65,11 +64,17 @@ def _make_servo(actuators: list[mujoco.MjsActuator], ledger: Ledger, joint: int)
     kp, kd = (ledger.value(f"joints.servo_{gain}", joint).centre for gain in ("kp", "kd"))
     limit = ledger.robot.model_max_torque[joint]
     for actuator in actuators:  # all but the first fall idle, and keep their places in ctrl
-        actuator.gainprm[:], actuator.biasprm[:] = 0.0, 0.0
-        actuator.gaintype, actuator.biastype = mujoco.mjtGain.mjGAIN_FIXED, _AFFINE
+        actuator.gainprm[:] = 0.0
+        actuator.biasprm[:] = 0.0
+        actuator.gaintype = mujoco.mjtGain.mjGAIN_FIXED
+        actuator.biastype = _AFFINE
     servo = actuators[0]
-    servo.gear[0], servo.gainprm[0], servo.biasprm[1:3] = 1.0, kp, (-kp, -kd)
-    servo.ctrllimited, servo.ctrlrange, servo.inheritrange = False, [0.0, 0.0], 0.0
+    servo.gear[0] = 1.0
+    servo.gainprm[0] = kp
+    servo.biasprm[1:3] = (-kp, -kd)
+    servo.ctrllimited = False
+    servo.ctrlrange = [0.0, 0.0]
+    servo.inheritrange = 0.0
     servo.forcelimited = bool(np.isfinite(limit))
     servo.forcerange = [-limit, limit] if np.isfinite(limit) else [0.0, 0.0]
 

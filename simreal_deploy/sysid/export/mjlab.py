@@ -109,7 +109,9 @@ def _motors(ledger: Ledger) -> Iterator[EventTerm]:
 
 def _bodies(ledger: Ledger) -> Iterator[EventTerm]:
     """Each term starts again from the model's values, so a later one replaces an earlier one's."""
-    inertias, masses, centres = [], [], []
+    inertias = []
+    masses = []
+    centres = []
     sized = physics.bodies(ledger, "mass_scale")
     warped = physics.bodies(ledger, "inertia_stretch", "inertia_shear")
     dense = physics.bodies(ledger, "inertia_scale")
@@ -119,7 +121,8 @@ def _bodies(ledger: Ledger) -> Iterator[EventTerm]:
             EventTerm("pseudo_inertia", _inertia(ledger, body), "body_names", (names[body],))
         )
     for body in sorted({*physics.bodies(ledger, "added_mass"), *dense}):
-        scale, own = ledger.value("bodies.mass_scale", body), physics.mass(ledger, body)
+        scale = ledger.value("bodies.mass_scale", body)
+        own = physics.mass(ledger, body)
         extra = through(lambda by, own=own: (by - 1) * own, scale)
         added = through(lambda a, b: a + b, extra, ledger.value("bodies.added_mass", body))
         if not scale.fixed:

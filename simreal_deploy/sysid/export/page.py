@@ -64,14 +64,16 @@ def _error(each: Comparison) -> Plot:
 
 def _intervals(fit: Fit) -> Iterator[Plot]:
     """A plot for each kind of parameter."""
-    known, kinds = fit.uncertainty, dict[str, list[int]]()
+    known = fit.uncertainty
+    kinds = dict[str, list[int]]()
     entries = [parameter.entry for parameter in fit.space.parameters]
     for place, entry in enumerate(entries):
         kinds.setdefault(entry.key, []).append(place)
     colours = np.where(known.unexcited, MUTED, np.where(known.at_bound, BAD, GOOD))
     for key, places in kinds.items():
         plot = Plot(key, entries[places[0]].quantity.unit, rows=len(places))
-        rows, own = np.arange(len(places)), colours[places].tolist()
+        rows = np.arange(len(places))
+        own = colours[places].tolist()
         plot.axes.hlines(rows, known.low[places], known.high[places], colors=own)
         plot.axes.scatter(fit.space.nominal[places], rows, 18, "black", marker="x", linewidths=0.8)
         plot.axes.scatter(fit.values[places], rows, 22, own, zorder=3)

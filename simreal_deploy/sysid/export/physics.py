@@ -53,10 +53,10 @@ def delay_steps(ledger: Ledger, physics_dt: float | None) -> tuple[int, int] | N
     high = sum(ledger.value(key).ends[1] for key in (*delays, *jitters))
     steps = round(low / physics_dt), round(high / physics_dt)
     count = f"{steps[0]} to {steps[1]}" if steps[0] < steps[1] else steps[0]
-    time = f"{1e3 * low:.3g}" + f" to {1e3 * high:.3g}" * (low < high)
+    time = f"{1e3 * low:.3g}" + (f" to {1e3 * high:.3g}" if low < high else "")
     ledger.note(
         f"a delay of {time} ms is rounded to {count} physics steps of {physics_dt:g} s"
-        + ", drawn evenly once an episode" * (steps[0] < steps[1])
+        + (", drawn evenly once an episode" if steps[0] < steps[1] else "")
     )
     if ledger.states("state_delay", *jitters):
         ledger.note("that delay is all on the command: it includes state_delay and any jitter")

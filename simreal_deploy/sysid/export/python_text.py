@@ -82,12 +82,11 @@ def code(value: Any, indent: str = "", taken: int = 0) -> str:
     if isinstance(value, Name):
         return value.text
     if isinstance(value, Call):
-        ends, items = (
-            (f"{value.function}(", ")"),
-            [(f"{k}=", v) for k, v in value.arguments.items()],
-        )
+        ends = (f"{value.function}(", ")")
+        items = [(f"{k}=", v) for k, v in value.arguments.items()]
     elif isinstance(value, dict):
-        ends, items = ("{", "}"), [(f"{code(k)}: ", v) for k, v in value.items()]
+        ends = ("{", "}")
+        items = [(f"{code(k)}: ", v) for k, v in value.items()]
     elif isinstance(value, list | tuple):
         ends = ("[", "]") if isinstance(value, list) else ("(", ")")
         items = [("", each) for each in value]

@@ -31,7 +31,9 @@ class Spread(NamedTuple):
 
     @classmethod
     def of(cls, entry: Entry) -> "Spread":
-        value, keys, quantity = entry.value, frozenset([entry.key]), entry.quantity
+        value = entry.value
+        keys = frozenset([entry.key])
+        quantity = entry.quantity
         if not isinstance(value, Distribution):
             return cls.at(value)
         low, high = value.span
@@ -92,7 +94,8 @@ def through(law: Callable[..., float], *inputs: Spread) -> Spread:
     Gaussians give a gaussian, to first order. Any other mixture keeps its lowest and highest value.
     """
     centres = [each.centre for each in inputs]
-    middle, drawn = law(*centres), [at for at, each in enumerate(inputs) if not each.fixed]
+    middle = law(*centres)
+    drawn = [at for at, each in enumerate(inputs) if not each.fixed]
     corners = [law(*corner) for corner in itertools.product(*(set(each.ends) for each in inputs))]
     low, high = min(corners), max(corners)
     if low == high:

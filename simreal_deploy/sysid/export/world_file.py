@@ -60,7 +60,7 @@ def _lines(
         else:
             flow = yaml.safe_dump([value], default_flow_style=True, width=2**30).strip()[1:-1]
             comment = "; ".join(comments.get((*path, key), ()))
-            yield f"{start} {flow}" + f"  # {comment}" * bool(comment)
+            yield f"{start} {flow}" + (f"  # {comment}" if comment else "")
 
 
 def _is_distribution(value: Mapping[str, Any]) -> bool:

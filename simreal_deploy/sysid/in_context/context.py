@@ -11,7 +11,8 @@ from simreal_deploy.sysid.in_context.estimator_file import AGAIN
 from simreal_deploy.sysid.in_context.steps import step_size
 
 LENGTH = 12  # steps
-INPUT, OUTPUT = "steps", "guesses"
+INPUT = "steps"
+OUTPUT = "guesses"
 
 
 class Context:
@@ -35,7 +36,8 @@ class Context:
 
     def propose(self, guesses: Floats, step: Floats, kept: Flags) -> Floats:
         """The next guesses. Where the step is not `kept`, the guess stands."""
-        full, ids = kept & (self._filled == LENGTH), np.flatnonzero(kept)
+        full = kept & (self._filled == LENGTH)
+        ids = np.flatnonzero(kept)
         self._rows[full] = np.roll(self._rows[full], -1, axis=1)
         self._filled += kept & ~full
         self._rows[ids, self._filled[ids] - 1] = np.hstack([guesses, step])[ids]

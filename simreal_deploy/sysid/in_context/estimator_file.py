@@ -15,7 +15,8 @@ from simreal_deploy.policy.bundle import checksum
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sysid.in_context.steps import VERSION
 
-SETTINGS, NETWORK = "estimator.yaml", "estimator.onnx"
+SETTINGS = "estimator.yaml"
+NETWORK = "estimator.onnx"
 SCALES = "parameters"  # the key of their checksum
 AGAIN = "train another with `simreal estimator`"
 

@@ -34,7 +34,9 @@ class Online:
     """Call `observe` after each of the twin's updates. No weight of the network ever changes."""
 
     def __init__(self, robot: Robot, file: EstimatorFile, context: Context) -> None:
-        self._robot, self._file, self._context = robot, file, context
+        self._robot = robot
+        self._file = file
+        self._context = context
         self._space = select(robot, file.words())
         self._twin: Twin | None = None
         self.values: Floats = self._space.nominal[None].copy()
@@ -77,9 +79,11 @@ class Online:
 
     def attach(self, twin: Twin) -> None:
         """Start from what the twin knows. It builds a simulation, so call it before the run."""
-        space, draw = select(self._robot, self._file.words(), twin.world), twin.tracker.plant.draw
+        space = select(self._robot, self._file.words(), twin.world)
+        draw = twin.tracker.plant.draw
         fitted = [(p.entry.key, p.entry.axis, *places_of(p.entry, draw)) for p in space.parameters]
-        base, replaced = twin.world, []
+        base = twin.world
+        replaced = []
         for entry in twin.world.entries():  # a joint's own value would overrule a shared one
             for key, axis, *places in fitted:
                 alike = (key, axis) == (entry.key, entry.axis)
@@ -94,17 +98,20 @@ class Online:
             self.assumptions.append(
                 f"the estimator was trained with {listed(lacking)}, and may be far off without"
             )
-        self._twin, self._space = twin, Space(space.parameters, base)
+        self._twin = twin
+        self._space = Space(space.parameters, base)
         twin.allow(self._space.widest())
         self._context.clear(twin.count)
-        self._steps, self._seen = Steps(twin), twin.corrections
+        self._steps = Steps(twin)
+        self._seen = twin.corrections
         self._fit = np.ones((2, twin.count), bool)
         self._tune(twin, np.tile(start, (twin.count, 1)))
 
     def _start(self, space: Space, base: World, draw: Draw) -> tuple[World, Floats]:
         """An added mass is all beyond the model's, so it takes in its body's `mass_scale`."""
         masses = self._robot.source.model.body_mass[draw.body_ids]
-        beyond, entries = masses * (draw["bodies.mass_scale"][0] - 1.0), list(base.entries())
+        beyond = masses * (draw["bodies.mass_scale"][0] - 1.0)
+        entries = list(base.entries())
         stated = np.array([each.entry.value for each in space.parameters], dtype=float)
         for at, (entry, low, high) in enumerate(space.parameters):
             if entry.key == "bodies.added_mass" and beyond[places := places_of(entry, draw)].any():
@@ -136,7 +143,8 @@ class Online:
         if step is None:
             return False
         self._fit[0] &= np.isfinite(step).all(axis=1)
-        kept, (upright, driven) = self._fit[0] & self._fit[1], self._fit[:, 0].tolist()
+        kept = self._fit[0] & self._fit[1]
+        upright, driven = self._fit[:, 0].tolist()
         self._fit[...] = True
         self.paused = "" if driven else "the gains are not those of the estimator's policy"
         self.paused = self.paused if upright else "the robot is held, has fallen or was lost"

@@ -34,19 +34,27 @@ class Outing:
         velocity is estimated as on hardware, and otherwise it is the simulator's."""
         self.seeds = [(seed, episode) for episode in episodes]
         self.rollout = rollout = BatchRollout(subject, world, self.seeds)
-        robot, count, period = subject.robot, len(episodes), rollout.plant.period
-        self.state, self._one = RobotState.zeros(robot, (count,)), RobotState.zeros(robot)
+        robot = subject.robot
+        count = len(episodes)
+        period = rollout.plant.period
+        self.state = RobotState.zeros(robot, (count,))
+        self._one = RobotState.zeros(robot)
         self._every = max(1, round(1.0 / (rate * period))) if rate else 1
-        self._source, self._walks = Commands(subject.policy), subject.policy.contract.command.kind
-        self._commands, self._due = self._source.of(seed, range(count)), np.zeros(count)
+        self._source = Commands(subject.policy)
+        self._walks = subject.policy.contract.command.kind
+        self._commands = self._source.of(seed, range(count))
+        self._due = np.zeros(count)
         self._randoms = [generator(each, "outing") for each in self.seeds]
         self._link = generator(self.seeds[0], "missed")
         found = (estimator_for(robot, {*NEEDS, "joint_torque"}, period) for _ in episodes)
         self._estimators = [each for each in found if each] if odometry else []
 
     def tick(self) -> bool:
-        rollout, state, one = self.rollout, self.state, self._one
-        state.data, state.time = rollout.state.data, rollout.time
+        rollout = self.rollout
+        state = self.state
+        one = self._one
+        state.data = rollout.state.data
+        state.time = rollout.time
         for row, estimator in zip(state.data, self._estimators, strict=False):
             one.data[:] = row
             estimator.update(one, state.time)

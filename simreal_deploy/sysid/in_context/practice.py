@@ -43,7 +43,9 @@ class Episodes(NamedTuple):
 
 class Practice:
     def __init__(self, subject: PolicyUnderTest, ranges: World, space: Space, seed: int) -> None:
-        self._subject, self._space, self._seed = subject, space, seed
+        self._subject = subject
+        self._space = space
+        self._seed = seed
         self._truths = Truths(subject.robot, ranges, space)
         self._batches = 0
         self.mean_kp = 0.0
@@ -55,9 +57,11 @@ class Practice:
         They never depend on the truth in another way: a network would learn to trust them.
         A `trial` is as in use: it starts from the nominal guess, and its guesses are left alone.
         """
-        batch, space = self._batches, self._space
+        batch = self._batches
+        space = self._space
         self._batches += 1
-        random, shape = generator((self._seed, batch), "practice"), (count, len(space))
+        random = generator((self._seed, batch), "practice")
+        shape = (count, len(space))
         outing = Outing(
             self._subject,
             self._truths.world,
@@ -77,7 +81,8 @@ class Practice:
             guess = np.where(random.random((count, 1)) < 0.5, guess, random.random(shape))
         twin = Twin(self._subject.robot, None, count)
         twin.allow(space.widest(), alone=True)
-        steps, rows = Steps(twin), []
+        steps = Steps(twin)
+        rows = []
         sound = np.ones(count, bool)
         if context:
             context.clear(count)
@@ -105,8 +110,11 @@ class Practice:
         self, outing: Outing, twin: Twin, steps: Steps, course: tuple[Floats, Floats, Floats]
     ) -> tuple[Floats, Floats]:
         """One step, and the truth at its end. That changes at the start of a step, or halfway."""
-        (truth, later, change), rollout = course, outing.rollout
-        due, step, now = [rollout.time, rollout.time + STEP / 2], None, truth
+        truth, later, change = course
+        rollout = outing.rollout
+        due = [rollout.time, rollout.time + STEP / 2]
+        step = None
+        now = truth
         while step is None:
             if due and rollout.time >= due[0]:
                 now = np.where(due.pop(0) < change, truth, later)

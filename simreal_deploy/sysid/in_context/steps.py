@@ -16,7 +16,8 @@ SMALL_TORQUE = 0.04  # of a joint's limit: what swings a limb, and less than wha
 BRISK = 2.0  # rad/s
 INSTANT = 0.01  # s, which turns a rate of change into a size
 DOUBT = 0.02  # ridge: in a joint that hardly moves, the slopes fade to zero
-CAUSES, EFFECTS = 4, 4
+CAUSES = 4
+EFFECTS = 4
 
 
 def step_size(joints: int) -> int:
@@ -39,8 +40,10 @@ class Steps:
     """
 
     def __init__(self, twin: Twin) -> None:
-        self._twin, self._tracker = twin, twin.tracker
-        plant, joints = twin.tracker.plant, len(twin.robot.joint_names)
+        self._twin = twin
+        self._tracker = twin.tracker
+        plant = twin.tracker.plant
+        joints = len(twin.robot.joint_names)
         self._constraint = plant.batch.bind("qfrc_constraint")
         self._friction = plant.model.dof_frictionloss[twin.tracker.dofs]
         self._small = SMALL_TORQUE * twin.alarm.scale[:joints]
@@ -49,18 +52,24 @@ class Steps:
         self._products = np.zeros((twin.count, joints, CAUSES, CAUSES + EFFECTS))
         self._before: tuple[float, Floats, Floats] | None = None
         self.size = step_size(joints)
-        self._span, self._count = 0.0, 0
+        self._span = 0.0
+        self._count = 0
 
     def take(self, applied: MotorCommand) -> Floats | None:
         """After each of the twin's corrections. Gives (count, size) when a step is complete."""
-        tracker, real, own = self._tracker, self._twin.measured, self._tracker.state
-        now, error = self._twin.state.time, real.joint_pos - own.joint_pos
+        tracker = self._tracker
+        real = self._twin.measured
+        own = self._tracker.state
+        now = self._twin.state.time
+        error = real.joint_pos - own.joint_pos
         slip = (real.joint_vel - own.joint_vel) * ("joint_vel" in self._twin.signals)
         drive = applied.kp * applied.target_pos + applied.kd * applied.target_vel + applied.torque
-        before, self._before = self._before, (now, slip, drive)
+        before = self._before
+        self._before = (now, slip, drive)
         if before is None or not 0 < (elapsed := now - before[0]) < STEP / 4:
             return None
-        torque, pull = tracker.motor_torque() / self._small, tracker.latest[:, :-6] / self._small
+        torque = tracker.motor_torque() / self._small
+        pull = tracker.latest[:, :-6] / self._small
         contact = np.maximum(np.abs(self._constraint[:, tracker.dofs]) - self._friction, 0.0)
         free = 1.0 / (1.0 + np.square(np.square(contact / self._small)))
         changes = np.broadcast_to((drive - before[2]) / self._small, slip.shape), slip - before[1]
@@ -72,11 +81,13 @@ class Steps:
         joints = torque, real.joint_pos, np.abs(real.joint_vel), error, free
         base = real.base_lin_vel, real.base_ang_vel, own.base_lin_vel, own.base_ang_vel
         self._sums += elapsed * np.hstack([tracker.latest / self._twin.alarm.scale, *joints, *base])
-        self._span, self._count = self._span + elapsed, self._count + 1
+        self._span = self._span + elapsed
+        self._count = self._count + 1
         return self._finish() if self._span > STEP - elapsed / 2 else None
 
     def _finish(self) -> Floats:
-        products, count = self._products / self._span, len(self._sums)
+        products = self._products / self._span
+        count = len(self._sums)
         slopes = np.linalg.solve(
             products[..., :CAUSES] + DOUBT * np.eye(CAUSES), products[..., CAUSES:]
         )

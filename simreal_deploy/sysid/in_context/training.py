@@ -58,10 +58,12 @@ def train(
     """The settings and the network."""
     from simreal_deploy.sysid.in_context.transformer import trained
 
-    robot, practice = subject.robot, Practice(subject, ranges, space, seed)
+    robot = subject.robot
+    practice = Practice(subject, ranges, space, seed)
     counts = [math.ceil(episodes / ROUNDS)] * ROUNDS + [max(math.ceil(HELD_OUT * episodes), 2)]
     parts: list[Episodes] = []
-    context, network = None, b""
+    context = None
+    network = b""
 
     def simulate(count: int, *, trial: bool = False) -> Episodes:
         first = len(parts)

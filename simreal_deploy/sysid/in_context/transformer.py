@@ -13,10 +13,14 @@ from simreal_deploy.sysid.in_context.practice import Episodes
 from simreal_deploy.sysid.in_context.steps import overview
 from simreal_deploy.sysid.in_context.votes import fit_votes
 
-WIDTH, LAYERS, HEADS = 32, 2, 2
+WIDTH = 32
+LAYERS = 2
+HEADS = 2
 OUTLIER = 5.0  # standard deviations, at which an input is cut
 STRESS = 3.0  # on the inputs that matter most, which the ridge then shrinks less
-RATE, DECAY, BATCH = 6e-3, 0.1, 64
+RATE = 6e-3
+DECAY = 0.1
+BATCH = 64
 CLOSE = 0.05  # of a range: larger errors, as just after a change, count only linearly
 SHIFT, BLUR = 0.2, 1.5  # of a range, and standard deviations
 OPSET = 14
@@ -27,8 +31,10 @@ class _Attention(nn.Module):  # type: ignore[misc]
 
     def __init__(self, heads: int, size: int) -> None:
         super().__init__()
-        self.heads, self.size = heads, size
-        self.ask, self.key = nn.Linear(WIDTH, heads * size), nn.Linear(WIDTH, heads * size)
+        self.heads = heads
+        self.size = size
+        self.ask = nn.Linear(WIDTH, heads * size)
+        self.key = nn.Linear(WIDTH, heads * size)
         self.by_age = nn.Parameter(torch.zeros(heads, LENGTH))
         self.age = torch.arange(LENGTH)[:, None] - torch.arange(LENGTH)
 
@@ -44,7 +50,8 @@ class _Attention(nn.Module):  # type: ignore[misc]
 class _Layer(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
-        self.norm, self.attention = nn.LayerNorm(WIDTH), _Attention(HEADS, 8)
+        self.norm = nn.LayerNorm(WIDTH)
+        self.attention = _Attention(HEADS, 8)
         self.value = nn.Linear(WIDTH, WIDTH)
         self.think = nn.Sequential(
             nn.LayerNorm(WIDTH), nn.Linear(WIDTH, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH)
@@ -61,7 +68,8 @@ class _Scaler(nn.Module):  # type: ignore[misc]
     def __init__(self, sample: Any) -> None:
         super().__init__()
         spread = sample.std(dim=0)
-        self.mean, self.gain = sample.mean(dim=0), torch.where(spread > 1e-7, 1 / spread, 0.0)
+        self.mean = sample.mean(dim=0)
+        self.gain = torch.where(spread > 1e-7, 1 / spread, 0.0)
 
     def forward(self, rows: Any) -> Any:
         return ((rows - self.mean) * self.gain).clamp(-OUTLIER, OUTLIER)
@@ -72,11 +80,14 @@ class _Reader(nn.Module):  # type: ignore[misc]
 
     def __init__(self, sample: Any, parameters: int, joints: int) -> None:
         super().__init__()
-        self.count, self.overview = parameters, torch.tensor(overview(joints)).float()
-        self.whole, self.brief = _Scaler(sample), _Scaler(sample[:, parameters:] @ self.overview)
+        self.count = parameters
+        self.overview = torch.tensor(overview(joints)).float()
+        self.whole = _Scaler(sample)
+        self.brief = _Scaler(sample[:, parameters:] @ self.overview)
 
     def forward(self, rows: Any) -> tuple[Any, Any]:
-        whole, brief = self.whole(rows), self.brief(rows[..., self.count :] @ self.overview)
+        whole = self.whole(rows)
+        brief = self.brief(rows[..., self.count :] @ self.overview)
         brief = torch.cat([brief, whole[..., : self.count]], dim=2)
         # A robot that stands still shows less, so its steps vote by other weights.
         lively = brief * torch.tanh(brief[..., :1] + 1)
@@ -92,7 +103,8 @@ class _Judge(nn.Module):  # type: ignore[misc]
         self.embed = nn.Sequential(
             nn.Linear(size + 2 * parameters, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH)
         )
-        self.amend, self.head = nn.Linear(WIDTH, parameters), nn.Linear(WIDTH, parameters)
+        self.amend = nn.Linear(WIDTH, parameters)
+        self.head = nn.Linear(WIDTH, parameters)
         self.layers = nn.Sequential(*(_Layer() for _ in range(LAYERS)), nn.LayerNorm(WIDTH))
         self.weigh = _Attention(parameters, 4)
         for each in (*self.amend.parameters(), *self.head.parameters()):
@@ -101,7 +113,8 @@ class _Judge(nn.Module):  # type: ignore[misc]
     def forward(self, brief: Any, guesses: Any, moves: Any) -> Any:
         # The factors bring each part to the size at which one learning rate suits them all.
         hidden = self.embed(torch.cat([brief, 4 * moves, 4 * (guesses + moves) - 2], dim=2))
-        votes, tokens = guesses + moves + 0.1 * self.amend(hidden), self.layers(hidden)
+        votes = guesses + moves + 0.1 * self.amend(hidden)
+        tokens = self.layers(hidden)
         mean = self.weigh(tokens) @ votes.transpose(1, 2)[..., None]
         return mean[..., 0].transpose(1, 2) + 0.1 * self.head(tokens)
 
@@ -109,7 +122,9 @@ class _Judge(nn.Module):  # type: ignore[misc]
 class _Estimator(nn.Module):  # type: ignore[misc]
     def __init__(self, reader: _Reader, weights: Any, judge: _Judge) -> None:
         super().__init__()
-        self.reader, self.weights, self.judge = reader, weights, judge
+        self.reader = reader
+        self.weights = weights
+        self.judge = judge
 
     def forward(self, rows: Any) -> Any:
         inputs, brief = self.reader(rows)

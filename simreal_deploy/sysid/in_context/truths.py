@@ -32,10 +32,12 @@ class Truths:
     """
 
     def __init__(self, robot: Robot, ranges: World, space: Space) -> None:
-        self._robot, self._space = robot, space
+        self._robot = robot
+        self._space = space
         for entry in ranges.entries():
             ranges = without(ranges, entry) if entry.key == "payload_time" else ranges
-        self._ranges, draw = ranges, Draw(ranges, robot, 1)
+        self._ranges = ranges
+        draw = Draw(ranges, robot, 1)
         self._parts: list[tuple[int, int, Entry]] = []
         for at, (entry, low, high) in enumerate(space.parameters):
             names = draw.names.get(entry.group)
@@ -48,7 +50,8 @@ class Truths:
 
     def usual(self, seeds: Sequence[Seed]) -> Floats:
         """(simulations, parameters) as the ranges draw them; NaN where they give no range."""
-        drawn, values = self._drawn(seeds), np.full((len(seeds), len(self._space)), np.nan)
+        drawn = self._drawn(seeds)
+        values = np.full((len(seeds), len(self._space)), np.nan)
         entries = self._ranges.entries()
         ranged = {(each.key, each.axis) for each in entries if isinstance(each.value, Distribution)}
         for at, (entry, *_) in enumerate(self._space.parameters):
@@ -59,10 +62,12 @@ class Truths:
 
     def give(self, plant: Plant, seeds: Sequence[Seed], values: Floats) -> None:
         """`values` is (simulations, parameters). They hold at once."""
-        ids, drawn = np.arange(len(seeds)), self._drawn(seeds)
+        ids = np.arange(len(seeds))
+        drawn = self._drawn(seeds)
         masses = self._robot.source.model.body_mass[drawn.body_ids]
         for at, place, entry in self._parts:
-            own, shared = _values(entry, drawn), places_of(self._space.parameters[at].entry, drawn)
+            own = _values(entry, drawn)
+            shared = places_of(self._space.parameters[at].entry, drawn)
             with np.errstate(invalid="ignore"):  # unstated, it may be infinite
                 value = values[:, at] + np.nan_to_num(own[:, place] - own[:, shared].mean(axis=1))
             if entry.key == "bodies.added_mass":

@@ -24,15 +24,18 @@ def fit_votes(inputs: Floats, misses: Floats, sound: Flags) -> tuple[Floats, Flo
     folds = [slice(fold, None, FOLDS) for fold in range(FOLDS)]
     grams = np.array([np.tensordot(x[f], x[f], ((0, 1), (0, 1))) for f in folds]) / kept.sum()
     moments = np.array([np.tensordot(x[f], y[f], ((0, 1), (0, 1))) for f in folds]) / kept.sum()
-    eye, count = np.eye(x.shape[2]), misses.shape[2]
-    weights, votes = np.zeros((len(eye), count)), np.zeros_like(misses)
+    eye = np.eye(x.shape[2])
+    count = misses.shape[2]
+    weights = np.zeros((len(eye), count))
+    votes = np.zeros_like(misses)
     least = np.full(count, np.inf)
     for ridge in RIDGES:
         others = np.linalg.solve(grams.sum(0) - grams + ridge * eye, moments.sum(0) - moments)
         errors = sum(
             np.square(x[f] @ w - y[f]).sum(axis=(0, 1)) for f, w in zip(folds, others, strict=True)
         )
-        better, least = errors < least, np.minimum(errors, least)
+        better = errors < least
+        least = np.minimum(errors, least)
         weights[:, better] = others.mean(axis=0)[:, better]
         for fold, own in zip(folds, others, strict=True):
             votes[fold, :, better] = inputs[fold] @ own[:, better]

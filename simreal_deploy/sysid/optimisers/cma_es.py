@@ -38,7 +38,8 @@ def generations(
     The points depend on the seed and the costs alone, so to resume a search, start it again
     and answer with the costs that were noted.
     """
-    size, step = len(start), np.asarray(step, dtype=float)
+    size = len(start)
+    step = np.asarray(step, dtype=float)
     shape = step if step.ndim == 2 else np.diag(np.broadcast_to(step, size) ** 2)
     scale = float(np.sqrt(np.trace(shape) / size))
     search = CMA(
@@ -48,14 +49,16 @@ def generations(
         population_size=population,
         cov=shape / scale**2,
     )
-    best, lowest = _folded(np.array(start, dtype=float)), np.inf
+    best = _folded(np.array(start, dtype=float))
+    lowest = np.inf
     while not search.should_stop():
         asked = np.array([search.ask() for _ in range(search.population_size)])
         points = _folded(asked)
         found = np.asarray(costs(points), dtype=float)
         found = np.where(np.isfinite(found), found, np.inf)
         if found.min() < lowest:
-            best, lowest = points[found.argmin()], float(found.min())
+            best = points[found.argmin()]
+            lowest = float(found.min())
         # Finite, as the library subtracts one cost from another.
         search.tell(list(zip(asked, np.minimum(found, 1e300).tolist(), strict=True)))
         yield Generation(search.generation, best, lowest, _folded(search.mean), points.std(axis=0))

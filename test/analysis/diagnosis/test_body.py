@@ -25,9 +25,11 @@ def test_a_tumbling_robot_needs_its_motors_torque_and_no_more_wherever_its_imu_i
     model = mujoco.MjModel.from_xml_string(text)
     data = mujoco.MjData(model)
     data.qpos[3:] = 0.5, 0.5, -0.5, 0.5, 0.4
-    data.qvel[:], data.qfrc_applied[6] = (1, 0, 2, 3, -1, 2, 4), 1.5
+    data.qvel[:] = (1, 0, 2, 3, -1, 2, 4)
+    data.qfrc_applied[6] = 1.5
     mujoco.mj_forward(model, data)
-    frame, (spin, felt, rate) = data.site(site).xmat.reshape(3, 3), data.sensordata.reshape(3, 1, 3)
+    frame = data.site(site).xmat.reshape(3, 3)
+    spin, felt, rate = data.sensordata.reshape(3, 1, 3)
     imu = ImuSignals(frame[None], spin, rate @ frame, felt, np.zeros((1, 3)))
     pos, vel, acc = (each[None, -1:] for each in (data.qpos, data.qvel, data.qacc))
     body = Body(Nominal(Robot.load(tmp_path / "robot.yaml"), None, None))

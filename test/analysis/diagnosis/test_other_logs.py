@@ -79,8 +79,10 @@ def test_a_long_log_keeps_few_windows_and_still_sees_a_second_in_which_an_encode
 
 
 def test_only_running_is_sampled_and_each_stop_ends_a_window(tmp_path):
-    columns, sample = swing(600), Sample(np.full(2, np.inf), np.full(2, np.inf))
-    time, modes = columns["time"], np.where(columns["time"] % 30 < 20, "run", "stand")
+    columns = swing(600)
+    sample = Sample(np.full(2, np.inf), np.full(2, np.inf))
+    time = columns["time"]
+    modes = np.where(columns["time"] % 30 < 20, "run", "stand")
     kept = {"joint_pos": columns["joint_pos"], "mode": modes}
     log = Log(path=tmp_path, time=time, joint_names=NAMES, columns=kept)
     for start in range(0, len(log), 777):
@@ -125,7 +127,8 @@ def test_a_short_log_says_what_it_could_not_check(tmp_path):
 
 @pytest.mark.parametrize("value", [0.0, 1e300, np.nan])
 def test_absurd_values_give_no_traceback(tmp_path, value):
-    robot, time = Robot.load("go2"), np.arange(200) / 200
+    robot = Robot.load("go2")
+    time = np.arange(200) / 200
     wild = np.random.default_rng(0).normal(size=(200, 12))
     columns = {"time": time, "joint_names": robot.joint_names, "joint_pos": wild}
     columns |= dict.fromkeys(("joint_vel", "joint_torque", "target_pos", "kp"), value * wild)

@@ -104,7 +104,8 @@ def test_a_fall_comes_last_as_a_consequence(planted):
 
 def test_a_payload_is_weighed_and_is_no_news_in_a_world_that_has_it(planted):
     bag, fault = planted("go2", "payload")
-    (finding,), mass = diagnosed(bag).findings, 15.2 * fault.size
+    (finding,) = diagnosed(bag).findings
+    mass = 15.2 * fault.size
     assert (finding.layer, finding.size) == ("simulator", pytest.approx(mass, abs=1.5))
     known = {"bodies": {"base": {"added_mass": {"normal": [mass, 0.5]}}}}
     assert diagnosed(bag, known).findings == []
@@ -204,7 +205,8 @@ def test_a_policy_that_cannot_be_checked_does_not_hide_the_next(planted):
     survey = survey_log(planted("arm", "command", None)[0], LogOptions())
     (run,) = survey.journal.policies.values()
     first = copy.copy(run)
-    first.training, first.obstacle = None, "its bundle is gone"
+    first.training = None
+    first.obstacle = "its bundle is gone"
     survey.journal.policies = {0: first, 1: run}
     result = diagnose(survey)
     assert result.findings[0].kind == "command"

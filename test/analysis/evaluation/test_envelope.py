@@ -13,7 +13,8 @@ REACH |= {"end_effector": "lower", "duration": 1}
 
 
 def envelope(plan, wish, thresholds=None):
-    axes, told = choose_axes(plan, [wish])[0], []
+    axes = choose_axes(plan, [wish])[0]
+    told = []
     found = evaluate(plan, thresholds, axes, show=told.append).envelope
     assert told[-1] == pytest.approx(1)
     return found

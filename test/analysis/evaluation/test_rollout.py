@@ -54,7 +54,8 @@ def test_the_guard_holds_the_torque_to_the_robot_files_limit(plan, tmp_path):
 
 
 def test_a_robot_that_slides_downhill_has_the_speed_of_a_block(plan, walker):
-    world, twist = {"ground_slope": -0.1, "ground_friction": 0.001}, {"command": {"kind": "twist"}}
+    world = {"ground_slope": -0.1, "ground_friction": 0.001}
+    twist = {"command": {"kind": "twist"}}
     episode = only(plan(walker, world, twist, command="0.2,0,0.3", duration=2))
     assert episode.mean_velocity == pytest.approx([9.81 * np.sin(0.1) * 1.5, 0, 0], abs=0.06)
     assert episode.velocity_error == pytest.approx(episode.mean_velocity[0] - 0.2, abs=1e-3)
@@ -105,10 +106,12 @@ def test_an_episode_depends_on_its_seed_and_number_alone(plan, walker):
 def test_policies_that_share_weights_act_as_those_that_do_not(tmp_path, arm):
     folder = write_bundle(tmp_path / "b", arm, ["joint_pos", "last_action"], np.ones((4, 2)) / 3)
     shared = PolicyUnderTest(Sources(folder, arm.path)).policies(2)
-    alone, state = [Policy.load(folder, arm) for _ in shared], RobotState.zeros(arm)
+    alone = [Policy.load(folder, arm) for _ in shared]
+    state = RobotState.zeros(arm)
     for tick in range(6):
         state.joint_pos = tick
-        ours, theirs = shared[tick % 2].step(state), alone[tick % 2].step(state)
+        ours = shared[tick % 2].step(state)
+        theirs = alone[tick % 2].step(state)
         assert ours.data.tolist() == theirs.data.tolist()
 
 
@@ -151,6 +154,7 @@ def test_simulated_sensors_reach_the_policy(plan, walker):
 
 
 def test_an_input_that_is_not_simulated_is_refused(plan, walker):
-    terms, inputs = [{"term": "input", "name": "feet", "size": 3}], {"feet": {"topic": "feet"}}
+    terms = [{"term": "input", "name": "feet", "size": 3}]
+    inputs = {"feet": {"topic": "feet"}}
     with pytest.raises(InputError, match=r"policy\.yaml: inputs: .*feet.*`simulate`"):
         plan(walker, bundle={"terms": terms, "inputs": inputs})

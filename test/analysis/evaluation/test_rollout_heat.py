@@ -13,10 +13,8 @@ def test_of_two_robots_the_hot_one_alone_is_slowed_and_ended(tmp_path, monkeypat
     walker = robots.write_robot(tmp_path / "walker", model)
     bundle = write_bundle(tmp_path / "bundle", walker, command={"kind": "twist"})
     world = parse(World, {"joints": {".*": {"temperature": 79.9, "cooling_time": 1e6}}})
-    rollout, told = (
-        BatchRollout(PolicyUnderTest(Sources(bundle, walker.path)), world, [0, 1]),
-        [[], []],
-    )
+    rollout = BatchRollout(PolicyUnderTest(Sources(bundle, walker.path)), world, [0, 1])
+    told = [[], []]
     rollout.plant.exact.joint_temperature[0] = 76.0
     for policy, speeds in zip(rollout.policies, told, strict=True):
 

@@ -65,7 +65,8 @@ def start(simreal):
     with contextlib.ExitStack() as stack:
 
         def start(words, folder=".", output=subprocess.DEVNULL, **environment):
-            line, settings = [sys.executable, "-m", *words.split()], os.environ | environment
+            line = [sys.executable, "-m", *words.split()]
+            settings = os.environ | environment
             process = subprocess.Popen(
                 line, cwd=folder, env=settings, stdout=output, stderr=output, text=True
             )
@@ -95,7 +96,8 @@ def test_a_local_worker_that_dies_is_reported(start, tmp_path):
 def test_dask_gives_the_same_results_though_a_worker_is_killed(start, simreal, tmp_path):
     needs.module("distributed")
     _, alone, _ = simreal(f"{FLAGS} --workers 1", "ticking")
-    away, marker = tmp_path / "away", tmp_path / "stalled"
+    away = tmp_path / "away"
+    marker = tmp_path / "stalled"
     away.mkdir()
     local = (
         "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0 --scheduler-file s.json"

@@ -49,7 +49,8 @@ def history(folder, arm):
 def chunked(folder, arm, terms=("joint_pos",), inputs=2, **contract):
     """Its `delay` is far from the time that an inference really takes."""
     action = {"chunk": {"length": 10, "background": True, "delay": 6}, "groups": [{}]}
-    weights, bias = 0.2 * RANDOM.normal(size=(inputs, 20)), np.linspace(0, 0.3, 20)
+    weights = 0.2 * RANDOM.normal(size=(inputs, 20))
+    bias = np.linspace(0, 0.3, 20)
     return write_bundle(
         folder, arm, list(terms), weights, bias=bias, action=action, rate=RATE, **contract
     )

@@ -17,7 +17,9 @@ from simreal_deploy.recording.provenance import standby_folder
 from simreal_deploy.recording.reading.log import LogOptions
 from simreal_deploy.safety.profile import Profile
 
-NAMES, START, TICK = ["shoulder", "elbow"], 1_800_000_000 * 10**9, 2_000_000
+NAMES = ["shoulder", "elbow"]
+START = 1_800_000_000 * 10**9
+TICK = 2_000_000
 
 
 def report(path, robot=None):
@@ -86,7 +88,8 @@ def test_gaps_and_lost_messages(tmp_path):
 
 
 def test_each_policys_ticks_are_judged_by_its_own_bundle(tmp_path, arm):
-    messages, profiles = servo(range(100)), []
+    messages = servo(range(100))
+    profiles = []
     for token, name in enumerate(("loose", "tight")):
         profile = Profile(token=token, name=name, standby=bool(token), period=0.02, stand={})
         profiles.append(profile)
@@ -146,7 +149,8 @@ def test_an_npz_log_whose_segments_start_again_gets_its_torque_from_the_gains(tm
 
 
 def test_the_command_reads_a_csv_file_and_never_overwrites(tmp_path):
-    log, page = tmp_path / "log.csv", tmp_path / "page.html"
+    log = tmp_path / "log.csv"
+    page = tmp_path / "page.html"
     log.write_text("time,joint_pos.<b>,joint_pos.c\n0,0,1\n0.1,0,1\n0.2,1e39,1\n")
     words = [sys.executable, "-m", "simreal_deploy.cli.main", "report", log, "-o", page]
     first = subprocess.run(words, capture_output=True, text=True)

@@ -43,7 +43,8 @@ def wave(tmp_path_factory):
 
 def test_a_fall_leads_with_its_cause_at_the_tick_that_passed_the_limit(fall):
     survey = survey_log(fall, LogOptions())
-    (fault,), tilt = survey.faults, survey.curves["tilt"]
+    (fault,) = survey.faults
+    tilt = survey.curves["tilt"]
     assert [span.name for span in survey.modes][-3:] == ["stand", "run", "fault"]
     assert fault.time == pytest.approx(tilt.time[np.argmax(tilt.high[:, 0] > 1)], abs=1e-9)
     first = build_report(survey).findings[0]
@@ -76,7 +77,8 @@ def test_a_first_run_with_a_hot_motor_and_a_policy_that_stands_by(wave):
 def test_a_bag_cut_anywhere_gives_a_report_that_says_so_or_a_message(fall, tmp_path):
     cut = shutil.copytree(fall, tmp_path / "cut", ignore=shutil.ignore_patterns("metadata.yaml"))
     file = next(cut.glob("*.mcap"))
-    whole, reported = file.read_bytes(), 0
+    whole = file.read_bytes()
+    reported = 0
     for size in (0, 100, 6000, *(len(whole) * share // 4 for share in (1, 2, 3))):
         file.write_bytes(whole[:size])
         try:
@@ -107,7 +109,8 @@ def test_the_page_zooms_in_a_browser_and_asks_for_nothing(fall, tmp_path):
     done = simreal("report", fall, "-o", file := tmp_path / "report.html")
     assert done.returncode == 0, done.stderr
     with browser.chromium(1000, 700) as context:
-        page, errors = context.new_page(), []
+        page = context.new_page()
+        errors = []
         page.on("console", lambda line: errors.append(line.text))
         page.on("pageerror", errors.append)
         page.goto(file.as_uri())

@@ -28,7 +28,8 @@ def graph(folder, nodes, mean, scale):
 
 def seen(folder, robot, positions, **contract):
     policy = Policy.load(write_bundle(folder, robot, **contract), robot)
-    training, state = Training(policy), RobotState.zeros(robot)
+    training = Training(policy)
+    state = RobotState.zeros(robot)
     for stamp, state.joint_pos[:] in enumerate(positions):
         policy.step(state)
         training.observe(np.array([stamp]), policy.observation[None].astype(float))

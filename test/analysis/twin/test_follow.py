@@ -33,12 +33,15 @@ class Arm:
     """A simulated robot behind the guard's limits."""
 
     def __init__(self, robot, world=None):
-        self.plant, self.limits = Plant(robot, world=world), Limits(robot)
+        self.plant = Plant(robot, world=world)
+        self.limits = Limits(robot)
         self.state = RobotState.zeros(robot)
 
     def run(self, law, seconds, *, blocked=False):
         """Gives the shoulder's position, speed and torque at each servo tick."""
-        plant, state, rows = self.plant, self.state, []
+        plant = self.plant
+        state = self.state
+        rows = []
         for _ in range(round(50 * seconds)):
             plant.read(state)
             wanted = law.step(state, NO_COMMAND)
@@ -69,7 +72,8 @@ def test_a_joint_without_stiffness_follows_with_the_safe_gains_or_is_refused(arm
         Follower(Policy.load(folder, arm))
     safe = {".*": {"safe_kp": 20, "safe_kd": 1}}
     robot = robots.write_robot(tmp_path / "safe", robots.ARM, joints=safe)
-    follower, real = Follower(Policy.load(folder, robot)), Arm(robot, loaded(0.3))
+    follower = Follower(Policy.load(folder, robot))
+    real = Arm(robot, loaded(0.3))
     real.run(follower, 0.4)
     assert follower.state.joint_pos[0] > 0.5  # it swings freely
     assert np.abs(follower.gap).max() < 0.03
@@ -83,7 +87,8 @@ def test_a_compliant_policy_is_not_followed_with_its_standing_gains(arm, aiming)
 
 
 def test_the_policy_observes_the_twin_which_begins_at_the_robot(arm, aiming):
-    policy, state = aiming(0.3, 0.3), RobotState.zeros(arm)
+    policy = aiming(0.3, 0.3)
+    state = RobotState.zeros(arm)
     follower = Follower(policy)
     for start in (0.25, -0.4):
         follower.reset()
@@ -97,7 +102,8 @@ def test_the_policy_observes_the_twin_which_begins_at_the_robot(arm, aiming):
 
 
 def test_a_robot_that_is_as_its_twin_moves_as_it_does_without_one(arm, aiming):
-    policy, world = aiming(0.3, -0.2), loaded(0.5)
+    policy = aiming(0.3, -0.2)
+    world = loaded(0.5)
     plain = Arm(arm, world).run(policy, 0.5)[0]
     assert_allclose(Arm(arm, world).run(Follower(policy, world), 0.5)[0], plain, atol=1e-9)
 
@@ -111,7 +117,9 @@ def test_a_load_that_the_twin_lacks_does_not_make_the_robot_sag(arm, aiming):
 
 def test_the_twin_waits_for_a_blocked_joint_which_then_catches_up_gently(arm, aiming):
     policy = aiming(-1.2, 0.0)
-    plain, real, follower = Arm(arm), Arm(arm), Follower(policy)
+    plain = Arm(arm)
+    real = Arm(arm)
+    follower = Follower(policy)
     assert plain.run(policy, 0.5, blocked=True)[2, -1] < -9.7  # all that the motor has
     assert plain.run(policy, 0.3)[1].min() < -6
     torque = real.run(follower, 1.0, blocked=True)[2, -1]
@@ -128,14 +136,16 @@ def test_the_twin_waits_for_a_blocked_joint_which_then_catches_up_gently(arm, ai
 @pytest.mark.parametrize("motor", [{"servo_kp": 20, "servo_kd": 1}, {"kp_scale": 1.3}])
 def test_it_catches_up_as_gently_with_the_motors_of_an_identified_world(arm, aiming, motor):
     world = parse(World, {"joints": {".*": motor}})
-    real, follower = Arm(arm, world), Follower(aiming(-1.2, 0.0), world)
+    real = Arm(arm, world)
+    follower = Follower(aiming(-1.2, 0.0), world)
     real.run(follower, 0.6, blocked=True)
     assert real.run(follower, 0.7)[0, -1] > -(LEASH + 0.7 * RECOVERY + 0.1)
 
 
 def test_a_light_touch_is_not_trimmed_into_a_hard_push_and_is_told(arm, aiming):
     policy = aiming(-0.12, 0.0)
-    plain, follower = Arm(arm).run(policy, 0.1, blocked=True)[2, -1], Follower(policy)
+    plain = Arm(arm).run(policy, 0.1, blocked=True)[2, -1]
+    follower = Follower(policy)
     followed = Arm(arm).run(follower, 2.5, blocked=True)[2, -1]
     assert plain - followed == pytest.approx(20 * FUTILE * LEASH, abs=0.01)
     assert follower.held == ["shoulder"]
@@ -183,7 +193,8 @@ def test_a_load_beyond_the_leash_is_held_as_firmly_as_without_a_twin(arm, aiming
 
 
 def test_a_robot_that_is_pulled_from_its_twin_stops_until_a_reset(arm, aiming):
-    follower, state = Follower(aiming(0.0, 0.0)), RobotState.zeros(arm)
+    follower = Follower(aiming(0.0, 0.0))
+    state = RobotState.zeros(arm)
     follower.step(state, NO_COMMAND)
     state.joint_pos = [0.0, 0.6]
     assert_array_equal(follower.step(state, NO_COMMAND).target_pos, [0.0, 0.6])
@@ -202,7 +213,8 @@ def test_a_command_that_is_not_finite_reaches_the_guard(arm, aiming):
 
 
 def test_a_twin_that_blows_up_does_not_move_the_robot(arm, aiming):
-    follower, state = Follower(aiming(0.5, 0.5)), RobotState.zeros(arm)
+    follower = Follower(aiming(0.5, 0.5))
+    state = RobotState.zeros(arm)
     state.joint_vel = 1e12
     assert not follower.step(state, NO_COMMAND).data[:3].any()
     assert "a sound twin" in follower.lacking

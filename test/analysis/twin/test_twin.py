@@ -21,19 +21,25 @@ class Pair:
     def __init__(self, robot, world=None, *, known=None, kp=60.0, signals=READ):
         self.plant = Plant(robot, world=parse(World, world or {}))
         self.twin = Twin(robot, parse(World, known or {}), signals=signals)
-        self.state, self.command = RobotState.zeros(robot), MotorCommand.zeros(len(robot.slides))
-        self.command.kp, self.command.kd, self.pose = kp, kp / 30, robot.resting_pose()
-        self.warnings, self.ticks, self.sway = [], 0, 0.015
+        self.state = RobotState.zeros(robot)
+        self.command = MotorCommand.zeros(len(robot.slides))
+        self.command.kp = kp
+        self.command.kd = kp / 30
+        self.pose = robot.resting_pose()
+        self.warnings = []
+        self.ticks = 0
+        self.sway = 0.015
 
     def run(self, duration, every=5, tell=True):
         gap = None
         for _ in range(round(duration / self.plant.period)):
             self.plant.read(self.state)
-            self.state.time, self.state.base_pos = self.ticks * self.plant.period, np.nan
+            self.state.time = self.ticks * self.plant.period
+            self.state.base_pos = np.nan
             self.command.target_pos = self.pose + self.sway * np.sin(6 * self.state.time)
             if tell and self.ticks % every == 0:
                 gap = self.twin.update(self.state, self.command)
-                self.warnings += [(self.state.time, gap.warning)] * bool(gap.warning)
+                self.warnings += [(self.state.time, gap.warning)] if gap.warning else []
             self.plant.tick(self.command)
             self.ticks += 1
         return gap
@@ -133,10 +139,13 @@ def test_a_robot_on_its_back_is_followed():
 
 def test_late_repeated_and_senseless_states_are_passed_over(arm):
     pair = Pair(arm)
-    gap, twin = pair.run(0.5, every=1), pair.twin
-    shown, now = twin.state.data.copy(), pair.state.time
+    gap = pair.run(0.5, every=1)
+    twin = pair.twin
+    shown = twin.state.data.copy()
+    now = pair.state.time
     for time, position in ((now, 1.0), (now - 0.1, 1.0), (np.nan, 1.0), (now + 0.002, np.nan)):
-        pair.state.time, pair.state.joint_pos = time, position
+        pair.state.time = time
+        pair.state.joint_pos = position
         assert twin.update(pair.state, pair.command) is gap
     assert twin.skipped == 4
     assert (twin.state.data == shown).all()
@@ -182,7 +191,9 @@ def test_joint_positions_are_enough(arm):
 
 
 def test_each_of_a_batch_has_its_own_gap(arm):
-    twin, state, limp = Twin(arm, count=3), RobotState.zeros(arm, (3,)), MotorCommand.zeros(3, 2)
+    twin = Twin(arm, count=3)
+    state = RobotState.zeros(arm, (3,))
+    limp = MotorCommand.zeros(3, 2)
     state.joint_pos = [[0, 0], [np.pi / 2, 0], [np.nan, 0]]
     for tick in range(300):
         state.time = tick / 100
@@ -194,10 +205,12 @@ def test_each_of_a_batch_has_its_own_gap(arm):
 def test_a_pull_on_the_joints_does_not_move_the_centre_of_mass():
     pair = Pair(GO2)
     pair.run(0.01)
-    twin, state = pair.twin, pair.twin.state.copy()
+    twin = pair.twin
+    state = pair.twin.state.copy()
     twin.reset(state)
     twin.tracker.plant.read(state)
-    twin.measured.data, twin.measured.joint_pos = state.data, state.joint_pos + 0.1
+    twin.measured.data = state.data
+    twin.measured.joint_pos = state.joint_pos + 0.1
     twin.tracker.correct(twin.measured, np.array([True]))
     twin.tracker.advance(pair.command, 1)
     force = twin.tracker.plant.batch.qfrc_applied[0]

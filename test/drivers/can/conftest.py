@@ -21,8 +21,11 @@ class Wire:
     """Stands in for a python-can bus. Motors answer at once."""
 
     def __init__(self, bench, name):
-        self.bench, self.name = bench, name
-        self.inbox, self.error, self.closed = collections.deque(), None, False
+        self.bench = bench
+        self.name = name
+        self.inbox = collections.deque()
+        self.error = None
+        self.closed = False
 
     def send(self, message, timeout):
 
@@ -57,7 +60,8 @@ class Bench:
         from simreal_deploy.drivers.can import driver, network
         from simreal_deploy.drivers.can.emulator import CanFirmware
 
-        self.robot, self.state = robot, RobotState.zeros(robot)
+        self.robot = robot
+        self.state = RobotState.zeros(robot)
         self.machine = Machine(robot, World.load(""), 0)
         self.machine.simulator.pose(pose)
         self.machine.sense()
@@ -66,7 +70,9 @@ class Bench:
         self.firmware.transmit = lambda packet: self.wires[packet[0]].put(packet[1])
         self.shoulder, self.elbow = self.firmware.motors
         self.wires = {name: Wire(self, name) for name in settings["buses"]}
-        self.sent, self.commands, self.loses = [], [], lambda frame: False
+        self.sent = []
+        self.commands = []
+        self.loses = lambda frame: False
         monkeypatch.setattr(
             can, "Bus", lambda channel, **_: self.wires[channel.removeprefix("absent_")]
         )

@@ -19,7 +19,9 @@ import can  # noqa: E402
 
 def hold(*targets, kp=20.0, kd=0.5):
     command = MotorCommand.zeros(2)
-    command.target_pos, command.kp, command.kd = targets, kp, kd
+    command.target_pos = targets
+    command.kp = kp
+    command.kd = kd
     return command
 
 
@@ -243,7 +245,8 @@ def test_a_full_queue_is_an_error_that_spares_the_other_bus(bench):
 @pytest.mark.parametrize(("classes", "message"), [(0x40, "bus-off"), (0x04, "error-passive")])
 def test_one_bus_error_is_counted_and_a_broken_bus_is_a_fault(bench, classes, message):
     arm = bench().engage()
-    inbox, data = arm.wires["lower"].inbox, b"\x00\x20" + bytes(6)
+    inbox = arm.wires["lower"].inbox
+    data = b"\x00\x20" + bytes(6)
     inbox.append(can.Message(arbitration_id=0x88, is_error_frame=True, data=data))
     assert arm.tick()
     assert arm.driver.telemetry()["bus_errors"] == 1

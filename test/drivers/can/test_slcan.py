@@ -64,7 +64,8 @@ def test_our_lines_are_python_cans(terminal):
 
 
 def test_lines_may_come_in_pieces_among_others():
-    lines, stream = slcan.Lines(), b"z\r\rt0112abcd1F00\rt0118AB\rtxyz\r" + slcan.encode(FRAMES[1])
+    lines = slcan.Lines()
+    stream = b"z\r\rt0112abcd1F00\rt0118AB\rtxyz\r" + slcan.encode(FRAMES[1])
     found = [slcan.decode(line) for byte in stream for line in lines.feed(bytes([byte]))]
     assert [frame for frame in found if frame] == [CanFrame(0x11, b"\xab\xcd"), FRAMES[1]]
 
@@ -104,8 +105,11 @@ def test_an_emulated_arm_reaches_its_target_through_a_calibration(tmp_path):
         guard={"servo_timeout": 10, "state_timeout": 10},
         calibration={"elbow": {"zero": -1.0, "direction": -1}},
     )
-    state, command = RobotState.zeros(robot), MotorCommand.zeros(2)
-    command.target_pos, command.kp, command.kd = [0.5, -0.7], [60, 30], [2, 0.5]
+    state = RobotState.zeros(robot)
+    command = MotorCommand.zeros(2)
+    command.target_pos = [0.5, -0.7]
+    command.kp = [60, 30]
+    command.kd = [2, 0.5]
     with contextlib.closing(
         RobotInterface(DriverConfig(str(robot.path), "can", emulate=True))
     ) as interface:

@@ -82,7 +82,8 @@ def test_the_driver_decodes_feedback_as_the_vendor_does(shared, make):
     for vector in vectors(shared, make, "feedback"):
         motor, feedback = make.parse(frame(vector, make), {1})
         assert motor == 1
-        scales, decoded = make.scales(ranges(vector)), vector["decoded"]
+        scales = make.scales(ranges(vector))
+        decoded = vector["decoded"]
         for scale, code, key in zip(scales, feedback.codes, ("q", "dq", "tau"), strict=False):
             slack = 1e-5 if make is DAMIAO else 1.01 * scale.step
             assert scale.value(code) == pytest.approx(decoded[key], abs=slack)
@@ -98,12 +99,18 @@ def test_the_driver_decodes_feedback_as_the_vendor_does(shared, make):
 @MAKES
 def test_the_emulator_encodes_feedback_that_the_vendor_reads_alike(shared, machine, make):
     for vector in vectors(shared, make, "feedback"):
-        theirs, state, decoded = frame(vector, make), machine.state, vector["decoded"]
+        theirs = frame(vector, make)
+        state = machine.state
+        decoded = vector["decoded"]
         _, feedback = make.parse(theirs, {1})
         motor = emulated(machine, make, ranges(vector))
-        motor.on, motor.fault, motor.offset = feedback.on, feedback.fault, 0.0
-        state.joint_pos, state.joint_vel = decoded["q"], decoded["dq"]
-        state.joint_torque, state.joint_temperature = decoded["tau"], feedback.temperature
+        motor.on = feedback.on
+        motor.fault = feedback.fault
+        motor.offset = 0.0
+        state.joint_pos = decoded["q"]
+        state.joint_vel = decoded["dq"]
+        state.joint_torque = decoded["tau"]
+        state.joint_temperature = feedback.temperature
         ours = motor.hear(make.poll(1, 0))
         assert ours.id == theirs.id
         if make is DAMIAO:  # the emulator has one temperature for driver and coil

@@ -58,7 +58,8 @@ def readings(vector):
 
 def test_the_drivers_side_matches_every_vector(vectors):
     for vector in vectors["vectors"]:
-        (packet,), decoded = vector["packets"], vector.get("decoded", {})
+        (packet,) = vector["packets"]
+        decoded = vector.get("decoded", {})
         assert WIRE.encode(request(vector)).hex() == packet["tx_hex"]
         heard = [WIRE.status(each) for each in Parser(WIRE).feed(bytes.fromhex(packet["rx_hex"]))]
         answers = {each.id: each for each in heard}
@@ -74,8 +75,10 @@ def test_the_drivers_side_matches_every_vector(vectors):
 
 def test_the_emulators_side_matches_every_vector(vectors):
     for vector in vectors["vectors"]:
-        chain, given = Chain("dynamixel", Robot.load("so101")), vector["input"]
-        devices, state = chain.firmware.devices, chain.machine.state
+        chain = Chain("dynamixel", Robot.load("so101"))
+        given = vector["input"]
+        devices = chain.firmware.devices
+        state = chain.machine.state
         for device in chain.devices:
             device.set(X.model, 1200)
             device.set(X.mode, 4)  # or no goal is negative

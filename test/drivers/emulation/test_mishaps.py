@@ -12,12 +12,14 @@ from simreal_deploy.sim.world import World
 
 class Echo(Firmware):
     def open(self):
-        self.incoming, self.outgoing = [], []
+        self.incoming = []
+        self.outgoing = []
         return {}
 
     def receive(self, timeout):
         time.sleep(timeout)
-        packets, self.incoming = self.incoming, []
+        packets = self.incoming
+        self.incoming = []
         return packets
 
     def handle(self, packet):
@@ -54,7 +56,8 @@ def test_packets_are_lost_and_damaged_in_both_directions(machine):
 
 
 def test_delayed_packets_come_late_and_in_order(machine):
-    began, echo = time.monotonic(), echoed(machine, [b"1", b"2"], delay=0.02)
+    began = time.monotonic()
+    echo = echoed(machine, [b"1", b"2"], delay=0.02)
     while len(echo.outgoing) < 2:
         echo.serve(time.monotonic() + 0.001)
     assert time.monotonic() - began >= 0.04

@@ -59,7 +59,8 @@ def readings(vector):
 
 def test_the_drivers_side_matches_every_vector(vectors):
     for vector in vectors:
-        given, packets = vector["input"], vector["packets"]
+        given = vector["input"]
+        packets = vector["packets"]
         reads = [WIRE.read(given.get("id"), STS.position.through(STS.velocity))]
         pings = [Packet(given.get("id"), Code.PING), WIRE.read(given.get("id"), STS.model)]
         ours = requests(given) or (reads if readings(vector) else pings)
@@ -76,7 +77,8 @@ def test_the_drivers_side_matches_every_vector(vectors):
 
 def test_the_emulators_side_matches_every_vector(vectors):
     for vector in vectors:
-        chain, given = Chain("feetech", Robot.load("so101")), vector["input"]
+        chain = Chain("feetech", Robot.load("so101"))
+        given = vector["input"]
         devices = chain.firmware.devices
         for id, values in readings(vector).items():
             devices[id].set(STS.phase, 0x1C)  # many turns, or no position is negative

@@ -93,7 +93,8 @@ def test_torque_comes_on_only_where_the_joint_stands_even_if_goals_are_lost(make
     chain.wire.loses = lambda packet: (
         chain.writes_to(chain.family.goal, packet) and next(losses, None) is not None
     )
-    handle, leads = chain.firmware.handle, []
+    handle = chain.firmware.handle
+    leads = []
 
     def watched(packet):
         handle(packet)

@@ -73,11 +73,15 @@ def test_a_path_that_is_no_port_is_refused_in_words(tmp_path):
 
 @pytest.mark.parametrize("name", ["feetech", "dynamixel"])
 def test_a_replugged_adapter_is_used_again_only_after_reset(name, tmp_path):
-    link, guard = tmp_path / "tty", {"guard": {"state_timeout": 5, "servo_timeout": 5}}
+    link = tmp_path / "tty"
+    guard = {"guard": {"state_timeout": 5, "servo_timeout": 5}}
     robot = write_robot(name, tmp_path, robot_keys=guard, port=str(link))
-    driver, state, hold = make_driver(name, robot), RobotState.zeros(robot), MotorCommand.zeros(2)
+    driver = make_driver(name, robot)
+    state = RobotState.zeros(robot)
+    hold = MotorCommand.zeros(2)
     hold.kp = 30.0
-    first, second = PseudoTerminal(), Emulation(DriverConfig(str(robot.path), name, emulate=True))
+    first = PseudoTerminal()
+    second = Emulation(DriverConfig(str(robot.path), name, emulate=True))
     try:
         link.symlink_to(first.path)
         driver.open()

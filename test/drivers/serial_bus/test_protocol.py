@@ -5,7 +5,8 @@ from simreal_deploy.drivers.feetech.codec import FeetechProtocol
 from simreal_deploy.drivers.serial_bus.protocol import Packet, Parser, Register
 
 both = pytest.mark.parametrize("protocol", [FeetechProtocol(), DynamixelProtocol()])
-FIRST, SECOND = Packet(1, 3, b"\x2a\xff\xff\xfd\xfd\x00"), Packet(2, 3, b"\xff\xff\xfd\x00")
+FIRST = Packet(1, 3, b"\x2a\xff\xff\xfd\xfd\x00")
+SECOND = Packet(2, 3, b"\xff\xff\xfd\x00")
 
 
 @both
@@ -20,7 +21,8 @@ def test_packets_are_found_among_noise_however_they_are_cut(protocol, piece):
 @both
 def test_any_flipped_bit_costs_that_packet_and_does_not_hold_up_the_next(protocol):
     for bit in range(8 * len(protocol.encode(FIRST))):
-        damaged, parser = bytearray(protocol.encode(FIRST)), Parser(protocol)
+        damaged = bytearray(protocol.encode(FIRST))
+        parser = Parser(protocol)
         damaged[bit // 8] ^= 1 << bit % 8
         *others, last = parser.feed(bytes(damaged)) + parser.feed(protocol.encode(SECOND))
         assert last == SECOND

@@ -42,12 +42,14 @@ class Bench:
     """An emulator's firmware on loopback, whose robot does not move. It ticks in a thread."""
 
     def __init__(self, robot, stack, ticking):
-        self.robot, self._stack = robot, stack
+        self.robot = robot
+        self._stack = stack
         self.machine = Machine(robot, World.load(""), 0)
         self.firmware = UnitreeFirmware(self.machine, robot.file.drivers["unitree"])
         stack.callback(self.firmware.close)
         self.settings = robot.file.drivers["unitree"] | self.firmware.open()
-        self.state, self._ended = RobotState.zeros(robot), threading.Event()
+        self.state = RobotState.zeros(robot)
+        self._ended = threading.Event()
         if ticking:
             thread = threading.Thread(target=self._run)
             thread.start()

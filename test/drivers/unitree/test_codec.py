@@ -32,7 +32,8 @@ def fill(message, fields):
 
 @pytest.mark.parametrize("name", CODECS)
 def test_every_vector_is_encoded_and_decoded_as_the_vendor_does(wire, name):
-    own, file = CODECS[name], wire(name)
+    own = CODECS[name]
+    file = wire(name)
     assert own.name == file["type_name"]
     for vector in file["vectors"]:
         message = fill(own.blank(), vector["fields"] | {"crc": 0})
@@ -77,7 +78,8 @@ def test_a_type_that_could_crash_the_robot_is_refused_before_dds_starts(monkeypa
 def test_every_rpc_vector(wire):
     asked = idl.request(1234567890123, 0)
     for vector in wire("motion_switcher")["vectors"]:
-        fields, packet = vector["fields"], bytes.fromhex(vector["cdr_hex"])
+        fields = vector["fields"]
+        packet = bytes.fromhex(vector["cdr_hex"])
         asked.header.identity.api_id = api = fields["header"]["identity"]["api_id"]
         if "parameter" in fields:
             ours = idl.request(1234567890123, api, fields["parameter"])
@@ -112,7 +114,8 @@ def test_every_remote_vector(wire):
 
 
 def test_a_remote_is_lost_after_three_seconds_of_zeros():
-    receiver, held = Receiver(), Remote((0.5, 0.0, 0.0, 0.0), frozenset({"a"}))
+    receiver = Receiver()
+    held = Remote((0.5, 0.0, 0.0, 0.0), frozenset({"a"}))
     assert receiver.update(bytes(40), 0.0) is None
     assert receiver.update(encode_remote(held), 1.0) == held
     assert receiver.update(bytes(40), 3.9) == AT_REST

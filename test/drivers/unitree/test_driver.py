@@ -60,13 +60,13 @@ def fed(bench, driver):
 )
 def test_a_command_is_the_vendors_byte_for_byte(wire, bench_of, variant, name):
     file = wire("go_lowcmd" if variant == "go2" else "hg_lowcmd")
-    vector, bench = (
-        next(each for each in file["vectors"] if each["name"] == name),
-        bench_of(variant),
-    )
-    slots, motors = MotorMap(bench.robot, VARIANTS[variant]).slots, vector["fields"]["motor_cmd"]
+    vector = next(each for each in file["vectors"] if each["name"] == name)
+    bench = bench_of(variant)
+    slots = MotorMap(bench.robot, VARIANTS[variant]).slots
+    motors = vector["fields"]["motor_cmd"]
     command = MotorCommand(np.array([[motors[slot][key] for slot in slots] for key in LAW]))
-    driver, tap = engaged(bench), bench.bus().reader(COMMAND)
+    driver = engaged(bench)
+    tap = bench.bus().reader(COMMAND)
     heard = bench.until(lambda: driver.write(command) or tap.take())
     assert heard[0].packet.hex() == vector["cdr_hex"]
 
@@ -85,11 +85,15 @@ def test_an_h1s_motors_have_the_vendors_modes(wire):
     ],
 )
 def test_the_vendors_state_is_read(wire, bench_of, variant, file, joint, degrees):
-    bench, vector = bench_of(variant, ticking=False), wire(file)["vectors"][1]
-    driver, state, at = bench.unopened(), bench.state, bench.robot.index(joint)
+    bench = bench_of(variant, ticking=False)
+    vector = wire(file)["vectors"][1]
+    driver = bench.unopened()
+    state = bench.state
+    at = bench.robot.index(joint)
     driver.open()
     assert fed(bench, driver)(bytes.fromhex(vector["cdr_hex"]))
-    motor, imu = vector["fields"]["motor_state"][1], vector["fields"]["imu_state"]
+    motor = vector["fields"]["motor_state"][1]
+    imu = vector["fields"]["imu_state"]
     read = state.joint_pos, state.joint_vel, state.joint_torque, state.joint_temperature
     assert [each[at] for each in read] == [motor["q"], motor["dq"], motor["tau_est"], degrees]
     assert state.base_quat.tolist() == imu["quaternion"]
@@ -100,10 +104,13 @@ def test_the_vendors_state_is_read(wire, bench_of, variant, file, joint, degrees
 
 
 def test_a_zero_crc_passes_only_until_a_real_one_is_seen(bench_of):
-    bench, own = bench_of("go2", ticking=False), VARIANTS["go2"].state
-    driver, sealed = bench.unopened(), own.encode(own.blank())
+    bench = bench_of("go2", ticking=False)
+    own = VARIANTS["go2"].state
+    driver = bench.unopened()
+    sealed = own.encode(own.blank())
     driver.open()
-    feed, unsealed = fed(bench, driver), sealed[:-4] + bytes(4)
+    feed = fed(bench, driver)
+    unsealed = sealed[:-4] + bytes(4)
     assert not feed(sealed[:-4] + b"oops")
     assert "wrong CRC" in found(driver, "crc").text
     assert feed(unsealed)
@@ -163,7 +170,8 @@ def test_a_go2_that_stays_up_is_not_released(bench_of, monkeypatch):
 
 @pytest.mark.parametrize("yields", [True, False])
 def test_a_busy_controller_is_asked_again(bench_of, monkeypatch, yields):
-    bench, asked = bench_of("h1"), set()
+    bench = bench_of("h1")
+    asked = set()
     answer = bench.firmware.controller.answer
 
     def busy(service, request):
@@ -183,7 +191,8 @@ def test_a_busy_controller_is_asked_again(bench_of, monkeypatch, yields):
 
 def test_a_switcher_that_does_not_answer_is_not_taken_for_released(bench_of, monkeypatch):
     bench = bench_of("go2")
-    driver, without = bench.driver(), bench.driver(motion_switcher=False)
+    driver = bench.driver()
+    without = bench.driver(motion_switcher=False)
     bench.firmware.controller.name = ""
     monkeypatch.setattr(rpc, "PATIENCE", 0.1)
     monkeypatch.setattr(bench.firmware, "handle", lambda _: None)
@@ -194,9 +203,11 @@ def test_a_switcher_that_does_not_answer_is_not_taken_for_released(bench_of, mon
 
 @pytest.mark.parametrize("controller", ["normal", ""])
 def test_a_second_writer_is_refused(bench_of, monkeypatch, controller):
-    bench, own = bench_of("go2"), VARIANTS["go2"]
+    bench = bench_of("go2")
+    own = VARIANTS["go2"]
     bench.firmware.controller.name = controller
-    rival, tick = bench.bus().writer(COMMAND), bench.firmware.tick
+    rival = bench.bus().writer(COMMAND)
+    tick = bench.firmware.tick
     packet = own.command.encode(own.idle_command())
     monkeypatch.setattr(bench.firmware, "tick", lambda: (tick(), rival.write(packet)))
     driver = bench.driver()
@@ -229,7 +240,8 @@ def test_a_standby_is_no_rival_until_it_takes_over(bench_of):
     ],
 )
 def test_another_robot_of_the_family_is_refused(bench_of, robot_of, actual, stated, words):
-    bench, robot = bench_of(actual), robot_of(stated)
+    bench = bench_of(actual)
+    robot = robot_of(stated)
     driver = bench.driver(robot, variant=stated)
     assert found(driver, "variant").level == "failure"
     with pytest.raises(DriverError, match=words):
@@ -247,7 +259,9 @@ def test_a_robot_of_the_other_family_is_named(bench_of, robot_of):
 @pytest.mark.parametrize("variant", ["go2", "g1"])
 def test_a_hot_a_failed_and_a_silent_motor_are_each_seen(bench_of, variant):
     bench = bench_of(variant)
-    driver, state, names = bench.driver(), bench.state, bench.robot.joint_names
+    driver = bench.driver()
+    state = bench.state
+    names = bench.robot.joint_names
     bench.suffer(overheat=names[0], fail=names[1], mute=names[2])
     bench.until(lambda: driver.read(state) and np.count_nonzero(state.joint_fault) == 2)
     assert state.joint_fault[:3].tolist() == [0, 1, health.SILENT]
@@ -258,20 +272,21 @@ def test_a_hot_a_failed_and_a_silent_motor_are_each_seen(bench_of, variant):
 
 def test_temperatures_below_zero_and_of_windings():
     go, hg = (VARIANTS[name].state.blank()["motor_state"][:2] for name in ("go2", "g1"))
-    go["temperature"], hg["temperature"] = (251, 130), ((60, 70), (60, 121))
+    go["temperature"] = (251, 130)
+    hg["temperature"] = ((60, 70), (60, 121))
     assert health.temperatures(go).tolist() == [-5, 130]
     assert health.temperatures(hg).tolist() == [60, 86]
 
 
 @pytest.mark.parametrize("spare", ["hold", "damp"])
 def test_motors_that_the_model_lacks_are_safe_and_watched(bench_of, robot_of, spare):
-    bench, legs = bench_of("h1"), robot_of("h1", legs_only=True)
+    bench = bench_of("h1")
+    legs = robot_of("h1", legs_only=True)
     bench.machine.simulator.pose(np.full(19, 0.25))
-    driver, elbow = (
-        engaged(bench, robot=legs, spare_motors=spare),
-        bench.robot.index("left_elbow_joint"),
-    )
-    state, command = type(bench.state).zeros(legs), MotorCommand.zeros(10)
+    driver = engaged(bench, robot=legs, spare_motors=spare)
+    elbow = bench.robot.index("left_elbow_joint")
+    state = type(bench.state).zeros(legs)
+    command = MotorCommand.zeros(10)
 
     def in_force(kp):
         command.kp, command.kd = kp, kp + 1

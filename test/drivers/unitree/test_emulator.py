@@ -30,7 +30,8 @@ def released(bench_of, variant):
 def test_the_vendors_command_reaches_its_joint_and_stays(
     wire, bench_of, variant, name, joint, slot
 ):
-    bench, sent = released(bench_of, variant), vector(wire, variant, name)
+    bench = released(bench_of, variant)
+    sent = vector(wire, variant, name)
     bench.firmware.handle(DdsSample(COMMAND, bytes.fromhex(sent["cdr_hex"])))
     bench.machine.now += 60
     bench.firmware.tick()
@@ -40,13 +41,14 @@ def test_the_vendors_command_reaches_its_joint_and_stays(
 
 @pytest.mark.parametrize("flaw", ["crc", "mode_machine", "mode_pr", "off", "nan", "controller"])
 def test_a_flawed_command_moves_nothing(wire, bench_of, flaw):
-    bench, own = released(bench_of, "g1"), VARIANTS["g1"].command
+    bench = released(bench_of, "g1")
+    own = VARIANTS["g1"].command
     message = own.decode(bytes.fromhex(vector(wire, "g1", "g1_29dof_pd")["cdr_hex"]))
     if flaw.startswith("mode"):
         message[flaw] += np.uint8(1)
     message["motor_cmd"]["mode"] *= flaw != "off"
     message["motor_cmd"]["q"][3] = np.nan if flaw == "nan" else 0.0
-    bench.firmware.controller.name = "ai" * (flaw == "controller")
+    bench.firmware.controller.name = "ai" if flaw == "controller" else ""
     packet = own.encode(message)
     bench.firmware.handle(DdsSample(COMMAND, packet[:-4] + bytes(4) if flaw == "crc" else packet))
     assert not bench.machine.command.data.any()
@@ -62,10 +64,12 @@ def test_a_muted_motor_hears_nothing(wire, bench_of):
 
 
 def test_emulators_are_on_loopback_and_hear_only_their_own(bench_of):
-    ticking, still = bench_of("go2"), bench_of("go2", ticking=False)
+    ticking = bench_of("go2")
+    still = bench_of("go2", ticking=False)
     assert ticking.settings["interface"] == "lo"
     assert 0 != ticking.settings["domain"] != still.settings["domain"]
-    deaf, hearing = still.bus().reader(STATE), ticking.bus().reader(STATE)
+    deaf = still.bus().reader(STATE)
+    hearing = ticking.bus().reader(STATE)
     for _ in range(20):
         state = VARIANTS["go2"].state.decode(ticking.until(hearing.take)[0].packet)
         assert state["crc"] == crc(state)

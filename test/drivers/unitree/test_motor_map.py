@@ -73,7 +73,9 @@ def test_a_doubtful_order_is_refused(tmp_path, keys, words):
 
 def reading_at(model, data, site):
     """By MuJoCo's kinematics, with a force that is the same everywhere in the world."""
-    quat, velocity, number = np.zeros(4), np.zeros(6), model.site(site).id
+    quat = np.zeros(4)
+    velocity = np.zeros(6)
+    number = model.site(site).id
     mujoco.mju_mat2Quat(quat, data.site_xmat[number])
     mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_SITE, number, velocity, 1)
     return ImuReading(quat, velocity[:3], data.site_xmat[number].reshape(3, 3).T @ [1.0, 2.0, 9.0])
@@ -87,15 +89,22 @@ def assert_same(a, b):
 @pytest.mark.parametrize("site", [None, "askew", "torso"])
 @pytest.mark.parametrize(("name", "own"), [("h1", "torso"), ("h1_2", "torso"), ("g1", "pelvis")])
 def test_the_imu_is_turned_into_the_declared_frame_and_back(robot_of, name, own, site):
-    robot, variant = robot_of(name, imu={"site": site}), VARIANTS[name]
-    model, motors, dice = robot.source.model, MotorMap(robot, variant), np.random.default_rng(0)
-    data, state = mujoco.MjData(model), variant.state.blank()
-    data.qpos[:], data.qvel[:] = dice.uniform(-1, 1, model.nq), dice.uniform(-2, 2, model.nv)
+    robot = robot_of(name, imu={"site": site})
+    variant = VARIANTS[name]
+    model = robot.source.model
+    motors = MotorMap(robot, variant)
+    dice = np.random.default_rng(0)
+    data = mujoco.MjData(model)
+    state = variant.state.blank()
+    data.qpos[:] = dice.uniform(-1, 1, model.nq)
+    data.qvel[:] = dice.uniform(-2, 2, model.nv)
     mujoco.mj_forward(model, data)
     state["motor_state"]["q"][motors.slots] = data.qpos[7:]
     state["motor_state"]["dq"][motors.slots] = data.qvel[6:]
-    measured, declared = reading_at(model, data, own), reading_at(model, data, site or "pelvis")
-    imu, frame = state["imu_state"], ImuFrame(robot, motors)
+    measured = reading_at(model, data, own)
+    declared = reading_at(model, data, site or "pelvis")
+    imu = state["imu_state"]
+    frame = ImuFrame(robot, motors)
     imu["quaternion"], imu["gyroscope"], imu["accelerometer"] = measured
     assert_same(frame.declared(state), declared)
     assert_same(frame.measured(declared, state), measured)
@@ -103,10 +112,13 @@ def test_the_imu_is_turned_into_the_declared_frame_and_back(robot_of, name, own,
 
 
 def test_a_waist_that_the_model_lacks_still_turns_the_imu(robot_of):
-    robot, variant = robot_of("h1", legs_only=True), VARIANTS["h1"]
+    robot = robot_of("h1", legs_only=True)
+    variant = VARIANTS["h1"]
     state = variant.state.blank()
-    state["imu_state"]["quaternion"], state["imu_state"]["gyroscope"] = (1, 0, 0, 0), (1, 0, 2)
-    state["motor_state"]["q"][6], state["motor_state"]["dq"][6] = np.pi / 2, 0.5
+    state["imu_state"]["quaternion"] = (1, 0, 0, 0)
+    state["imu_state"]["gyroscope"] = (1, 0, 2)
+    state["motor_state"]["q"][6] = np.pi / 2
+    state["motor_state"]["dq"][6] = 0.5
     reading = ImuFrame(robot, MotorMap(robot, variant)).declared(state)
     assert_same(reading, ImuReading(np.array([1, 0, 0, -1]) / 2**0.5, (0, 1, 1.5), (0, 0, 0)))
 

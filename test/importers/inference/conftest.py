@@ -23,7 +23,9 @@ BASE = ("base_quat", "base_ang_vel", "base_lin_vel", "base_lin_acc")
 
 class Lab:
     def __init__(self, folder, robot):
-        self.robot, self._folder, self._count = robot, folder, itertools.count()
+        self.robot = robot
+        self._folder = folder
+        self._count = itertools.count()
 
     def path(self, suffix=""):
         return self._folder / f"made{next(self._count)}{suffix}"
@@ -42,12 +44,15 @@ class Lab:
             "network": {"state": state or {}},
             **keys,
         }
-        folder, contract = self.path(), Contract(format=1, sha256={}, **keys)
-        outputs, random = len(contract.action_names), np.random.default_rng(seed)
+        folder = self.path()
+        contract = Contract(format=1, sha256={}, **keys)
+        outputs = len(contract.action_names)
+        random = np.random.default_rng(seed)
         signals = Signals(contract, self.robot, outputs)
         sizes = {name: Observation(s, signals).size for name, s in contract.observations.items()}
         sizes |= dict.fromkeys(state or {}, 4)
-        width, hidden = sum(sizes.values()), 16
+        width = sum(sizes.values())
+        hidden = 16
         weights = {
             "first": random.normal(size=(width, hidden)) * 0.5 / np.sqrt(width),
             "actions_weights": random.normal(size=(hidden, outputs)) * 0.5,
@@ -67,7 +72,8 @@ class Lab:
 
     def states(self, policy, seed=0):
         """Smooth random motion, and commands that twice fall to zero."""
-        random, joints = np.random.default_rng(seed), len(self.robot.joint_names)
+        random = np.random.default_rng(seed)
+        joints = len(self.robot.joint_names)
 
         def wander(width, size):
             return size * lfilter([0.6], [1, -0.8], random.normal(size=(TICKS, width)), axis=0)
@@ -87,10 +93,12 @@ class Lab:
 
     def log(self, policy, rows=None, first=0, edit=None):
         """The path of a trace, from tick `first` on. `edit` changes its arrays in place."""
-        rows, state = rows or self.states(policy), RobotState.zeros(self.robot)
+        rows = rows or self.states(policy)
+        state = RobotState.zeros(self.robot)
         order = list(range(len(self.robot.joint_names)))[::-1]
         names = [self.robot.joint_names[index] for index in order]
-        writer, path = None, self.path(".npz")
+        writer = None
+        path = self.path(".npz")
         policy.reset()
         for tick in range(len(rows["command"])):
             now = {key: values[tick] for key, values in rows.items() if "." not in key}
@@ -113,10 +121,8 @@ class Lab:
         return path
 
     def infer(self, policy, trace=None):
-        source, overrides = (
-            policy.bundle.folder / "policy.onnx",
-            Overrides(trace=trace or self.log(policy)),
-        )
+        source = policy.bundle.folder / "policy.onnx"
+        overrides = Overrides(trace=trace or self.log(policy))
         return import_policy(source, self.robot, self.path(), overrides)
 
     def round_trip(self, policy, trace=None):

@@ -39,8 +39,10 @@ def test_a_history_is_one_block(lab, history):
 @pytest.mark.parametrize("clock", [{"waves": ["sin", "cos"]}, {"waves": ["phase"], "start": 1}])
 def test_a_normaliser_outside_the_graph_is_a_mean_and_a_std(lab, history, clock):
     terms = [*TERMS, {"term": "clock", "period": 0.7317, **clock}, {"term": "constant", "size": 1}]
-    size, random = (16 + len(clock["waves"])) * history.get("length", 1), np.random.default_rng(0)
-    mean, std = random.normal(0, 0.2, size).tolist(), random.uniform(0.7, 1.2, size).tolist()
+    size = (16 + len(clock["waves"])) * history.get("length", 1)
+    random = np.random.default_rng(0)
+    mean = random.normal(0, 0.2, size).tolist()
+    std = random.uniform(0.7, 1.2, size).tolist()
     spec = {"terms": terms, "history": history, "mean": mean, "std": std, "clip": [-5, 5]}
     document, _ = lab.round_trip(lab.policy(observations={"obs": spec}))
     found = document["observations"]["obs"]
@@ -112,7 +114,8 @@ def test_a_threshold_is_assumed_with_the_range_that_the_trace_allows(lab):
     clock = {"term": "clock", "period": 0.8, "standstill": {"below": 0.13, "value": 0}}
     policy = lab.policy([*TERMS, clock])
     rows = lab.states(policy)
-    rows["command"][250:255], rows["command"][255:260] = [0.12, 0, 0], [0, 0.16, 0]
+    rows["command"][250:255] = [0.12, 0, 0]
+    rows["command"][255:260] = [0, 0.16, 0]
     inferred, assumed = lab.infer(policy, lab.log(policy, rows))
     assert inferred.contract.observations["obs"].terms[-1].standstill.below == 0.13
     assert any("any threshold above 0.12, up to 0.16" in line for line in assumed)
@@ -139,7 +142,8 @@ def test_a_clock_that_never_stood_says_so(lab):
 @pytest.mark.parametrize("wave", ["sin", "phase"])
 def test_a_phase_summed_in_single_precision_keeps_its_round_period(lab, wave):
     policy = lab.policy([*TERMS, {"term": "input", "name": "gait", "size": 1}])
-    phase, phases = np.float32(0), []
+    phase = np.float32(0)
+    phases = []
     for _ in range(300):
         phases.append(phase := (phase + np.float32(0.02 / 0.8)) % np.float32(1))
     gait = np.array(phases)[:, None] if wave == "phase" else np.sin(2 * np.pi * np.c_[phases])

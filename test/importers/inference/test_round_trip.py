@@ -29,7 +29,8 @@ class Maker(random.Random):
         return clock
 
     def term(self, name, robot):
-        term, joints = {"term": name}, robot.joint_names
+        term = {"term": name}
+        joints = robot.joint_names
         if name == "clock":
             return self.clock(robot.floating)
         if name == "constant":
@@ -71,7 +72,8 @@ class Maker(random.Random):
     def action(self, names):
         kinds = ["position"] * 4 + ["relative", "incremental"]
         group = {"type": (kind := self.choice(kinds)), "joints": self.sample(names, len(names))}
-        groups, action = [group], {}
+        groups = [group]
+        action = {}
         if len(names) > 2 and self.chance(0.3):
             groups.append({"type": "velocity", "joints": [group["joints"].pop()], "scale": 5})
         group["scale"] = self.choice([0.25, 0.5, [self.uniform(0.2, 1) for _ in group["joints"]]])

@@ -110,7 +110,8 @@ def test_each_way_to_write_mcap_reads(tmp_path, settings):
     for _, time, message in STATES:
         writer.add_message(channel, time, cdr(message), time)
     writer.finish()
-    bag, shares = Bag.open(tmp_path / "a.mcap"), []
+    bag = Bag.open(tmp_path / "a.mcap")
+    shares = []
     assert len(list(bag.messages(["/joint_states"], shares.append))) == 40
     assert (bag.damage, shares[-1], sorted(shares)) == ([], 1.0, shares)
     assert bag.count("/joint_states") in (None, 40)

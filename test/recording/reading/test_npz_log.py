@@ -61,7 +61,8 @@ def test_a_wrong_array_is_named(read, changes, problem):
 
 def test_a_file_damaged_at_any_byte_is_refused_or_reads_the_same(tmp_path):
     np.savez_compressed(path := tmp_path / "log.npz", **BASE)
-    data, refused = path.read_bytes(), 0
+    data = path.read_bytes()
+    refused = 0
     for place in range(len(data)):
         path.write_bytes(data[:place] + bytes([data[place] ^ 0x55]) + data[place + 1 :])
         try:
@@ -91,7 +92,8 @@ def test_the_public_logs_read():
     for path in (needs.shared() / "logs").rglob("*.npz"):
         with np.load(path) as arrays:
             if "time" in arrays:
-                log, count = read_log(path), count + 1
+                log = read_log(path)
+                count = count + 1
                 log.require("joint_pos", "target_pos")
                 assert (log.columns["target_pos"] == arrays["target_pos"]).all()
     assert count >= 50

@@ -21,12 +21,20 @@ CREATE TABLE messages(id INTEGER PRIMARY KEY, topic_id INTEGER, timestamp INTEGE
 def humble_bag(path, family):
     """Each motor is at its slot's number, and aims half a radian higher."""
     states, commands = (getattr(codec, f"{family.upper()}_{kind}") for kind in ("STATE", "COMMAND"))
-    state, command = states.blank(), commands.blank()
-    motors, orders = state["motor_state"], command["motor_cmd"]
-    motors["q"], motors["dq"], motors["tau_est"] = np.arange(len(motors)), 0.25, 3
+    state = states.blank()
+    command = commands.blank()
+    motors = state["motor_state"]
+    orders = command["motor_cmd"]
+    motors["q"] = np.arange(len(motors))
+    motors["dq"] = 0.25
+    motors["tau_est"] = 3
     motors["temperature"] = 130 if family == "go" else (50, 100)
-    state["imu_state"]["quaternion"], state["imu_state"]["gyroscope"] = (1, 0, 0, 0), (1, 0, 0)
-    orders["q"], orders["kp"], orders["kd"], orders["mode"] = motors["q"] + 0.5, 20, 0.5, 1
+    state["imu_state"]["quaternion"] = (1, 0, 0, 0)
+    state["imu_state"]["gyroscope"] = (1, 0, 0)
+    orders["q"] = motors["q"] + 0.5
+    orders["kp"] = 20
+    orders["kd"] = 0.5
+    orders["mode"] = 1
     orders["mode"][0] = 0
     if family == "go":
         orders["q"][1] = NO_POSITION

@@ -41,7 +41,8 @@ def type_until(terminal, operator, keys, done):
 
 def test_keys_drive_the_robot_and_nothing_else_does(open_terminal, words):
     terminal, operator = open_terminal(*SIMREAL, "run", *words, "--policy", f"other={words[1]}")
-    seen, active = operator.listen("OBSERVATION"), operator.listen("ACTIVE_POLICY")
+    seen = operator.listen("OBSERVATION")
+    active = operator.listen("ACTIVE_POLICY")
     operator.wait(lambda: "PASSIVE" in terminal.text and "n/p policy" in terminal.text)
     terminal.type("1\n", "\x1b[200~1\x1b[201~", "\n", "\x1b[1~", "\n", "\x1a")
     operator.wait(lambda: "Ctrl-Z would take the stop key away" in terminal.text)
@@ -112,7 +113,8 @@ def test_a_background_job_leaves_the_terminal_alone_until_fg(open_terminal, word
 def test_a_console_attaches_and_leaves_the_robot_running(start, words):
     options = ("--namespace", "lab/one")
     run = start(*words, *options, "--start", "--stamped-cmd-vel", namespace="lab/one")
-    operator, seen = run.operator, run.operator.listen("OBSERVATION")
+    operator = run.operator
+    seen = run.operator.listen("OBSERVATION")
     with contextlib.closing(Terminal([*SIMREAL, "console", *options], run.environment)) as terminal:
         operator.wait(lambda: " RUN " in terminal.text and "w/s" in terminal.text)
         terminal.type("s")

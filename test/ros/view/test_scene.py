@@ -19,7 +19,8 @@ def server():
 
 
 def test_a_ghost_is_translucent_and_has_its_own_pose(server, walker):
-    scene, find = Scene(server, walker), server.scene.get_handle_by_name
+    scene = Scene(server, walker)
+    find = server.scene.get_handle_by_name
     scene.add_ghost("twin").show(np.zeros(3), np.array([2.0, 0, 1, 1, 0, 0, 0]))
     scene.show(np.zeros(3), np.array([3.0, 0, 1, 1, 0, 0, 0]), follow=True)
     assert_allclose(find("/world/ghost_twin/1").position, [2, 0, 1])

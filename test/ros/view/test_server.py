@@ -36,7 +36,8 @@ def test_it_listens_on_the_loopback_alone(server):
 
 @pytest.mark.parametrize("origin", ["http://elsewhere.invalid", "http://127.0.0.1:1", "null"])
 def test_only_its_own_page_gets_a_websocket(server, origin):
-    own, protocols = f"127.0.0.1:{server.get_port()}", [f"viser-v{viser.__version__}"]
+    own = f"127.0.0.1:{server.get_port()}"
+    protocols = [f"viser-v{viser.__version__}"]
     with connect(f"ws://{own}", origin=f"http://{own}", subprotocols=protocols, proxy=None) as link:
         assert link.recv()
     with pytest.raises(InvalidStatus, match="403"):

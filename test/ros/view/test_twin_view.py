@@ -19,7 +19,9 @@ from simreal_deploy.ros.view.twin import TwinView  # noqa: E402
 
 
 def test_a_published_twin_is_drawn_at_the_robot_with_its_own_tilt_and_its_gap(walker):
-    twin, state, tilted = Twin(walker), RobotState.zeros(walker), [0.8, 0.0, 0.6, 0.0]
+    twin = Twin(walker)
+    state = RobotState.zeros(walker)
+    tilted = [0.8, 0.0, 0.6, 0.0]
     state.base_quat = tilted
     twin.reset(state)
     gap = Gap(np.array([0.5, -1.0, 0.0]), np.array([0.0, 0.0, -5.0]), np.zeros(3))
@@ -28,7 +30,8 @@ def test_a_published_twin_is_drawn_at_the_robot_with_its_own_tilt_and_its_gap(wa
         server = LocalServer(0, "robot")
         stack.callback(server.stop)
         view = TwinView(operator.node, server, Scene(server, walker), walker)
-        publisher, find = TwinPublisher(operator.node, walker), server.scene.get_handle_by_name
+        publisher = TwinPublisher(operator.node, walker)
+        find = server.scene.get_handle_by_name
         view.show(None, beside=False)
         assert find("/world/ghost_twin") is None
 

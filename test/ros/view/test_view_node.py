@@ -41,7 +41,8 @@ class Page:
         self.link = connect(
             f"ws://{address(run)}", subprotocols=protocols, proxy=None, max_queue=None
         )
-        self._controls, self._unread = {}, ""
+        self._controls = {}
+        self._unread = ""
         self.see("Follow the robot")
         self._send(
             type="ViewerCameraMessage",
@@ -75,7 +76,8 @@ def test_the_robot_moves_on_screen_and_the_stop_button_stops_it(start):
     words = ("--policy", "two_link_wave", "--robot", "two_link_arm", "--lockstep")
     with browser.chromium() as context:
         run = start(*words, *VIEW)  # in lockstep, a browser that takes both cores trips nothing
-        page, where = context.new_page(), address(run)
+        page = context.new_page()
+        where = address(run)
         page.goto(f"http://{where}")
         # The first picture takes long without a GPU, and longer beside a run at full speed.
         run.operator.wait(lambda: np.ptp(browser.pixels(page, clip=SCENE)) > 100)
@@ -107,7 +109,9 @@ def test_a_page_changes_modes_and_steers_until_it_closes(start, tmp_path):
     bundle = write_bundle(tmp_path / "walk", robot, ["command"], 3, command=TWIST, rate=5)
     words = ("--policy", bundle, "--policy", f"trot={bundle}", "--robot", robot.path, "--start")
     run = start(*words, *VIEW, "--lockstep", "--stamped-cmd-vel", "--namespace=a", namespace="a")
-    operator, sent, page = run.operator, [], Page(run)
+    operator = run.operator
+    sent = []
+    page = Page(run)
     operator.node.create_subscription(TwistStamped, "cmd_vel", lambda m: sent.append(m.twist), 99)
     page.see("run · walk")
     page.see("Servo rate")
@@ -140,7 +144,9 @@ def test_on_hardware_only_the_stops_work(start, tmp_path):
     bundle = write_bundle(tmp_path / "walk", robot, ["command"], 3, command=TWIST, rate=2)
     words = ("--policy", bundle, "--policy", f"trot={bundle}", "--robot", robot.path)
     run = start(*words, "--driver", "bench", *VIEW, environment=bench.install(tmp_path / "site"))
-    operator, sent, page = run.operator, [], Page(run)
+    operator = run.operator
+    sent = []
+    page = Page(run)
     operator.node.create_subscription(Twist, "cmd_vel", sent.append, 10)
     active = operator.listen("ACTIVE_POLICY")
 

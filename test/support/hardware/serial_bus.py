@@ -42,10 +42,13 @@ def write_robot(name, folder, calibration=None, robot_keys=None, **settings):
 class Wire:
     """Takes the place of both the port and the terminal. Answers come at once."""
 
-    path, baud, is_open = "the wire", 1_000_000, True
+    path = "the wire"
+    baud = 1_000_000
+    is_open = True
 
     def __init__(self, firmware):
-        self._firmware, self._answers = firmware, b""
+        self._firmware = firmware
+        self._answers = b""
         self._parser = Parser(firmware.device.family.protocol)
         self.sent = []
         self.loses = lambda packet: False
@@ -62,7 +65,8 @@ class Wire:
         self._answers += data
 
     def receive(self, timeout=0.0):
-        answers, self._answers = self._answers, b""
+        answers = self._answers
+        self._answers = b""
         return answers
 
     def findings(self):
@@ -77,11 +81,16 @@ class Wire:
 
 class Chain:
     def __init__(self, name, robot):
-        self.name, self.robot, self.machine = name, robot, Machine(robot, World.load(""), 0)
+        self.name = name
+        self.robot = robot
+        self.machine = Machine(robot, World.load(""), 0)
         firmware = FAMILIES[name][1](self.machine, robot.file.drivers.get(name, {}))
-        self.firmware, self.family, self.wire = firmware, firmware.device.family, Wire(firmware)
+        self.firmware = firmware
+        self.family = firmware.device.family
+        self.wire = Wire(firmware)
         self.devices = list(firmware.devices.values())
-        self.driver, self.state = self.new_driver(), RobotState.zeros(robot)
+        self.driver = self.new_driver()
+        self.state = RobotState.zeros(robot)
 
     def new_driver(self):
         driver = make_driver(self.name, self.robot)
@@ -110,7 +119,8 @@ class Chain:
 
     def command(self, target, kp=30.0):
         command = MotorCommand.zeros(len(self.devices))
-        command.target_pos, command.kp = np.array(target), np.array(kp)
+        command.target_pos = np.array(target)
+        command.kp = np.array(kp)
         return command
 
     def run(self, target, ticks, kp=30.0):

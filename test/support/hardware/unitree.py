@@ -39,7 +39,7 @@ def write_humanoid(folder, variant, *, legs_only=False, **robot_file_keys):
     torso = '<site name="torso"/>'
     for name in [] if legs_only else reversed(waist):
         torso = _body(name, torso, "0 0 0")
-    bodies = [_body(name, '<site name="limb"/>' * (name == limbs[0])) for name in limbs]
+    bodies = [_body(name, ('<site name="limb"/>' if name == limbs[0] else "")) for name in limbs]
     model = f"""
     <mujoco><compiler angle="radian"/><default><geom contype="1" conaffinity="0"/></default>
     <worldbody><body name="pelvis" pos="0 0 1"><freejoint/><geom size="0.1"/>

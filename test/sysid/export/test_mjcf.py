@@ -36,14 +36,17 @@ def written(robot, world, folder):
 
 def gap(robot, model, world, *, kp=0.0, kd=0.0):
     """The most by which plain MuJoCo and the plant differ in 1 s, of targets or else of torques."""
-    plant, data = Plant(robot, world=deterministic(world)), mujoco.MjData(model)
+    plant = Plant(robot, world=deterministic(world))
+    data = mujoco.MjData(model)
     data.qpos[:] = plant.batch.bind("qpos")[0]
-    command, worst = MotorCommand.zeros(len(robot.joint_names)), 0.0
+    command = MotorCommand.zeros(len(robot.joint_names))
+    worst = 0.0
     command.kp, command.kd = kp, kd
     order = [robot.index(model.joint(joint).name) for joint in model.actuator_trnid[:, 0]]
     for tick in range(500):
         wave = np.sin(0.02 * tick * (1 + np.arange(len(order)))) * 0.6
-        command.target_pos, command.torque = wave, wave * (kp == 0)
+        command.target_pos = wave
+        command.torque = wave * (kp == 0)
         data.ctrl[:] = wave[order]
         plant.tick(command)
         mujoco.mj_step(model, data)
@@ -70,10 +73,8 @@ def gap(robot, model, world, *, kp=0.0, kd=0.0):
     ids=["arm", "weighed_by_the_compiler", "walker", "urdf"],
 )
 def test_torques_move_it_as_they_move_the_plant(tmp_path, text, name, more):
-    robot, world = (
-        write_robot(tmp_path, text, name),
-        parse(World, {"joints": {".*": JOINTS}, **more}),
-    )
+    robot = write_robot(tmp_path, text, name)
+    world = parse(World, {"joints": {".*": JOINTS}, **more})
     assert gap(robot, written(robot, world, tmp_path / "a"), world) < 1e-4
     assert gap(robot, written(robot, World(), tmp_path / "b"), world) > 0.05
 

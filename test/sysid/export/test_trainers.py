@@ -65,11 +65,9 @@ each_target = pytest.mark.parametrize("target", TARGETS)
 
 def run(target, robot, **world):
     """The text's variables, with `terms`: (function, chosen names or ids, the other params)."""
-    export, signatures, terms = (
-        target(Ledger(parse(World, world), robot), 0.005),
-        TARGETS[target],
-        [],
-    )
+    export = target(Ledger(parse(World, world), robot), 0.005)
+    signatures = TARGETS[target]
+    terms = []
 
     def event(*, func, mode, params, interval_range_s=None):
         required, optional = (set(names.split()) for names in signatures[func])
@@ -119,7 +117,8 @@ def test_each_key_either_changes_the_text_or_is_named_as_left_out(target, walker
         return [line for line in text.splitlines() if not line.startswith("#")]
 
     world = parse(World, everything())
-    export, before = target(Ledger(world, walker), 0.0005), code(world)
+    export = target(Ledger(world, walker), 0.0005)
+    before = code(world)
     named = set(re.findall(r"^# not expressed: (\S+)", export.text, re.MULTILINE))
     assert named == {each.split()[2] for each in export.remarks if each.startswith("not expr")}
     assert "joints.backlash" in named

@@ -31,11 +31,15 @@ EDITED = "estimator.yaml: parameters: do not have the names, order and ranges"
 def test_the_estimate_follows_a_payload_without_hiding_it_from_the_alarm():
     world = parse(World, {"payload_time": 4.0, "bodies": {"base": {"added_mass": 3.0}}})
     outing = Outing(PolicyUnderTest(Sources("go2_walk", "go2")), world, 1000, [0], odometry=False)
-    twin, online, state = Twin(GO2), Online.load("go2_walk", GO2), RobotState.zeros(GO2)
-    masses, warnings = [], set()
+    twin = Twin(GO2)
+    online = Online.load("go2_walk", GO2)
+    state = RobotState.zeros(GO2)
+    masses = []
+    warnings = set()
     while outing.rollout.time < 8.0:
         if outing.tick():
-            state.data, state.time = outing.state.data[0], outing.state.time
+            state.data = outing.state.data[0]
+            state.time = outing.state.time
             applied = MotorCommand(outing.rollout.applied.data[:, 0])
             gap = twin.update(state, applied)
             warnings.add(gap.warning)
@@ -53,10 +57,13 @@ def test_the_estimate_follows_a_payload_without_hiding_it_from_the_alarm():
 )
 def test_it_keeps_its_estimate_where_it_was_not_trained(kp, quat, why):
     known = {"joints": {"FL_hip_joint": {"strength": 0.88}}, "bodies": {"base": {"added_mass": 1}}}
-    twin, online = Twin(GO2, parse(World, known)), Online.load("go2_walk", GO2)
-    state, applied = RobotState.zeros(GO2), MotorCommand.zeros(12)
+    twin = Twin(GO2, parse(World, known))
+    online = Online.load("go2_walk", GO2)
+    state = RobotState.zeros(GO2)
+    applied = MotorCommand.zeros(12)
     state.joint_pos = applied.target_pos = GO2.resting_pose()
-    state.base_quat, applied.kp = quat, kp
+    state.base_quat = quat
+    applied.kp = kp
     applied.torque = np.tile([0.0, 0.0, 5.0], 4)  # about what bears its weight
     for tick in range(60):
         state.time = tick / 100
@@ -69,7 +76,8 @@ def test_it_keeps_its_estimate_where_it_was_not_trained(kp, quat, why):
 
 def test_the_estimate_is_beyond_the_model_whatever_the_twins_world_scales():
     known = {"bodies": {".*": {"mass_scale": 1.2}}, "command_delay": 0.04}
-    twin, online = Twin(GO2, parse(World, known)), Online.load("go2_walk", GO2)
+    twin = Twin(GO2, parse(World, known))
+    online = Online.load("go2_walk", GO2)
     online.attach(twin)
     assert online.estimate[MASS] == pytest.approx(0.2 * 6.921)
     masses = twin.tracker.plant.batch.expand("body_mass")[0, 1:3]
@@ -91,7 +99,8 @@ def test_a_proposal_depends_on_the_last_steps_alone():
 
 def test_a_truth_is_the_whole_mass_and_the_mean_strength():
     space = select(GO2, ["bodies.added_mass", "joints.strength:shared"])
-    truths, seeds = Truths(GO2, World.load("realistic"), space), [1, 2]
+    truths = Truths(GO2, World.load("realistic"), space)
+    seeds = [1, 2]
     plant = Plant(GO2, 2, world=truths.world)
     truths.give(plant, seeds, np.array([[2.0, 0.8], [0.0, 1.0]]))
     assert plant.batch.expand("body_mass")[:, 1] == pytest.approx([8.921, 6.921])

@@ -23,7 +23,9 @@ class Clearance:
     """Models switch most collisions off for speed, so this goes by shapes, not by contacts."""
 
     def __init__(self, robot: Robot) -> None:
-        self._robot, spec, source = robot, robot.source.spec.copy(), robot.source.model
+        self._robot = robot
+        spec = robot.source.spec.copy()
+        source = robot.source.model
         solid = (source.geom_contype | source.geom_conaffinity) != 0
         solid[source.pair_geom1] = solid[source.pair_geom2] = True
         own = source.body_rootid[source.geom_bodyid] == robot.root_body
@@ -34,7 +36,8 @@ class Clearance:
         spec.compile()  # gives the copy's geoms their ids
         for geom in spec.geoms:
             geom.contype = geom.conaffinity = _ANY_GROUP * int(counted[geom.id])
-            geom.margin, geom.gap = CLEARANCE, 0.0
+            geom.margin = CLEARANCE
+            geom.gap = 0.0
         for pair in spec.pairs:
             spec.delete(pair)
         spec.option.disableflags = 0
@@ -68,7 +71,8 @@ class Clearance:
         ]
 
     def _near(self, pose: Floats) -> set[tuple[int, int]]:
-        model, data = self._model, self._data
+        model = self._model
+        data = self._data
         data.qpos[model.jnt_qposadr[self._robot.joint_ids]] = pose
         mujoco.mj_kinematics(model, data)
         mujoco.mj_collision(model, data)

@@ -17,7 +17,8 @@ from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
 from simreal_deploy.sysid.experiments.excite.signals import SIGNALS, faded
 from simreal_deploy.sysid.experiments.excite.stance import OperatingPoint
 
-_NETWORK, _MOTION = "policy.onnx", "motion.npz"
+_NETWORK = "policy.onnx"
+_MOTION = "motion.npz"
 
 
 class ExcitationPart(NamedTuple):
@@ -36,7 +37,8 @@ class Excitation:
     @classmethod
     def design(cls, robot: Robot, settings: ExcitationSettings) -> "Excitation":
         """Sized by a linear model of each joint. Only a rehearsal shows that it fits."""
-        stance, random = OperatingPoint.of(robot, settings), np.random.default_rng(settings.seed)
+        stance = OperatingPoint.of(robot, settings)
+        random = np.random.default_rng(settings.seed)
         times = np.arange(round(settings.signal_time * settings.rate)) / settings.rate
         parts = tuple(
             ExcitationPart(
@@ -78,7 +80,8 @@ class Excitation:
             raise InputError(problem, file=folder) from None
 
     def _contract(self) -> dict[str, Any]:
-        stance, robot = self.stance, self.stance.robot
+        stance = self.stance
+        robot = self.stance.robot
         rows = np.transpose([stance.centre, stance.kp, stance.kd]).tolist()
         return {
             "format": 1,

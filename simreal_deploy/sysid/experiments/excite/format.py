@@ -9,8 +9,10 @@ _COLUMNS = ("centre", "amplitude", "kp", "kd", "speed", "torque")
 
 def summary(fitted: FittedExcitation) -> str:
     """A row a joint. Speed and torque are the rehearsal's peaks, and their shares of the limits."""
-    excitation, outcome = fitted.excitation, fitted.outcome
-    stance, robot = excitation.stance, excitation.stance.robot
+    excitation = fitted.excitation
+    outcome = fitted.outcome
+    stance = excitation.stance
+    robot = excitation.stance.robot
     amplitude = np.abs(excitation.targets - stance.centre).max(axis=0)
     rows = [["joint", *_COLUMNS]]
     for at, name in enumerate(robot.joint_names):
@@ -34,4 +36,4 @@ def summary(fitted: FittedExcitation) -> str:
 
 
 def _peak(value: float, limit: float) -> str:
-    return f"{value:.2f}" + f" ({value / limit:.0%})" * bool(np.isfinite(limit))
+    return f"{value:.2f}" + (f" ({value / limit:.0%})" if np.isfinite(limit) else "")

@@ -28,7 +28,8 @@ def chirp(
 
     With phases alone, all joints would be mixtures of two signals, so their speeds differ too.
     """
-    (low, high), places = settings.frequencies, _places(stance)
+    low, high = settings.frequencies
+    places = _places(stance)
     sweep = low * (high / low) ** (times / times[-1])
     frequencies = sweep[:, None] * (1.0 - DETUNING * places)
     cycles = np.cumsum(frequencies, axis=0) / settings.rate + places + random.random()
@@ -57,10 +58,12 @@ def steps(
     times: Floats, stance: OperatingPoint, settings: ExcitationSettings, random: Random
 ) -> Floats:
     """Jumps of many sizes, at each joint's own times, and as steep as its speed allows."""
-    largest, count = stance.largest_step(), math.ceil(times[-1] / DWELL[0]) + 1
+    largest = stance.largest_step()
+    count = math.ceil(times[-1] / DWELL[0]) + 1
     levels = np.zeros((len(times), len(largest)))
     for joint, amplitude in enumerate(stance.amplitude):
-        level, visited = 0.0, [0.0]
+        level = 0.0
+        visited = [0.0]
         for jump in random.uniform(SMALLEST_STEP, 1.0, count) * random.choice([-1, 1], count):
             step = jump * largest[joint]
             level += step if abs(level + step) <= amplitude else -step

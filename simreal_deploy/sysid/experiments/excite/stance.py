@@ -71,7 +71,8 @@ class OperatingPoint:
     def reach(self, frequencies: Floats, rate: float) -> Floats:
         """The amplitude that fits at these Hz, (..., joints). It never rises with frequency."""
         grid = np.geomspace(1e-3, 1e3, 600)
-        s, model = 1j * math.tau * grid[:, None], self.robot.source.model
+        s = 1j * math.tau * grid[:, None]
+        model = self.robot.source.model
         passive = model.dof_damping[model.jnt_dofadr[self.robot.joint_ids]]
         load = self.inertia * s**2 + passive * s * (not self.robot.file.damping_is_motor_kd)
         follows = self.kp / (load + self.kd * s + self.kp)
@@ -128,10 +129,12 @@ def _centre(robot: Robot, settings: ExcitationSettings, amplitude: Floats) -> tu
 
 def _loads(robot: Robot, pose: Floats) -> tuple[Floats, Floats]:
     model = robot.source.model
-    data, dofs = mujoco.MjData(model), model.jnt_dofadr[robot.joint_ids]
+    data = mujoco.MjData(model)
+    dofs = model.jnt_dofadr[robot.joint_ids]
     data.qpos[model.jnt_qposadr[robot.joint_ids]] = pose
     mujoco.mj_forward(model, data)
-    inertia, column = np.zeros(len(dofs)), np.zeros(model.nv)
+    inertia = np.zeros(len(dofs))
+    column = np.zeros(model.nv)
     for joint, dof in enumerate(dofs):
         mujoco.mj_mulM(model, data, column, np.eye(model.nv)[dof])
         inertia[joint] = column[dof]
@@ -142,7 +145,8 @@ def _gains(
     robot: Robot, settings: ExcitationSettings, inertia: Floats, least_kp: Floats, usual: Floats
 ) -> tuple[Floats, Floats, list[str]]:
     kp, kd = _by_joint(robot, settings.kp, "kp"), _by_joint(robot, settings.kd, "kd")
-    model, notes = robot.source.model, []
+    model = robot.source.model
+    notes = []
     model_kp, model_kd = np.array([robot.source.gains(joint) for joint in robot.joint_ids]).T
     if robot.file.damping_is_motor_kd:
         model_kd = model_kd + model.dof_damping[model.jnt_dofadr[robot.joint_ids]]

@@ -54,7 +54,8 @@ class FittedExcitation(NamedTuple):
 
 class ExcitationRehearsal(Rehearsal):
     def __init__(self, excitation: Excitation, *, position_only: bool = False) -> None:
-        self._excitation, robot = excitation, excitation.stance.robot
+        self._excitation = excitation
+        robot = excitation.stance.robot
         with tempfile.TemporaryDirectory() as folder:
             excitation.write(Path(folder))
             super().__init__(Policy.load(folder, robot), np.zeros(0))
@@ -63,8 +64,11 @@ class ExcitationRehearsal(Rehearsal):
             self._guard.limits = TargetLimits(robot, self._driver.period)
 
     def play(self, clearance: Clearance) -> Outcome:
-        state, guard, excitation = self._state, self._guard, self._excitation
-        rows, clamps = [], []
+        state = self._state
+        guard = self._guard
+        excitation = self._excitation
+        rows = []
+        clamps = []
         try:
             for _ in self._ticks():
                 rows.append(np.array([state.joint_pos, state.joint_vel, state.joint_torque]))
@@ -74,14 +78,16 @@ class ExcitationRehearsal(Rehearsal):
             fault = str(error)
         if not rows:
             raise Unplayable(f"in rehearsal, the robot does not reach its centre pose: {fault}")
-        motion, clamped = np.array(rows), np.diff(clamps, axis=0, prepend=0) > 0
+        motion = np.array(rows)
+        clamped = np.diff(clamps, axis=0, prepend=0) > 0
         if touches := clearance.touches(motion[0, 0]):
             remedy = "give another --centre or a higher --kp"
             raise Unplayable(f"sagging from the centre pose, {touches[0].text}; {remedy}")
         if isinstance(guard.limits, TargetLimits):
             # It spreads each new target over a few servo ticks. That holds nothing back, as long
             # as it has arrived before the next.
-            paced, span = clamped[:, KINDS.index("speed")], self._ticks_a_target
+            paced = clamped[:, KINDS.index("speed")]
+            span = self._ticks_a_target
             paced &= np.all([np.roll(paced, back, axis=0) for back in range(span)], axis=0)
         ends = np.cumsum([len(part.offsets) for part in excitation.parts]) / excitation.rate
         parts = np.searchsorted(ends[:-1], np.arange(len(rows)) * self._driver.period)
@@ -101,7 +107,8 @@ class ExcitationRehearsal(Rehearsal):
     def _problems(
         self, part: int, motion: Floats, clamped: Flags, clearance: Clearance
     ) -> Iterator[Violation]:
-        stance, robot = self._excitation.stance, self._excitation.stance.robot
+        stance = self._excitation.stance
+        robot = self._excitation.stance.robot
         poses = motion[:: max(1, round(LOOK_PERIOD / self._driver.period)), 0]
         touches = {touch.text: touch for pose in poses for touch in clearance.touches(pose)}
         yield from (Violation(part, *touch) for touch in touches.values())
@@ -145,7 +152,8 @@ def fit(excitation: Excitation, *, position_only: bool = False) -> FittedExcitat
             own = joints & stance.moving
             own = own if (blamed[part, own] < 2).any() else stance.moving
             step[part, own] = np.minimum(step[part, own], scale)
-        scales, blamed = scales * step, blamed + (step < 1)
+        scales = scales * step
+        blamed = blamed + (step < 1)
         if scales.min() < SMALLEST:
             break
     part, text, *_ = outcome.problems[0]

@@ -38,7 +38,8 @@ class Aim(NamedTuple):
 
     def choose(self, informations: Floats, slots: int) -> list[int]:
         """A move for each slot: the best to add, and then the best exchanges."""
-        parts, picks = informations / slots, list[int]()
+        parts = informations / slots
+        picks = list[int]()
         for _ in range(slots):
             picks.append(int(self.cost(parts[picks].sum(axis=0) + parts).argmin()))
         for slot in 2 * list(range(slots)):
@@ -60,7 +61,9 @@ class Library:
     """Every move that has been measured."""
 
     def __init__(self, aim: Aim, size: int, seed: int) -> None:
-        self.aim, self._size, self._random = aim, size, np.random.default_rng(seed)
+        self.aim = aim
+        self._size = size
+        self._random = np.random.default_rng(seed)
         self.moves: list[Move] = []
         self.tried = self.unsafe = self._rounds = 0
         self._usual = np.zeros((len(aim.chosen),) * 2)

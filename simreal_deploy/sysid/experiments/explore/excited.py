@@ -44,7 +44,9 @@ class _Hanging(BatchRollout):
 
     def _ask(self, commands: Floats) -> None:
         wanted = self._wanted.data
-        wanted[TARGET_POS], wanted[KP], wanted[KD] = commands, self._stance.kp, self._stance.kd
+        wanted[TARGET_POS] = commands
+        wanted[KP] = self._stance.kp
+        wanted[KD] = self._stance.kd
 
 
 class Excited:
@@ -60,9 +62,13 @@ class Excited:
         settings: ExcitationSettings,
         position_only: bool,
     ) -> None:
-        self._robot, self._world, self._central = robot, world, central
-        self._settings, self._position_only = settings, position_only
-        self._blank, self._clearance = Excitation.design(robot, settings), Clearance(robot)
+        self._robot = robot
+        self._world = world
+        self._central = central
+        self._settings = settings
+        self._position_only = position_only
+        self._blank = Excitation.design(robot, settings)
+        self._clearance = Clearance(robot)
         self.notes = self._blank.stance.assumptions + self._clearance.assumptions
         self._folder = tempfile.TemporaryDirectory(prefix="simreal-")
         self._blank.write(Path(self._folder.name))
@@ -86,7 +92,8 @@ class Excited:
         return found
 
     def _part(self, point: Floats) -> ExcitationPart:
-        signals, (low, high) = self._settings.signals, self._settings.frequencies
+        signals = self._settings.signals
+        low, high = self._settings.frequencies
         chosen = {
             "signals": [signals[min(int(point[0] * len(signals)), len(signals) - 1)]],
             "frequencies": tuple(sorted((low * (high / low) ** point[1:3]).tolist())),

@@ -52,7 +52,8 @@ def explore(
     plan: SearchSettings,
     show: Callable[[float, str], None],
 ) -> Explored:
-    library, trouble = Library(aim, course.size, plan.seed), ["nothing of it could be fitted"]
+    library = Library(aim, course.size, plan.seed)
+    trouble = ["nothing of it could be fitted"]
 
     def measure(points: Floats, number: int) -> list[Floats | None]:
         seeds = [(plan.seed, number, 1 + draw) for draw in range(SEARCH_DRAWS)]

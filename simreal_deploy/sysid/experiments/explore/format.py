@@ -23,8 +23,8 @@ def summary(found: Explored, space: Space, aim: Aim, usual_name: str, tick: floa
         " " * width + "".join(f"{name:>11}" for name in known),
     ]
     for at, label in enumerate(space.labels):
-        remark = "  not aimed at" * (not aim.chosen[at])
-        remark += "  hardly shows" * bool(found.variances[at] > UNSEEN / PRIOR)
+        remark = "  not aimed at" if not aim.chosen[at] else ""
+        remark += "  hardly shows" if found.variances[at] > UNSEEN / PRIOR else ""
         lines.append(label.ljust(width) + "".join(f"{x:11.2g}" for x in reaches[:, at]) + remark)
     if found.usual is None:
         lines.append(f"no {usual_name} motion got through, so there is none to compare with")

@@ -58,7 +58,9 @@ class WalkingInformation:
     """
 
     def __init__(self, robot: Robot, work: FitContext, space: Space, duration: float) -> None:
-        self._robot, self._work, self._space = robot, work, space
+        self._robot = robot
+        self._work = work
+        self._space = space
         self._clip = spi.SpiSettings().clip
         # A clip waits for a calm moment to start at, and one in several is held back.
         count = (1 - 1 / HOLD_BACK) * duration / (1.25 * self._clip)
@@ -110,7 +112,8 @@ class WalkingInformation:
         return WalkingObjective(self._robot, self._work, self._space, clips)
 
     def _slopes(self, clips: Clips) -> Slopes:
-        misfit, values = self._misfit(clips), self._space.nominal
+        misfit = self._misfit(clips)
+        values = self._space.nominal
         rounds = 2 if self._shift.any() else 4
         shifts = settle_starts(misfit, values, np.tile(self._shift, (len(clips), 1)), rounds)
         self._shift[0] = np.median(shifts[:, 0])
@@ -121,7 +124,10 @@ class JointInformation:
     """As the method `least-squares`: joint positions, replayed open loop with the base held."""
 
     def __init__(self, robot: Robot, work: FitContext, space: Space, duration: float) -> None:
-        self._robot, self._work, self._space, self._duration = robot, work, space, duration
+        self._robot = robot
+        self._work = work
+        self._space = space
+        self._duration = duration
         draw = Draw(space.base, robot, 1)
         self._noise = float(np.hypot(draw.highest("joints.position_noise"), MODEL_ERROR))
         self._limbs: list[Limbs | None] = []
@@ -153,7 +159,8 @@ class JointInformation:
 
     def _information(self, clips: Clips) -> Floats:
         """Against the central replay with noise on it, so that the misfit is that noise alone."""
-        space, shares = self._space, self._space.to_unit(self._space.nominal)
+        space = self._space
+        shares = self._space.to_unit(self._space.nominal)
         seen = self._work.play(space, space.nominal[None], clips, ["joint_pos"])["joint_pos"][0]
         seen[:, 1:] += np.random.default_rng(0).normal(0.0, self._noise, seen[:, 1:].shape)
         seen[:, 0] = clips.measured["joint_pos"][:, 0]

@@ -71,12 +71,14 @@ def watch(
 
     `last` is each motion's command from its end on. `look` gives any other trouble, by robot.
     """
-    draws, ticks = len(rollout.alive) // len(commands), commands.shape[1]
+    draws = len(rollout.alive) // len(commands)
+    ticks = commands.shape[1]
     last = commands[:, -1] if last is None else last
     rows = np.concatenate([commands, last[:, None]], axis=1).repeat(draws, axis=0)
     found: list[dict[Mishap, None]] = [{} for _ in commands]
     troubled: dict[int, int] = {}  # each robot's first bad move; what follows is its doing too
-    length, glance = ticks * period / slots, max(1, round(LOOK_PERIOD / rollout.plant.period))
+    length = ticks * period / slots
+    glance = max(1, round(LOOK_PERIOD / rollout.plant.period))
     for slot in range(slots):
         rollout.limits.clamps[...] = 0
         end = (slot + 1) * length + STOPPING * (slot == slots - 1 > 0)

@@ -29,8 +29,11 @@ class Steered:
 
     def __init__(self, subject: PolicyUnderTest, world: World, central: World, hold: float) -> None:
         """`hold` is the fewest s for which a command stays."""
-        self._subject, self._world, policy = subject, world, subject.policy
-        self._central, spec = central, policy.contract.command
+        self._subject = subject
+        self._world = world
+        policy = subject.policy
+        self._central = central
+        spec = policy.contract.command
         if not spec.names:
             problem = "takes no command to explore with; leave out --policy, for an excitation"
             raise InputError(problem, file=policy.bundle.path, field="command")
@@ -53,7 +56,8 @@ class Steered:
         self.size = 2 * int(self._free.sum()) + 1
         self._ticks = max(1, round(MOVE_TIME / policy.period))
         self._shortest = min(int(np.ceil(hold / policy.period - 1e-6)), self._ticks)
-        self._move_time, self._reach = self._ticks * policy.period, 0.0
+        self._move_time = self._ticks * policy.period
+        self._reach = 0.0
 
     def commands(self, motions: Floats) -> Floats:
         """(motions, ticks, columns)."""
@@ -66,7 +70,8 @@ class Steered:
         return rows.reshape(len(motions), -1, len(self._rest))
 
     def _within(self, shares: Floats) -> Floats:
-        rows, low = np.tile(self._rest, (*shares.shape[:-1], 1)), self._low[self._free]
+        rows = np.tile(self._rest, (*shares.shape[:-1], 1))
+        low = self._low[self._free]
         rows[..., self._free] = np.round(low + shares * (self._high[self._free] - low), 3)
         return np.asarray(np.clip(rows, self._low, self._high))
 
@@ -82,10 +87,12 @@ class Steered:
         return record(rollout_of, commands, slots * self._move_time, seed)
 
     def mishaps(self, motions: Floats, seeds: Sequence[Seed]) -> list[list[Mishap]]:
-        policy, commands = self._subject.policy, self.commands(motions)
+        policy = self._subject.policy
+        commands = self.commands(motions)
         ends = np.array([CommandSequence.of(policy, rows).rows[-1] for rows in commands])
         rollout = BatchRollout(self._subject, self._world, list(seeds) * len(motions))
-        origin, self._reach = rollout.plant.truth[:, :2].copy(), 0.0
+        origin = rollout.plant.truth[:, :2].copy()
+        self._reach = 0.0
         tilts = Monitors(rollout.robot, rollout.plant.period)
         most = STUMBLE * tilts.tilt_limit(self._subject.profile.max_tilt)
         walks = rollout.robot.floating

@@ -40,7 +40,8 @@ def fit(problem: Problem, work: FitContext) -> Fit:
     read = [read_traces(log, problem.given_robot) for log in problem.logs]
     for note in dict.fromkeys(note for _, notes in read for note in notes):
         problem.say(note)
-    traces, done = [trace for own, _ in read for trace in own], [0.0]
+    traces = [trace for own, _ in read for trace in own]
+    done = [0.0]
 
     def advance(share: float) -> None:
         done[0] += share
@@ -55,7 +56,9 @@ def fit(problem: Problem, work: FitContext) -> Fit:
     if problem.base.delta:
         problem.say("left out, as it corrects the PD law and not this network: delta")
     file = NetFile.holding(Path(problem.output.name).stem + SUFFIX, learnt.data)
-    space, layout, errors = Space([], World.of(kept, file)), learnt.layout, learnt.errors
+    space = Space([], World.of(kept, file))
+    layout = learnt.layout
+    errors = learnt.errors
     others = ", ".join(f"{name} {pooled(each):.3g}" for name, each in errors.items())
     return Fit(
         space=space,
@@ -68,8 +71,11 @@ def fit(problem: Problem, work: FitContext) -> Fit:
             f"Held-back torque error, N m: {others}.",
             f"A {learnt.chosen} reads {layout.depth} samples, {1e3 * layout.spacing:g} ms apart. "
             "It was then trained again on all of the logs.",
-            *["It does no better than a linear law of the same history."]
-            * (pooled(errors[learnt.chosen]) >= pooled(errors[LINEAR])),
+            *(
+                ["It does no better than a linear law of the same history."]
+                if pooled(errors[learnt.chosen]) >= pooled(errors[LINEAR])
+                else []
+            ),
         ],
         comparisons=_comparisons(learnt),
         plots=functools.partial(_plots, learnt),
@@ -81,7 +87,8 @@ def _comparisons(learnt: Learnt) -> list[Comparison]:
     """Each joint's first held-back trace."""
     found = []
     for joint, (trace, *_) in list(learnt.held.items())[:MAX_COMPARED]:
-        time, torque = trace.time[WARM_UP:], trace.torque[WARM_UP:]
+        time = trace.time[WARM_UP:]
+        torque = trace.torque[WARM_UP:]
         errors = (learnt.errors[name][joint][: len(time)] for name in (NOMINAL, learnt.chosen))
         found.append(Comparison(joint, "N m", time, torque, *(torque + each for each in errors)))
     return found
@@ -90,7 +97,8 @@ def _comparisons(learnt: Learnt) -> list[Comparison]:
 def _plots(learnt: Learnt) -> list["Plot"]:
     from simreal_deploy.pages.plot import GOOD, MUTED, Plot  # Matplotlib is slow to load
 
-    errors, own = learnt.errors, learnt.errors[learnt.chosen]
+    errors = learnt.errors
+    own = learnt.errors[learnt.chosen]
     models = Plot("Held-back torque error of each model", "N m", rows=len(errors))
     colours = [GOOD if name == learnt.chosen else MUTED for name in errors]
     models.bars(list(errors), [pooled(each) for each in errors.values()], colours)

@@ -24,8 +24,11 @@ MIN_JOINT_SAMPLES = 100
 SPACINGS = (0.0, 0.005, 0.01, 0.02)  # s, each rounded to the logs' period
 DEPTHS = (3, 5)
 WORTH = 0.98  # of a simpler choice's error, which a richer one has to get under
-NOMINAL, FITTED_LAW, LINEAR = "PD law as commanded", "least-squares PD law", "linear history"
-PER_JOINT, SHARED = "network for each joint", "shared network"
+NOMINAL = "PD law as commanded"
+FITTED_LAW = "least-squares PD law"
+LINEAR = "linear history"
+PER_JOINT = "network for each joint"
+SHARED = "shared network"
 
 ByJoint = Mapping[str, Sequence[JointSegment]]
 Errors = dict[str, Floats]
@@ -90,7 +93,8 @@ def learn(
 
 def net_errors(net: ActuatorNet, traces: ByJoint) -> Errors:
     """A trace without gains is taken to have those of the network's own logs."""
-    layout, found = net.layout, {}
+    layout = net.layout
+    found = {}
     for joint, own in traces.items():
         at = layout.joints.index(joint)
         geared = [trace.with_gains(layout.kp[at], layout.kd[at]) for trace in own]
@@ -140,7 +144,8 @@ def _by_joint(traces: Sequence[JointSegment]) -> tuple[ByJoint, list[str]]:
     if not found:
         problem = f"no joint has {MIN_JOINT_SAMPLES} samples with a command and a torque"
         raise InputError(f"{problem}; give longer logs", field="joint_torque")
-    notes, guesses = [], []
+    notes = []
+    guesses = []
     if short := [joint for joint in grouped if joint not in found]:
         notes.append(f"{listed(short)}: under {MIN_JOINT_SAMPLES} samples, so left out")
     if silent := [joint for joint, own in found.items() if not np.ptp(torques(own))]:

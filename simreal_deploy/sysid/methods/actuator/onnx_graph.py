@@ -10,7 +10,8 @@ IR_VERSION, OPSET = 7, 12  # which every onnxruntime of recent years reads
 
 
 def to_onnx(net: Perceptron, layout: JointLayout, kind: NetKind = ACTUATOR) -> bytes:
-    constants, last = {"linear": net.linear}, kind.input
+    constants = {"linear": net.linear}
+    last = kind.input
     nodes: list[NodeProto] = []
 
     def add(operator: str, *inputs: str) -> str:

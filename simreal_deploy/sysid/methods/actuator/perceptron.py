@@ -71,7 +71,8 @@ def train(
     outputs = np.concatenate([rest / size for rest, size in zip(rests, sizes.flat, strict=True)])
     counts = np.array([len(rest) for rest in rests])[:, None]
 
-    copies, layers = 1 if shared else len(counts), []
+    copies = 1 if shared else len(counts)
+    layers = []
     for before, after in itertools.pairwise((inputs.shape[1], *HIDDEN, 1)):
         weights = random.normal(0.0, before**-0.5, (copies, before, after)) * (after > 1)
         layers.append((weights.astype(np.float32), np.zeros((copies, 1, after), np.float32)))
@@ -124,7 +125,8 @@ def _descend(
 
 def gradient(layers: Layers, samples: Singles) -> list[Singles]:
     """Of half the mean squared error, by each weight and bias. The output is the last column."""
-    seen, softness = [samples[..., :-1]], []
+    seen = [samples[..., :-1]]
+    softness = []
     for weights, bias in layers[:-1]:
         summed = seen[-1] @ weights + bias
         softness.append(1 / (1 + np.abs(summed)))

@@ -80,7 +80,8 @@ def torques(traces: Sequence[JointSegment]) -> Floats:
 def read_traces(log: Log, robot: Robot | None) -> tuple[list[JointSegment], list[str]]:
     """With what was assumed. Nothing is taken from a motor that is off."""
     log = log.for_robot(robot) if robot else log
-    notes, columns = list(log.assumptions), log.columns
+    notes = list(log.assumptions)
+    columns = log.columns
     if "joint_torque" not in columns:
         problem = "is missing, and an actuator network learns from it; log it too"
         raise InputError(problem, file=log.path, field="joint_torque")
@@ -89,12 +90,13 @@ def read_traces(log: Log, robot: Robot | None) -> tuple[list[JointSegment], list
         raise InputError(problem, file=log.path, field="target_pos")
     if "joint_vel" not in columns:
         notes.append("joint_vel is the slope of joint_pos, as the log has none")
-    traces, unused = [], []
+    traces = []
+    unused = []
     for place, name in enumerate(log.joint_names):
         own = robot.source.gains(robot.joint_ids[robot.index(name)]) if robot else (0.0, 0.0)
         found = list(_of_joint(log, place, own))
         traces += found
-        unused += [name] * (not found)
+        unused += [name] if not found else []
     if robot and "kp" not in columns and any(np.isfinite(t.command[KP, 0]) for t in traces):
         notes.append("the gains are the model's, as the log has none")
     if unused:
@@ -114,7 +116,8 @@ def _of_joint(log: Log, place: int, gains: tuple[float, float]) -> Iterator[Join
     if "joint_vel" in log.columns:
         sound &= np.isfinite(vel)
     command[:KP] = np.nan_to_num(command[:KP])
-    command[KP, aimless], command[KD, aimless] = 0.0, np.nan_to_num(command[KD, aimless])
+    command[KD, aimless] = np.nan_to_num(command[KD, aimless])
+    command[KP, aimless] = 0.0
     if gains[0]:
         command[KP:] = np.where(np.isnan(command[KP:]), np.reshape(gains, (2, 1)), command[KP:])
     sound &= (command[TORQUE:] != 0).any(axis=0)

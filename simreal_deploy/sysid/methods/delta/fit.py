@@ -27,7 +27,9 @@ class DeltaSettings(Section):
 
 
 def fit(problem: Problem, work: FitContext) -> Fit:
-    robot, settings, base = problem.robot, problem.settings(DeltaSettings), problem.base
+    robot = problem.robot
+    settings = problem.settings(DeltaSettings)
+    base = problem.base
     path = problem.output.with_name(problem.output.stem + SUFFIX)
     if path.exists():
         require_new(path)
@@ -47,7 +49,8 @@ def fit(problem: Problem, work: FitContext) -> Fit:
     space = Space([], base.model_copy(update={"delta": file}))
     work.show(0.95, "checking on held-out clips")
     before, after = (replay_errors(work, each, clips.held) for each in (plain, space))
-    bounds, found = file.open().layout.bound, scores(before, after)
+    bounds = file.open().layout.bound
+    found = scores(before, after)
     doubt = (
         f"It removes less than {SMALL_GAIN:.0%} of the error, so it may do worse on other motions "
         "than the world without it. Compare the two on another recording."
@@ -61,7 +64,7 @@ def fit(problem: Problem, work: FitContext) -> Fit:
             clips.note,
             f"The correction is bounded at {min(bounds):.2g} to {max(bounds):.2g} N m, by joint, "
             "and fades outside the torques, speeds and positions of these logs.",
-            *[doubt] * (found[0].after > (1 - SMALL_GAIN) * found[0].before),
+            *([doubt] if found[0].after > (1 - SMALL_GAIN) * found[0].before else []),
         ],
         comparisons=comparisons(robot, clips.held, before, after),
         files={path: data},

@@ -50,7 +50,10 @@ class Guide:
     ) -> None:
         """`path` is (simulations, samples, the robot's joints), a sample every `stride` ticks."""
         self.assumptions: list[str] = []
-        self._plant, self._inputs, self._net, self._stride = plant, inputs, net, stride
+        self._plant = plant
+        self._inputs = inputs
+        self._net = net
+        self._stride = stride
         self._path = (path - plant.draw["joints.encoder_offset"][:, None]).T[inputs.joints]
         model = plant.batch.get_model(0)
         dofs = [model.joint(plant.robot.joint_names[at]).dofadr[0] for at in inputs.joints]
@@ -63,7 +66,9 @@ class Guide:
         self._inputs.reset(ids)
 
     def extra(self, command: MotorCommand, state: RobotState) -> Floats:
-        joints, period, rate = self._inputs.joints, self._plant.period, self._rate
+        joints = self._inputs.joints
+        period = self._plant.period
+        rate = self._rate
         sample, ticks = divmod(len(self._rows), self._stride)
         old, new = self._path[:, sample], self._path[:, sample + 1]
         error = old + (new - old) * (ticks / self._stride) - state.joint_pos.T[joints]
@@ -100,13 +105,15 @@ class GuidedReplayer(Replayer):
         self, robot: Robot, world: World, joints: list[str], neighbours: list[tuple[str, str]]
     ) -> None:
         super().__init__(robot, Space([], world))
-        self.joints, self.neighbours = joints, neighbours
+        self.joints = joints
+        self.neighbours = neighbours
         self._net: DeltaNet | None = None
         self._guide: Guide | None = None
         self._found: list[Samples] = []
 
     def follow(self, clips: Clips, net: DeltaNet | None) -> Samples:
-        self._net, self._found = net, []
+        self._net = net
+        self._found = []
         self.play(np.zeros((1, 0)), clips, ())
         return _joined(self._found)
 

@@ -49,7 +49,8 @@ def learn(
     A pull lags what it makes up for, and a leg that bears the body yields to it slowly. So each
     round replays with the last one's model, and learns that plus the pull that is still needed.
     """
-    data, done = b"", [0.0]
+    data = b""
+    done = [0.0]
 
     def one_round(last: bytes, share: float) -> bytes:
         def advance(more: float) -> None:
@@ -76,11 +77,13 @@ def _regress(
     effort: float,
     advance: Callable[[float], None],
 ) -> bytes:
-    robot, joints = replayer.robot, replayer.joints
+    robot = replayer.robot
+    joints = replayer.joints
     if (few := samples.sound.sum(axis=1) < MIN_JOINT_SAMPLES).any():
         problem = f"{listed(np.array(joints)[few])}: too few replays last without blowing up"
         raise InputError(f"{problem}; fit a world first, and give that", field="--world")
-    inputs, wanted = [], []
+    inputs = []
+    wanted = []
     for at, sound in enumerate(samples.sound):
         pull = samples.pull[at, sound]
         most = OUTLIER * np.quantile(np.abs(pull), 0.68)
@@ -110,7 +113,8 @@ def _centred(
     advance: Callable[[float], None],
 ) -> Perceptron:
     """Trained about the means, which then go into its biases."""
-    centres, means = np.array([x.mean(axis=0) for x in inputs]), [y.mean() for y in outputs]
+    centres = np.array([x.mean(axis=0) for x in inputs])
+    means = [y.mean() for y in outputs]
     net = train(
         [x - centre for x, centre in zip(inputs, centres, strict=True)],
         [y - mean for y, mean in zip(outputs, means, strict=True)],
@@ -121,7 +125,8 @@ def _centred(
         effort=effort,
         advance=advance,
     )
-    (first, bias), (_, last) = net.layers[0], net.layers[-1]
+    first, bias = net.layers[0]
+    _, last = net.layers[-1]
     bias -= centres[:, None] @ first
     last += np.reshape(means, (-1, 1, 1)) - centres[:, None] @ net.linear
     return net

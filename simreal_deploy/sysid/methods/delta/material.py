@@ -38,11 +38,14 @@ def gather(
     problem: Problem, work: FitContext, space: Space, duration: float | None, *, trust_odom: bool
 ) -> Material:
     """`space` has no parameters, and the world that is to be corrected."""
-    robot, runs, delay = problem.robot, problem.runs, max_delay(space)
+    robot = problem.robot
+    runs = problem.runs
+    delay = max_delay(space)
     in_the_air, why = hangs(robot, runs, space.base)
     if robot.floating:
         problem.say(why)
-    duration, clips = duration or (IN_THE_AIR if in_the_air else ON_THE_GROUND), None
+    duration = duration or (IN_THE_AIR if in_the_air else ON_THE_GROUND)
+    clips = None
     if not in_the_air:
         runs = walking_runs(robot, runs, problem.say, trust_odom=trust_odom)
         clips = cut_clips(robot, runs, duration, delay)
@@ -52,7 +55,8 @@ def gather(
         found = f"has {len(clips or ())} clips of {duration:g} s, and {MIN_CLIPS} are needed"
         raise InputError(f"{found}; record for longer", file=problem.logs[0].path)
     most = max(MIN_CLIPS, math.ceil(problem.effort * MAX_TICKS / clips.ticks))
-    unused, clips = max(len(clips) - most, 0), clips.take(evenly(len(clips), most))
+    unused = max(len(clips) - most, 0)
+    clips = clips.take(evenly(len(clips), most))
     rest, held = parted(len(clips), problem.seed)
     if not in_the_air:
         clips = replace(clips, base=true_bases(robot, space, np.zeros((len(clips), 0)), clips))
@@ -60,7 +64,7 @@ def gather(
         depth = work.remember(lambda: {"depth": _usual_depth(work, space, probed)})["depth"]
         clips = _sunk(clips, float(depth))
     note = f"Learnt from {len(rest)} clips of {duration:g} s, and checked on {len(held)} others."
-    note += f" {unused} more were not used; a higher --effort takes more." * bool(unused)
+    note += f" {unused} more were not used; a higher --effort takes more." if unused else ""
     return Material(clips.take(rest), clips.take(held), _joints(problem, clips.take(rest)), note)
 
 
@@ -81,7 +85,8 @@ def _joints(problem: Problem, clips: Clips) -> list[str]:
     commands = clips.commands[:, clips.lead :: clips.stride]
     driven = (commands[:, :, KP] > 0) | (commands[:, :, TORQUE] != 0)
     samples = (driven & np.isfinite(clips.measured["joint_pos"][:, 1:])).sum(axis=(0, 1))
-    names, enough = np.array(problem.robot.joint_names), samples >= 2 * MIN_JOINT_SAMPLES
+    names = np.array(problem.robot.joint_names)
+    enough = samples >= 2 * MIN_JOINT_SAMPLES
     lack = f"logged and driven for {2 * MIN_JOINT_SAMPLES} samples"
     if not enough.any():
         raise InputError(

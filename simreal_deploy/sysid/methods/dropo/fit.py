@@ -50,9 +50,13 @@ class DropoSettings(Section):
 
 
 def fit(problem: Problem, work: FitContext) -> Fit:
-    settings, robot = problem.settings(DropoSettings), problem.robot
+    settings = problem.settings(DropoSettings)
+    robot = problem.robot
     runs = usable_runs(robot, problem.runs, problem.base, problem.say)
-    words = problem.words or (*USUAL, *["bodies.added_mass"] * (FOOTED in runs[0].measured))
+    words = problem.words or (
+        *USUAL,
+        *(["bodies.added_mass"] if FOOTED in runs[0].measured else []),
+    )
     if not problem.words:
         problem.say(f"fitting {', '.join(words)}; --fit chooses others")
     space = select(robot, words, problem.base)
@@ -70,7 +74,8 @@ def fit(problem: Problem, work: FitContext) -> Fit:
         max_delay=max_delay(space),
         seed=problem.seed,
     )
-    windows, held = cut(spans, most=most), cut(held_spans, most=max(FEWEST, most // 3))
+    windows = cut(spans, most=most)
+    held = cut(held_spans, most=max(FEWEST, most // 3))
 
     def respond(on: Windows, belief: Belief, within: Space = space) -> Response:
         def play() -> dict[str, Floats]:
@@ -93,10 +98,8 @@ def fit(problem: Problem, work: FitContext) -> Fit:
 
     belief, _, _ = searched(windows, first_belief(limits, joints), 0.0, "fitting")
     work.show(0.45, "checking on held-back spans")
-    nothing, plain = (
-        Space([], problem.base),
-        Belief(np.zeros(0), np.zeros(0), belief.epsilon, np.ones(joints)),
-    )
+    nothing = Space([], problem.base)
+    plain = Belief(np.zeros(0), np.zeros(0), belief.epsilon, np.ones(joints))
     plain = likeliest(respond(windows, plain, nothing), plain, limits, 0.0)
     verdict = Validation(
         space, held, (plain, respond(held, plain, nothing)), (belief, respond(held, belief))
@@ -106,14 +109,15 @@ def fit(problem: Problem, work: FitContext) -> Fit:
     spans = sorted([*spans, *held_spans], key=lambda each: (each.path, each.rows.start))
     whole = cut(spans, most=most)
     belief, response, settled = searched(whole, belief, 0.55, "fitting all spans")
-    values, blocks = space.from_unit(belief.mean), _blocks(runs, spans, whole)
+    values = space.from_unit(belief.mean)
+    blocks = _blocks(runs, spans, whole)
     uncertainty = assess(space, values, _linearized(response, belief, blocks), PRIOR)
     spread = np.hypot(belief.sigma * (space.high - space.low), uncertainty.deviation)
     notes = [
         f"{len(windows.clips)} windows of {windows.clips.ticks * Plant.tick_of(robot)[1]:g} s were "
         f"fitted, and {len(held.clips)} others checked on; then {len(whole.clips)} from all spans.",
         *verdict.notes(belief, given=settings.epsilon is not None),
-        *[f"The search had not come to rest after {ROUNDS} rounds."] * (not settled),
+        *([f"The search had not come to rest after {ROUNDS} rounds."] if not settled else []),
     ]
     return Fit(
         space=space,
@@ -155,7 +159,8 @@ def _linearized(response: Response, belief: Belief, blocks: Indices) -> Lineariz
 
 def _widest(problem: Problem, space: Space, values: Floats) -> Floats:
     """The deviations at which a draw could take nearly all of a body's mass, or of a gain."""
-    model, found = problem.robot.source.model, np.where(space.low > 0, values, np.inf)
+    model = problem.robot.source.model
+    found = np.where(space.low > 0, values, np.inf)
     masses = {model.body(at).name: model.body_mass[at] for at in range(1, model.nbody)}
     for at, parameter in enumerate(space.parameters):
         if parameter.entry.key == "bodies.added_mass":

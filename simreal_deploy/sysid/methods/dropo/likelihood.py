@@ -15,7 +15,8 @@ from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.sysid.core.uncertainty import PRIOR
 from simreal_deploy.sysid.optimisers.bounded_step import bounded_step
 
-MIN_SIGMA, MAX_SIGMA = 1e-5, 0.25
+MIN_SIGMA = 1e-5
+MAX_SIGMA = 0.25
 REACH = 3.0**0.5  # deviations to a probe: three points then match a normal's first five moments
 MIN_PROBE = 2e-3  # any nearer, and a contact's or a solver's roughness would pass for slope
 MAX_LOST = 0.1  # the share of windows that may blow up
@@ -61,10 +62,12 @@ class Response:
     @classmethod
     def of(cls, belief: Belief, ends: Floats, logged: Floats) -> "Response":
         """`ends` is (replays, windows, outputs): at the belief's `probes`, then with each nudge."""
-        points, count = probes(belief), len(belief.mean)
+        points = probes(belief)
+        count = len(belief.mean)
         sides = (ends[1 : len(points)] - ends[0]).reshape(2, count, *logged.shape)
         steps = (points[1:] - points[0]).sum(axis=1).reshape(2, count, 1, 1) * np.isfinite(sides)
-        sides, width = np.nan_to_num(sides), steps[0] - steps[1]
+        sides = np.nan_to_num(sides)
+        width = steps[0] - steps[1]
         slopes = (sides[0] - sides[1]) / np.maximum(width, 1e-12)
         # A bound cuts one side short, which leaves too little to tell a bend from.
         even = (width > 0) & (np.abs(steps.sum(axis=0)) < 1e-9)
@@ -140,12 +143,14 @@ def likeliest(
     Means and variances take turns. A variance is multiplied by the error seen along its direction
     over the error expected there, which stops where the likelihood's slope is zero.
     """
-    belief, last = start._replace(mean=response.centre), np.inf
+    belief = start._replace(mean=response.centre)
+    last = np.inf
     for _ in range(SWEEPS):
         white = response.whitening(belief)
         if abs(last - (cost := response.cost(belief, white))) < SETTLED:
             break
-        slopes, last = white @ response.slopes, cost
+        slopes = white @ response.slopes
+        last = cost
         if reach:
             at_centre = white @ response.at_centre[..., None]
             belief = belief._replace(mean=_mean(response.centre, slopes, at_centre, limits, reach))

@@ -34,13 +34,16 @@ def search(
 ) -> tuple[Belief, Response, bool]:
     """The belief, the response about its mean, and whether the search came to rest."""
     best: tuple[Belief, Response] | None = None
-    lowest, reach = np.inf, FIRST_REACH
+    lowest = np.inf
+    reach = FIRST_REACH
     for number in range(ROUNDS):
         each(number)
         response = respond(trial)
         found = likeliest(response, _loosened(trial, response, limits), limits, 0.0)
         if better := (cost := response.cost(found)) < lowest:
-            best, lowest, reach = (found, response), cost, min(2 * reach, FIRST_REACH)
+            best = (found, response)
+            lowest = cost
+            reach = min(2 * reach, FIRST_REACH)
         elif best is None:
             problem = "blows up in the replay; check the model against the logs' gains and states"
             raise InputError(problem, field="--robot")
@@ -62,5 +65,6 @@ def search(
 def _loosened(belief: Belief, response: Response, limits: DistributionBounds) -> Belief:
     squares = np.square(response.misses).mean(axis=0)
     epsilon = np.clip(np.maximum(belief.epsilon, 0.1 * squares), limits.least, limits.most)
-    sigma, doubt = np.maximum(belief.sigma, FRESH_SIGMA), np.maximum(belief.doubt, FRESH_DOUBT)
+    sigma = np.maximum(belief.sigma, FRESH_SIGMA)
+    doubt = np.maximum(belief.doubt, FRESH_DOUBT)
     return Belief(belief.mean, sigma, epsilon, doubt)

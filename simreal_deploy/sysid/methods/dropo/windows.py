@@ -78,7 +78,7 @@ def usual_horizon(runs: Sequence[Run]) -> float:
 
 def compared_signals(runs: Sequence[Run]) -> tuple[str, ...]:
     wanted = ["joint_pos", "joint_vel", *PASSIVE]
-    wanted += ["base_ang_vel"] * (FOOTED in runs[0].measured)
+    wanted += ["base_ang_vel"] if FOOTED in runs[0].measured else []
     return tuple(name for name in wanted if all(name in run.measured for run in runs))
 
 
@@ -107,7 +107,8 @@ def cut_windows(
         assert clips
         return Windows(clips.take(which), signals)
     period = tick_period(robot)
-    ticks, starts = max(1, int(horizon / period + 1e-3)), []
+    ticks = max(1, int(horizon / period + 1e-3))
+    starts = []
     for place, run in enumerate(runs):
         times = run.time[:: max(1, round(horizon / run.period))]
         times = times[times >= run.time[0] + max_delay]  # earlier ones answer unlogged commands

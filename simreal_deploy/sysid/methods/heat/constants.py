@@ -112,7 +112,8 @@ def fit_constants(spells: Sequence[Spell], nominal: ThermalModel) -> Constants:
 def _deviation(
     rates: Floats, bounds: Floats, slopes: Floats, errors: Floats, read: Flags
 ) -> Floats:
-    slopes, errors = slopes[read] * (bounds[1] - bounds[0]), errors[read]
+    slopes = slopes[read] * (bounds[1] - bounds[0])
+    errors = errors[read]
     size = math.ceil(len(errors) / BLOCKS)
     padded = np.zeros((BLOCKS * size, 3))
     padded[: len(errors)] = np.column_stack([slopes, errors])

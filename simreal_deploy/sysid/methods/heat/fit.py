@@ -46,7 +46,8 @@ class HeatSettings(Section):
 
 
 def fit(problem: Problem, work: FitContext) -> Fit:
-    robot, settings = problem.robot, problem.settings(HeatSettings)
+    robot = problem.robot
+    settings = problem.settings(HeatSettings)
     if problem.words:
         remedy = "leave it out; `--set alike=PATTERN` shares them between joints"
         raise InputError(f"heat always fits {listed(FITTED)}; {remedy}", field="--fit")
@@ -82,7 +83,8 @@ def fit(problem: Problem, work: FitContext) -> Fit:
 
 
 def _kinds(robot: Robot, alike: str, heard: Flags) -> Kinds:
-    names, patterns = robot.joint_names, filter(None, map(str.strip, alike.split(",")))
+    names = robot.joint_names
+    patterns = filter(None, map(str.strip, alike.split(",")))
     with located(field="--set.alike"):
         kinds = {pattern: matching(pattern, names) for pattern in patterns}
         shared = [names[joint] for joints in kinds.values() for joint in joints]
@@ -123,7 +125,8 @@ def _constants(
 
 
 def _model(nominal: ThermalModel, kinds: Kinds, found: Mapping[str, Constants]) -> ThermalModel:
-    loss, cooling = nominal.loss.copy(), nominal.cooling.copy()
+    loss = nominal.loss.copy()
+    cooling = nominal.cooling.copy()
     for name, joints in kinds.items():
         loss[joints], cooling[joints] = found[name].values
     return nominal._replace(loss=loss, cooling=cooling)
@@ -133,7 +136,8 @@ def _parameters(kinds: Kinds, nominal: ThermalModel) -> Iterator[Parameter]:
     for pattern, joints in kinds.items():
         ranges = (0.0, np.inf), (QUICKEST, SLOWEST)
         for name, usual, ends in zip(FITTED, (nominal.loss, nominal.cooling), ranges, strict=True):
-            value, quantity = float(usual[joints].mean()), JointWorld.quantities()[name]
+            value = float(usual[joints].mean())
+            quantity = JointWorld.quantities()[name]
             yield Parameter(Entry("joints", pattern, name, None, value, quantity), *ends)
 
 

@@ -119,7 +119,8 @@ def _binned(time: Floats, torque: Floats, degrees: Floats, say: Callable[[str], 
         read[np.abs(read - np.nanmedian(windows, axis=-1)) > JUMP] = np.nan
     for joint, known in enumerate(np.isfinite(load).T):
         if not known.any():
-            load[:, joint], read[:, joint] = 0.0, np.nan
+            load[:, joint] = 0.0
+            read[:, joint] = np.nan
         elif not known.all():
             say(f"in gaps of up to {BRIDGED:g} s, and where it is not known, the load is as nearby")
             load[:, joint] = np.interp(np.arange(count), np.flatnonzero(known), load[known, joint])
@@ -130,5 +131,6 @@ def _median(rows: Floats) -> Floats:
     """By column, of what is not NaN. NumPy's own is many times slower."""
     if not len(rows):
         return np.full(rows.shape[1], np.nan)
-    known, ordered = np.isfinite(rows).sum(axis=0), np.sort(rows, axis=0)
+    known = np.isfinite(rows).sum(axis=0)
+    ordered = np.sort(rows, axis=0)
     return np.asarray(np.take_along_axis(ordered, known[None] // 2, axis=0)[0])

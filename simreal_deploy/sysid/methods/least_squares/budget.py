@@ -10,14 +10,18 @@ from simreal_deploy.sysid.methods.least_squares.objective import JointObjective
 
 WORK = 7e7  # physics steps, each counted by the model's size: 80 s or less on two cores
 OVERHEAD = 4  # degrees of freedom that a step costs with none
-FEWEST_CLIPS, FEWEST_STEPS, MOST_STEPS = 12, 2, 12
+FEWEST_CLIPS = 12
+FEWEST_STEPS = 2
+MOST_STEPS = 12
 
 
 class Budget:
     """`until` is a share of the whole, up to which something may spend."""
 
     def __init__(self, robot: Robot, work: FitContext, effort: float) -> None:
-        self._work, self._start, self._shown = work, work.steps, 0.0
+        self._work = work
+        self._start = work.steps
+        self._shown = 0.0
         self._whole = effort * WORK / (int(robot.source.model.nv) + OVERHEAD)
         self._substeps = Plant.tick_of(robot)[0]
 

@@ -59,11 +59,13 @@ def descend(
 ) -> Floats:
     """At most so many steps, each of which lowers the cost."""
     free = np.arange(len(shares)) if free is None else free
-    damping, failures = 1.0, 0
+    damping = 1.0
+    failures = 0
     for _ in range(steps if free.size else 0):
         found = misfit.work.remember(functools.partial(_step, misfit, shares, free, damping))
         stepped()
-        shares, damping = found["shares"], float(found["damping"])
+        shares = found["shares"]
+        damping = float(found["damping"])
         failures = failures + 1 if found["gain"] < SETTLED else 0
         if failures > 1 or (failures and found["hope"] < SETTLED):
             break
@@ -88,10 +90,13 @@ def _step(
 ) -> dict[str, object]:
     local, now = misfit.linearize(shares, free)
     curvature, slope = quadratic(misfit.space, local, shares)
-    curvature, slope = curvature[np.ix_(free, free)], slope[free]
-    dampings, sets = damping * DAMPINGS, np.tile(shares, (TRIALS, 1))
+    curvature = curvature[np.ix_(free, free)]
+    slope = slope[free]
+    dampings = damping * DAMPINGS
+    sets = np.tile(shares, (TRIALS, 1))
     sets[:, free] += [best_move(curvature, slope, shares[free], each) for each in dampings]
-    gains, boldest = now + _leaning(misfit, shares) - cost(misfit, sets), (sets[0] - shares)[free]
+    gains = now + _leaning(misfit, shares) - cost(misfit, sets)
+    boldest = (sets[0] - shares)[free]
     best = int(np.argmax(gains))
     helps = gains[best] > 0
     return {

@@ -20,19 +20,23 @@ def finish(
     misfit: JointObjective, exact_slopes: JointObjective, shares: Floats, budget: Budget
 ) -> tuple[Floats, Uncertainty, list[str]]:
     """The first misfit leads the descent, and the second gives the uncertainty."""
-    space, work, period = misfit.space, misfit.work, misfit.clips.period
+    space = misfit.space
+    work = misfit.work
+    period = misfit.clips.period
     stepped = functools.partial(budget.show, "all spans")
     spare = budget.steps(1.0, misfit) - round(exact_slopes.replays / misfit.replays)
     steps = max(spare - FEWEST_STEPS, FEWEST_STEPS)
     shares = descend(misfit, shares, steps, stepped=stepped)
-    exact, delays = space.from_unit(shares), np.isin(space.labels, DELAYS)
+    exact = space.from_unit(shares)
+    delays = np.isin(space.labels, DELAYS)
     whole = np.clip(
         np.rint(exact / period),
         np.ceil(space.low / period - 1e-9),
         np.floor(space.high / period + 1e-9),
     )
     values = np.where(delays, np.clip(whole * period, space.low, space.high), exact)
-    rounding, notes = np.abs(values - exact), []
+    rounding = np.abs(values - exact)
+    notes = []
     if rounding.max(initial=0.0) > 0.02 * period:
         rest = np.flatnonzero(~delays)
         shares = descend(misfit, space.to_unit(values), FEWEST_STEPS, rest, stepped)
@@ -50,10 +54,12 @@ def finish(
 
 
 def _assessed(misfit: JointObjective, values: Floats) -> dict[str, object]:
-    space, shares = misfit.space, misfit.space.to_unit(values)
+    space = misfit.space
+    shares = misfit.space.to_unit(values)
     found = assess(space, values, misfit.linearize(shares)[0], PRIOR)
     # A slope of zero does not prove that nominal would do: a joint may just be stuck here.
-    idle, nominal = found.unexcited.copy(), space.to_unit(space.nominal)
+    idle = found.unexcited.copy()
+    nominal = space.to_unit(space.nominal)
     if (
         idle.any()
         and np.diff(misfit(np.array([shares, np.where(idle, nominal, shares)]))) > HARMLESS

@@ -31,7 +31,8 @@ SPAN, WARMING_SPAN = 2.0, 60.0  # s at most; heat takes long to show
 PROBED = 6  # spans
 # What may leak between limbs that are changed in one replay: for the intervals; for a descent,
 # whose every step is checked.
-EXACT, ROUGH = 0.02, 0.15
+EXACT = 0.02
+ROUGH = 0.15
 CHOOSING = 0.6  # of the budget; the rest is for the last fit, on all spans
 RUNG_STEPS, FIRST_RUNG, LAST_STEPS = 4, 2, 5  # to plan for; the first rung counts as so many
 WORTHWHILE = 0.02  # of the held-back error, which an effect must take off to be kept
@@ -65,7 +66,9 @@ def fit(problem: Problem, work: FitContext) -> Fit:
 
 class _ModelSelection:
     def __init__(self, problem: Problem, work: FitContext) -> None:
-        self._problem, self._work, robot = problem, work, problem.robot
+        self._problem = problem
+        self._work = work
+        robot = problem.robot
         given = {"the given parameters": list(problem.words)}
         self._rungs = [given] if problem.words else ladder(robot, problem.logs)
         self._parts = FIRST_RUNG + len(self._rungs) - 1
@@ -103,10 +106,13 @@ class _ModelSelection:
             if not number or trial.beats(best, WORTHWHILE):
                 best = self._pruned(trial, rung) if number else trial
             kept = ", ".join(name for name in rung if name in best.effects)
-            verdict = "left out" if not kept else "kept" + f" {kept}" * (kept != ", ".join(rung))
+            verdict = (
+                "left out" if not kept else "kept" + (f" {kept}" if kept != ", ".join(rung) else "")
+            )
             error = f"{POSITION.scale * trial.errors[0]:.4g} {POSITION.unit}"
             self._notes.append(f"with {', '.join(rung)}: {error} held out; {verdict}")
-        compared, space = self._comparisons(nominal, best), best.space
+        compared = self._comparisons(nominal, best)
+        space = best.space
         misfits = functools.partial(JointObjective, self._work, space, measures=self._measures)
         replays = [misfits(self._fitted.clips, limbs=s).replays for s in (self._rough, self._limbs)]
         most = self._budget.clips(1.0, LAST_STEPS * replays[0] + replays[1], self._fitted.clips)
@@ -131,8 +137,10 @@ class _ModelSelection:
         return select(self._problem.robot, words, self._problem.base)
 
     def _climb(self, last: Candidate, rung: Rung, until: float) -> Candidate:
-        space, doing = self._select(last.effects | rung), ", ".join(rung)
-        misfit, shares = self._fitted.on(space), space.to_unit(space.nominal)
+        space = self._select(last.effects | rung)
+        doing = ", ".join(rung)
+        misfit = self._fitted.on(space)
+        shares = space.to_unit(space.nominal)
         shares[: len(last.space)] = last.shares
         shares = scan(misfit, shares, np.arange(len(last.space), len(space)))
         steps = self._budget.steps(until, misfit)
@@ -150,13 +158,15 @@ class _ModelSelection:
             local = self._fitted.on(full.space).linearize(full.shares)[0]
             return dict(zip("HG", quadratic(full.space, local, full.shares), strict=True))
 
-        found, best = self._work.remember(bowl), full
+        found = self._work.remember(bowl)
+        best = full
         for name in reversed(rung):
             effects = {effect: words for effect, words in best.effects.items() if effect != name}
             space = self._select(effects)
             kept = np.isin(full.space.labels, space.labels)
             back = (full.space.to_unit(full.space.nominal) - full.shares) * ~kept
-            slope, here = (found["G"] + found["H"] @ back)[kept], full.shares[kept]
+            slope = (found["G"] + found["H"] @ back)[kept]
+            here = full.shares[kept]
             move = best_move(found["H"][np.ix_(kept, kept)], slope, here, PRIOR)
             trial = self._checked(effects, space, here + move)
             best = best if full.beats(trial, WORTHWHILE / 2) else trial
@@ -169,7 +179,8 @@ class _ModelSelection:
 
     def _comparisons(self, before: Candidate, after: Candidate) -> list[Comparison]:
         """Each joint over the held-back span in which it moves most."""
-        held, names = self._held.clips, self._problem.robot.joint_names
+        held = self._held.clips
+        names = self._problem.robot.joint_names
         measured = held.measured["joint_pos"]
         travel = np.nansum(np.abs(np.diff(measured, axis=1)), axis=1)
         joints = np.sort(np.argsort(-travel.max(axis=0), kind="stable")[:MOST_PLOTS])

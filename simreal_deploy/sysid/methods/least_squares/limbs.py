@@ -23,7 +23,8 @@ class Limbs:
         self.of_joints: Indices = limb[model.jnt_bodyid[robot.joint_ids]]
         self._named = {("bodies", model.body(b).name): limb[b] for b in range(model.nbody)}
         if by_joint:
-            self.of_joints, self._named = np.arange(len(robot.joint_names)), {}
+            self.of_joints = np.arange(len(robot.joint_names))
+            self._named = {}
         for name, own in zip(robot.joint_names, self.of_joints, strict=True):
             self._named["joints", name] = own
 

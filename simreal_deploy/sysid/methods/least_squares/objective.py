@@ -35,7 +35,10 @@ class JointObjective:
         measures: Sequence[Measure] = (POSITION,),
         limbs: Limbs | None = None,
     ) -> None:
-        self.work, self.space, self.clips, self.measures = work, space, clips, measures
+        self.work = work
+        self.space = space
+        self.clips = clips
+        self.measures = measures
         self._limbs = limbs if all(m.signal.startswith("joint") for m in measures) else None
         self._owners = self._limbs.owners(space) if self._limbs else np.full(len(space), ALL)
         self._wanted = [measure.view(clips.measured[measure.signal]) for measure in measures]
@@ -86,9 +89,11 @@ class JointObjective:
 
     def linearize(self, shares: Floats, free: Indices | None = None) -> tuple[Linearization, float]:
         """By forward differences, with the misfit there. Each measure's r'r comes to 1."""
-        size, count = len(self.space), len(self.clips)
+        size = len(self.space)
+        count = len(self.clips)
         free = np.arange(size) if free is None else free
-        rows, steps = self._rows(free), np.where(shares[free] > 1.0 - STEP, -STEP, STEP)
+        rows = self._rows(free)
+        steps = np.where(shares[free] > 1.0 - STEP, -STEP, STEP)
         sets = np.tile(shares, (rows.max(initial=0) + 1, 1))
         sets[rows, free] += steps
         errors = self.errors(sets)
@@ -105,7 +110,8 @@ class JointObjective:
             reached = np.ones((len(free), error.shape[3]), bool)
             reached = self._limbs.reached(self._owners[free]) if self._limbs else reached
             for column, own in enumerate(reached.T):
-                found, places = error[..., column], free[own]
+                found = error[..., column]
+                places = free[own]
                 slopes = (found[rows[own]] - found[0]) * scales[own]
                 part = Linearization.of(slopes.swapaxes(0, 1), weight[:, None] * found[0])
                 whole.information[:, places[:, None], places] += part.information
@@ -115,7 +121,8 @@ class JointObjective:
 
     def _rows(self, free: Indices) -> Indices:
         """The replay in which each is changed. Parameters of different limbs share one."""
-        owners, rows = self._owners[free], np.zeros(len(free), np.intp)
+        owners = self._owners[free]
+        rows = np.zeros(len(free), np.intp)
         common = int((owners == ALL).sum())
         for owner in np.unique(owners):
             own = owners == owner
@@ -141,7 +148,8 @@ def apart(misfit: JointObjective, limbs: Limbs, leak: float) -> Limbs | None:
 
     The tree does not tell: contacts, tendons and a battery tie limbs together too.
     """
-    owners, shares = limbs.owners(misfit.space), misfit.space.to_unit(misfit.space.nominal)
+    owners = limbs.owners(misfit.space)
+    shares = misfit.space.to_unit(misfit.space.nominal)
     used = np.unique(owners[owners != ALL])
     if len(used) < 2:
         return None
@@ -151,5 +159,6 @@ def apart(misfit: JointObjective, limbs: Limbs, leak: float) -> Limbs | None:
         errors = misfit.errors(np.vstack([shares, shares + nudges]))[0]
         return {"changes": np.square(errors[1:] - errors[0]).sum(axis=(1, 2))}
 
-    changes, own = misfit.work.remember(probe)["changes"], limbs.reached(used)
+    changes = misfit.work.remember(probe)["changes"]
+    own = limbs.reached(used)
     return limbs if (changes * ~own).sum() < leak**2 * (changes * own).sum() else None

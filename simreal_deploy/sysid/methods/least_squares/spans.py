@@ -20,7 +20,9 @@ class Spans:
     def __init__(
         self, robot: Robot, runs: Sequence[Run], max_delay: float, seed: int, longest: float
     ) -> None:
-        self._runs, self._max_delay, self._period = runs, max_delay, tick_period(robot)
+        self._runs = runs
+        self._max_delay = max_delay
+        self._period = tick_period(robot)
         self._total = sum(run.duration for run in runs)
         wanted = np.clip(self._total / COUNT, SHORTEST, longest)
         self._fitted, self._held = hold_back(runs, float(wanted), seed=seed)

@@ -22,7 +22,8 @@ def check(
     fitted: WalkingObjective, values: Floats, shift: Floats
 ) -> tuple[list[Score], list[Comparison]]:
     """Both worlds get the same starts, with the `shift` that is usual and none fitted to a clip."""
-    robot, clips = fitted.robot, fitted.clips
+    robot = fitted.robot
+    clips = fitted.clips
     base = WalkingObjective(robot, fitted.work, Space([], fitted.space.base), clips)
     worlds = (base, values[:0]), (fitted, values)
     errors = [misfit.errors(own, shift)[0] for misfit, own in worlds]

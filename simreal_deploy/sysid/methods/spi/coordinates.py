@@ -40,8 +40,10 @@ class InertialCoordinates:
     """
 
     def __init__(self, robot: Robot, space: Space) -> None:
-        model, root = robot.source.model, robot.root_body
-        self._space, body = space, model.body(root).name or "base"
+        model = robot.source.model
+        root = robot.root_body
+        self._space = space
+        body = model.body(root).name or "base"
         self._own = second_moment(model.body_inertia[root], model.body_iquat[root])
         labels = [f"bodies[{body}].inertia_{k}.{a}" for k in ("stretch", "shear") for a in "xyz"]
         self._places = []

@@ -43,9 +43,13 @@ WORDS = (
 )
 SATURATION = "joints.saturation:shared"
 MIN_CLIPS = 10
-ROUGH_ROUNDS, START_STEPS = (FAR, FAR, NEAR), 2
+ROUGH_ROUNDS = (FAR, FAR, NEAR)
+START_STEPS = 2
 # At an effort of 1:
-GENERATIONS, SEARCH_CLIPS, ROUGH_CLIPS, MAX_CLIPS = 12, 8, 12, 48
+GENERATIONS = 12
+SEARCH_CLIPS = 8
+ROUGH_CLIPS = 12
+MAX_CLIPS = 48
 
 
 class SpiSettings(schema.Section):
@@ -60,7 +64,8 @@ def default_words(robot: Robot) -> tuple[str, ...]:
 
 
 def fit(problem: Problem, work: FitContext) -> Fit:
-    robot, settings = problem.robot, problem.settings(SpiSettings)
+    robot = problem.robot
+    settings = problem.settings(SpiSettings)
     work.show(0.0, "finding the feet")
     runs = walking_runs(robot, problem.runs, problem.say, trust_odom=settings.trust_odom)
     space = select(robot, problem.words or default_words(robot), problem.base)
@@ -70,8 +75,10 @@ def fit(problem: Problem, work: FitContext) -> Fit:
         raise InputError(
             f"{found}, and {MIN_CLIPS} are needed; record for longer", file=runs[0].path
         )
-    (rest, held), most = parted(len(clips), problem.seed), _scaled(MAX_CLIPS, problem.effort)
-    used, held = rest[evenly(len(rest), most)], held[evenly(len(held), most // 2)]
+    rest, held = parted(len(clips), problem.seed)
+    most = _scaled(MAX_CLIPS, problem.effort)
+    used = rest[evenly(len(rest), most)]
+    held = held[evenly(len(held), most // 2)]
     solved = _solve(problem, work, space, clips.take(used))
     work.show(0.98, "checking on held-out clips")
     unseen = WalkingObjective(robot, work, space, clips.take(held))
@@ -95,14 +102,17 @@ def fit(problem: Problem, work: FitContext) -> Fit:
 
 
 def _solve(problem: Problem, work: FitContext, space: Space, clips: Clips) -> Polished:
-    count, early = len(clips), math.sqrt(problem.effort)
+    count = len(clips)
+    early = math.sqrt(problem.effort)
     few = _halved(clips.take(evenly(count, _scaled(SEARCH_CLIPS, early))))
-    some, generations = evenly(count, _scaled(ROUGH_CLIPS, early)), _scaled(GENERATIONS, early)
+    some = evenly(count, _scaled(ROUGH_CLIPS, early))
+    generations = _scaled(GENERATIONS, early)
     # In replays of a whole clip.
     planned = generations * POPULATION * len(few) / 2 + count * (len(DOUBTS) + 1 + START_STEPS)
     planned += len(some) * sum(how.replays(len(space)) for how in ROUGH_ROUNDS)
     planned += count * (CLOSE.replays(len(space)) + FINAL.replays(len(space)))
-    first, each = work.steps, clips.ticks * Plant.tick_of(problem.robot)[0]
+    first = work.steps
+    each = clips.ticks * Plant.tick_of(problem.robot)[0]
 
     def stage(own: Clips, doing: str) -> WalkingObjective:
         def advance() -> None:
@@ -115,7 +125,8 @@ def _solve(problem: Problem, work: FitContext, space: Space, clips: Clips) -> Po
     misfit = stage(clips.take(some), "polishing on a few clips")
     for how in ROUGH_ROUNDS:
         values, shifts = _polish(misfit, values, shifts, how)[:2]
-    every, misfit = np.tile(_usual(shifts), (count, 1)), stage(clips, "polishing on all clips")
+    every = np.tile(_usual(shifts), (count, 1))
+    misfit = stage(clips, "polishing on all clips")
     every[some] = shifts
     settled = work.remember(lambda: {"shifts": settle_starts(misfit, values, every, START_STEPS)})
     values, shifts = _polish(misfit, values, settled["shifts"], CLOSE)[:2]

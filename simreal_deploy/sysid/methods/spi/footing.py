@@ -85,7 +85,8 @@ def _track(robot: Robot, run: Run, trust_odom: bool) -> tuple[Run, Flags]:
     with located(robot.path, "odom.feet"):
         feet = find_feet(robot)
     estimator = Estimator(robot, feet, run.period, torques="joint_torque" in measured)
-    states, state = RobotState.zeros(robot, (len(run.time),)), RobotState.zeros(robot)
+    states = RobotState.zeros(robot, (len(run.time),))
+    state = RobotState.zeros(robot)
     for name, values in measured.items():
         setattr(states, name, values)
     velocity: Floats = np.zeros((len(run.time), 3))
@@ -93,7 +94,9 @@ def _track(robot: Robot, run: Run, trust_odom: bool) -> tuple[Run, Flags]:
     for at, now in enumerate(run.time.tolist()):
         state.data = states.data[at]
         estimator.update(state, now)
-        velocity[at], held[at], footed[at] = state.base_lin_vel, estimator.held, estimator.footed
+        velocity[at] = state.base_lin_vel
+        held[at] = estimator.held
+        footed[at] = estimator.footed
     measured["base_lin_vel"] = run.measured["base_lin_vel"] if trust_odom else velocity
     measured[FOOTED] = footed[:, None]
     count = np.concatenate([[0.0], held.cumsum()])

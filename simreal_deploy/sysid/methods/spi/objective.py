@@ -43,7 +43,10 @@ class WalkingObjective:
         advance: Callable[[], None] = lambda: None,
     ) -> None:
         """`advance` is called after each batch of replays."""
-        self.robot, self.work, self.space, self.clips = robot, work, space, clips
+        self.robot = robot
+        self.work = work
+        self.space = space
+        self.clips = clips
         self._advance = advance
         self.signals = [name for name in SENSED if name in clips.measured]
         widths = [3 if n == "base_quat" else clips.measured[n].shape[2] for n in self.signals]
@@ -69,7 +72,8 @@ class WalkingObjective:
             np.broadcast_to(rows, (*shape, rows.shape[-1])).reshape(shape[0] * count, -1)
             for rows in (values, shifts)
         )
-        which, size = np.arange(len(values)) % count, AT_ONCE * self.work.workers
+        which = np.arange(len(values)) % count
+        size = AT_ONCE * self.work.workers
         parts = [slice(at, at + size) for at in range(0, len(which), size)]
         found = np.concatenate([self._errors(values[at], shifts[at], which[at]) for at in parts])
         return found.reshape(*shape, *found.shape[1:])
@@ -83,10 +87,12 @@ class WalkingObjective:
         return self.work.play_pairs(self.space, values, np.arange(len(which)), clips, self.signals)
 
     def _errors(self, values: Floats, shifts: Floats, which: Indices) -> Floats:
-        found, parts = self.replay(values, shifts, which), []
+        found = self.replay(values, shifts, which)
+        parts = []
         self._advance()
         for name in self.signals:
-            ours, theirs = found[name][:, 1:], self.clips.measured[name][which, 1:]
+            ours = found[name][:, 1:]
+            theirs = self.clips.measured[name][which, 1:]
             if name == "base_quat":
                 turn = multiply(inverse(np.moveaxis(theirs, 2, 0)), np.moveaxis(ours, 2, 0))
                 parts.append(turn_vector(turn))
@@ -121,12 +127,14 @@ class Weights:
     def learn(cls, errors: Floats, floors: Floats) -> "Weights":
         """From (clips, blocks, channels), by regression that is reweighted against outliers."""
         errors = _sound(errors)
-        weights, size = cls.plain(errors, floors), len(floors)
+        weights = cls.plain(errors, floors)
+        size = len(floors)
         scale = np.diagonal(weights.whiten)
         old, new = ((part * scale).reshape(-1, size) for part in (errors[:, :-1], errors[:, 1:]))
         for _ in range(3):
             trust = weights.trust(errors)[:, 1:].reshape(-1, 1)
-            a, b = old * trust, new * trust
+            a = old * trust
+            b = new * trust
             # Both estimates are drawn toward the plain ones, by a made-up block a channel.
             carry = np.linalg.solve(a.T @ a + size * np.eye(size), a.T @ b)
             left = b - a @ carry

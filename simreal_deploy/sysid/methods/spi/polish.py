@@ -67,19 +67,25 @@ def settle_starts(misfit: WalkingObjective, values: Floats, shifts: Floats, roun
 
 def polish(misfit: WalkingObjective, values: Floats, shifts: Floats, how: Round) -> Polished:
     """Takes the slopes once, and makes several steps by them: a step costs one replay."""
-    chart, found = InertialCoordinates(misfit.robot, misfit.space), slopes(misfit, values, shifts)
+    chart = InertialCoordinates(misfit.robot, misfit.space)
+    found = slopes(misfit, values, shifts)
     untwist = np.linalg.inv(chart.tangent(values))
     found = found._replace(by_value=np.einsum("qp,cpbk->cqbk", untwist, found.by_value))
-    nominal, reach, aims = chart.to_unit(misfit.space.nominal), 1.0, []
+    nominal = chart.to_unit(misfit.space.nominal)
+    reach = 1.0
+    aims = []
     for _ in range(how.steps + how.averaged):
         weights = how.weigh(found.errors, misfit.floors)
-        reduced, shares = _reduced(found, weights, shifts), chart.to_unit(values)
+        reduced = _reduced(found, weights, shifts)
+        shares = chart.to_unit(values)
         tried = chart.from_unit(shares + reach * _step(reduced.local, shares, nominal, how.prior))
         moved = shifts + reach * reduced.drift + reduced.follow @ (chart.to_unit(tried) - shares)
         errors = misfit.errors(tried, moved)[0]
         # One clip's cost jumps when a touchdown moves by a tick, so a small rise means nothing.
         if np.median(weights.cost(errors)) < (1 + ROUGH) * np.median(weights.cost(found.errors)):
-            values, shifts, found = tried, moved, found._replace(errors=errors)
+            values = tried
+            shifts = moved
+            found = found._replace(errors=errors)
         else:
             reach /= 2
         aims.append((chart.to_unit(values), shifts))
@@ -87,8 +93,10 @@ def polish(misfit: WalkingObjective, values: Floats, shifts: Floats, how: Round)
         shares, shifts = (np.mean(each, axis=0) for each in zip(*aims[how.steps :], strict=True))
         values = chart.from_unit(shares)
         found = found._replace(errors=misfit.errors(values, shifts)[0])
-    weights, shares = how.weigh(found.errors, misfit.floors), chart.to_unit(values)
-    reduced, tangent = _reduced(found, weights, shifts), chart.tangent(values)
+    weights = how.weigh(found.errors, misfit.floors)
+    shares = chart.to_unit(values)
+    reduced = _reduced(found, weights, shifts)
+    tangent = chart.tangent(values)
     firm = reduced.local._replace(information=curvature(found, weights, reduced))
     return Polished(
         values,

@@ -17,8 +17,10 @@ SHAPE_SPREAD = 0.03  # a few clips say little of an inertia, and it would wander
 
 def search(misfit: WalkingObjective, generations: int, seed: int) -> tuple[Floats, Floats]:
     """The values found, and the shift that all starts have in common: how deep feet sink."""
-    space, work = misfit.space, misfit.work
-    axes, nominal = _axes(space), space.to_unit(space.nominal)
+    space = misfit.space
+    work = misfit.work
+    axes = _axes(space)
+    nominal = space.to_unit(space.nominal)
     shapes = np.array([each.entry.key in SHAPE for each in space.parameters])
     start = np.append(nominal @ axes / axes.sum(axis=0), 0.1)
 

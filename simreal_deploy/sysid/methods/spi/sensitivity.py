@@ -28,7 +28,8 @@ def slopes(misfit: WalkingObjective, values: Floats, shifts: Floats | None = Non
     """By one replay of each clip for each parameter, and seven more."""
     space = misfit.space
     shifts = np.zeros((len(misfit.clips), len(DOUBTS))) if shifts is None else shifts
-    found, shares = start_slopes(misfit, values, shifts), space.to_unit(values)
+    found = start_slopes(misfit, values, shifts)
+    shares = space.to_unit(values)
     ways = np.where(shares < 0.5, 1.0, -1.0)
     moved = values + np.diag(STEP * ways * (space.high - space.low))
     changes = misfit.errors(moved[:, None], shifts) - found.errors
@@ -67,7 +68,8 @@ def eliminate_starts(found: Slopes, weights: Weights, offsets: Floats | None = N
     change of start could imitate is taken out.
     """
     rows = _weighted(found, weights).reshape(len(found.errors), -1, found.errors[0].size)
-    products, own = rows @ rows.swapaxes(1, 2), len(DOUBTS)
+    products = rows @ rows.swapaxes(1, 2)
+    own = len(DOUBTS)
     products[:, :own, :own] += np.eye(own)
     if offsets is not None:
         products[:, :own, -1] += offsets
@@ -84,7 +86,9 @@ def curvature(found: Slopes, weights: Weights, reduced: Reduced) -> Floats:
 
     That is less than its information, as a block counts for less when its error grows.
     """
-    rows, own, information = _weighted(found, weights), len(DOUBTS), reduced.local.information
+    rows = _weighted(found, weights)
+    own = len(DOUBTS)
+    information = reduced.local.information
     pulls = (rows[:, :-1] * rows[:, -1:]).sum(axis=-1)
     pulls = pulls[:, own:] + reduced.follow.swapaxes(1, 2) @ pulls[:, :own]
     lost = 2 * (pulls @ pulls.swapaxes(1, 2)).sum(axis=0) / (TAILS + rows.shape[-1])

@@ -27,7 +27,9 @@ SMOOTHING = 0.012  # s on either side, over which speeds are trusted to carry po
 
 def cut_clips(robot: Robot, runs: Sequence[Run], duration: float, max_delay: float) -> Clips | None:
     """Clips about end to end, or None if no run is long enough."""
-    starts, rows, period = [], [], tick_period(robot)
+    starts = []
+    rows = []
+    period = tick_period(robot)
     sample = period * max(1, round(min(run.period for run in runs) / period))
     duration = sample * math.ceil(duration / sample - 1e-6)  # so that none outlasts its run
     for place, run in enumerate(runs):
@@ -49,7 +51,8 @@ def _calm_moments(run: Run, duration: float, max_delay: float) -> Iterator[int]:
     jolts = np.square(np.diff(run.measured["base_lin_acc"], axis=0, prepend=0.0)).sum(axis=1)
     unrest = np.convolve(jolts, np.ones(width))[width // 4 :]
     rows = np.flatnonzero(run.measured[FOOTED][:, 0] * (run.time + duration < run.time[-1] + 1e-9))
-    times, due = run.time[rows], run.time[0] + max_delay
+    times = run.time[rows]
+    due = run.time[0] + max_delay
     while (first := np.searchsorted(times, due - 1e-9)) < len(rows):
         choice = rows[first : np.searchsorted(times, times[first] + LEEWAY * duration, "right")]
         yield (at := int(choice[unrest[choice].argmin()]))
@@ -83,16 +86,23 @@ def base_states(robot: Robot, measured: dict[str, Floats]) -> Floats:
 
     `measured` has a row of each signal for each. The IMU may be on any link.
     """
-    model, feet = robot.source.model, find_feet(robot)
-    data, root = mujoco.MjData(model), robot.root_body
+    model = robot.source.model
+    feet = find_feet(robot)
+    data = mujoco.MjData(model)
+    root = robot.root_body
     place = model.jnt_qposadr[model.body_jntadr[root]]
     dofs, slide, turn = model.jnt_dofadr[robot.joint_ids], *np.zeros((2, 3, model.nv))
     data.qpos[place : place + 7] = 0, 0, 0, 1, 0, 0, 0
-    carrier, origin, axes = root, data.xpos[root], data.xmat[root]
+    carrier = root
+    origin = data.xpos[root]
+    axes = data.xmat[root]
     if robot.file.imu.site:
         site = model.site(robot.file.imu.site).id
-        carrier, origin, axes = model.site_bodyid[site], data.site_xpos[site], data.site_xmat[site]
-    found, mount = np.zeros((len(measured["joint_pos"]), 13)), np.zeros(4)
+        carrier = model.site_bodyid[site]
+        origin = data.site_xpos[site]
+        axes = data.site_xmat[site]
+    found = np.zeros((len(measured["joint_pos"]), 13))
+    mount = np.zeros(4)
     for at, base in enumerate(found):
         data.qpos[model.jnt_qposadr[robot.joint_ids]] = measured["joint_pos"][at]
         mujoco.mj_kinematics(model, data)
@@ -101,7 +111,8 @@ def base_states(robot: Robot, measured: dict[str, Floats]) -> Floats:
         mujoco.mju_mat2Quat(mount, axes)
         quat = np.array(multiply(measured["base_quat"][at], inverse(mount)))
         quat /= np.linalg.norm(quat)
-        speeds, to_root = measured["joint_vel"][at], axes.reshape(3, 3)
+        speeds = measured["joint_vel"][at]
+        to_root = axes.reshape(3, 3)
         spin = to_root @ measured["base_ang_vel"][at] - turn[:, dofs] @ speeds
         velocity = to_root @ measured["base_lin_vel"][at] - slide[:, dofs] @ speeds
         up = np.array(rotate(inverse(quat), (0.0, 0.0, 1.0)))
@@ -124,7 +135,8 @@ def true_bases(robot: Robot, space: Space, values: Floats, clips: Clips) -> Floa
     space.pin(draw, values)
     draw.redraw(np.arange(len(values)), range(len(values)))
     first = {name: rows[:, 0] for name, rows in clips.measured.items()}
-    mount, spin = from_euler(draw["imu.rotation_error"].T), first["base_ang_vel"]
+    mount = from_euler(draw["imu.rotation_error"].T)
+    spin = first["base_ang_vel"]
     first["joint_pos"] = first["joint_pos"] - draw["joints.encoder_offset"]
     first["base_quat"] = np.transpose(multiply(first["base_quat"].T, inverse(mount)))
     first["base_ang_vel"] = np.transpose(rotate(mount, (spin - draw["imu.gyro_bias"]).T))
@@ -133,7 +145,8 @@ def true_bases(robot: Robot, space: Space, values: Floats, clips: Clips) -> Floa
 
 def shifted(base: Floats, shifts: Floats) -> Floats:
     """Rows of base states, each moved by a row of multiples of `DOUBTS`."""
-    moves, base = shifts * DOUBTS, base.copy()
+    moves = shifts * DOUBTS
+    base = base.copy()
     base[:, 2] += moves[:, 0]
     base[:, 7:10] += moves[:, 1:4]
     tilt = np.vstack([moves[:, 4:].T, np.zeros(len(base))])

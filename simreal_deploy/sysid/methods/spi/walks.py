@@ -21,10 +21,13 @@ def record_walks(
 
     `commands` is (robots, pieces, columns); each piece holds for a like share of `duration`.
     """
-    period, (count, joints) = rollout.plant.period, rollout.state.joint_pos.shape
-    ticks, layout = round(duration / period), state_layout(joints)
+    period = rollout.plant.period
+    count, joints = rollout.state.joint_pos.shape
+    ticks = round(duration / period)
+    layout = state_layout(joints)
     states = np.zeros((count, ticks, rollout.state.data.shape[1]))
-    sent, ends = np.zeros((len(COMMAND_ROWS), count, ticks, joints)), np.full(count, ticks)
+    sent = np.zeros((len(COMMAND_ROWS), count, ticks, joints))
+    ends = np.full(count, ticks)
     for tick in range(ticks):
         states[:, tick] = rollout.state.data
         ends[rollout.tick(commands[:, tick * commands.shape[1] // ticks])] = tick + 1

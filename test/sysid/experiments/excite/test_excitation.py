@@ -82,7 +82,8 @@ def test_gains_come_from_the_user_the_model_the_robot_file_or_the_inertia(tmp_pa
 def test_the_bundle_plays_the_targets_and_then_stops(walker, tmp_path):
     excitation = design(walker, duration=6)
     excitation.write(tmp_path / "bundle")
-    policy, state = Policy.load(tmp_path / "bundle", walker), RobotState.zeros(walker)
+    policy = Policy.load(tmp_path / "bundle", walker)
+    state = RobotState.zeros(walker)
     played = [policy.step(state, np.zeros(0)).target_pos.copy() for _ in excitation.targets]
     np.testing.assert_allclose(played, excitation.targets, atol=1e-6)
     profile = Profile.of(policy)

@@ -29,7 +29,8 @@ def excite(*words):
 
 def test_it_records_a_floating_robot_hanging(tmp_path):
     needs.module("rclpy")
-    robot, bag = write_robot(tmp_path, WALKER), tmp_path / "bag"
+    robot = write_robot(tmp_path, WALKER)
+    bag = tmp_path / "bag"
     done = simreal("excite", "--robot", robot.path, "--record", bag, *BRIEF)
     assert done.returncode == 0, done.stdout + done.stderr
     heights = [each.pose.pose.position.z for each in read_bag(bag, "/sim/ground_truth")]

@@ -42,7 +42,8 @@ def test_a_centre_pose_in_the_table_is_refused(tmp_path):
 
 def test_legs_that_cross_are_found_though_the_model_lets_them_pass():
     go2 = Robot.load("go2")
-    clearance, pose = Clearance(go2), go2.resting_pose()
+    clearance = Clearance(go2)
+    pose = go2.resting_pose()
     assert not clearance.touches(pose)
     pose[[go2.index("FL_hip_joint"), go2.index("FR_hip_joint")]] = -0.5, 0.5
     touch = next(each for each in clearance.touches(pose) if "FR_calf" in each.text)
@@ -94,7 +95,8 @@ def test_a_floating_robot_hangs_through_the_whole_rehearsal(walker):
 
 
 def test_the_next_lift_ends_the_hanging(walker):
-    driver, limp = MujocoDriver(walker, {}), MotorCommand.zeros(3)
+    driver = MujocoDriver(walker, {})
+    limp = MotorCommand.zeros(3)
     for hang in (True, False):
         driver.lift(np.zeros(3), hang)
         driver.lower(0.1)

@@ -15,7 +15,9 @@ def test_the_parameter_that_shows_least_gets_most_of_the_time():
 
 
 def test_a_parameter_that_is_not_aimed_at_counts_where_it_can_pass_for_one_that_is():
-    alike, apart, other = np.full((2, 2), 1e6), np.diag([1e3, 1.0]), np.diag([0, 1e9])
+    alike = np.full((2, 2), 1e6)
+    apart = np.diag([1e3, 1.0])
+    other = np.diag([0, 1e9])
     assert Aim(np.array([True, False])).choose(np.array([alike, apart, other]), 1) == [1]
 
 
@@ -36,10 +38,12 @@ def test_a_lucky_measurement_does_not_win():
 class Cliff:
     """A move is a speed, and the faster the more it tells. Whole motions fall sooner than moves."""
 
-    size, usual_name = 1, "random"
+    size = 1
+    usual_name = "random"
 
     def __init__(self, alone, whole):
-        self.limits, self.seeds = (alone, whole), ([], [])
+        self.limits = (alone, whole)
+        self.seeds = ([], [])
 
     def logs(self, motions, seed):
         return list(motions.mean(axis=(1, 2)))

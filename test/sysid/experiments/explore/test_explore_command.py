@@ -64,14 +64,16 @@ def test_without_a_policy_it_writes_an_excitation(tmp_path, arm):
 
 
 def test_a_world_in_which_a_limit_holds_a_joint_back_is_a_mishap(steered):
-    subject, motion = PolicyUnderTest(Sources(steered[-1], steered[1])), np.full((1, 1, 5), 0.5)
+    subject = PolicyUnderTest(Sources(steered[-1], steered[1]))
+    motion = np.full((1, 1, 5), 0.5)
     heavy = parse(World, {"bodies": {"lower": {"added_mass": 4.0}}})
     assert Steered(subject, World(), World(), 0.1).mishaps(motion, [1]) == [[]]
     assert "shoulder" in Steered(subject, heavy, World(), 0.1).mishaps(motion, [1])[0][0].text
 
 
 def test_a_move_that_tilts_a_walker_far_is_a_mishap_though_it_stays_up():
-    subject, motion = PolicyUnderTest(Sources("go2_walk", "go2")), np.full((1, 1, 7), 0.5)
+    subject = PolicyUnderTest(Sources("go2_walk", "go2"))
+    motion = np.full((1, 1, 7), 0.5)
     askew = parse(World, {"imu": {"rotation_error": [0.0, 0.4, 0.0]}})
     assert Steered(subject, World(), World(), 0.1).mishaps(motion, [1]) == [[]]
     ((mishap,),) = Steered(subject, askew, World(), 0.1).mishaps(motion, [1])

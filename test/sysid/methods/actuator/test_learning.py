@@ -37,7 +37,8 @@ def test_a_torque_goes_with_the_command_that_came_before_it():
 
 
 def test_no_history_reaches_across_a_jump_or_a_spell_without_torque():
-    segment, on = np.arange(60) // 20, (np.arange(60) != 50)[:, None]
+    segment = np.arange(60) // 20
+    on = (np.arange(60) != 50)[:, None]
     vel = 1.0 * (segment + (np.arange(60) > 50))[:, None]
     traces = traces_of(made_up(count=60, segment=segment, joint_vel=vel, torque_enable=on))
     assert [len(trace) for trace in traces] == [20, 20, 10, 9]
@@ -82,7 +83,8 @@ def test_gains_that_a_log_lacks_are_found_and_told_of():
 
 
 def test_one_network_serves_gains_that_vary():
-    log, random = made_up(), np.random.default_rng(1)
+    log = made_up()
+    random = np.random.default_rng(1)
     kp, kd = random.uniform(0.2, 2.0, (2, 1000, 1)) * [[[30]], [[2]]]
     log = replace(log, columns=log.columns | {"kp": kp, "kd": kd})
     (trace,) = traces_of(log)

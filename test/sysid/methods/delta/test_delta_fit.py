@@ -92,8 +92,10 @@ def test_a_small_gain_comes_with_a_warning(coarse, real):
 
 
 def test_a_later_fit_says_that_the_delta_is_of_the_old_values(coarse, real):
-    logs, said = swing(real, World(), 2, 3.0)[0], []
-    base, words = fitted(coarse, logs)[0].space.base, ["joints.damping:shared"]
+    logs = swing(real, World(), 2, 3.0)[0]
+    said = []
+    base = fitted(coarse, logs)[0].space.base
+    words = ["joints.damping:shared"]
     problem = Problem(
         logs=logs, given_robot=coarse, base=base, words=words, effort=0.05, say=said.append
     )

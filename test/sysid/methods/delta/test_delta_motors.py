@@ -73,7 +73,8 @@ def test_its_bound_and_the_models_torque_limit_hold(wheel, sign):
 
 @pytest.mark.parametrize("place", range(len(INPUTS)))
 def test_it_fades_outside_the_range_of_any_input(place):
-    net, inputs = DeltaNet(linear(1.0, reach=2.0), Path()), np.zeros((len(INPUTS), 1, 7))
+    net = DeltaNet(linear(1.0, reach=2.0), Path())
+    inputs = np.zeros((len(INPUTS), 1, 7))
     inputs[place] = [-9.0, -3.0, 0.0, 2.0, 3.0, 4.0, np.nan]
     assert net.correction(inputs)[0][0] == pytest.approx([0.0, 0.5, 1.0, 1.0, 0.5, 0.0, 0.0])
 
@@ -91,7 +92,8 @@ def test_it_goes_through_a_weak_motor(wheel):
 
 def test_a_slower_servo_gets_the_same_motion(tmp_path):
     """Held for a whole tick of 50 ms, this damper would make the wheel run away."""
-    world, ends = world_of(linear(speed=-6.0, position=-3.0, bound=50.0)), []
+    world = world_of(linear(speed=-6.0, position=-3.0, bound=50.0))
+    ends = []
     for rate in (500, 20):
         robot = write_robot(tmp_path / str(rate), WHEEL, servo_rate=rate)
         ends.append(run(Plant(robot, world=world), 0.5, torque=1.0).joint_pos[-1, 0])
@@ -102,9 +104,11 @@ def test_a_slower_servo_gets_the_same_motion(tmp_path):
 @pytest.mark.parametrize("period", [0.001, 0.005, 0.02])
 def test_its_memory_is_the_same_at_any_period(wheel, period):
     inputs = DeltaInputs(wheel, ["axle"], [("axle", "axle")], 2)
-    state, command = RobotState.zeros(wheel, (2,)), MotorCommand.zeros(2, 1)
+    state = RobotState.zeros(wheel, (2,))
+    command = MotorCommand.zeros(2, 1)
     for time in period * np.arange(round(MEMORY / period) + 1):
-        command.torque, state.joint_pos = time / MEMORY, np.full((2, 1), -PLAY / 4 * time / MEMORY)
+        command.torque = time / MEMORY
+        state.joint_pos = np.full((2, 1), -PLAY / 4 * time / MEMORY)
         found = dict(zip(INPUTS, inputs.update(command, state, period)[:, 0], strict=True))
     assert found["torque's change"] == pytest.approx(1 - np.exp(-1))
     assert found["direction"] == pytest.approx(-0.5)
@@ -123,7 +127,8 @@ def test_it_stays_with_its_world_in_another_process_a_recording_and_a_fit(tmp_pa
     loaded = World.load(path := saved(tmp_path, linear(1.0)))
     keep_world(path, tmp_path / "bag")
     (tmp_path / "d.onnx").unlink()
-    sent, kept = pickle.loads(pickle.dumps(loaded)), World.load(tmp_path / "bag/sim/world.yaml")
+    sent = pickle.loads(pickle.dumps(loaded))
+    kept = World.load(tmp_path / "bag/sim/world.yaml")
     for world in (
         sent,
         kept,

@@ -46,7 +46,7 @@ def test_the_written_deviation_follows_a_load_that_varies_between_runs(arm, tmp_
     logs, drawn = loaded(arm, deviation, 16, 1.0)
     words = ["identify", *(str(save(log, tmp_path)) for log in logs), "--robot", str(arm.path)]
     words += ["--method=dropo", "--fit", LOAD, "--workers=1", "-o", str(tmp_path / "w.yaml")]
-    words += ["--report", str(tmp_path / "w.html")] * (deviation > 0.1)
+    words += ["--report", str(tmp_path / "w.html")] if deviation > 0.1 else []
     printed = CliRunner().invoke(app, words, catch_exceptions=False).output
     mean, spread = World.load(tmp_path / "w.yaml").bodies["lower"].added_mass.normal
     assert mean == pytest.approx(drawn.mean(), abs=0.005 + deviation / 3)
@@ -65,7 +65,8 @@ def test_an_interrupted_fit_goes_on_to_the_same_result(arm, tmp_path):
         fit(problem, FitContext(arm, journal=Checkpoints(tmp_path / "kept", "a"), show=interrupt))
     journal = Checkpoints(tmp_path / "kept", "a")
     assert len(journal) == 2
-    resumed, whole = fit(problem, FitContext(arm, journal=journal)), fit(problem, FitContext(arm))
+    resumed = fit(problem, FitContext(arm, journal=journal))
+    whole = fit(problem, FitContext(arm))
     assert [*resumed.values, *resumed.spread] == [*whole.values, *whole.spread]
 
 
@@ -85,9 +86,12 @@ def test_bad_settings_are_refused(arm, options, message):
 
 def test_a_replay_of_torques_keeps_rk4_and_starts_passive_joints_as_logged(tmp_path):
     robot = write_robot(tmp_path, CART)
-    model, rows = robot.source.model, []
+    model = robot.source.model
+    rows = []
     data = mujoco.MjData(model)
-    data.qpos[1], data.qvel[1], data.ctrl[0] = 0.4, -1.0, 2.0
+    data.qpos[1] = 0.4
+    data.qvel[1] = -1.0
+    data.ctrl[0] = 2.0
     for _ in range(100):
         rows.append([data.qpos.copy(), data.qvel.copy(), [2.0, 0.0]])
         mujoco.mj_step(model, data)
@@ -107,7 +111,8 @@ def hopper(shared, tmp_path, name):
     folder = shared / "logs/dropo_hopper_sim"
     true = hide_masses(folder / "scene.xml", tmp_path / "hidden.xml", 5.25)
     log = save_as_log(folder / f"{name}.npz", folder / "scene.xml", tmp_path / "log.npz", 0.008)
-    robot, words = Robot.load(tmp_path / "hidden.xml"), ["bodies[.*].added_mass=-4.75:4.75"]
+    robot = Robot.load(tmp_path / "hidden.xml")
+    words = ["bodies[.*].added_mass=-4.75:4.75"]
     logs = [read_log(log).rows(slice(3000))]
     found = fit(Problem(logs=logs, given_robot=robot, words=words, effort=0.05), FitContext(robot))
     assert found.improves

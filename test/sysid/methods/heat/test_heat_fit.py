@@ -16,12 +16,15 @@ from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.methods.heat.fit import fit
 
-LOSS, COOLING = np.array([30.0, 10.0]), np.array([300.0, 150.0])
+LOSS = np.array([30.0, 10.0])
+COOLING = np.array([300.0, 150.0])
 
 
 def made_log(seconds=600, loads=(2.0, 3.0)):
     """Work and rest by turns, read in whole degrees at 4 Hz."""
-    time, degrees, rows = np.arange(0, seconds, 0.25), np.full(2, 30.0), []
+    time = np.arange(0, seconds, 0.25)
+    degrees = np.full(2, 30.0)
+    rows = []
     torque = np.outer(time % 200 < 130, loads)
     for now in torque:
         rows.append(degrees)
@@ -45,7 +48,8 @@ def assert_true(found):
 
 
 def test_the_command_writes_a_world_and_a_robot_file_with_the_constants(arm, tmp_path):
-    log, world = hidden_logs.save(made_log(), tmp_path / "log.npz"), tmp_path / "warm.yaml"
+    log = hidden_logs.save(made_log(), tmp_path / "log.npz")
+    world = tmp_path / "warm.yaml"
     words = ["identify", log, "--robot", arm.path, "--method", "heat", "-o", world, "--plain"]
     result = CliRunner().invoke(app, [*map(str, words), "--report", str(tmp_path / "fit.html")])
     assert result.exit_code == 0, result.output
@@ -64,7 +68,9 @@ def test_intervals_are_narrow_and_the_held_out_error_is_the_sensors(fitted):
 def test_wild_and_missing_readings_and_gaps_do_no_harm(fitted):
     log = made_log()
     degrees = log.columns["joint_temperature"]
-    degrees[100:104], degrees[500:600], degrees[900:950] = 200, 0, np.nan
+    degrees[100:104] = 200
+    degrees[500:600] = 0
+    degrees[900:950] = np.nan
     assert_true(fitted(log.rows((log.time < 40) | (log.time > 45))))
 
 
@@ -132,7 +138,8 @@ def test_a_sensor_that_the_robot_file_disowns_is_not_fitted_to(tmp_path):
     arm = robots.write_robot(tmp_path, robots.ARM, heat={"joints": {"elbow": motor}})
     log = made_log()
     log.columns["joint_temperature"][:, 1] = 25
-    output, options = tmp_path / "w.yaml", {"alike": ".*"}
+    output = tmp_path / "w.yaml"
+    options = {"alike": ".*"}
     found = fit(Problem(logs=[log], given_robot=arm, output=output, options=options), None)
     assert_allclose(found.values, [30, 300], rtol=0.04)
 

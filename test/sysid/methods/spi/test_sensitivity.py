@@ -13,7 +13,8 @@ from simreal_deploy.sysid.methods.spi.starts import cut_clips
 
 def test_what_a_start_can_imitate_is_no_information():
     random = np.random.default_rng(0)
-    by_start, by_value = random.normal(size=(1, 6, 40, 5)), random.normal(size=(1, 2, 40, 5))
+    by_start = random.normal(size=(1, 6, 40, 5))
+    by_value = random.normal(size=(1, 2, 40, 5))
     by_value[:, 0] = by_start[:, 0]
     found = Slopes(np.ones((1, 40, 5)), by_value, 100 * by_start)
     information = eliminate_starts(found, Weights(np.zeros((5, 5)), np.eye(5))).local.information
@@ -37,13 +38,15 @@ def test_slopes_foretell_a_change_and_leave_out_a_jump(walker, walk):
     misfit = WalkingObjective(
         robot, FitContext(robot), space, cut_clips(robot, runs, 0.1, 0.0).take(slice(8))
     )
-    found, share = slopes(misfit, space.nominal), np.array([0.0, 1e-3])
+    found = slopes(misfit, space.nominal)
+    share = np.array([0.0, 1e-3])
     moved = misfit.errors(space.nominal + share * (space.high - space.low), np.zeros(6))[0]
     change = moved - found.errors
     missed = change - share[1] * found.by_value[:, 1]
     assert np.median(abs(missed).sum(axis=(1, 2)) / abs(change).sum(axis=(1, 2))) < 0.05
 
-    smooth, later = misfit.errors, np.arange(found.errors.shape[1])[:, None] == 4
+    smooth = misfit.errors
+    later = np.arange(found.errors.shape[1])[:, None] == 4
     misfit.errors = lambda values, shifts: smooth(values, shifts) + later * (values.ndim == 3)
     jumped = slopes(misfit, space.nominal).by_value
     assert jumped[:, :, :4] == pytest.approx(found.by_value[:, :, :4])
@@ -54,10 +57,8 @@ def test_the_chart_goes_both_ways_and_stays_physical(walker):
     space = select(
         walker.robot, ["bodies.inertia_shear", "command_delay", "bodies.inertia_stretch"]
     )
-    chart, values = (
-        InertialCoordinates(walker.robot, space),
-        np.array([0.2, -0.3, 0.1, 0.01, 1.2, 0.8, 1.7]),
-    )
+    chart = InertialCoordinates(walker.robot, space)
+    values = np.array([0.2, -0.3, 0.1, 0.01, 1.2, 0.8, 1.7])
     assert chart.from_unit(chart.to_unit(values)) == pytest.approx(values)
     anywhere = space.to_unit(chart.from_unit(np.random.default_rng(0).random((50, 7))))
     assert ((anywhere >= 0) & (anywhere <= 1)).all()

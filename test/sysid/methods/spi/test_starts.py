@@ -27,7 +27,8 @@ def changed(log, **columns):
 def test_starts_are_near_the_truth_with_the_feet_not_yet_sunk_in(walker, walk):
     clips = cut_clips(walker.robot, spans(walker.robot, walk), 0.2, 0.02)
     truth = walk.rows(np.rint(clips.origins[:, 1] / clips.period).astype(int)).columns
-    quat, spin = clips.base[:, 3:7].T, clips.base[:, 10:]
+    quat = clips.base[:, 3:7].T
+    spin = clips.base[:, 10:]
     depth = clips.base[:, 2] + rotate(quat, IMU)[2] - truth["base_pos"][:, 2]
     velocity = np.transpose(rotate(inverse(quat), clips.base[:, 7:10].T)) + np.cross(spin, IMU)
     assert 0 < depth.min() < depth.max() < 0.004
@@ -37,7 +38,8 @@ def test_starts_are_near_the_truth_with_the_feet_not_yet_sunk_in(walker, walk):
 def test_odom_is_read_only_where_it_is_trusted(walker, walk):
     log = walk.rows(slice(500))
     wrong = changed(log, base_lin_vel=np.full((500, 3), 9.0), base_pos=np.full((500, 3), 9.0))
-    (own,), (misled,) = spans(walker.robot, log), spans(walker.robot, wrong)
+    (own,) = spans(walker.robot, log)
+    (misled,) = spans(walker.robot, wrong)
     assert all(np.array_equal(own.measured[name], misled.measured[name]) for name in own.measured)
     assert (spans(walker.robot, wrong, trust_odom=True)[0].measured["base_lin_vel"] == 9).all()
 
@@ -49,7 +51,8 @@ def test_only_mode_run_counts(walker, walk):
 
 
 def test_a_robot_that_is_lifted_does_not_count(walker):
-    rollout, still = BatchRollout(walker, World(), [0]), np.zeros((1, 1, 3))
+    rollout = BatchRollout(walker, World(), [0])
+    still = np.zeros((1, 1, 3))
     (standing,) = record_walks(rollout, still, 1.5)
     pose = rollout.plant.truth[:, :7].copy()
     pose[:, 2] += 0.3
@@ -61,9 +64,11 @@ def test_a_robot_that_is_lifted_does_not_count(walker):
 
 
 def test_a_known_tilt_of_the_imu_is_taken_out_of_the_starts(walker, walk):
-    robot, tilt = walker.robot, [0.0, 0.1, 0.0]
+    robot = walker.robot
+    tilt = [0.0, 0.1, 0.0]
     clips = cut_clips(robot, spans(robot, walk.rows(slice(600))), 0.2, 0.02)
-    mount, quat = from_euler(np.array(tilt)), np.moveaxis(clips.measured["base_quat"], 2, 0)
+    mount = from_euler(np.array(tilt))
+    quat = np.moveaxis(clips.measured["base_quat"], 2, 0)
     spin = np.moveaxis(clips.measured["base_ang_vel"], 2, 0)
     askew = {
         "base_quat": np.stack(multiply(quat, mount), axis=2),

@@ -49,7 +49,8 @@ def test_the_plain_command_finds_payload_strength_and_delay(walker, tmp_path, mo
 def test_an_interrupted_fit_goes_on_to_the_same_result(walker, walk, tmp_path):
     words = ["command_delay", "bodies.added_mass", "joints.strength:shared"]
     problem = Problem(logs=[walk], given_robot=walker.robot, words=words, effort=0.1)
-    shares, resumed = [], []
+    shares = []
+    resumed = []
 
     def bench(show):
         return FitContext(walker.robot, journal=Checkpoints(tmp_path / "partial", "one"), show=show)

@@ -16,7 +16,8 @@ GO2 = Robot.load("go2")
 
 def second_moment(**base):
     batch = Plant(GO2, world=parse(World, {"bodies": {"base": base}})).batch
-    axes, moments = np.zeros((3, 3)), batch.expand("body_inertia")[0, GO2.root_body]
+    axes = np.zeros((3, 3))
+    moments = batch.expand("body_inertia")[0, GO2.root_body]
     mujoco.mju_quat2Mat(axes.ravel(), batch.expand("body_iquat")[0, GO2.root_body])
     return axes @ np.diag(moments.sum() / 2 - moments) @ axes.T
 
@@ -34,7 +35,8 @@ def test_any_shape_keeps_the_triangle_inequality():
 
 def test_a_saturated_motor_gives_less_than_it_reports():
     plant = Plant(GO2, world=parse(World, {"joints": {".*": {"saturation": (23.7 / 20) ** 2}}}))
-    command, state = MotorCommand(np.zeros((5, 12))), RobotState.zeros(GO2)
+    command = MotorCommand(np.zeros((5, 12)))
+    state = RobotState.zeros(GO2)
     command.torque[0] = 15.0
     plant.tick(command)
     plant.read(state)
