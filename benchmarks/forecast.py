@@ -19,13 +19,14 @@ from simreal_deploy import Policy, Robot, RobotState
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.policy.profile import profile_of
+from simreal_deploy.policy.steering import slowed
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.thermal import ThermalModel
 from simreal_deploy.safety.guard import SETTLE_TIME, Guard
 from simreal_deploy.safety.modes import Mode
-from simreal_deploy.safety.profile import Profile
-from simreal_deploy.safety.wind_down import WindDown, slowed
+from simreal_deploy.safety.wind_down import WindDown
 from simreal_deploy.servo.exchange import Exchange
 from simreal_deploy.servo.requests import Requests
 from simreal_deploy.sysid.core.fit_context import FitContext
@@ -84,7 +85,7 @@ def run(robot: Robot, bundle: str, world: Path, speed: float, seed: int, *, read
     exchange = Exchange(plant.period)
     requests = Requests(guard, interface, exchange, state)
     sensor = PoorSensor(np.random.default_rng(seed))
-    requests.introduce(Profile.of(policy, simulated=True).model_dump_json())
+    requests.introduce(profile_of(policy, simulated=True).model_dump_json())
     command = np.array([speed, 0.0, 0.0])[: len(policy.contract.command.names)]
     rows = []
     forecasts = []

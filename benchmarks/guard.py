@@ -7,12 +7,12 @@ import numpy as np
 
 from simreal_deploy import RobotState
 from simreal_deploy.policy.network import open_session
+from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.safety.guard import Guard
 from simreal_deploy.safety.modes import Mode
-from simreal_deploy.safety.profile import Profile
 from simreal_deploy.sim.world import World
 
 TICKS = 2000
@@ -40,7 +40,7 @@ def lap(subject: PolicyUnderTest, ticks: list[tuple[np.ndarray, MotorCommand]]) 
     state = RobotState.zeros(robot)
     times = []
     state.data = ticks[0][0]
-    guard.adopt(Profile.of(policy, 1))
+    guard.adopt(profile_of(policy, 1))
     guard.sense(0.0, state)
     guard.stand()
     now = state.time = guard.ramp.end + 1.0

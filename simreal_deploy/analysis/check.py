@@ -13,8 +13,8 @@ from simreal_deploy.common.errors import listed
 from simreal_deploy.common.finding import Finding
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.policy import Policy
+from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.policy.steering import Steering
-from simreal_deploy.safety.profile import Profile
 from simreal_deploy.traces.trace import Trace
 
 WALKING_SPEED = 0.5  # m/s
@@ -38,7 +38,7 @@ def check(
         yield Finding("warning", "reference", f"{whose} keeps none; --save-reference adds them")
     yield timing(policy)
     yield from mistakes
-    sensors = Profile.of(policy, simulated=True).sensors
+    sensors = profile_of(policy, simulated=True).sensors
     if trace and (trace.kp is None or trace.kd is None):
         yield Finding("warning", "trace", "it lacks kp or kd, so the gains are not all compared")
     if trace and sensors:

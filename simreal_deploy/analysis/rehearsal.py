@@ -11,12 +11,12 @@ from simreal_deploy.common.errors import DriverError, listed
 from simreal_deploy.common.finding import Finding, Level, failure
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.policy import Policy
+from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.rollout.collapse import least_height, sinking
 from simreal_deploy.safety.guard import SETTLE_TIME, Guard
 from simreal_deploy.safety.limits import KINDS
 from simreal_deploy.safety.modes import Mode, Refusal
-from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo.exchange import Exchange
 from simreal_deploy.servo.requests import Requests
 
@@ -90,7 +90,7 @@ class Rehearsal:
         guard = self._guard
         state = self._state
         requests = self._requests
-        requests.introduce(Profile.of(policy, simulated=True).model_dump_json())
+        requests.introduce(profile_of(policy, simulated=True).model_dump_json())
         policy.use_simulated_time()
         policy.reset()
         for tick in itertools.count():

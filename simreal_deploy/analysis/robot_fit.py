@@ -11,8 +11,8 @@ from simreal_deploy.drivers.driver import Driver, Simulator
 from simreal_deploy.drivers.registry import require_signals
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.policy import Policy
+from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.robot.robot import POSE_SLACK
-from simreal_deploy.safety.profile import Profile
 
 MOTION_SLACK = 0.5  # rad or m: a retargeted motion may overreach
 GAIN_RATIO = 2.0
@@ -119,7 +119,7 @@ def _inputs(policy: Policy, interface: RobotInterface) -> Iterator[Finding]:
     try:
         require_signals(
             interface.driver,
-            Profile.of(policy, simulated=bool(interface.simulator)),
+            profile_of(policy, simulated=bool(interface.simulator)),
             interface.signals,
         )
     except InputError as error:

@@ -11,13 +11,18 @@ from simreal_deploy.policy.policy import Policy
 TWIST_TIMEOUT = 0.5  # s
 
 
+def slowed(command: Floats, pace: float) -> Floats:
+    """A twist policy's command, with its velocities scaled by `pace`."""
+    return np.concatenate([command[:3] * pace, command[3:]])
+
+
 class Steering:
     """`first` is a command such as "0.5,0,0", which holds until an operator sends another.
 
-    Velocities, and their ranges, are cut to `share` of what they would be.
+    Velocities, and their ranges, are scaled by `first_run`.
     """
 
-    def __init__(self, policy: Policy, first: str = "", share: float = 1.0) -> None:
+    def __init__(self, policy: Policy, first: str = "", first_run: float = 1.0) -> None:
         spec = policy.contract.command
         self._kind = spec.kind
         self.names = spec.names
@@ -29,17 +34,17 @@ class Steering:
         self._expiry = math.inf
         self._taken_over = False
         self._scale = np.ones(len(self.names))
-        self.cut_to(share)
+        self.cut_to(first_run)
         self.has_goal = spec.kind != "pose"
         self.clamps = self.rejected = 0
         """Commands that were out of range, and those that were no commands at all."""
         if first.strip() and not self._take(self._parse(first)):
             raise InputError("is not finite, or has no rotation; mend it", field="command")
 
-    def cut_to(self, share: float) -> None:
+    def cut_to(self, first_run: float) -> None:
         """It never widens an earlier cut."""
         if self._kind == "twist":
-            self._scale[:3] = np.minimum(self._scale[:3], share)
+            self._scale[:3] = np.minimum(self._scale[:3], first_run)
 
     def within_ranges(self, command: Floats) -> Floats:
         """The nearest to this that `command` could give."""
@@ -86,7 +91,9 @@ class Steering:
         self._taken_over = True
         self._take(pose.copy())
 
-    def command(self, now: float) -> Floats:
+    def command(self, now: float, pace: float = 1.0) -> Floats:
+        """`pace` scales the velocities further: by it the guard slows a robot down."""
         if now >= self._expiry:
             self._command[:3] = 0.0
-        return self._command * self._scale
+        command = self._command * self._scale
+        return slowed(command, pace) if self._kind == "twist" else command

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.recording.reading.storage import Progress
+from simreal_deploy.common.progress import Progress, part_of
 from simreal_deploy.recording.reading.table import AXES, PER_JOINT, Log, widest
 from simreal_deploy.robot.robot import Robot
 
@@ -34,14 +34,14 @@ def export_log(
         raise InputError("must end in .csv or .npz", file=path)
     count = 0
     outlines = []
-    for piece in source(lambda share: progress(share / 4)):
+    for piece in source(part_of(progress, 0.0, 0.25)):
         count += len(piece)
         outlines.append(piece.rows(np.arange(0)))
         if robot and len(outlines) == 1:
             outlines[0].for_robot(robot)  # refuses the wrong robot before a long wait
     outline = Log.join(outlines)
     widths = widest(outlines)
-    pieces = _first(count, source(lambda share: progress((1 + 3 * share) / 4)), widths)
+    pieces = _first(count, source(part_of(progress, 0.25, 1.0)), widths)
     if robot:
         outline = outline.for_robot(robot)
         pieces = (each.for_robot(robot) for each in pieces)

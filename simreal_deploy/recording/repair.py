@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.progress import Progress
 from simreal_deploy.recording.bag_writer import BagChannel, BagWriter, Message
 from simreal_deploy.recording.folder import require_free
 from simreal_deploy.recording.reading.bag import Bag
-from simreal_deploy.recording.reading.storage import Progress
 
 KEPT = ("bundle", "bundles", "robot", "sim", "twin")
 """The folders that our recorder puts beside the messages."""

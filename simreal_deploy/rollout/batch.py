@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.policy.steering import slowed
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.rollout.collapse import least_height, sinking
@@ -13,7 +14,7 @@ from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
 from simreal_deploy.safety.guard import SETTLE_TIME
 from simreal_deploy.safety.limits import Limits
 from simreal_deploy.safety.monitors import Monitors, bad_command, unsound_joints
-from simreal_deploy.safety.wind_down import WindDown, slowed
+from simreal_deploy.safety.wind_down import WindDown
 from simreal_deploy.servo.exchange import Exchange
 from simreal_deploy.sim.draw import Seed
 from simreal_deploy.sim.plant import BLEW_UP, Plant

@@ -8,8 +8,8 @@ from simreal_deploy.drivers.mujoco_driver import MujocoDriver
 from simreal_deploy.drivers.registry import require_signals
 from simreal_deploy.policy.network import Network
 from simreal_deploy.policy.policy import Policy
+from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.safety.profile import Profile
 from simreal_deploy.sim.world import World
 
 
@@ -42,7 +42,7 @@ class PolicyUnderTest:
         self.sources = sources
         self.robot = Robot.load(sources.robot)
         self.policy = Policy.load(sources.bundle, self.robot, plugins=sources.plugins)
-        self.profile = Profile.of(self.policy, simulated=True)
+        self.profile = profile_of(self.policy, simulated=True)
         self._policies: list[Policy] = []
 
     def policies(self, count: int) -> list[Policy]:

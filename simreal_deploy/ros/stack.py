@@ -19,6 +19,7 @@ from simreal_deploy.drivers.registry import require_signals, require_simulator
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.command_sequence import CommandSequence
 from simreal_deploy.policy.policy import Policy
+from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.recording.folder import require_free
 from simreal_deploy.robot.robot import Robot
@@ -27,8 +28,7 @@ from simreal_deploy.ros.config.network import LAN_VARIABLE, check_names
 from simreal_deploy.ros.config.policies import NamedPolicy, check_roster
 from simreal_deploy.ros.config.twin_options import TwinOptions
 from simreal_deploy.ros.view import DEFAULT_PORT, check_view
-from simreal_deploy.safety.limits import first_run_share
-from simreal_deploy.safety.profile import Profile
+from simreal_deploy.safety.limits import check_first_run
 from simreal_deploy.teleop.layouts import check_choice
 
 HANG_IT = (
@@ -126,7 +126,7 @@ class Stack:
                 (f"{entry.name}: " if self.also else "") + text for text in _fit(policy, interface)
             ]
         assumptions += self.twins.check(robot, policies, interface.signals)
-        steering = Steering(policies[0], self.command, first_run_share(self.first_run))
+        steering = Steering(policies[0], self.command, check_first_run(self.first_run))
         held = ",".join(f"{value:g}" for value in steering.command(0.0))
         if steering.clamps:
             assumptions.append(f"the command is {held}, the nearest within training's ranges")
@@ -238,7 +238,7 @@ def _fit(policy: Policy, interface: RobotInterface) -> list[str]:
     with located(policy.bundle.path):
         require_signals(
             interface.driver,
-            Profile.of(policy, simulated=bool(interface.simulator)),
+            profile_of(policy, simulated=bool(interface.simulator)),
             interface.signals,
         )
     findings = list(hazards(policy, interface.driver))

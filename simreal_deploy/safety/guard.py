@@ -28,11 +28,16 @@ class Guard:
     """
 
     def __init__(
-        self, robot: Robot, servo_period: float, *, position_only: bool = False, share: float = 1.0
+        self,
+        robot: Robot,
+        servo_period: float,
+        *,
+        position_only: bool = False,
+        first_run: float = 1.0,
     ) -> None:
-        """In stand and run, motors get `share` of their torque limits; the safe state has all."""
+        """In stand and run, the torque limits are scaled by `first_run`; at rest they are not."""
         self.robot = robot
-        self._share = share
+        self._first_run = first_run
         self._period = servo_period
         self.mode = Mode.PASSIVE
         self.fault: Fault | None = None
@@ -164,7 +169,7 @@ class Guard:
         # Limits worked out from a false state could switch off a joint that must hold.
         trusted = self._trusted
         wanted = self._blended()
-        share = 1.0 if self.at_rest else self._share
+        share = 1.0 if self.at_rest else self._first_run
         self._applied = self.limits.apply(wanted, self._state, share) if trusted else wanted
         return self._applied
 

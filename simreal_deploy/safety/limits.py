@@ -21,7 +21,7 @@ ABSURD = 1e18  # the product of two such values is near the largest number in si
 NO_LIMIT = 1e6  # N m; stands for an unset limit, so that it too can fade to zero
 
 
-def first_run_share(share: float) -> float:
+def check_first_run(share: float) -> float:
     if not 0 < share <= 1:
         raise InputError(f"is {share:g}; give a share above 0, up to 1", field="first_run")
     return share

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
@@ -12,9 +11,6 @@ from simreal_deploy.common.schema import NotNegative, Number, Positive, Section
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.input_spec import Sensor
 from simreal_deploy.robot.robot_file import Tilt
-
-if TYPE_CHECKING:
-    from simreal_deploy.policy.policy import Policy
 
 UNSTATED_SPEED = 0.5  # m/s or rad/s at full stick, where the bundle gives no range
 
@@ -55,29 +51,6 @@ class Profile(Section):
     waiting_for: str = ""
     """What it lacks. That refuses `start`, and is a fault while it runs."""
 
-    @classmethod
-    def of(cls, policy: "Policy", token: int = 0, *, simulated: bool = False) -> "Profile":
-        specs = policy.contract.inputs
-        motion = policy.contract.motion
-        elsewhere = [name for name, spec in specs.items() if spec.from_topic(simulated=simulated)]
-        stops = motion is not None and motion.at_end == "stop"
-        stand = policy.stand_command
-        rows = zip(stand.target_pos.tolist(), stand.kp.tolist(), stand.kd.tolist(), strict=True)
-        return cls(
-            token=token,
-            name=policy_name(policy.bundle.folder.resolve().name),
-            folder=str(policy.bundle.folder.resolve()),
-            period=policy.period,
-            stand=dict(zip(policy.robot.joint_names, rows, strict=True)),
-            max_tilt=policy.contract.guard.max_tilt,
-            hanging=policy.contract.guard.hanging,
-            needs=sorted(policy.needs),
-            inputs={name: size for name, size in policy.inputs.items() if name not in elsewhere},
-            sensors={name: s.simulate for name, s in specs.items() if s.simulate and simulated},
-            duration=policy.motion_time if stops else None,
-            twist_range=_twist_range(policy),
-        )
-
     def same_policy(self, other: "Profile") -> bool:
         return self.model_copy(update={"waiting_for": other.waiting_for}) == other
 
@@ -90,10 +63,3 @@ class Profile(Section):
             [self.stand[n] for n in joint_names]
         ).T
         return command
-
-
-def _twist_range(policy: "Policy") -> list[tuple[float, float]] | None:
-    if policy.contract.command.kind != "twist":
-        return None
-    ends = np.nan_to_num(policy.command_range[:, :3], neginf=-UNSTATED_SPEED, posinf=UNSTATED_SPEED)
-    return [(min(low, 0.0), max(high, 0.0)) for low, high in ends.T.tolist()]

@@ -23,11 +23,6 @@ SLIDE_ARM = 0.2  # m; makes those speeds a slide's
 YIELD_TIME = 0.1  # s; a lightly loaded joint gives way as a damper of kp times this would
 
 
-def slowed(command: Floats, pace: float) -> Floats:
-    """A twist policy's command, with its velocities cut to this share."""
-    return np.concatenate([command[:3] * pace, command[3:]])
-
-
 class WindDown:
     """Works on one robot or, with `batch`, on many."""
 

@@ -48,7 +48,7 @@ class Health:
         with np.errstate(all="ignore"):  # a state may be bad, and a limit zero
             used = np.abs(applied.total_torque(servo.state)) / guard.robot.max_torque
             if not guard.at_rest:
-                used /= servo.setup.share
+                used /= servo.setup.first_run
         np.fmax(self._peak, used, out=self._peak)
 
     def _torque_margin(self) -> dict[str, str]:

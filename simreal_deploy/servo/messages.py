@@ -23,8 +23,8 @@ class Setup(NamedTuple):
     duration: float | None = None
     """s of running policy."""
     lockstep: bool = False
-    share: float = 1.0
-    """Of the torque limits, for a first run."""
+    first_run: float = 1.0
+    """The fraction of each torque limit and velocity command that is used."""
     real_time: RealTime = RealTime()
 
 

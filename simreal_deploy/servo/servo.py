@@ -52,7 +52,10 @@ class Servo:
         self._ticked = 0.0
         self._stall = servo_timeout(driver)
         self.guard = Guard(
-            driver.robot, driver.period, position_only=driver.position_only, share=setup.share
+            driver.robot,
+            driver.period,
+            position_only=driver.position_only,
+            first_run=setup.first_run,
         )
         self.guard.monitors.watch_imu &= "base_quat" in interface.signals
         self.guard.wind_down.forecast.torque_is_measured = "joint_torque" in interface.signals

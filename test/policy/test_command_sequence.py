@@ -88,7 +88,7 @@ def test_a_policy_without_a_command_is_refused(load):
 
 
 def test_an_operator_keeps_control_until_it_begins_anew(policy_with):
-    steering = Steering(policy_with(), share=0.5)
+    steering = Steering(policy_with(), first_run=0.5)
     row = np.array([1.0, 0.0, 0.4])
     steering.follow(row, anew=True)
     assert_allclose(steering.command(0.0), [0.5, 0, 0.2])

@@ -52,7 +52,7 @@ def test_a_goal_is_awaited_and_then_holds(tmp_path, arm):
 
 
 def test_a_first_runs_share_is_never_widened():
-    steering = Steering(Policy.load("go2_walk", Robot.load("go2")), "0.5,0,0", share=0.8)
+    steering = Steering(Policy.load("go2_walk", Robot.load("go2")), "0.5,0,0", first_run=0.8)
     for share, speed in ((1.0, 0.4), (0.5, 0.25)):
         steering.cut_to(share)
         assert steering.command(0.0)[0] == pytest.approx(speed)

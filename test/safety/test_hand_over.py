@@ -66,7 +66,7 @@ def test_a_refused_switch_changes_nothing(walker, mode, settings, words):
 
 def test_a_first_run_has_a_share_of_the_torque_but_its_safe_state_has_all(arm):
     bench = Bench(arm)
-    bench.guard = Guard(arm, 0.01, share=0.5)
+    bench.guard = Guard(arm, 0.01, first_run=0.5)
     bench.guard.adopt(profile(arm))
     bench.tick()
     bench.enter("run").answer = motor_command(arm, target_pos=1.5, kp=100, kd=1)

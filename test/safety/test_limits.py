@@ -6,7 +6,7 @@ from support.guards import motor_command
 from support.robots import ARM, write_robot
 
 from simreal_deploy import InputError, MotorCommand, RobotState
-from simreal_deploy.safety.limits import KINDS, Limits, first_run_share
+from simreal_deploy.safety.limits import KINDS, Limits, check_first_run
 
 SIGNS = pytest.mark.parametrize("sign", [1, -1])
 ALLOWED = np.array([9.8, 4.9])  # the model's 10 and 5 N m, less the margin
@@ -167,10 +167,10 @@ def test_a_batch_equals_one_by_one(robot, count):
 
 
 def test_a_first_run_has_some_torque_and_no_more_than_all():
-    assert [first_run_share(share) for share in (0.01, 1)] == [0.01, 1]
+    assert [check_first_run(share) for share in (0.01, 1)] == [0.01, 1]
     for share in (0, -1, 1.01, np.nan):
         with pytest.raises(InputError, match="give a share above 0, up to 1"):
-            first_run_share(share)
+            check_first_run(share)
 
 
 def test_a_joint_near_a_limit_is_not_counted_for_anothers_clamp(robot):

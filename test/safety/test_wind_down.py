@@ -6,9 +6,10 @@ from support.guards import PERIOD, Bench, motor_command, pitched, profile
 
 from simreal_deploy import MotorCommand, RobotState
 from simreal_deploy.common.schema import parse
+from simreal_deploy.policy.steering import slowed
 from simreal_deploy.safety.guard import Guard
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
-from simreal_deploy.safety.wind_down import WindDown, slowed
+from simreal_deploy.safety.wind_down import WindDown
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
 

@@ -10,25 +10,25 @@ from simreal_deploy.common.signals import Ending
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.driver import Remote
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.safety.modes import Cause, Mode
-from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo import messages
 from simreal_deploy.servo.health import Health
 from simreal_deploy.servo.servo import Servo
 
 
 class Bench:
-    def __init__(self, robot, folder, share=1.0):
+    def __init__(self, robot, folder, first_run=1.0):
         self.policy = Policy.load(write_bundle(folder, robot), robot)
         ours, theirs = Link.ends()
-        setup = messages.Setup(DriverConfig(str(robot.path), "mujoco"), share=share)
+        setup = messages.Setup(DriverConfig(str(robot.path), "mujoco"), first_run=first_run)
         self.link = Link(ours)
         self.heard = []
         self.servo = Servo(setup, RobotInterface(setup.config), Link(theirs), Ending())
         self.guard = self.servo.guard
         for token, name in enumerate("abc"):
             role = {"name": name, "standby": bool(token)}
-            profile = Profile.of(self.policy, token).model_copy(update=role)
+            profile = profile_of(self.policy, token).model_copy(update=role)
             self.link.send(messages.PolicyProfile(profile.model_dump_json()))
 
     def hold(self, buttons, ticks=2, forward=0.0):

@@ -10,8 +10,8 @@ from simreal_deploy.common.link import Link
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.safety.modes import Cause, Fault, Mode
-from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo import messages
 from simreal_deploy.servo.servo import Servo
 
@@ -27,7 +27,7 @@ class Bench:
         self.servo = Servo(setup, interface, Link(theirs), Ending())
         self.guard = self.servo.guard
         self.heard = []
-        self.link.send(messages.PolicyProfile(Profile.of(self.policy).model_dump_json()))
+        self.link.send(messages.PolicyProfile(profile_of(self.policy).model_dump_json()))
 
     def run(self, seconds, *, node=True, policy=True, until=None):
         """Gives the time that has passed."""

@@ -12,6 +12,7 @@ from simreal_deploy.analysis.replay.ticks import Tick, Ticks
 from simreal_deploy.analysis.twin.follow import Follower
 from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.finding import Finding, failure
+from simreal_deploy.common.progress import Progress
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.steering import Steering
@@ -23,7 +24,6 @@ from simreal_deploy.recording.provenance import (
     standby_folder,
 )
 from simreal_deploy.recording.reading.bag import Bag
-from simreal_deploy.recording.reading.storage import Progress
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import SIGNALS, RobotState
@@ -107,7 +107,7 @@ class Replay:
             raise InputError(
                 "is not the robot that was recorded; restore it", file=self._robot.path
             )
-        steering = Steering(policy, share=self._ticks.share)
+        steering = Steering(policy, first_run=self._ticks.first_run)
         self._runs[profile.token] = _Run(
             profile.name, original, policy, steering, self._follower(policy, tick)
         )
@@ -120,7 +120,7 @@ class Replay:
         kept = self._bag.folder / TWIN_FOLDER / WORLD_FILE
         world = World.load(kept if kept.exists() else None)
         follower = Follower(policy, world, float(tick.consumed["twin_leash"][0]))
-        follower.share = self._ticks.share
+        follower.first_run = self._ticks.first_run
         return follower
 
     def _play(self, run: _Run, tick: Tick) -> None:

@@ -10,9 +10,9 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.progress import Progress
 from simreal_deploy.common.stamps import GAINS_PREFIX, NANOSECONDS, stamp_of
 from simreal_deploy.recording.reading.bag import Bag
-from simreal_deploy.recording.reading.storage import Progress
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.safety.profile import Profile
 
@@ -55,7 +55,7 @@ class Ticks:
             raise InputError(problem, file=bag.path)
         self.signals: list[str] | None = None
         """Those that the robot measured."""
-        self.share = 1.0
+        self.first_run = 1.0
         """Of a first run."""
         first = next(bag.messages([bag.find("joint_command/applied")]), None)
         self.origin = stamp_of(first[2]) if first else 0
@@ -86,7 +86,7 @@ class Ticks:
         elif role == "robot/info":
             info = json.loads(message.data)
             self.signals = info["signals"]
-            self.share = float(info["torque_share"])
+            self.first_run = float(info["torque_share"])
         elif role == "joint_gains":
             self._gains[f"{GAINS_PREFIX}{stamp_of(message)}"] = message
         else:

@@ -106,7 +106,7 @@ def joints(survey: Survey, page: ChartPage) -> None:
         return
     page.heading("Joints")
     names = motion.joint_names
-    share = survey.journal.share if survey.journal else 1.0
+    share = survey.journal.first_run if survey.journal else 1.0
     if motion.peak_use.max() >= AT_LIMIT:
         worst = int(np.argmax(motion.at_limit))
         reached = int((motion.at_limit > 0).sum())
@@ -152,7 +152,7 @@ def _joint(survey: Survey, motion: MotionSummary, joint: int) -> list[Chart]:
         lines.insert(0, Line("target", curves["target_pos"], joint, "warning"))
     charts = [Chart(f"{name}: position", "m" if slides else "rad", lines)]
     if "torque" in curves:
-        shares = {1.0, survey.journal.share if survey.journal else 1.0}
+        shares = {1.0, survey.journal.first_run if survey.journal else 1.0}
         limits = [sign * share * motion.max_torque[joint] for share in shares for sign in (-1, 1)]
         line = Line(
             "measured" if motion.torque_is_measured else "commanded", curves["torque"], joint

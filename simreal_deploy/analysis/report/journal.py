@@ -40,7 +40,7 @@ class RunEvents:
         )
         self.clock = TimeAxis(bag.find("joint_command/applied"))
         self.info: dict[str, Any] = {}
-        self.share = 1.0
+        self.first_run = 1.0
         """Of the torque limits, in stand and run."""
         self.policies: dict[int, PolicyRun] = {}
         self.strangers = 0
@@ -89,7 +89,7 @@ class RunEvents:
             if name == "robot/info":
                 self.info = dict(json.loads(text))
                 share = float(self.info.get("torque_share", 1.0))
-                self.share = share if 0 < share < 1 else 1.0
+                self.first_run = share if 0 < share < 1 else 1.0
             elif name == "policy/profile":
                 profile = Profile.model_validate(json.loads(text))
                 if profile.token not in self.policies:

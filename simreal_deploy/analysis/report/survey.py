@@ -14,6 +14,7 @@ from simreal_deploy.analysis.report.journal import RunEvents
 from simreal_deploy.analysis.report.motion import MotionSummary
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, listed, located
+from simreal_deploy.common.progress import Progress
 from simreal_deploy.pages.chart import Interval, Span
 from simreal_deploy.pages.curves import Curves
 from simreal_deploy.recording.provenance import ROBOT_FOLDER
@@ -22,7 +23,6 @@ from simreal_deploy.recording.reading.bag_files import METADATA, SUFFIXES
 from simreal_deploy.recording.reading.bag_log import NoStatesError, stream_bag
 from simreal_deploy.recording.reading.log import LogOptions, stream_log
 from simreal_deploy.recording.reading.roles import is_ours
-from simreal_deploy.recording.reading.storage import Progress
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.world import World
 
@@ -144,7 +144,7 @@ def survey_log(
             for log in pieces:
                 survey.motion = motion = survey.motion or MotionSummary(log, survey.robot)
                 survey.sample = survey.sample or Sample(motion.max_torque, motion.max_temperature)
-                share = journal.share if journal else 1.0
+                share = journal.first_run if journal else 1.0
                 survey.sample.add(log, motion.add(log, share), share)
             if survey.sample:
                 survey.sample.finish()

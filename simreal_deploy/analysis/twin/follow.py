@@ -95,7 +95,7 @@ class Follower:
         """(joints,) N m or N that hold the twin back."""
         self.gap = np.zeros(len(joints))
         """(joints,) rad or m: the twin less the robot, at the last step."""
-        self.share = 1.0
+        self.first_run = 1.0
         """Of the torque limits, which the twin's motors keep to as the robot's do."""
         self.assumptions.append(
             f"the robot follows a twin, which waits for a joint that is {leash:g} rad behind; "
@@ -201,7 +201,9 @@ class Follower:
         # Let go slowly: the policy's target may have run far ahead while the joint was stuck.
         fading = -way * self.correction - self._kp * RECOVERY * self._unit * period
         self.correction = -way * np.clip(fading, tautness * np.abs(drive), np.abs(drive))
-        self._overloaded = np.abs(weight) > self.share * self._strength * self._plant.motors.gain[0]
+        self._overloaded = (
+            np.abs(weight) > self.first_run * self._strength * self._plant.motors.gain[0]
+        )
         # That would not stop the twin's fall, but would throw the robot up.
         self.correction[self._overloaded & (self.correction * weight > 0)] = 0.0
         # As a shift of the target, it cancels the drive whatever a world makes of the gains.
@@ -232,7 +234,7 @@ class Follower:
         sums = np.zeros((3, self._kp.size))
         for _ in range(ticks):
             plant.read(moving)
-            limited = self._limits.apply(wanted, moving, self.share)
+            limited = self._limits.apply(wanted, moving, self.first_run)
             # A twin that cannot bear its weight must not take the robot down with it.
             torques = wanted.total_torque(moving), limited.total_torque(moving)
             sums += moving.joint_pos, moving.joint_vel, np.where(self._overloaded, *torques)

@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from simreal_deploy.common.errors import InputError, located, unknown
+from simreal_deploy.common.progress import Progress, no_progress, part_of
 from simreal_deploy.common.yaml_file import readable
 from simreal_deploy.recording.reading import bag_files
 from simreal_deploy.recording.reading.block import Block
 from simreal_deploy.recording.reading.decoder import Decoder
 from simreal_deploy.recording.reading.mcap_records import Damaged, unpack
-from simreal_deploy.recording.reading.storage import REPEATED, BagTopic, Progress, Records, Storage
+from simreal_deploy.recording.reading.storage import REPEATED, BagTopic, Records, Storage
 
 _LANDMARKS = ("robot/info", "joint_command/applied")  # only our robot_node has these
 _ZSTD = b"\x28\xb5\x2f\xfd"
@@ -110,11 +111,9 @@ class Bag:
         with readable(self.path), located(self.path):
             sizes = [file.stat().st_size for file in self.files]
             for index, storage in enumerate(self._storages):
-
-                def advance(share: float, index: int = index) -> None:
-                    if progress:
-                        progress((sum(sizes[:index]) + share * sizes[index]) / sum(sizes))
-
+                start = sum(sizes[:index]) / sum(sizes)
+                end = sum(sizes[: index + 1]) / sum(sizes)
+                advance = part_of(progress or no_progress, start, end)
                 for records in storage.records(advance):
                     # What a file repeats is news only if the one before may have lost it.
                     if index and self.files[index - 1] not in self._harmed:

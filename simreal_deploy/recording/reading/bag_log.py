@@ -7,13 +7,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from simreal_deploy.common.errors import InputError, listed
+from simreal_deploy.common.progress import Progress
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.recording.reading import roles
 from simreal_deploy.recording.reading.bag import Bag
 from simreal_deploy.recording.reading.block import Block
 from simreal_deploy.recording.reading.meanings import Meanings
 from simreal_deploy.recording.reading.options import LogOptions
-from simreal_deploy.recording.reading.storage import Progress, Times
+from simreal_deploy.recording.reading.storage import Times
 from simreal_deploy.recording.reading.table import COLUMNS, Columns, Log
 from simreal_deploy.recording.reading.track import Track
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.csv_file import is_comment, split_cells, stream_lines
 from simreal_deploy.common.errors import InputError, listed
+from simreal_deploy.common.progress import Progress
 from simreal_deploy.common.yaml_file import readable
 from simreal_deploy.recording.reading.csv_header import CsvHeader
-from simreal_deploy.recording.reading.storage import Progress
 from simreal_deploy.recording.reading.table import KINDS, Columns, Log, find_flaw
 
 CELLS = 300_000  # in a piece

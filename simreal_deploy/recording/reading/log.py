@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.progress import Progress
 from simreal_deploy.recording.reading.bag import Bag
 from simreal_deploy.recording.reading.bag_files import METADATA, SUFFIXES
 from simreal_deploy.recording.reading.bag_log import stream_bag
 from simreal_deploy.recording.reading.csv_log import stream_csv
 from simreal_deploy.recording.reading.npz_log import stream_npz
 from simreal_deploy.recording.reading.options import LogOptions
-from simreal_deploy.recording.reading.storage import Progress
 from simreal_deploy.recording.reading.table import Log
 
 __all__ = ["Log", "LogOptions", "read_log", "stream_log"]

@@ -9,12 +9,12 @@ from typing import BinaryIO
 
 import numpy as np
 
+from simreal_deploy.common.progress import Progress
 from simreal_deploy.recording.reading import mcap_records as mcap
 from simreal_deploy.recording.reading.mcap_records import PREFIX, Cursor, Damaged
 from simreal_deploy.recording.reading.storage import (
     BATCH_BYTES,
     BagTopic,
-    Progress,
     Records,
     gather,
 )

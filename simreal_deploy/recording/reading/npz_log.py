@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from simreal_deploy.common.errors import listed
 from simreal_deploy.common.names import repeated
 from simreal_deploy.common.npz_file import NpzFile
-from simreal_deploy.recording.reading.storage import Progress
+from simreal_deploy.common.progress import Progress
 from simreal_deploy.recording.reading.table import AXES, COLUMNS, KINDS, PER_JOINT, Log, find_flaw
 
 ROWS = 20_000

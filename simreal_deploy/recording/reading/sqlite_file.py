@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from simreal_deploy.recording.reading.storage import BATCH_BYTES, BagTopic, Progress, Records
+from simreal_deploy.common.progress import Progress
+from simreal_deploy.recording.reading.storage import BATCH_BYTES, BagTopic, Records
 
 MAGIC = b"SQLite format 3\0"
 _ERRORS = (sqlite3.Error, UnicodeDecodeError, MemoryError)  # the last for a damaged length

@@ -1,15 +1,15 @@
 """What a file of a bag gives, whichever format it is in."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simreal_deploy.common.progress import Progress
+
 Times = NDArray[np.int64]
 """ns."""
-Progress = Callable[[float], None]
-"""Is told the share that has been read, from 0 to 1."""
 
 REPEATED = 2**32 - 1
 """The sequence number of a latched message that one of our files repeats from the one before."""

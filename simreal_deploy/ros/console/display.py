@@ -115,7 +115,10 @@ def _rows(now: float, picture: Picture, controls: ConsoleState) -> Iterator[tupl
     if guard is not None:
         yield "command", _command(now, picture)
         if controls.velocity != STILL:
-            yield "keys", Text(_velocity([picture.share * x for x in controls.velocity]), "cyan")
+            yield (
+                "keys",
+                Text(_velocity([picture.first_run * x for x in controls.velocity]), "cyan"),
+            )
         yield from _health(now, picture, guard)
 
 

@@ -18,7 +18,7 @@ class Picture:
     mode: str = ""
     active: str = ""
     hardware: str = ""
-    share: float = 1.0
+    first_run: float = 1.0
     """Of a velocity, that the policy is given."""
     refusal: str = ""
     policies: dict[str, Ranges] = field(default_factory=dict)

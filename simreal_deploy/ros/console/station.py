@@ -77,7 +77,7 @@ class Station:
             info = json.loads(message.data)
             frame = str(info["base_frame"])
             stamped = bool(info["stamped_cmd_vel"])
-            self.picture.share = float(info["torque_share"])
+            self.picture.first_run = float(info["torque_share"])
         except (ValueError, KeyError, TypeError, RecursionError):
             return
         if self.velocity:

@@ -21,6 +21,7 @@ from simreal_deploy.common.signals import Ending
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.policy.command_sequence import CommandSequence
 from simreal_deploy.policy.policy import Policy
+from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
@@ -30,8 +31,6 @@ from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.tick_publisher import Shortcut, TickPublisher
 from simreal_deploy.ros.messages.topic_inputs import topic_inputs
 from simreal_deploy.ros.nodes import runner
-from simreal_deploy.safety.profile import Profile
-from simreal_deploy.safety.wind_down import slowed
 from simreal_deploy.servo.messages import OK, WARN, Report
 from simreal_deploy.servo.roster import ALIVE_PERIOD, ALIVE_TIMEOUT
 from simreal_deploy.sim.world import World
@@ -62,7 +61,7 @@ class PolicyNode(runner.Program):
         self._held: set[str] = set()
         self._topics = topic_inputs(policy)
         self._steering = Steering(
-            policy, self.parameter("command", "", "until an operator sends one"), self.share()
+            policy, self.parameter("command", "", "until an operator sends one"), self.first_run()
         )
         commands = self.parameter("commands", "", "a CSV file of commands, played from each start")
         self._sequence = CommandSequence.load(user_path(commands), policy) if commands else None
@@ -71,7 +70,7 @@ class PolicyNode(runner.Program):
         stamped = self.parameter("stamped_cmd_vel", False, "cmd_vel is a TwistStamped")
         ends = policy.motion_time if then not in ("", name) else None
         self._role = {"name": name, "standby": standby, "then": (then, ends) if ends else None}
-        self._profile = Profile.of(policy, token=secrets.randbits(48)).model_copy(update=self._role)
+        self._profile = profile_of(policy, token=secrets.randbits(48)).model_copy(update=self._role)
         self._state = RobotState.zeros(robot)
         self._base_frame: str | None = None
         self._episode = -1
@@ -130,10 +129,10 @@ class PolicyNode(runner.Program):
         token = self._profile.token
         self._steering.cut_to(info["torque_share"])
         if self._follower:
-            self._follower.share = info["torque_share"]
+            self._follower.first_run = info["torque_share"]
         if info["lockstep"]:
             policy.use_simulated_time()
-        self._profile = Profile.of(policy, token, simulated=info["simulated"]).model_copy(
+        self._profile = profile_of(policy, token, simulated=info["simulated"]).model_copy(
             update=self._role
         )
         self._introduce(again=True)
@@ -212,9 +211,7 @@ class PolicyNode(runner.Program):
             return
         if self._sequence:
             self._steering.follow(self._sequence.at(self._tick), anew=self._tick == 0)
-        command = self._steering.command(began)
-        if self._profile.twist_range:  # the guard slows a robot whose motors are too hot
-            command = slowed(command, values[-1])
+        command = self._steering.command(began, pace=values[-1])
         self._publisher.command(
             self._law.step(self._read(values[4:], stamp), command), stamp, fresh=fresh
         )

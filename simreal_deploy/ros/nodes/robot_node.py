@@ -62,7 +62,7 @@ class RobotNode(runner.Program):
             autostart=self.parameter("start", False, "stand and start unasked; not on hardware"),
             duration=self.parameter("duration", 0.0, "s of running policy; 0 for no end") or None,
             lockstep=lockstep,
-            share=self.share(),
+            first_run=self.first_run(),
             real_time=self.wants_real_time(lockstep=lockstep),
         )
         self._awaits_recorder = self.parameter("wait_for_recorder", False, "before `start` acts")
@@ -105,7 +105,7 @@ class RobotNode(runner.Program):
         self._mode = topics.MODE.publisher(node)
         self._started = time.time_ns()
         info = {**hello._asdict(), "driver": config.driver, "lockstep": setup.lockstep}
-        info["torque_share"] = setup.share
+        info["torque_share"] = setup.first_run
         info["stamped_cmd_vel"] = stamped
         self._info = topics.ROBOT_INFO.publisher(node)
         self._info.publish(String(data=json.dumps(info | {"started": self._started})))

@@ -22,7 +22,7 @@ from simreal_deploy.common.real_time import RealTime, collect_garbage, defer_gar
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.ros.config import network
 from simreal_deploy.ros.config.claim import claim, domain
-from simreal_deploy.safety.limits import first_run_share
+from simreal_deploy.safety.limits import check_first_run
 
 DISCOVERY_TIMEOUT = 5.0  # s before a node says which link is missing
 
@@ -68,8 +68,8 @@ class Program:
             )
         return value
 
-    def share(self) -> float:
-        return first_run_share(self.parameter("first_run", 1.0, "share of torque and commands"))
+    def first_run(self) -> float:
+        return check_first_run(self.parameter("first_run", 1.0, "share of torque and commands"))
 
     def wants_real_time(self, *, lockstep: bool = False) -> RealTime:
         """For a node that commands pass through."""

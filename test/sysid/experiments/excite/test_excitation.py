@@ -6,7 +6,7 @@ from support.worlds import WHEEL
 from simreal_deploy import Policy, Robot, RobotState
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import parse
-from simreal_deploy.safety.profile import Profile
+from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.sysid.experiments.excite.excitation import Excitation
 from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
 from simreal_deploy.sysid.experiments.excite.stance import OperatingPoint
@@ -86,7 +86,7 @@ def test_the_bundle_plays_the_targets_and_then_stops(walker, tmp_path):
     state = RobotState.zeros(walker)
     played = [policy.step(state, np.zeros(0)).target_pos.copy() for _ in excitation.targets]
     np.testing.assert_allclose(played, excitation.targets, atol=1e-6)
-    profile = Profile.of(policy)
+    profile = profile_of(policy)
     assert profile.hanging
     assert profile.duration == pytest.approx(6)
     with pytest.raises(InputError, match="exists already"):

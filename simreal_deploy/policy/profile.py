@@ -1,0 +1,36 @@
+"""Describes a policy to the guard, which knows nothing of bundles."""
+
+import numpy as np
+
+from simreal_deploy.policy.policy import Policy
+from simreal_deploy.safety.profile import UNSTATED_SPEED, Profile, policy_name
+
+
+def profile_of(policy: Policy, token: int = 0, *, simulated: bool = False) -> Profile:
+    specs = policy.contract.inputs
+    motion = policy.contract.motion
+    elsewhere = [name for name, spec in specs.items() if spec.from_topic(simulated=simulated)]
+    stops = motion is not None and motion.at_end == "stop"
+    stand = policy.stand_command
+    rows = zip(stand.target_pos.tolist(), stand.kp.tolist(), stand.kd.tolist(), strict=True)
+    return Profile(
+        token=token,
+        name=policy_name(policy.bundle.folder.resolve().name),
+        folder=str(policy.bundle.folder.resolve()),
+        period=policy.period,
+        stand=dict(zip(policy.robot.joint_names, rows, strict=True)),
+        max_tilt=policy.contract.guard.max_tilt,
+        hanging=policy.contract.guard.hanging,
+        needs=sorted(policy.needs),
+        inputs={name: size for name, size in policy.inputs.items() if name not in elsewhere},
+        sensors={name: s.simulate for name, s in specs.items() if s.simulate and simulated},
+        duration=policy.motion_time if stops else None,
+        twist_range=_twist_range(policy),
+    )
+
+
+def _twist_range(policy: Policy) -> list[tuple[float, float]] | None:
+    if policy.contract.command.kind != "twist":
+        return None
+    ends = np.nan_to_num(policy.command_range[:, :3], neginf=-UNSTATED_SPEED, posinf=UNSTATED_SPEED)
+    return [(min(low, 0.0), max(high, 0.0)) for low, high in ends.T.tolist()]
