@@ -17,18 +17,12 @@ import yaml
 
 from simreal_deploy import Policy, Robot, RobotState
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.drivers.config import DriverConfig
-from simreal_deploy.drivers.robot_interface import RobotInterface
-from simreal_deploy.policy.profile import profile_of
-from simreal_deploy.policy.steering import slowed
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.thermal import ThermalModel
-from simreal_deploy.safety.guard import SETTLE_TIME, Guard
-from simreal_deploy.safety.modes import Mode
+from simreal_deploy.rollout.rollout import SingleRollout
 from simreal_deploy.safety.wind_down import WindDown
-from simreal_deploy.servo.exchange import Exchange
-from simreal_deploy.servo.requests import Requests
+from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.methods.heat.constants import fit_constants, response
@@ -39,7 +33,7 @@ LIMIT = 80.0
 AMBIENT = 25.0
 HORIZONS = (60.0, 30.0, 15.0)  # s before the cut-out, at which the forecast is judged
 AFTERWARDS = 4.0  # s past the lowering
-PATIENCE = 400.0  # s
+LONGEST_RUN = 400.0  # s
 GO2 = ("go2", "go2_walk")
 ARM = ("two_link_arm", "two_link_wave")
 
@@ -75,37 +69,29 @@ def draw_world(robot: str, random: np.random.Generator) -> dict[str, Any]:
 
 def run(robot: Robot, bundle: str, world: Path, speed: float, seed: int, *, read: bool) -> Outcome:
     policy = Policy.load(bundle, robot)
-    interface = RobotInterface(
-        DriverConfig(str(robot.path), "mujoco", world=str(world), seed=seed), robot
-    )
-    driver = interface.driver
-    plant = interface.driver.plant
-    guard = Guard(robot, plant.period)
-    state = RobotState.zeros(robot)
-    exchange = Exchange(plant.period)
-    requests = Requests(guard, interface, exchange, state)
+    rollout = SingleRollout(policy, World.load(world), seed)
+    guard = rollout.guard
+    plant = rollout.plant
+    state = rollout.state
+    true = plant.exact.joint_temperature[0]
     sensor = PoorSensor(np.random.default_rng(seed))
-    requests.introduce(profile_of(policy, simulated=True).model_dump_json())
+    driver = rollout.loop.interface.driver
+    read_exactly = driver.read
+
+    def read_poorly(reading: RobotState) -> bool:
+        fresh = read_exactly(reading)
+        reading.joint_temperature = sensor(rollout.time, true) * read
+        return fresh
+
+    driver.read = read_poorly
     command = np.array([speed, 0.0, 0.0])[: len(policy.contract.command.names)]
     rows = []
     forecasts = []
-    end = PATIENCE
+    end = LONGEST_RUN
     stopped = None
     for tick in itertools.count():
-        now = state.time = tick * plant.period
-        interface.read(state, now)
-        true = plant.exact.joint_temperature[0]
-        state.joint_temperature = sensor(now, true) * read
-        guard.sense(now, state)
-        if tick == 0:
-            requests.carry_out("stand", now)
-        elif guard.mode is Mode.STAND and now > guard.ramp.end + SETTLE_TIME:
-            requests.carry_out("start", now)
-        if guard.mode.active and exchange.tick(now, tick):
-            running = guard.mode is Mode.RUN
-            wanted = policy.step(state, slowed(command, guard.pace)) if running else None
-            guard.submit(wanted or policy.stand_command)
-        driver.write(guard.step())
+        now = rollout.time
+        rollout.tick(command)
         motion = [plant.truth[0, 2], guard.monitors.tilt(state) if stopped else 0.0]
         motion += [np.abs(state.joint_vel).max() if stopped else 0.0, state.joint_fault.any()]
         rows.append(np.concatenate([motion, state.joint_torque, state.joint_temperature, true]))
@@ -153,7 +139,7 @@ def run(robot: Robot, bundle: str, world: Path, speed: float, seed: int, *, read
 def time_left(model: ThermalModel, degrees: Floats, load: Floats) -> float:
     """Until the firmware would have cut out, had the work gone on."""
     steps = 0
-    while degrees.max() < LIMIT and steps < 10 * PATIENCE:
+    while degrees.max() < LIMIT and steps < 10 * LONGEST_RUN:
         degrees = model.after(0.1, degrees, load)
         steps = steps + 1
     return 0.1 * steps

@@ -9,6 +9,7 @@ from simreal_deploy import RobotState
 from simreal_deploy.policy.network import open_session
 from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.safety.guard import Guard
@@ -36,7 +37,7 @@ def lap(subject: PolicyUnderTest, ticks: list[tuple[np.ndarray, MotorCommand]]) 
     robot = subject.robot
     policy = subject.policy
     period = 1 / robot.file.servo_rate
-    guard = Guard(robot, period)
+    guard = Guard(robot, DriverTraits(period))
     state = RobotState.zeros(robot)
     times = []
     state.data = ticks[0][0]

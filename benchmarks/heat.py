@@ -73,10 +73,12 @@ def walk(bundle: str, options: argparse.Namespace) -> Walks:
             degrees = plant.exact.joint_temperature.max(axis=1).round(1)
             figures = f"{walking.sum()} walking, {degrees} C, {(travel / ticks).round(3)} m/s"
             print(f"{bundle} at {rollout.time / 60:.1f} min: {figures}", file=sys.stderr)
-        if ended or rollout.wind_down.called:
-            over = walking & (~rollout.alive | rollout.wind_down.spent.any(axis=1))
+        if ended or rollout.guard.wind_down.called:
+            over = walking & (~rollout.alive | rollout.guard.wind_down.spent.any(axis=1))
             for draw in np.flatnonzero(over).tolist():
-                endings[draw] = "wind-down" if rollout.alive[draw] else rollout.endings[draw].cause
+                endings[draw] = (
+                    "wind-down" if rollout.alive[draw] else rollout.terminations[draw].cause
+                )
             hottest[over] = plant.exact.joint_temperature[over].max(axis=1)
             walking = walking & ~over
     hottest[walking] = plant.exact.joint_temperature[walking].max(axis=1)
@@ -113,7 +115,7 @@ def response(options: argparse.Namespace) -> None:
                 rows.append(np.column_stack([squares, plant.height(), plant.truth[:, 7]]))
         *loads, height, speed = np.mean(rows, axis=(0, 1))
         figures = " ".join(f"{load:4.0f}" for load in loads)
-        figures += f"  height {height:.3f} m, {speed:.3f} m/s, {len(rollout.endings)} ended"
+        figures += f"  height {height:.3f} m, {speed:.3f} m/s, {len(rollout.terminations)} ended"
         print(f"{bundle} {scene:15} {figures}", flush=True)
 
 

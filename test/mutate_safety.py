@@ -29,7 +29,7 @@ from _pytest.runner import runtestprotocol
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = "simreal_deploy"
-PATIENCE = 120  # s, after which a test counts as hung, and so as failed
+TEST_TIMEOUT = 120  # s, after which a test counts as hung, and so as failed
 SLOW = 0.5  # s; such tests come last
 SURVIVED = 42  # an exit code that no crash gives
 
@@ -40,15 +40,15 @@ SPEED_ONLY = {
         "& self.trend.heard",
     ],
     "limits": [
-        "if self._alone and self._clearly_fits(command, state, strength)",
+        "if not self._batch and self._clearly_fits(command, state, first_run)",
         "if every(fits)",
-        "if strength == 1.0",
+        "if first_run == 1.0",
     ],
     "monitors": [
         "if every(finite) and every(signed)",
         "if not np.count_nonzero(holds)",
-        "if self._clearly_well(now, state)",
-        # Without one of these, `_clearly_well` only says no more often.
+        "if not self._batch and self._clearly_healthy(now, state)",
+        # Without one of these, `_clearly_healthy` only says no more often.
         *("& same[self._pos]", "& same[self._vel]", "& same[self._torque]", "and some(still)"),
         "and every(still) or some(abs(state.joint_vel[still]) > MOVING)",
         "and self.watch_imu",
@@ -190,7 +190,7 @@ class Trial:
         code = 1
         try:
             for item in sorted(self._witnesses[number], key=nearness):
-                signal.alarm(PATIENCE)
+                signal.alarm(TEST_TIMEOUT)
                 self._running[0] = self._items.index(item)
                 item.repr_failure = item._repr_failure_py = lambda *_, **__: ""  # they are slow
                 if any(report.failed for report in runtestprotocol(item, log=False)):

@@ -26,6 +26,7 @@ def check(
     trace: Trace | None,
     command: str,
     duration: float | None,
+    first_run: float = 1.0,
 ) -> Iterator[Finding]:
     """`command` and `duration` are the rehearsal's; unset, they are chosen. 0 skips it."""
     order = _command(policy, trace, command)
@@ -52,7 +53,8 @@ def check(
     elif order is None:
         yield Finding("warning", "rehearsal", "skipped: it needs a goal; give --command")
     else:
-        yield from Rehearsal(policy, order).run(duration)
+        traits = None if interface.simulator else interface.traits
+        yield from Rehearsal(policy, order, traits, first_run).run(duration)
 
 
 def _command(policy: Policy, trace: Trace | None, text: str) -> Floats | None:

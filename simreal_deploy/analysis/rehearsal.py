@@ -1,4 +1,4 @@
-"""Stands the simulated robot up and runs the policy on it, behind the guard, without ROS."""
+"""Stands the simulated robot up, runs the policy on it, and says how that went."""
 
 import itertools
 import math
@@ -7,22 +7,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.common.errors import DriverError, listed
+from simreal_deploy.common.errors import listed
 from simreal_deploy.common.finding import Finding, Level, failure
-from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.policy import Policy
-from simreal_deploy.policy.profile import profile_of
-from simreal_deploy.robot.state import RobotState
-from simreal_deploy.rollout.collapse import least_height, sinking
-from simreal_deploy.safety.guard import SETTLE_TIME, Guard
+from simreal_deploy.robot.traits import DriverTraits
+from simreal_deploy.rollout.rollout import OFTEN, SingleRollout
+from simreal_deploy.rollout.termination import least_height, sinking
 from simreal_deploy.safety.limits import KINDS
-from simreal_deploy.safety.modes import Mode, Refusal
-from simreal_deploy.servo.exchange import Exchange
-from simreal_deploy.servo.requests import Requests
+from simreal_deploy.safety.modes import Refusal
+from simreal_deploy.sim.world import World
 
 DURATION = 5.0  # s
 AFTER_MOTION = 2.0  # s
-OFTEN = 0.1  # of the ticks
 SLUGGISH = 0.5  # of the commanded speed
 
 
@@ -31,30 +27,45 @@ def world_for(policy: Policy) -> str:
     return "warm" if "joint_temperature" in policy.needs else ""
 
 
+def rehearsal_notes(driver: str, traits: DriverTraits | None, first_run: float) -> list[str]:
+    """What a user is told of a simulation that stands in for a driver, or for a first run."""
+    notes = []
+    if traits:
+        motors = "position servos" if traits.position_only else "torque-controlled motors"
+        notes.append(
+            f"the simulation has the guard and signals of the {driver} driver: {motors}, "
+            f"as near to {1 / traits.period:g} Hz as the model's time step allows"
+        )
+    if first_run < 1:
+        notes.append(f"a first run, with {first_run:.0%} of each torque limit and velocity command")
+    return notes
+
+
 class Rehearsal:
-    def __init__(self, policy: Policy, command: Floats) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        command: Floats,
+        traits: DriverTraits | None = None,
+        first_run: float = 1.0,
+    ) -> None:
+        """`traits` are those of the driver to rehearse for; unset, the simulator's own."""
         self._policy = policy
         self._command = command
-        robot = policy.robot
-        self._interface = RobotInterface.of(robot, world=world_for(policy))
-        assert self._interface.simulator
-        self._driver = self._interface.simulator
-        self._guard = Guard(robot, self._driver.period)
-        self._state = RobotState.zeros(robot)
-        self._exchange = Exchange(self._driver.period)
-        self._requests = Requests(self._guard, self._interface, self._exchange, self._state)
+        world = World.load(world_for(policy))
+        self.rollout = SingleRollout(policy, world, traits=traits, first_run=first_run)
 
     def run(self, duration: float | None = None) -> list[Finding]:
         """Unset, `duration` is a few seconds, or the policy's motion and a little more."""
         policy = self._policy
-        ticks = self._ticks()
+        ticks = self.rollout.run(self._command)
         length = policy.motion.ticks * policy.period if policy.motion else math.inf
         duration = duration or (length + AFTER_MOTION if policy.motion else DURATION)
         try:
             findings = self._span(ticks, min(duration, length))
             if policy.motion and findings[0].level == "ok":
                 findings.append(self._motion_end(ticks, duration - length))
-        except (Refusal, DriverError) as error:
+        except Refusal as error:
             return [failure("rehearsal", f"did not get through: {error}")]
         finally:
             policy.reset()
@@ -75,50 +86,23 @@ class Rehearsal:
         return Finding(level, "motion_end", f"with at_end `{motion.at_end}`, {found.text}")
 
     def _span(self, ticks: Iterator[None], time: float) -> list[Finding]:
-        period = self._driver.period
+        period = self.rollout.plant.period
         steps = itertools.islice(ticks, max(2, round(time / period)))
-        rows = np.array([[*self._driver.truth, *self._state.joint_torque] for _ in steps])
+        plant = self.rollout.plant
+        rows = np.array([[*plant.truth[0], *plant.motors.believed_torque()[0]] for _ in steps])
         at = "at command " + ",".join(f"{value:g}" for value in self._command)
         during = f"{len(rows) * period:.1f} s" + (f" {at}" if self._command.size else "")
-        if self._guard.fault:
-            return [failure("rehearsal", f"fault after {during}, {self._guard.fault}")]
+        if self.rollout.guard.fault:
+            return [failure("rehearsal", f"fault after {during}, {self.rollout.guard.fault}")]
         return list(self._judge(rows[:, :13], rows[:, 13:], during))
-
-    def _ticks(self) -> Iterator[None]:
-        """Yields at each servo tick of the running policy."""
-        policy = self._policy
-        guard = self._guard
-        state = self._state
-        requests = self._requests
-        requests.introduce(profile_of(policy, simulated=True).model_dump_json())
-        policy.use_simulated_time()
-        policy.reset()
-        for tick in itertools.count():
-            now = state.time = tick * self._driver.period
-            self._interface.read(state, now)
-            guard.sense(now, state)
-            if tick == 0:
-                requests.carry_out("stand", now)
-            elif guard.mode is Mode.STAND and guard.ramp and now > guard.ramp.end + SETTLE_TIME:
-                requests.carry_out("start", now)
-                guard.limits.clamps[...] = 0
-            if not guard.mode.active:
-                return
-            running = guard.mode is Mode.RUN
-            if self._exchange.tick(now, tick):
-                state.inputs.update(requests.measure())
-                guard.submit(policy.step(state, self._command) if running else policy.stand_command)
-            self._driver.write(guard.step())
-            if running:
-                yield
 
     def _judge(self, truth: Floats, torques: Floats, during: str) -> Iterator[Finding]:
         robot = self._policy.robot
         contract = self._policy.contract
-        share = least_height(self._policy)
+        fraction = least_height(self._policy)
         first = truth[0, 2]
         lowest = truth[:, 2].min()
-        if share and lowest < share * first:
+        if fraction and lowest < fraction * first:
             yield failure("rehearsal", f"{sinking(first, lowest)} within {during}")
             return
         load = np.abs(torques).max(axis=0) / robot.max_torque
@@ -126,12 +110,13 @@ class Rehearsal:
         if load.any():
             text += f"; {robot.joint_names[load.argmax()]} used {load.max():.0%} of its torque"
         yield Finding("ok", "rehearsal", text)
-        if robot.floating and contract.command.kind == "twist" and abs(self._command[0]) > 0.05:
+        given = self.rollout.shaped(self._command)
+        if robot.floating and contract.command.kind == "twist" and abs(given[0]) > 0.05:
             speed = truth[len(truth) // 2 :, 7].mean()
-            slow = not SLUGGISH < speed / self._command[0] < 1 / SLUGGISH
-            text = f"it moved forward at {speed:.2f} m/s, asked for {self._command[0]:g}"
+            slow = not SLUGGISH < speed / given[0] < 1 / SLUGGISH
+            text = f"it moved forward at {speed:.2f} m/s, asked for {given[0]:g}"
             yield Finding("warning" if slow else "ok", "tracking", text)
-        for kind, counts in zip(KINDS, self._guard.limits.clamps, strict=True):
+        for kind, counts in zip(KINDS, self.rollout.guard.limits.clamps, strict=True):
             if names := [robot.joint_names[j] for j in np.flatnonzero(counts > OFTEN * len(truth))]:
                 text = f"the {kind} limit held back {listed(names)} over {OFTEN:.0%} of the time"
                 yield Finding("warning", "clamps", text)

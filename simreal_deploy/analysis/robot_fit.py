@@ -13,10 +13,10 @@ from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.robot.robot import POSE_SLACK
+from simreal_deploy.rollout.rollout import ESTIMATED
 
 MOTION_SLACK = 0.5  # rad or m: a retargeted motion may overreach
 GAIN_RATIO = 2.0
-_ESTIMATED = ("base_lin_vel", "base_pos")
 
 
 def robot_fit(policy: Policy, interface: RobotInterface) -> list[Finding]:
@@ -125,7 +125,7 @@ def _inputs(policy: Policy, interface: RobotInterface) -> Iterator[Finding]:
     except InputError as error:
         yield failure("inputs", str(error))
         return
-    if estimated := [name for name in _ESTIMATED if name in policy.needs]:
+    if estimated := sorted(ESTIMATED & policy.needs):
         text = f"no robot measures {listed(estimated)}; on hardware it is an estimate"
         yield Finding("warning", "inputs", text)
     if "joint_temperature" in policy.needs:

@@ -1,6 +1,5 @@
 """simreal evaluate"""
 
-import contextlib
 import json
 import sys
 from pathlib import Path
@@ -8,9 +7,20 @@ from typing import Annotated, Any
 
 import typer
 
-from simreal_deploy.cli.options import PluginOption, RobotOption, WorldOption
+from simreal_deploy.cli.options import (
+    DriverOption,
+    FirstRunOption,
+    PluginOption,
+    RobotOption,
+    WorldOption,
+)
 from simreal_deploy.cli.progress import progress
-from simreal_deploy.cli.worker_options import SchedulerOption, WorkersOption, check_workers
+from simreal_deploy.cli.worker_options import (
+    SchedulerOption,
+    WorkersOption,
+    check_workers,
+    open_executor,
+)
 from simreal_deploy.common.errors import Exit, InputError
 from simreal_deploy.common.share import user_path
 
@@ -23,14 +33,12 @@ def _threshold(text: str) -> Any:
     return typer.Option(help=text, rich_help_panel="Thresholds: exit 1 unless all are met")
 
 
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
-
-
 def evaluate_command(
     bundle: Annotated[str, typer.Argument(help="A bundle's folder, or a shipped name.")],
     robot: RobotOption,
     world: WorldOption = "",
+    driver: DriverOption = "mujoco",
+    first_run: FirstRunOption = 1.0,
     command: Annotated[
         str, typer.Option(help="Such as 0.5,0,0. Unset, or _: drawn from the bundle's ranges.")
     ] = "",
@@ -58,26 +66,25 @@ def evaluate_command(
     as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
     html: Annotated[Path | None, typer.Option(help="A new file, for a page with plots.")] = None,
     junit: Annotated[Path | None, typer.Option(help="A new file, for the thresholds.")] = None,
-    min_survival: Annotated[float | None, _threshold("Share of the episodes.")] = None,
+    min_survival: Annotated[float | None, _threshold("Fraction of the episodes.")] = None,
     max_velocity_error: Annotated[float | None, _threshold("m/s, on average.")] = None,
     max_turn_error: Annotated[float | None, _threshold("rad/s, on average.")] = None,
     max_goal_error: Annotated[float | None, _threshold("m, on average.")] = None,
-    min_torque_margin: Annotated[float | None, _threshold("Share of the limit, at worst.")] = None,
-    max_clamps: Annotated[float | None, _threshold("Share of the ticks, on average.")] = None,
+    min_torque_margin: Annotated[
+        float | None, _threshold("Fraction of the limit, at worst.")
+    ] = None,
+    max_clamps: Annotated[float | None, _threshold("Fraction of the ticks, on average.")] = None,
     max_power: Annotated[float | None, _threshold("W, on average.")] = None,
     max_temperature: Annotated[float | None, _threshold("Degrees Celsius, at worst.")] = None,
 ) -> None:
     """Run a policy many times in a simulated world, behind the guard, and say how it fares."""
     from simreal_deploy.analysis.evaluation import gate
     from simreal_deploy.analysis.evaluation.axes import choose_axes
-    from simreal_deploy.analysis.evaluation.dask_workers import DaskWorkers
     from simreal_deploy.analysis.evaluation.evaluate import evaluate
     from simreal_deploy.analysis.evaluation.format import as_text
     from simreal_deploy.analysis.evaluation.plan import EvaluationPlan
-    from simreal_deploy.analysis.evaluation.workers import LocalWorkers
     from simreal_deploy.pages.output import write_new
     from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
-    from simreal_deploy.rollout.processes import cores
     from simreal_deploy.sim.world import World
 
     given = {
@@ -106,19 +113,16 @@ def evaluate_command(
         episodes=usual_episodes if episodes is None else episodes,
         seed=seed,
         end_effector=end_effector,
+        driver=driver,
+        first_run=first_run,
     )
     gate.check_thresholds(thresholds, plan)
     axes, left_out = choose_axes(plan, vary or ()) if envelope else ([], [])
     plan.notes += left_out
     for note in plan.notes:
         print(f"assumed: {note}", file=sys.stderr if as_json else sys.stdout, flush=True)
-    crew = (
-        DaskWorkers(subject, scheduler, _say)
-        if scheduler
-        else LocalWorkers(subject, workers or cores())
-    )
-    with contextlib.closing(crew), progress("evaluating") as show:
-        result = evaluate(plan, thresholds, axes, crew, show)
+    with open_executor(workers, scheduler) as executor, progress("evaluating") as report:
+        result = evaluate(plan, thresholds, axes, executor, report)
     print(json.dumps(result.as_json(), allow_nan=False) if as_json else as_text(result), flush=True)
     if junit:
         write_new(junit, gate.junit(result.thresholds, result.bundle, as_text(result)))

@@ -140,7 +140,7 @@ def _rehearsed(interface: "RobotInterface", settings: "ExcitationSettings") -> "
     if interface.driver.position_only:
         print_assumptions(["kp below is the servos' own stiffness, which no command changes"])
     print(f"rehearsing {excitation.duration:g} s on the model", flush=True)
-    fitted = fit(excitation, position_only=interface.driver.position_only)
+    fitted = fit(excitation, None if interface.simulator else interface.traits)
     print_assumptions(fitted.assumptions)
     print(summary(fitted), flush=True)
     return fitted

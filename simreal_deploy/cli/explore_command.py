@@ -1,6 +1,5 @@
 """simreal explore"""
 
-import contextlib
 import math
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +11,7 @@ from simreal_deploy.cli.joint_options import per_joint, per_joint_table
 from simreal_deploy.cli.likely_world import likely_world, world_option
 from simreal_deploy.cli.options import DriverOption, PluginOption, RobotOption, positive
 from simreal_deploy.cli.progress import progress
+from simreal_deploy.cli.worker_options import open_executor
 from simreal_deploy.common.errors import InputError, SimrealError, listed
 from simreal_deploy.common.share import user_path
 
@@ -67,7 +67,6 @@ def explore_command(
     from simreal_deploy.pages.output import require_new
     from simreal_deploy.robot.robot import Robot
     from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
-    from simreal_deploy.rollout.processes import cores
     from simreal_deploy.sysid.core.fit_context import FitContext
     from simreal_deploy.sysid.core.parameters import select
     from simreal_deploy.sysid.core.replayer import tick_period
@@ -110,8 +109,8 @@ def explore_command(
         course: ExperimentSpace = Steered(subject, worlds, central, hold or HOLD)
     else:
         notes += loaded.assumptions()
-        position_only = RobotInterface.of(loaded, driver).driver.position_only
-        course = Excited(loaded, worlds, central, parse(ExcitationSettings, moved), position_only)
+        traits = None if driver == "mujoco" else RobotInterface.of(loaded, driver).traits
+        course = Excited(loaded, worlds, central, parse(ExcitationSettings, moved), traits)
     try:
         aimed = select(loaded, aim, space.base).labels if aim else space.labels
     except InputError as error:
@@ -124,9 +123,9 @@ def explore_command(
     print_assumptions([*notes, *course.notes])
     target = Aim(np.isin(space.labels, aimed))
     plan = SearchSettings(slots, draws, math.ceil(ROUNDS * effort), seed)
-    work = FitContext(loaded, processes=workers or cores())
     try:
-        with contextlib.closing(work), progress("exploring") as show:
+        with open_executor(workers) as executor, progress("exploring") as show:
+            work = FitContext(loaded, executor=executor)
             found = explore(
                 course, kind(loaded, work, space, slots * MOVE_TIME), target, plan, show
             )

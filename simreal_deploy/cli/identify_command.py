@@ -2,7 +2,6 @@
 
 import contextlib
 import signal
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +12,12 @@ from simreal_deploy.cli.findings import print_assumptions
 from simreal_deploy.cli.log_options import reads_logs, with_robot
 from simreal_deploy.cli.options import ModelOption, RobotOption, positive
 from simreal_deploy.cli.progress import progress
-from simreal_deploy.cli.worker_options import SchedulerOption, WorkersOption, check_workers
+from simreal_deploy.cli.worker_options import (
+    SchedulerOption,
+    WorkersOption,
+    check_workers,
+    open_executor,
+)
 from simreal_deploy.common.errors import InputError, SimrealError, listed
 from simreal_deploy.common.names import repeated
 from simreal_deploy.common.share import user_path
@@ -71,8 +75,6 @@ def identify_command(
     """Fit a world to a robot's logs, and say what they cannot tell."""
     from simreal_deploy.pages.output import write_new
     from simreal_deploy.recording.reading.log import read_log
-    from simreal_deploy.rollout.cluster import Cluster
-    from simreal_deploy.rollout.processes import cores
     from simreal_deploy.sim.world import World
     from simreal_deploy.sysid.core.fit_context import FitContext
     from simreal_deploy.sysid.core.journal import Checkpoints
@@ -114,12 +116,13 @@ def identify_command(
     journal = Checkpoints(output.with_name(f"{output.name}.partial"), fingerprint(problem, method))
     if len(journal):
         print(f"resuming: {len(journal)} steps were done, in {journal.folder}", flush=True)
-    cluster = Cluster(scheduler, lambda text: print(text, file=sys.stderr)) if scheduler else None
-    with _resumable(journal), progress("fitting") as show:
-        crew = workers or cores()
-        work = FitContext(loaded, processes=crew, cluster=cluster, journal=journal, show=show)
-        with contextlib.closing(work):
-            method, found = identify(problem, work, method)
+    with (
+        open_executor(workers, scheduler) as executor,
+        _resumable(journal),
+        progress("fitting") as show,
+    ):
+        work = FitContext(loaded, executor=executor, journal=journal, show=show)
+        method, found = identify(problem, work, method)
     print(as_text(found), flush=True)
     origin = [
         f"Fitted by simreal identify: {method}, seed {seed}",

@@ -44,3 +44,8 @@ def positive(value: float | None) -> float | None:
     if value is not None and not 0 < value < math.inf:
         raise typer.BadParameter("must be a number above zero")
     return value
+
+
+FirstRunOption = Annotated[
+    float, typer.Option(metavar="SHARE", help="Of each torque limit and velocity, such as 0.5.")
+]

@@ -4,7 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from simreal_deploy.common.arrays import Floats
+import numpy as np
+
+from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.finding import Finding
 from simreal_deploy.robot.command import MotorCommand
@@ -62,7 +64,7 @@ class Driver(ABC):
         """Connect so that `read` works. Change nothing on the robot."""
 
     def inspect(self) -> list[Finding]:
-        """This driver's share of the preflight, such as the variant and other commanders."""
+        """This driver's part of the preflight, such as the variant and other commanders."""
         return []
 
     def engage(self) -> None:  # noqa: B027 - optional
@@ -124,6 +126,14 @@ class Stage(ABC):
 
 class Simulator(Driver, Stage):
     """A driver whose time passes in `write`, one period a call."""
+
+    batch: tuple[int, ...] = ()
+    """The leading axes of its states and commands, if it simulates several robots."""
+
+    @property
+    def fresh(self) -> Flags:
+        """(*batch,) the robots for which the last `read` had a new state."""
+        return np.ones(self.batch, bool)
 
     def sensors(self, specs: Mapping[str, Sensor]) -> Callable[[], dict[str, Floats]]:
         """A function that measures these extra inputs, for the state last read."""

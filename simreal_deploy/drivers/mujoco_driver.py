@@ -1,17 +1,19 @@
 """The simulated robot, as a driver."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.arrays import Flags, Floats, some
 from simreal_deploy.common.errors import DriverError, InputError
 from simreal_deploy.drivers.driver import Simulator
-from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.command import KP, MotorCommand
 from simreal_deploy.robot.input_spec import Sensor
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import SIGNALS, RobotState
+from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.ramp import ease
 from simreal_deploy.sim.plant import BLEW_UP, Plant
 from simreal_deploy.sim.sensors import Sensors
@@ -26,39 +28,66 @@ class MujocoDriver(Simulator):
     signals = frozenset(SIGNALS) - {"joint_temperature", "joint_fault"}
 
     def __init__(
-        self, robot: Robot, settings: Mapping[str, Any], world: World | None = None, seed: int = 0
+        self,
+        robot: Robot,
+        settings: Mapping[str, Any],
+        world: World | None = None,
+        seed: int = 0,
+        like: DriverTraits | None = None,
     ) -> None:
+        """With `like`, it has another driver's period and kind of motor, and only its signals."""
         super().__init__(robot, settings)
         if settings:
             raise InputError("this driver has no settings; remove them")
-        self.plant = Plant(robot, world=world)
+        count = math.prod(self.batch)
+        self.plant = Plant(robot, count, world=world, servo_period=like.period if like else None)
         self._seed = seed
-        self.pose(self.plant.resting_pose())
         self.assumptions += self.plant.assumptions
         self.period = self.plant.period
         if self.plant.motors.heated:
             self.signals = frozenset(SIGNALS)
+        self._unmeasured = self.signals - like.signals if like else frozenset()
+        self._blank = RobotState.zeros(robot)
+        self.signals -= self._unmeasured
+        self.position_only = like is not None and like.position_only
+        self._set_down()
+
+    def _set_down(self) -> None:
+        self.pose(self.plant.resting_pose())
 
     @property
     def truth(self) -> Floats:
         return np.asarray(self.plant.truth[0])
 
     def read(self, state: RobotState) -> bool:
-        fresh = bool(self.plant.read(state)[0])
+        self._fresh: Flags = self.plant.read(state)
+        for name in self._unmeasured:
+            setattr(state, name, getattr(self._blank, name))
         if self.parked:  # one draw of noise would repeat, and look like a frozen joint that moves
             state.joint_vel[...] = 0.0
-        return fresh
+        return some(self._fresh)
 
     def write(self, command: MotorCommand) -> None:
         if self.parked:
             return
         if self._lowered < 1.0:
             self._lowered += self.period / self._lowering_time
-            share = ease(2.0 * self._lowered - 1.0)  # the legs get a head start
-            self.plant.hold(self._top + share * (self._bottom - self._top))
-        self.plant.tick(command)
+            fraction = ease(2.0 * self._lowered - 1.0)  # the legs get a head start
+            self.plant.hold(self._top + fraction * (self._bottom - self._top))
+        self.plant.tick(self._as_obeyed(command))
         if self.plant.diverged()[0]:
             raise DriverError(BLEW_UP)
+
+    def _as_obeyed(self, command: MotorCommand) -> MotorCommand:
+        """A position servo ignores a command's gains. Its own are the robot's safe gains."""
+        if not self.position_only:
+            return command
+        own = np.array([self.robot.safe_kp, self.robot.safe_kd])
+        obeyed = command.copy()
+        for gain, stated in zip(obeyed.data[KP:], own, strict=True):
+            np.copyto(gain, stated, where=(own[0] > 0) & ~np.isnan(stated))
+        obeyed.data[KP:] *= command.kp > 0
+        return obeyed
 
     def lift(self, pose: Floats, hang: bool = False) -> None:
         if not self.robot.floating:

@@ -1,6 +1,9 @@
 """A driver with all that completes it: calibration, other sensors and perhaps an emulator."""
 
 import contextlib
+import math
+
+import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
@@ -15,27 +18,66 @@ from simreal_deploy.estimation.signal_source import SignalSource
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
+from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.robot.wiring import Wiring
 from simreal_deploy.sim.world import World
+
+
+class _EachRobot(SignalSource):
+    """Applies a source for one robot to each of a batch, whenever that robot has a new state."""
+
+    def __init__(self, sources: list[SignalSource], robot: Robot) -> None:
+        self.signals = sources[0].signals
+        self.assumptions = sources[0].assumptions
+        self._sources = sources
+        self._states = [RobotState.zeros(robot) for _ in sources]
+
+    def update(self, state: RobotState, now: float) -> None:
+        fresh = np.equal(state.time, now)
+        for index, (source, member) in enumerate(zip(self._sources, self._states, strict=True)):
+            if fresh[index]:
+                member.data = state.data[index]
+                source.update(member, now)
+            state.data[index] = member.data
 
 
 class RobotInterface:
     """Speaks the model's zeros and directions. Making one checks settings and starts nothing."""
 
-    def __init__(self, config: DriverConfig, robot: Robot | None = None) -> None:
+    def __init__(
+        self,
+        config: DriverConfig,
+        robot: Robot | None = None,
+        driver: Driver | None = None,
+        *,
+        estimate: bool = True,
+    ) -> None:
+        """`robot` and `driver` are those of `config`, if they have been made already.
+
+        Without `estimate`, the base's velocity and position are left as the driver gives them.
+        """
         self.config = config
         self.robot = robot = robot or Robot.load(config.robot, config.model)
         world = "" if config.emulate else config.world
-        self.driver = driver = make_driver(config.driver, robot, world, config.seed)
+        self.driver = driver = driver or make_driver(config.driver, robot, world, config.seed)
         self.simulator = driver if isinstance(driver, Simulator) else None
+        self.batch = self.simulator.batch if self.simulator else ()
         self.emulation: Emulation | None = None
         self._check_emulation()
         self._wiring = None if self.simulator else Wiring(robot)
-        self.raw = RobotState.zeros(robot)
+        self.raw = RobotState.zeros(robot, self.batch)
         """The newest reading, with the motors' own zeros and directions."""
-        self._senses = _senses(driver, emulated=config.emulate)
-        self.signals = driver.signals.union(*(sense.signals for sense in self._senses))
-        self.assumptions = driver.assumptions + [a for s in self._senses for a in s.assumptions]
+        self._sources: list[SignalSource] = []
+        if robot.file.sensor_topics and not self.simulator:
+            self._sources.append(TopicSensors(robot, emulated=config.emulate))
+        self._measured = driver.signals.union(*(source.signals for source in self._sources))
+        if estimate and (estimator := self._estimator()):
+            self._sources.append(estimator)
+        self.signals = driver.signals.union(*(source.signals for source in self._sources))
+        """Those that are measured or estimated."""
+        self.assumptions = list(driver.assumptions)
+        for source in self._sources:
+            self.assumptions += source.assumptions
         self._opened = contextlib.ExitStack()
 
     @classmethod
@@ -43,6 +85,15 @@ class RobotInterface:
         return cls(
             DriverConfig(str(robot.path), driver, str(robot.source.path), world=world), robot
         )
+
+    def _estimator(self) -> SignalSource | None:
+        made = [
+            estimator_for(self.robot, self._measured, self.driver.period)
+            for _ in range(math.prod(self.batch))
+        ]
+        if made[0] and self.batch:
+            return _EachRobot([each for each in made if each], self.robot)
+        return made[0]
 
     def _check_emulation(self) -> None:
         config = self.config
@@ -56,6 +107,10 @@ class RobotInterface:
             parse_changes(config.mishaps, self.robot.joint_names)
 
     @property
+    def traits(self) -> DriverTraits:
+        return DriverTraits(self.driver.period, self.driver.position_only, self._measured)
+
+    @property
     def real(self) -> bool:
         return not (self.simulator or self.config.emulate)
 
@@ -66,7 +121,10 @@ class RobotInterface:
     @property
     def topics(self) -> list[str]:
         """The ROS topics that it reads."""
-        return [*self.driver.topics, *(topic for sense in self._senses for topic in sense.topics)]
+        return [
+            *self.driver.topics,
+            *(topic for source in self._sources for topic in source.topics),
+        ]
 
     @property
     def joint_pos(self) -> Floats:
@@ -83,22 +141,27 @@ class RobotInterface:
             self.emulation = Emulation(self.config)
             self._opened.callback(self.emulation.close)
             self.driver = make_driver(name, self.robot, settings=self.emulation.settings)
-        parts: list[SignalSource | Driver] = [*self._senses, self.driver]
+        parts: list[SignalSource | Driver] = [*self._sources, self.driver]
         for part in parts:
             self._opened.callback(part.close)
             part.open()
 
     def read(self, state: RobotState, now: float) -> bool:
+        """Fill in the newest state, and its time. False if none has come since the last call."""
         if self.emulation:
             self.emulation.check()
         if not self.driver.read(self.raw):
             return False
         state.data = self.raw.data
+        if self.simulator and self.batch:
+            state.time = np.where(self.simulator.fresh, now, state.time)  # type: ignore[assignment]
+        else:
+            state.time = now
         state.inputs.update(self.raw.inputs)
         if self._wiring:
             self._wiring.state_to_joints(state)
-        for sense in self._senses:
-            sense.update(state, now)
+        for source in self._sources:
+            source.update(state, now)
         return True
 
     def for_motors(self, command: MotorCommand) -> MotorCommand:
@@ -109,15 +172,3 @@ class RobotInterface:
 
     def close(self) -> None:
         self._opened.close()
-
-
-def _senses(driver: Driver, *, emulated: bool) -> list[SignalSource]:
-    robot = driver.robot
-    simulated = isinstance(driver, Simulator)
-    senses: list[SignalSource] = []
-    if robot.file.sensor_topics and not simulated:
-        senses.append(TopicSensors(robot, emulated=emulated))
-    signals = driver.signals.union(*(sense.signals for sense in senses))
-    if estimator := estimator_for(robot, signals, driver.period):
-        senses.append(estimator)
-    return senses

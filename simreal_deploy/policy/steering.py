@@ -11,9 +11,11 @@ from simreal_deploy.policy.policy import Policy
 TWIST_TIMEOUT = 0.5  # s
 
 
-def slowed(command: Floats, pace: float) -> Floats:
-    """A twist policy's command, with its velocities scaled by `pace`."""
-    return np.concatenate([command[:3] * pace, command[3:]])
+def slowed(command: Floats, pace: Floats | float) -> Floats:
+    """A twist command, (*batch, columns), with its velocities scaled by `pace`, (*batch,)."""
+    scaled = command.copy()
+    scaled[..., :3] *= np.expand_dims(pace, -1)
+    return scaled
 
 
 class Steering:
@@ -39,7 +41,7 @@ class Steering:
         self.clamps = self.rejected = 0
         """Commands that were out of range, and those that were no commands at all."""
         if first.strip() and not self._take(self._parse(first)):
-            raise InputError("is not finite, or has no rotation; mend it", field="command")
+            raise InputError("is not finite, or has no rotation; fix it", field="command")
 
     def cut_to(self, first_run: float) -> None:
         """It never widens an earlier cut."""

@@ -52,9 +52,9 @@ class MotorCommand:
     def copy(self) -> "MotorCommand":
         return MotorCommand(self.data.copy())
 
-    def blend(self, other: "MotorCommand", share: float) -> "MotorCommand":
-        """The command that lies `share` of the way to `other`."""
-        return MotorCommand((1.0 - share) * self.data + share * other.data)
+    def blend(self, other: "MotorCommand", fraction: float) -> "MotorCommand":
+        """The command that lies `fraction` of the way to `other`."""
+        return MotorCommand((1.0 - fraction) * self.data + fraction * other.data)
 
     def total_torque(self, state: RobotState) -> Floats:
         """The motors' law at a state."""

@@ -44,7 +44,7 @@ class RobotState:
 
     data: Floats
     time: float
-    """When it was measured, s."""
+    """When it was measured, s. In a batch it may be an array."""
     inputs: dict[str, Floats]
     """A policy's extra inputs, by name."""
     joint_pos: Floats
@@ -89,6 +89,13 @@ class RobotState:
         twin.time = self.time
         twin.inputs = {name: np.array(value) for name, value in self.inputs.items()}
         return twin
+
+    def member(self, at: tuple[int, ...]) -> "RobotState":
+        """A copy of the signals and time of one robot of a batch."""
+        one = RobotState(self.joint_pos.shape[-1])
+        one.data = self.data[at]
+        one.time = float(np.broadcast_to(self.time, self.data.shape[:-1])[at])
+        return one
 
     def __deepcopy__(self, memo: object) -> "RobotState":
         return self.copy()

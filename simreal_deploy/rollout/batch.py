@@ -1,167 +1,164 @@
-"""Many simulated robots in step, each with a policy of its own, behind the guard's checks."""
+"""Many simulated robots in step, each in its own draw of a world and with its own policy."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats
-from simreal_deploy.policy.steering import slowed
+from simreal_deploy.common.errors import DriverError
+from simreal_deploy.drivers.mujoco_driver import MujocoDriver
 from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.input_spec import Sensor
+from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
-from simreal_deploy.rollout.collapse import least_height, sinking
+from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
+from simreal_deploy.rollout.rollout import Rollout
+from simreal_deploy.rollout.termination import (
+    COLLAPSE,
+    DIVERGED,
+    Termination,
+    least_height,
+    sinking,
+)
 from simreal_deploy.safety.guard import SETTLE_TIME
-from simreal_deploy.safety.limits import Limits
-from simreal_deploy.safety.monitors import Monitors, bad_command, unsound_joints
-from simreal_deploy.safety.wind_down import WindDown
-from simreal_deploy.servo.exchange import Exchange
+from simreal_deploy.safety.profile import Profile
 from simreal_deploy.sim.draw import Seed
-from simreal_deploy.sim.plant import BLEW_UP, Plant
+from simreal_deploy.sim.plant import BLEW_UP
 from simreal_deploy.sim.sensors import Sensors
 from simreal_deploy.sim.world import World
 
-COLLAPSE = "collapse"
-DIVERGED = "diverged"
 
+class BatchDriver(MujocoDriver):
+    """The simulator with a batch axis. One simulation that blows up is no failure of the driver."""
 
-class Termination(NamedTuple):
-    cause: str
-    """One of the guard's, or `collapse` or `diverged`, which only a simulator sees."""
-    detail: str
+    def __init__(self, robot: Robot, world: World, count: int, like: DriverTraits | None) -> None:
+        self.batch = (count,)
+        super().__init__(robot, {}, world, like=like)
 
-    def __str__(self) -> str:
-        return f"{self.cause}: {self.detail}"
-
-
-class BatchRollout:
-    """Begins where `start` does: settled in the policy's pose, with the base just let go."""
-
-    def __init__(self, subject: PolicyUnderTest, world: World, seeds: Sequence[Seed]) -> None:
-        robot = subject.robot
-        profile = subject.profile
-        count = len(seeds)
-        self.robot = robot
-        self.policies = subject.policies(count)
-        self.plant = plant = Plant(robot, count, 1, world)
-        self.state = RobotState.zeros(robot, (count,))
-        """What the policies and the guard are told."""
-        self.limits = Limits(robot, (count,))
-        self.wind_down = WindDown(robot, (count,))
-        self._steered = profile.twist_range is not None
-        self.alive: Flags = np.ones(count, bool)
-        self.endings: dict[int, Termination] = {}
-        self.ticks = 0
-        self._monitors = Monitors(robot, plant.period, (count,))
-        self._narrator = Monitors(robot, plant.period)
-        for monitors in (self._monitors, self._narrator):
-            monitors.allow_tilt(profile.max_tilt)
-        self._exchange = Exchange(plant.period)
-        self._exchange.begin(profile.period, running=True)
-        self._sensors = Sensors(robot, plant.model, profile.sensors) if profile.sensors else None
-        self._one = RobotState.zeros(robot)
-        self._heard = np.full(count, -np.inf)
-        self.state.time = self._heard  # type: ignore[assignment]
-        stand = subject.policy.stand_command
-        self._wanted = MotorCommand(np.repeat(stand.data[:, None], count, axis=1))
-        self._ended: list[int] = []
-        plant.begin(np.clip(stand.target_pos, *robot.joint_range.T), seeds)
-        self._least = least_height(subject.policy)
-        self._standing = plant.height() if self._least else None
-        self._settle()
-        for policy in self.policies:
-            policy.use_simulated_time()
-            policy.reset()
+    def _set_down(self) -> None:
+        self.parked = False  # the rollout sets the robots down, in the policy's pose
 
     @property
-    def time(self) -> float:
-        """s since the start."""
-        return self.ticks * self.plant.period
+    def fresh(self) -> Flags:
+        return self._fresh
+
+    def read(self, state: RobotState) -> bool:
+        super().read(state)
+        return True
+
+    def write(self, command: MotorCommand) -> None:
+        self.plant.tick(self._as_obeyed(command))
+
+    def sensors(self, specs: Mapping[str, Sensor]) -> Callable[[], dict[str, Floats]]:
+        plant = self.plant
+        sensors = Sensors(self.robot, plant.model, specs)
+        readings = {name: np.zeros((*self.batch, spec.size)) for name, spec in specs.items()}
+
+        def measure() -> dict[str, Floats]:
+            for index in range(plant.batch.nsim) if plant.running is None else plant.running:
+                for name, values in sensors.of(plant.batch, index).items():
+                    readings[name][index] = values
+            return readings
+
+        return measure
+
+
+class BatchRollout(Rollout):
+    """Begins where `start` does: settled in the policy's pose, with the base just let go.
+
+    `traits` are those of the driver to rehearse for; unset, the simulator's own.
+    """
+
+    def __init__(
+        self,
+        subject: PolicyUnderTest,
+        world: World,
+        seeds: Sequence[Seed],
+        *,
+        traits: DriverTraits | None = None,
+        first_run: float = 1.0,
+        profile: Profile | None = None,
+    ) -> None:
+        """`profile` takes the place of the policy's own."""
+        driver = BatchDriver(subject.robot, world, len(seeds), traits)
+        super().__init__(driver, subject.policies(len(seeds)), first_run)
+        self.profile = profile or self.profile
+        self.terminations: dict[int, Termination] = {}
+        """Why each robot that is not `alive` has ended."""
+        self._unreported: list[int] = []
+        self._dropped_seen = 0
+        pose = subject.policy.stand_command.target_pos
+        self.plant.begin(np.clip(pose, *self.robot.joint_range.T), seeds)
+        self._least_height = least_height(subject.policy)
+        self._first_height = self.plant.height()
+        with np.errstate(all="ignore"):
+            self._settle()
+            self.loop.requests.start_standing(self.profile)
+            self._sense()
 
     def _settle(self) -> None:
+        """Hold the base while the joints take up their load, and the link fills."""
         plant = self.plant
+        interface = self.loop.interface
+        limits = self.guard.limits
+        stand = self.profile.stand_command(self.robot.joint_names, interface.batch)
         if self.robot.floating:
             plant.hold(plant.truth[:, :7].copy())
         delays = plant.draw.highest("command_delay") + plant.draw.highest("state_delay")
-        self.ticks = -round((SETTLE_TIME + delays) / plant.period)
-        self._read()
-        with np.errstate(all="ignore"):
-            while self.ticks < 0:
-                self._advance()
+        for tick in range(-round((SETTLE_TIME + delays) / plant.period), 0):
+            interface.read(self.state, tick * plant.period)
+            interface.write(limits.apply(stand, self.state, self.guard.first_run))
         if self.robot.floating:
             plant.release()
-        self.limits.clamps[...] = 0
+        limits.clamps[...] = 0
 
     def tick(self, commands: Floats) -> list[int]:
         """Let a servo period pass, with a row of `commands` for each. Gives those that it ended."""
-        self._ended = []
-        with np.errstate(all="ignore"):  # a simulation that blows up is ended, below
-            if not self.ticks:  # what went wrong while it stood is not the policy's doing
-                self._watch(self._wanted)
-            if self._exchange.tick(self.time, self.ticks):
-                self._ask(commands)
-            self._watch(self._advance())
-        return self._ended
+        with np.errstate(all="ignore"):  # those that have blown up stay in the arrays
+            self._act(commands)
+            self._sense()
+        ended = self._unreported
+        self._unreported = []
+        return ended
 
-    def _ask(self, commands: Floats) -> None:
-        one = self._one
-        states = self.state.data
-        wanted = self._wanted.data
-        row = one.data
-        heard = self._heard.tolist()
-        if self.wind_down.called and self._steered:
-            paces = self.wind_down.pace(self.time)
-            commands = np.array([slowed(*each) for each in zip(commands, paces, strict=True)])
-        for index in np.flatnonzero(self.alive).tolist():
-            row[...] = states[index]
-            one.time = heard[index]
-            if self._sensors:
-                one.inputs = self._sensors.of(self.plant.batch, index)
-            wanted[:, index] = self.policies[index].step(one, commands[index]).data
-        unsound = unsound_joints(self._wanted)
-        for index in np.flatnonzero(unsound.any(axis=1)).tolist():
-            cause, detail = bad_command(self.robot, unsound[index])
-            self._end(index, Termination(cause.value, detail))
+    def _answer(self, stamp: int) -> None:
+        super()._answer(stamp)
+        self._end_dropped()
 
-    def _advance(self) -> MotorCommand:
-        self.applied = applied = self.limits.apply(self._wanted, self.state)
-        self.plant.tick(applied)
-        self.ticks += 1
-        self._read()
-        return applied
+    def _sense(self) -> None:
+        guard = self.guard
+        self.loop.sense(self.time)
+        if guard.fault:  # not one robot's: MuJoCo itself has failed
+            raise DriverError(guard.fault.detail)
+        for index in self._alive_where(self.plant.diverged()):
+            self._end(index, Termination(DIVERGED, BLEW_UP))
+        self._end_dropped()
+        if self._least_height:
+            first = self._first_height
+            height = self.plant.height()
+            for index in self._alive_where(height < self._least_height * first):
+                self._end(index, Termination(COLLAPSE, sinking(first[index], height[index])))
+        if guard.wind_down.called:  # a robot that halts for its heat keeps its balance, but is done
+            halted = guard.wind_down.has_stopped(self.time, steered=guard.steered)
+            for index in self._alive_where(halted):
+                self._end(index, Termination.of(guard.wind_down.fault((index,))))
 
-    def _read(self) -> None:
-        self._heard[self.plant.read(self.state)] = self.time
+    def _alive_where(self, flags: Flags) -> list[int]:
+        indices: list[int] = (flags & self.alive).nonzero()[0].tolist()
+        return indices
 
-    def _watch(self, applied: MotorCommand) -> None:
-        causes = self._monitors.update(self.time, self.state, applied, active=True)
-        wrong = diverged = self.plant.diverged()
-        for holds in causes.values():
-            wrong = wrong | holds
-        if self._standing is not None:
-            wrong = wrong | (self.plant.height() < self._least * self._standing)
-        for index in (wrong & self.alive).nonzero()[0].tolist():
-            cause = next((cause for cause, holds in causes.items() if holds[index]), None)
-            if diverged[index]:
-                self._end(index, Termination(DIVERGED, BLEW_UP))
-            elif cause:
-                self._one.data = self.state.data[index]
-                self._one.time = self._heard[index]
-                detail = self._narrator.explain(cause, self.time, self._one).detail
-                self._end(index, Termination(cause.value, detail))
-            elif self._standing is not None:
-                detail = sinking(self._standing[index], self.plant.height()[index])
-                self._end(index, Termination(COLLAPSE, detail))
-        self.wind_down.update(self.time, self.state, applied, active=True)
-        if self.wind_down.called:
-            due = self.wind_down.has_stopped(self.time, steered=self._steered)
-            for index in (due & self.alive).nonzero()[0].tolist():
-                fault = self.wind_down.fault((index,))
-                self._end(index, Termination(fault.cause.value, fault.detail))
+    def _end_dropped(self) -> None:
+        if len(self.guard.dropped) > self._dropped_seen:
+            self._dropped_seen = len(self.guard.dropped)
+            for (index,), fault in self.guard.dropped.items():
+                if self.alive[index]:
+                    self._end(index, Termination.of(fault))
 
-    def _end(self, index: int, ending: Termination) -> None:
+    def _end(self, index: int, termination: Termination) -> None:
         self.alive[index] = False
-        self.endings[index] = ending
-        self._wanted.data[:, index] = 0.0
+        self.terminations[index] = termination
+        self.guard.drop((index,))
+        self._answers.data[:, index] = 0.0
         self.plant.running = np.flatnonzero(self.alive)
-        self._ended.append(index)
+        self._unreported.append(index)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from simreal_deploy.common.errors import InputError, SimrealError, one_line
+from simreal_deploy.common.progress import Progress
 from simreal_deploy.rollout.packed_files import PackedFiles
 
 CONNECT_TIME = 10.0  # s
@@ -40,18 +41,18 @@ class Cluster:
             remedy = "give the address that `dask scheduler` prints"
             problem = f"no scheduler answers at {address} ({one_line(error)}); {remedy}"
             raise InputError(problem, field="--scheduler") from None
-        self._staffed = time.monotonic()
+        self._last_worker_seen = time.monotonic()
         self._warned = False
         self.threads = max(1, sum(self._client.nthreads().values()))
 
-    def share(self, packed: PackedFiles) -> Any:
+    def scatter(self, packed: PackedFiles) -> Any:
         """What stands for it in `run`."""
         import dask
 
         # As a task, which the scheduler keeps: scattered data would be lost with its worker.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            task = dask.delayed(packed, name=f"parcel-{packed.digest}", traverse=False)
+            task = dask.delayed(packed, name=f"files-{packed.digest}", traverse=False)
             return self._client.compute(task)
 
     def run(
@@ -59,7 +60,7 @@ class Cluster:
         work: Callable[[PackedFiles, Job], Result],
         packed: Any,
         jobs: Sequence[Job],
-        finished: Callable[[Job], None] = lambda _: None,
+        progress: Progress,
     ) -> list[Result]:
         import distributed
 
@@ -70,14 +71,14 @@ class Cluster:
                 futures = [client.submit(work, packed, job, pure=False) for job in jobs]
             places = {future: place for place, future in enumerate(futures)}
             results: dict[int, Result] = {}
-            self._staffed = time.monotonic()
+            self._last_worker_seen = time.monotonic()
             while places:
                 time.sleep(POLL)
-                self._watch_staff()
+                self._require_workers()
                 for future in [future for future in places if future.done()]:
                     place = places.pop(future)
                     results[place] = future.result()
-                    finished(jobs[place])
+                    progress(len(results) / len(jobs))
         except distributed.KilledWorker:
             problem = "the same job ended several Dask workers; see their logs"
             raise SimrealError(f"{problem}, and that they have simreal_deploy and memory") from None
@@ -95,11 +96,11 @@ class Cluster:
             raise SimrealError(f"{problem}; start it again") from None
         return [results[place] for place in range(len(jobs))]
 
-    def _watch_staff(self) -> None:
+    def _require_workers(self) -> None:
         if self._client.nthreads():
-            self._staffed = time.monotonic()
+            self._last_worker_seen = time.monotonic()
             self._warned = False
-        elif time.monotonic() - self._staffed > NO_WORKER_TIMEOUT:
+        elif time.monotonic() - self._last_worker_seen > NO_WORKER_TIMEOUT:
             problem = f"has had no worker for {NO_WORKER_TIMEOUT:g} s; start one"
             raise SimrealError(f"the scheduler at {self._address} {problem}")
         elif not self._warned:

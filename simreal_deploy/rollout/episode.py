@@ -15,6 +15,7 @@ class Episode:
     duration: float
     """s for which the policy ran."""
     command: list[float]
+    """The operator's. In a first run the policy is given, and judged by, a fraction of it."""
     mean_velocity: list[float]
     """vx and vy in m/s and wz in rad/s, in the root body's frame, once it is under way."""
     velocity_error: float | None
@@ -26,9 +27,9 @@ class Episode:
     peak_torque: list[float]
     """N m or N, by joint, as the motors reckon it."""
     torque_margin: float | None
-    """The least share of its torque limit that any joint had left."""
+    """The least fraction of its torque limit that any joint had left."""
     clamps: dict[str, float]
-    """By kind of limit, the share of the ticks at which it held back its most clamped joint."""
+    """By kind of limit, the fraction of the ticks at which it held back its most clamped joint."""
     mean_power: float
     """W."""
     peak_power: float

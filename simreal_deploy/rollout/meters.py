@@ -33,7 +33,7 @@ class Meters:
         self._torque = np.zeros((count, joints))
         self._energy, self._power = np.zeros((2, count))
         self._degrees = plant.exact.joint_temperature.copy()
-        self._clamps = rollout.limits.clamps.copy()
+        self._clamps = rollout.guard.limits.clamps.copy()
         self._drawn = plant.draw.random_values()
         self._tip = None if end_effector is None else body_id(rollout.robot, end_effector)
         self._probe = None if end_effector is None else mujoco.MjData(plant.model)
@@ -58,25 +58,26 @@ class Meters:
         """Simulation `at`, up to now."""
         rollout = self._rollout
         ticks = self._ticks
-        ending = rollout.endings.get(at)
+        termination = rollout.terminations.get(at)
         kind = rollout.policies[at].contract.command.kind
         counted = ticks - self._run_up if ticks > self._run_up else ticks
         twist = np.nan_to_num(self._velocity[at, _TWIST] / counted)
+        given = rollout.shaped(command)
         steered = kind == "twist" and rollout.robot.floating
         torque = np.nan_to_num(self._torque[at])
         limit = rollout.robot.max_torque
         used = max((torque / limit).max(), self._line_use[at])
-        clamps = (rollout.limits.clamps[:, at] - self._clamps[:, at]).max(axis=1) / ticks
+        clamps = (rollout.guard.limits.clamps[:, at] - self._clamps[:, at]).max(axis=1) / ticks
         return Episode(
             index=index,
-            fell=ending is not None,
-            cause=ending.cause if ending else None,
-            detail=ending.detail if ending else None,
+            fell=termination is not None,
+            cause=termination.cause if termination else None,
+            detail=termination.detail if termination else None,
             duration=round(ticks * rollout.plant.period, 9),
             command=command.tolist(),
             mean_velocity=twist.tolist(),
-            velocity_error=_finite(math.dist(twist[:2], command[:2])) if steered else None,
-            turn_error=_finite(abs(twist[2] - command[2])) if steered else None,
+            velocity_error=_finite(math.dist(twist[:2], given[:2])) if steered else None,
+            turn_error=_finite(abs(twist[2] - given[2])) if steered else None,
             goal_error=self._miss(at, command) if kind == "pose" else None,
             peak_torque=torque.tolist(),
             torque_margin=float(1 - used) if used or np.isfinite(limit).any() else None,

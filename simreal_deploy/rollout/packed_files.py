@@ -3,16 +3,14 @@
 import hashlib
 import tempfile
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from simreal_deploy.common.share import user_path
 from simreal_deploy.recording.provenance import BUNDLE_FOLDER, ROBOT_FOLDER, keep_bundle, keep_robot
-from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources, load_subject
 
-Loaded = TypeVar("Loaded")
 _own = threading.local()  # a worker runs jobs in threads, and what is loaded serves one at a time
 
 
@@ -24,46 +22,38 @@ class PackedFiles:
     digest: str
 
     @classmethod
-    def of(cls, subject: PolicyUnderTest) -> "PackedFiles":
-        def write(folder: Path) -> None:
-            keep_bundle(subject.policy.bundle, folder / BUNDLE_FOLDER)
-            keep_robot(subject.robot, folder)
-
-        plugins = {
-            f"plugins/{number}/{path.name}": path.read_bytes()
-            for number, path in enumerate(map(user_path, subject.sources.plugins))
-        }
-        return cls.pack(write, plugins)
-
-    @classmethod
-    def pack(
-        cls, write: Callable[[Path], None], plugins: dict[str, bytes] | None = None
-    ) -> "PackedFiles":
-        """Of what `write` puts into an empty folder."""
+    def of(cls, subject: Robot | PolicyUnderTest) -> "PackedFiles":
         with tempfile.TemporaryDirectory(prefix="simreal-") as name:
             folder = Path(name)
-            write(folder)
+            if isinstance(subject, PolicyUnderTest):
+                keep_bundle(subject.policy.bundle, folder / BUNDLE_FOLDER)
+            keep_robot(subject if isinstance(subject, Robot) else subject.robot, folder)
             paths = sorted(path for path in folder.rglob("*") if path.is_file())
             files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-        files |= plugins or {}
+        plugins = {
+            f"plugins/{number}/{path.name}": path.read_bytes()
+            for number, path in enumerate(map(user_path, Sources.of(subject).plugins))
+        }
+        files |= plugins
         digest = hashlib.sha256()
         for place, data in files.items():
             digest.update(place.encode() + hashlib.sha256(data).digest())
-        return cls(files, tuple(plugins or ()), digest.hexdigest())
+        return cls(files, tuple(plugins), digest.hexdigest())
 
     def unpack(self, folder: Path) -> Sources:
         for place, data in self.files.items():
             (folder / place).parent.mkdir(parents=True, exist_ok=True)
             (folder / place).write_bytes(data)
+        bundle = folder / BUNDLE_FOLDER
         plugins = tuple(folder / place for place in self.plugins)
-        return Sources(folder / BUNDLE_FOLDER, folder / ROBOT_FOLDER, plugins)
+        return Sources(bundle if bundle.exists() else None, folder / ROBOT_FOLDER, plugins)
 
-    def opened(self, load: Callable[[Sources], Loaded]) -> Loaded:
-        """On a worker: what `load` makes of its files. A thread keeps the last for its next job."""
-        if getattr(_own, "key", None) != (key := (self.digest, load)):
-            _own.key = None
+    def subject(self) -> Robot | PolicyUnderTest:
+        """On a worker. A thread keeps the last one that it loaded, for its next job."""
+        if getattr(_own, "digest", None) != self.digest:
+            _own.digest = None
             _own.folder = tempfile.TemporaryDirectory(prefix="simreal-")
-            _own.loaded = load(self.unpack(Path(_own.folder.name)))
-            _own.key = key
-        loaded: Loaded = _own.loaded
-        return loaded
+            _own.subject = load_subject(self.unpack(Path(_own.folder.name)))
+            _own.digest = self.digest
+        subject: Robot | PolicyUnderTest = _own.subject
+        return subject

@@ -10,15 +10,27 @@ from simreal_deploy.policy.network import Network
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.traits import DriverTraits
+from simreal_deploy.rollout.rollout import simulated_interface
 from simreal_deploy.sim.world import World
 
 
 class Sources(NamedTuple):
     """Paths, or the names of what ships."""
 
-    bundle: str | Path
+    bundle: str | Path | None
+    """None for a robot alone."""
     robot: str | Path
     plugins: tuple[str | Path, ...] = ()
+    model: str | Path = ""
+    """In place of the one that the robot file names."""
+
+    @classmethod
+    def of(cls, subject: "Robot | PolicyUnderTest") -> "Sources":
+        if isinstance(subject, PolicyUnderTest):
+            return subject.sources
+        model = subject.source.path
+        return cls(None, subject.path, model="" if model == subject.path else model)
 
 
 class Compatibility(NamedTuple):
@@ -39,8 +51,9 @@ def _draws_at_random(network: Network) -> bool:
 
 class PolicyUnderTest:
     def __init__(self, sources: Sources) -> None:
+        assert sources.bundle is not None
         self.sources = sources
-        self.robot = Robot.load(sources.robot)
+        self.robot = Robot.load(sources.robot, sources.model)
         self.policy = Policy.load(sources.bundle, self.robot, plugins=sources.plugins)
         self.profile = profile_of(self.policy, simulated=True)
         self._policies: list[Policy] = []
@@ -51,20 +64,30 @@ class PolicyUnderTest:
             self._policies.append(self.policy.sibling())
         return self._policies[:count]
 
-    def fit(self, world: World) -> Compatibility:
-        """Refuse what cannot be simulated in this world."""
-        driver = MujocoDriver(self.robot, {}, world)
+    def fit(self, world: World, traits: DriverTraits | None = None) -> Compatibility:
+        """Refuse what cannot be simulated in this world, or with a driver of these traits."""
+        driver = MujocoDriver(self.robot, {}, world, like=traits)
+        interface = simulated_interface(driver, self.policy)
         with located(self.policy.bundle.path):
             if lacking := [name for name in self.policy.inputs if name not in self.profile.sensors]:
                 problem = f"the simulator does not supply {listed(lacking)}; add `simulate` to it"
                 raise InputError(problem, field="inputs")
-            require_signals(driver, self.profile)
-        notes = self.robot.assumptions() + driver.assumptions
-        if "base_lin_vel" in self.policy.needs:
+            require_signals(driver, self.profile, interface.signals)
+        notes = self.robot.assumptions() + interface.assumptions
+        if (
+            "base_lin_vel" in self.policy.needs & driver.signals
+            and not self.robot.file.odom.estimate
+        ):
             notes.append(
                 "the policy reads the true base velocity, which hardware only estimates; to try "
-                "the estimate, `simreal check` with odom.estimate in the robot file"
+                "the estimate, set odom.estimate in the robot file"
             )
         if any(map(_draws_at_random, self.policy.networks)):
             notes.append("the network draws at random, so no seed makes the episodes repeat")
         return Compatibility(notes, driver.plant.motors.heated, driver.period)
+
+
+def load_subject(sources: Sources) -> Robot | PolicyUnderTest:
+    if sources.bundle is None:
+        return Robot.load(sources.robot, sources.model)
+    return PolicyUnderTest(sources)

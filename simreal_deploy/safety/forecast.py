@@ -19,30 +19,37 @@ HOTTEST = 1000.0  # C; past this a model says nothing more, and must not overflo
 
 
 class Forecast:
-    """The robot file's thermal model runs on the torques. The readings give the level and slope
-    of what it leaves unexplained, which without a model is everything.
+    """Predicts each motor's temperature `T`, and the time until it reaches its limit.
+
+    The robot file's thermal model runs on the torques. The readings give the level and slope of
+    its residual, which without a model is the whole temperature. At a constant load, the rate
+    `r = dT/dt` falls by `k` with each kelvin, so a limit that is `room` kelvins away is reached in
+
+        t = -ln(1 - k room / r) / k        which is room / r for k = 0, and never if k room >= r
 
     Works on one robot or, with `batch`, on many. Arrays are (*batch, joints).
     """
 
-    def __init__(self, robot: Robot, batch: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self, robot: Robot, batch: tuple[int, ...] = (), *, measured_torque: bool = True
+    ) -> None:
+        """Without `measured_torque`, the motors' law on the command takes its place."""
         shape = (*batch, len(robot.joint_names))
         self._robot = robot
         self._model = robot.thermal
         self._loaded = bool(self._model.stated.any())
-        self.torque_is_measured = True
-        """Off for a driver that reports none: the motors' law on the command stands in."""
+        self._measured_torque = measured_torque
         self.trend = Trend(shape, PERIOD)
         self.temperature: Floats = np.full(shape, self._model.ambient)
         """C, where it is `known`."""
         self._modelled = self.temperature.copy()
         self._rate = np.zeros(shape)
         self._decay = np.zeros(shape)
-        self._most = np.square(WILD_TORQUE * np.minimum(robot.max_torque, NO_LIMIT))
+        self._max_square = np.square(WILD_TORQUE * np.minimum(robot.max_torque, NO_LIMIT))
         self._squares = np.zeros(shape)
         self._load = np.zeros(shape)
         self._ticks = 0
-        self._then = -math.inf
+        self._last_time = -math.inf
         self._age = 0.0
 
     @property
@@ -50,15 +57,17 @@ class Forecast:
         return self.trend.heard | self._model.stated
 
     def update(self, now: float, state: RobotState, command: MotorCommand) -> bool:
-        """Call it at each tick with a sound state. Tells whether there is a new forecast."""
+        """Call it at each tick with a trusted state. Tells whether there is a new forecast."""
         if self._loaded:  # at each tick, since samples could fall in with the stride
-            torque = state.joint_torque if self.torque_is_measured else command.total_torque(state)
-            self._squares += np.fmin(torque * torque, self._most)
+            torque = state.joint_torque if self._measured_torque else command.total_torque(state)
+            self._squares += np.fmin(torque * torque, self._max_square)
             self._ticks += 1
-        if now - self._then < PERIOD:
+        if now - self._last_time < PERIOD:
             return False
-        elapsed = min(now - self._then, LONGEST_STEP) if self._then > -math.inf else PERIOD
-        self._then = now
+        elapsed = (
+            min(now - self._last_time, LONGEST_STEP) if self._last_time > -math.inf else PERIOD
+        )
+        self._last_time = now
         # A driver leaves zero where a motor has no sensor, or has not answered.
         degrees = state.joint_temperature
         read = self._model.sensor & (degrees != 0)

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Floats, some
+from simreal_deploy.common.arrays import Flags, Floats, some
 from simreal_deploy.robot.command import KP, MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
+from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.limits import Limits
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
-from simreal_deploy.safety.monitors import Monitors, bad_command, unsound_joints
+from simreal_deploy.safety.monitors import Monitors, bad_command, invalid_joints
 from simreal_deploy.safety.profile import Profile
 from simreal_deploy.safety.ramp import PEAK_SLOPE, Ramp
 from simreal_deploy.safety.safe_state import SafeState
@@ -17,40 +18,59 @@ from simreal_deploy.safety.wind_down import WindDown
 
 COAST_PERIODS = 5  # one lost command must not jerk the robot
 SETTLE_TIME = 0.3  # s between the ramp's end and `start`, for the joints to arrive
-RAMP_SPEED_SHARE = 0.5  # of a joint's speed limit
+RAMP_SPEED_FRACTION = 0.5  # of a joint's speed limit
 _UNTRUSTED = (Cause.BAD_STATE, Cause.STALE_STATE, Cause.FROZEN_STATE)
+
+
+def _indices(flags: Flags | np.bool_) -> list[tuple[int, ...]]:
+    """Where they are set. The index of a robot that is alone is the empty tuple."""
+    return [tuple(at) for at in np.argwhere(flags).tolist()]
 
 
 class Guard:
     """At each tick call `sense`, then any requests, then `step`. It has no clock of its own.
 
     passive -stand-> stand -start-> run; `stop` leads to passive, a fault to fault, `reset` back.
+
+    With `batch`, it guards that many simulated robots, and arrays are (*batch, joints). They go
+    through the modes together, behind the same monitors and limits. Where one robot alone would
+    enter the mode fault, a member of a batch drops out and gets no more torque, since its episode
+    is over. `reset` and `hand_over` are for one robot.
     """
 
     def __init__(
         self,
         robot: Robot,
-        servo_period: float,
+        traits: DriverTraits,
         *,
-        position_only: bool = False,
         first_run: float = 1.0,
+        batch: tuple[int, ...] = (),
     ) -> None:
         """In stand and run, the torque limits are scaled by `first_run`; at rest they are not."""
         self.robot = robot
-        self._first_run = first_run
-        self._period = servo_period
+        self.first_run = first_run
+        self._batch = batch
+        self._period = traits.period
+        self._position_only = traits.position_only
         self.mode = Mode.PASSIVE
         self.fault: Fault | None = None
+        self.dropped: dict[tuple[int, ...], Fault] = {}
+        """The members of a batch that have dropped out, by index, with their faults."""
+        self._remaining: Flags = np.ones(batch, bool)
         self.profile: Profile | None = None
-        self.limits = TargetLimits(robot, servo_period) if position_only else Limits(robot)
-        self.monitors = Monitors(robot, servo_period)
-        self.monitors.watch_nudges = not position_only
-        self._position_only = position_only
-        self.wind_down = WindDown(robot)
+        self.limits = (
+            TargetLimits(robot, traits.period, batch)
+            if traits.position_only
+            else Limits(robot, batch)
+        )
+        self.monitors = Monitors(robot, traits.period, batch)
+        self.monitors.watch_imu &= "base_quat" in traits.signals
+        self.monitors.watch_nudges = not traits.position_only
+        self.wind_down = WindDown(robot, batch, measured_torque="joint_torque" in traits.signals)
         self._lowered: float | None = None  # when the lowering that is under way ends
-        self._safe_state = SafeState(robot)
+        self._safe_state = SafeState(robot, batch)
         self._now = 0.0
-        self._state = RobotState.zeros(robot)
+        self._state = RobotState.zeros(robot, batch)
         self._state.time = -np.inf
         self._causes = [Cause.STALE_STATE]
         self._trusted = False
@@ -90,9 +110,14 @@ class Guard:
         return self.profile
 
     @property
-    def pace(self) -> float:
-        """The share of its velocity command that the policy is to be given."""
-        return float(self.wind_down.pace(self._now)) if self.wind_down.called else 1.0
+    def pace(self) -> Floats | float:
+        """(*batch,) the fraction of its velocity command that the policy is to be given."""
+        return self.wind_down.pace(self._now) if self.wind_down.called else 1.0
+
+    @property
+    def steered(self) -> bool:
+        """A policy is running that follows a velocity, and so can be brought to a stand."""
+        return self.mode is Mode.RUN and self._policy.twist_range is not None
 
     def presume(self, position: Floats) -> None:
         """Where the joints were last seen, lest a held arm be let go before the first state."""
@@ -103,12 +128,16 @@ class Guard:
         self._now = now
         self._state = state
         active = self.mode.active
-        self._causes = self.monitors.causes(now, state, self._applied, active)
+        causes = self.monitors.causes(now, state, self._applied, active)
+        if self._batch:
+            self._drop_faulty(causes)
+            causes = {}  # those that remain are healthy
+        self._causes = list(causes)
         self._trusted = not (self._causes and self._causes[0] in _UNTRUSTED)
         if self._trusted:
             first = self._good_position is None
             self._good_position = state.joint_pos.copy()
-            if first:
+            if first and not active:
                 self._become_safe()
             elif self.at_rest:
                 self.safe_command = self._safe_state.give_way(self.safe_command, state)
@@ -126,8 +155,24 @@ class Guard:
         if self.wind_down.called:
             self._wind_down()
 
+    def _drop_faulty(self, causes: dict[Cause, Flags]) -> None:
+        for cause, holds in causes.items():
+            if cause is not Cause.FALL or self.mode.active:
+                for at in _indices(holds & self._remaining):
+                    self.drop(at, self.monitors.explain(cause, self._now, self._state, at))
+
+    def drop(self, at: tuple[int, ...], fault: Fault | None = None) -> None:
+        """Take a member out of the batch. `fault` is unset where the guard has found none."""
+        self._remaining[at] = False
+        if fault:
+            self.dropped[at] = fault
+
     def _wind_down(self) -> None:
-        if self._lowered is not None:
+        if self._batch:
+            due = self.wind_down.must_lower(self._now, steered=self.steered)
+            for at in _indices(due & self._remaining):
+                self.drop(at, self.wind_down.fault(at))
+        elif self._lowered is not None:
             if Cause.FALL in self._causes:
                 self._become_safe()
             elif self._now >= self._lowered:
@@ -137,14 +182,12 @@ class Guard:
         elif self.mode is Mode.PASSIVE:
             self.mode = Mode.FAULT
             self.fault = self.wind_down.fault()
-        elif self.mode.active:
-            steered = self.mode is Mode.RUN and self._policy.twist_range is not None
-            if self.wind_down.must_lower(self._now, steered=steered):
-                self._wanted = self._bearing()
-                self.ramp = None
-                self._lowered = self._now + self.wind_down.lowering_time
-                self.mode = Mode.FAULT
-                self.fault = self.wind_down.fault()
+        elif self.mode.active and self.wind_down.must_lower(self._now, steered=self.steered):
+            self._wanted = self._bearing()
+            self.ramp = None
+            self._lowered = self._now + self.wind_down.lowering_time
+            self.mode = Mode.FAULT
+            self.fault = self.wind_down.fault()
 
     def _bearing(self) -> MotorCommand:
         """A hold that bears the present load, so that nothing sags as it takes over."""
@@ -166,11 +209,15 @@ class Guard:
             self._watch_policy()
         if self.ramp is not None:
             self._wanted = self.ramp.at(self._now)
+        self._applied = self._blended()
+        if self._batch and not self._remaining.all():
+            self._applied = MotorCommand(
+                np.where(self._remaining[..., None], self._applied.data, 0)
+            )
         # Limits worked out from a false state could switch off a joint that must hold.
-        trusted = self._trusted
-        wanted = self._blended()
-        share = 1.0 if self.at_rest else self._first_run
-        self._applied = self.limits.apply(wanted, self._state, share) if trusted else wanted
+        if self._trusted:
+            first_run = 1.0 if self.at_rest else self.first_run
+            self._applied = self.limits.apply(self._applied, self._state, first_run)
         return self._applied
 
     def _watch_policy(self) -> None:
@@ -208,9 +255,12 @@ class Guard:
         """Take the policy's answer. Before `start` it only shows that the policy is there."""
         if not self.mode.active:
             return
-        if some(unsound := unsound_joints(command)):
-            self.trip(bad_command(self.robot, unsound))
-            return
+        if some(invalid := invalid_joints(command)):
+            if not self._batch:
+                self.trip(bad_command(self.robot, invalid))
+                return
+            for at in _indices(invalid.any(axis=-1) & self._remaining):
+                self.drop(at, bad_command(self.robot, invalid[at]))
         self._answered = self._now
         if self.mode is Mode.RUN:
             self._wanted = command.copy()  # what was checked, whatever becomes of the caller's
@@ -225,16 +275,17 @@ class Guard:
             raise Refusal("no policy has introduced itself; is policy_node running?")
         if fault := self._fault_in_state(ignore_tilt=False):
             raise Refusal(str(fault))
-        if (self._state.joint_temperature > self.robot.max_temperature).any():
-            raise Refusal(str(self.monitors.explain(Cause.OVERHEAT, self._now, self._state)))
-        last = self.profile.stand_command(self.robot.joint_names)
+        hot = (self._state.joint_temperature > self.robot.max_temperature).any(axis=-1)
+        for at in _indices(hot):
+            raise Refusal(str(self.monitors.explain(Cause.OVERHEAT, self._now, self._state, at)))
+        last = self.profile.stand_command(self.robot.joint_names, self._batch)
         first = last.copy()
         first.target_pos = self._state.joint_pos
         # A joint that is being held begins from that command, or it would sag or jerk.
         held = (self.safe_command.kp > 0) & self.at_rest
         first.data[:, held] = self.safe_command.data[:, held]
         travel = np.abs(last.target_pos - first.target_pos) * (last.kp > 0)
-        slowest = PEAK_SLOPE * (travel / (RAMP_SPEED_SHARE * self.robot.max_speed)).max()
+        slowest = PEAK_SLOPE * (travel / (RAMP_SPEED_FRACTION * self.robot.max_speed)).max()
         self.ramp = Ramp(first, last, self._now, max(self.robot.file.guard.stand_time, slowest))
         self._safe_state.note_gains(last)
         self.mode = Mode.STAND
@@ -256,6 +307,13 @@ class Guard:
         self.ramp = None
         self._outgoing = None
         self._run(self.profile)
+
+    def start_standing(self, profile: Profile) -> None:
+        """Go straight to run, with a simulated robot that was set down in the policy's pose."""
+        self._require("start", Mode.PASSIVE)
+        self._wanted = self._applied = profile.stand_command(self.robot.joint_names, self._batch)
+        self._safe_state.note_gains(self._wanted)
+        self._run(profile)
 
     def hand_over(self, profile: Profile) -> None:
         """Let another policy run on from here. The command in force fades into its commands."""
@@ -308,7 +366,7 @@ class Guard:
         self.fault = self.fault or fault
 
     def reset(self) -> None:
-        """Leave a fault for passive, if the robot is sound again."""
+        """Leave a fault for passive, if the robot is healthy again."""
         if self.mode.active:
             raise Refusal(f"there is no fault; the robot is in {self.mode.value}")
         if self.mode is Mode.FAULT and (fault := self._fault_in_state(ignore_tilt=True)):

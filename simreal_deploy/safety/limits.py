@@ -13,22 +13,30 @@ from simreal_deploy.robot.state import RobotState
 KINDS = ("torque", "position", "speed")
 
 # Torque fades out over a band inside a limit: a switch at the limit itself would chatter.
-POSITION_BAND = 0.02  # rad or m, and at most this share of the joint's range
-SPEED_BAND = 0.05  # share of the speed limit
-# Motors work in single precision, so large values that cancel leave this share of their size.
+POSITION_BAND = 0.02  # rad or m, and at most this fraction of the joint's range
+SPEED_BAND = 0.05  # fraction of the speed limit
+# Motors work in single precision, so large values that cancel leave this fraction of their size.
 ROUNDING = 1e-6
 ABSURD = 1e18  # the product of two such values is near the largest number in single precision
 NO_LIMIT = 1e6  # N m; stands for an unset limit, so that it too can fade to zero
 
 
-def check_first_run(share: float) -> float:
-    if not 0 < share <= 1:
-        raise InputError(f"is {share:g}; give a share above 0, up to 1", field="first_run")
-    return share
+def check_first_run(first_run: float) -> float:
+    if not 0 < first_run <= 1:
+        raise InputError(f"is {first_run:g}; give a fraction above 0, up to 1", field="first_run")
+    return first_run
 
 
 class Limits:
-    """Works on one robot or, with `batch`, on many."""
+    """Bounds the total torque `tau = kp (q* - q) + kd (dq* - dq) + torque` of each joint.
+
+    For each direction `s` of +1 and -1, with `end` the joint's limit in that direction:
+
+        s tau <= first_run * (1 - torque_margin) * max_torque * room
+        room = clip(min(s (end - q) / position_band, (max_speed - s dq) / speed_band), 0, 1)
+
+    It works on one robot or, with `batch`, on many.
+    """
 
     def __init__(self, robot: Robot, batch: tuple[int, ...] = ()) -> None:
         shape = (*batch, len(robot.joint_names))
@@ -43,29 +51,29 @@ class Limits:
         self._max_speed = full * robot.max_speed
         self._speed_band = full * SPEED_BAND * np.minimum(robot.max_speed, NO_LIMIT)
         self.clamps = np.zeros((len(KINDS), *shape), dtype=np.int64)
-        """(kind, joints): the ticks at which each limit has changed each joint's command."""
-        # Of positions and then speeds, as a state has them: where no torque fades.
+        """(kind, *batch, joints): the ticks at which each limit has changed a command."""
+        # The box of positions and then speeds, as a state has them, within which `room` is 1.
         reach = self._ends - self._position_band, self._max_speed - self._speed_band
-        self._highest, lowest = np.concatenate(reach, axis=-1)
-        self._lowest = -lowest
-        self._most = self._max_torque[0]
-        self._alone = not batch
+        self._box_high, negated_low = np.concatenate(reach, axis=-1)
+        self._box_low = -negated_low
+        self._torque_in_box = self._max_torque[0]
+        self._batch = batch
 
     def apply(
         self,
         command: MotorCommand,
         state: RobotState,
-        strength: float = 1.0,
+        first_run: float = 1.0,
         *,
         torque_only: bool = False,
     ) -> MotorCommand:
         """The command, weakened where needed until its total torque at this state fits.
 
         Scaling kp, kd and the feed-forward torque by one factor scales their sum, and also
-        what the motion between two ticks adds to it. Both must be finite. `strength` is the
-        share of the torque limits that may be used.
+        what the motion between two ticks adds to it. Command and state must be finite.
+        With `torque_only`, `room` is 1 and no clamp is counted.
         """
-        if self._alone and self._clearly_fits(command, state, strength):
+        if not self._batch and self._clearly_fits(command, state, first_run):
             return command
         signs = self._signs
         pos = state.joint_pos.copy()
@@ -84,33 +92,33 @@ class Limits:
                 np.maximum(np.minimum(by_position, by_speed), float(torque_only)), 1.0
             )
             allowed = room * self._max_torque
-            if strength != 1.0:
-                allowed *= strength
+            if first_run != 1.0:
+                allowed *= first_run
             fits = push <= allowed
             if every(fits):
                 return command
-            share: Floats = np.where(fits, 1.0, np.fmax(allowed / push, 0.0)).min(axis=0)
+            scale: Floats = np.where(fits, 1.0, np.fmax(allowed / push, 0.0)).min(axis=0)
         at_end = ~fits & (room < 1.0) & (by_position <= by_speed)
         too_fast = ~fits & (room < 1.0) & ~at_end
         if not torque_only:  # that command is only kept ready
             self.clamps += np.array([~fits & (room >= 1.0), at_end, too_fast]).any(axis=1)
         limited = command.copy()
-        limited.data[TORQUE:] *= share
+        limited.data[TORQUE:] *= scale
         # Zero gains times a target that overflows would still be NaN in a motor.
         limited.target_pos = np.where(absurd, state.joint_pos, limited.target_pos)
         limited.target_vel = np.where(absurd, 0.0, limited.target_vel)
         return limited
 
-    def _clearly_fits(self, command: MotorCommand, state: RobotState, strength: float) -> bool:
-        """A quick look at one robot. It may say no wrongly, but never yes."""
-        motion = state.data[: self._lowest.size]
-        aims = command.data[:KP]
+    def _clearly_fits(self, command: MotorCommand, state: RobotState, first_run: float) -> bool:
+        """A fast test for one robot. It may say no wrongly, but never yes."""
+        motion = state.data[: self._box_low.size]
+        targets = command.data[:KP]
         gains = command.data[KP:]
-        if not (every(self._lowest < motion) and every(motion < self._highest)):
+        if not (every(self._box_low < motion) and every(motion < self._box_high)):
             return False
-        sizes = math.sqrt(np.vdot(aims, aims)) + math.sqrt(np.vdot(motion, motion))
+        sizes = math.sqrt(np.vdot(targets, targets)) + math.sqrt(np.vdot(motion, motion))
         rounding = ROUNDING * (1.0 + math.sqrt(np.vdot(gains, gains))) * (1.0 + sizes)
         if not rounding < NO_LIMIT:  # the sum might overflow
             return False
-        most = self._most if strength == 1.0 else strength * self._most
-        return every(abs(command.total_torque(state)) + rounding < most)
+        limit = self._torque_in_box if first_run == 1.0 else first_run * self._torque_in_box
+        return every(abs(command.total_torque(state)) + rounding < limit)

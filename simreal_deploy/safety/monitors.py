@@ -32,7 +32,7 @@ def state_timeout(robot: Robot, servo_period: float) -> float:
     return max(robot.file.guard.state_timeout, 3 * servo_period)
 
 
-def unsound_joints(command: MotorCommand) -> Flags:
+def invalid_joints(command: MotorCommand) -> Flags:
     """Where a command, or each of a batch, must not reach a motor."""
     finite = np.isfinite(command.data)
     signed = command.data[KP:] >= 0
@@ -41,9 +41,9 @@ def unsound_joints(command: MotorCommand) -> Flags:
     return np.asarray(~(finite.all(axis=0) & signed.all(axis=0)))
 
 
-def bad_command(robot: Robot, unsound: Flags) -> Fault:
-    """Word the `unsound_joints` of one robot."""
-    joint = robot.joint_names[int(np.argmax(unsound))]
+def bad_command(robot: Robot, invalid: Flags) -> Fault:
+    """Describe the `invalid_joints` of one robot."""
+    joint = robot.joint_names[int(np.argmax(invalid))]
     return Fault(Cause.BAD_COMMAND, f"a non-finite value or negative gain for {joint}")
 
 
@@ -71,6 +71,7 @@ class Monitors:
     def __init__(self, robot: Robot, servo_period: float, batch: tuple[int, ...] = ()) -> None:
         settings = robot.file.guard
         self._robot = robot
+        self._batch = batch
         self._state_timeout = state_timeout(robot, servo_period)
         self._renewal = max(settings.frozen_timeout / 2, 2 * servo_period)
         self._hot = _Lasting(OVERHEAT_TIME)
@@ -89,7 +90,7 @@ class Monitors:
         high.data[:] = np.finfo(float).max
         low.joint_fault[:] = high.joint_fault[:] = 0.0
         high.joint_temperature = np.minimum(robot.max_temperature, high.joint_temperature)
-        self._sound = (low.data, high.data)
+        self._healthy = (low.data, high.data)
         self._up = robot.imu_up.tolist()
         self.watch_imu = robot.floating
         """Off for a driver without one."""
@@ -117,20 +118,24 @@ class Monitors:
 
     def causes(
         self, now: float, state: RobotState, command: MotorCommand, active: bool
-    ) -> list[Cause]:
-        """As `update`, for one robot: those that hold."""
-        if self._clearly_well(now, state):
+    ) -> dict[Cause, Flags]:
+        """The causes that hold for any robot, the gravest first, and (*batch,) for which.
+
+        Call it once a tick. `command` is the one in force.
+        """
+        if not self._batch and self._clearly_healthy(now, state):
             self._last.data[...] = state.data
             self._targets[...] = command.data[: len(NUDGES)]
             for lasting in (self._hot, self._frozen_joints, self._frozen_joint, self._frozen_imu):
                 lasting.break_off()
-            return []
-        return [cause for cause, holds in self.update(now, state, command, active).items() if holds]
+            return {}
+        found = self.update(now, state, command, active)
+        return {cause: holds for cause, holds in found.items() if some(holds)}
 
-    def _clearly_well(self, now: float, state: RobotState) -> bool:
-        """A quick look. It may say no wrongly, but never yes."""
+    def _clearly_healthy(self, now: float, state: RobotState) -> bool:
+        """A fast test for one robot. It may say no wrongly, but never yes."""
         data = state.data
-        low, high = self._sound
+        low, high = self._healthy
         if not (every(low <= data) and every(data <= high)):
             return False
         w, x, y, z = quat = state.base_quat.tolist()
@@ -147,7 +152,7 @@ class Monitors:
     def update(
         self, now: float, state: RobotState, command: MotorCommand, active: bool
     ) -> dict[Cause, Flags]:
-        """Whether each cause holds, the gravest first. `command` is the one in force."""
+        """As `causes`, with those that do not hold too."""
         with np.errstate(all="ignore"):
             hot = self._hot(now, state.joint_temperature > self._robot.max_temperature)
             return {
@@ -185,8 +190,11 @@ class Monitors:
         # A state that is not renewed repeats too, but that is a stale one.
         return np.asarray((whole | _any(self._stuck)) & (now - state.time < self._renewal))
 
-    def explain(self, cause: Cause, now: float, state: RobotState) -> Fault:
-        """Word a cause that holds for one robot."""
+    def explain(
+        self, cause: Cause, now: float, states: RobotState, at: tuple[int, ...] = ()
+    ) -> Fault:
+        """Describe a cause that holds for the robot of this index."""
+        state = states.member(at)
         names = self._robot.joint_names
         if cause is Cause.BAD_STATE:
             broken = [name for name in SIGNALS if not np.isfinite(getattr(state, name)).all()]
@@ -200,7 +208,7 @@ class Monitors:
                 return Fault(cause, "the driver has had no state from the robot; check its link")
             return Fault(cause, f"the driver has had no state for {now - state.time:.3f} s")
         if cause is Cause.FROZEN_STATE:
-            stuck = ", ".join(names[joint] for joint in np.flatnonzero(self._stuck))
+            stuck = ", ".join(names[joint] for joint in np.flatnonzero(self._stuck[at]))
             which = f"the readings of {stuck}" if stuck else "joint or IMU readings"
             return Fault(cause, f"{which} repeat exactly while the robot should move")
         if cause is Cause.MOTOR_FAULT:

@@ -54,11 +54,13 @@ class Profile(Section):
     def same_policy(self, other: "Profile") -> bool:
         return self.model_copy(update={"waiting_for": other.waiting_for}) == other
 
-    def stand_command(self, joint_names: Sequence[str]) -> MotorCommand:
+    def stand_command(
+        self, joint_names: Sequence[str], batch: tuple[int, ...] = ()
+    ) -> MotorCommand:
         if odd := sorted(set(joint_names) ^ set(self.stand)):
             problem = f"policy and robot disagree on {', '.join(odd)}; give both one robot file"
             raise InputError(problem)
-        command = MotorCommand.zeros(len(joint_names))
+        command = MotorCommand.zeros(*batch, len(joint_names))
         command.target_pos, command.kp, command.kd = np.array(
             [self.stand[n] for n in joint_names]
         ).T

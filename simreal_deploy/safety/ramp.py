@@ -7,10 +7,10 @@ from simreal_deploy.robot.command import MotorCommand
 PEAK_SLOPE = 1.5  # of `ease`
 
 
-def ease(share: float) -> float:
+def ease(fraction: float) -> float:
     """From 0 to 1, starting and ending at rest."""
-    share = min(max(share, 0.0), 1.0)
-    return share * share * (3.0 - 2.0 * share)
+    fraction = min(max(fraction, 0.0), 1.0)
+    return fraction * fraction * (3.0 - 2.0 * fraction)
 
 
 class Ramp(NamedTuple):

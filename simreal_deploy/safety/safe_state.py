@@ -16,10 +16,10 @@ FALLBACK_MAX_KD = 1.0
 class SafeState:
     """Damping, or holding a position. Gains are the robot file's, or else the last ones in use."""
 
-    def __init__(self, robot: Robot) -> None:
+    def __init__(self, robot: Robot, batch: tuple[int, ...] = ()) -> None:
         self._robot = robot
-        kd = np.minimum(robot.max_torque / FALLBACK_SPEED, FALLBACK_MAX_KD)
-        self._gains = np.array([np.zeros(kd.size), kd])
+        self._gains = np.zeros((2, *batch, len(robot.joint_names)))  # kp, then kd
+        self._gains[1] = np.minimum(robot.max_torque / FALLBACK_SPEED, FALLBACK_MAX_KD)
 
     def note_gains(self, command: MotorCommand) -> None:
         """Zero is never noted: a policy that commands torques says nothing about holding."""
@@ -30,7 +30,7 @@ class SafeState:
         """`position` is the last good one. Without one, even `hold` can only damp."""
         robot = self._robot
         kp, kd = self._gains
-        safe = MotorCommand.zeros(kp.size)
+        safe = MotorCommand.zeros(*kp.shape)
         safe.kd = np.where(np.isnan(robot.safe_kd), kd, robot.safe_kd)
         if position is not None:
             safe.target_pos = position

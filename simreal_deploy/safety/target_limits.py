@@ -9,25 +9,33 @@ from simreal_deploy.safety.limits import KINDS
 
 
 class TargetLimits:
-    """In place of `Limits`, whose weakened gains such a servo would ignore."""
+    """Takes the place of `Limits`, whose weakened gains such a servo would ignore.
 
-    def __init__(self, robot: Robot, servo_period: float) -> None:
+    The target `q*` of a joint at `q` is clipped three times, in this order:
+
+        low <= q* <= high                                    position
+        |q* - last q*| <= max_speed * period                 speed
+        |q* - q| <= first_run * max_torque / stiffness       torque
+    """
+
+    def __init__(self, robot: Robot, servo_period: float, batch: tuple[int, ...] = ()) -> None:
+        shape = (*batch, len(robot.joint_names))
         self._low, self._high = robot.joint_range.T
         self._max_step = robot.max_speed * servo_period
         self._max_torque = robot.max_torque
         self._stiffness = robot.safe_kp  # where it is stated: the servo ignores a policy's kp
-        self._last = np.full(len(robot.joint_names), np.nan)  # NaN where the servo is limp
-        self.clamps = np.zeros((len(KINDS), len(robot.joint_names)), dtype=np.int64)
+        self._last = np.full(shape, np.nan)  # NaN where the servo is limp
+        self.clamps = np.zeros((len(KINDS), *shape), dtype=np.int64)
 
     def apply(
         self,
         command: MotorCommand,
         state: RobotState,
-        strength: float = 1.0,
+        first_run: float = 1.0,
         *,
         torque_only: bool = False,
     ) -> MotorCommand:
-        """A target keeps to its range and speed, and within max_torque / kp of its joint."""
+        """As `Limits.apply`."""
         on = command.kp > 0
         pos = state.joint_pos
         wanted = command.target_pos
@@ -37,7 +45,7 @@ class TargetLimits:
             in_range = np.clip(wanted, np.minimum(self._low, last), np.maximum(self._high, last))
             paced = np.clip(in_range, last - self._max_step, last + self._max_step)
         stiffness = np.where(self._stiffness > 0, self._stiffness, np.maximum(command.kp, 1e-9))
-        lead = strength * self._max_torque / stiffness
+        lead = first_run * self._max_torque / stiffness
         target = np.clip(paced, pos - lead, pos + lead)
         if not torque_only:
             self.clamps += on & np.array([target != paced, in_range != wanted, paced != in_range])

@@ -26,11 +26,13 @@ YIELD_TIME = 0.1  # s; a lightly loaded joint gives way as a damper of kp times 
 class WindDown:
     """Works on one robot or, with `batch`, on many."""
 
-    def __init__(self, robot: Robot, batch: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self, robot: Robot, batch: tuple[int, ...] = (), *, measured_torque: bool = True
+    ) -> None:
         settings = robot.file.guard
         shape = (*batch, len(robot.joint_names))
         self._robot = robot
-        self.forecast = Forecast(robot, batch)
+        self.forecast = Forecast(robot, batch, measured_torque=measured_torque)
         speed = settings.lower_speed or SPEEDS[robot.floating]
         self._speeds = speed * np.where(robot.slides, SLIDE_ARM, 1.0)
         self.slowing_time = settings.slow_time + STANDSTILL
@@ -53,7 +55,7 @@ class WindDown:
         self._ticks = 0
 
     def update(self, now: float, state: RobotState, command: MotorCommand, active: bool) -> None:
-        """Call it at each tick with a sound state. `command` is the one in force.
+        """Call it at each tick with a trusted state. `command` is the one in force.
 
         While the robot is `active`, no motor counts as cooled: it must not walk off by itself.
         """
@@ -82,18 +84,16 @@ class WindDown:
         self.called = bool(self.spent.any())
 
     def pace(self, now: float) -> Floats:
-        """The share of its velocity command that a policy is to be given."""
+        """The fraction of its velocity command that a policy is to be given."""
         return np.clip(1.0 - (now - self._began) / self._robot.file.guard.slow_time, 0.0, 1.0)
 
     def has_stopped(self, now: float, *, steered: bool) -> Flags:
         """A `steered` robot, whose policy follows velocities, is first brought to a stand."""
         return np.asarray(now >= self._began + steered * self.slowing_time)
 
-    def must_lower(self, now: float, *, steered: bool) -> bool:
-        """Under `halt`, one robot's policy keeps its balance for as long as the motors allow."""
-        return bool(self._reached or not self.halts) and bool(
-            self.has_stopped(now, steered=steered)
-        )
+    def must_lower(self, now: float, *, steered: bool) -> Flags:
+        """Under `halt`, a policy keeps its balance for as long as the motors allow."""
+        return (self._reached | (not self.halts)) & self.has_stopped(now, steered=steered)
 
     def lasting(self, torque: Floats) -> Floats:
         """As much of a torque as there has been on average since the forecast began to call."""

@@ -1,18 +1,16 @@
-"""The servo process's share of /diagnostics."""
+"""The servo process's part of /diagnostics."""
 
 import time
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.common.link import Link
 from simreal_deploy.safety.limits import KINDS
 from simreal_deploy.safety.monitors import NEARLY_HOT
 from simreal_deploy.servo.heat_report import HeatReport
+from simreal_deploy.servo.loop import ControlLoop
 from simreal_deploy.servo.messages import ERROR, OK, WARN, Note, Report, ServoStatus
-
-if TYPE_CHECKING:
-    from simreal_deploy.servo.servo import Servo
+from simreal_deploy.servo.pacer import Pacer
 
 SLOW = 0.9  # of real time
 LOW_BATTERY = 20.0  # percent, at which Unitree's controllers stop
@@ -28,32 +26,38 @@ def _hardware(telemetry: dict[str, float]) -> Report:
 class Health:
     """Counts are totals. Levels and worst times speak of the span since the last status."""
 
-    def __init__(self, servo: "Servo") -> None:
-        self._servo = servo
+    def __init__(
+        self, loop: ControlLoop, pacer: Pacer, link: Link, *, lockstep: bool = False
+    ) -> None:
+        self._loop = loop
+        self._pacer = pacer
+        self._link = link
+        self._lockstep = lockstep
         self.reported = time.monotonic()
         self._now = 0.0
         self._clamps = 0
         self._dropped = 0
         self._ticks = self._answers = 0
-        self._peak = np.zeros(len(servo.guard.robot.joint_names))
-        """Of each joint's torque, as a share of the limit then in force."""
-        self._heat = HeatReport(servo.guard, lambda text: servo.link.send(Note(text)))
+        self._peak = np.zeros(len(loop.guard.robot.joint_names))
+        """Of each joint's torque, as a fraction of the limit then in force."""
+        self._heat = HeatReport(loop.guard, lambda text: link.send(Note(text)))
         self.refusal = ""
         """The last request and why it was refused, if it was."""
 
-    def note_torque(self, applied: MotorCommand) -> None:
+    def note_torque(self) -> None:
         """Call it at each tick: a report's own instant would miss the peaks."""
-        servo = self._servo
-        guard = self._servo.guard
+        guard = self._loop.guard
         with np.errstate(all="ignore"):  # a state may be bad, and a limit zero
-            used = np.abs(applied.total_torque(servo.state)) / guard.robot.max_torque
+            used = (
+                np.abs(self._loop.command.total_torque(self._loop.state)) / guard.robot.max_torque
+            )
             if not guard.at_rest:
-                used /= servo.setup.first_run
+                used /= guard.first_run
         np.fmax(self._peak, used, out=self._peak)
 
     def _torque_margin(self) -> dict[str, str]:
         """Of the joint that came nearest to its limit. Nothing, if no joint has one."""
-        robot = self._servo.guard.robot
+        robot = self._loop.guard.robot
         peak = np.where(np.isfinite(robot.max_torque), self._peak, -1.0)
         worst = int(np.argmax(peak))
         self._peak[:] = 0.0
@@ -66,16 +70,16 @@ class Health:
 
     def status(self) -> ServoStatus:
         reports = [self._guard(), self._timing()]
-        if "joint_temperature" in self._servo.interface.signals:
+        if "joint_temperature" in self._loop.interface.signals:
             reports.append(self._temperatures())
-        if heat := self._heat.report(self._servo.pacer.now):
+        if heat := self._heat.report(self._pacer.now):
             reports.append(heat)
-        if telemetry := self._servo.driver.telemetry():
+        if telemetry := self._loop.interface.driver.telemetry():
             reports.append(_hardware(telemetry))
         return ServoStatus(reports)
 
     def _guard(self) -> Report:
-        guard = self._servo.guard
+        guard = self._loop.guard
         values = {"mode": guard.mode.value, "cause": guard.fault.cause.value if guard.fault else ""}
         values |= {"last_refusal": self.refusal, **self._torque_margin()}
         for kind, counts in zip(KINDS, guard.limits.clamps, strict=True):
@@ -91,14 +95,13 @@ class Health:
         return Report("guard", OK, guard.mode.value, values)
 
     def _timing(self) -> Report:
-        servo = self._servo
         wall = time.monotonic()
-        pacer = servo.pacer
-        exchange = servo.exchange
+        pacer = self._pacer
+        exchange = self._loop.exchange
         span = wall - self.reported
         speed = (pacer.now - self._now) / span
         values = {
-            "rate_hz": f"{1 / servo.driver.period:g}",
+            "rate_hz": f"{1 / self._loop.interface.driver.period:g}",
             "measured_rate_hz": f"{(pacer.ticks - self._ticks) / span:.0f}",
             "command_rate_hz": f"{(exchange.answers - self._answers) / span:.0f}",
             "real_time_factor": f"{speed:.2f}",
@@ -108,29 +111,29 @@ class Health:
             "commands": str(exchange.answers),
             "refused_commands": str(exchange.refused),
             "worst_command_latency_ms": f"{1e3 * exchange.worst_latency:.2f}",
-            "dropped_messages": str(servo.link.dropped),
+            "dropped_messages": str(self._link.dropped),
         }
         for name, seconds in exchange.latencies.quantiles().items():
             values[f"command_latency_{name}_ms"] = f"{1e3 * seconds:.3f}"
         level = OK
         text = "on time"
-        if servo.link.dropped > self._dropped:
+        if self._link.dropped > self._dropped:
             level = WARN
             text = "robot_node is not keeping up; states are being dropped"
-        elif speed < SLOW and span > 0.5 and not servo.setup.lockstep:
+        elif speed < SLOW and span > 0.5 and not self._lockstep:
             level = WARN
             text = "the simulation is slower than real time"
         self.reported = wall
         self._now = pacer.now
-        self._dropped = servo.link.dropped
+        self._dropped = self._link.dropped
         self._ticks = pacer.ticks
         self._answers = exchange.answers
         pacer.worst_lateness = exchange.worst_latency = 0.0
         return Report("servo", level, text, values)
 
     def _temperatures(self) -> Report:
-        robot = self._servo.guard.robot
-        degrees = self._servo.state.joint_temperature
+        robot = self._loop.guard.robot
+        degrees = self._loop.state.joint_temperature
         excess = degrees - robot.max_temperature
         worst = int(np.argmax(excess))
         level = ERROR if excess[worst] > 0 else WARN if excess[worst] > -NEARLY_HOT else OK

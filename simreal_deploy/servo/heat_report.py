@@ -36,9 +36,9 @@ class HeatReport:
         for joint in known:
             values[f"time_to_limit/{names[joint]}"] = f"{times[joint]:.0f}"
             values[f"temperature/{names[joint]}"] = f"{forecast.temperature[joint]:.1f}"
-        return Report("heat", *self._verdict(now, int(worst), float(times[worst])), values)
+        return Report("heat", *self._level_and_text(now, int(worst), float(times[worst])), values)
 
-    def _verdict(self, now: float, joint: int, time: float) -> tuple[int, str]:
+    def _level_and_text(self, now: float, joint: int, time: float) -> tuple[int, str]:
         guard = self._guard
         robot = self._guard.robot
         wind_down = self._guard.wind_down

@@ -18,9 +18,9 @@ class Latencies:
     def quantiles(self) -> dict[str, float]:
         """s, each at most 2% too high. Empty before the first."""
         below = self._counts.cumsum()
-        shares = {"p50": 0.5, "p99": 0.99, "p99.9": 0.999}
+        fractions = {"p50": 0.5, "p99": 0.99, "p99.9": 0.999}
         return {
-            name: SHORTEST * GROWTH ** int(below.searchsorted(share * below[-1]))
-            for name, share in shares.items()
+            name: SHORTEST * GROWTH ** int(below.searchsorted(fraction * below[-1]))
+            for name, fraction in fractions.items()
             if below[-1]
         }

@@ -37,25 +37,33 @@ class Requests:
         return self.roster.first is not None
 
     def introduce(self, text: str) -> None:
+        """Take a policy's profile, as JSON."""
+        try:
+            profile = parse(Profile, json.loads(text))
+        except (ValueError, RecursionError):
+            raise self._unfit_first("policy/profile is not JSON; see docs/nodes.md") from None
+        except InputError as error:
+            raise self._unfit_first(str(error)) from None
+        self.adopt(profile)
+
+    def _unfit_first(self, reason: str) -> Refusal:
+        self.roster.first = None
+        self._unfit = f"the policy does not fit this robot: {reason}"
+        return Refusal(self._unfit)
+
+    def adopt(self, profile: Profile) -> None:
         """Take a policy's profile. If another is in control, it waits for the next `stand`."""
         guard = self._guard
-        first = self.roster.first
-        standby = False
+        standby = profile.standby
+        known = (self.roster.first, guard.profile)
         try:
-            try:
-                profile = parse(Profile, json.loads(text))
-            except (ValueError, RecursionError):
-                raise InputError("policy/profile is not JSON; see docs/nodes.md") from None
-            standby = profile.standby
-            if not any(each and each.same_policy(profile) for each in (first, guard.profile)):
+            if not any(each and each.same_policy(profile) for each in known):
                 require_signals(self._interface.driver, profile, self._interface.signals)
             profile.stand_command(guard.robot.joint_names)
         except InputError as error:
             if standby:
                 raise Refusal(f"{profile.name} does not fit this robot: {error}") from None
-            self.roster.first = None
-            self._unfit = f"the policy does not fit this robot: {error}"
-            raise Refusal(self._unfit) from None
+            raise self._unfit_first(str(error)) from None
         self.roster.add(profile)
         self._unfit = self._unfit if standby else ""
         switched = guard.mode.active and guard.profile and guard.profile.standby
@@ -87,6 +95,12 @@ class Requests:
             if self._interface.stage:
                 self._interface.stage.release()
 
+    def start_standing(self, profile: Profile) -> None:
+        """In place of `stand` and `start`, for a simulated robot that already is in the pose."""
+        self._guard.start_standing(profile)
+        self._equip(profile)
+        self._begin(running=True)
+
     def hand_back(self, now: float) -> None:
         """If the motion in control has ended. A Refusal leaves it in control."""
         guard = self._guard
@@ -112,8 +126,7 @@ class Requests:
             self._guard.require_cool()  # or a refused reset would restart a hot motor
             try:
                 self._interface.driver.recover()
-                if self._interface.read(self._state, now):
-                    self._state.time = now
+                self._interface.read(self._state, now)
             except (DriverError, OSError) as error:
                 raise Refusal(f"still {Fault(Cause.DRIVER, one_line(error))}") from None
             self._guard.sense(now, self._state)

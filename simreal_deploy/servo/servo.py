@@ -1,4 +1,4 @@
-"""The servo loop: read, guard, write. It never waits for ROS, a disk or a log line."""
+"""Runs the control loop by the clock, for robot_node. It never waits for ROS, a disk or a log."""
 
 import contextlib
 import math
@@ -12,15 +12,12 @@ from simreal_deploy.common.real_time import collect_garbage
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.command import MotorCommand
-from simreal_deploy.robot.state import RobotState
-from simreal_deploy.safety.guard import Guard
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
 from simreal_deploy.servo import messages
-from simreal_deploy.servo.exchange import Exchange
 from simreal_deploy.servo.health import Health
+from simreal_deploy.servo.loop import ControlLoop
 from simreal_deploy.servo.pacer import Pacer
 from simreal_deploy.servo.remote_control import RemoteControl
-from simreal_deploy.servo.requests import Requests
 from simreal_deploy.servo.takeover.standby import BEAT_PERIOD, Standby, servo_timeout
 
 NODE_TIMEOUT = 0.1  # s without a word from robot_node, through which estop has to come
@@ -51,22 +48,15 @@ class Servo:
         self._beaten = -math.inf
         self._ticked = 0.0
         self._stall = servo_timeout(driver)
-        self.guard = Guard(
-            driver.robot,
-            driver.period,
-            position_only=driver.position_only,
-            first_run=setup.first_run,
-        )
-        self.guard.monitors.watch_imu &= "base_quat" in interface.signals
-        self.guard.wind_down.forecast.torque_is_measured = "joint_torque" in interface.signals
-        self.state = RobotState.zeros(driver.robot)
-        self.state.time = -math.inf
+        self.loop = ControlLoop(interface, self._ask, setup.first_run)
+        self.guard = self.loop.guard
+        self.state = self.loop.state
+        self.exchange = self.loop.exchange
+        self._requests = self.loop.requests
         self.pacer = Pacer(
             driver.period, simulated=bool(interface.simulator), lockstep=setup.lockstep
         )
-        self.exchange = Exchange(driver.period)
-        self._requests = Requests(self.guard, interface, self.exchange, self.state)
-        self._health = Health(self)
+        self._health = Health(self.loop, self.pacer, link, lockstep=setup.lockstep)
         self._remote = RemoteControl(link, self._serve)
         self._announced: Mode | None = None
         self._in_control: str | None = None
@@ -114,39 +104,34 @@ class Servo:
         self._ticked = now
         if guard.driving and gap > self._stall:  # the motors may have timed out meanwhile
             guard.trip(Fault(Cause.DRIVER, f"the servo loop stalled for {1e3 * gap:.0f} ms"))
-        self._read(now)
-        guard.sense(now, self.state)
+        self.loop.sense(now)
+        if math.isinf(self.state.time) and now > LINK_TIMEOUT:
+            self._note("the driver has had no state from the robot; check its link")
         self._announce()
         self._listen()
         self._remote.update(now, self.driver.remote)
         self._supervise(now)
         self._announce()
-        asked = guard.mode.active and self.exchange.tick(now, self.pacer.stamp)
-        if asked:
-            self._ask()
-        command = guard.step()
-        self._health.note_torque(command)
+        # A simulator's truth moves on in `act`, but the frame is of the state just read.
+        simulator = self.interface.simulator
+        truth = [simulator.truth.copy()] if simulator else []
+        asked = self.loop.act(self.pacer.stamp)
+        self._after_write()
+        self._health.note_torque()
         if guard.mode is Mode.RUN:
-            self._run_time += self.driver.period if self.interface.simulator else gap
-        # A simulator's truth moves on in `write`, but the frame is of the state just read.
-        parts = [self.state.data, command.data.ravel()]
-        stage = self.interface.stage
-        values = np.concatenate([*parts, stage.truth] if stage else parts)
-        self._write(command)
+            self._run_time += self.driver.period if simulator else gap
+        if self.interface.emulation:
+            truth = [self.interface.emulation.truth]
         if not math.isinf(self.state.time):
-            self.link.send(
-                messages.ServoFrame(self.pacer.stamp, values.tobytes(), asked), droppable=True
-            )
+            values = np.concatenate([self.state.data, self.loop.command.data.ravel(), *truth])
+            frame = messages.ServoFrame(self.pacer.stamp, values.tobytes(), asked)
+            self.link.send(frame, droppable=True)
 
-    def _write(self, command: MotorCommand, *, between_ticks: bool = False) -> None:
+    def _after_write(self) -> None:
         try:
-            try:
-                self.interface.write(command)
-                self.exchange.written(between_ticks=between_ticks)
-            finally:
-                self._beat(self.pacer.now)
+            self._beat(self.pacer.now)
         except (DriverError, OSError) as error:
-            self.guard.trip(Fault(Cause.DRIVER, one_line(error)))
+            self.loop.driver_failed(error)
         self._announce()
 
     def pass_on_answer(self) -> None:
@@ -159,7 +144,8 @@ class Servo:
             if self.link.wait(slack):
                 self._listen()
             if exchange.answers > answers:
-                self._write(self.guard.step(), between_ticks=True)
+                self.loop.write(between_ticks=True)
+                self._after_write()
                 return
 
     def _beat(self, now: float) -> None:
@@ -169,15 +155,6 @@ class Servo:
                 self.interface.for_motors(self.guard.parting_command()).data.tobytes()
             )
 
-    def _read(self, now: float) -> None:
-        try:
-            if self.interface.read(self.state, now):
-                self.state.time = now
-        except (DriverError, OSError) as error:
-            self.guard.trip(Fault(Cause.DRIVER, one_line(error)))
-        if math.isinf(self.state.time) and now > LINK_TIMEOUT:
-            self._note("the driver has had no state from the robot; check its link")
-
     def _listen(self, timeout: float = 0.0) -> None:
         """Take in all that robot_node has sent, waiting up to `timeout` for the first of it."""
         if time.monotonic() - self._health.reported >= 1.0:  # here, so that it goes on in a wait
@@ -186,8 +163,8 @@ class Servo:
             timeout = 0.0
             self._heard = self.pacer.now
             if isinstance(message, messages.PolicyCommand):
-                if self.guard.mode.active and self.exchange.accept(message.stamp, self.pacer.now):
-                    self.guard.submit(MotorCommand(np.frombuffer(message.command).reshape(5, -1)))
+                command = MotorCommand(np.frombuffer(message.command).reshape(5, -1))
+                self.loop.submit(message.stamp, command)
             elif isinstance(message, messages.Heartbeat):
                 self._ready = message.ready
             elif isinstance(message, messages.Alive):
@@ -230,8 +207,8 @@ class Servo:
             self._note(f"the motion has ended, but nothing takes over: {refusal}")
         # The policy's answers come through robot_node, so when both are silent it is to blame.
         unanswered = guard.mode is Mode.RUN and not guard.policy_is_answering()
-        patience = NODE_TIMEOUT / 2 if unanswered else NODE_TIMEOUT
-        silent = not setup.lockstep and now - self._heard > patience
+        timeout = NODE_TIMEOUT / 2 if unanswered else NODE_TIMEOUT
+        silent = not setup.lockstep and now - self._heard > timeout
         if guard.driving and (silent or self.link.closed):
             guard.trip(Fault(Cause.NODE_SILENT, "robot_node has frozen or died"))
         timed = setup.duration is not None
@@ -270,16 +247,15 @@ class Servo:
         allowed = GIVE_UP + (self.guard.ramp.duration if self.guard.ramp else 0.0)
         return self.setup.duration is not None and time.monotonic() - self.pacer.start > allowed
 
-    def _ask(self) -> None:
+    def _ask(self, stamp: int) -> None:
         guard = self.guard
         state = self.state
         assert guard.profile is not None
         token = guard.profile.token
         inputs = guard.profile.inputs
-        state.inputs.update(self._requests.measure())
         values = np.concatenate([state.data, *(state.inputs[name] for name in inputs)]).tobytes()
         ask = messages.PolicyRequest(
-            self.pacer.stamp, token, self.exchange.episode, values, inputs, guard.pace
+            stamp, token, self.exchange.episode, values, inputs, float(guard.pace)
         )
         self.link.send(ask, droppable=True)
         if self.setup.lockstep:

@@ -42,8 +42,12 @@ class Plant:
         world: World | None = None,
         *,
         gainless: bool = False,
+        servo_period: float | None = None,
     ) -> None:
-        """`gainless` promises that no command will have a kp or kd."""
+        """`gainless` promises that no command will have a kp or kd.
+
+        `servo_period` takes the place of the robot file's.
+        """
         self.robot = robot
         self.draw = Draw(world or World(), robot, count)
         self.model, self.assumptions = build_scene(robot, self.draw, gainless=gainless)
@@ -51,7 +55,7 @@ class Plant:
         draw = self.draw
         self.batch = batch = Batch(model, count, threads, persistent=True)
         self.timestep = float(model.opt.timestep)
-        self.steps, self.period = self.tick_of(robot)
+        self.steps, self.period = self.tick_of(robot, servo_period)
         """s of a tick: the whole number of physics steps that is nearest to the servo period."""
         self.running: Indices | None = None
         """If set, the only simulations that move."""
@@ -83,10 +87,11 @@ class Plant:
         self.assumptions += self.motors.assumptions
 
     @staticmethod
-    def tick_of(robot: Robot) -> tuple[int, float]:
+    def tick_of(robot: Robot, servo_period: float | None = None) -> tuple[int, float]:
         """Physics steps and seconds of a tick."""
         timestep = float(robot.source.model.opt.timestep)
-        steps = max(1, round(1.0 / (robot.file.servo_rate * timestep)))
+        rate = 1.0 / servo_period if servo_period else robot.file.servo_rate
+        steps = max(1, round(1.0 / (rate * timestep)))
         return steps, steps * timestep
 
     def resting_pose(self) -> Floats:

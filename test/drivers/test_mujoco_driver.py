@@ -7,6 +7,7 @@ from support.urdfs import leg
 from simreal_deploy import DriverError, InputError, Robot, RobotState
 from simreal_deploy.common.schema import parse
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
+from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.guard import Guard
 from simreal_deploy.safety.modes import Cause, Mode
 from simreal_deploy.sim.world import World
@@ -27,7 +28,7 @@ class Loop:
         self.driver = MujocoDriver(robot, {})
         self.state = RobotState.zeros(robot)
         self.now = 0.0
-        self.guard = Guard(robot, self.driver.period)
+        self.guard = Guard(robot, DriverTraits(self.driver.period))
         self.guard.adopt(profile(robot, pose))
         self.answer = motor_command(robot, target_pos=pose, kp=20, kd=1)
         self.driver.lift(self.answer.target_pos)

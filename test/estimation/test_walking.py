@@ -9,11 +9,11 @@ from support import needs
 from support.cases import Case
 
 from simreal_deploy import Policy, Robot
-from simreal_deploy.analysis.rehearsal import Rehearsal
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.importers.importer import import_policy
 from simreal_deploy.importers.overrides import Overrides
+from simreal_deploy.rollout.rollout import SingleRollout
 
 
 def estimating(robot):
@@ -23,13 +23,16 @@ def estimating(robot):
 
 def walk(policy, command, seconds):
     """The root's forward speed, and the estimate's errors of velocity, from the fourth second."""
-    rehearsal = Rehearsal(policy, np.array(command))
-    driver = rehearsal._driver
-    state = rehearsal._state
-    ticks = itertools.islice(rehearsal._ticks(), *(round(t / driver.period) for t in (4, seconds)))
-    exact = driver.plant.exact
-    rows = np.array([[driver.truth[7], *state.base_lin_vel - exact.base_lin_vel[0]] for _ in ticks])
-    assert rehearsal._guard.fault is None
+    rollout = SingleRollout(policy)
+    plant = rollout.plant
+    state = rollout.state
+    span = (round(time / plant.period) for time in (4, seconds))
+    ticks = itertools.islice(rollout.run(np.array(command)), *span)
+    exact = plant.exact
+    rows = np.array(
+        [[plant.truth[0, 7], *state.base_lin_vel - exact.base_lin_vel[0]] for _ in ticks]
+    )
+    assert rollout.guard.fault is None
     return rows[:, 0].mean(), rows[:, 1:]
 
 

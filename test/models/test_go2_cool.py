@@ -53,7 +53,7 @@ def test_it_spares_hot_knees_and_keeps_its_speed():
         rollout.tick(np.tile([0.5, 0, 0], (3, 1)))
         rows.append(np.hstack([plant.exact.joint_torque[:, KNEES] ** 2, plant.truth[:, 7:8]]))
     cool, warm, one_hot = np.mean(rows[round(2 / plant.period) :], axis=0)
-    assert not rollout.endings
+    assert not rollout.terminations
     assert warm[:4].max() < 0.6 * cool[:4].max()
     assert one_hot[0] < 0.95 * warm[0]
     assert warm[4] > 0.85 * cool[4]

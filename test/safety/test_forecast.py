@@ -12,6 +12,7 @@ MODEL = {"copper_loss": 12.5, "heat_capacity": 100, "cooling_time": 400}
 
 class Bench:
     def __init__(self, robot):
+        self.robot = robot
         self.forecast = Forecast(robot)
         self.state = RobotState.zeros(robot)
         self.now = 0.0
@@ -153,7 +154,7 @@ def test_a_sensor_that_the_robot_file_disowns_is_ignored(tmp_path):
 
 def test_without_a_torque_reading_the_command_stands_in(tmp_path):
     bench = modelled(tmp_path)
-    bench.forecast.torque_is_measured = False
+    bench.forecast = Forecast(bench.robot, measured_torque=False)
     bench.state.joint_torque = 0.0
     bench.command.kp = 20.0
     bench.command.target_pos = 0.1

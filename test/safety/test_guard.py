@@ -4,6 +4,7 @@ from support.guards import PERIOD, Bench, motor_command, pitched, profile
 from support.robots import ARM, write_robot
 
 from simreal_deploy import InputError, RobotState
+from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.guard import Guard
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
 
@@ -73,11 +74,11 @@ def test_a_command_cannot_be_changed_once_it_is_checked(arm):
 
 def test_stand_needs_a_policy(arm):
     with pytest.raises(Refusal, match="no policy has introduced itself"):
-        Guard(arm, PERIOD).stand()
+        Guard(arm, DriverTraits(PERIOD)).stand()
 
 
 def test_a_link_that_is_not_up_yet_refuses_stand_but_is_no_fault(arm):
-    guard = Guard(arm, PERIOD)
+    guard = Guard(arm, DriverTraits(PERIOD))
     state = RobotState.zeros(arm)
     state.time = -np.inf
     guard.adopt(profile(arm))
@@ -146,7 +147,7 @@ def test_another_policy_cannot_take_over(walker):
 
 def test_a_policy_for_another_robot_is_refused(arm, walker):
     with pytest.raises(InputError, match="disagree on elbow, left"):
-        Guard(arm, PERIOD).adopt(profile(walker))
+        Guard(arm, DriverTraits(PERIOD)).adopt(profile(walker))
 
 
 def test_the_ramp_leads_from_the_measured_pose_to_the_policys(arm):
@@ -237,7 +238,7 @@ def test_a_bad_command_that_comes_after_stop_is_no_fault(arm):
 
 
 def test_reset_without_a_fault_does_not_mind_a_link_that_is_not_up(arm):
-    guard = Guard(arm, PERIOD)
+    guard = Guard(arm, DriverTraits(PERIOD))
     guard.reset()
     assert guard.mode is Mode.PASSIVE
 

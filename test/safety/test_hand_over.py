@@ -2,6 +2,7 @@ import pytest
 from numpy.testing import assert_allclose
 from support.guards import Bench, motor_command, pitched, profile
 
+from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.guard import Guard
 from simreal_deploy.safety.modes import Cause, Mode, Refusal
 
@@ -66,7 +67,7 @@ def test_a_refused_switch_changes_nothing(walker, mode, settings, words):
 
 def test_a_first_run_has_a_share_of_the_torque_but_its_safe_state_has_all(arm):
     bench = Bench(arm)
-    bench.guard = Guard(arm, 0.01, first_run=0.5)
+    bench.guard = Guard(arm, DriverTraits(0.01), first_run=0.5)
     bench.guard.adopt(profile(arm))
     bench.tick()
     bench.enter("run").answer = motor_command(arm, target_pos=1.5, kp=100, kd=1)

@@ -7,6 +7,7 @@ from support import robots
 from support.guards import Bench, motor_command, profile
 
 from simreal_deploy import RobotState
+from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.guard import Guard
 from simreal_deploy.sim.plant import Plant
 
@@ -15,7 +16,7 @@ class Arm:
     def __init__(self, folder, kp):
         robot = robots.write_robot(folder, robots.ARM, joints={".*": {"safe_kp": kp, "safe_kd": 1}})
         self.plant = Plant(robot)
-        self.guard = Guard(robot, 0.002)
+        self.guard = Guard(robot, DriverTraits(0.002))
         self.state = RobotState.zeros(robot)
         self.guard.adopt(profile(robot))
         self.answer = motor_command(robot, kp=20, kd=1)

@@ -263,7 +263,7 @@ def test_a_state_that_is_not_renewed_is_stale_and_not_frozen(arm):
     state = RobotState.zeros(arm)
     state.joint_vel = 1.0
     found = [monitors.causes(tick * PERIOD, state, motor_command(arm), True) for tick in range(40)]
-    assert found[-1] == [Cause.STALE_STATE]
+    assert list(found[-1]) == [Cause.STALE_STATE]
 
 
 @pytest.mark.parametrize(
@@ -277,7 +277,7 @@ def test_one_reading_that_changes_does_not_hide_those_that_are_frozen(walker, si
         state.time = tick * PERIOD
         getattr(state, signal)[0] = 1 + 1e-3 * tick
         causes = monitors.causes(state.time, state, motor_command(walker), True)
-    assert causes == [Cause.FROZEN_STATE]
+    assert list(causes) == [Cause.FROZEN_STATE]
 
 
 def test_a_nudge_that_the_joints_answered_is_forgotten(walker):

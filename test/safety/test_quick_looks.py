@@ -112,7 +112,7 @@ def test_monitors(robot):
                 spoil(state, last, random)
             holding = exact.update(now, state, command, True)
             causes = [cause for cause, holds in holding.items() if holds]
-            assert one.causes(now, state, command, True) == causes
+            assert list(one.causes(now, state, command, True)) == causes
             seen = seen | set(causes)
             last = state
     assert seen == set(holding) >= {Cause.OVERHEAT, Cause.FROZEN_STATE}

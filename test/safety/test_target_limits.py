@@ -5,6 +5,7 @@ from support import robots
 from support.guards import Bench, motor_command, profile
 
 from simreal_deploy import MotorCommand, RobotState
+from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.guard import Guard
 from simreal_deploy.safety.target_limits import TargetLimits
 
@@ -76,7 +77,7 @@ def test_a_stated_stiffness_counts_in_place_of_the_policys(tmp_path):
 
 def test_a_servo_that_grips_is_not_taken_for_a_frozen_one(robot):
     bench = Bench(robot)
-    bench.guard = Guard(robot, 0.01, position_only=True)
+    bench.guard = Guard(robot, DriverTraits(0.01, position_only=True))
     bench.noisy = False
     bench.guard.adopt(profile(robot))
     bench.tick()
@@ -87,7 +88,7 @@ def test_a_servo_that_grips_is_not_taken_for_a_frozen_one(robot):
 
 def test_an_arm_is_held_where_the_preflight_saw_it_until_the_first_state(tmp_path):
     robot = robots.write_robot(tmp_path, robots.ARM, joints={".*": {"safe_kp": 30}})
-    guard = Guard(robot, 0.01, position_only=True)
+    guard = Guard(robot, DriverTraits(0.01, position_only=True))
     state = RobotState.zeros(robot)
     guard.presume(np.array([0.3, 0.4]))
     state.time = -np.inf

@@ -7,6 +7,7 @@ from support.guards import PERIOD, Bench, motor_command, pitched, profile
 from simreal_deploy import MotorCommand, RobotState
 from simreal_deploy.common.schema import parse
 from simreal_deploy.policy.steering import slowed
+from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.guard import Guard
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
 from simreal_deploy.safety.wind_down import WindDown
@@ -213,7 +214,7 @@ def test_a_lowering_comes_to_its_end_though_the_motor_cools_meanwhile(tmp_path):
 def test_position_servos_keep_their_targets_whatever_the_policys_gains(tmp_path):
     joints = {".*": {"max_torque": 3, "max_speed": 4, "safe_kp": 18, "safe_kd": 0}}
     bench = Bench(robots.write_robot(tmp_path, robots.ARM, joints=joints))
-    bench.guard = Guard(bench.robot, PERIOD, position_only=True)
+    bench.guard = Guard(bench.robot, DriverTraits(PERIOD, position_only=True))
     bench.guard.adopt(profile(bench.robot))
     bench.state.joint_temperature = 60.0
     bench.state.joint_pos = 0.03
@@ -293,7 +294,7 @@ def test_a_held_arm_sinks_slowly_where_the_firmware_would_drop_it(tmp_path, wind
     arm = robots.write_robot(tmp_path, model, joints=joints, guard={"wind_down": wind_down})
     motor = {"copper_loss": 50, "temperature": 66, "shutdown_temperature": 80}
     plant = Plant(arm, world=parse(World, {"joints": {"shoulder": motor}}))
-    guard = Guard(arm, plant.period)
+    guard = Guard(arm, DriverTraits(plant.period))
     state = RobotState.zeros(arm)
     fastest = 0.0
     guard.adopt(profile(arm))

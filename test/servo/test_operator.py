@@ -101,12 +101,13 @@ def test_the_torque_margin_is_that_of_the_peak_since_the_last_report(arm, tmp_pa
     arm.path.write_text(
         arm.path.read_text() + "\njoints: {shoulder: {max_torque: 10}, elbow: {max_torque: 4}}"
     )
-    health = Health(Bench(Robot.load(arm.path), tmp_path / "b").servo)
-    command = MotorCommand.zeros(2)
+    servo = Bench(Robot.load(arm.path), tmp_path / "b").servo
+    health = Health(servo.loop, servo.pacer, servo.link)
+    command = servo.loop.command = MotorCommand.zeros(2)
 
     def margin(*torques):
         for command.torque in map(np.array, torques):
-            health.note_torque(command)
+            health.note_torque()
         values = health.status().reports[0].values
         return values["torque_margin_joint"], values["torque_margin_percent"]
 

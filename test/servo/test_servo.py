@@ -48,120 +48,114 @@ class Bench:
 
 
 @pytest.fixture
-def interface(arm, tmp_path):
-    interface = Bench(arm, tmp_path / "b")
-    interface.run(3)
-    assert interface.guard.mode is Mode.RUN
-    return interface
+def bench(arm, tmp_path):
+    bench = Bench(arm, tmp_path / "b")
+    bench.run(3)
+    assert bench.guard.mode is Mode.RUN
+    return bench
 
 
 @pytest.mark.parametrize("killed", [False, True])
-def test_without_robot_node_the_arm_is_held_within_150_ms(interface, killed):
+def test_without_robot_node_the_arm_is_held_within_150_ms(bench, killed):
     if killed:
-        interface.link.close()
-    assert interface.run(1, node=False, until=Mode.FAULT) <= 0.15
-    assert interface.guard.fault.cause is Cause.NODE_SILENT
-    before = interface.servo.state.joint_pos.copy()
-    interface.run(3, node=False)
-    assert_allclose(
-        interface.servo.state.joint_pos, before, atol=0.11
-    )  # 2.2 N m of weight on kp 20
-    assert_allclose(interface.servo.state.joint_vel, 0, atol=1e-3)
+        bench.link.close()
+    assert bench.run(1, node=False, until=Mode.FAULT) <= 0.15
+    assert bench.guard.fault.cause is Cause.NODE_SILENT
+    before = bench.servo.state.joint_pos.copy()
+    bench.run(3, node=False)
+    assert_allclose(bench.servo.state.joint_pos, before, atol=0.11)  # 2.2 N m of weight on kp 20
+    assert_allclose(bench.servo.state.joint_vel, 0, atol=1e-3)
 
 
-def test_a_silent_policy_is_a_fault_after_five_periods(interface):
-    assert 0.08 <= interface.run(1, policy=False, until=Mode.FAULT) <= 0.11
-    assert interface.last(messages.ModeChange).fault.cause is Cause.POLICY_SILENT
-    assert interface.last(messages.ServoStatus).reports[0].values["cause"] == "policy_silent"
+def test_a_silent_policy_is_a_fault_after_five_periods(bench):
+    assert 0.08 <= bench.run(1, policy=False, until=Mode.FAULT) <= 0.11
+    assert bench.last(messages.ModeChange).fault.cause is Cause.POLICY_SILENT
+    assert bench.last(messages.ServoStatus).reports[0].values["cause"] == "policy_silent"
 
 
-def test_a_drivers_error_latches_a_fault(interface, monkeypatch):
+def test_a_drivers_error_latches_a_fault(bench, monkeypatch):
     def read(state):
         raise DriverError("the bus is down")
 
-    monkeypatch.setattr(interface.driver, "read", read)
-    interface.run(0.01)
-    assert str(interface.guard.fault) == "driver: the bus is down"
+    monkeypatch.setattr(bench.driver, "read", read)
+    bench.run(0.01)
+    assert str(bench.guard.fault) == "driver: the bus is down"
 
 
-def test_a_refused_request_says_why(interface):
+def test_a_refused_request_says_why(bench):
     for number, service in enumerate(("estop", "stand")):
-        interface.link.send(messages.Request(number, service))
-    interface.run(0.01)
-    reply = interface.last(messages.ServiceReply)
+        bench.link.send(messages.Request(number, service))
+    bench.run(0.01)
+    reply = bench.last(messages.ServiceReply)
     assert not reply.success
     assert "call reset first" in reply.text
 
 
-def test_an_answer_to_another_robots_state_moves_nothing(interface):
-    wild = interface.policy.stand_command.copy()
+def test_an_answer_to_another_robots_state_moves_nothing(bench):
+    wild = bench.policy.stand_command.copy()
     wild.target_pos = 1.0
-    interface.link.send(messages.PolicyCommand(12345, wild.data.tobytes()))
-    interface.run(0.002)
-    applied = np.frombuffer(interface.last(messages.ServoFrame).values)[
-        interface.servo.state.data.size :
-    ]
+    bench.link.send(messages.PolicyCommand(12345, wild.data.tobytes()))
+    bench.run(0.002)
+    applied = np.frombuffer(bench.last(messages.ServoFrame).values)[bench.servo.state.data.size :]
     assert_allclose(applied[:2], 0)
-    assert interface.servo.exchange.refused == 1
+    assert bench.servo.exchange.refused == 1
 
 
 def test_a_policy_that_needs_what_the_driver_lacks_never_stands(arm, tmp_path):
-    interface = Bench(arm, tmp_path / "b", terms=[{"term": "input", "name": "smell", "size": 2}])
-    interface.run(0.5)
-    assert interface.guard.mode is Mode.PASSIVE
-    assert "smell (2 values)" in interface.last(messages.Note).text
+    bench = Bench(arm, tmp_path / "b", terms=[{"term": "input", "name": "smell", "size": 2}])
+    bench.run(0.5)
+    assert bench.guard.mode is Mode.PASSIVE
+    assert "smell (2 values)" in bench.last(messages.Note).text
 
 
-def asked(interface, monkeypatch, slack):
+def asked(bench, monkeypatch, slack):
     """The stamp of a question just put, and a list of what is written from now on."""
-    while interface.servo.exchange.unanswered is not None:
-        interface.run(0.001)
-    while interface.servo.exchange.unanswered is None:
-        interface.run(0.001, policy=False)
+    while bench.servo.exchange.unanswered is not None:
+        bench.run(0.001)
+    while bench.servo.exchange.unanswered is None:
+        bench.run(0.001, policy=False)
     written = []
-    monkeypatch.setattr(interface.driver, "write", written.append)
-    monkeypatch.setattr(type(interface.servo.pacer), "slack", property(lambda _: slack.pop(0)))
-    return interface.servo.exchange.unanswered, written
+    monkeypatch.setattr(bench.driver, "write", written.append)
+    monkeypatch.setattr(type(bench.servo.pacer), "slack", property(lambda _: slack.pop(0)))
+    return bench.servo.exchange.unanswered, written
 
 
-def test_an_answer_goes_out_between_ticks_and_through_the_limits(interface, monkeypatch):
-    stamp, written = asked(interface, monkeypatch, [1.0])
-    answer = interface.policy.stand_command.copy()
+def test_an_answer_goes_out_between_ticks_and_through_the_limits(bench, monkeypatch):
+    stamp, written = asked(bench, monkeypatch, [1.0])
+    answer = bench.policy.stand_command.copy()
     answer.torque = 1000.0
-    interface.link.send(messages.PolicyCommand(stamp, answer.data.tobytes()))
-    interface.servo.pass_on_answer()
+    bench.link.send(messages.PolicyCommand(stamp, answer.data.tobytes()))
+    bench.servo.pass_on_answer()
     (command,) = written
-    assert_allclose(command.total_torque(interface.servo.state), [9.8, 4.9], rtol=1e-3)
+    assert_allclose(command.total_torque(bench.servo.state), [9.8, 4.9], rtol=1e-3)
 
 
 @pytest.mark.parametrize("slack", [[0.001, 0.0], [0.0]], ids=["silence", "late"])
-def test_no_tick_waits_for_an_answer(interface, monkeypatch, slack):
-    stamp, written = asked(interface, monkeypatch, left := list(slack))
+def test_no_tick_waits_for_an_answer(bench, monkeypatch, slack):
+    stamp, written = asked(bench, monkeypatch, left := list(slack))
     if len(slack) == 1:
-        interface.link.send(
-            messages.PolicyCommand(stamp, interface.policy.stand_command.data.tobytes())
-        )
-    interface.servo.pass_on_answer()
+        bench.link.send(messages.PolicyCommand(stamp, bench.policy.stand_command.data.tobytes()))
+    bench.servo.pass_on_answer()
     assert not written
     assert not left
 
 
-def test_the_status_has_the_latencys_quantiles(interface):
-    interface.run(1, policy=False, until=Mode.FAULT)
-    values = interface.last(messages.ServoStatus).reports[1].values
+def test_the_status_has_the_latencys_quantiles(bench):
+    bench.run(1, policy=False, until=Mode.FAULT)
+    values = bench.last(messages.ServoStatus).reports[1].values
     middle, high, highest = (
         float(values[f"command_latency_{name}_ms"]) for name in ("p50", "p99", "p99.9")
     )
     assert 0 < middle <= high <= highest
 
 
-def test_a_reset_that_is_refused_for_heat_restarts_no_motor(interface, monkeypatch):
+def test_a_reset_that_is_refused_for_heat_restarts_no_motor(bench, monkeypatch):
     recovered = []
-    monkeypatch.setattr(interface.servo.interface, "simulator", None)
-    monkeypatch.setattr(interface.driver, "recover", lambda: recovered.append(True))
-    interface.guard.trip(Fault(Cause.OVERHEAT, "wound down"))
-    interface.guard.wind_down.called = interface.guard.wind_down.spent[0] = True
-    interface.link.send(messages.Request(1, "reset"))
-    interface.run(0.001)
-    assert "still overheat" in interface.last(messages.ServiceReply).text
+    monkeypatch.setattr(bench.servo.bench, "simulator", None)
+    monkeypatch.setattr(bench.driver, "recover", lambda: recovered.append(True))
+    bench.guard.trip(Fault(Cause.OVERHEAT, "wound down"))
+    bench.guard.wind_down.called = bench.guard.wind_down.spent[0] = True
+    bench.link.send(messages.Request(1, "reset"))
+    bench.run(0.001)
+    assert "still overheat" in bench.last(messages.ServiceReply).text
     assert not recovered

@@ -3,6 +3,7 @@
 import numpy as np
 
 from simreal_deploy import MotorCommand, RobotState
+from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.guard import Guard
 from simreal_deploy.safety.profile import Profile
 
@@ -28,7 +29,7 @@ def pitched(angle):
 class Bench:
     def __init__(self, robot, pose=0.0, **settings):
         self.robot = robot
-        self.guard = Guard(robot, PERIOD)
+        self.guard = Guard(robot, DriverTraits(PERIOD))
         self.state = RobotState.zeros(robot)
         self.now = 0.0
         self.answer = motor_command(robot, target_pos=pose, kp=20, kd=1)

@@ -75,7 +75,7 @@ def _write(folder, subject, rollout, rows, asked):
     channels.append(BagChannel("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray"))
     messages = [(START - 1, place, cdr(text(each))) for place, each in enumerate(texts)]
     # That the base sank is known only to a simulator, so such a bag just ends.
-    if (ending := rollout.endings.get(0)) and ending.cause not in ("collapse", "diverged"):
+    if (ending := rollout.terminations.get(0)) and ending.cause not in ("collapse", "diverged"):
         end = int(stamps[-1])
         report = diagnostics({"robot_node: guard": {}}, end)
         report.status[0].level = _ERROR

@@ -12,11 +12,12 @@ from dataclasses import dataclass
 
 from simreal_deploy.analysis.evaluation.axes import Axis
 from simreal_deploy.analysis.evaluation.gate import RULES, judge
-from simreal_deploy.analysis.evaluation.job import Advance
+from simreal_deploy.analysis.evaluation.job import roll_out
 from simreal_deploy.analysis.evaluation.plan import JOB_SIZE, EvaluationPlan
 from simreal_deploy.analysis.evaluation.summary import Summary
-from simreal_deploy.analysis.evaluation.workers import Workers
+from simreal_deploy.common.progress import Progress, part_of
 from simreal_deploy.rollout.episode import Episode
+from simreal_deploy.rollout.executor import Executor
 
 TRIALS = 7  # for each axis, at most
 FIRST = 0.25  # of the way; most limits lie near it, and a policy may fail and recover further out
@@ -70,22 +71,22 @@ class _LimitSearch:
         self.trials = list[EnvelopeTrial]()
         self._good: float | None = None
         self._bad: float | None = None
-        self.share: float | None = FIRST
+        self.fraction: float | None = FIRST
         """Of the way, for the next trial."""
 
     def note(self, trial: EnvelopeTrial) -> None:
         self.trials.append(trial)
         if trial.failure:
-            self._bad = self.share
+            self._bad = self.fraction
         else:
-            self._good = self.share
+            self._good = self.fraction
         good = self._good or 0.0
         left = TRIALS - len(self.trials)
-        share = min(2 * good, 1.0) if self._bad is None else (good + self._bad) / 2
+        fraction = min(2 * good, 1.0) if self._bad is None else (good + self._bad) / 2
         seen = [each.value for each in self.trials]
-        if self._good is None and (left == 1 or self.axis.value(share) in seen):
-            share = 0.0  # nothing has passed, so see whether the start does
-        self.share = share if left and self.axis.value(share) not in seen else None
+        if self._good is None and (left == 1 or self.axis.value(fraction) in seen):
+            fraction = 0.0  # nothing has passed, so see whether the start does
+        self.fraction = fraction if left and self.axis.value(fraction) not in seen else None
 
     def limit(self) -> Limit:
         axis = self.axis
@@ -127,14 +128,14 @@ def find_envelope(
     axes: list[Axis],
     baseline: Summary,
     thresholds: Mapping[str, float],
-    workers: Workers,
-    advance: Advance,
+    executor: Executor,
+    progress: Progress,
 ) -> Envelope:
     """Every trial runs the plan's own episodes, so that only the one parameter differs."""
     criteria = _criteria(thresholds, baseline)
     count = plan.episodes
-    if missed := [verdict.text for verdict in judge(criteria, baseline) if not verdict.passed]:
-        advance(len(axes) * TRIALS * count)
+    if missed := [result.text for result in judge(criteria, baseline) if not result.passed]:
+        progress(1.0)
         remedy = "choose a milder world or command, or other thresholds"
         return Envelope(criteria, [], f"none, as with nothing widened {missed[0]}; {remedy}")
     too_many = count - math.ceil(criteria["min_survival"] * count - 1e-9) + 1
@@ -146,18 +147,20 @@ def find_envelope(
             survival = 1 - causes.total() / count if len(episodes) == count else None
             return EnvelopeTrial(value, causes.most_common(1)[0][0], survival)
         summary = Summary.of(episodes, plan.subject.robot)
-        missed = (verdict.name for verdict in judge(criteria, summary) if not verdict.passed)
+        missed = (result.name for result in judge(criteria, summary) if not result.passed)
         return EnvelopeTrial(value, next(missed, None), summary.survival)
 
     searches = [_LimitSearch(axis) for axis in axes]
-    while due := [(s, s.axis.value(s.share)) for s in searches if s.share is not None]:
+    while due := [(s, s.axis.value(s.fraction)) for s in searches if s.fraction is not None]:
         worlds = [search.axis.world(plan.world, value) for search, value in due]
         jobs = [plan.job(part, world, too_many) for world in worlds for part in parts]
-        results = iter(workers.run(jobs, advance))
+        most = TRIALS * len(axes)
+        done = most - sum(TRIALS - len(search.trials) for search, _ in due)
+        this_round = part_of(progress, done / most, (done + len(due)) / most)
+        results = iter(executor.map(roll_out, plan.subject, jobs, this_round))
         for search, value in due:
             search.note(trial(value, [episode for _ in parts for episode in next(results)]))
-            if search.share is None:
-                advance((TRIALS - len(search.trials)) * count)
+    progress(1.0)
     wanted = ", ".join(
         f"{RULES[name].measure.title} {'under' if name.startswith('min_') else 'over'} "
         f"{RULES[name].measure.number(threshold)}"

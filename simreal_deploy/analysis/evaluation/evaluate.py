@@ -1,19 +1,20 @@
 """Carries out a plan, and gathers all that is known of it."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from simreal_deploy.analysis.evaluation.axes import Axis
 from simreal_deploy.analysis.evaluation.envelope import TRIALS, Envelope, find_envelope
 from simreal_deploy.analysis.evaluation.gate import ThresholdResult, check_thresholds, judge
-from simreal_deploy.analysis.evaluation.job import Advance
+from simreal_deploy.analysis.evaluation.job import roll_out
 from simreal_deploy.analysis.evaluation.plan import EvaluationPlan
 from simreal_deploy.analysis.evaluation.ranking import Influence, rank
 from simreal_deploy.analysis.evaluation.summary import Summary
-from simreal_deploy.analysis.evaluation.workers import LocalWorkers, Workers
+from simreal_deploy.common.progress import Progress, no_progress, part_of
 from simreal_deploy.rollout.episode import Episode
+from simreal_deploy.rollout.executor import Executor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,34 +41,29 @@ class Evaluation:
         return {key: value for key, value in dataclasses.asdict(self).items() if key != "axes"}
 
 
-def _counting(plan: EvaluationPlan, axes: list[Axis], show: Callable[[float], None]) -> Advance:
-    done = 0.0
-    episodes = plan.episodes * (1 + TRIALS * len(axes))
-
-    def advance(more: float) -> None:
-        nonlocal done
-        done += more
-        show(done / episodes)
-
-    return advance
-
-
 def evaluate(
     plan: EvaluationPlan,
     thresholds: Mapping[str, float] | None = None,
     axes: list[Axis] | None = None,
-    workers: Workers | None = None,
-    show: Callable[[float], None] = lambda _: None,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
 ) -> Evaluation:
-    """With `axes`, the envelope along them too. `show` is told the share that is done."""
+    """With `axes`, the envelope along them too."""
     subject = plan.subject
     thresholds = thresholds or {}
-    advance = _counting(plan, axes or [], show)
     check_thresholds(thresholds, plan)
-    workers = workers or LocalWorkers(subject)
-    episodes = [each for part in workers.run(plan.jobs(workers.count), advance) for each in part]
+    executor = executor or Executor()
+    baseline = 1 / (1 + TRIALS * len(axes or ()))  # of all the episodes that may be run
+    parts = executor.map(
+        roll_out, subject, plan.jobs(executor.workers), part_of(progress, 0.0, baseline)
+    )
+    episodes = [episode for part in parts for episode in part]
     summary = Summary.of(episodes, subject.robot)
-    verdicts = judge(thresholds, summary)
+    results = judge(thresholds, summary)
+    envelope = None
+    if axes:
+        rest = part_of(progress, baseline, 1.0)
+        envelope = find_envelope(plan, axes, summary, thresholds, executor, rest)
     return Evaluation(
         bundle=subject.policy.bundle.folder.absolute().name,
         robot=str(subject.sources.robot),
@@ -76,11 +72,11 @@ def evaluate(
         duration=plan.duration,
         command_names=plan.commands.names,
         assumed=list(plan.notes),
-        passed=all(verdict.passed for verdict in verdicts),
+        passed=all(result.passed for result in results),
         summary=summary,
-        thresholds=verdicts,
+        thresholds=results,
         ranking=rank(episodes, plan.commands.names),
-        envelope=find_envelope(plan, axes, summary, thresholds, workers, advance) if axes else None,
+        envelope=envelope,
         axes=axes or [],
         episodes=episodes,
     )

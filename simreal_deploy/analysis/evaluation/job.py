@@ -1,12 +1,13 @@
 """The unit of work: some episodes, run side by side in one process."""
 
 import ctypes
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.progress import Progress, no_progress
+from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.rollout.episode import Episode
 from simreal_deploy.rollout.meters import Meters
@@ -14,9 +15,6 @@ from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
 from simreal_deploy.sim.world import World
 
 REPORT_EVERY = 100  # ticks
-
-Advance = Callable[[float], None]
-"""Is told how many more episodes' worth of work is done."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +27,9 @@ class Job:
     duration: float
     """s."""
     end_effector: str | None = None
+    traits: DriverTraits | None = None
+    """Of the driver to rehearse for."""
+    first_run: float = 1.0
     give_up: int | None = None
     """Stop once this many have fallen, and give only those."""
 
@@ -39,16 +40,14 @@ def _return_freed_memory() -> None:
         trim(0)
 
 
-def roll_out(
-    subject: PolicyUnderTest, job: Job, advance: Advance = lambda _: None
-) -> list[Episode]:
+def roll_out(subject: PolicyUnderTest, job: Job, progress: Progress = no_progress) -> list[Episode]:
     """An episode depends on the seed and its own number, and not on the others of its job."""
     _return_freed_memory()
-    rollout = BatchRollout(subject, job.world, [(job.seed, index) for index in job.episodes])
+    seeds = [(job.seed, index) for index in job.episodes]
+    rollout = BatchRollout(subject, job.world, seeds, traits=job.traits, first_run=job.first_run)
     ticks = max(1, round(job.duration / rollout.plant.period))
     count = len(job.episodes)
     meters = Meters(rollout, ticks, job.end_effector)
-    told = 0.0
     done: dict[int, Episode] = {}
     with np.errstate(all="ignore"):  # those that have blown up stay in the arrays
         for tick in range(1, ticks + 1):
@@ -59,7 +58,6 @@ def roll_out(
             if len(done) >= min(job.give_up or count, count):
                 break
             if tick % REPORT_EVERY == 0:
-                advance(count * REPORT_EVERY / ticks)
-                told += count * REPORT_EVERY / ticks
-    advance(count - told)
+                progress(tick / ticks)
+    progress(1.0)
     return [done[at] for at in sorted(done)]

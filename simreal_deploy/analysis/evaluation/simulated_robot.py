@@ -9,16 +9,18 @@ import numpy as np
 
 from simreal_deploy.analysis.evaluation.commands import as_text
 from simreal_deploy.analysis.evaluation.evaluate import Evaluation, evaluate
-from simreal_deploy.analysis.evaluation.plan import EvaluationPlan
+from simreal_deploy.analysis.evaluation.plan import EvaluationPlan, traits_of
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, SimrealError
 from simreal_deploy.common.schema import parse
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.robot.state import RobotState
-from simreal_deploy.rollout.batch import BatchRollout, Termination
+from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.rollout.episode import Episode
 from simreal_deploy.rollout.meters import Meters
 from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
+from simreal_deploy.rollout.termination import Termination
+from simreal_deploy.safety.limits import check_first_run
 from simreal_deploy.sim.world import World
 
 
@@ -26,7 +28,7 @@ class SimulatedRobot:
     """Stands in the policy's pose, behind the guard. Time passes only in `run`.
 
     `world` is a path, a shipped name, or a dict of a world's keys. With the same `seed`, it is
-    episode number `episode` of `simreal evaluate`.
+    episode number `episode` of `simreal evaluate`, whose `driver` and `first_run` it takes too.
     """
 
     def __init__(
@@ -39,6 +41,8 @@ class SimulatedRobot:
         episode: int = 0,
         end_effector: str | None = None,
         plugins: Sequence[str | Path] = (),
+        driver: str = "mujoco",
+        first_run: float = 1.0,
     ) -> None:
         if min(seed, episode) < 0:
             raise InputError("must be 0 or more", field="seed and episode")
@@ -48,8 +52,13 @@ class SimulatedRobot:
         self._episode = episode
         self._end_effector = end_effector
         subject = PolicyUnderTest(self._sources)
-        subject.fit(self._world)
-        self._rollout = BatchRollout(subject, self._world, [(seed, episode)])
+        self._driver = driver
+        self._first_run = check_first_run(first_run)
+        traits = traits_of(driver, subject.policy)
+        subject.fit(self._world, traits)
+        self._rollout = BatchRollout(
+            subject, self._world, [(seed, episode)], traits=traits, first_run=first_run
+        )
         self.robot = subject.robot
         self.policy = self._rollout.policies[0]
         self._steering = Steering(self.policy)
@@ -93,6 +102,8 @@ class SimulatedRobot:
             episodes=episodes,
             seed=self._seed,
             end_effector=self._end_effector,
+            driver=self._driver,
+            first_run=self._first_run,
         )
         return evaluate(plan)
 
@@ -103,7 +114,7 @@ class SimulatedRobot:
 
     @property
     def fault(self) -> Termination | None:
-        return self._rollout.endings.get(0)
+        return self._rollout.terminations.get(0)
 
     @property
     def state(self) -> RobotState:

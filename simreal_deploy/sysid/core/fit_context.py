@@ -1,21 +1,16 @@
-"""Where a fit's simulations run: in this process, in several, or on Dask. All give one result."""
+"""What a fit works with: an executor for its simulations, checkpoints, and its progress."""
 
 import functools
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Indices
-from simreal_deploy.recording.provenance import keep_robot
+from simreal_deploy.common.progress import Progress, no_progress
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.rollout.cluster import Cluster
-from simreal_deploy.rollout.packed_files import PackedFiles
-from simreal_deploy.rollout.policy_under_test import Sources
-from simreal_deploy.rollout.processes import deaths_explained, start_pool
+from simreal_deploy.rollout.executor import Executor
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sysid.core.clips import Clips
 from simreal_deploy.sysid.core.journal import Arrays, Checkpoints
@@ -24,7 +19,7 @@ from simreal_deploy.sysid.core.replayer import Replayer
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-MIN_SHARE = 16  # simulations for a worker: a tick costs about as much as so many, with none
+MIN_BATCH = 16  # simulations for a worker: a tick costs about as much as so many, with none
 _STEPS = "steps so far"
 
 
@@ -35,21 +30,17 @@ class FitContext:
         self,
         robot: Robot | None,
         *,
-        processes: int = 1,
-        cluster: Cluster | None = None,
+        executor: Executor | None = None,
         journal: Checkpoints | None = None,
-        show: Callable[[float, str], None] = lambda share, doing: None,
+        show: Progress = no_progress,
     ) -> None:
         self._robot = robot
-        self._cluster = cluster
+        self._executor = executor or Executor()
         self._journal = journal
-        self.workers = cluster.threads if cluster else processes
+        self.workers = self._executor.workers
         self.show = show
-        """Tell it the share of the fit that is done, and what is being done."""
         self.steps: int = 0
         """Physics steps of `play` so far. Budget by these: unlike time, they repeat."""
-        self._pool: ProcessPoolExecutor | None = None
-        self._packed: object = None
         self._remembering = False
 
     def remember(self, compute: Callable[[], Mapping[str, Any]]) -> Arrays:
@@ -89,7 +80,7 @@ class FitContext:
         assert self._robot
         self.steps += len(values) * clips.ticks * Plant.tick_of(self._robot)[0]
         jobs = []
-        count = min(self.workers, max(1, len(values) // MIN_SHARE))
+        count = min(self.workers, max(1, len(values) // MIN_BATCH))
         for rows in np.array_split(np.arange(len(values)), count):
             used, places = np.unique(which[rows], return_inverse=True)
             jobs.append(_Replay(space, values[rows], places, clips.take(used), tuple(signals)))
@@ -98,27 +89,8 @@ class FitContext:
 
     def map(self, function: Callable[[Robot, Job], Result], jobs: Sequence[Job]) -> list[Result]:
         """`function` is one of a module. A result must not depend on how the work is divided."""
-        robot = self._robot
-        assert robot
-        if self._cluster:
-            if self._packed is None:
-                self._packed = self._cluster.share(
-                    PackedFiles.pack(functools.partial(keep_robot, robot))
-                )
-            return self._cluster.run(functools.partial(_on_dask, function), self._packed, jobs)
-        if min(self.workers, len(jobs)) <= 1:
-            return [function(robot, job) for job in jobs]
-        if self._pool is None:
-            self._pool = start_pool(self.workers)
-        task = functools.partial(_on_process, function, robot.path, robot.source.path)
-        with deaths_explained():
-            return list(self._pool.map(task, jobs))
-
-    def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown(cancel_futures=True)
-        if self._cluster:
-            self._cluster.close()
+        assert self._robot
+        return self._executor.map(functools.partial(_without_progress, function), self._robot, jobs)
 
 
 class _Replay(NamedTuple):
@@ -130,7 +102,6 @@ class _Replay(NamedTuple):
 
 
 _own = threading.local()  # a Dask worker runs jobs in threads, and a plant serves one at a time
-_load = functools.cache(Robot.load)
 
 
 def replayer_for(robot: Robot, space: Space) -> Replayer:
@@ -147,15 +118,7 @@ def _replay(robot: Robot, job: _Replay) -> dict[str, Floats]:
     return replayer_for(robot, job.space).play_pairs(*job[1:])
 
 
-def _on_process(
-    function: Callable[[Robot, Job], Result], path: Path, model: Path, job: Job
+def _without_progress(
+    function: Callable[[Robot, Job], Result], robot: Robot, job: Job, _: Progress
 ) -> Result:
-    return function(_load(path, "" if model == path else model), job)
-
-
-def _on_dask(function: Callable[[Robot, Job], Result], packed: PackedFiles, job: Job) -> Result:
-    return function(packed.opened(_robot_of), job)
-
-
-def _robot_of(sources: Sources) -> Robot:
-    return Robot.load(sources.robot)
+    return function(robot, job)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_deploy.analysis.rehearsal import Rehearsal
 from simreal_deploy.common.arrays import Flags, Floats
-from simreal_deploy.common.errors import DriverError, SimrealError
+from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.policy.policy import Policy
+from simreal_deploy.robot.traits import DriverTraits
+from simreal_deploy.rollout.rollout import SingleRollout
 from simreal_deploy.safety.limits import KINDS
 from simreal_deploy.safety.modes import Refusal
-from simreal_deploy.safety.target_limits import TargetLimits
 from simreal_deploy.sysid.experiments.excite.clearance import Clearance
 from simreal_deploy.sysid.experiments.excite.excitation import Excitation
 from simreal_deploy.sysid.experiments.excite.stance import named
@@ -52,30 +52,32 @@ class FittedExcitation(NamedTuple):
     assumptions: list[str]
 
 
-class ExcitationRehearsal(Rehearsal):
-    def __init__(self, excitation: Excitation, *, position_only: bool = False) -> None:
+class ExcitationRehearsal:
+    def __init__(self, excitation: Excitation, traits: DriverTraits | None = None) -> None:
+        """`traits` are those of the driver that will play it; unset, the simulator's own."""
         self._excitation = excitation
-        robot = excitation.stance.robot
         with tempfile.TemporaryDirectory() as folder:
             excitation.write(Path(folder))
-            super().__init__(Policy.load(folder, robot), np.zeros(0))
-        self._ticks_a_target = max(1, int(1 / (excitation.rate * self._driver.period) + 1e-6))
-        if position_only:
-            self._guard.limits = TargetLimits(robot, self._driver.period)
+            self.rollout = SingleRollout(
+                Policy.load(folder, excitation.stance.robot), traits=traits
+            )
+        self._period = self.rollout.plant.period
 
     def play(self, clearance: Clearance) -> Outcome:
-        state = self._state
-        guard = self._guard
+        rollout = self.rollout
+        state = rollout.state
+        guard = rollout.guard
         excitation = self._excitation
         rows = []
         clamps = []
         try:
-            for _ in self._ticks():
-                rows.append(np.array([state.joint_pos, state.joint_vel, state.joint_torque]))
+            for _ in rollout.run(np.zeros(0)):
+                torque = rollout.plant.motors.believed_torque()[0]  # not every driver reports it
+                rows.append(np.array([state.joint_pos, state.joint_vel, torque]))
                 clamps.append(guard.limits.clamps.copy())
             fault = str(guard.fault or "")
-        except (Refusal, DriverError) as error:
-            fault = str(error)
+        except Refusal as refusal:
+            fault = str(refusal)
         if not rows:
             raise Unplayable(f"in rehearsal, the robot does not reach its centre pose: {fault}")
         motion = np.array(rows)
@@ -83,14 +85,14 @@ class ExcitationRehearsal(Rehearsal):
         if touches := clearance.touches(motion[0, 0]):
             remedy = "give another --centre or a higher --kp"
             raise Unplayable(f"sagging from the centre pose, {touches[0].text}; {remedy}")
-        if isinstance(guard.limits, TargetLimits):
-            # It spreads each new target over a few servo ticks. That holds nothing back, as long
-            # as it has arrived before the next.
+        if rollout.loop.interface.traits.position_only:
+            # Their limiter spreads each new target over a few servo ticks. That holds nothing back,
+            # as long as it has arrived before the next.
             paced = clamped[:, KINDS.index("speed")]
-            span = self._ticks_a_target
+            span = max(1, int(1 / (excitation.rate * self._period) + 1e-6))
             paced &= np.all([np.roll(paced, back, axis=0) for back in range(span)], axis=0)
         ends = np.cumsum([len(part.offsets) for part in excitation.parts]) / excitation.rate
-        parts = np.searchsorted(ends[:-1], np.arange(len(rows)) * self._driver.period)
+        parts = np.searchsorted(ends[:-1], np.arange(len(rows)) * self._period)
         problems = [
             problem
             for part in range(parts[-1] + 1)
@@ -109,7 +111,7 @@ class ExcitationRehearsal(Rehearsal):
     ) -> Iterator[Violation]:
         stance = self._excitation.stance
         robot = self._excitation.stance.robot
-        poses = motion[:: max(1, round(LOOK_PERIOD / self._driver.period)), 0]
+        poses = motion[:: max(1, round(LOOK_PERIOD / self._period)), 0]
         touches = {touch.text: touch for pose in poses for touch in clearance.touches(pose)}
         yield from (Violation(part, *touch) for touch in touches.values())
         for kind, joints in zip(KINDS, np.asarray(clamped.any(axis=0)), strict=True):
@@ -122,11 +124,11 @@ class ExcitationRehearsal(Rehearsal):
         }
         for kind, use in uses.items():
             for joint in np.flatnonzero(use > 1):
-                text = f"{robot.joint_names[joint]} goes over its share of the {kind} limit"
+                text = f"{robot.joint_names[joint]} goes over its fraction of the {kind} limit"
                 yield Violation(part, text, np.arange(len(use)) == joint, UNDERSHOOT / use[joint])
 
 
-def fit(excitation: Excitation, *, position_only: bool = False) -> FittedExcitation:
+def fit(excitation: Excitation, traits: DriverTraits | None = None) -> FittedExcitation:
     """The excitation, shrunk where it has to be. Raises `Unplayable` if that is not enough."""
     stance = excitation.stance
     clearance = Clearance(stance.robot)
@@ -137,7 +139,7 @@ def fit(excitation: Excitation, *, position_only: bool = False) -> FittedExcitat
     blamed = np.zeros(scales.shape, int)
     for _ in range(ROUNDS):
         played = excitation.scaled(scales)
-        outcome = ExcitationRehearsal(played, position_only=position_only).play(clearance)
+        outcome = ExcitationRehearsal(played, traits).play(clearance)
         if not outcome.problems:
             changes = [
                 f"the {excitation.parts[part].name} of {named(stance.robot, scales[part] < 1)}, to "
@@ -158,6 +160,6 @@ def fit(excitation: Excitation, *, position_only: bool = False) -> FittedExcitat
             break
     part, text, *_ = outcome.problems[0]
     raise Unplayable(
-        f"in rehearsal of the {excitation.parts[part].name}, {text}, and shrinking does not mend "
+        f"in rehearsal of the {excitation.parts[part].name}, {text}, and shrinking does not fix "
         "that; give another --centre, a smaller --amplitude, other gains or fewer --joints"
     )

@@ -1,4 +1,4 @@
-"""An excitation as a course: each move is a chirp, a multisine or steps, in a band of its own."""
+"""Excitations as an experiment space: each move is a chirp, a multisine or steps in some band."""
 
 import contextlib
 import tempfile
@@ -10,16 +10,17 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.recording.reading.log import Log
-from simreal_deploy.robot.command import KD, KP, TARGET_POS
+from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.draw import Seed
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.replayer import HANGING_HEIGHT
-from simreal_deploy.sysid.experiments.excite import format as wording
 from simreal_deploy.sysid.experiments.excite.clearance import Clearance
 from simreal_deploy.sysid.experiments.excite.excitation import Excitation, ExcitationPart
+from simreal_deploy.sysid.experiments.excite.format import summary
 from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
 from simreal_deploy.sysid.experiments.excite.stance import OperatingPoint
 from simreal_deploy.sysid.experiments.excite.trial import FittedExcitation, Unplayable, fit
@@ -33,20 +34,25 @@ class _Hanging(BatchRollout):
     """Its commands are the joints' targets, so each robot can play a motion of its own."""
 
     def __init__(
-        self, subject: PolicyUnderTest, stance: OperatingPoint, world: World, seeds: Sequence[Seed]
+        self,
+        subject: PolicyUnderTest,
+        stance: OperatingPoint,
+        world: World,
+        seeds: Sequence[Seed],
+        traits: DriverTraits | None,
     ) -> None:
-        super().__init__(subject, world, seeds)
+        endless = subject.profile.model_copy(update={"duration": None})
+        super().__init__(subject, world, seeds, traits=traits, profile=endless)
         self._stance = stance
         if self.robot.floating:
             base = self.plant.truth[:, :7].copy()
             base[:, 2] = HANGING_HEIGHT
             self.plant.hold(base, jump=True)
 
-    def _ask(self, commands: Floats) -> None:
-        wanted = self._wanted.data
-        wanted[TARGET_POS] = commands
-        wanted[KP] = self._stance.kp
-        wanted[KD] = self._stance.kd
+    def _step_policies(self, commands: Floats, answers: MotorCommand) -> None:
+        answers.target_pos = commands
+        answers.kp = self._stance.kp
+        answers.kd = self._stance.kd
 
 
 class Excited:
@@ -60,13 +66,13 @@ class Excited:
         world: World,
         central: World,
         settings: ExcitationSettings,
-        position_only: bool,
+        traits: DriverTraits | None,
     ) -> None:
         self._robot = robot
         self._world = world
         self._central = central
         self._settings = settings
-        self._position_only = position_only
+        self._traits = traits
         self._blank = Excitation.design(robot, settings)
         self._clearance = Clearance(robot)
         self.notes = self._blank.stance.assumptions + self._clearance.assumptions
@@ -84,7 +90,7 @@ class Excited:
                 parts = [self._fitted(point[None]).excitation.parts[0] for point in motion]
             try:
                 wanted = replace(self._blank, parts=tuple(parts))
-                self._rehearsed[key] = fit(wanted, position_only=self._position_only)
+                self._rehearsed[key] = fit(wanted, self._traits)
             except Unplayable as error:
                 self._rehearsed[key] = error
         if isinstance(found := self._rehearsed[key], Unplayable):
@@ -106,7 +112,7 @@ class Excited:
         return ExcitationPart(name, offsets * min(SMALLEST + 2 * (1 - SMALLEST) * point[3], 1.0))
 
     def _rollout(self, world: World, seeds: Sequence[Seed]) -> BatchRollout:
-        return _Hanging(self._subject, self._blank.stance, world, seeds)
+        return _Hanging(self._subject, self._blank.stance, world, seeds, self._traits)
 
     def _record(self, played: Sequence[Excitation], seed: int) -> list[Log | None]:
         targets = np.array([each.targets for each in played])
@@ -120,7 +126,7 @@ class Excited:
     def usual_logs(self, slots: int, seed: int) -> list[Log]:
         settings = self._settings.model_copy(update={"duration": slots * MOVE_TIME})
         with contextlib.suppress(Unplayable):
-            usual = fit(Excitation.design(self._robot, settings), position_only=self._position_only)
+            usual = fit(Excitation.design(self._robot, settings), self._traits)
             return [log for log in self._record([usual.excitation], seed) if log is not None]
         return []
 
@@ -150,4 +156,4 @@ class Excited:
     def write(self, motion: Floats, path: Path) -> str:
         fitted = self._fitted(motion)
         fitted.excitation.write(path)
-        return f"{wording.summary(fitted)}\nwrote {path}; `simreal run --policy` plays it"
+        return f"{summary(fitted)}\nwrote {path}; `simreal run --policy` plays it"

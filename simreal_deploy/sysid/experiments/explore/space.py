@@ -6,10 +6,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from simreal_deploy.analysis.rehearsal import OFTEN
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.rollout.batch import BatchRollout
+from simreal_deploy.rollout.rollout import OFTEN
 from simreal_deploy.safety.limits import KINDS
 from simreal_deploy.sim.draw import Seed
 from simreal_deploy.sysid.methods.spi.walks import record_walks
@@ -67,7 +67,7 @@ def watch(
     look: Callable[[], Iterable[tuple[int, str]]],
     last: Floats | None = None,
 ) -> list[list[Mishap]]:
-    """Plays (motions, ticks, columns), each on a like share of the rollout, a row every `period` s.
+    """Plays (motions, ticks, columns), each on an equal part of the batch, a row every `period` s.
 
     `last` is each motion's command from its end on. `look` gives any other trouble, by robot.
     """
@@ -80,15 +80,15 @@ def watch(
     length = ticks * period / slots
     glance = max(1, round(LOOK_PERIOD / rollout.plant.period))
     for slot in range(slots):
-        rollout.limits.clamps[...] = 0
+        rollout.guard.limits.clamps[...] = 0
         end = (slot + 1) * length + STOPPING * (slot == slots - 1 > 0)
         troubles = []
         while rollout.time < end - 1e-9 and rollout.alive.any():
             ended = rollout.tick(rows[:, min(int(rollout.time / period + 1e-6), ticks)])
-            troubles += [(at, str(rollout.endings[at])) for at in ended]
+            troubles += [(at, str(rollout.terminations[at])) for at in ended]
             if rollout.ticks % glance == 0:
                 troubles += look()
-        often = rollout.limits.clamps > OFTEN * length / rollout.plant.period
+        often = rollout.guard.limits.clamps > OFTEN * length / rollout.plant.period
         for kind, at, joint in np.argwhere(often & rollout.alive[:, None]).tolist():
             name = rollout.robot.joint_names[joint]
             text = f"the {KINDS[kind]} limit held back {name} over {OFTEN:.0%} of the time"

@@ -1,4 +1,4 @@
-"""A policy's commands as a course: in each move they switch between two, at an even pace."""
+"""A policy's commands as an experiment space: in each move they alternate between two."""
 
 import functools
 from collections.abc import Sequence
@@ -13,7 +13,6 @@ from simreal_deploy.policy.command_sequence import CommandSequence
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
-from simreal_deploy.safety.monitors import Monitors
 from simreal_deploy.sim.draw import Seed, generator
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.experiments.explore.space import MOVE_TIME, Mishap, record, watch
@@ -61,26 +60,28 @@ class Steered:
 
     def commands(self, motions: Floats) -> Floats:
         """(motions, ticks, columns)."""
-        shares = 0.5 + OVERREACH * (motions[..., 1:] - 0.5)
-        levels = self._within(shares.reshape(*motions.shape[:2], 2, -1))
+        fractions = 0.5 + OVERREACH * (motions[..., 1:] - 0.5)
+        levels = self._within(fractions.reshape(*motions.shape[:2], 2, -1))
         holds = self._shortest * (self._ticks / self._shortest) ** motions[..., :1]
         turns = np.minimum(np.round(self._ticks / holds), self._ticks // self._shortest)
         second = np.arange(self._ticks) * turns // self._ticks % 2 > 0
         rows = np.where(second[..., None], levels[:, :, 1:], levels[:, :, :1])
         return rows.reshape(len(motions), -1, len(self._rest))
 
-    def _within(self, shares: Floats) -> Floats:
-        rows = np.tile(self._rest, (*shares.shape[:-1], 1))
+    def _within(self, fractions: Floats) -> Floats:
+        rows = np.tile(self._rest, (*fractions.shape[:-1], 1))
         low = self._low[self._free]
-        rows[..., self._free] = np.round(low + shares * (self._high[self._free] - low), 3)
+        rows[..., self._free] = np.round(low + fractions * (self._high[self._free] - low), 3)
         return np.asarray(np.clip(rows, self._low, self._high))
 
     def logs(self, motions: Floats, seed: int) -> list[Log | None]:
         return self._record(self.commands(motions), motions.shape[1], seed)
 
     def usual_logs(self, slots: int, seed: int) -> list[Log]:
-        shares = generator(seed, "usual").random((USUAL_LOGS, slots, int(self._free.sum())))
-        return [log for log in self._record(self._within(shares), slots, seed) if log is not None]
+        fractions = generator(seed, "usual").random((USUAL_LOGS, slots, int(self._free.sum())))
+        return [
+            log for log in self._record(self._within(fractions), slots, seed) if log is not None
+        ]
 
     def _record(self, commands: Floats, slots: int, seed: int) -> list[Log | None]:
         rollout_of = functools.partial(BatchRollout, self._subject, self._central)
@@ -93,14 +94,16 @@ class Steered:
         rollout = BatchRollout(self._subject, self._world, list(seeds) * len(motions))
         origin = rollout.plant.truth[:, :2].copy()
         self._reach = 0.0
-        tilts = Monitors(rollout.robot, rollout.plant.period)
-        most = STUMBLE * tilts.tilt_limit(self._subject.profile.max_tilt)
+        monitors = rollout.guard.monitors
+        most = STUMBLE * monitors.max_tilt
         walks = rollout.robot.floating
 
         def look() -> list[tuple[int, str]]:
             ways = np.linalg.norm(rollout.plant.truth[:, :2] - origin, axis=1)
             self._reach = float(ways[rollout.alive].max(initial=self._reach))
-            stumbling = np.flatnonzero(rollout.alive & walks & (tilts.tilt(rollout.state) > most))
+            stumbling = np.flatnonzero(
+                rollout.alive & walks & (monitors.tilt(rollout.state) > most)
+            )
             return [(at, f"it tilted by over {most:g} rad") for at in stumbling.tolist()]
 
         return watch(rollout, commands, policy.period, motions.shape[1], look, ends)
@@ -108,6 +111,7 @@ class Steered:
     def write(self, motion: Floats, path: Path) -> str:
         sequence = CommandSequence.of(self._subject.policy, self.commands(motion[None])[0])
         write_new(path, sequence.text())
-        room = f"the robot went up to {self._reach:.1f} m from where it began\n"
-        room *= self._subject.robot.floating
+        room = ""
+        if self._subject.robot.floating:
+            room = f"the robot went up to {self._reach:.1f} m from where it began\n"
         return f"{room}wrote {path}; `simreal run --commands` plays its {sequence.duration:g} s"

@@ -19,7 +19,7 @@ def record_walks(
 ) -> list[Log]:
     """A log for each of a new rollout's robots, as its bag would read. One that faults ends there.
 
-    `commands` is (robots, pieces, columns); each piece holds for a like share of `duration`.
+    `commands` is (robots, pieces, columns); each piece holds for an equal part of `duration`.
     """
     period = rollout.plant.period
     count, joints = rollout.state.joint_pos.shape

@@ -5,6 +5,7 @@ from support.robots import ARM
 
 from simreal_deploy import MotorCommand, Robot
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
+from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.sysid.experiments.excite.clearance import Clearance
 from simreal_deploy.sysid.experiments.excite.excitation import Excitation
 from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
@@ -56,9 +57,10 @@ def test_a_motion_that_the_guard_clamps_is_shrunk_into_its_share(tmp_path, posit
     limits = {".*": {**STIFF[".*"], "max_speed": 6}}
     robot = write_robot(tmp_path, ARM, joints=limits)
     wild = short(robot, signals=["steps"], joints=["elbow"]).scaled(np.full((1, 2), 6.0))
-    trial = ExcitationRehearsal(wild, position_only=position_only).play(Clearance(robot))
+    traits = DriverTraits(0.002, position_only)
+    trial = ExcitationRehearsal(wild, traits).play(Clearance(robot))
     assert any(f"the {kind} limit holds" in each.text and each.joints[1] for each in trial.problems)
-    fitted = fit(wild, position_only=position_only)
+    fitted = fit(wild, traits)
     assert fitted.changes
     assert fitted.outcome.speed.max() <= 3
     assert fitted.outcome.torque[1] < 2.7  # half of 5 N m, and of the forearm's weight
@@ -68,7 +70,7 @@ def test_the_pacing_of_a_position_servos_targets_is_no_clamp(tmp_path):
     robot = write_robot(tmp_path, ARM, joints={".*": {**STIFF[".*"], "max_speed": 4}})
     excitation = short(robot, joints=["elbow"])
     assert np.diff(excitation.targets[:, 1]).max() > 4 * 0.002
-    assert not fit(excitation, position_only=True).changes
+    assert not fit(excitation, DriverTraits(0.002, position_only=True)).changes
 
 
 def test_an_arm_that_sags_on_to_the_table_is_refused(tmp_path):
@@ -78,7 +80,7 @@ def test_an_arm_that_sags_on_to_the_table_is_refused(tmp_path):
 
 def test_what_fits_only_as_a_sliver_of_itself_is_refused(tmp_path):
     robot = write_robot(tmp_path, ARM, joints={".*": {"max_speed": 1}})
-    with pytest.raises(Unplayable, match="shrinking does not mend"):
+    with pytest.raises(Unplayable, match="shrinking does not fix"):
         fit(short(robot).scaled(np.full((1, 2), 50.0)))
 
 
@@ -91,7 +93,7 @@ def test_a_fault_before_the_motion_is_refused(tmp_path):
 def test_a_floating_robot_hangs_through_the_whole_rehearsal(walker):
     trial = ExcitationRehearsal(short(walker))
     assert not trial.play(Clearance(walker)).problems
-    assert trial._driver.truth[2] > 0.5  # it stands at 0.17 m
+    assert trial.rollout.plant.truth[0, 2] > 0.5  # it stands at 0.17 m
 
 
 def test_the_next_lift_ends_the_hanging(walker):

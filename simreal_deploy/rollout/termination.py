@@ -1,14 +1,32 @@
-"""When a simulated robot counts as down. The guard cannot tell: it may sink while upright."""
+"""Why an episode ends early. The guard cannot tell all: a robot may sink while upright."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from simreal_deploy.policy.policy import Policy
+from simreal_deploy.safety.modes import Fault
 
+COLLAPSE = "collapse"
+DIVERGED = "diverged"
 COLLAPSED = 0.45  # of the standing height, or of the lowest that its motion asks for
 
 
+class Termination(NamedTuple):
+    cause: str
+    """One of the guard's, or `collapse` or `diverged`, which only a simulator sees."""
+    detail: str
+
+    @classmethod
+    def of(cls, fault: Fault) -> "Termination":
+        return cls(fault.cause.value, fault.detail)
+
+    def __str__(self) -> str:
+        return f"{self.cause}: {self.detail}"
+
+
 def least_height(policy: Policy) -> float:
-    """The share of its first height below which the base has collapsed; 0 if it never has."""
+    """The fraction of its first height below which the base has collapsed; 0 if it never has."""
     contract = policy.contract
     motion = policy.motion
     if not policy.robot.floating:

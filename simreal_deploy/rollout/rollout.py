@@ -1,0 +1,143 @@
+"""The control loop on the plant, in simulated time and without ROS."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.drivers.config import DriverConfig
+from simreal_deploy.drivers.mujoco_driver import MujocoDriver
+from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.policy.policy import Policy
+from simreal_deploy.policy.profile import profile_of
+from simreal_deploy.policy.steering import slowed
+from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.state import RobotState
+from simreal_deploy.robot.traits import DriverTraits
+from simreal_deploy.safety.guard import SETTLE_TIME
+from simreal_deploy.safety.modes import Mode
+from simreal_deploy.servo.loop import ControlLoop
+from simreal_deploy.sim.world import World
+
+ESTIMATED = frozenset({"base_lin_vel", "base_pos"})
+OFTEN = 0.1  # of the ticks; a limit that acts more often than this is in the policy's way
+
+
+def simulated_interface(driver: MujocoDriver, policy: Policy) -> RobotInterface:
+    """The base's velocity is estimated where it would be on hardware, if the policy reads it."""
+    robot = driver.robot
+    config = DriverConfig(str(robot.path), "mujoco")
+    return RobotInterface(config, robot, driver, estimate=not ESTIMATED.isdisjoint(policy.needs))
+
+
+class Rollout:
+    """Joins the control loop to a simulator, and does policy_node's work in this process."""
+
+    def __init__(self, driver: MujocoDriver, policies: Sequence[Policy], first_run: float) -> None:
+        """There is one of `policies` for each simulated robot, all of one bundle."""
+        self.robot = driver.robot
+        self.plant = driver.plant
+        self.policies = policies
+        self.profile = profile_of(policies[0], simulated=True)
+        self.loop = ControlLoop(simulated_interface(driver, policies[0]), self._answer, first_run)
+        self.guard = self.loop.guard
+        self.state = self.loop.state
+        """What the policies and the guard are told."""
+        self.alive: Flags = np.ones(len(policies), bool)
+        """(robots,) whose policies are still asked."""
+        self.ticks = 0
+        self._commands = np.zeros((len(policies), 0))
+        self._episode = 0
+        self._member = RobotState.zeros(self.robot)
+        self._answers = MotorCommand.zeros(len(policies), len(self.robot.joint_names))
+        for policy in policies:
+            policy.use_simulated_time()
+
+    @property
+    def time(self) -> float:
+        """s since the start."""
+        return self.ticks * self.plant.period
+
+    @property
+    def applied(self) -> MotorCommand:
+        """What the motors were sent at the last tick."""
+        return self.loop.command
+
+    def shaped(self, commands: Floats, pace: Floats | float = 1.0) -> Floats:
+        """An operator's commands, (..., columns), as the policy is given them."""
+        if self.profile.twist_range is None:
+            return commands
+        return slowed(slowed(commands, self.guard.first_run), pace)
+
+    def _act(self, commands: Floats) -> None:
+        """Let a servo period pass. `commands` is (robots, columns)."""
+        self._commands = commands
+        self.loop.act(self.ticks)
+        self.ticks += 1
+
+    def _answer(self, stamp: int) -> None:
+        episode = self.loop.exchange.episode
+        if episode != self._episode:
+            self._episode = episode
+            for policy in self.policies:
+                policy.reset()
+        if episode:
+            self._step_policies(self.shaped(self._commands, self.guard.pace), self._answers)
+        else:  # before `start`, the answer only shows that the policy is there
+            self._answers.data[...] = self.policies[0].stand_command.data[:, None]
+        shape = (len(self._answers.data), *self.state.joint_pos.shape)
+        self.loop.submit(stamp, MotorCommand(self._answers.data.reshape(shape)))
+
+    def _step_policies(self, commands: Floats, answers: MotorCommand) -> None:
+        """Fill in `answers`, (robots, joints), for those that are alive."""
+        count = len(self.policies)
+        states = self.state.data.reshape(count, -1)
+        times = np.reshape(self.state.time, count).tolist()
+        inputs = {name: rows.reshape(count, -1) for name, rows in self.state.inputs.items()}
+        member = self._member
+        row = member.data
+        for index in np.flatnonzero(self.alive).tolist():
+            row[...] = states[index]
+            member.time = times[index]
+            if inputs:
+                member.inputs = {name: rows[index] for name, rows in inputs.items()}
+            answers.data[:, index] = self.policies[index].step(member, commands[index]).data
+
+
+class SingleRollout(Rollout):
+    """One robot, as under `simreal run --start --lockstep`: it stands up, and the policy starts.
+
+    `traits` are those of the driver to rehearse for; unset, the simulator's own.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        world: World | None = None,
+        seed: int = 0,
+        *,
+        traits: DriverTraits | None = None,
+        first_run: float = 1.0,
+    ) -> None:
+        super().__init__(MujocoDriver(policy.robot, {}, world, seed, traits), [policy], first_run)
+
+    def tick(self, command: Floats) -> None:
+        """Let a servo period pass. Raises a `Refusal` if the robot may not stand or start."""
+        now = self.time
+        guard = self.guard
+        requests = self.loop.requests
+        self.loop.sense(now)
+        if self.ticks == 0:
+            requests.adopt(self.profile)
+            requests.carry_out("stand", now)
+        elif guard.mode is Mode.STAND and guard.ramp and now > guard.ramp.end + SETTLE_TIME:
+            requests.carry_out("start", now)
+            guard.limits.clamps[...] = 0
+        self._act(command[None])
+
+    def run(self, command: Floats) -> Iterator[None]:
+        """Yields after each tick of the running policy, until that ends or a fault comes."""
+        while self.ticks == 0 or self.guard.mode.active:
+            self.tick(command)
+            if self.guard.mode is Mode.RUN:
+                yield

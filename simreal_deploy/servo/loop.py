@@ -1,0 +1,80 @@
+"""The one control loop, of robots and rollouts alike: sense, ask the policy, limit, write."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from simreal_deploy.common.errors import DriverError, one_line
+from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.state import RobotState
+from simreal_deploy.safety.guard import Guard
+from simreal_deploy.safety.modes import Cause, Fault
+from simreal_deploy.servo.exchange import Exchange
+from simreal_deploy.servo.requests import Requests
+
+
+class ControlLoop:
+    """A tick is `sense`, then any of the `requests`, then `act`. The caller keeps the time.
+
+    It controls one robot or a batch, as the interface has it. `ask_policy` is called with the
+    tick's stamp whenever the policy is due. The policy's answer comes through `submit`, either
+    within that call or at a later tick.
+    """
+
+    def __init__(
+        self, interface: RobotInterface, ask_policy: Callable[[int], None], first_run: float = 1.0
+    ) -> None:
+        robot = interface.robot
+        self.interface = interface
+        self.guard = Guard(robot, interface.traits, first_run=first_run, batch=interface.batch)
+        self.state = RobotState.zeros(robot, interface.batch)
+        """What the policy and the guard are told."""
+        self.state.time = np.full(interface.batch, -math.inf) if interface.batch else -math.inf  # type: ignore[assignment]
+        self.exchange = Exchange(interface.traits.period)
+        self.requests = Requests(self.guard, interface, self.exchange, self.state)
+        self.now = 0.0
+        """s, as of the last `sense`."""
+        self.command = self.guard.safe_command
+        """The last one that went to the motors."""
+        self._ask_policy = ask_policy
+
+    def sense(self, now: float) -> None:
+        """Read the robot, and let the guard judge its state."""
+        self.now = now
+        try:
+            self.interface.read(self.state, now)
+        except (DriverError, OSError) as error:
+            self.driver_failed(error)
+        self.guard.sense(now, self.state)
+
+    def act(self, stamp: int) -> bool:
+        """Ask the policy if it is due, and command the motors. Tells whether it was due.
+
+        `stamp` names this tick's state, and must grow from tick to tick.
+        """
+        due = self.guard.mode.active and self.exchange.tick(self.now, stamp)
+        if due:
+            self.state.inputs.update(self.requests.measure())
+            self._ask_policy(stamp)
+        self.write()
+        return due
+
+    def submit(self, stamp: int, command: MotorCommand) -> None:
+        """Take the policy's answer to the state of that stamp, unless it comes too late."""
+        if self.guard.mode.active and self.exchange.accept(stamp, self.now):
+            self.guard.submit(command)
+
+    def write(self, *, between_ticks: bool = False) -> None:
+        """Send the motors the newest answer, as the guard limits it at the newest state."""
+        self.command = self.guard.step()
+        try:
+            self.interface.write(self.command)
+        except (DriverError, OSError) as error:
+            self.driver_failed(error)
+        else:
+            self.exchange.written(between_ticks=between_ticks)
+
+    def driver_failed(self, error: Exception) -> None:
+        self.guard.trip(Fault(Cause.DRIVER, one_line(error)))
