@@ -23,7 +23,7 @@ def report(
         if not as_json:
             print(f"{finding.level:<8} {finding.kind}: {finding.text}", flush=True)
     failures = sum(finding.level == "failure" for finding in findings)
-    failed = failed or f"{failures} to mend before torque is on"
+    failed = failed or f"{failures} to fix before torque is on"
     if as_json:
         entries = [finding._asdict() for finding in findings]
         print(json.dumps({"passed": not failures, "findings": entries, "assumed": assumptions}))

@@ -94,7 +94,7 @@ def link_finding(watch: Watch) -> Finding:
     text = f"{len(watch.times) / WATCH_TIME:.0f} states a second, at most {1e3 * gap:.0f} ms apart"
     if gap <= allowed:
         return Finding("ok", "link", text)
-    remedy = "mend the link, or raise guard.state_timeout"
+    remedy = "fix the link, or raise guard.state_timeout"
     return failure("link", f"{text}, where {1e3 * allowed:.0f} ms is a fault; {remedy}")
 
 
@@ -103,7 +103,7 @@ def _readings(watch: Watch) -> Iterator[Finding]:
     state = watch.state
     robot = watch.interface.robot
     monitors = Monitors(robot, interface.driver.period)
-    if monitors.unsound(state):
+    if monitors.invalid(state):
         yield failure("readings", monitors.explain(Cause.BAD_STATE, state.time, state).detail)
         return
     yield _pose(robot, state.joint_pos)

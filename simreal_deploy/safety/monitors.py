@@ -98,12 +98,12 @@ class Monitors:
         """Off for position servos: one that grips reads exactly the same, however it is pushed."""
         self.max_tilt = self.tilt_limit(None)
 
-    def allow_tilt(self, wish: float | None) -> None:
-        self.max_tilt = self.tilt_limit(wish)
+    def allow_tilt(self, requested: float | None) -> None:
+        self.max_tilt = self.tilt_limit(requested)
 
-    def tilt_limit(self, wish: float | None) -> float:
+    def tilt_limit(self, requested: float | None) -> float:
         """A policy's, as far as the robot file lets it."""
-        stated = [limit for limit in (self._robot.file.guard.max_tilt, wish) if limit is not None]
+        stated = [limit for limit in (self._robot.file.guard.max_tilt, requested) if limit is not None]
         return min(stated, default=DEFAULT_MAX_TILT)
 
     def tilt(self, state: RobotState) -> Floats:
@@ -156,7 +156,7 @@ class Monitors:
         with np.errstate(all="ignore"):
             hot = self._hot(now, state.joint_temperature > self._robot.max_temperature)
             return {
-                Cause.BAD_STATE: self.unsound(state),
+                Cause.BAD_STATE: self.invalid(state),
                 Cause.STALE_STATE: np.greater(now - state.time, self._state_timeout),
                 Cause.FROZEN_STATE: self._frozen(now, state, command, active),
                 Cause.MOTOR_FAULT: _any(state.joint_fault != 0),
@@ -164,7 +164,7 @@ class Monitors:
                 Cause.FALL: self.watch_imu & (self.tilt(state) > self.max_tilt),
             }
 
-    def unsound(self, state: RobotState) -> Flags:
+    def invalid(self, state: RobotState) -> Flags:
         norm = np.square(state.base_quat).sum(axis=-1)
         return np.asarray(_any(~np.isfinite(state.data)) | ~(np.abs(norm - 1.0) < UNIT))
 

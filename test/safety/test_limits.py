@@ -169,7 +169,7 @@ def test_a_batch_equals_one_by_one(robot, count):
 def test_a_first_run_has_some_torque_and_no_more_than_all():
     assert [check_first_run(share) for share in (0.01, 1)] == [0.01, 1]
     for share in (0, -1, 1.01, np.nan):
-        with pytest.raises(InputError, match="give a share above 0, up to 1"):
+        with pytest.raises(InputError, match="give a fraction above 0, up to 1"):
             check_first_run(share)
 
 

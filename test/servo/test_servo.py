@@ -151,7 +151,7 @@ def test_the_status_has_the_latencys_quantiles(bench):
 
 def test_a_reset_that_is_refused_for_heat_restarts_no_motor(bench, monkeypatch):
     recovered = []
-    monkeypatch.setattr(bench.servo.bench, "simulator", None)
+    monkeypatch.setattr(bench.servo.interface, "simulator", None)
     monkeypatch.setattr(bench.driver, "recover", lambda: recovered.append(True))
     bench.guard.trip(Fault(Cause.OVERHEAT, "wound down"))
     bench.guard.wind_down.called = bench.guard.wind_down.spent[0] = True

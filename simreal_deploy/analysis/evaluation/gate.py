@@ -65,7 +65,7 @@ def check_thresholds(thresholds: Mapping[str, float], plan: EvaluationPlan) -> N
             raise InputError(unknown("threshold", name, RULES))
         option = "--" + name.replace("_", "-")
         if RULES[name].measure.unit == "%" and not 0 <= threshold <= 1:
-            raise InputError(f"is {threshold:g}; give a share from 0 to 1", field=option)
+            raise InputError(f"is {threshold:g}; give a fraction from 0 to 1", field=option)
         if not 0 <= threshold < math.inf:
             raise InputError(f"is {threshold:g}; give a number from 0 up", field=option)
         if obstacles.get(name):

@@ -65,9 +65,9 @@ def _measures(result: Evaluation) -> Iterator[Plot]:
             plot.axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
             yield plot
     if joints := [joint for joint in result.summary.joints if joint.max_torque]:
-        shares = [joint.peak_torque / (joint.max_torque or 1) for joint in joints]
+        fractions = [joint.peak_torque / (joint.max_torque or 1) for joint in joints]
         plot = Plot("Peak torque", "of the limit", width=2, rows=len(joints))
-        plot.bars([j.name for j in joints], shares, [BAD if s > 0.95 else GOOD for s in shares])
+        plot.bars([j.name for j in joints], fractions, [BAD if s > 0.95 else GOOD for s in fractions])
         plot.axes.axvline(1, color=MUTED, linewidth=1)
         plot.axes.xaxis.set_major_formatter(PercentFormatter(1))
         yield plot

@@ -53,7 +53,7 @@ def rank(episodes: Sequence[Episode], command_names: Sequence[str]) -> list[Infl
     failed = np.array([episode.fell for episode in episodes])
     if failed.all() or not failed.any():
         return []
-    from scipy.stats import mannwhitneyu  # slow to load, and a sound policy never needs it
+    from scipy.stats import mannwhitneyu  # slow to load, and a healthy policy never needs it
 
     drawn = {
         label: np.array([episode.parameters[label] for episode in episodes])

@@ -62,6 +62,7 @@ class SimulatedRobot:
         self.robot = subject.robot
         self.policy = self._rollout.policies[0]
         self._steering = Steering(self.policy)
+        self._stopped = False
 
     def run(self, duration: float, command: Sequence[float] | Floats | None = None) -> Episode:
         """Go on for so many s, or until a fault, and measure that stretch.
@@ -71,7 +72,7 @@ class SimulatedRobot:
         rollout = self._rollout
         if not 0 < duration < math.inf:
             raise InputError("must be a number of seconds above zero", field="duration")
-        if self.fault:
+        if self._stopped:
             raise SimrealError(f"the robot has stopped ({self.fault}); make a new one")
         if command is not None:
             self._steering = Steering(self.policy, as_text(command))
@@ -84,9 +85,9 @@ class SimulatedRobot:
         meters = Meters(rollout, ticks, self._end_effector)
         with np.errstate(all="ignore"):
             for _ in range(ticks):
-                ended = rollout.tick(commands)
+                self._stopped = bool(rollout.tick(commands))
                 meters.take()
-                if ended:
+                if self._stopped:
                     break
             return meters.episode(0, self._episode, commands[0])
 

@@ -18,7 +18,7 @@ CONFIDENCE = 0.95
 class Metric(NamedTuple):
     title: str
     unit: str
-    """`%` shows a share."""
+    """`%` shows a fraction."""
     low_is_bad: bool = False
 
     def number(self, value: float) -> str:

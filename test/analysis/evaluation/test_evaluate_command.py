@@ -81,7 +81,7 @@ def test_there_is_a_report_when_none_survives(simreal):
         ("--command ,", "give the numbers vx,vy,wz"),
         ("--world nowhere", "nowhere: no such world"),
         ("--end-effector trunk", "--end-effector: is for a policy with a pose command"),
-        ("--min-survival 95", "--min-survival: is 95; give a share from 0 to 1"),
+        ("--min-survival 95", "--min-survival: is 95; give a fraction from 0 to 1"),
         ("--max-power nan", "--max-power: is nan"),
         ("--max-temperature 60", "add joints.copper_loss"),
         ("--max-goal-error 0.1", "needs a pose command"),
