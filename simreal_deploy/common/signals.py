@@ -10,12 +10,15 @@ class Ending:
 
     def __init__(self) -> None:
         self._requested = False
+        self.insistent = False
+        """One was SIGTERM, whose sender will soon kill the process."""
 
     def __bool__(self) -> bool:
         return self._requested
 
-    def request(self, *_: object) -> None:
+    def request(self, number: int = 0, *_: object) -> None:
         self._requested = True
+        self.insistent |= number == signal.SIGTERM
 
     @classmethod
     def on_signals(cls) -> "Ending":

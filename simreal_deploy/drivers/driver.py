@@ -16,6 +16,8 @@ from simreal_deploy.robot.state import RobotState
 if TYPE_CHECKING:
     from simreal_deploy.robot.robot import Robot
 
+GANTRY_TIME = 2.0  # s in which a simulated gantry lowers or hoists
+
 
 class Remote(NamedTuple):
     """A remote control that reaches us through the robot."""
@@ -101,7 +103,7 @@ class Driver(ABC):
 
 
 class Stage(ABC):
-    """What only a simulated robot offers: the truth, and a hand that holds it up."""
+    """What only a simulated robot offers: the truth, and a gantry that holds it up."""
 
     @property
     @abstractmethod
@@ -122,6 +124,14 @@ class Stage(ABC):
     @abstractmethod
     def release(self) -> None:
         """Let go of it."""
+
+    @abstractmethod
+    def place(self, pose: Floats, hanging: bool) -> None:
+        """Before a run, put the robot on the ground in this joint pose, or hang it up for it."""
+
+    @abstractmethod
+    def winch(self, pose: Floats, down: bool) -> None:
+        """Take hold of it where it is, and hoist it upright or lower it onto this joint pose."""
 
 
 class Simulator(Driver, Stage):

@@ -8,10 +8,11 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats, some
 from simreal_deploy.common.errors import DriverError, InputError
-from simreal_deploy.drivers.driver import Simulator
+from simreal_deploy.drivers.driver import GANTRY_TIME, Simulator
 from simreal_deploy.robot.command import KP, MotorCommand
 from simreal_deploy.robot.input_spec import Sensor
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.rotations import heading, multiply, yawed
 from simreal_deploy.robot.state import SIGNALS, RobotState
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.ramp import ease
@@ -20,6 +21,7 @@ from simreal_deploy.sim.sensors import Sensors
 from simreal_deploy.sim.world import World
 
 CLEARANCE = 0.05  # m under the feet while the joints move to their pose
+HOIST_CLEARANCE = 0.25  # of the standing height, so that stretched legs clear the ground too
 
 
 class MujocoDriver(Simulator):
@@ -72,8 +74,10 @@ class MujocoDriver(Simulator):
             return
         if self._lowered < 1.0:
             self._lowered += self.period / self._lowering_time
-            fraction = ease(2.0 * self._lowered - 1.0)  # the legs get a head start
-            self.plant.hold(self._top + fraction * (self._bottom - self._top))
+            fraction = ease((self._lowered - self._head_start) / (1.0 - self._head_start))
+            base = self._top + fraction * (self._bottom - self._top)
+            base[3:] /= np.linalg.norm(base[3:])
+            self.plant.hold(base)
         self.plant.tick(self._as_obeyed(command))
         if self.plant.diverged()[0]:
             raise DriverError(BLEW_UP)
@@ -107,11 +111,35 @@ class MujocoDriver(Simulator):
         if self.robot.floating:
             self._lowered = 0.0
             self._lowering_time = duration
+            self._head_start = 0.5  # of the time, for the legs
 
     def release(self) -> None:
         if self.robot.floating and not self._hangs:
             self._lowered = np.inf
             self.plant.release()
+
+    def place(self, pose: Floats, hanging: bool) -> None:
+        if hanging:
+            self.lift(pose)
+        else:
+            self.pose(pose)
+            self.plant.release()
+        self.parked = False
+
+    def winch(self, pose: Floats, down: bool) -> None:
+        if self._hangs:
+            return
+        here = np.array(self.truth[:7])
+        goal = self.plant.standing_base(pose, here[:2])
+        goal[2] += 0.0 if down else HOIST_CLEARANCE * goal[2]
+        turn = yawed(heading(here[3:].tolist()) - heading(goal[3:].tolist()))
+        goal[3:] = multiply(turn, goal[3:].tolist())
+        goal[3:] *= math.copysign(1.0, goal[3:] @ here[3:])  # the short way round
+        self._top = here
+        self._bottom = goal
+        self._lowered = self._head_start = 0.0
+        self._lowering_time = GANTRY_TIME
+        self.parked = False
 
     def pose(self, joint_pos: Floats) -> None:
         """Move the joints there by hand, and park the robot."""
@@ -121,6 +149,7 @@ class MujocoDriver(Simulator):
         self._top = self._bottom = np.array(self.truth[:7])
         self._lowered = np.inf
         self._lowering_time = 1.0
+        self._head_start = 0.0
         if self.robot.floating:
             self.plant.hold(self._top, jump=True)
 

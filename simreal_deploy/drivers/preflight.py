@@ -15,7 +15,7 @@ from simreal_deploy.robot.robot import POSE_SLACK, Robot
 from simreal_deploy.robot.rotations import GRAVITY, gravity_direction
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.modes import Cause
-from simreal_deploy.safety.monitors import NEARLY_HOT, Monitors, state_timeout
+from simreal_deploy.safety.monitors import NEARLY_HOT, Monitors, state_timeout, unwatched_fall
 
 FIRST_STATE_TIMEOUT = 5.0  # s for the first state; DDS discovery can take a few
 WATCH_TIME = 0.5  # s
@@ -74,9 +74,8 @@ def preflight(interface: RobotInterface) -> list[Finding]:
         findings += interface.driver.inspect()
     except (DriverError, OSError) as error:
         findings.append(failure("driver", one_line(error)))
-    if robot.floating and "base_quat" not in interface.signals:
-        text = f"without an IMU, no fall is noticed; set imu.topic in {robot.path}"
-        findings.append(Finding("warning", "gravity", text))
+    if problem := unwatched_fall(robot, interface.signals):
+        findings.append(failure("gravity", problem))
     return findings
 
 

@@ -6,12 +6,12 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from simreal_deploy.common.errors import InputError, listed, located
-from simreal_deploy.estimation.feet import Foot, find_feet
 from simreal_deploy.estimation.legs import Legs
 from simreal_deploy.estimation.signal_source import SignalSource
 from simreal_deploy.estimation.stance import BRUSH, STEP, Stance
 from simreal_deploy.estimation.support import Support
 from simreal_deploy.estimation.velocity_filter import Vector, VelocityFilter
+from simreal_deploy.robot.feet import Foot, find_feet
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import GRAVITY, gravity_direction, inverse, rotate
 from simreal_deploy.robot.state import RobotState, state_layout

@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.estimation.feet import Foot
+from simreal_deploy.robot.feet import Foot
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import GRAVITY
 from simreal_deploy.robot.state import RobotState

@@ -3,20 +3,16 @@
 import math
 from pathlib import Path
 
-import numpy as np
-
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.export import Export
 from simreal_deploy.policy.motion_source import own_joint_names
 from simreal_deploy.policy.policy import Policy
+from simreal_deploy.policy.profile import TILT_MARGIN, motion_tilt
 from simreal_deploy.robot.kinematics import body_id
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.robot.rotations import gravity_direction
 from simreal_deploy.safety.monitors import DEFAULT_MAX_TILT
 
-# rad. Training ends an episode at about this error, and the IMU need not be on the anchor.
-TILT_MARGIN = 0.7
 FRAME_INPUT = "time_step"
 
 # BeyondMimic's names, which every framework here has taken over.
@@ -93,8 +89,7 @@ def allow_its_tilt(draft: Draft, policy: Policy) -> None:
     """Widen the guard's tilt limit for a motion that leans far, which would pass for a fall."""
     if policy.motion is None or "anchor" not in draft.motion or "max_tilt" in draft.guard:
         return
-    down = gravity_direction(np.array(policy.motion.anchor_poses)[:, 3:].T)[2]
-    tilt = float(np.arccos(np.clip(-down, -1.0, 1.0)).max())
+    tilt = motion_tilt(policy)
     if tilt > math.pi / 2:
         raise InputError(
             f"tilts {tilt:.2f} rad, past lying down; check its quaternions and units or, if it "

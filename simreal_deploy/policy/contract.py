@@ -137,7 +137,7 @@ class ResidualSpec(Section):
 
 class GuardSpec(Section):
     max_tilt: Tilt | None = None
-    """rad from upright; 3.1416 never trips. It cannot loosen the robot file's."""
+    """rad from upright. It tightens the robot's limit, or asks for what its motion needs."""
     hanging: bool = False
     """It is for a robot whose base is held clear of the ground, as a simulator then holds it."""
 

@@ -2,8 +2,13 @@
 
 import numpy as np
 
+from simreal_deploy.common.arrays import Floats
 from simreal_deploy.policy.policy import Policy
+from simreal_deploy.robot.rotations import gravity_direction
 from simreal_deploy.safety.profile import UNSTATED_SPEED, Profile, policy_name
+
+# rad. Training ends an episode at about this error, and the IMU need not be on the anchor.
+TILT_MARGIN = 0.7
 
 
 def profile_of(policy: Policy, token: int = 0, *, simulated: bool = False) -> Profile:
@@ -20,6 +25,8 @@ def profile_of(policy: Policy, token: int = 0, *, simulated: bool = False) -> Pr
         period=policy.period,
         stand=dict(zip(policy.robot.joint_names, rows, strict=True)),
         max_tilt=policy.contract.guard.max_tilt,
+        motion_tilt=motion_tilt(policy) + TILT_MARGIN,
+        motion_height=motion_height(policy),
         hanging=policy.contract.guard.hanging,
         needs=sorted(policy.needs),
         inputs={name: size for name, size in policy.inputs.items() if name not in elsewhere},
@@ -27,6 +34,29 @@ def profile_of(policy: Policy, token: int = 0, *, simulated: bool = False) -> Pr
         duration=policy.motion_time if stops else None,
         twist_range=_twist_range(policy),
     )
+
+
+def _anchor_poses(policy: Policy) -> Floats | None:
+    """(ticks, 7) of its motion's anchor body, if it has one."""
+    motion = policy.contract.motion
+    return (
+        np.array(policy.motion.anchor_poses) if policy.motion and motion and motion.anchor else None
+    )
+
+
+def motion_tilt(policy: Policy) -> float:
+    """The most rad that its motion's frames lean."""
+    if (poses := _anchor_poses(policy)) is None:
+        return 0.0
+    down = gravity_direction(poses[:, 3:].T)[2]
+    return float(np.arccos(np.clip(-down, -1.0, 1.0)).max())
+
+
+def motion_height(policy: Policy) -> float:
+    """The lowest that its motion's frames hold the robot, as a fraction of the first frame."""
+    if (poses := _anchor_poses(policy)) is None or poses[0, 2] <= 0:
+        return 1.0
+    return max(float(poses[:, 2].min() / poses[0, 2]), 0.0)
 
 
 def _twist_range(policy: Policy) -> list[tuple[float, float]] | None:

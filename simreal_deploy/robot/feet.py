@@ -10,8 +10,8 @@ from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.names import matching
 from simreal_deploy.robot.robot import Robot
 
-LOW = 0.25  # of the root's height: feet end below this; hands and tails do not
-PLAY = 0.1  # rad: a joint with no motor and less range than this stands for backlash
+MAX_FOOT_HEIGHT = 0.25  # of the root's height: feet end below this; hands and tails do not
+MAX_BACKLASH = 0.1  # rad: a joint with no motor and a smaller range models backlash
 _Geom = mujoco.mjtGeom
 
 
@@ -25,25 +25,35 @@ class Foot(NamedTuple):
 
 
 def find_feet(robot: Robot) -> list[Foot]:
-    """Those that `odom.feet` names or else, of each limb that reaches the ground, the last link."""
+    """The `foot_bodies`, if there are any and the robot's motors tell where each is."""
+    data = posed(robot)
+    if not (bodies := foot_bodies(robot, data)):
+        raise InputError("there are no feet; list the bodies that the robot stands on")
+    return [_foot(robot, data, body) for body in bodies]
+
+
+def posed(robot: Robot) -> mujoco.MjData:
+    """The model in its keyframe `home`, or else in its own pose."""
     model = robot.source.model
     data = mujoco.MjData(model)
     for key in range(model.nkey):
         if model.key(key).name == "home":
             data.qpos[:] = model.key_qpos[key]
     mujoco.mj_kinematics(model, data)
+    return data
+
+
+def foot_bodies(robot: Robot, data: mujoco.MjData) -> list[int]:
+    """The bodies that `odom.feet` names, or else the last link of each limb that ends low."""
+    model = robot.source.model
     own = np.flatnonzero(model.body_rootid == robot.root_body).tolist()
     if robot.file.odom.feet is None:
-        bodies = _lowest_links(robot, data, own)
-    else:
-        own = [body for body in own if model.body(body).name]
-        names = [model.body(body).name for body in own]
-        found = {own[at] for key in robot.file.odom.feet for at in matching(key, names, "body")}
-        # A pattern may match a link and also what is fixed to it.
-        bodies = [body for body in sorted(found) if not found & _fixed_to(model, body) - {body}]
-    if not bodies:
-        raise InputError("there are no feet; list the bodies that the robot stands on")
-    return [_foot(robot, data, body) for body in bodies]
+        return _lowest_links(robot, data, own)
+    own = [body for body in own if model.body(body).name]
+    names = [model.body(body).name for body in own]
+    found = {own[at] for key in robot.file.odom.feet for at in matching(key, names, "body")}
+    # A pattern may match a link and also what is fixed to it.
+    return [body for body in sorted(found) if not found & _fixed_to(model, body) - {body}]
 
 
 def _lowest_links(robot: Robot, data: mujoco.MjData, own: list[int]) -> list[int]:
@@ -51,53 +61,53 @@ def _lowest_links(robot: Robot, data: mujoco.MjData, own: list[int]) -> list[int
     heights = {}
     for body in own:
         if model.body_jntnum[body] and body != robot.root_body:
-            spheres = _spheres(model, data, body)
+            spheres = hull_spheres(model, data, body)
             heights[body] = float((spheres[:, 2] - spheres[:, 3]).min())
     ground = min(heights.values(), default=np.inf)
     reach = data.xpos[robot.root_body, 2] - ground
-    low = [body for body, height in heights.items() if height - ground < LOW * reach]
-    above = {link for body in low for link in _chain(model, body)[1:]}
+    low = [body for body, height in heights.items() if height - ground < MAX_FOOT_HEIGHT * reach]
+    above = {link for body in low for link in chain(model, body)[1:]}
     return [body for body in low if body not in above]
 
 
 def _foot(robot: Robot, data: mujoco.MjData, body: int) -> Foot:
     model = robot.source.model
     name = model.body(body).name or f"body {body}"
-    links = set(_chain(model, body)) - {robot.root_body}
+    links = set(chain(model, body)) - {robot.root_body}
     joints = [joint for joint in range(model.njnt) if model.jnt_bodyid[joint] in links]
     measured = [joint for joint in joints if joint in robot.joint_ids]
-    if loose := [
+    if unmeasured := [
         model.joint(joint).name or f"joint {joint}"
         for joint in joints
         if joint not in measured
-        and not (model.jnt_limited[joint] and np.ptp(model.jnt_range[joint]) < PLAY)
+        and not (model.jnt_limited[joint] and np.ptp(model.jnt_range[joint]) < MAX_BACKLASH)
     ]:
         raise InputError(
-            f"no motor measures {listed(loose)}, on the way to {name!r}; "
+            f"no motor measures {listed(unmeasured)}, on the way to {name!r}; "
             "list other bodies, or name an odom.topic"
         )
     if not measured:
         raise InputError(f"no joint moves {name!r}; list the bodies at the ends of the legs")
-    spheres = _spheres(model, data, body)
-    # The outermost in each of many directions: a mesh has thousands of points.
+    spheres = hull_spheres(model, data, body)
+    # A mesh has thousands of points. Its support points in many directions approximate its hull.
     extents = _directions(400) @ spheres[:, :3].T + spheres[:, 3]
     outline = spheres[np.unique(extents.argmax(axis=1))]
     outline[:, :3] = (outline[:, :3] - data.xpos[body]) @ data.xmat[body].reshape(3, 3)
     return Foot(name, body, model.jnt_dofadr[measured].tolist(), outline)
 
 
-def _chain(model: mujoco.MjModel, body: int) -> list[int]:
+def chain(model: mujoco.MjModel, body: int) -> list[int]:
     """The body, its parent, and so on to the root."""
-    return [body, *_chain(model, int(model.body_parentid[body]))] if body else []
+    return [body, *chain(model, int(model.body_parentid[body]))] if body else []
 
 
 def _fixed_to(model: mujoco.MjModel, body: int) -> set[int]:
     """The body, and those of its descendants that move as one with it."""
     welded = np.flatnonzero(model.body_weldid == model.body_weldid[body]).tolist()
-    return {other for other in welded if body in _chain(model, other)}
+    return {other for other in welded if body in chain(model, other)}
 
 
-def _spheres(model: mujoco.MjModel, data: mujoco.MjData, body: int) -> Floats:
+def hull_spheres(model: mujoco.MjModel, data: mujoco.MjData, body: int) -> Floats:
     """(points, 4) in the world: of its solid shapes, else its visible ones, else its frames."""
     bodies = sorted(_fixed_to(model, body))
     own = np.isin(model.geom_bodyid, bodies)
@@ -132,7 +142,7 @@ def _shape(model: mujoco.MjModel, geom: int) -> tuple[Floats, float]:
 
 
 def _directions(count: int) -> Floats:
-    """Unit vectors, spread evenly along a spiral."""
+    """(count, 3) unit vectors, spread evenly on a Fibonacci sphere."""
     z = np.linspace(-1, 1, count)
     around = np.sqrt(1 - z * z) * np.exp(1j * np.pi * (3 - np.sqrt(5)) * np.arange(count))
     return np.column_stack([around.real, around.imag, z])

@@ -61,6 +61,9 @@ class Robot:
         self.safe_kp = self._stated("safe_kp", [np.nan] * len(ids))
         """NaN where the file leaves it to the gains in use; so is `safe_kd`."""
         self.safe_kd = self._stated("safe_kd", [np.nan] * len(ids))
+        self.stand_kp = self._stated("stand_kp", [np.nan] * len(ids))
+        """NaN where the file leaves it to the robot's weight; so is `stand_kd`."""
+        self.stand_kd = self._stated("stand_kd", [np.nan] * len(ids))
         imu, root = self._orientations()
         self.root_in_imu = frozen(np.array(multiply(inverse(imu), root)))
         """(4,) the root's orientation in the IMU's frame, with the joints as the model has them."""

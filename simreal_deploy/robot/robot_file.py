@@ -68,6 +68,10 @@ class JointSettings(Section):
     """Stiffness of the safe state `hold`. Unset: the last one in use."""
     safe_kd: NotNegative | None = None
     """Damping of either safe state. Unset: the last one in use."""
+    stand_kp: NotNegative | None = None
+    """Stiffness with which a quadruped rises and lies down. Unset: from its weight."""
+    stand_kd: NotNegative | None = None
+    """Damping, likewise."""
 
 
 class JointHeat(Section):
@@ -92,17 +96,27 @@ class Heat(Section):
 
 class GuardSettings(Section):
     max_tilt: Tilt | None = None
-    """rad from upright. Unset: the bundle's, or 1. No bundle can loosen a value set here."""
+    """rad from upright; 3.14 switches the check off. Unset: 1, or what a motion's frames need."""
+    min_height: Annotated[NotNegative, Field(lt=1)] = 0.4
+    """Fraction of its standing height under which a robot has collapsed; 0 never trips."""
+    watch_lifting: bool = True
+    """A robot whose feet no longer carry it is a fault."""
+    max_torque_swing: Positive = 12.0
+    """Torque limits a second by which a joint's demand may swing, before that is thrashing."""
+    max_tracking_error: Positive = 0.4
+    """rad by which a joint that pushes may lag in the mode stand; a slide takes a fifth, in m."""
+    min_battery: Annotated[NotNegative, Field(le=100)] = 20.0
+    """Percent under which `start` is refused. Under half of it, a run is stopped."""
     torque_margin: Annotated[NotNegative, Field(lt=1)] = 0.02
     """Share of each torque limit that is kept back for the motion between two ticks."""
     stand_time: Positive = 2.0
     """s for the ramp to the policy's pose. It is longer where a speed limit needs that."""
     stop_time: Annotated[Positive, Field(le=3)] = 1.0
-    """s in which `stop` fades to the safe state. Launch allows a node 5 s to end."""
+    """s of the fade to the safe state, with which `stop` ends."""
     blend_time: Annotated[Positive, Field(le=2)] = 0.1
     """s in which one policy's last command gives way to the next policy's."""
     pose_tolerance: NotNegative = 0.25
-    """rad or m by which a joint may be outside its range, and pass the preflight."""
+    """rad or m by which a joint may be outside its range, and pass the preflight and `stand`."""
     state_timeout: Positive = 0.05
     """s without a new state before it is stale; at least three servo periods."""
     frozen_timeout: Positive = 0.25
@@ -111,10 +125,10 @@ class GuardSettings(Section):
     """s for which the servo process may freeze before it is replaced; at least five periods."""
     heat_warning: Positive = 60.0
     """s before a motor's temperature limit from which /diagnostics warns."""
-    wind_down: Literal["lower", "halt", "warn"] = "lower"
-    """Shortly before that limit: stop and lower the robot; stop it but let it balance; or not."""
-    slow_time: Annotated[Positive, Field(le=30)] = 2.0
-    """s in which a wind-down brings the velocity command to zero."""
+    wind_down: Literal["lower", "halt", "warn"] | None = None
+    """Before that limit: lower the robot; let it balance; or neither. Unset: by its shape."""
+    slow_time: Annotated[Positive, Field(le=30)] = 1.5
+    """s in which a stop or a wind-down brings the velocity command to zero."""
     lower_speed: Annotated[Positive, Field(ge=0.05, le=2)] | None = None
     """rad/s at which joints then give way. Unset: 0.5 for a floating base, 0.25 for a fixed one."""
 

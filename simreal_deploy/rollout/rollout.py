@@ -14,9 +14,9 @@ from simreal_deploy.policy.steering import slowed
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.robot.traits import DriverTraits
-from simreal_deploy.safety.guard import SETTLE_TIME
 from simreal_deploy.safety.modes import Mode
 from simreal_deploy.servo.loop import ControlLoop
+from simreal_deploy.servo.simulated_operator import SimulatedOperator
 from simreal_deploy.sim.world import World
 
 ESTIMATED = frozenset({"base_lin_vel", "base_pos"})
@@ -107,7 +107,8 @@ class Rollout:
 class SingleRollout(Rollout):
     """One robot, as under `simreal run --start --lockstep`: it stands up, and the policy starts.
 
-    `traits` are those of the driver to rehearse for; unset, the simulator's own.
+    `traits` are those of the driver to rehearse for; unset, the simulator's own. With `rise`, it
+    starts as on hardware instead: from the floor, or from a gantry.
     """
 
     def __init__(
@@ -118,8 +119,11 @@ class SingleRollout(Rollout):
         *,
         traits: DriverTraits | None = None,
         first_run: float = 1.0,
+        rise: bool = False,
     ) -> None:
         super().__init__(MujocoDriver(policy.robot, {}, world, seed, traits), [policy], first_run)
+        self.operator = SimulatedOperator(self.loop, shortcut=not rise)
+        self._starting = True
 
     def tick(self, command: Floats) -> None:
         """Let a servo period pass. Raises a `Refusal` if the robot may not stand or start."""
@@ -129,15 +133,23 @@ class SingleRollout(Rollout):
         self.loop.sense(now)
         if self.ticks == 0:
             requests.adopt(self.profile)
-            requests.carry_out("stand", now)
-        elif guard.mode is Mode.STAND and guard.ramp and now > guard.ramp.end + SETTLE_TIME:
-            requests.carry_out("start", now)
+        if self._starting and guard.fault is None and self.operator.start(now):
+            self._starting = False
             guard.limits.clamps[...] = 0
+        requests.follow_up(now)
         self._act(command[None])
 
     def run(self, command: Floats) -> Iterator[None]:
         """Yields after each tick of the running policy, until that ends or a fault comes."""
-        while self.ticks == 0 or self.guard.mode.active:
+        while self.guard.mode is Mode.RUN or (self._starting and self.guard.fault is None):
             self.tick(command)
             if self.guard.mode is Mode.RUN:
                 yield
+
+    def stop(self, command: Floats) -> Iterator[None]:
+        """Call `stop`, and yield after each tick until the robot is at rest; a biped is hoisted."""
+        self.guard.stop()
+        while not self.guard.at_rest:
+            self.tick(command)
+            self.operator.finish(self.time)
+            yield

@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from simreal_deploy.policy.policy import Policy
+from simreal_deploy.policy.profile import motion_height
 from simreal_deploy.safety.modes import Fault
 
 COLLAPSE = "collapse"
@@ -27,14 +26,10 @@ class Termination(NamedTuple):
 
 def least_height(policy: Policy) -> float:
     """The fraction of its first height below which the base has collapsed; 0 if it never has."""
-    contract = policy.contract
-    motion = policy.motion
-    if not policy.robot.floating:
+    robot = policy.robot
+    if not (robot.floating and robot.file.guard.min_height):
         return 0.0
-    if motion and contract.motion and contract.motion.anchor:
-        heights = np.array(motion.anchor_poses)[:, 2]
-        return COLLAPSED * max(float(heights.min() / heights[0]) if heights[0] > 0 else 1.0, 0.0)
-    return 0.0 if contract.guard.max_tilt else COLLAPSED  # such a one may be meant to get down
+    return COLLAPSED * motion_height(policy)
 
 
 def sinking(first: float, last: float) -> str:

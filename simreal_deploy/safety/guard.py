@@ -1,25 +1,40 @@
 """Decides what the motors get. Every command passes through `Guard.step`."""
 
+import contextlib
+import math
+
 import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats, some
+from simreal_deploy.common.errors import InputError
+from simreal_deploy.robot.body_plan import BodyPlan, Stance
 from simreal_deploy.robot.command import KP, MotorCommand
+from simreal_deploy.robot.legs import Legs
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.robot.traits import DriverTraits
+from simreal_deploy.safety.conduct import Thrashing, Tracking
+from simreal_deploy.safety.entry import entry_problem
 from simreal_deploy.safety.limits import Limits
+from simreal_deploy.safety.manoeuvres import Manoeuvres
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
-from simreal_deploy.safety.monitors import Monitors, bad_command, invalid_joints
+from simreal_deploy.safety.monitors import Monitors, bad_command, invalid_joints, unwatched_fall
+from simreal_deploy.safety.posture import CARRIED, PostureMonitor
 from simreal_deploy.safety.profile import Profile
-from simreal_deploy.safety.ramp import PEAK_SLOPE, Ramp
+from simreal_deploy.safety.ramp import Path, Ramp
 from simreal_deploy.safety.safe_state import SafeState
 from simreal_deploy.safety.target_limits import TargetLimits
-from simreal_deploy.safety.wind_down import WindDown
+from simreal_deploy.safety.wind_down import STANDSTILL, WindDown
 
 COAST_PERIODS = 5  # one lost command must not jerk the robot
 SETTLE_TIME = 0.3  # s between the ramp's end and `start`, for the joints to arrive
-RAMP_SPEED_FRACTION = 0.5  # of a joint's speed limit
+BELLY_TIME = 0.6  # s for which folded legs give way, until the body rests on the ground
+CALM_TIMEOUT = 3.0  # s that a stop waits for a quadruped's motion to pass through a calm stance
+SINK_TIME = 4.0  # s in which a biped's balancing policy loses its strength
+FLAT_BATTERY_TIME = 3.0  # s; the reading dips under load
 _UNTRUSTED = (Cause.BAD_STATE, Cause.STALE_STATE, Cause.FROZEN_STATE)
+# With these, moving the joints is forbidden, impossible or of no use.
+_AT_ONCE = (*_UNTRUSTED, Cause.ESTOP, Cause.DRIVER, Cause.MOTOR_FAULT, Cause.FALL)
 
 
 def _indices(flags: Flags | np.bool_) -> list[tuple[int, ...]]:
@@ -30,12 +45,15 @@ def _indices(flags: Flags | np.bool_) -> list[tuple[int, ...]]:
 class Guard:
     """At each tick call `sense`, then any requests, then `step`. It has no clock of its own.
 
-    passive -stand-> stand -start-> run; `stop` leads to passive, a fault to fault, `reset` back.
+    passive -stand-> stand -start-> run -stop-> stopping -> passive; a fault holds until `reset`.
+
+    It takes the gentlest way out that is open. With a working policy, `stop` slows the robot to a
+    stand. Without one, `trip` lowers it under joint control. With no trusted state, it damps.
 
     With `batch`, it guards that many simulated robots, and arrays are (*batch, joints). They go
     through the modes together, behind the same monitors and limits. Where one robot alone would
     enter the mode fault, a member of a batch drops out and gets no more torque, since its episode
-    is over. `reset` and `hand_over` are for one robot.
+    is over. `reset`, `hand_over` and the manoeuvres of legs are for one robot.
     """
 
     def __init__(
@@ -67,7 +85,29 @@ class Guard:
         self.monitors.watch_imu &= "base_quat" in traits.signals
         self.monitors.watch_nudges = not traits.position_only
         self.wind_down = WindDown(robot, batch, measured_torque="joint_torque" in traits.signals)
+        self.plan = BodyPlan.of(robot)
+        legs = None
+        if robot.floating and not batch:
+            with contextlib.suppress(InputError):  # such a robot is lowered by giving way
+                legs = Legs(robot)
+        self.manoeuvres = Manoeuvres(robot, self.plan, legs)
+        self.posture = PostureMonitor(robot, traits, legs)
+        self.thrashing = Thrashing(robot, batch)
+        self._tracking = Tracking(robot)
+        self._unwatched_fall = unwatched_fall(robot, traits.signals)
+        self.policy_in_control = False
+        """In run, and in stopping until the lowering."""
+        self.stopping_for: Fault | None = None
+        """The fault in which the stop that is under way will end."""
+        self.slowing = False
+        """The velocity command is being brought to zero, for a stop or a switch."""
+        self._pace = 1.0
+        self._paced = 0.0  # when the pace last was above zero
+        self._sinking = math.inf  # when a biped's release began
         self._lowered: float | None = None  # when the lowering that is under way ends
+        self._relieved: Flags = np.zeros(len(robot.joint_names), bool)
+        self._battery = 100.0
+        self._charged = math.inf  # when the battery last was not flat
         self._safe_state = SafeState(robot, batch)
         self._now = 0.0
         self._state = RobotState.zeros(robot, batch)
@@ -86,7 +126,7 @@ class Guard:
         self.safe_command = self._safe_state.command(None)
         """The command of the modes passive and fault, before the limits."""
         self._wanted = self._applied = self.safe_command
-        self.ramp: Ramp | None = None
+        self.ramp: Path | None = None
 
     @property
     def at_rest(self) -> bool:
@@ -96,12 +136,16 @@ class Guard:
 
     @property
     def lowering(self) -> bool:
-        """In the fault that ends a wind-down, and still on the way to the safe state."""
+        """Under joint control, on the way down to the safe state."""
         return self._lowered is not None
 
     @property
     def driving(self) -> bool:
         return self.mode.active or self.lowering
+
+    @property
+    def asks_policy(self) -> bool:
+        return self.policy_in_control or self.mode is Mode.STAND
 
     @property
     def _policy(self) -> Profile:
@@ -112,12 +156,26 @@ class Guard:
     @property
     def pace(self) -> Floats | float:
         """(*batch,) the fraction of its velocity command that the policy is to be given."""
-        return self.wind_down.pace(self._now) if self.wind_down.called else 1.0
+        if self.wind_down.called:
+            return np.minimum(self.wind_down.pace(self._now), self._pace)
+        return self._pace
 
     @property
     def steered(self) -> bool:
-        """A policy is running that follows a velocity, and so can be brought to a stand."""
-        return self.mode is Mode.RUN and self._policy.twist_range is not None
+        """A policy is in control that follows a velocity, and so can be brought to a stand."""
+        return self.policy_in_control and self._policy.twist_range is not None
+
+    @property
+    def halted(self) -> bool:
+        """The policy has had time to bring the robot to a stand, if it can."""
+        wait = STANDSTILL if self.steered else 0.0
+        return self.slowing and self._now >= self._paced + wait
+
+    @property
+    def awaits_hoist(self) -> bool:
+        """A stopped biped balances until it is hoisted or released."""
+        balancing = self.policy_in_control and self.plan.stance is Stance.BALANCING
+        return self.mode is Mode.STOPPING and balancing and self._sinking == math.inf
 
     def presume(self, position: Floats) -> None:
         """Where the joints were last seen, lest a held arm be let go before the first state."""
@@ -125,6 +183,7 @@ class Guard:
 
     def sense(self, now: float, state: RobotState) -> None:
         """Take the robot's newest state. Its `time` is -inf until there has been one."""
+        self._keep_pace(now)
         self._now = now
         self._state = state
         active = self.mode.active
@@ -140,20 +199,72 @@ class Guard:
             if first and not active:
                 self._become_safe()
             elif self.at_rest:
+                self.manoeuvres.work()
                 self.safe_command = self._safe_state.give_way(self.safe_command, state)
                 if self.wind_down.called:  # to hold on would heat it until the firmware lets go
                     self.safe_command = self.wind_down.sunk(self.safe_command, state, self._period)
                 self._wanted = self.safe_command
                 self.ramp = None
             self.wind_down.update(now, state, self._applied, self.driving)
+            if active and self.robot.floating and not self._batch:
+                self.posture.update(now, state, self._applied)
         # A robot at rest may lie on its side, and its link may take a while to come up.
-        fault = self._fault_in_state(ignore_tilt=not active)
-        # A wind-down moves in the mode fault too, and of all causes only heat lets it go on.
-        expected = fault and fault.cause is Cause.OVERHEAT and self.mode is Mode.FAULT
-        if fault and not (expected or np.isinf(state.time)):
-            self.trip(fault)
+        if self._causes and not np.isinf(state.time):
+            self._react(ignore_tilt=not self.driving)
         if self.wind_down.called:
             self._wind_down()
+        if self._trusted and not self._batch:
+            self._watch_body()
+        if self._lowered is not None:
+            self._go_on_lowering()
+        elif self.mode is Mode.STOPPING:
+            self._go_on_stopping()
+
+    def _keep_pace(self, now: float) -> None:
+        """The pace moves between 1 and 0 in `slow_time`."""
+        if self.slowing or self._pace < 1.0:
+            step = (now - self._now) / self.robot.file.guard.slow_time
+            self._pace = min(max(self._pace + (-step if self.slowing else step), 0.0), 1.0)
+        if not self.slowing or (self._pace and self.steered):
+            self._paced = now
+
+    def _react(self, *, ignore_tilt: bool) -> None:
+        """A humanoid keeps its balance without a failed or hot wrist, so only that goes limp."""
+        state = self._state
+        failed = {
+            Cause.MOTOR_FAULT: state.joint_fault != 0,
+            Cause.OVERHEAT: state.joint_temperature > self.robot.max_temperature,
+        }
+        for cause in self._causes:
+            if cause is Cause.FALL and ignore_tilt:
+                continue
+            fault = self.monitors.explain(cause, self._now, state)
+            if self.driving and cause in failed and not self.plan.bearing[failed[cause]].any():
+                self._relieved |= failed[cause]
+                self.stop(fault)
+            else:
+                self.trip(fault)
+
+    def _watch_body(self) -> None:
+        fault = None
+        if self.mode is Mode.STAND:
+            fault = self._tracking.fault(self._now, self._wanted, self._state, self.first_run)
+        elif self.policy_in_control and self._on_its_feet and self._sinking == math.inf:
+            fault = self.posture.fault(self._now)
+        if fault and not (self.mode is Mode.STOPPING and fault.cause is Cause.LIFTED):
+            self.trip(fault)
+
+    @property
+    def _on_its_feet(self) -> bool:
+        return self.robot.floating and not self._policy.hanging
+
+    def note_battery(self, percent: float) -> None:
+        """Call it now and then, if the driver knows the charge."""
+        self._battery = percent
+        if percent >= self.robot.file.guard.min_battery / 2 or self._charged == math.inf:
+            self._charged = self._now
+        elif self._now - self._charged >= FLAT_BATTERY_TIME:
+            self.stop(Fault(Cause.BATTERY, f"it is at {percent:.0f}%; charge it"))
 
     def _drop_faulty(self, causes: dict[Cause, Flags]) -> None:
         for cause, holds in causes.items():
@@ -168,26 +279,63 @@ class Guard:
             self.dropped[at] = fault
 
     def _wind_down(self) -> None:
+        balancing = self.plan.stance is Stance.BALANCING
         if self._batch:
             due = self.wind_down.must_lower(self._now, steered=self.steered)
             for at in _indices(due & self._remaining):
                 self.drop(at, self.wind_down.fault(at))
-        elif self._lowered is not None:
-            if Cause.FALL in self._causes:
-                self._become_safe()
-            elif self._now >= self._lowered:
-                self._fade()
-            else:
-                self._wanted = self.wind_down.sunk(self._wanted, self._state, self._period)
         elif self.mode is Mode.PASSIVE:
             self.mode = Mode.FAULT
             self.fault = self.wind_down.fault()
         elif self.mode.active and self.wind_down.must_lower(self._now, steered=self.steered):
+            self.stopping_for = self.stopping_for or self.wind_down.fault()
+            if self.policy_in_control and balancing:
+                self.stop()
+                self._sinking = min(self._sinking, self._now)
+            elif not self.lowering:
+                self._lower()
+        elif self.policy_in_control and self.wind_down.halts and balancing:
+            self._relieved |= self.wind_down.spent & ~self.plan.bearing
+            self.stop(self.wind_down.fault())
+
+    def _go_on_stopping(self) -> None:
+        now = self._now
+        if self.posture.hoisted(now) or now >= self._sinking + SINK_TIME:
+            self._fade()
+        elif self.plan.stance is Stance.STABLE and self.halted:
+            overdue = now >= self._paced + CALM_TIMEOUT
+            if self.steered or overdue or not self._entry_problem(self._policy):
+                self._lower()
+
+    def _lower(self) -> None:
+        """Fold the legs if they can fold, and then let the joints give way."""
+        urgent = self.policy_in_control and not self.halted
+        self.policy_in_control = False
+        self.ramp = None
+        if self._on_its_feet:
+            stand = self._policy.stand_command(self.robot.joint_names)
+            pose = self._state.joint_pos
+            self.ramp = self.manoeuvres.lie_down(self._now, self._applied, pose, stand, urgent=urgent)
+        if self.ramp:
+            self._lowered = self.ramp.end + BELLY_TIME
+        else:
             self._wanted = self._bearing()
-            self.ramp = None
             self._lowered = self._now + self.wind_down.lowering_time
-            self.mode = Mode.FAULT
-            self.fault = self.wind_down.fault()
+        self._enter(Mode.STOPPING)
+
+    def _go_on_lowering(self) -> None:
+        assert self._lowered is not None
+        if self._now >= self._lowered:
+            self._fade()
+        elif self.ramp is None or self._now > self.ramp.end:
+            self.ramp = None
+            self._wanted = self.wind_down.sunk(self._wanted, self._state, self._period)
+
+    def _enter(self, mode: Mode) -> None:
+        """Or the mode fault, if there is one or the stop was for one."""
+        self.fault = self.fault or self.stopping_for
+        self.stopping_for = None
+        self.mode = Mode.FAULT if self.fault else mode
 
     def _bearing(self) -> MotorCommand:
         """A hold that bears the present load, so that nothing sags as it takes over."""
@@ -205,11 +353,13 @@ class Guard:
 
     def step(self) -> MotorCommand:
         """The command for the motors."""
-        if self.mode is Mode.RUN:
+        if self.policy_in_control:
             self._watch_policy()
         if self.ramp is not None:
             self._wanted = self.ramp.at(self._now)
         self._applied = self._blended()
+        if self.mode is Mode.STOPPING and self.policy_in_control:
+            self._applied = self._weakened(self._applied)
         if self._batch and not self._remaining.all():
             self._applied = MotorCommand(
                 np.where(self._remaining[..., None], self._applied.data, 0)
@@ -225,18 +375,27 @@ class Guard:
             self.trip(Fault(Cause.POLICY_WAITING, f"it lacks {waiting_for}"))
         elif self._now >= self._finish:
             self.finished = True
+            self._finish = np.inf
             self.stop()
         elif not self.policy_is_answering():
             silence = 1e3 * (self._now - self._answered)
             self.trip(Fault(Cause.POLICY_SILENT, f"no command for {silence:.0f} ms"))
 
     def _blended(self) -> MotorCommand:
-        if self._outgoing is None or self.mode is not Mode.RUN:
+        if self._outgoing is None or not self.policy_in_control:
             return self._wanted
         blend = Ramp(
             self._outgoing, self._wanted, self._blend_start, self.robot.file.guard.blend_time
         )
         return blend.at(self._now)
+
+    def _weakened(self, command: MotorCommand) -> MotorCommand:
+        """A policy's command, with damping for relieved joints, and for all as a biped sinks."""
+        damping = self._safe_state.command(None)
+        damping.target_pos = command.target_pos
+        if self._now > self._sinking:
+            command = Ramp(command, damping, self._sinking, SINK_TIME).at(self._now)
+        return MotorCommand(np.where(self._relieved, damping.data, command.data))
 
     def parting_command(self) -> MotorCommand:
         """What to leave the motors with. Only the torque limit applies: it stays in force."""
@@ -245,15 +404,17 @@ class Guard:
 
     def adopt(self, profile: Profile) -> None:
         """Take a policy. While one is in control, only news from that same policy."""
-        profile.stand_command(self.robot.joint_names)
+        stand = profile.stand_command(self.robot.joint_names)
         if self.mode.active and not self._policy.same_policy(profile):
             raise Refusal("another policy is in control; call stop first")
         self.profile = profile
-        self.monitors.allow_tilt(profile.max_tilt)
+        if not self.driving:
+            self.monitors.allow_tilt(profile)
+            self.manoeuvres.prepare(stand)
 
     def submit(self, command: MotorCommand) -> None:
         """Take the policy's answer. Before `start` it only shows that the policy is there."""
-        if not self.mode.active:
+        if not self.asks_policy:
             return
         if some(invalid := invalid_joints(command)):
             if not self._batch:
@@ -262,17 +423,27 @@ class Guard:
             for at in _indices(invalid.any(axis=-1) & self._remaining):
                 self.drop(at, bad_command(self.robot, invalid[at]))
         self._answered = self._now
-        if self.mode is Mode.RUN:
-            self._wanted = command.copy()  # what was checked, whatever becomes of the caller's
-            self._safe_state.note_gains(command)
-            self._blend_start = min(self._blend_start, self._now)
+        if not self.policy_in_control:
+            return
+        self._wanted = command.copy()  # what was checked, whatever becomes of the caller's
+        self._safe_state.note_gains(command)
+        self._blend_start = min(self._blend_start, self._now)
+        if some(thrashing := self.thrashing.update(command, self._state, self._policy.period)):
+            for at in _indices(thrashing.any(axis=-1) & self._remaining):
+                if self._batch:
+                    self.drop(at, self.thrashing.fault(at))
+                else:
+                    self.trip(self.thrashing.fault())
 
-    def stand(self) -> None:
-        """Ramp from the measured pose to the policy's."""
+    def stand(self, *, held: bool = False) -> None:
+        """Move from the measured pose to the policy's. `held`: a simulator holds the base up."""
         self.require_cool()
         self._require("stand", Mode.PASSIVE)
         if self.profile is None:
             raise Refusal("no policy has introduced itself; is policy_node running?")
+        if self._unwatched_fall and self._on_its_feet:
+            raise Refusal(self._unwatched_fall)
+        self._require_plausible_pose()
         if fault := self._fault_in_state(ignore_tilt=False):
             raise Refusal(str(fault))
         hot = (self._state.joint_temperature > self.robot.max_temperature).any(axis=-1)
@@ -282,18 +453,33 @@ class Guard:
         first = last.copy()
         first.target_pos = self._state.joint_pos
         # A joint that is being held begins from that command, or it would sag or jerk.
-        held = (self.safe_command.kp > 0) & self.at_rest
-        first.data[:, held] = self.safe_command.data[:, held]
-        travel = np.abs(last.target_pos - first.target_pos) * (last.kp > 0)
-        slowest = PEAK_SLOPE * (travel / (RAMP_SPEED_FRACTION * self.robot.max_speed)).max()
-        self.ramp = Ramp(first, last, self._now, max(self.robot.file.guard.stand_time, slowest))
-        self._safe_state.note_gains(last)
+        holding = (self.safe_command.kp > 0) & self.at_rest
+        first.data[:, holding] = self.safe_command.data[:, holding]
+        hanging = held or self.profile.hanging
+        self.ramp = self.manoeuvres.stand_up(self._now, first, last, hanging=hanging)
+        self._wanted = self.ramp.at(self._now)
+        self._safe_state.note_gains(self.ramp.last)
         self.mode = Mode.STAND
         self._answered = -np.inf
 
+    def _require_plausible_pose(self) -> None:
+        low, high = self.robot.joint_range.T
+        pose = self._state.joint_pos
+        outside = np.maximum(low - pose, pose - high) > self.robot.file.guard.pose_tolerance
+        for *at, joint in _indices(outside):
+            reading = f"{self.robot.joint_names[joint]} reads {pose[(*at, joint)]:.2f}"
+            remedy = "move it by hand, or run simreal calibrate if it reads wrong"
+            raise Refusal(f"{reading}, outside [{low[joint]:.2f}, {high[joint]:.2f}]; {remedy}")
+
     def start(self) -> None:
-        """Hand over to the policy. The pose is held until its first command."""
+        """Hand over to the policy, or let a stopped biped go on. Its first command is awaited."""
         self.require_cool()
+        if self._battery < self.robot.file.guard.min_battery:
+            raise Refusal(f"the battery is at {self._battery:.0f}%; charge it")
+        if self.awaits_hoist and not self.stopping_for:
+            self.mode = Mode.RUN
+            self.slowing = False
+            return
         self._require("start", Mode.STAND)
         assert self.ramp is not None
         assert self.profile is not None
@@ -315,16 +501,38 @@ class Guard:
         self._safe_state.note_gains(self._wanted)
         self._run(profile)
 
-    def hand_over(self, profile: Profile) -> None:
-        """Let another policy run on from here. The command in force fades into its commands."""
+    def switch_problem(self, profile: Profile) -> str:
+        """What another policy must wait for; empty if it can take over now.
+
+        Raises a Refusal where waiting would not help.
+        """
         if profile.twist_range is None:  # any other is slowed, and so may end a hot dance
             self.require_cool()
-        self._require("switch", Mode.RUN)
+        if not (self.awaits_hoist and profile.twist_range):
+            self._require("switch", Mode.RUN)
         if profile.waiting_for:
             raise Refusal(f"{profile.name} is waiting for {profile.waiting_for}")
         if self.robot.floating and profile.hanging != self._policy.hanging:
             raise Refusal(f"only one of {self._policy.name} and {profile.name} is for hanging")
-        limit = self.monitors.tilt_limit(profile.max_tilt)
+        if not self._on_its_feet:
+            return ""
+        if self.steered and not self.halted:
+            return "it has not come to a stand"
+        return self._entry_problem(profile)
+
+    def _entry_problem(self, profile: Profile) -> str:
+        stand = profile.stand_command(self.robot.joint_names)
+        tilt = float(self.monitors.tilt(self._state)) if self.monitors.watch_imu else 0.0
+        legs = self.plan.legs
+        return entry_problem(self.robot, legs, self._state, stand, tilt, self.posture.support)
+
+    def hand_over(self, profile: Profile) -> None:
+        """Let another policy run on from here. The command in force fades into its commands.
+
+        The caller has waited for any `switch_problem`, unless the outgoing motion has ended.
+        """
+        self.switch_problem(profile)
+        limit = self.monitors.tilt_limit(profile)
         tilt = self.monitors.tilt(self._state)
         if self.monitors.watch_imu and tilt > limit:
             raise Refusal(
@@ -335,35 +543,73 @@ class Guard:
         self._run(profile)
 
     def _run(self, profile: Profile) -> None:
+        self.slowing = self.mode is Mode.STOPPING
+        self._pace = 0.0 if self.slowing else 1.0
+        self.mode = Mode.STOPPING if self.slowing else Mode.RUN
         self.profile = profile
-        self.mode = Mode.RUN
-        self.monitors.allow_tilt(profile.max_tilt)
-        self._answered = self.took_over = self._now
+        self.policy_in_control = True
+        self.monitors.allow_tilt(profile)
+        self.posture.begin(self._now, profile, profile.stand_command(self.robot.joint_names))
+        self.thrashing.reset()
+        self._answered = self.took_over = self._paced = self._now
         self._finish = self._now + (profile.duration or np.inf)
         self.finished = False
 
-    def stop(self) -> None:
-        """Fade to the safe state."""
-        if self.mode.active:
+    def stop(self, fault: Fault | None = None) -> None:
+        """End the run as gently as the robot allows: in passive, or in `fault` if one is given.
+
+        A stop that is under way is never shortened.
+        """
+        if not self.mode.active:
+            return
+        self.stopping_for = self.stopping_for or fault
+        if self.mode is Mode.STOPPING:
+            return
+        if self._batch or not self._on_its_feet:
             self._fade()
-            self.mode = Mode.PASSIVE
-        elif self.lowering:
+        elif self.policy_in_control:
+            self.mode = Mode.STOPPING
+            self.slowing = True
+        elif self.plan.stance is Stance.STABLE:
+            self._lower()
+        else:  # a biped without a policy is in its gantry
             self._fade()
+
+    def release(self) -> None:
+        """Let go of a stopped biped. If nothing holds it, it sinks while its policy balances."""
+        if self.mode is Mode.RUN or self.mode is Mode.STAND:
+            raise Refusal(f"release needs mode stopping, but the mode is {self.mode.value}")
+        if self.awaits_hoist:
+            self._sinking = self._now
 
     def _fade(self) -> None:
         self._become_safe()
-        first = self._applied
+        first = self._applied.copy()
+        first.target_vel = 0.0
         if not self.robot.floating:  # an arm would swing on towards a distant target
             first = self.safe_command.copy()
             first.torque = self._applied.total_torque(self._state) * (first.kp > 0)
-        self.ramp = Ramp(first, self.safe_command, self._now, self.robot.file.guard.stop_time)
+        stop_time = self.robot.file.guard.stop_time
+        self.ramp = Path.through(first, self._now, (self.safe_command, stop_time))
+        self._enter(Mode.PASSIVE)
 
     def trip(self, fault: Fault) -> None:
-        """Go to the safe state at once, and stay there. The first cause is the one kept."""
-        if not self.at_rest:
+        """Leave the policy at once, for the safe state. The first cause is the one kept."""
+        flailing = fault.cause in (Cause.THRASHING, Cause.OVERSPEED)
+        if flailing and self.mode is Mode.STOPPING and self.posture.mean_support < CARRIED:
+            self._fade()  # as any policy does while it is being hoisted
+            return
+        gentle = self._trusted and fault.cause not in _AT_ONCE
+        self.fault = self.fault or self.stopping_for or fault
+        if gentle and (self.lowering or not self.mode.active):
+            pass  # it is on its way down already
+        elif gentle and fault.cause in (Cause.LIFTED, Cause.COLLAPSE):
+            self._fade()
+        elif gentle and self.plan.stance is Stance.STABLE and self._on_its_feet:
+            self._lower()
+        elif not self.at_rest:  # no motion of the joints saves a biped that has lost its policy
             self._become_safe()
-        self.mode = Mode.FAULT
-        self.fault = self.fault or fault
+        self._enter(Mode.FAULT)
 
     def reset(self) -> None:
         """Leave a fault for passive, if the robot is healthy again."""
@@ -372,6 +618,8 @@ class Guard:
         if self.mode is Mode.FAULT and (fault := self._fault_in_state(ignore_tilt=True)):
             raise Refusal(f"still {fault}")
         self.require_cool()
+        if self.lowering:
+            raise Refusal("the robot is still being lowered; try again when it is down")
         self.mode = Mode.PASSIVE
         self.fault = None
 
@@ -390,6 +638,9 @@ class Guard:
         self._wanted = self.safe_command
         self.ramp = None
         self._lowered = None
+        self._sinking = math.inf
+        self._relieved[:] = False
+        self.policy_in_control = self.slowing = False
 
     def _fault_in_state(self, *, ignore_tilt: bool) -> Fault | None:
         for cause in self._causes:

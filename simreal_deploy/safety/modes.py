@@ -9,16 +9,18 @@ from simreal_deploy.common.errors import SimrealError
 
 class Mode(Enum):
     PASSIVE = "passive"
-    """The safe state, or fading into it after `stop`."""
+    """The safe state, or the last fade into it."""
     STAND = "stand"
     """On the way to the policy's pose, or holding it."""
     RUN = "run"
+    STOPPING = "stopping"
+    """A legged robot slows down, and then lies down or balances until it is hoisted."""
     FAULT = "fault"
-    """The safe state, until `reset`."""
+    """The safe state or the way down to it, until `reset`."""
 
     @cached_property
     def active(self) -> bool:
-        return self is Mode.STAND or self is Mode.RUN
+        return self is not Mode.PASSIVE and self is not Mode.FAULT
 
 
 class Cause(Enum):
@@ -34,6 +36,12 @@ class Cause(Enum):
     OVERHEAT = "overheat"
     FALL = "fall"
     DRIVER = "driver"
+    THRASHING = "thrashing"
+    OVERSPEED = "overspeed"
+    BLOCKED = "blocked"
+    LIFTED = "lifted"
+    COLLAPSE = "collapse"
+    BATTERY = "battery"
 
 
 class Fault(NamedTuple):

@@ -1,6 +1,7 @@
 """Watches the robot's state for what must stop it."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import gravity_direction
 from simreal_deploy.robot.state import SIGNALS, RobotState, state_layout
 from simreal_deploy.safety.modes import Cause, Fault
+from simreal_deploy.safety.profile import Profile
 
 DEFAULT_MAX_TILT = 1.0  # rad, as in Unitree's controllers
+NO_TILT_LIMIT = 3.14  # rad
 NEARLY_HOT = 10.0  # K below a motor's limit
 OVERHEAT_TIME = 0.5  # s; a motor heats slowly, so anything briefer is a bad reading
 # Readings that repeat are suspect only if the robot should be moving: a quantised encoder at
@@ -30,6 +33,17 @@ def _any(flags: Flags) -> Flags:
 
 def state_timeout(robot: Robot, servo_period: float) -> float:
     return max(robot.file.guard.state_timeout, 3 * servo_period)
+
+
+def unwatched_fall(robot: Robot, signals: Collection[str]) -> str:
+    """The remedy, if this robot could fall unnoticed and nobody has said that it may."""
+    waived = (robot.file.guard.max_tilt or 0.0) >= NO_TILT_LIMIT
+    if not robot.floating or "base_quat" in signals or waived:
+        return ""
+    return (
+        f"without an IMU no fall is noticed; set imu.topic in {robot.path} or, to run without "
+        f"that check, guard.max_tilt: {NO_TILT_LIMIT}"
+    )
 
 
 def invalid_joints(command: MotorCommand) -> Flags:
@@ -98,13 +112,15 @@ class Monitors:
         """Off for position servos: one that grips reads exactly the same, however it is pushed."""
         self.max_tilt = self.tilt_limit(None)
 
-    def allow_tilt(self, requested: float | None) -> None:
-        self.max_tilt = self.tilt_limit(requested)
+    def allow_tilt(self, profile: Profile) -> None:
+        self.max_tilt = self.tilt_limit(profile)
 
-    def tilt_limit(self, requested: float | None) -> float:
-        """A policy's, as far as the robot file lets it."""
-        stated = [limit for limit in (self._robot.file.guard.max_tilt, requested) if limit is not None]
-        return min(stated, default=DEFAULT_MAX_TILT)
+    def tilt_limit(self, profile: Profile | None) -> float:
+        """The robot file's, or else the default or what a motion needs. A policy may tighten it."""
+        stated = self._robot.file.guard.max_tilt
+        if profile is None or profile.max_tilt is None:
+            return stated or DEFAULT_MAX_TILT
+        return min(profile.max_tilt, stated or max(DEFAULT_MAX_TILT, profile.motion_tilt))
 
     def tilt(self, state: RobotState) -> Floats:
         """rad from upright."""

@@ -34,6 +34,11 @@ class Profile(Section):
     stand: dict[str, tuple[Number, NotNegative, NotNegative]]
     """Position, kp and kd of each of the robot's joints, before the policy starts."""
     max_tilt: Tilt | None = None
+    """It can tighten the robot's limit, or widen the default as far as `motion_tilt`."""
+    motion_tilt: NotNegative = 0.0
+    """rad that its motion's frames need, with a margin."""
+    motion_height: NotNegative = 1.0
+    """The lowest that its motion's frames hold the robot, as a fraction of standing."""
     hanging: bool = False
     """A simulator holds the base clear of the ground, and does not let go."""
     needs: list[str] = Field(default_factory=list)

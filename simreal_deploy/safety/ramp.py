@@ -28,3 +28,36 @@ class Ramp(NamedTuple):
         if now >= self.end:
             return self.last
         return self.first.blend(self.last, ease((now - self.start) / self.duration))
+
+
+class Path(NamedTuple):
+    """Ramps that follow one another."""
+
+    ramps: tuple[Ramp, ...]
+
+    @classmethod
+    def through(
+        cls, first: MotorCommand, start: float, *legs: tuple[MotorCommand, float]
+    ) -> "Path":
+        """Each of `legs` is a command, and the s in which to reach it from the one before."""
+        ramps = []
+        for command, duration in legs:
+            ramps.append(Ramp(first, command, start, duration))
+            first = command
+            start += duration
+        return cls(tuple(ramps))
+
+    @property
+    def last(self) -> MotorCommand:
+        return self.ramps[-1].last
+
+    @property
+    def end(self) -> float:
+        return self.ramps[-1].end
+
+    @property
+    def duration(self) -> float:
+        return self.end - self.ramps[0].start
+
+    def at(self, now: float) -> MotorCommand:
+        return next((ramp for ramp in self.ramps if now < ramp.end), self.ramps[-1]).at(now)

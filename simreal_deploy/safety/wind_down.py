@@ -3,6 +3,7 @@
 import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.robot.body_plan import BodyPlan, Stance
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
@@ -14,7 +15,7 @@ from simreal_deploy.safety.trend import COAST
 MARGIN = 0.5  # K under the limit: what a reading in whole degrees can hide
 PERSISTENCE = 1.0  # s for which the forecast must call for it
 RESERVE = 3.0  # s for that, and for the forecast's error
-STANDSTILL = 1.0  # s at a command of zero, for the last step to end
+STANDSTILL = 0.75  # s at a command of zero, for the last step to end
 REST = 20.0  # s after the lowering; one stopped early by a steep rise has not cooled by then
 # By `floating`: the usual rad/s of a joint that gives way, and the rad that it may have to go.
 SPEEDS = {True: 0.5, False: 0.25}
@@ -40,7 +41,10 @@ class WindDown:
         legs = robot.floating * (self.slowing_time + settings.stop_time)
         self.lead = legs + self.lowering_time + RESERVE
         """s before the limit at which it begins."""
-        self.halts = robot.floating and settings.wind_down == "halt"
+        plan = BodyPlan.of(robot)
+        by_shape = "halt" if plan.stance is Stance.BALANCING else "lower"
+        self.halts = robot.floating and (settings.wind_down or by_shape) == "halt"
+        self._bearing = plan.bearing
         self.spent: Flags = np.zeros(shape, bool)
         """The motors that have called for it, and have not cooled since."""
         self.called = False
@@ -79,7 +83,7 @@ class WindDown:
         self._rested = np.where(unspent, now + self.lead + REST, self._rested)
         warm = forecast.temperature > robot.max_temperature - COOLED
         self.spent = calls | (self.spent & (warm | (now < self._rested) | active))
-        self._reached = np.asarray((calls & (left == 0)).any(axis=-1))
+        self._reached = np.asarray((calls & (left == 0) & self._bearing).any(axis=-1))
         self._began = np.where(self.spent.any(axis=-1), np.minimum(self._began, now), np.inf)
         self.called = bool(self.spent.any())
 

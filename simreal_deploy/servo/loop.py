@@ -14,6 +14,8 @@ from simreal_deploy.safety.modes import Cause, Fault
 from simreal_deploy.servo.exchange import Exchange
 from simreal_deploy.servo.requests import Requests
 
+BATTERY_PERIOD = 0.5  # s
+
 
 class ControlLoop:
     """A tick is `sense`, then any of the `requests`, then `act`. The caller keeps the time.
@@ -39,6 +41,7 @@ class ControlLoop:
         self.command = self.guard.safe_command
         """The last one that went to the motors."""
         self._ask_policy = ask_policy
+        self._battery_due = 0.0
 
     def sense(self, now: float) -> None:
         """Read the robot, and let the guard judge its state."""
@@ -48,13 +51,25 @@ class ControlLoop:
         except (DriverError, OSError) as error:
             self.driver_failed(error)
         self.guard.sense(now, self.state)
+        if now >= self._battery_due:
+            self._battery_due = now + BATTERY_PERIOD
+            self._read_battery()
+
+    def _read_battery(self) -> None:
+        try:
+            percent = self.interface.driver.telemetry().get("battery_percent")
+        except (DriverError, OSError) as error:
+            self.driver_failed(error)
+        else:
+            if percent is not None:
+                self.guard.note_battery(percent)
 
     def act(self, stamp: int) -> bool:
         """Ask the policy if it is due, and command the motors. Tells whether it was due.
 
         `stamp` names this tick's state, and must grow from tick to tick.
         """
-        due = self.guard.mode.active and self.exchange.tick(self.now, stamp)
+        due = self.guard.asks_policy and self.exchange.tick(self.now, stamp)
         if due:
             self.state.inputs.update(self.requests.measure())
             self._ask_policy(stamp)
@@ -63,7 +78,7 @@ class ControlLoop:
 
     def submit(self, stamp: int, command: MotorCommand) -> None:
         """Take the policy's answer to the state of that stamp, unless it comes too late."""
-        if self.guard.mode.active and self.exchange.accept(stamp, self.now):
+        if self.guard.asks_policy and self.exchange.accept(stamp, self.now):
             self.guard.submit(command)
 
     def write(self, *, between_ticks: bool = False) -> None:

@@ -10,7 +10,9 @@ from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.safety.modes import Fault, Mode
 
-SERVICES = ("stand", "start", "stop", "estop", "reset")
+SERVICES = ("stand", "start", "stop", "estop", "reset", "release")
+GANTRY = ("gantry/lower", "gantry/slacken", "gantry/hoist")
+"""The services of a simulated robot with legs."""
 SWITCH = "switch/"
 """With a policy's name, a service too."""
 

@@ -1,5 +1,6 @@
 """Carries out requests for a change of mode, on the guard and on a simulator."""
 
+import contextlib
 import json
 from collections.abc import Callable
 
@@ -8,13 +9,16 @@ from simreal_deploy.common.errors import DriverError, InputError, one_line
 from simreal_deploy.common.schema import parse
 from simreal_deploy.drivers.registry import require_signals
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.robot.body_plan import Stance
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.guard import Guard
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
 from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo.exchange import Exchange
-from simreal_deploy.servo.messages import SWITCH
+from simreal_deploy.servo.messages import GANTRY, SWITCH
 from simreal_deploy.servo.roster import Roster
+
+SWITCH_TIMEOUT = 3.0  # s for which a switch waits, once the robot has had time to slow down
 
 
 class Requests:
@@ -31,6 +35,11 @@ class Requests:
         """Gives the extra inputs that a simulator supplies to the policy in control."""
         self.closing = False
         """The process is ending, so nothing may begin."""
+        self.places_robot = True
+        """A simulated robot is still to be laid down or hung up, as a real one would be found."""
+        self.pending: str | None = None
+        """The policy that a switch is waiting to hand over to."""
+        self._deadline = 0.0
 
     @property
     def has_policy(self) -> bool:
@@ -69,6 +78,22 @@ class Requests:
         switched = guard.mode.active and guard.profile and guard.profile.standby
         if not (standby or switched) or (guard.profile and guard.profile.same_policy(profile)):
             guard.adopt(profile)
+            self._place(profile)
+
+    def _place(self, profile: Profile) -> None:
+        guard = self._guard
+        stage = self._interface.stage
+        if not (stage and self.places_robot and guard.robot.floating and not guard.driving):
+            return
+        self.places_robot = False
+        pose = profile.stand_command(guard.robot.joint_names).target_pos
+        if profile.hanging:
+            stage.lift(pose, hang=True)
+        elif guard.plan.stance is Stance.BALANCING:
+            stage.place(pose, hanging=True)
+        else:
+            lying = guard.manoeuvres.lying_pose()
+            stage.place(pose if lying is None else lying, hanging=False)
 
     def carry_out(self, service: str, now: float, button: str = "") -> None:
         """Raises a Refusal that says why not."""
@@ -78,22 +103,39 @@ class Requests:
             guard.trip(Fault(Cause.ESTOP, f"an operator {how}"))
         elif service == "stop":
             guard.stop()
+        elif service == "release":
+            guard.release()
+        elif service in GANTRY:
+            self._work_gantry(service)
         elif self.closing:
             raise Refusal("the robot is shutting down")
         elif service == "reset":
             self._reset(now)
         elif service == "stand":
-            self._stand(now)
+            self.stand(now)
         elif service in ("next", "previous"):
             name = guard.profile.name if guard.profile else ""
-            self._switch(self.roster.neighbour(name, 1 if service == "next" else -1))
+            self._ask_switch(self.roster.neighbour(name, 1 if service == "next" else -1), now)
         elif service.startswith(SWITCH):
-            self._switch(service.removeprefix(SWITCH))
+            self._ask_switch(service.removeprefix(SWITCH), now)
         else:
+            resumes = guard.policy_in_control
             guard.start()
-            self._begin(running=True)
-            if self._interface.stage:
-                self._interface.stage.release()
+            if not resumes:
+                self._begin(running=True)
+
+    def _work_gantry(self, service: str) -> None:
+        stage = self._interface.stage
+        profile = self._guard.profile
+        if not (stage and self._guard.robot.floating):
+            raise Refusal("only a simulated robot with legs has a gantry")
+        if service == "gantry/slacken":
+            stage.release()
+        elif profile and self._guard.mode.active:
+            pose = profile.stand_command(self._guard.robot.joint_names).target_pos
+            stage.winch(pose, down=service == "gantry/lower")
+        else:
+            stage.winch(self._state.joint_pos.copy(), down=service == "gantry/lower")
 
     def start_standing(self, profile: Profile) -> None:
         """In place of `stand` and `start`, for a simulated robot that already is in the pose."""
@@ -101,19 +143,75 @@ class Requests:
         self._equip(profile)
         self._begin(running=True)
 
-    def hand_back(self, now: float) -> None:
-        """If the motion in control has ended. A Refusal leaves it in control."""
-        guard = self._guard
-        then = guard.profile.then if guard.profile and guard.mode is Mode.RUN else None
-        if then and now >= guard.took_over + then[1]:
-            self._switch(then[0])
+    def follow_up(self, now: float) -> None:
+        """Make any switch that is due. A Refusal tells of one that has been given up.
 
-    def _switch(self, name: str) -> None:
+        A motion hands back at its end, and a stopped biped's as soon as a walker can take over.
+        """
+        guard = self._guard
+        if self.pending:
+            self._try_switch(now)
+        if not (guard.policy_in_control and guard.profile):
+            return
+        then = guard.profile.then
+        if (
+            then
+            and now >= guard.took_over + then[1]
+            and (guard.mode is Mode.RUN or guard.awaits_hoist)
+        ):
+            try:
+                self._hand_over(self.roster.ready(then[0]))
+            except Refusal as refusal:
+                raise Refusal(f"the motion has ended, but nothing takes over: {refusal}") from None
+        elif guard.awaits_hoist and not guard.steered and (walker := self.roster.walker()):
+            with contextlib.suppress(Refusal):
+                if not guard.switch_problem(walker):
+                    self._hand_over(walker)
+
+    @property
+    def hands_back(self) -> bool:
+        """A motion is in control of a stopped biped, and a walker is there to take over."""
+        guard = self._guard
+        return guard.awaits_hoist and not guard.steered and self.roster.walker() is not None
+
+    def _ask_switch(self, name: str, now: float) -> None:
         guard = self._guard
         profile = self.roster.ready(name)
-        if guard.mode is Mode.RUN and guard.profile and guard.profile.same_policy(profile):
-            raise Refusal(f"{name} is in control already")
-        guard.hand_over(profile)
+        if guard.policy_in_control and guard.profile and guard.profile.same_policy(profile):
+            if self.pending is None:
+                raise Refusal(f"{name} is in control already")
+            self._drop_switch()
+            return
+        guard.switch_problem(profile)
+        if guard.robot.floating and not (guard.steered or profile.twist_range):
+            walker = self.roster.walker()
+            if walker:
+                raise Refusal(f"a motion is playing; switch to {walker.name} first")
+        self.pending = name
+        self._deadline = now + guard.robot.file.guard.slow_time + SWITCH_TIMEOUT
+        guard.slowing = True
+        self._try_switch(now)
+
+    def _try_switch(self, now: float) -> None:
+        name = self.pending or ""
+        try:
+            profile = self.roster.ready(name)
+            if problem := self._guard.switch_problem(profile):
+                if now < self._deadline:
+                    return
+                raise Refusal(problem)
+            self._hand_over(profile)
+        except Refusal as refusal:
+            self._drop_switch()
+            raise Refusal(f"did not switch to {name}: {refusal}") from None
+
+    def _drop_switch(self) -> None:
+        self.pending = None
+        self._guard.slowing = self._guard.mode is Mode.STOPPING
+
+    def _hand_over(self, profile: Profile) -> None:
+        self._guard.hand_over(profile)
+        self.pending = None
         self._equip(profile)
         self._begin(running=True)
 
@@ -132,25 +230,27 @@ class Requests:
             self._guard.sense(now, self._state)
         self._guard.reset()
 
-    def _stand(self, now: float) -> None:
+    def stand(self, now: float, *, held: bool = False) -> None:
+        """`held` is a simulator's shortcut: it holds the robot upright, and sets it down."""
         guard = self._guard
         stage = self._interface.stage
-        simulator = self._interface.simulator
         if guard.mode is Mode.STAND:
             return
         if guard.mode is Mode.PASSIVE and self._unfit:
             raise Refusal(self._unfit)
         if guard.mode is Mode.PASSIVE and (first := self.roster.first):
             guard.adopt(first)
-            if stage:  # a person would pick a real one up
+            if stage and held:
                 stage.lift(first.stand_command(guard.robot.joint_names).target_pos, first.hanging)
-            if simulator:
+            if self._interface.simulator:
                 self._interface.read(self._state, now)
             self._equip(first)
             guard.sense(now, self._state)  # this policy may allow another tilt
-        guard.stand()
+        guard.stand(held=held)
         self._begin(running=False)
-        if stage and guard.ramp:
+        assert guard.ramp is not None
+        assert guard.profile is not None
+        if stage and (held or guard.profile.hanging or not guard.robot.floating):
             stage.lower(guard.ramp.duration)
 
     def _begin(self, *, running: bool) -> None:

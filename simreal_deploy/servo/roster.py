@@ -42,6 +42,15 @@ class Roster:
             raise Refusal(f"the policy_node of {name} has frozen or ended")
         return profiles[name]
 
+    def walker(self) -> Profile | None:
+        """A live policy that follows velocities: the first one, if it does."""
+        profiles = [each for each in (self.first, *self._standing_by.values()) if each]
+        for profile in profiles:
+            if profile.twist_range is not None:
+                with contextlib.suppress(Refusal):
+                    return self.ready(profile.name)
+        return None
+
     def neighbour(self, name: str, step: int) -> str:
         """The next policy by name that is alive, or with a step of -1 the previous one."""
         for other in rotation(list(self._profiles()), name, step):

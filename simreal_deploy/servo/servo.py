@@ -18,6 +18,7 @@ from simreal_deploy.servo.health import Health
 from simreal_deploy.servo.loop import ControlLoop
 from simreal_deploy.servo.pacer import Pacer
 from simreal_deploy.servo.remote_control import RemoteControl
+from simreal_deploy.servo.simulated_operator import SimulatedOperator
 from simreal_deploy.servo.takeover.standby import BEAT_PERIOD, Standby, servo_timeout
 
 NODE_TIMEOUT = 0.1  # s without a word from robot_node, through which estop has to come
@@ -27,8 +28,10 @@ GIVE_UP = 30.0  # s after which a timed run that has not started ends
 LOCKSTEP_TIMEOUT = 5.0  # s of wall time that lockstep waits for an answer
 ASK_AGAIN = 0.25  # s of wall time after which lockstep repeats its question
 FAULT_LINGER = 0.3  # s of a fault that are still recorded, when it ends the run
+HOIST_TIMEOUT = 60.0  # s that a biped waits after SIGTERM; systemd kills at 90
 WRITE_TIME = 0.0003  # s before a tick, from which an answer waits for it
 SHUTDOWN_REPEATS = 5  # times that the last command is sent, since a packet may be lost
+AWAITING_HOIST = "the robot halts, and balances until it is hoisted; or support it and call release"
 
 
 class Servo:
@@ -62,6 +65,12 @@ class Servo:
         self._in_control: str | None = None
         self._noted: set[str] = set()
         self._autostart = setup.autostart
+        shortcut = bool(interface.simulator)
+        self._operator = SimulatedOperator(self.loop, shortcut=shortcut and setup.autostart)
+        # An emulator that a person has started is ended by that person too, as a robot is.
+        self._unattended = shortcut or (bool(interface.emulation) and setup.autostart)
+        self._release_at = math.inf
+        self._told: tuple[object, ...] = ()
         self._ready = False
         self._heard = 0.0
         self._run_time = 0.0
@@ -77,7 +86,7 @@ class Servo:
                 if self.driver.writes_at_once:
                     self.pass_on_answer()
                 collect_garbage()
-                self.pacer.advance(wait=not (self.setup.lockstep and guard.mode.active))
+                self.pacer.advance(wait=not (self.setup.lockstep and guard.driving))
         except BaseException as error:
             guard.trip(Fault(Cause.DRIVER, f"{type(error).__name__}: {one_line(error)}"))
             raise
@@ -130,15 +139,19 @@ class Servo:
     def _after_write(self) -> None:
         try:
             self._beat(self.pacer.now)
-        except (DriverError, OSError) as error:
-            self.loop.driver_failed(error)
+        except (DriverError, OSError) as error:  # the motors still obey, so there is no hurry
+            fault = Fault(Cause.DRIVER, one_line(error))
+            if self.guard.driving:
+                self.guard.stop(fault)
+            else:
+                self.guard.trip(fault)
         self._announce()
 
     def pass_on_answer(self) -> None:
         """Spend the time before the next tick listening, and send an answer on as it comes."""
         exchange = self.exchange
         answers = self.exchange.answers
-        while self.guard.mode is Mode.RUN and exchange.unanswered is not None:
+        while self.guard.policy_in_control and exchange.unanswered is not None:
             if (slack := self.pacer.slack - WRITE_TIME) <= 0 or self.link.closed:
                 return
             if self.link.wait(slack):
@@ -191,9 +204,10 @@ class Servo:
         self._health.refusal = ""
         self._announce()
         if not request.button:
-            self.link.send(
-                messages.ServiceReply(request.number, True, f"in {self.guard.mode.value}")
-            )
+            text = f"in {self.guard.mode.value}"
+            if pending := self._requests.pending:
+                text += f"; {pending} takes over once the robot stands still"
+            self.link.send(messages.ServiceReply(request.number, True, text))
 
     def _supervise(self, now: float) -> None:
         """Do what is due without being asked: start, stop, or fault on robot_node's silence."""
@@ -202,23 +216,50 @@ class Servo:
         if self._autostart:
             self._start_by_itself(now)
         try:
-            self._requests.hand_back(now)
+            self._requests.follow_up(now)
         except Refusal as refusal:
-            self._note(f"the motion has ended, but nothing takes over: {refusal}")
+            self._health.refusal = str(refusal)
+            self._note(str(refusal))
         # The policy's answers come through robot_node, so when both are silent it is to blame.
-        unanswered = guard.mode is Mode.RUN and not guard.policy_is_answering()
+        unanswered = guard.policy_in_control and not guard.policy_is_answering()
         timeout = NODE_TIMEOUT / 2 if unanswered else NODE_TIMEOUT
         silent = not setup.lockstep and now - self._heard > timeout
-        if guard.driving and (silent or self.link.closed):
+        if guard.asks_policy and (silent or self.link.closed):
             guard.trip(Fault(Cause.NODE_SILENT, "robot_node has frozen or died"))
         timed = setup.duration is not None
         out_of_time = self._run_time > (setup.duration or math.inf) - self.driver.period / 2
-        over = out_of_time or (timed and (guard.fault or guard.finished) and not guard.lowering)
+        over = out_of_time or (timed and (guard.fault or guard.stopping_for or guard.finished))
         if self.ending or self.link.closed or over:
-            self._end = min(self._end, now + (FAULT_LINGER if guard.fault else 0.0))
-            self._requests.closing = True
-            self._autostart = False
-            guard.stop()
+            self._close(now, over=bool(over))
+        self._tell_of_stop()
+
+    def _close(self, now: float, *, over: bool) -> None:
+        """Stop. The process ends once the robot is at rest, for which a biped needs a person."""
+        guard = self.guard
+        self._end = min(self._end, now + (FAULT_LINGER if guard.fault else 0.0))
+        self._requests.closing = True
+        self._autostart = False
+        guard.stop()
+        if self._unattended or (over and self.interface.stage):
+            self._operator.finish(now)
+        if self.ending.insistent:
+            self._release_at = min(self._release_at, now + HOIST_TIMEOUT)
+        if now >= self._release_at:
+            guard.release()
+
+    def _tell_of_stop(self) -> None:
+        guard = self.guard
+        if guard.mode is not Mode.STOPPING:
+            self._told = ()
+            return
+        waits = guard.awaits_hoist and not (self._requests.closing and self._unattended)
+        reason = guard.stopping_for
+        if self._told != (waits, reason):
+            self._told = (waits, reason)
+            if reason:
+                self.link.send(messages.Note(f"stopping for {reason}"))
+            if waits:
+                self.link.send(messages.Note(AWAITING_HOIST))
 
     def _start_by_itself(self, now: float) -> None:
         guard = self.guard
@@ -228,11 +269,8 @@ class Servo:
                 break
             self._listen(0.05)
         try:
-            if guard.mode is Mode.STAND and self._autostart:
-                self._requests.carry_out("start", now)
-                self._autostart = False
-            elif self._autostart and self._may_stand():
-                self._requests.carry_out("stand", now)
+            if self._autostart and (guard.mode is Mode.STAND or self._may_stand()):
+                self._autostart = not self._operator.start(now)
         except Refusal as refusal:
             if guard.ramp is None or now > guard.ramp.end + START_TIMEOUT:
                 self._note(f"cannot start yet: {refusal}")
@@ -263,9 +301,10 @@ class Servo:
 
     def _await_answer(self, ask: messages.PolicyRequest) -> None:
         began = asked = time.monotonic()
-        while self.exchange.unanswered is not None and self.guard.mode.active:
+        while self.exchange.unanswered is not None and self.guard.asks_policy:
             lacking = self.guard.profile and self.guard.profile.waiting_for
-            if self.ending or self.link.closed or (lacking and self.guard.mode is Mode.RUN):
+            ended = self.ending and not self.guard.policy_in_control
+            if ended or self.link.closed or (lacking and self.guard.policy_in_control):
                 return
             if time.monotonic() - began > LOCKSTEP_TIMEOUT:
                 self.guard.trip(Fault(Cause.POLICY_SILENT, f"no answer in {LOCKSTEP_TIMEOUT:g} s"))
@@ -276,7 +315,7 @@ class Servo:
             self._listen(0.002 if self.link.backed_up else 0.02)
 
     def _announce(self) -> None:
-        name = self.guard.profile.name if self.guard.profile and self.guard.mode.active else ""
+        name = self.guard.profile.name if self.guard.profile and self.guard.asks_policy else ""
         if name != self._in_control:
             self._in_control = name
             ranges = self.guard.profile.twist_range if self.guard.profile and name else None

@@ -10,8 +10,8 @@ import yaml
 
 from simreal_deploy.analysis.evaluation.commands import Commands
 from simreal_deploy.common.schema import parse
-from simreal_deploy.estimation.feet import find_feet
 from simreal_deploy.recording.provenance import ROBOT_FOLDER, keep_bundle, keep_robot
+from simreal_deploy.robot.feet import find_feet
 from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.world import World

@@ -9,8 +9,8 @@ from simreal_deploy.analysis.diagnosis.body import Body, Posture
 from simreal_deploy.analysis.diagnosis.trouble import CannotCheck
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.estimation.feet import Foot, find_feet
 from simreal_deploy.estimation.legs import FLUSH
+from simreal_deploy.robot.feet import Foot, find_feet
 
 MOST_FEET = 8
 LEAST_SOLE = 0.01  # m, RMS, along which a foot lies flat

@@ -73,7 +73,7 @@ def _tilt(survey: Survey) -> list[Chart]:
     limits = set()
     if survey.journal and survey.motion and (monitors := survey.motion.monitors):
         runs = [run for run in survey.journal.policies.values() if run.ticks]
-        limits = {monitors.tilt_limit(run.profile.max_tilt) for run in runs}
+        limits = {monitors.tilt_limit(run.profile) for run in runs}
     return [Chart("Tilt", "rad", [Line("from upright", survey.curves["tilt"])], sorted(limits))]
 
 

@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats, Indices
-from simreal_deploy.estimation.feet import Foot
+from simreal_deploy.robot.feet import Foot
 from simreal_deploy.sim.plant import Plant
 
 FLAT_FOOT = 5  # joints in a leg, from which its foot is taken to bear moments too

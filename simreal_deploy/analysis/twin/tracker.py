@@ -8,8 +8,8 @@ import numpy as np
 from simreal_deploy.analysis.twin.footing import ContactProjection, moving
 from simreal_deploy.common.arrays import Flags, Floats, Indices
 from simreal_deploy.common.errors import DriverError, InputError
-from simreal_deploy.estimation.feet import find_feet
 from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.feet import find_feet
 from simreal_deploy.robot.kinematics import BodyFrame
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import inverse, multiply, rotate

@@ -54,6 +54,8 @@ class Emulator:
         self._cues: dict[str, Callable[..., None]] = {
             "lift": machine.simulator.lift,
             "lower": machine.simulator.lower,
+            "place": machine.simulator.place,
+            "winch": machine.simulator.winch,
             "release": self._release,
             "suffer": self._suffer,
             "pose": self._pose,

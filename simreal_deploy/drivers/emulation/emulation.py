@@ -59,6 +59,12 @@ class Emulation(Stage):
     def release(self) -> None:
         self._link.send(Cue("release"))
 
+    def place(self, pose: Floats, hanging: bool) -> None:
+        self._link.send(Cue("place", (pose, hanging)))
+
+    def winch(self, pose: Floats, down: bool) -> None:
+        self._link.send(Cue("winch", (pose, down)))
+
     def pose(self, joint_pos: Floats) -> None:
         """Move the joints there by hand, and put the brakes on."""
         self._link.send(Cue("pose", (joint_pos,)))

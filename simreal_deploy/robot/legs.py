@@ -1,0 +1,159 @@
+"""The statics of a robot's legs: how high they hold it, what they carry, and how they fold."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.robot.feet import chain, find_feet, hull_spheres
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.rotations import GRAVITY
+from simreal_deploy.robot.statics import UP, Statics
+
+SOLE = 0.005  # m: the scale over which a foot's low points count as its sole
+# Standard deviations of the prior on each foot's wrench, and of a joint's torque, in units of
+# the robot's weight and its legs' length.
+VERTICAL_FORCE = 1.0
+LATERAL_FORCE = 0.1
+TORQUE_ERROR = 0.005
+FOLD_STEP = 0.015  # of the legs' length: the steps of the fold, and the error that ends it
+GROUND_CLEARANCE = 0.03  # of the legs' length, left under the belly
+RANGE_MARGIN = 0.04  # rad that a fold stays short of a joint's limit
+
+
+class Posture(NamedTuple):
+    height: float
+    """m from the lowest sole up to the root, along gravity."""
+    support: float
+    """The fraction of the robot's weight that its feet carry."""
+
+
+class Legs(Statics):
+    """Raises an InputError if the robot has no feet, or its motors do not tell where they are."""
+
+    def __init__(self, robot: Robot) -> None:
+        super().__init__(robot)
+        model = self._model
+        self._feet = find_feet(robot)
+        self._in_legs = np.isin(self._dofs, [dof for foot in self._feet for dof in foot.dofs])
+        self._weight = GRAVITY * float(model.body_subtreemass[robot.root_body])
+        self._jacobian = np.zeros((len(self._feet), 2, 3, model.nv))
+        self._length = self.height(robot.resting_pose())
+        self._sole_sizes = np.array([self._sole_size(index) for index in range(len(self._feet))])
+
+    def height(self, pose: Floats) -> float:
+        """m of the root above the lowest sole, while the robot is upright."""
+        self._move(pose)
+        return self._height(self._soles(UP), UP)
+
+    def posture(self, pose: Floats, torque: Floats, base_quat: Floats) -> Posture:
+        """From the joints' positions and torques, and the IMU's orientation.
+
+        At rest `torque = g(q) - A w`, where `w` stacks the wrenches on the feet and `A` their
+        transposed Jacobians. The estimate is the posterior mean under a Gaussian prior `w0, P`
+        and torque errors of covariance `R`:
+
+            w = w0 + P A' (A P A' + R)^-1 (g(q) - torque - A w0)
+
+        The prior has the robot standing. So straight legs, whose torques tell nothing of their
+        load, are never taken for hanging ones.
+        """
+        self._move(pose)
+        up = self._up(base_quat)
+        soles = self._soles(up)
+        count = len(soles)
+        forces, moments = self._jacobians(soles)[..., self._in_legs].swapaxes(0, 1)
+        vertical = up @ forces
+        sized = moments * self._sole_sizes[:, None, None]
+        spread = np.vstack([VERTICAL_FORCE * vertical, *LATERAL_FORCE * forces, *sized])
+        covariance = spread.T @ spread + (TORQUE_ERROR * self._length) ** 2 * np.eye(len(spread.T))
+        total = vertical.sum(axis=0)
+        innovation = (self._gravity(up) - torque)[self._in_legs] / self._weight - total / count
+        gain = (VERTICAL_FORCE**2 + LATERAL_FORCE**2) * total
+        support = 1.0 + gain @ np.linalg.solve(covariance, innovation)
+        return Posture(self._height(soles, up), float(support))
+
+    def standing_torque(self, pose: Floats) -> Floats:
+        """(joints,) N m that hold the robot upright in this pose, with equal loads on its feet."""
+        self._move(pose)
+        vertical = self._jacobians(self._soles(UP))[:, 0, 2]
+        return np.asarray(self._gravity(UP) - self._weight * vertical.mean(axis=0))
+
+    def fold(self, pose: Floats, movable: Flags) -> Iterator[Floats]:
+        """Poses that lower the robot ever further from this one, with its feet where they are.
+
+        It follows inverse kinematics by damped least squares, until a joint nears its limit, two
+        links touch, or the body nears the ground.
+        """
+        low, high = self._robot.joint_range.T
+        low = np.minimum(low + RANGE_MARGIN, pose)
+        high = np.maximum(high - RANGE_MARGIN, pose)
+        step = FOLD_STEP * self._length
+        self._move(pose)
+        wanted = self._soles(UP)
+        touching = self._self_contacts()
+        for _ in range(round(1 / FOLD_STEP)):
+            wanted[:, 2] += step
+            trial = pose
+            self._move(trial)
+            for _ in range(2):
+                soles = self._soles(UP)
+                jacobian = self._jacobians(soles)[:, 0].reshape(soles.size, -1) * movable
+                damped = jacobian @ jacobian.T + step**2 * np.eye(len(jacobian))
+                change = jacobian.T @ np.linalg.solve(damped, (wanted - soles).ravel())
+                trial = np.clip(trial + change, low, high)
+                self._move(trial)
+            soles = self._soles(UP)
+            reached = np.abs(wanted - soles).max() < step
+            clear = self._lowest_link() - soles[:, 2].min() > GROUND_CLEARANCE * self._length
+            if not (reached and clear) or self._self_contacts() > touching:
+                break
+            pose = trial
+            yield pose
+
+    def _outline(self, index: int, up: Floats) -> Floats:
+        """(points, 3) the underside of a foot's hull."""
+        foot = self._feet[index]
+        turned = foot.outline[:, :3] @ self._data.xmat[foot.body].reshape(3, 3).T
+        return np.asarray(self._data.xpos[foot.body] + turned - foot.outline[:, 3:] * up)
+
+    def _soles(self, up: Floats) -> Floats:
+        """(feet, 3) the middle of each foot's lowest points."""
+        soles = np.empty((len(self._feet), 3))
+        for index in range(len(soles)):
+            points = self._outline(index, up)
+            heights = points @ up
+            weights = np.exp((heights.min() - heights) / SOLE)
+            soles[index] = weights @ points / weights.sum()
+        return soles
+
+    def _sole_size(self, index: int) -> float:
+        """m by which the centre of pressure may be off the sole's middle."""
+        points = self._outline(index, UP)
+        sole = points[points[:, 2] < points[:, 2].min() + SOLE]
+        return float(np.ptp(sole, axis=0).max() / 4)
+
+    def _height(self, soles: Floats, up: Floats) -> float:
+        return float(((self._data.xpos[self._robot.root_body] - soles) @ up).max())
+
+    def _jacobians(self, soles: Floats) -> Floats:
+        """(feet, 2, 3, joints) of each sole's translation, then rotation."""
+        for foot, sole, (shift, turn) in zip(self._feet, soles, self._jacobian, strict=True):
+            mujoco.mj_jac(self._model, self._data, shift, turn, sole, foot.body)
+        return self._jacobian[..., self._dofs]
+
+    def _lowest_link(self) -> float:
+        """The height of the lowest point of the trunk, and of the legs' first links."""
+        tops = [chain(self._model, foot.body)[-2] for foot in self._feet]
+        bodies = {self._robot.root_body, *tops} - {foot.body for foot in self._feet}
+        spheres = np.vstack([hull_spheres(self._model, self._data, body) for body in bodies])
+        return float((spheres[:, 2] - spheres[:, 3]).min())
+
+    def _self_contacts(self) -> int:
+        model = self._model
+        mujoco.mj_collision(model, self._data)
+        contact = self._data.contact
+        roots = model.body_rootid[model.geom_bodyid[contact.geom[contact.dist < 0]]]
+        return int((roots == self._robot.root_body).all(axis=1).sum())
