@@ -30,7 +30,7 @@ COAST_PERIODS = 5  # one lost command must not jerk the robot
 SETTLE_TIME = 0.3  # s between the ramp's end and `start`, for the joints to arrive
 BELLY_TIME = 0.6  # s for which folded legs give way, until the body rests on the ground
 CALM_TIMEOUT = 3.0  # s that a stop waits for a quadruped's motion to pass through a calm stance
-SINK_TIME = 4.0  # s in which a biped's balancing policy loses its strength
+SINK_TIME = 3.0  # s in which a biped's balancing policy loses its strength
 FLAT_BATTERY_TIME = 3.0  # s; the reading dips under load
 _UNTRUSTED = (Cause.BAD_STATE, Cause.STALE_STATE, Cause.FROZEN_STATE)
 # With these, moving the joints is forbidden, impossible or of no use.
@@ -314,8 +314,8 @@ class Guard:
         self.ramp = None
         if self._on_its_feet:
             stand = self._policy.stand_command(self.robot.joint_names)
-            pose = self._state.joint_pos
-            self.ramp = self.manoeuvres.lie_down(self._now, self._applied, pose, stand, urgent=urgent)
+            torque = self._applied.total_torque(self._state)
+            self.ramp = self.manoeuvres.lie_down(self._now, self._state, torque, stand, urgent=urgent)
         if self.ramp:
             self._lowered = self.ramp.end + BELLY_TIME
         else:

@@ -6,9 +6,10 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.body_plan import BodyPlan, Stance
-from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.command import KP, MotorCommand
 from simreal_deploy.robot.legs import Legs
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.ramp import PEAK_SLOPE, Path
 
 RAMP_SPEED_FRACTION = 0.5  # of a joint's speed limit
@@ -18,8 +19,11 @@ SAG = (
 DAMPING_TIME = 0.06  # s: kd / kp
 LOW = 0.5  # of the way from lying to standing; below it, the feet are first tucked in
 TUCK_TIME = 1.0  # s
-# s in which the legs come to a stance on all feet: from a stand, and from a stride at speed.
-CATCH_TIMES = {False: 0.5, True: 0.1}
+CATCH_TIME = 0.5  # s in which the legs of a robot that has halted come to a stance on all feet
+# A robot at speed tips over stiff, straight legs. It crouches at once, on softer ones with more
+# damping. These gave less tilt and a slower fall than damping alone: see benchmarks/stops.py.
+CROUCH = 0.5  # of the way from lying to standing
+CROUCH_GAINS = np.array([[0.5], [2.0]])  # times kp and kd
 SINK_SPEED = 0.25  # m/s at most
 LEAST_DROP = 0.25  # of the standing height; legs that fold less are lowered by giving way
 
@@ -75,17 +79,23 @@ class Manoeuvres:
         return Path.through(start, now, tuck, (upright, self._time(tucked, upright, stand_time)))
 
     def lie_down(
-        self, now: float, applied: MotorCommand, pose: Floats, stand: MotorCommand, *, urgent: bool
+        self, now: float, state: RobotState, torque: Floats, stand: MotorCommand, *, urgent: bool
     ) -> Path | None:
-        """From the command in force and the measured pose; None if the robot cannot fold."""
+        """`torque` is that in force. None if the robot cannot fold its legs."""
         if (lying := self.lying_pose()) is None:
             return None
         assert self._legs is not None
-        level = lying + self._raised(pose) * (self._pose - lying)
-        caught, down = self._carrying(stand, level, lying)
+        raised = min(self._raised(state.joint_pos), CROUCH if urgent else 1.0)
+        level = lying + raised * (self._pose - lying)
+        first, caught, down = self._carrying(stand, state.joint_pos, level, lying)
         drop = self._legs.height(level) - self._legs.height(lying)
-        duration = self._time(caught, down, PEAK_SLOPE * drop / SINK_SPEED)
-        return Path.through(applied, now, (caught, CATCH_TIMES[urgent]), (down, duration))
+        descent = (down, self._time(caught, down, PEAK_SLOPE * drop / SINK_SPEED + CATCH_TIME * urgent))
+        if urgent:
+            caught.data[KP:] *= CROUCH_GAINS
+            down.data[KP:] *= CROUCH_GAINS
+            return Path.through(caught, now, descent)
+        first.target_pos += torque / np.where(first.kp > 0, first.kp, np.inf)  # so nothing jerks
+        return Path.through(first, now, (caught, CATCH_TIME), descent)
 
     def _raised(self, pose: Floats) -> float:
         """How high this pose holds the robot, from 0 for lying to 1 for standing."""
