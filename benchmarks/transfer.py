@@ -20,7 +20,7 @@ from hidden_worlds import subject
 from transfer_hidden import Hidden, prediction_errors
 from transfer_table import CALIBRATED, FINE_TUNED, ZERO_SHOT, tables
 
-from simreal_deploy.sim.deterministic import by_chance, deterministic
+from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.distribution import Distribution
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.methods.spi.fit import default_words
@@ -29,7 +29,7 @@ ROOT = Path(__file__).resolve().parents[1]
 SIMREAL = "-c", "import sys; from simreal_deploy.cli.main import main; sys.exit(main())"
 TRAINERS_TICK = 0.01  # s, to which it rounds a delay
 EVERY_KEY = [f"joints.{name}:shared" for name in ("load_friction", "no_load_speed", "kd_scale")]
-"""What the hidden worlds have and a world can express, but `spi` does not fit unasked."""
+"""The hidden worlds' effects that a world can express, but that `spi` does not fit by default."""
 
 
 def make(output: Path, *words: object) -> Path:
@@ -72,7 +72,7 @@ def for_training(path: Path) -> Path:
     delay = next(entry for entry in deterministic(world).entries() if entry.key == "command_delay")
     assert isinstance(delay.value, float)
     ends = max(delay.value - TRAINERS_TICK / 2, 0.0), delay.value + TRAINERS_TICK / 2
-    more = [*filter(by_chance, World.load("realistic").entries())]
+    more = [entry for entry in World.load("realistic").entries() if entry.quantity.random]
     more += [delay._replace(value=Distribution(uniform=ends))]
     output = path.with_name(f"{path.stem}_training.yaml")
     content = world.with_entries([*world.entries(), *more]).content()
@@ -134,7 +134,7 @@ def main() -> None:
         parser.error("--count, --robots and --episodes need 1 or more, and --iterations 0 or more")
     if options.first < 0 or (options.keep and options.keep.is_file()):
         parser.error("--first needs 0 or more, and --keep a folder")
-    name = "world{}" + "_every_key" * options.every_key
+    name = "world{}_every_key" if options.every_key else "world{}"
     numbers = range(options.first, options.first + options.count)
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).resolve()

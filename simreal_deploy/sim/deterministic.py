@@ -1,22 +1,7 @@
-"""A world without its chance, for simulations that have to follow one particular robot."""
+"""A world without randomness, for simulations that have to follow one particular robot."""
 
 from simreal_deploy.sim.distribution import Distribution
 from simreal_deploy.sim.world import Entry, World
-
-# Each run draws these anew, so no replay or twin can follow them.
-_BY_CHANCE = (
-    "_jitter",
-    "_loss",
-    "_noise",
-    "push_speed",
-    "push_interval",
-    "ground_roughness",
-    "payload_time",
-)
-
-
-def by_chance(entry: Entry) -> bool:
-    return entry.name.endswith(_BY_CHANCE) and entry.name != "copper_loss"
 
 
 def _at_centre(entry: Entry) -> Entry:
@@ -25,10 +10,11 @@ def _at_centre(entry: Entry) -> Entry:
 
 
 def centred(world: World) -> World:
-    """With each distribution at its centre."""
+    """The world with each distribution replaced by its centre."""
     return world.with_entries(map(_at_centre, world.entries()))
 
 
 def deterministic(world: World) -> World:
-    """Centred, and with nothing left to chance."""
-    return world.with_entries(_at_centre(each) for each in world.entries() if not by_chance(each))
+    """The centred world, without the keys that are declared random."""
+    kept = (entry for entry in world.entries() if not entry.quantity.random)
+    return world.with_entries(map(_at_centre, kept))

@@ -10,26 +10,10 @@ from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.names import matching
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.distribution import Distribution, span
-from simreal_deploy.sim.world import GROUPS, Entry, World
+from simreal_deploy.sim.world import KEYS, Entry, World, is_vector
 
 Seed = int | Sequence[int]
 SHAPE = ("bodies.inertia_stretch", "bodies.inertia_shear")
-_VECTORS = ("imu.", "bodies.com_offset", "bodies.payload_offset", *SHAPE)
-_WARMTH = ("joints.copper_loss", "joints.temperature")
-_PARTNERS = {
-    "joints.stall_torque": ("joints.no_load_speed", "battery."),
-    "joints.servo_kd": ("joints.servo_kp",),
-    "joints.heat_capacity": _WARMTH[:1],
-    "joints.cooling_time": _WARMTH,
-    "joints.torque_fade": _WARMTH,
-    "joints.shutdown_temperature": _WARMTH,
-    "bodies.payload_offset": ("bodies.added_mass",),
-    "payload_time": ("bodies.added_mass",),
-}
-
-
-def is_vector(key: str) -> bool:
-    return key.startswith(_VECTORS)
 
 
 def generator(seed: Seed, purpose: str) -> np.random.Generator:
@@ -52,12 +36,12 @@ class Draw:
         self.pinned: dict[str, Floats] = {}
         """By an entry's label, (count,) values that `redraw` takes in place of the world's."""
         self._values: dict[str, Floats] = {}
-        for group, kind in GROUPS.items():
-            for name, quantity in kind.quantities().items():
-                key = f"{group}.{name}".lstrip(".")
-                shape = [len(names[group])] if group in names else []
-                shape += [3] * is_vector(key)
-                self._values[key] = np.full((count, *shape), quantity.default)
+        for key, quantity in KEYS.items():
+            group = key.rpartition(".")[0]
+            shape = [len(names[group])] if group in names else []
+            if is_vector(key):
+                shape.append(3)
+            self._values[key] = np.full((count, *shape), quantity.default)
         self._places: list[tuple[Entry, list[int]]] = []
         for entry in world.entries():
             own = names.get(entry.group, [])
@@ -73,9 +57,9 @@ class Draw:
         exact = {"base", *names["joints"], *names["bodies"]}
         self._places.sort(key=lambda pair: pair[0].pattern in exact)  # a name beats a pattern
         self._stated = {entry.key for entry, _ in self._places}
-        for key, partners in _PARTNERS.items():
-            if self.states(key) and not self.states(*partners):
-                problem = f"has no effect without {partners[0]}; add that, or remove it"
+        for key, quantity in KEYS.items():
+            if quantity.needs and key in self._stated and not self.states(*quantity.needs):
+                problem = f"has no effect without {quantity.needs[0]}; add that, or remove it"
                 raise InputError(problem, file=world.path, field=key)
 
     def __getitem__(self, key: str) -> Floats:
@@ -94,7 +78,7 @@ class Draw:
         return sorted({at for entry, places in self._places if entry.key == key for at in places})
 
     def highest(self, key: str) -> float:
-        """The most that a key can be, where it is stated; otherwise 0."""
+        """The highest value that can be drawn for a key, or 0 if the world does not state it."""
         tops = (min(span(e.value)[1], e.quantity.high) for e, _ in self._places if e.key == key)
         return max(tops, default=0.0)
 
@@ -129,7 +113,7 @@ class Draw:
 
 
 class Stream:
-    """Random numbers for each tick. A simulation's own depend on its seed alone."""
+    """Random numbers for each tick. Those of one simulation depend only on its seed."""
 
     BLOCK = 64  # ticks drawn at once
 

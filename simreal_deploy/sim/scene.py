@@ -1,4 +1,4 @@
-"""Fits a user's model with what the simulator needs: motors, sensors, a floor and a hold."""
+"""Adds to a user's model what the simulator needs: motors, sensors, a floor and a base weld."""
 
 import mujoco
 import numpy as np
@@ -6,7 +6,8 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.draw import Draw
-from simreal_deploy.sim.terrain import fit_terrain
+from simreal_deploy.sim.terrain import add_terrain
+from simreal_deploy.sim.world import KEYS
 
 PREFIX = "simreal/"
 PLAY = PREFIX + "play/"
@@ -17,7 +18,7 @@ _SET_ASIDE = 30  # the actuator group that the model's own motors move to, switc
 # another integrator. It ends early once it has converged, so a higher cap costs little.
 _MIN_ITERATIONS = 10
 _MIN_LINE_SEARCHES = 20
-_STIFFENING = ("joints.servo_kd", "joints.damping", "joints.backlash")
+_STIFFENING = [key for key, quantity in KEYS.items() if quantity.stiffens]
 _INHERITED = (
     *("gaintype", "gainprm", "biasprm", "gear", "group", "ctrlrange", "inheritrange"),
     *("dyntype", "actdim", "actlimited", "actrange", "armature", "damping", "delay"),
@@ -41,19 +42,19 @@ def build_scene(
     root.name = root.name or PREFIX + "root"
     for key in spec.keys:  # they would not fit the joints and bodies that are added
         spec.delete(key)
-    _fit_motors(spec, robot, bounded=bool(draw and draw.states("joints.", "battery.")))
-    _fit_sensors(spec, robot, root)
+    _add_motors(spec, robot, bounded=bool(draw and draw.states("joints.", "battery.")))
+    _add_sensors(spec, robot, root)
     if robot.source.is_urdf:
         notes += _ignore_overlaps(spec, robot.source.model)
     if robot.floating:
         if not _has_ground(robot.source.model):
-            _fit_floor(spec)
+            _add_floor(spec)
             notes.append("the model has no ground, so the robot stands on a plane at z = 0")
         if draw and draw.states("ground_slope", "ground_roughness"):
-            fit_terrain(spec, draw)
-        _fit_hold(spec, root)
+            add_terrain(spec, draw)
+        _add_hold(spec, root)
     if draw and draw.states("joints.backlash"):
-        _fit_play(spec, robot, draw.covered("joints.backlash"))
+        _add_backlash(spec, robot, draw.covered("joints.backlash"))
 
     if draw and draw.states("bodies."):  # a shortcut that assumes the model's centres of mass
         for body in spec.bodies:
@@ -94,7 +95,7 @@ def fixed_accelerometer(scene: mujoco.MjModel, scratch: mujoco.MjData) -> Floats
     return np.zeros(3) if weightless else np.array(-scene.opt.gravity @ axes)
 
 
-def _fit_motors(spec: mujoco.MjSpec, robot: Robot, *, bounded: bool) -> None:
+def _add_motors(spec: mujoco.MjSpec, robot: Robot, *, bounded: bool) -> None:
     """Each gives `ctrl - kp q - kd dq`, up to the model's own torque limit."""
     for indices in robot.source.actuators().values():
         for index in indices:
@@ -113,7 +114,7 @@ def _fit_motors(spec: mujoco.MjSpec, robot: Robot, *, bounded: bool) -> None:
         motor.forcerange = np.clip([-limit, limit], -NO_LIMIT, NO_LIMIT)
 
 
-def _fit_sensors(spec: mujoco.MjSpec, robot: Robot, root: mujoco.MjsBody) -> None:
+def _add_sensors(spec: mujoco.MjSpec, robot: Robot, root: mujoco.MjsBody) -> None:
     for sensor in spec.sensors:
         spec.delete(sensor)
     for kind in (_Sensor.mjSENS_JOINTPOS, _Sensor.mjSENS_JOINTVEL, _Sensor.mjSENS_JOINTACTFRC):
@@ -130,7 +131,7 @@ def _fit_sensors(spec: mujoco.MjSpec, robot: Robot, root: mujoco.MjsBody) -> Non
             spec.add_sensor(type=kind, objtype=_Object.mjOBJ_SITE, objname=site)
 
 
-def _fit_play(spec: mujoco.MjSpec, robot: Robot, joints: list[int]) -> None:
+def _add_backlash(spec: mujoco.MjSpec, robot: Robot, joints: list[int]) -> None:
     """A second joint on each one's axis, free between two stops."""
     for name in (robot.joint_names[joint] for joint in joints):
         motor = spec.joint(name)
@@ -153,13 +154,13 @@ def _has_ground(model: mujoco.MjModel) -> bool:
     return bool((solid & (model.body_weldid[model.geom_bodyid] == 0)).any())
 
 
-def _fit_floor(spec: mujoco.MjSpec) -> None:
+def _add_floor(spec: mujoco.MjSpec) -> None:
     floor = spec.worldbody.add_geom(name=PREFIX + "floor", type=mujoco.mjtGeom.mjGEOM_PLANE)
     floor.size = [0, 0, 1]
     floor.contype = floor.conaffinity = 2**31 - 1  # whatever groups the model's shapes are in
 
 
-def _fit_hold(spec: mujoco.MjSpec, root: mujoco.MjsBody) -> None:
+def _add_hold(spec: mujoco.MjSpec, root: mujoco.MjsBody) -> None:
     """A weld from the root to a mocap body: the last equality, and the last mocap body."""
     hook = spec.worldbody.add_body(name=PREFIX + "hook", mocap=True)
     weld = spec.add_equality(type=mujoco.mjtEq.mjEQ_WELD, objtype=_Object.mjOBJ_BODY, active=False)

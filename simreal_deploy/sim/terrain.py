@@ -17,7 +17,7 @@ _COPIED = ("contype", "conaffinity", "condim", "priority", "friction", "solref",
 _PAIR_COPIED = ("condim", "friction", "solref", "solimp", "margin", "gap")
 
 
-def fit_terrain(spec: mujoco.MjSpec, draw: Draw) -> None:
+def add_terrain(spec: mujoco.MjSpec, draw: Draw) -> None:
     """Put the floor on a mocap body, and bumps that sink into it on another."""
     planes = [geom for geom in spec.geoms if geom.type == mujoco.mjtGeom.mjGEOM_PLANE]
     paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
@@ -47,9 +47,9 @@ def fit_terrain(spec: mujoco.MjSpec, draw: Draw) -> None:
     for pair in list(spec.pairs):
         if floor.name in (ends := (pair.geomname1, pair.geomname2)):
             for geom in geoms:
-                twin = spec.add_pair(geomname1=geom.name, geomname2=ends[ends[0] == floor.name])
+                copied = spec.add_pair(geomname1=geom.name, geomname2=ends[ends[0] == floor.name])
                 for field in _PAIR_COPIED:
-                    setattr(twin, field, getattr(pair, field))
+                    setattr(copied, field, getattr(pair, field))
             spec.delete(pair)
     floor.contype = floor.conaffinity = 0
     floor.material = ""

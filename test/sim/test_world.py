@@ -4,8 +4,9 @@ from support import robots
 from support.worlds import BRICK, plant_in
 
 from simreal_deploy import InputError, MotorCommand, RobotState
+from simreal_deploy.robot.state import state_layout
 from simreal_deploy.sim.plant import Plant
-from simreal_deploy.sim.world import World
+from simreal_deploy.sim.world import GROUPS, KEYS, World
 
 
 @pytest.mark.parametrize(
@@ -72,6 +73,17 @@ def test_a_wrong_world_is_refused_by_file_and_field(tmp_path, text, words):
     (tmp_path / "world.yaml").write_text(f"format: 1\n{text}\n")
     with pytest.raises(InputError, match=rf"world\.yaml: .*{words}"):
         Plant(robots.write_robot(tmp_path, BRICK), world=World.load(tmp_path / "world.yaml"))
+
+
+@pytest.mark.parametrize("key", KEYS)
+def test_a_declaration_names_only_keys_signals_and_fields_that_exist(arm, key):
+    quantity = KEYS[key]
+    for needed in quantity.needs:
+        assert needed in KEYS or needed.removesuffix(".") in GROUPS
+    assert {quantity.noise_on, quantity.bias_on} <= {"", *state_layout(2)}
+    assert not quantity.model_field or hasattr(arm.source.model, quantity.model_field)
+    assert not quantity.fit or quantity.fit.low < quantity.fit.high
+    assert quantity.random or not quantity.noise_on
 
 
 @pytest.mark.filterwarnings("error")

@@ -30,7 +30,7 @@ def test_a_servo_s_gain_never_reaches_zero_which_would_mean_no_servo(arm):
     assert np.all(select(arm, ["joints.servo_kp"]).low > 0)
 
 
-def test_a_steady_world_keeps_copper_loss_and_drops_chance():
+def test_a_deterministic_world_keeps_copper_loss_and_drops_the_random_keys():
     joint = {"copper_loss": {"normal": [2, 0.1]}, "position_noise": 0.1}
     world = deterministic(parse(World, {"command_loss": 0.1, "joints": {".*": joint}}))
     assert world.content() == {"format": 1, "joints": {".*": {"copper_loss": 2.0}}}

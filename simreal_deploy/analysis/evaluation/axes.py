@@ -13,7 +13,7 @@ from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.common.schema import parse
 from simreal_deploy.sim.distribution import Distribution, Scalar, span
 from simreal_deploy.sim.draw import Draw
-from simreal_deploy.sim.world import GROUPS, Quantity, World
+from simreal_deploy.sim.world import GROUPS, KEYS, World
 
 STEEPEST = math.radians(40)
 PUSH_INTERVALS = (0.2, 4.0)  # s
@@ -25,7 +25,7 @@ class Axis:
     key: str
     """Of a world, such as `joints.strength`."""
     start: float
-    """Where the search sets out, which should do no harm."""
+    """The value at which the search starts, which should do no harm."""
     end: float
     """The furthest that is tried."""
     phrase: str = ""
@@ -45,13 +45,13 @@ class Axis:
         amount = number + (" " if self.unit not in ("", "%") else "") + self.unit
         return (self.phrase or self.key + " = {}").format(amount)
 
-    def value(self, share: float) -> float:
-        """So far from `start` to `end`, as a round number."""
-        if share in (0.0, 1.0):
-            return self.end if share else self.start
-        reach = self.end - self.start
-        step = self.step or 10 ** math.floor(math.log10(abs(reach * self.scale) / 60)) / self.scale
-        value = float(f"{round((self.start + share * reach) / step) * step:.12g}")
+    def value(self, fraction: float) -> float:
+        """The value at this fraction of the way from `start` to `end`, as a round number."""
+        if fraction in (0.0, 1.0):
+            return self.end if fraction else self.start
+        width = self.end - self.start
+        step = self.step or 10 ** math.floor(math.log10(abs(width * self.scale) / 60)) / self.scale
+        value = float(f"{round((self.start + fraction * width) / step) * step:.12g}")
         return sorted((self.start, value, self.end))[1]
 
     def world(self, base: World, value: float) -> World:
@@ -78,7 +78,7 @@ class Axis:
 
 
 def _presets(plan: EvaluationPlan) -> tuple[dict[str, list[Axis]], list[str]]:
-    """By name, and the names that are tried unless the user chooses."""
+    """The short names of `--vary`, and those tried by default. Any other key works as KEY=END."""
     robot = plan.subject.robot
     model = plan.subject.robot.source.model
     mass = float(model.body_subtreemass[robot.root_body])
@@ -108,7 +108,13 @@ def _presets(plan: EvaluationPlan) -> tuple[dict[str, list[Axis]], list[str]]:
         "roughness": [Axis("ground_roughness", 0, 0.25, "bumps of {}", "mm", 1e3)],
         "imu": [
             Axis(
-                "imu.rotation_error", 0, 0.7, "{} of IMU misalignment", "degrees", degrees, 0, True
+                "imu.rotation_error",
+                0,
+                0.7,
+                "{} of IMU misalignment",
+                "degrees",
+                degrees,
+                scattered=True,
             )
         ],
     }
@@ -117,7 +123,7 @@ def _presets(plan: EvaluationPlan) -> tuple[dict[str, list[Axis]], list[str]]:
 
 
 def choose_axes(plan: EvaluationPlan, wishes: Sequence[str]) -> tuple[list[Axis], list[str]]:
-    """And what was left out. A wish is a name, `all`, or `KEY=END` or `KEY=START:END`."""
+    """The axes, and notes on any left out. A wish is a name, `all`, KEY=END or KEY=START:END."""
     known, usual = _presets(plan)
     asked = [word.strip() for wish in wishes for word in wish.split(",") if word.strip()]
     words = [each for word in asked for each in (known if word == "all" else [word])] or usual
@@ -145,22 +151,17 @@ def choose_axes(plan: EvaluationPlan, wishes: Sequence[str]) -> tuple[list[Axis]
 
 
 def _custom(word: str, known: dict[str, list[Axis]], plan: EvaluationPlan) -> Axis:
-    quantities = {
-        f"{group}.{name}".lstrip("."): quantity
-        for group, kind in GROUPS.items()
-        for name, quantity in kind.quantities().items()
-    }
     name, _, ends = word.partition("=")
     preset = known[name][0] if name in known else None
     key = preset.key if preset else name
-    if key not in quantities:
-        near = difflib.get_close_matches(name, quantities, n=1)
+    if key not in KEYS:
+        near = difflib.get_close_matches(name, KEYS, n=1)
         problem = unknown("parameter", name, [*known, "all"])
         example = (near or ["joints.friction"])[0]
         raise InputError(f"{problem}; or a world's key and how far to go, such as {example}=2")
-    if not plan.subject.robot.floating and key.startswith(("ground_s", "ground_r", "push_")):
+    quantity = KEYS[key]
+    if quantity.needs_floating_base and not plan.subject.robot.floating:
         raise InputError(f"{key} does nothing to a fixed base; leave it out")
-    quantity = quantities[key]
     try:
         numbers = [float(part) for part in ends.split(":", 1)]
     except ValueError:
@@ -169,7 +170,7 @@ def _custom(word: str, known: dict[str, list[Axis]], plan: EvaluationPlan) -> Ax
     start = numbers[0] if len(numbers) > 1 else preset.start if preset else _start(key, plan)
     if not math.isfinite(start):
         raise InputError(f"{key} has no value to start from; write {name}=START:END")
-    _check(key, quantity, start, numbers[-1])
+    _check(key, start, numbers[-1])
     if preset:
         like = [axis for axis in known[name] if (axis.end - axis.start) * (numbers[-1] - start) > 0]
         return replace((like or [preset])[0], start=start, end=numbers[-1])
@@ -184,10 +185,10 @@ def _start(key: str, plan: EvaluationPlan) -> float:
     return float(Draw(World(), plan.subject.robot, 1)[key].flat[0])
 
 
-def _check(key: str, quantity: Quantity, start: float, end: float) -> None:
+def _check(key: str, start: float, end: float) -> None:
+    quantity = KEYS[key]
     for value in (start, end):
         if not (math.isfinite(value) and quantity.low <= value <= quantity.high):
-            limits = f"{quantity.low:g} to {quantity.high:g} {quantity.unit}".strip()
-            raise InputError(f"{key} cannot be {value:g}; give a value from {limits}")
+            raise InputError(f"{key} cannot be {value:g}; give a value from {quantity.bounds_text}")
     if start == end:
         raise InputError(f"{key} starts at {start:g}; give another value to end at")

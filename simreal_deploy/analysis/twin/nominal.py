@@ -1,14 +1,10 @@
-"""The part of a world that a twin can act on."""
+"""The part of a world that a twin can know and simulate."""
 
 from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.distribution import Distribution
+from simreal_deploy.sim.quantity import InTwin
 from simreal_deploy.sim.world import Entry, World
 
-# Tied to a place or a start that the twin does not know, or a mere flaw of the readings.
-_UNKNOWABLE = ("ground_slope", "drift", "encoder_resolution")
-_PAYLOAD = ("added_mass", "payload_offset")
-# A twin knows neither the robot's heat nor its charge, and would go limp at a time of its own.
-_CUT_OUTS = ("shutdown_temperature", "charge", "capacity")
 ENDLESS = 1e9  # A h
 
 
@@ -18,22 +14,23 @@ def without(world: World, entry: Entry) -> World:
 
 
 def nominal_world(world: World) -> tuple[World, list[str]]:
-    """With each distribution at its centre, and what was assumed on the way."""
+    """The twin's world, with each distribution at its centre, and what was assumed for it."""
     stated = list(world.entries())
     notes = []
-    dropped: tuple[str, ...] = _UNKNOWABLE + _CUT_OUTS
+    kept = {InTwin.KNOWN}
     if world.payload_time:
-        dropped += _PAYLOAD
         notes.append("the twin starts without the payload that the world adds at `payload_time`")
+    else:
+        kept.add(InTwin.PAYLOAD)
     if any(isinstance(entry.value, Distribution) for entry in stated):
         notes.append("the twin takes each of the world's distributions at its centre")
-    known = world.with_entries(e for e in deterministic(world).entries() if e.name not in dropped)
+    known = world.with_entries(e for e in deterministic(world).entries() if e.quantity.twin in kept)
     # Late readings look just like late commands, and would make the corrections late too.
     delays = (known.command_delay, known.state_delay)
     delay = sum(each for each in delays if isinstance(each, float))
     fields = dict(known) | {"command_delay": delay or None, "state_delay": None}
     if powered := any(entry.group == "battery" for entry in stated):
         fields["battery"] = known.battery.model_copy(update={"capacity": ENDLESS})
-    if powered or any(entry.name in _CUT_OUTS for entry in stated):
+    if powered or any(entry.quantity.twin is InTwin.CUT_OUT for entry in stated):
         notes.append("the twin's motors never cut out, and its battery stays full")
     return world.model_copy(update=fields), notes  # a copy keeps the file's name, for messages

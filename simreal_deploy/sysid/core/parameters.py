@@ -13,8 +13,8 @@ from simreal_deploy.common.names import matching
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.distribution import Distribution, Scalar
-from simreal_deploy.sim.draw import Draw, is_vector
-from simreal_deploy.sim.world import GROUPS, Entry, World
+from simreal_deploy.sim.draw import Draw
+from simreal_deploy.sim.world import KEYS, Entry, World, is_vector
 from simreal_deploy.sysid.core.bounds import search_range
 
 _WORD = re.compile(
@@ -35,7 +35,10 @@ class Parameter(NamedTuple):
 
 
 class Space:
-    """`base` holds whatever is not fitted. Arrays have one entry a parameter."""
+    """The box of parameters that a fit searches. `base` holds whatever is not fitted.
+
+    `low`, `high` and `nominal` are (parameters,), each in its key's unit.
+    """
 
     def __init__(self, parameters: Iterable[Parameter], base: World | None = None) -> None:
         self.parameters = list({each.label: each for each in parameters}.values())
@@ -49,10 +52,11 @@ class Space:
         return len(self.parameters)
 
     def to_unit(self, values: Floats) -> Floats:
+        """(..., parameters) as fractions of their ranges: u = (value - low) / (high - low)."""
         return np.asarray((values - self.low) / (self.high - self.low))
 
-    def from_unit(self, shares: Floats) -> Floats:
-        return np.asarray(self.low + shares * (self.high - self.low))
+    def from_unit(self, fractions: Floats) -> Floats:
+        return np.asarray(self.low + fractions * (self.high - self.low))
 
     def world(self, values: Iterable[Scalar]) -> World:
         pairs = zip(self.parameters, values, strict=True)
@@ -70,8 +74,10 @@ class Space:
 
 
 def select(robot: Robot, words: Sequence[str], base: World | None = None) -> Space:
-    """From words such as `command_delay`, `joints.friction`, `joints[.*calf].strength:shared`
-    and `bodies[base].com_offset.x=-0.1:0.1`. Each joint, body and axis has its own, unless shared.
+    """The parameters that `--fit` words name. Each joint, body and axis has its own, unless shared.
+
+    Examples are `command_delay`, `joints.friction`, `joints[.*calf].strength:shared` and
+    `bodies[base].com_offset.x=-0.1:0.1`.
     """
     base = base or World()
     draw = Draw(deterministic(base), robot, 1)
@@ -81,7 +87,7 @@ def select(robot: Robot, words: Sequence[str], base: World | None = None) -> Spa
 
 
 def key_of(word: str) -> str:
-    """Such as `joints.friction`."""
+    """The world's key in a `--fit` word, such as `joints.friction`."""
     with located(field="--fit"):
         return _parsed(word)[1]
 
@@ -93,9 +99,8 @@ def _parsed(word: str) -> tuple[re.Match[str], str]:
     group = parts["group"] or ""
     name = parts["name"]
     key = f"{group}.{name}".lstrip(".")
-    if group not in GROUPS or name not in GROUPS[group].quantities():
-        keys = (f"{g}.{n}".lstrip(".") for g, kind in GROUPS.items() for n in kind.quantities())
-        raise InputError(unknown("parameter", key, keys))
+    if key not in KEYS:
+        raise InputError(unknown("parameter", key, KEYS))
     return parts, key
 
 
@@ -105,7 +110,7 @@ def _parameters(robot: Robot, draw: Draw, word: str) -> Iterable[Parameter]:
     name = parts["name"]
     if (parts["axis"] and not is_vector(key)) or (parts["pattern"] and group not in draw.names):
         raise InputError(f"{key} has no such parts as in {word!r}; write {key}")
-    quantity = GROUPS[group].quantities()[name]
+    quantity = KEYS[key]
     axes = ["xyz".index(axis) for axis in parts["axis"] or "xyz"] if is_vector(key) else [None]
     for pattern, places in _targets(draw, group, parts["pattern"], shared=bool(parts["shared"])):
         for axis in axes:

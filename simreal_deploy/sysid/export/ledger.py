@@ -9,7 +9,7 @@ import numpy as np
 from simreal_deploy.common.errors import listed, located
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.draw import Draw
-from simreal_deploy.sim.world import GROUPS, World
+from simreal_deploy.sim.world import GROUPS, KEYS, World
 from simreal_deploy.sysid.export.spread import Spread
 
 
@@ -40,7 +40,7 @@ class Ledger:
         self._reshaped: set[str] = set()
 
     def take(self, *keys: str) -> bool:
-        """Count these keys as carried over. Whether the world gives any of them."""
+        """Count these keys as exported, and return whether the world states any of them."""
         self._taken.update(keys)
         return self.states(*keys)
 
@@ -48,19 +48,18 @@ class Ledger:
         return self._draw.states(*keys)
 
     def places(self, *keys: str) -> list[int]:
-        """Take these keys. Gives the joints or bodies that have any of them."""
+        """Take these keys, and return the joints or bodies that have any of them."""
         self.take(*keys)
         return sorted({place for key in keys for place in self._draw.covered(key)})
 
     def value(
         self, key: str, place: int | None = None, axis: int | None = None, model: float = math.nan
     ) -> Spread:
-        """Where the world is silent: the key's default, or `model` if that is the model's."""
+        """The world's value, or else the key's default, or `model` if the model supplies that."""
         if self.states(key) and (place is None or place in self._draw.covered(key)):
             at = tuple(each for each in (0, place, axis) if each is not None)
             return Spread.of(self._entries[int(self._draw[key][at])])
-        group, _, name = key.rpartition(".")
-        default = GROUPS[group].quantities()[name].default
+        default = KEYS[key].default
         return Spread.at(model if math.isnan(default) else default)
 
     def joints(self, places: Iterable[int]) -> str:
@@ -70,13 +69,13 @@ class Ledger:
         self._notes.append(text)
 
     def centre(self, spread: Spread) -> float:
-        """For a field that takes one number."""
+        """The centre, for a field that takes one number. A distribution gets a note."""
         for key in sorted(spread.keys):
             self.note(f"{key} cannot be drawn where it is a field's value, so that has its centre")
         return spread.centre
 
     def pair(self, spread: Spread) -> tuple[float, float]:
-        """For a term's parameters."""
+        """The two numbers that an event term takes."""
         self._reshaped |= spread.reshaped
         return spread.first, spread.second
 

@@ -12,7 +12,6 @@ import yaml
 from simreal_deploy.common.errors import InputError, SimrealError, listed
 from simreal_deploy.pages.output import write_new
 from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
-from simreal_deploy.sim.deterministic import by_chance
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.in_context.context import Context
@@ -37,8 +36,8 @@ FEWEST_SOUND = 0.25  # of a round's steps
 
 
 def require_trainable(space: Space) -> None:
-    if random := [each.label for each in space.parameters if by_chance(each.entry)]:
-        problem = f"a twin cannot simulate {listed(random)}, which is up to chance; leave it out"
+    if random := [each.label for each in space.parameters if each.entry.quantity.random]:
+        problem = f"a twin cannot simulate {listed(random)}, which is random; leave it out"
         raise InputError(problem, field="--fit")
     if importlib.util.find_spec("torch") is None:
         raise InputError(

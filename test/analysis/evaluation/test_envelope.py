@@ -20,6 +20,11 @@ def envelope(plan, wish, thresholds=None):
     return found
 
 
+def test_the_softness_of_contacts_can_be_varied_on_a_fixed_base(plan, arm):
+    (axis,), _ = choose_axes(plan(arm), ["ground_softness=0.02:0.1"])
+    assert axis.world(plan(arm).world, 0.1).ground_softness == 0.1
+
+
 def test_the_strength_at_which_an_arm_sags_too_far(plan, arm):
     """It sags 2.87 cm over its strength, and may sag 2 cm more than at first: 0.587."""
     (limit,) = envelope(plan(arm, **REACH), "strength").limits

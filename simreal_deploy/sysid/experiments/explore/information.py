@@ -9,7 +9,7 @@ from simreal_deploy.common.arrays import Floats, Indices
 from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sim.deterministic import by_chance, deterministic
+from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
@@ -48,7 +48,8 @@ def central_world(world: World, robot: Robot) -> World:
         else e
         for e in deterministic(world).entries()
     ]
-    return world.with_entries([*entries, *filter(by_chance, world.entries())])
+    random = [entry for entry in world.entries() if entry.quantity.random]
+    return world.with_entries([*entries, *random])
 
 
 class WalkingInformation:
