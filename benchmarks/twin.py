@@ -17,7 +17,9 @@ from simreal_deploy.sysid.in_context.outing import Outing
 
 ARRIVAL = (7.0, 9.0)  # s
 DURATION = 19.5  # s
-IN_TIME, AFTER, CLOSE = 2.0, 10.0, 0.2  # s to warn, s to weigh, and the share that it may be off
+IN_TIME = 2.0  # s within which a warning has to come
+AFTER = 10.0  # s after the payload at which the estimate is scored
+CLOSE = 0.2  # the fraction by which the estimate may be off
 AVERAGED = 6.0  # s of the gap that the baseline gets, which is the estimator's context
 
 
@@ -128,7 +130,8 @@ def main() -> None:
     if args.only != "unladen":
         runs, cost = simulate(args, 0, args.payload)
         report_laden(runs, args.payload)
-        print(f"a twin{' with its estimator' * bool(args.estimator)} takes {cost:.1%} of a core")
+        measured = "a twin with its estimator" if args.estimator else "a twin"
+        print(f"{measured} takes {cost:.1%} of a core")
     if args.only != "laden":
         runs, cost = simulate(args, args.runs, 0.0)
         alarms = (runs.warned * runs.alive).any(axis=0).sum()

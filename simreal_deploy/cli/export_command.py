@@ -43,11 +43,13 @@ def export_command(
     path = user_path(output) if output else None
     if path:
         require_new(path)
-    subject = World.load(find_world(world)), Robot.load(robot, model)
+    loaded_world = World.load(find_world(world))
+    loaded_robot = Robot.load(robot, model)
     if to == "mjcf":
-        export = to_mjcf(*subject, path.parent if path else None)
+        export = to_mjcf(loaded_world, loaded_robot, path.parent if path else None)
     else:
-        export = (to_mjlab if to == "mjlab" else to_isaac_lab)(Ledger(*subject), physics_dt)
+        to_trainer = to_mjlab if to == "mjlab" else to_isaac_lab
+        export = to_trainer(Ledger(loaded_world, loaded_robot), physics_dt)
     if path:
         write_new(path, export.text)
         print("\n".join([*export.remarks, f"wrote {path}"]))

@@ -15,7 +15,7 @@ def world_option(text: str) -> Any:
 
 
 def likely_world(given: str) -> tuple["World", list[str]]:
-    """And what was assumed."""
+    """The given world or the usual one, and what was assumed."""
     from simreal_deploy.sim.world import World
 
     notes = (

@@ -13,7 +13,7 @@ def widen_command(
     output: Annotated[Path, typer.Option("--output", "-o", help="A new world file.")],
     share: Annotated[
         float,
-        typer.Option(max=1, callback=positive, help="Of each estimate, to either side of it."),
+        typer.Option(max=1, callback=positive, help="Half-width, as a fraction of each estimate."),
     ],
 ) -> None:
     """Turn a fit's narrow distributions into ranges to train and evaluate on."""
@@ -32,5 +32,5 @@ def widen_command(
         low, high = span(entry.value)
         print(f"{entry.label:{width}}  {low:g} to {high:g} {entry.quantity.unit}".rstrip())
     if kept := len(list(fitted.entries())) - len(entries):
-        print(f"kept as they were, being no normal distributions: {kept} values")
+        print(f"kept {kept} values that are not normal distributions")
     print(f"wrote {path}")

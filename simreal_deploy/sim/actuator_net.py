@@ -15,13 +15,13 @@ from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.net_file import CHANNELS, ActuatorNet, NetFile
 
 SMOOTHING = (0.0, 0.005, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32)  # s, tried in turn
-MAX_TURN = 0.75 * math.pi  # of the loop's phase, by the network; at pi it may be unstable
+MAX_PHASE = 0.75 * math.pi  # rad that the network may add to the loop; at pi it is unstable
 GAIN_MARGINS = (1.0, 2.0)  # of the logs' gains
 PROBE_SPEED = 0.3  # rad/s, and the torque that the gains make of it: a small oscillation
 
 
 class NetMotors:
-    """Gives the network's torque less the PD law's, for the motors to add during a tick.
+    """Gives the network's torque minus the PD law's, for the motors to add during a tick.
 
     MuJoCo then still takes the gains implicitly, and applies the torque limit to the sum.
     The history has a row a tick. With ticks of 4 ms, a sample 10 ms old is the mean of the rows
@@ -40,13 +40,13 @@ class NetMotors:
         depth = net.layout.depth
         back = np.round(net.layout.ages / period, 9)
         self._back = back.astype(np.intp)
-        self._part = (back % 1.0)[:, None, None, None]
+        self._fraction = (back % 1.0)[:, None, None, None]
         self._rows = np.zeros((self._back[-1] + 2, CHANNELS, count, joints))
         self._newest = 0
         self._fresh = np.ones(count, bool)
-        self._extra, self._kept = np.zeros((2, count, joints))
+        self._extra, self._decay = np.zeros((2, count, joints))
         self._at_rest = net.torque(np.zeros((joints, 1, CHANNELS * depth))).T
-        self._slopes = _slopes(net)
+        self._jacobians = _jacobians(net)
         self._smoothing = functools.cache(self._least_smoothing)
         self._smoothed: dict[str, float] = {}
 
@@ -75,7 +75,7 @@ class NetMotors:
         for joint, column in enumerate(inertias.T):
             levels, which = np.unique(2.0 ** (np.floor(4 * np.log2(column)) / 4), False, True)
             times = np.array([self._smoothing(joint, level) for level in levels])
-            self._kept[ids, joint] = np.exp(-self._period / np.maximum(times, 1e-12))[which]
+            self._decay[ids, joint] = np.exp(-self._period / np.maximum(times, 1e-12))[which]
 
     def extra(self, command: MotorCommand, state: RobotState) -> Floats:
         """(count, the robot's joints) N m. A motor with no gains and no torque stays limp."""
@@ -93,7 +93,7 @@ class NetMotors:
         if starting := fresh.any():
             rows[:, :, fresh] = rows[newest][:, fresh]
         history = rows[newest - self._back]
-        history += self._part * (rows[newest - self._back - 1] - history)
+        history += self._fraction * (rows[newest - self._back - 1] - history)
         history = history.transpose(3, 2, 1, 0).reshape(len(joints), len(fresh), -1)
         wanted = self._net.torque(history).T - rows[newest, 0]
         # An offset in the logs' torque must not drive a joint that has no target.
@@ -101,44 +101,55 @@ class NetMotors:
         if starting:
             self._extra[fresh] = wanted[fresh]
             fresh[:] = False
-        smooth = wanted + self._kept * (self._extra - wanted)
+        smooth = wanted + self._decay * (self._extra - wanted)
         self._extra = np.where(driven[:, joints] & np.isfinite(smooth), smooth, 0.0)
         found = np.zeros(demand.shape)
         found[:, joints] = self._extra
         return found
 
     def _least_smoothing(self, joint: int, inertia: float) -> float:
-        """s. The robot was stable at its logs' gains, so a loop that is not is the network's doing.
+        """s: the shortest time constant in SMOOTHING at which a joint of this inertia is stable.
 
-        It may have learnt a lag that is only in the reports. This is Nyquist's test, on the loop
-        with the network against the loop without.
+        The robot was stable at its logs' gains, so an unstable loop is the network's fault: it may
+        have learnt a lag that is only in the reports. The Nyquist criterion is applied to
+
+            R(s) = 1 + H(s) N(s) / (inertia s^2 + kp + kd s)
+
+        which is the characteristic function with the network over that without. N is the
+        linearised network minus the PD law, and H the zero-order hold and the low-pass filter.
+        While the phase of R stays below pi, R does not encircle the origin.
         """
         layout = self._net.layout
         period = self._period
         s = 1j * np.geomspace(0.1, math.pi / period, 400)
-        earlier = np.exp(-s * period)
-        by_demand, by_speed = self._slopes[joint] @ np.exp(-np.outer(layout.ages, s))
+        one_tick_delay = np.exp(-s * period)
+        by_demand, by_speed = self._jacobians[joint] @ np.exp(-np.outer(layout.ages, s))
 
-        def turn(time: float, margin: float) -> float:
-            kept = math.exp(-period / time) if time else 0.0
-            passed = (1 - earlier) / (s * period) * (1 - kept) / (1 - kept * earlier)
-            law = margin * (layout.kp[joint] + layout.kd[joint] * s)
-            added = (by_demand - 1) * law - margin * by_speed * s
-            ratio = 1 + passed * added / (inertia * s**2 + law)
+        def phase(time: float, margin: float) -> float:
+            decay = math.exp(-period / time) if time else 0.0
+            hold_and_filter = (
+                (1 - one_tick_delay) / (s * period) * (1 - decay) / (1 - decay * one_tick_delay)
+            )
+            pd_law = margin * (layout.kp[joint] + layout.kd[joint] * s)
+            added = (by_demand - 1) * pd_law - margin * by_speed * s
+            ratio = 1 + hold_and_filter * added / (inertia * s**2 + pd_law)
             return float(np.abs(np.unwrap(np.angle(ratio))).max())
 
-        def shakes(time: float) -> bool:
-            return any(turn(time, margin) > MAX_TURN for margin in GAIN_MARGINS)
+        def unstable(time: float) -> bool:
+            return any(phase(time, margin) > MAX_PHASE for margin in GAIN_MARGINS)
 
         # A joint without damping fails at any smoothing, and one without gains has no loop.
-        time = next(itertools.filterfalse(shakes, SMOOTHING), 0.0) if layout.kp[joint] else 0.0
+        time = next(itertools.filterfalse(unstable, SMOOTHING), 0.0) if layout.kp[joint] else 0.0
         if time:
             self._smoothed[layout.joints[joint]] = time
         return time
 
 
-def _slopes(net: ActuatorNet) -> Floats:
-    """(joints, 2, depth) about rest: by each sample's torque, and by its speed at the logs' kd."""
+def _jacobians(net: ActuatorNet) -> Floats:
+    """(joints, 2, depth) derivatives of the network's torque at rest, by central differences.
+
+    They are with respect to each sample's commanded torque, and to its speed at the logs' kd.
+    """
     layout = net.layout
     moves = np.array([[[1.0, 0.0, 0.0], [0.0, -kd, 1.0]] for kd in layout.kd])
     torques = np.array(layout.kd) + 0.05 * np.array(layout.kp) + 1e-3  # at 1 rad/s, near 3 Hz

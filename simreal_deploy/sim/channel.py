@@ -1,4 +1,4 @@
-"""A link that delays, shuffles and loses messages. The receiver keeps the newest that has come."""
+"""A link that delays, shuffles and loses messages. The receiver keeps the newest one."""
 
 from collections.abc import Sequence
 
@@ -16,10 +16,10 @@ class Channel:
         self._delay, self._jitter, self._loss = (draw[key] for key in keys)
         self._period = period
         self._ideal = not draw.states(*keys)
-        self._chance = Stream(name, count, 2, normal=False) if draw.states(*keys[1:]) else None
+        self._stream = Stream(name, count, 2, normal=False) if draw.states(*keys[1:]) else None
         self._depth = round((draw.highest(keys[0]) + draw.highest(keys[1])) / period) + 2
         self._sent = np.zeros((self._depth, count, size))
-        self._due = np.full((self._depth, count), -1)  # the newest message to come at each tick
+        self._due = np.full((self._depth, count), -1)  # the newest message to arrive at each tick
         self._newest = np.full(count, -1)
         self._all = np.arange(count)
         self._tick = 0
@@ -35,8 +35,8 @@ class Channel:
         self._newest[ids] = -1
         self.held[ids] = held
         self.fresh[ids] = True
-        if self._chance and seeds is not None:
-            self._chance.seed(ids, seeds)
+        if self._stream and seeds is not None:
+            self._stream.seed(ids, seeds)
 
     def send(self, messages: Floats) -> None:
         if self._ideal:
@@ -48,14 +48,14 @@ class Channel:
         self._sent[slot] = messages
         delay = self._delay
         kept = self._all
-        if self._chance:
-            late, lost = self._chance.next().T
+        if self._stream:
+            late, lost = self._stream.next().T
             delay = delay + late * self._jitter
             kept = np.flatnonzero(lost >= self._loss)
         arrival = tick + (delay[kept] / self._period + 0.5 + 1e-9).astype(int)
         self._due[arrival % self._depth, kept] = tick
         self.fresh = self._due[slot] > self._newest
-        come = np.flatnonzero(self.fresh)
-        self._newest[come] = self._due[slot, come]
-        self.held[come] = self._sent[self._newest[come] % self._depth, come]
+        arrived = np.flatnonzero(self.fresh)
+        self._newest[arrived] = self._due[slot, arrived]
+        self.held[arrived] = self._sent[self._newest[arrived] % self._depth, arrived]
         self.fresh |= tick < self._filled

@@ -13,12 +13,18 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.sim.delta_file import INPUTS, DeltaNet
 
-MEMORY = 0.02  # s: a change is a signal less its own low-pass, with this time constant
+MEMORY = 0.02  # s: a change is a signal minus its own low-pass, with this time constant
 PLAY = 0.01  # rad or m of travel, over which the direction turns from -1 to 1
 
 
 class DeltaInputs:
-    """What the model reads. Its memory goes by time and travel, so any period gives the same."""
+    """The model's inputs. Their filters run on time and travel, so they suit any period.
+
+    A change is a high-pass filter of a signal x, and the direction a play operator on position q:
+
+        change    <- a change + (1 - a) MEMORY dx / dt,    a = exp(-dt / MEMORY)
+        direction <- clip(direction + 2 dq / PLAY, -1, 1)
+    """
 
     def __init__(
         self, robot: Robot, joints: Sequence[str], neighbours: Sequence[Sequence[str]], count: int
@@ -26,7 +32,7 @@ class DeltaInputs:
         self.joints = np.array([robot.index(name) for name in joints])
         self._places = np.c_[self.joints, [[robot.index(n) for n in two] for two in neighbours]].T
         self.values: Floats = np.zeros((len(INPUTS), len(joints), count))
-        """In the order of `INPUTS`."""
+        """(inputs, joints, count), in the order of `INPUTS`."""
         self._fresh = np.ones(count, bool)
 
     def reset(self, ids: Indices) -> None:
@@ -79,7 +85,7 @@ class DeltaMotors:
         """A correction that is held for longer than it was learnt lags, and may shake a joint."""
         self._held = period / self.parts
         self.share: Floats = np.ones((len(layout.joints), count))
-        """What the fade left of the last correction: 1 within the data that was learnt from."""
+        """(joints, count) the last fade factor: 1 within the training data, and 0 far outside."""
         others = [name for name in robot.joint_names if name not in layout.joints]
         note = f"{listed(others)}: not in the delta model, so not corrected"
         self.assumptions = [note] if others else []

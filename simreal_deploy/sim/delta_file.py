@@ -54,16 +54,19 @@ class DeltaNet(JointNet[DeltaLayout]):
         self._bound = np.array(self.layout.bound)[:, None]
 
     def correction(self, inputs: Floats) -> tuple[Floats, Floats]:
-        """N m, and the share that the fade left: each (joints, batch), of (inputs, joints, batch).
+        """The torque in N m and the fade factor, each (joints, batch), for (inputs, joints, batch).
 
-        The network is asked only within the ranges. With a range of 0 to 4, an input of 5 gets
+            fade   = max(1 - max_i |x_i - clip(x_i)| / (FADE * width of range i), 0)
+            torque = fade * clip(network(clip(x)), -bound, bound)
+
+        The network is evaluated only within the ranges. With a range of 0 to 4, an input of 5 gets
         half of what 4 does, and one of 6 nothing.
         """
         within = np.minimum(np.maximum(inputs, self._low), self._high)
-        share = np.fmax(1.0 - (np.abs(inputs - within) * self._steepness).max(axis=0), 0.0)
+        fade = np.fmax(1.0 - (np.abs(inputs - within) * self._steepness).max(axis=0), 0.0)
         torque = self.torque(within.transpose(1, 2, 0))
         bounded = np.minimum(np.maximum(torque, -self._bound), self._bound)
-        return np.where(np.isnan(bounded), 0.0, share * bounded), share
+        return np.where(np.isnan(bounded), 0.0, fade * bounded), fade
 
 
 class DeltaFile(JointNetFile):

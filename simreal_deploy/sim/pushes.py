@@ -1,4 +1,4 @@
-"""Shoves a floating robot at intervals."""
+"""Pushes a floating robot at intervals."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,10 @@ DURATION = 0.1  # s
 
 
 class Pushes:
-    """The first comes after half an interval of standing free."""
+    """Each push is a horizontal force on the root body: F = mass * push_speed / DURATION.
+
+    The first one comes after the robot has stood free for half an interval.
+    """
 
     def __init__(self, robot: Robot, batch: Batch, draw: Draw, period: float) -> None:
         self._batch = batch
@@ -23,7 +26,8 @@ class Pushes:
         self._force = batch.bind("xfrc_applied")[:, robot.root_body, :2]
         self._held = batch.bind("eq_active")[:, -1]
         self._length = max(1, round(DURATION / period))
-        self._wait, self._interval = np.zeros((2, batch.nsim), int)
+        self._wait = np.zeros(batch.nsim, int)  # ticks until the next push
+        self._interval = np.zeros(batch.nsim, int)  # ticks between pushes
         self._size: Floats = np.zeros(batch.nsim)
         self._generators = [np.random.default_rng(0)] * batch.nsim
 

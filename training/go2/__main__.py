@@ -17,12 +17,12 @@ from training.go2.command_line import (
     report,
     seed_torch,
 )
-from training.go2.ppo import HORIZON, Lesson, Ppo, between
+from training.go2.ppo import HORIZON, ActorLoss, Ppo, geometric_schedule
 from training.go2.rescale import rescale
 from training.go2.walking import Walking
 
-NOISE = (0.35, 0.12)  # of the actions, at the start and the end of a run
-TUNING_NOISE = (0.2, 0.1)
+ACTION_STD = (0.35, 0.12)  # the exploration noise, at the start and the end of a run
+TUNING_ACTION_STD = (0.2, 0.1)
 
 
 def parse(arguments: list[str] | None) -> argparse.Namespace:
@@ -63,13 +63,15 @@ def train(options: argparse.Namespace) -> None:
             print(f"the first {WARM_UP} iterations train only the critic, and not the policy")
     if options.rescale and rescale(ppo.actor, task):
         source += ", rescaled"
-    first_lesson = Lesson.NOTHING if tuning else Lesson.HINT
+    warm_up_loss = ActorLoss.NONE if tuning else ActorLoss.IMITATION
     started = time.monotonic()
     for done in range(1, options.iterations + 1):
-        progress = done / options.iterations
+        fraction = done / options.iterations
         samples = done * options.robots * HORIZON
-        noise = between(*(TUNING_NOISE if tuning else NOISE), progress)
-        figures = ppo.iterate(noise, progress, first_lesson if done <= WARM_UP else Lesson.REWARD)
+        action_std = geometric_schedule(*(TUNING_ACTION_STD if tuning else ACTION_STD), fraction)
+        figures = ppo.iterate(
+            action_std, fraction, warm_up_loss if done <= WARM_UP else ActorLoss.PPO
+        )
         if done in reports:
             report(done, options.iterations, started, figures)
             if checkpoint := reports[done]:

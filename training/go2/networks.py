@@ -1,4 +1,4 @@
-"""Networks that treat left and right alike, so that each sample teaches both sides."""
+"""Networks that are equivariant under the left-right mirror, so a sample teaches both sides."""
 
 from itertools import pairwise
 
@@ -12,7 +12,10 @@ HIDDEN = (128, 128)
 
 
 class MirroredLinear(nn.Module):
-    """A mirrored input gives the mirrored output. Exported, it is a plain dense layer."""
+    """A linear layer with f(M_in x) = M_out f(x), for signed permutations M_in and M_out.
+
+    It uses W' = (W + M_out W M_in) / 2 and b' = (b + M_out b) / 2, and exports as a dense layer.
+    """
 
     def __init__(self, inputs: Mirror, outputs: Mirror, gain: float) -> None:
         super().__init__()
@@ -20,13 +23,13 @@ class MirroredLinear(nn.Module):
         self.weight = nn.Parameter(torch.randn(shape) * gain * (2 / shape[1]) ** 0.5)
         self.bias = nn.Parameter(torch.zeros(shape[0]))
         self._rows = torch.tensor(outputs.source)
-        self._twins = self._rows[:, None] * shape[1] + torch.tensor(inputs.source)
+        self._mirrored = self._rows[:, None] * shape[1] + torch.tensor(inputs.source)
         self._row_signs = torch.tensor(outputs.sign, dtype=torch.float32)
         self._signs = torch.outer(self._row_signs, torch.tensor(inputs.sign, dtype=torch.float32))
 
     def dense(self) -> tuple[Tensor, Tensor]:
         """The weight and bias in effect: the mean of each and its mirror image."""
-        weight = self.weight + self.weight.take(self._twins) * self._signs
+        weight = self.weight + self.weight.take(self._mirrored) * self._signs
         return weight / 2, (self.bias + self.bias[self._rows] * self._row_signs) / 2
 
     def forward(self, values: Tensor) -> Tensor:

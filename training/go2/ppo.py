@@ -1,4 +1,7 @@
-"""Proximal policy optimisation, with a critic that sees the truth."""
+"""Proximal policy optimisation (PPO), with an asymmetric critic that sees privileged state.
+
+The policy is Gaussian. The actor gives its mean, and a schedule its standard deviation.
+"""
 
 import enum
 import math
@@ -9,42 +12,47 @@ from torch import Tensor, nn
 
 from training.go2.conventions import EACH_JOINT, OBSERVATION, Mirror
 from training.go2.networks import Perceptron
-from training.go2.walking import PRIVILEGED, Walking
+from training.go2.walking import PRIVILEGED, Outcome, Walking
 
 HORIZON = 24  # ticks of each robot in an iteration
 EPOCHS = 4
 MINIBATCHES = 6
-DISCOUNT = 0.975
-TRACE_DECAY = 0.92
+DISCOUNT = 0.975  # gamma
+GAE_LAMBDA = 0.92
 REWARD_SCALE = 0.1  # brings values to a few units
-CLIP = 0.2
-HINT_RATE = 2e-3
+CLIP_RANGE = 0.2
+IMITATION_LEARNING_RATE = 2e-3
 # Each falls geometrically over a run, from the first value to the second.
-DIVERGENCE = (0.025, 0.004)  # KL of an iteration, which steers the actor's learning rate
-CRITIC_RATE = (1e-3, 3e-4)
+TARGET_KL = (0.025, 0.004)  # KL of an iteration, which steers the actor's learning rate
+CRITIC_LEARNING_RATE = (1e-3, 3e-4)
 
 
-class Lesson(enum.Enum):
+class ActorLoss(enum.Enum):
     """What the actor learns from. The critic always learns."""
 
-    NOTHING = enum.auto()
-    HINT = enum.auto()
-    """The open-loop trot. From rewards alone it learns to stand: noise never lifts a foot."""
-    REWARD = enum.auto()
+    NONE = enum.auto()
+    IMITATION = enum.auto()
+    """Behaviour cloning of the task's expert. From rewards alone the actor would learn to stand,
+    since exploration noise never lifts a foot."""
+    PPO = enum.auto()
 
 
 class Samples(NamedTuple):
+    """The first axis of each is the sample."""
+
     observation: Tensor
     privileged: Tensor
     mean: Tensor
+    """The actor's output when the action was drawn."""
     action: Tensor
-    hint: Tensor
+    expert_action: Tensor
     advantage: Tensor
-    target: Tensor
+    value_target: Tensor
 
 
-def between(first: float, last: float, progress: float) -> float:
-    return first * math.pow(last / first, progress)
+def geometric_schedule(first: float, last: float, fraction: float) -> float:
+    """The value at this fraction of a run: first * (last / first)^fraction."""
+    return first * math.pow(last / first, fraction)
 
 
 class Ppo:
@@ -54,61 +62,69 @@ class Ppo:
         self.critic = Perceptron(PRIVILEGED, Mirror.of(1), last_gain=0.3)
         groups = [{"params": net.parameters()} for net in (self.actor, self.critic)]
         self._optimiser = torch.optim.Adam(groups, fused=True)
-        self._rate = 1e-4
+        self._learning_rate = 1e-4
 
-    def iterate(self, noise: float, progress: float, lesson: Lesson) -> dict[str, float]:
-        """`noise` is the actions' standard deviation; `progress` runs from 0 to 1."""
-        samples, figures = self._collect(noise)
+    def iterate(
+        self, action_std: float, fraction: float, actor_loss: ActorLoss
+    ) -> dict[str, float]:
+        """Collect samples, learn from them, and return figures. `fraction` of the run is done."""
+        samples, figures = self._collect(action_std)
         actor, critic = self._optimiser.param_groups
-        critic["lr"] = between(*CRITIC_RATE, progress)
-        actor["lr"] = HINT_RATE if lesson is Lesson.HINT else self._rate
+        critic["lr"] = geometric_schedule(*CRITIC_LEARNING_RATE, fraction)
+        actor["lr"] = (
+            IMITATION_LEARNING_RATE if actor_loss is ActorLoss.IMITATION else self._learning_rate
+        )
         for _ in range(EPOCHS):
             for rows in torch.randperm(len(samples.action)).chunk(MINIBATCHES):
-                self._learn(Samples(*(part[rows] for part in samples)), noise, lesson)
-        if lesson is Lesson.REWARD:
+                self._learn(Samples(*(part[rows] for part in samples)), action_std, actor_loss)
+        if actor_loss is ActorLoss.PPO:
             with torch.no_grad():
-                moved = _surprise(self.actor(samples.observation), samples.mean, noise).mean()
-            shortfall = between(*DIVERGENCE, progress) / max(float(moved), 1e-9)
-            self._rate = min(self._rate * min(max(shortfall**0.3, 0.6), 1.2), 3e-3)
+                kl = _negative_log_likelihood(
+                    self.actor(samples.observation), samples.mean, action_std
+                ).mean()
+            ratio = geometric_schedule(*TARGET_KL, fraction) / max(float(kl), 1e-9)
+            self._learning_rate = min(self._learning_rate * min(max(ratio**0.3, 0.6), 1.2), 3e-3)
         return figures
 
     @torch.no_grad()
-    def _collect(self, noise: float) -> tuple[Samples, dict[str, float]]:
+    def _collect(self, action_std: float) -> tuple[Samples, dict[str, float]]:
         task = self._task
         ticks = []
         outcomes = []
         for _ in range(HORIZON):
             observation = torch.from_numpy(task.observation).float()
             mean = self.actor(observation)
-            action = mean + noise * torch.randn_like(mean)
-            privileged, hint = (torch.from_numpy(a).float() for a in (task.privileged, task.hint()))
-            ticks.append((observation, privileged, mean, action, hint))
+            action = mean + action_std * torch.randn_like(mean)
+            privileged = torch.from_numpy(task.privileged).float()
+            expert_action = torch.from_numpy(task.expert_action()).float()
+            ticks.append((observation, privileged, mean, action, expert_action))
             outcomes.append(task.step(action.numpy()))
         columns = [torch.stack(column) for column in zip(*ticks, strict=True)]
         last = torch.from_numpy(task.privileged).float()
         values = self.critic(torch.cat([columns[1], last[None]]))[..., 0]
 
-        advantages = torch.zeros_like(values)
-        for tick, outcome in reversed(list(enumerate(outcomes))):
-            reward, fell, ended = (torch.from_numpy(part) for part in outcome[:3])
-            # Where only the clock ran out, the state's own value stands for what would follow.
-            ahead = torch.where(ended, values[tick] * ~fell, values[tick + 1])
-            error = REWARD_SCALE * reward.float() + DISCOUNT * ahead - values[tick]
-            advantages[tick] = error + DISCOUNT * TRACE_DECAY * ~ended * advantages[tick + 1]
+        advantages = _advantages(outcomes, values)
         advantage = advantages[:-1]
-        target = (advantages + values)[:-1]
-        columns += [(advantage - advantage.mean()) / (advantage.std() + 1e-8), target]
+        value_target = (advantages + values)[:-1]
+        columns += [(advantage - advantage.mean()) / (advantage.std() + 1e-8), value_target]
         figures = {k: sum(o.figures[k] for o in outcomes) / HORIZON for k in outcomes[0].figures}
         return Samples(*(column.flatten(0, 1) for column in columns)), figures
 
-    def _learn(self, batch: Samples, noise: float, lesson: Lesson) -> None:
-        loss = (self.critic(batch.privileged)[:, 0] - batch.target).square().mean()
-        if lesson is Lesson.HINT:
-            loss = loss + (self.actor(batch.observation) - batch.hint).square().mean()
-        elif lesson is Lesson.REWARD:
-            before = _surprise(batch.action, batch.mean, noise)
-            ratio = (before - _surprise(batch.action, self.actor(batch.observation), noise)).exp()
-            clipped = ratio.clamp(1 - CLIP, 1 + CLIP)
+    def _learn(self, batch: Samples, action_std: float, actor_loss: ActorLoss) -> None:
+        """One gradient step on the critic's squared error plus the actor's loss.
+
+        PPO's loss is the clipped surrogate, for the advantage A and the likelihood ratio r:
+
+            L = -mean(min(r A, clip(r, 1 - CLIP_RANGE, 1 + CLIP_RANGE) A))
+        """
+        loss = (self.critic(batch.privileged)[:, 0] - batch.value_target).square().mean()
+        if actor_loss is ActorLoss.IMITATION:
+            loss = loss + (self.actor(batch.observation) - batch.expert_action).square().mean()
+        elif actor_loss is ActorLoss.PPO:
+            old = _negative_log_likelihood(batch.action, batch.mean, action_std)
+            new = _negative_log_likelihood(batch.action, self.actor(batch.observation), action_std)
+            ratio = (old - new).exp()
+            clipped = ratio.clamp(1 - CLIP_RANGE, 1 + CLIP_RANGE)
             loss = loss - torch.minimum(ratio * batch.advantage, clipped * batch.advantage).mean()
         self._optimiser.zero_grad()
         loss.backward()
@@ -117,6 +133,27 @@ class Ppo:
         self._optimiser.step()
 
 
-def _surprise(action: Tensor, mean: Tensor, noise: float) -> Tensor:
-    """The negative log-likelihood, but for a constant. Of two means, it is their KL divergence."""
-    return ((action - mean) / noise).square().sum(dim=-1) / 2
+def _advantages(outcomes: list[Outcome], values: Tensor) -> Tensor:
+    """Generalised advantage estimation (GAE). `values` and the result are (ticks + 1, robots).
+
+        delta_t = r_t + gamma V_{t+1} - V_t
+        A_t     = delta_t + gamma lambda A_{t+1}
+
+    The recursion stops at an episode's end. After a fall, V_{t+1} is 0. After a timeout, V_t
+    stands in for it, as the next state belongs to a new episode.
+    """
+    advantages = torch.zeros_like(values)
+    for tick, outcome in reversed(list(enumerate(outcomes))):
+        reward, fell, ended = (torch.from_numpy(part) for part in outcome[:3])
+        next_value = torch.where(ended, values[tick] * ~fell, values[tick + 1])
+        td_error = REWARD_SCALE * reward.float() + DISCOUNT * next_value - values[tick]
+        advantages[tick] = td_error + DISCOUNT * GAE_LAMBDA * ~ended * advantages[tick + 1]
+    return advantages
+
+
+def _negative_log_likelihood(action: Tensor, mean: Tensor, action_std: float) -> Tensor:
+    """|action - mean|^2 / (2 std^2), without its constant term.
+
+    For two means in place of an action and a mean, it is the KL divergence of their Gaussians.
+    """
+    return ((action - mean) / action_std).square().sum(dim=-1) / 2

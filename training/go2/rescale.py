@@ -17,7 +17,7 @@ TICKS = 100
 SETTLED = 35  # ticks after a new command, from which the speed counts
 MIN_SAMPLES = 200
 # In one round. A robot that is further off than this does not walk as it was trained to.
-SLOPES = (2 / 3, 1.5)
+GAINS = (2 / 3, 1.5)
 MAX_OFFSET = 0.2
 
 _WIDTHS = {term.name: term.history * len(term.mirror.sign) for term in go2.TERMS}
@@ -35,13 +35,13 @@ def rescale(actor: Perceptron, task: Walking) -> bool:
             outcome = "not rescaled" + (" again" if rounds else "")
             print(f"too few robots held a command for its speed to be measured; {outcome}")
             break
-        slopes, offsets = response(commands, speeds)
-        parts = zip(go2.RANGES, slopes, offsets, strict=True)
+        gains, offsets = response(commands, speeds)
+        parts = zip(go2.RANGES, gains, offsets, strict=True)
         print("rescaled for", ", ".join(f"{n} = {a:.2f} command {b:+.2f}" for n, a, b in parts))
-        if cut := np.extract(np.isin(slopes, SLOPES), list(go2.RANGES)).tolist():
+        if cut := np.extract(np.isin(gains, GAINS), list(go2.RANGES)).tolist():
             print(f"{listed(cut)}: further off than one round makes up for")
-        undo(actor, slopes, offsets)
-        rounds.append((slopes, offsets))
+        undo(actor, gains, offsets)
+        rounds.append((gains, offsets))
     if rounds:
         print(f"the bundle's ranges now act as {_reach(rounds)} did before; evaluate their ends")
     return bool(rounds)
@@ -50,29 +50,32 @@ def rescale(actor: Perceptron, task: Walking) -> bool:
 def _reach(rounds: list[tuple[Floats, Floats]]) -> str:
     """The node clamps a command before the first layer, so it no longer keeps these from it."""
     ends = np.transpose(list(go2.RANGES.values()))
-    for slopes, offsets in reversed(rounds):
-        ends = (ends - offsets) / slopes
+    for gains, offsets in reversed(rounds):
+        ends = (ends - offsets) / gains
     return ", ".join(f"{n} {a:.2f} to {b:.2f}" for n, a, b in zip(go2.RANGES, *ends, strict=True))
 
 
 def response(commands: Floats, speeds: Floats) -> tuple[Floats, Floats]:
-    """Each axis's slope and offset. A symmetric actor can have an offset only in vx."""
+    """The (3,) gains and offsets of a least-squares fit of speed = gain * command + offset.
+
+    Both arguments are (samples, 3) twists. A symmetric actor can have an offset only in vx.
+    """
     forward = np.c_[commands[:, 0], np.ones(len(commands))]
     _, offset = np.linalg.lstsq(forward, speeds[:, 0], None)[0]
     offsets = np.array([np.clip(offset, -MAX_OFFSET, MAX_OFFSET), 0.0, 0.0])
-    # An axis that was never commanded keeps a slope of one.
+    # An axis that was never commanded keeps a gain of one.
     moments = (
         (commands * (speeds - offsets)).sum(axis=0) + 1.0,
         np.square(commands).sum(axis=0) + 1.0,
     )
-    return np.clip(np.divide(*moments), *SLOPES), offsets
+    return np.clip(np.divide(*moments), *GAINS), offsets
 
 
 @torch.no_grad()
-def undo(actor: Perceptron, slopes: Floats, offsets: Floats) -> None:
-    """From now on it acts on a command as it did on `(command - offsets) / slopes`."""
+def undo(actor: Perceptron, gains: Floats, offsets: Floats) -> None:
+    """From now on it acts on a command as it did on `(command - offsets) / gains`."""
     first = actor.layers[0]
-    first.weight[:, COMMAND] /= torch.from_numpy(slopes).float()
+    first.weight[:, COMMAND] /= torch.from_numpy(gains).float()
     first.bias -= first.weight[:, COMMAND] @ torch.from_numpy(offsets / go2.STD[COMMAND]).float()
 
 

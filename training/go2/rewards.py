@@ -1,4 +1,4 @@
-"""What makes a good trot."""
+"""The reward for a trot. Each term is (count,)."""
 
 from typing import NamedTuple
 
@@ -40,7 +40,11 @@ def _squares(values: Floats) -> Floats:
 
 
 def tracking(twist: Floats, mean_twist: Floats, command: Floats) -> Floats:
-    """From 0 to 1. The wide bells lead the way; the narrow ones, on the mean, remove a bias."""
+    """A weighted sum of Gaussian kernels exp(-|error|^2 / width), from 0 to 1.
+
+    Twists are (count, 3): vx and vy in m/s, and wz in rad/s. The wide kernels give a gradient far
+    from the command. The narrow ones act on the low-pass filtered twist, and remove a bias.
+    """
     now = twist - command
     mean = mean_twist - command
     wide = 2 * np.exp(-_squares(now[:, :2]) / 0.25) + np.exp(-_squares(now[:, 2]) / 0.25)
@@ -53,7 +57,7 @@ def tracking(twist: Floats, mean_twist: Floats, command: Floats) -> Floats:
 def costs(
     robot: Robot, motion: Motion, command: Floats, phase: Floats, actions: Floats
 ) -> dict[str, Floats]:
-    """`actions` are the last three, oldest first."""
+    """The penalties, by name. `actions` is (3, count, 12): the last three, oldest first."""
     place, arch = footfall(command, phase)
     clearance = np.maximum(motion.foot_height, 0.0)
     down = clearance < TOUCHING
@@ -83,5 +87,5 @@ def costs(
 
 
 def reward(tracked: Floats, cost: Floats) -> Floats:
-    """Always above zero, so that falling never pays."""
+    """(0.2 + tracking) exp(-cost). It is always positive, so that falling never pays."""
     return (0.2 + tracked) * np.exp(-cost)

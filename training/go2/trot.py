@@ -14,13 +14,16 @@ FOOTPRINT = CORNERS * [0.195, 0.14] - [0.005, 0.0]  # m from the base
 
 # Rough figures of the robot, for the open-loop trot alone.
 HIPS = CORNERS * [0.193, 0.046]  # m from the base
-HIP_WIDTH, LINK, FOOT_RADIUS, KNEE_LEVER = 0.095, 0.213, 0.022, 0.14  # m
+HIP_WIDTH = 0.095  # m
+LINK = 0.213  # m of a thigh or a calf
+FOOT_RADIUS = 0.022  # m
+KNEE_LEVER = 0.14  # m from the knee to the line of the foot's force
 WEIGHT = 140.0  # N
 LEAD = 0.05  # s by which a joint lags its target
 
 
 def footfall(command: Floats, phase: Floats) -> tuple[Floats, Floats]:
-    """Each foot's place (count, 4, 2), m from the base, and its share of LIFT (count, 4)."""
+    """Each foot's place (count, 4, 2), m from the base, and its fraction of LIFT (count, 4)."""
     cycle = (phase + LEG_PHASES) % 1.0
     swung = np.minimum(cycle / SWING, 1.0)
     stood = np.maximum(cycle - SWING, 0.0) / (1 - SWING)

@@ -62,7 +62,8 @@ class Walking:
         self._motors = MotorCommand.zeros(count, len(go2.JOINTS))
         self._motors.kp, self._motors.kd = go2.KP, go2.KD
         self.state = RobotState.zeros(robot, (count,))
-        self.command, self._mean_twist = np.zeros((2, count, 3))
+        self.command = np.zeros((count, 3))
+        self._mean_twist = np.zeros((count, 3))
         self._actions = np.zeros((3, count, len(go2.JOINTS)))
         self._ticks = np.zeros(count, int)
         self._last_feet = np.zeros((count, 4, 3))
@@ -102,8 +103,8 @@ class Walking:
         self._observe(motion)
         return Outcome(reward, fell, ended, {k: float(v.mean()) for k, v in figures.items()})
 
-    def hint(self) -> Floats:
-        """The actions of the open-loop trot."""
+    def expert_action(self) -> Floats:
+        """(count, 12) the actions of the open-loop trot, which the actor imitates at first."""
         return trot.open_loop(self.command, go2.phase(self._ticks))
 
     def _costs(self, motion: rewards.Motion) -> dict[str, Floats]:
@@ -113,7 +114,9 @@ class Walking:
     def _begin(self, ids: Indices) -> None:
         pose = go2.POSE + self._random.uniform(-0.1, 0.1, (len(ids), len(go2.POSE)))
         self.plant.begin(pose, self._random.integers(2**62, size=len(ids)).tolist(), ids)
-        self._ticks[ids] = self._actions[:, ids] = self._mean_twist[ids] = 0
+        self._ticks[ids] = 0
+        self._actions[:, ids] = 0.0
+        self._mean_twist[ids] = 0.0
         self._last_feet[ids] = self._geom_pos[np.ix_(ids, self._feet)]
         self._draw_commands(ids)
 

@@ -5,6 +5,8 @@ import sys
 import time
 from pathlib import Path
 
+import torch
+
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.pages.output import require_new
 from simreal_deploy.policy.bundle import Bundle
@@ -18,15 +20,28 @@ from training.go2.command_line import (
     report,
     seed_torch,
 )
-from training.go2.conventions import EACH_JOINT, OBSERVATION
+from training.go2.conventions import EACH_JOINT, OBSERVATION, Mirror
 from training.go2.networks import Perceptron
-from training.go2.ppo import HORIZON, Lesson, between
+from training.go2.ppo import HORIZON, ActorLoss, Ppo, geometric_schedule
+from training.go2_cool.actor import Actor
 from training.go2_cool.bundles import write_bundle
-from training.go2_cool.cooling import Cooling
-from training.go2_cool.ppo import ResidualPpo
+from training.go2_cool.cooling import PRIVILEGED, Cooling
 
-NOISE = (0.25, 0.1)  # of the actions, at the start and the end of a run
+ACTION_STD = (0.25, 0.1)  # the exploration noise, at the start and the end of a run
 WORLD = Path(__file__).with_name("cooling.yaml")
+
+
+class ResidualPpo(Ppo):
+    """go2_walk's PPO, with the residual as its actor."""
+
+    actor: Actor
+
+    def __init__(self, task: Cooling) -> None:
+        super().__init__(task)
+        self.actor = Actor()
+        self.critic = Perceptron(PRIVILEGED, Mirror.of(1), last_gain=0.3)
+        groups = [{"params": net.parameters()} for net in (self.actor, self.critic)]
+        self._optimiser = torch.optim.Adam(groups, fused=True)
 
 
 def parse(arguments: list[str] | None) -> argparse.Namespace:
@@ -51,9 +66,9 @@ def train(options: argparse.Namespace) -> None:
     ppo = ResidualPpo(Cooling(base, world, options.robots, options.threads, options.seed))
     started = time.monotonic()
     for done in range(1, options.iterations + 1):
-        progress = done / options.iterations
-        lesson = Lesson.HINT if done <= WARM_UP else Lesson.REWARD
-        figures = ppo.iterate(between(*NOISE, progress), progress, lesson)
+        fraction = done / options.iterations
+        actor_loss = ActorLoss.IMITATION if done <= WARM_UP else ActorLoss.PPO
+        figures = ppo.iterate(geometric_schedule(*ACTION_STD, fraction), fraction, actor_loss)
         if done % REPORT_EVERY == 0 or done == options.iterations:
             report(done, options.iterations, started, figures)
     samples = options.iterations * options.robots * HORIZON

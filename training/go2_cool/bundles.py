@@ -12,7 +12,7 @@ from simreal_deploy import Policy, Robot
 from simreal_deploy.policy.bundle import CONTRACT_FILE, Bundle, checksum
 from simreal_deploy.policy.reference import save_reference
 from training.go2 import conventions as go2
-from training.go2_cool.actor import COOL, FOCUS, LIMIT, SHARE_GAIN, WARM, Actor
+from training.go2_cool.actor import COOL, LIMIT, SOFTMAX_SCALE, WARM, WEIGHT_GAIN, Actor
 from training.go2_cool.cooling import ACTION_STD
 
 NETWORK_FILE = "residual.onnx"
@@ -20,7 +20,7 @@ NETWORK_FILE = "residual.onnx"
 
 def _model(actor: Actor) -> onnx.ModelProto:
     """`Actor.forward`, with the temperatures as an input of their own."""
-    constants = {"focus": FOCUS, "gain": SHARE_GAIN, "cool": COOL, "span": WARM - COOL}
+    constants = {"focus": SOFTMAX_SCALE, "gain": WEIGHT_GAIN, "cool": COOL, "span": WARM - COOL}
     arrays = {name: np.float32(value) for name, value in (constants | {"0": 0, "1": 1}).items()}
     node = helper.make_node
     nodes = [

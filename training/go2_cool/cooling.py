@@ -11,18 +11,18 @@ from training.go2 import rewards, walking
 from training.go2.conventions import Mirror
 from training.go2.networks import Perceptron
 from training.go2.walking import Outcome, Walking
-from training.go2_cool.actor import COOL, EACH_MOTOR, LIMIT, SHARE_GAIN, engagement, shares
+from training.go2_cool.actor import COOL, EACH_MOTOR, LIMIT, WEIGHT_GAIN, engagement, heat_weights
 
 ACTION_STD = 1.5  # of the base's action, as the residual observes it
 HOTTEST = 82.0  # C at the start of an episode, at most
 ONE_HOT = 0.3  # of episodes, in which one motor is far hotter than the rest
 CRUISING = 0.35  # of commands, which are a steady walk ahead: what a robot does for minutes on end
 CRUISE = (0.3, 0.8)  # m/s
-ANY_MOTOR = 0.03  # added to each motor's share, so that none is heated for nothing
-SQUARED_TORQUE = 60.0  # (N m)^2, weighted by the shares, that costs a reward of 1
+ANY_MOTOR = 0.03  # added to each motor's weight, so that none is heated for nothing
+SQUARED_TORQUE = 60.0  # (N m)^2, summed with the heat weights, that costs a reward of 1
 # A slower walk is cooler. The first holds the speed, and the second offsets that pull.
-LAG = 10.0  # cost of a squared error in mean velocity
-HASTE, MOST_HASTE = 1.3, 0.15  # reward for each m/s beyond the command, and up to how many
+SPEED_COST = 10.0  # cost of a squared error in mean velocity
+SPEED_BONUS, MAX_OVERSPEED = 1.3, 0.15  # reward for each m/s beyond the command, and up to how many
 # The base's costs are scaled by these, which frees the stance and the timing of a step.
 WEIGHTS = {"height": 0, "torque": 0, "lift": 0.4, "schedule": 0.3, "place": 0.15, "hips": 0.3}
 WEIGHTS |= {"tilt": 0.6, "limits": 3}  # a straight knee is cool, but at its stop
@@ -51,11 +51,12 @@ class Cooling(Walking):
             raise InputError(problem, file=world.path, field="joints.copper_loss")
 
     def step(self, action: Floats) -> Outcome:
+        """reward = the base's + 1.5 - sum_j w_j torque_j^2 / SQUARED_TORQUE + a speed bonus."""
         exact = self.plant.exact
         draw = self.plant.draw
         before = exact.joint_temperature.copy()
         wanted = self.command[:, :2].copy()
-        weights = shares(torch.from_numpy(before)).numpy() + ANY_MOTOR
+        weights = heat_weights(torch.from_numpy(before)).numpy() + ANY_MOTOR
         outcome = super().step(self._base_action + np.clip(action, -LIMIT, LIMIT))
         # From the warming, as the torque at a tick's end would miss a spike inside it.
         cooling = (before - draw["ambient_temperature"][:, None]) / draw["joints.cooling_time"]
@@ -65,14 +66,15 @@ class Cooling(Walking):
         heat = np.where(outcome.ended, 1.0, heat)  # those have new temperatures
         along = wanted / np.maximum(np.linalg.norm(wanted, axis=1, keepdims=True), CRUISE[0])
         ahead = ((self._mean_twist[:, :2] - wanted) * along).sum(axis=1) * ~outcome.ended
-        haste = HASTE * ahead.clip(-MOST_HASTE, MOST_HASTE)
-        # Heat is subtracted, as a bell would forgive an impact. The 1.5 keeps falls from paying.
-        reward = np.where(outcome.fell, 0.0, outcome.reward + 1.5 - heat + haste)
+        speed_bonus = SPEED_BONUS * ahead.clip(-MAX_OVERSPEED, MAX_OVERSPEED)
+        # Heat is subtracted, as an exponential would flatten an impact.
+        # The 1.5 keeps falls from paying.
+        reward = np.where(outcome.fell, 0.0, outcome.reward + 1.5 - heat + speed_bonus)
         figures = outcome.figures | {"heat": float(heat.mean()), "ahead": float(ahead.mean())}
         return outcome._replace(reward=reward, figures=figures)
 
-    def hint(self) -> Floats:
-        """What the base would do if its pose were taller, less what it does."""
+    def expert_action(self) -> Floats:
+        """What the base would do if its pose were taller, minus what it does."""
         taller = TALLER * engagement(torch.from_numpy(self.state.joint_temperature)).numpy()
         seen = self._base_observation.copy()
         for columns, shift in ((_POSES, taller), (_ACTIONS, taller / go2.ACTION_SCALE)):
@@ -87,7 +89,9 @@ class Cooling(Walking):
 
     def _costs(self, motion: rewards.Motion) -> dict[str, Floats]:
         costs = {name: WEIGHTS.get(name, 1) * cost for name, cost in super()._costs(motion).items()}
-        return costs | {"lag": LAG * np.square(self._mean_twist - self.command)[:, :2].sum(axis=1)}
+        return costs | {
+            "lag": SPEED_COST * np.square(self._mean_twist - self.command)[:, :2].sum(axis=1)
+        }
 
     def _begin(self, ids: Indices) -> None:
         """Minutes of heating are skipped: each episode starts at temperatures of its own."""
@@ -117,9 +121,9 @@ class Cooling(Walking):
         self._base_action = self._act(self.observation)
         self._base_observation = self.observation
         action = self._base_action / ACTION_STD
-        degrees = self.state.joint_temperature
-        self.observation = np.hstack([self._base_observation, action, degrees])
+        temperatures = self.state.joint_temperature
+        self.observation = np.hstack([self._base_observation, action, temperatures])
         exact = torch.from_numpy(self.plant.exact.joint_temperature)
         load = self.plant.draw["bodies.added_mass"][:, :1] / 2 - 1
-        heat = SHARE_GAIN * shares(exact).numpy(), engagement(exact).numpy()
+        heat = WEIGHT_GAIN * heat_weights(exact).numpy(), engagement(exact).numpy()
         self.privileged = np.hstack([self.privileged, action, *heat, load])

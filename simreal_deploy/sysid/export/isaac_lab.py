@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.sysid.export import physics
 from simreal_deploy.sysid.export.ledger import ExportedWorld, Ledger
@@ -153,7 +155,7 @@ def _actuator_fields(ledger: Ledger, physics_dt: float | None) -> dict[str, Any]
     if ledger.take(*_FRICTIONS):
         own = model.dof_frictionloss[dofs].tolist()
         dry = [ledger.value("joints.friction", at, model=own[at]).centre for at in joints]
-        damping = model.dof_damping[dofs] * (not robot.file.damping_is_motor_kd)
+        damping = np.zeros(len(dofs)) if robot.file.damping_is_motor_kd else model.dof_damping[dofs]
         tables["friction"] = [a + b for a, b in zip(dry, centres(_FRICTIONS[1]), strict=True)]
         tables["dynamic_friction"] = dry
         tables["viscous_friction"] = centres("joints.damping", damping)

@@ -29,7 +29,7 @@ _FOLDERS = ("meshdir", "texturedir", "assetdir", "strippath")
 
 
 def to_mjcf(world: World, robot: Robot, folder: Path | None) -> ExportedWorld:
-    """`folder` is where it will lie. Without one, it names its meshes by absolute paths."""
+    """`folder` is where the file will lie. Without one, meshes are named by absolute paths."""
     drawn = sorted({e.key for e in world.entries() if isinstance(e.value, Distribution)})
     at_centre = world
     for entry in world.entries():
@@ -55,7 +55,7 @@ def to_mjcf(world: World, robot: Robot, folder: Path | None) -> ExportedWorld:
         _point_at_assets(root, robot, None)
         mujoco.MjModel.from_xml_string(ElementTree.tostring(root, "unicode"))  # it has to load
     except (ValueError, mujoco.FatalError) as error:
-        problem = f"MuJoCo cannot write it with this world ({one_line(error)}); mend either"
+        problem = f"MuJoCo cannot write it with this world ({one_line(error)}); fix either"
         raise InputError(problem, file=robot.source.path) from None
     _point_at_assets(root, robot, folder)
     if drawn:
@@ -74,7 +74,7 @@ def _copy_joints(spec: mujoco.MjSpec, plant: Plant, ledger: Ledger) -> None:
         dof = plant.model.joint(name).dofadr[0]
         joint.armature = plant.batch.expand("dof_armature")[0, dof]
         joint.frictionloss = plant.batch.expand("dof_frictionloss")[0, dof]
-        motor_kd = joint.damping[0] * robot.file.damping_is_motor_kd
+        motor_kd = joint.damping[0] if robot.file.damping_is_motor_kd else 0.0
         for key in ("joints.kd_scale", "joints.strength"):
             motor_kd *= ledger.value(key, at).centre
         joint.damping[0] = plant.batch.expand("dof_damping")[0, dof] + motor_kd
@@ -83,7 +83,7 @@ def _copy_joints(spec: mujoco.MjSpec, plant: Plant, ledger: Ledger) -> None:
 
 
 def _copy_bodies(spec: mujoco.MjSpec, plant: Plant) -> None:
-    """Every body's, since the compiler's own ways of weighing them are switched off."""
+    """Write every body's inertial, since the compiler's own mass rules are switched off."""
     compiler = spec.compiler
     compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
     compiler.settotalmass = -1.0

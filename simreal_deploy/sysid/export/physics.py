@@ -22,26 +22,32 @@ class Gains(NamedTuple):
 
 
 def gains(ledger: Ledger) -> dict[int, Gains]:
-    """By joint. A weak motor gives less of all its torque, so of both gains."""
+    """The PD gains, by joint. A motor's strength scales all of its torque, and so both gains."""
     found = {}
     keys = (
         f"joints.{name}" for name in ("strength", "kp_scale", "kd_scale", "servo_kp", "servo_kd")
     )
     for joint in ledger.places(*keys):
         servo = ledger.value("joints.servo_kp", joint).centre > 0
-        factors = (
-            ["strength", f"{gain}_scale", *[f"servo_{gain}"] * servo] for gain in ("kp", "kd")
-        )
-        kp, kd = (product(*(ledger.value(f"joints.{n}", joint) for n in each)) for each in factors)
+        kp, kd = (_gain(ledger, joint, name, servo=servo) for name in ("kp", "kd"))
         found[joint] = Gains("abs" if servo else "scale", kp, kd)
         if not ledger.value("joints.strength", joint).fixed:
             ledger.note("joints.strength is drawn apart for each gain, not once for the motor")
     return found
 
 
+def _gain(ledger: Ledger, joint: int, name: str, *, servo: bool) -> Spread:
+    """strength * scale, which for a position servo is multiplied by its own gain."""
+    factors = ["strength", f"{name}_scale"]
+    if servo:
+        factors.append(f"servo_{name}")
+    return product(*(ledger.value(f"joints.{factor}", joint) for factor in factors))
+
+
 def delay_steps(ledger: Ledger, physics_dt: float | None) -> tuple[int, int] | None:
     """The fewest and the most physics steps from a reading to the torque that answers it."""
-    delays, jitters = (("command_" + each, "state_" + each) for each in ("delay", "jitter"))
+    delays = ("command_delay", "state_delay")
+    jitters = ("command_jitter", "state_jitter")
     if not ledger.take(*delays, *jitters):
         return None
     if physics_dt is None:
@@ -86,7 +92,7 @@ def motor_lines(ledger: Ledger) -> dict[int, tuple[float, float]]:
 
 
 def bodies(ledger: Ledger, *names: str) -> list[int]:
-    """Take these keys of `bodies`. Gives those with any that a trainer can address and weigh."""
+    """Take these keys of `bodies`, and return the bodies that have any, a name and a mass."""
     places = ledger.places(*(f"bodies.{name}" for name in names))
     usable = [at for at in places if ledger.names["bodies"][at] and mass(ledger, at) > 0]
     if usable != places:
@@ -99,7 +105,10 @@ def mass(ledger: Ledger, body: int) -> float:
 
 
 def com_shift(ledger: Ledger, body: int) -> list[Spread]:
-    """On each axis: `com_offset`, and the pull of a payload."""
+    """m by which a body's centre of mass moves, on each axis.
+
+    shift = com_offset + payload_offset * added_mass / (mass * mass_scale + added_mass)
+    """
     own = mass(ledger, body)
 
     def shift(offset: float, place: float, added: float, scale: float) -> float:

@@ -89,9 +89,10 @@ def alike(spreads: Sequence[Spread], allowed: Sequence[Kind]) -> list[Spread]:
 
 
 def through(law: Callable[..., float], *inputs: Spread) -> Spread:
-    """What a law that is monotonic in each input makes of them.
+    """Propagate distributions through a function f that is monotonic in each input.
 
-    Gaussians give a gaussian, to first order. Any other mixture keeps its lowest and highest value.
+    Gaussians give a gaussian, to first order: variance = sum_i (df/dx_i)^2 variance_i. Any other
+    mixture keeps its lowest and highest value, which lie at corners of the inputs' box.
     """
     centres = [each.centre for each in inputs]
     middle = law(*centres)

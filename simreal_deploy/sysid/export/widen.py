@@ -10,15 +10,18 @@ from simreal_deploy.sim.distribution import SIGMAS, Distribution
 from simreal_deploy.sim.world import Entry, World
 
 
-def widened(world: World, share: float) -> list[Entry]:
-    """Its normal distributions, each as a uniform one of at least this share of the mean."""
+def widened(world: World, fraction: float) -> list[Entry]:
+    """The world's normal distributions, each as a uniform one within the key's physical bounds.
+
+    That spans mean +- max(fraction * |mean|, SIGMAS * deviation).
+    """
     entries = []
     for entry in world.entries():
         if isinstance(entry.value, Distribution) and entry.value.normal:
             mean, deviation = entry.value.normal
-            reach = max(share * abs(mean), SIGMAS * deviation)
-            low = max(float(f"{mean - reach:.4g}"), entry.quantity.low)
-            high = min(float(f"{mean + reach:.4g}"), entry.quantity.high)
+            half_width = max(fraction * abs(mean), SIGMAS * deviation)
+            low = max(float(f"{mean - half_width:.4g}"), entry.quantity.low)
+            high = min(float(f"{mean + half_width:.4g}"), entry.quantity.high)
             entries.append(entry._replace(value=Distribution(uniform=(low, high))))
     if not entries:
         problem = (
@@ -29,7 +32,7 @@ def widened(world: World, share: float) -> list[Entry]:
 
 
 def widened_text(world: World, entries: list[Entry], target: Path) -> str:
-    """The file `target`, with these entries in place of the world's own."""
+    """The text for the file `target`: the world, with these entries in place of its own."""
     folder = world.path.parent if world.path else Path()
     if world.networks() and os.path.realpath(target.parent) != os.path.realpath(folder):
         problem = f"would lose the networks that lie beside the world; write it in {folder}"

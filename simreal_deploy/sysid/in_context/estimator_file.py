@@ -13,7 +13,7 @@ from simreal_deploy.common.share import find_estimator
 from simreal_deploy.common.yaml_file import readable
 from simreal_deploy.policy.bundle import checksum
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sysid.in_context.steps import VERSION
+from simreal_deploy.sysid.in_context.features import VERSION
 
 SETTINGS = "estimator.yaml"
 NETWORK = "estimator.onnx"
@@ -23,7 +23,7 @@ AGAIN = "train another with `simreal estimator`"
 
 class EstimatedParameter(Section):
     range: tuple[Number, Number]
-    """What it was trained on, and what its estimates keep within."""
+    """The range of training, to which estimates are clipped."""
     error: NotNegative
     """RMS over held-out worlds, at the end of a run."""
     nominal_error: NotNegative
@@ -44,13 +44,13 @@ class EstimatorFile(Section):
     sha256: dict[str, str]
 
     def words(self) -> list[str]:
-        """As `--fit` takes them."""
+        """The parameters and their ranges, in the syntax of `--fit`."""
         pairs = self.parameters.items()
         return [f"{label}:shared={each.range[0]!r}:{each.range[1]!r}" for label, each in pairs]
 
 
 def scales_checksum(parameters: dict[str, EstimatedParameter]) -> str:
-    """The network gives bare shares, which mean nothing under another order or range."""
+    """The network gives bare fractions, which mean nothing under another order or range."""
     scales = [(label, *map(float, each.range)) for label, each in parameters.items()]
     return hashlib.sha256(repr(scales).encode()).hexdigest()
 
@@ -60,7 +60,7 @@ def model_mass(robot: Robot) -> float:
 
 
 def read_estimator(given: str | Path, robot: Robot) -> tuple[Path, EstimatorFile]:
-    """Its folder and its settings, once they fit this robot and the network."""
+    """An estimator's folder and settings, checked against this robot and its network."""
     folder = find_estimator(given)
     path = folder / SETTINGS
     file = schema.load(EstimatorFile, path)

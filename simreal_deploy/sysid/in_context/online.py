@@ -15,7 +15,7 @@ from simreal_deploy.robot.state import RobotState
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.parameters import Space, select
-from simreal_deploy.sysid.in_context.context import Context
+from simreal_deploy.sysid.in_context.context import ContextWindow
 from simreal_deploy.sysid.in_context.estimator_file import (
     NETWORK,
     SETTINGS,
@@ -23,8 +23,8 @@ from simreal_deploy.sysid.in_context.estimator_file import (
     model_mass,
     read_estimator,
 )
-from simreal_deploy.sysid.in_context.steps import Steps
-from simreal_deploy.sysid.in_context.truths import places_of
+from simreal_deploy.sysid.in_context.features import StepFeatures
+from simreal_deploy.sysid.in_context.ground_truth import places_of
 
 OTHER_GAINS = 0.25  # of training's mean kp, from which the policy is not the one in control
 OTHER_MASS = 0.02  # of the model's
@@ -33,7 +33,7 @@ OTHER_MASS = 0.02  # of the model's
 class Online:
     """Call `observe` after each of the twin's updates. No weight of the network ever changes."""
 
-    def __init__(self, robot: Robot, file: EstimatorFile, context: Context) -> None:
+    def __init__(self, robot: Robot, file: EstimatorFile, context: ContextWindow) -> None:
         self._robot = robot
         self._file = file
         self._context = context
@@ -61,7 +61,7 @@ class Online:
     def load(cls, given: str | Path, robot: Robot) -> "Online":
         """From a folder, or the name of an estimator that ships."""
         folder, file = read_estimator(given, robot)
-        context = Context(folder / NETWORK, len(file.joints), len(file.parameters))
+        context = ContextWindow(folder / NETWORK, len(file.joints), len(file.parameters))
         try:
             return cls(robot, file, context)
         except InputError as error:
@@ -73,12 +73,12 @@ class Online:
         return dict(zip(self._space.labels, self.values[0].tolist(), strict=True))
 
     def suits(self, command: MotorCommand) -> Flags:
-        """Where the gains are like those that it was trained under."""
+        """(count,) whether the gains are like those that the estimator was trained under."""
         usual = self._file.mean_kp
         return np.asarray(np.abs(command.kp.mean(axis=-1) - usual) <= OTHER_GAINS * usual)
 
     def attach(self, twin: Twin) -> None:
-        """Start from what the twin knows. It builds a simulation, so call it before the run."""
+        """Start from the twin's world. This builds a simulation, so call it before the run."""
         space = select(self._robot, self._file.words(), twin.world)
         draw = twin.tracker.plant.draw
         fitted = [(p.entry.key, p.entry.axis, *places_of(p.entry, draw)) for p in space.parameters]
@@ -102,9 +102,11 @@ class Online:
         self._space = Space(space.parameters, base)
         twin.allow(self._space.widest())
         self._context.clear(twin.count)
-        self._steps = Steps(twin)
+        self._features = StepFeatures(twin)
         self._seen = twin.corrections
-        self._fit = np.ones((2, twin.count), bool)
+        # Whether each robot has been tracked, and driven by the policy, throughout this step.
+        self._tracked = np.ones(twin.count, bool)
+        self._driven = np.ones(twin.count, bool)
         self._tune(twin, np.tile(start, (twin.count, 1)))
 
     def _start(self, space: Space, base: World, draw: Draw) -> tuple[World, Floats]:
@@ -127,8 +129,8 @@ class Online:
     def observe(self, twin: Twin, state: RobotState, applied: MotorCommand, gap: Gap) -> bool:
         """True when it has made a new estimate, and put it into the twin.
 
-        It reads the state and the gap from the twin, which has sifted the one, and has the other
-        unsmoothed too.
+        It reads the state and the gap from the twin, which holds the filtered state and the
+        unsmoothed gap.
         """
         if twin is not self._twin:
             self.attach(twin)
@@ -136,22 +138,26 @@ class Online:
             return False
         self._seen = twin.corrections
         powered = applied.data[2:].any(axis=(0, -1))
-        self._fit[0] &= twin.alarm.telling
-        self._fit[1] &= powered & self.suits(applied)
+        self._tracked &= twin.alarm.telling
+        self._driven &= powered & self.suits(applied)
         with np.errstate(all="ignore"):
-            step = self._steps.take(applied)
+            step = self._features.take(applied)
         if step is None:
             return False
-        self._fit[0] &= np.isfinite(step).all(axis=1)
-        kept = self._fit[0] & self._fit[1]
-        upright, driven = self._fit[:, 0].tolist()
-        self._fit[...] = True
-        self.paused = "" if driven else "the gains are not those of the estimator's policy"
-        self.paused = self.paused if upright else "the robot is held, has fallen or was lost"
+        self._tracked &= np.isfinite(step).all(axis=1)
+        kept = self._tracked & self._driven
+        if not self._tracked[0]:
+            self.paused = "the robot is held, has fallen or was lost"
+        elif not self._driven[0]:
+            self.paused = "the gains are not those of the estimator's policy"
+        else:
+            self.paused = ""
+        self._tracked[...] = True
+        self._driven[...] = True
         if not kept.any():
             return False
-        guesses = self._context.propose(self._space.to_unit(self.values), step, kept)
-        self._tune(twin, self._space.from_unit(guesses))
+        estimates = self._context.propose(self._space.to_unit(self.values), step, kept)
+        self._tune(twin, self._space.from_unit(estimates))
         return True
 
     def _tune(self, twin: Twin, values: Floats) -> None:

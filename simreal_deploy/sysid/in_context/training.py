@@ -3,18 +3,19 @@
 import hashlib
 import importlib.util
 import math
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import yaml
 
 from simreal_deploy.common.errors import InputError, SimrealError, listed
+from simreal_deploy.common.progress import Progress, no_progress
 from simreal_deploy.pages.output import write_new
 from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.parameters import Space
-from simreal_deploy.sysid.in_context.context import Context
+from simreal_deploy.sysid.in_context.context import ContextWindow
+from simreal_deploy.sysid.in_context.episodes import BATCH, EpisodeGenerator, Episodes
 from simreal_deploy.sysid.in_context.estimator_file import (
     NETWORK,
     SCALES,
@@ -24,15 +25,14 @@ from simreal_deploy.sysid.in_context.estimator_file import (
     model_mass,
     scales_checksum,
 )
-from simreal_deploy.sysid.in_context.practice import BATCH, Episodes, Practice
 
-# The first round's guesses are random, and each later one's are those of
-# the network so far, so that it learns to mend its own mistakes.
+# Dataset aggregation (DAgger): the first round's estimates are random, and each later round's come
+# from the network so far, so that it learns to correct its own mistakes.
 ROUNDS = 3
 HELD_OUT = 1 / 9  # of the episodes, run besides them to measure the error
 UPDATES = 0.6  # for each episode
-FEWEST_UPDATES = 50
-FEWEST_SOUND = 0.25  # of a round's steps
+MIN_UPDATES = 50
+MIN_VALID = 0.25  # of a round's steps
 
 
 def require_trainable(space: Space) -> None:
@@ -52,26 +52,26 @@ def train(
     space: Space,
     episodes: int,
     seed: int,
-    show: Callable[[float, str], None] = lambda share, doing: None,
+    progress: Progress = no_progress,
 ) -> tuple[EstimatorFile, bytes]:
-    """The settings and the network."""
+    """The estimator's settings, and its network as ONNX."""
     from simreal_deploy.sysid.in_context.transformer import trained
 
     robot = subject.robot
-    practice = Practice(subject, ranges, space, seed)
+    generator = EpisodeGenerator(subject, ranges, space, seed)
     counts = [math.ceil(episodes / ROUNDS)] * ROUNDS + [max(math.ceil(HELD_OUT * episodes), 2)]
     parts: list[Episodes] = []
     context = None
     network = b""
 
-    def simulate(count: int, *, trial: bool = False) -> Episodes:
+    def simulate(count: int, *, held_out: bool = False) -> Episodes:
         first = len(parts)
         for start in range(0, count, BATCH):
-            parts.append(practice.run(min(BATCH, count - start), context, trial=trial))
-            done = sum(len(part.sound) for part in parts)
-            show(done / sum(counts), f"{done} episodes")
+            parts.append(generator.run(min(BATCH, count - start), context, held_out=held_out))
+            done = sum(len(part.valid) for part in parts)
+            progress(done / sum(counts), f"{done} episodes")
         found = Episodes.joined(parts[first:])
-        if found.sound.mean() < FEWEST_SOUND:
+        if found.valid.mean() < MIN_VALID:
             raise SimrealError(
                 "the policy falls or faults in most of these worlds, so there is little to learn "
                 "from; narrow the ranges of --fit or --world"
@@ -81,14 +81,14 @@ def train(
     for count in counts[:-1]:
         simulate(count)
         seen = Episodes.joined(parts)
-        updates = max(round(UPDATES * len(seen.sound)), FEWEST_UPDATES)
+        updates = max(round(UPDATES * len(seen.valid)), MIN_UPDATES)
         network = trained(seen, len(robot.joint_names), updates, seed)
-        context = Context(Path(NETWORK), len(robot.joint_names), len(space), network)
-    parameters = _scored(space, simulate(counts[-1], trial=True))
+        context = ContextWindow(Path(NETWORK), len(robot.joint_names), len(space), network)
+    parameters = _scored(space, simulate(counts[-1], held_out=True))
     file = EstimatorFile(
         joints=robot.joint_names,
         mass=round(model_mass(robot), 4),
-        mean_kp=round(practice.mean_kp, 4),
+        mean_kp=round(generator.mean_kp, 4),
         parameters=parameters,
         source=f"policy {subject.policy.bundle.path.parent.name}, "
         f"world {ranges.path.stem if ranges.path else 'none'}, {episodes} episodes, seed {seed}",
@@ -97,14 +97,14 @@ def train(
     return file, network
 
 
-def _scored(space: Space, trial: Episodes) -> dict[str, EstimatedParameter]:
-    """At each episode's last sound step."""
-    ids = np.flatnonzero(trial.sound[:, 0])
-    at = ids, trial.sound[ids].sum(axis=1) - 1
-    truth = space.from_unit(trial.truths[at])
+def _scored(space: Space, held_out: Episodes) -> dict[str, EstimatedParameter]:
+    """Each parameter's RMS error, at the last valid step of each episode."""
+    ids = np.flatnonzero(held_out.valid[:, 0])
+    at = ids, held_out.valid[ids].sum(axis=1) - 1
+    truth = space.from_unit(held_out.truths[at])
     errors = (
-        [float(f"{error:.3g}") for error in np.sqrt(np.square(guess - truth).mean(axis=0))]
-        for guess in (space.from_unit(trial.proposed[at]), space.nominal)
+        [float(f"{error:.3g}") for error in np.sqrt(np.square(estimate - truth).mean(axis=0))]
+        for estimate in (space.from_unit(held_out.proposed[at]), space.nominal)
     )
     return {
         each.label: EstimatedParameter(

@@ -8,7 +8,7 @@ from support import needs
 
 from simreal_deploy import Robot
 from simreal_deploy.cli.main import main
-from simreal_deploy.sysid.in_context import practice, steps
+from simreal_deploy.sysid.in_context import episodes, features
 from simreal_deploy.sysid.in_context.online import Online
 
 TRAIN = "estimator --robot two_link_arm --policy two_link_wave"
@@ -29,7 +29,7 @@ def simreal(tmp_path, monkeypatch, capsys):
 
 def test_it_learns_to_weigh_an_arms_load(simreal, monkeypatch):
     needs.module("torch")
-    for module in (practice, steps):  # a fifth of the time to simulate
+    for module in (episodes, features):  # a fifth of the time to simulate
         monkeypatch.setattr(module, "STEP", 0.1)
     status, out = simreal(f"{TRAIN} --fit bodies[forearm].added_mass=0:1 --episodes 36 -o own")
     assert status == 0, out

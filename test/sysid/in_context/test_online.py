@@ -17,11 +17,11 @@ from simreal_deploy.ros.config.twin_options import TwinOptions
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.parameters import select
-from simreal_deploy.sysid.in_context.context import LENGTH, Context
+from simreal_deploy.sysid.in_context.context import LENGTH, ContextWindow
+from simreal_deploy.sysid.in_context.features import step_size
+from simreal_deploy.sysid.in_context.ground_truth import GroundTruth
 from simreal_deploy.sysid.in_context.online import Online
 from simreal_deploy.sysid.in_context.outing import Outing
-from simreal_deploy.sysid.in_context.steps import step_size
-from simreal_deploy.sysid.in_context.truths import Truths
 
 GO2 = Robot.load("go2")
 MASS = "bodies[base].added_mass"
@@ -87,7 +87,7 @@ def test_the_estimate_is_beyond_the_model_whatever_the_twins_world_scales():
 
 def test_a_proposal_depends_on_the_last_steps_alone():
     count = len(Online.load("go2_walk", GO2).estimate)
-    context = Context(find_estimator("go2_walk") / "estimator.onnx", 12, count)
+    context = ContextWindow(find_estimator("go2_walk") / "estimator.onnx", 12, count)
     steps = np.random.default_rng(0).normal(0, 0.01, (LENGTH + 3, step_size(12)))
     guesses = np.full((2, count), 0.5)
     context.clear(2)
@@ -99,14 +99,14 @@ def test_a_proposal_depends_on_the_last_steps_alone():
 
 def test_a_truth_is_the_whole_mass_and_the_mean_strength():
     space = select(GO2, ["bodies.added_mass", "joints.strength:shared"])
-    truths = Truths(GO2, World.load("realistic"), space)
+    truths = GroundTruth(GO2, World.load("realistic"), space)
     seeds = [1, 2]
     plant = Plant(GO2, 2, world=truths.world)
-    truths.give(plant, seeds, np.array([[2.0, 0.8], [0.0, 1.0]]))
+    truths.apply(plant, seeds, np.array([[2.0, 0.8], [0.0, 1.0]]))
     assert plant.batch.expand("body_mass")[:, 1] == pytest.approx([8.921, 6.921])
     assert plant.draw["joints.strength"].mean(axis=1) == pytest.approx([0.8, 1.0])
     assert (plant.draw["joints.strength"].std(axis=1) > 0.02).all()
-    assert np.isnan(truths.usual(seeds)).tolist() == [[True, False]] * 2
+    assert np.isnan(truths.world_values(seeds)).tolist() == [[True, False]] * 2
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_a_file_that_does_not_fit_is_refused(tmp_path, edit, message):
 
 def test_a_network_of_another_size_is_refused():
     with pytest.raises(InputError, match="is no estimator of 3 parameters"):
-        Context(find_estimator("go2_walk") / "estimator.onnx", 12, 3)
+        ContextWindow(find_estimator("go2_walk") / "estimator.onnx", 12, 3)
 
 
 def test_other_gains_and_missing_signals_are_told_before_the_run():

@@ -1,1 +1,1 @@
-"""Motions that show what a robot's joints are like, played as ordinary bundles."""
+"""Excitation signals for identifying a robot's joints, played as ordinary bundles."""

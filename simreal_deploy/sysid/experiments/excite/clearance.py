@@ -16,7 +16,7 @@ _ANY_GROUP = 1
 class Touch(NamedTuple):
     text: str
     joints: Flags
-    """Those that move the one shape against the other."""
+    """The joints that move one of the two shapes relative to the other."""
 
 
 class Clearance:
@@ -35,7 +35,7 @@ class Clearance:
         counted = links | (scenery & (not robot.floating))
         spec.compile()  # gives the copy's geoms their ids
         for geom in spec.geoms:
-            geom.contype = geom.conaffinity = _ANY_GROUP * int(counted[geom.id])
+            geom.contype = geom.conaffinity = _ANY_GROUP if counted[geom.id] else 0
             geom.margin = CLEARANCE
             geom.gap = 0.0
         for pair in spec.pairs:

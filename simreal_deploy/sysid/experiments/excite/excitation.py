@@ -1,4 +1,4 @@
-"""Targets to play about a stance, and the bundle that plays them."""
+"""Targets to play about an operating point, and the bundle that plays them."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -36,7 +36,7 @@ class Excitation:
 
     @classmethod
     def design(cls, robot: Robot, settings: ExcitationSettings) -> "Excitation":
-        """Sized by a linear model of each joint. Only a rehearsal shows that it fits."""
+        """Size the signals by a linear model of each joint. A rehearsal has to confirm them."""
         stance = OperatingPoint.of(robot, settings)
         random = np.random.default_rng(settings.seed)
         times = np.arange(round(settings.signal_time * settings.rate)) / settings.rate
@@ -50,7 +50,7 @@ class Excitation:
 
     @property
     def targets(self) -> Floats:
-        """(ticks, joints)"""
+        """(ticks, joints) rad or m."""
         return np.asarray(self.stance.centre + np.vstack([part.offsets for part in self.parts]))
 
     @property
@@ -65,7 +65,7 @@ class Excitation:
         )
 
     def write(self, folder: Path) -> None:
-        """As a bundle whose network adds nothing to its motion, which ends in a stop."""
+        """Write a bundle whose network adds nothing to its motion, which ends in a stop."""
         require_free(folder)
         names = self.stance.robot.joint_names
         try:

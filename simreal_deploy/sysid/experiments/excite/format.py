@@ -8,7 +8,7 @@ _COLUMNS = ("centre", "amplitude", "kp", "kd", "speed", "torque")
 
 
 def summary(fitted: FittedExcitation) -> str:
-    """A row a joint. Speed and torque are the rehearsal's peaks, and their shares of the limits."""
+    """One row for each joint, with the rehearsal's peak speed and torque against their limits."""
     excitation = fitted.excitation
     outcome = fitted.outcome
     stance = excitation.stance
@@ -31,7 +31,9 @@ def summary(fitted: FittedExcitation) -> str:
     lines = [f"shrunk: {change}" for change in fitted.changes]
     for name, *cells in rows:
         lines.append("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]))
-    played = ", ".join(part.name for part in excitation.parts) + ", hanging" * robot.floating
+    played = ", ".join(part.name for part in excitation.parts)
+    if robot.floating:
+        played += ", hanging"
     return "\n".join([*lines, f"rehearsed with no contact, clamp or fault: {played}"])
 
 

@@ -18,13 +18,13 @@ class ExcitationSettings(Section):
     signals: list[Signal] = Field(default=["chirp", "multisine", "steps"], min_length=1)
     """Played one after another."""
     joints: list[str] = Field(default=[".*"], min_length=1)
-    """Those that move. The others are held."""
+    """The joints that move. The others are held."""
     amplitude: dict[str, Positive] = Field(default_factory=dict)
     """rad or m: the most that a target departs from the centre."""
     centre: dict[str, Number] = Field(default_factory=dict)
     """rad or m. Unset: the model's resting pose, moved away from the ends of the ranges."""
     kp: dict[str, Positive] = Field(default_factory=dict)
-    """Unset: the model's, the robot file's, or worked out; so is `kd`."""
+    """Unset: the model's, the robot file's, or derived from inertia; so is `kd`."""
     kd: dict[str, NotNegative] = Field(default_factory=dict)
     frequencies: tuple[Positive, Positive] = (0.2, 6.0)
     """Hz, lowest and highest."""
@@ -33,7 +33,7 @@ class ExcitationSettings(Section):
     rate: Annotated[Positive, Field(ge=10, le=1000)] = 50.0
     """Targets a second."""
     share: Annotated[Positive, Field(le=0.9)] = 0.5
-    """Of each speed limit, and of the torque that gravity leaves."""
+    """The fraction to use of each speed limit, and of the torque that gravity leaves."""
     seed: Annotated[int, Field(ge=0)] = 0
     """Draws the phases and the steps."""
 

@@ -1,4 +1,7 @@
-"""Chirps, multisines and steps. Each gives (ticks, joints) departures from the centre."""
+"""Excitation signals: a logarithmic chirp, a random-phase multisine and random steps.
+
+Each takes (ticks,) times in s, and gives (ticks, joints) offsets from the centre in rad or m.
+"""
 
 import itertools
 import math
@@ -11,7 +14,7 @@ from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
 from simreal_deploy.sysid.experiments.excite.stance import HEADROOM, OperatingPoint
 
 FADE = 0.5  # s at either end of a signal
-DETUNING = 0.2  # the slowest joint's chirp is up to this much below the fastest's
+DETUNING = 0.2  # the fraction by which a joint's chirp may be slower than the nominal sweep
 TONES = 8  # of each joint's multisine
 PHASE_DRAWS = 16
 DWELL = (0.3, 0.8)  # s between steps
@@ -22,46 +25,56 @@ Random = np.random.Generator
 
 
 def chirp(
-    times: Floats, stance: OperatingPoint, settings: ExcitationSettings, random: Random
+    times: Floats, point: OperatingPoint, settings: ExcitationSettings, random: Random
 ) -> Floats:
-    """A sweep that gives each octave the same time.
+    """A logarithmic chirp of duration T, which gives each octave the same time.
 
-    With phases alone, all joints would be mixtures of two signals, so their speeds differ too.
+        f(t) = low (high / low)^(t / T) (1 - DETUNING p)
+        x(t) = A(f) sin(2 pi (integral of f dt + p + a random phase))
+
+    A is the largest amplitude that fits, and p is the joint's staggering. If joints differed only
+    in phase, all would be linear combinations of one sine and one cosine; hence the detuning.
     """
     low, high = settings.frequencies
-    places = _places(stance)
+    staggering = _staggering(point)
     sweep = low * (high / low) ** (times / times[-1])
-    frequencies = sweep[:, None] * (1.0 - DETUNING * places)
-    cycles = np.cumsum(frequencies, axis=0) / settings.rate + places + random.random()
-    return np.asarray(stance.reach(frequencies, settings.rate) * np.sin(math.tau * cycles))
+    frequencies = sweep[:, None] * (1.0 - DETUNING * staggering)
+    cycles = np.cumsum(frequencies, axis=0) / settings.rate + staggering + random.random()
+    return np.asarray(point.max_amplitude(frequencies, settings.rate) * np.sin(math.tau * cycles))
 
 
 def multisine(
-    times: Floats, stance: OperatingPoint, settings: ExcitationSettings, random: Random
+    times: Floats, point: OperatingPoint, settings: ExcitationSettings, random: Random
 ) -> Floats:
-    """Each joint has tones of its own, with the phases that gave the lowest peak."""
+    """A sum of log-spaced tones, interleaved so that no two joints have the same frequency.
+
+        x(t) = sum_k A(f_k) sin(2 pi f_k t + phi_k) / c
+        c    = max_t |sum_k exp(i (2 pi f_k t + phi_k))|
+
+    Of PHASE_DRAWS random sets of phases, it takes the one with the lowest crest factor.
+    """
     low, high = settings.frequencies
-    tones = low * (high / low) ** ((np.arange(TONES)[:, None] + _places(stance)) / TONES)
+    tones = low * (high / low) ** ((np.arange(TONES)[:, None] + _staggering(point)) / TONES)
     offsets = np.zeros((len(times), tones.shape[1]))
-    for joint, (own, sizes) in enumerate(
-        zip(tones.T, stance.reach(tones, settings.rate).T, strict=True)
+    for joint, (frequencies, amplitudes) in enumerate(
+        zip(tones.T, point.max_amplitude(tones, settings.rate).T, strict=True)
     ):
-        waves = np.exp(1j * math.tau * times[:, None] * own)
+        waves = np.exp(1j * math.tau * times[:, None] * frequencies)
         phases = np.exp(1j * math.tau * random.random((TONES, PHASE_DRAWS)))
         peaks = np.abs(waves @ phases).max(axis=0)  # of the envelope, so of speed and torque too
-        wave = (waves @ (sizes * phases[:, peaks.argmin()])).imag / peaks.min()
-        offsets[:, joint] = np.clip(wave, -stance.amplitude[joint], stance.amplitude[joint])
+        wave = (waves @ (amplitudes * phases[:, peaks.argmin()])).imag / peaks.min()
+        offsets[:, joint] = np.clip(wave, -point.amplitude[joint], point.amplitude[joint])
     return offsets
 
 
 def steps(
-    times: Floats, stance: OperatingPoint, settings: ExcitationSettings, random: Random
+    times: Floats, point: OperatingPoint, settings: ExcitationSettings, random: Random
 ) -> Floats:
-    """Jumps of many sizes, at each joint's own times, and as steep as its speed allows."""
-    largest = stance.largest_step()
+    """Steps of random size and dwell time, reflected at the amplitude and limited in slew rate."""
+    largest = point.largest_step()
     count = math.ceil(times[-1] / DWELL[0]) + 1
     levels = np.zeros((len(times), len(largest)))
-    for joint, amplitude in enumerate(stance.amplitude):
+    for joint, amplitude in enumerate(point.amplitude):
         level = 0.0
         visited = [0.0]
         for jump in random.uniform(SMALLEST_STEP, 1.0, count) * random.choice([-1, 1], count):
@@ -70,7 +83,7 @@ def steps(
             visited.append(level)
         edges = np.cumsum(random.uniform(*DWELL, count))
         levels[:, joint] = np.take(visited, np.searchsorted(edges, times))
-    stride = HEADROOM * stance.max_speed / settings.rate
+    stride = HEADROOM * point.max_speed / settings.rate
     for before, row in itertools.pairwise(levels):
         np.clip(row, before - stride, before + stride, out=row)
     return levels
@@ -84,12 +97,12 @@ SIGNALS: dict[str, Callable[[Floats, OperatingPoint, ExcitationSettings, Random]
 
 
 def faded(offsets: Floats, rate: float) -> Floats:
-    """Beginning and ending at the centre, at rest."""
+    """The signal under a Tukey window, so that it begins and ends at the centre, at rest."""
     ticks = np.arange(len(offsets))
-    share = np.minimum(np.minimum(ticks, ticks[::-1]) / (FADE * rate), 1.0)
-    return np.asarray(offsets * np.sin(share * math.pi / 2)[:, None] ** 2)
+    ramp = np.minimum(np.minimum(ticks, ticks[::-1]) / (FADE * rate), 1.0)
+    return np.asarray(offsets * np.sin(ramp * math.pi / 2)[:, None] ** 2)
 
 
-def _places(stance: OperatingPoint) -> Floats:
-    """From 0 to 1, and far apart for neighbours, however many joints move."""
-    return np.asarray((np.cumsum(stance.moving) - 1) * _GOLDEN % 1.0)
+def _staggering(point: OperatingPoint) -> Floats:
+    """(joints,) in [0, 1): a golden-ratio sequence, which keeps any number of joints far apart."""
+    return np.asarray((np.cumsum(point.moving) - 1) * _GOLDEN % 1.0)

@@ -16,28 +16,33 @@ from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
 AMPLITUDE = 0.3  # rad, where none is given
 SLIDE_AMPLITUDE = 0.03  # m
 END_MARGIN = 0.1  # of a range, and at most this many rad, is left free at either end
-BANDWIDTH = math.tau * 4.0  # rad/s of gains that are worked out: about a walking policy's
+BANDWIDTH = math.tau * 4.0  # rad/s, for gains derived from inertia: about a walking policy's
 DAMPING_RATIO = 0.5
 SAG = 0.3  # of the usual amplitude: the most that gravity may pull against such gains
-HEADROOM = 0.8  # `reach` takes one joint at a time, and its neighbours shake it too
+HEADROOM = 0.8  # the linear model has one joint at a time, and leaves out its neighbours' coupling
 
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """Arrays have an entry for each of the robot's joints."""
+    """The point about which each joint is linearised. Arrays are (joints,).
+
+    Units are those of a hinge; for a sliding joint, read m for rad and N for N m.
+    """
 
     robot: Robot
     moving: Flags
     centre: Floats
+    """rad."""
     amplitude: Floats
-    """The most that a target departs from the centre; zero for a joint that is held."""
+    """rad: the most that a target departs from the centre; zero for a joint that is held."""
     kp: Floats
     kd: Floats
     inertia: Floats
-    """About each joint at the centre, with the other joints locked."""
+    """kg m^2 about each joint, with the other joints locked: the mass matrix's diagonal."""
     weight: Floats
-    """The size of the torque that holds the centre."""
+    """N m: the size of the static torque that holds the centre pose."""
     share: float
+    """The fraction of the speed limits and of the spare torque that the motion may use."""
     assumptions: list[str]
 
     @classmethod
@@ -65,29 +70,41 @@ class OperatingPoint:
 
     @property
     def spare_torque(self) -> Floats:
-        """What the motion may use, on top of `weight`."""
+        """N m that the motion may use, on top of `weight`."""
         return self.share * (self.robot.max_torque - self.weight)
 
-    def reach(self, frequencies: Floats, rate: float) -> Floats:
-        """The amplitude that fits at these Hz, (..., joints). It never rises with frequency."""
+    def max_amplitude(self, frequencies: Floats, rate: float) -> Floats:
+        """rad: the largest sine that fits at these Hz, (..., joints), with `rate` targets a second.
+
+        A joint of inertia J and damping b has the impedance Z(s) = J s^2 + b s, and follows its
+        target through G(s) = kp / (Z + kd s + kp). With P = max(|G|, 1), an amplitude A needs
+
+            A P                            <= amplitude
+            A P |s|                        <= HEADROOM max_speed
+            A (|Z G| + kp |s| / (2 rate))  <= HEADROOM spare_torque
+
+        The result is the running minimum over frequency, so it does not rise beyond a resonance.
+        """
         grid = np.geomspace(1e-3, 1e3, 600)
         s = 1j * math.tau * grid[:, None]
         model = self.robot.source.model
-        passive = model.dof_damping[model.jnt_dofadr[self.robot.joint_ids]]
-        load = self.inertia * s**2 + passive * s * (not self.robot.file.damping_is_motor_kd)
-        follows = self.kp / (load + self.kd * s + self.kp)
-        swing = np.maximum(np.abs(follows), 1.0)  # of the joint or of its target
-        by_speed = HEADROOM * self.max_speed / (np.abs(s) * swing)
+        damping = model.dof_damping[model.jnt_dofadr[self.robot.joint_ids]]
+        if self.robot.file.damping_is_motor_kd:
+            damping = np.zeros_like(damping)
+        impedance = self.inertia * s**2 + damping * s
+        closed_loop = self.kp / (impedance + self.kd * s + self.kp)
+        peak_gain = np.maximum(np.abs(closed_loop), 1.0)  # of the joint or of its target
+        by_speed = HEADROOM * self.max_speed / (np.abs(s) * peak_gain)
         ripple = self.kp * np.abs(s) / (2 * rate)  # each new target is a small step
-        by_torque = HEADROOM * self.spare_torque / (np.abs(load * follows) + ripple)
+        by_torque = HEADROOM * self.spare_torque / (np.abs(impedance * closed_loop) + ripple)
         fits = np.minimum.accumulate(
-            np.minimum(self.amplitude / swing, np.fmin(by_speed, by_torque))
+            np.minimum(self.amplitude / peak_gain, np.fmin(by_speed, by_torque))
         )
         columns = [np.interp(frequencies[..., j], grid, each) for j, each in enumerate(fits.T)]
         return np.stack(columns, axis=-1)
 
     def largest_step(self) -> Floats:
-        """A step asks for kp times its size at once, and then rings at the joint's frequency."""
+        """rad. A step of size A demands the torque kp A, and rings at speeds of A sqrt(kp / J)."""
         by_speed = self.max_speed / np.sqrt(self.kp / self.inertia)
         return np.minimum(
             self.amplitude, np.minimum(HEADROOM * self.spare_torque / self.kp, by_speed)
@@ -99,7 +116,7 @@ def named(robot: Robot, where: Flags) -> str:
 
 
 def _by_joint(robot: Robot, table: Mapping[str, float], field: str) -> Floats:
-    """NaN where the table is silent."""
+    """(joints,) with NaN for a joint that the table does not name."""
     values = np.full(len(robot.joint_names), np.nan)
     with located(field=field):
         for pattern, value in table.items():
@@ -108,7 +125,7 @@ def _by_joint(robot: Robot, table: Mapping[str, float], field: str) -> Floats:
 
 
 def _centre(robot: Robot, settings: ExcitationSettings, amplitude: Floats) -> tuple[Floats, Floats]:
-    """The pose, and the room on its narrower side."""
+    """The centre pose, and each joint's room on its narrower side."""
     low, high = robot.joint_range.T
     margin = END_MARGIN * np.minimum(high - low, 1.0)
     low, high = low + margin, high - margin
@@ -128,6 +145,7 @@ def _centre(robot: Robot, settings: ExcitationSettings, amplitude: Floats) -> tu
 
 
 def _loads(robot: Robot, pose: Floats) -> tuple[Floats, Floats]:
+    """Each joint's inertia and static torque in this pose."""
     model = robot.source.model
     data = mujoco.MjData(model)
     dofs = model.jnt_dofadr[robot.joint_ids]
@@ -144,6 +162,11 @@ def _loads(robot: Robot, pose: Floats) -> tuple[Floats, Floats]:
 def _gains(
     robot: Robot, settings: ExcitationSettings, inertia: Floats, least_kp: Floats, usual: Floats
 ) -> tuple[Floats, Floats, list[str]]:
+    """kp, kd and notes. Gains come from the user, the model, the robot file, or the inertia J.
+
+    In that last case kp = J BANDWIDTH^2, lowered so that the usual amplitude stays within the
+    torque limit, but no lower than `least_kp`. Then kd = 2 DAMPING_RATIO sqrt(kp J).
+    """
     kp, kd = _by_joint(robot, settings.kp, "kp"), _by_joint(robot, settings.kd, "kd")
     model = robot.source.model
     notes = []
@@ -159,11 +182,11 @@ def _gains(
             notes.append(
                 f"the gains of {named(robot, taken)} are {source}; --kp and --kd set others"
             )
-    worked_out = {"kp": np.isnan(kp), "kd": np.isnan(kd)}
+    derived = {"kp": np.isnan(kp), "kd": np.isnan(kd)}
     stiffness = np.maximum(np.minimum(inertia * BANDWIDTH**2, robot.max_torque / usual), least_kp)
     kp = np.where(np.isnan(kp), _rounded(stiffness), kp)
     kd = np.where(np.isnan(kd), _rounded(2 * DAMPING_RATIO * np.sqrt(kp * inertia)), kd)
-    for name, where in worked_out.items():
+    for name, where in derived.items():
         if where.any():
             notes.append(
                 f"{name} of {named(robot, where)} is worked out from inertia; --{name} sets it"

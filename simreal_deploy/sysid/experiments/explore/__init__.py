@@ -1,1 +1,1 @@
-"""Designs the motion that tells most about a world's parameters."""
+"""Optimal experiment design: the motion that is most informative about a world's parameters."""

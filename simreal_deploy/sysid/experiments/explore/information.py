@@ -1,4 +1,8 @@
-"""The information that logs hold, with the residuals by which `identify` would fit them."""
+"""The Fisher information in logs, from the residuals by which `identify` would fit them.
+
+For residuals with covariance S and Jacobian J with respect to the parameters, F = J^T S^-1 J.
+It is (parameters, parameters), over fractions of the search ranges, at the nominal values.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,7 +39,7 @@ from simreal_deploy.sysid.methods.spi.sensitivity import (
 from simreal_deploy.sysid.methods.spi.starts import DOUBTS, cut_clips
 
 MOVE_CLIPS = 4  # that a move is measured on
-MOST_SPANS = 24
+MAX_SPANS = 24
 MODEL_ERROR = 1e-3  # rad or m: no replay of a real joint comes closer, whatever its encoder
 
 
@@ -53,9 +57,13 @@ def central_world(world: World, robot: Robot) -> World:
 
 
 class WalkingInformation:
-    """As the method `spi`: short clips with contact, each from a start that is itself in doubt.
+    """The information for the method `spi`: short clips with contact, from uncertain states.
 
-    Logs must be of the space's nominal world, and information is that of a log of `duration` s.
+    Each clip's initial state x is a nuisance parameter. The Schur complement removes it:
+
+        F = F_pp - F_px F_xx^-1 F_xp
+
+    Logs must come from the space's nominal world. F is scaled to a log of `duration` s.
     """
 
     def __init__(self, robot: Robot, work: FitContext, space: Space, duration: float) -> None:
@@ -65,7 +73,7 @@ class WalkingInformation:
         self._clip = spi.SpiSettings().clip
         # A clip waits for a calm moment to start at, and one in several is held back.
         count = (1 - 1 / HOLD_BACK) * duration / (1.25 * self._clip)
-        self._fitted = min(spi.MAX_CLIPS, max(round(count), 1))
+        self._fitted_clips = min(spi.MAX_CLIPS, max(round(count), 1))
         self._shift = np.zeros(len(DOUBTS))
         self._weights: Weights | None = None
 
@@ -74,29 +82,29 @@ class WalkingInformation:
         return spi.default_words(robot)
 
     def of_moves(self, logs: Sequence[Log]) -> list[Floats | None]:
-        """For each log, were it all like this. The weights of the first call serve for all."""
+        """F for each log. All calls use the first call's weights, so that moves compare fairly."""
         clips, owners = self._cut(logs, MOVE_CLIPS)
         if clips is None:
             return [None] * len(logs)
-        found = self._slopes(clips)
-        self._weights = self._weights or Weights.learn(found.errors, self._misfit(clips).floors)
-        each = self._fitted * eliminate_starts(found, self._weights).local.information
+        found = self._jacobians(clips)
+        self._weights = self._weights or Weights.learn(found.errors, self._objective(clips).floors)
+        each = self._fitted_clips * eliminate_starts(found, self._weights).local.information
         return [each[owners == at].mean(0) if at in owners else None for at in range(len(logs))]
 
     def of_whole(self, logs: Sequence[Log]) -> Floats:
-        """Their mean, as a fit takes it: with weights of its own."""
+        """The logs' mean F, with weights estimated from these logs, as a fit's would be."""
         clips = self._cut(logs, max(spi.MAX_CLIPS // len(logs), 1))[0]
         if clips is None or len(clips) < spi.MIN_CLIPS:
             raise SimrealError(
                 "the robot is too little on its feet to be fitted; explore for longer"
             )
-        found = self._slopes(clips)
-        weights = Weights.crossed(found.errors, self._misfit(clips).floors)
-        firm = curvature(found, weights, eliminate_starts(found, weights))
-        return np.asarray(self._fitted * firm.mean(axis=0))
+        found = self._jacobians(clips)
+        weights = Weights.crossed(found.errors, self._objective(clips).floors)
+        hessians = curvature(found, weights, eliminate_starts(found, weights))
+        return np.asarray(self._fitted_clips * hessians.mean(axis=0))
 
     def _cut(self, logs: Sequence[Log], most: int) -> tuple[Clips | None, Indices]:
-        """At most so many of each log, and the log of each."""
+        """At most `most` clips of each log, and the index of each clip's log."""
         if not logs:
             return None, np.zeros(0, np.intp)
         runs = walking_runs(self._robot, _runs(self._robot, logs), lambda _: None)
@@ -109,20 +117,24 @@ class WalkingInformation:
         kept = np.concatenate([rows[midway(len(rows), most)] for rows in own])
         return clips.take(kept), owners[kept]
 
-    def _misfit(self, clips: Clips) -> WalkingObjective:
+    def _objective(self, clips: Clips) -> WalkingObjective:
         return WalkingObjective(self._robot, self._work, self._space, clips)
 
-    def _slopes(self, clips: Clips) -> Slopes:
-        misfit = self._misfit(clips)
+    def _jacobians(self, clips: Clips) -> Slopes:
+        objective = self._objective(clips)
         values = self._space.nominal
         rounds = 2 if self._shift.any() else 4
-        shifts = settle_starts(misfit, values, np.tile(self._shift, (len(clips), 1)), rounds)
+        shifts = settle_starts(objective, values, np.tile(self._shift, (len(clips), 1)), rounds)
         self._shift[0] = np.median(shifts[:, 0])
-        return slopes(misfit, values, shifts)
+        return slopes(objective, values, shifts)
 
 
 class JointInformation:
-    """As the method `least-squares`: joint positions, replayed open loop with the base held."""
+    """The information for the method `least-squares`: open-loop replays with the base held.
+
+    The residuals are joint positions, with white noise of variance
+    sigma^2 = position_noise^2 + MODEL_ERROR^2. So F = J^T J / sigma^2, scaled to `duration` s.
+    """
 
     def __init__(self, robot: Robot, work: FitContext, space: Space, duration: float) -> None:
         self._robot = robot
@@ -150,7 +162,7 @@ class JointInformation:
             for at, run in enumerate(runs)
             for time in SPAN * np.arange(max(round(run.duration / SPAN), 1))
         ]
-        starts = [starts[at] for at in midway(len(starts), MOST_SPANS)]
+        starts = [starts[at] for at in midway(len(starts), MAX_SPANS)]
         return np.asarray(self._information(self._cut(runs, starts)).mean(axis=0))
 
     def _cut(self, runs: Sequence[Run], starts: Sequence[tuple[int, float]]) -> Clips:
@@ -159,21 +171,27 @@ class JointInformation:
         return Clips.cut(runs, starts, SPAN, tick, max_delay(self._space), stride)
 
     def _information(self, clips: Clips) -> Floats:
-        """Against the central replay with noise on it, so that the misfit is that noise alone."""
+        """F of each clip. The data are the nominal replay plus noise, the only residual."""
         space = self._space
-        shares = self._space.to_unit(self._space.nominal)
-        seen = self._work.play(space, space.nominal[None], clips, ["joint_pos"])["joint_pos"][0]
-        seen[:, 1:] += np.random.default_rng(0).normal(0.0, self._noise, seen[:, 1:].shape)
-        seen[:, 0] = clips.measured["joint_pos"][:, 0]
-        clips = replace(clips, measured={**clips.measured, "joint_pos": seen})
+        fractions = self._space.to_unit(self._space.nominal)
+        simulated = self._work.play(space, space.nominal[None], clips, ["joint_pos"])["joint_pos"][
+            0
+        ]
+        simulated[:, 1:] += np.random.default_rng(0).normal(
+            0.0, self._noise, simulated[:, 1:].shape
+        )
+        simulated[:, 0] = clips.measured["joint_pos"][:, 0]
+        clips = replace(clips, measured={**clips.measured, "joint_pos": simulated})
         if not self._limbs:
             probe = least_squares.JointObjective(self._work, space, clips.take(slice(2)))
             self._limbs = [least_squares.apart(probe, Limbs(self._robot), EXACT)]
         local = least_squares.JointObjective(
             self._work, space, clips, limbs=self._limbs[0]
-        ).linearize(shares)[0]
-        # Its residuals' squares come to one in all, where those of unit noise come to one each.
-        return np.asarray(local.information * seen.size / local.cost.sum() * self._duration / SPAN)
+        ).linearize(fractions)[0]
+        # The objective's squared residuals sum to one, whereas whitened ones average one.
+        return np.asarray(
+            local.information * simulated.size / local.cost.sum() * self._duration / SPAN
+        )
 
 
 def _runs(robot: Robot, logs: Sequence[Log]) -> list[Run]:

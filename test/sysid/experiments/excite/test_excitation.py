@@ -46,7 +46,7 @@ def test_a_chirp_sweeps_the_frequencies_asked_for(arm):
 def test_the_amplitude_falls_with_frequency_to_fit_the_speed_limit(tmp_path):
     wheel = write_robot(tmp_path, WHEEL, joints={"axle": {"max_speed": 2}})
     stance = OperatingPoint.of(wheel, ExcitationSettings(kp={".*": 1.0}, kd={".*": 1.0}))
-    reach = stance.reach(np.array([[0.1], [1.0], [2.0]]), 50)[:, 0]
+    reach = stance.max_amplitude(np.array([[0.1], [1.0], [2.0]]), 50)[:, 0]
     assert reach == pytest.approx([0.3, 0.8 / (2 * np.pi), 0.4 / (2 * np.pi)], rel=1e-3)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from simreal_deploy.common.errors import SimrealError
-from simreal_deploy.sysid.experiments.explore.design import Aim, Library
+from simreal_deploy.sysid.experiments.explore.design import Aim, CandidateMoves
 from simreal_deploy.sysid.experiments.explore.explore import SearchSettings, explore
 from simreal_deploy.sysid.experiments.explore.space import Mishap
 
@@ -10,7 +10,7 @@ BOTH = Aim(np.array([True, True]))
 
 
 def test_the_parameter_that_shows_least_gets_most_of_the_time():
-    # 1 / (9 share) + 1 / (1 - share) is least at a quarter. By tr(F), the first would get all.
+    # 1 / (9 x) + 1 / (1 - x) is least at x = 1/4. By tr(F), the first would get all.
     assert sorted(BOTH.choose(np.array([np.diag([9e6, 0]), np.diag([0, 1e6])]), 4)) == [0, 1, 1, 1]
 
 
@@ -22,17 +22,17 @@ def test_a_parameter_that_is_not_aimed_at_counts_where_it_can_pass_for_one_that_
 
 
 def test_a_lucky_measurement_does_not_win():
-    library = Library(BOTH, 1, seed=0)
+    candidates = CandidateMoves(BOTH, 1, seed=0)
 
     def measure(points, number):
         luck = (number == 0) * (np.arange(len(points)) == points.argmin())
         return [1e4 * (p[0] + 1.5 * own) * np.eye(2) for p, own in zip(points, luck, strict=True)]
 
-    library.grow(measure, 2)
-    assert library.best(2)[0].point[0] < 0.1
+    candidates.grow(measure, 2)
+    assert candidates.best(2)[0].point[0] < 0.1
     for _ in range(3):
-        library.grow(measure, 2)
-    assert library.best(2)[0].point[0] > 0.9
+        candidates.grow(measure, 2)
+    assert candidates.best(2)[0].point[0] > 0.9
 
 
 class Cliff:

@@ -29,7 +29,7 @@ def explore(*words):
 @pytest.fixture
 def arm(tmp_path, monkeypatch):
     """With few ticks, and few moves to try."""
-    monkeypatch.setattr(design, "FIRST", 5)
+    monkeypatch.setattr(design, "FIRST_MOVES", 5)
     stiff = {".*": {"safe_kp": 40, "safe_kd": 1}}
     settings = {"servo_rate": 200, "guard": {"stand_time": 0.3}, "joints": stiff}
     return write_robot(tmp_path / "arm", ARM.replace("0.002", "0.005"), **settings)
@@ -47,7 +47,7 @@ def test_it_writes_commands_that_tell_more_than_random_ones(tmp_path, arm, steer
     path = tmp_path / "c.csv"
     printed = explore(*steered, *BRIEF, "--hold", 0.2, "--fit", "joints.armature", "-o", path)
     assert "wz is not explored" in printed
-    assert int(re.search(r"(\d+)% less than with random", printed)[1]) > 30
+    assert int(re.search(r"(\d+)% lower than with random", printed)[1]) > 30
     sequence = CommandSequence.load(path, Policy.load(steered[-1], arm))
     assert (sequence.duration, sequence.notes) == (6, ())
     assert np.diff(sequence.ticks).min() >= 10
@@ -56,8 +56,8 @@ def test_it_writes_commands_that_tell_more_than_random_ones(tmp_path, arm, steer
 def test_without_a_policy_it_writes_an_excitation(tmp_path, arm):
     fit = ("--fit", "joints.damping", "--fit", "imu.drift.z", "--joints", "elbow")
     printed = explore("--robot", arm.path, *BRIEF, *fit, "-o", tmp_path / "e")
-    assert re.search(r"imu\.drift\.z .* hardly shows", printed)
-    assert not re.search(r"elbow\]\.damping .* hardly shows", printed)
+    assert re.search(r"imu\.drift\.z .* barely identifiable", printed)
+    assert not re.search(r"elbow\]\.damping .* barely identifiable", printed)
     travel = np.ptp(np.load(tmp_path / "e" / "motion.npz")["joint_pos"], axis=0)
     assert travel[0] == 0 < travel[1]
     assert Policy.load(tmp_path / "e", arm).motion.ticks == 300

@@ -24,10 +24,10 @@ def places_of(entry: Entry, draw: Draw) -> list[int]:
     return matching(entry.pattern, names)
 
 
-class Truths:
-    """A world of ranges, with the fitted parameters set at will.
+class GroundTruth:
+    """A world of ranges in which the estimated parameters can be set at any time.
 
-    A value that joints share is their mean: they differ around it as the world has them differ.
+    A value that joints share is their mean, and they scatter around it as the world says.
     An added mass is all that its body has beyond the model's, as nothing tells the two apart.
     """
 
@@ -48,7 +48,7 @@ class Truths:
         entries = [*ranges.entries(), *(entry for *_, entry in self._parts)]
         self.world = ranges.with_entries(entries)
 
-    def usual(self, seeds: Sequence[Seed]) -> Floats:
+    def world_values(self, seeds: Sequence[Seed]) -> Floats:
         """(simulations, parameters) as the ranges draw them; NaN where they give no range."""
         drawn = self._drawn(seeds)
         values = np.full((len(seeds), len(self._space)), np.nan)
@@ -60,8 +60,8 @@ class Truths:
                 values[:, at] = own
         return values
 
-    def give(self, plant: Plant, seeds: Sequence[Seed], values: Floats) -> None:
-        """`values` is (simulations, parameters). They hold at once."""
+    def apply(self, plant: Plant, seeds: Sequence[Seed], values: Floats) -> None:
+        """Put (simulations, parameters) values into a running plant."""
         ids = np.arange(len(seeds))
         drawn = self._drawn(seeds)
         masses = self._robot.source.model.body_mass[drawn.body_ids]
