@@ -44,7 +44,8 @@ class NetMotors:
         self._rows = np.zeros((self._back[-1] + 2, CHANNELS, count, joints))
         self._newest = 0
         self._fresh = np.ones(count, bool)
-        self._extra, self._decay = np.zeros((2, count, joints))
+        self._extra = np.zeros((count, joints))
+        self._decay = np.zeros((count, joints))  # of the low-pass filter, in a tick
         self._at_rest = net.torque(np.zeros((joints, 1, CHANNELS * depth))).T
         self._jacobians = _jacobians(net)
         self._smoothing = functools.cache(self._least_smoothing)
