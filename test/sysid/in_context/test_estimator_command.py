@@ -27,6 +27,7 @@ def simreal(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.slow
 def test_it_learns_to_weigh_an_arms_load(simreal, monkeypatch):
     needs.module("torch")
     for module in (episodes, features):  # a fifth of the time to simulate

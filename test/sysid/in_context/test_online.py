@@ -28,6 +28,7 @@ MASS = "bodies[base].added_mass"
 EDITED = "estimator.yaml: parameters: do not have the names, order and ranges"
 
 
+@pytest.mark.slow
 def test_the_estimate_follows_a_payload_without_hiding_it_from_the_alarm():
     world = parse(World, {"payload_time": 4.0, "bodies": {"base": {"added_mass": 3.0}}})
     outing = Outing(PolicyUnderTest(Sources("go2_walk", "go2")), world, 1000, [0], odometry=False)

@@ -27,6 +27,7 @@ def excite(*words):
     return CliRunner().invoke(app, ["excite", *map(str, words)], catch_exceptions=False)
 
 
+@pytest.mark.slow
 def test_it_records_a_floating_robot_hanging(tmp_path):
     needs.module("rclpy")
     robot = write_robot(tmp_path, WALKER)

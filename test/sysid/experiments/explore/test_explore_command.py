@@ -43,6 +43,7 @@ def steered(tmp_path, arm):
     return "--robot", arm.path, "--policy", bundle
 
 
+@pytest.mark.slow
 def test_it_writes_commands_that_tell_more_than_random_ones(tmp_path, arm, steered):
     path = tmp_path / "c.csv"
     printed = explore(*steered, *BRIEF, "--hold", 0.2, "--fit", "joints.armature", "-o", path)
@@ -53,6 +54,7 @@ def test_it_writes_commands_that_tell_more_than_random_ones(tmp_path, arm, steer
     assert np.diff(sequence.ticks).min() >= 10
 
 
+@pytest.mark.slow
 def test_without_a_policy_it_writes_an_excitation(tmp_path, arm):
     fit = ("--fit", "joints.damping", "--fit", "imu.drift.z", "--joints", "elbow")
     printed = explore("--robot", arm.path, *BRIEF, *fit, "-o", tmp_path / "e")
