@@ -5,7 +5,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats, Singles
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.policy.columns import UNBOUNDED, spread
-from simreal_deploy.policy.contract import ActionGroup
+from simreal_deploy.policy.contract import ActionGroup, ActionSpec
 from simreal_deploy.policy.signals import Signals
 from simreal_deploy.robot.command import TARGET_POS, TARGET_VEL, TORQUE, MotorCommand
 
@@ -15,8 +15,7 @@ _ROWS = {"velocity": TARGET_VEL, "torque": TORQUE}
 class Actions:
     """Every entry of the command is `offset + scale * signal`, so held joints cost nothing."""
 
-    def __init__(self, signals: Signals, rest: MotorCommand) -> None:
-        spec = signals.contract.action
+    def __init__(self, spec: ActionSpec, signals: Signals, rest: MotorCommand) -> None:
         size = signals.action_size
         self._signals = signals.values
         self._rest = rest
@@ -24,7 +23,7 @@ class Actions:
         self._clip = None
         key = "action"
         if spec.clip is not None:
-            names = signals.contract.action_names
+            names = signals.conventions.action_names
             low, high = spread(spec.clip, names, UNBOUNDED, "clip").T.copy()
             self._clip = (low, high)
             key = "clipped_action"
@@ -76,7 +75,7 @@ class Actions:
         rates = spread(group.rate_limit, names, np.inf, "rate_limit")
         if (rates <= 0).any():
             raise InputError("must be above zero; leave it out for none", field="rate_limit")
-        self._step[row, joints] = rates / signals.contract.rate
+        self._step[row, joints] = rates / signals.conventions.rate
         if group.type == "relative":
             self._added[row, joints] = signals.measured("joint_pos")[joints]
         elif group.type == "incremental":

@@ -76,17 +76,18 @@ def bind_motion(bundle: Bundle, network: Network, signals: Signals) -> Motion | 
     return motion
 
 
-def check_sizes(network: Network, signals: Signals) -> None:
-    chunk = signals.contract.action.chunk
+def check_sizes(contract: Contract, network: Network, signals: Signals) -> None:
+    chunk = contract.action.chunk
     ticks = chunk.length if chunk else 1
     if network.action.size != ticks * signals.action_size:
+        duration = f" for {ticks} ticks" if ticks > 1 else ""
         raise InputError(
-            f"drive {signals.action_size} joints{f' for {ticks} ticks' * (ticks > 1)}, but the "
+            f"drive {signals.action_size} joints{duration}, but the "
             f"network gives {network.action.size} values; list one joint for each, or check "
             "`action.chunk`",
             field="action.groups",
         )
-    for name, spec in signals.contract.inputs.items():
+    for name, spec in contract.inputs.items():
         if name not in signals.inputs:
             raise InputError(unknown("input", name, signals.inputs), field="inputs")
         if spec.simulate and spec.simulate.size != signals.inputs[name]:

@@ -69,13 +69,13 @@ class _Ticking(Source):
         self._start = clock.start
         self._command = cells(signals.command)
         self._out = cells(out)
-        self._step = 1.0 / (signals.contract.rate * clock.period)
+        self._step = 1.0 / (signals.conventions.rate * clock.period)
         pairs = [(_WAVES[wave], offset) for wave in clock.waves for offset in clock.phases]
         self._columns = [(at, *wave, offset) for at, (wave, offset) in enumerate(pairs)]
         self._groups: list[list[int]] = []
         self._ticks = clock.start
         if rule := clock.standstill:
-            names = signals.contract.command.names
+            names = signals.conventions.command_names
             if not names:
                 raise InputError("needs a command; add `command`", field="standstill")
             for name in (name for group in rule.groups or () for name in group):

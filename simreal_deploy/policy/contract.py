@@ -11,6 +11,7 @@ from simreal_deploy.policy.chunks import ChunkSpec
 from simreal_deploy.policy.columns import Numbers, Ranges
 from simreal_deploy.policy.motion_spec import MotionSpec
 from simreal_deploy.policy.network import NetworkSpec
+from simreal_deploy.policy.signals import Conventions
 from simreal_deploy.policy.term import Ticks
 from simreal_deploy.policy.terms import AnyTerm
 from simreal_deploy.robot.input_spec import InputSpec
@@ -174,6 +175,18 @@ class Contract(Section):
         """The joint that each of the network's outputs drives."""
         own = [joint.name for joint in self.joints]
         return [name for group in self.action.groups for name in group.joints or own]
+
+    @property
+    def conventions(self) -> Conventions:
+        return Conventions(
+            rate=self.rate,
+            command_names=self.command.names,
+            joint_names=[joint.name for joint in self.joints],
+            default_pose={joint.name: joint.default for joint in self.all_joints},
+            action_names=self.action_names,
+            clips_action=self.action.clip is not None,
+            last_action_is_base=self.residual is not None and self.residual.last_action == "base",
+        )
 
     @field_validator("joints", "held_joints")
     @classmethod

@@ -2,28 +2,20 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, TypeVar
 
-import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.common.errors import InputError, SimrealError, unknown
-from simreal_deploy.common.python_file import failure_text, run_file
+from simreal_deploy.common.errors import InputError, unknown
+from simreal_deploy.common.python_file import run_file
 from simreal_deploy.common.share import user_path
-from simreal_deploy.policy.columns import numbered
-from simreal_deploy.policy.signals import Columns, Signals, Source
-from simreal_deploy.policy.term import Term
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.robot.state import SIGNALS, RobotState
+from simreal_deploy.robot.state import RobotState
 
 GROUP = "simreal_deploy.terms"
-
-Result = TypeVar("Result")
 
 
 class CustomTerm(ABC):
@@ -62,77 +54,19 @@ def load_plugins(files: Iterable[str | Path]) -> dict[str, type[CustomTerm]]:
     return found
 
 
+def find_term(name: str, plugins: Mapping[str, type[CustomTerm]]) -> type[CustomTerm]:
+    """The term of this name among the plugins, or else among the installed entry points."""
+    if name in plugins:
+        return plugins[name]
+    installed = {point.name: point for point in entry_points(group=GROUP)}
+    if name not in installed:
+        problem = unknown("custom term", name, [*plugins, *installed])
+        raise InputError(f"{problem}; or give its file with --plugin", field="name")
+    kind: type[CustomTerm] = installed[name].load()
+    if not _is_term(kind):
+        raise InputError(f"{installed[name].value} must be a subclass of CustomTerm")
+    return kind
+
+
 def _is_term(kind: object) -> bool:
     return inspect.isclass(kind) and issubclass(kind, CustomTerm)
-
-
-class Custom(Term):
-    name: str
-    params: dict[str, Any] = Field(default_factory=dict)
-
-    def signal(self, signals: Signals) -> Columns:
-        try:
-            kind = self._kind(signals.plugins)
-            term = kind.__new__(kind)
-            term.robot = signals.robot
-            term.period = 1.0 / signals.contract.rate
-            kind.__init__(term, **self.params)
-            size = int(term.size)
-        except InputError:
-            raise
-        except Exception as error:
-            problem = f"{self.name} cannot be made ({failure_text(error)})"
-            raise InputError(f"{problem}; check its `params` and code") from None
-        if isinstance(term.needs, str) or not isinstance(term.inputs, Mapping):
-            raise InputError(f"{self.name}: make `needs` a list, and `inputs` a dict of sizes")
-        for name in term.needs:
-            if name not in SIGNALS:
-                raise InputError(f"{self.name}.needs: {unknown('signal', name, SIGNALS)}")
-            signals.measured(name)
-        for name, count in term.inputs.items():
-            signals.need_input(name, count)
-        index = signals.computed(id(self), size, lambda out: _Call(self.name, term, signals, out))
-        return Columns(index, numbered(size))
-
-    def _kind(self, plugins: Mapping[str, type[CustomTerm]]) -> type[CustomTerm]:
-        if self.name in plugins:
-            return plugins[self.name]
-        installed = {point.name: point for point in entry_points(group=GROUP)}
-        if self.name not in installed:
-            problem = unknown("custom term", self.name, [*plugins, *installed])
-            raise InputError(f"{problem}; or give its file with --plugin", field="name")
-        kind: type[CustomTerm] = installed[self.name].load()
-        if not _is_term(kind):
-            raise InputError(f"{installed[self.name].value} must be a subclass of CustomTerm")
-        return kind
-
-
-class _Call(Source):
-    def __init__(self, name: str, term: CustomTerm, signals: Signals, out: Floats) -> None:
-        self._name = name
-        self._term = term
-        self._out = out
-        self._state = RobotState.zeros(signals.robot)
-        self._views = signals.command.view(), signals.view("action", signals.action_size)
-        for view in self._views:
-            view.flags.writeable = False
-
-    def reset(self) -> None:
-        self._guarded(self._term.reset)
-
-    def update(self, state: RobotState) -> None:
-        own = self._state  # a copy, which the term may spoil
-        own.data = state.data
-        own.time = state.time
-        own.inputs = {name: np.array(values) for name, values in state.inputs.items()}
-        values = self._guarded(lambda: np.asarray(self._term(own, *self._views), dtype=float))
-        if values.size != self._out.size:
-            problem = f"gave {values.size} values, but its size is {self._out.size}"
-            raise SimrealError(f"the term {self._name} {problem}; make them agree")
-        self._out[...] = values.ravel()
-
-    def _guarded(self, call: Callable[[], Result]) -> Result:
-        try:
-            return call()
-        except Exception as error:
-            raise SimrealError(f"the term {self._name} failed: {failure_text(error)}") from error

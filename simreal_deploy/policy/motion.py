@@ -8,14 +8,14 @@ from simreal_deploy.common.arrays import Floats, Indices, Singles, cells
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.policy.motion_source import Frames
 from simreal_deploy.policy.motion_spec import MAX_FRAMES, MotionSpec
-from simreal_deploy.policy.signals import Signals, Source
+from simreal_deploy.policy.signals import MotionSource, Signals
 from simreal_deploy.robot import rotations
 from simreal_deploy.robot.kinematics import BodyFrame
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 
 
-class Motion(Source):
+class Motion(MotionSource):
     """At tick 0 the motion is moved, by a yaw and a shift, onto the robot's anchor body."""
 
     def __init__(
@@ -26,7 +26,7 @@ class Motion(Source):
         robot = signals.robot
         with located(field="joints"):
             self._joints = [robot.index(name) for name in frames.joints]
-        at = self._frame_numbers = _frame_numbers(spec, frames, signals.contract.rate)
+        at = self._frame_numbers = _frame_numbers(spec, frames, signals.conventions.rate)
         self.ticks = len(at)
         self.joint_span = np.zeros((2, len(robot.joint_names)))
         """The lowest and highest position of each of the robot's joints, or the default pose."""
@@ -61,7 +61,6 @@ class Motion(Source):
         return self._tick >= self.ticks and self._spec.at_end != "loop"
 
     def joint_places(self, names: Sequence[str], *, speed: bool = False) -> Indices:
-        """Where the reference of these joints is among the signals."""
         robot = self._signals.robot
         places = []
         for name in names:
@@ -74,7 +73,6 @@ class Motion(Source):
         return self._signals.index("motion", self._row.size)[-1:]
 
     def anchor_places(self, part: str) -> Indices:
-        """`part` is `pos` or `ori`."""
         if self._anchor is None:
             raise InputError("needs the body that it compares; add `motion.anchor`")
         self._compared.add(part)

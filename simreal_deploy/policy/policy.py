@@ -16,7 +16,7 @@ from simreal_deploy.policy.columns import UNBOUNDED
 from simreal_deploy.policy.contract import Contract
 from simreal_deploy.policy.custom import load_plugins
 from simreal_deploy.policy.network import Network, Sessions
-from simreal_deploy.policy.reference import check_reference
+from simreal_deploy.policy.reference_file import check_reference
 from simreal_deploy.policy.residual import PREFIX, Residual
 from simreal_deploy.policy.signals import Signals
 from simreal_deploy.robot.command import MotorCommand
@@ -47,8 +47,7 @@ class Policy:
             with located(field="network"):
                 network = Network(bundle.folder / contract.network.file, contract.network, sessions)
             self.network = network
-            signals = Signals(contract, robot, len(contract.action_names))
-            signals.plugins = load_plugins(plugins)
+            signals = Signals(contract.conventions, robot, load_plugins(plugins))
             self.motion = signals.motion = bind_motion(bundle, network, signals)
             self.observations = bind_observations(network, contract, signals)
             """By the network's input, in the network's order; then the residual's."""
@@ -56,8 +55,8 @@ class Policy:
                 spec = contract.residual
                 self.residual = Residual(spec, bundle, signals, sessions) if spec else None
             with located(field="action"):
-                self._actions = Actions(signals, rest)
-            check_sizes(network, signals)
+                self._actions = Actions(contract.action, signals, rest)
+            check_sizes(contract, network, signals)
         self.networks = [network, *([self.residual.network] if self.residual else [])]
         for path, each in zip(bundle.references, self.networks, strict=True):
             if bundle.saved and path.exists():

@@ -20,7 +20,7 @@ class Residual:
     def __init__(
         self, spec: ResidualSpec, bundle: Bundle, signals: Signals, sessions: Sessions
     ) -> None:
-        names = signals.contract.action_names
+        names = signals.conventions.action_names
         size = signals.action_size
         with located(field="network"):
             self.network = network = Network(
@@ -33,7 +33,7 @@ class Residual:
                 )
         self._base, self._added = (signals.view(k, size) for k in ("base_action", "last_residual"))
         self._own = signals.view("own_action", size), signals.view("own_clipped_action", size)
-        self._clip = spread(signals.contract.action.clip, names, UNBOUNDED, "clip").T.copy()
+        self._clip = spread(bundle.contract.action.clip, names, UNBOUNDED, "clip").T.copy()
         self._keeps_own = spec.last_action == "base"
         self.observations = bind_observations(network, spec, signals)
         self._writes = [

@@ -1,20 +1,17 @@
 """One flat array of all that a tick reads, so that an observation is a single gather from it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Indices
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.policy.custom import CustomTerm
+from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState, state_layout
-
-if TYPE_CHECKING:
-    from simreal_deploy.policy.contract import Contract
-    from simreal_deploy.policy.custom import CustomTerm
-    from simreal_deploy.policy.motion import Motion
-    from simreal_deploy.robot.robot import Robot
 
 CAPACITY = 1 << 16  # fixed, so that views stay valid; pages that are never used cost nothing
 
@@ -39,9 +36,50 @@ class Source(ABC):
         """Write this tick's values."""
 
 
+class MotionSource(Source):
+    """A reference motion, which tells terms and actions where its values are among the signals."""
+
+    @abstractmethod
+    def joint_places(self, names: Sequence[str], *, speed: bool = False) -> Indices:
+        """The reference positions of these joints, or with `speed` their velocities."""
+
+    @abstractmethod
+    def phase_place(self) -> Indices:
+        """The fraction of the motion that has been played."""
+
+    @abstractmethod
+    def anchor_places(self, part: str) -> Indices:
+        """The reference's anchor in the frame of the robot's. `part` is `pos` or `ori`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conventions:
+    """What terms need to know of the contract that lists them."""
+
+    rate: float
+    """Hz."""
+    command_names: Sequence[str] = ()
+    joint_names: Sequence[str] = ()
+    """The policy's joints, in its order."""
+    default_pose: Mapping[str, float] = field(default_factory=dict)
+    """rad or m by joint name, held joints included."""
+    action_names: Sequence[str] = ()
+    """The joint that each of the network's outputs drives."""
+    clips_action: bool = False
+    last_action_is_base: bool = False
+    """The term `last_action` leaves the residual out."""
+
+
 class Signals:
-    def __init__(self, contract: "Contract", robot: "Robot", action_size: int) -> None:
-        self.contract = contract
+    """Terms reserve slots in `values` at load time, and sources write them at each tick."""
+
+    def __init__(
+        self,
+        conventions: Conventions,
+        robot: Robot,
+        plugins: Mapping[str, type[CustomTerm]] | None = None,
+    ) -> None:
+        self.conventions = conventions
         self.robot = robot
         self.values = np.zeros(CAPACITY)
         self.sources: list[Source] = []
@@ -49,18 +87,18 @@ class Signals:
         """The robot's signals that the policy reads."""
         self.inputs: dict[str, int] = {}
         """The size of each extra input that it reads."""
-        self.plugins: dict[str, type[CustomTerm]] = {}
-        self.motion: Motion | None = None
+        self.plugins = plugins or {}
+        self.motion: MotionSource | None = None
         self._slots: dict[Hashable, slice] = {}
         self._used = 0
         self._layout = state_layout(len(robot.joint_names))
         self.state = self.view("state", RobotState.zeros(robot).data.size)
-        self.command = self.view("command", len(contract.command.names))
-        self.action_size = action_size
+        self.command = self.view("command", len(conventions.command_names))
+        self.action_size = len(conventions.action_names)
         self.default_pose = np.zeros(len(robot.joint_names))
-        """In the robot's order."""
-        for joint in contract.all_joints:
-            self.default_pose[robot.index(joint.name)] = joint.default
+        """(joints,) rad or m, in the robot's order."""
+        for name, position in conventions.default_pose.items():
+            self.default_pose[robot.index(name)] = position
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._slots
@@ -96,12 +134,12 @@ class Signals:
             )
             raise InputError(problem, field="size")
 
-    def need_motion(self) -> "Motion":
+    def need_motion(self) -> MotionSource:
         if self.motion is None:
             raise InputError("follows a motion, and the policy has none; add `motion`")
         return self.motion
 
     def joints(self, names: Sequence[str] | None) -> tuple[Sequence[str], Indices]:
         """Joints' names and their places in the robot's order; unset, the policy's joints."""
-        chosen = [joint.name for joint in self.contract.joints] if names is None else names
+        chosen = self.conventions.joint_names if names is None else names
         return chosen, np.array([self.robot.index(name) for name in chosen], dtype=np.intp)

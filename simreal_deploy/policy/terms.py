@@ -1,21 +1,24 @@
 """The observation terms that a policy.yaml can name."""
 
-from typing import Annotated, Any
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from pydantic import Field, PlainValidator
 
 from simreal_deploy.common.arrays import Cells, Floats, cells
-from simreal_deploy.common.errors import InputError, located, unknown
+from simreal_deploy.common.errors import InputError, SimrealError, located, unknown
+from simreal_deploy.common.python_file import failure_text
 from simreal_deploy.policy.clock import Clock
 from simreal_deploy.policy.columns import numbered
-from simreal_deploy.policy.custom import Custom
+from simreal_deploy.policy.custom import CustomTerm, find_term
 from simreal_deploy.policy.signals import Columns, Signals, Source
 from simreal_deploy.policy.term import Size, Term
 from simreal_deploy.robot.rotations import gravity_direction
-from simreal_deploy.robot.state import RobotState
+from simreal_deploy.robot.state import SIGNALS, RobotState
 
 XYZ = ["x", "y", "z"]
+Result = TypeVar("Result")
 
 
 class BaseSignal(Term):
@@ -89,7 +92,7 @@ class MotionPhase(Term):
 
 class Command(Term):
     def signal(self, signals: Signals) -> Columns:
-        names = signals.contract.command.names
+        names = signals.conventions.command_names
         if not names:
             raise InputError("the policy has no command; add one, such as `command: {kind: twist}`")
         return Columns(signals.index("command", len(names)), names)
@@ -102,11 +105,11 @@ class LastAction(Term):
     """The network's output itself."""
 
     def signal(self, signals: Signals) -> Columns:
-        clipped = signals.contract.action.clip is not None and not self.unclipped
+        clipped = signals.conventions.clips_action and not self.unclipped
         key = "clipped_action" if clipped else "action"
-        if (residual := signals.contract.residual) and residual.last_action == "base":
+        if signals.conventions.last_action_is_base:
             key = f"own_{key}"
-        return Columns(signals.index(key, signals.action_size), signals.contract.action_names)
+        return Columns(signals.index(key, signals.action_size), signals.conventions.action_names)
 
 
 class ResidualSignal(Term):
@@ -115,7 +118,9 @@ class ResidualSignal(Term):
     def signal(self, signals: Signals) -> Columns:
         if self.term not in signals:
             raise InputError("is for a residual network; move it to `residual.observations`")
-        return Columns(signals.index(self.term, signals.action_size), signals.contract.action_names)
+        return Columns(
+            signals.index(self.term, signals.action_size), signals.conventions.action_names
+        )
 
 
 class Constant(Term):
@@ -150,6 +155,68 @@ class _Copy(Source):
             problem = f"has {len(value)} values; the policy needs {len(self._out)} at each tick"
             raise InputError(problem, field=f"state.inputs[{self._name!r}]")
         self._out[:] = value
+
+
+class Custom(Term):
+    """A user's `CustomTerm`, found by its name."""
+
+    name: str
+    params: dict[str, Any] = Field(default_factory=dict)
+
+    def signal(self, signals: Signals) -> Columns:
+        try:
+            kind = find_term(self.name, signals.plugins)
+            term = kind.__new__(kind)
+            term.robot = signals.robot
+            term.period = 1.0 / signals.conventions.rate
+            kind.__init__(term, **self.params)
+            size = int(term.size)
+        except InputError:
+            raise
+        except Exception as error:
+            problem = f"{self.name} cannot be made ({failure_text(error)})"
+            raise InputError(f"{problem}; check its `params` and code") from None
+        if isinstance(term.needs, str) or not isinstance(term.inputs, Mapping):
+            raise InputError(f"{self.name}: make `needs` a list, and `inputs` a dict of sizes")
+        for name in term.needs:
+            if name not in SIGNALS:
+                raise InputError(f"{self.name}.needs: {unknown('signal', name, SIGNALS)}")
+            signals.measured(name)
+        for name, count in term.inputs.items():
+            signals.need_input(name, count)
+        index = signals.computed(id(self), size, lambda out: _Call(self.name, term, signals, out))
+        return Columns(index, numbered(size))
+
+
+class _Call(Source):
+    def __init__(self, name: str, term: CustomTerm, signals: Signals, out: Floats) -> None:
+        self._name = name
+        self._term = term
+        self._out = out
+        self._state = RobotState.zeros(signals.robot)
+        self._views = signals.command.view(), signals.view("action", signals.action_size)
+        for view in self._views:
+            view.flags.writeable = False
+
+    def reset(self) -> None:
+        self._guarded(self._term.reset)
+
+    def update(self, state: RobotState) -> None:
+        own = self._state  # a copy, which the term may modify
+        own.data = state.data
+        own.time = state.time
+        own.inputs = {name: np.array(values) for name, values in state.inputs.items()}
+        values = self._guarded(lambda: np.asarray(self._term(own, *self._views), dtype=float))
+        if values.size != self._out.size:
+            problem = f"gave {values.size} values, but its size is {self._out.size}"
+            raise SimrealError(f"the term {self._name} {problem}; make them agree")
+        self._out[...] = values.ravel()
+
+    def _guarded(self, call: Callable[[], Result]) -> Result:
+        try:
+            return call()
+        except Exception as error:
+            raise SimrealError(f"the term {self._name} failed: {failure_text(error)}") from error
 
 
 TERMS: dict[str, type[Term]] = {

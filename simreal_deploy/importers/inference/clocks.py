@@ -19,8 +19,8 @@ from simreal_deploy.importers.inference.wave import (
     wrapped,
 )
 from simreal_deploy.policy.clock import Clock
-from simreal_deploy.policy.contract import CommandSpec, Contract
-from simreal_deploy.policy.signals import Signals
+from simreal_deploy.policy.contract import CommandSpec
+from simreal_deploy.policy.signals import Conventions, Signals
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 
@@ -160,10 +160,11 @@ class ClockFinder:
         return best
 
     def _run(self, clock: Clock) -> tuple[list[str], Floats]:
-        contract = Contract.model_construct(rate=self._draft.rate, command=self._spec, joints=[])  # type: ignore[call-arg]
-        signals = Signals(contract, self._robot, 0)
+        conventions = Conventions(rate=self._draft.rate, command_names=self._spec.names)
+        signals = Signals(conventions, self._robot)
         state = RobotState.zeros(self._robot)
-        columns, rows = clock.signal(signals), []
+        columns = clock.signal(signals)
+        rows = []
         for command in self._command:
             signals.command[:] = command
             signals.sources[0].update(state)

@@ -48,7 +48,7 @@ class Lab:
         contract = Contract(format=1, sha256={}, **keys)
         outputs = len(contract.action_names)
         random = np.random.default_rng(seed)
-        signals = Signals(contract, self.robot, outputs)
+        signals = Signals(contract.conventions, self.robot)
         sizes = {name: Observation(s, signals).size for name, s in contract.observations.items()}
         sizes |= dict.fromkeys(state or {}, 4)
         width = sum(sizes.values())
