@@ -55,12 +55,12 @@ def import_command(
     ] = None,
     trace: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Work the conventions out from ticks of training."),
+        typer.Option(metavar="FILE", help="Infer the conventions from ticks logged in training."),
     ] = None,
     plugin: PluginOption = None,
     rate: Annotated[float | None, _above_zero(_ACTIONS, "HZ", "The policy's rate.")] = None,
     joint_order: Annotated[
-        str | None, _option(_ACTIONS, "NAMES", "Joints between commas, or isaac, or model.")
+        str | None, _option(_ACTIONS, "NAMES", "Comma-separated joints, isaac or model.")
     ] = None,
     gains: Annotated[
         list[str] | None, _option(_ACTIONS, "JOINTS=KP,KD", "Gains, by name or pattern.")
@@ -81,7 +81,7 @@ def import_command(
     quaternion: Annotated[
         Quaternion | None, _option(_TERMS, "wxyz|xyzw", "The order in observed quaternions.")
     ] = None,
-    gait_period: Annotated[float | None, _above_zero(_TERMS, "S", "Of the gait clock.")] = None,
+    gait_period: Annotated[float | None, _above_zero(_TERMS, "S", "The clock's period.")] = None,
     gait_standstill: Annotated[
         float | None,
         _from_zero(_TERMS, "X", "The command below which that clock reads zero; 0 for never."),
@@ -90,9 +90,9 @@ def import_command(
         str | None, _option(_TERMS, "LENGTH,WIDTH,SPACING", "The height scan's grid, m.")
     ] = None,
     scan_offset: Annotated[
-        float | None, _option(_TERMS, "M", "Taken off each of its heights.", callback=_finite)
+        float | None, _option(_TERMS, "M", "Subtracted from each height.", callback=_finite)
     ] = None,
-    scan_body: Annotated[str | None, _option(_TERMS, "BODY", "What carries it.")] = None,
+    scan_body: Annotated[str | None, _option(_TERMS, "BODY", "The scanner's body.")] = None,
     motion: Annotated[Path | None, _option(_MOTION, "FILE", "The motion, CSV or NPZ.")] = None,
     motion_fps: Annotated[float | None, _above_zero(_MOTION, "HZ", "Its frame rate.")] = None,
     motion_start: Annotated[float | None, _from_zero(_MOTION, "S", "Where it starts.")] = None,
@@ -150,8 +150,8 @@ def _numbers(flag: str, form: str, text: str, least: float) -> Any:
         values = tuple(float(word) for word in listed.split(","))
     except ValueError:
         values = ()
-    sound = all(math.isfinite(value) and value >= least for value in values)
-    if not sound or len(values) != form.count(",") + 1 or bool(name) != ("=" in form):
+    valid = all(math.isfinite(value) and value >= least for value in values)
+    if not valid or len(values) != form.count(",") + 1 or bool(name) != ("=" in form):
         signs = ", with no number below zero" if least == 0 else ""
         raise InputError(f"{text!r} does not fit; write {form}{signs}", field=flag)
     return values

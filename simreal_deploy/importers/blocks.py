@@ -24,29 +24,29 @@ def unknown_term(label: str, name: str, known: Iterable[str]) -> InputError:
 def block(
     draft: Draft,
     label: str,
-    meaning: Callable[[], list[Entry]],
+    translate: Callable[[], list[Entry]],
     arithmetic: Callable[[list[Entry]], list[Entry]] = list,
     length: int = 1,
 ) -> HistoryBlock:
-    """One labelled term, which may be several of ours. `--term` has the last word on each part."""
+    """One labelled term, which may be several of ours. `--term` overrides any part of it."""
     given = draft.overrides.take_term(label)
     length = given.pop("history", max(length, 1))
     if not isinstance(length, int) or not 1 <= length <= MAX_HISTORY:
         raise InputError(f"has a history of {length!r}; give 1 to {MAX_HISTORY} ticks")
     if given.get("term") == "command" and not draft.command:
         draft.command = {"kind": "twist"}
-    terms = arithmetic([{"term": given["term"]}] if "term" in given else meaning())
+    terms = arithmetic([{"term": given["term"]}] if "term" in given else translate())
     return HistoryBlock([term | given for term in terms], length)
 
 
 def scaled(terms: list[Entry], scale: float | list[float] | None, **more: object) -> list[Entry]:
-    """Give terms of equal width their shares of a per-column scale, and the same of `more`."""
-    shares = [scale] * len(terms)
+    """Split a per-column scale among terms of equal width. Each term also gets all of `more`."""
+    parts = [scale] * len(terms)
     if isinstance(scale, list):
         ends = [len(scale) * place // len(terms) for place in range(len(terms) + 1)]
-        shares = [scale[ends[place] : ends[place + 1]] for place in range(len(terms))]
-    pairs = zip(terms, shares, strict=True)
-    return [term | pruned(scale=compact(share, 1.0), **more) for term, share in pairs]
+        parts = [scale[ends[place] : ends[place + 1]] for place in range(len(terms))]
+    pairs = zip(terms, parts, strict=True)
+    return [term | pruned(scale=compact(part, 1.0), **more) for term, part in pairs]
 
 
 def frames(blocks: Sequence[HistoryBlock]) -> HistoryBlock:

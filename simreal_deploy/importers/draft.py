@@ -1,4 +1,4 @@
-"""A policy.yaml in the making: what every importer fills in."""
+"""The draft of a policy.yaml, which every importer fills in."""
 
 import contextlib
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ class Draft:
     source: str
     """The format, in words."""
     origin: Path
-    """The file that errors are blamed on."""
+    """The file that error messages name."""
     network: OnnxFile
     rate: float = 0.0
     joints: list[Entry] = field(default_factory=list)
@@ -38,7 +38,7 @@ class Draft:
     files: dict[str, Path] = field(default_factory=dict)
     """Further files to copy, by their names in the bundle."""
     overrides: Overrides = field(default_factory=Overrides)
-    misfit: str = ""
+    size_hint: str = ""
     """Why this format's terms may fail to add up to the network's input."""
 
     @property
@@ -68,7 +68,7 @@ class Draft:
         rows = zip(names, default, kp, kd, strict=True)
         self.joints = [dict(zip(keys, row, strict=True)) for row in rows]
 
-    def hold_the_rest(self, robot: Robot) -> None:
+    def hold_other_joints(self, robot: Robot) -> None:
         """Hold the robot's joints that the export does not mention."""
         named = {robot.index(joint["name"]) for joint in self.joints + self.held_joints}
         for index, name in enumerate(robot.joint_names):

@@ -14,8 +14,6 @@ from simreal_deploy.importers import torchscript
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.importers.overrides import Overrides
 
-__all__ = ["Document", "Export", "ExportSection", "Overrides"]
-
 SEARCH_DEPTH = 5
 LISTED = 8
 Document = dict[str, Any]
@@ -25,7 +23,7 @@ _YAML_SUFFIXES = (".yaml", ".yml")
 
 
 class ExportSection(Section):
-    """Of a framework's file, which holds much that does not concern deployment."""
+    """A section of a framework's file. Keys that do not concern deployment are ignored."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -102,7 +100,7 @@ class Export:
 
     @property
     def metadata(self) -> dict[str, str]:
-        """Of the network. Asking for it converts no TorchScript."""
+        """The network's metadata. Reading it converts no TorchScript."""
         path = self._onnx_path()
         return {} if path is None or _is_torch(path) else self.network.metadata
 

@@ -1,4 +1,4 @@
-"""What every draft gets, whatever its format: held joints, sound gains and command ranges."""
+"""What every draft gets, whatever its format: held joints, plausible gains and command ranges."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +16,7 @@ _GAINS = "give training's as --gains 'PATTERN=KP,KD'"
 
 def finish(draft: Draft, robot: Robot) -> None:
     draft.rate = draft.overrides.take("rate") or draft.rate
-    draft.hold_the_rest(robot)
+    draft.hold_other_joints(robot)
     given = set()
     for joint, (kp, kd) in _by_pattern(draft, "gains", draft.joints + draft.held_joints):
         joint.update(kp=kp, kd=kd)
@@ -68,19 +68,19 @@ def _check_gains(draft: Draft, given: set[str]) -> None:
         problem = f"the export has none for {', '.join(lacking)}; {_GAINS}"
         raise InputError(problem, field="gains")
     driven = _driven(draft)
-    torqued = driven.pop("torque", [])
-    spun = driven.pop("velocity", [])
+    torque_joints = driven.pop("torque", [])
+    velocity_joints = driven.pop("velocity", [])
     exported = [joint for joint in draft.joints if joint["name"] not in given]
-    pairs = {(joint["kp"], joint["kd"]) for joint in exported if joint["name"] not in torqued}
+    pairs = {(joint["kp"], joint["kd"]) for joint in exported if joint["name"] not in torque_joints}
     # Where flags cover some joints, the others may be passive; they are judged one by one below.
-    if pairs == {(1, 0)} or (pairs == {(0, 0)} and not given and not torqued):
+    if pairs == {(1, 0)} or (pairs == {(0, 0)} and not given and not torque_joints):
         problem = (
             f"{'the other joints have' if given else 'every joint has'} kp {min(pairs)[0]:g} and "
             f"kd 0, which exporters write when the real gains live elsewhere; {_GAINS}"
         )
         raise InputError(problem, field="gains")
     placed = [name for names in driven.values() for name in names]
-    for gain, names in (("kp", placed), ("kd", spun)):
+    for gain, names in (("kp", placed), ("kd", velocity_joints)):
         if limp := [each["name"] for each in exported if each["name"] in names and not each[gain]]:
             problem = f"{gain} is 0 for {', '.join(limp)}, so actions would do nothing; {_GAINS}"
             raise InputError(problem, field="gains")

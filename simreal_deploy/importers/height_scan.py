@@ -7,7 +7,7 @@ from simreal_deploy.robot.input_spec import HeightScan
 from simreal_deploy.robot.kinematics import body_id
 from simreal_deploy.robot.robot import Robot
 
-USUAL_GRID = (1.6, 1.0, 0.1)  # in the rough-terrain tasks of both Isaac Lab and mjlab
+DEFAULT_GRID = (1.6, 1.0, 0.1)  # in the rough-terrain tasks of both Isaac Lab and mjlab
 
 
 def scan_term(draft: Draft, robot: Robot, scan: Entry, *, simulated: bool = True) -> Entry:
@@ -25,9 +25,9 @@ def scan_term(draft: Draft, robot: Robot, scan: Entry, *, simulated: bool = True
 
 def assumed_scan(draft: Draft, robot: Robot, offset: float, size: int | None = None) -> Entry:
     """For an export that gives at most the number of values."""
-    grid = "{:g} m by {:g} m at {:g} m".format(*USUAL_GRID)
+    grid = "{:g} m by {:g} m at {:g} m".format(*DEFAULT_GRID)
     length, width, spacing = draft.setting(
-        "scan", USUAL_GRID, f"the height scan is the usual grid of {grid}, x changing fastest"
+        "scan", DEFAULT_GRID, f"the height scan is the usual grid of {grid}, x changing fastest"
     )
     offset = draft.setting(
         "scan_offset", offset, f"it reads the height above the ground less {offset:g} m"

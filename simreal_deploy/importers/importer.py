@@ -13,11 +13,12 @@ from typing import NamedTuple
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.importers import mjlab, rl_sar, unitree_deploy, unitree_gym
 from simreal_deploy.importers.draft import Draft
-from simreal_deploy.importers.export import Export, Overrides
+from simreal_deploy.importers.export import Export
 from simreal_deploy.importers.finishing import finish
 from simreal_deploy.importers.isaac_lab import descriptors, env
-from simreal_deploy.importers.motion import allow_its_tilt
+from simreal_deploy.importers.motion import widen_tilt_limit
 from simreal_deploy.importers.onnx_file import OnnxFile
+from simreal_deploy.importers.overrides import Overrides
 from simreal_deploy.importers.policy_text import policy_text
 from simreal_deploy.policy.bundle import CONTRACT_FILE, checksum
 from simreal_deploy.policy.policy import Policy
@@ -125,15 +126,15 @@ def _write(draft: Draft, export: Export, robot: Robot, folder: Path) -> bool:
     try:
         write_contract()
         policy = Policy.load(folder, robot, plugins=plugins)
-        allow_its_tilt(draft, policy)
+        widen_tilt_limit(draft, policy)
         write_contract()
         return save_reference(policy)
-    except InputError as error:  # blame the user's files, not our scratch copies
+    except InputError as error:  # name the user's files, not our scratch copies
         if folder in Path(str(error.file)).parents:
-            blamed = files.get(Path(str(error.file)).name, draft.origin)
-            error.file = export.network_origin if blamed == network.path else blamed
-        if draft.misfit and "but the network takes" in error.problem:
-            error.problem += f"; {draft.misfit}"
+            original = files.get(Path(str(error.file)).name, draft.origin)
+            error.file = export.network_origin if original == network.path else original
+        if draft.size_hint and "but the network takes" in error.problem:
+            error.problem += f"; {draft.size_hint}"
         raise
 
 

@@ -13,7 +13,7 @@ def isaac_lab_order(robot: Robot, spelling: Mapping[str, str] | None = None) -> 
     """Breadth first from the root, each link's children by joint name, fixed joints ignored.
 
     `spelling` has training's name for each joint that it had; the others count as fixed. The rule
-    is inferred from known robots, and the USD file has the last word.
+    is inferred from known robots, and a USD file may differ from it.
     """
     model = robot.source.model
     names = dict(zip(model.jnt_dofadr[robot.joint_ids].tolist(), robot.joint_names, strict=True))
@@ -44,7 +44,7 @@ def given_order(
             raise InputError(f"lists {twice!r} twice; keep one")
         if not names or count not in (None, len(names)):
             wanted = f"the policy's {count} joints" if count else "the policy's joints"
-            raise InputError(f"gives {len(names)} joints; list {wanted}, between commas")
+            raise InputError(f"gives {len(names)} joints; list {wanted}, separated by commas")
     return names
 
 

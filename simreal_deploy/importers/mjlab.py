@@ -68,7 +68,7 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     network = export.network
     metadata = Metadata(export.metadata)
     draft = Draft(source=NAME, origin=path, network=network, overrides=export.overrides)
-    draft.misfit = "say what differs with --term or --scan, or import with --trace"
+    draft.size_hint = "say what differs with --term or --scan, or import with --trace"
     draft.rate = _trained_rate(export) or draft.setting(
         "rate", DEFAULT_RATE, f"the rate is the usual {DEFAULT_RATE:g} Hz"
     )
@@ -112,7 +112,7 @@ def _read_joints(draft: Draft, metadata: Metadata, robot: Robot) -> None:
     if driven == len(known) < len(names):
         passive = ", ".join(name for name in names if name not in known)
         draft.assume(f"the policy does not observe {passive}, which have no motor", "--term")
-        draft.misfit = f"it may observe {passive}, which no driver measures; train without them"
+        draft.size_hint = f"it may observe {passive}, which no driver measures; train without them"
         names = known
     with located(field="joint_names"):
         for name in names:
@@ -150,14 +150,14 @@ def _observation(draft: Draft, metadata: Metadata, robot: Robot) -> Entry:
     )
     parts = []
     for label, scale, clip, length in zip(labels, scales, clips, lengths, strict=True):
-        meaning = partial(_meaning, label, draft, metadata, robot)
+        translate = partial(_translate, label, draft, metadata, robot)
         arithmetic = partial(blocks.scaled, scale=scale, clip=None if clip == unbounded else clip)
-        parts.append(blocks.block(draft, label, meaning, arithmetic, int(length)))
+        parts.append(blocks.block(draft, label, translate, arithmetic, int(length)))
     # Unflattened histories are joined along their last axis, which makes whole frames.
     return blocks.observation([blocks.frames(parts)] if parts and not any(flat) else parts)
 
 
-def _meaning(label: str, draft: Draft, metadata: Metadata, robot: Robot) -> list[Entry]:
+def _translate(label: str, draft: Draft, metadata: Metadata, robot: Robot) -> list[Entry]:
     if label not in _LABELS:
         raise blocks.unknown_term(label, label, _LABELS)
     if label == "command" and draft.motion:

@@ -89,7 +89,7 @@ def set_playback(
     )
 
 
-def allow_its_tilt(draft: Draft, policy: Policy) -> None:
+def widen_tilt_limit(draft: Draft, policy: Policy) -> None:
     """Widen the guard's tilt limit for a motion that leans far, which would pass for a fall."""
     if policy.motion is None or "anchor" not in draft.motion or "max_tilt" in draft.guard:
         return

@@ -19,7 +19,7 @@ class OnnxFile:
     path: Path
     metadata: dict[str, str]
     inputs: dict[str, int]
-    """The number of values in each, open dimensions counting as one; so too `outputs`."""
+    """The number of values in each tensor, here and in `outputs`. Open dimensions count as one."""
     outputs: dict[str, int]
     side_files: list[str]
     """Weights kept beside it."""

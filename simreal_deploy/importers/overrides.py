@@ -23,10 +23,11 @@ class Overrides:
     plugin: Sequence[str] | None = None
     rate: float | None = None
     joint_order: str | None = None
-    """`isaac`, `model`, or names between commas."""
+    """`isaac`, `model`, or names separated by commas."""
     gains: Mapping[str, Pair] | None = None
-    """kp and kd, by joint name or pattern; so too `hold`, a position."""
+    """kp and kd, by joint name or pattern."""
     hold: Mapping[str, float] | None = None
+    """rad or m, by joint name or pattern."""
     action_clip: float | None = None
     term: Mapping[str, Mapping[str, Any]] | None = None
     """By the export's label for a term: keys of its entry in policy.yaml."""

@@ -91,8 +91,10 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     _read_joints(draft, file, robot)
     draft.action = _action(draft, file)
     with located(field="observations"):
-        meanings = ((label, partial(_meaning, draft, file, label)) for label in file.observations)
-        observation = blocks.observation([blocks.block(draft, *each) for each in meanings])
+        translators = (
+            (label, partial(_translate, draft, file, label)) for label in file.observations
+        )
+        observation = blocks.observation([blocks.block(draft, *each) for each in translators])
     if ages:
         layout = "per_frame" if file.observations_history_priority == "time" else "per_term"
         observation["history"] = {"ages": ages, "layout": layout, "fill": "zeros"}
@@ -119,7 +121,7 @@ def _merged(path: Path, export: Export) -> _RlSarConfig:
 
 def _picked(values: list[str], file: _RlSarConfig, key: str) -> list[str]:
     if max(indices := getattr(file, key), default=0) >= len(values):
-        raise InputError(f"must hold indices below {len(values)}; mend it", field=key)
+        raise InputError(f"must hold indices below {len(values)}; correct it", field=key)
     return [values[index] for index in indices]
 
 
@@ -157,7 +159,7 @@ def _action(draft: Draft, file: _RlSarConfig) -> Entry:
     return pruned(clip=clip, groups=groups)
 
 
-def _meaning(draft: Draft, file: _RlSarConfig, label: str) -> list[Entry]:
+def _translate(draft: Draft, file: _RlSarConfig, label: str) -> list[Entry]:
     if label in _MOTION_TERMS:
         return motion.motion_terms(_MOTION_TERMS[label])
     if label == _PHASE:

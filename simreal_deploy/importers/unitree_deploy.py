@@ -182,7 +182,7 @@ def _observation(draft: Draft, file: _DeployFile, group: dict[str, Any]) -> Entr
                 blocks.block(
                     draft,
                     key,
-                    partial(_meaning, draft, file, key, term.params or _Params()),
+                    partial(_translate, draft, file, key, term.params or _Params()),
                     partial(blocks.scaled, scale=term.scale, clip=term.clip, clip_after_scale=late),
                     term.history_length,
                 )
@@ -192,7 +192,7 @@ def _observation(draft: Draft, file: _DeployFile, group: dict[str, Any]) -> Entr
     )
 
 
-def _meaning(draft: Draft, file: _DeployFile, key: str, params: _Params) -> list[Entry]:
+def _translate(draft: Draft, file: _DeployFile, key: str, params: _Params) -> list[Entry]:
     if key in motion.TERMS:
         return motion.motion_terms(key)
     if key not in _TERMS:

@@ -13,7 +13,16 @@ _ROWS = {"velocity": TARGET_VEL, "torque": TORQUE}
 
 
 class Actions:
-    """Every entry of the command is `offset + scale * signal`, so held joints cost nothing."""
+    """Maps the network's (outputs,) action to the (5, joints) array of a `MotorCommand`.
+
+        a       = clip(action, action.clip)
+        f[k]    = w a[k] + (1 - w) p[k-1]                  low-pass filter; p is f or a
+        u[k]    = clip(offset + scale f[k] + base, clip)   base depends on the group's type
+        out[k]  = clip(u[k], out[k-1] - step, out[k-1] + step),   step = rate_limit / rate
+
+    Every entry of the command has this form, with a scale of zero where nothing drives it, so a
+    tick is a few array operations whatever the groups are.
+    """
 
     def __init__(self, spec: ActionSpec, signals: Signals, rest: MotorCommand) -> None:
         size = signals.action_size
@@ -32,7 +41,7 @@ class Actions:
         if spec.filter is not None:  # as arrays, since NumPy converts a number at each call
             weight = np.full(size, spec.filter.weight)
             key = "filtered_action"
-            self._weights = weight, 1.0 - weight
+            self._weights = (weight, 1.0 - weight)
         self._filtered = signals.view(key, size)
         self._previous = np.zeros(size)
         recursive = spec.filter is not None and spec.filter.previous == "filtered"

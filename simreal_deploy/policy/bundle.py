@@ -1,4 +1,4 @@
-"""A bundle on disk: policy.yaml, and the files that it vouches for."""
+"""A bundle on disk: policy.yaml, and the files whose checksums it lists."""
 
 import hashlib
 from dataclasses import dataclass
@@ -27,11 +27,11 @@ class Bundle:
     folder: Path
     contract: Contract
     saved: bool = True
-    """If not, `folder` only has its network, and any reference ticks there are another's."""
+    """False for a draft: `folder` holds its network, but any reference ticks there do not apply."""
 
     @classmethod
     def load(cls, given: str | Path) -> "Bundle":
-        """From a path, or the name of one that ships. Every checksum must hold."""
+        """Load a folder, or a shipped bundle by its name, and verify every checksum."""
         folder = find_bundle(given)
         bundle = cls(folder, schema.load(Contract, folder / CONTRACT_FILE))
         contract = bundle.contract
@@ -47,7 +47,7 @@ class Bundle:
 
     @property
     def reference(self) -> Path:
-        """Of the base's reference ticks, which a bundle need not have."""
+        """The path of the base network's reference ticks, which are optional."""
         return self.folder / REFERENCE_FILE
 
     @property

@@ -26,7 +26,7 @@ class ChunkSpec(Section):
     ensemble: Annotated[Number, Field(ge=-0.5, le=0.5)] | None = None
     """Average all chunks that cover a tick, the i-th oldest weighing `exp(-ensemble * i)`."""
     background: bool = False
-    """Infer in a thread, while the chunks at hand are played."""
+    """Infer in a thread, while earlier chunks are played."""
     blend: Ticks | None = None
     """Ticks over which the step at a join is spread. Unset: 8 with `background`, otherwise 0."""
     delay: Annotated[Ticks, Field(ge=1)] = 1
@@ -34,7 +34,8 @@ class ChunkSpec(Section):
 
     @model_validator(mode="after")
     def _no_gaps(self) -> "ChunkSpec":
-        if (self.every or 1) + self.background * self.delay > self.length:
+        delay = self.delay if self.background else 0
+        if (self.every or 1) + delay > self.length:
             raise ValueError("`every`, with a background `delay`, exceeds `length`; lower it")
         return self
 
@@ -53,7 +54,8 @@ class Chunks:
         self._neutral = neutral
         eager = spec.background or spec.ensemble is not None
         self._every = spec.every or (1 if eager else spec.length)
-        self._blend = BACKGROUND_BLEND * spec.background if spec.blend is None else spec.blend
+        default_blend = BACKGROUND_BLEND if spec.background else 0
+        self._blend = default_blend if spec.blend is None else spec.blend
         self._pool = ThreadPoolExecutor(1, "inference") if spec.background else None
         self._pending: Future[_Chunk] | None = None
         carried = [id(before) for before, _ in network.carried]
@@ -73,23 +75,23 @@ class Chunks:
         self._pending = None
         self._chunks: list[_Chunk] = []
         self._tick = 0
-        self._asked = -self._every
+        self._requested = -self._every
         self._gap = np.zeros(self._neutral.size)
         self._joined = 0
         self.action[...] = 0.0
         self.arrived = -1
-        """The tick that the chunk which came at the last step had observed, or -1."""
+        """If a chunk arrived at the last step, the tick of its observation; otherwise -1."""
 
     @property
     def stalled(self) -> bool:
-        """Inference is too slow: the actions at hand have run out."""
+        """Inference is too slow: the buffered actions have run out."""
         end = (self._chunks[-1].start if self._chunks else 0) + self.spec.length
         return self._tick - end > MAX_STARVED
 
     def step(self) -> None:
         fresh = self._collect()
-        if self._pending is None and self._tick - self._asked >= self._every:
-            self._asked = self._tick
+        if self._pending is None and self._tick - self._requested >= self._every:
+            self._requested = self._tick
             inputs = {name: a.copy() for name, a in self.inputs.items()}
             if self._pool is None:
                 fresh = self._infer(self._tick, inputs)
@@ -98,26 +100,28 @@ class Chunks:
         self.arrived = fresh.start if fresh else -1
         old = self._chunks
         chunks = self._chunks + ([fresh] if fresh is not None else [])
-        live = [chunk for chunk in chunks if chunk and self._tick - chunk.start < self.spec.length]
-        newest = [chunk for chunk in chunks[-1:] if chunk]
+        live = [chunk for chunk in chunks if self._tick - chunk.start < self.spec.length]
+        newest = chunks[-1:]
         self._chunks = live if live and self.spec.ensemble is not None else newest
-        action = self._mix(self._chunks)
+        action = self._ensemble(self._chunks)
         if self._blend and (fresh or len(old) != len(self._chunks)):
-            self._gap = self._mix(old) + self._left(-1) - action
+            self._gap = self._ensemble(old) + self._blend_offset(-1) - action
             self._joined = self._tick
-        self.action[...] = action + self._left(0)
+        self.action[...] = action + self._blend_offset(0)
         self._tick += 1
 
-    def _left(self, shift: int) -> Floats:
-        """What remains of the step at the last join."""
-        share = min((self._tick + shift - self._joined + 1) / (self._blend + 1), 1.0)
-        return self._gap * (1.0 - share)
+    def _blend_offset(self, shift: int) -> Floats:
+        """(outputs,) what remains of the jump at the last join, which decays linearly."""
+        fraction = min((self._tick + shift - self._joined + 1) / (self._blend + 1), 1.0)
+        return self._gap * (1.0 - fraction)
 
     def _collect(self) -> _Chunk | None:
         pending = self._pending
         if pending is None:
             return None
-        if not (pending.done() if self.delay is None else self._tick - self._asked >= self.delay):
+        if not (
+            pending.done() if self.delay is None else self._tick - self._requested >= self.delay
+        ):
             return None
         self._pending = None
         return pending.result()
@@ -129,7 +133,11 @@ class Chunks:
         network.advance()
         return _Chunk(tick, network.action.reshape(self.spec.length, -1).astype(float))
 
-    def _mix(self, chunks: list[_Chunk]) -> Floats:
+    def _ensemble(self, chunks: list[_Chunk]) -> Floats:
+        """Temporal ensembling: `sum(w_i a_i) / sum(w_i)`, with `w_i = exp(-ensemble * i)`.
+
+        `a_i` is the (outputs,) row for this tick of the i-th oldest chunk.
+        """
         if not chunks:
             return self._neutral
         rows = [chunk.rows[min(self._tick - chunk.start, self.spec.length - 1)] for chunk in chunks]

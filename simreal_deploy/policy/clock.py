@@ -29,13 +29,13 @@ class Standstill(Section):
     below: Positive
     """The robot stands while each group's norm is below this."""
     groups: list[list[str]] | None = None
-    """Of the command's columns. Unset: one group of all."""
+    """Groups of the command's columns. Unset: one group of all."""
     value: Number | None = None
-    """Every column reads this; or else"""
+    """At a standstill, every column reads this. Give either this or `phase`."""
     phase: Number | None = None
-    """every leg is at this phase, in cycles."""
+    """At a standstill, every leg is at this phase, in cycles."""
     restart: bool = False
-    """The first moving tick is at phase zero. Otherwise the clock has run on, unseen."""
+    """The first moving tick is at phase zero. Otherwise the clock keeps running, hidden."""
 
     @model_validator(mode="after")
     def _one_reading(self) -> "Standstill":
@@ -60,11 +60,11 @@ class Clock(Term):
     def signal(self, signals: Signals) -> Columns:
         legs = [f"_{leg}" for leg in range(len(self.phases))] if len(self.phases) > 1 else [""]
         names = [wave + leg for wave in self.waves for leg in legs]
-        index = signals.computed(id(self), len(names), lambda out: _Ticking(self, signals, out))
+        index = signals.computed(id(self), len(names), lambda out: _ClockSource(self, signals, out))
         return Columns(index, names)
 
 
-class _Ticking(Source):
+class _ClockSource(Source):
     def __init__(self, clock: Clock, signals: Signals, out: Floats) -> None:
         self._start = clock.start
         self._command = cells(signals.command)
@@ -84,7 +84,7 @@ class _Ticking(Source):
             self._groups = [[names.index(n) for n in group] for group in rule.groups or [names]]
             self._below = rule.below
             self._restart = rule.restart
-            still = [wave(turn * ((rule.phase or 0.0) % 1.0)) for (wave, turn), _ in pairs]
+            still = [wave(cycle * ((rule.phase or 0.0) % 1.0)) for (wave, cycle), _ in pairs]
             self._still = cells(np.full(out.size, still if rule.value is None else rule.value))
 
     def reset(self) -> None:
@@ -103,6 +103,6 @@ class _Ticking(Source):
         if standing:
             out[:] = self._still
         else:
-            for at, wave, turn, offset in self._columns:
-                out[at] = wave(turn * ((self._ticks * self._step + offset) % 1.0))
+            for at, wave, cycle, offset in self._columns:
+                out[at] = wave(cycle * ((self._ticks * self._step + offset) % 1.0))
         self._ticks = 0.0 if standing and self._restart else self._ticks + 1.0

@@ -27,7 +27,7 @@ def _one_or_many(one: Any, depth: int) -> PlainValidator:
         levels = 0
         while isinstance(inner, list | tuple):
             inner = inner[0] if inner else None
-            levels = levels + 1
+            levels += 1
         return (listed if levels > depth else single).validate_python(value)
 
     return PlainValidator(validate)
@@ -41,7 +41,7 @@ Ranges = Annotated[Pair | list[Pair] | dict[str, Pair], _one_or_many(Range, 1)]
 def spread(
     value: Numbers | Ranges | None, names: Sequence[str], default: Any, field: str
 ) -> Floats:
-    """One row a column. Unset columns get `default`: one value, or an array of them."""
+    """One row for each column. Unset columns get `default`: one value, or an array of them."""
     rows = np.array(default if isinstance(default, np.ndarray) else [default] * len(names), float)
     if isinstance(value, dict):
         for pattern in weakest_first(value, names):

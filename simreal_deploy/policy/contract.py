@@ -40,7 +40,7 @@ class CommandSpec(Section):
     extra: list[str] = Field(default_factory=list)
     """Names of further columns, after those of the kind."""
     ranges: dict[str, Range] = Field(default_factory=dict)
-    """What training drew, by column. The node keeps an operator's commands within them."""
+    """Training's ranges, by column. The node keeps an operator's commands within them."""
     clamp: bool = False
     """`Policy.step` itself clamps to the ranges, as the training framework's runtime does."""
 
@@ -80,7 +80,7 @@ class ObservationSpec(Section):
     terms: list[AnyTerm] = Field(min_length=1)
     history: History = History()
     mean: Numbers | None = None
-    """Only where the graph has no normaliser of its own; so too `std`."""
+    """Give `mean` and `std` only where the graph has no normaliser of its own."""
     std: Numbers | None = None
     clip: Range | None = None
 
@@ -98,14 +98,14 @@ class ActionGroup(Section):
     type: Literal["position", "velocity", "torque", "relative", "incremental", "residual"] = (
         "position"
     )
-    """To that, the last three add the measured position, the last target, or the motion's."""
+    """The last three add the measured position, the last target, or the motion's position."""
     joints: list[str] | None = Field(default=None, min_length=1)
     """Unset: the policy's `joints`."""
     scale: Numbers | None = None
     offset: Numbers | None = None
     """Unset: the default pose for `position`, otherwise zero."""
     clip: Ranges | None = None
-    """Of the final target."""
+    """Bounds the final target."""
     rate_limit: Numbers | None = None
     """The most that a target changes in a second."""
 
@@ -113,7 +113,7 @@ class ActionGroup(Section):
 class ActionSpec(Section):
     chunk: ChunkSpec | None = None
     clip: Ranges | None = None
-    """Of the network's output, before all else."""
+    """Bounds the network's output, before the filter and the groups."""
     filter: Filter | None = None
     groups: list[ActionGroup] = Field(min_length=1)
     """In the order of the network's outputs."""
@@ -133,14 +133,14 @@ class ResidualSpec(Section):
     scale: Numbers | None = None
     network: ResidualNetworkSpec = ResidualNetworkSpec()
     last_action: Literal["sum", "base"] = "sum"
-    """What that term shows, to both networks: the action with the residual, or without."""
+    """What `last_action` shows to both networks: the action with the residual, or without."""
 
 
 class GuardSpec(Section):
     max_tilt: Tilt | None = None
     """rad from upright; 3.1416 never trips. It cannot loosen the robot file's."""
     hanging: bool = False
-    """It is for a robot whose base is held clear of the ground, as a simulator then holds it."""
+    """The policy needs its base held clear of the ground, and a simulator then holds it."""
 
 
 class Contract(Section):

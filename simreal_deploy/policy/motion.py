@@ -29,7 +29,7 @@ class Motion(MotionSource):
         at = self._frame_numbers = _frame_numbers(spec, frames, signals.conventions.rate)
         self.ticks = len(at)
         self.joint_span = np.zeros((2, len(robot.joint_names)))
-        """The lowest and highest position of each of the robot's joints, or the default pose."""
+        """(2, joints) rad or m: each joint's lowest and highest reference, or its default."""
         self.joint_span[:] = signals.default_pose
         self.joint_span[:, self._joints] = (
             frames.joint_pos.min(axis=0),
@@ -38,7 +38,9 @@ class Motion(MotionSource):
         speeds = frames.joint_vel
         if speeds is None:  # forward differences, and the last of them once more
             steps = np.diff(frames.joint_pos, axis=0) * frames.fps
-            speeds = np.vstack([steps, steps[-1:]]) if len(steps) else 0 * frames.joint_pos
+            speeds = (
+                np.vstack([steps, steps[-1:]]) if len(steps) else np.zeros_like(frames.joint_pos)
+            )
         phase = np.arange(self.ticks)[:, None] / self.ticks
         self._table = np.hstack([_sample(frames.joint_pos, at), _sample(speeds, at), phase])
         self._row = signals.view("motion", self._table.shape[1])
@@ -50,7 +52,7 @@ class Motion(MotionSource):
                 poses = _sample_poses(_anchor_poses(spec.anchor, frames, robot), at)
             self.anchor_poses: list[list[float]] = poses.tolist()
             """At each tick, the reference's position and quaternion."""
-        self._seen = cells(signals.view("motion_anchor", 9))
+        self._anchor_error = cells(signals.view("motion_anchor", 9))
         self._compared: set[str] = set()
         self._yaw: Sequence[float] = rotations.yawed(0.0)
         self._origin: Sequence[float] = (0.0, 0.0, 0.0)
@@ -62,11 +64,12 @@ class Motion(MotionSource):
 
     def joint_places(self, names: Sequence[str], *, speed: bool = False) -> Indices:
         robot = self._signals.robot
+        first = len(self._joints) if speed else 0
         places = []
         for name in names:
             if robot.index(name) not in self._joints:
                 raise InputError(f"the motion has no column for {name!r}; leave that joint out")
-            places.append(self._joints.index(robot.index(name)) + speed * len(self._joints))
+            places.append(self._joints.index(robot.index(name)) + first)
         return self._signals.index("motion", self._row.size)[places]
 
     def phase_place(self) -> Indices:
@@ -94,24 +97,31 @@ class Motion(MotionSource):
             self._compare(state, self.anchor_poses[row], align=tick % self.ticks == row == 0)
 
     def _compare(self, state: RobotState, reference: list[float], *, align: bool) -> None:
+        """Write the pose of the reference's anchor (p_ref, R_ref) in the robot's anchor (p, R).
+
+            orientation = R^T R_yaw R_ref        its first two columns, row by row
+            position    = R^T (origin + R_yaw p_ref - p)        m
+
+        With `align`, R_yaw and `origin` are chosen so that heading and position agree at this tick.
+        """
         anchor = self._anchor
-        seen = self._seen
+        seen = self._anchor_error
         base_quat = state.base_quat.tolist()
         assert anchor is not None
         anchor.move(state.joint_pos)
         quat = anchor.quat(base_quat)
         if align:
             self._yaw = rotations.yawed(rotations.heading(quat) - rotations.heading(reference[3:]))
-        back = rotations.inverse(quat)
-        turn = rotations.multiply(back, rotations.multiply(self._yaw, reference[3:]))
-        seen[3], seen[4], seen[5], seen[6], seen[7], seen[8] = rotations.two_columns(turn)
+        to_anchor = rotations.inverse(quat)
+        relative = rotations.multiply(to_anchor, rotations.multiply(self._yaw, reference[3:]))
+        seen[3], seen[4], seen[5], seen[6], seen[7], seen[8] = rotations.two_columns(relative)
         if "pos" in self._compared:
             own = anchor.pos(state.base_pos.tolist(), base_quat)
             wanted = rotations.rotate(self._yaw, reference[:3])
             if align:
                 self._origin = [a - b for a, b in zip(own, wanted, strict=True)]
             gap = [a + b - c for a, b, c in zip(self._origin, wanted, own, strict=True)]
-            seen[0], seen[1], seen[2] = rotations.rotate(back, gap)
+            seen[0], seen[1], seen[2] = rotations.rotate(to_anchor, gap)
 
 
 def _frame_numbers(spec: MotionSpec, frames: Frames, rate: float) -> Floats:
@@ -130,14 +140,14 @@ def _neighbours(rows: Floats, at: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _sample(rows: Floats, at: Floats) -> Floats:
-    before, after, share = _neighbours(rows, at)
-    return before + share * (after - before)
+    before, after, fraction = _neighbours(rows, at)
+    return before + fraction * (after - before)
 
 
 def _sample_poses(poses: Floats, at: Floats) -> Floats:
-    before, after, share = _neighbours(poses[:, 3:], at)
+    before, after, fraction = _neighbours(poses[:, 3:], at)
     after = np.where((before * after).sum(axis=1, keepdims=True) < 0, -after, after)
-    quats = before + share * (after - before)  # between frames, as good as a slerp
+    quats = before + fraction * (after - before)  # nlerp, which matches slerp here
     return np.hstack([_sample(poses[:, :3], at), quats / np.linalg.norm(quats, axis=1)[:, None]])
 
 

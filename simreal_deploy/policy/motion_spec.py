@@ -19,7 +19,7 @@ class MotionGraph(Section):
 
 class MotionSpec(Section):
     file: InnerFile | None = None
-    """An NPZ or CSV file; or else"""
+    """An NPZ or CSV file. Give either this or `graph`."""
     graph: MotionGraph | None = None
     fps: Positive | None = None
     """Frames played in a second. Unset: an NPZ file's `fps`, or for a graph one a tick."""
@@ -30,7 +30,7 @@ class MotionSpec(Section):
     at_end: Literal["hold", "loop", "stop"] = "hold"
     """`stop` holds the last frame too, and has the guard fade to the safe state."""
     joints: list[str] | None = None
-    """Of its joint columns. Unset: the file's own names, or for a graph the policy's joints."""
+    """Names of the joint columns. Unset: the file's own, or for a graph the policy's joints."""
     bodies: list[str] | None = None
     """Of the rows of `body_*_w`. Unset: an NPZ file's `body_names`; without, row 0 is the root."""
     quaternion: Literal["wxyz", "xyzw"] | None = None

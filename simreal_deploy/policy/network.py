@@ -46,7 +46,7 @@ def open_session(
     options = onnxruntime.SessionOptions()
     # Further threads spin between ticks, and are slower on networks of this size.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4  # what fails is raised, and worded below
+    options.log_severity_level = 4  # failures are raised, and reported below
     try:
         session = onnxruntime.InferenceSession(
             str(path) if data is None else data, options, providers=[chosen]
@@ -111,7 +111,9 @@ class Network:
         """Each recurrent input, with the output that it takes after a run."""
         for name, (before, after) in zip(spec.state, self.carried, strict=True):
             if before.shape != after.shape:
-                problem = f"has shape {before.shape} but its output {after.shape}; pair them anew"
+                problem = (
+                    f"has shape {before.shape} but its output {after.shape}; pair them correctly"
+                )
                 raise InputError(problem, field=f"state.{name}")
         # A device's provider copies a bound input when it is bound, not when it runs.
         self.run = self._bound() if session.get_providers() == [CPU] else self._run_by_copy

@@ -23,7 +23,13 @@ class Column(NamedTuple):
 
 
 class Observation:
-    """All is worked out at load time; a tick is a gather, a few array operations and a copy."""
+    """One (size,) input of the network.
+
+        frame[k] = clip(scale * (signal[k] + offset))
+        input[k] = clip((stack(frame[k - age] for each age) - mean) / std)
+
+    Indices are computed at load time, so a tick is a gather, a few array operations and a copy.
+    """
 
     def __init__(self, spec: ObservationSpec, signals: Signals) -> None:
         self.spec = spec
@@ -85,7 +91,7 @@ class Observation:
         return columns, gather
 
     def sizes(self) -> str:
-        """Each term with its share of the columns, for messages."""
+        """Each term with its number of columns, for messages."""
         counts = np.bincount([column.term for column in self.columns])
         return " + ".join(f"{n} {t.term}" for t, n in zip(self.spec.terms, counts, strict=True))
 

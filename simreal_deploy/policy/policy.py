@@ -114,7 +114,7 @@ class Policy:
         provider: str = "cpu",
         plugins: Sequence[str | Path] = (),
     ) -> "Policy":
-        """From a bundle's folder or name.
+        """Load a bundle by its folder or name.
 
         `provider` is onnxruntime's execution provider. `plugins` are Python files, which are run
         for the terms that they define.
@@ -166,7 +166,7 @@ class Policy:
     def follow(
         self, state: RobotState, command: Floats, observation: Floats, action: Floats
     ) -> tuple[Singles, Singles, MotorCommand]:
-        """A tick in which each stage gets its input from a log. Gives each stage's own output."""
+        """Run a teacher-forced tick: each stage gets its logged input, and returns its output."""
         self._observe(state, command)
         inputs = list(self.network_inputs.values())
         own = []
@@ -192,9 +192,9 @@ class Policy:
         return Policy(replace(self.bundle, contract=contract), self.robot, *self._options)
 
     def sibling(self) -> "Policy":
-        """The same once more, with a state of its own. It may run in another thread.
+        """A copy with its own state, which may run in another thread.
 
-        They share their weights: a hundred copies would not fit in the processor's cache.
+        Copies share their weights: a hundred copies would not fit in the processor's cache.
         """
         return Policy(self.bundle, self.robot, *self._options)
 

@@ -15,7 +15,10 @@ PREFIX = "residual."  # before the name of each of its inputs, among the policy'
 
 
 class Residual:
-    """Once the base has acted, call `observe` and `infer`, and read `total`."""
+    """`total = base_action + clip(scale * network(observations), -limit, limit)`, each (outputs,).
+
+    After the base network has run, call `observe` and `infer`, and read `total`.
+    """
 
     def __init__(
         self, spec: ResidualSpec, bundle: Bundle, signals: Signals, sessions: Sessions
@@ -23,15 +26,15 @@ class Residual:
         names = signals.conventions.action_names
         size = signals.action_size
         with located(field="network"):
-            self.network = network = Network(
-                bundle.folder / spec.network.file, spec.network, sessions
-            )
+            network = Network(bundle.folder / spec.network.file, spec.network, sessions)
+            self.network = network
             if network.action.size != size:
                 raise InputError(
                     f"gives {network.action.size} values, but the base's action has {size}; "
                     "export it with one for each, in the same order"
                 )
-        self._base, self._added = (signals.view(k, size) for k in ("base_action", "last_residual"))
+        self._base = signals.view("base_action", size)
+        self._added = signals.view("last_residual", size)
         self._own = signals.view("own_action", size), signals.view("own_clipped_action", size)
         self._clip = spread(bundle.contract.action.clip, names, UNBOUNDED, "clip").T.copy()
         self._keeps_own = spec.last_action == "base"
@@ -50,7 +53,7 @@ class Residual:
 
     @property
     def added(self) -> Singles:
-        """What it added at the last tick."""
+        """(outputs,) the residual of the last tick."""
         return self._added.astype(np.float32)
 
     def reset(self) -> None:

@@ -15,7 +15,9 @@ def summary(policy: Policy) -> str:
         history = observation.spec.history
         layout = f"history {history.layout}, {history.order}, filled with {history.fill}"
         stacked = observation.size > sum(map(len, observation.term_columns))
-        lines.append(f"input {name}: {observation.size} values" + (f"; {layout}" * stacked))
+        lines.append(
+            f"input {name}: {observation.size} values" + (f"; {layout}" if stacked else "")
+        )
         for place, term in enumerate(observation.spec.terms):
             where = [at for at, column in enumerate(observation.columns) if column.term == place]
             width = len(observation.term_columns[place])

@@ -84,7 +84,7 @@ class MotionAnchor(Term):
 
 
 class MotionPhase(Term):
-    """The share of the motion that has been played."""
+    """The fraction of the motion that has been played."""
 
     def signal(self, signals: Signals) -> Columns:
         return Columns(signals.need_motion().phase_place(), ["phase"])

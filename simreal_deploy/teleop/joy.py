@@ -1,4 +1,4 @@
-"""A gamepad as its Joy messages show it: recognised, followed, and missed when they end."""
+"""Reads a gamepad from Joy messages: recognises its layout, and detects its loss."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,18 +10,18 @@ LOST_AFTER = 0.5  # s: ten of the repeats that ROS's nodes send by default
 
 
 class Joy:
-    def __init__(self, choice: str, tell: Callable[[str], None]) -> None:
+    def __init__(self, choice: str, log: Callable[[str], None]) -> None:
         self._choice = choice
-        self._tell = tell
+        self._log = log
         self._shape: tuple[int, int] | None = None
         self._pad: Pad | None = None
-        self._heard = 0.0
+        self._last_message = 0.0
         self._layout = ""
         self.deflection: Deflection = STILL
 
     @property
     def problem(self) -> str:
-        """Why a pad that has been heard does not steer."""
+        """Why a pad that has sent messages does not steer."""
         if self._shape is None:
             return ""
         if not self._layout:
@@ -32,18 +32,18 @@ class Joy:
 
     @property
     def state(self) -> str:
-        """Empty until a pad is heard."""
+        """Empty until the first message."""
         return self.problem or self._layout
 
     def take(self, now: float, axes: Sequence[float], buttons: Sequence[int]) -> str:
-        """Gives the request that this message makes, if any."""
-        self._heard = now
+        """Returns the request that this message makes, if any."""
+        self._last_message = now
         if (shape := (len(axes), len(buttons))) != self._shape:
             self._shape = shape
             self._pad = None
             self.deflection = STILL
             self._layout, text = choose(self._choice, *shape)
-            self._tell(text)
+            self._log(text)
         if not self._layout:
             return "estop" if len(buttons) > STOP_INDEX and buttons[STOP_INDEX] else ""
         self._pad = self._pad or Pad()
@@ -52,7 +52,7 @@ class Joy:
 
     def goes_missing(self, now: float) -> bool:
         """True once for each loss."""
-        if self._pad is None or now - self._heard < LOST_AFTER:
+        if self._pad is None or now - self._last_message < LOST_AFTER:
             return False
         self._pad = None
         self.deflection = STILL

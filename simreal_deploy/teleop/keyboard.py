@@ -23,7 +23,7 @@ class Keyboard:
 
     def __init__(self) -> None:
         self._steps = [0, 0, 0]
-        self._offer = ""
+        self._pending = ""
         self._choice = ""
         self._notice = ""
         self._pressed = 0.0
@@ -32,7 +32,7 @@ class Keyboard:
         self._steerable = False
 
     def follow(self, policies: Sequence[str], active: str, *, steerable: bool) -> None:
-        """A velocity never outlives the policy, or the spell of running, that it was set for."""
+        """A velocity never outlives the policy, or the period of running, that it was set for."""
         if active != self._active or not steerable:
             self.zero()
         self._policies = policies
@@ -51,22 +51,22 @@ class Keyboard:
         return self._notice if now - self._pressed < CONFIRM_WITHIN else ""
 
     def press(self, now: float, key: str) -> str:
-        """Gives a service, "switch", "halt" for a zero velocity, or nothing."""
+        """Returns a service, "switch", "halt" for a zero velocity, or nothing."""
         key = key.lower()
-        offer = self._offer if self.prompt(now) else ""
-        self._offer = ""
+        pending = self._pending if self.prompt(now) else ""
+        self._pending = ""
         self._notice = _NOTICES.get(key, "")
         self._pressed = now
         if key in ("\r", "\n"):
-            return offer
+            return pending
         if key in _AT_ONCE:
             self.zero()
             return _AT_ONCE[key]
         if key in _CONFIRMED:
-            self._offer = _CONFIRMED[key]
+            self._pending = _CONFIRMED[key]
             self._notice = f"press Enter to {_CONFIRMED[key]}"
         elif key in _CHOOSING:
-            self._choose(self._choice if offer == "switch" else self._active, _CHOOSING[key])
+            self._choose(self._choice if pending == "switch" else self._active, _CHOOSING[key])
         elif key in _STEERING and self._steerable:
             axis, step = _STEERING[key]
             self._steps[axis] = min(max(self._steps[axis] + step, -STEPS), STEPS)
@@ -83,7 +83,7 @@ class Keyboard:
         if others := [
             name for name in rotation(self._policies, after, step) if name != self._active
         ]:
-            self._offer = "switch"
+            self._pending = "switch"
             self._choice = others[0]
             self._notice = f"press Enter to switch to {self._choice}"
         else:

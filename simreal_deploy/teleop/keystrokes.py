@@ -49,7 +49,7 @@ class Keystrokes:
         elif now - self._fed > UNFINISHED:
             self._pending = b""
             self._pasting = False
-        # Quiet is only known from a look that found nothing: a busy reader sees gaps in a paste.
+        # Quiet is only known from a read that found nothing: a busy reader sees gaps in a paste.
         quiet = not data and now - self._typed >= QUIET
         held = len(self._burst) == 1 and self._typed - self._began >= REPEAT
         return keys + self._end_burst() if self._burst and (quiet or held) else keys
@@ -63,7 +63,9 @@ class Keystrokes:
             return [] if self._last == STOP_KEY else [self._last]
         # A key that slows the robot counts even amid others, as in a panic.
         slowing = [key for key in (ZERO_KEY, FADE_KEY) if ord(key) in burst and not pasted]
-        return slowing + [PASTED] * (pasted or self._last not in (STOP_KEY, *slowing))
+        if pasted or self._last not in (STOP_KEY, *slowing):
+            return [*slowing, PASTED]
+        return slowing
 
     def _split(self, now: float, data: bytes) -> list[str]:
         keys = []
@@ -75,7 +77,7 @@ class Keystrokes:
                 self._burst.add(data[place])
                 self._pasted |= self._pasting
                 self._typed = now
-                place = place + 1
+                place += 1
             elif data[place + 1 : place + 2] in (FADE_KEY.encode(), ZERO_KEY.encode()):
                 place += 1  # more likely Escape and then that key, than Alt with it
             elif sequence := _SEQUENCE.match(data, place):

@@ -1,7 +1,7 @@
 """Where each stick and button is in a sensor_msgs/Joy.
 
 The places are those of SDL 2's mappings for Linux. ROS's nodes negate SDL's axes, so that left and
-forward are positive, and joy_node appends the cross as two more axes.
+forward are positive, and joy_node appends the D-pad as two more axes.
 """
 
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ class PadLayout(NamedTuple):
     """The axes of left x, left y, right x and right y."""
     buttons: Mapping[str, int]
     hat: int | None
-    """The first of the cross's two axes, unless it is among the buttons."""
+    """The first of the D-pad's two axes, unless it is among the buttons."""
     shape: tuple[int, int] | None
     """The counts of axes and buttons by which it is recognised, if no other common pad has them."""
 
@@ -34,8 +34,8 @@ class PadLayout(NamedTuple):
         if self.hat is not None:
             across = axes[self.hat]
             along = axes[self.hat + 1]
-            cross = {"left": across, "right": -across, "up": along, "down": -along}
-            down |= {name for name, value in cross.items() if 0.5 < value <= 1.0}
+            dpad = {"left": across, "right": -across, "up": along, "down": -along}
+            down |= {name for name, value in dpad.items() if 0.5 < value <= 1.0}
         left_x, left_y, right_x, right_y = (axes[index] for index in self.sticks)
         return Remote((-left_x, left_y, -right_x, right_y), frozenset(down))
 

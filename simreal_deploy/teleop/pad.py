@@ -20,7 +20,7 @@ CHORDS = {
 DEAD_ZONE = 0.1  # of a stick's travel; a worn stick does not come back to zero
 
 
-class Wish(NamedTuple):
+class PadInput(NamedTuple):
     request: str = ""
     deflection: Deflection = STILL
 
@@ -31,7 +31,7 @@ def _past_dead_zone(value: float) -> float:
 
 
 class Pad:
-    """One spell of contact with a pad: make another when it comes back.
+    """One connection to a pad. Make a new `Pad` when a lost one reconnects.
 
     Apart from the stop button, nothing counts that was already held or pushed at the first reading.
     """
@@ -42,15 +42,15 @@ class Pad:
         self.centred = False
         """The sticks have been seen at rest, so none is stuck, or a trigger taken for a stick."""
 
-    def read(self, reading: Remote) -> Wish:
+    def read(self, reading: Remote) -> PadInput:
         down = reading.buttons
         pressed = frozenset() if self._down is None else down - self._down
         self._down = down
         self._shift_released |= SHIFT not in down
         if STOP_BUTTON in down:  # for as long as it is held, so that no reset outlasts it
             self.centred = False
-            return Wish("estop")
-        return Wish(self._chord(down, pressed), self._deflection(reading.sticks))
+            return PadInput("estop")
+        return PadInput(self._chord(down, pressed), self._deflection(reading.sticks))
 
     def _chord(self, down: frozenset[str], pressed: frozenset[str]) -> str:
         if not (SHIFT in down and self._shift_released):
@@ -58,7 +58,7 @@ class Pad:
         requests = [CHORDS[button] for button in pressed if button in CHORDS]
         if "stop" in requests:
             return "stop"
-        # A palm on the buttons, or a diagonal on the cross, asks for nothing.
+        # A palm on the buttons, or a diagonal on the D-pad, asks for nothing.
         return requests[0] if requests and len(down & CHORDS.keys()) == 1 else ""
 
     def _deflection(self, sticks: tuple[float, float, float, float]) -> Deflection:

@@ -14,7 +14,7 @@ ZEROS = 3  # sent to end a command, since one may be lost
 
 
 def velocity(deflection: Deflection, ranges: Ranges) -> Velocity:
-    """Full deflection is the end of the range, and the centre is zero however lopsided that is."""
+    """Full deflection is the end of the range. The centre is zero, even in an asymmetric range."""
     if not ranges or len(ranges) != len(deflection):
         return STILL
     vx, vy, wz = (
@@ -25,7 +25,7 @@ def velocity(deflection: Deflection, ranges: Ranges) -> Velocity:
 
 
 class Turn:
-    """Speaks while it has a velocity, ends on zero, and then leaves cmd_vel to others."""
+    """Publishes while it has a velocity, ends with zeros, and then leaves cmd_vel to others."""
 
     def __init__(self) -> None:
         self._zeros = 0

@@ -5,7 +5,7 @@ import numpy as np
 from simreal_deploy.common.errors import listed
 from simreal_deploy.importers.draft import Draft, Entry
 from simreal_deploy.importers.inference.matching import ColumnMatch
-from simreal_deploy.importers.inference.rounding import digits, table, tidy
+from simreal_deploy.importers.inference.rounding import digits, shortest_decimal, table
 from simreal_deploy.importers.inference.scaling import Scaling
 from simreal_deploy.policy.columns import UNBOUNDED, Pair
 
@@ -18,7 +18,7 @@ def _signal_bounds(scaling: Scaling, fit: ColumnMatch) -> Pair:
 
 
 def clamp_commands(draft: Draft, inputs: list[Scaling]) -> None:
-    """The newest column of each command tells, as it has seen every tick."""
+    """Take each command's clamp from its newest column, which covers every tick."""
     newest: dict[str, tuple[int, Pair]] = {}
     for scaling in inputs:
         for fit in scaling.fits.values():
@@ -44,8 +44,10 @@ def term_clip(
     before = [UNBOUNDED] * len(columns)
     seen = np.zeros((len(columns), 2))
     for at, fit in fits.items():
-        doubt = 2 * fit.line.noise / abs(fit.line.slope)
-        low, high = (tidy(end - origins[at], doubt) for end in _signal_bounds(scaling, fit))
+        uncertainty = 2 * fit.line.noise / abs(fit.line.slope)
+        low, high = (
+            shortest_decimal(end - origins[at], uncertainty) for end in _signal_bounds(scaling, fit)
+        )
         before[at] = low, high
         x = fit.line.x_mean + (scaling.values(columns[at])[fit.age :] - fit.line.y_mean) / (
             fit.line.slope
@@ -58,7 +60,10 @@ def term_clip(
         factor = np.array([[scale if after and scale else 1.0] for scale in scales])
         bounds = np.sort(before * factor)
         reached = np.sort(seen * factor)[list(fits)]
-        low, high = (tidy(end, 2e-6 * abs(end)) for end in (bounds[:, 0].max(), bounds[:, 1].min()))
+        low, high = (
+            shortest_decimal(end, 2e-6 * abs(end))
+            for end in (bounds[:, 0].max(), bounds[:, 1].min())
+        )
         for pair in ((max(low, -high), min(high, -low)), (low, high)):
             margin = 1e-5 * max(np.abs(reached).max(), 1.0)
             agree = (np.isinf(bounds) | (np.abs(bounds - np.nan_to_num(pair)) <= margin)).all()

@@ -9,11 +9,11 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.inference.regression import LinearFit
-from simreal_deploy.importers.inference.rounding import digits, tidy
-from simreal_deploy.importers.inference.standstill import Rule, standstill_rules
+from simreal_deploy.importers.inference.rounding import digits, shortest_decimal
+from simreal_deploy.importers.inference.standstill import StandstillRule, standstill_rules
 from simreal_deploy.importers.inference.wave import (
-    CLOCK_EXACT,
     PHASE_TOLERANCE,
+    WAVE_TOLERANCE,
     Wave,
     find_wave,
     wrapped,
@@ -30,13 +30,13 @@ EDIT = "edit the clock in policy.yaml"
 _ARRANGEMENTS = {"sin": [["sin", "cos"], ["cos", "sin"], ["sin"], ["cos"]], "phase": [["phase"]]}
 
 
-class Found(NamedTuple):
+class ClockFit(NamedTuple):
     entry: Entry
     lag: int
     names: list[str]
     values: Floats
     """(ticks, columns) before the lag; at a sawtooth's jump, on the trace's side of it."""
-    rule: Rule | None
+    rule: StandstillRule | None
     slips: int
     """How often the runtime is on the other side of such a jump."""
 
@@ -48,7 +48,7 @@ class ClockFinder:
         self._command = command
         self._spec = CommandSpec(**draft.command)
 
-    def find(self, y: Floats) -> Found | None:
+    def find(self, y: Floats) -> ClockFit | None:
         """One term for as many as possible of the first columns of y."""
         waves: list[Wave] = []
         for column in y.T[:MAX_COLUMNS]:
@@ -66,35 +66,39 @@ class ClockFinder:
                     return found
         return None
 
-    def _describe(self, y: Floats, waves: list[Wave], lag: int) -> Found | None:
+    def _describe(self, y: Floats, waves: list[Wave], lag: int) -> ClockFit | None:
         command = self._command[: len(y)]
         for rule in [None, *standstill_rules(y, command, self._spec.names)]:
-            fitting: dict[bool, Found] = {}
-            for restart in (False, True)[: 1 + (rule is not None)]:
-                for entry in sorted(self._entries(y, waves, rule, restart), key=_length):
+            fitting: dict[bool, ClockFit] = {}
+            for restart in (False,) if rule is None else (False, True):
+                for entry in sorted(
+                    self._entries(y, waves, rule, restart), key=_description_length
+                ):
                     if found := self._tested(entry, y, waves, lag, rule):
                         fitting[restart] = found
                         break
             if fitting:
-                found = min(fitting.values(), key=lambda each: _length(each.entry))
+                found = min(fitting.values(), key=lambda each: _description_length(each.entry))
                 # Odd enough numbers let either way fit a single standstill; those do not count.
-                lengths = [_length(each.entry) for each in fitting.values()]
+                lengths = [_description_length(each.entry) for each in fitting.values()]
                 self._note(found, both_fit=len(lengths) > 1 and max(lengths) - min(lengths) < 3)
                 return found
         return None
 
     def _periods(self, step: float, ticks: int) -> list[float]:
-        """People type a period, a frequency or a count of ticks."""
+        """Candidate periods, in s. Training states a period, a frequency or a count of ticks."""
         period = 1 / (step * self._draft.rate)
         rate = self._draft.rate
-        doubt = PHASE_TOLERANCE / max(step * ticks, 1.0)
-        seconds, hertz, count = (tidy(v, v * doubt) for v in (period, 1 / period, period * rate))
+        uncertainty = PHASE_TOLERANCE / max(step * ticks, 1.0)
+        seconds, hertz, count = (
+            shortest_decimal(v, v * uncertainty) for v in (period, 1 / period, period * rate)
+        )
         forms = [(digits(seconds), seconds), (digits(hertz), 1 / hertz)]
         length, typed = min([*forms, (digits(count), count / rate)], key=lambda form: form[0])
-        return ([typed] if length <= 4 else []) + [tidy(period, period * 1e-9)]
+        return ([typed] if length <= 4 else []) + [shortest_decimal(period, period * 1e-9)]
 
     def _entries(
-        self, y: Floats, waves: list[Wave], rule: Rule | None, restart: bool
+        self, y: Floats, waves: list[Wave], rule: StandstillRule | None, restart: bool
     ) -> Iterator[Entry]:
         ticks = np.arange(len(y))
         standing = rule.standing if rule else ticks < 0
@@ -113,12 +117,18 @@ class ClockFinder:
             if None in before + after or not before + after:
                 continue
             phases = np.array(after or before, float)
-            doubt = (2 * PHASE_TOLERANCE + waves[0].slack) / step
+            uncertainty = (2 * PHASE_TOLERANCE + waves[0].slack) / step
             if after:  # a restart tells phase from start
                 lead = (before[0] or 0.0) - phases[0] if before else 0.0
-                starts = [tidy(float(each) / step, doubt) for each in (wrapped(lead), lead % 1)]
+                starts = [
+                    shortest_decimal(float(each) / step, uncertainty)
+                    for each in (wrapped(lead), lead % 1)
+                ]
             else:
-                leads = [tidy((phases[0] - turn) % 1 / step, doubt) for turn in (0.0, 0.25)]
+                leads = [
+                    shortest_decimal((phases[0] - turn) % 1 / step, uncertainty)
+                    for turn in (0.0, 0.25)
+                ]
                 starts = [0, 1, 2, -1, *(lead for lead in leads if lead == round(lead))]
             for start, shapes in itertools.product(starts, _ARRANGEMENTS[waves[0].shape]):
                 legs = _legs(phases - (0 if after else start * step), shapes, waves)
@@ -134,10 +144,10 @@ class ClockFinder:
             return
 
     def _tested(
-        self, entry: Entry, y: Floats, waves: list[Wave], lag: int, rule: Rule | None
-    ) -> Found | None:
+        self, entry: Entry, y: Floats, waves: list[Wave], lag: int, rule: StandstillRule | None
+    ) -> ClockFit | None:
         """Rounding decides on which side of its jump a sawtooth falls, so the period is nudged."""
-        best: Found | None = None
+        best: ClockFit | None = None
         for nudge in (0.0, 1e-10, -1e-10):
             period = entry["period"] * (1 + nudge)
             nudged = entry | {"period": float(f"{period:.12g}") if nudge else period}
@@ -151,10 +161,10 @@ class ClockFinder:
                     column += turns
                     slips += int(np.count_nonzero(turns))
                 line = LinearFit.through(column, seen)
-                if line is None or line.noise > 2 * CLOCK_EXACT * abs(wave.height):
+                if line is None or line.noise > 2 * WAVE_TOLERANCE * abs(wave.height):
                     return best
             if best is None or slips < best.slips:
-                best = Found(nudged, lag, names, values, rule, slips)
+                best = ClockFit(nudged, lag, names, values, rule, slips)
             if not slips:
                 break
         return best
@@ -171,7 +181,7 @@ class ClockFinder:
             rows.append(signals.values[columns.places])
         return list(columns.names), np.array(rows)
 
-    def _note(self, found: Found, both_fit: bool) -> None:
+    def _note(self, found: ClockFit, both_fit: bool) -> None:
         notes = []
         entry = found.entry
         if rule := found.rule:
@@ -179,8 +189,7 @@ class ClockFinder:
             notes.append(
                 f"the clock stands while the norm of {norm} is below {rule.below:g}; the trace "
                 f"allows any threshold above {rule.above:.4g}, up to {rule.up_to:.4g}"
-                + ", and the norm of other columns"
-                * rule.has_rivals
+                + (", and the norm of other columns" if rule.has_alternatives else "")
             )
             if both_fit:
                 way = "restarts after" if "restart" in entry["standstill"] else "runs on during"
@@ -204,34 +213,39 @@ def _legs(phases: Floats, shapes: list[str], waves: list[Wave]) -> list[float]:
         return []
     legs = []
     for phase, wave in zip(rows[0].tolist(), waves, strict=False):
-        doubt = 2 * PHASE_TOLERANCE + wave.slack
-        short = tidy(phase % 1, doubt)
+        uncertainty = 2 * PHASE_TOLERANCE + wave.slack
+        short = shortest_decimal(phase % 1, uncertainty)
         twelfths = round(phase * 12) / 12
         if digits(short) > 3:
-            short = tidy((twelfths if abs(twelfths - phase) <= doubt else phase) % 1, 1e-9)
+            short = shortest_decimal(
+                (twelfths if abs(twelfths - phase) <= uncertainty else phase) % 1, 1e-9
+            )
         legs.append(short % 1)
     return legs
 
 
 def _readings(
-    y: Floats, waves: list[Wave], shapes: list[str], rule: Rule | None
+    y: Floats, waves: list[Wave], shapes: list[str], rule: StandstillRule | None
 ) -> list[dict[str, float]]:
     """What the first column, and so perhaps all, may be set to while standing."""
     if rule is None:
         return [{}]
     wave = waves[0]
     value = (y[rule.standing.argmax(), 0] - wave.level) / wave.height
-    value = tidy(value, CLOCK_EXACT / 10 + wave.slack)
+    value = shortest_decimal(value, WAVE_TOLERANCE / 10 + wave.slack)
     if wave.shape == "phase" or abs(value) > 1 or len(shapes) == 1:
         return [{"value": value}]
     turn = np.arccos(value) / (2 * np.pi)
     turns = [side * turn + 0.25 * (shapes[0] == "sin") for side in (1, -1)]
-    return [{"value": value}, *({"phase": tidy(each % 1, PHASE_TOLERANCE) % 1} for each in turns)]
+    return [
+        {"value": value},
+        *({"phase": shortest_decimal(each % 1, PHASE_TOLERANCE) % 1} for each in turns),
+    ]
 
 
-def _length(entry: Entry) -> float:
-    """How unlikely it is that a person wrote it."""
+def _description_length(entry: Entry) -> float:
+    """A cost in digits: of the entries that fit, a person most likely wrote the shortest."""
     phases = entry.get("phases", [0.0])
     start = entry.get("start", 0)
-    spelt = sum(digits(phase) + 1 for phase in phases) + bool(phases[0])
-    return float(spelt + (0.1 * abs(start) if start in (0, 1, 2) else 3 + digits(start)))
+    length = sum(digits(phase) + 1 for phase in phases) + bool(phases[0])
+    return float(length + (0.1 * abs(start) if start in (0, 1, 2) else 3 + digits(start)))

@@ -6,17 +6,17 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.importers.draft import Entry
-from simreal_deploy.importers.inference.bank import Signal, TermKind
+from simreal_deploy.importers.inference.candidates import Signal, TermKind
 from simreal_deploy.importers.inference.clocks import ClockFinder
 from simreal_deploy.importers.inference.layout import ColumnBlock, find_blocks
 from simreal_deploy.importers.inference.matching import ColumnMatch, fit_column
-from simreal_deploy.importers.inference.regression import is_still
-from simreal_deploy.importers.inference.wave import CLOCK_EXACT
+from simreal_deploy.importers.inference.regression import is_constant
+from simreal_deploy.importers.inference.wave import WAVE_TOLERANCE
 
 
 @dataclass
 class InputColumns:
-    """Of all the network's inputs, end to end."""
+    """The columns of all the network's inputs, end to end."""
 
     observation: Floats
     fits: list[ColumnMatch | None]
@@ -24,7 +24,7 @@ class InputColumns:
     names: dict[TermKind, list[str]]
     """Each kind's columns, in the order in which its term gives them."""
     clocks: dict[TermKind, Entry] = field(default_factory=dict)
-    riddles: list[int] = field(default_factory=list)
+    unexplained: list[int] = field(default_factory=list)
     """The columns that nothing explains."""
 
     def arrange(self, where: slice, finder: ClockFinder) -> list[ColumnBlock]:
@@ -32,7 +32,9 @@ class InputColumns:
         blocks = find_blocks(self.observation, self.fits, where)
         for block in blocks:
             newest = block.slot(0)
-            left = [c for c in newest if not self.fits[c] and not is_still(self.observation[:, c])]
+            left = [
+                c for c in newest if not self.fits[c] and not is_constant(self.observation[:, c])
+            ]
             while left:
                 run = [column for at, column in enumerate(left) if column == left[0] + at]
                 left = left[self._add_clock(block, run, finder) :]
@@ -43,7 +45,7 @@ class InputColumns:
         shifts = {age: block.slot(age).start - block.slot(0).start for age in block.ages}
         found = finder.find(self.observation[:, run])
         if found is None:
-            self.riddles += [run[0] + shift for shift in shifts.values()]
+            self.unexplained += [run[0] + shift for shift in shifts.values()]
             return 1
         kind = TermKind("clock", str(len(self.clocks)))
         self.clocks[kind] = found.entry
@@ -52,9 +54,9 @@ class InputColumns:
             for age, shift in shifts.items():
                 y = self.observation[:, column + shift]
                 signal = Signal(kind, name)
-                fit = fit_column(y, values, signal, age + found.lag, CLOCK_EXACT)
+                fit = fit_column(y, values, signal, age + found.lag, WAVE_TOLERANCE)
                 self.fits[column + shift] = fit
-                self.riddles += [] if fit else [column + shift]
+                self.unexplained += [] if fit else [column + shift]
         return len(found.names)
 
     @property

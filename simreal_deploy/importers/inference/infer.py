@@ -1,4 +1,12 @@
-"""The steps from a network and a trace to a draft of their policy.yaml."""
+"""Infers a draft of a policy.yaml from a network and a trace.
+
+1. `tensors`: find the observations, recurrent state and action, by running the network.
+2. `action_map`: regress each joint's targets on the actions.
+3. `matching`, `selection`: regress each column of the observation on the delayed signals.
+4. `layout`, `clocks`: find the history, and fit periodic waves to the remaining columns.
+5. `scaling`, `pose`, `terms`: write the results as terms, with the shortest decimals that fit.
+6. `verify`: replay the trace through the runtime.
+"""
 
 from pathlib import Path
 
@@ -8,24 +16,24 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.inference.action_map import ActionMap
-from simreal_deploy.importers.inference.bank import Bank
-from simreal_deploy.importers.inference.choice import choose
+from simreal_deploy.importers.inference.candidates import Candidates
 from simreal_deploy.importers.inference.clips import clamp_commands
 from simreal_deploy.importers.inference.clocks import ClockFinder
 from simreal_deploy.importers.inference.columns import InputColumns
-from simreal_deploy.importers.inference.diagnosis import (
-    require_no_noise,
-    require_reset,
-    unexplained,
-)
 from simreal_deploy.importers.inference.matching import match_columns
 from simreal_deploy.importers.inference.pose import default_pose, write_joints
-from simreal_deploy.importers.inference.refusals import spans
-from simreal_deploy.importers.inference.rounding import SINGLE, digits, tidy
+from simreal_deploy.importers.inference.refusals import (
+    require_no_noise,
+    require_reset,
+    spans,
+    unexplained,
+)
+from simreal_deploy.importers.inference.rounding import FLOAT32_EPS, digits, shortest_decimal
 from simreal_deploy.importers.inference.scaling import Scaling
+from simreal_deploy.importers.inference.selection import select_matches
+from simreal_deploy.importers.inference.tensors import identify_tensors
 from simreal_deploy.importers.inference.terms import TermWriter
 from simreal_deploy.importers.inference.verify import verify
-from simreal_deploy.importers.inference.wiring import wire
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.policy.columns import numbered
 from simreal_deploy.policy.contract import CommandSpec
@@ -41,43 +49,47 @@ def infer(network: OnnxFile, trace: Path, robot: Robot) -> Draft:
     if log.ticks < MIN_TICKS:
         problem = f"has {log.ticks} ticks, too few to tell the conventions; log a few hundred"
         raise InputError(problem, file=trace, field="time")
-    wiring = wire(network, log)
-    draft = Draft(source=f"Inferred from {trace.name}", origin=trace, network=wiring.network)
+    tensors = identify_tensors(network, log)
+    draft = Draft(source=f"Inferred from {trace.name}", origin=trace, network=tensors.network)
     draft.rate = _rate(log)
     draft.command = _command(log.command, robot)
-    bank = Bank(log, robot, CommandSpec(**draft.command).names)
-    actions = _map_actions(log, wiring.action, robot, bank)
+    candidates = Candidates(log, robot, CommandSpec(**draft.command).names)
+    actions = _map_actions(log, tensors.action, robot, candidates)
 
-    matches = match_columns(log.observation, bank)
-    require_no_noise(log, bank, matches)
+    matches = match_columns(log.observation, candidates)
+    require_no_noise(log, candidates, matches)
     require_reset(log, matches)
-    columns = InputColumns(log.observation, choose(log, bank, matches, draft), bank.columns)
+    columns = InputColumns(
+        log.observation, select_matches(log, candidates, matches, draft), candidates.columns
+    )
     finder = ClockFinder(draft, robot, log.command)
-    layouts = {name: columns.arrange(where, finder) for name, where in wiring.columns.items()}
-    if columns.riddles:
-        raise unexplained(log, bank, matches, columns.riddles)
+    layouts = {name: columns.arrange(where, finder) for name, where in tensors.columns.items()}
+    if columns.unexplained:
+        raise unexplained(log, candidates, matches, columns.unexplained)
 
     inputs = {name: Scaling(log, columns, blocks) for name, blocks in layouts.items()}
     pose = default_pose(draft, log, robot, actions, columns, list(inputs.values()))
     write_joints(draft, log, actions, columns, pose)
     with located(trace):
-        draft.hold_the_rest(robot)
+        draft.hold_other_joints(robot)
     clamp_commands(draft, list(inputs.values()))
     for name, scaling in inputs.items():
         draft.observations[name] = TermWriter(draft, columns, scaling, pose).observation()
     actions.write(draft, np.array([pose.get(name, 0.0) for name in robot.joint_names]))
-    _note_the_unseen(draft, log, columns, inputs)
+    _note_assumptions(draft, log, columns, inputs)
     draft.assumptions = list(dict.fromkeys(draft.assumptions))
-    verify(draft, log, robot, wiring.action, columns)
+    verify(draft, log, robot, tensors.action, columns)
     return draft
 
 
 def _rate(trace: Trace) -> float:
-    """People type a rate or a period."""
+    """Hz. Training states a rate or a period, so whichever has fewer digits is taken."""
     period = trace.period
-    doubt = max(2e-6, min(2 * SINGLE * np.abs(trace.time).max() / np.ptp(trace.time), 1e-4))
-    rate = tidy(1 / period, doubt / period)
-    typed = tidy(period, doubt * period)
+    uncertainty = max(
+        2e-6, min(2 * FLOAT32_EPS * np.abs(trace.time).max() / np.ptp(trace.time), 1e-4)
+    )
+    rate = shortest_decimal(1 / period, uncertainty / period)
+    typed = shortest_decimal(period, uncertainty * period)
     return rate if digits(rate) <= digits(typed) else 1 / typed
 
 
@@ -94,18 +106,18 @@ def _command(command: Floats, robot: Robot) -> Entry:
     return pruned(kind=kind, extra=[f"command_{at}" for at in range(known, count)])
 
 
-def _map_actions(trace: Trace, action: Floats, robot: Robot, bank: Bank) -> ActionMap:
+def _map_actions(trace: Trace, action: Floats, robot: Robot, candidates: Candidates) -> ActionMap:
     try:
         actions = ActionMap(trace, action, robot)
     except InputError:  # a filter that remembers earlier ticks fails here first
-        bank.add_actions(numbered(action.shape[1]), action, action)
-        require_reset(trace, match_columns(trace.observation, bank))
+        candidates.add_actions(numbered(action.shape[1]), action, action)
+        require_reset(trace, match_columns(trace.observation, candidates))
         raise
-    bank.add_actions(actions.names, action, actions.clipped)
+    candidates.add_actions(actions.names, action, actions.clipped)
     return actions
 
 
-def _note_the_unseen(
+def _note_assumptions(
     draft: Draft, trace: Trace, columns: InputColumns, inputs: dict[str, Scaling]
 ) -> None:
     edit = "edit `observations` in policy.yaml"

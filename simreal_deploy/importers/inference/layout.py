@@ -6,7 +6,12 @@ from typing import NamedTuple
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.importers.inference.matching import ColumnMatch
-from simreal_deploy.importers.inference.regression import EXACT, LinearFit, is_still, size
+from simreal_deploy.importers.inference.regression import (
+    RELATIVE_TOLERANCE,
+    LinearFit,
+    is_constant,
+    magnitude,
+)
 
 
 class ColumnBlock(NamedTuple):
@@ -40,7 +45,7 @@ class _LayoutSearch:
     def __init__(self, observation: Floats, fits: Sequence[ColumnMatch | None]) -> None:
         self._observation = observation
         self._fits = fits
-        self._still = is_still(observation)
+        self._constant = is_constant(observation)
 
     def families(self, where: slice) -> list[list[tuple[int, ...]]]:
         """Patterns of ages that one `history` can hold together."""
@@ -75,7 +80,7 @@ class _LayoutSearch:
                 block = ColumnBlock(start, width, ages)
                 if block.stop > stop or not self._repeats(block):
                     break
-                if block.stop > best.stop and not self._still[start : block.stop].all():
+                if block.stop > best.stop and not self._constant[start : block.stop].all():
                     best = block
         return best
 
@@ -95,8 +100,10 @@ class _LayoutSearch:
         if older or newer or age > len(self._observation) // 2:
             return False
         y, x = self._observation[age:, old], self._observation[:-age, new]
-        if self._still[new]:  # under a fill of zeros, a constant's copy begins when it is due
-            due = is_still(y) and y[0] == x[0] and self._observation[age - 1, old] == 0
-            return bool(self._still[old] or due)
+        if self._constant[new]:  # under a fill of zeros, a constant's copy begins when it is due
+            due = is_constant(y) and y[0] == x[0] and self._observation[age - 1, old] == 0
+            return bool(self._constant[old] or due)
         line = LinearFit.through(x, y)
-        return line is not None and line.slope > 0 and line.noise <= EXACT * size(y)
+        return (
+            line is not None and line.slope > 0 and line.noise <= RELATIVE_TOLERANCE * magnitude(y)
+        )

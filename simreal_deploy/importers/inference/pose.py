@@ -5,10 +5,10 @@ import numpy as np
 from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.inference.action_map import ActionMap
-from simreal_deploy.importers.inference.bank import JOINT_TERMS, Signal, TermKind
+from simreal_deploy.importers.inference.candidates import JOINT_TERMS, Signal, TermKind
 from simreal_deploy.importers.inference.columns import InputColumns
-from simreal_deploy.importers.inference.regression import is_still
-from simreal_deploy.importers.inference.rounding import digits, tidy
+from simreal_deploy.importers.inference.regression import is_constant
+from simreal_deploy.importers.inference.rounding import digits, shortest_decimal
 from simreal_deploy.importers.inference.scaling import Scaling
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.traces.trace import Trace
@@ -28,14 +28,14 @@ def default_pose(
         for scaling in inputs:
             own = {s.column: at for s, at in scaling.origins.items() if s.kind.term == term}
             observed |= own if any(own.values()) else {}
-    offsets = {law.joint: law.offset for law in actions.laws if law.type == "position"}
+    offsets = {fit.joint: fit.offset for fit in actions.fits if fit.type == "position"}
     pose = {}
     unknown = []
     for joint in trace.logged:
         name = robot.joint_names[joint]
         targets = trace.target_pos[:, joint]
-        if is_still(targets):
-            pose[name] = tidy(targets[0])
+        if is_constant(targets):
+            pose[name] = shortest_decimal(targets[0])
             continue
         stated = [each for each in (observed.get(name), offsets.get(joint)) if each is not None]
         if len(stated) == 2 and abs(stated[0] - stated[1]) < 1e-5:
@@ -75,7 +75,10 @@ def write_joints(
         raise InputError(problem, file=trace.path, field="kp" if trace.kp is None else "kd")
     gains = {}
     for name, joint in zip(pose, trace.logged, strict=True):
-        gains[name] = {"kp": tidy(trace.kp[joint]), "kd": tidy(trace.kd[joint])}
+        gains[name] = {
+            "kp": shortest_decimal(trace.kp[joint]),
+            "kd": shortest_decimal(trace.kd[joint]),
+        }
     names = _policy_order(actions, columns)
     with located(trace.path):
         kp, kd = ([gains[name][key] for name in names] for key in ("kp", "kd"))

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-SINGLE = 1.2e-7  # the relative spacing of float32, which most traces have passed through
+FLOAT32_EPS = 1.2e-7  # the relative spacing of float32, which most traces have passed through
 
 
-def tidy(value: float, tolerance: float | None = None) -> float:
+def shortest_decimal(value: float, tolerance: float | None = None) -> float:
     """The shortest decimal within the tolerance, which by default is that of float32."""
     value = float(value)
-    tolerance = SINGLE * abs(value) if tolerance is None else tolerance
+    tolerance = FLOAT32_EPS * abs(value) if tolerance is None else tolerance
     if not np.isfinite(value):
         return value
     if abs(value) <= tolerance:
@@ -26,15 +26,17 @@ def digits(value: float) -> int:
     return len(f"{abs(value):.11e}".partition("e")[0].replace(".", "").rstrip("0"))
 
 
-def tidy_together(values: Sequence[float], tolerances: Sequence[float]) -> list[float]:
-    """Like `tidy`, but estimates that agree come out as one number."""
+def shortest_decimals(values: Sequence[float], tolerances: Sequence[float]) -> list[float]:
+    """Like `shortest_decimal`, but estimates that agree come out as one number."""
     chosen = list(map(float, values))
     known: list[float] = []
     for place in np.argsort(tolerances).tolist():
         value = chosen[place]
         tolerance = tolerances[place]
         alike = [each for each in known if abs(each - value) <= tolerance]
-        chosen[place] = min([*alike, tidy(value, tolerance)], key=lambda n: min(digits(n), 5))
+        chosen[place] = min(
+            [*alike, shortest_decimal(value, tolerance)], key=lambda n: min(digits(n), 5)
+        )
         if chosen[place] not in known:
             known.append(chosen[place])
     return chosen

@@ -4,13 +4,13 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.importers.draft import Entry
-from simreal_deploy.importers.inference.bank import Signal
+from simreal_deploy.importers.inference.candidates import Signal
 from simreal_deploy.importers.inference.columns import InputColumns
 from simreal_deploy.importers.inference.layout import ColumnBlock
 from simreal_deploy.importers.inference.matching import ColumnMatch
 from simreal_deploy.importers.inference.refusals import not_from_reset, spans
-from simreal_deploy.importers.inference.regression import is_still
-from simreal_deploy.importers.inference.rounding import digits, tidy
+from simreal_deploy.importers.inference.regression import is_constant
+from simreal_deploy.importers.inference.rounding import digits, shortest_decimal
 from simreal_deploy.traces.trace import Trace
 
 POSITIONS = ("joint_pos", "last_target")
@@ -49,7 +49,7 @@ class Scaling:
         y = self._y
         aged = {column: fit for column, fit in self.fits.items() if fit.age}
         not_first = [c for c, fit in aged.items() if abs(y[0, c] - y[fit.age, c]) > fit.tolerance]
-        not_first += [c for c in self.where if c not in self.fits and not is_still(y[:, c])]
+        not_first += [c for c in self.where if c not in self.fits and not is_constant(y[:, c])]
         not_zero = [column for column, fit in aged.items() if abs(y[0, column]) > fit.tolerance]
         if not_first and not_zero and not self.normalised:
             evidence = f"{spans(not_first)} start neither as zeros nor as their first value"
@@ -72,7 +72,7 @@ class Scaling:
             for bound in (fit.low, fit.high)
             if abs(abs(bound) - reach) <= fit.tolerance
         }
-        return tidy(reach) if len(kinds) > (not self.normalised) else None
+        return shortest_decimal(reach) if len(kinds) > (0 if self.normalised else 1) else None
 
     def bounds(self, fit: ColumnMatch) -> tuple[float, float]:
         """What clips a column, apart from the shared clip, as the network sees it."""
@@ -92,12 +92,14 @@ class Scaling:
             if fit := self.fits.get(column):
                 line = fit.line
                 origin = self.origin(fit.signal, default)
-                spread = tidy(1 / abs(line.slope), line.slope_tolerance / line.slope**2 / 4)
+                spread = shortest_decimal(
+                    1 / abs(line.slope), line.slope_tolerance / line.slope**2 / 4
+                )
                 centre = np.sign(line.slope) * (line.x_mean - origin) - line.y_mean * spread
-                mean.append(tidy(centre, line.noise * spread / 2))
+                mean.append(shortest_decimal(centre, line.noise * spread / 2))
                 std.append(spread)
             else:
-                mean.append(tidy(-self._y[-1, column]))
+                mean.append(shortest_decimal(-self._y[-1, column]))
                 std.append(1.0)
         return {"mean": mean if any(mean) else None, "std": std}
 

@@ -7,27 +7,27 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.importers.draft import Entry, pruned
-from simreal_deploy.importers.inference.regression import EXACT, size
-from simreal_deploy.importers.inference.rounding import tidy
+from simreal_deploy.importers.inference.regression import RELATIVE_TOLERANCE, magnitude
+from simreal_deploy.importers.inference.rounding import shortest_decimal
 
-USUAL_THRESHOLD = 0.01  # taken where the trace stands only at a command of zero
+DEFAULT_THRESHOLD = 0.01  # taken where the trace stands only at a command of zero
 
 
-class Rule(NamedTuple):
+class StandstillRule(NamedTuple):
     standing: Flags
     groups: list[list[str]] | None
     above: float
     """The largest command at which the clock stood."""
     up_to: float
     """The smallest at which it ran."""
-    has_rivals: bool = False
+    has_alternatives: bool = False
     """Other groups would stand at the same ticks."""
 
     @property
     def below(self) -> float:
         """The least of the roundest numbers that the trace allows."""
-        if self.above < USUAL_THRESHOLD <= self.up_to and not tidy(self.above, 1e-6):
-            return USUAL_THRESHOLD
+        if self.above < DEFAULT_THRESHOLD <= self.up_to and not shortest_decimal(self.above, 1e-6):
+            return DEFAULT_THRESHOLD
         for places in range(12):
             value = round((np.floor(self.above * 10**places * (1 + 1e-6)) + 1) / 10**places, places)
             if value <= self.up_to:
@@ -38,16 +38,16 @@ class Rule(NamedTuple):
         return pruned(below=self.below, groups=self.groups, **reading)
 
 
-def standstill_rules(y: Floats, command: Floats, names: Sequence[str]) -> list[Rule]:
+def standstill_rules(y: Floats, command: Floats, names: Sequence[str]) -> list[StandstillRule]:
     """For the columns y, the simplest first."""
-    distinct: dict[bytes, Rule] = {}
+    distinct: dict[bytes, StandstillRule] = {}
     for rule in _rules(y, command, names):
         first = distinct.setdefault(key := rule.standing.tobytes(), rule)
-        distinct[key] = first._replace(has_rivals=first is not rule)
+        distinct[key] = first._replace(has_alternatives=first is not rule)
     return list(distinct.values())
 
 
-def _rules(y: Floats, command: Floats, names: Sequence[str]) -> Iterator[Rule]:
+def _rules(y: Floats, command: Floats, names: Sequence[str]) -> Iterator[StandstillRule]:
     every = list(names)
     groupings = [[every]] if every else []
     if every[:3] == ["vx", "vy", "wz"]:
@@ -56,12 +56,14 @@ def _rules(y: Floats, command: Floats, names: Sequence[str]) -> Iterator[Rule]:
     for groups in groupings:
         parts = [command[:, [every.index(name) for name in group]] for group in groups]
         norm = np.max([np.linalg.norm(part, axis=1) for part in parts], axis=0)
-        moving = np.abs(y - y[norm.argmin()]).max(axis=1) > EXACT * size(y)
+        moving = np.abs(y - y[norm.argmin()]).max(axis=1) > RELATIVE_TOLERANCE * magnitude(y)
         up_to = norm[moving].min(initial=np.inf)
         # A running clock passes through its standing values, perhaps just above the threshold.
         for _ in range(3):
             if (standing := norm < up_to).sum() < 2 or standing.all():
                 break
             above = float(norm[standing].max())
-            yield Rule(standing, None if groups == [every] else groups, above, float(up_to))
+            yield StandstillRule(
+                standing, None if groups == [every] else groups, above, float(up_to)
+            )
             up_to = above

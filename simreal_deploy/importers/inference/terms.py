@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_deploy.importers.draft import Draft, Entry, pruned
-from simreal_deploy.importers.inference.bank import JOINT_TERMS, TermKind
+from simreal_deploy.importers.inference.candidates import JOINT_TERMS, TermKind
 from simreal_deploy.importers.inference.clips import term_clip
 from simreal_deploy.importers.inference.columns import InputColumns
 from simreal_deploy.importers.inference.layout import ColumnBlock
-from simreal_deploy.importers.inference.rounding import table, tidy, tidy_together
+from simreal_deploy.importers.inference.rounding import shortest_decimal, shortest_decimals, table
 from simreal_deploy.importers.inference.scaling import POSITIONS, Scaling
 from simreal_deploy.policy.columns import numbered
 
 CONSTANT = TermKind("constant")
 
 
-class Cell(NamedTuple):
+class FrameColumn(NamedTuple):
     """A column of the newest frame."""
 
     column: int
@@ -64,41 +64,43 @@ class TermWriter:
             clip=scaling.clip and [-scaling.clip, scaling.clip],
         )
 
-    def _cells(self, block: ColumnBlock) -> list[Cell]:
+    def _cells(self, block: ColumnBlock) -> list[FrameColumn]:
         cells = []
         for column in block.slot(0):
             if fit := self._scaling.fits.get(column):
-                cells.append(Cell(column, fit.signal.kind, fit.signal.column, fit.age))
+                cells.append(FrameColumn(column, fit.signal.kind, fit.signal.column, fit.age))
             else:
-                cells.append(Cell(column, CONSTANT, "", 0, zero=not self._constant(column)))
+                cells.append(FrameColumn(column, CONSTANT, "", 0, zero=not self._constant(column)))
         return cells
 
     def _constant(self, column: int) -> float:
-        return 0.0 if self._scaling.normalised else tidy(self._scaling.values(column)[-1])
+        return (
+            0.0 if self._scaling.normalised else shortest_decimal(self._scaling.values(column)[-1])
+        )
 
     def _names(self, kind: TermKind) -> list[str]:
         return self._draft.joint_names if kind.term in JOINT_TERMS else self._columns.names[kind]
 
-    def _runs(self, cells: list[Cell]) -> list[list[Cell]]:
-        runs: list[list[Cell]] = []
+    def _runs(self, cells: list[FrameColumn]) -> list[list[FrameColumn]]:
+        runs: list[list[FrameColumn]] = []
         start = 0
         closed = True
         while start < len(cells):
             cell = cells[start]
             if whole := self._whole(cells[start:]):
                 runs.append(whole)
-                start = start + len(whole)
+                start += len(whole)
                 closed = True
                 continue
             alike = not closed and (cell.kind, cell.lag) == (runs[-1][0].kind, runs[-1][0].lag)
             if not alike or (cell.name and cell.name in [each.name for each in runs[-1]]):
                 runs.append([])
             runs[-1].append(cell)
-            start = start + 1
+            start += 1
             closed = False
         return runs
 
-    def _whole(self, cells: list[Cell]) -> list[Cell]:
+    def _whole(self, cells: list[FrameColumn]) -> list[FrameColumn]:
         """The first cells, if they are all of a term in its own order, some perhaps zeroed."""
         lead = next((cell for cell in cells if not cell.zero), None)
         if lead is None or lead.kind == CONSTANT or len(self._names(lead.kind)) > len(cells):
@@ -110,7 +112,7 @@ class TermWriter:
                 return []
         return whole if not all(cell.zero for cell in whole) else []
 
-    def _term(self, cells: list[Cell]) -> Entry:
+    def _term(self, cells: list[FrameColumn]) -> Entry:
         kind = cells[0].kind
         lag = cells[0].lag
         scaling = self._scaling
@@ -121,7 +123,7 @@ class TermWriter:
         names = [cell.name for cell in cells]
         fits = {at: scaling.fits[cell.column] for at, cell in enumerate(cells) if not cell.zero}
         lines = [fit.line for fit in fits.values()]
-        slopes = tidy_together([ln.slope for ln in lines], [ln.slope_tolerance for ln in lines])
+        slopes = shortest_decimals([ln.slope for ln in lines], [ln.slope_tolerance for ln in lines])
         scales = [0.0] * len(cells)
         offsets = [0.0] * len(cells)
         origins = {at: scaling.origin(fit.signal, self._default) for at, fit in fits.items()}
@@ -133,9 +135,10 @@ class TermWriter:
         for (at, fit), slope in zip(fits.items(), slopes, strict=True):
             scales[at] = float(np.sign(slope)) if scaling.normalised else slope
             pose = self._default[names[at]] if relative else 0.0
-            offsets[at] = tidy(pose - origins[at], fit.tolerance / abs(slope) / 2)
+            offsets[at] = shortest_decimal(pose - origins[at], fit.tolerance / abs(slope) / 2)
         entry = self._heading(kind, names)
-        entry["term"] += "_rel" * relative
+        if relative:
+            entry["term"] += "_rel"
         entry["offset"] = table(offsets, 0.0, names)
         entry["scale"] = table(scales, 1.0, names)
         entry |= term_clip(self._draft, scaling, [c.column for c in cells], names, origins, scales)
@@ -154,7 +157,7 @@ class TermWriter:
         return entry | {"unclipped": kind == ("last_action", "unclipped") or None, "select": chosen}
 
 
-def _as_one(cells: list[Cell]) -> list[list[Cell]]:
+def _as_one(cells: list[FrameColumn]) -> list[list[FrameColumn]]:
     """One run, if the cells are of one term but for zeros, so that it can have a history."""
     live = [cell for cell in cells if not cell.zero]
     if len({(cell.kind, cell.lag) for cell in live}) != 1 or live[0].kind == CONSTANT:

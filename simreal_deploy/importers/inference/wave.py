@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Indices
-from simreal_deploy.importers.inference.regression import consensus, size
+from simreal_deploy.importers.inference.regression import magnitude, ransac
 
-# Of a wave's height. Training often sums its phase in single precision, which drifts.
-CLOCK_EXACT = 2e-4
+# Relative to a wave's amplitude. Training often sums its phase in single precision, which drifts.
+WAVE_TOLERANCE = 2e-4
 PHASE_TOLERANCE = 3e-5  # cycles
 
 
@@ -24,7 +24,7 @@ class Wave(NamedTuple):
     """Cycles by which a sawtooth's phase may be off, as no tick fell right on its jump."""
 
     def phase(self, y: Floats, cycles: Floats) -> float | None:
-        """What must be added to `cycles` to give y, if anything does."""
+        """The phase offset, in cycles, at which the wave gives y at `cycles`; None if none does."""
         unit = (y - self.level) / self.height
         if self.shape == "phase":
             rest = unit - cycles
@@ -35,7 +35,7 @@ class Wave(NamedTuple):
             along, across = np.linalg.lstsq(basis, unit, rcond=None)[0]
             phase = np.arctan2(across, along) / (2 * np.pi)
             errors = unit - np.sin(2 * np.pi * (cycles + phase))
-        return float(phase) if np.abs(errors).max() <= 2 * CLOCK_EXACT else None
+        return float(phase) if np.abs(errors).max() <= 2 * WAVE_TOLERANCE else None
 
 
 def wrapped(cycles: Floats | float) -> Floats:
@@ -45,7 +45,7 @@ def wrapped(cycles: Floats | float) -> Floats:
 
 def find_wave(y: Floats) -> Wave | None:
     """The column may pause and jump, as at a standstill."""
-    changes = np.abs(np.diff(y)) > 1e-7 * size(y)
+    changes = np.abs(np.diff(y)) > 1e-7 * magnitude(y)
     paused = ~changes[1:] & ~changes[:-1]
     near_pause = np.convolve(paused, np.ones(3)) > 0
     near_pause[:2] |= ~changes[0]
@@ -57,6 +57,10 @@ def find_wave(y: Floats) -> Wave | None:
 
 
 def _sawtooth(y: Floats, ticks: Indices) -> Wave | None:
+    """Fit `y[k] = level + height ((step k + phase) mod 1)` from the first differences of y.
+
+    They are `height step` on the ramp, and `height (step - 1)` at a jump.
+    """
     changes = y[ticks + 1] - y[ticks]
     rise = np.median(changes)
     tolerance = 2e-5 * np.ptp(y)
@@ -78,11 +82,15 @@ def _sawtooth(y: Floats, ticks: Indices) -> Wave | None:
 
 
 def _sine(y: Floats, ticks: Indices) -> Wave | None:
-    # Any sine obeys y[k - 1] + y[k + 1] = 2 cos(step) y[k] + constant.
+    """Fit `y[k] = level + a sin(w k) + b cos(w k)`, with w in rad a tick.
+
+    Prony's method gives a first w: a sinusoid obeys `y[k-1] + y[k+1] = 2 cos(w) y[k] + c`, which
+    RANSAC fits. Three Gauss-Newton steps on the longest run of inliers then refine w.
+    """
     features = np.column_stack([y, np.ones(len(y))])[ticks]
     sums = y[ticks - 1] + y[ticks + 1]
-    tolerance = CLOCK_EXACT * np.ptp(y) / 10
-    solution = consensus(features, sums, tolerance)
+    tolerance = WAVE_TOLERANCE * np.ptp(y) / 10
+    solution = ransac(features, sums, tolerance)
     if solution is None or abs(solution[0]) >= 2:
         return None
     ticks = ticks[np.abs(features @ solution - sums) <= tolerance]
@@ -95,7 +103,7 @@ def _sine(y: Floats, ticks: Indices) -> Wave | None:
         sin, cos = np.sin(angle * time), np.cos(angle * time)
         basis = np.column_stack([sin, cos, np.ones(len(run))])
         a, b, level = np.linalg.lstsq(basis, y[run], rcond=None)[0]
-        slopes = np.column_stack([basis, time * (a * cos - b * sin)])
-        angle += np.linalg.lstsq(slopes, y[run], rcond=None)[0][3]
+        jacobian = np.column_stack([basis, time * (a * cos - b * sin)])
+        angle += np.linalg.lstsq(jacobian, y[run], rcond=None)[0][3]
     height = float(np.hypot(a, b))
     return Wave("sin", float(angle / (2 * np.pi)), height, level) if angle > 0 and height else None

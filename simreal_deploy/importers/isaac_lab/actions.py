@@ -35,9 +35,9 @@ def action_group(draft: Draft, robot: Articulation, config: ActionConfig) -> Ent
     if config.use_default_offset:
         offset = pose if kind == "position" else np.array([robot.default_vel[n] for n in joints])
     if config.rescale_to_limits:  # -1 and 1, after the scale and the clip, are the joint's limits
-        offset, reach = robot.middle_and_reach(draft, joints)
-        scale = scale * reach
-        clip = offset[:, None] + reach[:, None] * np.clip(clip, -1, 1)
+        offset, half_range = robot.centre_and_half_range(draft, joints)
+        scale = scale * half_range
+        clip = offset[:, None] + half_range[:, None] * np.clip(clip, -1, 1)
     if kind == "relative":
         if np.isfinite(clip).any():
             problem = "bounds a relative step, which a bundle cannot; use clip_actions in training"

@@ -1,15 +1,39 @@
 """The agent.yaml beside an export: what rsl_rl adds between the network and the task."""
 
 from pathlib import Path
+from typing import Any
 
-from simreal_deploy.common.schema import parse
+from simreal_deploy.common.schema import Positive, parse
 from simreal_deploy.importers.draft import Draft
-from simreal_deploy.importers.export import Export
-from simreal_deploy.importers.isaac_lab.config import Agent
+from simreal_deploy.importers.export import Export, ExportSection
+
+
+class Agent(ExportSection):
+    """rsl_rl's settings."""
+
+    clip_actions: Positive | None = None
+    obs_groups: Any = None
+    empirical_normalization: Any = None
+    policy: Any = None
+    actor: Any = None
+
+    @property
+    def normalises(self) -> bool:
+        """Each release of rsl_rl has moved this setting."""
+        places = ((self.policy, "actor_obs_normalization"), (self.actor, "obs_normalization"))
+        flags = [part.get(key) for part, key in places if isinstance(part, dict)]
+        return any(flag is True for flag in (self.empirical_normalization, *flags))
+
+    @property
+    def groups(self) -> list[str]:
+        """The observation groups that the deployed network takes, end to end."""
+        sets = self.obs_groups if isinstance(self.obs_groups, dict) else {}
+        chosen = sets.get("student") or sets.get("actor") or sets.get("policy")
+        return [str(name) for name in chosen] if isinstance(chosen, list) else ["policy"]
 
 
 def read_agent(draft: Draft, export: Export) -> Agent:
-    """Also gives the draft its action clip."""
+    """Read rsl_rl's settings, and give the draft its action clip."""
     folder = draft.origin.parent
     places: list[Path] = [
         folder / (draft.origin.stem.replace("env", "agent") + ".yaml"),

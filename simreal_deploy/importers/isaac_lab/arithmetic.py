@@ -25,8 +25,8 @@ def fold(config: Overloads, terms: list[Entry]) -> list[Entry]:
     outer = blocks.scaled([{} for _ in terms], scale if len(scale) != 1 else scale[0])
     try:
         return [
-            _fold(config, term, share.get("scale", 1.0))
-            for term, share in zip(terms, outer, strict=True)
+            _fold(config, term, part.get("scale", 1.0))
+            for term, part in zip(terms, outer, strict=True)
         ]
     except ValueError:
         raise InputError("needs one value, or one for each column", field="scale") from None

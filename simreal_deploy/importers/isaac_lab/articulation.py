@@ -102,7 +102,7 @@ class Articulation:
                 raise
         return spread(value, [self.names[name] for name in joints], default, key)
 
-    def middle_and_reach(self, draft: Draft, joints: Sequence[str]) -> tuple[Floats, Floats]:
+    def centre_and_half_range(self, draft: Draft, joints: Sequence[str]) -> tuple[Floats, Floats]:
         if self.limits is None:
             raise InputError("needs training's soft joint limits; import the env.yaml")
         limits = np.array([self.limits[name] for name in joints])

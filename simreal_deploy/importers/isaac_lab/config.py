@@ -154,27 +154,3 @@ class Env(ExportSection):
     observations: dict[str, dict[str, Any] | None]
     actions: dict[str, dict[str, Any] | None]
     commands: dict[str, Any] | None = None
-
-
-class Agent(ExportSection):
-    """rsl_rl's settings."""
-
-    clip_actions: Positive | None = None
-    obs_groups: Any = None
-    empirical_normalization: Any = None
-    policy: Any = None
-    actor: Any = None
-
-    @property
-    def normalises(self) -> bool:
-        """Each release of rsl_rl has moved this setting."""
-        places = ((self.policy, "actor_obs_normalization"), (self.actor, "obs_normalization"))
-        flags = [part.get(key) for part, key in places if isinstance(part, dict)]
-        return any(flag is True for flag in (self.empirical_normalization, *flags))
-
-    @property
-    def groups(self) -> list[str]:
-        """The observation groups that the deployed network takes, end to end."""
-        sets = self.obs_groups if isinstance(self.obs_groups, dict) else {}
-        chosen = sets.get("student") or sets.get("actor") or sets.get("policy")
-        return [str(name) for name in chosen] if isinstance(chosen, list) else ["policy"]

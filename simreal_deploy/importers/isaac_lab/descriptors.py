@@ -95,7 +95,9 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     file = parse(_Descriptors, _shortest(export.document(path)))
     draft = Draft(source=NAME, origin=path, network=export.network, overrides=export.overrides)
     draft.rate = 1.0 / file.scene.dt
-    draft.misfit = "descriptors omit terms that cannot describe themselves, so import with --trace"
+    draft.size_hint = (
+        "descriptors omit terms that cannot describe themselves, so import with --trace"
+    )
     joints = _read_robot(draft, file, robot)
     read_agent(draft, export)
     draft.action["groups"] = []
@@ -135,8 +137,8 @@ def _read_robot(draft: Draft, file: _Descriptors, robot: Robot) -> Articulation:
     with located(field=f"articulations.{key}"):
         check_lengths(asset, list(_Asset.model_fields), len(asset.joint_names))
         own = {theirs: name for name, theirs in spelling(draft, robot, asset.joint_names).items()}
-        if strange := [name for name in asset.joint_names if name not in own]:
-            raise InputError(unknown("joint", strange[0], own), field="joint_names")
+        if unmatched := [name for name in asset.joint_names if name not in own]:
+            raise InputError(unknown("joint", unmatched[0], own), field="joint_names")
     names = [own[name] for name in asset.joint_names]
     draft.set_joints(
         names, asset.default_joint_pos, asset.default_joint_stiffness, asset.default_joint_damping
@@ -144,7 +146,7 @@ def _read_robot(draft: Draft, file: _Descriptors, robot: Robot) -> Articulation:
     return Articulation(
         asset=key,
         names=dict(zip(names, asset.joint_names, strict=True)),
-        limits=None,  # the share of them that training used is not exported
+        limits=None,  # the fraction of them that training used is not exported
         default_pos=dict(zip(names, asset.default_joint_pos, strict=True)),
         default_vel=dict(zip(names, asset.default_joint_vel or [0.0] * len(names), strict=True)),
     )

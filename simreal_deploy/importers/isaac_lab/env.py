@@ -48,30 +48,31 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     actions = _action_configs(env)
     draft = Draft(source=NAME, origin=path, network=export.network, overrides=export.overrides)
     draft.rate = 1.0 / (env.sim.dt * env.decimation)
-    draft.misfit = "if training's robot had other joints, use that model; or import with --trace"
+    draft.size_hint = "if training's robot had other joints, use that model; or import with --trace"
     key = next(iter(actions.values())).asset_name
     with located(field=f"scene.{key}"):
         asset = parse(config.Asset, env.scene.get(key))
     joints = read_robot(
         draft, robot, key, asset, env.sim, descriptors.joint_order(path, export, key)
     )
-    # 3.0 moved the physics engine's settings, and turned quaternions round.
+    # 3.0 moved the physics engine's settings, and changed the order of quaternions.
     modern = "physics" in document["sim"] or "joint_ordering" in env.scene[key]
+    default_order = "xyzw" if modern else "wxyz"
     terms = Terms(
         draft=draft,
         robot=joints,
         command=partial(_command, draft, env, export, robot),
         scan=partial(_scan, draft, env, robot),
-        w_last=lambda: (draft.overrides.take("quaternion") or "xyzw" * modern) == "xyzw",
+        w_last=lambda: (draft.overrides.take("quaternion") or default_order) == "xyzw",
     )
     groups = []
     taken = 0
     for name, action in actions.items():
         with located(field=f"actions.{name}"):
             groups.append(action_group(draft, joints, action))
-        terms.actions[name] = range(
-            taken, taken := taken + len(groups[-1].get("joints", draft.joints))
-        )
+        count = len(groups[-1].get("joints", draft.joints))
+        terms.actions[name] = range(taken, taken + count)
+        taken += count
     agent = read_agent(draft, export)
     draft.action["groups"] = groups
     _read_observations(draft, env, terms, agent.groups)

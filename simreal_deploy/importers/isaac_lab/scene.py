@@ -28,7 +28,7 @@ def read_robot(
     trained = {own[at]: theirs[at] for each in listed or driven for at in matching(each, theirs)}
     order = given_order(draft, robot, spelling=trained)
     if order is None:
-        order = list(trained) if listed else _usual_order(draft, robot, trained, asset, sim)
+        order = list(trained) if listed else _default_order(draft, robot, trained, asset, sim)
     joints = Articulation(
         asset=key,
         names={name: names[name] for name in order},
@@ -44,7 +44,7 @@ def read_robot(
     return joints
 
 
-def _usual_order(
+def _default_order(
     draft: Draft, robot: Robot, names: dict[str, str], asset: Asset, sim: Sim
 ) -> list[str]:
     backend = asset.joint_ordering or str((sim.physics or {}).get("class_type") or "physx")

@@ -48,12 +48,12 @@ class Terms:
         if config.delay_min_lag != config.delay_max_lag:
             lags = f"{config.delay_min_lag} to {config.delay_max_lag}"
             self.draft.assume(f"{label}, trained {lags} ticks late, has the least lag", "--term")
-        meaning = partial(self._meaning, label, config)
+        translate = partial(self._translate, label, config)
         return blocks.block(
-            self.draft, label, meaning, partial(fold, config), config.history_length
+            self.draft, label, translate, partial(fold, config), config.history_length
         )
 
-    def _meaning(self, label: str, config: TermConfig) -> list[Entry]:
+    def _translate(self, label: str, config: TermConfig) -> list[Entry]:
         name = short_name(config.func)
         params = config.params
         if name not in _KNOWN:
@@ -96,8 +96,8 @@ class Terms:
         if name == "joint_vel_rel":
             return term | pruned(offset=compact([-self.robot.default_vel[n] for n in joints], 0.0))
         if name == "joint_pos_limit_normalized":
-            middle, reach = self.robot.middle_and_reach(self.draft, joints)
-            return term | {"offset": (-middle).tolist(), "scale": (1 / reach).tolist()}
+            centre, half_range = self.robot.centre_and_half_range(self.draft, joints)
+            return term | {"offset": (-centre).tolist(), "scale": (1 / half_range).tolist()}
         return term
 
     def _last_action(self, params: Params) -> Entry:

@@ -10,8 +10,8 @@ from scipy.signal import lfilter
 from support import bundles
 
 from simreal_deploy import Policy, RobotState
-from simreal_deploy.importers.export import Overrides
 from simreal_deploy.importers.importer import import_policy
+from simreal_deploy.importers.overrides import Overrides
 from simreal_deploy.policy.contract import Contract
 from simreal_deploy.policy.observation import Observation
 from simreal_deploy.policy.signals import Signals

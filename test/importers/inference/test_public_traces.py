@@ -4,8 +4,8 @@ import pytest
 from support.cases import Case
 
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.importers.export import Overrides
 from simreal_deploy.importers.importer import import_policy
+from simreal_deploy.importers.overrides import Overrides
 
 TERMS = {
     "holosoma_t1": 8,

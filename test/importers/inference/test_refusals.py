@@ -147,5 +147,5 @@ def test_a_clock_that_no_rule_describes_is_named(lab):
 
 
 def test_conventions_that_do_not_replay_are_never_written(lab, monkeypatch):
-    monkeypatch.setattr(terms, "tidy_together", lambda values, _: [1.01] * len(values))
+    monkeypatch.setattr(terms, "shortest_decimals", lambda values, _: [1.01] * len(values))
     assert "do not reproduce columns 0-14" in refusal(lab, lab.policy(TERMS))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.importers.inference.action_law import delayed
-from simreal_deploy.importers.inference.regression import is_still
+from simreal_deploy.importers.inference.action_fit import delayed
+from simreal_deploy.importers.inference.regression import is_constant
 from simreal_deploy.policy.columns import numbered
 from simreal_deploy.policy.terms import XYZ
 from simreal_deploy.robot.robot import Robot
@@ -15,7 +15,7 @@ from simreal_deploy.robot.rotations import gravity_direction
 from simreal_deploy.traces.trace import Trace
 
 JOINT_TERMS = ("joint_pos", "joint_vel", "joint_torque", "last_target")
-ECHOES = ("last_action", "last_target")
+OUTPUT_TERMS = ("last_action", "last_target")
 """Terms that show the policy's own output, and so may be linear in one another."""
 
 
@@ -36,12 +36,12 @@ class Signal(NamedTuple):
         return f"{f'input.{variant}' if term == 'input' else term}[{self.column}]"
 
 
-class Bank:
+class Candidates:
     def __init__(self, trace: Trace, robot: Robot, commands: Sequence[str]) -> None:
         self.values: dict[Signal, Floats] = {}
-        """Of the signals that move."""
-        self.still: list[Signal] = []
-        """Those that do not, but would on the robot."""
+        """(ticks,) for each signal that varies."""
+        self.constant: list[Signal] = []
+        """The signals that are constant in the trace, but would vary on the robot."""
         self.columns: dict[TermKind, list[str]] = {}
         joints = [robot.joint_names[joint] for joint in trace.logged]
         for term in JOINT_TERMS[:3]:
@@ -63,13 +63,13 @@ class Bank:
     def add(
         self, kind: TermKind, names: Sequence[str], values: Floats, fixed: bool = False
     ) -> None:
-        """With `fixed`, a column that is still here is so on the robot too."""
+        """With `fixed`, a column that is constant here is constant on the robot too."""
         self.columns[kind] = list(names)
-        for name, column, still in zip(names, values.T, is_still(values), strict=True):
-            if not still:
+        for name, column, constant in zip(names, values.T, is_constant(values), strict=True):
+            if not constant:
                 self.values[Signal(kind, name)] = column
             elif not fixed:
-                self.still.append(Signal(kind, name))
+                self.constant.append(Signal(kind, name))
 
     def add_actions(self, names: Sequence[str], raw: Floats, clipped: Floats) -> None:
         self.add(TermKind("last_action"), names, delayed(clipped, 0.0))

@@ -1,4 +1,4 @@
-"""Finds the output that drives one joint, and the law by which it does."""
+"""Identifies the output that drives one joint, and the map from that action to the target."""
 
 import itertools
 from collections.abc import Iterator
@@ -9,10 +9,16 @@ import numpy as np
 from scipy.signal import lfilter
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.importers.inference.regression import EXACT, LinearFit, consensus, inside, size
-from simreal_deploy.importers.inference.rounding import tidy
+from simreal_deploy.importers.inference.regression import (
+    RELATIVE_TOLERANCE,
+    LinearFit,
+    magnitude,
+    ransac,
+    unsaturated,
+)
+from simreal_deploy.importers.inference.rounding import shortest_decimal
 
-RIVALS = 4  # outputs that are tried for a joint, the best correlated first
+MAX_OUTPUTS_TRIED = 4  # outputs that are tried for a joint, the best correlated first
 MAX_BOUNDS = 200  # values that are tried for a clip
 
 
@@ -26,8 +32,16 @@ class ActionClips(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Law:
-    """One joint's part of an action group, with the data that it answers to."""
+class ActionFit:
+    """One joint's part of an action group, with the (ticks,) data that it was fitted to.
+
+        a[k]      = clip(action[k], action_low, action_high)
+        f[k]      = weight a[k] + (1 - weight) p[k-1]        p is f or a, as `previous` says
+        u[k]      = clip(offset + scale f[k] + base[k], target_low, target_high)
+        target[k] = clip(u[k], target[k-1] - step, target[k-1] + step)
+
+    Targets are in rad or m, or for a velocity in rad/s or m/s.
+    """
 
     joint: int
     output: int
@@ -38,13 +52,13 @@ class Law:
     """What the type adds: nothing, the measured position or the last target."""
     weight: float = 1.0
     previous: str | None = None
-    """Of the filter, if there is one; so too `weight`."""
+    """What the filter remembers: `filtered` or `action`. None without a filter."""
     scale: float = 1.0
     offset: float = 0.0
 
     @property
     def tolerance(self) -> float:
-        return 2 * EXACT * size(self.target, self.base)
+        return 2 * RELATIVE_TOLERANCE * magnitude(self.target, self.base)
 
     def filtered(self, limits: ActionClips) -> Floats:
         clipped = np.clip(self.action, limits.action_low, limits.action_high)
@@ -57,7 +71,7 @@ class Law:
         return self.offset + self.scale * self.filtered(limits) + self.base
 
     def errors(self, limits: ActionClips, start: float) -> Floats:
-        """Of each tick, given the trace's last target, which before tick 0 is `start`."""
+        """(ticks,) absolute one-step prediction errors. The target before tick 0 is `start`."""
         last = delayed(self.target, start)
         wanted = self.wanted(limits)
         if self.type == "incremental":
@@ -75,12 +89,10 @@ class Law:
         free[0] = False
         return LinearFit.through(self.filtered(limits)[free], (self.target - self.base)[free])
 
-    def explanations(self) -> list[ActionClips]:
-        """Each set of limits under which the law holds."""
-        if (
-            self.errors(ActionClips(), self.offset)[self.type == "incremental" :].max()
-            <= self.tolerance
-        ):
+    def consistent_limits(self) -> list[ActionClips]:
+        """Each set of limits under which the fit reproduces the targets."""
+        first = 1 if self.type == "incremental" else 0
+        if self.errors(ActionClips(), self.offset)[first:].max() <= self.tolerance:
             return [ActionClips()]
         start = self.offset if self.type in ("position", "velocity") else self.target[0]
         steps = np.abs(self.target - delayed(self.target, start))
@@ -88,9 +100,9 @@ class Law:
         choices = [
             {-np.inf, self._action_bound(-1)},
             {np.inf, self._action_bound(1)},
-            {-np.inf, tidy(self.target.min(), near / 4)},
-            {np.inf, tidy(self.target.max(), near / 4)},
-            {np.inf, tidy(steps[1:].max(), near), tidy(steps.max(), near)},
+            {-np.inf, shortest_decimal(self.target.min(), near / 4)},
+            {np.inf, shortest_decimal(self.target.max(), near / 4)},
+            {np.inf, shortest_decimal(steps[1:].max(), near), shortest_decimal(steps.max(), near)},
         ]
         options = itertools.starmap(ActionClips, itertools.product(*map(sorted, choices)))
         return [each for each in options if each.action_low < each.action_high and self.holds(each)]
@@ -111,61 +123,72 @@ class Law:
         bounds = [side * np.inf, *(self.action + shortfall)[rows]]
         clip = np.minimum if side > 0 else np.maximum
         misses = [(np.abs(residual(clip(self.action, b))) > self.tolerance).sum() for b in bounds]
-        return tidy(bounds[int(np.argmin(misses))], self.tolerance / abs(own) / 4)
+        return shortest_decimal(bounds[int(np.argmin(misses))], self.tolerance / abs(own) / 4)
 
 
 def delayed(values: Floats, first: float | Floats) -> Floats:
-    """A tick later."""
+    """The values delayed by one tick, with `first` at tick 0."""
     result = np.roll(values, 1, axis=0)
     result[0] = first
     return result
 
 
-def find_law(joint: int, target: Floats, position: Floats | None, actions: Floats) -> Law | None:
-    """The simplest law that gives a joint's targets. Without `position`, they are velocities."""
+def fit_action(
+    joint: int, target: Floats, position: Floats | None, actions: Floats
+) -> ActionFit | None:
+    """The simplest fit to a joint's targets. Without `position`, the targets are velocities."""
     bases = {"velocity" if position is None else "position": np.zeros_like(target)}
     if position is not None:
         bases |= {"relative": position, "incremental": delayed(target, target[0])}
     for kind, base in bases.items():
-        blank = Law(joint=joint, output=0, type=kind, action=target, target=target, base=base)
-        for law in _linear_laws(blank, actions):
-            if law.explanations():
-                return law
+        blank = ActionFit(joint=joint, output=0, type=kind, action=target, target=target, base=base)
+        for fit in _linear_fits(blank, actions):
+            if fit.consistent_limits():
+                return fit
     return None
 
 
-def _linear_laws(blank: Law, actions: Floats) -> Iterator[Law]:
-    """Laws that hold wherever nothing saturates."""
+def _linear_fits(blank: ActionFit, actions: Floats) -> Iterator[ActionFit]:
+    """Fits that hold wherever nothing saturates. `actions` is (ticks, outputs).
+
+    With `y = target - base`, each is a first-order ARX model, fitted by RANSAC:
+
+        y[k] = c + b0 a[k]                   no filter:           scale = b0
+        y[k] = c + b0 a[k] + b1 a[k-1]       previous action:     weight = b0 / (b0 + b1)
+        y[k] = c + b0 a[k] + b1 y[k-1]       previous filtered:   weight = 1 - b1
+
+    With a filter, `scale = b0 / weight`. The offset is c, or in the last form `c / weight`.
+    """
     moved = blank.target - blank.base
     steps = np.abs(blank.target - delayed(blank.target, blank.target[0]))
-    rows = inside(blank.target) & inside(moved) & (steps < steps.max() - blank.tolerance)
-    rows[: 1 + (blank.type == "incremental")] = False
+    rows = unsaturated(blank.target) & unsaturated(moved) & (steps < steps.max() - blank.tolerance)
+    rows[: 2 if blank.type == "incremental" else 1] = False
     if not rows.any():
         return
     ones = np.ones(len(moved))
     earlier = delayed(actions, 0.0)
     last = delayed(moved, 0.0)
 
-    def misfit(output: int) -> float:
+    def mean_residual(output: int) -> float:
         features = np.column_stack([ones, actions[:, output], earlier[:, output], last])[rows]
         solution = np.linalg.lstsq(features, moved[rows], rcond=None)[0]
         return float(np.abs(features @ solution - moved[rows]).mean())
 
-    for output in sorted(range(actions.shape[1]), key=misfit)[:RIVALS]:
+    for output in sorted(range(actions.shape[1]), key=mean_residual)[:MAX_OUTPUTS_TRIED]:
         action = actions[:, output]
-        law = replace(blank, output=output, action=action)
+        fit = replace(blank, output=output, action=action)
         forms: list[tuple[str | None, list[Floats]]] = [(None, [])]
         forms += [("action", [earlier[:, output]]), ("filtered", [last])]
-        # Where most ticks saturate, they outvote the law; small actions are the least likely to.
+        # Where most ticks saturate, RANSAC can fit the limit; small actions saturate least.
         pairs = rows & np.roll(rows, 1)
-        calm = pairs & (np.abs(action) <= np.quantile(np.abs(action[rows]), 1 / 3))
-        for chosen, (form, memory) in itertools.product((rows, pairs, calm), forms):
+        small = pairs & (np.abs(action) <= np.quantile(np.abs(action[rows]), 1 / 3))
+        for chosen, (form, memory) in itertools.product((rows, pairs, small), forms):
             features = np.column_stack([ones, action, *memory])[chosen]
-            solution = consensus(features, moved[chosen], blank.tolerance / 2)
+            solution = ransac(features, moved[chosen], blank.tolerance / 2)
             if solution is None or abs(solution[1]) * np.ptp(action) < 100 * blank.tolerance:
                 continue
             offset, own, past = [*solution.tolist(), 0.0][:3]
             weight = own / ((own + past) or np.inf) if form == "action" else 1.0 - past
             if form is None or 1e-3 < weight < 1 - 1e-4:
                 offset /= weight if form == "filtered" else 1.0
-                yield replace(law, weight=weight, previous=form, scale=own / weight, offset=offset)
+                yield replace(fit, weight=weight, previous=form, scale=own / weight, offset=offset)

@@ -10,7 +10,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.importers.inference.refusals import not_from_reset
-from simreal_deploy.importers.inference.regression import inside, size
+from simreal_deploy.importers.inference.regression import magnitude, unsaturated
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.policy.network import Network, NetworkSpec
 from simreal_deploy.traces.trace import Trace
@@ -20,7 +20,7 @@ MAX_TRIES = 24
 
 
 @dataclass(frozen=True)
-class WiredFile(OnnxFile):
+class IdentifiedFile(OnnxFile):
     """A network whose tensors are known by what they do, whatever their names."""
 
     spec: NetworkSpec = NetworkSpec()  # noqa: RUF009 - it is frozen
@@ -34,7 +34,7 @@ class WiredFile(OnnxFile):
         return str(self.spec.output)
 
 
-class NetworkWiring(NamedTuple):
+class TensorRoles(NamedTuple):
     network: OnnxFile
     columns: dict[str, slice]
     """Each input's part of the trace's observation."""
@@ -42,7 +42,7 @@ class NetworkWiring(NamedTuple):
     """The trace's actions, before any clip."""
 
 
-def wire(file: OnnxFile, trace: Trace) -> NetworkWiring:
+def identify_tensors(file: OnnxFile, trace: Trace) -> TensorRoles:
     """Refuses a network that does not give the trace's actions from its observations."""
     nearest: tuple[Floats, NetworkSpec] | None = None
     for spec in itertools.islice(_specs(file, trace), MAX_TRIES):
@@ -52,13 +52,13 @@ def wire(file: OnnxFile, trace: Trace) -> NetworkWiring:
         output = _run(Network(file.path, spec), columns, trace)
         action = _unclipped(trace.action, output)
         errors = np.nan_to_num(np.abs(output - action), nan=np.inf).max(axis=1)
-        if errors.max() <= TOLERANCE * size(action):
+        if errors.max() <= TOLERANCE * magnitude(action):
             known = {field.name: getattr(file, field.name) for field in fields(OnnxFile)}
-            return NetworkWiring(WiredFile(**known, spec=spec), columns, action)
+            return TensorRoles(IdentifiedFile(**known, spec=spec), columns, action)
         if nearest is None or errors.mean() < nearest[0].mean():
             nearest = errors, spec
     if nearest is None:
-        raise _misfit(file, trace)
+        raise _size_error(file, trace)
     errors, spec = nearest
     if spec.state and errors[-trace.ticks // 10 :].max() < 0.1 * errors[:3].max():
         raise not_from_reset(trace, "action", "the network's state was not zero at the first tick")
@@ -106,11 +106,11 @@ def _run(network: Network, columns: dict[str, slice], trace: Trace) -> Floats:
 
 def _unclipped(logged: Floats, output: Floats) -> Floats:
     """Some scripts can only log an action after its clip; the network tells what it was."""
-    beyond = np.abs(output) > np.abs(logged) + 1e-4 * size(logged)
-    return np.where(beyond & ~inside(logged) & (output * logged > 0), output, logged)
+    beyond = np.abs(output) > np.abs(logged) + 1e-4 * magnitude(logged)
+    return np.where(beyond & ~unsaturated(logged) & (output * logged > 0), output, logged)
 
 
-def _misfit(file: OnnxFile, trace: Trace) -> InputError:
+def _size_error(file: OnnxFile, trace: Trace) -> InputError:
     key = "observation"
     verb = "takes"
     tensors = file.inputs
