@@ -20,7 +20,7 @@ from simreal_deploy.safety.monitors import NEARLY_HOT, Monitors, state_timeout
 FIRST_STATE_TIMEOUT = 5.0  # s for the first state; DDS discovery can take a few
 WATCH_TIME = 0.5  # s
 GRAVITY_ANGLE = 0.2  # rad; a hanging robot sways, and a wrong axis or order gives far more
-GRAVITY_SHARE = 0.15
+GRAVITY_TOLERANCE = 0.15  # of the accelerometer's magnitude
 
 
 class Watch:
@@ -94,7 +94,7 @@ def link_finding(watch: Watch) -> Finding:
     text = f"{len(watch.times) / WATCH_TIME:.0f} states a second, at most {1e3 * gap:.0f} ms apart"
     if gap <= allowed:
         return Finding("ok", "link", text)
-    remedy = "mend the link, or raise guard.state_timeout"
+    remedy = "fix the link, or raise guard.state_timeout"
     return failure("link", f"{text}, where {1e3 * allowed:.0f} ms is a fault; {remedy}")
 
 
@@ -140,7 +140,7 @@ def _pose(robot: Robot, pos: Floats) -> Finding:
 
 def _gravity(up: Floats, force: Floats) -> Finding:
     size = float(np.linalg.norm(force))
-    if abs(size - GRAVITY) > GRAVITY_SHARE * GRAVITY:
+    if abs(size - GRAVITY) > GRAVITY_TOLERANCE * GRAVITY:
         remedy = "hold the robot still, and have the IMU report m/s^2 with gravity left in"
         return failure("gravity", f"the accelerometer reads {size:.2f}, not {GRAVITY}; {remedy}")
     angle = math.atan2(np.linalg.norm(np.cross(up, force)), up @ force)

@@ -114,7 +114,7 @@ class TopicSensors(SignalSource):
                 check_name(name)
         if imu.topic and imu.topic.lstrip("/") == (odom.topic or "").lstrip("/"):
             raise InputError("is imu.topic too; name another", file=robot.path, field="odom.topic")
-        self._order = RelaySetup(stated, emulated)
+        self._setup = RelaySetup(stated, emulated)
         self._names = stated
         self._max_age = {"imu": imu.max_age, "odom": odom.max_age}
         self.topics = tuple(topic_name(name, emulated=emulated) for name in stated.values())
@@ -126,8 +126,9 @@ class TopicSensors(SignalSource):
         self._newest: dict[str, SensorReading] = {}
         self._drained = -math.inf
         self._followed: SensorReading | None = None
-        self._there: Floats | None = None  # the IMU's last place in the topic's own frame
-        self._pos, self._vel = np.zeros(3), np.zeros(3)
+        self._last_place: Floats | None = None  # the IMU's last place in the topic's own frame
+        self._pos = np.zeros(3)
+        self._vel = np.zeros(3)
 
     @staticmethod
     def _assumptions(robot: Robot) -> Iterable[str]:
@@ -144,19 +145,20 @@ class TopicSensors(SignalSource):
 
     def open(self) -> None:
         self._relay = link, _ = Link.spawn("simreal_deploy.ros.embedded.sensor_relay")
-        link.send(self._order)
+        link.send(self._setup)
         self._names = link.expect(Listening, START_TIMEOUT, "the sensor relay").topics
         self._drain(DISCOVERY_TIMEOUT)
 
     def update(self, state: RobotState, now: float) -> None:
-        self._drain(CATCH_UP * (time.monotonic() - self._drained > min(self._max_age.values())))
+        behind = time.monotonic() - self._drained > min(self._max_age.values())
+        self._drain(CATCH_UP if behind else 0.0)
         if "imu" in self._names:
-            values = self._sound("imu").values
+            values = self._valid_reading("imu").values
             state.base_quat[:] = multiply(_unit(values), inverse(self._mounting))
             state.base_ang_vel[:] = rotate(self._mounting, values[4:7])
             state.base_lin_acc[:] = rotate(self._mounting, values[7:])
         if "odom" in self._names:
-            if (reading := self._sound("odom")) is not self._followed:
+            if (reading := self._valid_reading("odom")) is not self._followed:
                 self._follow(reading, state)
             state.base_pos = self._pos
             state.base_lin_vel = self._vel
@@ -175,12 +177,12 @@ class TopicSensors(SignalSource):
     def take(self, reading: SensorReading) -> None:
         self._newest[reading.section] = reading
 
-    def _drain(self, patience: float) -> None:
+    def _drain(self, timeout: float) -> None:
         """Take all that has come, waiting this long at most for every topic to be fresh."""
         if self._relay is None:
             return
         link = self._relay[0]
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while True:
             while isinstance(reading := link.receive(), SensorReading):
                 self.take(reading)
@@ -197,7 +199,7 @@ class TopicSensors(SignalSource):
         reading = self._newest.get(section)
         return time.monotonic() - reading.time if reading else math.inf
 
-    def _sound(self, section: str) -> SensorReading:
+    def _valid_reading(self, section: str) -> SensorReading:
         name = self._names[section]
         reading = self._newest.get(section)
         age = self._age(section)
@@ -230,14 +232,14 @@ class TopicSensors(SignalSource):
         quat = _unit(reading.values)
         rate, vel, pos = np.reshape(reading.values[4:], (3, 3))
         self._vel = np.array(rotate(inverse(imu.quat), vel + np.cross(rate, imu.pos)))
-        there = pos + rotate(quat, imu.pos)
+        place = pos + rotate(quat, imu.pos)
         turn = 0.0
         if state.base_quat[1:].any() or state.base_lin_acc.any():  # else there is no IMU
             turn = heading(multiply(state.base_quat, inverse(multiply(quat, imu.quat))))
         # Step by step, or a drift between the two headings would swing us about the origin.
-        step = there if self._there is None else there - self._there
+        step = place if self._last_place is None else place - self._last_place
         self._pos = self._pos + rotate(yawed(turn), step)
-        self._there = there
+        self._last_place = place
         self._followed = reading
 
 

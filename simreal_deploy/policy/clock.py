@@ -75,7 +75,7 @@ class _ClockSource(Source):
         self._groups: list[list[int]] = []
         self._ticks = clock.start
         if rule := clock.standstill:
-            names = signals.conventions.command_names
+            names = list(signals.conventions.command_names)
             if not names:
                 raise InputError("needs a command; add `command`", field="standstill")
             for name in (name for group in rule.groups or () for name in group):

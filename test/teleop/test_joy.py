@@ -57,7 +57,7 @@ def test_an_unknown_layout_can_only_stop(choice, axes, count):
     assert joy.take(0, [], []) == ""
 
 
-def test_the_stop_button_needs_no_sound_axes():
+def test_the_stop_button_needs_no_valid_axes():
     assert Joy("auto", print).take(0, [math.nan] * 8, down(11, 1, 3, 4)) == "estop"
 
 

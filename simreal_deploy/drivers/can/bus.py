@@ -14,7 +14,7 @@ from simreal_deploy.drivers.can.make import CanFrame
 from simreal_deploy.drivers.can.settings import CanBusSettings
 
 INTERFACES: frozenset[str] = can.VALID_INTERFACES
-MOST_FRAMES = 512  # in one `receive`, so that a flood cannot hold up the servo loop
+MAX_FRAMES = 512  # in one `receive`, so that a flood cannot hold up the servo loop
 # From linux/can/error.h: classes in an error frame's id, and states in its second byte.
 CONTROLLER = 0x04
 BUS_OFF = 0x40
@@ -83,7 +83,7 @@ class CanBus:
         frames: list[CanFrame] = []
         # Some adapters echo what we send. SocketCAN does not, and marks other programs so.
         echoes = self._settings.interface != "socketcan"
-        for _ in range(MOST_FRAMES):
+        for _ in range(MAX_FRAMES):
             if (message := self._bus.recv(0)) is None:
                 break
             if message.is_error_frame:
@@ -94,7 +94,7 @@ class CanBus:
         return frames
 
     def _note_error(self, classes: int, data: bytes) -> None:
-        """A lone error is ridden out, since the controller sends that frame again."""
+        """A lone error is tolerated, since the controller sends that frame again."""
         self.errors += 1
         if self._settings.interface != "socketcan":  # others number their errors differently
             return
@@ -104,7 +104,7 @@ class CanBus:
             raise DriverError(f"{self.name} has so many errors that it is error-passive; {WIRING}")
 
 
-class SerialBus(CanBus):
+class SlcanBus(CanBus):
     """python-can sets an slcan adapter up, but its frames are moved in bulk.
 
     python-can reads them a byte at a time, and waits for each to leave the port.
@@ -150,4 +150,4 @@ class SerialBus(CanBus):
 
 
 def make_bus(name: str, settings: CanBusSettings) -> CanBus:
-    return (SerialBus if settings.interface == "slcan" else CanBus)(name, settings)
+    return (SlcanBus if settings.interface == "slcan" else CanBus)(name, settings)

@@ -1,4 +1,4 @@
-"""The CAN driver's share of the preflight."""
+"""The CAN driver's part of the preflight."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -43,12 +43,12 @@ def inspect_motors(robot: Robot, motors: Sequence[CanMotor]) -> list[Finding]:
     if running := [motor.place.joint for motor in motors if motor.on]:
         text = f"already on: {listed(running)}; the safe state will replace the last command"
         findings.append(Finding("warning", "motors", text))
-    troubled = {finding.kind for finding in findings}
+    failed = {finding.kind for finding in findings}
     passed = {
         "mode": "every motor is in MIT mode",
         "ranges": "every joint's limits fit its motor's ranges",
     }
-    fine = [Finding("ok", kind, text) for kind, text in passed.items() if kind not in troubled]
+    fine = [Finding("ok", kind, text) for kind, text in passed.items() if kind not in failed]
     return findings if silent else fine + findings
 
 

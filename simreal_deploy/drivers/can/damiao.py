@@ -9,8 +9,8 @@ from simreal_deploy.drivers.can.make import (
     CommandFrame,
     Feedback,
     Make,
+    MotorMessage,
     MotorRegister,
-    News,
     Receipt,
     RegisterReply,
 )
@@ -92,7 +92,7 @@ class Damiao(Make):
     def set_timeout(self, motor: int, counts: int) -> CanFrame:
         return _request(motor, WRITE, REGISTERS[MotorRegister.TIMEOUT], counts)
 
-    def parse(self, frame: CanFrame, present: Container[int]) -> tuple[int, News] | None:
+    def parse(self, frame: CanFrame, present: Container[int]) -> tuple[int, MotorMessage] | None:
         data = frame.data
         if frame.extended or len(data) < 4:
             return None
@@ -112,7 +112,8 @@ class Damiao(Make):
         status = data[0] >> 4
         fields = int.from_bytes(data[1:6], "big")
         codes = (fields >> 24, fields >> 12 & 0xFFF, fields & 0xFFF)
-        return data[0] & 0xF, Feedback(codes, max(data[6:]), status == ON, status * (status > ON))
+        fault = status if status > ON else 0
+        return data[0] & 0xF, Feedback(codes, max(data[6:]), status == ON, fault)
 
     def describe(self, fault: int) -> str:
         return FAULTS.get(fault, f"status {fault:#x}")

@@ -34,7 +34,7 @@ LISTEN_TIME = 0.15  # s before the first frame is sent; any commander at 10 Hz o
 REPLY_TIMEOUT = 1.0  # s for the motors to answer, outside the servo loop
 RECOVER_TIME = 0.025  # s
 RECOVER_CYCLES = 10  # it takes eight frames a motor, which on a crowded bus is longer
-INTRUSION_TIME = 0.5  # s for which another commander must have been quiet
+FOREIGN_QUIET_TIME = 0.5  # s for which another commander must have been quiet
 MISSES = 3  # requests in a row; by time alone, our own pause would be blamed on a motor
 TIMEOUT_PERIODS = 5
 
@@ -61,7 +61,7 @@ class CanDriver(Driver):
                 raise InputError(problem, field="ranges")
         self._network = CanNetwork(config, self._motors)
         self.period = max(self.period, *map(shortest_period, config.buses.values()))
-        self._patience = state_timeout(robot, self.period)
+        self._state_timeout = state_timeout(robot, self.period)
         self._timeout = max(robot.file.guard.servo_timeout, TIMEOUT_PERIODS * self.period)
         self._engaged = self._written = False
         self._replies = 0
@@ -71,9 +71,9 @@ class CanDriver(Driver):
 
     def _assume(self) -> None:
         config = self._config
-        say = self.assumptions.append
+        note = self.assumptions.append
         name, bus = max(config.buses.items(), key=lambda each: cycle_time(each[1]))
-        say(
+        note(
             f"the servo loop runs at {1 / self.period:.0f} Hz: the busiest bus, {name}, needs up "
             f"to {1e3 * cycle_time(bus):.2f} ms a cycle if it is at {bus.bitrate} bit/s"
         )
@@ -83,9 +83,9 @@ class CanDriver(Driver):
             limp += "; after an orderly end they stay on, unwatched"
         elif self.robot.safe_state == "hold":
             limp += ", so the robot will not hold: support it, or set drivers.can.on_close: keep"
-        say(limp)
+        note(limp)
         if trusted := [motor.place.joint for motor in self._motors if motor.make is ROBSTRIDE]:
-            say(f"the stated ranges of {listed(trusted)} are their firmware's; it cannot be asked")
+            note(f"the stated ranges of {listed(trusted)} are their firmware's; it cannot be asked")
 
     def open(self) -> None:
         network = self._network
@@ -94,14 +94,14 @@ class CanDriver(Driver):
         time.sleep(LISTEN_TIME)
         network.receive()
         deadline = time.monotonic() + REPLY_TIMEOUT
-        while not network.intrusion and time.monotonic() < deadline:
-            if not (unknown_yet := [motor for motor in self._motors if not motor.replies]):
+        while not network.foreign_command and time.monotonic() < deadline:
+            if not (unidentified := [motor for motor in self._motors if not motor.replies]):
                 break
             network.exchange(
-                unknown_yet,
-                lambda motor: [motor.question()],
+                unidentified,
+                lambda motor: [motor.next_request()],
                 lambda motor: not motor.unanswered,
-                min(deadline, time.monotonic() + self._patience),
+                min(deadline, time.monotonic() + self._state_timeout),
             )
 
     def inspect(self) -> list[Finding]:
@@ -140,10 +140,14 @@ class CanDriver(Driver):
         replies = sum(motor.replies for motor in motors)
         fresh = replies > self._replies
         self._replies = replies
-        silent = [m for m in motors if m.unanswered >= MISSES and now - m.asked > self._patience]
+        silent = [
+            m
+            for m in motors
+            if m.unanswered >= MISSES and now - m.first_request_time > self._state_timeout
+        ]
         if not self._engaged and now - self._polled > self.period / 2:  # later, commands do this
             self._polled = now
-            network.send((motor, motor.question()) for motor in motors)
+            network.send((motor, motor.next_request()) for motor in motors)
         if fresh and silent:
             raise DriverError(silence(silent))
         if not (fresh and all(motor.replies for motor in motors)):
@@ -171,9 +175,9 @@ class CanDriver(Driver):
     def telemetry(self) -> dict[str, float]:
         motors = self._motors
         network = self._network
-        under_way = sum(min(motor.unanswered, 1) for motor in motors)
+        in_flight = sum(min(motor.unanswered, 1) for motor in motors)
         values: dict[str, float] = {
-            "lost_packets": max(0, network.sent - network.heard - under_way),
+            "lost_packets": max(0, network.sent - network.received - in_flight),
             "bus_errors": sum(bus.errors for bus in network.buses.values()),
         }
         for at, field in enumerate(Ranges._fields):
@@ -192,18 +196,19 @@ class CanDriver(Driver):
 
     def _other_commander(self) -> str:
         network = self._network
-        gone = self._engaged and time.monotonic() - network.intruded > INTRUSION_TIME
-        if gone or not network.intrusion:
+        quiet = time.monotonic() - network.foreign_command_time
+        gone = self._engaged and quiet > FOREIGN_QUIET_TIME
+        if gone or not network.foreign_command:
             return ""
-        return f"another program commands the motors: {network.intrusion}"
+        return f"another program commands the motors: {network.foreign_command}"
 
     def _set_timeouts(self, motors: Sequence[CanMotor], seconds: float, deadline: float) -> None:
-        """And read them back, with the modes."""
+        """Write the timeouts, and read them back with the modes."""
         counts = round(seconds * TIMEOUT_COUNTS)
-        asked = (MotorRegister.MODE, MotorRegister.TIMEOUT)
+        checked = (MotorRegister.MODE, MotorRegister.TIMEOUT)
 
         def requests(motor: CanMotor) -> list[CanFrame]:
-            reads = [motor.make.read(motor.id, register) for register in asked]
+            reads = [motor.make.read(motor.id, register) for register in checked]
             return [motor.make.set_timeout(motor.id, counts), *reads]
 
         def done(motor: CanMotor) -> bool:
@@ -211,7 +216,7 @@ class CanDriver(Driver):
             return MotorRegister.MODE in known and known.get(MotorRegister.TIMEOUT) == counts
 
         for motor in motors:
-            for register in asked:
+            for register in checked:
                 motor.registers.pop(register, None)
         left = self._network.exchange(motors, requests, done, deadline)
         for motor in left:
@@ -222,7 +227,7 @@ class CanDriver(Driver):
             raise DriverError(silence(left))
 
     def _switch_on(self, motors: Sequence[CanMotor], deadline: float) -> None:
-        """Those that are off. The others keep their command, and so their hold."""
+        """Enable the motors that are off. The others keep their command, and so their hold."""
         exchange = self._network.exchange
         self._set_timeouts(motors, self._timeout, deadline)  # one that lost power has lost it
         for motor in motors:

@@ -52,7 +52,7 @@ class EmulatedMotor(ABC):
 
     @abstractmethod
     def hear(self, frame: CanFrame) -> CanFrame | None:
-        """Act on any frame on its bus. Gives the reply."""
+        """Act on any frame on its bus. Returns the reply."""
 
     def tick(self) -> None:
         timeout = self.setting(MotorRegister.TIMEOUT) / TIMEOUT_COUNTS
@@ -69,7 +69,7 @@ class EmulatedMotor(ABC):
         self._apply()
 
     def _clear(self) -> None:
-        self.fault = self.overcurrent * bool(self.machine.state.joint_fault[self.joint])
+        self.fault = self.overcurrent if self.machine.state.joint_fault[self.joint] else 0
 
     def _store(self, number: int, value: float) -> None:
         if self.registers[number] != value:  # or a new timeout would expire at once
@@ -80,7 +80,7 @@ class EmulatedMotor(ABC):
         self.offset = -float(self.machine.state.joint_pos[self.joint])
         self._apply()
 
-    def _obey(self, codes: Sequence[int]) -> None:
+    def _take_command(self, codes: Sequence[int]) -> None:
         if self.setting(MotorRegister.MODE) != self.place.make.mit_mode:
             return
         scales = self.place.make.scales(self.ranges)
@@ -149,7 +149,7 @@ class EmulatedDamiao(EmulatedMotor):
         else:
             digits = data.hex()
             spans = ((0, 4), (4, 7), (13, 16), (7, 10), (10, 13))
-            self._obey([int(digits[start:end], 16) for start, end in spans])
+            self._take_command([int(digits[start:end], 16) for start, end in spans])
         return self._feedback()
 
     def _access(self, data: bytes) -> CanFrame | None:
@@ -194,7 +194,7 @@ class EmulatedRobStride(EmulatedMotor):
             return None
         if kind == robstride.COMMAND:
             position, speed, kp, kd = struct.unpack(">4H", data)
-            self._obey([position, speed, field, kp, kd])
+            self._take_command([position, speed, field, kp, kd])
             return self._feedback()
         self._host = field & 0xFF
         number, _, value = struct.unpack("<HHI", data)

@@ -23,6 +23,7 @@ def fit(
 ) -> EncodedCommand:
     """One motor's column of a `MotorCommand`, at its measured position and speed.
 
+    The motor applies `torque + kp (target_pos - pos) + kd (target_vel - vel)`, in N m.
     What a clamped target or rounding takes from the total goes into the feed-forward torque.
     What a clamped gain takes does not: done from here, a bus cycle late, it could oscillate.
     `limit` is the most torque that the guard allows.
@@ -58,8 +59,8 @@ def fit(
         reach = of_torque.high
         wanted = min(max(wanted, -reach), reach)
         while abs(rest := wanted - feedback()) > reach:  # too much for feed-forward to cancel
-            share = SHRINK * (wanted - (reach if rest > 0 else -reach)) / feedback()
-            kp_code = int(share * kp_code)
-            kd_code = int(share * kd_code)
+            factor = SHRINK * (wanted - (reach if rest > 0 else -reach)) / feedback()
+            kp_code = int(factor * kp_code)
+            kd_code = int(factor * kd_code)
         torque_code = of_torque.code(rest + of_torque.step * (wanted < 0))  # rounds towards less
     return EncodedCommand((pos_code, vel_code, torque_code, kp_code, kd_code), clamped)

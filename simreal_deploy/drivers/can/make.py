@@ -98,7 +98,7 @@ class CommandFrame(NamedTuple):
     """A frame that changes a motor. We never hear our own, so another commander sent it."""
 
 
-News = Feedback | RegisterReply | MotorAlarm | Receipt | CommandFrame
+MotorMessage = Feedback | RegisterReply | MotorAlarm | Receipt | CommandFrame
 
 
 class Make(ABC):
@@ -142,7 +142,7 @@ class Make(ABC):
         """Until the power goes off; 0 is none."""
 
     @abstractmethod
-    def parse(self, frame: CanFrame, present: Container[int]) -> tuple[int, News] | None:
+    def parse(self, frame: CanFrame, present: Container[int]) -> tuple[int, MotorMessage] | None:
         """Which motor a frame is from or for, and what it says. None if it does not matter.
 
         `present` are the ids of our motors of this make on that bus.

@@ -41,21 +41,21 @@ class CanMotor:
         self.replies = 0
         """Feedback frames so far."""
         self.unanswered = 0
-        """Requests since it was last heard,"""
-        self.asked = 0.0
-        """and when the first of them was sent."""
+        """Requests since its last reply."""
+        self.first_request_time = 0.0
+        """s on the monotonic clock at which the first of those was sent."""
         self.clamps = [0] * len(Ranges._fields)
 
     @property
     def fault(self) -> int:
         fault = self._fault | self.alarm
         if self.engaged:
-            return fault or SWITCHED_OFF * (not self.on)
+            return fault or (0 if self.on else SWITCHED_OFF)
         return 0 if fault == self.make.timed_out else fault  # that is how the last run ended
 
     @property
     def reason(self) -> str:
-        """Its own account of a fault, to end a sentence with."""
+        """The fault that the motor reports, as the end of a sentence."""
         fault = self._fault | self.alarm
         return f" and reports {self.make.describe(fault)}" if fault else ""
 
@@ -63,7 +63,7 @@ class CanMotor:
     def turn_is_certain(self) -> bool:
         return self.travel[1] - self.travel[0] + 2 * POSE_SLACK < math.tau
 
-    def question(self) -> CanFrame:
+    def next_request(self) -> CanFrame:
         """Asks for what is not yet known, or else for feedback. It changes nothing."""
         for register in self.make.registers:
             if register not in self.registers:
@@ -82,17 +82,19 @@ class CanMotor:
     def limp(self) -> CanFrame:
         return self.command([self.pos, 0.0, 0.0, 0.0, 0.0])
 
-    def hear(self, can_id: int, news: Feedback | RegisterReply | MotorAlarm | Receipt) -> None:
-        if isinstance(news, MotorAlarm):
-            self.alarm |= news.fault
-        elif isinstance(news, RegisterReply):
-            self._learn(news)
+    def receive(
+        self, can_id: int, message: Feedback | RegisterReply | MotorAlarm | Receipt
+    ) -> None:
+        if isinstance(message, MotorAlarm):
+            self.alarm |= message.fault
+        elif isinstance(message, RegisterReply):
+            self._learn(message)
             self.unanswered = 0
-        elif isinstance(news, Receipt):
+        elif isinstance(message, Receipt):
             return
         elif self.ranges and self.registers.get(MotorRegister.REPLY_ID, can_id) == can_id:
-            self._measure(news)
-            self.replies = self.replies + 1
+            self._measure(message)
+            self.replies += 1
             self.unanswered = 0
 
     def _learn(self, answer: RegisterReply) -> None:

@@ -10,8 +10,8 @@ from simreal_deploy.drivers.can.make import CanFrame, CommandFrame, Make
 from simreal_deploy.drivers.can.motor import CanMotor
 from simreal_deploy.drivers.can.settings import DAMIAO, CanSettings, cycle_time
 
-NAP = 0.0002  # s between looks for an answer
-ASK_AGAIN = 0.012  # s, so that `recover` has time for a second try
+POLL_INTERVAL = 0.0002  # s between looks for an answer
+RETRY_INTERVAL = 0.012  # s, so that `recover` has time for a second try
 
 
 class CanNetwork:
@@ -21,11 +21,11 @@ class CanNetwork:
         self._motors: dict[str, dict[Make, dict[int, CanMotor]]] = {name: {} for name in self.buses}
         for motor in motors:
             self._motors[motor.place.bus].setdefault(motor.make, {})[motor.id] = motor
-        self.intrusion = ""
-        """Words the last frame from another commander,"""
-        self.intruded = -math.inf
-        """which came at this time."""
-        self.sent = self.heard = 0
+        self.foreign_command = ""
+        """A description of the last frame from another commander."""
+        self.foreign_command_time = -math.inf
+        """s on the monotonic clock at which that frame came."""
+        self.sent = self.received = 0
 
     def send(self, frames: Iterable[tuple[CanMotor, CanFrame]]) -> None:
         """A bus that fails does not keep the others from getting theirs."""
@@ -35,7 +35,7 @@ class CanNetwork:
         for motor, frame in frames:
             batches.setdefault(motor.place.bus, []).append(frame)
             if not motor.unanswered:
-                motor.asked = now
+                motor.first_request_time = now
             motor.unanswered += 1
             self.sent += 1
         for name, batch in batches.items():
@@ -51,15 +51,15 @@ class CanNetwork:
         for name, bus in self.buses.items():
             for frame in bus.receive():
                 for make, present in self._motors[name].items():
-                    number, news = make.parse(frame, present) or (0, None)
-                    if news is None or number not in present:
+                    number, message = make.parse(frame, present) or (0, None)
+                    if message is None or number not in present:
                         continue
-                    if isinstance(news, CommandFrame):
-                        self.intruded = time.monotonic()
-                        self.intrusion = _intrusion(frame, present[number])
+                    if isinstance(message, CommandFrame):
+                        self.foreign_command_time = time.monotonic()
+                        self.foreign_command = _describe_foreign(frame, present[number])
                     else:
-                        present[number].hear(frame.id, news)
-                        self.heard += 1
+                        present[number].receive(frame.id, message)
+                        self.received += 1
 
     def exchange(
         self,
@@ -68,27 +68,27 @@ class CanNetwork:
         done: Callable[[CanMotor], bool],
         deadline: float,
     ) -> list[CanMotor]:
-        """Send each motor its requests, again and again until it is done. Gives those left."""
+        """Repeat each motor's requests until it is done. Returns the motors that are not."""
         left = list(motors)
         while left:
             for number, frames in enumerate(zip(*map(requests, left), strict=True)):
                 if number:  # one frame a motor at a time: SocketCAN's queue holds ten by default
                     time.sleep(self.cycle)
                 self.send(zip(left, frames, strict=True))
-            again = min(deadline, time.monotonic() + ASK_AGAIN + self.cycle)
+            again = min(deadline, time.monotonic() + RETRY_INTERVAL + self.cycle)
             while True:
                 now = time.monotonic()
                 self.receive()
                 left = [motor for motor in left if not done(motor)]
                 if not left or now >= again:
                     break
-                time.sleep(NAP)
+                time.sleep(POLL_INTERVAL)
             if now >= deadline:
                 break
         return left
 
 
-def _intrusion(frame: CanFrame, motor: CanMotor) -> str:
+def _describe_foreign(frame: CanFrame, motor: CanMotor) -> str:
     text = f"it sent frame {frame.id:#x} to {motor.place}; end it"
     if motor.make is DAMIAO and not motor.replies:
         text += f" or, if there is none, change the master id of the motor that has {frame.id:#x}"

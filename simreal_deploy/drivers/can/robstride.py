@@ -10,8 +10,8 @@ from simreal_deploy.drivers.can.make import (
     Feedback,
     Make,
     MotorAlarm,
+    MotorMessage,
     MotorRegister,
-    News,
     RegisterReply,
 )
 
@@ -74,7 +74,7 @@ class RobStride(Make):
             WRITE, HOST, motor, struct.pack("<II", PARAMETERS[MotorRegister.TIMEOUT], counts)
         )
 
-    def parse(self, frame: CanFrame, present: Container[int]) -> tuple[int, News] | None:
+    def parse(self, frame: CanFrame, present: Container[int]) -> tuple[int, MotorMessage] | None:
         if not frame.extended or len(frame.data) != 8:
             return None
         kind, field, target = split(frame)

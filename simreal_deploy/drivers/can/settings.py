@@ -33,7 +33,7 @@ class CanBusSettings(Section):
     damiao: dict[str, StrictInt] = Field(default_factory=dict)
     """A joint: its motor's id."""
     robstride: dict[str, StrictInt] = Field(default_factory=dict)
-    """Likewise."""
+    """A joint: its motor's id."""
 
     @field_validator("options")
     @classmethod
@@ -142,7 +142,7 @@ def _complete(motor: MotorAddress) -> Mapping[str, float]:
 
 
 def beyond_ranges(robot: Robot, joint: str, ranges: Mapping[str, float]) -> str:
-    """Words the first of a joint's limits and gains that its motor's frames cannot carry."""
+    """Describes the first limit or gain of a joint that its motor's frames cannot carry."""
     at = robot.index(joint)
     for key, values, field in (
         ("max_torque", robot.max_torque, "torque"),

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from simreal_deploy.common.errors import DriverError, InputError
-from simreal_deploy.drivers.dynamixel.settings import MAX_WATCHDOG, DynamixelSettings
 from simreal_deploy.drivers.dynamixel.table import WATCHDOG_UNIT, X
 from simreal_deploy.drivers.serial_bus.driver import REPLY_TIMEOUT, BusDriver
 from simreal_deploy.drivers.serial_bus.family import TableBlock
 from simreal_deploy.drivers.serial_bus.protocol import Code, Packet
+from simreal_deploy.drivers.serial_bus.settings import MAX_WATCHDOG, DynamixelSettings
 from simreal_deploy.robot.robot import Robot
 
 WATCHDOG_PERIODS = 3  # at least, or one late tick would stop the servos
@@ -39,8 +39,10 @@ class DynamixelDriver(BusDriver):
             raise InputError(problem, field="watchdog")
         self.writer.common_setup = {X.watchdog: math.ceil(watchdog / WATCHDOG_UNIT - 1e-9)}
 
-    def unlatch(self, health: Mapping[int, TableBlock], deadline: float) -> None:
-        self.settle(X.watchdog, 0, [id for id, one in health.items() if X.expired(one)], deadline)
+    def clear_latched(self, health: Mapping[int, TableBlock], deadline: float) -> None:
+        self.write_verified(
+            X.watchdog, 0, [id for id, one in health.items() if X.expired(one)], deadline
+        )
         for servo, reply in health.items():
             # Only a reboot ends a shutdown, but it would drop a servo that still holds.
             if reply.get(X.hardware_error) and not reply.get(X.torque):
@@ -49,6 +51,6 @@ class DynamixelDriver(BusDriver):
     def close(self) -> None:
         if self.engaged:  # left armed, it would expire and refuse the next program's goals
             with contextlib.suppress(DriverError):
-                sound = [m.id for m in self.motors if not (m.trouble or m.doubted)]
-                self.settle(X.watchdog, 0, sound, time.monotonic() + REPLY_TIMEOUT)
+                healthy = [m.id for m in self.motors if not (m.fault or m.unconfirmed)]
+                self.write_verified(X.watchdog, 0, healthy, time.monotonic() + REPLY_TIMEOUT)
         super().close()

@@ -1,15 +1,14 @@
-"""Emulated X series servos. Where the vendor's word is unclear, they do the more harmful thing."""
+"""Emulated X series servos. Where the manual is unclear, they do the more harmful thing."""
 
 import math
 
 from simreal_deploy.drivers.dynamixel import table
-from simreal_deploy.drivers.dynamixel.settings import DynamixelSettings
 from simreal_deploy.drivers.dynamixel.table import X
 from simreal_deploy.drivers.serial_bus.device import Device
 from simreal_deploy.drivers.serial_bus.emulator import BusFirmware
 from simreal_deploy.drivers.serial_bus.family import TURN
 from simreal_deploy.drivers.serial_bus.protocol import Code, Register, StatusPacket
-from simreal_deploy.drivers.serial_bus.settings import SerialBusSettings
+from simreal_deploy.drivers.serial_bus.settings import DynamixelSettings, SerialBusSettings
 
 FAILURE = 1
 INSTRUCTION = 2
@@ -58,9 +57,8 @@ class DynamixelDevice(Device):
         self._heard = self.machine.now
 
     def status(self, error: int = 0, data: bytes = b"") -> StatusPacket:
-        return StatusPacket(
-            self.seat.id, error | table.ALERT * bool(self.get(X.hardware_error)), data
-        )
+        alert = table.ALERT if self.get(X.hardware_error) else 0
+        return StatusPacket(self.seat.id, error | alert, data)
 
     def instruct(self, code: int) -> StatusPacket:
         if code == Code.PING:

@@ -82,7 +82,7 @@ class XSeries(Family):
     def full_effort(self, table: TableBlock) -> int:
         return table.get(self.max_effort)
 
-    def prompt(self, table: TableBlock, max_speed: float) -> dict[Register, int]:
+    def unprofiled_motion(self, table: TableBlock, max_speed: float) -> dict[Register, int]:
         return {self.acceleration: 0, self.speed: 0}
 
     def error(self, state: TableBlock, health: TableBlock | None) -> int:
@@ -93,7 +93,7 @@ class XSeries(Family):
     def expired(self, health: TableBlock) -> bool:
         return health.get(self.watchdog) == EXPIRED
 
-    def oddities(
+    def check_settings(
         self, table: TableBlock, drive_mode: int | None, delay: float
     ) -> Iterator[Finding]:
         if (units := table.get(self.return_delay)) > round(delay / DELAY_UNIT):

@@ -15,7 +15,7 @@ from simreal_deploy.common.link import Link
 from simreal_deploy.common.schema import parse
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.drivers.config import DriverConfig
-from simreal_deploy.drivers.emulation.control_channel import Cue, Ready, Sight
+from simreal_deploy.drivers.emulation.control_channel import ControlRequest, Ready, Snapshot
 from simreal_deploy.drivers.emulation.firmware import Firmware
 from simreal_deploy.drivers.emulation.machine import Machine
 from simreal_deploy.drivers.emulation.mishaps import Mishaps, parse_changes
@@ -45,33 +45,33 @@ class Emulator:
         changes = parse_changes(config.mishaps, robot.joint_names)
         for change in changes:
             if change.after is None:
-                self._suffer(change.values)
+                self._inject(change.values)
         self._planned = sorted(
             ((each.after, each.values) for each in changes if each.after is not None),
             key=lambda each: each[0],
         )
         self._released = self._end = math.inf
-        self._cues: dict[str, Callable[..., None]] = {
+        self._handlers: dict[str, Callable[..., None]] = {
             "lift": machine.simulator.lift,
             "lower": machine.simulator.lower,
             "release": self._release,
-            "suffer": self._suffer,
+            "inject": self._inject,
             "pose": self._pose,
-            "look": lambda: link.send(self.sight()),
+            "look": lambda: link.send(self.snapshot()),
             "end": lambda: setattr(self, "_end", 0.0),
         }
 
-    def sight(self) -> Sight:
+    def snapshot(self) -> Snapshot:
         machine = self._machine
         exact = self._machine.simulator.plant.exact
         joints = exact.joint_pos[0], exact.joint_vel[0]
-        return Sight(time.monotonic(), machine.simulator.truth, *joints, machine.in_force())
+        return Snapshot(time.monotonic(), machine.simulator.truth, *joints, machine.in_force())
 
     def _release(self) -> None:
         self._machine.simulator.release()
         self._released = min(self._released, self._machine.now)
 
-    def _suffer(self, values: dict[str, object]) -> None:
+    def _inject(self, values: dict[str, object]) -> None:
         lasting = self._machine.mishaps.model_dump(exclude={"lose"})
         self._machine.suffer(parse(Mishaps, lasting | values))
 
@@ -86,20 +86,20 @@ class Emulator:
         while machine.now < self._end:
             deadline = max(deadline + machine.period, time.monotonic() - MAX_CATCH_UP)
             self._firmware.serve(deadline)
-            while isinstance(cue := link.receive(), Cue):
-                self._cues[cue.name](*cue.arguments)
+            while isinstance(request := link.receive(), ControlRequest):
+                self._handlers[request.name](*request.arguments)
             if link.closed:
                 self._end = min(self._end, machine.now + LINGER)
             while self._planned and machine.now >= self._released + self._planned[0][0]:
-                self._suffer(self._planned.pop(0)[1])
+                self._inject(self._planned.pop(0)[1])
             machine.step()
             self._firmware.tick()
             if self._sensors:
                 self._sensors.publish(machine.state)
         if self._end:
-            print(f"emulator: the motors are left with {self._left_with()}", file=sys.stderr)
+            print(f"emulator: the motors are left with {self._final_command()}", file=sys.stderr)
 
-    def _left_with(self) -> str:
+    def _final_command(self) -> str:
         command = self._machine.in_force()
         if command.kp.any() or command.torque.any():
             return "stiffness or torque"
@@ -116,7 +116,7 @@ def main() -> int:
                 emulator = Emulator(config, link, stack)
                 gc.collect()
                 gc.freeze()
-                link.send(Ready(emulator.settings, emulator.sight()))
+                link.send(Ready(emulator.settings, emulator.snapshot()))
                 emulator.run()
     except SimrealError as error:
         link.send(error)

@@ -1,4 +1,4 @@
-"""What an emulator and the process that started it say to each other, beside the wire."""
+"""The messages between an emulator and its parent process, outside the emulated protocol."""
 
 from typing import Any, NamedTuple
 
@@ -8,18 +8,18 @@ from simreal_deploy.robot.command import MotorCommand
 
 class Ready(NamedTuple):
     settings: dict[str, Any]
-    """The driver's, for reaching the emulator."""
-    sight: "Sight"
+    """The driver settings that reach the emulator."""
+    snapshot: "Snapshot"
 
 
-class Cue(NamedTuple):
-    """A call of one of the emulator's `cues`."""
+class ControlRequest(NamedTuple):
+    """A call of the emulator's handler of this name."""
 
     name: str
     arguments: tuple[Any, ...] = ()
 
 
-class Sight(NamedTuple):
+class Snapshot(NamedTuple):
     """The emulated robot at an instant, with the model's zeros and directions."""
 
     time: float

@@ -1,4 +1,4 @@
-"""Starts an emulator, and reaches behind its wire."""
+"""Starts an emulator, and controls it through its control channel."""
 
 import subprocess
 from typing import Any
@@ -8,7 +8,7 @@ from simreal_deploy.common.errors import DriverError
 from simreal_deploy.common.link import Link
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.driver import Stage
-from simreal_deploy.drivers.emulation.control_channel import Cue, Ready, Sight
+from simreal_deploy.drivers.emulation.control_channel import ControlRequest, Ready, Snapshot
 
 START_TIMEOUT = 60.0  # s; a large model takes a while to load
 
@@ -25,50 +25,50 @@ class Emulation(Stage):
             self.close()
             raise
         self.settings: dict[str, Any] = ready.settings
-        """The driver's, for reaching the emulator."""
-        self._sight = ready.sight
-        self._asked = False
+        """The driver settings that reach the emulator."""
+        self._snapshot = ready.snapshot
+        self._requested = False
 
     @property
     def truth(self) -> Floats:
-        """A tick or two old."""
-        if isinstance(news := self._link.receive(), Sight):
-            self._sight = news
-            self._asked = False
-        self._ask()
-        return self._sight.truth
+        """The ground truth, a tick or two old."""
+        if isinstance(message := self._link.receive(), Snapshot):
+            self._snapshot = message
+            self._requested = False
+        self._request_snapshot()
+        return self._snapshot.truth
 
-    def look(self) -> Sight:
-        """After all earlier calls have taken effect."""
-        for _ in range(1 + self._asked):
-            self._ask()
-            self._sight = self._link.expect(Sight, START_TIMEOUT, "the emulator")
-            self._asked = False
-        return self._sight
+    def look(self) -> Snapshot:
+        """A snapshot from after all earlier calls have taken effect."""
+        for _ in range(2 if self._requested else 1):  # a pending reply is too old
+            self._request_snapshot()
+            self._snapshot = self._link.expect(Snapshot, START_TIMEOUT, "the emulator")
+            self._requested = False
+        return self._snapshot
 
     def check(self) -> None:
         if self._link.closed:
             raise DriverError("the emulator has ended")
 
     def lift(self, pose: Floats, hang: bool = False) -> None:
-        self._link.send(Cue("lift", (pose, hang)))
+        self._link.send(ControlRequest("lift", (pose, hang)))
 
     def lower(self, duration: float) -> None:
-        self._link.send(Cue("lower", (duration,)))
+        self._link.send(ControlRequest("lower", (duration,)))
 
     def release(self) -> None:
-        self._link.send(Cue("release"))
+        self._link.send(ControlRequest("release"))
 
     def pose(self, joint_pos: Floats) -> None:
         """Move the joints there by hand, and put the brakes on."""
-        self._link.send(Cue("pose", (joint_pos,)))
+        self._link.send(ControlRequest("pose", (joint_pos,)))
 
     def suffer(self, **mishaps: object) -> None:
-        """Change these of the `Mishaps`."""
-        self._link.send(Cue("suffer", (mishaps,)))
+        """Inject these `Mishaps`, and keep the others."""
+        self._link.send(ControlRequest("inject", (mishaps,)))
 
     def close(self) -> None:
-        self._link.send(Cue("end"))
+        self._link.send(ControlRequest("end"))
         self._link.close()
         try:
             self.process.wait(3.0)
@@ -76,7 +76,7 @@ class Emulation(Stage):
             self.process.kill()
             self.process.wait()
 
-    def _ask(self) -> None:
-        if not self._asked:
-            self._asked = True
-            self._link.send(Cue("look"))
+    def _request_snapshot(self) -> None:
+        if not self._requested:
+            self._requested = True
+            self._link.send(ControlRequest("look"))

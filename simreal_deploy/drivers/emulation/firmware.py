@@ -26,15 +26,15 @@ class Firmware(ABC, Generic[Packet]):
         self.machine = machine
         self.robot = machine.robot
         self.settings = settings
-        self._dice = random.Random(0)
+        self._random = random.Random(0)
         self._lost = 0
         self._lose_for = machine.mishaps
-        self._under_way: collections.deque[tuple[float, Callable[[Packet], None], Packet]]
-        self._under_way = collections.deque()
+        self._in_flight: collections.deque[tuple[float, Callable[[Packet], None], Packet]]
+        self._in_flight = collections.deque()
 
     @abstractmethod
     def open(self) -> dict[str, Any]:
-        """Make a wire that leads to no real robot. Gives the driver's settings for using it."""
+        """Make a wire that leads to no real robot. Returns the driver settings that reach it."""
 
     @abstractmethod
     def receive(self, timeout: float) -> Iterable[Packet]:
@@ -71,28 +71,28 @@ class Firmware(ABC, Generic[Packet]):
     def serve(self, deadline: float) -> None:
         """Attend to the wire until this time on the monotonic clock, and at least once."""
         machine = self.machine
-        under_way = self._under_way
+        in_flight = self._in_flight
         while True:
-            until = min(deadline, under_way[0][0]) if under_way else deadline
+            until = min(deadline, in_flight[0][0]) if in_flight else deadline
             packets = list(self.receive(max(0.0, until - time.monotonic())))
             machine.now = time.monotonic()
             for packet in packets:
                 self._carry(packet, self.handle)
-            while under_way and under_way[0][0] <= machine.now:
-                _, deliver, packet = under_way.popleft()
+            while in_flight and in_flight[0][0] <= machine.now:
+                _, deliver, packet = in_flight.popleft()
                 deliver(packet)
             if machine.now >= deadline:
                 return
 
     def _carry(self, packet: Packet, deliver: Callable[[Packet], None]) -> None:
         mishaps = self.machine.mishaps
-        dice = self._dice
+        dice = self._random
         if mishaps.silent or dice.random() < mishaps.drop:
             return
         arrived = self.corrupt(packet, dice) if dice.random() < mishaps.corrupt else packet
         if arrived is None:
             return
-        if mishaps.delay or self._under_way:
-            self._under_way.append((self.machine.now + mishaps.delay, deliver, arrived))
+        if mishaps.delay or self._in_flight:
+            self._in_flight.append((self.machine.now + mishaps.delay, deliver, arrived))
         else:
             deliver(arrived)

@@ -1,4 +1,4 @@
-"""The body behind an emulator's firmware."""
+"""The simulated robot behind an emulator's firmware."""
 
 import time
 
@@ -45,7 +45,8 @@ class Machine:
         self.mishaps = mishaps
         self.muted = self._chosen(mishaps.mute)
         """(joints,) motors that neither hear nor answer."""
-        self._hot, self._failed = self._chosen(mishaps.overheat), self._chosen(mishaps.fail)
+        self._hot = self._chosen(mishaps.overheat)
+        self._failed = self._chosen(mishaps.fail)
 
     def _chosen(self, pattern: str) -> Flags:
         names = self.robot.joint_names

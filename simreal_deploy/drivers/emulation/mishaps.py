@@ -1,4 +1,4 @@
-"""What an emulator can be told to do wrong."""
+"""Fault injection: the failures of link and motors that `--mishap` can cause."""
 
 import math
 from collections.abc import Sequence
@@ -10,14 +10,14 @@ from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.names import matching
 from simreal_deploy.common.schema import NotNegative, Section, parse
 
-Share = Annotated[NotNegative, Field(le=1)]
+Fraction = Annotated[NotNegative, Field(le=1)]
 
 
 class Mishaps(Section):
-    drop: Share = 0.0
-    """Share of the packets that are lost, in either direction."""
-    corrupt: Share = 0.0
-    """Share of the packets that are damaged, in either direction."""
+    drop: Fraction = 0.0
+    """Fraction of the packets that are lost, in either direction."""
+    corrupt: Fraction = 0.0
+    """Fraction of the packets that are damaged, in either direction."""
     delay: Annotated[NotNegative, Field(le=10)] = 0.0
     """s that each packet takes, in either direction."""
     lose: Annotated[int, Field(ge=0)] = 0

@@ -17,4 +17,4 @@ class FeetechDriver(BusDriver):
         super().engage()
         # The gains lie in EEPROM, and another program may have left that unlocked.
         tuned = [m.id for m in self.motors if min(m.setup()).address < STS.torque.address]
-        self.settle(STS.lock, 1, tuned, time.monotonic() + REPLY_TIMEOUT)
+        self.write_verified(STS.lock, 1, tuned, time.monotonic() + REPLY_TIMEOUT)

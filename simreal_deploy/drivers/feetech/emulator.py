@@ -1,4 +1,4 @@
-"""Emulated STS3215 servos. Where the vendor's word is unclear, they do the more harmful thing."""
+"""Emulated STS3215 servos. Where the manual is unclear, they do the more harmful thing."""
 
 import math
 
@@ -13,7 +13,7 @@ FULL = 1000  # 0.1 % of the duty cycle
 RECENTRE = 128  # in `torque`
 OVERCURRENT = 1 << 3
 OVERLOAD = 1 << 5
-OVERLOAD_SHARE = 0.8
+OVERLOAD_FRACTION = 0.8
 OVERLOAD_TIME = 2.0
 OVERLOADED_EFFORT = 0.2
 
@@ -35,7 +35,7 @@ class FeetechDevice(Device):
         self.memory[: ram.span.stop] = self._eeprom + bytes(ram.size)  # the goal is count 0
         self.set(STS.effort, self.get(STS.max_effort))
         self.set(STS.lock, 1)
-        self._strained = 0.0
+        self._overload_time = 0.0
 
     def shift(self) -> int:
         return -self.get(STS.homing_offset)
@@ -74,11 +74,12 @@ class FeetechDevice(Device):
     def tick(self) -> None:
         table = self.table
         effort = min(self.get(STS.effort), FULL) / FULL
-        strained = min(abs(self.demand), effort) > OVERLOAD_SHARE
-        self._strained = self._strained + self.machine.period if strained else 0.0
-        overloaded = self._strained > OVERLOAD_TIME
+        loaded = min(abs(self.demand), effort) > OVERLOAD_FRACTION
+        self._overload_time = self._overload_time + self.machine.period if loaded else 0.0
+        overloaded = self._overload_time > OVERLOAD_TIME
         effort = min(effort, OVERLOADED_EFFORT) if overloaded else effort
-        self.set(STS.status, OVERLOAD * overloaded | OVERCURRENT * self.failed)
+        status = (OVERLOAD if overloaded else 0) | (OVERCURRENT if self.failed else 0)
+        self.set(STS.status, status)
         if self.failed:
             self.set(STS.torque, 0)
         speed = abs(self.get(STS.speed)) * STS.speed_unit(table)

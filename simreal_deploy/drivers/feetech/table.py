@@ -61,7 +61,7 @@ class Sts(Family):
     def full_effort(self, table: TableBlock) -> int:
         return table.get(self.max_effort)
 
-    def prompt(self, table: TableBlock, max_speed: float) -> dict[Register, int]:
+    def unprofiled_motion(self, table: TableBlock, max_speed: float) -> dict[Register, int]:
         speed = min(math.ceil(max_speed / self.speed_unit(table)), self.max_counts)
         unlimited = table.get(self.phase) & ZERO_IS_FASTEST
         return {self.acceleration: 0, self.speed: 0 if unlimited else speed}

@@ -1,4 +1,4 @@
-"""Questions and answers on a wire that carries one of them at a time."""
+"""Requests and replies on a half-duplex bus."""
 
 import math
 import time
@@ -9,7 +9,7 @@ from simreal_deploy.drivers.serial_bus.port import Port
 from simreal_deploy.drivers.serial_bus.protocol import Packet, Parser, Register, StatusPacket
 
 BITS = 10  # on the wire for each byte
-TURNAROUND = 0.001  # s that USB adds to a question, with its latency timer at 1 ms
+TURNAROUND = 0.001  # s that USB adds to a request, with its latency timer at 1 ms
 HEADROOM = 1.1
 PERIODS = (0.002, 0.0025, 0.004, 0.005, 0.01)  # s; each fits a whole number of times into 50 Hz
 
@@ -27,8 +27,8 @@ class SerialBus:
         self._blocks = {block.size: block for block in blocks}
         self.replies: dict[Register, dict[int, TableBlock]] = {block: {} for block in blocks}
         self.unanswered = dict.fromkeys(ids, 0)
-        """Questions to each servo since its last answer."""
-        self.asked = self.answered = 0
+        """Requests to each servo since its last reply."""
+        self.requested = self.answered = 0
         self._order = list(ids)
         self._free_at = 0.0
         self._framing = len(self._protocol.encode(self._protocol.sync_read(family.state, [])))
@@ -59,11 +59,11 @@ class SerialBus:
         if values:
             self.send(self._protocol.sync_write(register, values))
 
-    def ask(self, block: Register, ids: Collection[int]) -> None:
+    def request(self, block: Register, ids: Collection[int]) -> None:
         """The answers are taken in by a later `listen`."""
         self.send(self._protocol.sync_read(block, (each for each in self._order if each in ids)))
         self._free_at = time.monotonic() + self.read_time(block, len(ids))
-        self.asked += len(ids)
+        self.requested += len(ids)
         for servo in ids:
             self.unanswered[servo] += 1
 
@@ -87,7 +87,7 @@ class SerialBus:
         """Ask once, and wait for at most `slack` seconds longer than the answers should take."""
         self.listen()
         mark = self.answered
-        self.ask(block, ids)
+        self.request(block, ids)
         deadline = self._free_at + slack
         while missing := set(ids) - self.since(mark, block).keys():
             left = deadline - time.monotonic()
@@ -99,10 +99,10 @@ class SerialBus:
                 return
         self._free_at = 0.0
 
-    def insist(
+    def read_all(
         self, block: Register, ids: Collection[int], deadline: float
     ) -> dict[int, TableBlock]:
-        """Ask again and again, until all have answered or the monotonic clock reads `deadline`."""
+        """Repeat the read until all have replied, or the monotonic clock reads `deadline`."""
         self.listen()
         mark = self.answered
         while missing := set(ids) - self.since(mark, block).keys():

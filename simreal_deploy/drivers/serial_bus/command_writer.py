@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.drivers.serial_bus.bus import SerialBus
 from simreal_deploy.drivers.serial_bus.family import Family
-from simreal_deploy.drivers.serial_bus.motor import WORDS, SerialMotor, ServoFault, Torque
+from simreal_deploy.drivers.serial_bus.motor import FAULT_TEXTS, SerialMotor, ServoFault, Torque
 from simreal_deploy.drivers.serial_bus.protocol import Register
 from simreal_deploy.robot.command import MotorCommand
 
-NEAR = 16  # counts (1.4 degrees) that a limp joint may move while its goal is read back
+GOAL_TOLERANCE = 16  # counts (1.4 degrees) that a limp joint may move while its goal is read back
 READ_BACK_SLACK = 0.01  # s, spent only on the tick at which torque goes on
 HOLD_TICKS = 5  # for which a silent servo still gets goals, so that the guard's hold reaches it
 
@@ -25,7 +25,7 @@ class CommandWriter:
         self._silence = timeout_ticks + HOLD_TICKS
         self._max_tries = 10 * max(timeout_ticks, len(motors))
         self._turns = itertools.cycle(motors)
-        self._news = ""
+        self._unreported = ""
         self.common_setup: Mapping[Register, int] = {}
         """What every servo gets beside its own `setup`."""
         self.clamped = 0
@@ -42,7 +42,7 @@ class CommandWriter:
                 motor.torque = Torque.OFF
                 motor.holding = False
                 limp[motor.id] = 0
-            elif motor.known and not (motor.trouble or motor.doubted):
+            elif motor.known and not (motor.fault or motor.unconfirmed):
                 wanted = round(motor.seat.counts(target))
                 goals[motor] = motor.within_limits(wanted)
                 self.clamped += goals[motor] != wanted
@@ -57,20 +57,20 @@ class CommandWriter:
             motor.tries += motor.torque is not Torque.ON and not motor.error
             if motor.tries > self._max_tries:
                 self._latch(motor, ServoFault.REFUSED)
-        bus.ask(family.health, [next(self._turns).id])
+        bus.request(family.health, [next(self._turns).id])
 
     def review(self) -> None:
-        """Take in what the servos have said of their health."""
+        """Update each servo's state from its newest health reply."""
         bus = self._bus
         family = self._family
         bus.listen()
         for motor in self._motors:
             health = bus.replies[family.health].get(motor.id)
             if bus.unanswered[motor.id] > self._silence:
-                motor.doubted = True
+                motor.unconfirmed = True
                 motor.mark = bus.answered
             elif health and health.number > motor.mark:
-                motor.doubted = False
+                motor.unconfirmed = False
                 on = health.get(family.torque) == 1
                 if family.expired(health):
                     self._latch(motor, ServoFault.WATCHDOG)
@@ -80,19 +80,19 @@ class CommandWriter:
                     self._enter(motor, Torque.ON)
 
     def report(self) -> None:
-        """Raise the first trouble, once, so that the fault has words. `joint_fault` keeps it."""
-        news = self._news
-        self._news = ""
-        if news:
-            raise DriverError(news)
+        """Raise the first fault once, with its description. `joint_fault` keeps its code."""
+        text = self._unreported
+        self._unreported = ""
+        if text:
+            raise DriverError(text)
 
     def restart(self, motor: SerialMotor, *, holding: bool) -> None:
-        """Forget its trouble. The next command with stiffness prepares it anew."""
+        """Clear its fault. The next command with stiffness prepares it again."""
         self._enter(motor, Torque.OFF)
-        motor.trouble = None
-        motor.doubted = False
+        motor.fault = None
+        motor.unconfirmed = False
         motor.holding = holding
-        self._news = ""
+        self._unreported = ""
 
     def _prepare(self, goals: Mapping[SerialMotor, int]) -> None:
         bus = self._bus
@@ -119,7 +119,7 @@ class CommandWriter:
             if (
                 seen
                 and all(seen.get(register) == value for register, value in setup.items())
-                and abs(seen.get(family.goal) - firsts[motor.id]) <= NEAR
+                and abs(seen.get(family.goal) - firsts[motor.id]) <= GOAL_TOLERANCE
             ):
                 self._enter(motor, Torque.SWITCHING)
 
@@ -128,8 +128,8 @@ class CommandWriter:
         motor.mark = self._bus.answered
         motor.tries = 0
 
-    def _latch(self, motor: SerialMotor, trouble: ServoFault) -> None:
+    def _latch(self, motor: SerialMotor, fault: ServoFault) -> None:
         explained = motor.known and motor.error
-        if not (explained or any(each.trouble for each in self._motors)):
-            self._news = f"{motor.seat} {WORDS[trouble]}, and call reset"
-        motor.trouble = motor.trouble or trouble
+        if not (explained or any(each.fault for each in self._motors)):
+            self._unreported = f"{motor.seat} {FAULT_TEXTS[fault]}, and call reset"
+        motor.fault = motor.fault or fault

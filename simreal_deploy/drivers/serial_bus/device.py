@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.drivers.emulation.machine import Machine
 from simreal_deploy.drivers.serial_bus.family import COUNT, TURN, Family, TableBlock
-from simreal_deploy.drivers.serial_bus.layout import Seat
+from simreal_deploy.drivers.serial_bus.layout import ServoMapping
 from simreal_deploy.drivers.serial_bus.protocol import Register, StatusPacket
 from simreal_deploy.drivers.serial_bus.settings import SerialBusSettings
 
@@ -18,7 +18,7 @@ class Device(ABC):
     size: int
     """Bytes in its table."""
 
-    def __init__(self, machine: Machine, seat: Seat, settings: SerialBusSettings) -> None:
+    def __init__(self, machine: Machine, seat: ServoMapping, settings: SerialBusSettings) -> None:
         robot = machine.robot
         family = self.family
         entry = seat.entry
@@ -38,7 +38,7 @@ class Device(ABC):
         stall = robot.model_max_torque[self.at]
         self._stall = float(stall if math.isfinite(stall) else robot.max_torque[self.at])
         self.demand = 0.0
-        """The share of its stall torque that it would give with no limit."""
+        """The fraction of its stall torque that it would give with no limit."""
         self.set(family.model, (settings.models or list(family.models))[0])
         self.set(family.mode, family.position_modes[0])
         self.set(family.homing_offset, entry.homing_offset if entry else 0)
@@ -48,7 +48,7 @@ class Device(ABC):
         self.install(settings)
         self._first_shift = self.shift()
         self.power_on()
-        self.aim = self.counts
+        self.setpoint = self.counts
         """Where its profile has got to on the way to the goal, in counts."""
 
     @abstractmethod
@@ -65,7 +65,7 @@ class Device(ABC):
 
     @abstractmethod
     def write(self, address: int, data: bytes) -> int:
-        """Gives the error of a refusal, or 0."""
+        """Returns the error of a refusal, or 0."""
 
     @abstractmethod
     def status(self, error: int = 0, data: bytes = b"") -> StatusPacket: ...
@@ -79,7 +79,7 @@ class Device(ABC):
         """Watch over the motor, and `drive` it."""
 
     def hear(self) -> None:  # noqa: B027 - optional
-        """A sound packet has passed on the bus."""
+        """A valid packet has passed on the bus."""
 
     def read(self, address: int, size: int) -> StatusPacket | None:
         family = self.family
@@ -113,14 +113,16 @@ class Device(ABC):
         return counts + self.shift() - self._first_shift
 
     def drive(self, goal: int, speed: float, effort: float) -> None:
-        """Make for a goal, at no more than `speed` in rad/s and this share of its stall torque."""
+        """Move to a goal at up to `speed` in rad/s, with `effort` times its stall torque."""
         family = self.family
         command = self.machine.command
         at = self.at
         on = self.get(family.torque) == 1 and self.get(family.mode) in family.position_modes
         step = speed * self.machine.period / COUNT
-        self.aim = min(max(goal, self.aim - step), self.aim + step) if on else self.counts
-        lead = self.seat.sign * (self.aim - self.counts) * COUNT
+        self.setpoint = (
+            min(max(goal, self.setpoint - step), self.setpoint + step) if on else self.counts
+        )
+        lead = self.seat.sign * (self.setpoint - self.counts) * COUNT
         reach = effort * self._stall / self._kp
         self.demand = self.seat.sign * lead * self._kp / self._stall
         command.target_pos[at] = self.machine.state.joint_pos[at] + min(max(lead, -reach), reach)

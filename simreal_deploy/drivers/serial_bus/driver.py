@@ -25,8 +25,8 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.monitors import state_timeout
 
-REPLY_TIMEOUT = 0.5  # s for the answers to a question outside the loop
-READ_SHARE = 0.6  # of a period, for which `read` waits for a missing answer
+REPLY_TIMEOUT = 0.5  # s for the replies to a request outside the loop
+READ_FRACTION = 0.6  # of a period, for which `read` waits for a missing answer
 VOLT = 0.1  # V a count
 
 
@@ -67,7 +67,7 @@ class BusDriver(Driver):
         # In the loop, waiting must not be taken for a freeze or a stale state.
         self._brief_wait = min(self.timeout, robot.file.guard.servo_timeout) / 2
         self._slack = max(
-            0.0, READ_SHARE * self.period - bus.read_time(family.state, len(self.ids))
+            0.0, READ_FRACTION * self.period - bus.read_time(family.state, len(self.ids))
         )
         self._mark = 0
         self._read_at = time.monotonic()
@@ -79,7 +79,7 @@ class BusDriver(Driver):
             field = f"drivers.{self.name}.port"
             raise InputError(f"is missing; {remedy}", file=self.robot.path, field=field)
         self.bus.port.open()
-        self.bus.insist(self.family.table, self.ids, time.monotonic() + REPLY_TIMEOUT)
+        self.bus.read_all(self.family.table, self.ids, time.monotonic() + REPLY_TIMEOUT)
         self._read_at = time.monotonic()
 
     def inspect(self) -> list[Finding]:
@@ -93,7 +93,7 @@ class BusDriver(Driver):
         return found + examine(self.motors, self.family, self.robot)
 
     def engage(self) -> None:
-        self._recognise(time.monotonic() + REPLY_TIMEOUT)
+        self._verify_models(time.monotonic() + REPLY_TIMEOUT)
         self._restart(REPLY_TIMEOUT)
         self.engaged = True
 
@@ -102,14 +102,14 @@ class BusDriver(Driver):
         family = self.family
         began = time.monotonic()
         bus.exchange(family.state, self.ids, self._slack)
-        if strangers := bus.since(self._mark, family.state).keys() - bus.replies[family.table]:
-            bus.exchange(family.table, strangers, self._slack)
-        self._lost = max(0, bus.asked - bus.answered)
+        if unidentified := bus.since(self._mark, family.state).keys() - bus.replies[family.table]:
+            bus.exchange(family.table, unidentified, self._slack)
+        self._lost = max(0, bus.requested - bus.answered)
         if self.engaged:
             self.writer.review()
             self.writer.report()
         if missing := [motor for motor in self.motors if not self._fresh(motor, began)]:
-            self._name_the_silent(missing)
+            self._report_silent(missing)
             return False
         self._mark = bus.answered
         self._read_at = began
@@ -118,7 +118,7 @@ class BusDriver(Driver):
             state.joint_pos[at] = motor.seat.radians(motor.position)
             state.joint_vel[at] = unit * motor.state.get(family.velocity)
             state.joint_temperature[at] = motor.state.get(family.temperature)
-            state.joint_fault[at] = motor.error | (motor.trouble or 0)
+            state.joint_fault[at] = motor.error | (motor.fault or 0)
         return True
 
     def write(self, command: MotorCommand) -> None:
@@ -129,7 +129,7 @@ class BusDriver(Driver):
         if not port.is_open:
             port.open()
             try:  # it may be another robot that has been plugged in
-                self._recognise(time.monotonic() + self._brief_wait)
+                self._verify_models(time.monotonic() + self._brief_wait)
             except DriverError:
                 port.close()
                 raise
@@ -140,7 +140,7 @@ class BusDriver(Driver):
         self.bus.port.open()
         for motor in self.motors:
             motor.torque = Torque.ON
-            motor.doubted = True
+            motor.unconfirmed = True
         for block in (self.family.table, self.family.state, self.family.health):
             self.bus.exchange(block, self.ids, self.period)
         self.engaged = True
@@ -155,12 +155,12 @@ class BusDriver(Driver):
         self.engaged = False
         self.bus.port.close()
 
-    def unlatch(self, health: Mapping[int, TableBlock], deadline: float) -> None:
+    def clear_latched(self, health: Mapping[int, TableBlock], deadline: float) -> None:
         """Clear what the servos themselves have latched."""
 
     def require(self, block: Register, deadline: float) -> dict[int, TableBlock]:
         """This block, fresh, from every servo."""
-        replies = self.bus.insist(block, self.ids, deadline)
+        replies = self.bus.read_all(block, self.ids, deadline)
         if not replies:
             where = f"{self.bus.port.path} at {self.options.baud} baud"
             raise DriverError(f"no servo answers on {where}; check power, cable, `baud` and `ids`")
@@ -168,11 +168,13 @@ class BusDriver(Driver):
             raise _silence(silent)
         return replies
 
-    def settle(self, register: Register, value: int, ids: Sequence[int], deadline: float) -> None:
+    def write_verified(
+        self, register: Register, value: int, ids: Sequence[int], deadline: float
+    ) -> None:
         """Write a register of the setup block until these servos show that they hold it."""
         while ids:
             self.bus.write(register, dict.fromkeys(ids, value))
-            seen = self.bus.insist(self.family.setup, ids, deadline)
+            seen = self.bus.read_all(self.family.setup, ids, deadline)
             ids = [each for each in ids if each not in seen or seen[each].get(register) != value]
             if ids and time.monotonic() >= deadline:
                 names = listed(str(motor.seat) for motor in self.motors if motor.id in ids)
@@ -180,17 +182,17 @@ class BusDriver(Driver):
                     f"{names}: register {register.address} is not set; check the link"
                 )
 
-    def _recognise(self, deadline: float) -> None:
+    def _verify_models(self, deadline: float) -> None:
         self.require(self.family.table, deadline)
         for finding in identify(self.motors, self.family, self.options):
             if finding.level == "failure":
                 raise DriverError(finding.text)
 
-    def _restart(self, patience: float) -> None:
-        """`patience` is for each question: a USB adapter may hold every answer for 16 ms."""
-        health = self.require(self.family.health, time.monotonic() + patience)
-        self.unlatch(health, time.monotonic() + patience)
-        self.require(self.family.state, time.monotonic() + patience)
+    def _restart(self, timeout: float) -> None:
+        """`timeout` is for each request: a USB adapter may hold every answer for 16 ms."""
+        health = self.require(self.family.health, time.monotonic() + timeout)
+        self.clear_latched(health, time.monotonic() + timeout)
+        self.require(self.family.state, time.monotonic() + timeout)
         for motor in self.motors:
             self.writer.restart(motor, holding=health[motor.id].get(self.family.torque) == 1)
 
@@ -199,7 +201,7 @@ class BusDriver(Driver):
             return False
         return motor.state.number > self._mark and now - motor.state.time < self.timeout
 
-    def _name_the_silent(self, missing: Sequence[SerialMotor]) -> None:
+    def _report_silent(self, missing: Sequence[SerialMotor]) -> None:
         """Just before the guard would fault with no name. A dead link is left to the guard."""
         unanswered = self.bus.unanswered
         overdue = time.monotonic() - self._read_at > self.timeout - self.period / 2

@@ -45,7 +45,7 @@ class BusFirmware(Firmware[bytes]):
                 continue
             for servo, device in present.items():
                 if request.id in (servo, BROADCAST):
-                    status = self._obey(request, device)
+                    status = self._execute(request, device)
                     if request.id == servo or request.code == Code.PING:
                         self._answer(status)
 
@@ -62,7 +62,7 @@ class BusFirmware(Firmware[bytes]):
     def close(self) -> None:
         self.terminal.close()
 
-    def _obey(self, request: Packet, device: Device) -> StatusPacket | None:
+    def _execute(self, request: Packet, device: Device) -> StatusPacket | None:
         address, rest = self._protocol.take_number(request.body)
         if request.code == Code.READ:
             return device.read(address, self._protocol.take_number(rest)[0])

@@ -81,7 +81,7 @@ class Family(ABC):
         """The value of `effort` that holds nothing back."""
 
     @abstractmethod
-    def prompt(self, table: TableBlock, max_speed: float) -> dict[Register, int]:
+    def unprofiled_motion(self, table: TableBlock, max_speed: float) -> dict[Register, int]:
         """The values with which the servo goes straight for each goal."""
 
     @abstractmethod
@@ -92,7 +92,7 @@ class Family(ABC):
         """Its watchdog has stopped it."""
         return False
 
-    def oddities(
+    def check_settings(
         self, table: TableBlock, drive_mode: int | None, delay: float
     ) -> Iterator[Finding]:
         """The family's own checks, given the calibration's drive mode and the return delay."""

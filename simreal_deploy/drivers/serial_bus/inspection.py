@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from simreal_deploy.common.errors import listed
 from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.drivers.serial_bus.family import COUNT, Family
-from simreal_deploy.drivers.serial_bus.motor import WORDS, SerialMotor, ServoFault
+from simreal_deploy.drivers.serial_bus.motor import FAULT_TEXTS, SerialMotor, ServoFault
 from simreal_deploy.drivers.serial_bus.settings import SerialBusSettings
 from simreal_deploy.robot.robot import POSE_SLACK, Robot
 from simreal_deploy.robot.wiring import Wiring
@@ -15,7 +15,7 @@ def identify(
     motors: Sequence[SerialMotor], family: Family, settings: SerialBusSettings
 ) -> list[Finding]:
     """Whether these are the servos that the files describe, set up as the driver needs."""
-    found = _merged([(m, each) for m in motors for each in _misfits(m, family, settings)])
+    found = _merged([(m, each) for m in motors for each in _mismatches(m, family, settings)])
     kinds = {finding.kind for finding in found}
     if "variant" not in kinds:
         numbers = [motor.table.get(family.model) for motor in motors]
@@ -33,7 +33,7 @@ def examine(motors: Sequence[SerialMotor], family: Family, robot: Robot) -> list
         low, high = family.goal_range(motor.table)
         wanted = sorted(motor.seat.counts(end) for end in ends)
         if motor.outside:
-            found.append((motor, failure("pose", WORDS[ServoFault.OUTSIDE])))
+            found.append((motor, failure("pose", FAULT_TEXTS[ServoFault.OUTSIDE])))
         if max(low - wanted[0], wanted[1] - high) * COUNT > POSE_SLACK:
             text = "its own position limits end before the joint's range does; goals stop there"
             found.append((motor, Finding("warning", "range", text)))
@@ -44,7 +44,9 @@ def examine(motors: Sequence[SerialMotor], family: Family, robot: Robot) -> list
     return _merged(found)
 
 
-def _misfits(motor: SerialMotor, family: Family, settings: SerialBusSettings) -> Iterator[Finding]:
+def _mismatches(
+    motor: SerialMotor, family: Family, settings: SerialBusSettings
+) -> Iterator[Finding]:
     table = motor.table
     entry = motor.seat.entry
     accepted = settings.models or list(family.models)
@@ -63,7 +65,9 @@ def _misfits(motor: SerialMotor, family: Family, settings: SerialBusSettings) ->
     elif offset and not entry:
         text = "holds a homing offset; if LeRobot wrote it, name its file in `lerobot_calibration`"
         yield Finding("warning", "calibration", text)
-    yield from family.oddities(table, entry.drive_mode if entry else None, settings.return_delay)
+    yield from family.check_settings(
+        table, entry.drive_mode if entry else None, settings.return_delay
+    )
 
 
 def _merged(found: Sequence[tuple[SerialMotor, Finding]]) -> list[Finding]:

@@ -19,8 +19,8 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.robot_file import merged
 
 
-class Seat(NamedTuple):
-    """One servo's place in the robot."""
+class ServoMapping(NamedTuple):
+    """Maps one servo to its joint: `radians = sign * (counts - centre) * COUNT`."""
 
     joint: str
     id: int
@@ -54,11 +54,11 @@ class BusLayout:
         entries = self._entries()
         with located(field="anchor_low"):
             anchored = [robot.joint_names[robot.index(name)] for name in settings.anchor_low]
-            if endless := [
+            if unbounded := [
                 n for n in anchored if np.isinf(robot.joint_range[robot.index(n)]).any()
             ]:
-                raise InputError(f"{listed(endless)} has no range; state one, or take it out")
-        self.seats: list[Seat] = []
+                raise InputError(f"{listed(unbounded)} has no range; state one, or take it out")
+        self.seats: list[ServoMapping] = []
         """In the robot's joint order."""
         for joint, servo, tuning in zip(
             robot.joint_names, self._ids(entries), self._tunings(), strict=True
@@ -66,13 +66,12 @@ class BusLayout:
             entry = entries.get(joint)
             centre = (entry.range_min + entry.range_max) / 2 if entry else TURN / 2
             sign = -1 if entry and entry.drive_mode and not family.reverses_itself else 1
-            if (
-                entry and joint in anchored
-            ):  # however far it opens, it must close in the right place
+            # However far a gripper opens, it must close in the right place.
+            if entry and joint in anchored:
                 low, high = robot.joint_range[robot.index(joint)]
                 end = entry.range_min if sign > 0 else entry.range_max
                 centre = end + sign * (high - low) / 2 / COUNT
-            self.seats.append(Seat(joint, servo, centre, sign, entry, tuning))
+            self.seats.append(ServoMapping(joint, servo, centre, sign, entry, tuning))
         if flipped := [seat.joint for seat in self.seats if seat.sign < 0]:
             self.assumptions.append(f"drive_mode 1 reverses {listed(flipped)}")
 
@@ -117,8 +116,8 @@ class BusLayout:
                 raise InputError(problem, field=f"ids.{name}")
         if not ids:
             ids = {joint: at for at, joint in enumerate(robot.motor_order, 1) if joint}
-            told = ", ".join(f"{joint} {servo}" for joint, servo in ids.items())
-            self.assumptions.append(f"the servos' ids are {told}; `ids` sets others")
+            assumed = ", ".join(f"{joint} {servo}" for joint, servo in ids.items())
+            self.assumptions.append(f"the servos' ids are {assumed}; `ids` sets others")
         with located(self.calibration, "id" if entries else "ids"):
             if missing := [joint for joint in robot.joint_names if joint not in ids]:
                 raise InputError(f"has none for {listed(missing)}; give every joint its servo's")

@@ -4,7 +4,7 @@ from enum import Enum, IntEnum, auto
 
 from simreal_deploy.drivers.serial_bus.bus import SerialBus
 from simreal_deploy.drivers.serial_bus.family import COUNT, Family, TableBlock
-from simreal_deploy.drivers.serial_bus.layout import Seat
+from simreal_deploy.drivers.serial_bus.layout import ServoMapping
 from simreal_deploy.drivers.serial_bus.protocol import Register
 from simreal_deploy.robot.robot import POSE_SLACK
 
@@ -27,7 +27,7 @@ class ServoFault(IntEnum):
     OUTSIDE = 0x800
 
 
-WORDS = {
+FAULT_TEXTS = {
     ServoFault.WATCHDOG: "has been stopped by its bus watchdog; check the link",
     ServoFault.DROPPED: "has lost its torque; check its power supply",
     ServoFault.REFUSED: "does not take its settings or its torque; check it with the vendor's tool",
@@ -36,17 +36,19 @@ WORDS = {
 
 
 class SerialMotor:
-    def __init__(self, seat: Seat, max_speed: float, bus: SerialBus, family: Family) -> None:
+    def __init__(
+        self, seat: ServoMapping, max_speed: float, bus: SerialBus, family: Family
+    ) -> None:
         self.seat = seat
         self.id = seat.id
         self._max_speed = max_speed
         self._replies = bus.replies
         self._family = family
         self.torque = Torque.OFF
-        self.trouble: ServoFault | None = None
+        self.fault: ServoFault | None = None
         self.holding = False
         """It was found with its torque on."""
-        self.doubted = False
+        self.unconfirmed = False
         """It has been silent, and may have restarted: no goal until its health is known."""
         self.mark = 0
         """Replies up to this number say nothing about the present `torque`."""
@@ -85,12 +87,12 @@ class SerialMotor:
         """What must be in the servo before its torque goes on."""
         family = self._family
         tuning = self.seat.tuning
-        share = tuning.torque_limit
+        fraction = tuning.torque_limit
         stated = {
             family.p_gain: tuning.p_gain,
             family.i_gain: tuning.i_gain,
             family.d_gain: tuning.d_gain,
-            family.effort: round(share * family.full_effort(self.table)) if share else None,
+            family.effort: round(fraction * family.full_effort(self.table)) if fraction else None,
         }
         values = {register: value for register, value in stated.items() if value is not None}
-        return family.prompt(self.table, self._max_speed) | values
+        return family.unprofiled_motion(self.table, self._max_speed) | values

@@ -28,7 +28,7 @@ class Port:
         self.path = path
         self.baud = baud
         self._serial: serial.Serial | None = None
-        self._trouble = f"{path} is not open"
+        self._error = f"{path} is not open"
 
     @property
     def is_open(self) -> bool:
@@ -91,13 +91,13 @@ class Port:
 
     def _descriptor(self) -> int:
         if self._serial is None:
-            raise DriverError(self._trouble)
+            raise DriverError(self._error)
         return int(self._serial.fileno())
 
     def _lose(self, why: str) -> DriverError:
         self.close()  # at once, or the adapter would come back under another name
-        self._trouble = f"{self.path} is lost ({why}); plug the adapter in again, and call reset"
-        return DriverError(self._trouble)
+        self._error = f"{self.path} is lost ({why}); plug the adapter in again, and call reset"
+        return DriverError(self._error)
 
 
 def _holders(device: str) -> list[str]:

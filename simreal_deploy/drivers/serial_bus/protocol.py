@@ -108,7 +108,7 @@ class Protocol(ABC):
 
 
 class Parser:
-    """Finds the sound packets in a stream that comes in pieces and may hold noise."""
+    """Finds the valid packets in a stream that comes in pieces and may hold noise."""
 
     def __init__(self, protocol: Protocol) -> None:
         self._protocol = protocol
@@ -125,7 +125,7 @@ class Parser:
             body = start + len(header) + 1 + protocol.width
             end = body + int.from_bytes(stream[body - protocol.width : body], "little")
             if end > len(stream):
-                # Its length may be damaged, so a sound packet further on overrules it.
+                # Its length may be damaged, so a valid packet further on overrules it.
                 unfinished = start if unfinished is None else unfinished
                 at = start + 1
             elif packet := protocol.decode(stream[start:end]):

@@ -10,6 +10,7 @@ PORT_VARIABLE = "SIMREAL_PORT"
 CALIBRATION_VARIABLE = "SIMREAL_LEROBOT_CALIBRATION"
 
 Whole = Annotated[int, Field(strict=True, ge=0)]
+MAX_WATCHDOG = 2.54  # s
 
 
 class Tuning(Section):
@@ -20,7 +21,7 @@ class Tuning(Section):
     i_gain: Whole | None = None
     d_gain: Whole | None = None
     torque_limit: Annotated[Positive, Field(le=1)] | None = None
-    """Share of the servo's full duty cycle."""
+    """Fraction of the servo's full duty cycle."""
 
 
 class SerialBusSettings(Section):
@@ -39,3 +40,10 @@ class SerialBusSettings(Section):
     """The model numbers to accept. Unset: those whose table the driver knows."""
     servos: dict[str, Tuning] = Field(default_factory=dict)
     """By joint name or pattern. A later pattern overrides an earlier one, and a name any."""
+
+
+class DynamixelSettings(SerialBusSettings):
+    return_delay: Annotated[NotNegative, Field(le=0.001)] = 0.0005
+    """s that a servo waits before it answers. Unset: as it leaves the factory."""
+    watchdog: Annotated[Positive, Field(le=MAX_WATCHDOG)] | None = None
+    """s of silence after which a servo stops. Unset: what the guard allows the servo process."""

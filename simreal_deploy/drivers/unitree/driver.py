@@ -1,4 +1,4 @@
-"""The driver."""
+"""The driver for Unitree's low-level interface."""
 
 import os
 import time
@@ -10,10 +10,17 @@ from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.common.schema import parse
 from simreal_deploy.drivers.driver import Driver
 from simreal_deploy.drivers.unitree import inspection, rpc
-from simreal_deploy.drivers.unitree.bus import BATTERY, COMMAND, STATE, DdsBus, Reader, Writer
+from simreal_deploy.drivers.unitree.bus import (
+    BATTERY,
+    COMMAND,
+    STATE,
+    DdsBus,
+    Reader,
+    StateStream,
+    Writer,
+)
 from simreal_deploy.drivers.unitree.codec import HG_BATTERY, LAW
-from simreal_deploy.drivers.unitree.feed import StateStream
-from simreal_deploy.drivers.unitree.handover import RIVAL, Handover
+from simreal_deploy.drivers.unitree.handover import OTHER_SENDER, Handover
 from simreal_deploy.drivers.unitree.health import Faults, temperatures
 from simreal_deploy.drivers.unitree.imu_frame import ImuFrame
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
@@ -51,7 +58,7 @@ class UnitreeDriver(Driver):
         self._handover: Handover | None = None
         self._battery: Reader | None = None
         self._charge: dict[str, float] = {}
-        self._trouble = ""
+        self._spare_fault = ""
         if self._spare:
             self.assumptions.append(f"{self._spare}; see drivers.unitree.spare_motors")
         if self._imu.through.size and not robot.file.imu.topic:
@@ -77,14 +84,14 @@ class UnitreeDriver(Driver):
             inspection.crc_finding(self._feed),
             handover.inspect(),
         ]
-        if self._trouble:
-            findings.append(failure("motors", self._trouble))
+        if self._spare_fault:
+            findings.append(failure("motors", self._spare_fault))
         if (percent := self.telemetry().get("battery_percent")) is not None:
             findings.append(inspection.battery_finding(percent))
         return findings
 
     def engage(self) -> None:
-        """Whatever could stop us from commanding is found out before the vendor's lets go."""
+        """Checks all that could prevent commanding before it releases the vendor's controller."""
         bus, handover = self._opened()
         if (state := self._feed.await_first(DISCOVERY)) is None:
             raise DriverError(inspection.why_no_state(bus, self._feed, self._variant).text)
@@ -94,7 +101,7 @@ class UnitreeDriver(Driver):
         writer = bus.writer(COMMAND)
         if not writer.await_reader(DISCOVERY):
             raise DriverError(f"the robot does not listen on {COMMAND}; enable low-level control")
-        handover.carry_out()
+        handover.take_control()
         self._writer = writer
 
     def read(self, state: RobotState) -> bool:
@@ -111,16 +118,17 @@ class UnitreeDriver(Driver):
         state.joint_torque = motors["tau_est"][slots]
         state.joint_temperature = degrees[slots]
         state.joint_fault = faults[slots]
-        state.base_quat[:], state.base_ang_vel[:], state.base_lin_acc[:] = self._imu.declared(
-            message
-        )
+        imu = self._imu.declared(message)
+        state.base_quat[:] = imu.quat
+        state.base_ang_vel[:] = imu.rate
+        state.base_lin_acc[:] = imu.force
         self.remote = self._receiver.update(message["wireless_remote"].tobytes(), time.monotonic())
         if self._spare:
-            self._trouble = self._spare.trouble(degrees, faults)
+            self._spare_fault = self._spare.fault(degrees, faults)
         return True
 
     def write(self, command: MotorCommand) -> None:
-        """Sends first and complains after, so that the safe state goes out during a fault."""
+        """Sends first and raises after, so that the safe state goes out during a fault."""
         if self._writer is None:
             raise DriverError("the driver has not taken control of the robot")
         message = self._command
@@ -135,9 +143,9 @@ class UnitreeDriver(Driver):
             message["mode_machine"] = state["mode_machine"]
         self._writer.write(self._variant.command.encode(message))
         if self._handover and self._handover.senders():
-            raise DriverError(RIVAL)
-        if self._trouble:
-            raise DriverError(self._trouble)
+            raise DriverError(OTHER_SENDER)
+        if self._spare_fault:
+            raise DriverError(self._spare_fault)
 
     def telemetry(self) -> dict[str, float]:
         if self._bus is None or (state := self._feed.newest) is None:

@@ -1,6 +1,7 @@
 """A Unitree robot's end of DDS, on loopback."""
 
 import math
+import os
 import random
 import socket
 import time
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simreal_deploy.common.arrays import Flags
+from simreal_deploy.common.errors import DriverError
 from simreal_deploy.common.schema import parse
 from simreal_deploy.drivers.emulation.firmware import Firmware, flip_bit
 from simreal_deploy.drivers.emulation.machine import ROOM_TEMPERATURE, Machine
@@ -29,7 +31,6 @@ from simreal_deploy.drivers.unitree.emulated_controller import EmulatedControlle
 from simreal_deploy.drivers.unitree.health import SILENT
 from simreal_deploy.drivers.unitree.imu_frame import ImuFrame, ImuReading
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
-from simreal_deploy.drivers.unitree.private_domain import claim_domain
 from simreal_deploy.drivers.unitree.remote import AT_REST, encode_remote
 from simreal_deploy.drivers.unitree.settings import UnitreeSettings
 from simreal_deploy.drivers.unitree.variants import GO_HEAD, GO_LOW_LEVEL, VARIANTS
@@ -42,6 +43,9 @@ HG_VOLTS = 50.0
 H1_2_MODE_MACHINE = 6  # not documented; any but 0 shows whether a command copies it
 OVERCURRENT = 0x1
 CONTROLLER_EVERY, BATTERY_EVERY = 5, 100  # ticks
+# These domains' ports lie outside Linux's ephemeral range. The low numbers are left to ROS.
+FREE_DOMAINS = (*range(70, 102), *range(215, 232))
+PORT_BASE, PORTS_PER_DOMAIN, FIRST_PARTICIPANT = 7400, 250, 10  # from the RTPS standard
 
 
 class DdsSample(NamedTuple):
@@ -124,7 +128,7 @@ class UnitreeFirmware(Firmware[DdsSample]):
         self._writers[packet.topic].write(packet.sample)
 
     def corrupt(self, packet: DdsSample, dice: random.Random) -> DdsSample | None:
-        """Damage reaches the messages that have a CRC; of the others, UDP's checksum disposes."""
+        """Only messages with a CRC arrive damaged. UDP's checksum discards the others."""
         if packet.topic not in (STATE, COMMAND):
             return None
         return DdsSample(packet.topic, HEADER + flip_bit(packet.sample[len(HEADER) :], dice))
@@ -196,3 +200,22 @@ class UnitreeFirmware(Firmware[DdsSample]):
         simulator = self.machine.simulator
         self.machine.command.data[:] = 0.0
         simulator.pose(simulator.plant.exact.joint_pos[0].copy())
+
+
+def claim_domain() -> tuple[int, socket.socket]:
+    """Reserve an unused DDS domain on loopback, until the socket closes or the process ends."""
+    # At random, so that a new emulator seldom meets the leftovers of one that has just ended.
+    for domain in random.SystemRandom().sample(FREE_DOMAINS, len(FREE_DOMAINS)):
+        if str(domain) == os.environ.get("ROS_DOMAIN_ID"):
+            continue
+        port = PORT_BASE + PORTS_PER_DOMAIN * domain
+        claim = socket.socket()
+        try:
+            claim.bind(("127.0.0.1", port))  # TCP, which DDS does not use
+            with socket.socket(type=socket.SOCK_DGRAM) as probe:
+                probe.bind(("127.0.0.1", port + FIRST_PARTICIPANT))
+        except OSError:
+            claim.close()
+        else:
+            return domain, claim
+    raise DriverError("no DDS domain is free for the emulator; end some of those that run")

@@ -1,4 +1,4 @@
-"""Becoming the only one that commands the motors."""
+"""Takes control of the motors from the vendor's controller."""
 
 import json
 import time
@@ -8,8 +8,7 @@ import numpy as np
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.common.finding import Finding
 from simreal_deploy.drivers.unitree import rpc
-from simreal_deploy.drivers.unitree.bus import COMMAND, POLL, DdsBus
-from simreal_deploy.drivers.unitree.feed import StateStream
+from simreal_deploy.drivers.unitree.bus import COMMAND, POLL, DdsBus, StateStream
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.settings import UnitreeSettings
 
@@ -21,11 +20,11 @@ LIE_DOWN_WITHIN = 8.0  # s
 KNEES = slice(2, 12, 3)
 FOLDED = -2.3  # rad; a Go2's knees are near -1.5 when it stands and -2.7 when it lies
 RESTING = 0.5  # rad/s
-RIVAL = f"another program is sending on {COMMAND}; end it"
+OTHER_SENDER = f"another program is sending on {COMMAND}; end it"
 
 
 class Handover:
-    """A rival is known by what it sends, so a writer that only stands by is none."""
+    """Another commander is detected by its messages, so a silent writer does not count."""
 
     def __init__(
         self, bus: DdsBus, settings: UnitreeSettings, motors: MotorMap, feed: StateStream
@@ -53,7 +52,7 @@ class Handover:
         first = "the robot will go limp as" if self._humanoid else "the robot will lie down before"
         return Finding("warning", "commander", f"{first} Unitree's controller {name!r} is released")
 
-    def carry_out(self) -> None:
+    def take_control(self) -> None:
         if not self._controller_to_release():
             return
         if self._sport:
@@ -72,13 +71,13 @@ class Handover:
         deadline = time.monotonic() + FALL_SILENT_WITHIN
         while self._listen():
             if time.monotonic() > deadline:
-                raise DriverError(f"Unitree's controller is released, but {RIVAL}")
+                raise DriverError(f"Unitree's controller is released, but {OTHER_SENDER}")
 
     def _controller_to_release(self) -> str:
         """Its name, if there is one. Refuses where taking control would not be safe."""
         name = self._controller()
         if len(self._listen()) > bool(name):  # the vendor's controller may be one of them
-            raise DriverError(RIVAL)
+            raise DriverError(OTHER_SENDER)
         if name and self._humanoid and not self._settings.supported:
             raise DriverError(
                 f"Unitree's controller {name!r} is active, and without it the robot falls; hang "

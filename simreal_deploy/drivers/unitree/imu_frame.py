@@ -22,7 +22,7 @@ class ImuReading(NamedTuple):
     force: Sequence[float]
 
 
-class _Turn(NamedTuple):
+class _Rotation(NamedTuple):
     """From one frame to the next."""
 
     quat: Sequence[float]
@@ -34,12 +34,12 @@ class _Turn(NamedTuple):
         rate = [a + b for a, b in zip(rotate(back, reading.rate), self.spin, strict=True)]
         return ImuReading(multiply(reading.quat, self.quat), rate, rotate(back, reading.force))
 
-    def undone(self) -> "_Turn":
-        return _Turn(inverse(self.quat), [-value for value in self.spin])
+    def inverted(self) -> "_Rotation":
+        return _Rotation(inverse(self.quat), [-value for value in self.spin])
 
 
 class ImuFrame:
-    """Turns readings. It does not move them: the force stays that at the IMU's own place."""
+    """Rotates readings, with no lever arm: the specific force stays that at the IMU itself."""
 
     def __init__(self, robot: Robot, motors: MotorMap) -> None:
         self._motors = motors
@@ -54,7 +54,7 @@ class ImuFrame:
             self._joints = [(s, -np.array(axis)) for s, axis in waist[::-1] if s not in passed]
         else:
             self._joints = [(s, np.array(axis)) for s, axis in waist if s in passed]
-        self._mounting = [] if abs(mounting[0]) > 1 - 1e-12 else [_Turn(mounting, STILL)]
+        self._mounting = [] if abs(mounting[0]) > 1 - 1e-12 else [_Rotation(mounting, STILL)]
         self.through = np.array([slot for slot, _ in self._joints], np.intp)
         """The slots of the joints between the two frames."""
 
@@ -63,26 +63,28 @@ class ImuFrame:
         reading = ImuReading(
             *(imu[k].tolist() for k in ("quaternion", "gyroscope", "accelerometer"))
         )
-        return _through(self._turns(state), reading)
+        return _through(self._rotations(state), reading)
 
     def measured(self, declared: ImuReading, state: Message) -> ImuReading:
         """What the robot's IMU reads, with its joints as in `state`."""
-        return _through((turn.undone() for turn in self._turns(state)[::-1]), declared)
+        return _through(
+            (rotation.inverted() for rotation in self._rotations(state)[::-1]), declared
+        )
 
-    def _turns(self, state: Message) -> list[_Turn]:
-        turns = []
+    def _rotations(self, state: Message) -> list[_Rotation]:
+        rotations = []
         if self._joints:
             pos, vel = self._motors.motion(state)
             for slot, axis in self._joints:
                 half = pos[slot] / 2 if math.isfinite(pos[slot]) else math.nan
                 quat = [math.cos(half), *(math.sin(half) * axis).tolist()]
-                turns.append(_Turn(quat, (vel[slot] * axis).tolist()))
-        return turns + self._mounting
+                rotations.append(_Rotation(quat, (vel[slot] * axis).tolist()))
+        return rotations + self._mounting
 
 
-def _through(turns: Iterable[_Turn], reading: ImuReading) -> ImuReading:
-    for turn in turns:
-        reading = turn.applied(reading)
+def _through(rotations: Iterable[_Rotation], reading: ImuReading) -> ImuReading:
+    for rotation in rotations:
+        reading = rotation.applied(reading)
     return reading
 
 

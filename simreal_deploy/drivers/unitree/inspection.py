@@ -3,9 +3,8 @@
 import numpy as np
 
 from simreal_deploy.common.finding import Finding, failure
-from simreal_deploy.drivers.unitree.bus import STATE, DdsBus
+from simreal_deploy.drivers.unitree.bus import STATE, DdsBus, StateStream
 from simreal_deploy.drivers.unitree.codec import Message
-from simreal_deploy.drivers.unitree.feed import StateStream
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.variants import OTHER_G1S, Variant
 
@@ -14,7 +13,7 @@ LOW_BATTERY = 20.0  # percent, where the vendor's examples stop
 
 def why_no_state(bus: DdsBus, feed: StateStream, variant: Variant) -> Finding:
     if feed.damaged:
-        remedy = "mend the link or, if its firmware fills that in some other way, set check_crc"
+        remedy = "fix the link or, if its firmware fills that in some other way, set check_crc"
         return failure("crc", f"all {feed.damaged} states had a wrong CRC; {remedy}: false")
     if others := sorted(bus.published_types(STATE) - {variant.state.name}):
         text = f"the robot sends {others[0]}, which the {variant.title} does not"

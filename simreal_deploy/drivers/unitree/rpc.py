@@ -13,7 +13,7 @@ RELEASE_MODE = 1003
 STAND_DOWN = 1005
 OK = 0
 REPLY_TIMEOUT = 3.0  # s for an answer
-ASK_AGAIN = 0.2  # s; either way may lose a packet, and each of our calls can be repeated
+RETRY_INTERVAL = 0.2  # s; either way may lose a packet, and each of our calls can be repeated
 BACKLOG = 32  # the answers to other clients come on the same topic
 
 
@@ -31,7 +31,7 @@ class Client:
         while (now := time.monotonic()) < deadline:
             if now >= due:
                 self._writer.write(request)
-                due = now + ASK_AGAIN
+                due = now + RETRY_INTERVAL
             time.sleep(POLL)
             for answer in self._reader.take():
                 if answer.header.identity == request.header.identity:

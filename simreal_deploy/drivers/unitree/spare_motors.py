@@ -12,7 +12,9 @@ KP_PER_TORQUE = 4.0
 MAX_KP = 300.0
 KD_PER_TORQUE = 0.1
 MAX_KD = 6.0
-TORQUE_SHARE = 0.5  # the guard does not see these motors, so their hold slips well within a limit
+TORQUE_FRACTION = (
+    0.5  # the guard does not see these motors, so their hold slips well within a limit
+)
 
 
 class SpareMotors:
@@ -26,7 +28,7 @@ class SpareMotors:
         torques = torques[self._slots]
         self._kp = np.minimum(KP_PER_TORQUE * torques, MAX_KP)
         self._kd = np.minimum(KD_PER_TORQUE * torques, MAX_KD)
-        self._reach = TORQUE_SHARE * torques / self._kp
+        self._reach = TORQUE_FRACTION * torques / self._kp
         self._target: Floats | None = None
 
     def __str__(self) -> str:
@@ -47,7 +49,7 @@ class SpareMotors:
         motors["dq"][slots] = 0.0
         motors["kd"][slots] = self._kd
 
-    def trouble(self, degrees: Floats, faults: Floats) -> str:
+    def fault(self, degrees: Floats, faults: Floats) -> str:
         """Both are by slot."""
         slots = self._slots
         for flags, what in (

@@ -9,8 +9,8 @@ SEEDS = range(int(os.environ.get("SIMREAL_ROUND_TRIPS", "40")))
 
 
 class Maker(random.Random):
-    def chance(self, share):
-        return self.random() < share
+    def chance(self, fraction):
+        return self.random() < fraction
 
     def clock(self, twist):
         waves = self.choice([["sin", "cos"], ["cos", "sin"], ["sin"], ["phase"], ["phase", "cos"]])
