@@ -103,7 +103,7 @@ def _readings(watch: Watch) -> Iterator[Finding]:
     state = watch.state
     robot = watch.interface.robot
     monitors = Monitors(robot, interface.driver.period)
-    if monitors.unsound(state):
+    if monitors.invalid(state):
         yield failure("readings", monitors.explain(Cause.BAD_STATE, state.time, state).detail)
         return
     yield _pose(robot, state.joint_pos)
