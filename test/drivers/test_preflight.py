@@ -11,7 +11,7 @@ from simreal_deploy.drivers import preflight as checks
 
 @pytest.fixture
 def interface(monkeypatch, tmp_path):
-    monkeypatch.setattr(checks, "PATIENCE", 0.1)
+    monkeypatch.setattr(checks, "FIRST_STATE_TIMEOUT", 0.1)
     monkeypatch.setattr(checks, "WATCH_TIME", 0.05)
     return dummy_rig(monkeypatch, tmp_path, robots.WALKER)
 

@@ -194,7 +194,7 @@ def test_a_switcher_that_does_not_answer_is_not_taken_for_released(bench_of, mon
     driver = bench.driver()
     without = bench.driver(motion_switcher=False)
     bench.firmware.controller.name = ""
-    monkeypatch.setattr(rpc, "PATIENCE", 0.1)
+    monkeypatch.setattr(rpc, "REPLY_TIMEOUT", 0.1)
     monkeypatch.setattr(bench.firmware, "handle", lambda _: None)
     with pytest.raises(DriverError, match="no answer"):
         driver.engage()
