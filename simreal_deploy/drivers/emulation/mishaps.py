@@ -1,4 +1,4 @@
-"""What an emulator can be told to do wrong."""
+"""Fault injection: the failures of link and motors that `--mishap` can cause."""
 
 import math
 from collections.abc import Sequence

@@ -10,8 +10,8 @@ from scipy.signal import lfilter
 from support import bundles
 
 from simreal_deploy import Policy, RobotState
-from simreal_deploy.importers.export import Overrides
 from simreal_deploy.importers.importer import import_policy
+from simreal_deploy.importers.overrides import Overrides
 from simreal_deploy.policy.contract import Contract
 from simreal_deploy.policy.observation import Observation
 from simreal_deploy.policy.signals import Signals
@@ -48,7 +48,7 @@ class Lab:
         contract = Contract(format=1, sha256={}, **keys)
         outputs = len(contract.action_names)
         random = np.random.default_rng(seed)
-        signals = Signals(contract, self.robot, outputs)
+        signals = Signals(contract.conventions, self.robot)
         sizes = {name: Observation(s, signals).size for name, s in contract.observations.items()}
         sizes |= dict.fromkeys(state or {}, 4)
         width = sum(sizes.values())
