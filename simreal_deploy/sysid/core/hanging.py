@@ -1,24 +1,25 @@
-"""Tells from a log whether a robot with a floating base hung, or was on the ground."""
+"""Decides from a log whether a robot with a floating base hung, or was on the ground."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from simreal_deploy.recording.segment_batch import SegmentBatch, tiling
+from simreal_deploy.recording.segments import Segment
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.clips import Clips, tiling
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.core.replayer import Replayer, max_delay, tick_period
-from simreal_deploy.sysid.core.runs import Run
 
-CLIP, CLIPS = 0.3, 24  # s, and how many
+CLIP = 0.3  # s
+MAX_CLIPS = 24
 TRAVEL = 0.5  # m: further than a robot swings on a rope
 
 
-def on_the_ground(robot: Robot, clips: Clips) -> Clips:
-    """The same, each starting upright and at rest, just touching it."""
+def on_the_ground(robot: Robot, clips: SegmentBatch) -> SegmentBatch:
+    """The same clips, each starting upright and at rest, just touching the ground."""
     plant = Plant(robot)
     bases = np.zeros((len(clips), 13))
     first = clips.measured["joint_pos"][:, 0]
@@ -27,18 +28,22 @@ def on_the_ground(robot: Robot, clips: Clips) -> Clips:
     return replace(clips, base=bases)
 
 
-def hangs(robot: Robot, runs: Sequence[Run], world: World) -> tuple[bool, str]:
-    """And why. A robot that stands still has a still IMU too, but its legs carry its weight."""
+def hangs(robot: Robot, segments: Sequence[Segment], world: World) -> tuple[bool, str]:
+    """Whether the base is held in the air, and the reason in words.
+
+    The IMU cannot tell a robot that stands still from one that hangs. So short clips are replayed
+    both ways, and the replay with the smaller joint error decides.
+    """
     if not robot.floating:
         return True, "the base is fixed"
-    for run in runs:
-        places = run.measured.get("base_pos", np.zeros((1, 3)))[:, :2]
+    for segment in segments:
+        places = segment.measured.get("base_pos", np.zeros((1, 3)))[:, :2]
         if (np.linalg.norm(places - places[0], axis=1) > TRAVEL).any():
             return False, "the base travels"
     space = Space([], world)
-    starts = tiling(runs, CLIP)
-    starts = starts[:: -(-len(starts) // CLIPS)]
-    clips = Clips.cut(runs, starts, CLIP, tick_period(robot), max_delay(space))
+    starts = tiling(segments, CLIP)
+    starts = starts[:: -(-len(starts) // MAX_CLIPS)]
+    clips = SegmentBatch.cut(segments, starts, CLIP, tick_period(robot), max_delay(space))
     measured = clips.measured["joint_pos"]
     replayer = Replayer(robot, space)
     errors = []

@@ -1,4 +1,4 @@
-"""Keeps the result of each costly step of a fit, so that it can go on after an interruption."""
+"""Checkpoints: the result of each costly step of a fit, so that an interrupted fit can resume."""
 
 import shutil
 from collections.abc import Mapping
@@ -16,14 +16,14 @@ Arrays = dict[str, NDArray[Any]]
 
 
 class Checkpoints:
-    """A folder with a file a step. A fit repeats exactly, so a step is known by its number."""
+    """A folder with one file a step. A fit is deterministic, so its steps are simply numbered."""
 
     def __init__(self, folder: Path, fingerprint: str) -> None:
-        """`fingerprint` stands for all that the fit depends on."""
+        """`fingerprint` is a hash of everything that the fit depends on."""
         self.folder = folder
-        self._mark = folder / f"fit-{fingerprint}"
+        self._marker = folder / f"fit-{fingerprint}"
         self._number = 0
-        if folder.exists() and not self._mark.is_file():
+        if folder.exists() and not self._marker.is_file():
             problem = "is not of a fit with these logs and options; remove it, or give another -o"
             raise InputError(problem, file=folder)
 
@@ -31,7 +31,7 @@ class Checkpoints:
         return len(list(self.folder.glob("*.npz")))
 
     def recall(self) -> Arrays | None:
-        """The next step, if it was done before."""
+        """The result of the next step, if that step was saved."""
         if not self._path.exists():
             return None
         try:
@@ -43,8 +43,9 @@ class Checkpoints:
         return found
 
     def keep(self, arrays: Mapping[str, Any]) -> None:
-        if not self._mark.exists():
-            write_new(self._mark, "")
+        """Save the result of the next step, atomically."""
+        if not self._marker.exists():
+            write_new(self._marker, "")
         draft = self.folder / "draft"
         try:
             with draft.open("wb") as file:
@@ -56,7 +57,7 @@ class Checkpoints:
         self._number += 1
 
     def discard(self) -> None:
-        if self._mark.exists():
+        if self._marker.exists():
             shutil.rmtree(self.folder, ignore_errors=True)
 
     @property

@@ -1,8 +1,9 @@
-"""What a method of identification is given, and what it gives back.
+"""The interface of an identification method: a `Problem` goes in, and a `Fit` comes out.
 
 A method is a module with `fit(problem: Problem, work: FitContext) -> Fit`, named in `METHODS`.
-It draws only on `problem.seed`, and wraps each costly step in `work.remember`, so that an
-interrupted fit comes to the same result. The command does the rest: gate, world file and page.
+It runs its heavy work through `work.map` or `work.play`, so that any executor can take it. It
+takes all randomness from `problem.seed` and wraps each costly step in `work.remember`, so that an
+interrupted fit resumes to the same result. The command checks the score and writes the files.
 """
 
 import functools
@@ -16,11 +17,12 @@ from simreal_deploy.common import schema
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.recording.reading.log import Log
+from simreal_deploy.recording.segments import Segment
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.parameters import Space
-from simreal_deploy.sysid.core.runs import Run, split_runs
+from simreal_deploy.sysid.core.runs import split_runs
 from simreal_deploy.sysid.core.uncertainty import Uncertainty
 
 if TYPE_CHECKING:
@@ -43,9 +45,9 @@ class Problem:
     logs: Sequence[Log]
     given_robot: Robot | None = None
     base: World = field(default_factory=World)
-    """Holds whatever is not fitted, and is where a search starts."""
+    """The world that holds whatever is not fitted, and from which a search starts."""
     words: Sequence[str] = ()
-    """For `parameters.select`. With none, the method chooses what to fit."""
+    """The `--fit` words, for `parameters.select`. With none, the method chooses what to fit."""
     seed: int = 0
     effort: float = 1.0
     """Scales the method's budget of simulation steps."""
@@ -62,20 +64,21 @@ class Problem:
         return self.given_robot
 
     @functools.cached_property
-    def runs(self) -> list[Run]:
-        """Of all logs. `runs.hold_back` parts them for a fit and its check."""
+    def segments(self) -> list[Segment]:
+        """The segments of all logs, ready to be replayed."""
         split = [split_runs(log, self.robot) for log in self.logs]
         for note in dict.fromkeys(note for _, notes in split for note in notes):
             self.say(note)
-        return [run for runs, _ in split for run in runs]
+        return [segment for segments, _ in split for segment in segments]
 
     def settings(self, kind: type[Settings]) -> Settings:
+        """The `--set` options, validated against the method's own schema."""
         with located(field="--set"):
             return schema.parse(kind, dict(self.options))
 
 
 class Score(NamedTuple):
-    """An error on data that the fit did not see, in the base world and in the fitted one."""
+    """An error on validation data, in the base world (before) and in the fitted one (after)."""
 
     name: str
     unit: str
@@ -84,7 +87,7 @@ class Score(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """One signal over a held-out span, for a plot. Each array is (T,)."""
+    """One signal over validation data, for a plot. Each array is (T,)."""
 
     name: str
     unit: str
@@ -99,22 +102,23 @@ class Fit:
     space: Space
     """What was fitted; its base is the rest of the world. It may be empty."""
     values: Floats
+    """(parameters,) in their own units."""
     uncertainty: Uncertainty
     scores: Sequence[Score]
-    """The first decides whether the world is written. None, where nothing was replayed."""
+    """The first decides whether the world is written. It is empty if nothing was replayed."""
     spread: Floats | None = None
-    """Deviations for the world file, where they are not the uncertainty's."""
+    """(parameters,) standard deviations for the world file, if not those of `uncertainty`."""
     notes: Sequence[str] = ()
     """How the fit went, in sentences."""
     comparisons: Sequence[Comparison] = ()
     plots: Callable[[], Sequence["Plot"]] = tuple
-    """The method's own, drawn only for a page."""
+    """Makes the method's own plots. It is called only for an HTML report."""
     files: Mapping[Path, bytes] = field(default_factory=dict)
     """New files that are written with the world."""
 
     @property
     def improves(self) -> bool:
-        """Also where only the base world blows up."""
+        """Whether the first score fell. That includes a base world whose replay diverged."""
         if not self.scores:
             return True
         _, _, before, after = self.scores[0]

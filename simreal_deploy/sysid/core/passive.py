@@ -9,7 +9,7 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.plant import Plant
 
 PASSIVE = {"passive_pos": "joint_pos", "passive_vel": "joint_vel"}
-"""Signals of runs and replays, (..., passive joints), and the columns that they come from."""
+"""Signals of segments and replays, (..., passive joints), and the log's column for each."""
 _ONE_AXIS = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
 
 
@@ -20,7 +20,7 @@ def passive_joints(robot: Robot) -> list[str]:
 
 
 def split_passive(log: Log, robot: Robot) -> tuple[Log, dict[str, Floats]]:
-    """The log without them, and their signals if it has any: NaN for one that it lacks."""
+    """The log without its passive joints, and their signals: NaN for a joint that it lacks."""
     names = passive_joints(robot)
     others = [name for name in log.joint_names if name not in names]
     if len(others) in (0, len(log.joint_names)):
@@ -34,7 +34,7 @@ def split_passive(log: Log, robot: Robot) -> tuple[Log, dict[str, Floats]]:
 
 
 class PassiveState:
-    """In each simulation of a plant."""
+    """Reads and writes the passive joints in each simulation of a plant."""
 
     def __init__(self, plant: Plant) -> None:
         joints = [plant.model.joint(name) for name in passive_joints(plant.robot)]
@@ -49,7 +49,7 @@ class PassiveState:
         return values[:, places]
 
     def write(self, state: dict[str, Floats]) -> None:
-        """What is NaN stays as it is."""
+        """Each signal is (simulations, passive joints). A NaN leaves that value as it is."""
         for signal, (values, places) in self._places.items():
             values[:, places] = np.where(
                 np.isfinite(state[signal]), state[signal], values[:, places]

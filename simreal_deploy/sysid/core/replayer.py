@@ -1,26 +1,27 @@
-"""Plays clips' commands open loop on the plant, under many values of the parameters at once."""
+"""Replays the commands of clips open loop on the plant, for many parameter values at once."""
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 
 import mujoco
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Indices
+from simreal_deploy.recording.segment_batch import SegmentBatch
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import from_euler, inverse, multiply
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.sim.distribution import span
 from simreal_deploy.sim.plant import Plant
-from simreal_deploy.sysid.core.clips import Clips
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.core.passive import PASSIVE, PassiveState
 
 MAX_SIMULATIONS = 256  # at once: more fall out of the processor's cache
 HANGING_HEIGHT = 10.0  # m: far from any floor
 DELAYS = ("command_delay", "state_delay")
-_LEFT_OUT = (*DELAYS, "joints.encoder_resolution")  # rounded readings would have no slope
+_LEFT_OUT = (*DELAYS, "joints.encoder_resolution")  # quantised readings have no gradient
 
 
 def tick_period(robot: Robot) -> float:
@@ -28,14 +29,19 @@ def tick_period(robot: Robot) -> float:
 
 
 def max_delay(space: Space) -> float:
-    """The most that its delays can come to."""
+    """s: the largest total delay that the space allows."""
     spans = (e.value for e in space.widest().entries() if e.key in DELAYS)
     return sum(each if isinstance(each, float) else each.span[1] for each in spans)
 
 
+def simulation_batches(count: int) -> list[Indices]:
+    """The rows that one plant simulates together."""
+    return np.array_split(np.arange(count), math.ceil(count / MAX_SIMULATIONS))
+
+
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
-    """A search expects some replays to blow up. MuJoCo would print each, and log it to a file."""
+    """Silence MuJoCo, which would print and log each of the replays that diverge in a search."""
     usual = mujoco.get_mju_user_warning()
     mujoco.set_mju_user_warning(lambda _: None)
     try:
@@ -47,7 +53,9 @@ def _quietly() -> Iterator[None]:
 class Replayer:
     """Open loop, a delayed state and a delayed command look alike, so both delay the command.
 
-    The plant would round a delay to ticks; here it is continuous, so that a fit has a slope.
+    The plant would round a delay to ticks. Here the command is interpolated instead, so that the
+    error has a gradient in the delay: for a delay of n + f ticks, tick k gets
+    (1 - f) command[k - n] + f command[k - n - 1].
     """
 
     def __init__(self, robot: Robot, space: Space, threads: int = 1) -> None:
@@ -64,9 +72,13 @@ class Replayer:
         )
         self._plants: dict[tuple[int, bool], Plant] = {}
 
-    def play(self, values: Floats, clips: Clips, signals: Sequence[str]) -> dict[str, Floats]:
-        """`values` is (sets, parameters). Gives each signal as the robot would have reported it:
-        (sets, clips, samples, size), with NaN throughout where the simulation blew up.
+    def play(
+        self, values: Floats, clips: SegmentBatch, signals: Sequence[str]
+    ) -> dict[str, Floats]:
+        """Replay every clip with every row of `values`, which is (sets, parameters).
+
+        Each signal is as the robot would have reported it: (sets, clips, samples, size), with NaN
+        throughout where the simulation diverged.
         """
         sets, which = np.divmod(np.arange(len(values) * len(clips)), len(clips))
         found = self.play_pairs(values[sets], which, clips, signals)
@@ -75,49 +87,50 @@ class Replayer:
         }
 
     def play_pairs(
-        self, values: Floats, which: Indices, clips: Clips, signals: Sequence[str]
+        self, values: Floats, which: Indices, clips: SegmentBatch, signals: Sequence[str]
     ) -> dict[str, Floats]:
-        """Each row of `values` on the one clip that `which` names: (rows, samples, size)."""
-        groups = np.array_split(np.arange(len(values)), -(-len(values) // MAX_SIMULATIONS))
+        """Replay clip `which[i]` with `values[i]`. Each signal is (rows, samples, size)."""
+        groups = simulation_batches(len(values))
         with _quietly():
             parts = [self._play(values[rows], which[rows], clips, signals) for rows in groups]
-        return {name: np.concatenate([part[name] for part in parts]) for name in signals}
+        return {name: np.concatenate([fraction[name] for fraction in parts]) for name in signals}
 
     def _play(
-        self, values: Floats, which: Indices, clips: Clips, signals: Sequence[str]
+        self, values: Floats, which: Indices, clips: SegmentBatch, signals: Sequence[str]
     ) -> dict[str, Floats]:
         plant = self._begin(values, which, clips)
         state = RobotState.zeros(self.robot, (len(values),))
         count = len(values)
-        late = (self._delay + values[:, self._delays].sum(axis=1)) / plant.period
-        whole = late.astype(np.intp)
-        part = (late - whole)[:, None, None]
-        first = clips.lead - whole
+        delay_ticks = (self._delay + values[:, self._delays].sum(axis=1)) / plant.period
+        whole_ticks = delay_ticks.astype(np.intp)
+        fraction = (delay_ticks - whole_ticks)[:, None, None]
+        first = clips.lead - whole_ticks
         samples = clips.ticks // clips.stride + 1
         passive = PassiveState(plant)
 
-        def seen(name: str) -> Floats:
+        def read(name: str) -> Floats:
             return passive.read(name) if name in PASSIVE else np.asarray(getattr(state, name))
 
-        found = {n: np.empty((count, samples, seen(n).shape[1])) for n in signals}
-        blended = bool(part.any())
+        found = {n: np.empty((count, samples, read(n).shape[1])) for n in signals}
+        fractional = bool(fraction.any())
         with np.errstate(all="ignore"):
             for tick in range(clips.ticks + 1):
                 if tick % clips.stride == 0:
                     plant.read(state)
                     for name, rows in found.items():
-                        rows[:, tick // clips.stride] = seen(name)
+                        rows[:, tick // clips.stride] = read(name)
                 if tick == clips.ticks:
                     break
-                last = clips.commands[which, first + tick]
-                if blended:
-                    last += part * (clips.commands[which, first + tick - 1] - last)
-                plant.tick(MotorCommand(last.swapaxes(0, 1)))
+                command = clips.commands[which, first + tick]
+                if fractional:
+                    command += fraction * (clips.commands[which, first + tick - 1] - command)
+                plant.tick(MotorCommand(command.swapaxes(0, 1)))
         for rows in found.values():
             rows[plant.diverged()] = np.nan
         return found
 
-    def _begin(self, values: Floats, which: Indices, clips: Clips) -> Plant:
+    def _begin(self, values: Floats, which: Indices, clips: SegmentBatch) -> Plant:
+        """A plant with one simulation a row, at the initial state of that row's clip."""
         count = len(values)
         robot = self.robot
         if (key := (count, clips.gainless)) not in self._plants:
@@ -144,6 +157,7 @@ class Replayer:
         return plant
 
     def _hanging(self, start: dict[str, Floats], plant: Plant) -> Floats:
+        """(simulations, 13) the state of a base that hangs still, at the IMU's logged orientation."""
         model = self.robot.source.model
         base = np.zeros((plant.batch.nsim, 13))
         base[:, 2] = HANGING_HEIGHT

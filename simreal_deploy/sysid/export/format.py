@@ -25,15 +25,15 @@ def interval(fit: Fit, place: int) -> str:
 
 
 def remark(fit: Fit, place: int) -> str:
-    known = fit.uncertainty
-    if known.unexcited[place]:
+    uncertainty = fit.uncertainty
+    if uncertainty.unexcited[place]:
         return "not excited"
-    marks = ["at a bound"] if known.at_bound[place] else []
-    marks += [f"group {n}" for n, group in enumerate(known.groups, 1) if place in group]
+    marks = ["at a bound"] if uncertainty.at_bound[place] else []
+    marks += [f"group {n}" for n, group in enumerate(uncertainty.groups, 1) if place in group]
     return ", ".join(marks)
 
 
-def rows(fit: Fit) -> list[tuple[str, ...]]:
+def table_rows(fit: Fit) -> list[tuple[str, ...]]:
     space = fit.space
     return [
         (
@@ -49,28 +49,29 @@ def rows(fit: Fit) -> list[tuple[str, ...]]:
 
 
 def caveats(fit: Fit) -> Iterator[str]:
-    """What the data cannot tell."""
-    known = fit.uncertainty
-    if known.unexcited.any():
-        names = _named(fit, known.unexcited)
-        yield f"not excited by this motion, so not to be learnt from it: {names}"
-    if known.at_bound.any():
-        why = "the truth is there, or beyond, or they make up for something that is not fitted"
-        yield f"at a bound ({why}): {_named(fit, known.at_bound)}"
+    """Sentences on the parameters that the data do not identify."""
+    uncertainty = fit.uncertainty
+    if uncertainty.unexcited.any():
+        names = _named(fit, uncertainty.unexcited)
+        yield f"not excited by this motion, so not identified: {names}"
+    if uncertainty.at_bound.any():
+        why = "the truth is there, or beyond, or they compensate for something that is not fitted"
+        yield f"at a bound ({why}): {_named(fit, uncertainty.at_bound)}"
     alike: dict[object, list[int]] = {}  # the same group on several joints takes one line
-    for number, group in enumerate(known.groups):
+    for number, group in enumerate(uncertainty.groups):
         entries = [fit.space.parameters[place].entry for place in group]
         local = len({entry.pattern for entry in entries}) == 1
         kinds = tuple((entry.key, entry.axis) for entry in entries)
         alike.setdefault(kinds if local else number, []).append(number)
     for numbers in alike.values():
-        members = np.isin(np.arange(len(fit.space)), [known.groups[at] for at in numbers])
-        which = f"group{'s' * (len(numbers) > 1)} {', '.join(str(at + 1) for at in numbers)}"
-        yield f"can stand in for each other ({which}): {_named(fit, members)}"
+        members = np.isin(np.arange(len(fit.space)), [uncertainty.groups[at] for at in numbers])
+        noun = "groups" if len(numbers) > 1 else "group"
+        which = f"{noun} {', '.join(str(at + 1) for at in numbers)}"
+        yield f"collinear, so only their combination is identified ({which}): {_named(fit, members)}"
 
 
 def _named(fit: Fit, chosen: Flags) -> str:
-    """Such as `friction, damping of knee; command_delay`."""
+    """The chosen parameters in short, such as `friction, damping of knee; command_delay`."""
     places: dict[str, list[str]] = {}
     for place in np.flatnonzero(chosen):
         entry = fit.space.parameters[place].entry
@@ -83,6 +84,6 @@ def _named(fit: Fit, chosen: Flags) -> str:
 
 
 def as_text(fit: Fit) -> str:
-    lines = aligned([HEADING, *rows(fit)] if len(fit.space) else [])
+    lines = aligned([HEADING, *table_rows(fit)] if len(fit.space) else [])
     parts = (fit.notes, lines, list(caveats(fit)), [score_line(score) for score in fit.scores])
     return "\n\n".join("\n".join(part) for part in parts if part)

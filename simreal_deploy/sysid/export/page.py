@@ -7,7 +7,7 @@ import numpy as np
 from simreal_deploy.pages.page import Page
 from simreal_deploy.pages.plot import BAD, GOOD, MUTED, Plot
 from simreal_deploy.sysid.core.method import Comparison, Fit
-from simreal_deploy.sysid.export import format as wording
+from simreal_deploy.sysid.export.format import HEADING, caveats, table_rows
 
 
 def as_page(fit: Fit, origin: Sequence[str], assumptions: Sequence[str]) -> str:
@@ -21,9 +21,9 @@ def as_page(fit: Fit, origin: Sequence[str], assumptions: Sequence[str]) -> str:
             ("error", "before", "after", "unit"),
             [(s.name, f"{s.before:.4g}", f"{s.after:.4g}", s.unit) for s in fit.scores],
         )
-    if caveats := list(wording.caveats(fit)):
+    if sentences := list(caveats(fit)):
         page.heading("What the data cannot tell")
-        page.items(caveats)
+        page.items(sentences)
     if len(fit.space):
         page.heading("Parameters")
         page.text(
@@ -38,7 +38,7 @@ def as_page(fit: Fit, origin: Sequence[str], assumptions: Sequence[str]) -> str:
         page.plots(map(_error, fit.comparisons))
     if len(fit.space):
         page.heading("Values")
-        page.table(wording.HEADING, wording.rows(fit))
+        page.table(HEADING, table_rows(fit))
     page.heading("How it was fitted")
     page.items([*fit.notes, *(f"assumed: {text}" for text in assumptions)])
     page.plots(fit.plots())
@@ -56,7 +56,7 @@ def _replay(each: Comparison, *, legend: bool) -> Plot:
 
 
 def _error(each: Comparison) -> Plot:
-    plot = Plot(f"{each.name}: replay less log", "s", each.unit)
+    plot = Plot(f"{each.name}: replay minus log", "s", each.unit)
     plot.axes.plot(each.time, each.before - each.measured, color=BAD, linewidth=1)
     plot.axes.plot(each.time, each.after - each.measured, color=GOOD, linewidth=1.2)
     return plot
@@ -64,17 +64,17 @@ def _error(each: Comparison) -> Plot:
 
 def _intervals(fit: Fit) -> Iterator[Plot]:
     """A plot for each kind of parameter."""
-    known = fit.uncertainty
+    uncertainty = fit.uncertainty
     kinds = dict[str, list[int]]()
     entries = [parameter.entry for parameter in fit.space.parameters]
     for place, entry in enumerate(entries):
         kinds.setdefault(entry.key, []).append(place)
-    colours = np.where(known.unexcited, MUTED, np.where(known.at_bound, BAD, GOOD))
+    colours = np.where(uncertainty.unexcited, MUTED, np.where(uncertainty.at_bound, BAD, GOOD))
     for key, places in kinds.items():
         plot = Plot(key, entries[places[0]].quantity.unit, rows=len(places))
         rows = np.arange(len(places))
         own = colours[places].tolist()
-        plot.axes.hlines(rows, known.low[places], known.high[places], colors=own)
+        plot.axes.hlines(rows, uncertainty.low[places], uncertainty.high[places], colors=own)
         plot.axes.scatter(fit.space.nominal[places], rows, 18, "black", marker="x", linewidths=0.8)
         plot.axes.scatter(fit.values[places], rows, 22, own, zorder=3)
         axes = ("" if (axis := entries[at].axis) is None else "xyz"[axis] for at in places)

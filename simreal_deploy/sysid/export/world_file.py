@@ -12,7 +12,7 @@ from simreal_deploy.pages.text import printable
 from simreal_deploy.sim.distribution import SIGMAS, Distribution, Scalar
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.method import Fit
-from simreal_deploy.sysid.export import format as wording
+from simreal_deploy.sysid.export.format import caveats, interval, remark, score_line
 
 _PLAIN_KEY = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
@@ -22,14 +22,18 @@ def fitted_world(fit: Fit, *, plain: bool = False) -> World:
     spread = fit.spread
     if spread is None:
         # A gain or a mass has to stay well above zero in every draw, however little is known.
-        most = np.where(fit.space.low > 0, fit.values / (SIGMAS + 1.0), np.inf)
-        spread = np.minimum(fit.uncertainty.separately(), most) * ~fit.uncertainty.unexcited
+        widest = np.where(fit.space.low > 0, fit.values / (SIGMAS + 1.0), np.inf)
+        spread = (
+            np.minimum(fit.uncertainty.conditional_deviation(), widest) * ~fit.uncertainty.unexcited
+        )
     values: list[Scalar] = []
-    for parameter, exact, size in zip(fit.space.parameters, fit.values, spread, strict=True):
+    for parameter, exact, deviation in zip(fit.space.parameters, fit.values, spread, strict=True):
         quantity = parameter.entry.quantity
         value = float(np.clip(float(f"{exact:.6g}"), quantity.low, quantity.high))
-        sure = plain or not size > 1e-6 * abs(value)
-        values.append(value if sure else Distribution(normal=(value, float(f"{size:.3g}"))))
+        as_number = plain or not deviation > 1e-6 * abs(value)
+        values.append(
+            value if as_number else Distribution(normal=(value, float(f"{deviation:.3g}")))
+        )
     return fit.space.world(values)
 
 
@@ -37,13 +41,13 @@ def world_text(fit: Fit, origin: Sequence[str], *, plain: bool = False) -> str:
     """`origin` is the lines of the first comment."""
     comments: dict[tuple[str, ...], list[str]] = {}
     for place, (entry, _, _) in enumerate(fit.space.parameters):
-        parts = [wording.remark(fit, place)]
+        parts = [remark(fit, place)]
         if not fit.uncertainty.unexcited[place]:
-            parts.insert(0, f"90%: {wording.interval(fit, place)} {entry.quantity.unit}".strip())
+            parts.insert(0, f"90%: {interval(fit, place)} {entry.quantity.unit}".strip())
         axis = "" if entry.axis is None else "xyz"[entry.axis] + " "
         path = tuple(filter(None, (entry.group, entry.pattern, entry.name)))
         comments.setdefault(path, []).append(axis + ", ".join(filter(None, parts)))
-    head = [*origin, *map(wording.score_line, fit.scores), *wording.caveats(fit)]
+    head = [*origin, *map(score_line, fit.scores), *caveats(fit)]
     lines = [f"# {printable(line)}" for line in head]
     return "\n".join([*lines, *_lines(fitted_world(fit, plain=plain).content(), (), comments), ""])
 

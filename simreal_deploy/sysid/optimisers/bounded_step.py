@@ -1,4 +1,4 @@
-"""The Gauss-Newton step that every method takes."""
+"""The box-constrained Gauss-Newton step that least squares, SPI and DROPO share."""
 
 import numpy as np
 from scipy.optimize import lsq_linear
@@ -6,7 +6,11 @@ from scipy.optimize import lsq_linear
 from simreal_deploy.common.arrays import Floats
 
 
-def bounded_step(curvature: Floats, slope: Floats, low: Floats, high: Floats) -> Floats:
-    """The `x` from `low` to `high` with the least `x' curvature x / 2 + slope' x`."""
-    root = np.linalg.cholesky(curvature)
-    return np.asarray(lsq_linear(root.T, -np.linalg.solve(root, slope), (low, high), "bvls").x)
+def bounded_step(hessian: Floats, gradient: Floats, low: Floats, high: Floats) -> Floats:
+    """The x, (n,), that minimises x'Hx / 2 + g'x subject to low <= x <= high.
+
+    H, (n, n), must be positive definite. With H = LL', this is the bounded-variable least-squares
+    problem of minimising |L'x + inv(L) g|^2.
+    """
+    root = np.linalg.cholesky(hessian)
+    return np.asarray(lsq_linear(root.T, -np.linalg.solve(root, gradient), (low, high), "bvls").x)

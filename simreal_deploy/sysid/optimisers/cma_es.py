@@ -1,4 +1,4 @@
-"""CMA-ES in the unit box, a generation at a time."""
+"""CMA-ES (the covariance matrix adaptation evolution strategy) in the unit box."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -32,28 +32,28 @@ def generations(
     population: int | None = None,
     seed: int = 0,
 ) -> Iterator[Generation]:
-    """Goes on until the search has collapsed; the caller stops it sooner.
+    """Yield generations until the search converges; the caller may stop sooner.
 
-    `step` is the first standard deviation, one for each axis, or a covariance matrix.
-    The points depend on the seed and the costs alone, so to resume a search, start it again
-    and answer with the costs that were noted.
+    `step` is the initial standard deviation, one for each axis, or a covariance matrix.
+    The points depend only on the seed and the costs. To resume a search, start it again and
+    answer with the saved costs.
     """
     size = len(start)
     step = np.asarray(step, dtype=float)
-    shape = step if step.ndim == 2 else np.diag(np.broadcast_to(step, size) ** 2)
-    scale = float(np.sqrt(np.trace(shape) / size))
+    covariance = step if step.ndim == 2 else np.diag(np.broadcast_to(step, size) ** 2)
+    scale = float(np.sqrt(np.trace(covariance) / size))
     search = CMA(
         np.array(start, dtype=float),
         scale,
         seed=seed,
         population_size=population,
-        cov=shape / scale**2,
+        cov=covariance / scale**2,
     )
-    best = _folded(np.array(start, dtype=float))
+    best = _reflected(np.array(start, dtype=float))
     lowest = np.inf
     while not search.should_stop():
         asked = np.array([search.ask() for _ in range(search.population_size)])
-        points = _folded(asked)
+        points = _reflected(asked)
         found = np.asarray(costs(points), dtype=float)
         found = np.where(np.isfinite(found), found, np.inf)
         if found.min() < lowest:
@@ -61,7 +61,9 @@ def generations(
             lowest = float(found.min())
         # Finite, as the library subtracts one cost from another.
         search.tell(list(zip(asked, np.minimum(found, 1e300).tolist(), strict=True)))
-        yield Generation(search.generation, best, lowest, _folded(search.mean), points.std(axis=0))
+        yield Generation(
+            search.generation, best, lowest, _reflected(search.mean), points.std(axis=0)
+        )
 
 
 def minimize(
@@ -73,17 +75,17 @@ def minimize(
     tolerance: float = 1e-4,
     population: int | None = None,
     seed: int = 0,
-    each: Callable[[Generation], None] = lambda _: None,
+    on_generation: Callable[[Generation], None] = lambda _: None,
 ) -> Generation:
-    """At most `count` generations; fewer once every axis's spread is below `tolerance`."""
+    """Run at most `count` generations, or until every axis's spread is below `tolerance`."""
     last = Generation(0, start, np.inf, start, np.zeros(len(start)))
     for last in generations(costs, start, step, population=population, seed=seed):
-        each(last)
+        on_generation(last)
         if last.number >= count or last.spread.max() < tolerance:
             break
     return last
 
 
-def _folded(points: Floats) -> Floats:
-    """Mirrored at the box's walls. Drawing again instead would keep a search off its bounds."""
+def _reflected(points: Floats) -> Floats:
+    """The points mirrored into the box. Resampling instead would keep a search off its bounds."""
     return np.asarray(1.0 - np.abs(np.mod(points, 2.0) - 1.0))

@@ -1,6 +1,6 @@
-"""Chooses a network's history and sharing on held-back traces, and trains it."""
+"""Selects a network's history and weight sharing by validation error, and trains it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,185 +8,199 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, listed
+from simreal_deploy.recording.segments import Dataset, Segment
 from simreal_deploy.robot.command import KD, KP, TORQUE
 from simreal_deploy.sim.net_file import ActuatorNet, NetInputLayout
-from simreal_deploy.sysid.core.journal import Arrays
-from simreal_deploy.sysid.methods.actuator.onnx_graph import to_onnx
-from simreal_deploy.sysid.methods.actuator.perceptron import (
+from simreal_deploy.sysid.core.fit_context import FitContext
+from simreal_deploy.sysid.methods.actuator.features import (
+    WARM_UP,
+    ByJoint,
+    command_of,
+    history,
     history_ridge,
     history_scaling,
-    least_squares,
-    train,
+    joint_dataset,
+    lagged,
+    pd_terms,
+    torques,
+    tracking_errors,
+    with_gains,
 )
-from simreal_deploy.sysid.methods.actuator.traces import WARM_UP, JointSegment, hold_back, torques
+from simreal_deploy.sysid.methods.actuator.onnx_graph import to_onnx
+from simreal_deploy.sysid.methods.actuator.perceptron import ridge_regression, train
 
 MIN_JOINT_SAMPLES = 100
-SPACINGS = (0.0, 0.005, 0.01, 0.02)  # s, each rounded to the logs' period
-DEPTHS = (3, 5)
-WORTH = 0.98  # of a simpler choice's error, which a richer one has to get under
+SPACINGS = (0.0, 0.005, 0.01, 0.02)  # s between a history's samples, rounded to the logs' period
+DEPTHS = (3, 5)  # samples in a history
+MAX_ERROR_RATIO = 0.98  # to a simpler history's error, under which a longer one is chosen
+# The models that are compared.
 NOMINAL = "PD law as commanded"
 FITTED_LAW = "least-squares PD law"
 LINEAR = "linear history"
 PER_JOINT = "network for each joint"
 SHARED = "shared network"
 
-ByJoint = Mapping[str, Sequence[JointSegment]]
 Errors = dict[str, Floats]
-"""By joint, N m at each sample: predicted less logged."""
+"""By joint, (samples,) N m: predicted minus logged."""
 
 
 @dataclass(frozen=True)
-class Learnt:
+class TrainedNet:
     data: bytes
-    """The ONNX file, trained on all traces."""
+    """The ONNX file, trained on all segments."""
     layout: NetInputLayout
     chosen: str
-    held: ByJoint
+    """`SHARED` or `PER_JOINT`."""
+    validation: ByJoint
     errors: dict[str, Errors]
-    """By model, on `held`, after learning from the other traces alone."""
+    """By model, on `validation`, after training on the other segments alone."""
     notes: list[str]
 
 
-def pooled(errors: Errors) -> float:
-    """The root mean square over all joints' samples."""
+def rmse(errors: Errors) -> float:
+    """N m, over all joints' samples."""
     return float(np.sqrt(np.mean(np.concatenate(list(errors.values())) ** 2)))
 
 
 def learn(
-    traces: Sequence[JointSegment],
+    segments: ByJoint,
+    work: FitContext,
     seed: int = 0,
     effort: float = 1.0,
-    advance: Callable[[float], None] = lambda _: None,
-    remember: Callable[[Callable[[], Arrays]], Arrays] = lambda compute: compute(),
-) -> Learnt:
-    """`advance` is told each further share of the work done; `remember` is a workbench's."""
-    whole, notes = _by_joint(traces)
-    parts = {joint: hold_back(own) for joint, own in whole.items()}
-    kept, held = ({joint: pair[side] for joint, pair in parts.items()} for side in (0, 1))
-    layout = _choose_layout(whole, kept, held)
-    errors = baselines(kept, held, layout)
-    kinds = [SHARED, PER_JOINT] if len(whole) > 1 else [PER_JOINT]
+    *,
+    distribute: bool = False,
+) -> TrainedNet:
+    """With `distribute`, the training runs on the workers of `work`, which then needs a robot."""
+    usable, notes = _usable(segments)
+    dataset = joint_dataset(usable)
+    layout = _choose_layout(usable, dataset)
+    errors = baselines(dataset, layout)
+    kinds = [SHARED, PER_JOINT] if len(usable) > 1 else [PER_JOINT]
 
-    def compute(source: ByJoint, kind: str) -> Arrays:
-        inputs = [np.vstack([t.history(layout.ages) for t in own]) for own in source.values()]
-        outputs = [torques(own) for own in source.values()]
-        net = train(
-            inputs,
-            outputs,
-            history_ridge(layout.depth),
-            history_scaling,
-            shared=kind == SHARED,
-            seed=seed,
-            effort=effort,
-            advance=lambda share: advance(share / (len(kinds) + 1)),
-        )
-        return {"onnx": np.frombuffer(to_onnx(net, layout), np.uint8)}
+    def trained(source: ByJoint, kind: str, number: int) -> bytes:
+        def compute() -> dict[str, object]:
+            net = train(
+                [_histories(own, layout) for own in source.values()],
+                [torques(own) for own in source.values()],
+                history_ridge(layout.depth),
+                history_scaling,
+                shared=kind == SHARED,
+                seed=seed,
+                effort=effort,
+                work=work if distribute else None,
+            )
+            return {"onnx": np.frombuffer(to_onnx(net, layout), np.uint8)}
 
-    def trained(source: ByJoint, kind: str) -> bytes:
-        return remember(lambda: compute(source, kind))["onnx"].tobytes()
+        work.show(number / (len(kinds) + 1), f"training a {kind}")
+        return work.remember(compute)["onnx"].tobytes()
 
-    for kind in kinds:
-        errors[kind] = net_errors(ActuatorNet(trained(kept, kind), Path(kind)), held)
-    chosen = min(kinds, key=lambda kind: pooled(errors[kind]))
-    return Learnt(trained(whole, chosen), layout, chosen, held, errors, notes)
+    for number, kind in enumerate(kinds):
+        net = ActuatorNet(trained(dataset.training, kind, number), Path(kind))
+        errors[kind] = net_errors(net, dataset.validation)
+    chosen = min(kinds, key=lambda kind: rmse(errors[kind]))
+    data = trained(usable, chosen, len(kinds))
+    return TrainedNet(data, layout, chosen, dataset.validation, errors, notes)
 
 
-def net_errors(net: ActuatorNet, traces: ByJoint) -> Errors:
-    """A trace without gains is taken to have those of the network's own logs."""
+def _histories(segments: Sequence[Segment], layout: NetInputLayout) -> Floats:
+    return np.vstack([history(segment, layout.ages) for segment in segments])
+
+
+def net_errors(net: ActuatorNet, segments: ByJoint) -> Errors:
+    """A segment without gains is taken to have those of the network's own logs."""
     layout = net.layout
-    found = {}
-    for joint, own in traces.items():
+    errors = {}
+    for joint, own in segments.items():
         at = layout.joints.index(joint)
-        geared = [trace.with_gains(layout.kp[at], layout.kd[at]) for trace in own]
-        history = np.vstack([trace.history(layout.ages) for trace in geared])
-        pieces = np.array_split(history, len(history) // 4096 + 1)
-        given = (np.broadcast_to(piece, (len(layout.joints), *piece.shape)) for piece in pieces)
-        found[joint] = np.concatenate([net.torque(each)[at] for each in given]) - torques(own)
-    return found
+        inputs = _histories(
+            [with_gains(each, layout.kp[at], layout.kd[at]) for each in own], layout
+        )
+        chunks = np.array_split(inputs, len(inputs) // 4096 + 1)
+        batches = (np.broadcast_to(chunk, (len(layout.joints), *chunk.shape)) for chunk in chunks)
+        errors[joint] = np.concatenate([net.torque(batch)[at] for batch in batches]) - torques(own)
+    return errors
 
 
-def baselines(kept: ByJoint, held: ByJoint, layout: NetInputLayout) -> dict[str, Errors]:
-    """What a network has to beat, fitted on `kept`."""
+def baselines(dataset: Dataset[ByJoint], layout: NetInputLayout) -> dict[str, Errors]:
+    """The validation errors of the simpler models that a network is compared with."""
     nominal = {
-        joint: np.concatenate([(t.law.sum(axis=0) - t.torque)[WARM_UP:] for t in own])
-        for joint, own in held.items()
+        joint: np.concatenate([pd_terms(each).sum(axis=0)[WARM_UP:] for each in own]) - torques(own)
+        for joint, own in dataset.validation.items()
     }
     return {
         NOMINAL: nominal,
-        FITTED_LAW: _linear_errors(kept, held, lambda trace: trace.law.T[WARM_UP:]),
-        LINEAR: _linear_errors(kept, held, lambda trace: trace.history(layout.ages)),
+        FITTED_LAW: _linear_errors(dataset, lambda segment: pd_terms(segment).T[WARM_UP:]),
+        LINEAR: _linear_errors(dataset, lambda segment: history(segment, layout.ages)),
     }
 
 
-def _linear_errors(
-    kept: ByJoint, held: ByJoint, inputs: Callable[[JointSegment], Floats]
-) -> Errors:
-    def rows(traces: Sequence[JointSegment]) -> Floats:
-        found = np.vstack([inputs(trace) for trace in traces])
-        return np.asarray(np.c_[found, np.ones(len(found))])
+def _linear_errors(dataset: Dataset[ByJoint], features: Callable[[Segment], Floats]) -> Errors:
+    """Of a ridge regression on these features and a constant."""
 
-    return {
-        joint: rows(own) @ least_squares(rows(kept[joint]), torques(kept[joint])) - torques(own)
-        for joint, own in held.items()
-    }
+    def design_matrix(segments: Sequence[Segment]) -> Floats:
+        rows = np.vstack([features(segment) for segment in segments])
+        return np.asarray(np.c_[rows, np.ones(len(rows))])
 
-
-def _period(traces: Sequence[JointSegment]) -> float:
-    return float(np.median(np.concatenate([np.diff(trace.time) for trace in traces])))
+    errors = {}
+    for joint, validation in dataset.validation.items():
+        training = dataset.training[joint]
+        coefficients = ridge_regression(design_matrix(training), torques(training))
+        errors[joint] = design_matrix(validation) @ coefficients - torques(validation)
+    return errors
 
 
-def _by_joint(traces: Sequence[JointSegment]) -> tuple[ByJoint, list[str]]:
-    """Those of joints that have enough, all with gains; and what was assumed."""
-    grouped: dict[str, list[JointSegment]] = {}
-    for trace in traces:
-        grouped.setdefault(trace.joint, []).append(trace)
-    found = {j: own for j, own in grouped.items() if sum(map(len, own)) >= MIN_JOINT_SAMPLES}
+def _period(segments: Sequence[Segment]) -> float:
+    return float(np.median(np.concatenate([np.diff(segment.time) for segment in segments])))
+
+
+def _usable(segments: ByJoint) -> tuple[ByJoint, list[str]]:
+    """The joints that have enough samples, with gains filled in, and what was assumed."""
+    found = {j: own for j, own in segments.items() if sum(map(len, own)) >= MIN_JOINT_SAMPLES}
     if not found:
         problem = f"no joint has {MIN_JOINT_SAMPLES} samples with a command and a torque"
         raise InputError(f"{problem}; give longer logs", field="joint_torque")
     notes = []
-    guesses = []
-    if short := [joint for joint in grouped if joint not in found]:
+    estimates = []
+    if short := [joint for joint in segments if joint not in found]:
         notes.append(f"{listed(short)}: under {MIN_JOINT_SAMPLES} samples, so left out")
-    if silent := [joint for joint, own in found.items() if not np.ptp(torques(own))]:
-        problem = f"never changes for {listed(silent)}; give logs with the motors' own torques"
+    if constant := [joint for joint, own in found.items() if not np.ptp(torques(own))]:
+        problem = f"never changes for {listed(constant)}; give logs with the motors' own torques"
         raise InputError(problem, field="joint_torque")
     for joint, own in found.items():
-        if lacking := [trace for trace in own if np.isnan(trace.command[KP:]).any()]:
-            kp, kd = _steady_gains(lacking)
-            found[joint] = [trace.with_gains(kp, kd) for trace in own]
-            guesses.append(f"{joint} {kp:.3g} and {kd:.3g}")
-    if guesses:
-        problem = "the logs lack gains, so kp and kd are taken to be what the torques show"
-        notes.append(f"{problem}: {', '.join(guesses)}")
+        if lacking := [segment for segment in own if np.isnan(command_of(segment)[KP:]).any()]:
+            kp, kd = _estimate_gains(joint, lacking)
+            found[joint] = [with_gains(segment, kp, kd) for segment in own]
+            estimates.append(f"{joint} {kp:.3g} and {kd:.3g}")
+    if estimates:
+        problem = "the logs lack gains, so kp and kd are estimated from the torques"
+        notes.append(f"{problem}: {', '.join(estimates)}")
     return found, notes
 
 
-def _steady_gains(traces: Sequence[JointSegment]) -> tuple[float, float]:
-    """Summed over a history, as a lag would bias those of a plain PD law."""
-    ages = max(_period(traces), 0.01) * np.arange(3.0)
-    inputs = np.vstack([trace.past([trace.error, trace.speed_error], ages) for trace in traces])
-    fed = np.concatenate([trace.command[TORQUE, WARM_UP:] for trace in traces])
-    kp, kd = least_squares(inputs, torques(traces) - fed).reshape(2, -1).sum(axis=1)
+def _estimate_gains(joint: str, segments: Sequence[Segment]) -> tuple[float, float]:
+    """kp and kd as the DC gains of a three-tap filter, since a lag would bias a plain PD fit."""
+    ages = max(_period(segments), 0.01) * np.arange(3.0)
+    inputs = np.vstack([lagged(segment, tracking_errors(segment), ages) for segment in segments])
+    feedforward = np.concatenate([command_of(segment)[TORQUE, WARM_UP:] for segment in segments])
+    kp, kd = ridge_regression(inputs, torques(segments) - feedforward).reshape(2, -1).sum(axis=1)
     if kp <= 0:
-        problem = f"is missing, and {traces[0].joint}'s torque does not follow its position error"
+        problem = f"is missing, and {joint}'s torque does not follow its position error"
         raise InputError(f"{problem}; log the gains, and check the torque's sign", field="kp")
     return float(kp), max(float(kd), 0.0)
 
 
-def _choose_layout(whole: ByJoint, kept: ByJoint, held: ByJoint) -> NetInputLayout:
-    """By the linear model's error, which is quick to find."""
-    period = max(_period(own) for own in whole.values())
-    kp, kd = (
-        [float(np.median(np.concatenate([t.command[row] for t in own]))) for own in whole.values()]
-        for row in (KP, KD)
-    )
+def _choose_layout(segments: ByJoint, dataset: Dataset[ByJoint]) -> NetInputLayout:
+    """The simplest history that is about as good as the best, by the linear model's error."""
+    period = max(_period(own) for own in segments.values())
+    commands = [np.hstack([command_of(each) for each in own]) for own in segments.values()]
+    kp = [float(np.median(command[KP])) for command in commands]
+    kd = [float(np.median(command[KD])) for command in commands]
     spacings = sorted({round(period * max(round(each / period), 1), 6) for each in SPACINGS})
     layouts = [
-        NetInputLayout(joints=list(whole), spacing=spacing, depth=depth, kp=kp, kd=kd)
+        NetInputLayout(joints=list(segments), spacing=spacing, depth=depth, kp=kp, kd=kd)
         for depth in DEPTHS
         for spacing in spacings
     ]
-    errors = [pooled(baselines(kept, held, layout)[LINEAR]) for layout in layouts]
+    errors = [rmse(baselines(dataset, layout)[LINEAR]) for layout in layouts]
     pairs = zip(layouts, errors, strict=True)
-    return next(layout for layout, error in pairs if WORTH * error <= min(errors))
+    return next(layout for layout, error in pairs if MAX_ERROR_RATIO * error <= min(errors))

@@ -1,37 +1,39 @@
-"""A linear law plus a small network for what that leaves, for all joints side by side."""
+"""Trains a linear law plus a multilayer perceptron (MLP) on its residual, for each joint."""
 
+import copy
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Floats, Singles
-from simreal_deploy.sim.net_file import CHANNELS
+from simreal_deploy.common.arrays import Floats, Indices, Singles
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.sysid.core.fit_context import FitContext
 
 HIDDEN = (32, 32)
 BATCH = 128  # samples of each joint
-RATE = 5e-3  # Adam's, at first; it falls to nothing along a cosine
-DECAY = 0.02  # of the weights, as in AdamW
-RIDGE = 1e-6  # of each input's power: samples close in time are nearly alike
-# With one kd in the logs, the damper's torque and the speed are alike. This has the law lean on
-# the former, so that it follows the gains when they change.
-SPEED_RIDGE = 1e-4
+LEARNING_RATE = 5e-3  # at the start; it falls to zero along a cosine
+WEIGHT_DECAY = 0.02
+RIDGE = 1e-6  # of each input's sum of squares: samples close in time are nearly collinear
 STEPS = 3000
-MAX_EPOCHS = 150  # a short log would be learnt by heart
+MAX_EPOCHS = 150  # more would overfit a short log
 
 Layers = list[tuple[Singles, Singles]]
+"""Of each layer: weights, (networks, in, out), and biases, (networks, 1, out)."""
 
 
-def least_squares(inputs: Floats, outputs: Floats, ridge: Floats | float = RIDGE) -> Floats:
-    power = inputs.T @ inputs
-    power += np.diag(ridge * power.diagonal() + 1e-12)
-    return np.asarray(np.linalg.solve(power, inputs.T @ outputs), dtype=float)
+def ridge_regression(inputs: Floats, outputs: Floats, ridge: Floats | float = RIDGE) -> Floats:
+    """w = inv(X'X + ridge diag(X'X)) X'y, for X of shape (samples, inputs) and y (samples,)."""
+    gram = inputs.T @ inputs
+    gram += np.diag(ridge * gram.diagonal() + 1e-12)
+    return np.asarray(np.linalg.solve(gram, inputs.T @ outputs), dtype=float)
 
 
 @dataclass(frozen=True)
 class Perceptron:
-    """`history @ linear + layers(history)`, with softsign between the layers.
+    """y = x @ linear + MLP(x), with softsign, z / (1 + |z|), between the MLP's layers.
 
     Softsign is bounded, so far from the logs the linear law is what remains.
     """
@@ -39,102 +41,128 @@ class Perceptron:
     linear: Singles
     """(joints, inputs, 1)."""
     layers: Layers
-    """Weights (joints, in, out) and biases (joints, 1, out), with all scaling folded in."""
+    """One network a joint, with the scaling of inputs and outputs folded in."""
 
 
-def history_ridge(depth: int) -> Floats:
-    return np.repeat([RIDGE, RIDGE, SPEED_RIDGE], depth)
+class _Training(NamedTuple):
+    """A job: the training of some joints' networks, or of one that all joints share."""
+
+    layers: Layers
+    """The initial weights."""
+    samples: Singles
+    """(samples, inputs + 1) of these joints, one joint after another; the output is last."""
+    counts: Indices
+    """(all joints,) the number of samples of each."""
+    joints: Indices
+    steps: int
+    random: np.random.Generator
 
 
 def train(
-    histories: Sequence[Floats],
-    torques: Sequence[Floats],
+    inputs: Sequence[Floats],
+    outputs: Sequence[Floats],
     ridge: Floats | float,
     scaling: Callable[[Floats], Floats],
     *,
     shared: bool,
     seed: int = 0,
     effort: float = 1.0,
-    advance: Callable[[float], None] = lambda _: None,
+    work: FitContext | None = None,
 ) -> Perceptron:
-    """An array of each for each joint. `shared` joints differ only in linear law and scales.
+    """Each joint has `inputs` of shape (samples, inputs), and `outputs` of shape (samples,).
 
-    `scaling` gives the matrix that brings a joint's inputs to a size of one for the layers.
-    `advance` is told each further share of the work that is done.
+    If `shared`, the joints differ only in their linear laws and scales. `scaling` gives the matrix
+    that normalises a joint's inputs for the MLP. The joints are divided among the workers of
+    `work`, which does not change the result; without `work`, they are trained in this process.
     """
     random = np.random.default_rng(seed)
-    linear = np.array([least_squares(x, y, ridge) for x, y in zip(histories, torques, strict=True)])
-    rests = [y - x @ law for x, y, law in zip(histories, torques, linear, strict=True)]
-    sizes = np.array([max(rest.std(), 1e-9) for rest in rests])[:, None, None]
-    scalings = np.array([scaling(x) for x in histories])
-    inputs = np.vstack([x @ scale for x, scale in zip(histories, scalings, strict=True)])
-    outputs = np.concatenate([rest / size for rest, size in zip(rests, sizes.flat, strict=True)])
-    counts = np.array([len(rest) for rest in rests])[:, None]
-
-    copies = 1 if shared else len(counts)
-    layers = []
-    for before, after in itertools.pairwise((inputs.shape[1], *HIDDEN, 1)):
-        weights = random.normal(0.0, before**-0.5, (copies, before, after)) * (after > 1)
-        layers.append((weights.astype(np.float32), np.zeros((copies, 1, after), np.float32)))
-    samples = np.c_[inputs, outputs].astype(np.float32)
-    starts = np.cumsum(counts, axis=0) - counts
-    steps = 1 + round(effort * min(STEPS, MAX_EPOCHS * int(counts.max()) / BATCH))
-
-    def batch() -> Singles:
-        rows = starts + (random.random((len(counts), BATCH)) * counts).astype(np.intp)
-        return np.asarray(samples[rows].reshape(copies, -1, samples.shape[1]))
-
-    _descend(layers, batch, steps, advance)
-    layers = [
-        (w.repeat(len(counts) // copies, 0), b.repeat(len(counts) // copies, 0)) for w, b in layers
+    linear = np.array([ridge_regression(x, y, ridge) for x, y in zip(inputs, outputs, strict=True)])
+    residuals = [y - x @ law for x, y, law in zip(inputs, outputs, linear, strict=True)]
+    output_scales = np.array([max(each.std(), 1e-9) for each in residuals])
+    input_scales = np.array([scaling(x) for x in inputs])
+    samples = [
+        np.c_[x @ input_scales[joint], residuals[joint] / output_scales[joint]].astype(np.float32)
+        for joint, x in enumerate(inputs)
     ]
-    layers[0] = (scalings @ layers[0][0]).astype(np.float32), layers[0][1]
-    layers[-1] = (
-        (sizes * layers[-1][0]).astype(np.float32),
-        (sizes * layers[-1][1]).astype(np.float32),
-    )
+    counts = np.array([len(each) for each in samples])
+    steps = 1 + round(effort * min(STEPS, MAX_EPOCHS * int(counts.max()) / BATCH))
+    networks = 1 if shared else len(counts)
+    initial = _initial_layers(networks, input_scales.shape[2], random)
+
+    def job(joints: Indices) -> _Training:
+        own = initial if shared else [(w[joints], b[joints]) for w, b in initial]
+        rows = np.vstack([samples[joint] for joint in joints])
+        return _Training(own, rows, counts, joints, steps, random)
+
+    groups = np.array_split(np.arange(len(counts)), min(work.workers if work else 1, networks))
+    jobs = [job(joints) for joints in groups]
+    trained = work.map(_adamw, jobs) if work else [_adamw(None, each) for each in jobs]
+    repeats = len(counts) // networks
+    layers = [
+        (
+            np.concatenate([weights for weights, _ in parts]).repeat(repeats, 0),
+            np.concatenate([bias for _, bias in parts]).repeat(repeats, 0),
+        )
+        for parts in zip(*trained, strict=True)
+    ]
+    weights, bias = layers[0]
+    layers[0] = (input_scales @ weights).astype(np.float32), bias
+    weights, bias = layers[-1]
+    scales = output_scales[:, None, None]
+    layers[-1] = (scales * weights).astype(np.float32), (scales * bias).astype(np.float32)
     return Perceptron(linear[..., None].astype(np.float32), layers)
 
 
-def history_scaling(history: Floats) -> Floats:
-    """The matrix that gives each signal's newest sample and its changes, all of size one."""
-    depth = history.shape[1] // CHANNELS
-    changes = np.kron(np.eye(CHANNELS), np.eye(depth) - np.eye(depth, k=1))
-    sizes = np.sqrt(np.mean((history @ changes) ** 2, axis=0))
-    floor = 0.02 * sizes[::depth].repeat(depth)  # a signal that hardly changed may, in use
-    return np.asarray(changes / np.where(floor > 1e-9, np.maximum(sizes, floor), np.inf))
+def _initial_layers(networks: int, inputs: int, random: np.random.Generator) -> Layers:
+    """LeCun's initialisation. The last layer is zero, so training starts from the linear law."""
+    layers = []
+    for fan_in, fan_out in itertools.pairwise((inputs, *HIDDEN, 1)):
+        weights = random.normal(0.0, fan_in**-0.5, (networks, fan_in, fan_out))
+        if fan_out == 1:
+            weights *= 0.0
+        layers.append((weights.astype(np.float32), np.zeros((networks, 1, fan_out), np.float32)))
+    return layers
 
 
-def _descend(
-    layers: Layers, batch: Callable[[], Singles], steps: int, advance: Callable[[float], None]
-) -> None:
-    """Adam, in place."""
-    values = [part for layer in layers for part in layer]
-    means, powers = ([np.zeros_like(part) for part in values] for _ in range(2))
-    for step in range(1, steps + 1):
-        rate = RATE * 0.5 * (1 + float(np.cos(np.pi * step / steps)))
+def _adamw(_: Robot | None, job: _Training) -> Layers:
+    """The layers after minibatch AdamW, with betas of 0.9 and 0.999."""
+    layers = copy.deepcopy(job.layers)
+    random = copy.deepcopy(job.random)
+    networks = len(layers[0][0])
+    counts = job.counts[job.joints, None]
+    starts = np.cumsum(counts, axis=0) - counts
+    parameters = [array for layer in layers for array in layer]
+    means = [np.zeros_like(array) for array in parameters]
+    mean_squares = [np.zeros_like(array) for array in parameters]
+    for step in range(1, job.steps + 1):
+        # Drawn for all joints, so that a joint's batches do not depend on which job has it.
+        draws = random.random((len(job.counts), BATCH))[job.joints]
+        batch = job.samples[starts + (draws * counts).astype(np.intp)]
+        gradients = gradient(layers, batch.reshape(networks, -1, job.samples.shape[1]))
+        rate = LEARNING_RATE * 0.5 * (1 + float(np.cos(np.pi * step / job.steps)))
         unbiased = rate * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
-        slopes = gradient(layers, batch())
-        for part, slope, mean, power in zip(values, slopes, means, powers, strict=True):
-            mean += 0.1 * (slope - mean)
-            power += 0.001 * (slope * slope - power)
-            part -= unbiased * mean / (np.sqrt(power) + 1e-8) + rate * DECAY * part
-        if step % 100 == 0 or step == steps:
-            advance(((step - 1) % 100 + 1) / steps)
+        for array, g, mean, square in zip(parameters, gradients, means, mean_squares, strict=True):
+            mean += 0.1 * (g - mean)
+            square += 0.001 * (g * g - square)
+            array -= unbiased * mean / (np.sqrt(square) + 1e-8) + rate * WEIGHT_DECAY * array
+    return layers
 
 
 def gradient(layers: Layers, samples: Singles) -> list[Singles]:
-    """Of half the mean squared error, by each weight and bias. The output is the last column."""
-    seen = [samples[..., :-1]]
-    softness = []
+    """Of half the mean squared error, for each weight and bias in turn, by backpropagation.
+
+    `samples` is (networks, batch, inputs + 1), with the output in the last column.
+    """
+    activations = [samples[..., :-1]]
+    gates = []  # 1 / (1 + |z|), whose square is the derivative of softsign
     for weights, bias in layers[:-1]:
-        summed = seen[-1] @ weights + bias
-        softness.append(1 / (1 + np.abs(summed)))
-        seen.append(summed * softness[-1])
-    error = (seen[-1] @ layers[-1][0] + layers[-1][1] - samples[..., -1:]) / samples.shape[1]
-    slopes: list[Singles] = []
+        z = activations[-1] @ weights + bias
+        gates.append(1 / (1 + np.abs(z)))
+        activations.append(z * gates[-1])
+    error = (activations[-1] @ layers[-1][0] + layers[-1][1] - samples[..., -1:]) / samples.shape[1]
+    gradients: list[Singles] = []
     for at in reversed(range(len(layers))):
-        slopes[:0] = seen[at].swapaxes(1, 2) @ error, error.sum(axis=1, keepdims=True)
+        gradients[:0] = activations[at].swapaxes(1, 2) @ error, error.sum(axis=1, keepdims=True)
         if at:
-            error = error @ layers[at][0].swapaxes(1, 2) * softness[at - 1] ** 2
-    return slopes
+            error = error @ layers[at][0].swapaxes(1, 2) * gates[at - 1] ** 2
+    return gradients

@@ -1,4 +1,4 @@
-"""`simreal identify --method delta`."""
+"""The method `delta`: a learnt torque that corrects what a fitted world still gets wrong."""
 
 import numpy as np
 from pydantic import Field
@@ -10,13 +10,12 @@ from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Fit, Problem
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.core.uncertainty import Uncertainty
-from simreal_deploy.sysid.methods.delta.check import comparisons, replay_errors, scores
-from simreal_deploy.sysid.methods.delta.guide import GuidedReplayer
-from simreal_deploy.sysid.methods.delta.learn import learn, neighbours_of
-from simreal_deploy.sysid.methods.delta.material import gather
+from simreal_deploy.sysid.methods.delta.dataset import clip_dataset, correctable_joints
+from simreal_deploy.sysid.methods.delta.learn import learn
+from simreal_deploy.sysid.methods.delta.validation import comparisons, replay_errors, scores
 
 SUFFIX = ".delta.onnx"
-SMALL_GAIN = 0.2  # of the error: the held-out clips lie between the learnt ones, which flatters
+SMALL_GAIN = 0.2  # of the error; validation clips lie between training ones, which is optimistic
 
 
 class DeltaSettings(Section):
@@ -41,17 +40,18 @@ def fit(problem: Problem, work: FitContext) -> Fit:
     if not (any(base.entries()) or base.actuator_net):
         problem.say("the model is corrected as it is; a --world that was fitted first does better")
     work.show(0.0, "cutting clips")
-    plain = Space([], base)
-    clips = gather(problem, work, plain, settings.clip, trust_odom=settings.trust_odom)
-    replayer = GuidedReplayer(robot, base, clips.joints, neighbours_of(robot, clips.joints))
-    data = learn(replayer, clips.learnt, work, problem.seed, problem.effort)
+    uncorrected = Space([], base)
+    clips, note = clip_dataset(
+        problem, work, uncorrected, settings.clip, trust_odom=settings.trust_odom
+    )
+    data = learn(problem, work, base, clips.training, correctable_joints(problem, clips.training))
     file = DeltaFile.holding(path.name, data)
     space = Space([], base.model_copy(update={"delta": file}))
     work.show(0.95, "checking on held-out clips")
-    before, after = (replay_errors(work, each, clips.held) for each in (plain, space))
+    before, after = (replay_errors(work, each, clips.validation) for each in (uncorrected, space))
     bounds = file.open().layout.bound
     found = scores(before, after)
-    doubt = (
+    warning = (
         f"It removes less than {SMALL_GAIN:.0%} of the error, so it may do worse on other motions "
         "than the world without it. Compare the two on another recording."
     )
@@ -61,11 +61,11 @@ def fit(problem: Problem, work: FitContext) -> Fit:
         uncertainty=Uncertainty.of(space, np.zeros(0), np.zeros(0)),
         scores=found,
         notes=[
-            clips.note,
+            note,
             f"The correction is bounded at {min(bounds):.2g} to {max(bounds):.2g} N m, by joint, "
             "and fades outside the torques, speeds and positions of these logs.",
-            *([doubt] if found[0].after > (1 - SMALL_GAIN) * found[0].before else []),
+            *([warning] if found[0].after > (1 - SMALL_GAIN) * found[0].before else []),
         ],
-        comparisons=comparisons(robot, clips.held, before, after),
+        comparisons=comparisons(robot, clips.validation, before, after),
         files={path: data},
     )

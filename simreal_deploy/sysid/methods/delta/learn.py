@@ -1,33 +1,32 @@
-"""Regresses what guided replays needed on what the model reads, in a few rounds."""
+"""Trains the delta model: a regression of the guided replays' feedback on the model's inputs."""
 
-from collections.abc import Callable
-from pathlib import Path
+import functools
 
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, listed
+from simreal_deploy.recording.segment_batch import SegmentBatch
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sim.delta_file import DELTA, DeltaLayout, DeltaNet
-from simreal_deploy.sysid.core.clips import Clips
+from simreal_deploy.sim.delta_file import DELTA, DeltaLayout
+from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.fit_context import FitContext
+from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.methods.actuator.learn import MIN_JOINT_SAMPLES
 from simreal_deploy.sysid.methods.actuator.onnx_graph import to_onnx
 from simreal_deploy.sysid.methods.actuator.perceptron import Perceptron, train
-from simreal_deploy.sysid.methods.delta.guide import GuidedReplayer, Samples
+from simreal_deploy.sysid.methods.delta.guided_replay import Samples, guided_replay
 
-ROUNDS = (0.1, 0.1, 0.2, 0.4)  # each one's share of a full training
-OUTLIER = (
-    3.0  # typical pulls: a larger one, as at a touchdown that is a tick off, counts as so many
-)
-RIDGE = 1e-3  # in a steady gait the inputs move together
-RARE = 1e-3  # share of the samples that may lie beyond a range's end, or the bound
-NARROWEST = 0.05  # of a range, in the input's own unit
-MAX_SHARE = 0.5  # of a motor's torque limit: a world that needs more is no fit to build on
+ROUNDS = (0.1, 0.1, 0.2, 0.4)  # each one's fraction of a full training
+OUTLIER = 3.0  # robust sigmas at which the feedback is clipped, as at a touchdown a tick off
+RIDGE = 1e-3  # in a steady gait the inputs are collinear
+TAIL = 1e-3  # the fraction of the samples that may lie beyond a range's end, or the bound
+MIN_RANGE = 0.05  # in the input's own unit
+MAX_TORQUE_FRACTION = 0.5  # of a motor's limit: a world that needs more should be fitted first
 
 
 def neighbours_of(robot: Robot, joints: list[str]) -> list[tuple[str, str]]:
-    """Of each of these joints, the nearest of them toward the root, and the first one beyond."""
+    """Each joint's parent and first child among these joints; itself, where it has none."""
     model = robot.source.model
     ids = {name: int(robot.joint_ids[robot.index(name)]) for name in joints}
     names = {int(model.jnt_dofadr[at]): name for name, at in ids.items()}
@@ -42,88 +41,85 @@ def neighbours_of(robot: Robot, joints: list[str]) -> list[tuple[str, str]]:
 
 
 def learn(
-    replayer: GuidedReplayer, clips: Clips, work: FitContext, seed: int = 0, effort: float = 1.0
+    problem: Problem, work: FitContext, world: World, clips: SegmentBatch, joints: list[str]
 ) -> bytes:
-    """The ONNX file.
+    """The ONNX file of a correction of `world`, for these joints.
 
-    A pull lags what it makes up for, and a leg that bears the body yields to it slowly. So each
-    round replays with the last one's model, and learns that plus the pull that is still needed.
+    The feedback lags the torque that it replaces, and a leg that bears the body yields to it
+    slowly. So this is iterative learning: each round replays with the last round's model, and
+    regresses delta[n + 1](inputs) on delta[n](inputs) + feedback[n].
     """
-    data = b""
-    done = [0.0]
+    neighbours = neighbours_of(problem.robot, joints)
 
-    def one_round(last: bytes, share: float) -> bytes:
-        def advance(more: float) -> None:
-            done[0] += more * share / sum(ROUNDS)
-            work.show(0.1 + 0.8 * done[0], "learning the correction")
+    def improve(model: bytes, effort: float) -> dict[str, object]:
+        samples = guided_replay(work, world, clips, joints, neighbours, model)
+        inputs, targets = _regression_data(samples, joints)
+        layout = _layout(problem.robot, joints, neighbours, clips.period, inputs, targets)
+        ranges = np.array(layout.ranges)
+        inputs = [x.clip(own[:, 0], own[:, 1]) for x, own in zip(inputs, ranges, strict=True)]
+        net = _train_centred(work, inputs, targets, problem.seed, effort)
+        return {"onnx": np.frombuffer(to_onnx(net, layout, DELTA), np.uint8)}
 
-        def compute() -> dict[str, object]:
-            samples = replayer.follow(clips, DeltaNet(last, Path("delta")) if last else None)
-            found = _regress(replayer, samples, clips.period, seed, share * effort, advance)
-            return {"onnx": np.frombuffer(found, np.uint8)}
-
-        return work.remember(compute)["onnx"].tobytes()
-
-    for share in ROUNDS:
-        data = one_round(data, share)
-    return data
+    model = b""
+    for number, fraction in enumerate(ROUNDS):
+        work.show(0.1 + 0.8 * sum(ROUNDS[:number]) / sum(ROUNDS), "learning the correction")
+        saved = work.remember(functools.partial(improve, model, fraction * problem.effort))
+        model = saved["onnx"].tobytes()
+    return model
 
 
-def _regress(
-    replayer: GuidedReplayer,
-    samples: Samples,
-    period: float,
-    seed: int,
-    effort: float,
-    advance: Callable[[float], None],
-) -> bytes:
-    robot = replayer.robot
-    joints = replayer.joints
-    if (few := samples.sound.sum(axis=1) < MIN_JOINT_SAMPLES).any():
+def _regression_data(samples: Samples, joints: list[str]) -> tuple[list[Floats], list[Floats]]:
+    """Each joint's inputs, (samples, inputs), and target torques in N m, (samples,)."""
+    if (few := samples.valid.sum(axis=1) < MIN_JOINT_SAMPLES).any():
         problem = f"{listed(np.array(joints)[few])}: too few replays last without blowing up"
         raise InputError(f"{problem}; fit a world first, and give that", field="--world")
     inputs = []
-    wanted = []
-    for at, sound in enumerate(samples.sound):
-        pull = samples.pull[at, sound]
-        most = OUTLIER * np.quantile(np.abs(pull), 0.68)
-        inputs.append(samples.inputs[:, at, sound].T.astype(float))
-        wanted.append(samples.correction[at, sound] + pull.clip(-most, most))
-    low, high = np.swapaxes([np.quantile(x, [RARE, 1 - RARE], axis=0) for x in inputs], 0, 1)
-    widening = np.maximum(NARROWEST - (high - low), 0.0) / 2
-    low, high = low - widening, high + widening
-    limits = MAX_SHARE * robot.model_max_torque[[robot.index(name) for name in joints]]
-    bound = np.minimum([np.quantile(np.abs(y), 1 - RARE) for y in wanted], limits)
-    layout = DeltaLayout(
+    targets = []
+    for at, valid in enumerate(samples.valid):
+        feedback = samples.feedback[at, valid]
+        limit = OUTLIER * np.quantile(np.abs(feedback), 0.68)
+        inputs.append(samples.inputs[:, at, valid].T.astype(float))
+        targets.append(samples.correction[at, valid] + feedback.clip(-limit, limit))
+    return inputs, targets
+
+
+def _layout(
+    robot: Robot,
+    joints: list[str],
+    neighbours: list[tuple[str, str]],
+    period: float,
+    inputs: list[Floats],
+    targets: list[Floats],
+) -> DeltaLayout:
+    """With the range of each input and the bound on each output, from the data's quantiles."""
+    low, high = np.swapaxes([np.quantile(x, [TAIL, 1 - TAIL], axis=0) for x in inputs], 0, 1)
+    widening = np.maximum(MIN_RANGE - (high - low), 0.0) / 2
+    limits = MAX_TORQUE_FRACTION * robot.model_max_torque[[robot.index(name) for name in joints]]
+    bound = np.minimum([np.quantile(np.abs(y), 1 - TAIL) for y in targets], limits)
+    return DeltaLayout(
         joints=joints,
-        neighbours=replayer.neighbours,
+        neighbours=neighbours,
         period=period,
         bound=bound.tolist(),
-        ranges=np.stack([low, high], axis=2).tolist(),
+        ranges=np.stack([low - widening, high + widening], axis=2).tolist(),
     )
-    inputs = [x.clip(a, b) for x, a, b in zip(inputs, low, high, strict=True)]
-    return to_onnx(_centred(inputs, wanted, seed, effort, advance), layout, DELTA)
 
 
-def _centred(
-    inputs: list[Floats],
-    outputs: list[Floats],
-    seed: int,
-    effort: float,
-    advance: Callable[[float], None],
+def _train_centred(
+    work: FitContext, inputs: list[Floats], outputs: list[Floats], seed: int, effort: float
 ) -> Perceptron:
-    """Trained about the means, which then go into its biases."""
+    """Train on data with their means removed, and then fold the means into the biases."""
     centres = np.array([x.mean(axis=0) for x in inputs])
     means = [y.mean() for y in outputs]
     net = train(
         [x - centre for x, centre in zip(inputs, centres, strict=True)],
         [y - mean for y, mean in zip(outputs, means, strict=True)],
         RIDGE,
-        lambda x: np.diag(1.0 / np.maximum(x.std(axis=0), NARROWEST / 4)),
+        lambda x: np.diag(1.0 / np.maximum(x.std(axis=0), MIN_RANGE / 4)),
         shared=False,
         seed=seed,
         effort=effort,
-        advance=advance,
+        work=work,
     )
     first, bias = net.layers[0]
     _, last = net.layers[-1]

@@ -1,8 +1,12 @@
-"""The likelihood of where windows ended, if each drew its parameters from normal distributions.
+"""DROPO's likelihood: each clip draws its normalised parameters u from N(mean, diag(sigma^2)).
 
-Parameters are in shares of their ranges. A window's end is taken to be normal, with the mean and
-covariance that the distributions give it in simulation, plus epsilon on the diagonal, plus what
-noise on the start's speeds grows into. That would otherwise pass for a spread of parameters.
+The outputs y at a clip's end are taken to be normal. With J = dy/du, b = d2y/du2 sigma^2 / 2 for
+each parameter, and V the response of y to the joints' initial speeds:
+
+    E[y]   = y(mean) + sum_parameters b
+    cov[y] = J diag(sigma^2) J' + 2 b b' + V diag(speed_noise^2) V' + diag(epsilon)
+
+Without the term in V, noise on the logged initial speeds would pass for a spread of parameters.
 """
 
 import functools
@@ -17,166 +21,192 @@ from simreal_deploy.sysid.optimisers.bounded_step import bounded_step
 
 MIN_SIGMA = 1e-5
 MAX_SIGMA = 0.25
-REACH = 3.0**0.5  # deviations to a probe: three points then match a normal's first five moments
-MIN_PROBE = 2e-3  # any nearer, and a contact's or a solver's roughness would pass for slope
-MAX_LOST = 0.1  # the share of windows that may blow up
-FREEDOM = 4.0  # of the heavy-tailed cost
-SWEEPS = 60
-SETTLED = 1e-6  # nats a value
+SIGMA_POINT_DISTANCE = 3.0**0.5  # in sigmas: three points then match a normal's first five moments
+MIN_PERTURBATION = 2e-3  # any less, and contact or solver noise would pass for a gradient
+MAX_DIVERGED = 0.1  # the fraction of clips whose replays may diverge
+STUDENT_DOF = 4.0  # degrees of freedom of the heavy-tailed likelihood
+MAX_SWEEPS = 60
+TOLERANCE = 1e-6  # nats for each output
 
 
-class Belief(NamedTuple):
+class Estimate(NamedTuple):
+    """Everything that the likelihood is maximised over."""
+
     mean: Floats
-    """(parameters,); so is `sigma`."""
+    """(parameters,) normalised."""
     sigma: Floats
+    """(parameters,) normalised standard deviations."""
     epsilon: Floats
     """(outputs,) the variance of the error that the parameters need not explain."""
-    doubt: Floats
-    """(nudges,) the deviation of each logged speed at a window's start, in nudges."""
+    speed_noise: Floats
+    """(joints,) the deviation of each logged initial speed, in multiples of `SPEED_STEP`."""
 
 
-def probes(belief: Belief) -> Floats:
+def sigma_points(estimate: Estimate) -> Floats:
     """(1 + 2 parameters, parameters): the mean, each parameter raised, and each lowered."""
-    steps = np.diag(np.maximum(REACH * belief.sigma, MIN_PROBE))
-    return np.asarray((belief.mean + np.vstack([0.0 * belief.mean, steps, -steps])).clip(0.0, 1.0))
+    mean = estimate.mean
+    steps = np.diag(np.maximum(SIGMA_POINT_DISTANCE * estimate.sigma, MIN_PERTURBATION))
+    return np.asarray((mean + np.vstack([0.0 * mean, steps, -steps])).clip(0.0, 1.0))
 
 
 @dataclass(frozen=True)
-class Response:
-    """How the windows' ends move with the parameters, about `centre`. Unknown values are zero."""
+class Surrogate:
+    """A local model of the clips' outputs about `centre`. It is zero where a value is unknown."""
 
     centre: Floats
-    misses: Floats
-    """(windows, outputs) simulated at the centre, less logged."""
-    bends: Floats
-    """(windows, outputs, parameters) how far each one's spread moves the mean end."""
-    slopes: Floats
-    """(windows, outputs, parameters)."""
-    nudged: Floats
-    """(windows, outputs, nudges) how far each nudge of the start moves the end."""
+    """(parameters,) normalised."""
+    residuals: Floats
+    """(clips, outputs) simulated at the centre, minus logged."""
+    second_order: Floats
+    """(clips, outputs, parameters) b: how far each parameter's spread moves the mean output."""
+    jacobian: Floats
+    """(clips, outputs, parameters) J."""
+    speed_jacobian: Floats
+    """(clips, outputs, joints) V."""
     known: Flags
-    """(windows, outputs)."""
-    lost: float
-    """The share of windows that blew up at the centre."""
+    """(clips, outputs) where both the log and the replay have a value."""
+    diverged: float
+    """The fraction of clips whose replay diverged at the centre."""
 
     @classmethod
-    def of(cls, belief: Belief, ends: Floats, logged: Floats) -> "Response":
-        """`ends` is (replays, windows, outputs): at the belief's `probes`, then with each nudge."""
-        points = probes(belief)
-        count = len(belief.mean)
-        sides = (ends[1 : len(points)] - ends[0]).reshape(2, count, *logged.shape)
+    def of(cls, estimate: Estimate, outputs: Floats, logged: Floats) -> "Surrogate":
+        """By central differences, from `outputs` of shape (replays, clips, outputs).
+
+        The replays are at the `sigma_points`, and then with each joint's initial speed raised.
+        """
+        points = sigma_points(estimate)
+        count = len(estimate.mean)
+        sides = (outputs[1 : len(points)] - outputs[0]).reshape(2, count, *logged.shape)
         steps = (points[1:] - points[0]).sum(axis=1).reshape(2, count, 1, 1) * np.isfinite(sides)
         sides = np.nan_to_num(sides)
         width = steps[0] - steps[1]
-        slopes = (sides[0] - sides[1]) / np.maximum(width, 1e-12)
-        # A bound cuts one side short, which leaves too little to tell a bend from.
-        even = (width > 0) & (np.abs(steps.sum(axis=0)) < 1e-9)
-        bends = even * sides.sum(axis=0) / np.maximum(steps[0], 1e-12) ** 2
-        bends = bends * belief.sigma[:, None, None] ** 2 / 2
-        nudged = np.nan_to_num(ends[len(points) :] - ends[0])
-        known = np.isfinite(misses := ends[0] - logged)
+        jacobian = (sides[0] - sides[1]) / np.maximum(width, 1e-12)
+        # Where a bound cuts one side short, the second difference cannot be taken.
+        symmetric = (width > 0) & (np.abs(steps.sum(axis=0)) < 1e-9)
+        second_derivative = symmetric * sides.sum(axis=0) / np.maximum(steps[0], 1e-12) ** 2
+        second_order = second_derivative * estimate.sigma[:, None, None] ** 2 / 2
+        speed_jacobian = np.nan_to_num(outputs[len(points) :] - outputs[0])
+        residuals = outputs[0] - logged
+        known = np.isfinite(residuals)
         return cls(
-            belief.mean,
-            np.where(known, misses, 0.0),
-            (bends * known).transpose(1, 2, 0),
-            (slopes * known).transpose(1, 2, 0),
-            (nudged * known).transpose(1, 2, 0),
+            estimate.mean,
+            np.where(known, residuals, 0.0),
+            (second_order * known).transpose(1, 2, 0),
+            (jacobian * known).transpose(1, 2, 0),
+            (speed_jacobian * known).transpose(1, 2, 0),
             known,
-            float(np.isnan(ends[0]).any(axis=1).mean()),
+            float(np.isnan(outputs[0]).any(axis=1).mean()),
         )
 
     @functools.cached_property
-    def at_centre(self) -> Floats:
-        """(windows, outputs) the distribution's mean end, less the logged one."""
-        return np.asarray(self.misses + self.bends.sum(axis=2))
+    def errors_at_centre(self) -> Floats:
+        """(clips, outputs) E[y] minus the logged y, for a mean at the centre."""
+        return np.asarray(self.residuals + self.second_order.sum(axis=2))
 
-    def errors(self, belief: Belief) -> Floats:
-        return np.asarray(self.at_centre + self.slopes @ (belief.mean - self.centre))
+    def errors(self, estimate: Estimate) -> Floats:
+        """(clips, outputs) E[y] minus the logged y."""
+        return np.asarray(self.errors_at_centre + self.jacobian @ (estimate.mean - self.centre))
 
-    def covariance(self, belief: Belief) -> Floats:
-        """(windows, outputs, outputs)."""
-        # The square of a standard normal variable has a variance of two.
-        parts = self.slopes * belief.sigma, 2**0.5 * self.bends, self.nudged * belief.doubt
-        scaled = np.concatenate(parts, axis=2)
-        noise = np.where(self.known, belief.epsilon, 1.0)
-        return np.asarray(
-            scaled @ scaled.swapaxes(1, 2) + noise[..., None] * np.eye(noise.shape[1])
-        )
+    def covariance(self, estimate: Estimate) -> Floats:
+        """(clips, outputs, outputs) cov[y]."""
+        factors = [
+            self.jacobian * estimate.sigma,
+            2**0.5 * self.second_order,  # the square of a standard normal has a variance of two
+            self.speed_jacobian * estimate.speed_noise,
+        ]
+        root = np.concatenate(factors, axis=2)
+        noise = np.where(self.known, estimate.epsilon, 1.0)
+        return np.asarray(root @ root.swapaxes(1, 2) + noise[..., None] * np.eye(noise.shape[1]))
 
-    def whitening(self, belief: Belief) -> Floats:
-        """(windows, outputs, outputs) the matrices that make the errors standard normal."""
-        return np.asarray(np.linalg.inv(np.linalg.cholesky(self.covariance(belief))), dtype=float)
+    def whitening(self, estimate: Estimate) -> Floats:
+        """(clips, outputs, outputs) W = inv(L) for cov[y] = LL'; W e is standard normal."""
+        root = np.linalg.cholesky(self.covariance(estimate))
+        return np.asarray(np.linalg.inv(root), dtype=float)
 
-    def cost(self, belief: Belief, whitening: Floats | None = None) -> float:
-        """The negative log-likelihood of a value, on average, less a constant."""
-        if self.lost > MAX_LOST:
+    def negative_log_likelihood(self, estimate: Estimate, whitening: Floats | None = None) -> float:
+        """sum_clips (|W e|^2 / 2 + log det L), in nats for each known output, less a constant."""
+        if self.diverged > MAX_DIVERGED:
             return np.inf
-        white = self.whitening(belief) if whitening is None else whitening
-        squares = np.square(white @ self.errors(belief)[..., None]).sum()
-        volume = -np.log(np.diagonal(white, axis1=1, axis2=2)).sum()
-        return float((squares / 2 + volume) / max(self.known.sum(), 1))
+        if whitening is None:
+            whitening = self.whitening(estimate)
+        squares = np.square(whitening @ self.errors(estimate)[..., None]).sum()
+        return float((squares / 2 + _log_determinant(whitening)) / max(self.known.sum(), 1))
 
-    def robust_cost(self, belief: Belief) -> float:
-        """The same with Student's tails, so that no single window decides a comparison."""
-        if self.lost > MAX_LOST:
+    def robust_negative_log_likelihood(self, estimate: Estimate) -> float:
+        """The same under Student's t, so that no single clip decides a comparison."""
+        if self.diverged > MAX_DIVERGED:
             return np.inf
-        white = self.whitening(belief)
-        squares = np.square(white @ self.errors(belief)[..., None]).sum(axis=(1, 2))
-        tails = (FREEDOM + self.known.sum(axis=1)) / 2 * np.log1p(squares / FREEDOM)
-        volume = -np.log(np.diagonal(white, axis1=1, axis2=2)).sum()
-        return float((tails.sum() + volume) / max(self.known.sum(), 1))
+        whitening = self.whitening(estimate)
+        squares = np.square(whitening @ self.errors(estimate)[..., None]).sum(axis=(1, 2))
+        costs = (STUDENT_DOF + self.known.sum(axis=1)) / 2 * np.log1p(squares / STUDENT_DOF)
+        return float((costs.sum() + _log_determinant(whitening)) / max(self.known.sum(), 1))
+
+
+def _log_determinant(whitening: Floats) -> float:
+    """sum_clips log det L."""
+    return float(-np.log(np.diagonal(whitening, axis1=1, axis2=2)).sum())
 
 
 class DistributionBounds(NamedTuple):
     nominal: Floats
-    """Where a mean stays if the data say nothing of it."""
-    least: Floats
-    """(outputs,) of epsilon; so is `most`."""
-    most: Floats
+    """(parameters,) where a mean stays if the data hold no information on it."""
+    min_epsilon: Floats
+    """(outputs,)."""
+    max_epsilon: Floats
+    """(outputs,)."""
 
 
-def likeliest(
-    response: Response, start: Belief, limits: DistributionBounds, reach: float
-) -> Belief:
-    """With means within `reach` of the centre. It needs no further simulation.
+def maximum_likelihood(
+    surrogate: Surrogate, start: Estimate, bounds: DistributionBounds, radius: float
+) -> Estimate:
+    """The best distribution on the surrogate, with each mean within `radius` of its centre.
 
-    Means and variances take turns. A variance is multiplied by the error seen along its direction
-    over the error expected there, which stops where the likelihood's slope is zero.
+    Generalised least squares for the means alternates with a fixed-point update of the variances.
+    It needs no further simulation.
     """
-    belief = start._replace(mean=response.centre)
-    last = np.inf
-    for _ in range(SWEEPS):
-        white = response.whitening(belief)
-        if abs(last - (cost := response.cost(belief, white))) < SETTLED:
+    estimate = start._replace(mean=surrogate.centre)
+    last_cost = np.inf
+    for _ in range(MAX_SWEEPS):
+        whitening = surrogate.whitening(estimate)
+        cost = surrogate.negative_log_likelihood(estimate, whitening)
+        if abs(last_cost - cost) < TOLERANCE:
             break
-        slopes = white @ response.slopes
-        last = cost
-        if reach:
-            at_centre = white @ response.at_centre[..., None]
-            belief = belief._replace(mean=_mean(response.centre, slopes, at_centre, limits, reach))
-        errors = white @ response.errors(belief)[..., None]
-        sigma = belief.sigma * np.sqrt(_surprise(slopes, errors))
-        epsilon = belief.epsilon * _surprise(white * response.known[:, None], errors)
-        belief = Belief(
-            belief.mean,
-            np.clip(sigma, MIN_SIGMA, MAX_SIGMA),
-            np.clip(epsilon, limits.least, limits.most),
-            np.maximum(belief.doubt * np.sqrt(_surprise(white @ response.nudged, errors)), 1e-9),
+        last_cost = cost
+        jacobian = whitening @ surrogate.jacobian
+        if radius:
+            at_centre = whitening @ surrogate.errors_at_centre[..., None]
+            mean = _best_mean(surrogate.centre, jacobian, at_centre, bounds, radius)
+            estimate = estimate._replace(mean=mean)
+        errors = whitening @ surrogate.errors(estimate)[..., None]
+        sigma_ratio = _variance_ratio(jacobian, errors)
+        epsilon_ratio = _variance_ratio(whitening * surrogate.known[:, None], errors)
+        speed_ratio = _variance_ratio(whitening @ surrogate.speed_jacobian, errors)
+        estimate = Estimate(
+            estimate.mean,
+            np.clip(estimate.sigma * np.sqrt(sigma_ratio), MIN_SIGMA, MAX_SIGMA),
+            np.clip(estimate.epsilon * epsilon_ratio, bounds.min_epsilon, bounds.max_epsilon),
+            np.maximum(estimate.speed_noise * np.sqrt(speed_ratio), 1e-9),
         )
-    return belief
+    return estimate
 
 
-def _surprise(directions: Floats, errors: Floats) -> Floats:
-    seen = np.square((directions * errors).sum(axis=1)).sum(axis=0)
-    return np.asarray(seen / np.maximum(np.square(directions).sum(axis=(0, 1)), 1e-300))
+def _variance_ratio(directions: Floats, errors: Floats) -> Floats:
+    """(n,) the observed over the expected squared error along each of n whitened directions d.
+
+    This is sum_clips (d'e)^2 / sum_clips d'd, for (clips, outputs, n) and (clips, outputs, 1).
+    It is 1 just where the negative log-likelihood is stationary in that direction's variance.
+    """
+    observed = np.square((directions * errors).sum(axis=1)).sum(axis=0)
+    return np.asarray(observed / np.maximum(np.square(directions).sum(axis=(0, 1)), 1e-300))
 
 
-def _mean(
-    centre: Floats, slopes: Floats, errors: Floats, limits: DistributionBounds, reach: float
+def _best_mean(
+    centre: Floats, jacobian: Floats, errors: Floats, bounds: DistributionBounds, radius: float
 ) -> Floats:
-    flat = slopes.reshape(-1, len(centre))
-    curvature = flat.T @ flat
-    curvature += np.diag(PRIOR + 1e-12 * curvature.diagonal())
-    pull = flat.T @ errors.ravel() + PRIOR * (centre - limits.nominal)
-    box = np.maximum(-centre, -reach), np.minimum(1.0 - centre, reach)
-    return np.asarray(np.clip(centre + bounded_step(curvature, pull, *box), 0.0, 1.0))
+    """One Gauss-Newton step on whitened errors, within the unit box and the trust region."""
+    rows = jacobian.reshape(-1, len(centre))
+    hessian = rows.T @ rows
+    hessian += np.diag(PRIOR + 1e-12 * hessian.diagonal())
+    gradient = rows.T @ errors.ravel() + PRIOR * (centre - bounds.nominal)
+    low, high = np.maximum(-centre, -radius), np.minimum(1.0 - centre, radius)
+    return np.asarray(np.clip(centre + bounded_step(hessian, gradient, low, high), 0.0, 1.0))

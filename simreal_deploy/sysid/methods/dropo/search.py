@@ -1,70 +1,87 @@
-"""Finds the likeliest distributions: simulate about a belief, improve it, and again."""
+"""A trust-region search: build a surrogate by simulation, maximise its likelihood, and repeat."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.progress import Progress, no_progress
 from simreal_deploy.sysid.methods.dropo.likelihood import (
-    Belief,
     DistributionBounds,
-    Response,
-    likeliest,
+    Estimate,
+    Surrogate,
+    maximum_likelihood,
 )
 
 ROUNDS = 16
-FIRST_SIGMA = 0.1  # of a range: wide probes step over small dips in a rough cost
-FIRST_REACH = 0.4
-FRESH_SIGMA = 0.01  # a variance only changes by factors, so one near zero would stay there
-FRESH_DOUBT = 0.1
-SETTLED = 1e-4  # of a range
-ENOUGH = 1e-3  # nats a value that a further round has to promise
+INITIAL_SIGMA = 0.1  # of a range: wide differences step over small local minima
+MAX_RADIUS = 0.4  # of a range: the trust region at the start
+# A variance changes only by factors, so each round raises those near zero to these.
+RESTART_SIGMA = 0.01
+RESTART_SPEED_NOISE = 0.1
+STEP_TOLERANCE = 1e-4  # of a range
+MIN_PREDICTED_DECREASE = 1e-3  # nats for each output, for a further round
 
 
-def first_belief(limits: DistributionBounds, nudges: int) -> Belief:
-    sigma = np.full(len(limits.nominal), FIRST_SIGMA)
-    return Belief(limits.nominal, sigma, limits.least, np.ones(nudges))
+class SearchResult(NamedTuple):
+    estimate: Estimate
+    surrogate: Surrogate
+    """About the estimate's mean."""
+    converged: bool = False
+
+
+def initial_estimate(bounds: DistributionBounds, joints: int) -> Estimate:
+    sigma = np.full(len(bounds.nominal), INITIAL_SIGMA)
+    return Estimate(bounds.nominal, sigma, bounds.min_epsilon, np.ones(joints))
 
 
 def search(
-    respond: Callable[[Belief], Response],
-    trial: Belief,
-    limits: DistributionBounds,
-    each: Callable[[int], None],
-) -> tuple[Belief, Response, bool]:
-    """The belief, the response about its mean, and whether the search came to rest."""
-    best: tuple[Belief, Response] | None = None
-    lowest = np.inf
-    reach = FIRST_REACH
+    simulate: Callable[[Estimate], Surrogate],
+    trial: Estimate,
+    bounds: DistributionBounds,
+    progress: Progress = no_progress,
+) -> SearchResult:
+    """Start from `trial`. The radius doubles after a round that helps, and otherwise shrinks."""
+    best: SearchResult | None = None
+    lowest_cost = np.inf
+    radius = MAX_RADIUS
     for number in range(ROUNDS):
-        each(number)
-        response = respond(trial)
-        found = likeliest(response, _loosened(trial, response, limits), limits, 0.0)
-        if better := (cost := response.cost(found)) < lowest:
-            best = (found, response)
-            lowest = cost
-            reach = min(2 * reach, FIRST_REACH)
+        progress(number / ROUNDS, f"round {number + 1}")
+        surrogate = simulate(trial)
+        found = maximum_likelihood(surrogate, _restarted(trial, surrogate, bounds), bounds, 0.0)
+        cost = surrogate.negative_log_likelihood(found)
+        improved = cost < lowest_cost
+        if improved:
+            best = SearchResult(found, surrogate)
+            lowest_cost = cost
+            radius = min(2 * radius, MAX_RADIUS)
         elif best is None:
             problem = "blows up in the replay; check the model against the logs' gains and states"
             raise InputError(problem, field="--robot")
         else:
-            reach = min(reach, float(np.abs(trial.mean - best[0].mean).max())) / 3
+            radius = min(radius, float(np.abs(trial.mean - best.estimate.mean).max())) / 3
         assert best
-        probed = trial.sigma
-        trial = likeliest(best[1], _loosened(*best, limits), limits, max(reach, SETTLED / 2))
-        moved = np.abs(trial.mean - best[0].mean).max()
-        arrived = moved < SETTLED or lowest - best[1].cost(trial) < ENOUGH
-        # The answer has to come from probes about as far apart as it is wide.
-        alike = np.allclose(found.sigma, probed, rtol=0.25, atol=FRESH_SIGMA / 2)
-        if arrived and (alike or not better):
-            return *best, True
+        # The result has to come from sigma points that match its own width.
+        consistent = np.allclose(found.sigma, trial.sigma, rtol=0.25, atol=RESTART_SIGMA / 2)
+        start = _restarted(best.estimate, best.surrogate, bounds)
+        trial = maximum_likelihood(best.surrogate, start, bounds, max(radius, STEP_TOLERANCE / 2))
+        step = np.abs(trial.mean - best.estimate.mean).max()
+        predicted_decrease = lowest_cost - best.surrogate.negative_log_likelihood(trial)
+        stationary = step < STEP_TOLERANCE or predicted_decrease < MIN_PREDICTED_DECREASE
+        if stationary and (consistent or not improved):
+            return best._replace(converged=True)
     assert best
-    return *best, False
+    return best
 
 
-def _loosened(belief: Belief, response: Response, limits: DistributionBounds) -> Belief:
-    squares = np.square(response.misses).mean(axis=0)
-    epsilon = np.clip(np.maximum(belief.epsilon, 0.1 * squares), limits.least, limits.most)
-    sigma = np.maximum(belief.sigma, FRESH_SIGMA)
-    doubt = np.maximum(belief.doubt, FRESH_DOUBT)
-    return Belief(belief.mean, sigma, epsilon, doubt)
+def _restarted(estimate: Estimate, surrogate: Surrogate, bounds: DistributionBounds) -> Estimate:
+    """With variances that are far enough from zero to grow again."""
+    mean_squares = np.square(surrogate.residuals).mean(axis=0)
+    epsilon = np.maximum(estimate.epsilon, 0.1 * mean_squares)
+    return Estimate(
+        estimate.mean,
+        np.maximum(estimate.sigma, RESTART_SIGMA),
+        np.clip(epsilon, bounds.min_epsilon, bounds.max_epsilon),
+        np.maximum(estimate.speed_noise, RESTART_SPEED_NOISE),
+    )

@@ -1,209 +1,157 @@
-"""Fits most spans of the logs, keeps the effects that help on the others, then fits them all."""
+"""The method `least-squares`: model selection on a training set, then a final fit to all data."""
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.recording.segment_batch import SegmentBatch
+from simreal_deploy.recording.segments import Dataset
+from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Comparison, Fit, Problem, Score
-from simreal_deploy.sysid.core.parameters import Space, select
 from simreal_deploy.sysid.core.replayer import max_delay
 from simreal_deploy.sysid.methods.least_squares.budget import Budget
-from simreal_deploy.sysid.methods.least_squares.descent import (
-    PRIOR,
-    best_move,
-    descend,
-    quadratic,
-    scan,
-)
-from simreal_deploy.sysid.methods.least_squares.finish import finish
+from simreal_deploy.sysid.methods.least_squares.final_fit import final_fit
 from simreal_deploy.sysid.methods.least_squares.limbs import Limbs
-from simreal_deploy.sysid.methods.least_squares.measures import POSITION, TEMPERATURE, measures_for
-from simreal_deploy.sysid.methods.least_squares.model_selection import Rung, ladder
+from simreal_deploy.sysid.methods.least_squares.measures import TEMPERATURE, measures_for
+from simreal_deploy.sysid.methods.least_squares.model_selection import (
+    SELECTION_BUDGET,
+    Candidate,
+    ModelSelection,
+    total_weight,
+)
 from simreal_deploy.sysid.methods.least_squares.objective import JointObjective, apart
-from simreal_deploy.sysid.methods.least_squares.spans import Spans
+from simreal_deploy.sysid.methods.least_squares.spans import ClipSampler, logged_seconds
+from simreal_deploy.sysid.methods.least_squares.stages import Stage, default_stages, space_of
 
-SPAN, WARMING_SPAN = 2.0, 60.0  # s at most; heat takes long to show
-PROBED = 6  # spans
-# What may leak between limbs that are changed in one replay: for the intervals; for a descent,
-# whose every step is checked.
-EXACT = 0.02
-ROUGH = 0.15
-CHOOSING = 0.6  # of the budget; the rest is for the last fit, on all spans
-RUNG_STEPS, FIRST_RUNG, LAST_STEPS = 4, 2, 5  # to plan for; the first rung counts as so many
-WORTHWHILE = 0.02  # of the held-back error, which an effect must take off to be kept
-SURE = 0.95
-MOST_PLOTS = 12
+SPAN = 2.0  # s: the longest clip
+THERMAL_CLIP_DURATION = 60.0  # s: the longest one where temperatures are fitted
+PROBE_CLIPS = 6  # on which the coupling between limbs is measured
+# The coupling that is allowed between limbs whose finite differences share a replay.
+EXACT = 0.02  # for the confidence intervals
+LOOSE_COUPLING = 0.15  # for the optimiser, which checks each step on the true objective
+STEPS_PER_STAGE = 4  # iterations to budget for
+FINAL_STEPS = 5
+MAX_PLOTS = 12
 
 
-class Candidate(NamedTuple):
-    effects: Rung
-    space: Space
-    shares: Floats
-    sizes: Floats
-    """(measures, clips) errors on the held-back spans."""
-    errors: Floats
-    """(measures,) root mean squares."""
+class _Plan(NamedTuple):
+    """The clips that the budget allows, and the sparsity that the Jacobian was found to have."""
 
-    def beats(self, other: "Candidate", enough: float) -> bool:
-        """By this share of the error; or by less, where the spans agree that it is no chance."""
-        gains = ((other.sizes - self.sizes) / other.sizes.mean(axis=1, keepdims=True)).mean(axis=0)
-        if (freedom := len(gains) - 1) > 0:
-            chance = special.stdtrit(freedom, SURE) * gains.std() / np.sqrt(freedom)
-            enough = float(np.clip(chance, enough / 4, enough))
-        return bool(gains.mean() > enough)
+    sampler: ClipSampler
+    objectives: Dataset[JointObjective]
+    loose_limbs: Limbs | None
+    exact_limbs: Limbs | None
 
 
 def fit(problem: Problem, work: FitContext) -> Fit:
     if problem.options:
         raise InputError("least-squares has no settings; leave it out", field="--set")
-    return _ModelSelection(problem, work).run()
+    robot = problem.robot
+    if problem.words:
+        stages = [{"the given parameters": list(problem.words)}]
+    else:
+        stages = default_stages(robot, problem.logs)
+    budget = Budget(robot, work, problem.effort)
+    plan = _plan(problem, work, stages, budget)
+    training = plan.objectives.training
+    validation_clips = plan.objectives.validation.clips
+
+    selection = ModelSelection(problem, plan.objectives, budget)
+    nominal, best = selection.select(stages)
+    comparisons = _comparisons(robot, work, validation_clips, nominal, best)
+
+    def objective(clips: SegmentBatch, limbs: Limbs | None) -> JointObjective:
+        return JointObjective(work, best.space, clips, training.measures, limbs)
+
+    replays = FINAL_STEPS * objective(training.clips, plan.loose_limbs).replays
+    replays += objective(training.clips, plan.exact_limbs).replays
+    limit = max(budget.clips(1.0, replays, training.clips), len(training.clips))
+    loose = objective(plan.sampler.all(limit), plan.loose_limbs).without_diverging(best.point)
+    exact = objective(loose.clips, plan.exact_limbs)
+    values, uncertainty, final_notes = final_fit(loose, exact, best.point, budget)
+    seconds = logged_seconds(loose.clips)
+    errors = zip(training.measures, nominal.rmse, best.rmse, strict=True)
+    return Fit(
+        space=best.space,
+        values=values,
+        uncertainty=uncertainty,
+        scores=[
+            Score(f"{measure.name} RMSE", measure.unit, measure.scale * old, measure.scale * new)
+            for measure, old, new in errors
+        ],
+        notes=[
+            plan.sampler.summary(training.clips, validation_clips),
+            *selection.notes,
+            f"the values were then fitted again on {seconds:.3g} s, from held-out clips too",
+            *final_notes,
+        ],
+        comparisons=comparisons,
+    )
 
 
-class _ModelSelection:
-    def __init__(self, problem: Problem, work: FitContext) -> None:
-        self._problem = problem
-        self._work = work
-        robot = problem.robot
-        given = {"the given parameters": list(problem.words)}
-        self._rungs = [given] if problem.words else ladder(robot, problem.logs)
-        self._parts = FIRST_RUNG + len(self._rungs) - 1
-        self._budget = Budget(robot, work, problem.effort)
-        first = self._select(self._rungs[0])
-        widest = self._select({name: words for rung in self._rungs for name, words in rung.items()})
-        self._measures = measures_for(widest, problem.runs)
-        cut = functools.partial(Spans, robot, problem.runs, max_delay(widest), problem.seed)
-        self._spans = cut(WARMING_SPAN if TEMPERATURE in self._measures else SPAN)
-        probe = JointObjective(work, first, self._spans.fitted(PROBED), self._measures)
-        self._limbs = apart(probe, Limbs(robot), EXACT)
-        self._rough = apart(probe, Limbs(robot, by_joint=True), ROUGH) or self._limbs
-        # What is kept has to be fitted along with each later effect.
-        each = [
-            JointObjective(work, s, probe.clips, self._measures, self._rough)
-            for s in (first, widest)
-        ]
-        replays = RUNG_STEPS * self._parts * (2 * each[0].replays + each[1].replays) / 3
-        most = self._budget.clips(CHOOSING, replays, probe.clips)
-        if len(self._spans) > 2 * most and TEMPERATURE not in self._measures:
-            self._spans = cut(SPAN / 2)  # twice as many show more kinds of motion
-            most = self._budget.clips(CHOOSING, replays, self._spans.fitted(1))
-        self._fitted, self._held = (
-            JointObjective(work, first, clips, self._measures, self._rough).tamed(
-                first.to_unit(first.nominal)
-            )
-            for clips in (self._spans.fitted(most), self._spans.held(3 * most))
+def _plan(problem: Problem, work: FitContext, stages: Sequence[Stage], budget: Budget) -> _Plan:
+    robot = problem.robot
+    smallest = space_of(problem, stages[0])
+    largest = space_of(problem, {name: words for stage in stages for name, words in stage.items()})
+    measures = measures_for(largest, problem.segments)
+    thermal = TEMPERATURE in measures
+    sampler_of = functools.partial(
+        ClipSampler, robot, problem.segments, max_delay(largest), problem.seed
+    )
+    sampler = sampler_of(THERMAL_CLIP_DURATION if thermal else SPAN)
+    probe = JointObjective(work, smallest, sampler.training(PROBE_CLIPS), measures)
+    exact_limbs = apart(probe, Limbs(robot), EXACT)
+    loose_limbs = apart(probe, Limbs(robot, by_joint=True), LOOSE_COUPLING) or exact_limbs
+    # Each stage also refits the effects kept so far, so a typical one lies between these two.
+    fewest, most = (
+        JointObjective(work, space, probe.clips, measures, loose_limbs).replays
+        for space in (smallest, largest)
+    )
+    replays = STEPS_PER_STAGE * total_weight(stages) * (2 * fewest + most) / 3
+    limit = budget.clips(SELECTION_BUDGET, replays, probe.clips)
+    if len(sampler) > 2 * limit and not thermal:
+        sampler = sampler_of(SPAN / 2)  # twice as many clips show more kinds of motion
+        limit = budget.clips(SELECTION_BUDGET, replays, sampler.training(1))
+
+    def objective(clips: SegmentBatch) -> JointObjective:
+        whole = JointObjective(work, smallest, clips, measures, loose_limbs)
+        return whole.without_diverging(smallest.to_unit(smallest.nominal))
+
+    dataset = Dataset(sampler.training(limit), sampler.validation(3 * limit))
+    return _Plan(sampler, dataset.map(objective), loose_limbs, exact_limbs)
+
+
+def _comparisons(
+    robot: Robot, work: FitContext, validation: SegmentBatch, before: Candidate, after: Candidate
+) -> list[Comparison]:
+    """Each joint over the validation clip in which it moves most."""
+    measured = validation.measured["joint_pos"]
+    travel = np.nansum(np.abs(np.diff(measured, axis=1)), axis=1)
+    joints = np.sort(np.argsort(-travel.max(axis=0), kind="stable")[:MAX_PLOTS])
+    used, clip_of_joint = np.unique(travel.argmax(axis=0)[joints], return_inverse=True)
+    clips = validation.take(used)
+
+    def replay(model: Candidate) -> dict[str, Floats]:
+        return work.play(
+            model.space, model.space.from_unit(model.point)[None], clips, ["joint_pos"]
         )
-        self._notes = [self._spans.wording(self._fitted.clips, self._held.clips)]
 
-    def run(self) -> Fit:
-        best = nominal = self._checked({}, Space([], self._problem.base), np.zeros(0))
-        for number, rung in enumerate(self._rungs):
-            trial = self._climb(best, rung, CHOOSING * (FIRST_RUNG + number) / self._parts)
-            if not number or trial.beats(best, WORTHWHILE):
-                best = self._pruned(trial, rung) if number else trial
-            kept = ", ".join(name for name in rung if name in best.effects)
-            verdict = (
-                "left out" if not kept else "kept" + (f" {kept}" if kept != ", ".join(rung) else "")
-            )
-            error = f"{POSITION.scale * trial.errors[0]:.4g} {POSITION.unit}"
-            self._notes.append(f"with {', '.join(rung)}: {error} held out; {verdict}")
-        compared = self._comparisons(nominal, best)
-        space = best.space
-        misfits = functools.partial(JointObjective, self._work, space, measures=self._measures)
-        replays = [misfits(self._fitted.clips, limbs=s).replays for s in (self._rough, self._limbs)]
-        most = self._budget.clips(1.0, LAST_STEPS * replays[0] + replays[1], self._fitted.clips)
-        clips = self._spans.all(max(most, len(self._fitted.clips)))
-        rough = misfits(clips, limbs=self._rough).tamed(best.shares)
-        exact = misfits(rough.clips, limbs=self._limbs)
-        values, uncertainty, notes = finish(rough, exact, best.shares, self._budget)
-        seconds = self._spans.seconds(rough.clips)
-        again = f"the values were then fitted again on {seconds:.3g} s, from held-out spans too"
-        pairs = zip(self._measures, nominal.errors, best.errors, strict=True)
-        return Fit(
-            space=space,
-            values=values,
-            uncertainty=uncertainty,
-            scores=[Score(f"{m.name} RMSE", m.unit, m.scale * a, m.scale * b) for m, a, b in pairs],
-            notes=[*self._notes, again, *notes],
-            comparisons=compared,
+    old, new = (
+        work.remember(functools.partial(replay, model))["joint_pos"][0] for model in (before, after)
+    )
+    times = clips.origins[:, 1:] + clips.period * clips.stride * np.arange(measured.shape[1])
+    return [
+        Comparison(
+            robot.joint_names[joint],
+            "m" if robot.slides[joint] else "rad",
+            times[clip],
+            *(rows[clip, :, joint] for rows in (clips.measured["joint_pos"], old, new)),
         )
-
-    def _select(self, effects: Rung) -> Space:
-        words = [word for words in effects.values() for word in words]
-        return select(self._problem.robot, words, self._problem.base)
-
-    def _climb(self, last: Candidate, rung: Rung, until: float) -> Candidate:
-        space = self._select(last.effects | rung)
-        doing = ", ".join(rung)
-        misfit = self._fitted.on(space)
-        shares = space.to_unit(space.nominal)
-        shares[: len(last.space)] = last.shares
-        shares = scan(misfit, shares, np.arange(len(last.space), len(space)))
-        steps = self._budget.steps(until, misfit)
-        shares = descend(misfit, shares, steps, stepped=lambda: self._budget.show(doing))
-        self._budget.show(doing, at_least=until)
-        return self._checked(last.effects | rung, space, shares)
-
-    def _pruned(self, full: Candidate, rung: Rung) -> Candidate:
-        """Without the effects that the others can make up for. One linearization serves all.
-
-        This also undoes a gain that came only from the further steps of descent.
-        """
-
-        def bowl() -> dict[str, Floats]:
-            local = self._fitted.on(full.space).linearize(full.shares)[0]
-            return dict(zip("HG", quadratic(full.space, local, full.shares), strict=True))
-
-        found = self._work.remember(bowl)
-        best = full
-        for name in reversed(rung):
-            effects = {effect: words for effect, words in best.effects.items() if effect != name}
-            space = self._select(effects)
-            kept = np.isin(full.space.labels, space.labels)
-            back = (full.space.to_unit(full.space.nominal) - full.shares) * ~kept
-            slope = (found["G"] + found["H"] @ back)[kept]
-            here = full.shares[kept]
-            move = best_move(found["H"][np.ix_(kept, kept)], slope, here, PRIOR)
-            trial = self._checked(effects, space, here + move)
-            best = best if full.beats(trial, WORTHWHILE / 2) else trial
-        return best
-
-    def _checked(self, effects: Rung, space: Space, shares: Floats) -> Candidate:
-        held = self._held.on(space)
-        found = self._work.remember(lambda: dict(zip("SE", held.judge(shares), strict=True)))
-        return Candidate(effects, space, shares, found["S"], found["E"])
-
-    def _comparisons(self, before: Candidate, after: Candidate) -> list[Comparison]:
-        """Each joint over the held-back span in which it moves most."""
-        held = self._held.clips
-        names = self._problem.robot.joint_names
-        measured = held.measured["joint_pos"]
-        travel = np.nansum(np.abs(np.diff(measured, axis=1)), axis=1)
-        joints = np.sort(np.argsort(-travel.max(axis=0), kind="stable")[:MOST_PLOTS])
-        used, places = np.unique(travel.argmax(axis=0)[joints], return_inverse=True)
-        clips = held.take(used)
-
-        def replay(each: Candidate) -> dict[str, Floats]:
-            values = each.space.from_unit(each.shares)[None]
-            return self._work.play(each.space, values, clips, ["joint_pos"])
-
-        old, new = (
-            self._work.remember(functools.partial(replay, each))["joint_pos"][0]
-            for each in (before, after)
-        )
-        times = clips.origins[:, 1:] + held.period * held.stride * np.arange(measured.shape[1])
-        units = np.where(self._problem.robot.slides, "m", "rad")
-        return [
-            Comparison(
-                names[joint],
-                str(units[joint]),
-                times[clip],
-                *(rows[clip, :, joint] for rows in (clips.measured["joint_pos"], old, new)),
-            )
-            for joint, clip in zip(joints, places, strict=True)
-            if travel[:, joint].any()
-        ]
+        for joint, clip in zip(joints, clip_of_joint, strict=True)
+        if travel[:, joint].any()
+    ]

@@ -1,4 +1,4 @@
-"""The chains that hang from a robot's still base, and which of them a parameter belongs to."""
+"""The kinematic chains on a fixed base. They make the Jacobian sparse, if they are decoupled."""
 
 import numpy as np
 
@@ -6,14 +6,14 @@ from simreal_deploy.common.arrays import Flags, Indices
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sysid.core.parameters import Space
 
-ALL = -1
+ALL = -1  # the limb of a parameter that affects every joint
 
 
 class Limbs:
-    """A limb is known by its first body that moves."""
+    """A limb is identified by the index of its first body that moves."""
 
     def __init__(self, robot: Robot, *, by_joint: bool = False) -> None:
-        """`by_joint` takes each joint for a limb, which is nearly so where motors are geared."""
+        """`by_joint` treats each joint as a limb, which nearly holds for highly geared motors."""
         model = robot.source.model
         limb = np.full(model.nbody, ALL)
         for body in range(1, model.nbody):  # parents come first
@@ -29,10 +29,10 @@ class Limbs:
             self._named["joints", name] = own
 
     def owners(self, space: Space) -> Indices:
-        """(parameters,) each one's limb, or ALL."""
+        """(parameters,) the limb of each parameter, or `ALL`."""
         entries = (parameter.entry for parameter in space.parameters)
         return np.array([self._named.get((e.group, e.pattern or "*"), ALL) for e in entries], int)
 
     def reached(self, owners: Indices) -> Flags:
-        """(owners, joints)."""
+        """(owners, joints) which joints a parameter of each of these limbs affects."""
         return np.asarray((owners[:, None] == self.of_joints) | (owners[:, None] == ALL))

@@ -1,37 +1,41 @@
-"""How far replays are from the log, and how that changes with each parameter."""
+"""The least-squares objective on open-loop replays, and its finite-difference Jacobian."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Indices
-from simreal_deploy.sysid.core.clips import Clips
+from simreal_deploy.recording.segment_batch import SegmentBatch
 from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.core.uncertainty import Linearization
 from simreal_deploy.sysid.methods.least_squares.limbs import ALL, Limbs
 from simreal_deploy.sysid.methods.least_squares.measures import POSITION, Measure
 
-STEP = 1e-3  # of a range, for differences: wide enough to see past a joint's sticking
-TRIALS = 4  # replays in which a step of descent tries its sizes
-EVEN = 0.1  # of the mean squared error: clips that are closer than this weigh about the same
-MOSTLY = 0.6  # of the clips
-FLOOR = 1e-6  # of a measure's worst error: a closer fit than this is no better
+STEP = 1e-3  # of a range, for finite differences: wide enough to see past a joint's stiction
+TRIAL_STEPS = 4  # the dampings that one iteration tries, each with a replay
+SMOOTHING = 0.1  # of the mean squared error: clips with less error than this weigh about the same
+MIN_STABLE = 0.6  # the fraction of clips that must not diverge, for the others to be dropped
+FLOOR = 1e-6  # of a measure's `max_error`: a closer fit than this is no better
 
 
 class JointObjective:
-    """Parameters are given as shares of their ranges, (sets, parameters).
+    """A robust output-error objective of the normalised parameters u, each from 0 to 1.
 
-    A measure's misfit is the logarithm of its squared error, so that none needs a weight. That
-    error is the mean of the clips' root mean squares, so that a few clips which no world
-    explains, as where an arm hit the table, cannot decide the fit.
+    With s[m, c] the mean squared error of measure m (such as joint position) on clip c:
+
+        e[m, c] = sqrt(s[m, c] + SMOOTHING mean_c s[m, c])
+        f(u) = sum_m 2 log(mean_c e[m, c])
+
+    The logarithm removes each measure's unit, so no measure needs a weight. The mean of roots
+    keeps a few clips that no world explains, as where an arm hit the table, from deciding the fit.
     """
 
     def __init__(
         self,
         work: FitContext,
         space: Space,
-        clips: Clips,
+        clips: SegmentBatch,
         measures: Sequence[Measure] = (POSITION,),
         limbs: Limbs | None = None,
     ) -> None:
@@ -41,86 +45,99 @@ class JointObjective:
         self.measures = measures
         self._limbs = limbs if all(m.signal.startswith("joint") for m in measures) else None
         self._owners = self._limbs.owners(space) if self._limbs else np.full(len(space), ALL)
-        self._wanted = [measure.view(clips.measured[measure.signal]) for measure in measures]
-        self._counts = np.array([max(np.isfinite(each).sum(), 1) for each in self._wanted])
-        self._floors = np.square([FLOOR * measure.worst for measure in measures])
+        self._measured = [measure.transform(clips.measured[measure.signal]) for measure in measures]
+        self._counts = np.array([max(np.isfinite(each).sum(), 1) for each in self._measured])
+        self._floors = np.square([FLOOR * measure.max_error for measure in measures])
 
     @property
     def replays(self) -> int:
-        """Of each clip, for one step of descent."""
-        return int(self._rows(np.arange(len(self.space))).max(initial=0)) + 1 + TRIALS
+        """How often one iteration of the optimiser replays each clip."""
+        return int(self._replay_of(np.arange(len(self.space))).max(initial=0)) + 1 + TRIAL_STEPS
 
-    def on(self, space: Space) -> "JointObjective":
-        """The same, for other parameters."""
+    def with_space(self, space: Space) -> "JointObjective":
+        """The same objective, for other parameters."""
         return JointObjective(self.work, space, self.clips, self.measures, self._limbs)
 
-    def tamed(self, shares: Floats) -> "JointObjective":
-        """Without the clips that blow up here, if they are few: they would drown the rest."""
+    def without_diverging(self, point: Floats) -> "JointObjective":
+        """Drop the clips that diverge at this point, if they are few: they would dominate."""
 
         def check() -> dict[str, object]:
-            errors = np.abs(self.errors(shares[None])[0][0])
-            return {"tame": (errors < self.measures[0].worst).all(axis=(1, 2))}
+            errors = np.abs(self.errors(point[None])[0][0])
+            return {"stable": (errors < self.measures[0].max_error).all(axis=(1, 2))}
 
-        tame = self.work.remember(check)["tame"]
-        clips = self.clips.take(np.flatnonzero(tame)) if tame.mean() > MOSTLY else self.clips
+        stable = self.work.remember(check)["stable"]
+        clips = (
+            self.clips.take(np.flatnonzero(stable)) if stable.mean() > MIN_STABLE else self.clips
+        )
         return JointObjective(self.work, self.space, clips, self.measures, self._limbs)
 
-    def errors(self, shares: Floats) -> list[Floats]:
-        """For each measure, (sets, clips, samples, size); zero where the log has nothing."""
+    def errors(self, points: Floats) -> list[Floats]:
+        """Replayed minus measured, for points of shape (sets, parameters).
+
+        Each measure has an array (sets, clips, samples, size) in its signal's unit, which is zero
+        where the log has no value.
+        """
         signals = sorted({measure.signal for measure in self.measures})
-        found = self.work.play(self.space, self.space.from_unit(shares), self.clips, signals)
+        found = self.work.play(self.space, self.space.from_unit(points), self.clips, signals)
         errors = []
-        for measure, wanted in zip(self.measures, self._wanted, strict=True):
-            error = measure.view(found[measure.signal]) - wanted
-            np.clip(error, -measure.worst, measure.worst, out=error)
-            np.copyto(error, measure.worst, where=np.isnan(error))
-            np.copyto(error, 0.0, where=~np.isfinite(wanted))
+        for measure, measured in zip(self.measures, self._measured, strict=True):
+            error = measure.transform(found[measure.signal]) - measured
+            np.clip(error, -measure.max_error, measure.max_error, out=error)
+            np.copyto(error, measure.max_error, where=np.isnan(error))
+            np.copyto(error, 0.0, where=~np.isfinite(measured))
             errors.append(error)
         return errors
 
-    def judge(self, shares: Floats) -> tuple[Floats, Floats]:
-        """Of one set: the error in each clip, (measures, clips), and the root mean squares."""
-        squares = self._squares(self.errors(shares[None]))[0]
-        return _sizes(squares), np.sqrt(squares.mean(axis=1))
+    def score(self, point: Floats) -> tuple[Floats, Floats]:
+        """At one point: e, (measures, clips), and each measure's RMSE, (measures,)."""
+        squares = self._mean_squares(self.errors(point[None]))[0]
+        return _clip_errors(squares), np.sqrt(squares.mean(axis=1))
 
-    def __call__(self, shares: Floats) -> Floats:
-        """(sets,)."""
-        return _misfit(_sizes(self._squares(self.errors(shares))))
+    def __call__(self, points: Floats) -> Floats:
+        """f, (sets,), for points of shape (sets, parameters)."""
+        return _objective_value(_clip_errors(self._mean_squares(self.errors(points))))
 
-    def linearize(self, shares: Floats, free: Indices | None = None) -> tuple[Linearization, float]:
-        """By forward differences, with the misfit there. Each measure's r'r comes to 1."""
+    def linearize(self, point: Floats, free: Indices | None = None) -> tuple[Linearization, float]:
+        """The normal equations of each clip by forward differences, and f at this point.
+
+        This is iteratively reweighted least squares: a clip's weight goes as 1 / e, scaled so
+        that 2 J'r is the gradient of f, and each measure's r'r comes to about 1.
+        """
         size = len(self.space)
         count = len(self.clips)
         free = np.arange(size) if free is None else free
-        rows = self._rows(free)
-        steps = np.where(shares[free] > 1.0 - STEP, -STEP, STEP)
-        sets = np.tile(shares, (rows.max(initial=0) + 1, 1))
-        sets[rows, free] += steps
-        errors = self.errors(sets)
+        rows = self._replay_of(free)
+        steps = np.where(point[free] > 1.0 - STEP, -STEP, STEP)
+        points = np.tile(point, (rows.max(initial=0) + 1, 1))
+        points[rows, free] += steps
+        errors = self.errors(points)
         here = [error[:1] for error in errors]
-        sizes = _sizes(self._squares(here))[0]
-        pulls = 1.0 / sizes + EVEN * (1.0 / sizes).mean(axis=1, keepdims=True)
-        weights = np.sqrt(pulls / (sizes.mean(axis=1) * self._counts)[:, None])
-        whole = Linearization(
+        clip_errors = _clip_errors(self._mean_squares(here))[0]
+        influence = 1.0 / clip_errors + SMOOTHING * (1.0 / clip_errors).mean(axis=1, keepdims=True)
+        weights = np.sqrt(influence / (clip_errors.mean(axis=1) * self._counts)[:, None])
+        total = Linearization(
             np.zeros((count, size, size)), np.zeros((count, size)), np.zeros(count)
         )
         for measure, error, weight in zip(self.measures, errors, weights, strict=True):
-            wild = np.abs(error).max(axis=(2, 3)) >= measure.worst  # these have no slope
-            scales = (weight / steps[:, None] * ~(wild[rows] | wild[0]))[..., None]
+            diverged = np.abs(error).max(axis=(2, 3)) >= measure.max_error  # these have no gradient
+            scales = (weight / steps[:, None] * ~(diverged[rows] | diverged[0]))[..., None]
             reached = np.ones((len(free), error.shape[3]), bool)
             reached = self._limbs.reached(self._owners[free]) if self._limbs else reached
             for column, own in enumerate(reached.T):
                 found = error[..., column]
-                places = free[own]
-                slopes = (found[rows[own]] - found[0]) * scales[own]
-                part = Linearization.of(slopes.swapaxes(0, 1), weight[:, None] * found[0])
-                whole.information[:, places[:, None], places] += part.information
-                whole.gradient[:, places] += part.gradient
-                whole.cost[:] += part.cost
-        return whole, float(_misfit(sizes))
+                indices = free[own]
+                jacobian = (found[rows[own]] - found[0]) * scales[own]
+                part = Linearization.of(jacobian.swapaxes(0, 1), weight[:, None] * found[0])
+                total.information[:, indices[:, None], indices] += part.information
+                total.gradient[:, indices] += part.gradient
+                total.cost[:] += part.cost
+        return total, float(_objective_value(clip_errors))
 
-    def _rows(self, free: Indices) -> Indices:
-        """The replay in which each is changed. Parameters of different limbs share one."""
+    def _replay_of(self, free: Indices) -> Indices:
+        """(free,) the replay in which each parameter is perturbed; replay 0 is unperturbed.
+
+        Parameters of different limbs share a replay, which compresses the Jacobian's columns.
+        """
         owners = self._owners[free]
         rows = np.zeros(len(free), np.intp)
         common = int((owners == ALL).sum())
@@ -129,36 +146,36 @@ class JointObjective:
             rows[own] = 1 + np.arange(own.sum()) + common * (owner != ALL)
         return rows
 
-    def _squares(self, errors: Sequence[Floats]) -> Floats:
-        """(sets, measures, clips), whose mean over the clips is the mean squared error."""
+    def _mean_squares(self, errors: Sequence[Floats]) -> Floats:
+        """s, (sets, measures, clips), whose mean over the clips is the mean squared error."""
         sums = np.stack([np.einsum("scti,scti->sc", error, error) for error in errors], axis=1)
         return np.asarray(sums * (len(self.clips) / self._counts)[:, None] + self._floors[:, None])
 
 
-def _misfit(sizes: Floats) -> Floats:
-    return np.asarray(2.0 * np.log(sizes.mean(axis=-1)).sum(axis=-1))
+def _objective_value(clip_errors: Floats) -> Floats:
+    return np.asarray(2.0 * np.log(clip_errors.mean(axis=-1)).sum(axis=-1))
 
 
-def _sizes(squares: Floats) -> Floats:
-    return np.asarray(np.sqrt(squares + EVEN * squares.mean(axis=-1, keepdims=True)))
+def _clip_errors(squares: Floats) -> Floats:
+    return np.asarray(np.sqrt(squares + SMOOTHING * squares.mean(axis=-1, keepdims=True)))
 
 
-def apart(misfit: JointObjective, limbs: Limbs, leak: float) -> Limbs | None:
-    """These limbs, if a change to one moves the others by less than this share of its own.
+def apart(objective: JointObjective, limbs: Limbs, max_coupling: float) -> Limbs | None:
+    """`limbs`, if perturbing one moves the others by under `max_coupling` of its own motion.
 
-    The tree does not tell: contacts, tendons and a battery tie limbs together too.
+    The kinematic tree cannot tell this, as contacts, tendons and a battery couple limbs too.
     """
-    owners = limbs.owners(misfit.space)
-    shares = misfit.space.to_unit(misfit.space.nominal)
+    owners = limbs.owners(objective.space)
+    point = objective.space.to_unit(objective.space.nominal)
     used = np.unique(owners[owners != ALL])
     if len(used) < 2:
         return None
 
     def probe() -> dict[str, Floats]:
-        nudges = np.where(shares > 0.5, -0.01, 0.01) * (owners == used[:, None])
-        errors = misfit.errors(np.vstack([shares, shares + nudges]))[0]
+        perturbations = np.where(point > 0.5, -0.01, 0.01) * (owners == used[:, None])
+        errors = objective.errors(np.vstack([point, point + perturbations]))[0]
         return {"changes": np.square(errors[1:] - errors[0]).sum(axis=(1, 2))}
 
-    changes = misfit.work.remember(probe)["changes"]
+    changes = objective.work.remember(probe)["changes"]
     own = limbs.reached(used)
-    return limbs if (changes * ~own).sum() < leak**2 * (changes * own).sum() else None
+    return limbs if (changes * ~own).sum() < max_coupling**2 * (changes * own).sum() else None

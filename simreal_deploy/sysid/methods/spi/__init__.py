@@ -1,1 +1,1 @@
-"""SPI: fits a robot that walks, on short clips with contact."""
+"""SPI (sampling-based parameter identification): fits a walking robot on clips with contact."""

@@ -1,4 +1,8 @@
-"""Gauss-Newton on the parameters and on every clip's start together."""
+"""Gauss-Newton refinement of the parameters and of every clip's initial state together.
+
+This is multiple shooting without continuity constraints. `shifts`, (clips, 6), are the
+corrections of the initial states, in multiples of `DOUBTS`.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,111 +14,128 @@ from simreal_deploy.sysid.core.uncertainty import PRIOR, Linearization
 from simreal_deploy.sysid.methods.spi.coordinates import InertialCoordinates
 from simreal_deploy.sysid.methods.spi.objective import WalkingObjective, Weights
 from simreal_deploy.sysid.methods.spi.sensitivity import (
-    Reduced,
+    ReducedProblem,
     Slopes,
     curvature,
     eliminate_starts,
     slopes,
-    start_slopes,
+    start_jacobians,
 )
 from simreal_deploy.sysid.methods.spi.starts import DOUBTS
 from simreal_deploy.sysid.optimisers.bounded_step import bounded_step
 
-ROUGH = 0.02  # of the typical clip's cost
-FEW_CLIPS = 0.03**-2  # a prior: what a few clips hardly show stays near nominal
+# One clip's cost jumps when a touchdown moves by a tick, so a step may raise the median cost.
+ACCEPTED_RISE = 0.02
+STRONG_PRIOR = 0.03**-2  # a precision: what a few clips hardly show stays near nominal
 
 
-class Round(NamedTuple):
+class Phase(NamedTuple):
+    """The settings of one refinement, which takes the Jacobians once."""
+
     weigh: Callable[[Floats, Floats], Weights]
+    """Estimates the weights from the errors and their floors."""
     prior: float
+    """The precision of the prior about nominal, in normalised parameters."""
     steps: int
     averaged: int = 0
-    """Further steps. Contact is rough, so they wander about the best fit; their mean is nearer."""
+    """Further steps, whose mean is the result: with contact, iterates wander about the optimum."""
 
     def replays(self, parameters: int) -> int:
-        """Of each clip."""
+        """How often each clip is replayed."""
         return 1 + len(DOUBTS) + parameters + self.steps + self.averaged + bool(self.averaged)
 
 
-# Far from the fit, a steady gait's misfit repeats, and learned weights would take it for noise.
-FAR = Round(Weights.plain, FEW_CLIPS, 4)
-NEAR = Round(Weights.crossed, FEW_CLIPS, 4)
-CLOSE = Round(Weights.crossed, PRIOR, 4)
-FINAL = Round(Weights.crossed, PRIOR, 1, averaged=7)
+# Far from the optimum, a steady gait's error repeats, and a whitening filter would remove it.
+FAR = Phase(Weights.diagonal, STRONG_PRIOR, 4)
+NEAR = Phase(Weights.crossed, STRONG_PRIOR, 4)
+CLOSE = Phase(Weights.crossed, PRIOR, 4)
+FINAL = Phase(Weights.crossed, PRIOR, 1, averaged=7)
 
 
-class Polished(NamedTuple):
+class Refined(NamedTuple):
     values: Floats
+    """(parameters,) in their own units."""
     shifts: Floats
-    """(clips, 6) of the starts."""
-    local: Linearization
-    remainder: Floats
-    """The step that would come next, in the parameters' own units."""
+    """(clips, 6)."""
+    linearization: Linearization
+    """With the initial states eliminated, and the robust cost's Hessian as its information."""
+    next_step: Floats
+    """(parameters,) the step that would come next, in the parameters' own units."""
 
 
-def settle_starts(misfit: WalkingObjective, values: Floats, shifts: Floats, rounds: int) -> Floats:
-    """The shifts that suit these values best."""
-    found = start_slopes(misfit, values, shifts)
-    for _ in range(rounds):
-        weights = Weights.crossed(found.errors, misfit.floors)
-        tried = shifts + _reduced(found, weights, shifts).drift
-        errors = misfit.errors(values, tried)[0]
-        better = weights.cost(errors) < weights.cost(found.errors)
-        shifts = np.where(better[:, None], tried, shifts)
-        found = found._replace(errors=np.where(better[:, None, None], errors, found.errors))
+def settle_starts(
+    objective: WalkingObjective, values: Floats, shifts: Floats, steps: int
+) -> Floats:
+    """The shifts after Gauss-Newton steps on the initial states alone, at fixed `values`."""
+    jacobians = start_jacobians(objective, values, shifts)
+    for _ in range(steps):
+        weights = Weights.crossed(jacobians.errors, objective.floors)
+        trial = shifts + _reduce(jacobians, weights, shifts).start_step
+        errors = objective.errors(values, trial)[0]
+        better = weights.cost(errors) < weights.cost(jacobians.errors)
+        shifts = np.where(better[:, None], trial, shifts)
+        errors = np.where(better[:, None, None], errors, jacobians.errors)
+        jacobians = jacobians._replace(errors=errors)
     return shifts
 
 
-def polish(misfit: WalkingObjective, values: Floats, shifts: Floats, how: Round) -> Polished:
-    """Takes the slopes once, and makes several steps by them: a step costs one replay."""
-    chart = InertialCoordinates(misfit.robot, misfit.space)
-    found = slopes(misfit, values, shifts)
-    untwist = np.linalg.inv(chart.tangent(values))
-    found = found._replace(by_value=np.einsum("qp,cpbk->cqbk", untwist, found.by_value))
-    nominal = chart.to_unit(misfit.space.nominal)
-    reach = 1.0
-    aims = []
-    for _ in range(how.steps + how.averaged):
-        weights = how.weigh(found.errors, misfit.floors)
-        reduced = _reduced(found, weights, shifts)
-        shares = chart.to_unit(values)
-        tried = chart.from_unit(shares + reach * _step(reduced.local, shares, nominal, how.prior))
-        moved = shifts + reach * reduced.drift + reduced.follow @ (chart.to_unit(tried) - shares)
-        errors = misfit.errors(tried, moved)[0]
-        # One clip's cost jumps when a touchdown moves by a tick, so a small rise means nothing.
-        if np.median(weights.cost(errors)) < (1 + ROUGH) * np.median(weights.cost(found.errors)):
-            values = tried
-            shifts = moved
-            found = found._replace(errors=errors)
+def refine(objective: WalkingObjective, values: Floats, shifts: Floats, phase: Phase) -> Refined:
+    """Several steps with one Jacobian (the chord method), so that a step costs one replay.
+
+    A step that is rejected halves the length of all later ones.
+    """
+    coordinates = InertialCoordinates(objective.robot, objective.space)
+    jacobians = slopes(objective, values, shifts)
+    to_inertial = np.linalg.inv(coordinates.jacobian(values))
+    by_value = np.einsum("qp,cpbk->cqbk", to_inertial, jacobians.by_value)
+    jacobians = jacobians._replace(by_value=by_value)
+    nominal = coordinates.to_unit(objective.space.nominal)
+    step_length = 1.0
+    iterates = []
+    for _ in range(phase.steps + phase.averaged):
+        weights = phase.weigh(jacobians.errors, objective.floors)
+        reduced = _reduce(jacobians, weights, shifts)
+        point = coordinates.to_unit(values)
+        step = _step(reduced.local, point, nominal, phase.prior)
+        trial_values = coordinates.from_unit(point + step_length * step)
+        taken = coordinates.to_unit(trial_values) - point
+        trial_shifts = shifts + step_length * reduced.start_step + reduced.start_gain @ taken
+        errors = objective.errors(trial_values, trial_shifts)[0]
+        old_cost = np.median(weights.cost(jacobians.errors))
+        if np.median(weights.cost(errors)) < (1 + ACCEPTED_RISE) * old_cost:
+            values = trial_values
+            shifts = trial_shifts
+            jacobians = jacobians._replace(errors=errors)
         else:
-            reach /= 2
-        aims.append((chart.to_unit(values), shifts))
-    if how.averaged:
-        shares, shifts = (np.mean(each, axis=0) for each in zip(*aims[how.steps :], strict=True))
-        values = chart.from_unit(shares)
-        found = found._replace(errors=misfit.errors(values, shifts)[0])
-    weights = how.weigh(found.errors, misfit.floors)
-    shares = chart.to_unit(values)
-    reduced = _reduced(found, weights, shifts)
-    tangent = chart.tangent(values)
-    firm = reduced.local._replace(information=curvature(found, weights, reduced))
-    return Polished(
-        values,
-        shifts,
-        Linearization(tangent @ firm.information @ tangent.T, firm.gradient @ tangent.T, firm.cost),
-        chart.from_unit(shares + _step(reduced.local, shares, nominal, how.prior)) - values,
+            step_length /= 2
+        iterates.append((coordinates.to_unit(values), shifts))
+    if phase.averaged:
+        averaged = iterates[phase.steps :]
+        values = coordinates.from_unit(np.mean([point for point, _ in averaged], axis=0))
+        shifts = np.mean([shifts for _, shifts in averaged], axis=0)
+        jacobians = jacobians._replace(errors=objective.errors(values, shifts)[0])
+    weights = phase.weigh(jacobians.errors, objective.floors)
+    point = coordinates.to_unit(values)
+    reduced = _reduce(jacobians, weights, shifts)
+    to_space = coordinates.jacobian(values)
+    linearization = Linearization(
+        to_space @ curvature(jacobians, weights, reduced) @ to_space.T,
+        reduced.local.gradient @ to_space.T,
+        reduced.local.cost,
     )
+    next_values = coordinates.from_unit(point + _step(reduced.local, point, nominal, phase.prior))
+    return Refined(values, shifts, linearization, next_values - values)
 
 
-def _reduced(found: Slopes, weights: Weights, shifts: Floats) -> Reduced:
-    """Feet sink in by a depth that is not known beforehand, so the usual one is expected."""
+def _reduce(jacobians: Slopes, weights: Weights, shifts: Floats) -> ReducedProblem:
+    """Feet sink in by an unknown depth, so the prior on height is centred on the median shift."""
     offsets = shifts.copy()
     offsets[:, 0] -= np.median(shifts[:, 0])
-    return eliminate_starts(found, weights, offsets)
+    return eliminate_starts(jacobians, weights, offsets)
 
 
-def _step(local: Linearization, shares: Floats, nominal: Floats, prior: float) -> Floats:
-    """Within the bounds. What the data leave open goes back to nominal."""
-    bend = local.information.sum(axis=0) + prior * np.eye(len(shares))
-    slope = local.gradient.sum(axis=0) + prior * (shares - nominal)
-    return bounded_step(bend, slope, -shares, 1.0 - shares)
+def _step(linearization: Linearization, point: Floats, nominal: Floats, prior: float) -> Floats:
+    """The Gauss-Newton step within the bounds. What the data leave open returns to nominal."""
+    hessian = linearization.information.sum(axis=0) + prior * np.eye(len(point))
+    gradient = linearization.gradient.sum(axis=0) + prior * (point - nominal)
+    return bounded_step(hessian, gradient, -point, 1.0 - point)

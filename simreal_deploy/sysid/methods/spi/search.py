@@ -1,4 +1,4 @@
-"""CMA-ES on a few short clips: it needs no slope, so it finds the basin from far away."""
+"""SPI's global search: CMA-ES needs no gradient, so it finds the basin from far away."""
 
 import numpy as np
 
@@ -11,36 +11,40 @@ from simreal_deploy.sysid.optimisers.cma_es import minimize
 
 POPULATION = 16
 MAX_DEPTH = 0.02  # m by which the lowest foot may have sunk in
-SPREAD = 0.12  # of each range, at first
-SHAPE_SPREAD = 0.03  # a few clips say little of an inertia, and it would wander off
+INITIAL_SIGMA = 0.12  # of each range, at first
+INERTIA_SIGMA = 0.03  # a few clips say little of an inertia, and it would wander off
 
 
-def search(misfit: WalkingObjective, generations: int, seed: int) -> tuple[Floats, Floats]:
-    """The values found, and the shift that all starts have in common: how deep feet sink."""
-    space = misfit.space
-    work = misfit.work
+def search(objective: WalkingObjective, generations: int, seed: int) -> tuple[Floats, Floats]:
+    """The values, (parameters,), and the shift, (6,), that all initial states share.
+
+    That shift is the depth to which the feet sink in, which is the search's last coordinate.
+    """
+    space = objective.space
+    work = objective.work
     axes = _axes(space)
     nominal = space.to_unit(space.nominal)
     shapes = np.array([each.entry.key in SHAPE for each in space.parameters])
     start = np.append(nominal @ axes / axes.sum(axis=0), 0.1)
 
     def decode(points: Floats) -> tuple[Floats, Floats]:
-        shares = np.clip(nominal + (points - start)[:, :-1] @ axes.T, 0.0, 1.0)
+        point = np.clip(nominal + (points - start)[:, :-1] @ axes.T, 0.0, 1.0)
         shifts = np.zeros((len(points), len(DOUBTS)))
         shifts[:, 0] = -MAX_DEPTH * points[:, -1] / DOUBTS[0]
-        return space.from_unit(shares), shifts
+        return space.from_unit(point), shifts
 
     def costs(points: Floats) -> Floats:
         values, shifts = decode(points)
-        errors = misfit.errors(values[:, None], shifts[:, None])
-        # The likelihood with each clip's and channel's noise unknown: no weights to choose.
-        costs = np.log(np.square(errors).mean(axis=2) + np.square(misfit.floors))
+        errors = objective.errors(values[:, None], shifts[:, None])
+        # The mean log of the mean squared error: a Gaussian likelihood with the variance of each
+        # clip and channel profiled out, which leaves no weights to choose.
+        costs = np.log(np.square(errors).mean(axis=2) + np.square(objective.floors))
         return np.asarray(np.nan_to_num(costs, nan=np.log(1e6)).mean(axis=(1, 2)))
 
     last = minimize(
         lambda points: work.remember(lambda: {"costs": costs(points)})["costs"],
         start,
-        np.append(np.where(shapes @ axes, SHAPE_SPREAD, SPREAD), SPREAD),
+        np.append(np.where(shapes @ axes, INERTIA_SIGMA, INITIAL_SIGMA), INITIAL_SIGMA),
         count=generations,
         population=POPULATION,
         seed=seed,
@@ -50,7 +54,7 @@ def search(misfit: WalkingObjective, generations: int, seed: int) -> tuple[Float
 
 
 def _axes(space: Space) -> Floats:
-    """(parameters, axes). Here all joints move as one; the polish tells them apart."""
+    """(parameters, axes). Here all joints move as one; the refinement tells them apart."""
     names = [
         entry.key if entry.group == "joints" or entry.key in SHAPE else entry.label
         for entry, _, _ in space.parameters

@@ -1,4 +1,4 @@
-"""Errors on the clips that were held back, before the fit and after it."""
+"""Errors on the validation clips, before the fit and after it."""
 
 import numpy as np
 
@@ -18,15 +18,15 @@ SHOWN = 6  # clips in a plot
 SHOWN_JOINTS = 3
 
 
-def check(
+def validate(
     fitted: WalkingObjective, values: Floats, shift: Floats
 ) -> tuple[list[Score], list[Comparison]]:
-    """Both worlds get the same starts, with the `shift` that is usual and none fitted to a clip."""
+    """Both worlds start from the same states, with the common `shift` and none fitted to a clip."""
     robot = fitted.robot
     clips = fitted.clips
     base = WalkingObjective(robot, fitted.work, Space([], fitted.space.base), clips)
-    worlds = (base, values[:0]), (fitted, values)
-    errors = [misfit.errors(own, shift)[0] for misfit, own in worlds]
+    models = (base, values[:0]), (fitted, values)
+    errors = [objective.errors(own, shift)[0] for objective, own in models]
     scores = [
         Score(name, unit, *(_rms(each[..., fitted.channels == signal]) for each in errors))
         for signal, (name, unit) in SCORED.items()
@@ -35,7 +35,9 @@ def check(
     which = np.arange(min(SHOWN, len(clips)))
     shifts = np.tile(shift, (len(which), 1))
     shown = [{name: rows[which] for name, rows in clips.measured.items()}]
-    shown += [misfit.replay(np.tile(own, (len(which), 1)), shifts, which) for misfit, own in worlds]
+    shown += [
+        objective.replay(np.tile(own, (len(which), 1)), shifts, which) for objective, own in models
+    ]
     worst = np.argsort(-np.square(errors[0][..., fitted.channels == "joint_pos"]).sum(axis=(0, 1)))
     curves = [(robot.joint_names[at], "rad", "joint_pos", at) for at in worst[:SHOWN_JOINTS]]
     curves += [(f"gyro {axis}", "rad/s", "base_ang_vel", at) for at, axis in enumerate("xy")]

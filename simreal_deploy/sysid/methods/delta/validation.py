@@ -1,10 +1,10 @@
-"""Open-loop replays of the clips that were held back, without the correction and with it."""
+"""Open-loop replays of the validation clips, without the correction and with it."""
 
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.recording.segment_batch import SegmentBatch
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sysid.core.clips import Clips
 from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Comparison, Score
 from simreal_deploy.sysid.core.parameters import Space
@@ -16,10 +16,10 @@ SCORED = {
 SHOWN = 6  # clips in a plot, and joints
 
 Errors = dict[str, Floats]
-"""By signal, (clips, samples, size): NaN where the log lacks it, infinite after a blow-up."""
+"""By signal, (clips, samples, size): NaN where the log lacks it, infinite where a replay diverged."""
 
 
-def replay_errors(work: FitContext, space: Space, clips: Clips) -> Errors:
+def replay_errors(work: FitContext, space: Space, clips: SegmentBatch) -> Errors:
     signals = ["joint_pos"] if clips.base is None else list(SCORED)
     found = work.play(space, np.zeros((1, 0)), clips, signals)
     return {
@@ -39,7 +39,9 @@ def scores(before: Errors, after: Errors) -> list[Score]:
     ]
 
 
-def comparisons(robot: Robot, clips: Clips, before: Errors, after: Errors) -> list[Comparison]:
+def comparisons(
+    robot: Robot, clips: SegmentBatch, before: Errors, after: Errors
+) -> list[Comparison]:
     """The joints that were furthest off, over clips from all parts of the logs."""
     shown = slice(None, None, -(-len(clips) // SHOWN))
     measured = clips.measured["joint_pos"][shown]
