@@ -13,14 +13,15 @@ import numpy as np
 from simreal_deploy import Robot
 from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import read_log
+from simreal_deploy.recording.segments import Dataset
 from simreal_deploy.sim.net_file import ActuatorNet
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Problem
-from simreal_deploy.sysid.core.runs import split_runs
+from simreal_deploy.sysid.core.replayable import replayable_segments
+from simreal_deploy.sysid.methods.actuator.features import ByJoint, joint_segments, with_gains
 from simreal_deploy.sysid.methods.actuator.fit import fit
-from simreal_deploy.sysid.methods.actuator.learn import baselines, learn, net_errors, pooled
-from simreal_deploy.sysid.methods.actuator.traces import JointSegment, read_traces
+from simreal_deploy.sysid.methods.actuator.learn import baselines, learn, net_errors, rmse
 from simreal_deploy.sysid.predict import predict
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
@@ -40,7 +41,7 @@ def arm() -> None:
     print(*found.notes, f"{time.process_time() - start:.1f} s of CPU", sep="\n")
     for kp, kd in ((20.0, 0.8), (30.0, 1.2)):
         unseen, _ = swing(robot, hidden, 4, 5.0, seed=11, kp=kp, kd=kd)
-        runs = [run for log in unseen for run in split_runs(log, robot)[0]]
+        runs = [run for log in unseen for run in replayable_segments(log, robot)[0]]
         for name, world in (("nominal", World()), ("network", found.space.base)):
             misses = [predict(robot, world, r)["joint_pos"] - r.measured["joint_pos"] for r in runs]
             print(
@@ -50,26 +51,22 @@ def arm() -> None:
 
 def logs(train: str, held_out: str) -> None:
     seen, unseen = (
-        [
-            trace
-            for path in sorted(Path(folder).iterdir())
-            for trace in read_traces(read_log(path), None)[0]
-        ]
+        joint_segments([read_log(path) for path in sorted(Path(folder).iterdir())], None)[0]
         for folder in (train, held_out)
     )
     start = time.process_time()
-    learnt = learn(seen)
+    learnt = learn(seen, FitContext(None))
     print(f"{learnt.chosen}, {time.process_time() - start:.1f} s of CPU")
     layout = learnt.layout
 
-    def by_joint(traces: list[JointSegment]) -> dict[str, list[JointSegment]]:
+    def filled(segments: ByJoint) -> ByJoint:
         gains = zip(layout.joints, layout.kp, layout.kd, strict=True)
-        return {j: [t.with_gains(kp, kd) for t in traces if t.joint == j] for j, kp, kd in gains}
+        return {j: [with_gains(each, kp, kd) for each in segments[j]] for j, kp, kd in gains}
 
-    errors = baselines(by_joint(seen), by_joint(unseen), layout)
-    errors["network"] = net_errors(ActuatorNet(learnt.data, Path("network")), by_joint(unseen))
+    errors = baselines(Dataset(filled(seen), filled(unseen)), layout)
+    errors["network"] = net_errors(ActuatorNet(learnt.data, Path("network")), filled(unseen))
     for name, each in errors.items():
-        print(f"{name}: {pooled(each):.3f} N m over {sum(map(len, each.values()))} samples")
+        print(f"{name}: {rmse(each):.3f} N m over {sum(map(len, each.values()))} samples")
 
 
 if __name__ == "__main__":

@@ -25,9 +25,9 @@ from simreal_deploy.safety.wind_down import WindDown
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Problem
+from simreal_deploy.sysid.methods.heat.bins import binned_segment
 from simreal_deploy.sysid.methods.heat.constants import fit_constants, response
 from simreal_deploy.sysid.methods.heat.fit import fit
-from simreal_deploy.sysid.methods.heat.spells import Spell
 
 LIMIT = 80.0
 AMBIENT = 25.0
@@ -180,13 +180,13 @@ def coverage(seeds: range) -> None:
             truth = np.array([random.uniform(0.5, 1.5), random.uniform(300, 1200)])
             model = ThermalModel(truth[:1], np.array([400.0]), truth[1:], AMBIENT, np.ones(1, bool))
             torque = np.repeat(random.uniform(0, 12, (duration // 20, 1)), 20, axis=0)
-            share, rest = response(Spell(1.0, torque, torque), model)
+            share, rest = response(binned_segment(1.0, torque, torque), model)
             degrees = np.rint(share * AMBIENT + rest + random.normal(0, 0.3, rest.shape))
             nominal = model._replace(cooling=np.array([800.0]))
-            found = fit_constants([Spell(1.0, torque, degrees)], nominal)
+            found = fit_constants([binned_segment(1.0, torque, degrees)], nominal)
             inside.append((found.low <= truth) & (truth <= found.high))
             errors.append(np.abs(found.values / truth - 1))
-            told += found.cooled
+            told += found.cooling_identified
         print(
             f"{duration} s: loss and cooling time inside {np.mean(inside, axis=0).round(2)}; "
             f"median error {np.median(errors, axis=0).round(3)}; "

@@ -13,14 +13,14 @@ from simreal_deploy.analysis.evaluation.job import Job, roll_out
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import Log
+from simreal_deploy.recording.segment_batch import SegmentBatch
+from simreal_deploy.recording.segments import Segment
 from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.draw import generator
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.clips import Clips
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.core.replayer import Replayer, max_delay
-from simreal_deploy.sysid.core.runs import Run
 from simreal_deploy.sysid.methods.spi.walks import record_walks
 
 WALKS, WALK = 4, 20.0  # to learn from, and s of each
@@ -38,7 +38,7 @@ CABLES = {"hip": (0.0, 3.0), "thigh": (0.3, 3.0), "calf": (-1.9, 3.0)}
 class Truth(NamedTuple):
     """Walks as they really went, which no robot could log."""
 
-    runs: list[Run]
+    runs: list[Segment]
     bases: Floats
     """(walks, ticks, 13) qpos and qvel."""
 
@@ -88,7 +88,7 @@ class Hidden:
         measured = dict(zip(("joint_pos", "joint_vel", "base_pos"), signals, strict=True))
         time = plant.period * np.arange(ticks)
         runs = [
-            Run(Path(), slice(ticks), time, sent[at], {n: v[at] for n, v in measured.items()})
+            Segment(Path(), slice(ticks), time, sent[at], {n: v[at] for n, v in measured.items()})
             for at in range(TEST_WALKS)
         ]
         return Truth([run.part(0, end) for run, end in zip(runs, ends, strict=True)], bases)
@@ -150,7 +150,7 @@ def prediction_errors(truth: Truth, world: World) -> dict[str, Floats]:
     ]
     starts = [(w, float(period * t)) for w, t in places]
     walks, rows = np.transpose(places)
-    clips = Clips.cut(truth.runs, starts, HORIZON, period, max_delay(space))
+    clips = SegmentBatch.cut(truth.runs, starts, HORIZON, period, max_delay(space))
     clips = replace(clips, base=truth.bases[walks, rows])
     found = Replayer(robot, space).play(np.zeros((1, 0)), clips, ["joint_pos", "base_pos"])
     joints, base = (np.square(found[name][0] - clips.measured[name]) for name in found)

@@ -24,7 +24,7 @@ from simreal_deploy.common.share import user_path
 from simreal_deploy.recording.reading.options import LogOptions
 
 if TYPE_CHECKING:
-    from simreal_deploy.sysid.core.journal import Checkpoints
+    from simreal_deploy.sysid.core.checkpoints import Checkpoints
     from simreal_deploy.sysid.core.method import Fit
 
 
@@ -76,8 +76,8 @@ def identify_command(
     from simreal_deploy.pages.output import write_new
     from simreal_deploy.recording.reading.log import read_log
     from simreal_deploy.sim.world import World
+    from simreal_deploy.sysid.core.checkpoints import Checkpoints
     from simreal_deploy.sysid.core.fit_context import FitContext
-    from simreal_deploy.sysid.core.journal import Checkpoints
     from simreal_deploy.sysid.core.method import Problem, load_method
     from simreal_deploy.sysid.export.format import as_text
     from simreal_deploy.sysid.identify import fingerprint, identify
@@ -113,15 +113,17 @@ def identify_command(
     )
     for text in loaded.assumptions() if loaded else ():
         say(text)
-    journal = Checkpoints(output.with_name(f"{output.name}.partial"), fingerprint(problem, method))
-    if len(journal):
-        print(f"resuming: {len(journal)} steps were done, in {journal.folder}", flush=True)
+    checkpoints = Checkpoints(
+        output.with_name(f"{output.name}.partial"), fingerprint(problem, method)
+    )
+    if len(checkpoints):
+        print(f"resuming: {len(checkpoints)} steps were done, in {checkpoints.folder}", flush=True)
     with (
         open_executor(workers, scheduler) as executor,
-        _resumable(journal),
-        progress("fitting") as show,
+        _resumable(checkpoints),
+        progress("fitting") as advance,
     ):
-        work = FitContext(loaded, executor=executor, journal=journal, show=show)
+        work = FitContext(loaded, executor=executor, checkpoints=checkpoints, progress=advance)
         method, found = identify(problem, work, method)
     print(as_text(found), flush=True)
     origin = [
@@ -140,10 +142,10 @@ def identify_command(
         raise SimrealError(
             f"the fit does not beat the nominal model on held-out data, so {output} was not "
             f"written; record richer motion or fit other parameters, after removing "
-            f"{journal.folder}; or to write it from there, {again}"
+            f"{checkpoints.folder}; or to write it from there, {again}"
         )
     _write(found, output, origin, plain=plain)
-    journal.discard()
+    checkpoints.discard()
 
 
 def _check_paths(logs: Sequence[Path], output: Path, report: Path | None) -> None:
@@ -174,16 +176,16 @@ def _settings(given: Sequence[str]) -> dict[str, object]:
 
 
 @contextlib.contextmanager
-def _resumable(journal: "Checkpoints") -> Iterator[None]:
+def _resumable(checkpoints: "Checkpoints") -> Iterator[None]:
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     except KeyboardInterrupt:
-        kept = f"; the same command goes on from {journal.folder}" if len(journal) else ""
+        kept = f"; the same command goes on from {checkpoints.folder}" if len(checkpoints) else ""
         raise SimrealError(f"the fit was interrupted{kept}") from None
     except InputError as error:
-        if error.file != journal.folder:
-            journal.discard()  # the mended command is another fit
+        if error.file != checkpoints.folder:
+            checkpoints.discard()  # the mended command is another fit
         raise
     finally:
         signal.signal(signal.SIGTERM, usual)

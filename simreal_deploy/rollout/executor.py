@@ -21,7 +21,7 @@ from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources, l
 POLL = 0.1  # s between reports of progress
 CONTEXT = multiprocessing.get_context("spawn")  # a fork would copy others' threads
 
-Subject = TypeVar("Subject", Robot, PolicyUnderTest)
+Subject = TypeVar("Subject", Robot, PolicyUnderTest, None)
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
@@ -39,7 +39,7 @@ class Executor:
         self.workers = cluster.threads if cluster else processes
         """How many jobs can run at once."""
         self._pool: ProcessPoolExecutor | None = None
-        self._shared: dict[Sources, Any] = {}
+        self._shared: dict[Sources | None, Any] = {}
 
     def map(
         self,
@@ -51,16 +51,17 @@ class Executor:
         """`function(subject, job, progress)` for each job, in the jobs' order.
 
         Each worker loads the subject, a robot or a policy on one, once from its files. `function`
-        and the jobs are pickled. A result must not depend on which worker computes it.
+        and the jobs are pickled. A result must not depend on which worker computes it. The
+        subject is None for jobs that simulate nothing.
         """
         if self._cluster:
-            sources = Sources.of(subject)
-            if sources not in self._shared:
+            sources = _sources_of(subject)
+            if subject is not None and sources not in self._shared:
                 self._shared[sources] = self._cluster.scatter(PackedFiles.of(subject))
             work = functools.partial(_on_dask, function)
-            return self._cluster.run(work, self._shared[sources], jobs, progress)
+            return self._cluster.run(work, self._shared.get(sources), jobs, progress)
         if min(self.workers, len(jobs)) > 1:
-            work_here = functools.partial(_in_process, function, Sources.of(subject))
+            work_here = functools.partial(_in_process, function, _sources_of(subject))
             return self._on_pool(work_here, jobs, progress)
         return [
             function(subject, job, part_of(progress, done / len(jobs), (done + 1) / len(jobs)))
@@ -101,6 +102,10 @@ class Executor:
             self._cluster.close()
 
 
+def _sources_of(subject: Robot | PolicyUnderTest | None) -> Sources | None:
+    return None if subject is None else Sources.of(subject)
+
+
 # What follows runs on the workers.
 
 _from_parent: dict[str, Any] = {}
@@ -121,7 +126,7 @@ def _end_with_parent() -> None:
 
 
 def _in_process(
-    function: Callable[[Any, Job, Progress], Result], sources: Sources, job: Job
+    function: Callable[[Any, Job, Progress], Result], sources: Sources | None, job: Job
 ) -> Result:
     reported = 0.0
 
@@ -134,12 +139,12 @@ def _in_process(
         reported = fraction
 
     progress(0.0)
-    result = function(_load_once(sources), job, progress)
+    result = function(None if sources is None else _load_once(sources), job, progress)
     progress(1.0)
     return result
 
 
 def _on_dask(
-    function: Callable[[Any, Job, Progress], Result], packed: PackedFiles, job: Job
+    function: Callable[[Any, Job, Progress], Result], packed: PackedFiles | None, job: Job
 ) -> Result:
-    return function(packed.subject(), job, no_progress)
+    return function(None if packed is None else packed.subject(), job, no_progress)

@@ -17,8 +17,8 @@ from simreal_deploy.sim.plant import BLEW_UP, Plant
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.hanging import hangs, on_the_ground
 from simreal_deploy.sysid.core.parameters import Space
+from simreal_deploy.sysid.core.replayable import replayable_segments
 from simreal_deploy.sysid.core.replayer import Replayer, max_delay, tick_period
-from simreal_deploy.sysid.core.runs import split_runs
 
 PREDICTED = ("joint_pos", "joint_vel", "joint_torque")
 
@@ -55,7 +55,7 @@ def predict_log(
     A value is NaN where the log has no command, or the robot has no such joint.
     """
     Draw(world, robot, 1)  # an error raised here names the world's file
-    segments, notes = split_runs(log, robot)
+    segments, notes = replayable_segments(log, robot)
     if world.networks():
         notes += Plant(robot, world=world).motors.assumptions
     in_the_air, reason = hangs(robot, segments, world)

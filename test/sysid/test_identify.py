@@ -11,9 +11,9 @@ from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.core.parameters import select
 from simreal_deploy.sysid.export.world_file import fitted_world, world_text
 from simreal_deploy.sysid.identify import identify
+from simreal_deploy.sysid.methods.least_squares.clip_sampler import ClipSampler
 from simreal_deploy.sysid.methods.least_squares.limbs import Limbs
-from simreal_deploy.sysid.methods.least_squares.objective import JointObjective, apart
-from simreal_deploy.sysid.methods.least_squares.spans import Spans
+from simreal_deploy.sysid.methods.least_squares.objective import JointObjective, decoupled
 
 
 @pytest.fixture
@@ -58,13 +58,13 @@ def test_what_the_motion_does_not_show_is_left_nominal_and_twins_are_named(arm):
     assert fitted_world(fit).bodies["base_link"].added_mass == 0.0
 
 
-def test_limbs_that_are_changed_together_give_the_slopes_of_one_at_a_time(tmp_path):
+def test_limbs_that_are_changed_together_give_the_jacobian_of_one_at_a_time(tmp_path):
     walker = hidden_logs.coarse(tmp_path, robots.WALKER.replace("<freejoint/>", ""))
-    runs = Problem(logs=[hidden_logs.record(walker, seconds=1.0)], given_robot=walker).runs
+    runs = Problem(logs=[hidden_logs.record(walker, seconds=1.0)], given_robot=walker).segments
     space = select(walker, ["joints.armature", "command_delay"])
     work = FitContext(walker)
-    dense = JointObjective(work, space, Spans(walker, runs, 0.06, 0, 1.0).all(9))
-    sparse = JointObjective(work, space, dense.clips, limbs=apart(dense, Limbs(walker), 0.02))
+    dense = JointObjective(work, space, ClipSampler(walker, runs, 0.06, 0, 1.0).all(9))
+    sparse = JointObjective(work, space, dense.clips, limbs=decoupled(dense, Limbs(walker), 0.02))
     assert sparse.replays == dense.replays - 2
     slow, quick = (each.linearize(np.full(4, 0.3))[0] for each in (dense, sparse))
     assert quick.information == pytest.approx(slow.information, rel=1e-3, abs=1e-6)

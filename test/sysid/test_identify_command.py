@@ -8,7 +8,7 @@ from support import hidden_logs, needs
 
 from simreal_deploy.cli.main import main
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.journal import Checkpoints
+from simreal_deploy.sysid.core.checkpoints import Checkpoints
 
 FIT = "identify log.npz --robot arm --fit joints.friction --fit command_delay"
 HIDDEN = {"command_delay": 0.02, "joints": {".*": {"friction": 0.2, "position_noise": 0.001}}}
@@ -59,9 +59,9 @@ def test_an_interrupted_fit_goes_on_to_the_same_world(simreal, monkeypatch):
     keep = Checkpoints.keep
     kept = []
 
-    def keep_until_stopped(journal, arrays):
-        keep(journal, arrays)
-        kept.append(len(journal))
+    def keep_until_stopped(checkpoints, arrays):
+        keep(checkpoints, arrays)
+        kept.append(len(checkpoints))
         if len(kept) == 7:
             signal.raise_signal(signal.SIGTERM)
 

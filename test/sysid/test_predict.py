@@ -7,7 +7,7 @@ from support import hidden_logs, robots
 from simreal_deploy.common.schema import parse
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.hanging import hangs
-from simreal_deploy.sysid.core.runs import split_runs
+from simreal_deploy.sysid.core.replayable import replayable_segments
 from simreal_deploy.sysid.predict import predict_log
 
 HIDDEN = {"command_delay": 0.02, "joints": {".*": {"friction": 0.2, "encoder_offset": 0.05}}}
@@ -38,4 +38,4 @@ def test_joints_alone_tell_hanging_from_standing(tmp_path, hung):
     walker = hidden_logs.coarse(tmp_path, robots.WALKER)
     world = {"joints": {".*": {"friction": 0.01}}}
     log = hidden_logs.record(walker, world, 2.0, size=0.1, hung=hung)
-    assert hangs(walker, split_runs(log, walker)[0], World())[0] == hung
+    assert hangs(walker, replayable_segments(log, walker)[0], World())[0] == hung

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from simreal_deploy.sysid.core.parameters import select
-from simreal_deploy.sysid.core.uncertainty import Linearization, assess
+from simreal_deploy.sysid.core.uncertainty import Linearization, jackknife
 
 
 @pytest.fixture
@@ -16,13 +16,15 @@ def test_intervals_hold_the_truth_though_errors_are_strongly_autocorrelated(spac
     held = []
     naive = []
     for _ in range(150):
-        slopes, errors = (
+        jacobian, errors = (
             random.normal(size=(20, *size, 3)).repeat(30, axis=-1) for size in ((4,), ())
         )
-        local = Linearization.of(slopes, 0.1 * errors)
+        local = Linearization.of(jacobian, 0.1 * errors)
         information = local.information.sum(axis=0)
         move = -np.linalg.solve(information, local.gradient.sum(axis=0))
-        found = assess(space, truth + move, Linearization.of(slopes, 0.1 * errors + move @ slopes))
+        found = jackknife(
+            space, truth + move, Linearization.of(jacobian, 0.1 * errors + move @ jacobian)
+        )
         held.append((found.low < truth) & (truth < found.high))
         naive.append(np.abs(move) < 1.645 * 0.1 * np.sqrt(np.diag(np.linalg.inv(information))))
     assert 0.86 < np.mean(held) < 0.96
@@ -31,14 +33,14 @@ def test_intervals_hold_the_truth_though_errors_are_strongly_autocorrelated(spac
 
 def test_it_names_the_unexcited_the_interchangeable_and_those_at_a_bound(space):
     random = np.random.default_rng(1)
-    slopes = random.normal(size=(12, 4, 50))
-    slopes[:, 1] = 2 * slopes[:, 0]
-    slopes[:, 2] = 0.0
-    local = Linearization.of(slopes, 0.01 * random.normal(size=(12, 50)))
-    found = assess(space, np.array([0.5, 0.5, 0.0, 1.0]), local)
+    jacobian = random.normal(size=(12, 4, 50))
+    jacobian[:, 1] = 2 * jacobian[:, 0]
+    jacobian[:, 2] = 0.0
+    local = Linearization.of(jacobian, 0.01 * random.normal(size=(12, 50)))
+    found = jackknife(space, np.array([0.5, 0.5, 0.0, 1.0]), local)
     assert found.groups == [[0, 1]]
     assert found.unexcited.tolist() == [False, False, True, False]
     assert found.at_bound.tolist() == [False, False, False, True]
     assert (found.low[2], found.high[2]) == (0.0, 1.0)
     assert found.deviation[0] > 0.1
-    assert found.separately()[0] < 0.01
+    assert found.conditional_deviation()[0] < 0.01

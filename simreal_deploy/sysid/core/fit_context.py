@@ -9,36 +9,36 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Indices
 from simreal_deploy.common.progress import Progress, no_progress
+from simreal_deploy.recording.segment_batch import SegmentBatch
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.rollout.executor import Executor
 from simreal_deploy.sim.plant import Plant
-from simreal_deploy.sysid.core.clips import Clips
-from simreal_deploy.sysid.core.journal import Arrays, Checkpoints
+from simreal_deploy.sysid.core.checkpoints import Arrays, Checkpoints
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.core.replayer import Replayer
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-MIN_BATCH = 16  # simulations for a worker: a tick costs about as much as so many, with none
+MIN_BATCH = 16  # simulations a job: a tick's fixed cost is about that of so many
 _STEPS = "steps so far"
 
 
 class FitContext:
-    """`FitContext(robot)` works in this process, keeps nothing and shows nothing."""
+    """`FitContext(robot)` works in this process, keeps nothing and reports nothing."""
 
     def __init__(
         self,
         robot: Robot | None,
         *,
         executor: Executor | None = None,
-        journal: Checkpoints | None = None,
-        show: Progress = no_progress,
+        checkpoints: Checkpoints | None = None,
+        progress: Progress = no_progress,
     ) -> None:
         self._robot = robot
         self._executor = executor or Executor()
-        self._journal = journal
+        self._checkpoints = checkpoints
         self.workers = self._executor.workers
-        self.show = show
+        self.progress = progress
         self.steps: int = 0
         """Physics steps of `play` so far. Budget by these: unlike time, they repeat."""
         self._remembering = False
@@ -48,8 +48,8 @@ class FitContext:
 
         It must change nothing that is used later, such as a random generator. Keep them small.
         """
-        journal = None if self._remembering else self._journal
-        if journal is not None and (found := journal.recall()):
+        checkpoints = None if self._remembering else self._checkpoints
+        if checkpoints is not None and (found := checkpoints.recall()):
             self.steps = int(found.pop(_STEPS))
             return found
         outer = self._remembering
@@ -58,12 +58,12 @@ class FitContext:
             found = {name: np.asarray(value) for name, value in compute().items()}
         finally:
             self._remembering = outer
-        if journal is not None:
-            journal.keep({**found, _STEPS: self.steps})
+        if checkpoints is not None:
+            checkpoints.keep({**found, _STEPS: self.steps})
         return found
 
     def play(
-        self, space: Space, values: Floats, clips: Clips, signals: Sequence[str]
+        self, space: Space, values: Floats, clips: SegmentBatch, signals: Sequence[str]
     ) -> dict[str, Floats]:
         """As `Replayer.play`: each signal is (sets, clips, samples, size)."""
         which, sets = np.divmod(np.arange(len(values) * len(clips)), len(values))
@@ -74,7 +74,12 @@ class FitContext:
         }
 
     def play_pairs(
-        self, space: Space, values: Floats, which: Indices, clips: Clips, signals: Sequence[str]
+        self,
+        space: Space,
+        values: Floats,
+        which: Indices,
+        clips: SegmentBatch,
+        signals: Sequence[str],
     ) -> dict[str, Floats]:
         """As `Replayer.play_pairs`."""
         assert self._robot
@@ -92,12 +97,18 @@ class FitContext:
         assert self._robot
         return self._executor.map(functools.partial(_without_progress, function), self._robot, jobs)
 
+    def map_without_robot(
+        self, function: Callable[[Job], Result], jobs: Sequence[Job]
+    ) -> list[Result]:
+        """As `map`, for jobs that simulate nothing, such as the training of a network."""
+        return self._executor.map(functools.partial(_job_alone, function), None, jobs)
+
 
 class _Replay(NamedTuple):
     space: Space
     values: Floats
     which: Indices
-    clips: Clips
+    clips: SegmentBatch
     signals: tuple[str, ...]
 
 
@@ -105,7 +116,7 @@ _own = threading.local()  # a Dask worker runs jobs in threads, and a plant serv
 
 
 def replayer_for(robot: Robot, space: Space) -> Replayer:
-    """The last one again, with its plants, if it was for the same."""
+    """This thread's last replayer, with its plants, if that was for the same robot and space."""
     key = robot, space.labels, space.widest().content()
     if getattr(_own, "key", None) != key:
         _own.replayer = Replayer(robot, space)
@@ -122,3 +133,7 @@ def _without_progress(
     function: Callable[[Robot, Job], Result], robot: Robot, job: Job, _: Progress
 ) -> Result:
     return function(robot, job)
+
+
+def _job_alone(function: Callable[[Job], Result], _: None, job: Job, __: Progress) -> Result:
+    return function(job)

@@ -1,7 +1,7 @@
 """The interface of an identification method: a `Problem` goes in, and a `Fit` comes out.
 
 A method is a module with `fit(problem: Problem, work: FitContext) -> Fit`, named in `METHODS`.
-It runs its heavy work through `work.map` or `work.play`, so that any executor can take it. It
+It runs its heavy work through `work.play` or the maps of `work`, so any executor can take it. It
 takes all randomness from `problem.seed` and wraps each costly step in `work.remember`, so that an
 interrupted fit resumes to the same result. The command checks the score and writes the files.
 """
@@ -22,7 +22,7 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.parameters import Space
-from simreal_deploy.sysid.core.runs import split_runs
+from simreal_deploy.sysid.core.replayable import replayable_segments
 from simreal_deploy.sysid.core.uncertainty import Uncertainty
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class Problem:
     @functools.cached_property
     def segments(self) -> list[Segment]:
         """The segments of all logs, ready to be replayed."""
-        split = [split_runs(log, self.robot) for log in self.logs]
+        split = [replayable_segments(log, self.robot) for log in self.logs]
         for note in dict.fromkeys(note for _, notes in split for note in notes):
             self.say(note)
         return [segment for segments, _ in split for segment in segments]

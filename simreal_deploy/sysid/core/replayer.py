@@ -157,7 +157,7 @@ class Replayer:
         return plant
 
     def _hanging(self, start: dict[str, Floats], plant: Plant) -> Floats:
-        """(simulations, 13) the state of a base that hangs still, at the IMU's logged orientation."""
+        """(simulations, 13) the state of a base that hangs still, as the IMU was oriented."""
         model = self.robot.source.model
         base = np.zeros((plant.batch.nsim, 13))
         base[:, 2] = HANGING_HEIGHT

@@ -67,7 +67,7 @@ def caveats(fit: Fit) -> Iterator[str]:
         members = np.isin(np.arange(len(fit.space)), [uncertainty.groups[at] for at in numbers])
         noun = "groups" if len(numbers) > 1 else "group"
         which = f"{noun} {', '.join(str(at + 1) for at in numbers)}"
-        yield f"collinear, so only their combination is identified ({which}): {_named(fit, members)}"
+        yield f"collinear, so only a combination is identified ({which}): {_named(fit, members)}"
 
 
 def _named(fit: Fit, chosen: Flags) -> str:

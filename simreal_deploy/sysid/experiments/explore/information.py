@@ -8,31 +8,32 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats, Indices
 from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.recording.reading.log import Log
+from simreal_deploy.recording.segment_batch import VALIDATION_ONE_IN, SegmentBatch, bin_centres
+from simreal_deploy.recording.segments import Segment
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.deterministic import by_chance, deterministic
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.core.clips import HOLD_BACK, Clips, midway
 from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.parameters import Space
+from simreal_deploy.sysid.core.replayable import replayable_segments
 from simreal_deploy.sysid.core.replayer import DELAYS, max_delay
-from simreal_deploy.sysid.core.runs import Run, split_runs
 from simreal_deploy.sysid.methods.least_squares import objective as least_squares
+from simreal_deploy.sysid.methods.least_squares.clip_sampler import SAMPLE_PERIOD
 from simreal_deploy.sysid.methods.least_squares.fit import EXACT, SPAN
 from simreal_deploy.sysid.methods.least_squares.limbs import Limbs
-from simreal_deploy.sysid.methods.least_squares.spans import SAMPLE_PERIOD
 from simreal_deploy.sysid.methods.spi import fit as spi
-from simreal_deploy.sysid.methods.spi.footing import walking_runs
+from simreal_deploy.sysid.methods.spi.footing import walking_segments
 from simreal_deploy.sysid.methods.spi.objective import WalkingObjective, Weights
-from simreal_deploy.sysid.methods.spi.polish import settle_starts
+from simreal_deploy.sysid.methods.spi.refinement import settle_starts
 from simreal_deploy.sysid.methods.spi.sensitivity import (
-    Slopes,
-    curvature,
+    Jacobians,
     eliminate_starts,
-    slopes,
+    error_jacobians,
+    robust_hessian,
 )
-from simreal_deploy.sysid.methods.spi.starts import DOUBTS, cut_clips
+from simreal_deploy.sysid.methods.spi.starts import START_SIGMAS, cut_clips
 
 MOVE_CLIPS = 4  # that a move is measured on
 MOST_SPANS = 24
@@ -63,9 +64,9 @@ class WalkingInformation:
         self._space = space
         self._clip = spi.SpiSettings().clip
         # A clip waits for a calm moment to start at, and one in several is held back.
-        count = (1 - 1 / HOLD_BACK) * duration / (1.25 * self._clip)
+        count = (1 - 1 / VALIDATION_ONE_IN) * duration / (1.25 * self._clip)
         self._fitted = min(spi.MAX_CLIPS, max(round(count), 1))
-        self._shift = np.zeros(len(DOUBTS))
+        self._shift = np.zeros(len(START_SIGMAS))
         self._weights: Weights | None = None
 
     @staticmethod
@@ -79,7 +80,7 @@ class WalkingInformation:
             return [None] * len(logs)
         found = self._slopes(clips)
         self._weights = self._weights or Weights.learn(found.errors, self._misfit(clips).floors)
-        each = self._fitted * eliminate_starts(found, self._weights).local.information
+        each = self._fitted * eliminate_starts(found, self._weights).linearization.information
         return [each[owners == at].mean(0) if at in owners else None for at in range(len(logs))]
 
     def of_whole(self, logs: Sequence[Log]) -> Floats:
@@ -91,33 +92,33 @@ class WalkingInformation:
             )
         found = self._slopes(clips)
         weights = Weights.crossed(found.errors, self._misfit(clips).floors)
-        firm = curvature(found, weights, eliminate_starts(found, weights))
+        firm = robust_hessian(found, weights, eliminate_starts(found, weights))
         return np.asarray(self._fitted * firm.mean(axis=0))
 
-    def _cut(self, logs: Sequence[Log], most: int) -> tuple[Clips | None, Indices]:
+    def _cut(self, logs: Sequence[Log], most: int) -> tuple[SegmentBatch | None, Indices]:
         """At most so many of each log, and the log of each."""
         if not logs:
             return None, np.zeros(0, np.intp)
-        runs = walking_runs(self._robot, _runs(self._robot, logs), lambda _: None)
+        runs = walking_segments(self._robot, _runs(self._robot, logs), lambda _: None)
         clips = cut_clips(self._robot, runs, self._clip, max_delay(self._space))
         if clips is None:
             return None, np.zeros(0, np.intp)
         paths = [log.path for log in logs]
         owners = np.array([paths.index(runs[int(at)].path) for at in clips.origins[:, 0]])
         own = (np.flatnonzero(owners == at) for at in np.unique(owners))
-        kept = np.concatenate([rows[midway(len(rows), most)] for rows in own])
+        kept = np.concatenate([rows[bin_centres(len(rows), most)] for rows in own])
         return clips.take(kept), owners[kept]
 
-    def _misfit(self, clips: Clips) -> WalkingObjective:
+    def _misfit(self, clips: SegmentBatch) -> WalkingObjective:
         return WalkingObjective(self._robot, self._work, self._space, clips)
 
-    def _slopes(self, clips: Clips) -> Slopes:
+    def _slopes(self, clips: SegmentBatch) -> Jacobians:
         misfit = self._misfit(clips)
         values = self._space.nominal
         rounds = 2 if self._shift.any() else 4
         shifts = settle_starts(misfit, values, np.tile(self._shift, (len(clips), 1)), rounds)
         self._shift[0] = np.median(shifts[:, 0])
-        return slopes(misfit, values, shifts)
+        return error_jacobians(misfit, values, shifts)
 
 
 class JointInformation:
@@ -149,15 +150,15 @@ class JointInformation:
             for at, run in enumerate(runs)
             for time in SPAN * np.arange(max(round(run.duration / SPAN), 1))
         ]
-        starts = [starts[at] for at in midway(len(starts), MOST_SPANS)]
+        starts = [starts[at] for at in bin_centres(len(starts), MOST_SPANS)]
         return np.asarray(self._information(self._cut(runs, starts)).mean(axis=0))
 
-    def _cut(self, runs: Sequence[Run], starts: Sequence[tuple[int, float]]) -> Clips:
+    def _cut(self, runs: Sequence[Segment], starts: Sequence[tuple[int, float]]) -> SegmentBatch:
         tick = Plant.tick_of(self._robot)[1]
         stride = max(1, round(SAMPLE_PERIOD / tick))
-        return Clips.cut(runs, starts, SPAN, tick, max_delay(self._space), stride)
+        return SegmentBatch.cut(runs, starts, SPAN, tick, max_delay(self._space), stride)
 
-    def _information(self, clips: Clips) -> Floats:
+    def _information(self, clips: SegmentBatch) -> Floats:
         """Against the central replay with noise on it, so that the misfit is that noise alone."""
         space = self._space
         shares = self._space.to_unit(self._space.nominal)
@@ -175,5 +176,5 @@ class JointInformation:
         return np.asarray(local.information * seen.size / local.cost.sum() * self._duration / SPAN)
 
 
-def _runs(robot: Robot, logs: Sequence[Log]) -> list[Run]:
-    return [run for log in logs for run in split_runs(log, robot)[0]]
+def _runs(robot: Robot, logs: Sequence[Log]) -> list[Segment]:
+    return [run for log in logs for run in replayable_segments(log, robot)[0]]

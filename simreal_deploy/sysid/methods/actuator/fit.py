@@ -40,8 +40,7 @@ def fit(problem: Problem, work: FitContext) -> Fit:
     segments, assumptions = joint_segments(problem.logs, problem.given_robot)
     for note in assumptions:
         problem.say(note)
-    distribute = problem.given_robot is not None
-    net = learn(segments, work, problem.seed, problem.effort, distribute=distribute)
+    net = learn(segments, work, problem.seed, problem.effort)
     for note in net.notes:
         problem.say(note)
     kept = [entry for entry in problem.base.entries() if entry.name not in ABSORBED]

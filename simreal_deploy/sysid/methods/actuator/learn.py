@@ -62,15 +62,8 @@ def rmse(errors: Errors) -> float:
     return float(np.sqrt(np.mean(np.concatenate(list(errors.values())) ** 2)))
 
 
-def learn(
-    segments: ByJoint,
-    work: FitContext,
-    seed: int = 0,
-    effort: float = 1.0,
-    *,
-    distribute: bool = False,
-) -> TrainedNet:
-    """With `distribute`, the training runs on the workers of `work`, which then needs a robot."""
+def learn(segments: ByJoint, work: FitContext, seed: int = 0, effort: float = 1.0) -> TrainedNet:
+    """Compare the kinds of network on validation data, and train the better one on all data."""
     usable, notes = _usable(segments)
     dataset = joint_dataset(usable)
     layout = _choose_layout(usable, dataset)
@@ -87,11 +80,11 @@ def learn(
                 shared=kind == SHARED,
                 seed=seed,
                 effort=effort,
-                work=work if distribute else None,
+                work=work,
             )
             return {"onnx": np.frombuffer(to_onnx(net, layout), np.uint8)}
 
-        work.show(number / (len(kinds) + 1), f"training a {kind}")
+        work.progress(number / (len(kinds) + 1), f"training a {kind}")
         return work.remember(compute)["onnx"].tobytes()
 
     for number, kind in enumerate(kinds):

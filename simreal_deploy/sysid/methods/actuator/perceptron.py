@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Indices, Singles
-from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sysid.core.fit_context import FitContext
 
 HIDDEN = (32, 32)
@@ -65,15 +64,15 @@ def train(
     scaling: Callable[[Floats], Floats],
     *,
     shared: bool,
+    work: FitContext,
     seed: int = 0,
     effort: float = 1.0,
-    work: FitContext | None = None,
 ) -> Perceptron:
     """Each joint has `inputs` of shape (samples, inputs), and `outputs` of shape (samples,).
 
     If `shared`, the joints differ only in their linear laws and scales. `scaling` gives the matrix
     that normalises a joint's inputs for the MLP. The joints are divided among the workers of
-    `work`, which does not change the result; without `work`, they are trained in this process.
+    `work`, which does not change the result.
     """
     random = np.random.default_rng(seed)
     linear = np.array([ridge_regression(x, y, ridge) for x, y in zip(inputs, outputs, strict=True)])
@@ -94,9 +93,9 @@ def train(
         rows = np.vstack([samples[joint] for joint in joints])
         return _Training(own, rows, counts, joints, steps, random)
 
-    groups = np.array_split(np.arange(len(counts)), min(work.workers if work else 1, networks))
+    groups = np.array_split(np.arange(len(counts)), min(work.workers, networks))
     jobs = [job(joints) for joints in groups]
-    trained = work.map(_adamw, jobs) if work else [_adamw(None, each) for each in jobs]
+    trained = work.map_without_robot(_adamw, jobs)
     repeats = len(counts) // networks
     layers = [
         (
@@ -124,7 +123,7 @@ def _initial_layers(networks: int, inputs: int, random: np.random.Generator) -> 
     return layers
 
 
-def _adamw(_: Robot | None, job: _Training) -> Layers:
+def _adamw(job: _Training) -> Layers:
     """The layers after minibatch AdamW, with betas of 0.9 and 0.999."""
     layers = copy.deepcopy(job.layers)
     random = copy.deepcopy(job.random)

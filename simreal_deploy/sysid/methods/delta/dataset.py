@@ -21,8 +21,8 @@ from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.core.replayer import max_delay, tick_period
 from simreal_deploy.sysid.methods.actuator.learn import MIN_JOINT_SAMPLES
 from simreal_deploy.sysid.methods.delta.validation import replay_errors
-from simreal_deploy.sysid.methods.spi.footing import walking_runs
-from simreal_deploy.sysid.methods.spi.starts import DOUBTS, cut_clips, shifted, true_bases
+from simreal_deploy.sysid.methods.spi.footing import walking_segments
+from simreal_deploy.sysid.methods.spi.starts import START_SIGMAS, cut_clips, shifted, true_bases
 
 HANGING_CLIP = 1.0  # s
 WALKING_CLIP = 0.6  # s: nothing guides the base, which soon drifts away
@@ -45,7 +45,7 @@ def clip_dataset(
     duration = duration or (HANGING_CLIP if in_the_air else WALKING_CLIP)
     clips = None
     if not in_the_air:
-        segments = walking_runs(robot, segments, problem.say, trust_odom=trust_odom)
+        segments = walking_segments(robot, segments, problem.say, trust_odom=trust_odom)
         clips = cut_clips(robot, segments, duration, delay)
     elif segments := [segment for segment in segments if segment.duration >= duration / 2]:
         starts = tiling(segments, duration)
@@ -73,8 +73,8 @@ def clip_dataset(
 
 def _lowered(clips: SegmentBatch, depth: float) -> SegmentBatch:
     assert clips.base is not None
-    shifts = np.zeros((len(clips), len(DOUBTS)))
-    shifts[:, 0] = -depth / DOUBTS[0]
+    shifts = np.zeros((len(clips), len(START_SIGMAS)))
+    shifts[:, 0] = -depth / START_SIGMAS[0]
     return replace(clips, base=shifted(clips.base, shifts))
 
 

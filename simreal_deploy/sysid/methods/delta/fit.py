@@ -39,7 +39,7 @@ def fit(problem: Problem, work: FitContext) -> Fit:
         base = base.model_copy(update={"delta": None})
     if not (any(base.entries()) or base.actuator_net):
         problem.say("the model is corrected as it is; a --world that was fitted first does better")
-    work.show(0.0, "cutting clips")
+    work.progress(0.0, "cutting clips")
     uncorrected = Space([], base)
     clips, note = clip_dataset(
         problem, work, uncorrected, settings.clip, trust_odom=settings.trust_odom
@@ -47,7 +47,7 @@ def fit(problem: Problem, work: FitContext) -> Fit:
     data = learn(problem, work, base, clips.training, correctable_joints(problem, clips.training))
     file = DeltaFile.holding(path.name, data)
     space = Space([], base.model_copy(update={"delta": file}))
-    work.show(0.95, "checking on held-out clips")
+    work.progress(0.95, "checking on held-out clips")
     before, after = (replay_errors(work, each, clips.validation) for each in (uncorrected, space))
     bounds = file.open().layout.bound
     found = scores(before, after)

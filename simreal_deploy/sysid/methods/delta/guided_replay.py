@@ -59,7 +59,7 @@ class Guide:
         reference: Floats,
         stride: int,
     ) -> None:
-        """`reference` is (simulations, samples, the robot's joints), a sample every `stride` ticks."""
+        """`reference` is (simulations, samples, all joints), a sample every `stride` ticks."""
         self.assumptions: list[str] = []
         self._plant = plant
         self._inputs = inputs
@@ -107,7 +107,7 @@ class Guide:
         return found
 
     def samples(self) -> Samples:
-        """Call this once the replay is over. The samples of a replay that diverged are not valid."""
+        """Call this after the replay. The samples of a replay that diverged are not valid."""
         found = _joined(self._rows)
         return found._replace(valid=found.valid & np.tile(~self._plant.diverged(), len(self._rows)))
 

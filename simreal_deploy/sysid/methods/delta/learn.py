@@ -62,7 +62,7 @@ def learn(
 
     model = b""
     for number, fraction in enumerate(ROUNDS):
-        work.show(0.1 + 0.8 * sum(ROUNDS[:number]) / sum(ROUNDS), "learning the correction")
+        work.progress(0.1 + 0.8 * sum(ROUNDS[:number]) / sum(ROUNDS), "learning the correction")
         saved = work.remember(functools.partial(improve, model, fraction * problem.effort))
         model = saved["onnx"].tobytes()
     return model

@@ -16,7 +16,7 @@ SCORED = {
 SHOWN = 6  # clips in a plot, and joints
 
 Errors = dict[str, Floats]
-"""By signal, (clips, samples, size): NaN where the log lacks it, infinite where a replay diverged."""
+"""By signal, (clips, samples, size): NaN if the log lacks it, infinite if a replay diverged."""
 
 
 def replay_errors(work: FitContext, space: Space, clips: SegmentBatch) -> Errors:

@@ -87,7 +87,7 @@ def fit(problem: Problem, work: FitContext) -> Fit:
         _stage(work, 0.0, "fitting"),
     ).estimate
 
-    work.show(0.45, "checking on held-out clips")
+    work.progress(0.45, "checking on held-out clips")
     simulate_base = functools.partial(_simulate, work, signals, Space([], problem.base))
     base = Estimate(np.zeros(0), np.zeros(0), trained.epsilon, np.ones(joints))
     base = maximum_likelihood(simulate_base(training, base), base, bounds, 0.0)
@@ -129,7 +129,7 @@ def fit(problem: Problem, work: FitContext) -> Fit:
 
 def _stage(work: FitContext, start: float, name: str) -> Progress:
     """For one of the two searches, which keeps its name in front of each round's."""
-    return lambda fraction, doing="": work.show(start + 0.45 * fraction, f"{name}, {doing}")
+    return lambda fraction, doing="": work.progress(start + 0.45 * fraction, f"{name}, {doing}")
 
 
 def _simulate(

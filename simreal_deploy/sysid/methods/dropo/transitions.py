@@ -13,7 +13,7 @@ from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.hanging import hangs
 from simreal_deploy.sysid.core.passive import PASSIVE, passive_joints
 from simreal_deploy.sysid.core.replayer import tick_period
-from simreal_deploy.sysid.methods.spi.footing import FOOT_CONTACT, walking_runs
+from simreal_deploy.sysid.methods.spi.footing import FOOT_CONTACT, walking_segments
 from simreal_deploy.sysid.methods.spi.starts import cut_clips
 
 HORIZON = 0.1  # s: over a single sample of a fast log, noise hides what the parameters do
@@ -51,7 +51,7 @@ def usable_segments(
         say(reason)
         if not in_the_air:
             say("each clip starts from an estimated base, which can bias masses; spi corrects it")
-            return walking_runs(robot, segments, lambda note: say(note.partition("; --set")[0]))
+            return walking_segments(robot, segments, lambda note: say(note.partition("; --set")[0]))
     return list(segments)
 
 

@@ -21,7 +21,7 @@ from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.trend import JUMP
-from simreal_deploy.sysid.core.runs import split_runs
+from simreal_deploy.sysid.core.replayable import replayable_segments
 
 BIN_WIDTH = 0.5  # s
 MAX_BINS = 2000  # a longer segment gets wider bins
@@ -119,7 +119,7 @@ def _readings(log: Log) -> Floats:
 
 def _fill_from_commands(torque: Floats, log: Log, robot: Robot, say: Callable[[str], None]) -> None:
     """Set `torque`, (T, joints), in place to the PD law's, within the model's limits."""
-    segments, notes = split_runs(log, robot)
+    segments, notes = replayable_segments(log, robot)
     for note in notes:
         say(note)
     for segment in segments:

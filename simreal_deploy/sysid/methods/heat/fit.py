@@ -47,7 +47,7 @@ Groups = Mapping[str, list[int]]
 
 class HeatSettings(Section):
     alike: str = ""
-    """Patterns, separated by commas, of joints with the same motor and gear. Unset: each its own."""
+    """Comma-separated patterns of joints with the same motor and gear. Unset: each its own."""
     ambient: Number | None = None
     """Degrees Celsius around the robot in the logs. Unset: the base world's, or the robot's."""
 
@@ -61,7 +61,7 @@ def fit(problem: Problem, work: FitContext) -> Fit:
     copy = problem.output.with_name(problem.output.stem + SUFFIX)
     require_new(copy)
     segments = binned_segments(problem.logs, robot, problem.say)
-    has_reading = np.isfinite(temperatures(segments)).any(axis=0)
+    has_reading = np.asarray(np.isfinite(temperatures(segments)).any(axis=0))
     if not has_reading.any():
         lack = "has no reading but zeros, or of motors with `sensor: false`; check the sensors"
         raise InputError(lack, file=problem.logs[0].path, field="joint_temperature")
@@ -69,9 +69,9 @@ def fit(problem: Problem, work: FitContext) -> Fit:
     base = _with_ambient(problem, settings.ambient)
     nominal = _model_of(base, robot)
     dataset = forecast_dataset(segments)
-    work.show(0.0, "fitting")
+    work.progress(0.0, "fitting")
     trained = _model(nominal, groups, _constants(work, dataset.training, groups, nominal))
-    work.show(0.5, "fitting all of the logs")
+    work.progress(0.5, "fitting all of the logs")
     found = _constants(work, segments, groups, nominal)
     if not any(each.loss_identified for each in found.values()):
         problem_text = "shows no motor warming under its load; record some minutes of harder work"
@@ -132,10 +132,10 @@ def _constants(
         )
         for joints in groups.values()
     ]
-    return dict(zip(groups, work.map(_fit_group, jobs), strict=True))
+    return dict(zip(groups, work.map_without_robot(_fit_group, jobs), strict=True))
 
 
-def _fit_group(_: Robot, job: tuple[list[Segment], ThermalModel]) -> Constants:
+def _fit_group(job: tuple[list[Segment], ThermalModel]) -> Constants:
     return fit_constants(*job)
 
 
@@ -232,10 +232,10 @@ def _notes(
     ]:
         ends = [(found[name].low[1], found[name].high[1]) for name in short]
         yield (
-            f"{longest:.0f} s is too short to identify the cooling time of {listed(short)}: anything "
-            f"from {np.min(ends):.0f} to {np.max(ends):.0f} s may fit, and the nearest to the "
-            "nominal one is taken. Do not rely on this model without a sensor; record for longer, "
-            "with a rest after the load."
+            f"{longest:.0f} s is too short to identify the cooling time of {listed(short)}: "
+            f"anything from {np.min(ends):.0f} to {np.max(ends):.0f} s may fit, and the nearest "
+            "to the nominal one is taken. Do not rely on this model without a sensor; record for "
+            "longer, with a rest after the load."
         )
     if cold := [name for name, each in found.items() if not each.loss_identified]:
         yield (

@@ -37,7 +37,7 @@ class Budget:
     def report(self, doing: str, at_least: float = 0.0) -> None:
         """Report the spent fraction as the fit's progress."""
         self._reported = min(max(self._reported, self._spent, at_least), 0.99)
-        self._work.show(self._reported, doing)
+        self._work.progress(self._reported, doing)
 
     @property
     def _spent(self) -> float:

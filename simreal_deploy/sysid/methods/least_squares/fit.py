@@ -15,6 +15,7 @@ from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Comparison, Fit, Problem, Score
 from simreal_deploy.sysid.core.replayer import max_delay
 from simreal_deploy.sysid.methods.least_squares.budget import Budget
+from simreal_deploy.sysid.methods.least_squares.clip_sampler import ClipSampler, logged_seconds
 from simreal_deploy.sysid.methods.least_squares.final_fit import final_fit
 from simreal_deploy.sysid.methods.least_squares.limbs import Limbs
 from simreal_deploy.sysid.methods.least_squares.measures import TEMPERATURE, measures_for
@@ -24,8 +25,7 @@ from simreal_deploy.sysid.methods.least_squares.model_selection import (
     ModelSelection,
     total_weight,
 )
-from simreal_deploy.sysid.methods.least_squares.objective import JointObjective, apart
-from simreal_deploy.sysid.methods.least_squares.spans import ClipSampler, logged_seconds
+from simreal_deploy.sysid.methods.least_squares.objective import JointObjective, decoupled
 from simreal_deploy.sysid.methods.least_squares.stages import Stage, default_stages, space_of
 
 SPAN = 2.0  # s: the longest clip
@@ -105,8 +105,8 @@ def _plan(problem: Problem, work: FitContext, stages: Sequence[Stage], budget: B
     )
     sampler = sampler_of(THERMAL_CLIP_DURATION if thermal else SPAN)
     probe = JointObjective(work, smallest, sampler.training(PROBE_CLIPS), measures)
-    exact_limbs = apart(probe, Limbs(robot), EXACT)
-    loose_limbs = apart(probe, Limbs(robot, by_joint=True), LOOSE_COUPLING) or exact_limbs
+    exact_limbs = decoupled(probe, Limbs(robot), EXACT)
+    loose_limbs = decoupled(probe, Limbs(robot, by_joint=True), LOOSE_COUPLING) or exact_limbs
     # Each stage also refits the effects kept so far, so a typical one lies between these two.
     fewest, most = (
         JointObjective(work, space, probe.clips, measures, loose_limbs).replays

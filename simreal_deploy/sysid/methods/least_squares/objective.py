@@ -160,7 +160,7 @@ def _clip_errors(squares: Floats) -> Floats:
     return np.asarray(np.sqrt(squares + SMOOTHING * squares.mean(axis=-1, keepdims=True)))
 
 
-def apart(objective: JointObjective, limbs: Limbs, max_coupling: float) -> Limbs | None:
+def decoupled(objective: JointObjective, limbs: Limbs, max_coupling: float) -> Limbs | None:
     """`limbs`, if perturbing one moves the others by under `max_coupling` of its own motion.
 
     The kinematic tree cannot tell this, as contacts, tendons and a battery couple limbs too.

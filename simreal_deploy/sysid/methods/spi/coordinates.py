@@ -80,6 +80,6 @@ class InertialCoordinates:
         return np.asarray(np.clip(values, self._space.low, self._space.high))
 
     def jacobian(self, values: Floats) -> Floats:
-        """(parameters, parameters) row i is the derivative of these by the `Space`'s coordinate i."""
+        """(parameters, parameters) row i is their derivative by the `Space`'s coordinate i."""
         moves = 1e-6 * np.diag(self._space.high - self._space.low)
         return (self.to_unit(values + moves) - self.to_unit(values - moves)) / 2e-6

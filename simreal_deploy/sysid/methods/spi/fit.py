@@ -18,9 +18,9 @@ from simreal_deploy.sysid.core.method import Fit, Problem
 from simreal_deploy.sysid.core.parameters import Space, select
 from simreal_deploy.sysid.core.replayer import max_delay
 from simreal_deploy.sysid.core.uncertainty import PRIOR, Linearization, Uncertainty, jackknife
-from simreal_deploy.sysid.methods.spi.footing import walking_runs
+from simreal_deploy.sysid.methods.spi.footing import walking_segments
 from simreal_deploy.sysid.methods.spi.objective import WalkingObjective
-from simreal_deploy.sysid.methods.spi.polish import (
+from simreal_deploy.sysid.methods.spi.refinement import (
     CLOSE,
     FAR,
     FINAL,
@@ -31,7 +31,7 @@ from simreal_deploy.sysid.methods.spi.polish import (
     settle_starts,
 )
 from simreal_deploy.sysid.methods.spi.search import POPULATION, search
-from simreal_deploy.sysid.methods.spi.starts import DOUBTS, cut_clips
+from simreal_deploy.sysid.methods.spi.starts import START_SIGMAS, cut_clips
 from simreal_deploy.sysid.methods.spi.validation import validate
 
 DEFAULT_WORDS = (
@@ -69,8 +69,10 @@ def default_words(robot: Robot) -> tuple[str, ...]:
 def fit(problem: Problem, work: FitContext) -> Fit:
     robot = problem.robot
     settings = problem.settings(SpiSettings)
-    work.show(0.0, "finding the feet")
-    segments = walking_runs(robot, problem.segments, problem.say, trust_odom=settings.trust_odom)
+    work.progress(0.0, "finding the feet")
+    segments = walking_segments(
+        robot, problem.segments, problem.say, trust_odom=settings.trust_odom
+    )
     space = select(robot, problem.words or default_words(robot), problem.base)
     clips = cut_clips(robot, segments, settings.clip, max_delay(space))
     if clips is None or len(clips) < MIN_CLIPS:
@@ -83,7 +85,7 @@ def fit(problem: Problem, work: FitContext) -> Fit:
     used = split.training[evenly_spaced(len(split.training), limit)]
     held_out = split.validation[evenly_spaced(len(split.validation), limit // 2)]
     solution = _solve(problem, work, space, clips.take(used))
-    work.show(0.98, "checking on held-out clips")
+    work.progress(0.98, "checking on held-out clips")
     unseen = WalkingObjective(robot, work, space, clips.take(held_out))
     scores, comparisons = validate(unseen, solution.values, _common_shift(solution.shifts))
     notes = [
@@ -112,7 +114,9 @@ def _solve(problem: Problem, work: FitContext, space: Space, clips: SegmentBatch
     coarse = evenly_spaced(count, _scaled(COARSE_CLIPS, early_effort))
     generations = _scaled(GENERATIONS, early_effort)
     # Progress is counted in replays of a whole clip.
-    planned = generations * POPULATION * len(searched) / 2 + count * (len(DOUBTS) + 1 + START_STEPS)
+    planned = generations * POPULATION * len(searched) / 2 + count * (
+        len(START_SIGMAS) + 1 + START_STEPS
+    )
     planned += len(coarse) * sum(phase.replays(len(space)) for phase in COARSE_PHASES)
     planned += count * (CLOSE.replays(len(space)) + FINAL.replays(len(space)))
     steps_before = work.steps
@@ -121,7 +125,7 @@ def _solve(problem: Problem, work: FitContext, space: Space, clips: SegmentBatch
     def objective_on(own_clips: SegmentBatch, doing: str) -> WalkingObjective:
         def report() -> None:
             replays = (work.steps - steps_before) / steps_per_replay
-            work.show(0.98 * min(replays / planned, 1.0), doing)
+            work.progress(0.98 * min(replays / planned, 1.0), doing)
 
         return WalkingObjective(problem.robot, work, space, own_clips, report)
 

@@ -22,7 +22,7 @@ FOOT_CONTACT = "foot_contact"
 """A signal, (T, 1), of the segments made here: 1 where a foot is on the ground."""
 
 
-def walking_runs(
+def walking_segments(
     robot: Robot,
     segments: Sequence[Segment],
     say: Callable[[str], None],

@@ -83,7 +83,7 @@ class WalkingObjective:
         return found.reshape(*shape, *found.shape[1:])
 
     def replay(self, values: Floats, shifts: Floats, which: Indices) -> dict[str, Floats]:
-        """Clip `which[i]` with `values[i]` and `shifts[i]`. Each signal is (rows, samples, size)."""
+        """Clip `which[i]` with `values[i]` and `shifts[i]`. Signals are (rows, samples, size)."""
         clips = self.clips.take(which)
         clips = replace(
             clips, base=shifted(true_bases(self.robot, self.space, values, clips), shifts)
@@ -131,7 +131,7 @@ class Weights:
 
     @classmethod
     def learn(cls, errors: Floats, floors: Floats) -> "Weights":
-        """Fit the filter to (clips, blocks, channels) by iteratively reweighted ridge regression."""
+        """Fit to (clips, blocks, channels) by iteratively reweighted ridge regression."""
         errors = _finite(errors)
         weights = cls.diagonal(errors, floors)
         size = len(floors)

@@ -6,7 +6,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.sim.draw import SHAPE
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.methods.spi.objective import WalkingObjective
-from simreal_deploy.sysid.methods.spi.starts import DOUBTS
+from simreal_deploy.sysid.methods.spi.starts import START_SIGMAS
 from simreal_deploy.sysid.optimisers.cma_es import minimize
 
 POPULATION = 16
@@ -29,8 +29,8 @@ def search(objective: WalkingObjective, generations: int, seed: int) -> tuple[Fl
 
     def decode(points: Floats) -> tuple[Floats, Floats]:
         point = np.clip(nominal + (points - start)[:, :-1] @ axes.T, 0.0, 1.0)
-        shifts = np.zeros((len(points), len(DOUBTS)))
-        shifts[:, 0] = -MAX_DEPTH * points[:, -1] / DOUBTS[0]
+        shifts = np.zeros((len(points), len(START_SIGMAS)))
+        shifts[:, 0] = -MAX_DEPTH * points[:, -1] / START_SIGMAS[0]
         return space.from_unit(point), shifts
 
     def costs(points: Floats) -> Floats:

@@ -7,10 +7,10 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.sysid.core.uncertainty import PRIOR, Linearization
 from simreal_deploy.sysid.methods.spi.objective import STUDENT_DOF, WalkingObjective, Weights
-from simreal_deploy.sysid.methods.spi.starts import DOUBTS
+from simreal_deploy.sysid.methods.spi.starts import START_SIGMAS
 
 STEP = 1e-5
-"""For finite differences, as a fraction of a parameter's range or of an entry of `DOUBTS`.
+"""For finite differences, as a fraction of a parameter's range or of an entry of `START_SIGMAS`.
 
 It is too short to move a touchdown by a tick. That would make the errors jump, and a noisy
 Jacobian passes for information and slows the fit to a crawl.
@@ -18,7 +18,7 @@ Jacobian passes for information and slows the fit to a crawl.
 MIN_HESSIAN_RATIO = 0.1  # to the information: a lower estimate would itself be noise
 
 
-class Slopes(NamedTuple):
+class Jacobians(NamedTuple):
     """The errors of `WalkingObjective` at one point, and their Jacobians."""
 
     errors: Floats
@@ -29,10 +29,12 @@ class Slopes(NamedTuple):
     """(clips, 6, blocks, channels), with respect to the shift of the clip's initial state."""
 
 
-def slopes(objective: WalkingObjective, values: Floats, shifts: Floats | None = None) -> Slopes:
+def error_jacobians(
+    objective: WalkingObjective, values: Floats, shifts: Floats | None = None
+) -> Jacobians:
     """By one-sided differences: each clip is replayed once a parameter, and seven times more."""
     space = objective.space
-    shifts = np.zeros((len(objective.clips), len(DOUBTS))) if shifts is None else shifts
+    shifts = np.zeros((len(objective.clips), len(START_SIGMAS))) if shifts is None else shifts
     found = start_jacobians(objective, values, shifts)
     directions = np.where(space.to_unit(values) < 0.5, 1.0, -1.0)
     perturbed = values + np.diag(STEP * directions * (space.high - space.low))
@@ -41,12 +43,12 @@ def slopes(objective: WalkingObjective, values: Floats, shifts: Floats | None = 
     return found._replace(by_value=by_value)
 
 
-def start_jacobians(objective: WalkingObjective, values: Floats, shifts: Floats) -> Slopes:
+def start_jacobians(objective: WalkingObjective, values: Floats, shifts: Floats) -> Jacobians:
     """As `slopes`, but for the initial states alone: `by_value` has no parameters."""
-    perturbations = STEP * np.eye(1 + len(DOUBTS), len(DOUBTS), k=-1)
+    perturbations = STEP * np.eye(1 + len(START_SIGMAS), len(START_SIGMAS), k=-1)
     errors = objective.errors(values, shifts + perturbations[:, None])
     by_start = _derivatives(objective, errors[1:] - errors[0])
-    return Slopes(errors[0], by_start[:, :0], by_start)
+    return Jacobians(errors[0], by_start[:, :0], by_start)
 
 
 def _derivatives(objective: WalkingObjective, changes: Floats) -> Floats:
@@ -66,7 +68,7 @@ class ReducedProblem(NamedTuple):
     For a step du of the parameters, a clip's best shift changes by start_step + start_gain du.
     """
 
-    local: Linearization
+    linearization: Linearization
     start_step: Floats
     """(clips, 6)."""
     start_gain: Floats
@@ -74,7 +76,7 @@ class ReducedProblem(NamedTuple):
 
 
 def eliminate_starts(
-    jacobians: Slopes, weights: Weights, offsets: Floats | None = None
+    jacobians: Jacobians, weights: Weights, offsets: Floats | None = None
 ) -> ReducedProblem:
     """Marginalise each clip's initial state by the Schur complement.
 
@@ -89,7 +91,7 @@ def eliminate_starts(
     clips = len(jacobians.errors)
     rows = _weighted(jacobians, weights).reshape(clips, -1, jacobians.errors[0].size)
     normal = rows @ rows.swapaxes(1, 2)
-    size = len(DOUBTS)
+    size = len(START_SIGMAS)
     normal[:, :size, :size] += np.eye(size)
     if offsets is not None:
         normal[:, :size, -1] += offsets
@@ -101,7 +103,7 @@ def eliminate_starts(
     return ReducedProblem(linearization, best[..., -1], best[..., :-1])
 
 
-def curvature(jacobians: Slopes, weights: Weights, reduced: ReducedProblem) -> Floats:
+def robust_hessian(jacobians: Jacobians, weights: Weights, reduced: ReducedProblem) -> Floats:
     """(clips, parameters, parameters) each clip's part of the Hessian of the Student's t cost.
 
     It is less than the information, as a block's weight falls when its error grows. With g the
@@ -112,8 +114,8 @@ def curvature(jacobians: Slopes, weights: Weights, reduced: ReducedProblem) -> F
     and one linear map shrinks every clip's information to give that sum.
     """
     rows = _weighted(jacobians, weights)
-    size = len(DOUBTS)
-    information = reduced.local.information
+    size = len(START_SIGMAS)
+    information = reduced.linearization.information
     gradients = (rows[:, :-1] * rows[:, -1:]).sum(axis=-1)
     gradients = gradients[:, size:] + reduced.start_gain.swapaxes(1, 2) @ gradients[:, :size]
     lost = 2 * (gradients @ gradients.swapaxes(1, 2)).sum(axis=0) / (STUDENT_DOF + rows.shape[-1])
@@ -125,7 +127,7 @@ def curvature(jacobians: Slopes, weights: Weights, reduced: ReducedProblem) -> F
     return np.asarray(shrink @ information @ shrink.T)
 
 
-def _weighted(jacobians: Slopes, weights: Weights) -> Floats:
+def _weighted(jacobians: Jacobians, weights: Weights) -> Floats:
     """(clips, 6 + parameters + 1, blocks, channels): S, J and the residuals, all weighted."""
     errors = jacobians.errors
     rows = np.concatenate([jacobians.by_start, jacobians.by_value, errors[:, None]], axis=1)

@@ -18,7 +18,7 @@ from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.core.replayer import tick_period
 from simreal_deploy.sysid.methods.spi.footing import FOOT_CONTACT
 
-DOUBTS = np.array([0.004, 0.05, 0.05, 0.05, 0.01, 0.01])
+START_SIGMAS = np.array([0.004, 0.05, 0.05, 0.05, 0.01, 0.01])
 """The prior standard deviations of a base's initial state, which are the units of a shift.
 
 In order: m of height, m/s along the world's three axes, and rad about its x and y axes.
@@ -170,8 +170,8 @@ def true_bases(robot: Robot, space: Space, values: Floats, clips: SegmentBatch) 
 
 
 def shifted(base: Floats, shifts: Floats) -> Floats:
-    """Base states, (rows, 13), moved by shifts, (rows, 6), in multiples of `DOUBTS`."""
-    moves = shifts * DOUBTS
+    """Base states, (rows, 13), moved by shifts, (rows, 6), in multiples of `START_SIGMAS`."""
+    moves = shifts * START_SIGMAS
     base = base.copy()
     base[:, 2] += moves[:, 0]
     base[:, 7:10] += moves[:, 1:4]

@@ -12,9 +12,16 @@ from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import Log, read_log
 from simreal_deploy.sim.net_file import ActuatorNet
 from simreal_deploy.sim.world import World
-from simreal_deploy.sysid.methods.actuator.learn import LINEAR, learn, net_errors, pooled
+from simreal_deploy.sysid.core.fit_context import FitContext
+from simreal_deploy.sysid.methods.actuator.features import (
+    history,
+    joint_dataset,
+    joint_segments,
+    pd_terms,
+    with_gains,
+)
+from simreal_deploy.sysid.methods.actuator.learn import LINEAR, learn, net_errors, rmse
 from simreal_deploy.sysid.methods.actuator.perceptron import gradient
-from simreal_deploy.sysid.methods.actuator.traces import hold_back, read_traces
 from simreal_deploy.sysid.predict import predict_log
 
 
@@ -27,27 +34,34 @@ def made_up(law=lambda torque: torque, count=1000, **columns):
     return Log(path=Path("a.npz"), time=0.01 * np.arange(count), joint_names=["a"], columns=columns)
 
 
-def traces_of(log):
-    return read_traces(log, None)[0]
+def segments_of(*logs):
+    return joint_segments(logs, None)[0]
+
+
+def learnt_from(*logs, effort=1.0):
+    return learn(segments_of(*logs), FitContext(None), effort=effort)
 
 
 def test_a_torque_goes_with_the_command_that_came_before_it():
-    (trace,) = traces_of(made_up())
-    np.testing.assert_allclose(trace.with_gains(30, 2).law.sum(axis=0), trace.torque, atol=1e-12)
+    (segment,) = segments_of(made_up())["a"]
+    law = pd_terms(with_gains(segment, 30, 2)).sum(axis=0)
+    np.testing.assert_allclose(law, segment.measured["joint_torque"][:, 0], atol=1e-12)
 
 
-def test_no_history_reaches_across_a_jump_or_a_spell_without_torque():
+def test_no_history_reaches_across_a_jump_or_a_sample_without_torque():
     segment = np.arange(60) // 20
     on = (np.arange(60) != 50)[:, None]
     vel = 1.0 * (segment + (np.arange(60) > 50))[:, None]
-    traces = traces_of(made_up(count=60, segment=segment, joint_vel=vel, torque_enable=on))
-    assert [len(trace) for trace in traces] == [20, 20, 10, 9]
-    for number, trace in enumerate(traces):
-        assert (trace.history(np.array([0.0, 0.05]))[:, -2:] == number).all()
+    parts = segments_of(made_up(count=60, segment=segment, joint_vel=vel, torque_enable=on))["a"]
+    assert [len(part) for part in parts] == [20, 20, 10, 9]
+    for number, part in enumerate(parts):
+        assert (history(part, np.array([0.0, 0.05]))[:, -2:] == number).all()
 
 
 def test_long_spans_are_held_back_and_never_single_samples():
-    kept, held = hold_back(traces_of(made_up()))
+    dataset = joint_dataset(segments_of(made_up()))
+    kept = dataset.training["a"]
+    held = dataset.validation["a"]
     assert [len(piece) for piece in held] == [125, 125]
     times = np.concatenate([piece.time for piece in (*kept, *held)])
     assert len(times) == len(set(times)) == 1000
@@ -72,12 +86,12 @@ def test_the_gradient_is_that_of_the_squared_error():
 
 
 def test_it_learns_a_saturation_that_no_linear_law_can():
-    learnt = learn(traces_of(made_up(lambda torque: 4 * np.tanh(torque / 4))))
-    assert pooled(learnt.errors[learnt.chosen]) < 0.3 * pooled(learnt.errors[LINEAR])
+    learnt = learnt_from(made_up(lambda torque: 4 * np.tanh(torque / 4)))
+    assert rmse(learnt.errors[learnt.chosen]) < 0.3 * rmse(learnt.errors[LINEAR])
 
 
 def test_gains_that_a_log_lacks_are_found_and_told_of():
-    learnt = learn(traces_of(made_up()), effort=0.01)
+    learnt = learnt_from(made_up(), effort=0.01)
     assert learnt.layout.kp + learnt.layout.kd == pytest.approx([30, 2], rel=1e-3)
     assert "a 30 and 2" in learnt.notes[0]
 
@@ -87,9 +101,10 @@ def test_one_network_serves_gains_that_vary():
     random = np.random.default_rng(1)
     kp, kd = random.uniform(0.2, 2.0, (2, 1000, 1)) * [[[30]], [[2]]]
     log = replace(log, columns=log.columns | {"kp": kp, "kd": kd})
-    (trace,) = traces_of(log)
-    learnt = learn([replace(trace, torque=[0.8, 1.3, 0] @ trace.law)], effort=0.05)
-    assert pooled(learnt.errors[learnt.chosen]) < 0.01
+    (segment,) = segments_of(log)["a"]
+    log.columns["joint_torque"] = ([0.8, 1.3, 0] @ pd_terms(segment))[:, None]
+    learnt = learnt_from(log, effort=0.05)
+    assert rmse(learnt.errors[learnt.chosen]) < 0.01
 
 
 @pytest.mark.parametrize(
@@ -104,7 +119,7 @@ def test_one_network_serves_gains_that_vary():
 )
 def test_a_log_that_cannot_teach_is_refused(log, message):
     with pytest.raises(InputError, match=message):
-        learn(traces_of(log))
+        learnt_from(log)
 
 
 def test_a_world_from_the_command_predicts_a_new_run_better_than_the_model(arm, tmp_path):
@@ -124,10 +139,10 @@ def test_a_world_from_the_command_predicts_a_new_run_better_than_the_model(arm, 
 
 def test_a_real_arms_held_out_torques_are_within_a_third_of_a_newton_metre(shared):
     seen, unseen = (
-        [traces_of(read_log(path)) for path in sorted(folder.glob("*.npz"))]
+        [read_log(path) for path in sorted(folder.glob("*.npz"))]
         for folder in (shared / "logs/h1_2_arm_torque" / part for part in ("train", "heldout"))
     )
-    learnt = learn([trace for own in seen for trace in own], effort=0.1)
-    errors = net_errors(ActuatorNet(learnt.data, Path()), {own[0].joint: own for own in unseen})
+    learnt = learnt_from(*seen, effort=0.1)
+    errors = net_errors(ActuatorNet(learnt.data, Path()), segments_of(*unseen))
     assert sum(map(len, errors.values())) == 242 * 48
-    assert pooled(errors) <= 0.32
+    assert rmse(errors) <= 0.32

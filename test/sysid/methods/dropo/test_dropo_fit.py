@@ -15,10 +15,10 @@ from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import Log, read_log
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
+from simreal_deploy.sysid.core.checkpoints import Checkpoints
 from simreal_deploy.sysid.core.fit_context import FitContext
-from simreal_deploy.sysid.core.journal import Checkpoints
 from simreal_deploy.sysid.core.method import Problem
-from simreal_deploy.sysid.core.runs import split_runs
+from simreal_deploy.sysid.core.replayable import replayable_segments
 from simreal_deploy.sysid.methods.dropo.fit import fit
 from simreal_deploy.sysid.predict import predict
 
@@ -62,10 +62,13 @@ def test_an_interrupted_fit_goes_on_to_the_same_result(arm, tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        fit(problem, FitContext(arm, journal=Checkpoints(tmp_path / "kept", "a"), show=interrupt))
-    journal = Checkpoints(tmp_path / "kept", "a")
-    assert len(journal) == 2
-    resumed = fit(problem, FitContext(arm, journal=journal))
+        fit(
+            problem,
+            FitContext(arm, checkpoints=Checkpoints(tmp_path / "kept", "a"), progress=interrupt),
+        )
+    checkpoints = Checkpoints(tmp_path / "kept", "a")
+    assert len(checkpoints) == 2
+    resumed = fit(problem, FitContext(arm, checkpoints=checkpoints))
     whole = fit(problem, FitContext(arm))
     assert [*resumed.values, *resumed.spread] == [*whole.values, *whole.spread]
 
@@ -99,7 +102,7 @@ def test_a_replay_of_torques_keeps_rk4_and_starts_passive_joints_as_logged(tmp_p
     log = Log(
         path=Path(), time=0.002 * np.arange(100), joint_names=["rail", "pivot"], columns=columns
     )
-    (run,), notes = split_runs(log, robot)
+    (run,), notes = replayable_segments(log, robot)
     found = predict(robot, World(), run, ["joint_pos", "passive_pos"])
     np.testing.assert_allclose(np.hstack([*found.values()]), columns["joint_pos"], atol=1e-10)
     assert not notes

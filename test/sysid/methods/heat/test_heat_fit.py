@@ -13,6 +13,7 @@ from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.robot import thermal
 from simreal_deploy.sim.world import World
+from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.methods.heat.fit import fit
 
@@ -38,7 +39,10 @@ def made_log(seconds=600, loads=(2.0, 3.0)):
 @pytest.fixture
 def fitted(arm, tmp_path):
     def run(log, **more):
-        return fit(Problem(logs=[log], given_robot=arm, output=tmp_path / "w.yaml", **more), None)
+        return fit(
+            Problem(logs=[log], given_robot=arm, output=tmp_path / "w.yaml", **more),
+            FitContext(arm),
+        )
 
     return run
 
@@ -92,7 +96,9 @@ def test_without_torques_the_commands_stand_in(fitted):
 def test_a_short_log_does_not_tell_the_cooling_time(fitted):
     found = fitted(made_log(30))
     assert found.uncertainty.unexcited.tolist() == [False, True, False, True]
-    assert "30 s is too short to tell the cooling time of shoulder, elbow" in "".join(found.notes)
+    assert "30 s is too short to identify the cooling time of shoulder, elbow" in "".join(
+        found.notes
+    )
 
 
 def test_an_idle_motor_gets_no_model_unless_it_is_like_another(fitted):
@@ -140,7 +146,9 @@ def test_a_sensor_that_the_robot_file_disowns_is_not_fitted_to(tmp_path):
     log.columns["joint_temperature"][:, 1] = 25
     output = tmp_path / "w.yaml"
     options = {"alike": ".*"}
-    found = fit(Problem(logs=[log], given_robot=arm, output=output, options=options), None)
+    found = fit(
+        Problem(logs=[log], given_robot=arm, output=output, options=options), FitContext(arm)
+    )
     assert_allclose(found.values, [30, 300], rtol=0.04)
 
 

@@ -3,11 +3,15 @@ import pytest
 
 from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.parameters import select
-from simreal_deploy.sysid.core.runs import split_runs
+from simreal_deploy.sysid.core.replayable import replayable_segments
 from simreal_deploy.sysid.methods.spi.coordinates import InertialCoordinates
-from simreal_deploy.sysid.methods.spi.footing import walking_runs
+from simreal_deploy.sysid.methods.spi.footing import walking_segments
 from simreal_deploy.sysid.methods.spi.objective import WalkingObjective, Weights
-from simreal_deploy.sysid.methods.spi.sensitivity import Slopes, eliminate_starts, slopes
+from simreal_deploy.sysid.methods.spi.sensitivity import (
+    Jacobians,
+    eliminate_starts,
+    error_jacobians,
+)
 from simreal_deploy.sysid.methods.spi.starts import cut_clips
 
 
@@ -16,8 +20,10 @@ def test_what_a_start_can_imitate_is_no_information():
     by_start = random.normal(size=(1, 6, 40, 5))
     by_value = random.normal(size=(1, 2, 40, 5))
     by_value[:, 0] = by_start[:, 0]
-    found = Slopes(np.ones((1, 40, 5)), by_value, 100 * by_start)
-    information = eliminate_starts(found, Weights(np.zeros((5, 5)), np.eye(5))).local.information
+    found = Jacobians(np.ones((1, 40, 5)), by_value, 100 * by_start)
+    information = eliminate_starts(
+        found, Weights(np.zeros((5, 5)), np.eye(5))
+    ).linearization.information
     assert information[0, 0, 0] < 1e-3
     assert information[0, 1, 1] == pytest.approx(200, rel=0.3)
 
@@ -31,24 +37,24 @@ def test_weights_take_out_what_lasts_and_what_channels_share():
     assert np.corrcoef(pairs.T) == pytest.approx(np.eye(4), abs=0.1)
 
 
-def test_slopes_foretell_a_change_and_leave_out_a_jump(walker, walk):
+def test_the_jacobian_predicts_a_change_and_leaves_out_a_jump(walker, walk):
     robot = walker.robot
-    runs = walking_runs(robot, split_runs(walk, robot)[0], lambda _: None)
+    runs = walking_segments(robot, replayable_segments(walk, robot)[0], lambda _: None)
     space = select(robot, ["bodies.added_mass", "joints.strength:shared"])
-    misfit = WalkingObjective(
+    objective = WalkingObjective(
         robot, FitContext(robot), space, cut_clips(robot, runs, 0.1, 0.0).take(slice(8))
     )
-    found = slopes(misfit, space.nominal)
+    found = error_jacobians(objective, space.nominal)
     share = np.array([0.0, 1e-3])
-    moved = misfit.errors(space.nominal + share * (space.high - space.low), np.zeros(6))[0]
+    moved = objective.errors(space.nominal + share * (space.high - space.low), np.zeros(6))[0]
     change = moved - found.errors
     missed = change - share[1] * found.by_value[:, 1]
     assert np.median(abs(missed).sum(axis=(1, 2)) / abs(change).sum(axis=(1, 2))) < 0.05
 
-    smooth = misfit.errors
+    smooth = objective.errors
     later = np.arange(found.errors.shape[1])[:, None] == 4
-    misfit.errors = lambda values, shifts: smooth(values, shifts) + later * (values.ndim == 3)
-    jumped = slopes(misfit, space.nominal).by_value
+    objective.errors = lambda values, shifts: smooth(values, shifts) + later * (values.ndim == 3)
+    jumped = error_jacobians(objective, space.nominal).by_value
     assert jumped[:, :, :4] == pytest.approx(found.by_value[:, :, :4])
     assert not jumped[:, :, 4:].any()
 

@@ -8,8 +8,8 @@ from simreal_deploy.robot.rotations import from_euler, inverse, multiply, rotate
 from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.parameters import select
-from simreal_deploy.sysid.core.runs import split_runs
-from simreal_deploy.sysid.methods.spi.footing import SETTLING, walking_runs
+from simreal_deploy.sysid.core.replayable import replayable_segments
+from simreal_deploy.sysid.methods.spi.footing import SETTLING, walking_segments
 from simreal_deploy.sysid.methods.spi.starts import cut_clips, true_bases
 from simreal_deploy.sysid.methods.spi.walks import record_walks
 
@@ -17,7 +17,7 @@ IMU = np.array([-0.0256, 0.0, 0.0423])  # in the Go2's base
 
 
 def spans(robot, log, **options):
-    return walking_runs(robot, split_runs(log, robot)[0], lambda _: None, **options)
+    return walking_segments(robot, replayable_segments(log, robot)[0], lambda _: None, **options)
 
 
 def changed(log, **columns):

@@ -10,8 +10,8 @@ from simreal_deploy.common.schema import parse
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.sim.world import World
+from simreal_deploy.sysid.core.checkpoints import Checkpoints
 from simreal_deploy.sysid.core.fit_context import FitContext
-from simreal_deploy.sysid.core.journal import Checkpoints
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.methods.spi.fit import fit
 from simreal_deploy.sysid.methods.spi.walks import record_walks
@@ -52,14 +52,16 @@ def test_an_interrupted_fit_goes_on_to_the_same_result(walker, walk, tmp_path):
     shares = []
     resumed = []
 
-    def bench(show):
-        return FitContext(walker.robot, journal=Checkpoints(tmp_path / "partial", "one"), show=show)
+    def bench(progress):
+        return FitContext(
+            walker.robot, checkpoints=Checkpoints(tmp_path / "partial", "one"), progress=progress
+        )
 
     def interrupt(share, _):
         if share > 0.5:
             raise KeyboardInterrupt
 
-    whole = fit(problem, FitContext(walker.robot, show=lambda share, _: shares.append(share)))
+    whole = fit(problem, FitContext(walker.robot, progress=lambda share, _: shares.append(share)))
     with pytest.raises(KeyboardInterrupt):
         fit(problem, bench(interrupt))
     again = fit(problem, bench(lambda share, _: resumed.append(share)))

@@ -1,7 +1,7 @@
 """Gauss-Newton refinement of the parameters and of every clip's initial state together.
 
 This is multiple shooting without continuity constraints. `shifts`, (clips, 6), are the
-corrections of the initial states, in multiples of `DOUBTS`.
+corrections of the initial states, in multiples of `START_SIGMAS`.
 """
 
 from collections.abc import Callable
@@ -14,14 +14,14 @@ from simreal_deploy.sysid.core.uncertainty import PRIOR, Linearization
 from simreal_deploy.sysid.methods.spi.coordinates import InertialCoordinates
 from simreal_deploy.sysid.methods.spi.objective import WalkingObjective, Weights
 from simreal_deploy.sysid.methods.spi.sensitivity import (
+    Jacobians,
     ReducedProblem,
-    Slopes,
-    curvature,
     eliminate_starts,
-    slopes,
+    error_jacobians,
+    robust_hessian,
     start_jacobians,
 )
-from simreal_deploy.sysid.methods.spi.starts import DOUBTS
+from simreal_deploy.sysid.methods.spi.starts import START_SIGMAS
 from simreal_deploy.sysid.optimisers.bounded_step import bounded_step
 
 # One clip's cost jumps when a touchdown moves by a tick, so a step may raise the median cost.
@@ -42,7 +42,7 @@ class Phase(NamedTuple):
 
     def replays(self, parameters: int) -> int:
         """How often each clip is replayed."""
-        return 1 + len(DOUBTS) + parameters + self.steps + self.averaged + bool(self.averaged)
+        return 1 + len(START_SIGMAS) + parameters + self.steps + self.averaged + bool(self.averaged)
 
 
 # Far from the optimum, a steady gait's error repeats, and a whitening filter would remove it.
@@ -85,7 +85,7 @@ def refine(objective: WalkingObjective, values: Floats, shifts: Floats, phase: P
     A step that is rejected halves the length of all later ones.
     """
     coordinates = InertialCoordinates(objective.robot, objective.space)
-    jacobians = slopes(objective, values, shifts)
+    jacobians = error_jacobians(objective, values, shifts)
     to_inertial = np.linalg.inv(coordinates.jacobian(values))
     by_value = np.einsum("qp,cpbk->cqbk", to_inertial, jacobians.by_value)
     jacobians = jacobians._replace(by_value=by_value)
@@ -96,7 +96,7 @@ def refine(objective: WalkingObjective, values: Floats, shifts: Floats, phase: P
         weights = phase.weigh(jacobians.errors, objective.floors)
         reduced = _reduce(jacobians, weights, shifts)
         point = coordinates.to_unit(values)
-        step = _step(reduced.local, point, nominal, phase.prior)
+        step = _step(reduced.linearization, point, nominal, phase.prior)
         trial_values = coordinates.from_unit(point + step_length * step)
         taken = coordinates.to_unit(trial_values) - point
         trial_shifts = shifts + step_length * reduced.start_step + reduced.start_gain @ taken
@@ -119,15 +119,17 @@ def refine(objective: WalkingObjective, values: Floats, shifts: Floats, phase: P
     reduced = _reduce(jacobians, weights, shifts)
     to_space = coordinates.jacobian(values)
     linearization = Linearization(
-        to_space @ curvature(jacobians, weights, reduced) @ to_space.T,
-        reduced.local.gradient @ to_space.T,
-        reduced.local.cost,
+        to_space @ robust_hessian(jacobians, weights, reduced) @ to_space.T,
+        reduced.linearization.gradient @ to_space.T,
+        reduced.linearization.cost,
     )
-    next_values = coordinates.from_unit(point + _step(reduced.local, point, nominal, phase.prior))
+    next_values = coordinates.from_unit(
+        point + _step(reduced.linearization, point, nominal, phase.prior)
+    )
     return Refined(values, shifts, linearization, next_values - values)
 
 
-def _reduce(jacobians: Slopes, weights: Weights, shifts: Floats) -> ReducedProblem:
+def _reduce(jacobians: Jacobians, weights: Weights, shifts: Floats) -> ReducedProblem:
     """Feet sink in by an unknown depth, so the prior on height is centred on the median shift."""
     offsets = shifts.copy()
     offsets[:, 0] -= np.median(shifts[:, 0])

@@ -13,10 +13,8 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import SIGNALS
 from simreal_deploy.sysid.core.passive import split_passive
 
-Run = Segment
 
-
-def split_runs(log: Log, robot: Robot) -> tuple[list[Segment], list[str]]:
+def replayable_segments(log: Log, robot: Robot) -> tuple[list[Segment], list[str]]:
     """The log's unbroken segments in the robot's joint order, and what was assumed."""
     log, passive = split_passive(log, robot)
     log = log.for_robot(robot)
