@@ -98,10 +98,13 @@ class FitContext:
         return self._executor.map(functools.partial(_without_progress, function), self._robot, jobs)
 
     def map_without_robot(
-        self, function: Callable[[Job], Result], jobs: Sequence[Job]
+        self,
+        function: Callable[[Job, Progress], Result],
+        jobs: Sequence[Job],
+        progress: Progress = no_progress,
     ) -> list[Result]:
         """As `map`, for jobs that simulate nothing, such as the training of a network."""
-        return self._executor.map(functools.partial(_job_alone, function), None, jobs)
+        return self._executor.map(functools.partial(_without_robot, function), None, jobs, progress)
 
 
 class _Replay(NamedTuple):
@@ -135,5 +138,7 @@ def _without_progress(
     return function(robot, job)
 
 
-def _job_alone(function: Callable[[Job], Result], _: None, job: Job, __: Progress) -> Result:
-    return function(job)
+def _without_robot(
+    function: Callable[[Job, Progress], Result], _: None, job: Job, progress: Progress
+) -> Result:
+    return function(job, progress)

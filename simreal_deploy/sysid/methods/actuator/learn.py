@@ -8,6 +8,7 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, listed
+from simreal_deploy.common.progress import part_of
 from simreal_deploy.recording.segments import Dataset, Segment
 from simreal_deploy.robot.command import KD, KP, TORQUE
 from simreal_deploy.sim.net_file import ActuatorNet, NetInputLayout
@@ -71,6 +72,11 @@ def learn(segments: ByJoint, work: FitContext, seed: int = 0, effort: float = 1.
     kinds = [SHARED, PER_JOINT] if len(usable) > 1 else [PER_JOINT]
 
     def trained(source: ByJoint, kind: str, number: int) -> bytes:
+        trainings = len(kinds) + 1
+        progress = part_of(
+            work.progress, number / trainings, (number + 1) / trainings, f"training a {kind}"
+        )
+
         def compute() -> dict[str, object]:
             net = train(
                 [_histories(own, layout) for own in source.values()],
@@ -81,10 +87,11 @@ def learn(segments: ByJoint, work: FitContext, seed: int = 0, effort: float = 1.
                 seed=seed,
                 effort=effort,
                 work=work,
+                progress=progress,
             )
             return {"onnx": np.frombuffer(to_onnx(net, layout), np.uint8)}
 
-        work.progress(number / (len(kinds) + 1), f"training a {kind}")
+        progress(0.0)
         return work.remember(compute)["onnx"].tobytes()
 
     for number, kind in enumerate(kinds):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Indices, Singles
+from simreal_deploy.common.progress import Progress, no_progress
 from simreal_deploy.sysid.core.fit_context import FitContext
 
 HIDDEN = (32, 32)
@@ -17,6 +18,7 @@ LEARNING_RATE = 5e-3  # at the start; it falls to zero along a cosine
 WEIGHT_DECAY = 0.02
 RIDGE = 1e-6  # of each input's sum of squares: samples close in time are nearly collinear
 STEPS = 3000
+REPORT_STEPS = 100  # between reports of progress
 MAX_EPOCHS = 150  # more would overfit a short log
 
 Layers = list[tuple[Singles, Singles]]
@@ -67,6 +69,7 @@ def train(
     work: FitContext,
     seed: int = 0,
     effort: float = 1.0,
+    progress: Progress = no_progress,
 ) -> Perceptron:
     """Each joint has `inputs` of shape (samples, inputs), and `outputs` of shape (samples,).
 
@@ -95,7 +98,7 @@ def train(
 
     groups = np.array_split(np.arange(len(counts)), min(work.workers, networks))
     jobs = [job(joints) for joints in groups]
-    trained = work.map_without_robot(_adamw, jobs)
+    trained = work.map_without_robot(_adamw, jobs, progress)
     repeats = len(counts) // networks
     layers = [
         (
@@ -123,7 +126,7 @@ def _initial_layers(networks: int, inputs: int, random: np.random.Generator) -> 
     return layers
 
 
-def _adamw(job: _Training) -> Layers:
+def _adamw(job: _Training, progress: Progress) -> Layers:
     """The layers after minibatch AdamW, with betas of 0.9 and 0.999."""
     layers = copy.deepcopy(job.layers)
     random = copy.deepcopy(job.random)
@@ -144,6 +147,8 @@ def _adamw(job: _Training) -> Layers:
             mean += 0.1 * (g - mean)
             square += 0.001 * (g * g - square)
             array -= unbiased * mean / (np.sqrt(square) + 1e-8) + rate * WEIGHT_DECAY * array
+        if step % REPORT_STEPS == 0:
+            progress(step / job.steps)
     return layers
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.common.names import matching, repeated
+from simreal_deploy.common.progress import Progress
 from simreal_deploy.common.schema import Number, Section, parse
 from simreal_deploy.pages.output import require_new
 from simreal_deploy.recording.segments import Segment
@@ -135,7 +136,7 @@ def _constants(
     return dict(zip(groups, work.map_without_robot(_fit_group, jobs), strict=True))
 
 
-def _fit_group(job: tuple[list[Segment], ThermalModel]) -> Constants:
+def _fit_group(job: tuple[list[Segment], ThermalModel], _: Progress) -> Constants:
     return fit_constants(*job)
 
 
