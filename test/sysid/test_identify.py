@@ -26,6 +26,7 @@ def fitted(robot, log, *words, **more):
     return identify(problem, FitContext(robot))[1]
 
 
+@pytest.mark.slow
 def test_unasked_it_finds_the_effects_that_are_there_and_no_others(arm):
     joint = {"friction": 0.2, "damping": 0.1, "load_friction": 0.2, "position_noise": 0.001}
     fit = fitted(arm, hidden_logs.record(arm, {"command_delay": 0.02, "joints": {".*": joint}}))

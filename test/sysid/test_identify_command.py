@@ -76,6 +76,7 @@ def test_an_interrupted_fit_goes_on_to_the_same_world(simreal, monkeypatch):
     assert Path("w.yaml").read_text() == Path("whole.yaml").read_text()
 
 
+@pytest.mark.slow
 def test_processes_and_dask_give_the_same_world(simreal):
     needs.module("distributed")
     from distributed import LocalCluster

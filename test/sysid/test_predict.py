@@ -30,7 +30,7 @@ def test_it_has_the_log_s_own_rows_and_joints(tmp_path):
     found = predict_log(arm, World(), log, said.append)["joint_pos"]
     assert found[:, ::2] == pytest.approx(columns["joint_pos"][:, ::2], abs=1e-6)
     assert np.isnan(found[:, 1]).all()
-    assert "3 unbroken runs" in said[-1]
+    assert "3 segments" in said[-1]
 
 
 @pytest.mark.parametrize("hung", [True, False])

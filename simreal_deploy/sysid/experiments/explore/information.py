@@ -168,7 +168,7 @@ class JointInformation:
         clips = replace(clips, measured={**clips.measured, "joint_pos": seen})
         if not self._limbs:
             probe = least_squares.JointObjective(self._work, space, clips.take(slice(2)))
-            self._limbs = [least_squares.apart(probe, Limbs(self._robot), EXACT)]
+            self._limbs = [least_squares.decoupled(probe, Limbs(self._robot), EXACT)]
         local = least_squares.JointObjective(
             self._work, space, clips, limbs=self._limbs[0]
         ).linearize(shares)[0]

@@ -137,6 +137,7 @@ def test_a_world_from_the_command_predicts_a_new_run_better_than_the_model(arm, 
     assert learnt < 0.25 * nominal
 
 
+@pytest.mark.slow
 def test_a_real_arms_held_out_torques_are_within_a_third_of_a_newton_metre(shared):
     seen, unseen = (
         [read_log(path) for path in sorted(folder.glob("*.npz"))]

@@ -42,6 +42,7 @@ def loaded(arm, deviation, runs, seconds):
 
 
 @pytest.mark.parametrize("deviation", [0.0, 0.12])
+@pytest.mark.slow
 def test_the_written_deviation_follows_a_load_that_varies_between_runs(arm, tmp_path, deviation):
     logs, drawn = loaded(arm, deviation, 16, 1.0)
     words = ["identify", *(str(save(log, tmp_path)) for log in logs), "--robot", str(arm.path)]
@@ -78,7 +79,7 @@ def test_an_interrupted_fit_goes_on_to_the_same_result(arm, tmp_path):
     [
         ({"epsilon": 0}, "epsilon: should be greater than 0"),
         ({"eps": 1}, "unknown key 'eps'"),
-        ({"horizon": 0.6}, "too few unbroken spans of 0.6 s"),
+        ({"horizon": 0.6}, "too few unbroken segments of 0.6 s"),
     ],
 )
 def test_bad_settings_are_refused(arm, options, message):

@@ -21,6 +21,7 @@ def without(log, *names):
     return replace(log, columns={n: v for n, v in log.columns.items() if n not in names})
 
 
+@pytest.mark.slow
 def test_the_plain_command_finds_payload_strength_and_delay(walker, tmp_path, monkeypatch, capsys):
     """A steady gait with no noise: its misfit repeats, and must not be taken for noise."""
     hidden = {
@@ -46,6 +47,7 @@ def test_the_plain_command_finds_payload_strength_and_delay(walker, tmp_path, mo
     assert strengths == pytest.approx([1.0, 1.0, 0.8] * 4, abs=0.03)
 
 
+@pytest.mark.slow
 def test_an_interrupted_fit_goes_on_to_the_same_result(walker, walk, tmp_path):
     words = ["command_delay", "bodies.added_mass", "joints.strength:shared"]
     problem = Problem(logs=[walk], given_robot=walker.robot, words=words, effort=0.1)
@@ -80,7 +82,7 @@ def test_an_interrupted_fit_goes_on_to_the_same_result(walker, walk, tmp_path):
         (lambda log: log.rows(slice(600)), "10 are needed; record for longer"),
         (
             lambda log: replace(log, columns=log.columns | {"mode": np.full(len(log), "stand")}),
-            "no span in mode `run`",
+            "no segment in mode `run`",
         ),
     ],
 )
