@@ -79,7 +79,7 @@ def test_an_interrupted_fit_goes_on_to_the_same_result(arm, tmp_path):
     [
         ({"epsilon": 0}, "epsilon: should be greater than 0"),
         ({"eps": 1}, "unknown key 'eps'"),
-        ({"horizon": 0.6}, "too few unbroken segments of 0.6 s"),
+        ({"horizon": 0.6}, "too few unbroken clips of 0.6 s"),
     ],
 )
 def test_bad_settings_are_refused(arm, options, message):
