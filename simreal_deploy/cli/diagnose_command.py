@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from simreal_deploy.cli.log_options import LogArgument, reads_logs
 from simreal_deploy.cli.options import JsonOption, ModelOption, PluginOption, RobotOption
-from simreal_deploy.cli.survey import KnownWorldOption, surveyed
+from simreal_deploy.cli.report_command import KnownWorldOption, surveyed
 from simreal_deploy.pages.text import printable
 from simreal_deploy.recording.reading.options import LogOptions
 
@@ -18,11 +18,11 @@ def _lines(result: "Diagnosis") -> list[str]:
     lines += [f"not checked: {check}, as {why}" for check, why in result.unchecked.items()]
     for number, each in enumerate(result.findings, 1):
         where = f", {each.joint}" if each.joint else ""
-        effect = " (may follow from the above)" * result.follows(each)
+        effect = " (may follow from the above)" if result.is_consequence(each) else ""
         lines.append(f"{number}. {each.layer}: {each.kind}{where}, from {each.time:.2f} s{effect}")
         lines += [f"   {each.evidence}", f"   Next: {each.advice}"]
-    verdict = f"look first at {result.findings[0].layer}" if result.findings else "no finding"
-    return [*lines, f"{verdict}; {result.coverage()}"]
+    conclusion = f"look first at {result.findings[0].layer}" if result.findings else "no finding"
+    return [*lines, f"{conclusion}; {result.coverage()}"]
 
 
 @reads_logs

@@ -10,8 +10,8 @@ from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.names import matching
 from simreal_deploy.robot.robot import Robot
 
-LOW = 0.25  # of the root's height: feet end below this; hands and tails do not
-PLAY = 0.1  # rad: a joint with no motor and less range than this stands for backlash
+MAX_FOOT_HEIGHT = 0.25  # of the root's height: feet end below this; hands and tails do not
+MAX_BACKLASH = 0.1  # rad: a joint with no motor and a smaller range models backlash
 _Geom = mujoco.mjtGeom
 
 
@@ -25,7 +25,7 @@ class Foot(NamedTuple):
 
 
 def find_feet(robot: Robot) -> list[Foot]:
-    """Those that `odom.feet` names or else, of each limb that reaches the ground, the last link."""
+    """The bodies that `odom.feet` names, or else the last link of each limb that ends low."""
     model = robot.source.model
     data = mujoco.MjData(model)
     for key in range(model.nkey):
@@ -55,7 +55,7 @@ def _lowest_links(robot: Robot, data: mujoco.MjData, own: list[int]) -> list[int
             heights[body] = float((spheres[:, 2] - spheres[:, 3]).min())
     ground = min(heights.values(), default=np.inf)
     reach = data.xpos[robot.root_body, 2] - ground
-    low = [body for body, height in heights.items() if height - ground < LOW * reach]
+    low = [body for body, height in heights.items() if height - ground < MAX_FOOT_HEIGHT * reach]
     above = {link for body in low for link in _chain(model, body)[1:]}
     return [body for body in low if body not in above]
 
@@ -66,20 +66,20 @@ def _foot(robot: Robot, data: mujoco.MjData, body: int) -> Foot:
     links = set(_chain(model, body)) - {robot.root_body}
     joints = [joint for joint in range(model.njnt) if model.jnt_bodyid[joint] in links]
     measured = [joint for joint in joints if joint in robot.joint_ids]
-    if loose := [
+    if unmeasured := [
         model.joint(joint).name or f"joint {joint}"
         for joint in joints
         if joint not in measured
-        and not (model.jnt_limited[joint] and np.ptp(model.jnt_range[joint]) < PLAY)
+        and not (model.jnt_limited[joint] and np.ptp(model.jnt_range[joint]) < MAX_BACKLASH)
     ]:
         raise InputError(
-            f"no motor measures {listed(loose)}, on the way to {name!r}; "
+            f"no motor measures {listed(unmeasured)}, on the way to {name!r}; "
             "list other bodies, or name an odom.topic"
         )
     if not measured:
         raise InputError(f"no joint moves {name!r}; list the bodies at the ends of the legs")
     spheres = _spheres(model, data, body)
-    # The outermost in each of many directions: a mesh has thousands of points.
+    # A mesh has thousands of points. Its support points in many directions approximate its hull.
     extents = _directions(400) @ spheres[:, :3].T + spheres[:, 3]
     outline = spheres[np.unique(extents.argmax(axis=1))]
     outline[:, :3] = (outline[:, :3] - data.xpos[body]) @ data.xmat[body].reshape(3, 3)
@@ -132,7 +132,7 @@ def _shape(model: mujoco.MjModel, geom: int) -> tuple[Floats, float]:
 
 
 def _directions(count: int) -> Floats:
-    """Unit vectors, spread evenly along a spiral."""
+    """(count, 3) unit vectors, spread evenly on a Fibonacci sphere."""
     z = np.linspace(-1, 1, count)
     around = np.sqrt(1 - z * z) * np.exp(1j * np.pi * (3 - np.sqrt(5)) * np.arange(count))
     return np.column_stack([around.real, around.imag, z])

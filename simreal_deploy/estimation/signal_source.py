@@ -7,7 +7,7 @@ from simreal_deploy.robot.state import RobotState
 
 
 class SignalSource(ABC):
-    """Making one checks the robot file and starts nothing."""
+    """The constructor checks the robot file, and starts nothing."""
 
     signals: frozenset[str]
     """The fields of `RobotState` that `update` fills."""
@@ -16,14 +16,14 @@ class SignalSource(ABC):
     assumptions: Sequence[str] = ()
 
     def open(self) -> None:  # noqa: B027 - optional
-        """It may block."""
+        """Starts the source. This call may block."""
 
     @abstractmethod
     def update(self, state: RobotState, now: float) -> None:
-        """Add to a state that the driver has just read. Raise `DriverError` for want of data.
+        """Adds to a state that the driver has just read. Raises `DriverError` if data are missing.
 
-        `now` is in s, from any origin; in simulation it is simulated.
+        `now` is in s, from any origin. In simulation it is simulated time.
         """
 
     def close(self) -> None:  # noqa: B027 - optional
-        """Also called if `open` failed."""
+        """Stops the source. It is also called if `open` failed."""

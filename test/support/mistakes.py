@@ -118,7 +118,7 @@ def scale_the_action(content):
 def filter_the_action(content):
     if "filter" not in content["action"]:
         content["action"]["filter"] = {"weight": 0.7}
-        return "remove or mend action.filter"
+        return "remove or fix action.filter"
     del content["action"]["filter"]
     return "training filters the target, with weight 0.8"
 

@@ -1,1 +1,1 @@
-"""Says in which layer a run's trouble lies: policy, simulator, perception or control."""
+"""Finds the layer in which a run's problem lies: policy, simulator, perception or control."""

@@ -8,68 +8,68 @@ from typing import Any
 
 import numpy as np
 
-from simreal_deploy.analysis.diagnosis import link, records, sensors
-from simreal_deploy.analysis.diagnosis.mechanics import mechanics
-from simreal_deploy.analysis.diagnosis.motion import SHORTEST
-from simreal_deploy.analysis.diagnosis.nominal import Nominal
-from simreal_deploy.analysis.diagnosis.sample import Sample
-from simreal_deploy.analysis.diagnosis.trouble import KINDS, CannotCheck, Rank, Trouble
+from simreal_deploy.analysis.diagnosis import latency, recording_checks, sensors
+from simreal_deploy.analysis.diagnosis.anomalies import KINDS, Anomaly, CannotCheck, Rank
+from simreal_deploy.analysis.diagnosis.mechanics import check_mechanics
+from simreal_deploy.analysis.diagnosis.motion import MIN_DURATION
+from simreal_deploy.analysis.diagnosis.nominal import NominalRobot
+from simreal_deploy.analysis.diagnosis.sampler import WindowSampler
 from simreal_deploy.analysis.diagnosis.window import Window
 from simreal_deploy.analysis.report.format import counted
 from simreal_deploy.analysis.report.survey import Survey
 from simreal_deploy.sim.world import World
 
-WindowCheck = Callable[[Window, Nominal], Iterator[Trouble]]
-_OF_WINDOWS: dict[str, WindowCheck] = {
-    "noise": sensors.noise,
-    "the IMU's conventions": sensors.conventions,
-    "IMU drift": sensors.drift,
-    "lost states": link.pace,
-    "delay, loss and jitter": link.round_trip,
-    "payload, friction, weak motors, encoder offsets and IMU mounting": mechanics,
+WindowCheck = Callable[[Window, NominalRobot], Iterator[Anomaly]]
+_WINDOW_CHECKS: dict[str, WindowCheck] = {
+    "noise": sensors.check_noise,
+    "the IMU's conventions": sensors.check_imu_conventions,
+    "IMU drift": sensors.check_imu_drift,
+    "lost states": latency.check_state_stream,
+    "delay, loss and jitter": latency.check_round_trip,
+    "payload, friction, weak motors, encoder offsets and IMU mounting": check_mechanics,
 }
-_OF_RECORDS: dict[str, Callable[[Survey], Iterator[Trouble]]] = {
-    "the policy's commands": records.commands,
-    "the policy's inputs": records.inputs,
-    "the policy's latency": records.answers,
-    "heat": records.temperatures,
-    "faults": records.endings,
+_RECORDING_CHECKS: dict[str, Callable[[Survey], Iterator[Anomaly]]] = {
+    "the policy's commands": recording_checks.check_commands,
+    "the policy's inputs": recording_checks.check_inputs,
+    "the policy's latency": recording_checks.check_policy_latency,
+    "heat": recording_checks.check_temperatures,
+    "faults": recording_checks.check_faults,
 }
-MOST_OF_A_KIND = 4
-WILD = 0.3  # rad RMS of oscillation
+MAX_PER_KIND = 4
+THRASHING = 0.3  # rad RMS of oscillation
 HEAD_START = 0.5  # s by which a policy's inputs count as earlier, since its outputs follow them
 _ORDER = list(KINDS)
 
 
 @dataclass
 class Diagnosis:
-    findings: list[Trouble] = field(default_factory=list)
+    findings: list[Anomaly] = field(default_factory=list)
     """The root cause first."""
     unchecked: dict[str, str] = field(default_factory=dict)
     """Why each of these checks could not be made."""
     assumed: list[str] = field(default_factory=list)
     seconds: float = 0.0
-    """Of running that the log has."""
+    """How long a policy runs in the log."""
     examined: float = 0.0
-    """Of those, that the slower checks looked at."""
+    """How many of those seconds the slower checks looked at."""
 
     def content(self) -> dict[str, Any]:
         """As plain data."""
         findings = [
             {"layer": each.layer, **each._asdict(), "advice": each.advice}
-            | {"consequence": self.follows(each)}
+            | {"consequence": self.is_consequence(each)}
             for each in self.findings
         ]
         unchecked = [{"check": check, "reason": why} for check, why in self.unchecked.items()]
         lengths = {"seconds": self.seconds, "examined_seconds": self.examined}
         return {"findings": findings, "unchecked": unchecked, "assumed": self.assumed} | lengths
 
-    def follows(self, finding: Trouble) -> bool:
-        """Whether a finding before it may have brought it about."""
+    def is_consequence(self, finding: Anomaly) -> bool:
+        """Whether an earlier finding may have caused this one."""
         return finding is not self.findings[0] and KINDS[finding.kind].rank >= Rank.SYMPTOM
 
     def coverage(self) -> str:
-        """So that no finding, from a log that allows few checks, does not read as good health."""
+        """Says how much was checked, so that a log with few checks does not seem healthy."""
         text = f"{self.seconds:,.1f} s of running"
         if self.examined < 0.99 * self.seconds:
             text += f", of which the slower checks looked at {self.examined:,.0f} s"
@@ -79,21 +79,21 @@ class Diagnosis:
 
 
 def diagnose(survey: Survey, world: World | None = None) -> Diagnosis:
-    """`world` is what is known of the robot; only what departs from its centre is found."""
-    runs = survey.journal.policies.values() if survey.journal else []
+    """`world` is what is known of the robot. Only departures from its centre are reported."""
+    runs = survey.events.policies.values() if survey.events else []
     period = max((run.profile.period for run in runs if run.ticks), default=None)
-    known = Nominal(survey.robot, world, period)
-    result = Diagnosis(assumed=[*survey.notes, *known.notes])
-    found: list[Trouble] = []
+    nominal = NominalRobot(survey.robot, world, period)
+    result = Diagnosis(assumed=[*survey.notes, *nominal.notes])
+    found: list[Anomaly] = []
     # A log may hold any number at all.
     with np.errstate(all="ignore"):
-        if survey.sample and survey.sample.windows:
+        if survey.sampler and survey.sampler.windows:
             if period is None:
-                result.assumed.append(f"the policy acts every {1e3 * known.period:g} ms")
-            found += _of_windows(survey, survey.sample, known, result)
+                result.assumed.append(f"the policy acts every {1e3 * nominal.period:g} ms")
+            found += _check_windows(survey, survey.sampler, nominal, result)
         else:
             result.unchecked["the motion"] = "the log has no stretch in which a policy runs"
-        for name, check in _OF_RECORDS.items():
+        for name, check in _RECORDING_CHECKS.items():
             try:
                 found.extend(check(survey))
             except CannotCheck as reason:
@@ -102,58 +102,65 @@ def diagnose(survey: Survey, world: World | None = None) -> Diagnosis:
     return result
 
 
-def _of_windows(survey: Survey, sample: Sample, known: Nominal, result: Diagnosis) -> list[Trouble]:
-    windows = sample.windows
-    found = list(sample.seen.values())
-    result.seconds = sample.seconds
+def _check_windows(
+    survey: Survey, sampler: WindowSampler, nominal: NominalRobot, result: Diagnosis
+) -> list[Anomaly]:
+    windows = sampler.windows
+    found = list(sampler.anomalies.values())
+    result.seconds = sampler.seconds
     result.examined = sum(each.duration for each in windows)
-    result.unchecked |= _unwatched(survey, windows[0])
-    # Whatever is worked out from a dead sensor is wrong.
+    result.unchecked |= _skipped_signal_checks(survey, windows[0])
+    # Nothing that is computed from a frozen sensor can be trusted.
     frozen = min((each.time for each in found if each.kind == "frozen"), default=math.inf)
-    alive = [each.until(frozen) for each in windows if each.start < frozen]
+    unfrozen = [each.until(frozen) for each in windows if each.start < frozen]
     # A robot that thrashes meets its stops, its own limbs and the ground.
-    wild = [each.time for each in found if each.kind == "oscillation" and (each.size or 0) > WILD]
-    calm = [
-        window.until(min((time for time in wild if time >= window.start), default=math.inf))
-        for window in alive
+    thrashing = [
+        each.time for each in found if each.kind == "oscillation" and (each.size or 0) > THRASHING
     ]
-    for name, check in _OF_WINDOWS.items():
-        if check in (sensors.conventions, sensors.drift) and known.fixed:
+    calm = [
+        window.until(min((time for time in thrashing if time >= window.start), default=math.inf))
+        for window in unfrozen
+    ]
+    for name, check in _WINDOW_CHECKS.items():
+        if check in (sensors.check_imu_conventions, sensors.check_imu_drift) and nominal.fixed:
             continue
         kinds = {each.kind for each in found}
-        if check in (sensors.drift, mechanics) and "imu_convention" in kinds:
+        if check in (sensors.check_imu_drift, check_mechanics) and "imu_convention" in kinds:
             result.unchecked[name] = "the IMU contradicts itself"
             continue
-        if check is mechanics and "noise" in kinds:
+        if check is check_mechanics and "noise" in kinds:
             result.unchecked[name] = "a sensor is too noisy"
             continue
-        votes: dict[tuple[str, str | None], list[tuple[Trouble, bool]]] = defaultdict(list)
+        by_kind: dict[tuple[str, str | None], list[tuple[Anomaly, bool]]] = defaultdict(list)
         made = 0
         why = "a sensor is frozen from the start"
-        for window in calm if check is mechanics else alive:
+        for window in calm if check is check_mechanics else unfrozen:
             try:
-                troubles = list(check(window, known))
+                anomalies = list(check(window, nominal))
             except CannotCheck as reason:
-                cut_short = check is mechanics and window.duration < SHORTEST and wild
+                cut_short = (
+                    check is check_mechanics and window.duration < MIN_DURATION and thrashing
+                )
                 why = "the robot thrashes" if cut_short else str(reason)
             except np.linalg.LinAlgError:
                 why = "the log has values that no robot can have"
             else:
                 made += 1
-                for each in troubles:
-                    votes[each.kind, each.joint].append((each, window.last))
+                for each in anomalies:
+                    by_kind[each.kind, each.joint].append((each, window.last))
         if not made:
             result.unchecked[name] = why
-        for (kind, _), cast in votes.items():
-            if len(cast) > 1 or made <= 2 or cast[0][1] or not KINDS[kind].lasting:
-                found.append(cast[0][0])
+        for (kind, _), sightings in by_kind.items():
+            first, in_last_window = sightings[0]
+            if len(sightings) > 1 or made <= 2 or in_last_window or not KINDS[kind].persistent:
+                found.append(first)
     # To an orientation that has drifted, a level floor slopes.
     drifted = any(each.kind == "imu_drift" for each in found)
     return [each for each in found if not (drifted and each.kind == "slope")]
 
 
-def _unwatched(survey: Survey, window: Window) -> dict[str, str]:
-    """What the checks of every window passed over."""
+def _skipped_signal_checks(survey: Survey, window: Window) -> dict[str, str]:
+    """Which of the sampler's checks could not be made, and why."""
     unchecked = {}
     if not window.has("target_pos"):
         unchecked["oscillation"] = "the log has no target_pos"
@@ -164,21 +171,21 @@ def _unwatched(survey: Survey, window: Window) -> dict[str, str]:
     return unchecked
 
 
-def _ranked(found: list[Trouble]) -> list[Trouble]:
-    def place(trouble: Trouble) -> tuple[int, float]:
-        rank = KINDS[trouble.kind].rank
+def _ranked(found: list[Anomaly]) -> list[Anomaly]:
+    def order(anomaly: Anomaly) -> tuple[int, float]:
+        rank = KINDS[anomaly.kind].rank
         if rank is Rank.INFERRED:  # they come in the order of their evidence
             return rank, 0.0
         if rank is Rank.MEASURED:
-            return rank, _ORDER.index(trouble.kind)
-        return rank, trouble.time - HEAD_START * (trouble.kind == "inputs")
+            return rank, _ORDER.index(anomaly.kind)
+        return rank, anomaly.time - (HEAD_START if anomaly.kind == "inputs" else 0.0)
 
-    kept: dict[tuple[str, str | None], Trouble] = {}
-    for trouble in sorted(filter(_finite, found), key=place):
-        if sum(kind == trouble.kind for kind, _ in kept) < MOST_OF_A_KIND:
-            kept.setdefault((trouble.kind, trouble.joint), trouble)
+    kept: dict[tuple[str, str | None], Anomaly] = {}
+    for anomaly in sorted(filter(_finite, found), key=order):
+        if sum(kind == anomaly.kind for kind, _ in kept) < MAX_PER_KIND:
+            kept.setdefault((anomaly.kind, anomaly.joint), anomaly)
     return list(kept.values())
 
 
-def _finite(trouble: Trouble) -> bool:
-    return trouble.size is None or math.isfinite(trouble.size)
+def _finite(anomaly: Anomaly) -> bool:
+    return anomaly.size is None or math.isfinite(anomaly.size)

@@ -1,222 +1,277 @@
-"""What the model, run backwards along the log, says is wrong with the robot or its ground."""
+"""Selects the hypotheses that explain a window's dynamics, and reports them as anomalies.
+
+Selection is greedy (forward selection). The hypothesis with the largest Bayes factor B is accepted
+if 2 ln B >= `ACCEPTANCE`. It then keeps its wide prior while the others are tested again. An
+accepted hypothesis is reported only if its effect is large enough to matter.
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from simreal_deploy.analysis.diagnosis.balance import Balance
-from simreal_deploy.analysis.diagnosis.body import Body
-from simreal_deploy.analysis.diagnosis.hypotheses import torque_scales, usual_motion
+from simreal_deploy.analysis.diagnosis.anomalies import Anomaly
+from simreal_deploy.analysis.diagnosis.hypotheses import rms_motion, torque_scales
+from simreal_deploy.analysis.diagnosis.inverse_dynamics import InverseDynamics
+from simreal_deploy.analysis.diagnosis.linearized_dynamics import LinearizedDynamics
 from simreal_deploy.analysis.diagnosis.motion import smoothed
-from simreal_deploy.analysis.diagnosis.nominal import Nominal
+from simreal_deploy.analysis.diagnosis.nominal import NominalRobot
 from simreal_deploy.analysis.diagnosis.regression import FaultRegression, HypothesisTest
-from simreal_deploy.analysis.diagnosis.trouble import Trouble
 from simreal_deploy.analysis.diagnosis.window import Window
 from simreal_deploy.robot.rotations import GRAVITY
 
-ODDS = 10.0  # twice the logarithm of 150 to 1
-MOST = 4  # suspects that are found at fault in one window
-FURTHER = 0.25  # of the first one's odds: less is what a linear model of it leaves over
-# What is worth a finding: beyond a well-kept robot, and beyond what policies are trained for.
+ACCEPTANCE = 10.0  # 2 ln B, for a Bayes factor of about 150
+MAX_ACCEPTED = 4  # hypotheses in one window
+# Of a reported hypothesis's 2 ln B, which the next must reach. Less may be linearization error.
+RELATIVE_ACCEPTANCE = 0.25
+# The smallest effects that are reported lie beyond a healthy robot, and beyond usual training.
 MIN_ANGLE = 0.06  # rad
-SURE_ANGLE = 0.1  # rad; a brisk or dancing walker with true encoders has shown 0.08
-MIN_WEAKNESS = 0.3
-MIN_STRENGTH = 1.8  # a wrong gear ratio; a link whose inertia is off can pass for less
-MIN_PAYLOAD, MIN_SHIFT = 0.17, 0.06  # of the robot's mass, and that times its size
-MIN_DRAG = 0.03  # of the joint's torque limit, RMS
-MIN_SLIP = 0.1  # times sqrt(g height), the scale of a walker's speeds; for a fifth of the time
-MIN_GRIP = 0.3
-MIN_SHOVE, SHOVE_TIME = 0.6, 0.2  # m/s within s
-_GEOMETRIC = ("encoder_offset", "imu_misaligned")
-_SETTLED = 0.03  # rad
+CERTAIN_ANGLE = 0.1  # rad; a fast or dancing walker with true encoders can show 0.08
+MIN_WEAKNESS = 0.3  # of the reported torque
+MIN_STRENGTH = 1.8  # as from a wrong gear ratio; a link's wrong inertia can account for less
+MIN_PAYLOAD = 0.17  # of the robot's mass
+MIN_CENTRE_SHIFT = 0.06  # of the robot's size
+MIN_JOINT_LOSS = 0.03  # of the joint's torque limit, RMS
+MIN_SLIP_SPEED = 0.1  # times sqrt(g height), the scale of a walker's speeds
+MIN_GROUND_FRICTION = 0.3
+MIN_SHOVE = 0.6  # m/s within SHOVE_TIME
+SHOVE_TIME = 0.2  # s
+_ANGULAR_KINDS = ("encoder_offset", "imu_misaligned")
+_CONVERGED = 0.03  # rad
 
 
-def mechanics(window: Window, known: Nominal) -> Iterator[Trouble]:
-    body = Body(known)
-    motion = smoothed(window, known)
-    slope = float(known.value("ground_slope"))
-    inquiry = FaultRegression(Balance(body, motion, slope))
-    taken = np.zeros(1)
-    # A limb's ends move on circles, so a large angle is judged again with most of it taken out.
+def check_mechanics(window: Window, nominal: NominalRobot) -> Iterator[Anomaly]:
+    regression = _fit(window, nominal)
+    anomalies = _select(regression, window.start)
+    yield from anomalies
+    yield from _slip(regression, nominal)
+    yield from _shove(regression)
+    if not anomalies:
+        yield from _unexplained(regression)
+
+
+def _fit(window: Window, nominal: NominalRobot) -> FaultRegression:
+    """The kinematics are not linear in a large angle, so up to two Gauss-Newton steps follow."""
+    inverse = InverseDynamics(nominal)
+    motion = smoothed(window, nominal)
+    slope = float(nominal.value("ground_slope"))
+    regression = FaultRegression(LinearizedDynamics(inverse, motion, slope))
+    angles = np.zeros(1)
     for _ in range(2):
-        best = next(each for each in inquiry.verdicts() if each.suspect.kind in _GEOMETRIC)
-        if best.odds < ODDS / 2 or (
-            taken.size in (1, best.values.size) and np.abs(best.values - taken).max() < _SETTLED
-        ):
+        best = next(test for test in regression.tests() if test.hypothesis.kind in _ANGULAR_KINDS)
+        comparable = angles.size in (1, best.mean.size)
+        converged = comparable and np.abs(best.mean - angles).max() < _CONVERGED
+        if converged or best.log_bayes_factor < ACCEPTANCE / 2:
             break
-        taken = best.values
-        mounting = best.suspect.kind == "imu_misaligned"
-        offsets = 0.0 if mounting else np.eye(len(body.dofs))[best.suspect.place] * taken
-        mended = motion.corrected(offsets, taken if mounting else np.zeros(3))
-        inquiry = FaultRegression(Balance(body, mended, slope), best)
-    convicted: list[HypothesisTest] = []
-    told: list[tuple[Trouble, list[HypothesisTest]]] = []
-    least = ODDS
-    while len(convicted) < MOST:
-        verdicts = inquiry.verdicts([each.suspect for each in convicted])
-        if (best := verdicts[0]).odds < least:
+        angles = best.mean
+        if best.hypothesis.kind == "imu_misaligned":
+            corrected = motion.corrected(0.0, angles)
+        else:
+            offsets = np.eye(len(inverse.dofs))[best.hypothesis.part] * angles
+            corrected = motion.corrected(offsets, np.zeros(3))
+        regression = FaultRegression(LinearizedDynamics(inverse, corrected, slope), about=best)
+    return regression
+
+
+def _select(regression: FaultRegression, time: float) -> list[Anomaly]:
+    dynamics = regression.dynamics
+    accepted: list[HypothesisTest] = []
+    reported: list[tuple[Anomaly, list[HypothesisTest]]] = []
+    threshold = ACCEPTANCE
+    while len(accepted) < MAX_ACCEPTED:
+        tests = regression.tests([test.hypothesis for test in accepted])
+        best = tests[0]
+        if best.log_bayes_factor < threshold:
             break
-        convicted.append(best)
-        if trouble := _worded(inquiry.balance, best, window.start):
-            least = max(least, FURTHER * best.odds)
-            told.append((trouble, verdicts))
-    named = {(each.kind, each.joint) for each, _ in told}
-    troubles = [_with_rival(each, inquiry.balance, verdicts, named) for each, verdicts in told]
-    troubles = troubles or list(_weight(inquiry, convicted, window.start))
-    yield from troubles
-    yield from _slip(inquiry, known)
-    yield from _shove(inquiry)
-    if not troubles:
-        yield from _unexplained(inquiry)
+        accepted.append(best)
+        if anomaly := _describe(dynamics, best, time):
+            threshold = max(threshold, RELATIVE_ACCEPTANCE * best.log_bayes_factor)
+            reported.append((anomaly, tests))
+    if not reported:
+        return _heavy_payload(regression, accepted, time)
+    named = {(anomaly.kind, anomaly.joint) for anomaly, _ in reported}
+    return [_with_alternative(anomaly, dynamics, tests, named) for anomaly, tests in reported]
 
 
-def _weight(
-    inquiry: FaultRegression, convicted: list[HypothesisTest], time: float
-) -> Iterator[Trouble]:
-    """Heavy links and weak motors together can mimic a walker's load, so its odds rise slowly.
+def _heavy_payload(
+    regression: FaultRegression, accepted: list[HypothesisTest], time: float
+) -> list[Anomaly]:
+    """Accepts a walker's large payload at B > 1.
 
-    Even odds will do for a mass that is beyond them all.
+    Heavy links and weak motors together can mimic a payload, so its Bayes factor grows slowly.
     """
-    balance = inquiry.balance
-    for each in inquiry.verdicts([verdict.suspect for verdict in convicted]):
-        heavy = each.suspect.kind == "payload" and each.values[0] > MIN_PAYLOAD * balance.body.mass
-        if balance.feet and heavy and each.odds > 0 and (found := _payload(balance, each, time)):
-            yield found
-            return
+    dynamics = regression.dynamics
+    if not dynamics.contacts:
+        return []
+    for test in regression.tests([each.hypothesis for each in accepted]):
+        probable = test.hypothesis.kind == "payload" and test.log_bayes_factor > 0
+        heavy = test.mean[0] > MIN_PAYLOAD * dynamics.inverse.mass
+        if probable and heavy and (anomaly := _describe_payload(dynamics, test, time)):
+            return [anomaly]
+    return []
 
 
-def _with_rival(
-    trouble: Trouble,
-    balance: Balance,
-    verdicts: list[HypothesisTest],
+def _with_alternative(
+    anomaly: Anomaly,
+    dynamics: LinearizedDynamics,
+    tests: list[HypothesisTest],
     named: set[tuple[str, str | None]],
-) -> Trouble:
-    """What is `named` as a finding of its own is no alternative."""
-    for other in verdicts[1:]:
-        if other.odds < verdicts[0].odds - ODDS:
+) -> Anomaly:
+    """Mentions a runner-up that the data do not rule out, unless it is `named` in its own right."""
+    for other in tests[1:]:
+        if other.log_bayes_factor < tests[0].log_bayes_factor - ACCEPTANCE:
             break
-        rival = _worded(balance, other, trouble.time)
-        if rival and (rival.kind, rival.joint) not in named:
-            return trouble._replace(
-                evidence=f"{trouble.evidence} Nearly as likely: {rival.evidence}"
-            )
-    return trouble
+        alternative = _describe(dynamics, other, anomaly.time)
+        if alternative and (alternative.kind, alternative.joint) not in named:
+            evidence = f"{anomaly.evidence} Nearly as likely: {alternative.evidence}"
+            return anomaly._replace(evidence=evidence)
+    return anomaly
 
 
-def _worded(balance: Balance, verdict: HypothesisTest, time: float) -> Trouble | None:
-    """None if it is too small to matter."""
-    kind, place, *_ = verdict.suspect
-    values = verdict.values
-    value = float(values[0])
-    error = verdict.errors[0]
-    length = float(np.linalg.norm(values))
+def _describe(dynamics: LinearizedDynamics, test: HypothesisTest, time: float) -> Anomaly | None:
+    """Returns None if the effect is too small to matter."""
+    kind = test.hypothesis.kind
     if kind == "payload":
-        return _payload(balance, verdict, time)
-    if kind == "imu_misaligned":
-        text = f"The IMU is turned by {length:.2f} rad from where the model has it "
-        text += "(roll {:+.2f}, pitch {:+.2f}, yaw {:+.2f}), by the legs' forces and motion."
-        return (
-            Trouble(kind, text.format(*values), time, None, length) if length > MIN_ANGLE else None
-        )
-    if kind == "slope":
-        text = f"The feet stand on a slope of {np.arctan(length):.2f} rad."
-        return Trouble(kind, text, time, None, length) if length > MIN_ANGLE else None
-    name = balance.body.robot.joint_names[place]
+        return _describe_payload(dynamics, test, time)
+    if kind in ("friction", "inertia"):
+        return _describe_joint_loss(dynamics, test, time)
+    if kind in ("imu_misaligned", "slope"):
+        return _describe_rotation(test, time)
+    robot = dynamics.inverse.robot
+    name = robot.joint_names[test.hypothesis.part]
+    value = float(test.mean[0])
+    std = test.std[0]
     if kind == "encoder_offset":
-        unit = "m" if balance.body.robot.slides[place] else "rad"
-        witness = "the torques and the feet on the ground" if balance.feet else "the torques"
-        text = f"{name} reads {value:+.2f} ± {error:.2f} {unit} from where {witness} put it."
-        if balance.feet and abs(value) < SURE_ANGLE:
-            text += " Feet that roll, slide or sink can feign this much."
-        return Trouble(kind, text, time, name, value) if abs(value) > MIN_ANGLE else None
-    if kind == "weak_motor":
-        text = f"{name} gives {1 - value:.0%} ± {error:.0%} of the torque that it reports."
-        if 1 - value > MIN_STRENGTH:
-            return Trouble("strong_motor", text, time, name, 1 - value)
-        # No motor gives less than nothing: then something holds the joint.
-        return Trouble(kind, text, time, name, 1 - value) if MIN_WEAKNESS < value < 1.1 else None
-    torques = verdict.suspect.forces[:, place] @ values
-    size = float(np.sqrt(np.square(torques).mean()))
-    speed, accel = usual_motion(balance.motion, place)
-    if (
-        max(size, value * (kind == "friction"))
-        < MIN_DRAG * torque_scales(balance.body, balance.motion)[place]
-    ):
+        unit = "m" if robot.slides[test.hypothesis.part] else "rad"
+        source = "the torques and the feet on the ground" if dynamics.contacts else "the torques"
+        text = f"{name} reads {value:+.2f} ± {std:.2f} {unit} from where {source} put it."
+        if dynamics.contacts and abs(value) < CERTAIN_ANGLE:
+            text += " Feet that roll, slide or sink can mimic this much."
+        return Anomaly(kind, text, time, name, value) if abs(value) > MIN_ANGLE else None
+    strength = 1 - value
+    text = f"{name} gives {strength:.0%} ± {std:.0%} of the torque that it reports."
+    if strength > MIN_STRENGTH:
+        return Anomaly("strong_motor", text, time, name, strength)
+    # No motor has a negative strength. Such an estimate means that something holds the joint.
+    return Anomaly(kind, text, time, name, strength) if MIN_WEAKNESS < value < 1.1 else None
+
+
+def _describe_rotation(test: HypothesisTest, time: float) -> Anomaly | None:
+    size = float(np.linalg.norm(test.mean))
+    if test.hypothesis.kind == "slope":
+        text = f"The feet stand on a slope of {np.arctan(size):.2f} rad."
+    else:
+        roll, pitch, yaw = test.mean
+        text = (
+            f"The IMU is turned by {size:.2f} rad from where the model has it (roll {roll:+.2f}, "
+            f"pitch {pitch:+.2f}, yaw {yaw:+.2f}), by the legs' forces and motion."
+        )
+    return Anomaly(test.hypothesis.kind, text, time, None, size) if size > MIN_ANGLE else None
+
+
+def _describe_joint_loss(
+    dynamics: LinearizedDynamics, test: HypothesisTest, time: float
+) -> Anomaly | None:
+    kind = test.hypothesis.kind
+    joint = test.hypothesis.part
+    name = dynamics.inverse.robot.joint_names[joint]
+    value = float(test.mean[0])
+    torques = test.hypothesis.force_design[:, joint] @ test.mean
+    rms = float(np.sqrt(np.square(torques).mean()))
+    effect = max(rms, value) if kind == "friction" else rms
+    if effect < MIN_JOINT_LOSS * torque_scales(dynamics.inverse, dynamics.motion)[joint]:
         return None
+    speed, accel = rms_motion(dynamics.motion, joint)
     if kind == "inertia":
-        text = f"{name} has {value / accel:+.2g} kg m^2 of inertia over the model's"
-        return Trouble(kind, f"{text}, or {size:.2g} N m RMS.", time, name, value / accel)
-    text = (
-        f"{name} has {value:+.2g} N m of friction and {values[1] / speed:+.2g} N m s/rad of damping"
-    )
-    return Trouble(kind, f"{text} over the model's, or {size:.2g} N m RMS.", time, name, value)
+        value /= accel
+        excess = f"{value:+.2g} kg m^2 of inertia"
+    else:
+        excess = (
+            f"{value:+.2g} N m of friction and {test.mean[1] / speed:+.2g} N m s/rad of damping"
+        )
+    text = f"{name} has {excess} over the model's, or {rms:.2g} N m RMS."
+    return Anomaly(kind, text, time, name, value)
 
 
-def _payload(balance: Balance, verdict: HypothesisTest, time: float) -> Trouble | None:
-    body = balance.body
-    mass = float(verdict.values[0])
-    moment = verdict.values[1:]
-    name = body.model.body(verdict.suspect.place).name or "a link"
-    # On a lever, less mass matters as much: go by the torque that it takes, too.
-    added = np.linalg.norm((verdict.suspect.forces @ verdict.values)[:, : len(body.dofs)])
-    levered = not balance.feet and added > MIN_WEAKNESS * np.linalg.norm(balance.motion.torque)
-    if abs(mass) > MIN_PAYLOAD * body.mass or levered:
-        text = f"The torques bear {mass:+.3g} ± {verdict.errors[0]:.1g} kg over the model's "
-        text += f"{body.mass:.3g} kg, at or near {name}."
-        text += " Motors that are all weak look much the same." if mass > 0 and balance.feet else ""
-        return Trouble("payload", text, time, None, mass)
-    if np.linalg.norm(moment) > MIN_SHIFT * body.mass * balance.size:
-        shift = ", ".join(f"{each:+.3f}" for each in moment / body.mass)
+def _describe_payload(
+    dynamics: LinearizedDynamics, test: HypothesisTest, time: float
+) -> Anomaly | None:
+    inverse = dynamics.inverse
+    mass = float(test.mean[0])
+    moment = test.mean[1:]
+    name = inverse.model.body(test.hypothesis.part).name or "a link"
+    # At the end of an arm a small mass matters too, so the torque that it needs also counts.
+    torque = np.linalg.norm((test.hypothesis.force_design @ test.mean)[:, : len(inverse.dofs)])
+    burdensome = torque > MIN_WEAKNESS * np.linalg.norm(dynamics.motion.torque)
+    if abs(mass) > MIN_PAYLOAD * inverse.mass or (burdensome and not dynamics.contacts):
+        text = (
+            f"The torques bear {mass:+.3g} ± {test.std[0]:.1g} kg over the model's "
+            f"{inverse.mass:.3g} kg, at or near {name}."
+        )
+        if mass > 0 and dynamics.contacts:
+            text += " Motors that are all weak look much the same."
+        return Anomaly("payload", text, time, None, mass)
+    if np.linalg.norm(moment) > MIN_CENTRE_SHIFT * inverse.mass * dynamics.size:
+        shift = ", ".join(f"{each:+.3f}" for each in moment / inverse.mass)
         text = f"The centre of mass is off by {shift} m along the axes of {name}."
-        return Trouble("payload", text, time, None, mass)
+        return Anomaly("payload", text, time, None, mass)
     return None
 
 
-def _slip(inquiry: FaultRegression, known: Nominal) -> Iterator[Trouble]:
-    """A foot that slides is pushed sideways as hard as the ground can bear."""
-    balance = inquiry.balance
-    if (planted := balance.planted()).sum() < 10:
+def _slip(regression: FaultRegression, nominal: NominalRobot) -> Iterator[Anomaly]:
+    """A sliding foot's force lies on the friction cone, so mu = |f_xy| / f_z there."""
+    dynamics = regression.dynamics
+    stance = dynamics.in_stance()
+    if stance.sum() < 10:
         return
-    speeds = np.hypot(inquiry.slips[..., 0], inquiry.slips[..., 1])
-    sliding = planted & (speeds > MIN_SLIP * np.sqrt(GRAVITY * balance.size))
-    if (share := sliding.sum() / planted.sum()) < 0.2:
+    speeds = np.hypot(regression.foot_residuals[..., 0], regression.foot_residuals[..., 1])
+    sliding = stance & (speeds > MIN_SLIP_SPEED * np.sqrt(GRAVITY * dynamics.size))
+    fraction = sliding.sum() / stance.sum()
+    if fraction < 0.2:
         return
-    x, y, z = (balance.wrenches[:, axis::6][sliding] for axis in range(3))
-    grip = float(np.median(np.hypot(x, y) / z))
-    if grip < min(MIN_GRIP, 0.6 * float(known.value("ground_friction", 1.0))):
+    x, y, z = (dynamics.wrenches[:, axis::6][sliding] for axis in range(3))
+    friction = float(np.median(np.hypot(x, y) / z))
+    if friction < min(MIN_GROUND_FRICTION, 0.6 * float(nominal.value("ground_friction", 1.0))):
         text = (
-            f"Feet that bear weight slide at {np.median(speeds[sliding]):.2f} m/s for {share:.0%}"
+            f"Feet that bear weight slide at {np.median(speeds[sliding]):.2f} m/s for "
+            f"{fraction:.0%} of the time, under sideways forces of {friction:.2f} of their load."
         )
-        text += f" of the time, under sideways forces of {grip:.2f} of their load."
-        start = float(balance.motion.time[sliding.any(axis=1).argmax()])
-        yield Trouble("slip", text, start, None, grip)
+        start = float(dynamics.motion.time[sliding.any(axis=1).argmax()])
+        yield Anomaly("slip", text, start, None, friction)
 
 
-def _shove(inquiry: FaultRegression) -> Iterator[Trouble]:
-    balance = inquiry.balance
-    if not balance.feet or balance.held:
+def _shove(regression: FaultRegression) -> Iterator[Anomaly]:
+    """Integrates the horizontal residual force on the base over `SHOVE_TIME`, per unit of mass."""
+    dynamics = regression.dynamics
+    if not dynamics.contacts or dynamics.suspended:
         return
-    time = balance.motion.time
-    joints = len(balance.body.dofs)
-    forces = (balance.frames @ inquiry.pushes[:, joints : joints + 3, None])[:, :2, 0]
+    time = dynamics.motion.time
+    joints = len(dynamics.inverse.dofs)
+    base_forces = regression.force_residuals[:, joints : joints + 3, None]
+    horizontal = (dynamics.root_rotations @ base_forces)[:, :2, 0]
     step = float(time[1] - time[0])
-    span = np.ones(min(round(SHOVE_TIME / step), len(time)))
-    gains = np.hypot(*(np.convolve(each, span, "same") for each in forces.T))
-    gains *= step / balance.body.mass
-    if (size := float(gains.max())) > MIN_SHOVE:
-        text = f"A level force that did not come through the feet added {size:.1f} m/s or more."
-        yield Trouble("shove", text, float(time[np.argmax(gains > MIN_SHOVE / 2)]), None, size)
+    box = np.ones(min(round(SHOVE_TIME / step), len(time)))
+    speed_changes = np.hypot(*(np.convolve(each, box, "same") for each in horizontal.T))
+    speed_changes *= step / dynamics.inverse.mass
+    if (size := float(speed_changes.max())) > MIN_SHOVE:
+        text = (
+            f"A horizontal force that did not come through the feet added {size:.1f} m/s or more."
+        )
+        start = float(time[np.argmax(speed_changes > MIN_SHOVE / 2)])
+        yield Anomaly("shove", text, start, None, size)
 
 
-def _unexplained(inquiry: FaultRegression) -> Iterator[Trouble]:
-    balance = inquiry.balance
-    body = balance.body
-    motion = balance.motion
-    left = inquiry.unexplained()
-    shares = left / np.sqrt(np.square(motion.torque).mean(axis=0) + 1e-18)
-    excess = left / (MIN_DRAG * torque_scales(body, motion)) * (shares > 0.5)
-    if excess[joint := int(excess.argmax())] > 1:
-        name = body.robot.joint_names[joint]
-        text = f"The model leaves {left[joint]:.2g} N m RMS of {name}'s torque unexplained"
-        text += f", which is {shares[joint]:.0%} of it."
-        yield Trouble("unexplained", text, float(motion.time[0]), name, float(left[joint]))
+def _unexplained(regression: FaultRegression) -> Iterator[Anomaly]:
+    """Reports a residual that is over half of its joint's torque, and large beside the limit."""
+    inverse = regression.dynamics.inverse
+    motion = regression.dynamics.motion
+    residuals = regression.residual_torque()
+    fractions = residuals / np.sqrt(np.square(motion.torque).mean(axis=0) + 1e-18)
+    excess = residuals / (MIN_JOINT_LOSS * torque_scales(inverse, motion)) * (fractions > 0.5)
+    joint = int(excess.argmax())
+    if excess[joint] > 1:
+        name = inverse.robot.joint_names[joint]
+        text = (
+            f"The model leaves {residuals[joint]:.2g} N m RMS of {name}'s torque unexplained, "
+            f"which is {fractions[joint]:.0%} of it."
+        )
+        yield Anomaly("unexplained", text, float(motion.time[0]), name, float(residuals[joint]))

@@ -1,4 +1,4 @@
-"""What the user knows of the robot already, and so is no news."""
+"""The nominal robot, against which a log is compared: the model with what the user knows."""
 
 import copy
 import functools
@@ -6,7 +6,7 @@ import functools
 import mujoco
 import numpy as np
 
-from simreal_deploy.analysis.diagnosis.trouble import CannotCheck
+from simreal_deploy.analysis.diagnosis.anomalies import CannotCheck
 from simreal_deploy.analysis.log_joints import for_joints
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.robot import Robot
@@ -15,17 +15,17 @@ from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
 
-USUAL_PERIOD = 0.02  # s between a policy's ticks, where the log does not say
+DEFAULT_PERIOD = 0.02  # s between a policy's ticks, where the log does not say
 _BODY_FIELDS = ("body_mass", "body_inertia", "body_ipos", "body_iquat")
 _JOINT_KEYS = {"armature": "dof_armature", "damping": "dof_damping", "friction": "dof_frictionloss"}
 
 
-class Nominal:
-    """A robot, in the centre of a world."""
+class NominalRobot:
+    """A robot in a world whose distributions are taken at their centres."""
 
     def __init__(self, robot: Robot | None, world: World | None, period: float | None) -> None:
         self._robot = robot
-        self.period = period or USUAL_PERIOD
+        self.period = period or DEFAULT_PERIOD
         self.fixed = robot is not None and not robot.floating
         self._world = world = centred(world or World())
         self.notes = [
@@ -43,19 +43,22 @@ class Nominal:
         return self._robot
 
     def value(self, key: str, otherwise: float = 0.0) -> Floats:
-        """A world's key, such as `imu.drift`; for `joints`, in the robot's order."""
+        """The value of a world's key, such as `imu.drift`. Joints are in the robot's order."""
         values = self._draw[key][0] if self._draw else np.nan
         return np.asarray(np.nan_to_num(values, nan=otherwise))
 
-    def of_joints(self, key: str, names: list[str], otherwise: float = 0.0) -> Floats:
-        """The same for a log's joints, of which the robot may lack some."""
+    def joint_values(self, key: str, names: list[str], otherwise: float = 0.0) -> Floats:
+        """A key under `joints`, for a log's joints, of which the robot may lack some."""
         if self._robot is None:
             return np.full(len(names), otherwise)
         return for_joints(self._robot, self.value(f"joints.{key}", otherwise), names, otherwise)
 
     @functools.cached_property
     def model(self) -> mujoco.MjModel:
-        """With the world's bodies and joints. A floating one has no gravity: its IMU feels that."""
+        """The model with the world's bodies and joints.
+
+        A floating base's model has no gravity, as the accelerometer's reading includes it.
+        """
         robot = self.robot
         model = copy.copy(robot.source.model)
         dofs = model.jnt_dofadr[robot.joint_ids]

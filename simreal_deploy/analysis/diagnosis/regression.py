@@ -1,4 +1,27 @@
-"""Weighs the suspects against one another, on a balance's equations."""
+"""Bayesian linear regression of the dynamics' residuals on every fault hypothesis at once.
+
+Model. `LinearizedDynamics` gives, at each of T instants, the residuals r of the equations of
+motion and of the stance feet's constraints, and a design matrix A with a block of columns for
+each hypothesis. Each row is divided by its noise's standard deviation, and the unmeasured contact
+forces are projected out. For the K parameters theta, in SI units, that leaves
+
+    r + A theta = e,    e ~ N(0, I / w).
+
+The factor w <= 1/2 tempers the likelihood, because the instants are not independent.
+
+Prior. theta ~ N(0, S), with S diagonal. Each hypothesis has two sets of standard deviations: s0,
+narrow, for a healthy robot, and s1, wide, for a robot with that fault.
+
+Posterior and marginal likelihood. With c the same for every prior,
+
+    C = (w A'A + S^-1)^-1,    m = -w C A'r,    2 ln p(r | S) = m' C^-1 m + ln |C| - ln |S| + c.
+
+A hypothesis's Bayes factor B is the ratio of p(r | S) with its wide prior to that with its narrow
+one. `mechanics.py` selects hypotheses by B.
+
+Noise. The standard deviations, the contact states and robust (Cauchy) weights are not known in
+advance. They are estimated in turn with theta, as in iteratively reweighted least squares.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,160 +29,203 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import convolve1d
 
-from simreal_deploy.analysis.diagnosis.balance import FOOT_FLOORS, Balance
 from simreal_deploy.analysis.diagnosis.hypotheses import Hypothesis
+from simreal_deploy.analysis.diagnosis.linearized_dynamics import (
+    HEIGHT,
+    MIN_FOOT_NOISE,
+    TILTS,
+    LinearizedDynamics,
+)
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.rotations import GRAVITY
 
-INDEPENDENT = 50  # instants' worth of evidence at most: a gait repeats its errors at each stride
-ROUNDS = 4
-OUTLIER = 2.5  # standard deviations at which an instant's weight is halved
-# Noise on the speeds makes accelerations jitter, and a fit would shrink masses and motors alike to
-# be rid of that. With the ground's forces gone, neighbouring instants can be averaged instead.
-_BLEND = np.hanning(7)[1:-1]
+EFFECTIVE_SAMPLES = 50  # independent instants at most, as a gait repeats its errors at each stride
+ITERATIONS = 4
+CAUCHY_SCALE = 2.5  # standard deviations at which a residual's weight is halved
+# Velocity noise makes the accelerations jitter, and a fit would shrink masses and motors alike to
+# reduce that. Once the contact forces are projected out, neighbouring instants can be averaged.
+_HANN_WINDOW = np.hanning(7)[1:-1]
 
 
 class HypothesisTest(NamedTuple):
-    suspect: Hypothesis
-    odds: float
-    """Twice the logarithm of how much likelier the data are if it is at fault."""
-    values: Floats
-    errors: Floats
-    """Standard deviations of the values."""
+    """The evidence for one hypothesis, and its parameters' posterior under the wide prior."""
 
-
-def _blend(values: Floats) -> Floats:
-    return np.asarray(convolve1d(values, _BLEND / _BLEND.sum(), axis=0, mode="reflect"))
+    hypothesis: Hypothesis
+    log_bayes_factor: float
+    """2 ln B, the scale on which Bayes factors are usually read."""
+    mean: Floats
+    """(columns,) in the hypothesis's units."""
+    std: Floats
+    """(columns,) in the same units."""
 
 
 class FaultRegression:
-    """Learns how noisy each equation is, with the likeliest suspect at fault."""
+    """Estimates the noise of each equation, with the most probable hypothesis accepted.
 
-    def __init__(self, balance: Balance, about: HypothesisTest | None = None) -> None:
-        """`about` is a verdict by which the balance's motion has been corrected."""
-        self.balance = balance
-        self.suspects = balance.suspects
-        ends = np.cumsum([len(each.usual) for each in self.suspects]).tolist()
-        self._parts = [slice(*pair) for pair in zip([0, *ends], ends, strict=False)]
-        self._usual = np.concatenate([each.usual for each in self.suspects])
-        # The last column is what is left with nothing at fault.
-        forces = np.dstack([*(each.forces for each in self.suspects), balance.gaps])
-        geometry = np.zeros((*balance.slips.shape, forces.shape[-1]))
-        geometry[..., -1] = balance.slips
-        for each, part in zip(self.suspects, self._parts, strict=True):
-            if each.geometry is not None:
-                geometry[..., part] = each.geometry
-            if about and about.suspect[:2] == each[:2]:
-                for table in (forces, geometry):
-                    table[..., -1] -= table[..., part] @ about.values
-        count = len(forces)
-        self._geometry = geometry.reshape(count, -1, 6, forces.shape[-1])
-        self._forces = forces
-        self._noise = 3 * balance.floors
-        self._friction = np.zeros(1)
-        pace = np.sqrt(GRAVITY * balance.size)
-        self._foot_floors = FOOT_FLOORS * np.r_[[pace / 2] * 3, balance.size, 1, 1]
-        self._foot_noise = 3 * self._foot_floors
-        self._trust = np.ones(count)
-        self._foot_trust = np.ones(self._geometry.shape[:3])
-        dry = [
-            p.start for p, s in zip(self._parts, self.suspects, strict=True) if s.kind == "friction"
-        ]
-        self._values = np.zeros(forces.shape[-1])
-        for _ in range(ROUNDS):
-            self._weigh()
-            likeliest = [each.suspect for each in self.verdicts()[:1] if each.odds > 0]
-            self._values = values = np.append(self._solve(self._spreads(likeliest))[0], 1.0)
-            self._friction = np.maximum(values[dry], 0.0)
-            self._learn(values)
-        self._weigh()
+    The tables hold the augmented matrix [A r], of K + 1 columns, so that multiplying one by
+    [theta 1] gives its residuals.
+    """
 
-    def _weigh(self) -> None:
-        balance = self.balance
-        geometry = self._geometry
-        self._doubts = balance.doubts(self._noise, self._friction)
-        self._kept = balance.unexplained(self._doubts)
-        self._left = self._kept @ (self._forces / self._doubts[..., None])
-        planted = balance.planted()
-        self._rows = np.repeat(planted[..., None], 6, axis=-1)
-        # Heights count from the mean of the planted feet, so it takes two.
-        number = planted.sum(axis=1)[:, None]
-        self._rows[..., 3] &= number > 1
-        heights = geometry[:, :, 3]
-        heights -= (heights * planted[..., None]).sum(axis=1, keepdims=True) / np.maximum(
-            number, 1
-        )[..., None]
-        self._rows[..., 4:] &= geometry[:, :, 4:].any(axis=(0, -1))
-        weights = np.sqrt(self._foot_trust) / self._foot_noise
-        self._blended = _blend(self._left * self._trust[:, None, None])
-        left = self._blended.reshape(-1, geometry.shape[-1])
-        feet = geometry[self._rows] * weights[self._rows][:, None]
-        worth = min(INDEPENDENT / len(geometry), 0.5)
-        self._normal = (left.T @ left + feet.T @ feet) * worth
-        # A limb that is lighter, with a motor that is weaker, fits better only as its errors shrink
-        # too. This takes that gain back. Legs need none of it, as they bear the whole weight.
-        unloaded = np.einsum("trr->r", self._kept) > 0.99 * len(geometry)
-        misfits = worth * np.square(self._blended @ self._values).sum(axis=0) * unloaded
-        for each, part in zip(self.suspects, self._parts, strict=True):
-            if each.kind == "weak_motor":
-                self._normal[part, -1] += min(misfits[each.place], worth * len(geometry))
+    force_residuals: Floats
+    """(T, rows) N m and N that neither the fit nor the contact forces explain."""
+    foot_residuals: Floats
+    """(T, feet, 6) what the fit leaves of the feet's constraints, in m/s, m and rad."""
 
-    def _learn(self, values: Floats) -> None:
-        errors = self._left @ values
-        freedom = np.einsum("trr->tr", self._kept).clip(0)
-        squares = np.square(errors)
-        sizes = squares.sum(axis=1) / (freedom.sum(axis=1) + 1e-9)
-        self._trust = 1 / (1 + sizes / (OUTLIER**2 * np.median(sizes) + 1e-12))
-        # Where a joint sticks or meets its stop, the doubt is not its noise.
-        plain = np.square(self._noise / self._doubts)
-        squares = np.square(self._blended @ values)
-        freedom = freedom * self._trust[:, None] ** 2
-        ratios = ((plain * squares).sum(axis=0) + 1) / ((plain * freedom).sum(axis=0) + 1)
-        self._noise = np.maximum(self._noise * np.sqrt(ratios), self.balance.floors)
-        self.pushes = errors * self._doubts
-        """(T, rows) N m and N that nothing explains."""
-        self.slips = slips = self._geometry @ values
-        """(T, feet, 6) likewise, of the feet."""
-        for row in np.flatnonzero(self._rows.any(axis=(0, 1))):
-            usual = 1.5 * np.median(np.abs(slips[..., row][self._rows[..., row]]))
-            self._foot_noise[row] = max(1.5 * usual, self._foot_floors[row])
-        self._foot_trust = 1 / (1 + np.square(slips / (OUTLIER * self._foot_noise)))
-        self.balance.find_loads(self._forces @ values, self._doubts, slips[..., 3])
+    def __init__(self, dynamics: LinearizedDynamics, about: HypothesisTest | None = None) -> None:
+        """If the motion was corrected by an earlier estimate, `about` is that estimate.
 
-    def _solve(self, spreads: Floats) -> tuple[Floats, Floats]:
-        """The likeliest values, and their covariance."""
-        normal = self._normal[:-1, :-1] * np.outer(spreads, spreads) + np.eye(len(spreads))
-        right = -self._normal[:-1, -1] * spreads
-        inverse = np.linalg.inv(normal)
-        return inverse @ right * spreads, inverse * np.outer(spreads, spreads)
+        The residuals are then shifted back, so that theta still counts from the nominal robot.
+        """
+        self.dynamics = dynamics
+        self.hypotheses = dynamics.hypotheses
+        ends = np.cumsum([len(each.healthy_std) for each in self.hypotheses]).tolist()
+        columns = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+        self._blocks = list(zip(self.hypotheses, columns, strict=True))
+        self._force_table, self._foot_table = self._tables(about)
+        self._force_noise = 3 * dynamics.min_noise
+        self._added_friction = np.zeros(1)
+        speed = np.sqrt(GRAVITY * dynamics.size)
+        self._min_foot_noise = MIN_FOOT_NOISE * np.r_[[speed / 2] * 3, dynamics.size, 1, 1]
+        self._foot_noise = 3 * self._min_foot_noise
+        self._force_weights = np.ones(len(self._force_table))
+        self._foot_weights = np.ones(self._foot_table.shape[:3])
+        self._estimate = np.zeros(self._force_table.shape[-1])
+        dry_friction = [block.start for each, block in self._blocks if each.kind == "friction"]
+        for _ in range(ITERATIONS):
+            self._build_normal_equations()
+            best = [each.hypothesis for each in self.tests()[:1] if each.log_bayes_factor > 0]
+            mean, _covariance = self._posterior(best)
+            self._estimate = np.append(mean, 1.0)
+            self._added_friction = np.maximum(self._estimate[dry_friction], 0.0)
+            self._update_force_noise()
+            self._update_foot_noise()
+            dynamics.estimate_contact_forces(
+                self._force_table @ self._estimate, self._std, self.foot_residuals[..., HEIGHT]
+            )
+        self._build_normal_equations()
 
-    def unexplained(self) -> Floats:
-        """(joints,) N m RMS, but for the largest tenth, which impacts account for."""
-        joints = len(self.balance.body.dofs)
-        torques = _blend(self.pushes[:, :joints] * ~self.balance.stopped)
+    def tests(self, accepted: Sequence[Hypothesis] = ()) -> list[HypothesisTest]:
+        """Tests each other hypothesis as one more fault besides these. The most probable is first.
+
+        Widening one block's prior changes only that block's marginal posterior, N(m0, P0^-1):
+
+            P1 = P0 - diag(s0^-2 - s1^-2),    m1 = P1^-1 P0 m0,
+            2 ln B = m0' P0 (m1 - m0) - ln(|P1| / |P0|) - 2 sum(ln(s1 / s0)).
+        """
+        mean, covariance = self._posterior(accepted)
+        tests = []
+        for each, block in self._blocks:
+            if not each.kind or _among(each, accepted):
+                continue
+            precision = np.linalg.inv(covariance[block, block])
+            wide_precision = precision - np.diag(each.healthy_std**-2.0 - each.faulty_std**-2.0)
+            information = precision @ mean[block]
+            wide_mean = np.linalg.solve(wide_precision, information)
+            better_fit = information @ (wide_mean - mean[block])
+            log_ratio = np.linalg.slogdet(wide_precision)[1] - np.linalg.slogdet(precision)[1]
+            prior_penalty = 2 * np.log(each.faulty_std / each.healthy_std).sum()
+            wide_std = np.sqrt(np.diag(np.linalg.inv(wide_precision)))
+            log_bayes_factor = float(better_fit - log_ratio - prior_penalty)
+            tests.append(HypothesisTest(each, log_bayes_factor, wide_mean, wide_std))
+        return sorted(tests, key=lambda test: -test.log_bayes_factor)
+
+    def residual_torque(self) -> Floats:
+        """(joints,) N m RMS, without the largest tenth of the instants, which holds the impacts."""
+        joints = len(self.dynamics.inverse.dofs)
+        torques = _smooth(self.force_residuals[:, :joints] * ~self.dynamics.constrained)
         squares = np.sort(np.square(torques), axis=0)
         return np.asarray(np.sqrt(squares[: round(0.9 * len(squares))].mean(axis=0)))
 
-    def _spreads(self, convicted: Sequence[Hypothesis]) -> Floats:
-        freed = [any(each is other for other in convicted) for each in self.suspects]
-        pairs = zip(self.suspects, freed, strict=True)
-        return np.concatenate([each.faulty if free else each.usual for each, free in pairs])
+    def _tables(self, about: HypothesisTest | None) -> tuple[Floats, Floats]:
+        """[A r] of the forces, (T, rows, K + 1), and of the feet, (T, feet, 6, K + 1)."""
+        dynamics = self.dynamics
+        designs = [each.force_design for each in self.hypotheses]
+        forces = np.dstack([*designs, dynamics.force_residuals])
+        feet = np.zeros((*dynamics.foot_residuals.shape, forces.shape[-1]))
+        feet[..., -1] = dynamics.foot_residuals
+        for each, block in self._blocks:
+            if each.foot_design is not None:
+                feet[..., block] = each.foot_design
+            if about and (about.hypothesis.kind, about.hypothesis.part) == (each.kind, each.part):
+                for table in (forces, feet):
+                    table[..., -1] -= table[..., block] @ about.mean
+        return forces, feet.reshape(len(forces), -1, 6, forces.shape[-1])
 
-    def verdicts(self, convicted: Sequence[Hypothesis] = ()) -> list[HypothesisTest]:
-        """Of each other suspect, if it alone is at fault besides these. The likeliest first."""
-        values, covariance = self._solve(self._spreads(convicted))
-        found = []
-        for each, part in zip(self.suspects, self._parts, strict=True):
-            if not each.kind or any(each is other for other in convicted):
-                continue
-            # Widening one prior is a small update of the solution that is at hand.
-            narrow = np.linalg.inv(covariance[part, part])
-            wide = narrow - np.diag(each.usual**-2.0 - each.faulty**-2.0)
-            pull = narrow @ values[part]
-            freed = np.linalg.solve(wide, pull)
-            room = np.linalg.slogdet(wide)[1] - np.linalg.slogdet(narrow)[1]
-            odds = pull @ (freed - values[part]) - room - 2 * np.log(each.faulty / each.usual).sum()
-            found.append(
-                HypothesisTest(each, float(odds), freed, np.sqrt(np.diag(np.linalg.inv(wide))))
-            )
-        return sorted(found, key=lambda verdict: -verdict.odds)
+    def _posterior(self, accepted: Sequence[Hypothesis]) -> tuple[Floats, Floats]:
+        """m, (K,), and C, (K, K). They are solved in units of the prior, for conditioning."""
+        prior_std = np.concatenate(
+            [h.faulty_std if _among(h, accepted) else h.healthy_std for h in self.hypotheses]
+        )
+        scales = np.outer(prior_std, prior_std)
+        covariance = np.linalg.inv(self._normal[:-1, :-1] * scales + np.eye(len(prior_std)))
+        information = -self._normal[:-1, -1] * prior_std
+        return covariance @ information * prior_std, covariance * scales
+
+    def _build_normal_equations(self) -> None:
+        """Forms w [A r]' [A r], (K + 1, K + 1), from the whitened and weighted rows."""
+        instants, _, width = self._force_table.shape
+        self._std = self.dynamics.residual_std(self._force_noise, self._added_friction)
+        self._projector = self.dynamics.contact_projector(self._std)
+        self._whitened = self._projector @ (self._force_table / self._std[..., None])
+        self._smoothed = _smooth(self._whitened * self._force_weights[:, None, None])
+        forces = self._smoothed.reshape(-1, width)
+        feet = self._stance_rows()
+        tempering = min(EFFECTIVE_SAMPLES / instants, 0.5)
+        self._normal = (forces.T @ forces + feet.T @ feet) * tempering
+        # A lighter limb with a weaker motor scales the residuals down too, which is no better fit.
+        # Adding their sum of squares to the gradient cancels that gain. Legs do not need this
+        # term, as the robot's weight fixes their scale.
+        contact_free = np.einsum("trr->r", self._projector) > 0.99 * instants
+        squares = tempering * np.square(self._smoothed @ self._estimate).sum(axis=0) * contact_free
+        for each, block in self._blocks:
+            if each.kind == "weak_motor":
+                self._normal[block, -1] += min(squares[each.part], tempering * instants)
+
+    def _stance_rows(self) -> Floats:
+        """(n, K + 1) the whitened and weighted constraints of the feet that are in stance."""
+        table = self._foot_table
+        stance = self.dynamics.in_stance()
+        used = self._used_foot_rows = np.repeat(stance[..., None], 6, axis=-1)
+        # The ground's height is unknown, so heights count from the mean of two or more feet.
+        count = stance.sum(axis=1)[:, None]
+        used[..., HEIGHT] &= count > 1
+        heights = table[:, :, HEIGHT]
+        total = (heights * stance[..., None]).sum(axis=1, keepdims=True)
+        heights -= total / np.maximum(count, 1)[..., None]
+        used[..., TILTS] &= table[:, :, TILTS].any(axis=(0, -1))  # a ball has no sole to tilt
+        scales = np.sqrt(self._foot_weights) / self._foot_noise
+        return np.asarray(table[used] * scales[used][:, None])
+
+    def _update_force_noise(self) -> None:
+        """Renews each instant's Cauchy weight, and each equation's noise, from the residuals."""
+        residuals = self._whitened @ self._estimate
+        self.force_residuals = residuals * self._std
+        # The projector's diagonal gives the degrees of freedom that the contact forces leave.
+        freedom = np.einsum("trr->tr", self._projector).clip(0)
+        variances = np.square(residuals).sum(axis=1) / (freedom.sum(axis=1) + 1e-9)
+        self._force_weights = 1 / (1 + variances / (CAUCHY_SCALE**2 * np.median(variances) + 1e-12))
+        # Where a joint sticks or meets its stop, its residual says little about its noise.
+        relevance = np.square(self._force_noise / self._std)
+        squares = np.square(self._smoothed @ self._estimate)
+        freedom = freedom * self._force_weights[:, None] ** 2
+        ratios = ((relevance * squares).sum(axis=0) + 1) / ((relevance * freedom).sum(axis=0) + 1)
+        self._force_noise = np.maximum(self._force_noise * np.sqrt(ratios), self.dynamics.min_noise)
+
+    def _update_foot_noise(self) -> None:
+        """Takes the noise as 1.5 robust deviations, each 1.5 times the median absolute residual."""
+        residuals = self.foot_residuals = self._foot_table @ self._estimate
+        used = self._used_foot_rows
+        for row in np.flatnonzero(used.any(axis=(0, 1))):
+            robust_std = 1.5 * np.median(np.abs(residuals[..., row][used[..., row]]))
+            self._foot_noise[row] = max(1.5 * robust_std, self._min_foot_noise[row])
+        self._foot_weights = 1 / (1 + np.square(residuals / (CAUCHY_SCALE * self._foot_noise)))
+
+
+def _among(hypothesis: Hypothesis, others: Sequence[Hypothesis]) -> bool:
+    return any(hypothesis is other for other in others)
+
+
+def _smooth(values: Floats) -> Floats:
+    """A weighted moving average over five instants."""
+    kernel = _HANN_WINDOW / _HANN_WINDOW.sum()
+    return np.asarray(convolve1d(values, kernel, axis=0, mode="reflect"))

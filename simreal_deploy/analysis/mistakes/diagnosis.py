@@ -36,13 +36,13 @@ def diagnose(policy: Policy, trace: Trace) -> list[Finding]:
         findings.append(failure("rate", f"the rate is {rates}"))
         policy = policy.variant(policy.contract.model_copy(update={"rate": 1 / trace.period}))
     trace = _normalised(policy, trace)
-    policy, trace, played = _undo(policy, trace, findings)
-    targets = list(target_mistakes(policy, trace, played.targets))
+    policy, trace, replayed = _undo(policy, trace, findings)
+    targets = list(target_mistakes(policy, trace, replayed.targets))
     start = 0
     for observation in policy.observations.values():
         part = slice(start, start + observation.size)
-        start = start + observation.size
-        columns = played.observation[:, part], trace.observation[:, part]
+        start += observation.size
+        columns = replayed.observation[:, part], trace.observation[:, part]
         mistakes = ObservationMistakes(policy, observation, trace, *columns)
         findings += mistakes.findings(targets_differ=bool(targets))
     findings += targets
@@ -50,10 +50,10 @@ def diagnose(policy: Policy, trace: Trace) -> list[Finding]:
         findings = [each for each in findings if each.kind not in ("constant", "misplaced")]
     else:
         findings += gain_mistakes(policy, trace)
-    findings += _network(policy, trace, played.action)
-    if not findings and _wrong(played, trace):
+    findings += _network(policy, trace, replayed.action)
+    if not findings and _wrong(replayed, trace):
         findings.append(failure("unexplained", "observations or targets differ slightly"))
-    error = np.abs(_ours(played) - _wanted(played, trace)).max()
+    error = np.abs(_actual(replayed) - _expected(replayed, trace)).max()
     agreed = Finding("ok", "trace", f"{trace.ticks} ticks agree, to within {error:.1g}")
     return list(dict.fromkeys(findings)) or [agreed]
 
@@ -88,24 +88,27 @@ def _normalised(policy: Policy, trace: Trace) -> Trace:
     return trace if any(_network(policy, other, replay(policy, other).action)) else other
 
 
-def _ours(played: StageOutputs) -> Floats:
-    return np.hstack([played.observation, played.targets])
+def _actual(replayed: StageOutputs) -> Floats:
+    return np.hstack([replayed.observation, replayed.targets])
 
 
-def _wanted(played: StageOutputs, trace: Trace) -> Floats:
-    return np.hstack([trace.observation, logged_targets(trace, played.targets)])
+def _expected(replayed: StageOutputs, trace: Trace) -> Floats:
+    return np.hstack([trace.observation, logged_targets(trace, replayed.targets)])
 
 
-def _wrong(played: StageOutputs, trace: Trace) -> set[int]:
-    return wrong_columns(_ours(played), _wanted(played, trace))
+def _wrong(replayed: StageOutputs, trace: Trace) -> set[int]:
+    return wrong_columns(_actual(replayed), _expected(replayed, trace))
 
 
 def _undo(
     policy: Policy, trace: Trace, findings: list[Finding]
 ) -> tuple[Policy, Trace, StageOutputs]:
-    """Take, one by one, the edits that mend most of the columns which they change."""
-    played = replay(policy, trace)
-    while wrong := _wrong(played, trace):
+    """Greedily applies the edit that fixes the most columns, until none helps.
+
+    An edit must break no column, and must fix more than half of those that it changes.
+    """
+    replayed = replay(policy, trace)
+    while wrong := _wrong(replayed, trace):
         best = None
         most = 0
         for edit in edits(policy.contract, trace):
@@ -115,17 +118,17 @@ def _undo(
                 continue
             again = replay(variant, edit.trace)
             left = _wrong(again, edit.trace)
-            changed = wrong_columns(_ours(again), _ours(played))
-            mended = len(wrong - left)
-            if left <= wrong and mended > max(most, len(changed) / 2):
+            changed = wrong_columns(_actual(again), _actual(replayed))
+            fixed = len(wrong - left)
+            if left <= wrong and fixed > max(most, len(changed) / 2):
                 best = (variant, edit, again)
-                most = mended
+                most = fixed
         if best is None:
             break
-        policy, edit, played = best
+        policy, edit, replayed = best
         trace = edit.trace
         findings += edit.findings
-    return policy, trace, played
+    return policy, trace, replayed
 
 
 def _network(policy: Policy, trace: Trace, actions: Floats) -> Iterator[Finding]:

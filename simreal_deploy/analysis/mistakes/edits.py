@@ -47,8 +47,8 @@ def edits(contract: Contract, trace: Trace) -> Iterator[Edit]:
     if residual := contract.residual:
         for name, spec in residual.observations.items():
             for findings, changed in _observation_edits(f"residual.observations.{name}", spec):
-                mended = _with(residual, observations={**residual.observations, name: changed})
-                yield Edit(findings, _with(contract, residual=mended), trace)
+                fixed = _with(residual, observations={**residual.observations, name: changed})
+                yield Edit(findings, _with(contract, residual=fixed), trace)
     for finding, edited in _action_edits(contract):
         yield Edit([finding], edited, trace)
     if contract.command.ranges:
@@ -56,19 +56,22 @@ def edits(contract: Contract, trace: Trace) -> Iterator[Edit]:
         text = f"training {'clamps' if clamp else 'does not clamp'} commands; set command.clamp so"
         edited = _with(contract, command=_with(contract.command, clamp=clamp))
         yield Edit([failure("command_clamp", text)], edited, trace)
-    for shift, whose in ((-1, "training's"), (1, "the bundle's")) * (
-        contract.command.kind == "pose"
-    ):
+    if contract.command.kind == "pose":
+        yield from _goal_edits(contract, trace)
+    for finding, signals in _frame_edits(trace):
+        yield Edit([finding], contract, dataclasses.replace(trace, signals=trace.signals | signals))
+
+
+def _goal_edits(contract: Contract, trace: Trace) -> Iterator[Edit]:
+    for shift, whose in ((-1, "training's"), (1, "the bundle's")):
         command = trace.command.copy()
         command[:, 3:7] = np.roll(command[:, 3:7], shift, axis=1)
-        text = f"the goal's quaternion is x y z w in {whose} observation alone; mend `select`"
+        text = f"the goal's quaternion is x y z w in {whose} observation alone; fix `select`"
         yield Edit(
             [failure("quaternion_order", text)],
             contract,
             dataclasses.replace(trace, command=command),
         )
-    for finding, signals in _frame_edits(trace):
-        yield Edit([finding], contract, dataclasses.replace(trace, signals=trace.signals | signals))
 
 
 def _observation_edits(
@@ -112,7 +115,7 @@ def _term_edits(field: str, term: Section) -> Iterator[tuple[Finding, Section]]:
     if isinstance(term, Clock):
         for shift in (1, -1, 2, -2):
             start = term.start + shift
-            how = f"{abs(shift)} tick{'s' * (abs(shift) > 1)}"
+            how = "1 tick" if abs(shift) == 1 else f"{abs(shift)} ticks"
             text = f"the clock is {how} {'behind' if shift > 0 else 'ahead'}"
             yield (
                 failure("clock_start", f"{text}; set {field}.start to {start:g}"),
@@ -124,7 +127,7 @@ def _action_edits(contract: Contract) -> Iterator[tuple[Finding, Contract]]:
     action = contract.action
     for key, kind in (("filter", "action_filter"), ("clip", "action_clip")):
         if getattr(action, key) is not None:
-            text = f"training has no such {key} on its actions; remove or mend action.{key}"
+            text = f"training has no such {key} on its actions; remove or fix action.{key}"
             yield failure(kind, text), _with(contract, action=_with(action, **{key: None}))
     for place, group in enumerate(action.groups):
         field = f"action.groups[{place}]"

@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_deploy.analysis.mistakes import format as wording
+from simreal_deploy.analysis.mistakes.findings import (
+    default_pose_finding,
+    nonaffine_findings,
+    order_finding,
+    scale_findings,
+    subject_of,
+)
 from simreal_deploy.analysis.mistakes.relation import Relation, relate
 from simreal_deploy.analysis.mistakes.replay import ABSOLUTE, differences, wrong_columns
 from simreal_deploy.common.arrays import Flags, Floats
@@ -29,18 +35,23 @@ class _Label(NamedTuple):
 
 
 class ObservationMistakes:
-    """`ours` and `wanted` are one input of the network, a row a tick."""
+    """`actual` (the bundle's) and `expected` (the trace's) are one network input, (ticks, size)."""
 
     def __init__(
-        self, policy: Policy, observation: Observation, trace: Trace, ours: Floats, wanted: Floats
+        self,
+        policy: Policy,
+        observation: Observation,
+        trace: Trace,
+        actual: Floats,
+        expected: Floats,
     ) -> None:
         self._policy = policy
         self._observation = observation
         self._trace = trace
         self._terms = terms = observation.spec.terms
-        self._wrong = wrong_columns(ours, wanted)
+        self._wrong = wrong_columns(actual, expected)
         mean, std = observation.normal or (0.0, 1.0)
-        self._wanted = wanted * std + mean
+        self._expected = expected * std + mean
         self._labels = [
             _Label(c.term, terms[c.term].term, c.name, c.age) for c in observation.columns
         ]
@@ -51,11 +62,11 @@ class ObservationMistakes:
                 else "wxyz"[-values.shape[1] :]
             )
             self._labels += [_Label(-1, title, name) for name in names]
-        self._ours = np.hstack([ours * std + mean, *trace.signals.values()])
+        self._actual = np.hstack([actual * std + mean, *trace.signals.values()])
 
     def findings(self, *, targets_differ: bool) -> Iterator[Finding]:
         related = {place: self._relate(place) for place in range(len(self._terms))}
-        lines = [r for each in related.values() for r in each.values() if r.how == "line"]
+        lines = [r for each in related.values() for r in each.values() if r.kind == "affine"]
         scales = {f"{relation.scale:.3g}" for relation in lines}
         if all(related.values()) and len(scales) > max(len(related), len(lines) / 2):
             text = "each column has its own scale and offset: a normaliser is missing or wrong"
@@ -85,7 +96,7 @@ class ObservationMistakes:
         own = [at for at, label in enumerate(labels) if (label.term, label.age) == (place, age)]
         others = own + [at for at, label in enumerate(labels) if label.term != place]
         wrong = [at for at in own if at in self._wrong]
-        return {at: relate(at, self._ours, self._wanted[:, at], others) for at in wrong}
+        return {at: relate(at, self._actual, self._expected[:, at], others) for at in wrong}
 
     def _term_order(self, related: dict[int, dict[int, Relation]]) -> Finding | None:
         labels = self._labels
@@ -93,19 +104,20 @@ class ObservationMistakes:
             at: labels[relation.source]
             for relations in related.values()
             for at, relation in relations.items()
-            if relation.how == "line" and labels[relation.source].term not in (-1, labels[at].term)
+            if relation.kind == "affine"
+            and labels[relation.source].term not in (-1, labels[at].term)
         }
         if len({label.term for label in moved.values()}) < 2:
             return None
-        everywhere = list(range(self._wanted.shape[1]))
+        everywhere = list(range(self._expected.shape[1]))
         order = []
         for at in everywhere:
             relation = (
-                relate(at, self._ours, self._wanted[:, at], everywhere)
+                relate(at, self._actual, self._expected[:, at], everywhere)
                 if at in self._wrong
                 else None
             )
-            if relation is None or (relation.how == "line" and np.ptp(self._wanted[:, at])):
+            if relation is None or (relation.kind == "affine" and np.ptp(self._expected[:, at])):
                 order.append(labels[relation.source if relation else at].term)
         titles = ", ".join(self._terms[place].term for place in dict.fromkeys(order))
         return failure("term_order", f"the terms are in another order; training's is {titles}")
@@ -117,18 +129,20 @@ class ObservationMistakes:
         what = term.term
         total = len(names)
         scales = spread(term.scale, names, 1.0, "scale")
-        yield from wording.inexact(what, {labels[at].name: r for at, r in relations.items()}, total)
+        yield from nonaffine_findings(
+            what, {labels[at].name: r for at, r in relations.items()}, total
+        )
         moves = {}
         own = {}
-        strangers: dict[str, list[str]] = {}
+        other_signals: dict[str, list[str]] = {}
         lags: dict[int, list[str]] = {}
         for at, relation in relations.items():
             name = labels[at].name
             source = labels[relation.source]
-            if relation.how != "line":
+            if relation.kind != "affine":
                 continue
             if source.term != place:
-                strangers.setdefault(source.title, []).append(name)
+                other_signals.setdefault(source.title, []).append(name)
             elif relation.source != at:
                 moves[name] = source.name
             elif relation.lag:
@@ -136,22 +150,23 @@ class ObservationMistakes:
             else:
                 own[name] = relation
         if moves:
-            order = wording.misorder(moves, names, joints=set(names) <= self._joints().keys())
+            order = order_finding(moves, names, joints=set(names) <= self._joints().keys())
             yield (
                 order
                 if order.kind == "joint_order"
                 else order._replace(text=f"{what}: {order.text}")
             )
-        for title, found in strangers.items():
-            subject = wording.scope(what, found, total)
+        for title, found in other_signals.items():
+            subject = subject_of(what, found, total)
             yield failure("signal", f"training observes {title} where the bundle has {subject}")
         for lag, found in lags.items():
-            how = f"{abs(lag)} tick{'s' * (abs(lag) > 1)} {'older' if lag > 0 else 'newer'}"
-            subject = wording.scope(what, found, total)
+            ticks = "1 tick" if abs(lag) == 1 else f"{abs(lag)} ticks"
+            how = f"{ticks} {'older' if lag > 0 else 'newer'}"
+            subject = subject_of(what, found, total)
             yield failure(
                 "lag", f"training observes {subject} {how}; set its lag to {term.lag + lag}"
             )
-        yield from wording.scales("scale", what, own, int(np.count_nonzero(scales)))
+        yield from scale_findings("scale", what, own, int(np.count_nonzero(scales)))
         yield from self._offsets(place, own)
 
     def _joints(self) -> dict[str, float]:
@@ -182,7 +197,7 @@ class ObservationMistakes:
                 )
                 return
             if relative:
-                yield wording.default_pose(
+                yield default_pose_finding(
                     pose, {n: pose[n] - shift for n, shift in shifts.items()}
                 )
                 return
@@ -190,20 +205,20 @@ class ObservationMistakes:
         yield failure("offset", f"the offset of {term.term} lacks {values}")
 
     def _clock(self, clock: Clock, columns: list[int]) -> Finding | None:
-        ours = self._ours[:, columns]
-        wanted = self._wanted[:, columns]
+        actual = self._actual[:, columns]
+        expected = self._expected[:, columns]
         size = np.linalg.norm(self._trace.command, axis=1)
-        off = differences(ours, wanted).any(axis=1)
-        still = np.r_[False, (np.diff(wanted, axis=0) == 0).all(axis=1)]
-        unruled = still.any() and clock.standstill is None
-        if unruled or size[off].max(initial=0) < size.max() / 2:
+        off = differences(actual, expected).any(axis=1)
+        still = np.r_[False, (np.diff(expected, axis=0) == 0).all(axis=1)]
+        lacks_rule = still.any() and clock.standstill is None
+        if lacks_rule or size[off].max(initial=0) < size.max() / 2:
             stands = f"holds it while the command is {size[still].max(initial=0):.3g} or less"
             rule = stands if still.any() else "keeps it running at every command"
             return failure(
                 "clock_standstill", f"the clock's standstill rule differs: training {rule}"
             )
         period = self._period(
-            wanted[:, 0], still, sawtooth=self._labels[columns[0]].name.startswith("phase")
+            expected[:, 0], still, sawtooth=self._labels[columns[0]].name.startswith("phase")
         )
         if period and abs(period / clock.period - 1) > 1e-3:
             text = f"the clock's period is {clock.period:g} s, but {period:.4g} s in training"
@@ -216,7 +231,7 @@ class ObservationMistakes:
             return None
         if sawtooth:
             step = float(np.median(np.diff(wave)[1:][usable]))
-        else:  # a sine is its two neighbours' mean, over the cosine of its step
+        else:  # a sinusoid satisfies x[t - 1] + x[t + 1] = 2 cos(step) x[t]
             ratio = np.median((wave[:-2] + wave[2:])[usable] / (2 * wave[1:-1][usable]))
             step = math.acos(min(max(float(ratio), -1.0), 1.0)) / math.tau
         return self._trace.period / step if step > 0 else None

@@ -38,18 +38,18 @@ def replay(policy: Policy, trace: Trace) -> StageOutputs:
     return StageOutputs(*(np.array(column, dtype=float) for column in zip(*rows, strict=True)))
 
 
-def logged_targets(trace: Trace, ours: Floats) -> Floats:
-    """As in a Replay. What the trace does not have is taken to agree with `ours`."""
+def logged_targets(trace: Trace, actual: Floats) -> Floats:
+    """Laid out as `StageOutputs.targets`. What the trace lacks is taken from `actual`."""
     speeds = np.nan * trace.target_pos if trace.target_vel is None else trace.target_vel
     both = np.hstack([trace.target_pos, speeds])
-    return np.where(np.isnan(both), ours, both)
+    return np.where(np.isnan(both), actual, both)
 
 
-def differences(ours: Floats, wanted: Floats) -> Flags:
-    """Where two tables disagree."""
-    allowed = ABSOLUTE + RELATIVE * np.abs(wanted).max(axis=0)
-    return np.asarray(~(np.abs(ours - wanted) <= allowed))
+def differences(actual: Floats, expected: Floats) -> Flags:
+    """Where two (ticks, columns) tables disagree: |error| > ABSOLUTE + RELATIVE max |expected|."""
+    allowed = ABSOLUTE + RELATIVE * np.abs(expected).max(axis=0)
+    return np.asarray(~(np.abs(actual - expected) <= allowed))
 
 
-def wrong_columns(ours: Floats, wanted: Floats) -> set[int]:
-    return set(np.flatnonzero(differences(ours, wanted).any(axis=0)).tolist())
+def wrong_columns(actual: Floats, expected: Floats) -> set[int]:
+    return set(np.flatnonzero(differences(actual, expected).any(axis=0)).tolist())

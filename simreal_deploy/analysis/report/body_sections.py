@@ -1,7 +1,8 @@
-"""The sections on what the robot did: faults, base, joints, clamps and heat."""
+"""The sections on what the robot did: the diagnosis, faults, base, joints, clamps and heat."""
 
 import numpy as np
 
+from simreal_deploy.analysis.diagnosis.diagnose import diagnose
 from simreal_deploy.analysis.report.format import counted, figure, warning
 from simreal_deploy.analysis.report.motion import AT_LIMIT, MotionSummary
 from simreal_deploy.analysis.report.policy_section import distance_charts
@@ -17,6 +18,23 @@ from simreal_deploy.safety.monitors import NEARLY_HOT
 MOST_LINES = 6
 MOST_FAULTS_ON_TOP = 5
 _TWIST = (("Forward", "m/s"), ("Sideways", "m/s"), ("Turning", "rad/s"))
+
+
+def diagnosis(survey: Survey, page: ChartPage) -> None:
+    result = diagnose(survey, survey.world)
+    page.heading("Diagnosis")
+    if not result.findings:
+        page.text(f"No trouble was found in {result.coverage()}.")
+    else:
+        first = result.findings[0]
+        page.finding(warning("diagnosis", f"Likeliest cause, in {first.layer}: {first.evidence}"))
+        page.text(f"From {result.coverage()}. Causes come before what may follow from them.")
+        rows = [
+            [each.layer, each.joint or "", f"{each.time:.2f}", each.evidence, each.advice]
+            for each in result.findings
+        ]
+        page.table(["Layer", "Joint", "From, s", "Evidence", "What to do"], rows)
+    page.items([f"Not checked: {check}, as {why}." for check, why in result.unchecked.items()])
 
 
 def faults(survey: Survey, page: ChartPage) -> None:
@@ -41,7 +59,7 @@ def faults(survey: Survey, page: ChartPage) -> None:
         else:
             page.text(f"The {time - window[0]:.1f} s before it, at full rate.")
             charts = _tilt(survey) + distance_charts(survey, driver)
-            for joint in _suspects(motion, cause, window[0], time):
+            for joint in _relevant_joints(motion, cause, window[0], time):
                 charts += _joint(survey, motion, joint)
             page.charts(charts, window)
         page.zoom_button("Zoom all the other plots to this fault", window)
@@ -49,7 +67,7 @@ def faults(survey: Survey, page: ChartPage) -> None:
         page.finding(failure("fault", f"{counted(count - MOST_FAULTS_ON_TOP, 'more fault')}."))
 
 
-def _suspects(motion: MotionSummary, cause: str, start: float, end: float) -> list[int]:
+def _relevant_joints(motion: MotionSummary, cause: str, start: float, end: float) -> list[int]:
     """The joints that the cause names, then those that worked hardest."""
     words = cause.replace(",", " ").replace(":", " ").split()
     named = [joint for joint, name in enumerate(motion.joint_names) if name in words]
@@ -71,8 +89,8 @@ def _tilt(survey: Survey) -> list[Chart]:
     if "tilt" not in survey.curves:
         return []
     limits = set()
-    if survey.journal and survey.motion and (monitors := survey.motion.monitors):
-        runs = [run for run in survey.journal.policies.values() if run.ticks]
+    if survey.events and survey.motion and (monitors := survey.motion.monitors):
+        runs = [run for run in survey.events.policies.values() if run.ticks]
         limits = {monitors.tilt_limit(run.profile.max_tilt) for run in runs}
     return [Chart("Tilt", "rad", [Line("from upright", survey.curves["tilt"])], sorted(limits))]
 
@@ -81,16 +99,16 @@ def _velocities(survey: Survey) -> list[Chart]:
     curves = survey.curves
     truth = None
     command = curves.get("command")
-    if journal := survey.journal:
+    if events := survey.events:
 
         def stamped(parts: list[Floats]) -> Curves | None:
             if not parts:
                 return None
             rows = np.vstack(parts)
-            return survey.thinned(journal.clock.at_stamp(rows[:, 0]), rows[:, 1:], broken=True)
+            return survey.thinned(events.clock.at_stamp(rows[:, 0]), rows[:, 1:], broken=True)
 
-        command = stamped([part for run in journal.policies.values() for part in run.twists])
-        truth = stamped(journal.truth) if "tilt" in curves or command else None
+        command = stamped([part for run in events.policies.values() for part in run.twists])
+        truth = stamped(events.truth) if "tilt" in curves or command else None
     charts = []
     for axis, (title, unit) in enumerate(_TWIST):
         own, name = ("base_ang_vel", "measured") if axis == 2 else ("base_lin_vel", "estimated")
@@ -106,15 +124,17 @@ def joints(survey: Survey, page: ChartPage) -> None:
         return
     page.heading("Joints")
     names = motion.joint_names
-    share = survey.journal.first_run if survey.journal else 1.0
+    torque_fraction = survey.events.first_run if survey.events else 1.0
     if motion.peak_use.max() >= AT_LIMIT:
         worst = int(np.argmax(motion.at_limit))
         reached = int((motion.at_limit > 0).sum())
         text = f"{counted(reached, 'joint')} used over {AT_LIMIT:.0%} of the torque limit"
         longest = f"{names[worst]} the longest, in {counted(motion.at_limit[worst], 'sample')}"
         page.finding(warning("torque", f"{text}; {longest}."))
-    if share < 1:
-        page.text(f"This was a first run: in stand and run, the limits were at {share:.0%}.")
+    if torque_fraction < 1:
+        page.text(
+            f"This was a first run: in stand and run, the limits were at {torque_fraction:.0%}."
+        )
     torque = motion.curves.get("torque")
     errors = motion.tracking_error
     if torque is None:
@@ -152,8 +172,12 @@ def _joint(survey: Survey, motion: MotionSummary, joint: int) -> list[Chart]:
         lines.insert(0, Line("target", curves["target_pos"], joint, "warning"))
     charts = [Chart(f"{name}: position", "m" if slides else "rad", lines)]
     if "torque" in curves:
-        shares = {1.0, survey.journal.first_run if survey.journal else 1.0}
-        limits = [sign * share * motion.max_torque[joint] for share in shares for sign in (-1, 1)]
+        fractions = {1.0, survey.events.first_run if survey.events else 1.0}
+        limits = [
+            sign * torque_fraction * motion.max_torque[joint]
+            for torque_fraction in fractions
+            for sign in (-1, 1)
+        ]
         line = Line(
             "measured" if motion.torque_is_measured else "commanded", curves["torque"], joint
         )
@@ -162,15 +186,15 @@ def _joint(survey: Survey, motion: MotionSummary, joint: int) -> list[Chart]:
 
 
 def clamps(survey: Survey, page: ChartPage) -> None:
-    if not (journal := survey.journal) or ("guard", "torque_clamps") not in journal.readings:
+    if not (events := survey.events) or ("guard", "torque_clamps") not in events.readings:
         return
     page.heading("Clamps")
-    totals = {kind: journal.most("guard", f"{kind}_clamps") for kind in KINDS}
+    totals = {kind: events.maximum("guard", f"{kind}_clamps") for kind in KINDS}
     if not any(totals.values()):
         page.text("The guard never had to limit a command.")
         return
-    names = dict.fromkeys(key.partition("_clamps/")[2] for _, key in journal.readings)
-    counts = {n: [journal.most("guard", f"{k}_clamps/{n}") for k in KINDS] for n in names if n}
+    names = dict.fromkeys(key.partition("_clamps/")[2] for _, key in events.readings)
+    counts = {n: [events.maximum("guard", f"{k}_clamps/{n}") for k in KINDS] for n in names if n}
     ranked = sorted(counts, key=lambda name: -sum(counts[name]))
     kinds = ", ".join(f"{total:,.0f} for {kind}" for kind, total in totals.items() if total)
     where = f"; most on {ranked[0]}" if ranked else ""
@@ -182,7 +206,7 @@ def clamps(survey: Survey, page: ChartPage) -> None:
     page.table(["Joint", *map(str.capitalize, KINDS)], rows)
     lines = []
     for kind in KINDS:  # as steps, since a slope would date the clamps too early
-        time, count = journal.series("guard", f"{kind}_clamps")
+        time, count = events.series("guard", f"{kind}_clamps")
         lines.append(Line(kind, survey.thinned(time.repeat(2)[1:], count.repeat(2)[:-1])))
     page.charts([Chart("Clamps reported so far", "", lines)])
 
@@ -192,11 +216,11 @@ def temperatures(survey: Survey, page: ChartPage) -> None:
         return
     page.heading("Temperatures")
     lines = {}
-    journal = survey.journal
+    events = survey.events
     for joint, name in enumerate(motion.joint_names):
         # A policy's input has them only while it runs.
-        if journal and ("motors", name) in journal.readings:
-            lines[joint] = Line(name, survey.thinned(*journal.series("motors", name)))
+        if events and ("motors", name) in events.readings:
+            lines[joint] = Line(name, survey.thinned(*events.series("motors", name)))
         elif "joint_temperature" in motion.curves:
             lines[joint] = Line(name, motion.curves["joint_temperature"], joint)
     if not lines:

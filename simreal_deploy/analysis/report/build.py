@@ -4,12 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from simreal_deploy.analysis.report import (
-    body_sections,
-    diagnosis_section,
-    policy_section,
-    timing_sections,
-)
+from simreal_deploy.analysis.report import body_sections, policy_section, timing_sections
 from simreal_deploy.analysis.report.format import counted
 from simreal_deploy.analysis.report.survey import Survey
 from simreal_deploy.common.finding import Finding
@@ -20,7 +15,7 @@ Section = Callable[[Survey, ChartPage], None]
 """Writes its heading and content, or nothing. What it gives to `page.finding` leads the page."""
 
 SECTIONS: tuple[Section, ...] = (
-    diagnosis_section.diagnosis,
+    body_sections.diagnosis,
     body_sections.faults,
     body_sections.base,
     policy_section.observations,
@@ -49,7 +44,7 @@ def _facts(survey: Survey) -> str:
     if motion := survey.motion:
         facts += [f"{motion.time[-1] - motion.time[0]:,.1f} s", counted(motion.rows, "sample")]
         facts.append(counted(len(motion.joint_names), "joint"))
-    if info := survey.journal and survey.journal.info:
+    if info := survey.events and survey.events.info:
         kinds = [kind for kind in ("simulated", "emulated", "lockstep") if info.get(kind)]
         facts.append(", ".join([f"driver {info.get('driver', 'unknown')}", *kinds]))
     if running := sum(span.end - span.start for span in survey.modes if span.name == "run"):

@@ -1,4 +1,4 @@
-"""Digests the rows of a log, piece by piece."""
+"""Summarizes the rows of a log as they stream by."""
 
 from collections import defaultdict
 
@@ -22,7 +22,7 @@ _PLOTTED = ("joint_pos", "joint_temperature", "base_lin_vel", "base_ang_vel")
 
 
 def fingerprints(targets: Floats) -> Times:
-    """A number for each row, the same for the same bits."""
+    """(rows,) a hash of each row's bits."""
     bits = np.ascontiguousarray(targets, dtype=float).view(np.int64)
     prints: Times = bits @ (2 * np.arange(bits.shape[1]) + 1)
     return prints
@@ -42,17 +42,19 @@ class MotionSummary:
         self._times: list[Floats] = []
         self._last: tuple[float, int] | None = None  # time and segment
         self._shift = 0.0
-        self._print = 0
+        self._fingerprint = 0
         self.rows = self.restarts = 0
         self.modes: list[tuple[float, str]] = []
         self.gaps: list[Interval] = []
         self.changes: list[tuple[Floats, Times]] = []
         """When the applied targets changed, and to which fingerprint."""
         self.torque_is_measured = False
-        self.peak_use, self.at_limit = np.zeros(count), np.zeros(count)
-        """The share of the limit in force, and the rows that were at it."""
+        self.peak_use = np.zeros(count)
+        """(joints,) the peak torque, as a fraction of the limit in force."""
+        self.at_limit = np.zeros(count)
+        """(joints,) the number of rows at that limit."""
         self._squares = np.zeros(count)
-        self._aimed = np.zeros(count)
+        self._rows_with_target = np.zeros(count)
         self.curves: dict[str, Curves] = {}
         self.time: Floats = np.zeros(0)
 
@@ -63,10 +65,12 @@ class MotionSummary:
     @property
     def tracking_error(self) -> Floats:
         """RMS of target less position, while there is a target."""
-        return np.sqrt(self._squares / np.where(self._aimed > 0, self._aimed, np.nan))
+        return np.sqrt(
+            self._squares / np.where(self._rows_with_target > 0, self._rows_with_target, np.nan)
+        )
 
-    def add(self, log: Log, share: float) -> Floats:
-        """Gives the rows' places on the time axis."""
+    def add(self, log: Log, torque_fraction: float) -> Floats:
+        """Returns the rows' places on the time axis."""
         time = self._axis(log)
         columns = log.columns
         self.rows += len(time)
@@ -77,8 +81,8 @@ class MotionSummary:
         if (torque := self._torque(columns)) is not None:
             shown["torque"] = torque
             used = np.abs(torque) / self.max_torque
-            if share < 1 and "mode" in columns:
-                used[np.isin(columns["mode"], _ACTIVE)] /= share
+            if torque_fraction < 1 and "mode" in columns:
+                used[np.isin(columns["mode"], _ACTIVE)] /= torque_fraction
             self.peak_use = np.fmax(self.peak_use, np.fmax.reduce(used, axis=0))
             self.at_limit += (used >= AT_LIMIT).sum(axis=0)
         if "base_quat" in columns:
@@ -130,9 +134,9 @@ class MotionSummary:
         """Without stiffness, a target means nothing."""
         targets: Floats = columns["target_pos"]
         prints = fingerprints(targets)
-        changed = np.diff(prints, prepend=self._print) != 0
+        changed = np.diff(prints, prepend=self._fingerprint) != 0
         self.changes.append((time[changed], prints[changed]))
-        self._print = prints[-1]
+        self._fingerprint = prints[-1]
         for switch in ("kp", "torque_enable"):
             if switch in columns:
                 targets = np.where(columns[switch] == 0, np.nan, targets)
@@ -140,7 +144,7 @@ class MotionSummary:
         known = np.isfinite(errors)
         errors[~known] = 0.0
         self._squares += np.einsum("ij,ij->j", errors, errors)
-        self._aimed += known.sum(axis=0)
+        self._rows_with_target += known.sum(axis=0)
         return targets
 
     def _tilt(self, quats: Floats) -> Floats:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from simreal_deploy.analysis.report.training import Training
+from simreal_deploy.analysis.report.training import TrainingDistribution
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.policy.policy import Policy
@@ -22,8 +22,8 @@ class PolicyRun:
     ) -> None:
         self.profile = profile
         self.name = profile.name
-        self.training: Training | None = None
-        self.obstacle = "the recording has no robot file; give one with --robot"
+        self.training: TrainingDistribution | None = None
+        self.why_unknown = "the recording has no robot file; give one with --robot"
         """Why there is no `training`."""
         self.ticks: list[Times] = []
         """Rows of stamp, wall time, episode and tick."""
@@ -32,12 +32,14 @@ class PolicyRun:
         own = standby_folder(recording, profile)
         folder = own if profile.standby or own.is_dir() else recording / BUNDLE_FOLDER
         if not folder.is_dir():
-            self.obstacle = "its bundle is not in the recording"
+            self.why_unknown = "its bundle is not in the recording"
         elif robot:
             try:
-                self.training = Training(Policy.load(folder.absolute(), robot, plugins=plugins))
+                self.training = TrainingDistribution(
+                    Policy.load(folder.absolute(), robot, plugins=plugins)
+                )
             except SimrealError as error:
-                self.obstacle = f"its bundle does not load ({error})"
+                self.why_unknown = f"its bundle does not load ({error})"
 
     def take_input(self, block: Block) -> None:
         counts = np.hstack([block["episode"], block["tick"]]).astype(np.int64)
@@ -51,6 +53,6 @@ class PolicyRun:
     def take_observation(self, block: Block) -> None:
         if self.training and block["observation"].shape[1] != self.training.size:
             self.training = None
-            self.obstacle = "the recording's bundle is not the one that ran"
+            self.why_unknown = "the recording's bundle is not the one that ran"
         if self.training:
             self.training.observe(block.stamp, block["observation"])

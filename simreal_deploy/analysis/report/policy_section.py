@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
-from simreal_deploy.analysis.report.clock import TimeAxis
 from simreal_deploy.analysis.report.format import counted, figure, warning
 from simreal_deploy.analysis.report.survey import Survey
-from simreal_deploy.analysis.report.training import FAR, Training
+from simreal_deploy.analysis.report.time_axis import TimeAxis
+from simreal_deploy.analysis.report.training import FAR, TrainingDistribution
 from simreal_deploy.pages.chart import Chart, Line
 from simreal_deploy.pages.chart_page import ChartPage
 
@@ -15,15 +15,15 @@ MOST_ROWS = 20
 
 
 def distance_charts(survey: Survey, names: Collection[str]) -> list[Chart]:
-    runs = survey.journal.policies.values() if survey.journal else []
+    runs = survey.events.policies.values() if survey.events else []
     known = [(run.name, run.training) for run in runs if run.name in names and run.training]
     return [_chart(survey, name, training) for name, training in known if training.distances]
 
 
-def _chart(survey: Survey, name: str, training: Training) -> Chart:
-    assert survey.journal is not None
+def _chart(survey: Survey, name: str, training: TrainingDistribution) -> Chart:
+    assert survey.events is not None
     if training.curves is None:
-        time = survey.journal.clock.at_stamp(np.concatenate(training.stamps))
+        time = survey.events.clock.at_stamp(np.concatenate(training.stamps))
         training.curves = survey.thinned(time, np.vstack(training.distances), broken=True)
     lines = [Line(term, training.curves, place) for place, term in enumerate(training.terms)]
     return Chart(f"{name}: distance from training", "standard deviations", lines, [FAR])
@@ -31,34 +31,34 @@ def _chart(survey: Survey, name: str, training: Training) -> Chart:
 
 def observations(survey: Survey, page: ChartPage) -> None:
     page.heading("Training distribution")
-    if not (journal := survey.journal):
+    if not (events := survey.events):
         page.text("Not known: only a recording of `simreal run` has observations and their bundle.")
         return
-    if journal.strangers:
-        ticks = counted(journal.strangers, "tick")
+    if events.unknown_ticks:
+        ticks = counted(events.unknown_ticks, "tick")
         page.text(f"Not known for {ticks} of a policy whose profile is not in the recording.")
-    elif not any(run.ticks for run in journal.policies.values()):
+    elif not any(run.ticks for run in events.policies.values()):
         page.text("The recording has no tick of a policy.")
-    for run in (run for run in journal.policies.values() if run.ticks):
+    for run in (run for run in events.policies.values() if run.ticks):
         page.subheading(run.name)
-        if count := journal.most(f"policy {run.name}", "command_clamps"):
+        if count := events.maximum(f"policy {run.name}", "command_clamps"):
             text = f"Commands for {run.name} were cut back to its training ranges"
             page.finding(warning("command", f"{text}, {counted(count, 'time')}."))
             page.text(f"{text}.")
         if run.training is None:
-            page.text(f"Not known: {run.obstacle}.")
+            page.text(f"Not known: {run.why_unknown}.")
             continue
-        _values(run.name, run.training, journal.clock, page)
-        _commands(run.name, run.training, journal.clock, page)
+        _values(run.name, run.training, events.clock, page)
+        _commands(run.name, run.training, events.clock, page)
         if run.training.distances:
             page.charts([_chart(survey, run.name, run.training)])
 
 
-def _values(name: str, training: Training, clock: TimeAxis, page: ChartPage) -> None:
+def _values(name: str, training: TrainingDistribution, clock: TimeAxis, page: ChartPage) -> None:
     far = training.far
     clipped = training.clipped
     lines = list(training.sources)
-    if not training.knows_spread:
+    if not training.knows_std:
         lines.append("So the bundle does not know how far an observation is from training.")
     elif not far.count.any():
         lines.append(f"No value was more than {FAR:g} standard deviations from its mean.")
@@ -74,21 +74,21 @@ def _values(name: str, training: Training, clock: TimeAxis, page: ChartPage) -> 
         flagged = flagged[np.argsort(tally.first[flagged], kind="stable")]
         times = clock.at_stamp(tally.first)
         most = int(np.argmax(tally.count))
-        shares = 100 * tally.count / training.ticks
+        percentages = 100 * tally.count / training.ticks
         text = (
             f"{name} saw {counted(len(flagged), 'value')} {what}: first "
             f"{' '.join(labels[flagged[0]])} at {times[flagged[0]]:.2f} s; most often "
-            f"{' '.join(labels[most])}, in {figure(shares[most], '%')} of ticks."
+            f"{' '.join(labels[most])}, in {figure(percentages[most], '%')} of ticks."
         )
         page.finding(warning("observation", text))
-        worst = training.worst if training.knows_spread else np.full(len(labels), np.nan)
+        worst = training.worst if training.knows_std else np.full(len(labels), np.nan)
         often = np.argsort(-tally.count, kind="stable")[: MOST_ROWS // 2]
         shown = [at for n, at in enumerate(flagged) if n < MOST_ROWS // 2 or at in often]
         shown = shown if len(flagged) > MOST_ROWS else list(flagged)
         page.table(
             ["Term", "Joint or axis", "First, s", f"Ticks {what}", "Farthest, in deviations"],
             [
-                [*labels[at], f"{times[at]:.2f}", figure(shares[at], "%"), figure(worst[at])]
+                [*labels[at], f"{times[at]:.2f}", figure(percentages[at], "%"), figure(worst[at])]
                 for at in shown
             ],
         )
@@ -96,7 +96,7 @@ def _values(name: str, training: Training, clock: TimeAxis, page: ChartPage) -> 
             page.text(f"These are the earliest and the most frequent of {len(flagged)}.")
 
 
-def _commands(name: str, training: Training, clock: TimeAxis, page: ChartPage) -> None:
+def _commands(name: str, training: TrainingDistribution, clock: TimeAxis, page: ChartPage) -> None:
     spec = training.policy.contract.command
     tally = training.commands
     if spec.names and not spec.ranges:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simreal_deploy.analysis.diagnosis.sample import Sample
-from simreal_deploy.analysis.report.journal import RunEvents
+from simreal_deploy.analysis.diagnosis.sampler import WindowSampler
 from simreal_deploy.analysis.report.motion import MotionSummary
+from simreal_deploy.analysis.report.run_events import RunEvents
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.common.progress import Progress
@@ -42,10 +42,10 @@ class Survey:
     bag: Bag | None = None
     motion: MotionSummary | None = None
     """None if not one state was recorded."""
-    journal: RunEvents | None = None
-    """Only our own recordings have one."""
-    sample: Sample | None = None
-    """Stretches at full rate, for the diagnosis."""
+    events: RunEvents | None = None
+    """None unless the log is a recording of `simreal run`."""
+    sampler: WindowSampler | None = None
+    """Windows at full rate, for the diagnosis."""
     world: World | None = None
     """What the user knows of the robot; never the world that a simulator left in the bag."""
     notes: list[str] = field(default_factory=list)
@@ -62,26 +62,26 @@ class Survey:
 
     @functools.cached_property
     def modes(self) -> list[Span]:
-        if self.journal:
-            return self._spans(self._placed(self.journal.modes))
+        if self.events:
+            return self._spans(self._on_time_axis(self.events.modes))
         return self._spans(self.motion.modes if self.motion else [])
 
     @functools.cached_property
     def in_control(self) -> list[Span]:
-        return self._spans(self._placed(self.journal.in_control)) if self.journal else []
+        return self._spans(self._on_time_axis(self.events.in_control)) if self.events else []
 
     @functools.cached_property
     def faults(self) -> list[FaultEvent]:
         unknown = "its cause was not recorded"
-        if not self.journal:
+        if not self.events:
             return [FaultEvent(span.start, unknown) for span in self.modes if span.name == "fault"]
-        modes = sorted(self.journal.modes)
+        modes = sorted(self.events.modes)
         faults = []
         for (start, mode), (end, _) in zip(modes, [*modes[1:], (2**63, "")], strict=False):
             if mode == "fault":
-                causes = [(t < start, t, text) for t, text in self.journal.causes]
+                causes = [(t < start, t, text) for t, text in self.events.causes]
                 near = [each for each in causes if start - _JUST_BEFORE <= each[1] <= end]
-                time = float(self.journal.clock.at_wall(start))
+                time = float(self.events.clock.at_wall(start))
                 faults.append(FaultEvent(time, min(near)[2] if near else unknown))
         return faults
 
@@ -94,9 +94,9 @@ class Survey:
             values = np.insert(values, pauses + 1, np.nan, axis=0)
         return Curves.of(time, values, [fault.time for fault in self.faults])
 
-    def _placed(self, changes: list[tuple[int, str]]) -> list[tuple[float, str]]:
-        assert self.journal is not None
-        return [(float(self.journal.clock.at_wall(time)), name) for time, name in sorted(changes)]
+    def _on_time_axis(self, changes: list[tuple[int, str]]) -> list[tuple[float, str]]:
+        assert self.events is not None
+        return [(float(self.events.clock.at_wall(time)), name) for time, name in sorted(changes)]
 
     def _spans(self, changes: list[tuple[float, str]]) -> list[Span]:
         ends = [*(time for time, _ in changes[1:]), self.extent[1]]
@@ -105,14 +105,14 @@ class Survey:
 
 
 class _WatchedBag(Bag):
-    """Shows each batch to the journal on its way to the table, so that the bag is read once."""
+    """Shows each batch to `events` on its way to the table, so that the bag is read once."""
 
-    journal: RunEvents | None = None
+    events: RunEvents | None = None
 
     def batches(self, progress: Progress | None = None) -> Iterator[Batch]:
         for batch in super().batches(progress):
-            if self.journal:
-                self.journal.take(batch)
+            if self.events:
+                self.events.take(batch)
             yield batch
 
 
@@ -134,29 +134,31 @@ def survey_log(
             assert isinstance(bag, _WatchedBag)
             survey.robot = survey.robot or _recorded_robot(bag.folder, survey.notes)
             if is_ours(bag):
-                survey.journal = bag.journal = RunEvents(bag, survey.robot, plugins, truth=truth)
+                survey.events = bag.events = RunEvents(bag, survey.robot, plugins, truth=truth)
             pieces = stream_bag(bag, replace(options, robot=survey.robot), progress)
         else:
             pieces = stream_log(path, options, progress)
-        journal = survey.journal
+        events = survey.events
         log = None
         try:
             for log in pieces:
                 survey.motion = motion = survey.motion or MotionSummary(log, survey.robot)
-                survey.sample = survey.sample or Sample(motion.max_torque, motion.max_temperature)
-                share = journal.first_run if journal else 1.0
-                survey.sample.add(log, motion.add(log, share), share)
-            if survey.sample:
-                survey.sample.finish()
+                survey.sampler = survey.sampler or WindowSampler(
+                    motion.max_torque, motion.max_temperature
+                )
+                torque_fraction = events.first_run if events else 1.0
+                survey.sampler.add(log, motion.add(log, torque_fraction), torque_fraction)
+            if survey.sampler:
+                survey.sampler.finish()
         except NoStatesError:
-            # That a run of ours never got a state is itself worth a report.
-            if log or not journal:
+            # A run that never received a state is itself worth a report.
+            if log or not events:
                 raise
     if log and survey.motion:
         survey.motion.finish()
         survey.notes += log.assumptions
-        if journal:
-            journal.clock.finish(log.origin, by_arrival=options.clock == "log")
+        if events:
+            events.clock.finish(log.origin, by_arrival=options.clock == "log")
         if survey.robot and (others := survey.motion.unknown_joints()):
             survey.notes.append(f"the robot has no {listed(others)}, so their limits are not known")
         if survey.motion.restarts:

@@ -27,8 +27,8 @@ class Tally:
         self.count += flags.sum(axis=0)
 
 
-class Training:
-    """Of a history only the newest frame is looked at, as the others repeat it."""
+class TrainingDistribution:
+    """Scores each observation by |x - mean| / std. Only a history's newest frame counts."""
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
@@ -50,7 +50,7 @@ class Training:
         self._places = places.astype(np.intp)
         owners = [term for term, _ in self.columns]
         self._starts = np.flatnonzero(np.diff(owners, prepend=-1))
-        self.knows_spread = bool(np.isfinite(self._std).any())
+        self.knows_std = bool(np.isfinite(self._std).any())
         self.knows_clips = bool(np.isfinite([self._low, self._high]).any())
         self.ticks = 0
         self.far = Tally(len(owners))
@@ -70,7 +70,7 @@ class Training:
         self.far.add(stamps, distance > FAR)
         self.clipped.add(stamps, (values <= self._low) | (values >= self._high))
         self.worst = np.fmax(self.worst, np.fmax.reduce(distance, axis=0))
-        if self.knows_spread:
+        if self.knows_std:
             self.stamps.append(stamps)
             by_term = np.fmax.reduceat(distance, self._starts, axis=1)
             self.distances.append(by_term.astype(np.float32))
@@ -109,6 +109,6 @@ class Training:
         slack = _ROUNDING * (1 + np.abs(np.where(np.isfinite(clips), clips, 0.0)))
         self.sources.append(f"The input {name} {source}.")
         start = self.size
-        self.size = self.size + observation.size
+        self.size += observation.size
         low, high = clips[0] + slack[0], clips[1] - slack[1]
         return np.array([np.add(places, start), mean[places], std[places], low, high])

@@ -1,4 +1,4 @@
-"""What it takes to keep a simulation in step with its robot."""
+"""The sim-to-real gap, as the forces that keep a simulation in step with its robot."""
 
 from typing import NamedTuple
 

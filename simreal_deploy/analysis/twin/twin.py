@@ -19,13 +19,13 @@ from simreal_deploy.sim.world import World
 
 READ = ("joint_pos", "joint_vel", "base_quat", "base_ang_vel", "base_lin_vel")
 """All that a twin reads of a state."""
-PERIOD = 0.008  # s: states that come sooner move the twin on, under the same correction
-LONGEST_SILENCE = 0.1  # s, after which the twin jumps to the robot
-NEW_CLOCK = 1.0  # s: a state that is older than this is not late, but of a clock that was reset
+CORRECTION_PERIOD = 0.008  # s: states that come sooner advance the twin under the same correction
+MAX_SILENCE = 0.1  # s, after which the twin jumps to the robot
+NEW_CLOCK = 1.0  # s: a state that is older than this is not late, but from a clock that was reset
 
 
 class Twin:
-    """`count` simulations, each after a robot of its own. With one, nothing has a batch axis."""
+    """`count` simulations, each tracking its own robot. With one, nothing has a batch axis."""
 
     def __init__(
         self,
@@ -39,33 +39,37 @@ class Twin:
         self.robot = robot
         self.count = count
         self.world, self.assumptions = nominal_world(world or World())
-        self.signals = [name for name in READ[: None if robot.floating else 2] if name in signals]
+        useful = READ if robot.floating else ("joint_pos", "joint_vel")
+        self.signals = [name for name in useful if name in signals]
         self.tracker = self.untuned = Tracker(robot, self.world, count, self.signals)
         self.assumptions += self.tracker.assumptions
         if robot.floating:
             self.assumptions.append("the twin's height and place follow from its own contacts")
-        if lacking := [n for n in READ[: None if robot.floating else 2] if n not in signals]:
+        if missing := [name for name in useful if name not in signals]:
             self.assumptions.append(
-                f"the twin does without {listed(lacking)}, so its gap is rougher"
+                f"the twin does without {listed(missing)}, so its gap is rougher"
             )
         self.alarm = GapAlarm(robot, count)
         self.measured = RobotState.zeros(robot, (count,))
-        """The signals that were read of the last sound state."""
+        """The signals that were read from the last valid state."""
         self.state = RobotState.zeros(robot, (count,) if count > 1 else ())
         """What the twin's own sensors report."""
-        self.corrections = self.skipped = self.silences = 0
-        """Counts: of corrections; of states that were late, repeated or senseless; of gaps."""
+        self.corrections = 0
+        self.skipped = 0
+        """The number of states that were late, repeated or invalid."""
+        self.silences = 0
+        """The number of pauses in the states, after which the twin jumped to the robot."""
         layout = state_layout(len(robot.joint_names))
         columns = np.arange(self.state.data.shape[-1])
         self._columns = np.concatenate([columns[layout[name]] for name in self.signals])
         self._command = MotorCommand.zeros(count, len(robot.joint_names))
         self._stamp = self._clock = self._corrected = math.nan
-        self._gap = self._report()
+        self._gap = self._current_gap()
 
     @property
     def base_pose(self) -> Floats | None:
         """(7,) the root's position and quaternion, w first; None for a fixed base."""
-        return self._plain(self.tracker.plant.truth[:, :7]) if self.robot.floating else None
+        return self._unbatched(self.tracker.plant.truth[:, :7]) if self.robot.floating else None
 
     @property
     def _trackers(self) -> list[Tracker]:
@@ -74,96 +78,96 @@ class Twin:
     def reset(self, state: RobotState) -> None:
         """Jump to a measured state, and forget the gap."""
         for tracker in self._trackers:
-            tracker.forget()
+            tracker.clear_gap()
         self.alarm = GapAlarm(self.robot, self.count)
-        self._gap = self._report()
+        self._gap = self._current_gap()
         self._stamp = math.nan
-        if self._take(state).any():
+        if self._accept(state).any():
             self._jump(state.time)
 
     def update(self, state: RobotState, applied: MotorCommand) -> Gap:
         """Step up to `state.time`. `applied` is the command that went to the motors then.
 
-        A state that is late, repeated or senseless is passed over, and the last gap stands.
+        A state that is late, repeated or invalid is skipped, and the last gap stands.
         """
         now = state.time
         period = self.tracker.plant.period
-        if -NEW_CLOCK < now - self._stamp <= 0 or not (sound := self._take(state)).any():
+        if -NEW_CLOCK < now - self._stamp <= 0 or not (valid := self._accept(state)).any():
             self.skipped += 1
             return self._gap
         before = self._command
         rows = applied.data.reshape(self._command.data.shape)
         usable = (np.abs(rows) < ABSURD).all(axis=(0, 2), keepdims=True)
         self._command = MotorCommand(np.where(usable, rows, before.data))
-        if not 0 < now - self._stamp <= max(LONGEST_SILENCE, 2.5 * period):
+        if not 0 < now - self._stamp <= max(MAX_SILENCE, 2.5 * period):
             self.silences += not math.isnan(self._stamp)
             self._jump(now)
             return self._gap
         ticks = max(round((now - self._clock) / period), 0)
         self._stamp = now
-        self._clock = self._clock + ticks * period
-        with np.errstate(all="ignore"):  # a twin that blows up is put back, in `correct`
+        self._clock += ticks * period
+        with np.errstate(all="ignore"):  # `correct` puts back a twin that diverges
             # The command changed at one of the ticks that were not seen; halfway is the best guess.
             late = max(ticks - 1, 0) // 2
             for tracker in self._trackers:
                 tracker.advance(before, ticks - late)
                 tracker.advance(self._command, late)
             elapsed = self._clock - self._corrected
-            if elapsed > PERIOD - period / 2 and ticks:
-                self._correct(sound, elapsed)
-        self._show()
+            if elapsed > CORRECTION_PERIOD - period / 2 and ticks:
+                self._correct(valid, elapsed)
+        self._publish_state()
         return self._gap
 
     def allow(self, world: World, *, alone: bool = False) -> None:
-        """From now on simulate this world, whose distributions `retune` pins.
+        """From now on simulates this world, whose distributions `retune` pins.
 
-        Unless it is `alone`, the first simulation runs on beside it, so that no estimate hides
-        a change from the alarm.
+        Unless the new simulation is `alone`, the first one runs on beside it as `untuned`, so that
+        no estimate can hide a change from the alarm.
         """
         self.tracker = Tracker(self.robot, world, self.count, self.signals)
         self.tracker.jump(self.measured, np.arange(self.count))
         self.untuned = self.tracker if alone else self.untuned
 
     def retune(self, values: Mapping[str, Floats]) -> None:
-        """By label, (count,) values for the distributions of the world given to `allow`."""
+        """Pins the distributions of the world given to `allow`: (count,) values for each label."""
         self.tracker.plant.draw.pinned = dict(values)
         self.tracker.retune()
 
-    def _take(self, state: RobotState) -> Flags:
-        """Copy what makes sense, and tell where that is."""
+    def _accept(self, state: RobotState) -> Flags:
+        """Copies the valid rows of a state into `measured`. Returns (count,), where they are."""
         rows = state.data.reshape(self.count, -1)[:, self._columns]
-        sound = (np.abs(rows) < ABSURD).all(axis=1) & math.isfinite(state.time)  # false for NaN
+        valid = (np.abs(rows) < ABSURD).all(axis=1) & math.isfinite(state.time)  # false for NaN
         if "base_quat" in self.signals:
-            sound &= np.abs(np.square(state.base_quat).sum(axis=-1) - 1.0) < 0.1
+            valid &= np.abs(np.square(state.base_quat).sum(axis=-1) - 1.0) < 0.1
         kept = self.measured.data[:, self._columns]
-        self.measured.data[:, self._columns] = np.where(sound.reshape(-1, 1), rows, kept)
-        return np.asarray(sound)
+        self.measured.data[:, self._columns] = np.where(valid.reshape(-1, 1), rows, kept)
+        return np.asarray(valid)
 
     def _jump(self, now: float) -> None:
         for tracker in self._trackers:
             tracker.jump(self.measured, np.arange(self.count))
         self._stamp = self._clock = self._corrected = now
-        self._show()
+        self._publish_state()
 
-    def _correct(self, sound: Flags, elapsed: float) -> None:
+    def _correct(self, valid: Flags, elapsed: float) -> None:
         self._corrected = self._clock
-        self.corrections = self.corrections + 1
+        self.corrections += 1
         jumps = self.untuned.jumps.copy()
         for tracker in self._trackers:
-            tracker.correct(self.measured, sound)
-        self.alarm.lose(self.untuned.jumps > jumps)
+            tracker.correct(self.measured, valid)
+        self.alarm.mark_lost(self.untuned.jumps > jumps)
         self.alarm.update(self.tracker.smoothed, self.untuned.smoothed, self.measured, elapsed)
-        self._gap = self._report()
+        self._gap = self._current_gap()
 
-    def _show(self) -> None:
+    def _publish_state(self) -> None:
         rows = self.tracker.state.data
         if np.isfinite(rows).all():
             self.state.data = rows if self.count > 1 else rows[0]
         self.state.time = self._stamp
 
-    def _report(self) -> Gap:
-        gap = self._plain(self.tracker.smoothed)
+    def _current_gap(self) -> Gap:
+        gap = self._unbatched(self.tracker.smoothed)
         return Gap(gap[..., :-6], gap[..., -6:-3], gap[..., -3:], self.alarm.warnings[0])
 
-    def _plain(self, rows: Floats) -> Floats:
+    def _unbatched(self, rows: Floats) -> Floats:
         return np.array(rows if self.count > 1 else rows[0])

@@ -11,7 +11,11 @@ from support.ros_messages import foreign_bag, joint_state, odometry
 from typer.testing import CliRunner
 
 from simreal_deploy.analysis.diagnosis.diagnose import diagnose
-from simreal_deploy.analysis.diagnosis.sample import MOST_ENDS, MOST_SPREAD, Sample
+from simreal_deploy.analysis.diagnosis.sampler import (
+    MAX_FINAL_WINDOWS,
+    MAX_SPACED_WINDOWS,
+    WindowSampler,
+)
 from simreal_deploy.analysis.report.build import build_report
 from simreal_deploy.analysis.report.survey import survey_log
 from simreal_deploy.cli.main import app
@@ -80,19 +84,19 @@ def test_a_long_log_keeps_few_windows_and_still_sees_a_second_in_which_an_encode
 
 def test_only_running_is_sampled_and_each_stop_ends_a_window(tmp_path):
     columns = swing(600)
-    sample = Sample(np.full(2, np.inf), np.full(2, np.inf))
+    sampler = WindowSampler(np.full(2, np.inf), np.full(2, np.inf))
     time = columns["time"]
     modes = np.where(columns["time"] % 30 < 20, "run", "stand")
     kept = {"joint_pos": columns["joint_pos"], "mode": modes}
     log = Log(path=tmp_path, time=time, joint_names=NAMES, columns=kept)
     for start in range(0, len(log), 777):
         piece = log.rows(slice(start, start + 777))
-        sample.add(piece, piece.time, 1.0)
-    sample.finish()
-    assert sample.seconds == pytest.approx(400, abs=1)
-    assert len(sample.windows) <= MOST_SPREAD + MOST_ENDS
-    assert all((window.time % 30 < 20).all() for window in sample.windows)
-    assert (sample.windows[-1].last, sample.windows[-1].time[-1]) == (True, pytest.approx(589.99))
+        sampler.add(piece, piece.time, 1.0)
+    sampler.finish()
+    assert sampler.seconds == pytest.approx(400, abs=1)
+    assert len(sampler.windows) <= MAX_SPACED_WINDOWS + MAX_FINAL_WINDOWS
+    assert all((window.time % 30 < 20).all() for window in sampler.windows)
+    assert (sampler.windows[-1].last, sampler.windows[-1].time[-1]) == (True, pytest.approx(589.99))
 
 
 def test_a_coarse_encoder_that_rests_against_something_is_not_frozen(tmp_path):

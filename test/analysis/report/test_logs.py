@@ -61,7 +61,7 @@ def test_latency_runs_to_the_tick_that_applied_the_answer(tmp_path):
     asked = [joints(tick, "/joint_command", tick // 10) for tick in range(0, 200, 10)]
     bag = own_bag(tmp_path / "bag", asked + servo(range(200), lambda tick: (tick - 3) // 10))
     survey, _, _ = report(bag)
-    np.testing.assert_allclose(latencies(survey.journal, survey.motion)[1], [0.006] * 19)
+    np.testing.assert_allclose(latencies(survey.events, survey.motion)[1], [0.006] * 19)
 
 
 def test_each_fault_has_its_own_cause_and_not_another_robots(tmp_path):

@@ -54,15 +54,15 @@ def test_a_fall_leads_with_its_cause_at_the_tick_that_passed_the_limit(fall):
 
 def test_in_lockstep_each_answer_is_applied_in_its_own_tick(fall):
     survey = survey_log(fall, LogOptions())
-    (run,) = survey.journal.policies.values()
-    _, delays = latencies(survey.journal, survey.motion)
+    (run,) = survey.events.policies.values()
+    _, delays = latencies(survey.events, survey.motion)
     assert len(delays) >= run.training.ticks - 2 > 40
     assert not delays.any()
 
 
 def test_a_first_run_with_a_hot_motor_and_a_policy_that_stands_by(wave):
     survey = survey_log(wave, LogOptions())
-    runs = {run.name: run for run in survey.journal.policies.values()}
+    runs = {run.name: run for run in survey.events.policies.values()}
     assert (runs["two_link_wave"].training.ticks, runs["spare"].training.ticks) == (50, 0)
     log = read_log(wave)
     active = np.isin(log.columns["mode"], ["stand", "run"])[:, None]

@@ -5,7 +5,7 @@ from onnx.helper import make_node
 from support.bundles import write_bundle, write_graph
 
 from simreal_deploy.analysis.report.normaliser import find_normaliser
-from simreal_deploy.analysis.report.training import Training
+from simreal_deploy.analysis.report.training import TrainingDistribution
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.robot.state import RobotState
 
@@ -28,7 +28,7 @@ def graph(folder, nodes, mean, scale):
 
 def seen(folder, robot, positions, **contract):
     policy = Policy.load(write_bundle(folder, robot, **contract), robot)
-    training = Training(policy)
+    training = TrainingDistribution(policy)
     state = RobotState.zeros(robot)
     for stamp, state.joint_pos[:] in enumerate(positions):
         policy.step(state)
@@ -65,7 +65,7 @@ def test_public_exports(shared, pattern, has_one):
 
 def test_a_far_value_is_named_by_the_graphs_normaliser(tmp_path, arm):
     training = seen(tmp_path / "bundle", arm, [[0, 1]])
-    assert not training.knows_spread
+    assert not training.knows_std
     graph(tmp_path / "other", DIVIDE, [0.0, 1.0], [1.0, 0.1])
     training = seen(tmp_path / "other", arm, [[0, 1], [0, 1.4], [0, 0.3], [0, 0.2]])
     assert training.columns == [(0, "shoulder"), (0, "elbow")]
@@ -84,7 +84,9 @@ def test_a_history_counts_once_and_clips_are_seen_through_scale_and_normaliser(t
 
 def test_commands_outside_their_ranges_are_counted(tmp_path, arm):
     command = {"kind": "twist", "ranges": {"vx": [-1, 1]}}
-    training = Training(Policy.load(write_bundle(tmp_path / "b", arm, command=command), arm))
+    training = TrainingDistribution(
+        Policy.load(write_bundle(tmp_path / "b", arm, command=command), arm)
+    )
     training.command(np.arange(3), np.array([[1, 9, 9], [1.2, 0, 0], [0, 0, 0]]))
     assert (training.commands.count.tolist(), training.commands.first[0]) == ([1, 0, 0], 1)
 

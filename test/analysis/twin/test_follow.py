@@ -217,4 +217,4 @@ def test_a_twin_that_blows_up_does_not_move_the_robot(arm, aiming):
     state = RobotState.zeros(arm)
     state.joint_vel = 1e12
     assert not follower.step(state, NO_COMMAND).data[:3].any()
-    assert "a sound twin" in follower.lacking
+    assert "a healthy twin" in follower.lacking

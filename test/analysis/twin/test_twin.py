@@ -137,7 +137,7 @@ def test_a_robot_on_its_back_is_followed():
     assert pair.error < 0.02
 
 
-def test_late_repeated_and_senseless_states_are_passed_over(arm):
+def test_late_repeated_and_invalid_states_are_skipped(arm):
     pair = Pair(arm)
     gap = pair.run(0.5, every=1)
     twin = pair.twin

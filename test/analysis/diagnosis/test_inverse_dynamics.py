@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from support.robots import write_robot
 
-from simreal_deploy.analysis.diagnosis.body import Body
+from simreal_deploy.analysis.diagnosis.inverse_dynamics import InverseDynamics
 from simreal_deploy.analysis.diagnosis.motion import ImuSignals, SmoothedMotion
-from simreal_deploy.analysis.diagnosis.nominal import Nominal
+from simreal_deploy.analysis.diagnosis.nominal import NominalRobot
 from simreal_deploy.robot.robot import Robot
 
 MODEL = """<mujoco><worldbody><body name="hips" pos="0 0 1"><freejoint/><geom size="0.1"/>
@@ -29,12 +29,14 @@ def test_a_tumbling_robot_needs_its_motors_torque_and_no_more_wherever_its_imu_i
     data.qfrc_applied[6] = 1.5
     mujoco.mj_forward(model, data)
     frame = data.site(site).xmat.reshape(3, 3)
-    spin, felt, rate = data.sensordata.reshape(3, 1, 3)
-    imu = ImuSignals(frame[None], spin, rate @ frame, felt, np.zeros((1, 3)))
+    gyro, accelerometer, rate = data.sensordata.reshape(3, 1, 3)
+    imu = ImuSignals(frame[None], gyro, rate @ frame, accelerometer, np.zeros((1, 3)))
     pos, vel, acc = (each[None, -1:] for each in (data.qpos, data.qvel, data.qacc))
-    body = Body(Nominal(Robot.load(tmp_path / "robot.yaml"), None, None))
-    posture, frames = body.follow(
+    inverse = InverseDynamics(NominalRobot(Robot.load(tmp_path / "robot.yaml"), None, None))
+    states, rotations = inverse.link_states(
         SmoothedMotion(np.zeros(1), pos, vel, acc, *np.zeros((3, 1, 1)), imu)
     )
-    np.testing.assert_allclose(body.needed(posture), [[1.5, 0, 0, 0, 0, 0, 0]], atol=1e-9)
-    np.testing.assert_allclose(frames.ravel(), data.body("hips").xmat, atol=1e-12)
+    np.testing.assert_allclose(
+        inverse.generalized_forces(states), [[1.5, 0, 0, 0, 0, 0, 0]], atol=1e-9
+    )
+    np.testing.assert_allclose(rotations.ravel(), data.body("hips").xmat, atol=1e-12)

@@ -4,7 +4,7 @@ from support.robots import write_robot
 
 from simreal_deploy import RobotState
 from simreal_deploy.estimation.feet import find_feet
-from simreal_deploy.estimation.legs import Legs
+from simreal_deploy.estimation.leg_odometry import LegOdometry
 from simreal_deploy.robot.rotations import gravity_direction
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -50,25 +50,25 @@ URDF = """
 )
 
 
-def footing(robot, **readings):
+def measurement(robot, **readings):
     state = RobotState.zeros(robot)
     for name, value in readings.items():
         setattr(state, name, value)
-    (only,) = Legs(robot, find_feet(robot)).read(state, UP, np.inf, None)
+    (only,) = LegOdometry(robot, find_feet(robot)).measure(state, UP, np.inf, None)
     return only
 
 
 @pytest.mark.parametrize("shape", [BALL, WHEEL])
 def test_a_round_foot_rolls(tmp_path, shape):
     robot = write_robot(tmp_path, HOPPER.replace("SHAPE", shape))
-    found = footing(robot, joint_pos=[0, 0, 0.7], joint_vel=[0, 0, 2])
+    found = measurement(robot, joint_pos=[0, 0, 0.7], joint_vel=[0, 0, 2])
     assert found.velocity == pytest.approx([0.2, 0, 0], abs=0.005)
 
 
 @pytest.mark.parametrize("pitch", [0.3, -0.3], ids=["toe", "heel"])
 def test_a_tilted_sole_turns_about_its_lower_edge(tmp_path, pitch):
     robot = write_robot(tmp_path, HOPPER.replace("SHAPE", SOLE))
-    found = footing(robot, joint_pos=[0, 0, pitch], joint_vel=[0, 0, 1])
+    found = measurement(robot, joint_pos=[0, 0, pitch], joint_vel=[0, 0, 1])
     cos, sin = np.cos(0.3), np.sin(0.3)
     edge = [0.1 * (cos + sin), 0, 0.1 * (cos - sin) * np.sign(pitch)]
     assert found.velocity == pytest.approx(edge, abs=0.002)
@@ -76,24 +76,24 @@ def test_a_tilted_sole_turns_about_its_lower_edge(tmp_path, pitch):
 
 def test_an_imu_behind_a_waist_gets_its_own_velocity_in_its_own_frame(tmp_path):
     robot = write_robot(tmp_path, HOPPER.replace("SHAPE", SOLE), imu={"site": "imu"})
-    found = footing(robot, joint_vel=[1, 0, 0], base_ang_vel=[1, 0, 0])
+    found = measurement(robot, joint_vel=[1, 0, 0], base_ang_vel=[1, 0, 0])
     assert found.velocity == pytest.approx([0, -0.2, 0], abs=1e-9)
 
 
 def test_a_urdf_without_shapes_stands_on_its_last_frame(tmp_path):
     robot = write_robot(tmp_path, URDF, "stilt.urdf", base="floating")
-    assert footing(robot, joint_vel=[1]).velocity == pytest.approx([0.4, 0, 0])
+    assert measurement(robot, joint_vel=[1]).velocity == pytest.approx([0.4, 0, 0])
 
 
 def test_a_straight_leg_that_needs_no_torque_still_bears_weight(tmp_path):
     robot = write_robot(tmp_path, HOPPER.replace("SHAPE", BALL))
     state = RobotState.zeros(robot)
     state.base_lin_acc = 9.81 * UP
-    (found,) = Legs(robot, find_feet(robot)).read(state, UP, np.inf, 1.0)
+    (found,) = LegOdometry(robot, find_feet(robot)).measure(state, UP, np.inf, 1.0)
     assert found.load == pytest.approx(1.0, abs=0.01)
 
 
 def test_the_loads_of_a_standing_robot_add_up_to_its_weight(go2, standing):
     up = np.negative(gravity_direction(standing.base_quat))
-    found = Legs(go2, find_feet(go2)).read(standing, up, np.inf, 1.0)
+    found = LegOdometry(go2, find_feet(go2)).measure(standing, up, np.inf, 1.0)
     assert sum(each.load for each in found) == pytest.approx(4.0, rel=0.1)

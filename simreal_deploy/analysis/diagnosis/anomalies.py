@@ -1,4 +1,4 @@
-"""The kinds of trouble: each one's layer, its place among causes and effects, and its remedy."""
+"""The kinds of anomaly: each one's layer, its rank among causes and effects, and its remedy."""
 
 from enum import IntEnum
 from typing import Literal, NamedTuple
@@ -7,165 +7,169 @@ Layer = Literal["policy", "simulator", "perception", "control"]
 
 
 class Rank(IntEnum):
+    """The order of the findings, from root causes to their effects."""
+
     MEASURED = 0
     """Read off the signals. Nothing else that can go wrong in a run produces it."""
     INFERRED = 1
-    """Found by way of the model, which a bad signal can mislead."""
+    """Inferred from the model, which a bad signal can mislead."""
     SYMPTOM = 2
-    """Any of the above can bring it about. Of these, the earliest leads."""
+    """Any of the above can cause it. Among symptoms, the earliest comes first."""
     VAGUE = 3
-    """Something is wrong, and what is not known."""
+    """Something is wrong, but its cause is not known."""
     OUTCOME = 4
 
 
-class TroubleKind(NamedTuple):
+class AnomalyKind(NamedTuple):
     layer: Layer
     rank: Rank
     advice: str
-    lasting: bool = True
-    """It does not come and go, so in a long run one stretch alone does not prove it."""
+    persistent: bool = True
+    """It does not come and go, so in a long run a single window does not prove it."""
 
 
 _MEASURED, _INFERRED, _SYMPTOM, _VAGUE, _OUTCOME = Rank
 _FIT = "fit it with `simreal identify`, and train in that world (`simreal export`)"
 _LINK = "check the cable, the bus's load and the computer (`simreal doctor`)"
 KINDS = {
-    "frozen": TroubleKind(
+    "frozen": AnomalyKind(
         "perception",
         _MEASURED,
         "Do not run again until it reads: check the sensor, its cable and its driver.",
         False,
     ),
-    "imu_convention": TroubleKind(
+    "imu_convention": AnomalyKind(
         "perception",
         _MEASURED,
         "Check the IMU's units, axes and quaternion order, in its driver or in the log.",
     ),
-    "noise": TroubleKind(
+    "noise": AnomalyKind(
         "perception", _MEASURED, "Check its mounting and wiring, or train with this much noise."
     ),
-    "imu_drift": TroubleKind(
+    "imu_drift": AnomalyKind(
         "perception",
         _MEASURED,
         "Calibrate the IMU at rest and warm, and check the filter that gives its orientation.",
     ),
-    "loss": TroubleKind("control", _MEASURED, f"Find where messages are lost: {_LINK}."),
-    "jitter": TroubleKind("control", _MEASURED, f"Find what holds messages up: {_LINK}."),
-    "delay": TroubleKind(
+    "loss": AnomalyKind("control", _MEASURED, f"Find where messages are lost: {_LINK}."),
+    "jitter": AnomalyKind("control", _MEASURED, f"Find what holds messages up: {_LINK}."),
+    "delay": AnomalyKind(
         "control",
         _MEASURED,
         "Shorten the path to the motors, or train with this delay; "
         "`simreal evaluate` with a `command_delay` shows how much the policy bears.",
     ),
-    "late_policy": TroubleKind(
+    "late_policy": AnomalyKind(
         "control",
         _MEASURED,
-        "Give the policy a free core, or a quicker provider; `simreal check` times its tick.",
+        "Give the policy a free core, or a faster provider; `simreal check` times its tick.",
     ),
-    "gain": TroubleKind(
+    "gain": AnomalyKind(
         "control", _MEASURED, "Check the units of the gains, and the motor's gear ratio and mode."
     ),
-    "command": TroubleKind(
+    "command": AnomalyKind(
         "policy", _MEASURED, "Keep commands within the bundle's ranges, or train on wider ones."
     ),
-    "imu_misaligned": TroubleKind(
+    "imu_misaligned": AnomalyKind(
         "perception",
         _INFERRED,
-        "Check how the IMU is mounted, and mend the site that `imu.site` names.",
+        "Check how the IMU is mounted, and fix the site that `imu.site` names.",
     ),
-    "encoder_offset": TroubleKind(
+    "encoder_offset": AnomalyKind(
         "perception", _INFERRED, "Set the joint's zero again, with `simreal calibrate`."
     ),
-    "weak_motor": TroubleKind(
+    "weak_motor": AnomalyKind(
         "control",
         _INFERRED,
         "Check the motor, its gears, its supply and its torque constant; "
         "`simreal excite` and `simreal identify` measure it.",
     ),
-    "strong_motor": TroubleKind(
+    "strong_motor": AnomalyKind(
         "control", _INFERRED, "Check its torque constant and its gear ratio."
     ),
-    "payload": TroubleKind(
-        "simulator", _INFERRED, f"Weigh the robot and mend the model, or {_FIT}."
+    "payload": AnomalyKind(
+        "simulator", _INFERRED, f"Weigh the robot and fix the model, or {_FIT}."
     ),
-    "friction": TroubleKind(
+    "friction": AnomalyKind(
         "simulator", _INFERRED, f"Move the joint by hand. If nothing rubs or binds, {_FIT}."
     ),
-    "inertia": TroubleKind("simulator", _INFERRED, f"Mend the joint's `armature`, or {_FIT}."),
-    "slope": TroubleKind(
+    "inertia": AnomalyKind("simulator", _INFERRED, f"Fix the joint's `armature`, or {_FIT}."),
+    "slope": AnomalyKind(
         "simulator",
         _INFERRED,
         "Train on slopes. If the floor was level, check the IMU and the ankles' zeros.",
     ),
-    "slip": TroubleKind(
+    "slip": AnomalyKind(
         "simulator",
         _INFERRED,
         "Use a floor or feet with more grip, or train with this `ground_friction`.",
         False,
     ),
-    "hot_motor": TroubleKind(
+    "hot_motor": AnomalyKind(
         "control",
         _SYMPTOM,
         "Let it cool. If it heats again, lighten its load or check its cooling.",
         False,
     ),
-    "shove": TroubleKind(
+    "shove": AnomalyKind(
         "simulator",
         _SYMPTOM,
         "Look for a push, a tether or an obstacle, and train with pushes of this size.",
         False,
     ),
-    "inputs": TroubleKind(
+    "inputs": AnomalyKind(
         "policy",
         _SYMPTOM,
         "Compare the bundle with training (`simreal check --trace`), or train on such states.",
         False,
     ),
-    "oscillation": TroubleKind(
+    "oscillation": AnomalyKind(
         "policy",
         _SYMPTOM,
         "Compare gains and scales with training (`simreal check --trace`); "
         "train with delay and a cost on the action's rate.",
         False,
     ),
-    "saturation": TroubleKind(
+    "saturation": AnomalyKind(
         "policy",
         _SYMPTOM,
         "Train with the robot's torque limits, or ask less of it; "
         "`--first-run` lowers the limits too.",
         False,
     ),
-    "command_clamped": TroubleKind(
+    "command_clamped": AnomalyKind(
         "policy", _SYMPTOM, "Ask for less, or train on wider ranges of commands.", False
     ),
-    "unexplained": TroubleKind(
+    "unexplained": AnomalyKind(
         "simulator",
         _VAGUE,
         "Look for what holds or touches the limb: a bearing that binds, a cable, an obstacle.",
     ),
-    "fall": TroubleKind(
+    "fall": AnomalyKind(
         "policy",
         _OUTCOME,
-        "Mend what is listed above. If nothing is, the policy is the suspect: "
+        "Fix what is listed above. If nothing is, the policy is the likely cause: "
         "try it with `simreal evaluate --world realistic`.",
     ),
-    "bad_command": TroubleKind("policy", _OUTCOME, "Find the tick with `simreal replay`."),
-    "bad_reading": TroubleKind(
+    "bad_command": AnomalyKind("policy", _OUTCOME, "Find the tick with `simreal replay`."),
+    "bad_reading": AnomalyKind(
         "perception", _OUTCOME, "Check the sensor, its cable and its driver."
     ),
-    "motor_fault": TroubleKind("control", _OUTCOME, "Look the code up in the motor's manual."),
-    "silence": TroubleKind("control", _OUTCOME, f"See which process or link stopped, and {_LINK}."),
+    "motor_fault": AnomalyKind("control", _OUTCOME, "Look the code up in the motor's manual."),
+    "silence": AnomalyKind("control", _OUTCOME, f"See which process or link stopped, and {_LINK}."),
 }
 
 
-class Trouble(NamedTuple):
+class Anomaly(NamedTuple):
+    """One finding of a diagnosis. `kind` is a key of `KINDS`."""
+
     kind: str
     evidence: str
     time: float
     """s on the log's clock, from which it was seen."""
     joint: str | None = None
     size: float | None = None
-    """The figure that the evidence leads with, in SI units or as a share."""
+    """The figure that the evidence leads with, in SI units or as a fraction."""
 
     @property
     def layer(self) -> Layer:

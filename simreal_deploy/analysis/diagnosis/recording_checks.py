@@ -1,22 +1,22 @@
-"""What our own recordings tell besides the motion: the policy's ticks, and the guard's faults."""
+"""Checks what a recording holds besides the motion: the policy's ticks and the guard's faults."""
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from simreal_deploy.analysis.diagnosis.trouble import CannotCheck, Trouble
-from simreal_deploy.analysis.diagnosis.watch import hot_motor
+from simreal_deploy.analysis.diagnosis.anomalies import Anomaly, CannotCheck
+from simreal_deploy.analysis.diagnosis.signal_checks import hot_motor
 from simreal_deploy.analysis.report.format import counted
-from simreal_deploy.analysis.report.journal import RunEvents
 from simreal_deploy.analysis.report.policies import PolicyRun
+from simreal_deploy.analysis.report.run_events import RunEvents
 from simreal_deploy.analysis.report.survey import Survey
 from simreal_deploy.analysis.report.timing_sections import latencies
 from simreal_deploy.analysis.report.training import FAR
 from simreal_deploy.safety.modes import Cause
 from simreal_deploy.safety.monitors import DEFAULT_MAX_TILT
 
-OFTEN = 0.2  # of the ticks; the impacts of a healthy gait pass 5 deviations in far fewer
-LATE = 0.05  # of the answers
+MAX_OUTLIERS = 0.2  # of the ticks; the impacts of a healthy gait pass 5 deviations in far fewer
+MAX_LATE = 0.05  # of the answers
 _KINDS = {
     Cause.FALL: "fall",
     Cause.BAD_COMMAND: "bad_command",
@@ -29,61 +29,63 @@ _KINDS |= dict.fromkeys((Cause.STALE_STATE, Cause.DRIVER), "silence")
 
 
 def _runs(survey: Survey) -> tuple[RunEvents, list[PolicyRun]]:
-    if not (journal := survey.journal):
+    if not (events := survey.events):
         raise CannotCheck("only a recording of `simreal run` has the policy's ticks")
-    if not (runs := [run for run in journal.policies.values() if run.ticks]):
+    if not (runs := [run for run in events.policies.values() if run.ticks]):
         raise CannotCheck("the recording has no tick of a policy")
-    return journal, runs
+    return events, runs
 
 
-def _of_each(
-    survey: Survey, check: Callable[[RunEvents, PolicyRun], Iterator[Trouble]]
-) -> Iterator[Trouble]:
+def _check_each_policy(
+    survey: Survey, check: Callable[[RunEvents, PolicyRun], Iterator[Anomaly]]
+) -> Iterator[Anomaly]:
     """A policy that cannot be checked does not hide the others."""
-    journal, runs = _runs(survey)
+    events, runs = _runs(survey)
     reasons = []
     for run in runs:
         try:
-            yield from check(journal, run)
+            yield from check(events, run)
         except CannotCheck as reason:
             reasons.append(str(reason))
     if reasons:
         raise CannotCheck("; ".join(dict.fromkeys(reasons)))
 
 
-def commands(survey: Survey) -> Iterator[Trouble]:
-    return _of_each(survey, _commands)
+def check_commands(survey: Survey) -> Iterator[Anomaly]:
+    return _check_each_policy(survey, _commands)
 
 
-def inputs(survey: Survey) -> Iterator[Trouble]:
-    return _of_each(survey, _inputs)
+def check_inputs(survey: Survey) -> Iterator[Anomaly]:
+    return _check_each_policy(survey, _inputs)
 
 
-def _commands(journal: RunEvents, run: PolicyRun) -> Iterator[Trouble]:
-    time, clamps = journal.series(f"policy {run.name}", "command_clamps")
+def _commands(events: RunEvents, run: PolicyRun) -> Iterator[Anomaly]:
+    time, clamps = events.series(f"policy {run.name}", "command_clamps")
     if clamps.any():
         text = f"The node cut {counted(clamps.max(), 'command')} for {run.name} back to its"
         start = float(time[np.argmax(clamps > 0)])
-        yield Trouble("command_clamped", f"{text} ranges.", start, None, float(clamps.max()))
+        yield Anomaly("command_clamped", f"{text} ranges.", start, None, float(clamps.max()))
     if not (training := run.training):
-        raise CannotCheck(run.obstacle)
+        raise CannotCheck(run.why_unknown)
     spec = training.policy.contract.command
     tally = training.commands
     if spec.names and not spec.ranges:
         raise CannotCheck(f"{run.name} has no `command.ranges`")
     if tally.count.any():
         name = spec.names[column := int(tally.count.argmax())]
-        share = tally.count[column] / sum(map(len, run.ticks))
+        fraction = tally.count[column] / sum(map(len, run.ticks))
         low, high = spec.ranges[name]
         text = f"{run.name}'s command {name} is outside training's {low:g} to {high:g}"
-        start = float(journal.clock.at_stamp(tally.first[column]))
-        yield Trouble("command", f"{text} in {share:.0%} of ticks.", start, None, float(share))
+        start = float(events.clock.at_stamp(tally.first[column]))
+        yield Anomaly(
+            "command", f"{text} in {fraction:.0%} of ticks.", start, None, float(fraction)
+        )
 
 
-def _inputs(journal: RunEvents, run: PolicyRun) -> Iterator[Trouble]:
+def _inputs(events: RunEvents, run: PolicyRun) -> Iterator[Anomaly]:
     if not (training := run.training):
-        raise CannotCheck(run.obstacle)
-    if not (training.knows_spread or training.knows_clips):
+        raise CannotCheck(run.why_unknown)
+    if not (training.knows_std or training.knows_clips):
         raise CannotCheck(f"{run.name} has no statistics of training, and no clips")
     flags = {
         f"beyond {FAR:g} standard deviations": training.far,
@@ -91,62 +93,62 @@ def _inputs(journal: RunEvents, run: PolicyRun) -> Iterator[Trouble]:
     }
     what, tally = max(flags.items(), key=lambda pair: pair[1].count.max())
     column = int(tally.count.argmax())
-    if (share := float(tally.count[column] / max(training.ticks, 1))) > OFTEN:
+    if (fraction := float(tally.count[column] / max(training.ticks, 1))) > MAX_OUTLIERS:
         term, part = training.columns[column]
-        text = f"{run.name} sees {training.terms[term]} {part} {what} in {share:.0%} of ticks."
+        text = f"{run.name} sees {training.terms[term]} {part} {what} in {fraction:.0%} of ticks."
         joint = part if part in training.policy.robot.joint_names else None
-        start = float(journal.clock.at_stamp(tally.first[column]))
-        yield Trouble("inputs", text, start, joint, share)
+        start = float(events.clock.at_stamp(tally.first[column]))
+        yield Anomaly("inputs", text, start, joint, fraction)
 
 
-def answers(survey: Survey) -> Iterator[Trouble]:
-    journal, runs = _runs(survey)
-    if journal.info.get("lockstep") or not survey.motion:
+def check_policy_latency(survey: Survey) -> Iterator[Anomaly]:
+    events, runs = _runs(survey)
+    if events.info.get("lockstep") or not survey.motion:
         return
-    time, delays = latencies(journal, survey.motion)
+    time, delays = latencies(events, survey.motion)
     if not len(delays):
         raise CannotCheck("no answer of the policy was applied unchanged")
     late = delays > max(run.profile.period for run in runs)
-    if (share := float(late.mean())) > LATE:
-        text = f"{share:.0%} of the policy's answers reach the guard more than a period late"
+    if (fraction := float(late.mean())) > MAX_LATE:
+        text = f"{fraction:.0%} of the policy's answers reach the guard more than a period late"
         text += f", the worst after {1e3 * delays.max():.0f} ms."
-        yield Trouble("late_policy", text, float(time[late.argmax()]), None, share)
+        yield Anomaly("late_policy", text, float(time[late.argmax()]), None, fraction)
 
 
-def temperatures(survey: Survey) -> Iterator[Trouble]:
-    """Those of /diagnostics, which go on while no policy runs."""
-    journal = survey.journal
+def check_temperatures(survey: Survey) -> Iterator[Anomaly]:
+    """Judges the temperatures on /diagnostics, which are published while no policy runs too."""
+    events = survey.events
     motion = survey.motion
-    known = False
+    measured = False
     for place, name in enumerate(motion.joint_names if motion else []):
-        if journal and motion and ("motors", name) in journal.readings:
-            known = True
+        if events and motion and ("motors", name) in events.readings:
+            measured = True
             yield from hot_motor(
-                name, *journal.series("motors", name), motion.max_temperature[place]
+                name, *events.series("motors", name), motion.max_temperature[place]
             )
-    if not known and "joint_temperature" not in survey.curves:
+    if not measured and "joint_temperature" not in survey.curves:
         raise CannotCheck("the log has no joint_temperature")
 
 
-def endings(survey: Survey) -> Iterator[Trouble]:
-    """An emergency stop is the operator's doing, and no finding."""
+def check_faults(survey: Survey) -> Iterator[Anomaly]:
+    """An emergency stop is the operator's decision, and is not reported."""
     names = survey.motion.joint_names if survey.motion else []
-    untold = []
+    unclassified = []
     for time, text in survey.faults:
         kind = next((kind for cause, kind in _KINDS.items() if text.startswith(cause.value)), None)
         if kind:
             words = text.replace(",", " ").replace(":", " ").split()
             joint = next((word for word in words if word in names), None)
-            yield Trouble(kind, f"The guard stopped the robot: {text}.", time, joint)
+            yield Anomaly(kind, f"The guard stopped the robot: {text}.", time, joint)
         elif not text.startswith(Cause.ESTOP.value):
-            untold.append(f"the guard stopped the robot at {time:.2f} s, and {text}")
+            unclassified.append(f"the guard stopped the robot at {time:.2f} s, and {text}")
     if not survey.motion and not survey.faults:
-        yield Trouble("silence", "The recording holds no state of the robot.", 0.0)
+        yield Anomaly("silence", "The recording holds no state of the robot.", 0.0)
     tilt = survey.curves.get("tilt")
-    if not survey.journal and tilt and survey.robot and survey.robot.floating:
+    if not survey.events and tilt and survey.robot and survey.robot.floating:
         most = survey.robot.file.guard.max_tilt or DEFAULT_MAX_TILT
         if (down := tilt.high[:, 0] > most).any() and not down[0]:
             text = f"The robot tilted past {most:g} rad."
-            yield Trouble("fall", text, float(tilt.time[down.argmax()]))
-    if untold:
-        raise CannotCheck(untold[0])
+            yield Anomaly("fall", text, float(tilt.time[down.argmax()]))
+    if unclassified:
+        raise CannotCheck(unclassified[0])

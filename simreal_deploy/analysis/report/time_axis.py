@@ -12,7 +12,7 @@ _SAME_CLOCK = 10 * NANOSECONDS
 
 
 class TimeAxis:
-    """Goes by a topic that each servo tick publishes: in lockstep, the two times run apart."""
+    """Maps times by a topic that each servo tick publishes. In lockstep, the two clocks diverge."""
 
     def __init__(self, topic: str | None) -> None:
         self._topic = topic

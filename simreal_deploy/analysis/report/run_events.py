@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from simreal_deploy.analysis.report.clock import TimeAxis
 from simreal_deploy.analysis.report.motion import fingerprints
 from simreal_deploy.analysis.report.policies import PolicyRun
+from simreal_deploy.analysis.report.time_axis import TimeAxis
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.recording.reading.bag import Bag, Batch
 from simreal_deploy.recording.reading.block import Block
@@ -34,16 +34,15 @@ class RunEvents:
         self._bag = bag
         self._robot = robot
         self._plugins = plugins
-        self._texts, self._arrays = (
-            {full: name for name in names if (full := bag.find(name))}
-            for names in (_TEXTS, (*_ARRAYS, *[_TRUTH] * truth))
-        )
+        arrays = (*_ARRAYS, _TRUTH) if truth else _ARRAYS
+        self._texts = {full: name for name in _TEXTS if (full := bag.find(name))}
+        self._arrays = {full: name for name in arrays if (full := bag.find(name))}
         self.clock = TimeAxis(bag.find("joint_command/applied"))
         self.info: dict[str, Any] = {}
         self.first_run = 1.0
-        """Of the torque limits, in stand and run."""
+        """The fraction of the torque limits that was allowed in the modes stand and run."""
         self.policies: dict[int, PolicyRun] = {}
-        self.strangers = 0
+        self.unknown_ticks = 0
         """Ticks of policies that have no profile here."""
         self.modes: list[tuple[int, str]] = []
         self.in_control: list[tuple[int, str]] = []
@@ -52,7 +51,7 @@ class RunEvents:
         """When each part of /diagnostics gave each warning."""
         self.readings: dict[tuple[str, str], list[tuple[int, float]]] = defaultdict(list)
         """The numbers in /diagnostics, by part and key. A policy's part is `policy NAME`."""
-        self.answers: list[Times] = []
+        self.policy_commands: list[Times] = []
         """Rows of stamp and fingerprint, of the policies' commands."""
         self.truth: list[Floats] = []
         """Rows of stamp, vx, vy and wz."""
@@ -77,7 +76,7 @@ class RunEvents:
         rows = self.readings.get((part, key), [])
         return self.clock.at_wall([t for t, _ in rows]), np.array([value for _, value in rows])
 
-    def most(self, part: str, key: str) -> float:
+    def maximum(self, part: str, key: str) -> float:
         return max((value for _, value in self.readings.get((part, key), [])), default=0.0)
 
     def _text(self, name: str, time: int, text: str) -> None:
@@ -88,8 +87,8 @@ class RunEvents:
         with contextlib.suppress(ValueError, TypeError):  # the report then says what it lacks
             if name == "robot/info":
                 self.info = dict(json.loads(text))
-                share = float(self.info.get("torque_share", 1.0))
-                self.first_run = share if 0 < share < 1 else 1.0
+                torque_fraction = float(self.info.get("torque_share", 1.0))
+                self.first_run = torque_fraction if 0 < torque_fraction < 1 else 1.0
             elif name == "policy/profile":
                 profile = Profile.model_validate(json.loads(text))
                 if profile.token not in self.policies:
@@ -113,7 +112,9 @@ class RunEvents:
 
     def _block(self, name: str, block: Block) -> None:
         if name == "joint_command" and "position" in block:
-            self.answers.append(np.column_stack([block.stamp, fingerprints(block["position"])]))
+            self.policy_commands.append(
+                np.column_stack([block.stamp, fingerprints(block["position"])])
+            )
         elif name == _TRUTH and "linear" in block:
             twist = block["linear"][:, :2], block["angular"][:, 2]
             self.truth.append(np.column_stack([block.stamp, *twist]))
@@ -123,7 +124,8 @@ class RunEvents:
                 own = block.rows(tokens == token)
                 run = self.policies.get(token)
                 if run is None:
-                    self.strangers += len(own) * (name == "policy/input")
+                    if name == "policy/input":
+                        self.unknown_ticks += len(own)
                 elif name == "policy/input":
                     run.take_input(own)
                 elif "observation" in own:
