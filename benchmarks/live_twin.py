@@ -24,13 +24,14 @@ from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.world import World
 
 SEED = int(os.environ.get("SEED", "0"))
-LOAD_TIME, PAYLOAD = 8.0, 2.0  # s and kg, on the Go2
+LOAD_TIME = 8.0  # s
+PAYLOAD = 2.0  # kg, on the Go2
 IN_HAND = 0.3  # kg, on the SO-101
 GOALS = 3
 
 
 def run(bag: Path, *words: object) -> float:
-    """Gives twin_node's share of a core once it has started, or NaN."""
+    """Returns the fraction of a core that twin_node uses once it has started, or NaN."""
     command = [*SIMREAL, "run", *map(str, words), "--start", "--record", str(bag)]
     environment = os.environ | {"ROS_DOMAIN_ID": str(new_domain())}
     process = psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL)
@@ -62,7 +63,7 @@ def watch(folder: Path, *words: str) -> None:
     """In real time, unless `words` say otherwise."""
     bag = folder / "bag"
     world = realistic(folder / "w.yaml", "base", PAYLOAD, payload_time=LOAD_TIME)
-    share = run(
+    cpu_load = run(
         *(bag, "--policy", "go2_walk", "--robot", "go2", "--command", "0.5,0,0", "--twin"),
         *("--duration", 17, "--world", world, "--seed", SEED, *words),
     )
@@ -72,7 +73,7 @@ def watch(folder: Path, *words: str) -> None:
     first = read_bag(bag, "/policy/input")[0].data
     loaded = first[-4] + first[-3] / NANOSECONDS - 2.3 + LOAD_TIME
     print(f"twin/joints: {len(stamps) / np.ptp(stamps):.0f} a second of the robot's time")
-    print(f"to {states[-1] - stamps[-1]:.2f} s before its end; twin_node: {share:.0%} of a core")
+    print(f"to {states[-1] - stamps[-1]:.2f} s before its end; twin_node: {cpu_load:.0%} of a core")
     for message in read_bag(bag, "/diagnostics"):
         for status in (each for each in message.status if each.name.endswith(": twin")):
             values = {each.key: each.value for each in status.values}

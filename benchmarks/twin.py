@@ -17,7 +17,9 @@ from simreal_deploy.sysid.in_context.outing import Outing
 
 ARRIVAL = (7.0, 9.0)  # s
 DURATION = 19.5  # s
-IN_TIME, AFTER, CLOSE = 2.0, 10.0, 0.2  # s to warn, s to weigh, and the share that it may be off
+IN_TIME = 2.0  # s within which the twin should warn
+AFTER = 10.0  # s within which the payload should be estimated
+CLOSE = 0.2  # of the payload, by which the estimate may be off
 AVERAGED = 6.0  # s of the gap that the baseline gets, which is the estimator's context
 
 
@@ -97,7 +99,7 @@ def report_laden(runs: Runs, payload: float) -> None:
         rows.append(pair)
     before, after = np.moveaxis(rows, 0, 2)
     print(
-        f"{len(delays)} of {runs.alive.shape[1]} laden runs kept their feet; "
+        f"{len(delays)} of {runs.alive.shape[1]} laden runs did not fall; "
         f"{np.sum(np.array(delays) <= IN_TIME)} warned within {IN_TIME:g} s, "
         f"median {np.median(delays):.2f} s, longest {max(delays):.2f} s"
     )

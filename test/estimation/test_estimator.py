@@ -64,7 +64,8 @@ def test_the_feet_and_a_lack_of_torques_are_announced(tmp_path):
 def test_standing_it_learns_the_accelerometers_bias_and_stays_put(feed, standing):
     bias = np.array([0.3, -0.2, 0.4])
     errors = {"base_lin_acc": standing.base_lin_acc + bias, "base_ang_vel": [0.01, 0.01, 0.01]}
-    first, last = feed.run(6, **errors), feed.run(2, **errors)
+    first = feed.run(6, **errors)
+    last = feed.run(2, **errors)
     assert feed.estimator.filter.bias == pytest.approx(bias, abs=0.03)
     assert speed(last) < 0.01
     assert last.base_pos == pytest.approx(first.base_pos, abs=1e-9)
@@ -75,7 +76,8 @@ def test_standing_it_learns_the_accelerometers_bias_and_stays_put(feed, standing
 def test_off_its_feet_it_comes_to_rest_in_spite_of_a_bias(feed, quat):
     accel = [0.3, 0.2, 9.81 if quat[0] else -9.81]
     limp = {"joint_torque": 0.01, "base_quat": quat, "base_lin_acc": accel}
-    first, last = feed.run(5, **limp), feed.run(5, **limp)
+    first = feed.run(5, **limp)
+    last = feed.run(5, **limp)
     assert speed(last) < 0.02
     assert last.base_pos == pytest.approx(first.base_pos, abs=1e-6)
     assert np.abs(last.base_pos[:2]).max() < 0.3

@@ -101,7 +101,7 @@ class _Run:
         return None, size
 
     def saturation(self):
-        """The hardest-working joint is limited to a share of its RMS torque in a healthy run."""
+        """The hardest-working joint is limited to a fraction of its RMS torque in a healthy run."""
         rollout = BatchRollout(self.subject, parse(World, self.world), [self.seed])
         torques = []
         while rollout.time < 1.5:

@@ -80,7 +80,8 @@ class _PdTorqueModel:
         self.rows: Indices = np.flatnonzero(window.fresh[self.max_lag :]) + self.max_lag
         self._command = window.command().data
         rows = self.rows
-        pos, vel = window["joint_pos"], window.velocities()
+        pos = window["joint_pos"]
+        vel = window.velocities()
         self._pos = pos[rows]
         self._vel = vel[rows]
         self._pos_change = pos[rows] - pos[rows - 1]

@@ -97,15 +97,15 @@ def check_imu_conventions(window: Window, nominal: NominalRobot) -> Iterator[Ano
     orientations = _orientations(window)
     rates = window["base_ang_vel"]
     if window.has("base_lin_acc"):
-        specific_force = float(
-            np.linalg.norm(orientations.apply(window["base_lin_acc"]).mean(axis=0))
-        )
+        mean_force = orientations.apply(window["base_lin_acc"]).mean(axis=0)
+        gravity = float(np.linalg.norm(mean_force))
         magnitude = float(np.linalg.norm(window["base_lin_acc"], axis=1).mean())
-        if magnitude < GRAVITY_RANGE[0] * GRAVITY or specific_force > GRAVITY_RANGE[1] * GRAVITY:
-            text = f"The accelerometer feels {specific_force:.3g} on average, where gravity alone gives"
-            yield Anomaly(
-                "imu_convention", f"{text} {GRAVITY:.3g} m/s^2.", window.start, None, specific_force
+        if magnitude < GRAVITY_RANGE[0] * GRAVITY or gravity > GRAVITY_RANGE[1] * GRAVITY:
+            text = (
+                f"The accelerometer feels {gravity:.3g} on average, "
+                f"where gravity alone gives {GRAVITY:.3g} m/s^2."
             )
+            yield Anomaly("imu_convention", text, window.start, None, gravity)
             return
     span = round(TURN_TIME / window.step)
     gyro_angles = np.cumsum(rates[1:] * np.diff(window.time)[:, None], axis=0)

@@ -1,4 +1,8 @@
-"""How a column of the trace relates to the columns that the bundle makes."""
+"""How a column of the trace relates to the columns that the bundle makes.
+
+This is model selection among exact least-squares fits: an affine map of the same column, a clip,
+an affine map of another column or of another tick, a first-order filter, and white noise.
+"""
 
 from typing import Literal, NamedTuple
 
@@ -60,10 +64,8 @@ def relate(column: int, actual: Floats, expected: Floats, others: list[int]) -> 
         ticks = np.arange(max(LAGS), len(own) - max(LAGS))
         if fit := affine_fit(own[ticks - lag], expected[ticks]):
             return Relation("affine", column, *fit, lag)
-    for source in [
-        column,
-        *_most_correlated(actual, expected, others),
-    ]:  # a clip, and something else too
+    # A clip may hide another mistake, so these fits leave the clipped ticks out.
+    for source in [column, *_most_correlated(actual, expected, others)]:
         ends = [actual[:, source], expected]
         inside = np.all([(end > end.min()) & (end < end.max()) for end in ends], axis=0)
         if fit := affine_fit(actual[inside, source], expected[inside]):

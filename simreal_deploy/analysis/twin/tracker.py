@@ -206,9 +206,8 @@ class Tracker:
         if self._has_orientation or self._has_gyro:
             local[:, 1, :, 1] = measured.base_ang_vel - own.base_ang_vel
         world = self._imu_axes.reshape(-1, 1, 3, 3) @ local
-        if self._has_orientation and len(
-            self._waist
-        ):  # what these joints add is not the root's error
+        # The error that the waist's joints give to the IMU is not the root's.
+        if self._has_orientation and len(self._waist):
             world[:, 1] -= self._axes[:, self._waist, :3].swapaxes(1, 2) @ joints[:, self._waist]
         in_root = self._root_axes.reshape(-1, 3, 3).swapaxes(1, 2) @ world[:, 1]
         return np.concatenate([world[:, 0], in_root], axis=1)

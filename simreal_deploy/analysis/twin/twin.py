@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from simreal_deploy.analysis.twin.alarm import GapAlarm
-from simreal_deploy.analysis.twin.gap import Gap
 from simreal_deploy.analysis.twin.nominal import nominal_world
 from simreal_deploy.analysis.twin.tracker import Tracker
 from simreal_deploy.common.arrays import Flags, Floats
@@ -22,6 +22,19 @@ READ = ("joint_pos", "joint_vel", "base_quat", "base_ang_vel", "base_lin_vel")
 CORRECTION_PERIOD = 0.008  # s: states that come sooner advance the twin under the same correction
 MAX_SILENCE = 0.1  # s, after which the twin jumps to the robot
 NEW_CLOCK = 1.0  # s: a state that is older than this is not late, but from a clock that was reset
+
+
+class Gap(NamedTuple):
+    """What acts on the robot and not on its model, smoothed. A batch adds a leading axis."""
+
+    joint_torque: Floats
+    """(joints,) N m or N."""
+    base_force: Floats
+    """(3,) N in the IMU's world, whose z is up: a payload points down. Zero for a fixed base."""
+    base_torque: Floats
+    """(3,) N m, in the root body's frame and about its origin."""
+    warning: str = ""
+    """Empty while the gap is as usual. Of a batch, the first robot's."""
 
 
 class Twin:

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from simreal_deploy.analysis.twin.gap import Gap
-from simreal_deploy.analysis.twin.twin import Twin
+from simreal_deploy.analysis.twin.twin import Gap, Twin
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import Exit, InputError
 from simreal_deploy.common.signals import Ending

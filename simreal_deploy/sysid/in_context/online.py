@@ -4,9 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from simreal_deploy.analysis.twin.gap import Gap
 from simreal_deploy.analysis.twin.nominal import without
-from simreal_deploy.analysis.twin.twin import READ, Twin
+from simreal_deploy.analysis.twin.twin import READ, Gap, Twin
 from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.robot.command import MotorCommand

@@ -127,8 +127,8 @@ def test_without_torques_an_arms_delay_shows_in_its_motion(planted, tmp_path):
     result = diagnosed(as_npz(bag, tmp_path / "late.npz", "joint_torque"), robot="so101")
     assert result.findings[0].size == pytest.approx(fault.size, abs=0.02)
     assert "the log has no joint_torque" in result.unchecked.values()
-    sound = as_npz(planted("arm", "healthy")[0], tmp_path / "sound.npz", "joint_torque")
-    assert diagnosed(sound, robot="so101").findings == []
+    healthy = as_npz(planted("arm", "healthy")[0], tmp_path / "healthy.npz", "joint_torque")
+    assert diagnosed(healthy, robot="so101").findings == []
 
 
 def test_gains_in_other_units_are_found_without_a_robot(planted, tmp_path):

@@ -79,7 +79,7 @@ def test_a_bag_cut_anywhere_gives_a_report_that_says_so_or_a_message(fall, tmp_p
     file = next(cut.glob("*.mcap"))
     whole = file.read_bytes()
     reported = 0
-    for size in (0, 100, 6000, *(len(whole) * share // 4 for share in (1, 2, 3))):
+    for size in (0, 100, 6000, *(len(whole) * quarters // 4 for quarters in (1, 2, 3))):
         file.write_bytes(whole[:size])
         try:
             page = build_report(survey_log(cut, LogOptions()))

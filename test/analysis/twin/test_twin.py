@@ -160,7 +160,8 @@ def test_late_repeated_and_invalid_states_are_skipped(arm):
 def test_it_jumps_after_a_silence_or_a_new_clock(arm, clock):
     pair = Pair(arm)
     pair.run(0.2)
-    pair.pose, pair.ticks = pair.pose + 1.5, pair.ticks + clock
+    pair.pose = pair.pose + 1.5
+    pair.ticks += clock
     pair.run(1.0, tell=False)
     pair.run(0.002, every=1)
     assert pair.twin.silences == 1

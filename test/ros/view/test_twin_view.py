@@ -6,8 +6,7 @@ from support import needs
 from support.stack import Operator, new_domain
 
 from simreal_deploy import RobotState
-from simreal_deploy.analysis.twin.gap import Gap
-from simreal_deploy.analysis.twin.twin import Twin
+from simreal_deploy.analysis.twin.twin import Gap, Twin
 
 needs.module("rclpy")
 needs.module("viser")
