@@ -203,11 +203,11 @@ def test_faults_that_are_all_found_are_not_each_others_alternatives(tmp_path):
 
 def test_a_policy_that_cannot_be_checked_does_not_hide_the_next(planted):
     survey = survey_log(planted("arm", "command", None)[0], LogOptions())
-    (run,) = survey.journal.policies.values()
+    (run,) = survey.events.policies.values()
     first = copy.copy(run)
     first.training = None
     first.obstacle = "its bundle is gone"
-    survey.journal.policies = {0: first, 1: run}
+    survey.events.policies = {0: first, 1: run}
     result = diagnose(survey)
     assert result.findings[0].kind == "command"
     assert result.unchecked["the policy's commands"] == "its bundle is gone"
