@@ -15,6 +15,8 @@ from simreal_deploy.importers.importer import import_policy
 from simreal_deploy.importers.overrides import Overrides
 from simreal_deploy.rollout.rollout import SingleRollout
 
+pytestmark = pytest.mark.slow
+
 
 def estimating(robot):
     odom = robot.file.odom.model_copy(update={"estimate": True})

@@ -206,7 +206,7 @@ def test_a_policy_that_cannot_be_checked_does_not_hide_the_next(planted):
     (run,) = survey.events.policies.values()
     first = copy.copy(run)
     first.training = None
-    first.obstacle = "its bundle is gone"
+    first.why_unknown = "its bundle is gone"
     survey.events.policies = {0: first, 1: run}
     result = diagnose(survey)
     assert result.findings[0].kind == "command"

@@ -15,6 +15,8 @@ from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.finding import failure
 from simreal_deploy.recording.reading.log import LogOptions, read_log
 
+pytestmark = pytest.mark.slow
+
 PUSH = "format: 1\npush_speed: 6\npush_interval: 2\n"
 HEAT = "format: 1\njoints: {'.*': {copper_loss: 0.1}, elbow: {temperature: 75}}\n"
 
