@@ -99,7 +99,7 @@ def report_laden(runs: Runs, payload: float) -> None:
         rows.append(pair)
     before, after = np.moveaxis(rows, 0, 2)
     print(
-        f"{len(delays)} of {runs.alive.shape[1]} laden runs kept their feet; "
+        f"{len(delays)} of {runs.alive.shape[1]} laden runs did not fall; "
         f"{np.sum(np.array(delays) <= IN_TIME)} warned within {IN_TIME:g} s, "
         f"median {np.median(delays):.2f} s, longest {max(delays):.2f} s"
     )

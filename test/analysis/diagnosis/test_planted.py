@@ -127,8 +127,8 @@ def test_without_torques_an_arms_delay_shows_in_its_motion(planted, tmp_path):
     result = diagnosed(as_npz(bag, tmp_path / "late.npz", "joint_torque"), robot="so101")
     assert result.findings[0].size == pytest.approx(fault.size, abs=0.02)
     assert "the log has no joint_torque" in result.unchecked.values()
-    sound = as_npz(planted("arm", "healthy")[0], tmp_path / "sound.npz", "joint_torque")
-    assert diagnosed(sound, robot="so101").findings == []
+    healthy = as_npz(planted("arm", "healthy")[0], tmp_path / "healthy.npz", "joint_torque")
+    assert diagnosed(healthy, robot="so101").findings == []
 
 
 def test_gains_in_other_units_are_found_without_a_robot(planted, tmp_path):
@@ -203,11 +203,11 @@ def test_faults_that_are_all_found_are_not_each_others_alternatives(tmp_path):
 
 def test_a_policy_that_cannot_be_checked_does_not_hide_the_next(planted):
     survey = survey_log(planted("arm", "command", None)[0], LogOptions())
-    (run,) = survey.journal.policies.values()
+    (run,) = survey.events.policies.values()
     first = copy.copy(run)
     first.training = None
-    first.obstacle = "its bundle is gone"
-    survey.journal.policies = {0: first, 1: run}
+    first.why_unknown = "its bundle is gone"
+    survey.events.policies = {0: first, 1: run}
     result = diagnose(survey)
     assert result.findings[0].kind == "command"
     assert result.unchecked["the policy's commands"] == "its bundle is gone"
