@@ -25,10 +25,10 @@
   <!-- The other Python packages come from pip, by requirements.txt: rosdep has no key for some,
        and too old a version of others. -->
   <exec_depend>python3-numpy</exec_depend>
-  <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>launch_pytest</test_depend>
   <test_depend>python3-pytest</test_depend>
+  <test_depend>python3-yaml</test_depend>
 
   <export>
     <build_type>ament_python</build_type>

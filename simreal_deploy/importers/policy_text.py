@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-import yaml
+from simreal_deploy.common.yaml_file import inline_yaml
 
 WIDTH = 120
 
@@ -21,24 +21,31 @@ def policy_text(document: dict[str, Any], assumptions: Sequence[str]) -> str:
     return "\n".join([*lines, *_block(document, ""), ""])
 
 
-def _flow(value: Any, width: float = float("inf")) -> str:
-    class Dumper(yaml.SafeDumper):
-        def ignore_aliases(self, data: Any) -> bool:
-            return True
-
-    text = yaml.dump([value], None, Dumper, default_flow_style=True, sort_keys=False, width=width)
-    return str(text).strip()[1:-1]
+def _wrapped(value: Any, width: int) -> list[str]:
+    """A list goes on in a new line after the item that passes `width`."""
+    if not isinstance(value, list | tuple) or not value:
+        return [inline_yaml(value)]
+    first, *rest = map(inline_yaml, value)
+    lines = [f"[{first}"]
+    for item in rest:
+        lines[-1] += ","
+        if len(lines[-1]) > width:
+            lines.append(f"    {item}")
+        else:
+            lines[-1] += f" {item}"
+    lines[-1] += "]"
+    return lines
 
 
 def _entry(prefix: str, value: Any, indent: str, inline: bool) -> list[str]:
-    """One key or list item: on a line if it may be and fits, and otherwise opened up."""
+    """One key or list item. It takes one line if `inline` and it fits, and a block otherwise."""
     nested = isinstance(value, dict) or (
         isinstance(value, list) and any(isinstance(item, dict) for item in value)
     )
     if not nested:
-        first, *rest = _flow(value, WIDTH - len(prefix) - 20).splitlines()
+        first, *rest = _wrapped(value, WIDTH - len(prefix) - 20)
         return [f"{prefix} {first}", *(indent + line for line in rest)]
-    line = f"{prefix} {_flow(value)}"
+    line = f"{prefix} {inline_yaml(value)}"
     if not value or (inline and len(line) <= WIDTH):
         return [line]
     inner = _block(value, indent + "  ")
@@ -53,5 +60,5 @@ def _block(value: dict[str, Any] | list[Any], indent: str) -> list[str]:
     lines = []
     for key, item in value.items():
         inline = bool(indent) and isinstance(item, dict) and "terms" not in item
-        lines += _entry(f"{indent}{_flow(key)}:", item, indent, inline)
+        lines += _entry(f"{indent}{inline_yaml(key)}:", item, indent, inline)
     return lines

@@ -26,13 +26,13 @@ class CommandSequence:
 
     names: list[str]
     period: float
-    """s of a tick."""
+    """The length of a tick, s."""
     ticks: Floats
     """(rows,) whole numbers, from zero."""
     rows: Floats
     """(rows, columns)."""
     notes: tuple[str, ...] = ()
-    """How it differs from its file."""
+    """How the sequence differs from its file."""
 
     @classmethod
     def of(cls, policy: Policy, commands: Floats) -> "CommandSequence":
@@ -77,7 +77,7 @@ class CommandSequence:
 
 
 def _at_rest(policy: Policy, row: Floats) -> Floats:
-    """A goal or a height of zero would be no rest, so those stay."""
+    """The row with zero velocity. A goal or a height stays, since zero is not its rest value."""
     row = row.copy()
     if policy.contract.command.kind == "twist":
         row[:3] = 0.0
@@ -87,11 +87,13 @@ def _at_rest(policy: Policy, row: Floats) -> Floats:
 def _read(path: Path, names: list[str]) -> tuple[Floats, Floats]:
     header, table = read_table(path)
     wanted = [TIME, *names]
+    by_lower_case = {name.lower(): name for name in wanted}
+    header = [name if name in wanted else by_lower_case.get(name.lower(), name) for name in header]
     remedy = f"begin the file with the line {','.join(wanted)}"
     if not header:
         raise InputError(f"has no name for each column; {remedy}")
-    if strange := [name for name in header if name not in wanted]:
-        raise InputError(unknown("column", strange[0], wanted))
+    if extra := [name for name in header if name not in wanted]:
+        raise InputError(unknown("column", extra[0], wanted))
     if twice := repeated(header):
         raise InputError(f"has the column {twice} twice; remove one")
     if absent := [name for name in wanted if name not in header]:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
 from mcap.writer import Writer
 from rosbags.typesys import Stores, get_typestore
 
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.yaml_file import yaml_text
 from simreal_deploy.recording.folder import require_free
 from simreal_deploy.recording.reading.mcap_file import LIBRARY
 from simreal_deploy.recording.reading.storage import REPEATED
@@ -109,7 +109,7 @@ class BagWriter:
         self._finish_file(notes)
         metadata = {"rosbag2_bagfile_information": self._metadata(self._spans, self._counts, notes)}
         draft = self.folder / "metadata.yaml.part"
-        draft.write_text(yaml.safe_dump(metadata, sort_keys=False))
+        draft.write_text(yaml_text(metadata), encoding="utf-8")
         draft.rename(self.folder / "metadata.yaml")
 
     def abandon(self) -> None:
@@ -122,7 +122,8 @@ class BagWriter:
         self._counts[channel] += 1
         span = self._span
         span.count += 1
-        span.first, span.last = min(span.first, log_time), max(span.last, log_time)
+        span.first = min(span.first, log_time)
+        span.last = max(span.last, log_time)
 
     def _roll_over(self, now: int) -> None:
         self._finish_file({})
@@ -165,7 +166,7 @@ class BagWriter:
                 now - then for now, then in zip(self._counts, self._counts_before, strict=True)
             ]
             metadata = self._metadata({self._name: self._span}, counts, notes)
-            self._writer.add_metadata("rosbag2", {"serialized_metadata": yaml.safe_dump(metadata)})
+            self._writer.add_metadata("rosbag2", {"serialized_metadata": yaml_text(metadata)})
             self._writer.finish()  # type: ignore[no-untyped-call]
             self._file.flush()
             os.fsync(self._file.fileno())
@@ -176,7 +177,8 @@ class BagWriter:
     def _metadata(
         self, spans: dict[str, _Span], counts: list[int], notes: dict[str, str]
     ) -> dict[str, Any]:
-        first, last = min(s.first for s in spans.values()), max(s.last for s in spans.values())
+        first = min(span.first for span in spans.values())
+        last = max(span.last for span in spans.values())
         topics = [
             {
                 "topic_metadata": {
@@ -217,4 +219,4 @@ def _qos(channel: BagChannel) -> str:
         "liveliness_lease_duration": dict(_FOREVER),
         "avoid_ros_namespace_conventions": False,
     }
-    return str(yaml.safe_dump([profile], sort_keys=False))
+    return yaml_text([profile])

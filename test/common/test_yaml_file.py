@@ -1,9 +1,11 @@
 import math
 
 import pytest
+import yaml
 
 from simreal_deploy import InputError
-from simreal_deploy.common.yaml_file import MAX_BYTES, MAX_DEPTH, read_yaml
+from simreal_deploy.common.text_file import MAX_BYTES
+from simreal_deploy.common.yaml_file import MAX_DEPTH, inline_yaml, parse_yaml, read_yaml, yaml_text
 
 TEXT = "name: café\nlimits:\n  torque: 2.5\n"
 
@@ -25,10 +27,9 @@ def read(tmp_path):
         TEXT.replace("\n", "\r\n"),
         ("\ufeff" + TEXT.replace("\n", "\r\n")).encode("utf-16-le"),
         ("\ufeff" + TEXT).encode("utf-16-be"),
-        TEXT.replace(" ", "\xa0"),
         f"---\n{TEXT}---\n",
     ],
-    ids=["bom", "crlf", "utf-16-le", "utf-16-be", "no-break-spaces", "document-marks"],
+    ids=["bom", "crlf", "utf-16-le", "utf-16-be", "document-marks"],
 )
 def test_reads_a_file_however_it_was_saved(read, content):
     assert read(content) == {"name": "café", "limits": {"torque": 2.5}}
@@ -46,6 +47,7 @@ def test_reads_a_file_however_it_was_saved(read, content):
         ("1:30", "1:30"),
         ("no", "no"),
         ("2024-01-02", "2024-01-02"),
+        ("=", "="),
         ("True", True),
         ("~", None),
     ],
@@ -69,6 +71,8 @@ def test_a_merged_key_may_be_overridden(read):
         ('a: "joint_\\d"', "line 1: is not valid YAML .*single quotes"),
         ("a: [1, 2\nb: 3", "line 2: is not valid YAML .*; check indentation"),
         ("a: 1\nb: café".encode("latin-1"), "line 2: is not UTF-8; save it as UTF-8"),
+        ("a: 1  #\xa0fine\nb:\xa02", "line 2: has a no-break space; replace each"),
+        ("a: &a {x: 1}\nb: {<<: *a, y: 1, y: 2}", "line 2: 'y' is given twice"),
         ("a: \0", "is not valid YAML .*; save it as plain text"),
         ("a: !!float ''", "is not valid YAML"),
         ("", "must hold one set of `key: value` lines"),
@@ -138,3 +142,28 @@ def test_an_alias_bomb_is_refused(read, export):
 def test_a_value_that_holds_itself_is_refused(read):
     with pytest.raises(InputError, match="check its aliases"):
         read("a: &a [*a]")
+
+
+def test_an_anchor_may_be_defined_again(read, recwarn):
+    assert read("a: &x 1\nb: &x 2\nc: *x")["c"] == 2
+    assert not recwarn.list
+
+
+@pytest.mark.parametrize("flow", [False, None, True])
+def test_what_is_written_reads_back_in_both_versions_of_yaml(read, flow):
+    texts = ["1e3", "089", "1_0", "no", "On", "1:30", "2024-01-02", "null", "", ".*", "a: b", "脚"]
+    texts += ["joint_1?", "?a", ":a", "a\xa0b", "a\nb", "a long  text " * 30]
+    numbers = [1e-5, 1e22, 1.2345678901234567e-07, -math.inf, 3]
+    content = {"z": texts, "a": numbers, "again": numbers, "on": {"1": None}}
+    text = yaml_text(content, flow=flow)
+    assert list(read(text).items()) == list(content.items())
+    assert yaml.safe_load(text) == content
+    assert "&" not in text
+
+
+def test_one_value_is_written_and_read():
+    assert inline_yaml({"a": [1, "2"]}) == "{a: [1, '2']}"
+    assert parse_yaml("{a: 1e-3}") == {"a": 0.001}
+    assert parse_yaml("") is None
+    with pytest.raises(InputError, match="is not valid YAML"):
+        parse_yaml("{a")

@@ -13,7 +13,7 @@ import numpy as np
 
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.common.progress import Progress, no_progress, part_of
-from simreal_deploy.common.yaml_file import readable
+from simreal_deploy.common.text_file import readable
 from simreal_deploy.recording.reading import bag_files
 from simreal_deploy.recording.reading.block import Block
 from simreal_deploy.recording.reading.decoder import Decoder

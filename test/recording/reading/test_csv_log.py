@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from simreal_deploy import InputError
-from simreal_deploy.recording.reading import csv_log
+from simreal_deploy.common import csv_file
 from simreal_deploy.recording.reading.log import read_log
 
 PLAIN = "time,joint_pos.hip,target_pos.hip\n0,0.5,-1.25\n0.02,0.75,2\n"
@@ -30,7 +30,7 @@ def read(tmp_path):
         (
             "sep=;\nPrüfstand 3;;\n\n"
             + PLAIN.replace(",", ";").replace("0.", "0,").replace("1.", "1,"),
-            "cp1252",
+            "utf-8",
         ),
         (PLAIN.replace("\n", ",\n") + ",,,\n# the end\n", "utf-8"),
         ("# " + PLAIN, "utf-8"),
@@ -64,7 +64,7 @@ def test_parts_go_by_name_and_one_gain_serves_every_joint(read):
 
 
 def test_blank_cells_hold_from_piece_to_piece(read, monkeypatch):
-    monkeypatch.setattr(csv_log, "CELLS", 1)
+    monkeypatch.setattr(csv_file, "BATCH_CELLS", 1)
     log = read("time,joint_pos.a,target_pos.a,mode\n0,1,,\n0.1,,7,run\n0.2,2,,\n0.3,3,8,\n0.4,4")
     assert (log.time.tolist(), log.columns["mode"].tolist()) == ([0, 0.2, 0.3], ["", "run", "run"])
     np.testing.assert_equal(log.columns["target_pos"][:, 0], [np.nan, 7, 8])
@@ -82,7 +82,7 @@ def test_blank_cells_hold_from_piece_to_piece(read, monkeypatch):
         ("time,joint_pos.a,base_pos.x\n0,1,2\n", "base_pos.y: is missing"),
         ("time,joint_pos.a [ticks]\n0,1\n", "unknown unit 'ticks'"),
         ("time,joint_pos.a [deg]\ns,rad\n0,1\n", "keep one unit"),
-        ("time;joint_pos.a\n0;1,234\n", "may part thousands or decimals"),
+        ("time;joint_pos.a\n0;1,234\n", "may separate thousands or decimals"),
         ("time;joint_pos.a\n0,5;1.234\n", "both points and commas"),
         ("time,joint_pos.a\n0,1,5\n", "line 2: has 3 cells, but the header 2"),
         ("time,joint_pos.a\n0,#DIV/0!\n", "line 2, joint_pos.a: '#DIV/0!' is not a number"),
