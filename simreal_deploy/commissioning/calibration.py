@@ -1,4 +1,7 @@
-"""Finds each motor's zero and direction, while a person moves the limp robot."""
+"""Finds each motor's zero and direction, while a person moves the limp robot.
+
+A motor reads `zero + direction * position`, in rad or m, and `direction` is 1 or -1.
+"""
 
 import threading
 import time
@@ -15,8 +18,8 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.robot_file import Calibration
 
 MIN_MOTION = 0.15  # rad or m, and at most a quarter of the joint's range
-UNSTEADY = 0.03  # rad or m of motion during one reading
-SPAN_SLACK = 0.1  # share by which the travel between the stops may differ from the model's range
+MAX_DRIFT = 0.03  # rad or m of motion during one reading
+SPAN_TOLERANCE = 0.1  # fraction by which the travel between stops may differ from the model's range
 ATTEMPTS = 5
 
 Ask = Callable[[str, Floats], None]
@@ -82,10 +85,10 @@ class Calibrator:
                 (f"Hold {name} against its negative stop.", self._with(joint, low)),
                 (f"Hold {name} against its positive stop.", self._with(joint, high)),
             )
-            if abs(abs(travel) / (high - low) - 1) > SPAN_SLACK:
+            if abs(abs(travel) / (high - low) - 1) > SPAN_TOLERANCE:
                 raise DriverError(
                     f"{name} travels {abs(travel):.2f} between its stops, but its range spans "
-                    f"{high - low:.2f}; calibrate it by a pose, or mend its range or gearing"
+                    f"{high - low:.2f}; calibrate it by a pose, or fix its range or gearing"
                 )
             found[name] = _calibration(first + travel / 2, (low + high) / 2, travel)
         return found
@@ -117,7 +120,7 @@ class Calibrator:
             if not watch.times or watch.trouble:
                 raise DriverError(link_finding(watch).text)
             readings = np.array(watch.motor_positions)
-            if np.ptp(readings[:, steady], axis=0).max() <= UNSTEADY:
+            if np.ptp(readings[:, steady], axis=0).max() <= MAX_DRIFT:
                 return np.asarray(readings.mean(axis=0))
             self._tell("It was still moving. Once more:")
         raise DriverError("the readings do not settle; nothing was written")

@@ -8,7 +8,7 @@ from simreal_deploy.common.finding import Finding
 from simreal_deploy.servo.pacer import Pacer
 
 TRIAL_TIME = 1.0  # s
-MISSED_SHARE = 0.01
+MISSED_FRACTION = 0.01
 _LIMITS = "/etc/security/limits.conf"
 
 
@@ -53,6 +53,6 @@ def _wake_ups(period: float) -> Finding:
         f"an idle loop at {1 / period:.0f} Hz missed {pacer.missed} of {pacer.ticks} deadlines, "
         f"and was {1e3 * pacer.worst_lateness:.1f} ms late at worst"
     )
-    if pacer.missed <= MISSED_SHARE * pacer.ticks:
+    if pacer.missed <= MISSED_FRACTION * pacer.ticks:
         return Finding("ok", "timing", text)
     return Finding("warning", "timing", f"{text}; end other programs, or lower servo_rate")

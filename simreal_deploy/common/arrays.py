@@ -27,7 +27,7 @@ def every(flags: Flags) -> bool:
 
 
 def some(flags: Flags) -> bool:
-    """Likewise, `flags.any()`."""
+    """`flags.any()` for a tick, which is as much faster as `every`."""
     return 1 in flags.tobytes()
 
 
@@ -35,6 +35,6 @@ def cells(array: NDArray[Element]) -> Cells:
     """A flat array's values as plain floats, in place.
 
     Inference empties the processor's caches, so each kind of NumPy call around it costs
-    microseconds. For a few values, this is several times quicker.
+    microseconds. For a few values, this is several times faster.
     """
     return cast(Cells, array.data)

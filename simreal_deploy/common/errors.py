@@ -52,7 +52,7 @@ def located(file: object = None, field: str = "") -> Iterator[None]:
 
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
-    """Word the refusal of a name, with the nearest valid one and all the others."""
+    """The message for an unknown name. It suggests the nearest valid name and lists them all."""
     names = list(valid)
     near = difflib.get_close_matches(str(name), names, n=1)
     hint = f" (did you mean {near[0]!r}?)" if near else ""

@@ -7,7 +7,7 @@ from simreal_deploy.common.errors import InputError, unknown
 
 
 def matching(pattern: str, names: Sequence[str], kind: str = "joint") -> list[int]:
-    """Where `names` has `pattern` itself or, failing that, whole matches of it. Never empty."""
+    """The index of the name `pattern`, or else of each full match of it. Never empty."""
     if pattern in names:
         return [names.index(pattern)]
     try:
@@ -22,7 +22,7 @@ def matching(pattern: str, names: Sequence[str], kind: str = "joint") -> list[in
 
 
 def weakest_first(patterns: Iterable[str], names: Sequence[str]) -> list[str]:
-    """A later pattern overrides an earlier one, and a name any pattern."""
+    """In order of application: a later pattern overrides an earlier one, and a name all."""
     return sorted(patterns, key=lambda pattern: pattern in names)
 
 

@@ -47,12 +47,12 @@ class NpzFile:
             return header
 
     def pieces(self, key: str, rows: int) -> Iterator[NDArray[Any]]:
-        """An array, so many rows at a time."""
+        """An array in pieces of `rows` rows."""
         with self._member(key) as (header, member):
-            (count, *row), fortran_order, dtype = header
-            whole = self.array(key) if fortran_order else None
+            count, *row = header.shape
+            whole = self.array(key) if header.fortran_order else None
             for start in range(0, count, rows):
-                part = ArrayHeader((min(rows, count - start), *row), False, dtype)
+                part = ArrayHeader((min(rows, count - start), *row), False, header.dtype)
                 yield self._read(key, part, member) if whole is None else whole[start:][:rows]
 
     def array(self, key: str) -> NDArray[Any]:
@@ -105,7 +105,7 @@ class NpzFile:
             raise self.error(key, f"has shape {array.shape}; save it as ({wanted})")
         if not np.isfinite(array).all():
             row = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0, 0]
-            raise self.error(key, f"is not finite in row {row}; mend it, or end the file there")
+            raise self.error(key, f"is not finite in row {row}; fix it, or end the file there")
         return array.astype(float)
 
     def names(self, key: str) -> list[str]:
@@ -113,6 +113,7 @@ class NpzFile:
         if array.dtype.kind not in "US":
             raise self.error(key, f"holds {array.dtype.name}; save a list of strings")
         texts = array.ravel().tolist()
-        return [
-            text.decode(errors="replace") if isinstance(text, bytes) else text for text in texts
-        ]
+        try:
+            return [text.decode() if isinstance(text, bytes) else text for text in texts]
+        except UnicodeDecodeError:
+            raise self.error(key, "is not UTF-8; save a list of strings") from None

@@ -20,7 +20,7 @@ def run_file(path: Path, kind: str) -> ModuleType:
     try:
         spec.loader.exec_module(module)
     except Exception as error:
-        raise InputError(f"{failure_text(error)}; mend the {kind}", file=path) from None
+        raise InputError(f"{failure_text(error)}; fix the {kind}", file=path) from None
     return module
 
 

@@ -1,4 +1,4 @@
-"""The base of our file formats, and the wording of what does not fit one."""
+"""The base of our file formats, and the messages for data that does not fit one."""
 
 import math
 from pathlib import Path, PurePosixPath
@@ -13,7 +13,7 @@ from simreal_deploy.common.yaml_file import read_yaml
 FORMAT = 1
 
 
-def _no_flag(value: object) -> object:
+def _not_boolean(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError(f"expected a number, got {str(value).lower()}")
     return value
@@ -35,16 +35,16 @@ def _inside(name: str) -> str:
 
 
 InnerFile = Annotated[str, AfterValidator(_inside)]
-Bound = Annotated[float, BeforeValidator(_no_flag)]
+Bound = Annotated[float, BeforeValidator(_not_boolean)]
 """A number that may be infinite."""
-Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_no_flag)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_no_flag)]
-NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_no_flag)]
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_boolean)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
+NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
 Range = Annotated[tuple[Bound, Bound], AfterValidator(_ordered)]
 
 
 class Section(pydantic.BaseModel):
-    """A part of a file. It refuses keys that it does not know, since most are typing slips."""
+    """A part of a file. It refuses keys that it does not know, since most are typing errors."""
 
     # Some robots number their joints, and YAML reads an unquoted name `1` as a number.
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
@@ -63,7 +63,7 @@ SectionType = TypeVar("SectionType", bound=Section)
 
 
 def parse(kind: type[SectionType], data: object, file: object = None) -> SectionType:
-    """Check `data` against a section, and word the first misfit."""
+    """Check `data` against a section, and raise an InputError for the first violation."""
     try:
         return kind.model_validate(data)
     except pydantic.ValidationError as errors:

@@ -37,7 +37,7 @@ def find_robot(given: str | Path) -> Path:
 
 
 def _find_folder(given: str | Path, kind: str, shipped: str, main: str, problem: str) -> Path:
-    """A folder that is known by its `main` file. `problem` is said of one without it."""
+    """A folder that is known by its `main` file. `problem` is the error if that is absent."""
     files = (share_folder() / shipped).glob(f"*/{main}")
     path = _find(given, kind, {file.parent.name: file.parent for file in files})
     folder = path.parent if path.name == main else path
@@ -59,7 +59,7 @@ def find_estimator(given: str | Path) -> Path:
 
 
 def split_paths(text: str) -> list[str]:
-    """Several paths in one argument, parted as in PATH."""
+    """Several paths in one argument, separated as in PATH."""
     return [path for path in text.split(os.pathsep) if path]
 
 

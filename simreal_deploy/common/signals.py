@@ -6,7 +6,7 @@ ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
 class Ending:
-    """True once one of them has come. A second, as `ros2 launch` sends, changes nothing."""
+    """True once such a signal has come. A second one, as `ros2 launch` sends, does nothing."""
 
     def __init__(self) -> None:
         self._requested = False

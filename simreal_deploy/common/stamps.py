@@ -4,9 +4,9 @@ from typing import Any
 
 NANOSECONDS = 10**9
 GAINS_PREFIX = "gains@"
-"""With the stamp of its gains, a command's frame_id."""
+"""A command's frame_id is this prefix, followed by the stamp of its gains."""
 STAMP_BYTES = slice(4, 12)
-"""Of a message that starts with a header, in CDR: seconds, then nanoseconds."""
+"""Where CDR puts the seconds and nanoseconds of a message that starts with a header."""
 
 
 def stamp_of(message: Any) -> int:

@@ -1,4 +1,4 @@
-"""A page with zoomable charts. Its one script is ours, and nothing else may run or load."""
+"""A page with zoomable charts. It holds plotly.js and our script, and nothing else may run."""
 
 import base64
 import hashlib
@@ -6,8 +6,11 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from importlib import resources
 
+from plotly.offline import get_plotlyjs  # type: ignore[import-untyped]
+
 from simreal_deploy.common.finding import Finding
-from simreal_deploy.pages.chart import Chart, ChartData, Interval, Timeline
+from simreal_deploy.pages.chart import Chart, Interval, Timeline
+from simreal_deploy.pages.figures import PlotlyFigures
 from simreal_deploy.pages.page import Page, tag
 
 _STYLE = """
@@ -19,32 +22,32 @@ a { color: #1f6fb2; } nav { display: flex; flex-wrap: wrap; gap: 0 1.2em; margin
 .failure { border-color: #d1495b; background: #fcedef; font-weight: 600; }
 .warning { border-color: #e08a1e; background: #fdf5e9; }
 .finding a { float: right; margin-left: 1em; font-weight: 400; font-size: 0.9em; }
-#timeline { position: sticky; top: 0; z-index: 1; background: #fff; padding-top: 6px;
+#timeline { position: sticky; top: 0; z-index: 2; background: #fff; padding-top: 6px;
             border-bottom: 1px solid #d8dee4; font-size: 0.85em; }
-#timeline div { display: flex; gap: 1em; align-items: center; white-space: nowrap; }
-#timeline span { margin-left: auto; color: #57606a; overflow: hidden; text-overflow: ellipsis; }
+#timeline header { display: flex; gap: 1em; align-items: center; white-space: nowrap; }
+#timeline header span { margin-left: auto; color: #57606a; overflow: hidden;
+                        text-overflow: ellipsis; }
 button { font: inherit; color: inherit; cursor: pointer; background: #f6f8fa;
          border: 1px solid #c5ccd3; border-radius: 4px; padding: 0.1em 0.7em; }
-output { font-variant-numeric: tabular-nums; }
-canvas { display: block; width: 100%; height: 150px; cursor: crosshair; touch-action: pan-y; }
+.plot { min-height: 189px; } #timeline .plot { min-height: 45px; }
 .charts { display: grid; grid-template-columns: 1fr 1fr; gap: 0.8em 1.2em; margin: 0.8em 0; }
-.charts figure { display: block; min-width: 0; } .charts figure:only-child { grid-column: 1 / -1; }
+.charts figure { display: block; min-width: 0; isolation: isolate; }
+.charts figure:only-child { grid-column: 1 / -1; }
 .charts figcaption { display: block; margin-left: 54px; }
 .charts small { font-weight: 400; color: #57606a; font-size: 1em; }
-.legend { margin-left: 54px; font-size: 0.78em; line-height: 1.2; display: flex; flex-wrap: wrap;
-          gap: 3px; }
-.legend button { background: none; border-width: 0 0 0 10px; border-radius: 0; padding: 0 0.4em; }
-.legend output { display: inline-block; min-width: 4.5em; margin-left: 0.4em; text-align: left;
-                 font-weight: 600; }
-.legend .off { opacity: 0.35; }
 @media (max-width: 760px) { .charts { grid-template-columns: 1fr; }
                             table { display: block; overflow-x: auto; } }
 """
-_TIMELINE = """<div id="timeline"><div><button id="reset">Reset zoom</button><output></output>
+_TIMELINE = """<div id="timeline"><header><button id="reset">Reset zoom</button>
 <span>Drag to zoom · Shift-drag to pan · Ctrl-wheel to scale · click a name to hide its line</span>
-</div><canvas role="img" aria-label="Timeline"></canvas></div>
+</header><div class="plot" role="img" aria-label="Timeline"></div></div>
 <noscript><p>The plots need JavaScript.</p></noscript>"""
 _LEVELS = ("failure", "warning", "ok")
+
+
+def _hash_source(script: str) -> str:
+    """How a content security policy names a script that may run."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
 class ChartPage(Page):
@@ -54,10 +57,11 @@ class ChartPage(Page):
         super().__init__(title)
         self.text(subtitle)
         self._top = len(self._parts)
-        self._data = ChartData(timeline)
-        self._script = resources.files(__package__).joinpath("charts.js").read_text("utf-8")
-        digest = base64.b64encode(hashlib.sha256(self._script.encode()).digest()).decode()
-        self._policy += f"; script-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
+        self._figures = PlotlyFigures(timeline)
+        self._script = resources.files(__package__).joinpath("linked_charts.js").read_text("utf-8")
+        self._library: str = get_plotlyjs()
+        allowed = " ".join(_hash_source(script) for script in (self._script, self._library))
+        self._policy += f"; script-src {allowed}; base-uri 'none'; form-action 'none'"
         self._style += _STYLE
         self._links: list[str] = []
         self._findings: list[tuple[Finding, str]] = []
@@ -71,7 +75,7 @@ class ChartPage(Page):
         self._parts.append(tag("h3", text))
 
     def finding(self, finding: Finding) -> None:
-        """It goes to the top, with a link to the section that is being written."""
+        """The finding goes to the top, with a link to the section that is being written."""
         self._findings.append((finding, "".join(self._links[-1:])))
 
     @property
@@ -80,13 +84,13 @@ class ChartPage(Page):
         return [finding for finding, _ in self._ranked()]
 
     def charts(self, charts: Iterable[Chart], window: Interval | None = None) -> None:
-        """Two abreast. With a `window` they show that, on a time axis of their own."""
+        """Two side by side. With a `window`, they show it on a time axis of their own."""
         self._parts.append('<div class="charts">')
         for chart in charts:
             caption = f"<figcaption>{escape(chart.title)} {tag('small', chart.unit)}</figcaption>"
-            canvas = f'<canvas role="img" aria-label="{escape(chart.title)}"></canvas>'
-            start = f'<figure data-chart="{self._data.add(chart, window)}">'
-            self._parts.append(f'{start}{caption}{canvas}<div class="legend"></div></figure>')
+            plot = f'<div class="plot" role="img" aria-label="{escape(chart.title)}"></div>'
+            start = f'<figure data-chart="{self._figures.add(chart, window)}">'
+            self._parts.append(f"{start}{caption}{plot}</figure>")
         self._parts.append("</div>")
 
     def zoom_button(self, label: str, window: Interval) -> None:
@@ -101,10 +105,13 @@ class ChartPage(Page):
             f'<p class="finding {finding.level}">{link}{escape(finding.text)}</p>'
             for finding, link in self._ranked()
         ]
+        figures = self._figures.json(self._library)
         return [
             *self._parts[: self._top],
-            *(*lead, f"<nav>{''.join(self._links)}</nav>", _TIMELINE),
+            *lead,
+            f"<nav>{''.join(self._links)}</nav>",
+            _TIMELINE,
             *self._parts[self._top :],
-            f'<script type="application/json" id="chart-data">{self._data.json()}</script>',
+            f'<script type="application/json" id="chart-data">{figures}</script>',
             f"<script>{self._script}</script>",
         ]

@@ -1,4 +1,4 @@
-"""Signals of any length, thinned to a size that a page can hold without losing a spike."""
+"""Min-max decimation: reduces a signal of any length to a size for a page, and keeps spikes."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from simreal_deploy.common.arrays import Floats, Singles
 
 MOST_POINTS = 8192
-BEFORE, AFTER = 5.0, 1.0  # s around a mark that keep every sample
+BEFORE = 5.0  # s before a mark from which every sample is kept
+AFTER = 1.0  # s after it
 MOST_WINDOWS = 20  # beyond this, the first half and the last half are kept
 
 
@@ -20,10 +21,10 @@ class Curves:
 
     time: Floats
     low: Singles
-    """(points, columns); so too `high`."""
+    """(points, columns), like `high`."""
     high: Singles
     step: float = 0.0
-    """The s that a point covers, outside the windows. 0 if each sample is a point."""
+    """The time that a point covers outside the windows, s. 0 if each sample is a point."""
 
     @classmethod
     def of(cls, time: Floats, values: NDArray[Any], marks: Iterable[float] = ()) -> "Curves":
@@ -77,7 +78,7 @@ class Thinner:
         time = (self._first + self._last) / 2
         kept = np.ones(len(self._first), bool)
         parts = [part for window in self._windows for part in window.parts]
-        for start, end in self._stretches():
+        for start, end in self._intervals():
             kept &= (self._first <= start) | (self._last > end)
             # A point that a window cuts stands beside it, not among its samples.
             cut = (time > start) & (time <= end)
@@ -90,13 +91,13 @@ class Thinner:
         )
         return Curves(time[order], low, high, self._step)
 
-    def _stretches(self) -> list[tuple[float, float]]:
+    def _intervals(self) -> list[tuple[float, float]]:
         """The windows, with those that touch as one."""
-        stretches: list[tuple[float, float]] = []
+        intervals: list[tuple[float, float]] = []
         for window in self._windows:
-            touches = stretches and stretches[-1][1] >= window.start
-            stretches.append((stretches.pop()[0] if touches else window.start, window.end))
-        return stretches
+            touches = intervals and intervals[-1][1] >= window.start
+            intervals.append((intervals.pop()[0] if touches else window.start, window.end))
+        return intervals
 
     def _keep(
         self, time: Floats, rows: Singles, marks: Iterable[float], *, last: bool = False
@@ -122,7 +123,8 @@ class Thinner:
         # The last point may be unfinished, and the others change only when the step does.
         old = max(len(self._first) - 1, 0)
         self._first, self._last = (np.concatenate([e, time]) for e in (self._first, self._last))
-        self._low, self._high = np.vstack([self._low, rows]), np.vstack([self._high, rows])
+        self._low = np.vstack([self._low, rows])
+        self._high = np.vstack([self._high, rows])
         span = self._last[-1] - self._first[0]
         if not self._step and len(self._first) <= MOST_POINTS:
             return
@@ -135,5 +137,7 @@ class Thinner:
         def merged(values: Any, pick: np.ufunc) -> Any:
             return np.concatenate([values[:old], pick.reduceat(values[old:], starts)])
 
-        self._first, self._last = merged(self._first, np.fmin), merged(self._last, np.fmax)
-        self._low, self._high = merged(self._low, np.fmin), merged(self._high, np.fmax)
+        self._first = merged(self._first, np.fmin)
+        self._last = merged(self._last, np.fmax)
+        self._low = merged(self._low, np.fmin)
+        self._high = merged(self._high, np.fmax)

@@ -11,7 +11,9 @@ from matplotlib.figure import Figure
 GOOD = "#1f6fb2"
 BAD = "#d1495b"
 MUTED = "#7a828c"
-COLUMN, HEIGHT, ROW = 3.4, 2.5, 0.2  # inches
+COLUMN = 3.4  # inches, like the next two
+HEIGHT = 2.5
+ROW = 0.2
 _STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
@@ -26,7 +28,7 @@ _STYLE: Any = {
 
 
 class Plot:
-    """Draw on `axes`. It is `width` columns wide, and with `rows` as high as so many bars."""
+    """Draw on `axes`. The plot is `width` columns wide and, if given, `rows` bars high."""
 
     def __init__(
         self, title: str, x: str = "", y: str = "", *, width: int = 1, rows: int | None = None
@@ -39,7 +41,7 @@ class Plot:
             self.axes.grid(alpha=0.25)
 
     def bars(self, names: Sequence[str], values: Sequence[float], colours: Sequence[str]) -> None:
-        """Level bars, the first on top."""
+        """Horizontal bars, the first on top."""
         with matplotlib.rc_context(_STYLE):
             self.axes.barh(range(len(names)), values, color=colours)
             self.axes.set_yticks(range(len(names)), names, parse_math=False)

@@ -49,7 +49,7 @@ def read_frames(spec: MotionSpec, bundle: Bundle, network: Network) -> Frames:
         frames = _from_npz(spec, path) if _is_npz(path) else _from_csv(spec, path)
     own = own_joint_names(path) if spec.file and spec.joints else []
     if own != frames.joints and sorted(own) == sorted(frames.joints):
-        problem = f"is in another order than the names in {path.name}; remove it, or mend either"
+        problem = f"is in another order than the names in {path.name}; remove it, or fix either"
         raise InputError(problem, field="joints")
     if (count := frames.joint_pos.shape[1]) != len(frames.joints):
         problem = f"names {len(frames.joints)}, but {path.name} has {count}; list each, in order"

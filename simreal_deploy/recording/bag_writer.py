@@ -61,7 +61,7 @@ class _Span:
 
 
 class BagWriter:
-    """What `sync` has returned on survives a kill or a power cut.
+    """All that was written before `sync` returned survives a kill or a power cut.
 
     A file that a sync finds to have `file_bytes` is closed, and the next repeats what is latched.
     """

@@ -21,7 +21,8 @@ class Recorder:
         self._sequences: dict[int, list[int]] = collections.defaultdict(list)
         self._times: dict[int, int] = {}
         self._closing = threading.Event()
-        self._turned_away = self._unwritten = 0
+        self._rejected = 0
+        self._unwritten = 0
         self.written = 0
         self.lost = [0] * len(writer.channels)
         """Each channel's messages that never reached the recorder, by gaps in their numbers."""
@@ -33,7 +34,7 @@ class Recorder:
     @property
     def dropped(self) -> int:
         """Messages that are not in the bag, for any reason."""
-        return sum(self.lost) + self._turned_away + self._unwritten
+        return sum(self.lost) + self._rejected + self._unwritten
 
     def add(self, message: Message) -> None:
         """Its sequence is its publisher's count, or 0 where gaps cannot be told."""
@@ -51,7 +52,7 @@ class Recorder:
             message = message._replace(log_time=last + 1)
         self._times[message.channel] = message.log_time
         if self.failure or len(self._queue) >= MAX_QUEUE:
-            self._turned_away += 1
+            self._rejected += 1
         else:
             self._queue.append(message)
 
@@ -69,7 +70,7 @@ class Recorder:
             self._discard()
             notes = {"dropped_messages": str(self.dropped), "ended_early": self.failure}
             self._writer.close(notes)
-        except Exception as error:  # whatever it is, this thread must not end without a word
+        except Exception as error:  # whatever it is, this thread must not end silently
             reason = getattr(error, "strerror", None) or one_line(error)
             self.failure = self.failure or f"cannot write ({reason})"
             self._discard()

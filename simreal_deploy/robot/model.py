@@ -49,7 +49,7 @@ class ModelFile:
                 found = cls(path, spec, spec.compile(), is_urdf, files)
             except (ValueError, mujoco.FatalError) as error:
                 unread = "no decoder found for mesh" in str(error)
-                remedy = "convert the mesh to STL or OBJ" if unread else "mend the model"
+                remedy = "convert the mesh to STL or OBJ" if unread else "fix the model"
                 raise InputError(f"MuJoCo cannot load it ({one_line(error)}); {remedy}") from None
             if xml is not None and is_urdf:
                 found.speed_limits = urdf.speed_limits(xml)
@@ -128,7 +128,7 @@ def _parse(path: Path) -> ElementTree.Element | None:
         return builder.close()
     except (expat.ExpatError, LookupError, ValueError) as error:  # the last two: its encoding
         if b"<robot" in raw:
-            raise InputError(f"is not valid XML ({error}); mend it there") from None
+            raise InputError(f"is not valid XML ({error}); fix it there") from None
         return None
 
 

@@ -94,7 +94,7 @@ class GuardSettings(Section):
     max_tilt: Tilt | None = None
     """rad from upright. Unset: the bundle's, or 1. No bundle can loosen a value set here."""
     torque_margin: Annotated[NotNegative, Field(lt=1)] = 0.02
-    """Share of each torque limit that is kept back for the motion between two ticks."""
+    """Fraction of each torque limit that is kept back for the motion between two ticks."""
     stand_time: Positive = 2.0
     """s for the ramp to the policy's pose. It is longer where a speed limit needs that."""
     stop_time: Annotated[Positive, Field(le=3)] = 1.0

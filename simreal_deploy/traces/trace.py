@@ -1,4 +1,4 @@
-"""Reads a trace: one row a policy tick, from a reset."""
+"""Reads a trace: one row for each policy tick, from a reset."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ _REQUIRED = ("joint_pos", "joint_vel")
 
 @dataclass(frozen=True, kw_only=True)
 class Trace:
-    """Arrays have one row a tick, and joints are in the robot's order.
+    """Arrays have one row for each tick, and joints are in the robot's order.
 
     The robot's joints that the file does not have are NaN in targets and gains, and otherwise 0.
     """
@@ -36,7 +36,7 @@ class Trace:
     target_pos: Floats
     target_vel: Floats | None
     kp: Floats | None
-    """(joints,); so too `kd`."""
+    """(joints,), like `kd`."""
     kd: Floats | None
 
     @classmethod

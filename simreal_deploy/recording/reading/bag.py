@@ -78,7 +78,9 @@ class Bag:
             self._note(f"it was repaired from a bag with this damage: {earlier}")
         known = len(self.damage)
         self.files = bag_files.list_files(path, metadata, self._note) if path.is_dir() else [path]
-        self._harmed = set(self.files if len(self.damage) > known else ())  # some are missing
+        self._damaged_files = set(
+            self.files if len(self.damage) > known else ()
+        )  # some are missing
         if not self.files:
             raise InputError("holds no .mcap or .db3 file; name a recording's folder", file=path)
         self._storages = [self._open(file) for file in self.files]
@@ -115,8 +117,8 @@ class Bag:
                 end = sum(sizes[: index + 1]) / sum(sizes)
                 advance = part_of(progress or no_progress, start, end)
                 for records in storage.records(advance):
-                    # What a file repeats is news only if the one before may have lost it.
-                    if index and self.files[index - 1] not in self._harmed:
+                    # A repeated message is new only if the file before may have lost it.
+                    if index and self.files[index - 1] not in self._damaged_files:
                         records = records.only(records.sequence != REPEATED)
                     if len(records.size):
                         yield Batch(_unpacked(records), self._decoder)
@@ -153,7 +155,7 @@ class Bag:
 
     def _note(self, text: str, file: Path | None = None) -> None:
         if file:
-            self._harmed.add(file)
+            self._damaged_files.add(file)
             text = f"{file.name}: {text}"
         if text not in self.damage:
             self.damage.append(text)

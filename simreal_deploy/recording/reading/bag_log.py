@@ -1,4 +1,4 @@
-"""Lines a bag's topics up on its joint states."""
+"""Resamples a bag's topics at the times of its joint states, with a zero-order hold."""
 
 import contextlib
 import json
@@ -12,7 +12,7 @@ from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.recording.reading import roles
 from simreal_deploy.recording.reading.bag import Bag
 from simreal_deploy.recording.reading.block import Block
-from simreal_deploy.recording.reading.meanings import Meanings
+from simreal_deploy.recording.reading.column_map import ColumnMap
 from simreal_deploy.recording.reading.options import LogOptions
 from simreal_deploy.recording.reading.storage import Times
 from simreal_deploy.recording.reading.table import COLUMNS, Columns, Log
@@ -22,7 +22,8 @@ LATENESS = 3 * NANOSECONDS  # by which a topic may trail the joint states in the
 BACKLOG = 12 * NANOSECONDS  # and after a stall, when the recorder empties one queue at a time
 SAME_CLOCK = NANOSECONDS // 2  # stamps that differ by more at one moment are of two clocks
 START_UP = NANOSECONDS // 2  # a recorder finds its topics one by one, within about this
-GAP_PERIODS, MIN_GAP = 10, NANOSECONDS // 20  # a longer silence than both starts a segment
+GAP_PERIODS = 10  # a silence that is longer than both this and MIN_GAP starts a segment
+MIN_GAP = NANOSECONDS // 20
 _EVERY_TICK = (roles.IMU, roles.STATES, roles.COMMANDS, roles.GAINS, roles.ODOM)
 _ORDER = (*_EVERY_TICK, roles.POLICY, roles.CMD_VEL, roles.MODE)  # the first with a column gives it
 
@@ -65,8 +66,8 @@ class _Aligner:
         self._topics = topics
         self._options = options
         self._notes = notes
-        self._meanings = Meanings(bag.topics, options, notes)
-        self._note = self._meanings.note
+        self._column_map = ColumnMap(bag.topics, options, notes)
+        self._note = self._column_map.note
         self._tracks = {role: Track() for role in _ORDER if role in topics}
         self._waiting: list[Block] = []  # the times of the rows to come
         self.joints: list[str] = []
@@ -74,7 +75,7 @@ class _Aligner:
         self._origin: int | None = None
         self._last: int | None = None
         self._period = self._segment = 0
-        self._heard: dict[str, int] = {}  # the newest log time of each steady topic
+        self._newest: dict[str, int] = {}  # the newest log time of each steady topic
         self._paired = False  # each state has a command with its stamp
 
     def add(self, role: str, block: Block) -> None:
@@ -82,18 +83,18 @@ class _Aligner:
             with contextlib.suppress(ValueError, LookupError, TypeError):
                 info = json.loads(block.texts["data"][0])
                 if "joint_temperature" in info["signals"]:
-                    self._meanings.robot_joints = list(info["joint_names"])
-        elif meant := self._meanings.columns(role, block):
-            self._tracks[role].add(meant)
+                    self._column_map.robot_joints = list(info["joint_names"])
+        elif mapped := self._column_map.columns(role, block):
+            self._tracks[role].add(mapped)
             if role in (*_EVERY_TICK, roles.POLICY) and role != roles.GAINS:
-                self._heard[role] = int(meant.log_time[-1])
-            if role == roles.STATES and "joint_pos" in meant:
-                times = meant.log_time, meant.publish_time, meant.stamp
-                self._waiting.append(Block(meant.topic, *times, {}, meant.texts))
+                self._newest[role] = int(mapped.log_time[-1])
+            if role == roles.STATES and "joint_pos" in mapped:
+                times = mapped.log_time, mapped.publish_time, mapped.stamp
+                self._waiting.append(Block(mapped.topic, *times, {}, mapped.texts))
 
     def settled(self, now: int) -> int:
         """The log time before which no more messages are expected."""
-        return max(min([now, *self._heard.values()]) - LATENESS, now - BACKLOG)
+        return max(min([now, *self._newest.values()]) - LATENESS, now - BACKLOG)
 
     def emit(self, until: int | None) -> Log | None:
         """The rows that arrived before a log time, or all."""
@@ -166,9 +167,8 @@ class _Aligner:
         if not leading:
             return None
         ticks = Block.join(leading)
-        if (
-            not self._ours
-        ):  # ours are in the order of sending, even where an arrival time steps back
+        # Our recordings are in the order of sending, even where an arrival time steps back.
+        if not self._ours:
             ticks = ticks.rows(np.argsort(ticks.log_time, kind="stable"))
         arrived = np.maximum.accumulate(ticks.log_time)
         count = len(ticks) if until is None else int(np.searchsorted(arrived, until))
@@ -236,9 +236,9 @@ class _Aligner:
             # Compared on arrival, as a simulation's clock runs at a pace of its own.
             known = Block.join([ticks, *self._waiting])
             near = np.searchsorted(known.log_time, block.log_time).clip(max=len(known) - 1)
-            apart = np.median(np.abs(block.stamp - known.stamp[near]))
+            offset = np.median(np.abs(block.stamp - known.stamp[near]))
             shared = self._ours and np.isin(block.stamp, known.stamp).any()
-            if shared or (block.stamp.any() and apart < SAME_CLOCK):
+            if shared or (block.stamp.any() and offset < SAME_CLOCK):
                 clock = "stamp"
         if not self._ours or clock != states:
             by = "header stamp" if clock == "stamp" else "time of arrival"

@@ -16,7 +16,7 @@ _WRAPPERS = re.compile(r"^(?:(?:header|pose|twist)\.(?!covariance))+")
 
 @dataclass(frozen=True)
 class Block:
-    """Arrays have a row a message. `block["position"]` is a field.
+    """Each array has one row for each message. `block["position"]` is a field.
 
     | Type | Fields |
     | JointState | position, velocity, effort (n, joints), with `names` |
@@ -46,7 +46,7 @@ class Block:
         paths: dict[str, NDArray[Any]],
         texts: dict[str, list[str]],
     ) -> "Block":
-        """From the fields of a `Layout`."""
+        """From the fields that a `MessageLayout` reads."""
         fields = {_WRAPPERS.sub("", path): values for path, values in paths.items() if values.size}
         stamp = np.zeros_like(times[0])
         if "stamp.sec" in fields and "stamp.nanosec" in fields:

@@ -12,14 +12,37 @@ from rosbags.typesys.store import Typestore
 
 from simreal_deploy.common.arrays import Indices
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.drivers.unitree.layouts import TYPE_NAMES
 from simreal_deploy.recording.reading.block import Block
 from simreal_deploy.recording.reading.layout import MessageLayout, Rows
 from simreal_deploy.recording.reading.mcap_records import Damaged
 from simreal_deploy.recording.reading.storage import BagTopic, Records, gather
-from simreal_deploy.recording.reading.unitree_types import unitree_definition
 
 KEPT_LAYOUTS = 8  # for each size of a topic's messages
 MAX_RUNS = 32  # beyond this, several publishers take turns on the topic
+_NAMES = {
+    struct: name.replace("::dds_::", "/").replace("::", "/").removesuffix("_")
+    for struct, name in TYPE_NAMES.items()
+}
+
+
+def unitree_definition(message_type: str) -> str:
+    """In ROS's msg format, with those of its parts. Empty for any other type."""
+    structs: list[Any] = [struct for struct, name in _NAMES.items() if name == message_type]
+    lines: list[str] = []
+    for struct in structs:  # which grows as parts are met
+        if lines:
+            lines += ["=" * 80, f"MSG: {_short(struct)}"]
+        for name in struct.names:
+            member = struct[name]
+            if member.base.names and member.base not in structs:
+                structs.append(member.base)
+            lines.append(f"{_short(member.base)}{list(member.shape) or ''} {name}")
+    return "\n".join(lines)
+
+
+def _short(kind: np.dtype[Any]) -> str:
+    return _NAMES[kind].replace("/msg/", "/") if kind.names else kind.name
 
 
 class Decoder:

@@ -1,4 +1,7 @@
-"""Where a serialized message keeps its numbers, so that all alike are read at once."""
+"""A vectorised CDR decoder, which reads many messages by the byte offsets found in one.
+
+rosbags makes an object of each message. benchmarks/read_bag.py compares the two.
+"""
 
 from typing import Any, Literal
 
@@ -48,7 +51,7 @@ class MessageLayout:
         return fitting
 
     def read(self, rows: Rows) -> dict[str, NDArray[Any]]:
-        """Each field has a row a message. Quaternions are w x y z."""
+        """Each field has one row for each message. Quaternions are w x y z."""
         fields = {}
         for path, (kind, places, shape) in self._numbers.items():
             size = kind.itemsize

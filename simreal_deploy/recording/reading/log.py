@@ -24,7 +24,7 @@ CSV_SUFFIXES = (".csv", ".tsv", ".txt")
 def stream_log(
     path: str | Path, options: LogOptions | None = None, progress: Progress | None = None
 ) -> Iterator[Log]:
-    """Pieces in order, none empty. A column joins them once its topic has been heard.
+    """Pieces in order, none empty. A column joins them once its topic has begun.
 
     All share one list of `assumptions`, which is complete after the last.
     """
@@ -47,7 +47,7 @@ def stream_log(
 
 
 def _checked(pieces: Iterator[Log], options: LogOptions) -> Iterator[Log]:
-    """What a file that people make themselves can have wrong."""
+    """Checks for the mistakes that a hand-made file can have."""
     before: tuple[float, int] | None = None
     for log in pieces:
         time = log.time
@@ -68,11 +68,11 @@ def _checked(pieces: Iterator[Log], options: LogOptions) -> Iterator[Log]:
             if replace(options, robot=None) != LogOptions():
                 notes.append("the options for bags have no effect on this file")
         before = time[-1], segment[-1]
-        notes += [note for note in _doubts(log) if note not in notes]
+        notes += [note for note in _warnings(log) if note not in notes]
         yield log
 
 
-def _doubts(log: Log) -> Iterator[str]:
+def _warnings(log: Log) -> Iterator[str]:
     for name, values in log.columns.items():
         if values.dtype.kind == "f" and not np.isfinite(values).all():
             yield f"{name} is not known, or not finite, in some samples"

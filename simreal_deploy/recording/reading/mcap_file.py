@@ -31,7 +31,7 @@ class McapFile:
         self._note = note
         self._size = path.stat().st_size
         self._schemas: dict[int, tuple[str, str]] = {}
-        self._ours = self._harmed = False
+        self._ours = self._damaged = False
         self.topics: dict[int, BagTopic] = {}
         self.counts: dict[str, int] | None = None
         with path.open("rb") as file:
@@ -48,7 +48,7 @@ class McapFile:
 
     def records(self, progress: Progress) -> Iterator[Records]:
         pieces: list[_Piece] = []
-        size = count = strays = 0
+        size = count = orphans = 0
         with self._path.open("rb") as file:
             source = self._pieces(file)
             while True:
@@ -58,16 +58,16 @@ class McapFile:
                 if pieces and (piece is None or size >= BATCH_BYTES):
                     records = self._joined(pieces)
                     count += len(records.size)
-                    strays += sum(len(starts) for _, starts in pieces) - len(records.size)
+                    orphans += sum(len(starts) for _, starts in pieces) - len(records.size)
                     pieces = []
                     size = 0
                     progress(min(1.0, file.tell() / self._size))
                     yield records
                 if piece is None:
                     break
-        if strays:
-            self._note(f"{strays} messages are left out, as the names of their topics are lost")
-        elif not self._harmed and count < (indexed := sum((self.counts or {}).values())):
+        if orphans:
+            self._note(f"{orphans} messages are left out, as the names of their topics are lost")
+        elif not self._damaged and count < (indexed := sum((self.counts or {}).values())):
             self._note(f"has {count} messages, though its index counts {indexed}")
 
     def _joined(self, pieces: list[_Piece]) -> Records:
@@ -196,7 +196,7 @@ class McapFile:
 
     def _step_over(self, file: BinaryIO, damaged: int) -> int:
         """Where the next chunk starts, or else the file's end."""
-        self._harmed = True
+        self._damaged = True
         for start in range(damaged + 1, self._size, BATCH_BYTES):
             file.seek(start)
             window = file.read(BATCH_BYTES + mcap.CHUNK_START_SIZE)

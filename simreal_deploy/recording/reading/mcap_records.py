@@ -1,4 +1,8 @@
-"""MCAP's records. The mcap package makes an object of each message, and trusts every length."""
+"""Parses MCAP's records.
+
+The mcap package makes an object of each message, and ends at the first damage.
+benchmarks/read_bag.py compares the two.
+"""
 
 import io
 import re

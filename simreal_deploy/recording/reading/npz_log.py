@@ -46,7 +46,7 @@ def stream_npz(path: Path, progress: Progress | None) -> Iterator[Log]:
 
 
 def _pieces(file: NpzFile, key: str, count: int, joints: int) -> Iterator[NDArray[Any]]:
-    """Broadcast to a row a sample."""
+    """An array in pieces, broadcast so that each sample has a row."""
     shape, _, dtype = file.header(key)
     if dtype.kind not in ("US" if key == "mode" else "fiub"):
         raise file.error(
@@ -68,10 +68,17 @@ def _pieces(file: NpzFile, key: str, count: int, joints: int) -> Iterator[NDArra
     raise file.error(key, f"has shape {shape}; save it as {(count, *row)}{also}")
 
 
+def _decoded(file: NpzFile, modes: NDArray[Any]) -> NDArray[Any]:
+    try:
+        return np.char.decode(modes)
+    except UnicodeDecodeError:
+        raise file.error("mode", "is not UTF-8; save strings") from None
+
+
 def _typed(file: NpzFile, key: str, values: NDArray[Any], start: int) -> NDArray[Any]:
     if key == "mode":
-        return np.char.decode(values, errors="replace") if values.dtype.kind == "S" else values
+        return values if values.dtype.kind == "U" else _decoded(file, values)
     numbers = values.astype(float)
     if flaw := find_flaw(key, numbers):
-        raise file.error(key, f"{flaw[1]} in row {start + flaw[0]}; mend it, or end the file there")
+        raise file.error(key, f"{flaw[1]} in row {start + flaw[0]}; fix it, or end the file there")
     return numbers.astype(KINDS.get(key, float), copy=False)

@@ -98,7 +98,7 @@ def _only_candidate(
         name
         for name, kind in bag.topics.items()
         if kind in TYPES[role] and name.startswith(within) and name not in taken.values()
-        if not _SIMULATED.search(name) and bag.count(name) != 0 and _sounds_like(role, name, kind)
+        if not _SIMULATED.search(name) and bag.count(name) != 0 and _name_fits(role, name, kind)
     ]
     # Unitree's robots repeat their state at a low rate under lf/.
     found = [
@@ -111,10 +111,12 @@ def _only_candidate(
     return found[0] if found else None
 
 
-def _sounds_like(role: str, name: str, kind: str) -> bool:
-    """Where the type alone does not tell."""
+def _name_fits(role: str, name: str, kind: str) -> bool:
+    """Whether a topic's name suggests the role, where its type alone does not tell."""
     if role == CMD_VEL:
         return name.endswith("/cmd_vel")
     if kind not in (JOINT_STATE, ARRAY):
         return True
-    return role == (GAINS if "gains" in name else COMMANDS if _COMMANDING.search(name) else STATES)
+    if "gains" in name:
+        return role == GAINS
+    return role == (COMMANDS if _COMMANDING.search(name) else STATES)

@@ -16,7 +16,7 @@ _ERRORS = (sqlite3.Error, UnicodeDecodeError, MemoryError)  # the last for a dam
 
 
 def whole_pages(path: Path) -> int:
-    """Their bytes. sqlite would fill a page that is cut with zeros, and read them as data."""
+    """The bytes in whole pages. sqlite would pad a cut page with zeros, and read those."""
     with path.open("rb") as file:
         start = file.read(len(MAGIC) + 2)
         size = path.stat().st_size
@@ -62,17 +62,17 @@ class SqliteFile:
 
     def records(self, progress: Progress) -> Iterator[Records]:
         rows: list[Any] = []
-        size = done = count = strays = 0
+        size = done = count = invalid = 0
         try:
             with self._connect() as database:
                 query = "SELECT topic_id, timestamp, data FROM messages ORDER BY id"
                 for row in database.execute(query):
                     if tuple(map(type, row)) != (int, int, bytes) or row[0] not in self.topics:
-                        strays += 1
+                        invalid += 1
                         continue
                     rows.append(row)
-                    size = size + len(row[2]) + 32
-                    count = count + 1
+                    size += len(row[2]) + 32
+                    count += 1
                     if size >= BATCH_BYTES:
                         done += size
                         progress(min(1.0, done / self._size))
@@ -81,8 +81,8 @@ class SqliteFile:
                         size = 0
         except _ERRORS as error:
             self._note(f"is cut short or damaged ({error}): only {count} messages are read")
-        if strays:
-            self._note(f"{strays} messages are damaged, and left out")
+        if invalid:
+            self._note(f"{invalid} messages are damaged, and left out")
         if rows:
             yield self._records(rows)
 

@@ -75,7 +75,7 @@ class Log:
             if name != "mode" and (wrong := np.argwhere(~np.isfinite(self.columns[name]))).size:
                 row, column = wrong[0]
                 which = f" for {self.joint_names[column]}" if name in PER_JOINT else ""
-                problem = f"is not known{which} at {self.time[row]:.12g} s; mend it, or cut it out"
+                problem = f"is not known{which} at {self.time[row]:.12g} s; fix it, or cut it out"
                 raise InputError(problem, file=self.path, field=name)
 
     def filled(self, widths: dict[str, tuple[int, ...]]) -> "Log":
@@ -123,16 +123,16 @@ def widest(pieces: Sequence[Log]) -> dict[str, tuple[int, ...]]:
 
 
 def find_flaw(name: str, numbers: Floats) -> tuple[int, str] | None:
-    """The first row in which a column, or `time`, holds what it cannot; and what is wrong."""
+    """The first row in which a column or `time` has an invalid value, and what is wrong."""
     if name == "torque_enable":
-        sound = (numbers == 0) | (numbers == 1)
+        valid = (numbers == 0) | (numbers == 1)
         problem = "is neither 0 nor 1"
     elif name == "segment":
-        sound = (numbers == numbers.round()) & (abs(numbers) < 2**53)
-        problem = "is no whole number"
+        valid = (numbers == numbers.round()) & (abs(numbers) < 2**53)
+        problem = "is not a whole number"
     elif name in ("time", "joint_pos"):
-        sound = np.isfinite(numbers)
+        valid = np.isfinite(numbers)
         problem = "is not finite"
     else:
         return None
-    return None if sound.all() else (int(np.argwhere(~sound)[0, 0]), problem)
+    return None if valid.all() else (int(np.argwhere(~valid)[0, 0]), problem)

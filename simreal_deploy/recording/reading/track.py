@@ -1,4 +1,4 @@
-"""A topic's recent messages, held until the next."""
+"""A zero-order hold of one topic: each message's values hold until the next message."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ class Track:
     def __init__(self) -> None:
         self._forms: dict[Any, list[Block]] = {}
         self.clock = ""
-        """The times of a `Block` that it goes by, once that is decided."""
+        """Which of the times of a `Block` the track uses. Empty until that is decided."""
 
     def add(self, block: Block) -> None:
         self._forms.setdefault(block.form, []).append(block)

@@ -73,12 +73,8 @@ class UnitreeColumns:
         columns = {name: block[f"imu_state.{member}"] for name, member in _IMU.items()}
         messages = np.zeros(len(block), self._motors.variant.state.struct)
         messages["imu_state"]["quaternion"][0, 0] = 1.0
-        if not self._imu.through.size and list(self._imu.declared(messages[0]).quat) == [
-            1,
-            0,
-            0,
-            0,
-        ]:
+        identity = [1, 0, 0, 0]
+        if not self._imu.through.size and list(self._imu.declared(messages[0]).quat) == identity:
             return columns
         self._note("the IMU's readings are turned into the frame that the robot file declares")
         for path in (

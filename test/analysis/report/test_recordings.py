@@ -115,14 +115,14 @@ def test_the_page_zooms_in_a_browser_and_asks_for_nothing(fall, tmp_path):
         page.on("pageerror", errors.append)
         page.goto(file.as_uri())
         assert "fall: tilted" in page.locator(".finding").first.inner_text()
-        assert page.locator(".legend", has_text="simulator's ground truth").count() == 3
+        assert file.read_text().count('"name":"simulator\'s ground truth"') == 3
         figures = page.locator("figure").all()
         for figure in (*figures[:20:6], figures[-1]):
             figure.scroll_into_view_if_needed()
             figure.and_(page.locator("[data-view]")).wait_for()
         whole = page.locator("#timeline").get_attribute("data-view")
         last = page.locator("figure").last
-        box = last.locator("canvas").bounding_box()
+        box = last.locator(".nsewdrag").bounding_box()
         page.mouse.move(box["x"] + 200, box["y"] + 20)
         page.mouse.down()
         page.mouse.move(box["x"] + 280, box["y"] + 20)
@@ -131,5 +131,8 @@ def test_the_page_zooms_in_a_browser_and_asks_for_nothing(fall, tmp_path):
         start, end = map(float, view.split())
         assert 0 < end - start < float(whole.split()[1]) / 4
         last.and_(page.locator(f'[data-view="{view}"]')).wait_for()
-        assert re.search(r"measured\s*-?\d", last.inner_text())
+        page.mouse.move(box["x"] + 240, box["y"] + 30)
+        assert re.search(
+            r"measured : [-\N{MINUS SIGN}]?\d", last.locator(".hoverlayer .legend").text_content()
+        )
         assert (errors, context.asked) == ([], [file.as_uri()])

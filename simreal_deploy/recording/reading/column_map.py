@@ -1,4 +1,4 @@
-"""Says which columns of a log each topic's fields are."""
+"""Maps the fields of each topic to a log's columns."""
 
 from dataclasses import replace
 
@@ -32,7 +32,7 @@ _FIELDS = {
 }
 
 
-class Meanings:
+class ColumnMap:
     def __init__(self, types: dict[str, str], options: LogOptions, notes: list[str]) -> None:
         self._types = types
         self._options = options
@@ -65,7 +65,7 @@ class Meanings:
         if "base_quat" in fields and not fields["base_quat"].any():
             del fields["base_quat"]  # a driver that has no orientation, and does not say so
         if twice := repeated(names):
-            raise InputError(f"names {twice!r} twice; mend its publisher", field=block.topic)
+            raise InputError(f"names {twice!r} twice; fix its publisher", field=block.topic)
         for key in [key for key in fields if key in PER_JOINT]:
             if (count := fields[key].shape[1]) != len(names):
                 del fields[key]
