@@ -148,9 +148,8 @@ def emulate_command(
     world: WorldOption = "",
 ) -> None:
     """Run an emulator alone, for a program of your own. Its base is held. Ctrl-C ends it."""
-    import yaml
-
     from simreal_deploy.common.signals import Ending
+    from simreal_deploy.common.yaml_file import yaml_text
     from simreal_deploy.drivers.emulation.emulation import Emulation
 
     interface = _interface(
@@ -159,9 +158,7 @@ def emulate_command(
     ending = Ending.on_signals()
     with contextlib.closing(Emulation(interface.config)) as emulation:
         print("# The emulator is running. These settings reach it:")
-        print(
-            yaml.safe_dump({"drivers": {driver: emulation.settings}}, sort_keys=False), flush=True
-        )
+        print(yaml_text({"drivers": {driver: emulation.settings}}), flush=True)
         while not ending:
             emulation.look()
             time.sleep(0.1)

@@ -160,16 +160,16 @@ def _check_paths(logs: Sequence[Path], output: Path, report: Path | None) -> Non
 
 
 def _settings(given: Sequence[str]) -> dict[str, object]:
-    import yaml
+    from simreal_deploy.common.yaml_file import parse_yaml
 
     found: dict[str, object] = {}
     for name, sign, text in (each.partition("=") for each in given):
         if not sign:
             raise InputError(f"{name!r} has no value; write it as {name}=VALUE", field="--set")
         try:
-            found[name] = float(text) if "e" in text.lower() else yaml.safe_load(text)
-        except (ValueError, yaml.YAMLError):
-            found[name] = {"true": True, "false": False}.get(text.lower(), text)
+            found[name] = parse_yaml(text)
+        except InputError:
+            found[name] = text
     return found
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-import yaml
 
 from simreal_deploy.cli.options import PluginOption, RobotOption, positive
 from simreal_deploy.common.errors import InputError
@@ -165,10 +164,12 @@ def _table(
 
 
 def _term(text: str) -> tuple[str, dict[str, Any]]:
+    from simreal_deploy.common.yaml_file import parse_yaml
+
     label, _, entry = text.partition("=")
     try:
-        value = yaml.safe_load(entry)
-    except (yaml.YAMLError, RecursionError, ValueError):
+        value = parse_yaml(entry)
+    except InputError:
         value = None
     keys = {"term": value} if isinstance(value, str) else value
     if not isinstance(keys, dict) or not isinstance(keys.get("lag", 0), int):

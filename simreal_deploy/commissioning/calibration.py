@@ -7,9 +7,9 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
+import mujoco
 import numpy as np
 
-from simreal_deploy.commissioning.gestures import positive_motion
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, InputError, listed, unknown
 from simreal_deploy.drivers.preflight import Watch, link_finding
@@ -21,6 +21,9 @@ MIN_MOTION = 0.15  # rad or m, and at most a quarter of the joint's range
 MAX_DRIFT = 0.03  # rad or m of motion during one reading
 SPAN_TOLERANCE = 0.1  # fraction by which the travel between stops may differ from the model's range
 ATTEMPTS = 5
+_TOWARDS = (("forward", "backward"), ("to the left", "to the right"), ("up", "down"))
+_FROM = (("the front", "behind"), ("the left", "the right"), ("above", "below"))
+MIN_LEVER = 0.03  # m; a part that is nearer to the axis than this mostly spins
 
 Ask = Callable[[str, Floats], None]
 """Tells the person what to do, and returns when it is done. The array is the pose meant."""
@@ -163,3 +166,28 @@ def _calibration(reading: float, position: float, positive_travel: float) -> Cal
     if positive_travel > 0:
         return Calibration(zero=round(float(reading - position), 4) + 0.0, direction=1)
     return Calibration(zero=round(float(reading + position), 4) + 0.0, direction=-1)
+
+
+def positive_motion(robot: Robot, pose: Floats, joint: int) -> str:
+    """A joint's positive direction at this pose, in words. x is forward, y left and z up."""
+    model = robot.source.model
+    data = mujoco.MjData(model)
+    data.qpos[model.jnt_qposadr[robot.joint_ids]] = pose
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_comPos(model, data)
+    index = robot.joint_ids[joint]
+    body = int(model.jnt_bodyid[index])
+    axis = data.xaxis[index]
+    part = f"{model.body(body).name or 'its link'} and what it carries"
+    if robot.slides[joint]:
+        return f"{part} slide {_nearest(axis, _TOWARDS)}"
+    turn = f"turn anticlockwise, seen from {_nearest(axis, _FROM)}"
+    swing = np.cross(axis, data.subtree_com[body] - data.xanchor[index])
+    if np.linalg.norm(swing) < MIN_LEVER:
+        return f"{part} {turn}"
+    return f"{part} swing {_nearest(swing, _TOWARDS)} (they {turn})"
+
+
+def _nearest(vector: Floats, words: tuple[tuple[str, str], ...]) -> str:
+    axis = int(np.argmax(np.abs(vector)))
+    return words[axis][int(vector[axis] < 0)]

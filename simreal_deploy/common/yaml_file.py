@@ -16,8 +16,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.representer import SafeRepresenter
 
 from simreal_deploy.common.errors import InputError, located
-from simreal_deploy.common.text_file import read_text as read_text
-from simreal_deploy.common.text_file import readable as readable
+from simreal_deploy.common.text_file import read_text
 
 MAX_DEPTH = 40  # this limit and the next are counted with aliases expanded
 MAX_VALUES = 100_000

@@ -4,8 +4,7 @@ import os
 import re
 from pathlib import Path
 
-import yaml
-
+from simreal_deploy.common.yaml_file import yaml_text
 from simreal_deploy.policy.bundle import Bundle
 from simreal_deploy.robot.model import ModelFile
 from simreal_deploy.robot.robot import Robot
@@ -49,7 +48,7 @@ def keep_robot(robot: Robot, recording: Path) -> None:
         _write(folder / "model" / place.relative_to(root), data)
     content = robot.file.model_dump(mode="python", exclude_unset=True)
     content["model"] = f"model/{next(iter(files)).relative_to(root).as_posix()}"
-    text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+    text = yaml_text(content)
     _write(folder / "robot.yaml", text.encode())
 
 

@@ -3,8 +3,7 @@ import pytest
 from support.dummy import dummy_rig
 
 from simreal_deploy import DriverError, Robot
-from simreal_deploy.commissioning.calibration import Calibrator
-from simreal_deploy.commissioning.gestures import positive_motion
+from simreal_deploy.commissioning.calibration import Calibrator, positive_motion
 from simreal_deploy.robot.robot_file import Calibration
 from simreal_deploy.robot.robot_text import edited_copy
 

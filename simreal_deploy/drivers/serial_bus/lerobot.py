@@ -9,7 +9,7 @@ import pydantic
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.names import repeated
 from simreal_deploy.common.schema import Section, parse
-from simreal_deploy.common.yaml_file import read_text
+from simreal_deploy.common.text_file import read_text
 from simreal_deploy.drivers.serial_bus.settings import Whole
 
 Counts = Annotated[int, pydantic.Field(strict=True, gt=-(1 << 20), lt=1 << 20)]

@@ -78,9 +78,8 @@ class Bag:
             self._note(f"it was repaired from a bag with this damage: {earlier}")
         known = len(self.damage)
         self.files = bag_files.list_files(path, metadata, self._note) if path.is_dir() else [path]
-        self._damaged_files = set(
-            self.files if len(self.damage) > known else ()
-        )  # some are missing
+        some_missing = len(self.damage) > known
+        self._damaged_files = set(self.files if some_missing else ())
         if not self.files:
             raise InputError("holds no .mcap or .db3 file; name a recording's folder", file=path)
         self._storages = [self._open(file) for file in self.files]

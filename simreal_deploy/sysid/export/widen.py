@@ -3,9 +3,8 @@
 import os
 from pathlib import Path
 
-import yaml
-
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.yaml_file import yaml_text
 from simreal_deploy.sim.distribution import SIGMAS, Distribution
 from simreal_deploy.sim.world import Entry, World
 
@@ -35,4 +34,4 @@ def widened_text(world: World, entries: list[Entry], target: Path) -> str:
         problem = f"would lose the networks that lie beside the world; write it in {folder}"
         raise InputError(problem, file=target)
     content = world.with_entries([*world.entries(), *entries]).content()
-    return yaml.safe_dump(content, sort_keys=False, default_flow_style=None)
+    return yaml_text(content, flow=None)

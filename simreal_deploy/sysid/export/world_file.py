@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import yaml
 
+from simreal_deploy.common.yaml_file import inline_yaml
 from simreal_deploy.pages.text import printable
 from simreal_deploy.sim.distribution import SIGMAS, Distribution, Scalar
 from simreal_deploy.sim.world import World
@@ -52,13 +52,13 @@ def _lines(
     content: Mapping[str, Any], path: tuple[str, ...], comments: Mapping[tuple[str, ...], list[str]]
 ) -> Iterator[str]:
     for key, value in content.items():
-        bare = _PLAIN_KEY.fullmatch(key) and yaml.safe_load(key) == key
+        bare = _PLAIN_KEY.fullmatch(key) and inline_yaml(key) == key
         start = f"{'  ' * len(path)}{key if bare else json.dumps(key)}:"
         if isinstance(value, dict) and not _is_distribution(value):
             yield start
             yield from _lines(value, (*path, key), comments)
         else:
-            flow = yaml.safe_dump([value], default_flow_style=True, width=2**30).strip()[1:-1]
+            flow = inline_yaml(value)
             comment = "; ".join(comments.get((*path, key), ()))
             yield f"{start} {flow}" + (f"  # {comment}" if comment else "")
 

@@ -10,7 +10,7 @@ from simreal_deploy.common import schema
 from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.schema import NotNegative, Number, Positive, Section
 from simreal_deploy.common.share import find_estimator
-from simreal_deploy.common.yaml_file import readable
+from simreal_deploy.common.text_file import readable
 from simreal_deploy.policy.bundle import checksum
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sysid.in_context.steps import VERSION

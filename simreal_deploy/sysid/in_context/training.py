@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import yaml
 
 from simreal_deploy.common.errors import InputError, SimrealError, listed
+from simreal_deploy.common.yaml_file import yaml_text
 from simreal_deploy.pages.output import write_new
 from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
 from simreal_deploy.sim.deterministic import by_chance
@@ -118,4 +118,4 @@ def _scored(space: Space, trial: Episodes) -> dict[str, EstimatedParameter]:
 def write_estimator(folder: Path, file: EstimatorFile, network: bytes) -> None:
     content = file.model_dump(mode="json")
     write_new(folder / NETWORK, network)
-    write_new(folder / SETTINGS, yaml.safe_dump(content, sort_keys=False, default_flow_style=None))
+    write_new(folder / SETTINGS, yaml_text(content, flow=None))
