@@ -103,7 +103,9 @@ class _ColumnBuilder:
         if (scale := heading.scale) == 1:
             return values
         # Division by a whole number rounds once, so 9 ms is exactly what 0.009 s would be.
-        return values / round(1 / scale) if heading.key == "time" else values * scale
+        if heading.key == "time":
+            return np.asarray(values / round(1 / scale))
+        return np.asarray(values * scale)
 
     def _filled(
         self, place: int, values: NDArray[Any], blank: Flags, samples: Flags
