@@ -104,7 +104,8 @@ class CsvReader:
                 on_cut(number)
             elif len(cells) < width or any(cells[width:]):
                 model = "the header" if self.header else "the first row"
-                problem = f"has {len(cells)} cells, but {model} {width}; fix either"
+                problem = f"has {len(cells)} cells, but {model} {width}"
+                problem += f"; fix either (the line begins {line.strip()[:20]!r})"
                 raise InputError(problem, field=f"line {number}")
             else:
                 yield CsvRow(number, cells[:width])
@@ -152,10 +153,11 @@ class CsvReader:
         self._separator = next(marks, " ")
         above: list[str] = []
         for index, (_, line) in enumerate(head):
-            cells = _trimmed(self._split(line))
+            padded = self._split(line)
+            cells = _trimmed(padded)
             if cells and 2 * sum(_number(cell) is not None for cell in cells) >= len(cells):
-                self.width = len(cells)
-                self.header = above if len(above) == len(cells) else []
+                self.header = above if len(cells) <= len(above) <= len(padded) else []
+                self.width = len(self.header or cells)
                 return head[index:]
             above = cells
         return []

@@ -93,7 +93,8 @@ def _read(path: Path, names: list[str]) -> tuple[Floats, Floats]:
     if not header:
         raise InputError(f"has no name for each column; {remedy}")
     if extra := [name for name in header if name not in wanted]:
-        raise InputError(unknown("column", extra[0], wanted))
+        where = "the line above the numbers"
+        raise InputError(unknown("column", extra[0], wanted), field=where)
     if twice := repeated(header):
         raise InputError(f"has the column {twice} twice; remove one")
     if absent := [name for name in wanted if name not in header]:

@@ -48,6 +48,8 @@ def test_a_title_is_no_header(read):
         ("a;b\n1;1,250\n", "line 2, b: the comma in '1,250' may separate thousands or decimals"),
         ("1.5;2,5\n", "has both points and commas"),
         ("1,2\n3", "line 2: has 1 cells, but the first row 2"),
+        ("a,b\n1,2\n~~~\n", "line 3: has 1 cells.*the line begins '~~~'"),
+        ("a,b,c\n1,2,\n3,4,\n", "line 2, column 3: '' is not a finite number"),
         ("1,2\n3,x\n", "line 2, column 2: 'x' is not a number"),
         ("1,2,3\n3,,4\n", "line 2, column 2: '' is not a finite number"),
     ],

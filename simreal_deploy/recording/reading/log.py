@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.common.progress import Progress
 from simreal_deploy.recording.reading.bag import Bag
 from simreal_deploy.recording.reading.bag_files import METADATA, SUFFIXES
@@ -15,10 +15,12 @@ from simreal_deploy.recording.reading.csv_log import stream_csv
 from simreal_deploy.recording.reading.npz_log import stream_npz
 from simreal_deploy.recording.reading.options import LogOptions
 from simreal_deploy.recording.reading.table import Log
+from simreal_deploy.safety.modes import Mode
 
 __all__ = ["Log", "LogOptions", "read_log", "stream_log"]
 
 CSV_SUFFIXES = (".csv", ".tsv", ".txt")
+MAX_UNKNOWN_MODES = 3  # that get a note each
 
 
 def stream_log(
@@ -81,6 +83,11 @@ def _warnings(log: Log) -> Iterator[str]:
     quat = log.columns.get("base_quat")
     if quat is not None and (np.abs(np.linalg.norm(quat, axis=1) - 1) > 0.05).any():
         yield "base_quat is w x y z, though it is not always of length 1"
+    if "mode" in log.columns:
+        known = [mode.value for mode in Mode]
+        others = sorted(set(log.columns["mode"].tolist()) - {"", *known})
+        for name in others[:MAX_UNKNOWN_MODES]:
+            yield f"the mode {name[:30]!r} does not count as running; the modes are {listed(known)}"
 
 
 def read_log(

@@ -97,3 +97,10 @@ def test_what_is_ambiguous_or_wrong_is_refused(read, text, problem):
     with pytest.raises(InputError, match=problem) as caught:
         read(text)
     assert caught.value.file.name == "log.csv"
+
+
+def test_a_mode_that_is_not_ours_is_kept_and_noted(read):
+    log = read("time,joint_pos.a,mode\n0,1,stand\n0.1,1,RUN\n")
+    assert log.columns["mode"].tolist() == ["stand", "RUN"]
+    (note,) = log.assumptions
+    assert note.startswith("the mode 'RUN' does not count as running")
