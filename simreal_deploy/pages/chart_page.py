@@ -14,7 +14,7 @@ from simreal_deploy.pages.figures import PlotlyFigures
 from simreal_deploy.pages.page import Page, tag
 
 _STYLE = """
-body { max-width: 1240px; } h2, h3 { scroll-margin-top: 130px; } h3 { margin-bottom: 0; }
+body { max-width: 1240px; } h2, h3 { scroll-margin-top: 140px; } h3 { margin-bottom: 0; }
 table { font-size: 0.9em; margin: 0.8em 0; } td, th { overflow-wrap: break-word; }
 a { color: #1f6fb2; } nav { display: flex; flex-wrap: wrap; gap: 0 1.2em; margin: 0.8em 0; }
 .finding { border-left: 4px solid #2a9d6f; background: #eef8f3; padding: 0.3em 0.8em;
@@ -29,7 +29,7 @@ a { color: #1f6fb2; } nav { display: flex; flex-wrap: wrap; gap: 0 1.2em; margin
                         text-overflow: ellipsis; }
 button { font: inherit; color: inherit; cursor: pointer; background: #f6f8fa;
          border: 1px solid #c5ccd3; border-radius: 4px; padding: 0.1em 0.7em; }
-.plot { min-height: 189px; } #timeline .plot { min-height: 45px; }
+.plot { min-height: 189px; } #timeline .plot { min-height: 50px; }
 .charts { display: grid; grid-template-columns: 1fr 1fr; gap: 0.8em 1.2em; margin: 0.8em 0; }
 .charts figure { display: block; min-width: 0; isolation: isolate; }
 .charts figure:only-child { grid-column: 1 / -1; }

@@ -18,7 +18,8 @@ TONES = {"good": "#1f6fb2", "bad": "#d1495b", "warning": "#e08a1e", "muted": "#7
 COLOURS = ("#1f6fb2", "#e08a1e", "#2a9d6f", "#8e5bb5", "#17a2b8", "#8c564b", "#d667a8", "#8a9a1b")
 MARGIN = {"l": 54, "r": 10, "t": 6, "b": 20}  # pixels
 _CHART_HEIGHT = 170  # pixels, without the legend
-_ROW_HEIGHT = 19  # of the timeline, and of a legend
+_ROW_HEIGHT = 19  # of a legend
+_SPAN_HEIGHT = 24  # plotly.js hides a label that does not fit its bar with 3 pixels of padding
 _LEGEND_LETTERS = 75  # about what fits in one row of a legend
 _GRID = "#eaeef2"
 
@@ -107,7 +108,7 @@ class PlotlyFigures:
         }
         count = max(len(rows), 1)
         layout = {
-            "height": MARGIN["t"] + MARGIN["b"] + _ROW_HEIGHT * count,
+            "height": MARGIN["t"] + MARGIN["b"] + _SPAN_HEIGHT * count,
             "margin": MARGIN | {"autoexpand": False},
             "showlegend": False,
             "hovermode": "closest",

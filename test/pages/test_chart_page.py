@@ -136,6 +136,10 @@ def test_a_spike_of_one_sample_is_drawn(page):
     np.testing.assert_allclose(red, 0.3 * box["width"], atol=3)
 
 
+def test_a_span_shows_its_name(page):
+    assert page.locator("#timeline .bartext").bounding_box()["height"] >= 10
+
+
 def test_names_stay_text_and_the_worst_finding_leads(page):
     assert page.locator("i, svg a").count() == 0
     assert page.locator("script").count() == 3  # the data, our script and plotly.js
