@@ -72,4 +72,4 @@ def test_the_copy_loads_from_another_folder_with_all_else_unchanged(arm, tmp_pat
     target.write_text(edited_copy(Robot.load(arm.path), target, entries))
     copy = Robot.load(target)
     assert (copy.file.calibration, copy.file.servo_rate) == (TRUTH, 100)
-    assert ("# slow" in target.read_text()) == text.startswith("format")
+    assert "# slow" in target.read_text()

@@ -28,19 +28,22 @@ def findings(run, level):
     return {each["kind"]: each["text"] for each in found if each["level"] == level}
 
 
-def test_doctor_passes_a_sound_robot(words):
+@pytest.mark.realtime
+def test_doctor_passes_a_healthy_robot(words):
     run = simreal("doctor", *words, "--emulate", "--json")
     assert run.returncode == 0
     assert {"limits", "link", "pose", "temperature"} <= set(findings(run, "ok"))
     assert "kernel" in findings(run, "ok") | findings(run, "warning")
 
 
+@pytest.mark.realtime
 def test_doctor_fails_a_hot_one(words):
     run = simreal("doctor", *words, "--emulate", "--mishap", "overheat=elbow", "--json")
     assert run.returncode == 1
     assert "elbow is at" in findings(run, "failure")["temperature"]
 
 
+@pytest.mark.realtime
 def test_a_run_on_a_hot_robot_ends_before_torque(words, tmp_path):
     needs.module("rclpy")
     hot = ("--emulate", "--mishap", "overheat=elbow")
@@ -49,6 +52,7 @@ def test_a_run_on_a_hot_robot_ends_before_torque(words, tmp_path):
     assert "the preflight failed, so no torque was put on\n  temperature: elbow" in run.stderr
 
 
+@pytest.mark.realtime
 def test_calibrate_finds_the_emulators_wiring_and_overwrites_nothing(words, tmp_path):
     command = [*SIMREAL, "calibrate", *words, "--emulate", "-o", tmp_path / "new.yaml"]
     run = subprocess.run(command, input="\n" * 20, text=True, capture_output=True, timeout=PATIENCE)
@@ -58,6 +62,7 @@ def test_calibrate_finds_the_emulators_wiring_and_overwrites_nothing(words, tmp_
     assert "exists already" in subprocess.run(command, text=True, capture_output=True).stderr
 
 
+@pytest.mark.realtime
 def test_emulate_prints_settings_that_reach_it(words, tmp_path):
     with subprocess.Popen(
         [*SIMREAL, "emulate", *words], stdout=subprocess.PIPE, text=True

@@ -7,6 +7,8 @@ from simreal_deploy.pages.chart import Chart, Line, Span, Timeline
 from simreal_deploy.pages.chart_page import ChartPage
 from simreal_deploy.pages.curves import Curves
 
+pytestmark = pytest.mark.slow  # Chromium loads plotly.js anew for each test
+
 ODD = '</script><!--<script><i a="b">& 脚 %{x} $y$</i><a href="https://example.invalid">c</a>'
 
 

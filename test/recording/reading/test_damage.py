@@ -35,6 +35,7 @@ def read(path, data):
     return [each[8:-1].decode(errors="replace") for each in payloads], bag.damage
 
 
+@pytest.mark.slow
 def test_a_bag_cut_at_any_byte_gives_every_complete_chunk(small, tmp_path):
     data, spans = small
     for size in range(len(data)):
@@ -51,6 +52,7 @@ def test_a_bag_cut_at_any_byte_gives_every_complete_chunk(small, tmp_path):
 
 
 @pytest.mark.parametrize("flip", [0x01, 0xFF])
+@pytest.mark.slow
 def test_any_damaged_byte_costs_its_own_chunk_at_most_and_then_is_reported(small, tmp_path, flip):
     data, spans = small
     everything = [word for chunk in CHUNKS for word in chunk]

@@ -94,6 +94,8 @@ def test_the_public_logs_read():
             if "time" in arrays:
                 log = read_log(path)
                 count = count + 1
-                log.require("joint_pos", "target_pos")
-                assert (log.columns["target_pos"] == arrays["target_pos"]).all()
+                columns = ["joint_pos", *{"target_pos"} & set(arrays)]  # some logs have no commands
+                log.require(*columns)
+                for name in columns:
+                    assert (log.columns[name] == arrays[name]).all()
     assert count >= 50
