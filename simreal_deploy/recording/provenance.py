@@ -21,7 +21,7 @@ _ABSOLUTE = re.compile(rb"""(\s(?:file\w*|meshdir|texturedir|assetdir)\s*=\s*["'
 
 
 def standby_folder(recording: Path, profile: Profile) -> Path:
-    """By token too, as a bundle may be mended and loaded again under its name."""
+    """By token too, as a bundle may be edited and loaded again under its name."""
     return recording / "bundles" / f"{policy_name(profile.name)}_{profile.token:x}"
 
 
@@ -58,11 +58,11 @@ def _with_relative_paths(mjcf: bytes, source: ModelFile) -> bytes:
     textures = source.spec.texturedir
     folders = {b"mesh": meshes, b"hfield": meshes, b"skin": meshes, b"texture": textures}
 
-    def mend(tag: re.Match[bytes]) -> bytes:
+    def rewritten(tag: re.Match[bytes]) -> bytes:
         start = os.fsencode(source.path.parent / folders.get(tag[1], ""))
         return _ABSOLUTE.sub(lambda found: found[1] + os.path.relpath(found[2], start), tag[0])
 
-    return _TAG.sub(mend, mjcf)
+    return _TAG.sub(rewritten, mjcf)
 
 
 def _write(target: Path, data: bytes) -> None:

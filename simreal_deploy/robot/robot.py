@@ -139,7 +139,7 @@ class Robot:
         if (never := self.thermal.stated & (self.max_temperature - COOLED <= ambient)).any():
             problem = (
                 f"is {ambient:g}, so {self.joint_names[never.argmax()]} could never cool to "
-                f"{COOLED:g} K under its max_temperature; mend one of the two"
+                f"{COOLED:g} K under its max_temperature; fix one of the two"
             )
             raise InputError(problem, field="heat.ambient_temperature")
 
