@@ -1,12 +1,14 @@
 """Edits a YAML file's text by ruamel.yaml's round trip, which keeps comments, order and quotes."""
 
 import io
+import uuid
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedBase, CommentedMap
 from ruamel.yaml.constructor import RoundTripConstructor
 from ruamel.yaml.error import CommentMark
+from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.representer import RoundTripRepresenter
 from ruamel.yaml.tokens import CommentToken
@@ -36,6 +38,7 @@ _Representer.add_representer(_FloatText, _Representer.float_text)
 
 def with_entries(text: str, entries: dict[str, Any]) -> str:
     """`text`, which `read_yaml` accepts, with these top-level entries replaced or appended."""
+    text, masked = _masked(text)
     yaml = YAML()
     yaml.Constructor = _Constructor
     yaml.Representer = _Representer
@@ -45,13 +48,47 @@ def with_entries(text: str, entries: dict[str, Any]) -> str:
     yaml.indent(mapping=2, sequence=4, offset=2)
     document = next(each for each in yaml.load_all(text) if each is not None)
     for key, value in entries.items():
-        old = document.get(key)
+        below = _comments_below(document.get(key))
         document[key] = yaml.load(yaml_text({key: value}, flow=None))[key]
-        if isinstance(old, CommentedBase) and (below := _comments_below(old)):
+        if isinstance(document[key], CommentedBase):
+            below += _cut_comments_below(document, key)
+        if below:
             _put_below(document, key, below)
     stream = io.StringIO()
     yaml.dump(document, stream)
-    return stream.getvalue()
+    edited = stream.getvalue()
+    for word, original in masked.items():
+        edited = edited.replace(word, original)
+    return edited
+
+
+def _masked(text: str) -> tuple[str, dict[str, str]]:
+    """The text with a unique word for each value in brackets over several lines, and those values.
+
+    The round trip would join such lines, and drop the comments between them. A value that has an
+    anchor or an alias is left to the library.
+    """
+    spans: list[tuple[int, int]] = []
+    opened: list[Any] = []
+    last_anchor = -1  # where in the text; an alias has an `anchor` too
+    for event in YAML(typ="safe", pure=True).parse(text):
+        if getattr(event, "anchor", None):
+            last_anchor = event.start_mark.index
+        if isinstance(event, CollectionStartEvent):
+            opened.append(event)
+        elif isinstance(event, CollectionEndEvent):
+            start = opened.pop().start_mark
+            end = event.end_mark
+            closed = text[event.start_mark.index : end.index] in ("]", "}")
+            if opened and closed and start.line < end.line and last_anchor < start.index:
+                spans = [span for span in spans if span[0] < start.index]  # none inside this one
+                spans.append((start.index, end.index))
+    masked = {}
+    for first, last in reversed(spans):
+        word = f"x{uuid.uuid4().hex}"
+        masked[word] = text[first:last]
+        text = text[:first] + word + text[last:]
+    return text, masked
 
 
 def _comments_below(collection: Any) -> str:
@@ -64,6 +101,18 @@ def _comments_below(collection: Any) -> str:
         return below
     token = items.ca.items.get(last, [None] * 4)[slot]
     return str(token.value).partition("\n")[2] if token else ""
+
+
+def _cut_comments_below(document: CommentedMap, key: str) -> str:
+    """Those after a scalar or a bracket. The library would write them above a new collection."""
+    slots = document.ca.items.get(key, [None] * 4)
+    if not (token := slots[2]):
+        return ""
+    beside, _, below = str(token.value).partition("\n")
+    token.value = beside + "\n"
+    if not beside:
+        slots[2] = None
+    return below
 
 
 def _put_below(document: CommentedMap, key: str, lines: str) -> None:

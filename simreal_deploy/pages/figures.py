@@ -76,6 +76,7 @@ class PlotlyFigures:
             "name": _literal(line.name),
             "line": {"color": _colour(line.tone, index), "width": 1.2},
             "opacity": 0.85,
+            "hoverinfo": "x+y+name",  # by default, a chart of one line leaves its name out
             "arrays": {
                 "time": self._stored(line.curves, None),
                 "values": self._stored(line.curves, line.column),

@@ -14,6 +14,11 @@ NEW_TEXT = "table:\n  hip: {zero: 1.2345678901234568e-05}\n"
         "table:\n  knee:\n    zero: 9\n",
         "table:\n  knee:\n    - 9\n",
         "table:\n  knee: [9]\n",
+        "table: {knee: 9}\n",
+        "table: null\n",
+        "table:\n",
+        "table: {\n  knee: 9,  # stale\n}\n",
+        "table:\n  knee: [\n    9]\n",
     ],
 )
 @pytest.mark.parametrize("after", ["\n# slow\nrate: 1e2  # Hz\n", "# the end\n"])
@@ -27,6 +32,12 @@ def test_a_new_entry_is_appended_and_a_replaced_value_keeps_its_comment():
     assert edited == "model: b.xml  # mine\n" + NEW_TEXT
 
 
+def test_brackets_over_several_lines_keep_their_lines_and_comments():
+    text = "order: [  # the SDK's\n  a, b,  # front\n  {c: [1,\n    2]},  # rear\n]\n"
+    text += "heat:\n  '.*': {k: 1,  # measured\n    j: 2}\n"
+    assert with_entries(text, NEW) == text + NEW_TEXT
+
+
 def test_numbers_keep_every_digit():
     text = "a: [9.313225746154785e-10, 7.000000000000001e-05, 0.10, .5, -.inf]\n"
     assert with_entries(text, {}) == text
@@ -37,6 +48,8 @@ def test_numbers_keep_every_digit():
     [
         "# flow\n{format: 1, table: {knee: 2}}\n",
         "table: &t {knee: &x 2.5}\nother: {<<: *t, hip: *x}\n",
+        "table: &t [1,\n  2]\nother: [*t,\n  3]\n",
+        "# flow\n{format: 1,\n other: [1,\n  2]}\n",
         "---\ntable:\n# empty\nb: [null, 'no']\n---\n",
     ],
 )

@@ -118,7 +118,9 @@ def test_the_cursor_reads_values(page):
     shows(page, (47, 48), (47, 48), (45, 51))
     point(page, 0.5)
     label = page.locator(".hoverlayer .legendtext").text_content()
-    assert float(label) == pytest.approx(95, abs=0.02)
+    name, _, value = label.rpartition(" : ")
+    assert name == ODD
+    assert float(value) == pytest.approx(95, abs=0.02)
 
 
 def test_a_hidden_line_stays_hidden_through_a_zoom(page):
