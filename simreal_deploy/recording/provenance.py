@@ -4,8 +4,7 @@ import os
 import re
 from pathlib import Path
 
-import yaml
-
+from simreal_deploy.common.yaml_file import yaml_text
 from simreal_deploy.policy.bundle import Bundle
 from simreal_deploy.robot.model import ModelFile
 from simreal_deploy.robot.robot import Robot
@@ -22,7 +21,7 @@ _ABSOLUTE = re.compile(rb"""(\s(?:file\w*|meshdir|texturedir|assetdir)\s*=\s*["'
 
 
 def standby_folder(recording: Path, profile: Profile) -> Path:
-    """By token too, as a bundle may be mended and loaded again under its name."""
+    """By token too, as a bundle may be edited and loaded again under its name."""
     return recording / "bundles" / f"{policy_name(profile.name)}_{profile.token:x}"
 
 
@@ -49,7 +48,7 @@ def keep_robot(robot: Robot, recording: Path) -> None:
         _write(folder / "model" / place.relative_to(root), data)
     content = robot.file.model_dump(mode="python", exclude_unset=True)
     content["model"] = f"model/{next(iter(files)).relative_to(root).as_posix()}"
-    text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+    text = yaml_text(content)
     _write(folder / "robot.yaml", text.encode())
 
 
@@ -59,11 +58,11 @@ def _with_relative_paths(mjcf: bytes, source: ModelFile) -> bytes:
     textures = source.spec.texturedir
     folders = {b"mesh": meshes, b"hfield": meshes, b"skin": meshes, b"texture": textures}
 
-    def mend(tag: re.Match[bytes]) -> bytes:
+    def rewritten(tag: re.Match[bytes]) -> bytes:
         start = os.fsencode(source.path.parent / folders.get(tag[1], ""))
         return _ABSOLUTE.sub(lambda found: found[1] + os.path.relpath(found[2], start), tag[0])
 
-    return _TAG.sub(mend, mjcf)
+    return _TAG.sub(rewritten, mjcf)
 
 
 def _write(target: Path, data: bytes) -> None:

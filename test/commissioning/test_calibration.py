@@ -3,8 +3,7 @@ import pytest
 from support.dummy import dummy_rig
 
 from simreal_deploy import DriverError, Robot
-from simreal_deploy.commissioning.calibration import Calibrator
-from simreal_deploy.commissioning.gestures import positive_motion
+from simreal_deploy.commissioning.calibration import Calibrator, positive_motion
 from simreal_deploy.robot.robot_file import Calibration
 from simreal_deploy.robot.robot_text import edited_copy
 
@@ -73,4 +72,4 @@ def test_the_copy_loads_from_another_folder_with_all_else_unchanged(arm, tmp_pat
     target.write_text(edited_copy(Robot.load(arm.path), target, entries))
     copy = Robot.load(target)
     assert (copy.file.calibration, copy.file.servo_rate) == (TRUTH, 100)
-    assert ("# slow" in target.read_text()) == text.startswith("format")
+    assert "# slow" in target.read_text()
