@@ -5,7 +5,7 @@ import shutil
 import sys
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -27,22 +27,14 @@ def demo_command(
     from simreal_deploy.ros.supervisor import supervise
 
     folder = record or Path("recordings", time.strftime("demo-%Y%m%d-%H%M%S"))
-    named = {"policy": "go2_walk", "robot": "go2", "world": "realistic", "command": f"{SPEED},0,0"}
+    named: dict[str, Any] = {"policy": "go2_walk", "robot": "go2", "world": "realistic"}
+    named["command"] = f"{SPEED},0,0"
     words = " ".join(f"--{key} {value}" for key, value in named.items())
     print(
         f"simreal run {words} --start --lockstep --duration {duration:g} --record {folder}",
         flush=True,
     )
-    stack = Stack(
-        policy=named["policy"],
-        robot=named["robot"],
-        world=named["world"],
-        command=named["command"],
-        start=True,
-        lockstep=True,
-        duration=duration,
-        record=str(folder),
-    )
+    stack = Stack(**named, start=True, lockstep=True, duration=duration, record=str(folder))
     status = supervise(stack.plan().processes)
     if (folder / "metadata.yaml").is_file():
         print(f"\n{run_summary(folder)}")

@@ -14,8 +14,10 @@ from simreal_deploy.cli.options import (
     HangingOption,
     ModelOption,
     NamespaceOption,
+    NoConsoleOption,
     RobotOption,
     WorldOption,
+    flag,
 )
 from simreal_deploy.common.errors import Exit, InputError
 
@@ -24,13 +26,13 @@ if TYPE_CHECKING:
     from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
     from simreal_deploy.sysid.experiments.excite.trial import FittedExcitation
 
-# Any duration has a run end with its motion or at a fault. This one never cuts a second try short.
+# A run with a duration ends with its motion or at a fault. This duration is never reached.
 UNTIL_IT_ENDS = 1e6  # s
 
 
 def excite_command(
     robot: RobotOption,
-    record: Annotated[str, typer.Option(metavar="DIR", help="A new folder to record to.")] = "",
+    record: Annotated[str, flag("record")] = "",
     output: Annotated[
         str, typer.Option("--output", "-o", metavar="BUNDLE", help="Only write it, as a bundle.")
     ] = "",
@@ -59,11 +61,9 @@ def excite_command(
     real_time: Annotated[
         bool, typer.Option("--real-time", help="Run a simulator by the clock, not in lockstep.")
     ] = False,
-    view: Annotated[bool, typer.Option("--view", help="Serve a live page on 127.0.0.1.")] = False,
+    view: Annotated[bool, flag("view")] = False,
     namespace: NamespaceOption = "",
-    no_console: Annotated[
-        bool, typer.Option("--no-console", help="Plain output and no keys, even in a terminal.")
-    ] = False,
+    no_console: NoConsoleOption = False,
 ) -> None:
     """Move the joints in chirps, multisines and steps, and record them for `identify`."""
     from simreal_deploy.common.schema import parse

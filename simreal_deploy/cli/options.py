@@ -1,46 +1,78 @@
-"""Options that several commands share."""
+"""Options that several commands share. Those of a run are generated from their declarations."""
 
+import inspect
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-RobotOption = Annotated[
-    str,
-    typer.Option(
-        "--robot", metavar="ROBOT", help="A robot.yaml, an MJCF or URDF file, or a shipped name."
-    ),
-]
-ModelOption = Annotated[
-    str, typer.Option("--model", metavar="FILE", help="An MJCF or URDF file, for the robot's own.")
-]
-DriverOption = Annotated[
-    str,
-    typer.Option(help="mujoco, unitree, feetech, dynamixel, can, ros2_control, or your FILE.py."),
-]
-EmulateOption = Annotated[
-    bool, typer.Option("--emulate", help="Start the driver's emulator, and use it as the robot.")
-]
-MishapOption = Annotated[
-    list[str] | None,
-    typer.Option("--mishap", help="What the emulator does wrong, such as drop=0.05 or silent@8."),
-]
-WorldOption = Annotated[
-    str, typer.Option("--world", metavar="WORLD", help="A world.yaml, or a shipped name.")
-]
-NamespaceOption = Annotated[str, typer.Option(help="Of the nodes, topics and services.")]
-HangingOption = Annotated[
-    bool, typer.Option("--hanging", help="The real robot's base is fixed, clear of the ground.")
-]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")]
-ProviderOption = Annotated[str, typer.Option(help="onnxruntime's execution provider.")]
-PluginOption = Annotated[
-    list[str] | None,
-    typer.Option("--plugin", metavar="FILE", help="A Python file with your own terms; it is run."),
-]
+from simreal_deploy.ros.config.option import REQUIRED, Declaration, declarations
+from simreal_deploy.ros.config.run_options import RunOptions
 
 
 def positive(value: float | None) -> float | None:
     if value is not None and not 0 < value < math.inf:
         raise typer.BadParameter("must be a number above zero")
     return value
+
+
+def flag(name: str) -> Any:
+    """The flag of a run option, for use in `Annotated`."""
+    return _flag(declarations(RunOptions)[name])
+
+
+def _flag(declaration: Declaration) -> Any:
+    option = declaration.option
+    spelling = option.flag or f"--{declaration.name.replace('_', '-')}"
+    if declaration.default is True:
+        spelling += f"/--no-{spelling.removeprefix('--')}"
+
+    def check(value: Any) -> Any:
+        if option.zero_is_unset:
+            positive(value)
+        declaration.check(value_of(declaration, value))
+        return value
+
+    return typer.Option(spelling, metavar=option.metavar, help=option.help, callback=check)
+
+
+def parameter_for(declaration: Declaration) -> inspect.Parameter:
+    """A run option as the parameter of a typer command."""
+    kind = declaration.kind
+    default = inspect.Parameter.empty if declaration.default is REQUIRED else declaration.default
+    if declaration.option.separator:
+        kind = list[str] | None
+        default = None
+    elif declaration.option.zero_is_unset:
+        kind = kind | None
+        default = None
+    return keyword(declaration.name, Annotated[kind, _flag(declaration)], default)
+
+
+def keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, annotation=annotation, default=default)
+
+
+def value_of(declaration: Declaration, given: Any) -> Any:
+    """The value of a run option, from what typer made of its flag."""
+    if given is None:
+        return declaration.default
+    return declaration.option.separator.join(given) if declaration.option.separator else given
+
+
+RobotOption = Annotated[str, flag("robot")]
+ModelOption = Annotated[str, flag("model")]
+DriverOption = Annotated[str, flag("driver")]
+FirstRunOption = Annotated[float, flag("first_run")]
+EmulateOption = Annotated[bool, flag("emulate")]
+MishapOption = Annotated[list[str] | None, flag("mishaps")]
+WorldOption = Annotated[str, flag("world")]
+NamespaceOption = Annotated[str, flag("namespace")]
+HangingOption = Annotated[bool, flag("hanging")]
+ProviderOption = Annotated[str, flag("provider")]
+PluginOption = Annotated[list[str] | None, flag("plugins")]
+NoConsoleOption = Annotated[
+    bool, typer.Option("--no-console", help="Plain output and no keys, even in a terminal.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")]

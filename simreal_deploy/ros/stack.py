@@ -5,16 +5,13 @@ import json
 import math
 import os
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from simreal_deploy.analysis.robot_fit import hazards
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.link import CHILD_ENVIRONMENT
-from simreal_deploy.common.real_time import RealTime
 from simreal_deploy.common.share import split_paths, user_path
-from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.registry import require_signals, require_simulator
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.command_sequence import CommandSequence
@@ -25,11 +22,11 @@ from simreal_deploy.recording.folder import require_free
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.config.claim import claim
 from simreal_deploy.ros.config.network import LAN_VARIABLE, check_names
+from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.config.policies import NamedPolicy, check_roster
+from simreal_deploy.ros.config.run_options import RunOptions, parameters_of
 from simreal_deploy.ros.config.twin_options import TwinOptions
-from simreal_deploy.ros.view import DEFAULT_PORT, check_view
-from simreal_deploy.safety.limits import check_first_run
-from simreal_deploy.teleop.layouts import check_choice
+from simreal_deploy.ros.view import require_viser
 
 HANG_IT = (
     "on the ground, this motion would throw the robot over; fix its base with the limbs clear "
@@ -41,7 +38,7 @@ class Process(NamedTuple):
     name: str
     command: list[str]
     environment: dict[str, str]
-    """Added to the caller's."""
+    """Variables that are added to the caller's."""
     optional: bool = False
     """The run goes on even if it refuses its input."""
 
@@ -52,56 +49,14 @@ class LaunchPlan(NamedTuple):
     assumptions: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Stack:
-    policy: str
-    robot: str
-    also: str | Sequence[str] = ""
-    then: str = ""
-    first_run: float = 1.0
-    driver: str = "mujoco"
-    model: str = ""
-    emulate: bool = False
-    mishaps: str = ""
-    world: str = ""
-    seed: int = 0
-    record: str = ""
-    start: bool = False
-    command: str = ""
-    commands: str = ""
-    duration: float = 0.0
-    lockstep: bool = False
-    namespace: str = ""
-    provider: str = "cpu"
-    plugins: str = ""
-    stamped_cmd_vel: bool = False
-    gamepad: str = "auto"
-    hanging: bool = False
-    lan: bool = False
-    view: bool = False
-    view_port: int = DEFAULT_PORT
-    twin: bool = False
-    twin_world: str = ""
-    estimator: str = ""
-    follow_twin: bool = False
-    twin_leash: float = 0.0
-    tf: bool = True
-    priority: int = 0
-    lock_memory: bool = False
-    cpus: str = ""
-    inline_policy: bool = False
+class Stack(RunOptions):
+    """The processes that a set of options asks for."""
 
     def plan(self) -> LaunchPlan:
         """Check all that can be checked before a process starts, then list the processes."""
         self._check_ros()
-        check_choice(self.gamepad)
-        self.real_time.check(lockstep=self.lockstep)
-        if not 0 <= self.duration < math.inf:
-            raise InputError("must be a number of seconds above zero", field="duration")
-        if not 0 <= self.seed < 2**31:
-            raise InputError(f"must be a whole number from 0 to {2**31 - 1}", field="seed")
         if self.view:
-            check_view(self.view_port)
+            require_viser()
         if self.record:
             require_free(user_path(self.record))
         robot = Robot.load(self.robot, self.model)
@@ -112,7 +67,7 @@ class Stack:
             Policy.load(entry.bundle, robot, provider=self.provider, plugins=plugins)
             for entry in entries
         ]
-        interface = RobotInterface(self.config, robot)
+        interface = RobotInterface(self.driver_config, robot)
         require_simulator(
             interface.driver, start=self.start, lockstep=self.lockstep, emulated=self.emulate
         )
@@ -126,7 +81,7 @@ class Stack:
                 (f"{entry.name}: " if self.also else "") + text for text in _fit(policy, interface)
             ]
         assumptions += self.twins.check(robot, policies, interface.signals)
-        steering = Steering(policies[0], self.command, check_first_run(self.first_run))
+        steering = Steering(policies[0], self.command, self.first_run)
         held = ",".join(f"{value:g}" for value in steering.command(0.0))
         if steering.clamps:
             assumptions.append(f"the command is {held}, the nearest within training's ranges")
@@ -138,14 +93,6 @@ class Stack:
             )
             assumptions.append(text)
         return LaunchPlan(self._processes(entries, lan=self.lan or interface.real), assumptions)
-
-    @property
-    def config(self) -> DriverConfig:
-        return DriverConfig(*(getattr(self, name) for name in DriverConfig._fields))
-
-    @property
-    def real_time(self) -> RealTime:
-        return RealTime(self.priority, self.lock_memory, self.cpus)
 
     @property
     def twins(self) -> TwinOptions:
@@ -168,69 +115,43 @@ class Stack:
                 "rclpy is missing; source ROS 2, or install this package's `ros` extra"
             )
         check_names(self.namespace)
-        for node in ("robot_node", "policy_node", *["twin_node"] * self.twin):
+        for node in ("robot_node", "policy_node", *(["twin_node"] if self.twin else [])):
             claim(node, self.namespace).close()
 
     def _processes(self, entries: list[NamedPolicy], *, lan: bool) -> list[Process]:
-        common = {
-            "policy": self.policy,
-            "robot": self.robot,
-            "model": self.model,
-            "stamped_cmd_vel": self.stamped_cmd_vel,
-        }
-        policy = {
-            **common,
-            "then": self.then,
-            "first_run": self.first_run,
-            "provider": self.provider,
-            "plugins": self.plugins,
-            **self.twins.for_policy,
-            **self.real_time._asdict(),
-        }
-        robot = {
-            **self.config._asdict(),
-            **self.real_time._asdict(),
-            "start": self.start,
-            "duration": self.duration,
-            "lockstep": self.lockstep,
-            "first_run": self.first_run,
-            "tf": self.tf,
-            "gamepad": self.gamepad,
-            "stamped_cmd_vel": self.stamped_cmd_vel,
-            "wait_for_recorder": bool(self.record),
-            "wait_for_twin": self.twin,
-            "wait_for_policies": len(entries),
-        }
+        values = self.resolved()
+        values["wait_for_recorder"] = bool(self.record)
+        values["wait_for_twin"] = self.twin
+        values["wait_for_policies"] = len(entries)
+        values["policy"] = entries[0].resolved()
         environment = CHILD_ENVIRONMENT | {
             LAN_VARIABLE: "1" if lan else os.environ.get(LAN_VARIABLE, "0")
         }
 
-        def node(kind: str, values: Mapping[str, object], suffix: str = "") -> Process:
-            command = [sys.executable, "-m", f"simreal_deploy.ros.nodes.{kind}", "--ros-args"]
-            command += ["-r", f"__ns:=/{self.namespace.strip('/')}"]
-            command += ["-r", f"__node:={kind}{suffix}"] if suffix else []
-            for key, value in values.items():  # ROS reads each as YAML; quoted, text stays text
-                command += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
-            return Process(kind + suffix, command, environment, optional=bool(suffix))
+        def process(node: Node, values: Mapping[str, object], suffix: str = "") -> Process:
+            name = node.executable + suffix
+            command = [sys.executable, "-m", f"simreal_deploy.ros.nodes.{node.executable}"]
+            command += ["--ros-args", "-r", f"__ns:=/{self.namespace.strip('/')}"]
+            if suffix:
+                command += ["-r", f"__node:={name}"]
+            hosts_policy = node is Node.ROBOT and self.inline_policy
+            for parameter in parameters_of(node | Node.POLICY if hosts_policy else node):
+                if (
+                    parameter.name in values
+                ):  # ROS reads each as YAML, where quotes keep text as it is
+                    text = json.dumps(values[parameter.name], ensure_ascii=False)
+                    command += ["-p", f"{parameter.name}:={text}"]
+            optional = bool(suffix) or node in (Node.TWIN, Node.VIEW)
+            return Process(name, command, environment, optional)
 
-        first = {**policy, "command": self.command, "commands": self.commands}
-        if self.inline_policy:
-            processes = [node("robot_node", {**first, **robot, "inline_policy": True})]
-        else:
-            processes = [node("robot_node", robot), node("policy_node", first)]
-        for name, bundle in entries[1:]:
-            values = {**policy, "policy": f"{name}={bundle}", "standby": True}
-            processes.append(node("policy_node", values, f"_{name}"))
-        if self.record:
-            values = {**common, "record": self.record, "world": self.world}
-            processes.append(node("recorder_node", {**values, "twin_world": self.twin_world}))
-        if self.twin:
-            values = {"robot": self.robot, "model": self.model, **self.twins.for_twin}
-            processes.append(node("twin_node", values)._replace(optional=True))
-        if self.view:
-            values = {**common, "view_port": self.view_port}
-            processes.append(node("view_node", values)._replace(optional=True))
-        return processes
+        processes = [process(Node.ROBOT, values)]
+        if not self.inline_policy:
+            processes.append(process(Node.POLICY, values))
+        for entry in entries[1:]:
+            standby = {"policy": entry.resolved(), "standby": True, "command": "", "commands": ""}
+            processes.append(process(Node.POLICY, values | standby, f"_{entry.name}"))
+        wanted = {Node.RECORDER: bool(self.record), Node.TWIN: self.twin, Node.VIEW: self.view}
+        return processes + [process(node, values) for node, on in wanted.items() if on]
 
 
 def _fit(policy: Policy, interface: RobotInterface) -> list[str]:

@@ -8,11 +8,17 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.real_time import RealTime
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.drivers.config import DriverConfig
+from simreal_deploy.robot.command import COMMAND_ROWS
+from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.modes import Fault, Mode
+from simreal_deploy.servo.payloads import Parts, join_stamp, split_stamp, state_parts
 
 SERVICES = ("stand", "start", "stop", "estop", "reset")
 SWITCH = "switch/"
 """With a policy's name, a service too."""
+_MAX_TOKEN_DIGITS = 20
+_TRUTH_SIZE = 13  # position, quaternion, and linear and angular velocity
+_REQUEST_HEAD = 4  # numbers before the state in policy/request: stamp (2), token and episode
 
 
 class Setup(NamedTuple):
@@ -44,6 +50,15 @@ class PolicyProfile(NamedTuple):
 class Alive(NamedTuple):
     token: int
     """A policy's."""
+
+    def encode(self) -> str:
+        """The text of policy/alive."""
+        return str(self.token)
+
+    @classmethod
+    def decode(cls, text: str) -> "Alive | None":
+        """None if the text is no token."""
+        return cls(int(text)) if text.isdecimal() and len(text) < _MAX_TOKEN_DIGITS else None
 
 
 class PolicyCommand(NamedTuple):
@@ -79,6 +94,21 @@ class ServoFrame(NamedTuple):
     asked: bool
     """It was also a policy tick."""
 
+    @staticmethod
+    def layout(joints: int) -> "FrameLayout":
+        state_end = sum(state_parts(joints, {}).values())
+        command_end = state_end + len(COMMAND_ROWS) * joints
+        truth = slice(command_end, command_end + _TRUTH_SIZE)
+        return FrameLayout(slice(0, state_end), slice(state_end, command_end), truth)
+
+
+class FrameLayout(NamedTuple):
+    """Where each part lies among the doubles of `ServoFrame.values`."""
+
+    state: slice
+    command: slice
+    truth: slice
+
 
 class PolicyRequest(NamedTuple):
     """A state for the policy to answer."""
@@ -90,13 +120,43 @@ class PolicyRequest(NamedTuple):
     values: bytes
     """The state, then the extra inputs."""
     inputs: dict[str, int]
+    """The size of each extra input."""
     pace: float = 1.0
-    """The share of its velocity command that the policy is to be given."""
+    """The fraction of its velocity command that the policy is to be given."""
 
-    def request(self) -> Floats:
-        """The numbers of policy/request."""
-        head = (*divmod(self.stamp, NANOSECONDS), self.token, self.episode)
+    def parts(self, joints: int) -> Parts:
+        """The layout of policy/request."""
+        head = {"stamp": 2, "token": 1, "episode": 1}
+        return head | state_parts(joints, self.inputs) | {"pace": 1}
+
+    @staticmethod
+    def size(state_size: int, inputs: dict[str, int]) -> int:
+        """How many numbers policy/request has."""
+        return _REQUEST_HEAD + state_size + sum(inputs.values()) + 1
+
+    def encode(self) -> Floats:
+        head = (*split_stamp(self.stamp), self.token, self.episode)
         return np.concatenate([head, np.frombuffer(self.values), [self.pace]])
+
+    @classmethod
+    def decode(cls, values: Floats, token: int, inputs: dict[str, int]) -> "PolicyRequest | None":
+        """The request, if it is for the policy that has this token and these inputs."""
+        seconds, nanoseconds, addressee, episode = values[:_REQUEST_HEAD].tolist()
+        if addressee != token:
+            return None
+        body = values[_REQUEST_HEAD:-1].tobytes()
+        stamp = join_stamp(seconds, nanoseconds)
+        return cls(stamp, token, int(episode), body, inputs, float(values[-1]))
+
+    def read_into(self, state: RobotState) -> None:
+        """Fill in the state's signals and time, and add the extra inputs."""
+        values = np.frombuffer(self.values)
+        start = state.data.size
+        state.data = values[:start]
+        state.time = self.stamp / NANOSECONDS
+        for name, size in self.inputs.items():
+            state.inputs[name] = values[start : start + size]
+            start += size
 
 
 class ModeChange(NamedTuple):

@@ -95,7 +95,8 @@ class Replay:
         kept = standby_folder(folder, profile) if profile.standby else folder / BUNDLE_FOLDER
         original = self._load(kept)
         policy = self._other or original
-        given = {name: values.size for name, values in tick.consumed.items()}
+        given = {f"input.{name}": values.size for name, values in tick.consumed.inputs.items()}
+        given["command"] = tick.consumed.command.size
         wanted = {f"input.{name}": size for name, size in policy.inputs.items()}
         wanted["command"] = len(policy.contract.command.names)
         lacking = [f"{n} ({size} values)" for n, size in wanted.items() if given.get(n) != size]
@@ -103,7 +104,7 @@ class Replay:
         if lacking:
             problem = f"reads {listed(lacking)}, which the recording lacks; replay another bundle"
             raise InputError(problem, file=policy.bundle.path)
-        if given["joint_pos"] != len(self._robot.joint_names):
+        if tick.consumed.state.size != self._state.data.size:
             raise InputError(
                 "is not the robot that was recorded; restore it", file=self._robot.path
             )
@@ -115,11 +116,11 @@ class Replay:
 
     def _follower(self, policy: Policy, tick: Tick) -> Follower | None:
         """The twin that stood between policy and robot, if one did."""
-        if "twin_leash" not in tick.consumed:
+        if tick.consumed.twin_leash is None:
             return None
         kept = self._bag.folder / TWIN_FOLDER / WORLD_FILE
         world = World.load(kept if kept.exists() else None)
-        follower = Follower(policy, world, float(tick.consumed["twin_leash"][0]))
+        follower = Follower(policy, world, tick.consumed.twin_leash)
         follower.first_run = self._ticks.first_run
         return follower
 
@@ -136,14 +137,14 @@ class Replay:
             run.skipped += 1  # a tick is lost, and with it the policy's memory
             return
         run.expected += 1
-        for name in SIGNALS:
-            setattr(state, name, consumed[name])
+        state.data = consumed.state
         state.time = tick.stamp / NANOSECONDS
-        state.inputs = {name: consumed[f"input.{name}"] for name in policy.inputs}
+        state.inputs = {name: consumed.inputs[name] for name in policy.inputs}
         policy.use_simulated_time()
         if policy.chunks and policy.contract.action.chunk == run.original.contract.action.chunk:
-            policy.chunks.delay = 0 if consumed["chunk"][0] >= 0 else sys.maxsize  # as it came then
-        command = consumed["command"]
+            arrived = consumed.chunk is not None and consumed.chunk >= 0
+            policy.chunks.delay = 0 if arrived else sys.maxsize  # each arrives at its recorded tick
+        command = consumed.command
         if policy is not run.original:  # the node would have kept it within this one's ranges
             command = run.steering.within_ranges(command)
         self._compare(run, tick, law.step(state, command))

@@ -1,7 +1,6 @@
 """Each policy tick of a recording: what it consumed, and what came of it."""
 
 import collections
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.progress import Progress
-from simreal_deploy.common.stamps import GAINS_PREFIX, NANOSECONDS, stamp_of
+from simreal_deploy.common.stamps import GAINS_PREFIX, stamp_of
 from simreal_deploy.recording.reading.bag import Bag
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.safety.profile import Profile
+from simreal_deploy.servo.payloads import PolicyInput, RobotInfo, TickLabel
 
 MAX_LAG = 6000  # ticks by which one topic may trail another; more than the recorder ever queues
 _RESULTS = ("policy/observation", "policy/action", "joint_command")
@@ -29,8 +29,7 @@ class Tick:
     policy: Profile
     episode: int
     number: int
-    consumed: dict[str, Floats]
-    """The state's signals, `input.NAME`, `command`, and perhaps `chunk` and `twin_leash`."""
+    consumed: PolicyInput
     observation: Floats | None
     action: Floats | None
     command: MotorCommand | None
@@ -40,10 +39,6 @@ def _parts(message: Any) -> dict[str, Floats]:
     ends = np.cumsum([each.size for each in message.layout.dim])
     labels = [each.label for each in message.layout.dim]
     return dict(zip(labels, np.split(np.asarray(message.data), ends[:-1]), strict=True))
-
-
-def _stamp(parts: dict[str, Floats]) -> int:
-    return int(parts["stamp"][0]) * NANOSECONDS + int(parts["stamp"][1])
 
 
 class Ticks:
@@ -56,12 +51,12 @@ class Ticks:
         self.signals: list[str] | None = None
         """Those that the robot measured."""
         self.first_run = 1.0
-        """Of a first run."""
+        """The fraction of each torque limit and velocity command that was used."""
         first = next(bag.messages([bag.find("joint_command/applied")]), None)
         self.origin = stamp_of(first[2]) if first else 0
         """The stamp of the first servo tick, from which a report counts too."""
         self._profiles: dict[int, Profile] = {}
-        self._waiting: collections.deque[dict[str, Floats]] = collections.deque()
+        self._waiting: collections.deque[tuple[TickLabel, PolicyInput]] = collections.deque()
         self._results: dict[str, dict[int, Any]] = {name: {} for name in _RESULTS}
         self._gains: dict[str, Any] = {}
 
@@ -79,14 +74,16 @@ class Ticks:
 
     def _take(self, role: str, message: Any) -> None:
         if role == "policy/input":
-            self._waiting.append(_parts(message))
+            parts = _parts(message)
+            self._waiting.append((TickLabel.decode(parts), PolicyInput.decode(parts)))
         elif role == "policy/profile":
             profile = Profile.model_validate_json(message.data)
             self._profiles[profile.token] = profile
         elif role == "robot/info":
-            info = json.loads(message.data)
-            self.signals = info["signals"]
-            self.first_run = float(info["torque_share"])
+            with located(self._bag.path):
+                info = RobotInfo.decode(message.data)
+            self.signals = info.signals
+            self.first_run = info.first_run
         elif role == "joint_gains":
             self._gains[f"{GAINS_PREFIX}{stamp_of(message)}"] = message
         else:
@@ -95,22 +92,22 @@ class Ticks:
                 kept[stamp_of(message)] = message
             else:
                 parts = _parts(message)
-                kept[_stamp(parts)] = parts[role.removeprefix("policy/")]
+                kept[TickLabel.decode(parts).stamp] = parts[role.removeprefix("policy/")]
             if len(kept) > 2 * MAX_LAG:  # such as the answers before `start`, which no tick claims
                 del kept[next(iter(kept))]
 
     def _is_whole(self) -> bool:
-        stamp = _stamp(first := self._waiting[0])
+        label, _ = self._waiting[0]
+        stamp = label.stamp
         return (
             all(stamp in kept for kept in self._results.values())
             and self._results["joint_command"][stamp].header.frame_id in self._gains
-            and int(first["token"][0]) in self._profiles
+            and label.token in self._profiles
         )
 
     def _next(self) -> Tick:
-        consumed = self._waiting.popleft()
-        stamp = _stamp(consumed)
-        token, episode, number = (int(consumed[key][0]) for key in ("token", "episode", "tick"))
+        label, consumed = self._waiting.popleft()
+        stamp = label.stamp
         observation, action, targets = (self._results[name].pop(stamp, None) for name in _RESULTS)
         command = None
         if targets and (gains := self._gains.get(targets.header.frame_id)):
@@ -122,5 +119,7 @@ class Ticks:
                 gains.velocity,
             )
             command = MotorCommand(np.array(rows, dtype=float))
-        profile = self._profiles[token]
-        return Tick(stamp, profile, episode, number, consumed, observation, action, command)
+        profile = self._profiles[label.token]
+        return Tick(
+            stamp, profile, label.episode, label.tick, consumed, observation, action, command
+        )

@@ -21,21 +21,10 @@ class TwinOptions(NamedTuple):
     twin_leash: float
     """rad, or 0 for the default."""
 
-    @property
-    def for_twin(self) -> dict[str, object]:
-        """twin_node's parameters."""
-        return {"twin_world": self.twin_world, "estimator": self.estimator}
-
-    @property
-    def for_policy(self) -> dict[str, object]:
-        """policy_node's."""
-        leash = self.twin_leash or LEASH
-        return {"follow_twin": self.follow_twin, "twin_world": self.twin_world, "twin_leash": leash}
-
     def check(
         self, robot: Robot, policies: Sequence[Policy], signals: Collection[str]
     ) -> list[str]:
-        """Gives the assumptions."""
+        """Refuse a twin that could not start. Returns the assumptions."""
         for field, user, wanted in (
             ("twin_world", "--twin or --follow-twin", self.twin or self.follow_twin),
             ("estimator", "--twin", self.twin),

@@ -19,7 +19,7 @@ class Picture:
     active: str = ""
     hardware: str = ""
     first_run: float = 1.0
-    """Of a velocity, that the policy is given."""
+    """The fraction of a velocity command that the policy is given."""
     refusal: str = ""
     policies: dict[str, Ranges] = field(default_factory=dict)
     heard: float = -math.inf
@@ -49,7 +49,9 @@ class Picture:
 
     def report(self, now: float, name: str) -> Report | None:
         """That of "policy" is from the one in control."""
-        when, report = self._reports.get((name, self.active * (name == "policy")), (0.0, None))
+        when, report = self._reports.get(
+            (name, self.active if name == "policy" else ""), (0.0, None)
+        )
         return report if now - when < STALE else None
 
     def reports(self, now: float) -> Iterator[Report]:

@@ -1,7 +1,6 @@
 """The console's ROS node. It hears only slow topics, and never waits for an answer."""
 
 import functools
-import json
 import math
 import os
 import time
@@ -14,6 +13,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
+from simreal_deploy.common.errors import InputError
 from simreal_deploy.ros.config import network
 from simreal_deploy.ros.config.claim import domain
 from simreal_deploy.ros.console.picture import Picture
@@ -21,6 +21,7 @@ from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.velocity_publisher import VelocityPublisher
 from simreal_deploy.ros.nodes import runner
 from simreal_deploy.servo.messages import SERVICES, SWITCH
+from simreal_deploy.servo.payloads import RobotInfo
 
 REPLY_TIMEOUT = 3.0  # s
 REPEAT_STOP = 0.2  # s; a request is lost until both sides have discovered each other
@@ -74,15 +75,13 @@ class Station:
 
     def _on_robot(self, message: Any) -> None:
         try:
-            info = json.loads(message.data)
-            frame = str(info["base_frame"])
-            stamped = bool(info["stamped_cmd_vel"])
-            self.picture.first_run = float(info["torque_share"])
-        except (ValueError, KeyError, TypeError, RecursionError):
+            info = RobotInfo.decode(message.data)
+        except InputError:
             return
+        self.picture.first_run = info.first_run
         if self.velocity:
             self.velocity.close()
-        self.velocity = VelocityPublisher(self._node, frame, stamped=stamped)
+        self.velocity = VelocityPublisher(self._node, info.base_frame, stamped=info.stamped_cmd_vel)
 
     def _is_ours(self, node: str) -> bool:
         namespace, _, name = node.rpartition("/")

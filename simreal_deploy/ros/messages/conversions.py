@@ -11,8 +11,7 @@ from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import Float64MultiArray, MultiArrayDimension
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.robot.command import COMMAND_ROWS, KP, MotorCommand
-from simreal_deploy.robot.state import state_layout
+from simreal_deploy.robot.command import KP, MotorCommand
 from simreal_deploy.servo.messages import Report
 
 IMU_FRAME = "imu_link"
@@ -87,18 +86,6 @@ def wrench(frame: str, values: Floats) -> WrenchStamped:
     _set(message.wrench.force, "xyz", values[:3])
     _set(message.wrench.torque, "xyz", values[3:])
     return message
-
-
-def frame_parts(joints: int) -> dict[str, int]:
-    """Of robot/frame: a whole state, and the command that the guard applied at it."""
-    command = dict.fromkeys(COMMAND_ROWS, joints)
-    return {"stamp": 2, "running": 1} | state_parts(joints, {}) | command
-
-
-def state_parts(joints: int, inputs: Mapping[str, int]) -> dict[str, int]:
-    """The name and size of each part of a state, followed by its extra inputs."""
-    parts = {name: where.stop - where.start for name, where in state_layout(joints).items()}
-    return parts | {f"input.{name}": size for name, size in inputs.items()}
 
 
 def labelled(parts: Mapping[str, int], values: Floats) -> Float64MultiArray:

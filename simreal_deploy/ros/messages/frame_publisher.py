@@ -12,9 +12,10 @@ from simreal_deploy.robot.state import state_layout
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.template import Template
 from simreal_deploy.servo.messages import Hello, PolicyRequest, ServoFrame
+from simreal_deploy.servo.payloads import RobotFrame
 
 # ns between messages of the truth and the clock, besides each policy tick. A fast /clock costs
-# every Python node that follows it a good share of a core.
+# every Python node that follows it a large fraction of a core.
 SLOW_PERIOD = 20_000_000
 
 
@@ -22,10 +23,11 @@ class FramePublisher:
     def __init__(self, node: Any, hello: Hello, *, lockstep: bool) -> None:
         self._names = names = hello.joint_names
         layout = state_layout(len(names))
-        command = slice(end := max(part.stop for part in layout.values()), end + 5 * len(names))
+        self._layout = ServoFrame.layout(len(names))
+        command = self._layout.command
         self._gains_part = slice(command.stop - 2 * len(names), command.stop)
         truthful = hello.simulated or hello.emulated
-        size = command.stop + (13 if truthful else 0)
+        size = self._layout.truth.stop if truthful else command.stop
         self.publishers: list[Any] = []
 
         def outlet(topic: topics.Topic, build: Callable[[Floats], Any]) -> tuple[Any, Template]:
@@ -51,7 +53,7 @@ class FramePublisher:
             return conversions.odometry("odom", conversions.IMU_FRAME, joined)
 
         def truth(values: Floats) -> Any:
-            return conversions.odometry("world", hello.base_frame, values[command.stop :])
+            return conversions.odometry("world", hello.base_frame, values[self._layout.truth])
 
         # Where the driver reads one of our topics, our messages would come back as the robot's.
         taken = {node.resolve_topic_name(name) for name in hello.reads}
@@ -71,13 +73,12 @@ class FramePublisher:
         self._truth = outlet(topics.GROUND_TRUTH, truth) if truthful else None
         self._clock = topics.CLOCK.publisher(node) if lockstep else None
         self._request = topics.POLICY_REQUEST.publisher(node)
-        self._request_form: tuple[dict[str, int], Template] | None = None
+        self._request_form: tuple[list[tuple[str, int]], Template] | None = None
         self._last_gains = b""
         self._last_slow = -SLOW_PERIOD
         # For a twin, which could not piece this together: joint_states may be another stack's.
-        whole = conversions.frame_parts(len(names))
+        whole = RobotFrame.parts(len(names))
         self._whole = topics.FRAME.publisher(node)
-        self._whole_size = command.stop
         self._whole_form = Template(lambda v: conversions.labelled(whole, v), sum(whole.values()))
         self.watched = False
         """Whether robot/frame has a subscriber; without one it is not sent."""
@@ -102,16 +103,14 @@ class FramePublisher:
         for publish, template in outlets:
             publish(template.fill(values, stamp))
         if self.watched:
-            head = (*divmod(stamp, NANOSECONDS), running)
-            whole = np.concatenate([head, values[: self._whole_size]])
-            self._whole.publish(self._whole_form.fill(whole))
+            command = values[self._layout.command].reshape(-1, len(self._names))
+            whole = RobotFrame(stamp, running, values[self._layout.state], command)
+            self._whole.publish(self._whole_form.fill(whole.encode()))
 
-    def ask(self, ask: PolicyRequest) -> None:
-        if self._request_form is None or list(self._request_form[0].items()) != list(
-            ask.inputs.items()
-        ):
-            parts = {"stamp": 2, "token": 1, "episode": 1}
-            parts |= conversions.state_parts(len(self._names), ask.inputs) | {"pace": 1}
+    def request(self, request: PolicyRequest) -> None:
+        inputs = list(request.inputs.items())  # their order is part of the layout
+        if self._request_form is None or self._request_form[0] != inputs:
+            parts = request.parts(len(self._names))
             template = Template(lambda v: conversions.labelled(parts, v), sum(parts.values()))
-            self._request_form = ask.inputs, template
-        self._request.publish(self._request_form[1].fill(ask.request()))
+            self._request_form = inputs, template
+        self._request.publish(self._request_form[1].fill(request.encode()))

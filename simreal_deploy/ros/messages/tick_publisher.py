@@ -7,13 +7,14 @@ import numpy as np
 
 from simreal_deploy.analysis.twin.follow import Follower
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.common.stamps import GAINS_PREFIX, NANOSECONDS
+from simreal_deploy.common.stamps import GAINS_PREFIX
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.robot.command import KP, MotorCommand
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.template import Template
 from simreal_deploy.servo.messages import PolicyCommand
+from simreal_deploy.servo.payloads import PolicyInput, TickLabel
 
 Shortcut = Callable[[PolicyCommand], None]
 """Takes a command to the servo process, ahead of its topic."""
@@ -41,23 +42,21 @@ class TickPublisher:
         self._last_gains = self._last_command = b""
 
         def outlet(topic: topics.Topic, parts: dict[str, int]) -> tuple[Any, Template]:
-            parts = parts | {"token": 1, "stamp": 2, "episode": 1, "tick": 1}
+            parts = parts | TickLabel.parts()
             form = Template(lambda values: conversions.labelled(parts, values), sum(parts.values()))
             return topic.publisher(node), form
 
-        consumed = conversions.state_parts(len(self._names), policy.inputs)
-        consumed["command"] = len(policy.contract.command.names)
-        if policy.chunks:
-            consumed["chunk"] = 1
+        blank = RobotState.zeros(policy.robot)
+        blank.inputs = {name: np.zeros(size) for name, size in policy.inputs.items()}
+        consumed = self._consumed(blank, np.zeros(len(policy.contract.command.names)))
         if follower:
-            consumed["twin_leash"] = 1
             self._twin = topics.FOLLOWED_TWIN.publisher(node)
             self._twin_form = Template(
                 lambda v: conversions.joint_state(self._names, *v.reshape(3, -1)),
                 3 * len(self._names),
             )
         self._records = [
-            outlet(topics.POLICY_INPUT, consumed),
+            outlet(topics.POLICY_INPUT, consumed.parts(len(self._names))),
             outlet(topics.OBSERVATION, {"observation": policy.observation.size}),
             outlet(topics.ACTION, {"action": policy.action.size}),
         ]
@@ -84,18 +83,22 @@ class TickPublisher:
     def record(
         self, stamp: int, episode: int, tick: int, state: RobotState, command: Floats
     ) -> None:
-        chunks = self._policy.chunks
-        inputs = (state.inputs[name] for name in self._policy.inputs)
-        tail = np.array([self._token, *divmod(stamp, NANOSECONDS), episode, tick], dtype=float)
-        contents: list[list[Any]] = [
-            [state.data, *inputs, command, [chunks.arrived] if chunks else []],
-            [self._policy.observation],
-            [self._policy.action],
-        ]
+        label = TickLabel(self._token, stamp, episode, tick).encode()
+        policy = self._policy
+        contents = (self._consumed(state, command).encode(), policy.observation, policy.action)
         if follower := self._follower:
             twin = follower.state
-            contents[0].append([follower.leash])
             rows = np.concatenate([twin.joint_pos, twin.joint_vel, follower.correction])
             self._twin.publish(self._twin_form.fill(rows, stamp))
-        for (publisher, form), parts in zip(self._records, contents, strict=True):
-            publisher.publish(form.fill(np.concatenate([*parts, tail])))
+        for (publisher, form), values in zip(self._records, contents, strict=True):
+            publisher.publish(form.fill(np.concatenate([values, label])))
+
+    def _consumed(self, state: RobotState, command: Floats) -> PolicyInput:
+        chunks = self._policy.chunks
+        return PolicyInput(
+            state.data,
+            {name: state.inputs[name] for name in self._policy.inputs},
+            command,
+            chunks.arrived if chunks else None,
+            self._follower.leash if self._follower else None,
+        )

@@ -7,11 +7,11 @@ import numpy as np
 
 from simreal_deploy.analysis.twin.gap import Gap
 from simreal_deploy.analysis.twin.twin import Twin
-from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import inverse, rotate
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.template import Template
+from simreal_deploy.servo.payloads import split_stamp
 
 WORLD_FRAME = "twin_world"  # turned as the IMU's world, but with an origin of its own
 
@@ -52,5 +52,5 @@ class TwinPublisher:
 
     def estimate(self, estimate: Mapping[str, float], stamp: int) -> None:
         parts = dict.fromkeys(estimate, 1) | {"stamp": 2}
-        values = np.array([*estimate.values(), *divmod(stamp, NANOSECONDS)], dtype=float)
+        values = np.array([*estimate.values(), *split_stamp(stamp)], dtype=float)
         self._estimates.publish(conversions.labelled(parts, values))

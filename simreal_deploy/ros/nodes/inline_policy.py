@@ -20,9 +20,9 @@ class InlinePolicy:
         self.node = rclpy.create_node("policy_node")
         self._program = PolicyNode(self.node, ending, self._pass_on)
 
-    def serve(self, ask: PolicyRequest) -> bool:
+    def serve(self, request: PolicyRequest) -> bool:
         """False if it is meant for a policy in another process."""
-        return self._program.answer(ask.request())
+        return self._program.answer(request)
 
     def has_answered(self, stamp: int) -> bool:
         """Its commands are published too, for the recorder, and must not count twice."""

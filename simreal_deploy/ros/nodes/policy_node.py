@@ -1,7 +1,6 @@
 """policy_node: answers each state that the robot sends with a command."""
 
 import functools
-import json
 import secrets
 import sys
 import threading
@@ -18,7 +17,6 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.share import split_paths, user_path
 from simreal_deploy.common.signals import Ending
-from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.policy.command_sequence import CommandSequence
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
@@ -26,12 +24,14 @@ from simreal_deploy.policy.steering import Steering
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.ros.config.claim import claim
+from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.config.policies import NamedPolicy
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.tick_publisher import Shortcut, TickPublisher
 from simreal_deploy.ros.messages.topic_inputs import topic_inputs
 from simreal_deploy.ros.nodes import runner
-from simreal_deploy.servo.messages import OK, WARN, Report
+from simreal_deploy.servo.messages import OK, WARN, Alive, PolicyRequest, Report
+from simreal_deploy.servo.payloads import RobotInfo
 from simreal_deploy.servo.roster import ALIVE_PERIOD, ALIVE_TIMEOUT
 from simreal_deploy.sim.world import World
 
@@ -41,33 +41,30 @@ class PolicyNode(runner.Program):
         """With a `shortcut`, its owner calls `answer`, from any thread."""
         super().__init__(node, ending)
         self._turn = threading.Lock()
-        name, bundle = NamedPolicy.parse(self.required("policy", "a bundle's folder or name"))
-        self.wants_real_time()
-        standby = self.parameter("standby", False, "run only when switched to")
-        then = self.parameter("then", "", "the policy that takes over when this one's motion ends")
+        options = self.read_options(Node.POLICY, "policy", "robot")
+        self.real_time = options.real_time
+        name, bundle = NamedPolicy.parse(options.policy)
+        standby = options.standby
+        then = options.then
         self._claim = claim(
             f"policy_node for {name}" if standby else "policy_node", node.get_namespace()
         )
-        model = self.parameter("model", "", "an MJCF or URDF file, in place of the robot's")
-        robot = Robot.load(self.required("robot", "a robot's file or name"), model)
-        provider = self.parameter("provider", "cpu", "onnxruntime's execution provider")
-        plugins = split_paths(self.parameter("plugins", "", "Python files, parted by colons"))
-        self._policy = policy = Policy.load(bundle, robot, provider=provider, plugins=plugins)
-        follow = self.parameter("follow_twin", False, "drive a twin, which the robot follows")
-        known = self.parameter("twin_world", "", "what that twin knows of the robot")
-        leash = self.parameter("twin_leash", LEASH, "rad by which it may lead a joint")
-        self._follower = Follower(policy, World.load(known), leash) if follow else None
+        robot = Robot.load(options.robot, options.model)
+        plugins = split_paths(options.plugins)
+        policy = Policy.load(bundle, robot, provider=options.provider, plugins=plugins)
+        self._policy = policy
+        self._follower: Follower | None = None
+        if options.follow_twin:
+            world = World.load(options.twin_world)
+            self._follower = Follower(policy, world, options.twin_leash or LEASH)
         self._law = self._follower or policy
         self._held: set[str] = set()
         self._topics = topic_inputs(policy)
-        self._steering = Steering(
-            policy, self.parameter("command", "", "until an operator sends one"), self.first_run()
-        )
-        commands = self.parameter("commands", "", "a CSV file of commands, played from each start")
+        self._steering = Steering(policy, options.command, options.first_run)
+        commands = options.commands
         self._sequence = CommandSequence.load(user_path(commands), policy) if commands else None
         if self._sequence:  # a policy that needs a goal has one from now
             self._steering.follow(self._sequence.at(0))
-        stamped = self.parameter("stamped_cmd_vel", False, "cmd_vel is a TwistStamped")
         ends = policy.motion_time if then not in ("", name) else None
         self._role = {"name": name, "standby": standby, "then": (then, ends) if ends else None}
         self._profile = profile_of(policy, token=secrets.randbits(48)).model_copy(update=self._role)
@@ -87,7 +84,7 @@ class PolicyNode(runner.Program):
         if not shortcut:
             topics.POLICY_REQUEST.subscribe(node, self._on_request, raw=True)
         if policy.contract.command.kind == "twist":
-            topics.cmd_vel(stamped=stamped).subscribe(node, in_turn(self._on_twist))
+            topics.cmd_vel(stamped=options.stamped_cmd_vel).subscribe(node, in_turn(self._on_twist))
         elif policy.contract.command.kind == "pose":
             topics.GOAL_POSE.subscribe(node, in_turn(self._on_goal))
         for each in self._topics.values():
@@ -96,7 +93,7 @@ class PolicyNode(runner.Program):
         self._introduction = topics.PROFILE.publisher(node)
         self.every(1.0, in_turn(self._report))
         alive = topics.ALIVE.publisher(node)
-        token = String(data=str(self._profile.token))
+        token = String(data=Alive(self._profile.token).encode())
         self.every(ALIVE_PERIOD, in_turn(lambda: self._show_life(alive, token)))
 
     def _in_turn(self, callback: Callable[..., None]) -> Callable[..., None]:
@@ -115,24 +112,24 @@ class PolicyNode(runner.Program):
             self._introduce()
 
     def _on_robot(self, message: Any) -> None:
-        info = json.loads(message.data)
+        info = RobotInfo.decode(message.data)
         robot = self._policy.robot
-        if info["joint_names"] != robot.joint_names:
+        if info.joint_names != robot.joint_names:
             problem = (
                 "robot_node has other joints, or another order; give both nodes one robot file"
             )
             raise InputError(problem, file=robot.path)
-        self._base_frame = info["base_frame"]
+        self._base_frame = info.base_frame
         self._episode = -1
         self._stamp = -1
         policy = self._policy
         token = self._profile.token
-        self._steering.cut_to(info["torque_share"])
+        self._steering.cut_to(info.first_run)
         if self._follower:
-            self._follower.first_run = info["torque_share"]
-        if info["lockstep"]:
+            self._follower.first_run = info.first_run
+        if info.lockstep:
             policy.use_simulated_time()
-        self._profile = profile_of(policy, token, simulated=info["simulated"]).model_copy(
+        self._profile = profile_of(policy, token, simulated=info.simulated).model_copy(
             update=self._role
         )
         self._introduce(again=True)
@@ -172,28 +169,35 @@ class PolicyNode(runner.Program):
         self._introduce()
 
     def _on_request(self, raw: bytes) -> None:
-        # The numbers come last, and the token tells whether these are they. Building the message
-        # takes longer than most inferences.
+        # Deserializing takes longer than most inferences, so the numbers are first read straight
+        # from the end of the bytes. The token tells whether they were found there.
         size = self._request_size()
         start = len(raw) - 8 * size
-        if not (start > 0 and self.answer(np.frombuffer(raw, float, size, start))):
-            self.answer(np.frombuffer(deserialize_message(raw, topics.POLICY_REQUEST.kind).data))
+        if not (start > 0 and self._answer_array(np.frombuffer(raw, float, size, start))):
+            message = deserialize_message(raw, topics.POLICY_REQUEST.kind)
+            self._answer_array(np.frombuffer(message.data))
 
     def _request_size(self) -> int:
-        return 5 + self._state.data.size + sum(self._profile.inputs.values())
+        return PolicyRequest.size(self._state.data.size, self._profile.inputs)
 
-    def answer(self, request: Floats) -> bool:
+    def _answer_array(self, values: Floats) -> bool:
+        if values.size != self._request_size():
+            return False
+        request = PolicyRequest.decode(values, self._profile.token, self._profile.inputs)
+        return request is not None and self.answer(request)
+
+    def answer(self, request: PolicyRequest) -> bool:
         """False if the request is meant for another policy."""
-        if request.size != self._request_size() or request[2] != self._profile.token:
+        if request.token != self._profile.token or request.inputs != self._profile.inputs:
             return False
         with self._turn:
             self._answer(request)
         return True
 
-    def _answer(self, values: Floats) -> None:
+    def _answer(self, request: PolicyRequest) -> None:
         self._asked = began = time.monotonic()
-        seconds, nanoseconds, _, episode = map(int, values[:4].tolist())
-        stamp = seconds * NANOSECONDS + nanoseconds
+        stamp = request.stamp
+        episode = request.episode
         if (stamp, episode) == (self._stamp, self._episode):  # lockstep asks again
             self._publisher.repeat()
             return
@@ -211,10 +215,8 @@ class PolicyNode(runner.Program):
             return
         if self._sequence:
             self._steering.follow(self._sequence.at(self._tick), anew=self._tick == 0)
-        command = self._steering.command(began, pace=values[-1])
-        self._publisher.command(
-            self._law.step(self._read(values[4:], stamp), command), stamp, fresh=fresh
-        )
+        command = self._steering.command(began, pace=request.pace)
+        self._publisher.command(self._law.step(self._read(request), command), stamp, fresh=fresh)
         self._slowest = max(self._slowest, time.monotonic() - began)
         self._publisher.record(stamp, episode, self._tick, self._state, command)
         self._tick += 1
@@ -223,15 +225,10 @@ class PolicyNode(runner.Program):
             self._held.update(self._follower.held)
             self._introduce()  # a twin that has lost its robot is a fault, at once
 
-    def _read(self, values: Floats, stamp: int) -> RobotState:
+    def _read(self, request: PolicyRequest) -> RobotState:
         state = self._state
-        start = self._state.data.size
-        state.data = values[:start]
-        state.time = stamp / NANOSECONDS
         state.inputs = {name: each.values for name, each in self._topics.items()}
-        for name, size in self._profile.inputs.items():
-            state.inputs[name] = values[start : start + size]
-            start = start + size
+        request.read_into(state)
         return state
 
     def _report(self) -> None:

@@ -8,12 +8,12 @@ from typing import Any
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
 
-from simreal_deploy.common.errors import Exit, InputError, SimrealError, one_line
+from simreal_deploy.common.errors import Exit, SimrealError, one_line
 from simreal_deploy.common.real_time import stand_back
 from simreal_deploy.common.share import find_world, user_path
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.policy.bundle import Bundle
-from simreal_deploy.recording.bag_writer import FILE_BYTES, BagChannel, BagWriter, Message
+from simreal_deploy.recording.bag_writer import BagChannel, BagWriter, Message
 from simreal_deploy.recording.provenance import (
     BUNDLE_FOLDER,
     TWIN_FOLDER,
@@ -24,6 +24,7 @@ from simreal_deploy.recording.provenance import (
 )
 from simreal_deploy.recording.recorder import Recorder
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.config.policies import NamedPolicy
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.polling import polled, waiting
@@ -43,31 +44,25 @@ class RecorderNode(runner.Program):
 
     def __init__(self, node: Any, ending: Ending) -> None:
         super().__init__(node, ending)
-        self._folder = user_path(self.required("record", "the recording's new folder"))
-        policy = self.parameter("policy", "", "the bundle to keep in the recording")
-        robot = self.parameter("robot", "", "the robot to keep in the recording")
-        model = self.parameter("model", "", "an MJCF or URDF file, in place of the robot's")
-        world = self.parameter("world", "", "the world to keep in the recording")
-        known = self.parameter("twin_world", "", "the twin's world, to keep in the recording")
-        stamped = self.parameter("stamped_cmd_vel", False, "cmd_vel is a TwistStamped")
-        size = self.parameter("split_mib", FILE_BYTES >> 20, "MiB after which a new file starts")
-        if size < 1:
-            raise InputError(f"is {size}; give a whole number above zero", field="split_mib")
-        bundle = policy and Bundle.load(NamedPolicy.parse(policy).bundle)
-        loaded = robot and Robot.load(robot, model)
-        recorded = topics.recorded(stamped_cmd_vel=stamped)
-        writer = BagWriter(
-            self._folder, [self._channel(topic) for topic in recorded], int(size) << 20
-        )
+        options = self.read_options(Node.RECORDER, "record")
+        self._folder = user_path(options.record)
+        # Names are looked up before the folder is made, since the folder may have one of them.
+        bundle = Bundle.load(NamedPolicy.parse(options.policy).bundle) if options.policy else None
+        robot = Robot.load(options.robot, options.model) if options.robot else None
+        world = find_world(options.world) if options.world else None
+        twin_world = find_world(options.twin_world) if options.twin_world else None
+        recorded = topics.recorded(stamped_cmd_vel=options.stamped_cmd_vel)
+        channels = [self._channel(topic) for topic in recorded]
+        writer = BagWriter(self._folder, channels, options.split_mib << 20)
         try:
-            if isinstance(bundle, Bundle):
+            if bundle is not None:
                 keep_bundle(bundle, self._folder / BUNDLE_FOLDER)
-            if isinstance(loaded, Robot):
-                keep_robot(loaded, self._folder)
+            if robot is not None:
+                keep_robot(robot, self._folder)
             if world:
-                keep_world(find_world(world), self._folder)
-            if known:
-                keep_world(find_world(known), self._folder, TWIN_FOLDER)
+                keep_world(world, self._folder)
+            if twin_world:
+                keep_world(twin_world, self._folder, TWIN_FOLDER)
         except OSError as error:
             self.log.error(f"{self._folder}: cannot keep the bundle and robot ({error.strerror})")
         self._recorder = Recorder(writer)
@@ -114,7 +109,7 @@ class RecorderNode(runner.Program):
                 self._ready.publish(String(data=str(self._folder.absolute())))
 
     def _keep_standby(self, text: str) -> None:
-        """They may come at any time, so each is kept as it introduces itself."""
+        """A standby policy may start at any time, so its bundle is kept when its profile comes."""
         try:
             profile = Profile.model_validate_json(text)
         except ValueError:

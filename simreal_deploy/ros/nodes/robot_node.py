@@ -1,4 +1,4 @@
-"""robot_node: the servo process's face to ROS."""
+"""robot_node: connects the servo process to ROS."""
 
 import functools
 import itertools
@@ -17,11 +17,13 @@ from std_srvs.srv import Trigger
 
 from simreal_deploy.common.errors import Exit, InputError, SimrealError
 from simreal_deploy.common.link import Link
+from simreal_deploy.common.share import share_folder
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.config.claim import taken
 from simreal_deploy.ros.config.network import NAMESPACE_VARIABLE
+from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.command_intake import CommandIntake
 from simreal_deploy.ros.messages.frame_publisher import FramePublisher
@@ -32,7 +34,7 @@ from simreal_deploy.ros.nodes.gamepad import Gamepad
 from simreal_deploy.safety.modes import Cause, Fault, Mode
 from simreal_deploy.safety.profile import policy_name
 from simreal_deploy.servo import messages
-from simreal_deploy.teleop.layouts import check_choice
+from simreal_deploy.servo.payloads import RobotInfo
 
 if TYPE_CHECKING:
     from simreal_deploy.ros.nodes.inline_policy import InlinePolicy
@@ -41,40 +43,36 @@ HEARTBEAT_PERIOD = 0.02  # s
 NODES_TIMEOUT = 15.0  # s that an automatic start waits for the other nodes
 MAX_POLICIES = 32
 SERVO_TIMEOUT = 2.0  # s of the servo process's silence before it is reported
-SHUTDOWN_TIMEOUT = 4.5  # s; then launch loses its own
+SHUTDOWN_TIMEOUT = 4.5  # s; launch allows a node 5 s to end
+
+
+def _hardware_id(config: DriverConfig) -> str:
+    """Such as `mujoco/go2`. A robot that ships goes by its name, even if its path was given."""
+    robot = Path(config.robot)
+    shipped = robot.parent == share_folder() / "config/robots"
+    return f"{config.driver}/{robot.stem if shipped else robot.name}"
 
 
 class RobotNode(runner.Program):
     def __init__(self, node: Any, ending: Ending) -> None:
         super().__init__(node, ending)
-        config = DriverConfig(
-            robot=self.required("robot", "a robot's file or name"),
-            driver=self.parameter("driver", "mujoco", "what connects to the robot"),
-            model=self.parameter("model", "", "an MJCF or URDF file, in place of the robot's"),
-            emulate=self.parameter("emulate", False, "start the driver's emulator, and use it"),
-            world=self.parameter("world", "", "a world's file or name; simulation only"),
-            seed=abs(int(self.parameter("seed", 0.0, "draws the world"))),
-            mishaps=self.parameter("mishaps", "", "what the emulator does wrong"),
-        )
-        lockstep = self.parameter("lockstep", False, "wait for each command; simulation only")
+        options = self.read_options(Node.ROBOT, "robot")
+        config = options.driver_config
+        self.real_time = options.real_time
         setup = messages.Setup(
             config,
-            autostart=self.parameter("start", False, "stand and start unasked; not on hardware"),
-            duration=self.parameter("duration", 0.0, "s of running policy; 0 for no end") or None,
-            lockstep=lockstep,
-            first_run=self.first_run(),
-            real_time=self.wants_real_time(lockstep=lockstep),
+            autostart=options.start,
+            duration=options.duration or None,
+            lockstep=options.lockstep,
+            first_run=options.first_run,
+            real_time=options.real_time,
         )
-        self._awaits_recorder = self.parameter("wait_for_recorder", False, "before `start` acts")
-        self._awaits_twin = self.parameter("wait_for_twin", False, "before `start` acts")
-        self._awaited = int(
-            self.parameter("wait_for_policies", 1.0, "so many, before `start` acts")
-        )
-        layout = check_choice(self.parameter("gamepad", "auto", "the layout of joy, or off"))
-        stamped = self.parameter("stamped_cmd_vel", False, "cmd_vel is a TwistStamped")
-        self._hardware = f"{config.driver}/{Path(config.robot).name}"
-        self._tf = self._tf_publisher(config)
-        self._inline = self._inline_policy()
+        self._awaits_recorder = options.wait_for_recorder
+        self._awaits_twin = options.wait_for_twin
+        self._awaited = options.wait_for_policies
+        self._hardware = _hardware_id(config)
+        self._tf = self._tf_publisher(config) if options.tf else None
+        self._inline = self._inline_policy() if options.inline_policy else None
         os.environ[NAMESPACE_VARIABLE] = node.get_namespace()
         self._link, self._servo = Link.spawn("simreal_deploy.servo")
         self._link.send(setup)
@@ -90,7 +88,11 @@ class RobotNode(runner.Program):
             self._tf.begin(node, hello)
         self._intake = CommandIntake(hello.joint_names, self._link.send)
         self._gamepad = Gamepad(
-            node, layout, self._link.send, stamped=stamped, frame=hello.base_frame
+            node,
+            options.gamepad,
+            self._link.send,
+            stamped=options.stamped_cmd_vel,
+            frame=hello.base_frame,
         )
         topics.GAINS.subscribe(node, self._intake.on_gains, depth=8)
         topics.COMMAND.subscribe(node, self._on_command, raw=True)
@@ -104,24 +106,25 @@ class RobotNode(runner.Program):
         self._active = topics.ACTIVE_POLICY.publisher(node)
         self._mode = topics.MODE.publisher(node)
         self._started = time.time_ns()
-        info = {**hello._asdict(), "driver": config.driver, "lockstep": setup.lockstep}
-        info["torque_share"] = setup.first_run
-        info["stamped_cmd_vel"] = stamped
+        info = RobotInfo(
+            **hello._asdict(),
+            driver=options.driver,
+            lockstep=options.lockstep,
+            first_run=options.first_run,
+            stamped_cmd_vel=options.stamped_cmd_vel,
+            started=self._started,
+        )
         self._info = topics.ROBOT_INFO.publisher(node)
-        self._info.publish(String(data=json.dumps(info | {"started": self._started})))
+        self._info.publish(String(data=info.encode()))
         self.every(HEARTBEAT_PERIOD, self._beat)
 
     def _tf_publisher(self, config: DriverConfig) -> TfPublisher | None:
-        wanted = self.parameter("tf", True, "publish tf and robot/markers")
-        if wanted and not topics.TF.kind:
+        if not topics.TF.kind:
             self.log.info("no TF: tf2_msgs is missing; it comes with a ROS installation")
-        if not (wanted and topics.TF.kind):
             return None
         return TfPublisher(Robot.load(config.robot, config.model))
 
-    def _inline_policy(self) -> "InlinePolicy | None":
-        if not self.parameter("inline_policy", False, "run policy_node in this process"):
-            return None
+    def _inline_policy(self) -> "InlinePolicy":
         from simreal_deploy.ros.nodes.inline_policy import InlinePolicy  # it brings onnxruntime
 
         inline = InlinePolicy(self.ending, lambda answer: self._link.send(answer))
@@ -177,8 +180,8 @@ class RobotNode(runner.Program):
             self.node.create_service(Trigger, service, functools.partial(self._serve, service))
 
     def _on_alive(self, message: Any) -> None:
-        if message.data.isdecimal() and len(message.data) < 20:
-            self._link.send(messages.Alive(int(message.data)), droppable=True)
+        if alive := messages.Alive.decode(message.data):
+            self._link.send(alive, droppable=True)
 
     def _on_recorder(self, _: Any) -> None:
         self._awaits_recorder = False
@@ -186,10 +189,10 @@ class RobotNode(runner.Program):
     def _on_other_robot(self, message: Any) -> None:
         """On another host, out of the lock's reach. The one that came later leaves."""
         try:
-            earlier = json.loads(message.data)["started"] < self._started
-        except (ValueError, KeyError, TypeError):
+            started = RobotInfo.decode(message.data).started
+        except InputError:
             return
-        if earlier:
+        if started is not None and started < self._started:
             raise taken("robot_node", self.node.get_namespace())
 
     def _serve(self, service: str, _: Any, response: Any) -> Any:
@@ -237,7 +240,7 @@ class RobotNode(runner.Program):
                 self._tf.frame(message)
         elif isinstance(message, messages.PolicyRequest):
             if not (self._inline and self._inline.serve(message)):
-                self._frames.ask(message)
+                self._frames.request(message)
         elif isinstance(message, messages.ServiceReply):
             self._replies.put(message)
         elif isinstance(message, messages.ModeChange):

@@ -8,7 +8,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import rclpy
 import rclpy.node
@@ -22,11 +22,10 @@ from simreal_deploy.common.real_time import RealTime, collect_garbage, defer_gar
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.ros.config import network
 from simreal_deploy.ros.config.claim import claim, domain
-from simreal_deploy.safety.limits import check_first_run
+from simreal_deploy.ros.config.option import REQUIRED, Node
+from simreal_deploy.ros.config.run_options import NodeOptions, parameters_of
 
 DISCOVERY_TIMEOUT = 5.0  # s before a node says which link is missing
-
-Value = TypeVar("Value", str, bool, float)
 
 
 class Program:
@@ -44,42 +43,23 @@ class Program:
         """A signal has come, or a callback has failed."""
         self.born = time.monotonic()
         self.real_time: RealTime | None = None
-        """What it takes once it is set up, if commands pass through it."""
+        """The scheduling that a node on the control path takes once it is set up."""
 
-    def parameter(self, name: str, default: Value, description: str) -> Value:
-        """Read once, at the start."""
-        described = ParameterDescriptor(
-            description=description, dynamic_typing=True, read_only=True
-        )
-        value = self.node.declare_parameter(name, default, described).value
-        if isinstance(default, str):
-            return str(value) if isinstance(value, str | int | float) else ",".join(map(str, value))
-        if isinstance(value, bool) != isinstance(default, bool) or not isinstance(
-            value, int | float
-        ):
-            kind = "true or false" if isinstance(default, bool) else "a number"
-            raise InputError(f"must be {kind}, but is {value!r}", field=name)
-        return type(default)(value)
-
-    def required(self, name: str, description: str) -> str:
-        if not (value := self.parameter(name, "", description)):
-            raise InputError(
-                f"is missing; add --ros-args -p {name}:=... ({description})", field=name
+    def read_options(self, kind: Node, *required: str) -> NodeOptions:
+        """Declare the node's parameters, and read them once. Other options keep their defaults."""
+        values: dict[str, Any] = {"policy": "", "robot": ""}
+        for parameter in parameters_of(kind):
+            name = parameter.name
+            descriptor = ParameterDescriptor(
+                description=parameter.description, dynamic_typing=True, read_only=True
             )
-        return value
-
-    def first_run(self) -> float:
-        return check_first_run(self.parameter("first_run", 1.0, "share of torque and commands"))
-
-    def wants_real_time(self, *, lockstep: bool = False) -> RealTime:
-        """For a node that commands pass through."""
-        self.real_time = RealTime(
-            int(self.parameter("priority", 0.0, "the servo process's, in SCHED_FIFO; 0 for none")),
-            self.parameter("lock_memory", False, "keep memory from being paged out"),
-            self.parameter("cpus", "", "the servo process's CPU, then any for the nodes"),
-        )
-        self.real_time.check(lockstep=lockstep)
-        return self.real_time
+            default = "" if parameter.default is REQUIRED else parameter.default
+            given = self.node.declare_parameter(name, default, descriptor).value
+            values[name] = parameter.from_parameter(given)
+            if name in required and not values[name]:
+                problem = f"is missing; add --ros-args -p {name}:=... ({parameter.description})"
+                raise InputError(problem, field=name)
+        return NodeOptions(**values)
 
     def every(self, period: float, callback: Callable[[], None]) -> None:
         """On the steady clock, whatever `use_sim_time` says."""
@@ -89,7 +69,7 @@ class Program:
         return f"namespace {self.node.get_namespace()} of ROS_DOMAIN_ID {domain()}"
 
     def work(self) -> int:
-        """The main thread's share. The process ends when it returns."""
+        """What the main thread does. The process ends when this returns."""
         while not self.ending:
             time.sleep(0.05)
         return Exit.DONE

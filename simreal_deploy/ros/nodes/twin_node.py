@@ -1,7 +1,6 @@
 """twin_node: keeps a simulation in step with the robot, and reports the gap. It only listens."""
 
 import collections
-import json
 import math
 import os
 import sys
@@ -12,19 +11,20 @@ import numpy as np
 
 from simreal_deploy.analysis.twin.gap import Gap
 from simreal_deploy.analysis.twin.twin import Twin
-from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import Exit, InputError
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
+from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.polling import polled, waiting
 from simreal_deploy.ros.messages.template import Template
 from simreal_deploy.ros.messages.twin_publisher import TwinPublisher
 from simreal_deploy.ros.nodes import runner
 from simreal_deploy.servo.messages import OK, WARN, Report
+from simreal_deploy.servo.payloads import RobotFrame, RobotInfo
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.in_context.online import Online
 
@@ -44,15 +44,14 @@ class TwinNode(runner.Program):
 
     def __init__(self, node: Any, ending: Ending) -> None:
         super().__init__(node, ending)
-        model = self.parameter("model", "", "an MJCF or URDF file, in place of the robot's")
-        self._robot = robot = Robot.load(self.required("robot", "a robot's file or name"), model)
-        self._world = World.load(self.parameter("twin_world", "", "what is known of the robot"))
-        estimator = self.parameter("estimator", "", "an estimator's folder or name")
-        self._online = Online.load(estimator, robot) if estimator else None
+        options = self.read_options(Node.TWIN, "robot")
+        self._robot = robot = Robot.load(options.robot, options.model)
+        self._world = World.load(options.twin_world)
+        self._online = Online.load(options.estimator, robot) if options.estimator else None
         self._twin: Twin | None = None
         self._gap: Gap | None = None
         self._state = RobotState.zeros(robot)
-        parts = conversions.frame_parts(len(robot.joint_names))
+        parts = RobotFrame.parts(len(robot.joint_names))
         self._form = Template(lambda v: conversions.labelled(parts, v), sum(parts.values()))
         self._backlog: collections.deque[bytes] = collections.deque()
         self._frames: Any = None
@@ -72,17 +71,17 @@ class TwinNode(runner.Program):
         self.every(1.0, self._count)
 
     def _on_robot(self, message: Any) -> None:
-        info = json.loads(message.data)
+        info = RobotInfo.decode(message.data)
         robot = self._robot
-        if info["joint_names"] != robot.joint_names:
+        if info.joint_names != robot.joint_names:
             problem = "robot_node has other joints, or another order; give both one robot file"
             raise InputError(problem, file=robot.path)
-        self._twin = Twin(robot, self._world, signals=info["signals"])
+        self._twin = Twin(robot, self._world, signals=info.signals)
         self._running = False
         if self._online:
             self._online.attach(self._twin)
-        self._period = info["period"]
-        self._lockstep = info["lockstep"]
+        self._period = info.period
+        self._lockstep = info.lockstep
         if not self._lockstep:  # of this thread, which does all the work
             os.nice(max(NICENESS - os.nice(0), 0))
         lag = LOCKSTEP_LAG if self._lockstep else MAX_LAG
@@ -109,15 +108,15 @@ class TwinNode(runner.Program):
         deadline = time.monotonic() + TURN
         while backlog and time.monotonic() < deadline:
             if (values := self._form.read(backlog.popleft())) is not None:
-                self._take(self._twin, values)
+                self._take(self._twin, RobotFrame.decode(values, len(self._robot.joint_names)))
 
-    def _take(self, twin: Twin, values: Floats) -> None:
+    def _take(self, twin: Twin, frame: RobotFrame) -> None:
         state = self._state
-        running = bool(values[2])
-        stamp = int(values[0]) * NANOSECONDS + int(values[1])
-        state.data = values[3 : 3 + state.data.size]
+        running = frame.running
+        stamp = frame.stamp
+        state.data = frame.state
         state.time = stamp / NANOSECONDS
-        applied = MotorCommand(values[3 + state.data.size :].reshape(5, -1))
+        applied = MotorCommand(frame.command)
         if running and not self._running:  # the rack, or the hands that held it, are no gap
             twin.reset(state)
         self._running = running
@@ -129,7 +128,7 @@ class TwinNode(runner.Program):
             self._updates += 1
             self._publisher.twin(twin, gap, stamp)
         before_warning = self._warning
-        self._warning = gap.warning * running
+        self._warning = gap.warning if running else ""
         if bool(self._warning) != bool(before_warning):
             if self._warning:
                 self.log.warning(self._warning, throttle_duration_sec=5.0)
@@ -148,7 +147,7 @@ class TwinNode(runner.Program):
         """s of the robot's time that are waiting."""
         return len(self._backlog) * self._period
 
-    def _verdict(self) -> tuple[int, str]:
+    def _status(self) -> tuple[int, str]:
         if self._twin is None:
             level = WARN if time.monotonic() - self.born > runner.DISCOVERY_TIMEOUT else OK
             return level, f"no robot_node has appeared in {self.where()}; is it running?"
@@ -179,7 +178,7 @@ class TwinNode(runner.Program):
                 values["base_force_z"] = f"{gap.base_force[2]:.1f}"
         if self._online:
             values |= {f"estimate/{key}": f"{x:.3g}" for key, x in self._online.estimate.items()}
-        reports = [Report("twin", *self._verdict(), values)]
+        reports = [Report("twin", *self._status(), values)]
         self._diagnostics.publish(
             conversions.diagnostics(self.node, reports, self._robot.path.name)
         )

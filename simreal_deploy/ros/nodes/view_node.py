@@ -11,9 +11,10 @@ from rclpy.clock import Clock, ClockType
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.messages import topics
 from simreal_deploy.ros.nodes import runner
-from simreal_deploy.ros.view import DEFAULT_PORT, check_view
+from simreal_deploy.ros.view import require_viser
 from simreal_deploy.ros.view.controls import Controls
 from simreal_deploy.ros.view.feed import Feed
 
@@ -28,20 +29,19 @@ class ViewNode(runner.Program):
 
     def __init__(self, node: Any, ending: Ending) -> None:
         super().__init__(node, ending)
-        model = self.parameter("model", "", "an MJCF or URDF file, in place of the robot's")
-        given = self.required("robot", "a robot's file or name")
-        stamped = self.parameter("stamped_cmd_vel", False, "cmd_vel is a TwistStamped")
-        port = check_view(self.parameter("view_port", float(DEFAULT_PORT), "0 for any free one"))
+        options = self.read_options(Node.VIEW, "robot")
+        port = options.view_port
+        require_viser()
         # These import viser, which is now known to be there.
         from simreal_deploy.ros.view.panel import Panel
         from simreal_deploy.ros.view.scene import Scene
         from simreal_deploy.ros.view.server import HOST, LocalServer
         from simreal_deploy.ros.view.twin import TwinView
 
-        robot = Robot.load(given, model)
+        robot = Robot.load(options.robot, options.model)
         self._feed = Feed(node, robot)
         base = robot.source.model.body(robot.root_body).name or "base_link"
-        self._controls = Controls(node, self._feed, base, stamped=stamped)
+        self._controls = Controls(node, self._feed, base, stamped=options.stamped_cmd_vel)
         name = robot.path.absolute().parent.name if robot.path.stem == "robot" else robot.path.stem
         label = f"{name} {node.get_namespace().rstrip('/')}"
         self._server = LocalServer(port, label)

@@ -1,6 +1,5 @@
 """What the view hears of the robot."""
 
-import json
 import math
 import time
 from typing import Any
@@ -9,11 +8,13 @@ import numpy as np
 from rclpy.serialization import deserialize_message
 
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.polling import polled, waiting
 from simreal_deploy.safety.profile import Profile, policy_name
 from simreal_deploy.servo.messages import Report
+from simreal_deploy.servo.payloads import RobotInfo
 
 SILENCE = 1.0  # s without a state
 REPORT_LIFE = 3.0  # s; they come once a second
@@ -32,7 +33,7 @@ class Feed:
         """x y z, w x y z, from `pose_topic`."""
         self.mode = self.active = self.driver = ""
         self.profiles: dict[str, Profile] = {}
-        self.torque_share = 1.0
+        self.first_run = 1.0
         self.same_joints = True
         self.kind = ""
         """`simulated`, `emulated` or `hardware`, once the robot has said."""
@@ -116,23 +117,23 @@ class Feed:
 
     def _on_info(self, message: Any) -> None:
         try:
-            info = json.loads(message.data)
-            kinds = [kind for kind in ("emulated", "simulated") if info[kind] is True]
-            signals = set(info["signals"])
-            share = float(info["torque_share"])
-            self.driver = str(info["driver"])
-            names = info["joint_names"]
-        except (ValueError, KeyError, TypeError, RecursionError):
+            info = RobotInfo.decode(message.data)
+        except InputError:
             self.kind = "hardware"
             return
         # Once hardware has been heard here, no later message unlocks the controls.
-        self.kind = kinds[0] if kinds and self.kind != "hardware" else "hardware"
-        self.torque_share = share if 0 < share <= 1 else 1.0
-        self.same_joints = names == self._robot.joint_names
+        virtual = info.emulated or info.simulated
+        if virtual and self.kind != "hardware":
+            self.kind = "emulated" if info.emulated else "simulated"
+        else:
+            self.kind = "hardware"
+        self.driver = info.driver
+        self.first_run = info.first_run
+        self.same_joints = info.joint_names == self._robot.joint_names
         sources = (
-            (topics.GROUND_TRUTH, bool(kinds)),
-            (topics.ODOM, "base_pos" in signals),
-            (topics.IMU, "base_quat" in signals),
+            (topics.GROUND_TRUTH, virtual),
+            (topics.ODOM, "base_pos" in info.signals),
+            (topics.IMU, "base_quat" in info.signals),
         )
         usable = (topic for topic, there in sources if there and self._robot.floating)
         self.pose_topic = next(usable, None)

@@ -106,7 +106,7 @@ class Panel:
         reports = feed.reports()
         active = feed.mode in (Mode.STAND.value, Mode.RUN.value)
         self._notices.content = readouts.notices(controls.answer, reports)
-        limits = np.asarray(robot.max_torque * (feed.torque_share if active else 1.0))
+        limits = np.asarray(robot.max_torque * (feed.first_run if active else 1.0))
         self._joints.content = readouts.joints(
             robot, feed.peak_torque(), limits, reports.get("motors"), gap
         )

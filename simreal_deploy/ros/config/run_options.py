@@ -1,0 +1,252 @@
+"""Every option of a run, declared once.
+
+The flags of `simreal run`, the launch arguments and the nodes' parameters are all generated from
+these fields. To add an option, add a field that names the nodes which read it.
+
+They are dataclasses and not pydantic models because `simreal --help` imports this module.
+"""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.real_time import RealTime
+from simreal_deploy.common.share import (
+    find_bundle,
+    find_estimator,
+    find_robot,
+    find_world,
+    user_path,
+)
+from simreal_deploy.drivers.config import DriverConfig
+from simreal_deploy.ros.config.option import Declaration, Node, Option, declarations
+
+MAX_SEED = 2**31 - 1
+_CONTROL_PATH = Node.ROBOT | Node.POLICY  # commands pass through these nodes
+
+
+def _require(valid: Callable[[float], bool], remedy: str) -> Callable[[float], None]:
+    def check(value: float) -> None:
+        if not valid(value):
+            raise InputError(f"is {value:.12g}; give {remedy}")
+
+    return check
+
+
+_positive = _require(lambda value: 0 < value < math.inf, "a number above zero")
+_fraction = _require(lambda value: 0 < value <= 1, "a fraction above 0, up to 1")
+_seed = _require(lambda value: 0 <= value <= MAX_SEED, f"a whole number from 0 to {MAX_SEED}")
+_port = _require(lambda value: 0 <= value < 2**16, "a port up to 65535, or 0 for any free one")
+
+
+def _layout(name: str) -> None:
+    from simreal_deploy.teleop.layouts import check_choice  # it imports NumPy
+
+    check_choice(name)
+
+
+def _shipped(find: Callable[[str], Path]) -> Callable[[str], str]:
+    """A user's path stays as it was given, since messages quote it."""
+    return lambda given: given if os.path.exists(user_path(given)) else str(find(given))  # noqa: PTH110
+
+
+resolve_bundle = _shipped(find_bundle)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """Each value is checked when it is built. `Stack.plan` checks what needs the files."""
+
+    policy: Annotated[
+        str,
+        Option(
+            "A bundle's folder, or a shipped name.", Node.POLICY | Node.RECORDER, "[NAME=]BUNDLE"
+        ),
+    ]
+    robot: Annotated[
+        str,
+        Option(
+            "A robot.yaml, an MJCF or URDF file, or a shipped name.",
+            Node.ALL,
+            "ROBOT",
+            resolve=_shipped(find_robot),
+        ),
+    ]
+    also: Annotated[
+        str | Sequence[str],
+        Option("More to switch to.", metavar="[NAME=]BUNDLE", flag=None, separator=os.pathsep),
+    ] = ""
+    then: Annotated[
+        str, Option("The policy that takes over when a motion ends.", Node.POLICY, "NAME")
+    ] = ""
+    first_run: Annotated[
+        float,
+        Option(
+            "Of each torque limit and velocity, such as 0.5.", _CONTROL_PATH, "SHARE", _fraction
+        ),
+    ] = 1.0
+    driver: Annotated[
+        str,
+        Option(
+            "mujoco, unitree, feetech, dynamixel, can, ros2_control, or your FILE.py.", Node.ROBOT
+        ),
+    ] = "mujoco"
+    model: Annotated[
+        str, Option("An MJCF or URDF file, for the robot's own.", Node.ALL, "FILE")
+    ] = ""
+    emulate: Annotated[
+        bool, Option("Start the driver's emulator, and use it as the robot.", Node.ROBOT)
+    ] = False
+    mishaps: Annotated[
+        str,
+        Option(
+            "What the emulator does wrong, such as drop=0.05 or silent@8.",
+            Node.ROBOT,
+            flag="--mishap",
+            separator=" ",
+        ),
+    ] = ""
+    world: Annotated[
+        str,
+        Option(
+            "A world.yaml, or a shipped name.",
+            Node.ROBOT | Node.RECORDER,
+            "WORLD",
+            resolve=_shipped(find_world),
+        ),
+    ] = ""
+    seed: Annotated[int, Option("Draws the world.", Node.ROBOT, check=_seed)] = 0
+    record: Annotated[str, Option("A new folder to record to.", Node.RECORDER, "DIR")] = ""
+    start: Annotated[bool, Option("Stand up and start unasked. Not on hardware.", Node.ROBOT)] = (
+        False
+    )
+    command: Annotated[
+        str, Option("Such as 0.5,0,0. It holds until an operator sends another.", Node.POLICY)
+    ] = ""
+    commands: Annotated[
+        str, Option("A CSV file of commands, played from `start`.", Node.POLICY, "FILE")
+    ] = ""
+    duration: Annotated[
+        float,
+        Option("End after this many s of policy.", Node.ROBOT, check=_positive, zero_is_unset=True),
+    ] = 0.0
+    lockstep: Annotated[
+        bool, Option("The simulator waits for each command: repeatable.", Node.ROBOT)
+    ] = False
+    namespace: Annotated[str, Option("Of the nodes, topics and services.")] = ""
+    provider: Annotated[str, Option("onnxruntime's execution provider.", Node.POLICY)] = "cpu"
+    plugins: Annotated[
+        str,
+        Option(
+            "A Python file with your own terms; it is run.",
+            Node.POLICY,
+            "FILE",
+            flag="--plugin",
+            separator=os.pathsep,
+        ),
+    ] = ""
+    stamped_cmd_vel: Annotated[
+        bool, Option("cmd_vel is a TwistStamped.", _CONTROL_PATH | Node.RECORDER | Node.VIEW)
+    ] = False
+    view: Annotated[bool, Option("Serve a live page on 127.0.0.1.")] = False
+    view_port: Annotated[int, Option("The page's port; 0 for any.", Node.VIEW, check=_port)] = 8080
+    twin: Annotated[bool, Option("Keep a simulation in step, and warn of a gap.")] = False
+    twin_world: Annotated[
+        str,
+        Option(
+            "What the twin knows, such as identify's result.",
+            Node.POLICY | Node.RECORDER | Node.TWIN,
+            "WORLD",
+            resolve=_shipped(find_world),
+        ),
+    ] = ""
+    estimator: Annotated[
+        str,
+        Option(
+            "The twin's online estimator, or a path to one.",
+            Node.TWIN,
+            "NAME",
+            resolve=_shipped(find_estimator),
+        ),
+    ] = ""
+    follow_twin: Annotated[
+        bool, Option("The policy drives a twin; a fixed robot follows it.", Node.POLICY)
+    ] = False
+    twin_leash: Annotated[
+        float,
+        Option(
+            "How far that twin may lead a joint.", Node.POLICY, "RAD", _positive, zero_is_unset=True
+        ),
+    ] = 0.0
+    tf: Annotated[bool, Option("Publish TF, for RViz and Foxglove.", Node.ROBOT)] = True
+    gamepad: Annotated[
+        str, Option("Of the topic joy: auto, off, xbox, ...", Node.ROBOT, "LAYOUT", _layout)
+    ] = "auto"
+    priority: Annotated[
+        int, Option("Real-time priority for the loop, such as 49.", _CONTROL_PATH, "N")
+    ] = 0
+    lock_memory: Annotated[
+        bool, Option("Keep the loop's memory from being paged out.", _CONTROL_PATH)
+    ] = False
+    cpus: Annotated[
+        str, Option("The servo process's CPU, then any for the nodes.", _CONTROL_PATH, "LIST")
+    ] = ""
+    inline_policy: Annotated[
+        bool, Option("In robot_node: quicker, but less isolated.", Node.ROBOT)
+    ] = False
+    hanging: Annotated[bool, Option("The real robot's base is fixed, clear of the ground.")] = False
+    lan: Annotated[bool, Option("Let other hosts reach a simulation.")] = False
+
+    def __post_init__(self) -> None:
+        for name, declaration in declarations(type(self)).items():
+            declaration.check(getattr(self, name))
+        self.real_time.check(lockstep=self.lockstep)
+
+    @property
+    def driver_config(self) -> DriverConfig:
+        return DriverConfig(*(getattr(self, name) for name in DriverConfig._fields))
+
+    @property
+    def real_time(self) -> RealTime:
+        return RealTime(*(getattr(self, name) for name in RealTime._fields))
+
+    def resolved(self) -> dict[str, object]:
+        """The values, with each shipped name replaced by its path.
+
+        A file or folder wins over a shipped name, so a name could otherwise change its meaning
+        during the run, as `warm` does once `--record warm` has made its folder.
+        """
+        values = {}
+        for name, declaration in declarations(type(self)).items():
+            value = getattr(self, name)
+            resolve = declaration.option.resolve
+            values[name] = resolve(value) if resolve and value else value
+        return values
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeOptions(RunOptions):
+    """Adds the parameters that have no flag or launch argument."""
+
+    wait_for_recorder: Annotated[
+        bool, Option("An automatic start waits for recorder_node.", Node.ROBOT)
+    ] = False
+    wait_for_twin: Annotated[
+        bool, Option("An automatic start waits for twin_node.", Node.ROBOT)
+    ] = False
+    wait_for_policies: Annotated[
+        int, Option("An automatic start waits for this many policies.", Node.ROBOT)
+    ] = 1
+    standby: Annotated[bool, Option("The policy runs only once switched to.", Node.POLICY)] = False
+    split_mib: Annotated[
+        int, Option("MiB after which a new file starts.", Node.RECORDER, check=_positive)
+    ] = 1024
+
+
+def parameters_of(nodes: Node) -> list[Declaration]:
+    """The parameters that any of these nodes declares."""
+    return [each for each in declarations(NodeOptions).values() if each.option.nodes & nodes]
