@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from support import needs
 from support.needs import ROOT
-from support.stack import PATIENCE, new_domain
+from support.stack import WAIT_TIMEOUT, new_domain
 
 SHIPPED = ("config", "hook", "launch", "models")
 
@@ -44,6 +44,7 @@ def test_an_installed_package_has_all_its_files(prefix, site):
     assert (prefix / "share/ament_index/resource_index/packages/simreal_deploy").is_file()
 
 
+@pytest.mark.realtime
 def test_the_installed_demo_runs_in_a_folder_with_a_users_own_modules(prefix, site, tmp_path):
     needs.module("rclpy")
     (tmp_path / "yaml.py").write_text("raise SystemExit('a node imported the wrong yaml')")
@@ -54,7 +55,7 @@ def test_the_installed_demo_runs_in_a_folder_with_a_users_own_modules(prefix, si
         env=os.environ | {"PYTHONPATH": os.pathsep.join(paths), "ROS_DOMAIN_ID": str(new_domain())},
         capture_output=True,
         text=True,
-        timeout=3 * PATIENCE,
+        timeout=3 * WAIT_TIMEOUT,
     )
     assert done.returncode == 0, done.stderr
     assert "stand > run > passive" in done.stdout

@@ -20,5 +20,5 @@ def test_the_help_loads_no_numerical_library():
 
 def test_a_run_loads_nothing_that_only_fits_and_reports_need():
     needs.module("rclpy")
-    nodes = (f"ros.{name}_node" for name in ("robot", "policy", "recorder", "twin"))
+    nodes = (f"ros.nodes.{name}_node" for name in ("robot", "policy", "recorder", "twin"))
     assert not loaded_by("ros.supervisor", "servo.__main__", *nodes) & OFFLINE

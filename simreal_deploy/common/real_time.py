@@ -139,7 +139,7 @@ def _may_lock_past_limit() -> bool:
     return bool(match and int(match[1], 16) >> 14 & 1)
 
 
-def stand_back() -> None:
+def use_batch_scheduling() -> None:
     """Keep this process's share of the CPU, but never interrupt another to take it."""
     for thread in _threads(os.getpid()):
         with contextlib.suppress(OSError):

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from simreal_deploy.common.errors import InputError, SimrealError
@@ -19,9 +20,26 @@ def share_folder() -> Path:
     raise SimrealError(f"no share/simreal_deploy above {package}; install the package again")
 
 
-def _find(given: str | Path, kind: str, shipped: dict[str, Path]) -> Path:
+def _holds_yaml(path: Path) -> bool:
+    from simreal_deploy.common.yaml_file import read_yaml  # `simreal --help` needs no YAML
+
+    try:
+        read_yaml(path)
+    except InputError:
+        return False
+    return True
+
+
+def _find(
+    given: str | Path, kind: str, shipped: dict[str, Path], fits: Callable[[Path], bool]
+) -> Path:
+    """A path that has a shipped name wins only if it `fits`, which means that it is of that kind.
+
+    So the folder that `--record warm` makes does not hide the world `warm`.
+    """
     path = user_path(given)
-    if str(given) and os.path.exists(path):  # noqa: PTH110 - pathlib's raises on a long name
+    exists = str(given) and os.path.exists(path)  # noqa: PTH110 - pathlib's raises on a long name
+    if exists and (str(given) not in shipped or fits(path)):
         return path
     if str(given) in shipped:
         return shipped[str(given)]
@@ -32,14 +50,18 @@ def _find(given: str | Path, kind: str, shipped: dict[str, Path]) -> Path:
 def find_robot(given: str | Path) -> Path:
     """A robot's file, from a path or the name of one that ships."""
     files = (share_folder() / "config/robots").glob("*.yaml")
-    path = _find(given, "robot", {file.stem: file for file in files})
+    shipped = {file.stem: file for file in files}
+    path = _find(
+        given, "robot", shipped, lambda path: (path / "robot.yaml").is_file() or _holds_yaml(path)
+    )
     return path / "robot.yaml" if path.is_dir() else path
 
 
 def _find_folder(given: str | Path, kind: str, shipped: str, main: str, problem: str) -> Path:
     """A folder that is known by its `main` file. `problem` is said of one without it."""
     files = (share_folder() / shipped).glob(f"*/{main}")
-    path = _find(given, kind, {file.parent.name: file.parent for file in files})
+    folders = {file.parent.name: file.parent for file in files}
+    path = _find(given, kind, folders, lambda path: (path / main).is_file())
     folder = path.parent if path.name == main else path
     if not (folder / main).is_file():
         raise InputError(problem, file=given)
@@ -71,4 +93,4 @@ def user_path(given: str | Path) -> Path:
 def find_world(given: str | Path) -> Path:
     """A world's file, from a path or the name of one that ships."""
     files = (share_folder() / "config/worlds").glob("*.yaml")
-    return _find(given, "world", {file.stem: file for file in files})
+    return _find(given, "world", {file.stem: file for file in files}, _holds_yaml)

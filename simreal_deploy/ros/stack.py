@@ -1,5 +1,6 @@
 """The one list of processes, which the launch files and `simreal run` both start."""
 
+import dataclasses
 import importlib.util
 import json
 import math
@@ -23,7 +24,7 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.config.claim import claim
 from simreal_deploy.ros.config.network import LAN_VARIABLE, check_names
 from simreal_deploy.ros.config.option import Node
-from simreal_deploy.ros.config.policies import NamedPolicy, check_roster
+from simreal_deploy.ros.config.policies import NamedPolicy, check_policies
 from simreal_deploy.ros.config.run_options import RunOptions, parameters_of
 from simreal_deploy.ros.config.twin_options import TwinOptions
 from simreal_deploy.ros.view import require_viser
@@ -75,7 +76,7 @@ class Stack(RunOptions):
         if needs_hanging and interface.real and not self.hanging:
             raise InputError(HANG_IT, field="hanging")
         assumptions = robot.assumptions() + interface.assumptions
-        assumptions += check_roster(entries, policies, self.then)
+        assumptions += check_policies(entries, policies, self.then)
         for entry, policy in zip(entries, policies, strict=True):
             assumptions += [
                 (f"{entry.name}: " if self.also else "") + text for text in _fit(policy, interface)
@@ -119,11 +120,11 @@ class Stack(RunOptions):
             claim(node, self.namespace).close()
 
     def _processes(self, entries: list[NamedPolicy], *, lan: bool) -> list[Process]:
-        values = self.resolved()
+        values = dataclasses.asdict(self)
         values["wait_for_recorder"] = bool(self.record)
         values["wait_for_twin"] = self.twin
         values["wait_for_policies"] = len(entries)
-        values["policy"] = entries[0].resolved()
+        values["policy"] = str(entries[0])
         environment = CHILD_ENVIRONMENT | {
             LAN_VARIABLE: "1" if lan else os.environ.get(LAN_VARIABLE, "0")
         }
@@ -136,9 +137,8 @@ class Stack(RunOptions):
                 command += ["-r", f"__node:={name}"]
             hosts_policy = node is Node.ROBOT and self.inline_policy
             for parameter in parameters_of(node | Node.POLICY if hosts_policy else node):
-                if (
-                    parameter.name in values
-                ):  # ROS reads each as YAML, where quotes keep text as it is
+                if parameter.name in values:
+                    # ROS reads each value as YAML, where quotes keep text as it is.
                     text = json.dumps(values[parameter.name], ensure_ascii=False)
                     command += ["-p", f"{parameter.name}:={text}"]
             optional = bool(suffix) or node in (Node.TWIN, Node.VIEW)
@@ -148,7 +148,7 @@ class Stack(RunOptions):
         if not self.inline_policy:
             processes.append(process(Node.POLICY, values))
         for entry in entries[1:]:
-            standby = {"policy": entry.resolved(), "standby": True, "command": "", "commands": ""}
+            standby = {"policy": str(entry), "standby": True, "command": "", "commands": ""}
             processes.append(process(Node.POLICY, values | standby, f"_{entry.name}"))
         wanted = {Node.RECORDER: bool(self.record), Node.TWIN: self.twin, Node.VIEW: self.view}
         return processes + [process(node, values) for node, on in wanted.items() if on]

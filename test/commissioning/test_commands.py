@@ -8,7 +8,7 @@ import pytest
 import yaml
 from support import needs
 from support.hardware.feetech import write_robot
-from support.stack import PATIENCE, SIMREAL, simreal
+from support.stack import SIMREAL, WAIT_TIMEOUT, simreal
 
 from simreal_deploy import Robot
 from simreal_deploy.commissioning import computer
@@ -28,6 +28,7 @@ def findings(run, level):
     return {each["kind"]: each["text"] for each in found if each["level"] == level}
 
 
+@pytest.mark.realtime
 def test_doctor_passes_a_sound_robot(words):
     run = simreal("doctor", *words, "--emulate", "--json")
     assert run.returncode == 0
@@ -35,12 +36,14 @@ def test_doctor_passes_a_sound_robot(words):
     assert "kernel" in findings(run, "ok") | findings(run, "warning")
 
 
+@pytest.mark.realtime
 def test_doctor_fails_a_hot_one(words):
     run = simreal("doctor", *words, "--emulate", "--mishap", "overheat=elbow", "--json")
     assert run.returncode == 1
     assert "elbow is at" in findings(run, "failure")["temperature"]
 
 
+@pytest.mark.realtime
 def test_a_run_on_a_hot_robot_ends_before_torque(words, tmp_path):
     needs.module("rclpy")
     hot = ("--emulate", "--mishap", "overheat=elbow")
@@ -49,15 +52,19 @@ def test_a_run_on_a_hot_robot_ends_before_torque(words, tmp_path):
     assert "the preflight failed, so no torque was put on\n  temperature: elbow" in run.stderr
 
 
+@pytest.mark.realtime
 def test_calibrate_finds_the_emulators_wiring_and_overwrites_nothing(words, tmp_path):
     command = [*SIMREAL, "calibrate", *words, "--emulate", "-o", tmp_path / "new.yaml"]
-    run = subprocess.run(command, input="\n" * 20, text=True, capture_output=True, timeout=PATIENCE)
+    run = subprocess.run(
+        command, input="\n" * 20, text=True, capture_output=True, timeout=WAIT_TIMEOUT
+    )
     assert run.returncode == 0, run.stderr
     for name, found in Robot.load(tmp_path / "new.yaml").file.calibration.items():
         assert found.model_dump() == pytest.approx(CALIBRATION[name], abs=0.002)
     assert "exists already" in subprocess.run(command, text=True, capture_output=True).stderr
 
 
+@pytest.mark.realtime
 def test_emulate_prints_settings_that_reach_it(words, tmp_path):
     with subprocess.Popen(
         [*SIMREAL, "emulate", *words], stdout=subprocess.PIPE, text=True
@@ -72,6 +79,7 @@ def test_emulate_prints_settings_that_reach_it(words, tmp_path):
     assert alone.returncode == 0
 
 
+@pytest.mark.realtime
 def test_the_kernel_and_the_governor_are_read(tmp_path, monkeypatch):
     monkeypatch.setattr(computer, "TRIAL_TIME", 0.01)
     for name, text in (

@@ -14,10 +14,10 @@ from simreal_deploy.common.real_time import RealTime
 
 CHILD = """
 import os, threading, time
-from simreal_deploy.common.real_time import RealTime, stand_back
+from simreal_deploy.common.real_time import RealTime, use_batch_scheduling
 thread = threading.Thread(target=time.sleep, args=(60,), daemon=True)
 thread.start()
-stand_back()
+use_batch_scheduling()
 assert os.sched_getscheduler(thread.native_id) == os.SCHED_BATCH
 cpu = max(os.sched_getaffinity(0))
 notes = " ".join(RealTime(7, True, str(cpu)).for_servo())

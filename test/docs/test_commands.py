@@ -12,7 +12,7 @@ from support import manual
 from support.needs import ROOT
 
 from simreal_deploy.cli.main import app
-from simreal_deploy.ros.stack import Stack
+from simreal_deploy.ros.config.run_options import RunOptions
 
 PLACEHOLDER = re.compile(r"[A-Z][A-Z_0-9]*(\.\.\.)?|\.\.\.")
 SHIPPED = {"--robot": "config/robots", "--world": "config/worlds"}
@@ -57,11 +57,10 @@ def ros2(words, whole):
         assert f'"{words[2]} = ' in (ROOT / "setup.py").read_text(), "no such executable"
     if words[0] == "launch":
         assert (ROOT / "launch" / words[2]).is_file(), "no such launch file"
-        declared = strings(ROOT / "simreal_deploy/ros/launch_description.py")
-        defaults = {field.name: field.default for field in dataclasses.fields(Stack)}
+        defaults = {field.name: field.default for field in dataclasses.fields(RunOptions)}
         given = dict(word.split(":=") for word in words[3:] if not word.startswith("--"))
         for name, value in given.items():
-            assert name in declared & defaults.keys(), f"no argument {name}"
+            assert name in defaults, f"no argument {name}"
             assert not isinstance(defaults[name], bool) or value in ("true", "false"), "no flag"
         if whole and "--show-args" not in words:
             assert {"policy", "robot"} <= given.keys(), "an argument is missing"

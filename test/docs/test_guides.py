@@ -13,14 +13,13 @@ import pytest
 import yaml
 from support import manual, needs, urdfs
 from support.bundles import write_linear
-from support.stack import PATIENCE, SIMREAL, new_domain
+from support.stack import SIMREAL, WAIT_TIMEOUT, new_domain
 
 from simreal_deploy.sim.world import World
 
 GUIDES = needs.ROOT / "docs/guides"
-# A busy machine must not fail a real-time run, so the guard waits longer, and a stall is retried.
+# The emulator shares the CPU with the nodes, so these robots' watchdogs are longer.
 PATIENT = "guard: {stand_time: 0.3, stop_time: 0.1, state_timeout: 0.4, servo_timeout: 0.4}\n"
-STALLED = re.compile(r"fault, (policy_silent|node_silent|driver: the servo loop stalled)")
 
 
 class Reader:
@@ -51,21 +50,15 @@ class Reader:
 
     def type(self, line, status=0):
         """Gives all that it printed."""
-        before = set(self.folder.iterdir())
-        for _ in range(4):
-            done = subprocess.run(
-                ["sh", "-c", line],
-                cwd=self.folder,
-                env=self._environment | {"ROS_DOMAIN_ID": str(new_domain())},
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-                timeout=3 * PATIENCE,
-            )
-            if not ("--emulate" in line and STALLED.search(done.stdout)):
-                break
-            for made in filter(os.path.isdir, set(self.folder.iterdir()) - before):
-                shutil.rmtree(made)
+        done = subprocess.run(
+            ["sh", "-c", line],
+            cwd=self.folder,
+            env=self._environment | {"ROS_DOMAIN_ID": str(new_domain())},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=3 * WAIT_TIMEOUT,
+        )
         assert done.returncode == status, f"{line}\n{done.stdout}"
         return done.stdout
 
@@ -93,6 +86,7 @@ def reader(tmp_path):
     return Reader(tmp_path)
 
 
+@pytest.mark.realtime
 def test_the_readme_walks_the_go2_and_says_what_comes_next(reader):
     needs.module("rclpy")
     reader.follow(needs.ROOT / "README.md", but="make test")
@@ -128,6 +122,7 @@ def write_isaac_run(folder, *more_terms):
     (folder / "params/agent.yaml").write_text("clip_actions: null\n")
 
 
+@pytest.mark.realtime
 def test_an_isaac_lab_policy_gets_to_the_emulated_go2(reader):
     needs.module("rclpy")
     needs.module("cyclonedds")
@@ -144,6 +139,7 @@ def test_an_isaac_lab_policy_gets_to_the_emulated_go2(reader):
     assert "inputs" not in blind
 
 
+@pytest.mark.realtime
 def test_a_driver_of_ones_own_moves_an_arm_and_faults_without_its_cable(reader):
     needs.module("rclpy")
     from simreal_deploy.recording.reading.log import read_log
@@ -161,6 +157,7 @@ def test_a_driver_of_ones_own_moves_an_arm_and_faults_without_its_cable(reader):
     assert "fault, stale_state" in reader.after("simreal run")[1]
 
 
+@pytest.mark.realtime
 def test_the_ranges_from_a_bag_hold_the_truth(reader):
     needs.module("rclpy")
     reader.follow(GUIDES / "bag_to_ranges.md")

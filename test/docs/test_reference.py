@@ -16,14 +16,14 @@ from simreal_deploy.drivers.unitree.settings import UnitreeSettings
 from simreal_deploy.policy.contract import Contract
 from simreal_deploy.policy.terms import TERMS
 from simreal_deploy.robot.robot_file import GuardSettings, RobotFile
-from simreal_deploy.ros.stack import Stack
+from simreal_deploy.ros.config.option import Node
+from simreal_deploy.ros.config.run_options import RunOptions, parameters_of
 from simreal_deploy.safety.modes import Cause
 from simreal_deploy.safety.profile import Profile
-from simreal_deploy.servo.messages import SERVICES, SWITCH, Hello
+from simreal_deploy.servo.messages import SERVICES, SWITCH
+from simreal_deploy.servo.payloads import RobotInfo
 from simreal_deploy.sim.world import GROUPS, World
 from simreal_deploy.sysid.in_context.estimator_file import EstimatorFile
-
-NODES = sorted((ROOT / "simreal_deploy/ros").glob("*_node.py"))
 
 
 def manual(pages):
@@ -97,7 +97,7 @@ def test_a_guard_setting_has_its_default():
 
 
 def test_every_topic_has_a_row_and_every_service_is_named():
-    topics = list(literals(ROOT / "simreal_deploy/ros/topics.py", "Topic"))
+    topics = list(literals(ROOT / "simreal_deploy/ros/messages/topics.py", "Topic"))
     text = manual("ros nodes twin")
     assert "joint_states" in topics
     assert [topic for topic in topics if not rows(text, topic)] == []
@@ -105,12 +105,17 @@ def test_every_topic_has_a_row_and_every_service_is_named():
 
 
 def test_every_launch_argument_and_json_key_is_named():
-    assert unnamed([field.name for field in dataclasses.fields(Stack)], manual("ros")) == []
-    assert unnamed([*Profile.model_fields, *Hello._fields], manual("nodes")) == []
+    assert unnamed([field.name for field in dataclasses.fields(RunOptions)], manual("ros")) == []
+    assert (
+        unnamed([*Profile.model_fields, *RobotInfo().model_dump(by_alias=True)], manual("nodes"))
+        == []
+    )
 
 
-@pytest.mark.parametrize("node", NODES, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "node", [Node.ROBOT, Node.POLICY, Node.RECORDER, Node.TWIN, Node.VIEW], ids=str
+)
 def test_every_parameter_is_in_its_nodes_rows(node):
-    parameters = list(literals(node, "self.parameter", "self.required"))
+    parameters = [each.name for each in parameters_of(node)]
     assert "robot" in parameters
-    assert unnamed(parameters, rows(manual("nodes"), node.stem)) == []
+    assert unnamed(parameters, rows(manual("nodes"), node.executable)) == []

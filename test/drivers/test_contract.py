@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from support import needs
-from support.servo_process import PATIENCE, ServoProcess, emulated, wait
+from support.servo_process import WAIT_TIMEOUT, ServoProcess, emulated, wait
 from support.stack import new_domain
 
 from simreal_deploy import MotorCommand, RobotState
@@ -126,6 +126,7 @@ def servo(bench, connect):
     return servo
 
 
+@pytest.mark.realtime
 def test_a_wild_command_is_held_within_the_limits(bench, servo):
     robot = bench.robot
     state = RobotState.zeros(bench.robot)
@@ -158,6 +159,7 @@ def test_a_wild_command_is_held_within_the_limits(bench, servo):
     assert np.percentile(torques, 75) <= 1.1 * robot.max_torque[0]
 
 
+@pytest.mark.realtime
 def test_a_silent_policy_then_a_silent_node_each_bring_the_safe_state(bench, servo):
     pose = bench.drive(servo)
     servo.command = None
@@ -165,7 +167,7 @@ def test_a_silent_policy_then_a_silent_node_each_bring_the_safe_state(bench, ser
     assert servo.fault.cause is Cause.POLICY_SILENT
     bench.require_safe(pose)
     servo.command = servo.stand_command
-    servo.insist("reset")
+    servo.call_when_ready("reset")
     servo.run()
     pose = bench.drive(servo)
     servo.command = None
@@ -175,6 +177,7 @@ def test_a_silent_policy_then_a_silent_node_each_bring_the_safe_state(bench, ser
     bench.require_safe(pose)
 
 
+@pytest.mark.realtime
 def test_lost_packets_are_ridden_out_and_a_lost_link_does_not_resume(bench, servo):
     pose = bench.drive(servo)
     for _ in range(3):
@@ -192,7 +195,7 @@ def test_lost_packets_are_ridden_out_and_a_lost_link_does_not_resume(bench, serv
     assert "reset" in servo.call("start").text
     bench.require_safe(pose)
     servo.command = servo.stand_command
-    servo.insist("reset")
+    servo.call_when_ready("reset")
     assert servo.mode is Mode.PASSIVE
     servo.run()
     bench.drive(servo)
@@ -214,16 +217,18 @@ ENDINGS = {
 }
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("name", ENDINGS)
 def test_every_ending_leaves_the_safe_state(bench, servo, name):
     end, status = ENDINGS[name]
     pose = bench.drive(servo)
     end(servo)
-    assert servo.process.wait(PATIENCE) == status
+    assert servo.process.wait(WAIT_TIMEOUT) == status
     servo.close()
     bench.require_safe_for_good(pose)
 
 
+@pytest.mark.realtime
 def test_a_frozen_servo_process_leaves_the_safe_state_and_never_carries_on(bench, servo):
     pose = bench.drive(servo)
     servo.process.send_signal(signal.SIGSTOP)
@@ -232,11 +237,12 @@ def test_a_frozen_servo_process_leaves_the_safe_state_and_never_carries_on(bench
         servo.process.send_signal(signal.SIGCONT)
         wait(lambda: servo.mode is Mode.FAULT)
     else:
-        assert servo.process.wait(PATIENCE) == -signal.SIGKILL
+        assert servo.process.wait(WAIT_TIMEOUT) == -signal.SIGKILL
     servo.close()
     bench.require_safe_for_good(pose)
 
 
+@pytest.mark.realtime
 def test_with_a_second_commander_one_of_the_two_gives_up_before_moving(bench, connect, servo):
     bench.drive(servo)
     second = connect()

@@ -22,6 +22,7 @@ def failures(interface):
     return found
 
 
+@pytest.mark.realtime
 def test_a_sound_robot_passes_even_on_its_side_against_an_end_stop(interface):
     motors = interface.driver.motors
     motors.base_quat = [0.5**0.5, 0.5**0.5, 0, 0]
@@ -30,6 +31,7 @@ def test_a_sound_robot_passes_even_on_its_side_against_an_end_stop(interface):
     assert failures(interface) == {}
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize(
     ("signal", "value", "kind", "words"),
     [
@@ -50,6 +52,7 @@ def test_each_defect_is_named(interface, signal, value, kind, words):
     assert words in found[kind]
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize(
     ("reading", "level"), [(1.6, "warning"), (-1.74, "warning"), (1.76, "failure")]
 )
@@ -58,11 +61,13 @@ def test_an_end_stop_may_lie_somewhat_beyond_the_range(interface, reading, level
     assert {each.kind: each.level for each in checks.preflight(interface)}["pose"] == level
 
 
+@pytest.mark.realtime
 def test_a_silent_robot_fails(interface):
     interface.driver.speaks = False
     assert "no state in 0.1 s" in failures(interface)["link"]
 
 
+@pytest.mark.realtime
 def test_a_link_that_stops_fails(monkeypatch, tmp_path):
     interface = dummy_rig(monkeypatch, tmp_path, guard={"state_timeout": 0.05})
     answers = iter([True])
@@ -71,6 +76,7 @@ def test_a_link_that_stops_fails(monkeypatch, tmp_path):
     assert "where 50 ms is a fault" in failures(interface)["link"]
 
 
+@pytest.mark.realtime
 def test_the_drivers_own_words_are_passed_on(interface):
     def read(state):
         raise DriverError("tail is silent")

@@ -129,6 +129,7 @@ def test_a_message_that_cannot_be_encoded_is_reported(writer):
     assert (recorder.written, recorder.dropped) == (0, 1)
 
 
+@pytest.mark.realtime
 def test_a_kill_loses_at_most_a_second(tmp_path):
     assert record_in_a_process(KILLED, tmp_path).returncode == -9
     found = sequences(tmp_path)

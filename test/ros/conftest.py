@@ -4,8 +4,9 @@ from support.stack import SIMREAL, Run
 
 
 @pytest.fixture
-def start(tmp_path):
+def start(tmp_path, request):
     """Starts `simreal run`, or with `program` another command, and ends it after the test."""
+    assert request.node.get_closest_marker("realtime"), "mark this test `realtime`"
     needs.module("rclpy")
     runs = []
 

@@ -21,15 +21,16 @@ def given(arm, tmp_path):
     return {"policy": str(bundle), "robot": str(arm.path), "commands": str(tmp_path / "c.csv")}
 
 
+@pytest.mark.realtime
 def test_it_plays_by_ticks_from_each_start_until_an_operator_speaks(start, given):
     words = [word for name, value in given.items() for word in (f"--{name}", value)]
     operator = start(*words, "--first-run", "0.5").operator
     seen = operator.listen("OBSERVATION")
     publisher = operator.node.create_publisher(Twist, "cmd_vel", 1)
     for _ in range(2):
-        operator.insist("stand")
+        operator.call_when_ready("stand")
         seen.clear()
-        operator.insist("start")
+        operator.call_when_ready("start")
         operator.wait(lambda: seen and seen[-1].data[-1] > 3 and seen[-1].data[0])
         played = [(each.data[-1], each.data[0]) for each in seen if each.data[0]]
         assert all(vx == (0.25 if tick < 3 else 0.5) for tick, vx in played)
@@ -37,7 +38,8 @@ def test_it_plays_by_ticks_from_each_start_until_an_operator_speaks(start, given
         heard = len(seen)
         operator.wait(lambda heard=heard: len(seen) > heard + 7)
         assert not any(each.data[0] for each in seen[heard:])
-        operator.insist("stop")
+        assert operator.call("stop").success
+        operator.reach("passive")
 
 
 @pytest.mark.parametrize(

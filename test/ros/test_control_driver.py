@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from support import needs
 from support.hardware.ros2_control import SETTINGS, write_robot
-from support.stack import PATIENCE, new_domain
+from support.stack import WAIT_TIMEOUT, new_domain
 
 needs.module("rclpy")
 
@@ -26,7 +26,7 @@ from simreal_deploy.drivers.registry import make_driver
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.ros.config.network import NAMESPACE_VARIABLE
-from simreal_deploy.ros.embedded.node import Embedded
+from simreal_deploy.ros.embedded.node import EmbeddedNode
 from simreal_deploy.ros.ros2_control.joint_reader import JointReader
 
 PATIENT = {"state_timeout": 0.5}
@@ -41,7 +41,7 @@ def stack(monkeypatch, tmp_path):
 
 
 def until(condition):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + WAIT_TIMEOUT
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.002)
@@ -56,7 +56,7 @@ class Controller:
 
     def __init__(self, stack, interface, joints=("elbow", "shoulder")):
         self.ros = stack.enter_context(
-            contextlib.closing(Embedded("arm_controller", emulated=False))
+            contextlib.closing(EmbeddedNode("arm_controller", emulated=False))
         )
         node = self.ros.node
         self.commands = []
@@ -165,6 +165,7 @@ def test_a_promised_effort_must_be_there(arm):
     assert "measures_effort" in joints.doubts[1]
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize(
     ("interface", "joints", "words"),
     [
@@ -182,6 +183,7 @@ def test_a_controller_that_does_not_fit_is_not_engaged(stack, tmp_path, interfac
         driver.engage()
 
 
+@pytest.mark.realtime
 def test_effort_is_the_pd_law_and_only_zero_is_left_in_force(stack, tmp_path):
     controller = Controller(stack, "effort")
     driver = driver_for(stack, tmp_path, "effort")
@@ -197,6 +199,7 @@ def test_effort_is_the_pd_law_and_only_zero_is_left_in_force(stack, tmp_path):
     until(lambda: controller.commands[-1] == [0.0, 0.0])
 
 
+@pytest.mark.realtime
 def test_a_joint_without_stiffness_keeps_its_target(stack, tmp_path):
     controller = Controller(stack, "position")
     driver = driver_for(stack, tmp_path, "position")
@@ -207,6 +210,7 @@ def test_a_joint_without_stiffness_keeps_its_target(stack, tmp_path):
     assert [0.4, 1.0] not in controller.commands
 
 
+@pytest.mark.realtime
 def test_a_rival_is_a_fault_but_the_takeover_and_an_onlooker_are_not(stack, tmp_path):
     controller = Controller(stack, "effort")
     driver, takeover, onlooker = (driver_for(stack, tmp_path, "effort") for _ in range(3))
@@ -224,6 +228,7 @@ def test_a_rival_is_a_fault_but_the_takeover_and_an_onlooker_are_not(stack, tmp_
     controller.gets(takeover, pd([0, 0], kp=(0, 0), kd=(2, 2)), [0.0, -1.0])
 
 
+@pytest.mark.realtime
 def test_a_rival_on_this_host_is_refused_before_dds_has_told_of_it(stack, tmp_path, monkeypatch):
     Controller(stack, "effort")
     first, second = (driver_for(stack, tmp_path, "effort") for _ in range(2))
@@ -237,6 +242,7 @@ def test_a_rival_on_this_host_is_refused_before_dds_has_told_of_it(stack, tmp_pa
     second.engage()
 
 
+@pytest.mark.realtime
 def test_a_reloaded_controller_is_not_trusted_to_have_the_same_order(stack, tmp_path):
     driver = driver_for(stack, tmp_path, "position")
     with contextlib.ExitStack() as first:
@@ -247,6 +253,7 @@ def test_a_reloaded_controller_is_not_trusted_to_have_the_same_order(stack, tmp_
     fails(driver, "has gone or was reloaded")
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("interface", ["position", "isaac"])
 def test_the_emulated_arm_follows_and_a_mute_joint_is_named(stack, tmp_path, interface):
     robot = write_robot(tmp_path, interface, guard=PATIENT)

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from support import bench
 from support.bundles import write_bundle
-from support.stack import PATIENCE
+from support.stack import WAIT_TIMEOUT
 
 
 def two_ctrl_cs(run, robot):
@@ -20,7 +20,7 @@ ENDINGS = {
     "two_ctrl_cs": (two_ctrl_cs, 0),
     "sigterm": (lambda run, _: run.process.terminate(), 0),
     "supervisor_killed": (lambda run, _: run.process.kill(), -signal.SIGKILL),
-    "robot_node_killed": (lambda run, _: run.child("ros.robot_node").kill(), 1),
+    "robot_node_killed": (lambda run, _: run.child("nodes.robot_node").kill(), 1),
     "exception": (lambda _, robot: robot.path.with_name("crash").touch(), 1),
 }
 
@@ -38,19 +38,20 @@ def run(start, robot, tmp_path):
         "--policy", bundle, "--robot", robot.path, "--driver", "bench", environment=environment
     )
     run.operator.reach("passive")
-    run.operator.insist("stand")
-    run.operator.insist("start")
+    run.operator.call_when_ready("stand")
+    run.operator.call_when_ready("start")
     run.operator.reach("run")
     assert bench.last_command(robot).kp.all()
     return run
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("name", ENDINGS)
 def test_an_ending_leaves_damping(run, robot, name):
     end, status = ENDINGS[name]
     servo = run.child("simreal_deploy.servo")
     end(run, robot)
-    assert run.process.wait(PATIENCE) == status
+    assert run.process.wait(WAIT_TIMEOUT) == status
     run.operator.wait(lambda: has_ended(servo))
     last = bench.last_command(robot)
     assert_allclose(
@@ -66,8 +67,9 @@ def has_ended(process):
         return True
 
 
+@pytest.mark.realtime
 def test_a_frozen_robot_node_leaves_damping_and_a_latched_fault(run, robot):
-    node = run.child("ros.robot_node")
+    node = run.child("nodes.robot_node")
     node.suspend()
     run.operator.wait(lambda: not bench.last_command(robot).kp.any())
     node.resume()
@@ -75,6 +77,7 @@ def test_a_frozen_robot_node_leaves_damping_and_a_latched_fault(run, robot):
     assert "node_silent" in run.operator.call("stand").message
 
 
+@pytest.mark.realtime
 def test_a_driver_that_waits_for_its_robot_can_be_ended(start, robot, tmp_path):
     robot.path.with_name("unplugged").touch()
     words = ("--policy", write_bundle(tmp_path / "b", robot), "--robot", robot.path)
@@ -82,6 +85,6 @@ def test_a_driver_that_waits_for_its_robot_can_be_ended(start, robot, tmp_path):
     run.operator.wait(robot.path.with_name("waiting").exists)
     servo = run.child("simreal_deploy.servo")
     run.process.terminate()
-    run.process.wait(PATIENCE)
+    run.process.wait(WAIT_TIMEOUT)
     assert has_ended(servo)
     assert "ended before the driver had opened" in run.output

@@ -6,7 +6,7 @@ import threading
 import pytest
 from support import needs
 from support.bundles import write_bundle
-from support.stack import PATIENCE, read_bag
+from support.stack import WAIT_TIMEOUT, read_bag
 
 needs.module("rclpy")
 
@@ -60,6 +60,9 @@ def driven(start, arm, tmp_path):
 
 
 def press_until(run, pad, buttons, done):
+    """For chords that are refused until the nodes and the robot are ready."""
+    assert not {A, B} & set(buttons), "a stop must work the first time"
+
     def pressed():
         for state in ((), buttons):
             pad.set(*state)
@@ -74,6 +77,7 @@ def run_policy(run, pad):
     press_until(run, pad, (L1, X), lambda: run.operator.mode == "run")
 
 
+@pytest.mark.realtime
 def test_a_pad_starts_drives_and_stops_the_robot(driven, tmp_path):
     run, pad = driven
     operator = run.operator
@@ -93,10 +97,11 @@ def test_a_pad_starts_drives_and_stops_the_robot(driven, tmp_path):
     operator.wait(lambda: "estop: an operator pressed the gamepad's stop button" in run.output)
     press_until(run, pad, (L1, DOWN), lambda: operator.mode == "passive")
     run.process.send_signal(signal.SIGINT)
-    assert run.process.wait(PATIENCE) == 0
+    assert run.process.wait(WAIT_TIMEOUT) == 0
     assert any(each.buttons[B] for each in read_bag(tmp_path / "bag", "/joy"))
 
 
+@pytest.mark.realtime
 def test_a_lost_pad_zeroes_a_held_command(driven):
     run, pad = driven
     seen = run.operator.listen("OBSERVATION")

@@ -11,6 +11,17 @@ from launch import LaunchDescription  # noqa: E402
 from launch.actions import IncludeLaunchDescription  # noqa: E402
 from launch.launch_description_sources import PythonLaunchDescriptionSource  # noqa: E402
 
+from simreal_deploy.ros.config.launch_description import describe  # noqa: E402
+from simreal_deploy.ros.config.option import declarations  # noqa: E402
+from simreal_deploy.ros.config.run_options import RunOptions  # noqa: E402
+
+
+def test_every_run_option_is_a_launch_argument():
+    arguments = describe(driver=None).get_launch_arguments()
+    assert [each.name for each in arguments] == list(declarations(RunOptions))
+    required = [each.name for each in arguments if each.default_value is None]
+    assert required == ["policy", "robot", "driver"]
+
 
 def including(name, **arguments):
     source = PythonLaunchDescriptionSource(str(needs.ROOT / "launch" / name))
@@ -33,6 +44,7 @@ def simulation(domain, tmp_path):
     return including("sim.launch.py", **arguments, start="true", record=tmp_path / "bag")
 
 
+@pytest.mark.realtime
 @pytest.mark.launch(fixture=simulation)
 def test_the_simulation_runs_and_leaves_a_recording(domain, tmp_path):
     with contextlib.closing(Operator(domain, "sim_one")) as operator:
@@ -58,12 +70,13 @@ def hardware(domain, robot, tmp_path, monkeypatch):
     return including("robot.launch.py", policy=bundle, robot=robot.path, driver="bench")
 
 
+@pytest.mark.realtime
 @pytest.mark.launch(fixture=hardware)
 def test_hardware_waits_for_an_operator_and_ends_in_the_safe_state(domain, robot):
     with contextlib.closing(Operator(domain)) as operator:
         operator.reach("passive")
-        operator.insist("stand")
-        operator.insist("start")
+        operator.call_when_ready("stand")
+        operator.call_when_ready("start")
         assert bench.last_command(robot).kp.all()
     yield
     assert not bench.last_command(robot).kp.any()

@@ -30,6 +30,7 @@ def recorded(bundle, robot, topic, *words):
     return np.array([message.data for message in read_bag(bag, topic)])
 
 
+@pytest.mark.realtime
 def test_a_topic_input_is_awaited_and_must_stay_fresh(start, arm, tmp_path):
     inputs = {"touch": {"topic": "skin", "max_age": 1.0}}
     bundle = write_bundle(tmp_path / "b", arm, [extra("touch", 2)], inputs=inputs, rate=10)
@@ -39,10 +40,10 @@ def test_a_topic_input_is_awaited_and_must_stay_fresh(start, arm, tmp_path):
     seen = operator.listen("OBSERVATION")
     publisher = operator.node.create_publisher(Float32MultiArray, "skin", 1)
     timer = operator.node.create_timer(0.05, lambda: publisher.publish(message))
-    operator.insist("stand")
+    operator.call_when_ready("stand")
     operator.wait(lambda: "had 1 values, not 2" in operator.call("start").message)
     message.data = [1.0, 2.0]
-    operator.insist("start")
+    operator.call_when_ready("start")
     operator.wait(lambda: seen)
     assert list(seen[0].data[:2]) == [1, 2]
     timer.cancel()
@@ -71,6 +72,7 @@ def test_a_wrong_topic_input_is_refused(spec, words):
         TopicInput(InputSpec(**{"topic": "t", **spec}), 1)
 
 
+@pytest.mark.realtime
 def test_the_simulator_supplies_a_scan_and_contacts(walker, tmp_path):
     inputs = {
         "scan": {"topic": "scan", "simulate": {"height_scan": {"size": [0, 0], "offset": 0}}},
@@ -84,6 +86,7 @@ def test_the_simulator_supplies_a_scan_and_contacts(walker, tmp_path):
     )
 
 
+@pytest.mark.realtime
 def test_a_motion_that_stops_ends_the_run_and_plugins_reach_the_node(arm, tmp_path):
     (tmp_path / "b").mkdir()
     np.savez(
@@ -102,6 +105,7 @@ def test_a_motion_that_stops_ends_the_run_and_plugins_reach_the_node(arm, tmp_pa
     assert len(seen) <= 21
 
 
+@pytest.mark.realtime
 def test_the_arrival_of_each_chunk_is_recorded(arm, tmp_path):
     action = {"chunk": {"length": 10, "background": True, "delay": 3}, "groups": [{}]}
     bundle = write_bundle(tmp_path / "b", arm, weights=np.zeros((2, 20)), action=action)

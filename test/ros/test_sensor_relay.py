@@ -7,7 +7,7 @@ import numpy as np
 import psutil
 import pytest
 from support import needs, robots
-from support.stack import PATIENCE, new_domain
+from support.stack import WAIT_TIMEOUT, new_domain
 
 needs.module("rclpy")
 
@@ -20,7 +20,7 @@ from simreal_deploy.robot.rotations import from_euler
 from simreal_deploy.ros.config import network
 from simreal_deploy.ros.embedded.emulated_sensors import EmulatedSensors
 from simreal_deploy.ros.embedded.node import dds_environment
-from simreal_deploy.ros.embedded.sensor_relay import Dating, reading_of
+from simreal_deploy.ros.embedded.sensor_relay import MeasurementClock, reading_of
 
 SECOND = 10**9
 TODAY = 1_800_000_000 * 10**9
@@ -38,8 +38,8 @@ FAST_DDS = "rmw_fastrtps_cpp", network.Release.KILTED
     ],
 )
 def test_a_message_is_dated_by_its_stamp_where_that_tells(stamps, measured):
-    dating = Dating()
-    times = [dating(stamp, TODAY, 100.0 + at)[0] for at, stamp in enumerate(stamps)]
+    clock = MeasurementClock()
+    times = [clock(stamp, TODAY, 100.0 + at)[0] for at, stamp in enumerate(stamps)]
     assert times[-1] == measured
 
 
@@ -48,7 +48,7 @@ def test_the_quaternion_turns_w_first_and_an_absent_part_is_noted():
     message.orientation.x = 0.6
     message.orientation.w = 0.8
     message.linear_acceleration_covariance[0] = -1.0
-    reading = reading_of(message, Dating())
+    reading = reading_of(message, MeasurementClock())
     assert (reading.values[:4], reading.absent) == ((0.8, 0.6, 0, 0), "linear_acceleration")
 
 
@@ -63,6 +63,7 @@ def test_a_child_of_robot_node_leaves_the_host_only_for_a_real_robot(lan, emulat
     assert child.get("ROS_AUTOMATIC_DISCOVERY_RANGE") != "LOCALHOST"  # which adds shared memory
 
 
+@pytest.mark.realtime
 def test_emulated_topics_come_back_as_the_state_until_they_stop(tmp_path, monkeypatch):
     monkeypatch.setenv("ROS_DOMAIN_ID", str(new_domain()))
     monkeypatch.setenv(network.NAMESPACE_VARIABLE, "/relayed")
@@ -89,7 +90,7 @@ def test_emulated_topics_come_back_as_the_state_until_they_stop(tmp_path, monkey
             emulated.publish(truth)
 
     def update_until(done):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + WAIT_TIMEOUT
         while time.monotonic() < deadline and not done():
             time.sleep(0.01)
             sensors.update(state, 0.0)

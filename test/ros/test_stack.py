@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import needs
 from support.bundles import write_bundle
 from support.cases import Case
-from support.stack import PATIENCE, read_bag, simreal
+from support.stack import WAIT_TIMEOUT, read_bag, simreal
 
 from simreal_deploy import Policy, Robot
 from simreal_deploy.importers.importer import import_policy
@@ -21,6 +21,7 @@ from geometry_msgs.msg import PoseStamped, TwistStamped  # noqa: E402
 DEMO = ("--policy", "two_link_wave", "--robot", "two_link_arm")
 
 
+@pytest.mark.realtime
 def test_lockstep_runs_give_the_same_commands_on_either_executor_and_inline(tmp_path):
     runs = []
     for executor, *more in (("events",), ("single",), ("events", "--inline-policy")):
@@ -52,6 +53,7 @@ class Trouble(CustomTerm):
 """
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize(
     ("trouble", "told"), [("time.sleep(1.5)", "fault, (node|policy)_silent"), ("1 / 0", "by zero")]
 )
@@ -69,6 +71,7 @@ def test_an_inline_policy_that_hangs_or_fails_ends_the_run(arm, tmp_path, troubl
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.realtime
 def test_a_public_policy_walks_and_its_recording_is_whole(tmp_path):
     case = Case("unitree_rl_lab_g1")
     bag = tmp_path / "bag"
@@ -89,6 +92,7 @@ def test_a_public_policy_walks_and_its_recording_is_whole(tmp_path):
     assert case.worst_error(kept, 20) < 1e-3
 
 
+@pytest.mark.realtime
 def test_an_operator_steers_in_a_namespace_with_stamped_twists(start, arm, tmp_path):
     command = {"kind": "twist", "ranges": {"vx": [-1, 1]}}
     bundle = write_bundle(tmp_path / "b", arm, ["command"], 3, command=command, rate=10)
@@ -97,8 +101,8 @@ def test_an_operator_steers_in_a_namespace_with_stamped_twists(start, arm, tmp_p
     seen = operator.listen("OBSERVATION")
     operator.reach("passive")
     assert "needs mode stand" in operator.call("start").message
-    operator.insist("stand")
-    operator.insist("start")
+    operator.call_when_ready("stand")
+    operator.call_when_ready("start")
     twist = TwistStamped()
     twist.twist.linear.x = 5.0
     twist.twist.angular.z = 0.25
@@ -112,11 +116,12 @@ def test_an_operator_steers_in_a_namespace_with_stamped_twists(start, arm, tmp_p
         operator.reach(mode)
 
 
+@pytest.mark.realtime
 def test_an_arm_starts_only_with_a_goal(start, arm, tmp_path):
     bundle = write_bundle(tmp_path / "b", arm, ["command"], 7, command={"kind": "pose"}, rate=10)
     operator = start("--policy", bundle, "--robot", arm.path).operator
     seen = operator.listen("OBSERVATION")
-    operator.insist("stand")
+    operator.call_when_ready("stand")
     operator.wait(lambda: "a goal on goal_pose" in operator.call("start").message)
     goal = PoseStamped()
     goal.pose.position.x = 0.3
@@ -124,11 +129,12 @@ def test_an_arm_starts_only_with_a_goal(start, arm, tmp_path):
     goal.pose.orientation.w = 0.8
     publisher = operator.node.create_publisher(PoseStamped, "goal_pose", 1)
     operator.node.create_timer(0.05, lambda: publisher.publish(goal))
-    operator.insist("start")
+    operator.call_when_ready("start")
     operator.wait(lambda: seen)
     assert_allclose(seen[0].data[:7], [0.3, 0, 0, 0.8, 0, 0, 0.6], atol=1e-6)
 
 
+@pytest.mark.realtime
 def test_a_second_robot_is_refused_and_a_dead_recorder_stops_nothing(start, arm, tmp_path):
     words = ("--policy", write_bundle(tmp_path / "b", arm, rate=5), "--robot", arm.path)
     run = start(*words, "--start", "--record", tmp_path / "bag")
@@ -136,15 +142,16 @@ def test_a_second_robot_is_refused_and_a_dead_recorder_stops_nothing(start, arm,
     second = simreal("run", *words, environment=run.environment)
     assert second.returncode == 2
     assert "robot_node is already running" in second.stderr
-    run.child("ros.recorder_node").kill()
+    run.child("nodes.recorder_node").kill()
     run.operator.wait(lambda: "recorder_node ended" in run.output)
     commands = run.operator.listen("COMMAND")
     run.operator.wait(lambda: len(commands) > 5)
     assert run.operator.mode == "run"
     run.process.terminate()
-    assert run.process.wait(PATIENCE) == 0
+    assert run.process.wait(WAIT_TIMEOUT) == 0
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize(("node", "missing"), [("robot", "policy"), ("policy", "robot")])
 def test_a_node_alone_names_the_missing_link(start, node, missing):
     parameters = ("--ros-args", "-p", "robot:=two_link_arm", "-p", "policy:=two_link_wave")

@@ -9,7 +9,7 @@ import pytest
 from support import needs
 from support.bundles import write_bundle
 from support.cases import Case
-from support.stack import PATIENCE, simreal
+from support.stack import WAIT_TIMEOUT, simreal
 
 from simreal_deploy import InputError
 from simreal_deploy.ros.stack import Stack
@@ -17,6 +17,7 @@ from simreal_deploy.ros.stack import Stack
 needs.module("rclpy")
 
 
+@pytest.mark.realtime
 def test_the_others_come_and_go_without_disturbing_the_one_in_control(start, arm, tmp_path):
     first, second, late = (
         write_bundle(tmp_path / name, arm, rate=4) for name in ("first", "second-try", "late")
@@ -35,10 +36,10 @@ def test_the_others_come_and_go_without_disturbing_the_one_in_control(start, arm
     assert operator.call("switch/second_try").success
     operator.wait(lambda: active[-1].data == "second_try")
     assert "in control already" in operator.call("switch/second_try").message
-    assert load(tmp_path / "nothing").wait(PATIENCE) == 2
+    assert load(tmp_path / "nothing").wait(WAIT_TIMEOUT) == 2
     with load(late) as node:
         try:
-            operator.insist("switch/late")
+            operator.call_when_ready("switch/late")
             assert operator.call("switch/first").success
         finally:
             node.kill()
@@ -49,6 +50,7 @@ def test_the_others_come_and_go_without_disturbing_the_one_in_control(start, arm
     assert (operator.mode, active[-1].data) == ("run", "first")
 
 
+@pytest.mark.realtime
 def test_the_g1_walks_kicks_and_walks_on(start, tmp_path):
     walk = Case("unitree_rl_mjlab_g1")
     kick = Case("mjlab_g1_spinkick")
@@ -91,7 +93,7 @@ def test_the_g1_walks_kicks_and_walks_on(start, tmp_path):
     assert walk_on() > 0.35
     assert min(each.pose.pose.position.z for each in truth) > 0.4
     run.process.terminate()
-    assert run.process.wait(PATIENCE) == 0
+    assert run.process.wait(WAIT_TIMEOUT) == 0
     assert " 0 dropped" in run.output
     replay = simreal("replay", tmp_path / "bag")
     assert (replay.returncode, replay.stdout.count("bit for bit")) == (0, 2), replay.stdout
@@ -104,9 +106,9 @@ def test_the_g1_walks_kicks_and_walks_on(start, tmp_path):
         ({"also": "b=two_link_wave", "then": "c"}, "then: unknown policy 'c'"),
         ({"also": "b=two_link_wave", "then": "b"}, "no other policy has a motion that ends"),
         ({"also": "go2_walk"}, "unknown joint"),
-        ({"first_run": 50.0}, "first_run: is 50; give a share"),
+        ({"first_run": 50.0}, "first_run: is 50; give a fraction"),
     ],
 )
-def test_a_roster_that_cannot_work_is_refused_before_anything_starts(options, message):
+def test_policies_that_cannot_work_together_are_refused_before_anything_starts(options, message):
     with pytest.raises(InputError, match=message):
         Stack(policy="two_link_wave", robot="two_link_arm", **options).plan()

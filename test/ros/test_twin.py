@@ -6,7 +6,7 @@ import yaml
 from numpy.testing import assert_allclose
 from support import needs, robots
 from support.bundles import write_bundle
-from support.stack import PATIENCE, read_bag, simreal
+from support.stack import WAIT_TIMEOUT, read_bag, simreal
 
 from simreal_deploy import InputError
 from simreal_deploy.analysis.replay.replay import Replay
@@ -54,6 +54,7 @@ def test_no_twin_is_told_the_simulators_world():
     assert told == {"robot_node": True, "policy_node": False, "twin_node": False}
 
 
+@pytest.mark.realtime
 def test_a_load_is_reported_and_followed_through_and_the_robot_outlives_the_twin(
     start, arm, tmp_path
 ):
@@ -78,7 +79,7 @@ def test_a_load_is_reported_and_followed_through_and_the_robot_outlives_the_twin
         until = actions[-1].data[-1] + ticks
         operator.wait(lambda until=until: actions[-1].data[-1] > until)
     run.process.terminate()
-    assert run.process.wait(PATIENCE) == 0
+    assert run.process.wait(WAIT_TIMEOUT) == 0
 
     real = {stamp_of(each): each.position for each in read_bag(bag, "/joint_states")}
     twins = [each for each in read_bag(bag, "/twin/joints") if 1e9 < stamp_of(each) < 3e9]
@@ -105,6 +106,7 @@ def test_a_load_is_reported_and_followed_through_and_the_robot_outlives_the_twin
     assert "only with the run's twin/world.yaml" in texts["twin"]
 
 
+@pytest.mark.realtime
 def test_a_robot_that_is_torn_from_its_twin_is_a_fault_that_replays(arm, tmp_path):
     bag = tmp_path / "bag"
     bundle = write_bundle(tmp_path / "bundle", arm)

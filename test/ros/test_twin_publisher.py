@@ -1,5 +1,6 @@
 import contextlib
 
+import pytest
 from support import needs
 from support.stack import Operator, new_domain
 
@@ -8,6 +9,7 @@ needs.module("rclpy")
 from simreal_deploy.ros.messages.twin_publisher import TwinPublisher  # noqa: E402
 
 
+@pytest.mark.realtime
 def test_an_estimate_has_each_label_and_the_stamp(arm):
     with contextlib.closing(Operator(new_domain(), "twin_estimate")) as operator:
         publisher = TwinPublisher(operator.node, arm)

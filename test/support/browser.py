@@ -6,7 +6,7 @@ import io
 import numpy as np
 
 from support import needs
-from support.stack import PATIENCE
+from support.stack import WAIT_TIMEOUT
 
 FLAGS = [
     "--disable-quic",
@@ -30,7 +30,7 @@ def chromium(width=1000, height=700):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
         context = browser.new_context(viewport={"width": width, "height": height})
-        context.set_default_timeout(1000 * PATIENCE)
+        context.set_default_timeout(1000 * WAIT_TIMEOUT)
         context.asked = asked = []
         context.on("request", lambda request: asked.append(request.url))
         context.on("page", lambda page: page.on("websocket", lambda each: asked.append(each.url)))

@@ -17,12 +17,13 @@ from simreal_deploy.drivers.emulation.emulation import Emulation
 from simreal_deploy.safety.modes import Mode
 from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo import messages
+from support.stack import STOPS
 
-PATIENCE = 30  # s; only a test that fails waits this long
+WAIT_TIMEOUT = 30  # s; only a test that fails waits this long
 
 
 def wait(until, what=""):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + WAIT_TIMEOUT
     while not until():
         assert time.monotonic() < deadline, f"gave up waiting {what}"
         time.sleep(0.002)
@@ -101,19 +102,22 @@ class ServoProcess:
 
     def call(self, service):
         self.send(messages.Request(next(self._numbers), service))
-        return self._replies.get(timeout=PATIENCE)
+        return self._replies.get(timeout=WAIT_TIMEOUT)
 
-    def insist(self, service):
-        deadline = time.monotonic() + PATIENCE
+    def call_when_ready(self, service):
+        """For a request that is refused until its conditions hold. Each refusal is printed."""
+        assert service not in STOPS, "a stop must work the first time"
+        deadline = time.monotonic() + WAIT_TIMEOUT
         while not (reply := self.call(service)).success:
+            print(f"{service} was refused: {reply.text}")
             assert time.monotonic() < deadline, reply.text
             assert service == "reset" or self.mode is not Mode.FAULT, self.fault
             time.sleep(0.05)
 
     def run(self):
         assert self.ended is None, self.ended
-        self.insist("stand")
-        self.insist("start")
+        self.call_when_ready("stand")
+        self.call_when_ready("start")
 
     def applied(self, frame):
         """The command in one of `frames`."""
@@ -130,7 +134,7 @@ class ServoProcess:
         """Waits until nothing of it is left on the wire."""
         self.hang_up()
         try:
-            self.process.wait(PATIENCE)
+            self.process.wait(WAIT_TIMEOUT)
             wait(lambda: not any(map(is_alive, self._family)), "for the takeover to end")
         finally:
             self.process.kill()

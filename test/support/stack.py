@@ -12,7 +12,10 @@ import time
 import psutil
 from rosbags.highlevel import AnyReader
 
-PATIENCE = 60  # s; only a test that fails waits this long
+WAIT_TIMEOUT = 60  # s; only a test that fails waits this long
+# s. A reply is lost until the server has discovered the client too, which the client cannot see.
+DISCOVERY_TIME = 0.3
+STOPS = ("stop", "estop")
 SIMREAL = [sys.executable, "-m", "simreal_deploy.cli.main"]
 _domains = itertools.count(os.getpid())
 _held = collections.deque()
@@ -38,7 +41,7 @@ def simreal(*words, environment=None):
         env=os.environ | {"ROS_DOMAIN_ID": str(new_domain())} | (environment or {}),
         capture_output=True,
         text=True,
-        timeout=3 * PATIENCE,
+        timeout=3 * WAIT_TIMEOUT,
     )
 
 
@@ -61,6 +64,7 @@ class Operator:
         self.node = rclpy.create_node("operator", namespace=namespace, context=self._context)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)
+        self._clients = {}
         self._modes = self.listen("MODE")
 
     def listen(self, topic):
@@ -71,7 +75,7 @@ class Operator:
         return heard
 
     def wait(self, until):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + WAIT_TIMEOUT
         while not until():
             assert time.monotonic() < deadline, f"gave up waiting in mode {self.mode}"
             self._executor.spin_once(timeout_sec=0.02)
@@ -87,21 +91,39 @@ class Operator:
     def reach(self, mode):
         self.wait(lambda: self.mode == mode)
 
-    def call(self, service):
+    def _client(self, service):
         from std_srvs.srv import Trigger
 
-        client = self.node.create_client(Trigger, service)
-        self.wait(client.service_is_ready)
-        for _ in range(5):  # a reply is lost until the server has discovered the client too
-            reply = client.call_async(Trigger.Request())
-            self._executor.spin_until_future_complete(reply, timeout_sec=3)
-            if reply.done():
-                break
-        self.node.destroy_client(client)
+        if service not in self._clients:
+            client = self._clients[service] = self.node.create_client(Trigger, service)
+            self.wait(client.service_is_ready)
+            self.pause(DISCOVERY_TIME)
+        return self._clients[service]
+
+    def call(self, service):
+        """Sends one request, and gives its reply."""
+        from std_srvs.srv import Trigger
+
+        reply = self._client(service).call_async(Trigger.Request())
+        self.wait(reply.done)
         return reply.result()
 
-    def insist(self, service):
-        self.wait(lambda: self.call(service).success)
+    def call_when_ready(self, service):
+        """For a request that is refused until its conditions hold, as `start` is while standing up.
+
+        Each refusal is printed. A lost request or reply fails the test, and so does a fault.
+        """
+        assert service not in STOPS, "a stop must work the first time"
+
+        def accepted():
+            reply = self.call(service)
+            if not reply.success:
+                print(f"{service} was refused: {reply.message}")
+                assert self.mode != "fault"
+                self.pause(0.05)
+            return reply.success
+
+        self.wait(accepted)
 
     def close(self):
         self._executor.shutdown()

@@ -44,8 +44,6 @@ class Option:
     """For a list. Its flag is repeated; elsewhere the items are one text, separated by this."""
     zero_is_unset: bool = False
     """Its flag is left out or is above zero; elsewhere 0 stands for leaving it out."""
-    resolve: Callable[[str], str] | None = None
-    """Turns the name of something that ships into its path."""
 
 
 class Declaration(NamedTuple):

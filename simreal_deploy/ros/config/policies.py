@@ -8,7 +8,6 @@ from simreal_deploy.common.errors import InputError, unknown
 from simreal_deploy.common.names import repeated
 from simreal_deploy.common.share import find_bundle, user_path
 from simreal_deploy.policy.policy import Policy
-from simreal_deploy.ros.config.run_options import resolve_bundle
 from simreal_deploy.safety.profile import policy_name
 
 
@@ -24,12 +23,11 @@ class NamedPolicy(NamedTuple):
             return cls(policy_name(named[1]), named[2])
         return cls(policy_name(find_bundle(text).resolve().name), text)
 
-    def resolved(self) -> str:
-        """As NAME=BUNDLE, with a shipped bundle's path in place of its name."""
-        return f"{self.name}={resolve_bundle(self.bundle)}"
+    def __str__(self) -> str:
+        return f"{self.name}={self.bundle}"
 
 
-def check_roster(
+def check_policies(
     entries: Sequence[NamedPolicy], policies: Sequence[Policy], then: str
 ) -> list[str]:
     """Refuse policies that cannot run together. Returns the assumptions."""

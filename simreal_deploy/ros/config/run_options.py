@@ -10,18 +10,10 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.real_time import RealTime
-from simreal_deploy.common.share import (
-    find_bundle,
-    find_estimator,
-    find_robot,
-    find_world,
-    user_path,
-)
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.ros.config.option import Declaration, Node, Option, declarations
 
@@ -49,14 +41,6 @@ def _layout(name: str) -> None:
     check_choice(name)
 
 
-def _shipped(find: Callable[[str], Path]) -> Callable[[str], str]:
-    """A user's path stays as it was given, since messages quote it."""
-    return lambda given: given if os.path.exists(user_path(given)) else str(find(given))  # noqa: PTH110
-
-
-resolve_bundle = _shipped(find_bundle)
-
-
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
     """Each value is checked when it is built. `Stack.plan` checks what needs the files."""
@@ -69,12 +53,7 @@ class RunOptions:
     ]
     robot: Annotated[
         str,
-        Option(
-            "A robot.yaml, an MJCF or URDF file, or a shipped name.",
-            Node.ALL,
-            "ROBOT",
-            resolve=_shipped(find_robot),
-        ),
+        Option("A robot.yaml, an MJCF or URDF file, or a shipped name.", Node.ALL, "ROBOT"),
     ]
     also: Annotated[
         str | Sequence[str],
@@ -86,7 +65,7 @@ class RunOptions:
     first_run: Annotated[
         float,
         Option(
-            "Of each torque limit and velocity, such as 0.5.", _CONTROL_PATH, "SHARE", _fraction
+            "Of each torque limit and velocity, such as 0.5.", _CONTROL_PATH, "FRACTION", _fraction
         ),
     ] = 1.0
     driver: Annotated[
@@ -112,12 +91,7 @@ class RunOptions:
     ] = ""
     world: Annotated[
         str,
-        Option(
-            "A world.yaml, or a shipped name.",
-            Node.ROBOT | Node.RECORDER,
-            "WORLD",
-            resolve=_shipped(find_world),
-        ),
+        Option("A world.yaml, or a shipped name.", Node.ROBOT | Node.RECORDER, "WORLD"),
     ] = ""
     seed: Annotated[int, Option("Draws the world.", Node.ROBOT, check=_seed)] = 0
     record: Annotated[str, Option("A new folder to record to.", Node.RECORDER, "DIR")] = ""
@@ -161,17 +135,11 @@ class RunOptions:
             "What the twin knows, such as identify's result.",
             Node.POLICY | Node.RECORDER | Node.TWIN,
             "WORLD",
-            resolve=_shipped(find_world),
         ),
     ] = ""
     estimator: Annotated[
         str,
-        Option(
-            "The twin's online estimator, or a path to one.",
-            Node.TWIN,
-            "NAME",
-            resolve=_shipped(find_estimator),
-        ),
+        Option("The twin's online estimator, or a path to one.", Node.TWIN, "NAME"),
     ] = ""
     follow_twin: Annotated[
         bool, Option("The policy drives a twin; a fixed robot follows it.", Node.POLICY)
@@ -196,7 +164,7 @@ class RunOptions:
         str, Option("The servo process's CPU, then any for the nodes.", _CONTROL_PATH, "LIST")
     ] = ""
     inline_policy: Annotated[
-        bool, Option("In robot_node: quicker, but less isolated.", Node.ROBOT)
+        bool, Option("Run the policy in robot_node: faster, but less isolated.", Node.ROBOT)
     ] = False
     hanging: Annotated[bool, Option("The real robot's base is fixed, clear of the ground.")] = False
     lan: Annotated[bool, Option("Let other hosts reach a simulation.")] = False
@@ -213,19 +181,6 @@ class RunOptions:
     @property
     def real_time(self) -> RealTime:
         return RealTime(*(getattr(self, name) for name in RealTime._fields))
-
-    def resolved(self) -> dict[str, object]:
-        """The values, with each shipped name replaced by its path.
-
-        A file or folder wins over a shipped name, so a name could otherwise change its meaning
-        during the run, as `warm` does once `--record warm` has made its folder.
-        """
-        values = {}
-        for name, declaration in declarations(type(self)).items():
-            value = getattr(self, name)
-            resolve = declaration.option.resolve
-            values[name] = resolve(value) if resolve and value else value
-        return values
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,8 +9,8 @@ from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.ros.config.network import LAN_VARIABLE, check_names
 from simreal_deploy.ros.console.console import Console
-from simreal_deploy.ros.console.outlet import Outlet
 from simreal_deploy.ros.console.terminal import is_interactive
+from simreal_deploy.ros.console.writer import BackgroundWriter
 
 
 def attach(namespace: str, *, lan: bool) -> None:
@@ -27,8 +27,8 @@ def attach(namespace: str, *, lan: bool) -> None:
         os.environ[LAN_VARIABLE] = "1"
     ending = Ending.on_signals()
     with (
-        contextlib.closing(Outlet(sys.stdout.fileno())) as outlet,
-        contextlib.closing(Console(outlet, namespace, ending, attached=True)) as console,
+        contextlib.closing(BackgroundWriter(sys.stdout.fileno())) as writer,
+        contextlib.closing(Console(writer, namespace, ending, attached=True)) as console,
     ):
         while not ending:
             console.attend()

@@ -5,9 +5,9 @@ import time
 
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.ros.console.display import ConsoleState, Display
-from simreal_deploy.ros.console.outlet import Outlet
-from simreal_deploy.ros.console.presence import PRESENCE_TIMEOUT, Presence
+from simreal_deploy.ros.console.keepalive import KEEPALIVE_TIMEOUT, Keepalive
 from simreal_deploy.ros.console.terminal import ASK_STATUS, Terminal
+from simreal_deploy.ros.console.writer import BackgroundWriter
 from simreal_deploy.servo.messages import SWITCH
 from simreal_deploy.teleop.keyboard import Keyboard
 from simreal_deploy.teleop.keystrokes import PRESENT, STOP_KEY, Keystrokes
@@ -23,20 +23,20 @@ class Console:
     """`attached`: the nodes are not ours, so their log comes over ROS and they outlive us."""
 
     def __init__(
-        self, outlet: Outlet, namespace: str, ending: Ending, *, attached: bool = False
+        self, writer: BackgroundWriter, namespace: str, ending: Ending, *, attached: bool = False
     ) -> None:
-        from simreal_deploy.ros.console.station import Station
+        from simreal_deploy.ros.console.console_node import ConsoleNode
 
-        self._outlet = outlet
+        self._writer = writer
         self._ending = ending
         self._leaving = "leave" if attached else "end the run"
         self._display = Display()
-        self._presence = Presence()
+        self._keepalive = Keepalive()
         self._keystrokes = Keystrokes()
         self._keyboard = Keyboard()
         self._steered = self._drawn = self._watched = -math.inf
-        self._station = Station(namespace, (lambda line: self.log([line])) if attached else None)
-        self._terminal = Terminal(outlet)
+        self._node = ConsoleNode(namespace, (lambda line: self.log([line])) if attached else None)
+        self._terminal = Terminal(writer)
 
     def log(self, lines: list[str]) -> None:
         if lines:
@@ -47,74 +47,74 @@ class Console:
         """One turn of the loop, which takes up to POLL."""
         data = self._terminal.read(POLL)
         now = time.monotonic()
-        picture = self._station.picture
+        robot = self._node.robot
         for key in self._keystrokes.feed(now, data):
             self._press(now, key)
-        self._station.spin()
+        self._node.spin()
         if self._terminal.gone:
             self._ending.request()
-        steerable = bool(picture.ranges) and picture.in_touch(now) and not self._ending
-        self._keyboard.follow(list(picture.policies), picture.active, steerable=steerable)
+        steerable = bool(robot.ranges) and robot.is_connected(now) and not self._ending
+        self._keyboard.follow(list(robot.policies), robot.active, steerable=steerable)
         self._watch_terminal(now)
-        if now - self._steered >= STEER_PERIOD and self._station.velocity:
+        if now - self._steered >= STEER_PERIOD and self._node.velocity:
             self._steered = now
-            self._station.velocity.offer(self._velocity())
+            self._node.velocity.offer(self._velocity())
         if now - self._drawn >= DRAW_PERIOD and self._terminal.held:
             self._drawn = now
             prompt = self._keyboard.prompt(now)
-            stopping = self._station.stopping
+            stopping = self._node.stopping
             controls = ConsoleState(self._velocity(), prompt, stopping, self._leaving)
-            self._terminal.show(
-                self._display.status(now, picture, controls, *self._terminal.size())
-            )
+            self._terminal.show(self._display.status(now, robot, controls, *self._terminal.size()))
 
     def _velocity(self) -> Velocity:
-        return velocity(self._keyboard.deflection, self._station.picture.ranges)
+        return velocity(self._keyboard.deflection, self._node.robot.ranges)
 
     def _press(self, now: float, key: str) -> None:
         if key == PRESENT:
-            self._presence.answer()
+            self._keepalive.answer()
             return
-        self._presence.hear_key(now)
+        self._keepalive.hear_key(now)
         if self._ending and key != STOP_KEY:
             return
         request = self._keyboard.press(now, key)
-        station = self._station
+        node = self._node
         if request == "halt":
-            if station.velocity:
-                station.velocity.halt()
+            if node.velocity:
+                node.velocity.halt()
         elif request:
-            station.picture.refusal = ""
-            station.call(SWITCH + self._keyboard.choice if request == "switch" else request)
+            node.robot.refusal = ""
+            node.call(SWITCH + self._keyboard.choice if request == "switch" else request)
         self._steered = self._drawn = -math.inf
 
     def _watch_terminal(self, now: float) -> None:
         moving = self._keyboard.deflection != STILL
         held = self._terminal.held
         absent = (
-            not held or self._presence.lost(now) or self._outlet.blocked_for(now) > PRESENCE_TIMEOUT
+            not held
+            or self._keepalive.lost(now)
+            or self._writer.blocked_for(now) > KEEPALIVE_TIMEOUT
         )
-        frozen = now - self._watched > PRESENCE_TIMEOUT
+        frozen = now - self._watched > KEEPALIVE_TIMEOUT
         self._watched = now
         if moving and (absent or frozen):
             self._keyboard.zero()
             self.log(["warning: the terminal does not respond, so the keys' velocity is zero"])
-        elif held and self._presence.asks(now, moving=moving):
-            self._outlet.write(ASK_STATUS)
+        elif held and self._keepalive.asks(now, moving=moving):
+            self._writer.write(ASK_STATUS)
 
     def close(self) -> None:
         try:
             self._ending.request()
             deadline = time.monotonic() + ESTOP_TIMEOUT
             while (now := time.monotonic()) < deadline and (
-                self._station.stopping or self._presence.expects(now)
+                self._node.stopping or self._keepalive.expects(now)
             ):
                 self.attend()
             for _ in range(ZEROS):
-                if self._station.velocity:
-                    self._station.velocity.offer(STILL)
-            if self._station.stopping:
+                if self._node.velocity:
+                    self._node.velocity.offer(STILL)
+            if self._node.stopping:
                 self.log(["warning: no robot_node has confirmed the estop"])
         finally:
             self._terminal.close()
-            self._station.close()
+            self._node.close()

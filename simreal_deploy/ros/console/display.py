@@ -10,8 +10,8 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.text import Text
 
-from simreal_deploy.ros.console.outlet import printable
-from simreal_deploy.ros.console.picture import Picture
+from simreal_deploy.ros.console.robot_status import RobotStatus
+from simreal_deploy.ros.console.writer import printable
 from simreal_deploy.servo.messages import ERROR, OK, WARN, Report
 from simreal_deploy.teleop.velocity import STILL, Velocity
 
@@ -67,16 +67,16 @@ class Display:
         return self._ansi(Text.assemble((f"{when} {node}: ", "dim"), said))
 
     def status(
-        self, now: float, picture: Picture, controls: ConsoleState, columns: int, rows: int
+        self, now: float, robot: RobotStatus, controls: ConsoleState, columns: int, rows: int
     ) -> list[str]:
         """The most urgent comes first, since a small window loses the end."""
         width = max(columns - 1, LABEL + 1)  # a terminal may wrap on its last column
-        lines = [Text("─" * width, "dim"), _headline(now, picture, width)]
-        for label, text in _rows(now, picture, controls):
+        lines = [Text("─" * width, "dim"), _headline(now, robot, width)]
+        for label, text in _rows(now, robot, controls):
             parts = text.wrap(self._rich, width - LABEL)
             for place, part in enumerate(list(parts)[:3]):
                 lines.append(Text.assemble((f"{label * (not place):<{LABEL}}", "dim"), part))
-        lines += _keys(picture, controls, width)
+        lines += _keys(robot, controls, width)
         if len(lines) >= rows:
             lines = lines[1 : max(rows, 2)]
         for line in lines:
@@ -84,58 +84,58 @@ class Display:
         return [self._ansi(line) for line in lines]
 
 
-def _headline(now: float, picture: Picture, width: int) -> Text:
-    mode = picture.mode if picture.in_touch(now) and picture.mode else "no robot"
+def _headline(now: float, robot: RobotStatus, width: int) -> Text:
+    mode = robot.mode if robot.is_connected(now) and robot.mode else "no robot"
     line = Text.assemble(_text(f" {mode.upper()} ", f"bold reverse {_MODES.get(mode, '')}"))
     line.pad_right(max(LABEL - len(line), 1))
-    if picture.in_touch(now):
-        if picture.active:
-            line += _text(picture.active, "bold") + " "
-        line += _text(f"on {picture.hardware}", "dim")
+    if robot.is_connected(now):
+        if robot.active:
+            line += _text(robot.active, "bold") + " "
+        line += _text(f"on {robot.hardware}", "dim")
     hint = Text(" SPACE stops ", "bold reverse red")
     line.truncate(max(width - len(hint) - 1, LABEL), overflow="ellipsis", pad=True)
     return Text.assemble(line, " ", hint)
 
 
-def _rows(now: float, picture: Picture, controls: ConsoleState) -> Iterator[tuple[str, Text]]:
+def _rows(now: float, robot: RobotStatus, controls: ConsoleState) -> Iterator[tuple[str, Text]]:
     if controls.stopping:
         yield "estop", Text("not confirmed yet; asking until it is", "bold red")
     if controls.prompt:
         yield "", _text(controls.prompt, "bold cyan")
-    guard = picture.report(now, "guard")
+    guard = robot.report(now, "guard")
     if guard is None:
-        silent = f"robot_node has been silent for {now - picture.heard:.0f} s"
-        waiting = f"waiting for a robot_node in {picture.where}"
-        yield "", _text(waiting) if math.isinf(picture.heard) else Text(silent, "bold red")
-    elif picture.mode == "fault" and guard.level == ERROR:
+        silent = f"robot_node has been silent for {now - robot.heard:.0f} s"
+        waiting = f"waiting for a robot_node in {robot.where}"
+        yield "", _text(waiting) if math.isinf(robot.heard) else Text(silent, "bold red")
+    elif robot.mode == "fault" and guard.level == ERROR:
         yield "fault", _text(guard.text, "bold red")
-    if picture.refusal:
-        service, _, reason = picture.refusal.partition(": ")
-        yield "refused", _text(reason if reason.startswith(service) else picture.refusal, "yellow")
+    if robot.refusal:
+        service, _, reason = robot.refusal.partition(": ")
+        yield "refused", _text(reason if reason.startswith(service) else robot.refusal, "yellow")
     if guard is not None:
-        yield "command", _command(now, picture)
+        yield "command", _command(now, robot)
         if controls.velocity != STILL:
             yield (
                 "keys",
-                Text(_velocity([picture.first_run * x for x in controls.velocity]), "cyan"),
+                Text(_velocity([robot.first_run * x for x in controls.velocity]), "cyan"),
             )
-        yield from _health(now, picture, guard)
+        yield from _health(now, robot, guard)
 
 
-def _command(now: float, picture: Picture) -> Text:
-    policy = picture.report(now, "policy")
-    if picture.mode != "run" or not (policy and policy.values.get("command")):
+def _command(now: float, robot: RobotStatus) -> Text:
+    policy = robot.report(now, "policy")
+    if robot.mode != "run" or not (policy and policy.values.get("command")):
         return Text("none", "dim")
     values = [_number(word) for word in policy.values["command"].split(",")]
     words = []
-    if picture.ranges and len(values) >= 3:
+    if robot.ranges and len(values) >= 3:
         words = [_velocity(values[:3])]
         values = values[3:]
     return Text("  ".join(words + [f"{value:+.2f}" for value in values]))
 
 
-def _health(now: float, picture: Picture, guard: Report) -> Iterator[tuple[str, Text]]:
-    if servo := picture.report(now, "servo"):
+def _health(now: float, robot: RobotStatus, guard: Report) -> Iterator[tuple[str, Text]]:
+    if servo := robot.report(now, "servo"):
         names = ("measured_rate_hz", "rate_hz", "command_rate_hz", "missed_deadlines")
         figures = (servo.values.get(name, "?") for name in names)
         yield "rates", _text("servo {}/{} Hz  policy {} Hz  {} late".format(*figures))
@@ -144,29 +144,29 @@ def _health(now: float, picture: Picture, guard: Report) -> Iterator[tuple[str, 
         words += ", limiting commands" if guard.level == WARN else ""
         low = _number(margin) < LOW_MARGIN or guard.level == WARN
         yield "torque", _text(words, "yellow" * low)
-    if (motors := picture.report(now, "motors")) and motors.values:
+    if (motors := robot.report(now, "motors")) and motors.values:
         name, degrees = max(motors.values.items(), key=lambda each: _number(each[1]))
         words = f"{name} at {_number(degrees):.0f} C" if motors.level == OK else motors.text
         yield "hottest", _text(words, _LEVELS.get(motors.level, ""))
-    if (hardware := picture.report(now, "hardware")) and "battery_percent" in hardware.values:
+    if (hardware := robot.report(now, "hardware")) and "battery_percent" in hardware.values:
         percent = hardware.values["battery_percent"]
         yield "battery", _text(f"{percent}%", _LEVELS.get(hardware.level, ""))
     for name in ("gamepad", "remote", "twin", "follow"):
-        if part := picture.report(now, name):
+        if part := robot.report(now, name):
             yield name, _text(part.text, _LEVELS.get(part.level, ""))
-    for report in picture.reports(now):
+    for report in robot.reports(now):
         if report.level != OK and report.name not in _HAS_A_ROW:
             yield "warning", _text(report.text, _LEVELS.get(report.level, ""))
 
 
-def _keys(picture: Picture, controls: ConsoleState, width: int) -> list[Text]:
+def _keys(robot: RobotStatus, controls: ConsoleState, width: int) -> list[Text]:
     modes = [("1", "stand"), ("2", "start"), ("0", "stop"), ("r", "reset")]
-    modes += ([("n/p", "policy")] if len(picture.policies) > 1 else []) + [
+    modes += ([("n/p", "policy")] if len(robot.policies) > 1 else []) + [
         ("Ctrl-C", controls.leaving)
     ]
     steering = [("w/s", "forward/back"), ("a/d", "left/right"), ("q/e", "turn"), ("x", "zero")]
     lines = []
-    for group in (modes, steering) if any(picture.policies.values()) else (modes,):
+    for group in (modes, steering) if any(robot.policies.values()) else (modes,):
         lines.append(Text())
         for key, meaning in group:
             entry = Text.assemble((key, "bold"), (f" {meaning}", "dim"))

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from simreal_deploy.common.signals import Ending
-from simreal_deploy.ros.console.outlet import Outlet
 from simreal_deploy.ros.console.relay import Relay
 from simreal_deploy.ros.console.terminal import is_interactive
+from simreal_deploy.ros.console.writer import BackgroundWriter
 
 if TYPE_CHECKING:
     from simreal_deploy.ros.console.console import Console
@@ -23,7 +23,7 @@ class Output:
     def __init__(self) -> None:
         terminals = [each for each in (1, 2) if os.isatty(each)]
         self._relay = Relay() if terminals else None
-        self._outlet: Outlet | None = None
+        self._writer: BackgroundWriter | None = None
         self._terminal = terminals[0] if terminals else None
         self._console: Console | None = None
         self.stdout, self.stderr = (
@@ -36,12 +36,12 @@ class Output:
         """Call it once the nodes have started: a fork must not follow a thread."""
         if self._terminal is None:
             return
-        self._outlet = Outlet(self._terminal)
+        self._writer = BackgroundWriter(self._terminal)
         if namespace is not None and is_interactive():
             from simreal_deploy.ros.console.console import Console
 
             os.environ.update(environment)  # to be on the same network as they
-            self._console = Console(self._outlet, namespace, ending)
+            self._console = Console(self._writer, namespace, ending)
 
     def attend(self) -> None:
         """Takes a few hundredths of a second."""
@@ -61,8 +61,8 @@ class Output:
     def _show(self, lines: list[str]) -> None:
         if self._console:
             self._console.log(lines)
-        elif self._outlet and lines:
-            self._outlet.write_lines(lines)
+        elif self._writer and lines:
+            self._writer.write_lines(lines)
 
     def close(self) -> None:
         try:
@@ -74,5 +74,5 @@ class Output:
                 if self._console:
                     self._console.close()
             finally:
-                if self._outlet:
-                    self._outlet.close()
+                if self._writer:
+                    self._writer.close()

@@ -4,7 +4,7 @@ import contextlib
 import fcntl
 import os
 
-from simreal_deploy.ros.console.outlet import printable
+from simreal_deploy.ros.console.writer import printable
 
 PIPE_SIZE = 1 << 20  # bytes
 MAX_LINE = 1 << 14

@@ -9,7 +9,7 @@ import termios
 import time
 from typing import Any
 
-from simreal_deploy.ros.console.outlet import Outlet
+from simreal_deploy.ros.console.writer import BackgroundWriter
 
 ASK_STATUS = "\x1b[5n"
 _ENTER = "\x1b[?25l\x1b[?2004h"  # no cursor, and pasted text is marked
@@ -36,8 +36,8 @@ class Terminal:
     The cursor rests at the top of the block, so it is found again however a resize has wrapped it.
     """
 
-    def __init__(self, outlet: Outlet) -> None:
-        self._outlet = outlet
+    def __init__(self, writer: BackgroundWriter) -> None:
+        self._writer = writer
         self._input = sys.stdin.fileno()
         self._found: list[Any] | None = None
         self._ours: list[Any] | None = None
@@ -61,7 +61,7 @@ class Terminal:
         """Again if need be: after SIGSTOP and `fg`, the modes are the shell's."""
         if not self._in_foreground():
             if self.held:
-                self._outlet.write(_CURSOR)
+                self._writer.write(_CURSOR)
             self._ours = None
         elif termios.tcgetattr(self._input) != self._ours:
             self._found = self._found or termios.tcgetattr(self._input)
@@ -74,7 +74,7 @@ class Terminal:
             self._set(modes)
             self._ours = termios.tcgetattr(self._input)
             self._shown = ""
-            self._outlet.write(_ENTER)
+            self._writer.write(_ENTER)
 
     def _set(self, modes: list[Any]) -> None:
         termios.tcsetattr(self._input, termios.TCSANOW, modes)  # the others wait for the output
@@ -102,7 +102,7 @@ class Terminal:
         return os.terminal_size((80, 24))  # a serial line does not know
 
     def log(self, lines: list[str]) -> None:
-        self._outlet.write_lines(lines, before=_CLEAR * self.held)
+        self._writer.write_lines(lines, before=_CLEAR * self.held)
         self._shown = ""
 
     def show(self, lines: list[str]) -> None:
@@ -110,13 +110,13 @@ class Terminal:
         body = "\n".join(f"\x1b[2K{line}" for line in lines)
         back = f"\x1b[{len(lines) - 1}A" if len(lines) > 1 else ""
         frame = f"\r{_NO_WRAP}{body}\x1b[J{_WRAP}\r{back}"
-        if self.held and frame != self._shown and self._outlet.blocked_for(time.monotonic()) < 0.2:
+        if self.held and frame != self._shown and self._writer.blocked_for(time.monotonic()) < 0.2:
             self._shown = frame
-            self._outlet.write(frame)
+            self._writer.write(frame)
 
     def close(self) -> None:
         if self._found and self._in_foreground():
-            self._outlet.write(_CLEAR + _LEAVE)
+            self._writer.write(_CLEAR + _LEAVE)
             with contextlib.suppress(termios.error):
                 self._set(self._found)
         self._ours = None

@@ -15,7 +15,7 @@ from simreal_deploy.drivers.topic_sensors import IMU_NAME, imu_placements, mount
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import inverse, multiply, rotate, yawed
 from simreal_deploy.robot.state import RobotState
-from simreal_deploy.ros.embedded.node import Embedded
+from simreal_deploy.ros.embedded.node import EmbeddedNode
 from simreal_deploy.ros.messages import conversions
 from simreal_deploy.ros.messages.template import Template
 
@@ -23,7 +23,7 @@ IMU_PERIOD, ODOM_PERIOD = 0.003, 0.019  # s at least; on 2 ms ticks, 250 and 50 
 ODOM_HEADING = yawed(1.0)  # outside odometry does not share the IMU's north
 
 
-class _Outlet:
+class _SensorPublisher:
     def __init__(
         self,
         publisher: Any,
@@ -45,7 +45,7 @@ class _Outlet:
 
 class EmulatedSensors:
     def __init__(self, robot: Robot) -> None:
-        self._ros = ros = Embedded("emulated_sensors", emulated=True)
+        self._ros = ros = EmbeddedNode("emulated_sensors", emulated=True)
         self._mounting = mounting(robot)
         placements = imu_placements(robot)
         root = robot.source.model.body(robot.root_body).name
@@ -54,7 +54,7 @@ class EmulatedSensors:
         imu = Template(lambda v: conversions.imu(v[:4], v[4:7], v[7:]), 10)
         odom = Template(lambda v: conversions.odometry("odom", child, v), 13)
         self._outlets = [
-            _Outlet(
+            _SensorPublisher(
                 ros.node.create_publisher(kind, ros.resolve(stated.topic), qos_profile_sensor_data),
                 form,
                 min(period, stated.max_age / 4),

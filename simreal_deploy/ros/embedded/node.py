@@ -50,7 +50,7 @@ def _within(environment: Mapping[str, str]) -> Iterator[None]:
         become(before)
 
 
-class Embedded:
+class EmbeddedNode:
     """Has its own context, takes no signals, and runs callbacks only in `spin`.
 
     In emulation the node is in `sim/` under robot_node's namespace.

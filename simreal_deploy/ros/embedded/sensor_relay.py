@@ -17,7 +17,7 @@ from simreal_deploy.common.link import Link
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.common.stamps import NANOSECONDS, stamp_of
 from simreal_deploy.drivers.topic_sensors import Listening, RelaySetup, SensorReading
-from simreal_deploy.ros.embedded.node import Embedded
+from simreal_deploy.ros.embedded.node import EmbeddedNode
 from simreal_deploy.ros.messages.conversions import pose_values
 
 # A stamp before the year 2001 counts from a boot or from a simulation's start, and says
@@ -26,7 +26,7 @@ CALENDAR = 10**9 * NANOSECONDS
 _IMU_FIELDS = ("orientation", "angular_velocity", "linear_acceleration")
 
 
-class Dating:
+class MeasurementClock:
     """Tells when each of a topic's messages was measured."""
 
     def __init__(self) -> None:
@@ -48,31 +48,33 @@ def _xyz(*vectors: Any) -> list[float]:
     return [part for each in vectors for part in (each.x, each.y, each.z)]
 
 
-def reading_of(message: Any, dating: Dating) -> SensorReading:
-    when, doubt = dating(stamp_of(message), time.time_ns(), time.monotonic())
+def reading_of(message: Any, clock: MeasurementClock) -> SensorReading:
+    when, warning = clock(stamp_of(message), time.time_ns(), time.monotonic())
     if isinstance(message, Imu):
         turn = message.orientation
         values = turn.w, *_xyz(turn, message.angular_velocity, message.linear_acceleration)
         absent = [name for name in _IMU_FIELDS if getattr(message, f"{name}_covariance")[0] == -1]
-        return SensorReading("imu", when, values, absent=" and ".join(absent), doubt=doubt)
+        return SensorReading("imu", when, values, absent=" and ".join(absent), warning=warning)
     pose = pose_values(message.pose.pose).tolist()
     twist = message.twist.twist
     values = *pose[3:], *_xyz(twist.angular, twist.linear), *pose[:3]
     absent = [name for name in ("pose", "twist") if getattr(message, name).covariance[0] == -1]
-    return SensorReading("odom", when, values, message.child_frame_id, " and ".join(absent), doubt)
+    return SensorReading(
+        "odom", when, values, message.child_frame_id, " and ".join(absent), warning
+    )
 
 
-def relay(link: Link, order: RelaySetup, ros: Embedded) -> None:
+def relay(link: Link, order: RelaySetup, ros: EmbeddedNode) -> None:
     unsent: dict[str, SensorReading] = {}
 
-    def hear(dating: Dating, message: Any) -> None:
-        reading = reading_of(message, dating)
+    def hear(clock: MeasurementClock, message: Any) -> None:
+        reading = reading_of(message, clock)
         unsent[reading.section] = reading
 
     names = {section: ros.resolve(name) for section, name in order.topics.items()}
     for section, name in names.items():
         kind = Imu if section == "imu" else Odometry
-        callback = functools.partial(hear, Dating())
+        callback = functools.partial(hear, MeasurementClock())
         ros.node.create_subscription(kind, name, callback, qos_profile_sensor_data)
     gc.collect()
     gc.freeze()
@@ -89,7 +91,7 @@ def main() -> int:
     link = Link.inherited()
     try:
         if isinstance(order := link.receive(10.0), RelaySetup):
-            with contextlib.closing(Embedded("sensor_relay", emulated=order.emulated)) as ros:
+            with contextlib.closing(EmbeddedNode("sensor_relay", emulated=order.emulated)) as ros:
                 relay(link, order, ros)
     except SimrealError as error:
         link.send(error)

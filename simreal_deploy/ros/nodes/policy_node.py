@@ -36,7 +36,7 @@ from simreal_deploy.servo.roster import ALIVE_PERIOD, ALIVE_TIMEOUT
 from simreal_deploy.sim.world import World
 
 
-class PolicyNode(runner.Program):
+class PolicyNode(runner.NodeProcess):
     def __init__(self, node: Any, ending: Ending, shortcut: Shortcut | None = None) -> None:
         """With a `shortcut`, its owner calls `answer`, from any thread."""
         super().__init__(node, ending)

@@ -9,7 +9,7 @@ from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
 
 from simreal_deploy.common.errors import Exit, SimrealError, one_line
-from simreal_deploy.common.real_time import stand_back
+from simreal_deploy.common.real_time import use_batch_scheduling
 from simreal_deploy.common.share import find_world, user_path
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.policy.bundle import Bundle
@@ -39,7 +39,7 @@ TWIN_QUIET = 0.7  # s more for a twin, which may trail the robot and works in bu
 LINGER = 4.0  # s for which it records the robot's own ending, after a signal
 
 
-class RecorderNode(runner.Program):
+class RecorderNode(runner.NodeProcess):
     events_executor = False  # it knows nothing of callback groups
 
     def __init__(self, node: Any, ending: Ending) -> None:
@@ -77,7 +77,7 @@ class RecorderNode(runner.Program):
             topic: polled(node, topic, QUEUE_DEPTH, reliable=not topic.foreign, raw=True)
             for topic in recorded
         }
-        stand_back()  # each message wakes a DDS thread here, just as the policy is due
+        use_batch_scheduling()  # each message wakes a DDS thread here, just as the policy is due
         self.every(COLLECT_PERIOD, self._collect)
         self.every(1.0, self._report)
 

@@ -53,7 +53,7 @@ def _hardware_id(config: DriverConfig) -> str:
     return f"{config.driver}/{robot.stem if shipped else robot.name}"
 
 
-class RobotNode(runner.Program):
+class RobotNode(runner.NodeProcess):
     def __init__(self, node: Any, ending: Ending) -> None:
         super().__init__(node, ending)
         options = self.read_options(Node.ROBOT, "robot")

@@ -28,7 +28,7 @@ from simreal_deploy.ros.config.run_options import NodeOptions, parameters_of
 DISCOVERY_TIMEOUT = 5.0  # s before a node says which link is missing
 
 
-class Program:
+class NodeProcess:
     """One node. Its callbacks run in a thread, which leaves the main one free for signals."""
 
     events_executor = True
@@ -78,8 +78,8 @@ class Program:
         """Called last, with no callback running, even after an error."""
 
 
-def _executor(program: Program) -> Any:
-    if program.events_executor and os.environ.get("SIMREAL_EXECUTOR") != "single":
+def _executor(process: NodeProcess) -> Any:
+    if process.events_executor and os.environ.get("SIMREAL_EXECUTOR") != "single":
         with contextlib.suppress(ImportError):
             return importlib.import_module("rclpy.experimental").EventsExecutor()
     return SingleThreadedExecutor()
@@ -93,7 +93,7 @@ def release() -> network.Release:
     return network.Release.JAZZY if informed else network.Release.HUMBLE
 
 
-def run(name: str, kind: Callable[[Any, Ending], Program], *, alone: bool = True) -> int:
+def run(name: str, kind: Callable[[Any, Ending], NodeProcess], *, alone: bool = True) -> int:
     """`alone`: a second of this name in the namespace is refused."""
     ending = Ending.on_signals()  # rclpy's handlers would close the context before our last words
     try:
@@ -111,10 +111,10 @@ def run(name: str, kind: Callable[[Any, Ending], Program], *, alone: bool = True
         return error.status
 
 
-def _spin(program: Program) -> int:
-    executor = _executor(program)
+def _spin(process: NodeProcess) -> int:
+    executor = _executor(process)
     failures = []
-    for node in program.nodes:
+    for node in process.nodes:
         executor.add_node(node)
     spinning = True
 
@@ -125,21 +125,21 @@ def _spin(program: Program) -> int:
                 collect_garbage()
         except Exception as error:
             failures.append(error)
-            program.ending.request()
+            process.ending.request()
 
     defer_garbage()
-    for note in program.real_time.for_node() if program.real_time else ():
-        program.log.warning(note)
+    for note in process.real_time.for_node() if process.real_time else ():
+        process.log.warning(note)
     thread = threading.Thread(target=spin, name="executor", daemon=True)
     thread.start()
     try:
-        status = program.work()
+        status = process.work()
     finally:
         spinning = False
         thread.join(2.0)
-        program.close()
+        process.close()
         executor.shutdown(timeout_sec=1.0)
-        for node in program.nodes[1:]:
+        for node in process.nodes[1:]:
             node.destroy_node()
     for error in failures:
         if isinstance(error, SimrealError):

@@ -39,7 +39,7 @@ SILENCE = 1.0  # s without a state
 NICENESS = 5  # on a busy computer, the policy comes first; lockstep has no deadline to protect
 
 
-class TwinNode(runner.Program):
+class TwinNode(runner.NodeProcess):
     events_executor = False  # it knows nothing of callback groups
 
     def __init__(self, node: Any, ending: Ending) -> None:

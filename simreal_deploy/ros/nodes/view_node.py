@@ -24,7 +24,7 @@ PANEL_FRAMES = 5  # between updates of the panel; numbers that change faster can
 NICENESS = 5  # on a busy computer, the policy comes first
 
 
-class ViewNode(runner.Program):
+class ViewNode(runner.NodeProcess):
     events_executor = False  # it knows nothing of callback groups
 
     def __init__(self, node: Any, ending: Ending) -> None:

@@ -16,7 +16,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, listed
 from simreal_deploy.common.names import repeated
 from simreal_deploy.ros.config.claim import lock
-from simreal_deploy.ros.embedded.node import Embedded
+from simreal_deploy.ros.embedded.node import EmbeddedNode
 from simreal_deploy.ros.messages import conversions
 from simreal_deploy.ros.messages.template import Template
 from simreal_deploy.ros.ros2_control.settings import ControlSettings
@@ -28,8 +28,8 @@ ASK_AGAIN = 1.0  # s; a reply is lost until the server has discovered the client
 TAKEOVER_MARK = Duration(seconds=31_415_926)
 
 
-def wait_for(ros: Embedded, condition: Callable[[], object], patience: float) -> bool:
-    deadline = time.monotonic() + patience
+def wait_for(ros: EmbeddedNode, condition: Callable[[], object], timeout: float) -> bool:
+    deadline = time.monotonic() + timeout
     while not (met := bool(condition())) and time.monotonic() < deadline:
         ros.spin(0.01)
     return met
@@ -42,7 +42,7 @@ def node_of(endpoint: Any) -> str:
 class CommandPort:
     """It has no publisher until `advertise`, so that looking does not fault another's run."""
 
-    def __init__(self, ros: Embedded, settings: ControlSettings, names: Sequence[str]) -> None:
+    def __init__(self, ros: EmbeddedNode, settings: ControlSettings, names: Sequence[str]) -> None:
         self._ros = ros
         self._settings = settings
         self._names = list(names)

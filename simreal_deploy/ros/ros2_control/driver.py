@@ -20,7 +20,7 @@ from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.ros.config.network import NAMESPACE_VARIABLE
-from simreal_deploy.ros.embedded.node import Embedded
+from simreal_deploy.ros.embedded.node import EmbeddedNode
 from simreal_deploy.ros.messages.polling import waiting
 from simreal_deploy.ros.ros2_control.command_port import CommandPort, node_of, wait_for
 from simreal_deploy.ros.ros2_control.joint_reader import JointReader, hinges, whole_turns
@@ -38,7 +38,7 @@ class ControlDriver(Driver):
     """Nothing on the other side times out, so no effort is ever left in force but zero."""
 
     emulator = "simreal_deploy.ros.ros2_control.emulator:ControlEmulator"
-    _ros: Embedded
+    _ros: EmbeddedNode
     _port: CommandPort
 
     def __init__(self, robot: Robot, settings: Mapping[str, Any]) -> None:
@@ -80,7 +80,7 @@ class ControlDriver(Driver):
         stated = self._stated
         home = os.environ.get(NAMESPACE_VARIABLE, "").strip("/")
         refuse_own_topic(self.robot, stated, f"/{home}/" if home else "/")
-        self._ros = ros = Embedded(
+        self._ros = ros = EmbeddedNode(
             f"simreal_{role}_{secrets.token_hex(3)}", emulated=stated.emulated
         )
         self._connected = True
@@ -147,7 +147,7 @@ class ControlDriver(Driver):
         if not news:
             return False
         if (stale := self._stale()).any():
-            why = joints.doubts[int(np.argmax(stale))]
+            why = joints.warnings[int(np.argmax(stale))]
             topic = self._states.topic_name
             raise DriverError(f"{topic} has no fresh state of {self._named(stale)}: {why}")
         state.joint_pos = joints.state.joint_pos

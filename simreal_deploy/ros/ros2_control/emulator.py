@@ -16,7 +16,7 @@ from std_msgs.msg import Float64MultiArray
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.drivers.emulation.firmware import Firmware
 from simreal_deploy.drivers.emulation.machine import Machine
-from simreal_deploy.ros.embedded.node import Embedded
+from simreal_deploy.ros.embedded.node import EmbeddedNode
 from simreal_deploy.ros.messages import conversions
 from simreal_deploy.ros.messages.polling import waiting
 from simreal_deploy.ros.messages.template import Template
@@ -26,7 +26,7 @@ from simreal_deploy.ros.ros2_control.settings import read_settings
 EXTRA_JOINT = "emulated_passive_joint"
 SERVICE_PERIOD = 0.05  # s
 # The position servo of a joint without safe_kp or safe_kd: full torque at this error, and
-# kd as this share of kp.
+# kd as this fraction of kp.
 FULL_TORQUE_ERROR = 0.2  # rad or m
 DAMPING_TIME = 0.03  # s
 
@@ -44,7 +44,7 @@ class ControlEmulator(Firmware[Any]):
         stiff = robot.max_torque / FULL_TORQUE_ERROR
         self._kp = np.where(robot.safe_kp > 0, robot.safe_kp, stiff)
         self._kd = np.where(robot.safe_kd > 0, robot.safe_kd, DAMPING_TIME * self._kp)
-        self._ros: Embedded | None = None
+        self._ros: EmbeddedNode | None = None
         self._inbox: list[Any] = []
         self._active = True
         self._served = -math.inf
@@ -53,7 +53,7 @@ class ControlEmulator(Firmware[Any]):
     def open(self) -> dict[str, Any]:
         controller = self._stated.controller
         name = controller.rpartition("/")[2] if controller else "isaac_sim"
-        self._ros = ros = Embedded(name, emulated=True)
+        self._ros = ros = EmbeddedNode(name, emulated=True)
         self._commands = ros.node.create_subscription(
             Float64MultiArray if controller else JointState,
             ros.resolve(self._stated.commands),

@@ -11,7 +11,7 @@ from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.stamps import NANOSECONDS, stamp_of
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
-from simreal_deploy.ros.embedded.sensor_relay import Dating
+from simreal_deploy.ros.embedded.sensor_relay import MeasurementClock
 
 
 def hinges(robot: Robot) -> Flags:
@@ -33,10 +33,10 @@ class JointReader:
         """(joints,) s on the monotonic clock, when each was last measured in full."""
         self.differentiated = np.zeros(count, bool)
         """(joints,) where a velocity has had to be worked out from positions."""
-        self.doubts = ["it is in no message"] * count
+        self.warnings = ["it is in no message"] * count
         """Why each joint may be out of date."""
         self._before: list[tuple[int, float] | None] = [None] * count  # ns, position
-        self._datings: dict[int, Dating] = {}
+        self._clocks: dict[int, MeasurementClock] = {}
 
     def take(self, message: Any, wall: int, now: float, sent: int = 0) -> bool:
         """Whether it names a joint of ours. `sent`, in ns, stands in for a missing stamp."""
@@ -48,7 +48,7 @@ class JointReader:
             return False
         stamp = stamp_of(message)
         # Each publisher has its own stamps, and is known by its first joint.
-        when, doubt = self._datings.setdefault(min(ours)[0], Dating())(stamp, wall, now)
+        when, warning = self._clocks.setdefault(min(ours)[0], MeasurementClock())(stamp, wall, now)
         positions, speeds, efforts = (
             _row(values, len(names))
             for values in (message.position, message.velocity, message.effort)
@@ -58,15 +58,15 @@ class JointReader:
             vel = speeds[at]
             before = self._before[joint]
             if not math.isfinite(pos):
-                self.doubts[joint] = "its position is missing or not finite"
+                self.warnings[joint] = "its position is missing or not finite"
                 continue
             if self._effort and not math.isfinite(efforts[at]):
-                self.doubts[joint] = "its effort is missing or not finite; unset measures_effort"
+                self.warnings[joint] = "its effort is missing or not finite; unset measures_effort"
                 continue
             if before and self._wraps[joint]:
                 pos -= math.tau * round((pos - before[1]) / math.tau)
             instant = stamp or sent or wall
-            self.doubts[joint] = doubt or "its publisher has stopped"
+            self.warnings[joint] = warning or "its publisher has stopped"
             if not before or instant != before[0]:
                 self._before[joint] = instant, pos
             if not math.isfinite(vel):

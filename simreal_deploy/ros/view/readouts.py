@@ -85,11 +85,9 @@ def joints(
     for at, name in enumerate(robot.joint_names):
         used = float(torque[at])
         limit = float(limits[at])
-        share = min(used / limit, 1.0) if math.isfinite(used) and limit > 0 else 0.0
-        style = "bad" if share >= AT_LIMIT else "warn" if share >= NEAR_LIMIT else ""
-        bar = (
-            f'<td><div class="bar"><div class="{style}" style="width:{share:.0%}"></div></div></td>'
-        )
+        fraction = min(used / limit, 1.0) if math.isfinite(used) and limit > 0 else 0.0
+        style = "bad" if fraction >= AT_LIMIT else "warn" if fraction >= NEAR_LIMIT else ""
+        bar = f'<td><div class="bar"><div class="{style}" style="width:{fraction:.0%}"></div></div></td>'
         text = "-" if math.isnan(used) else f"{used:.1f}"
         text += f" / {limit:.3g}" * math.isfinite(limit)
         rows.append(_tag("td", name) + bar + _tag("td", text, style))

@@ -30,7 +30,7 @@ def _draw(scene: viser.SceneApi, name: str, shape: Shape) -> None:
     )
 
 
-class Puppet:
+class RobotMeshes:
     """One copy of the robot. Its frames nest as its bodies do, so a hinge costs one message."""
 
     def __init__(self, scene: viser.SceneApi, name: str, figure: Figure, looks: list[Shape]):
@@ -63,7 +63,7 @@ class Scene:
         figure = Figure(robot)
         self._looks = shapes(model, figure.bodies, TRIANGLES)
         self._world = scene.add_frame("/world", show_axes=False)
-        self.robot = Puppet(scene, "/world/robot", figure, self._looks)
+        self.robot = RobotMeshes(scene, "/world/robot", figure, self._looks)
         self.scenery = scene.add_frame("/world/scenery", show_axes=False)
         self.robot.show(model.qpos0[model.jnt_qposadr[robot.joint_ids]])
         fixtures = set(np.flatnonzero(model.body_weldid == 0).tolist()) - set(figure.bodies)
@@ -98,10 +98,10 @@ class Scene:
         server.initial_camera.look_at = middle
         server.initial_camera.position = middle + size * np.array([0.7, -1.05, 0.45])
 
-    def add_ghost(self, name: str) -> Puppet:
+    def add_ghost(self, name: str) -> RobotMeshes:
         """A translucent copy, to be posed by its own `show`."""
         looks = [each._replace(colour=(*GHOST_COLOUR, GHOST_OPACITY)) for each in self._looks]
-        return Puppet(self._server.scene, f"/world/ghost_{name}", Figure(self._robot), looks)
+        return RobotMeshes(self._server.scene, f"/world/ghost_{name}", Figure(self._robot), looks)
 
     def on_the_floor(self, joint_pos: Floats, imu_quat: Floats) -> Floats:
         """The base's pose for a robot that knows only its tilt: its lowest point is at zero."""

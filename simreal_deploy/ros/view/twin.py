@@ -13,7 +13,7 @@ from simreal_deploy.robot.rotations import GRAVITY, rotate
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.polling import polled, waiting
 from simreal_deploy.ros.view.feed import SILENCE
-from simreal_deploy.ros.view.scene import Puppet, Scene
+from simreal_deploy.ros.view.scene import RobotMeshes, Scene
 
 ASIDE = 0.6  # of the robot's size
 ARROW = 2.0  # robot's sizes that its whole weight would be long
@@ -38,7 +38,7 @@ class TwinView:
         self._weight = GRAVITY * float(robot.source.model.body_subtreemass[robot.root_body])
         self._streams: dict[topics.Topic, Any] = {}
         self._last: dict[topics.Topic, tuple[float, Any]] = {}
-        self._ghost: Puppet | None = None
+        self._ghost: RobotMeshes | None = None
         self._arrow: Any = None
 
     def listen(self, wanted: bool) -> None:
@@ -86,11 +86,11 @@ class TwinView:
         if pose is not None and (push := self._fresh(topics.TWIN_BASE_GAP)):
             self._show_force(self._ghost, pose, push.wrench.force)
 
-    def _show_force(self, ghost: Puppet, pose: Floats, force: Any) -> None:
+    def _show_force(self, ghost: RobotMeshes, pose: Floats, force: Any) -> None:
         """An arrow that ends above the twin's base, where the body does not hide it."""
-        share = np.array(rotate(pose[3:].tolist(), [force.x, force.y, force.z])) / self._weight
+        fraction = np.array(rotate(pose[3:].tolist(), [force.x, force.y, force.z])) / self._weight
         size = self._scene.size
-        along = size * np.clip(ARROW * share, -1.0, 1.0)
+        along = size * np.clip(ARROW * fraction, -1.0, 1.0)
         tip = pose[:3] + np.array([0.0, 0.0, 0.1 * size + max(along[2], 0.0)])
         points = np.array([[-along, np.zeros(3)]], dtype=np.float32)
         if self._arrow is None:

@@ -50,6 +50,7 @@ def bus(terminal):
             pass
 
 
+@pytest.mark.realtime
 def test_our_lines_are_python_cans(terminal):
     lines = slcan.Lines()
     with can.Bus(interface="slcan", channel=terminal.path, sleep_after_open=0) as theirs:
@@ -70,6 +71,7 @@ def test_lines_may_come_in_pieces_among_others():
     assert [frame for frame in found if frame] == [CanFrame(0x11, b"\xab\xcd"), FRAMES[1]]
 
 
+@pytest.mark.realtime
 def test_a_full_port_is_an_error_and_garbles_no_frame(terminal, bus):
     with pytest.raises(DriverError, match="transmit queue is full"):
         bus.send(FRAMES[1:2] * 10_000)
@@ -80,6 +82,7 @@ def test_a_full_port_is_an_error_and_garbles_no_frame(terminal, bus):
     assert set(map(slcan.decode, lines)) == set(FRAMES[:2])
 
 
+@pytest.mark.realtime
 def test_an_adapter_that_refuses_a_frame_is_an_error(terminal, bus):
     bus.send(FRAMES)
     terminal.write(slcan.REFUSED)
@@ -99,6 +102,7 @@ def test_a_missing_port_is_named(tmp_path):
         bus.open()
 
 
+@pytest.mark.realtime
 def test_an_emulated_arm_reaches_its_target_through_a_calibration(tmp_path):
     robot = write_robot(
         tmp_path,

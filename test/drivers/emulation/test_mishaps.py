@@ -46,6 +46,7 @@ def echoed(machine, packets, **mishaps):
     return echo
 
 
+@pytest.mark.realtime
 def test_packets_are_lost_and_damaged_in_both_directions(machine):
     packets = [b"abc"] * 1000
     assert echoed(machine, packets).outgoing == packets
@@ -55,6 +56,7 @@ def test_packets_are_lost_and_damaged_in_both_directions(machine):
     assert 200 < echoed(machine, packets, corrupt=0.5).outgoing.count(b"abc") < 320
 
 
+@pytest.mark.realtime
 def test_delayed_packets_come_late_and_in_order(machine):
     began = time.monotonic()
     echo = echoed(machine, [b"1", b"2"], delay=0.02)

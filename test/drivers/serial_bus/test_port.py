@@ -71,6 +71,7 @@ def test_a_path_that_is_no_port_is_refused_in_words(tmp_path):
         ports.Port(str(tmp_path / "tty"), 1_000_000).open()
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("name", ["feetech", "dynamixel"])
 def test_a_replugged_adapter_is_used_again_only_after_reset(name, tmp_path):
     link = tmp_path / "tty"

@@ -49,6 +49,7 @@ def fed(bench, driver):
     return feed
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize(
     ("variant", "name"),
     [
@@ -77,6 +78,7 @@ def test_an_h1s_motors_have_the_vendors_modes(wire):
     assert modes.tolist() == [motor["mode"] for motor in vector["fields"]["motor_cmd"]]
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize(
     ("variant", "file", "joint", "degrees"),
     [
@@ -103,6 +105,7 @@ def test_the_vendors_state_is_read(wire, bench_of, variant, file, joint, degrees
     assert driver.telemetry().get("battery_percent") == (76 if variant == "go2" else None)
 
 
+@pytest.mark.realtime
 def test_a_zero_crc_passes_only_until_a_real_one_is_seen(bench_of):
     bench = bench_of("go2", ticking=False)
     own = VARIANTS["go2"].state
@@ -119,6 +122,7 @@ def test_a_zero_crc_passes_only_until_a_real_one_is_seen(bench_of):
     assert not feed(unsealed)
 
 
+@pytest.mark.realtime
 def test_damaged_states_are_counted_and_never_used(bench_of):
     bench = bench_of("g1")
     driver = bench.driver()
@@ -132,6 +136,7 @@ def test_damaged_states_are_counted_and_never_used(bench_of):
     bench.until(enough)
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_only_engage_releases_the_vendors_controller(bench_of, variant):
     bench = bench_of(variant)
@@ -148,6 +153,7 @@ def test_only_engage_releases_the_vendors_controller(bench_of, variant):
         assert bench.machine.state.joint_pos[2::3] == pytest.approx(-2.65)
 
 
+@pytest.mark.realtime
 def test_a_humanoid_is_not_released_unless_it_is_supported(bench_of):
     bench = bench_of("g1")
     driver = bench.driver(supported=False)
@@ -159,6 +165,7 @@ def test_a_humanoid_is_not_released_unless_it_is_supported(bench_of):
     bench.until(lambda: found(driver, "commander").level == "ok")
 
 
+@pytest.mark.realtime
 def test_a_go2_that_stays_up_is_not_released(bench_of, monkeypatch):
     bench = bench_of("go2")
     monkeypatch.setattr(handover, "LIE_DOWN_WITHIN", 0.1)
@@ -168,6 +175,7 @@ def test_a_go2_that_stays_up_is_not_released(bench_of, monkeypatch):
     assert bench.firmware.controller.name
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("yields", [True, False])
 def test_a_busy_controller_is_asked_again(bench_of, monkeypatch, yields):
     bench = bench_of("h1")
@@ -189,6 +197,7 @@ def test_a_busy_controller_is_asked_again(bench_of, monkeypatch, yields):
     assert bool(bench.firmware.controller.name) != yields
 
 
+@pytest.mark.realtime
 def test_a_switcher_that_does_not_answer_is_not_taken_for_released(bench_of, monkeypatch):
     bench = bench_of("go2")
     driver = bench.driver()
@@ -201,6 +210,7 @@ def test_a_switcher_that_does_not_answer_is_not_taken_for_released(bench_of, mon
     bench.until(lambda: found(without, "commander").level == "ok")
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("controller", ["normal", ""])
 def test_a_second_writer_is_refused(bench_of, monkeypatch, controller):
     bench = bench_of("go2")
@@ -218,6 +228,7 @@ def test_a_second_writer_is_refused(bench_of, monkeypatch, controller):
     monkeypatch.undo()
 
 
+@pytest.mark.realtime
 def test_a_standby_is_no_rival_until_it_takes_over(bench_of):
     bench = bench_of("g1")
     standby = bench.unopened()
@@ -230,6 +241,7 @@ def test_a_standby_is_no_rival_until_it_takes_over(bench_of):
         bench.until(lambda: standby.write(damping(bench, 3)) or driver.write(damping(bench, 4)))
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize(
     ("actual", "stated", "words"),
     [
@@ -249,6 +261,7 @@ def test_another_robot_of_the_family_is_refused(bench_of, robot_of, actual, stat
     assert bench.firmware.controller.name
 
 
+@pytest.mark.realtime
 def test_a_robot_of_the_other_family_is_named(bench_of, robot_of):
     bench = bench_of("g1")
     driver = bench.unopened(robot_of("go2"), variant="go2")
@@ -256,6 +269,7 @@ def test_a_robot_of_the_other_family_is_named(bench_of, robot_of):
     assert bench.until(lambda: "sends unitree_hg" in found(driver, "variant").text)
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("variant", ["go2", "g1"])
 def test_a_hot_a_failed_and_a_silent_motor_are_each_seen(bench_of, variant):
     bench = bench_of(variant)
@@ -278,6 +292,7 @@ def test_temperatures_below_zero_and_of_windings():
     assert health.temperatures(hg).tolist() == [60, 86]
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("spare", ["hold", "damp"])
 def test_motors_that_the_model_lacks_are_safe_and_watched(bench_of, robot_of, spare):
     bench = bench_of("h1")
@@ -315,11 +330,13 @@ def test_the_interface_is_never_guessed(robot_of, monkeypatch, variable, words):
     driver.close()
 
 
+@pytest.mark.realtime
 def test_the_environment_may_name_the_interface(bench_of, monkeypatch):
     monkeypatch.setenv("SIMREAL_UNITREE_INTERFACE", "lo")
     assert "on lo, as SIMREAL_UNITREE" in bench_of("go2").driver(interface=None).assumptions[-1]
 
 
+@pytest.mark.realtime
 def test_the_emulators_process_passes_the_preflight(robot_of):
     robot = robot_of("go2", guard={"state_timeout": 5.0})
     with contextlib.closing(

@@ -18,6 +18,7 @@ def released(bench_of, variant):
     return bench
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize(
     ("variant", "name", "joint", "slot"),
     [
@@ -39,6 +40,7 @@ def test_the_vendors_command_reaches_its_joint_and_stays(
     assert in_force.tolist() == [sent["fields"]["motor_cmd"][slot][member] for member in LAW]
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize("flaw", ["crc", "mode_machine", "mode_pr", "off", "nan", "controller"])
 def test_a_flawed_command_moves_nothing(wire, bench_of, flaw):
     bench = released(bench_of, "g1")
@@ -54,6 +56,7 @@ def test_a_flawed_command_moves_nothing(wire, bench_of, flaw):
     assert not bench.machine.command.data.any()
 
 
+@pytest.mark.realtime
 def test_a_muted_motor_hears_nothing(wire, bench_of):
     bench = released(bench_of, "go2")
     bench.suffer(mute="FR_hip_joint")
@@ -63,6 +66,7 @@ def test_a_muted_motor_hears_nothing(wire, bench_of):
     assert np.flatnonzero(bench.machine.command.kp == 0) == [bench.robot.index("FR_hip_joint")]
 
 
+@pytest.mark.realtime
 def test_emulators_are_on_loopback_and_hear_only_their_own(bench_of):
     ticking = bench_of("go2")
     still = bench_of("go2", ticking=False)
@@ -76,6 +80,7 @@ def test_emulators_are_on_loopback_and_hear_only_their_own(bench_of):
     assert not deaf.take()
 
 
+@pytest.mark.realtime
 def test_the_emulator_ignores_where_the_real_robot_is(bench_of, monkeypatch):
     monkeypatch.setenv("SIMREAL_UNITREE_INTERFACE", "absent1")
     real = {"variant": "go2", "interface": "absent0", "domain": 0}

@@ -8,7 +8,7 @@ import termios
 import pytest
 from support import needs
 from support.bundles import write_bundle
-from support.stack import PATIENCE, SIMREAL, Operator, new_domain, simreal
+from support.stack import SIMREAL, WAIT_TIMEOUT, Operator, new_domain, simreal
 from support.terminal import Terminal
 
 needs.module("rclpy")
@@ -36,9 +36,12 @@ def open_terminal():
 
 
 def type_until(terminal, operator, keys, done):
+    """For `stand` and `start`, which are refused until the nodes and the robot are ready."""
+    assert not set(keys) & set("0 "), "a stop must work the first time"
     operator.wait(lambda: terminal.type(*keys) or operator.pause(0.1) or done())
 
 
+@pytest.mark.realtime
 def test_keys_drive_the_robot_and_nothing_else_does(open_terminal, words):
     terminal, operator = open_terminal(*SIMREAL, "run", *words, "--policy", f"other={words[1]}")
     seen = operator.listen("OBSERVATION")
@@ -57,32 +60,36 @@ def test_keys_drive_the_robot_and_nothing_else_does(open_terminal, words):
     terminal.answering = False  # as when a connection drops without a word
     operator.wait(lambda: seen[-1].data[0] == 0 and "does not respond" in terminal.text)
     terminal.answering = True
-    type_until(terminal, operator, "n\n", lambda: active[-1].data == "other")
+    terminal.type("n", "\n")
+    operator.wait(lambda: active[-1].data == "other")
 
     termios.tcflow(terminal.slave, termios.TCOOFF)
-    type_until(terminal, operator, "0", lambda: operator.mode == "passive")
+    terminal.type("0")
+    operator.reach("passive")
     terminal.type(" ")
     operator.reach("fault")
     termios.tcflow(terminal.slave, termios.TCOON)
     operator.wait(lambda: "fault    estop: an operator called estop" in terminal.text)
     terminal.type("\x03")
-    assert terminal.process.wait(PATIENCE) == 1
+    assert terminal.process.wait(WAIT_TIMEOUT) == 1
     operator.wait(lambda: "ended in fault" in terminal.text and terminal.restored)
 
 
+@pytest.mark.realtime
 def test_space_is_not_lost_behind_a_call_that_hangs(open_terminal, words):
     terminal, operator = open_terminal(*SIMREAL, "run", *words)
     type_until(terminal, operator, "2\n", lambda: "start needs mode stand" in terminal.text)
-    robot_node = terminal.child("ros.robot_node")
+    robot_node = terminal.child("nodes.robot_node")
     robot_node.suspend()
     terminal.type("r", " ")
     operator.wait(lambda: "not confirmed yet" in terminal.text)
     robot_node.resume()
     operator.reach("fault")
     terminal.hang_up()
-    assert terminal.process.wait(PATIENCE) == 1
+    assert terminal.process.wait(WAIT_TIMEOUT) == 1
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize(("flags", "kind"), [(["--no-console"], "xterm"), ([], "dumb")])
 def test_without_the_console_ctrl_s_still_blocks_no_node(open_terminal, words, flags, kind):
     terminal, operator = open_terminal(*SIMREAL, "run", *words, *flags, TERM=kind)
@@ -93,11 +100,12 @@ def test_without_the_console_ctrl_s_still_blocks_no_node(open_terminal, words, f
         operator.reach(mode)
     assert "estop" not in terminal.text
     terminal.type("\x11", "\x03")
-    assert terminal.process.wait(PATIENCE) == 0
+    assert terminal.process.wait(WAIT_TIMEOUT) == 0
     operator.wait(lambda: "estop" in terminal.text and "ended in passive" in terminal.text)
     assert b"\x1b" not in terminal.raw
 
 
+@pytest.mark.realtime
 def test_a_background_job_leaves_the_terminal_alone_until_fg(open_terminal, words):
     job = shlex.join([*SIMREAL, "run", *words])
     terminal, operator = open_terminal("bash", "-mc", f"{job} & read; fg")
@@ -110,6 +118,7 @@ def test_a_background_job_leaves_the_terminal_alone_until_fg(open_terminal, word
     operator.reach("fault")
 
 
+@pytest.mark.realtime
 def test_a_console_attaches_and_leaves_the_robot_running(start, words):
     options = ("--namespace", "lab/one")
     run = start(*words, *options, "--start", "--stamped-cmd-vel", namespace="lab/one")
@@ -120,7 +129,7 @@ def test_a_console_attaches_and_leaves_the_robot_running(start, words):
         terminal.type("s")
         operator.wait(lambda: seen and seen[-1].data[0] == pytest.approx(-0.1))
         terminal.process.send_signal(signal.SIGTERM)
-        assert terminal.process.wait(PATIENCE) == 0
+        assert terminal.process.wait(WAIT_TIMEOUT) == 0
         operator.wait(lambda: seen[-1].data[0] == 0 and terminal.restored)
     assert operator.mode == "run"
     assert "\x1b" not in run.output

@@ -4,7 +4,7 @@ import pytest
 from rich.cells import cell_len
 
 from simreal_deploy.ros.console.display import ConsoleState, Display
-from simreal_deploy.ros.console.picture import Picture
+from simreal_deploy.ros.console.robot_status import RobotStatus
 from simreal_deploy.servo.messages import ERROR, OK, WARN, Report
 
 ODD = "[red]膝[/x]\x1b]0;t\x07\n"
@@ -15,7 +15,7 @@ def plain(line):
 
 
 def status(now=0.0, columns=100, rows=30):
-    picture = Picture("here", mode="fault")
+    robot = RobotStatus("here", mode="fault")
     margin = {"torque_margin_percent": "7", "torque_margin_joint": "knee", "last_refusal": "a: no"}
     for report in (
         Report("guard", ERROR, f"overheat: {ODD}", margin),
@@ -23,8 +23,8 @@ def status(now=0.0, columns=100, rows=30):
         Report("hardware", WARN, "the battery is at 12%", {"battery_percent": "12"}),
         Report("twin", WARN, "the gap has changed", {}),
     ):
-        picture.take_report(0.0, "unitree/go2", report)
-    return [plain(line) for line in Display().status(now, picture, ConsoleState(), columns, rows)]
+        robot.take_report(0.0, "unitree/go2", report)
+    return [plain(line) for line in Display().status(now, robot, ConsoleState(), columns, rows)]
 
 
 def test_the_status_names_the_fault_the_margin_and_the_hottest_motor():

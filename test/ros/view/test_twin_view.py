@@ -1,6 +1,7 @@
 import contextlib
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from support import needs
 from support.stack import Operator, new_domain
@@ -18,6 +19,7 @@ from simreal_deploy.ros.view.server import LocalServer  # noqa: E402
 from simreal_deploy.ros.view.twin import TwinView  # noqa: E402
 
 
+@pytest.mark.realtime
 def test_a_published_twin_is_drawn_at_the_robot_with_its_own_tilt_and_its_gap(walker):
     twin = Twin(walker)
     state = RobotState.zeros(walker)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from support import bench, browser, needs, robots
 from support.bundles import write_bundle
-from support.stack import PATIENCE
+from support.stack import WAIT_TIMEOUT
 
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.ros.stack import Stack
@@ -55,7 +55,7 @@ class Page:
         self.link.send(msgspec.msgpack.encode(message))
 
     def see(self, text):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + WAIT_TIMEOUT
         while text not in self._unread:
             data = self.link.recv(deadline - time.monotonic())
             packed = data[16 : 16 + int.from_bytes(data[8:16], "little")]
@@ -72,6 +72,7 @@ class Page:
         self._send(type="GuiUpdateMessage", uuid=self._controls[label], updates={"value": value})
 
 
+@pytest.mark.realtime
 def test_the_robot_moves_on_screen_and_the_stop_button_stops_it(start):
     words = ("--policy", "two_link_wave", "--robot", "two_link_arm", "--lockstep")
     with browser.chromium() as context:
@@ -81,8 +82,8 @@ def test_the_robot_moves_on_screen_and_the_stop_button_stops_it(start):
         page.goto(f"http://{where}")
         # The first picture takes long without a GPU, and longer beside a run at full speed.
         run.operator.wait(lambda: np.ptp(browser.pixels(page, clip=SCENE)) > 100)
-        run.operator.insist("stand")
-        run.operator.insist("start")
+        run.operator.call_when_ready("stand")
+        run.operator.call_when_ready("start")
         page.get_by_text("run · two_link_wave").wait_for()
 
         def moves():
@@ -104,6 +105,7 @@ def test_the_robot_moves_on_screen_and_the_stop_button_stops_it(start):
         assert run.operator.call("stand").success
 
 
+@pytest.mark.realtime
 def test_a_page_changes_modes_and_steers_until_it_closes(start, tmp_path):
     robot = robots.write_robot(tmp_path / "r", robots.ARM, guard={"stand_time": 0.2})
     bundle = write_bundle(tmp_path / "walk", robot, ["command"], 3, command=TWIST, rate=5)
@@ -133,12 +135,13 @@ def test_a_page_changes_modes_and_steers_until_it_closes(start, tmp_path):
     page = Page(run)
     page.use("Emergency stop")
     page.see("estop: an operator called estop")
-    run.child("ros.robot_node").suspend()
+    run.child("nodes.robot_node").suspend()
     page.see("Robot silent for")
     page.use("Mode", "Reset")
     page.see("reset refused: until the robot is heard")
 
 
+@pytest.mark.realtime
 def test_on_hardware_only_the_stops_work(start, tmp_path):
     robot = bench.write_arm(tmp_path / "arm", safe_state="damping")
     bundle = write_bundle(tmp_path / "walk", robot, ["command"], 3, command=TWIST, rate=2)
@@ -159,9 +162,9 @@ def test_on_hardware_only_the_stops_work(start, tmp_path):
 
     page.see("bench driver")
     refused("Mode", "Stand", "stand", "passive")
-    operator.insist("stand")
+    operator.call_when_ready("stand")
     refused("Mode", "Start", "start", "stand")
-    operator.insist("start")
+    operator.call_when_ready("start")
     page.see("run · walk")
     page.use("Forward, m/s", 0.5)
     page.use("Zero")
@@ -175,6 +178,7 @@ def test_on_hardware_only_the_stops_work(start, tmp_path):
     assert not sent
 
 
+@pytest.mark.realtime
 def test_without_a_robot_it_can_only_stop(start):
     program = (sys.executable, "-m", "simreal_deploy.ros.nodes.view_node", "--ros-args")
     page = Page(start("-p", "robot:=go2", "-p", "view_port:=0", program=program))

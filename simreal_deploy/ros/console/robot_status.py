@@ -13,7 +13,7 @@ STALE = 3.0  # s; reports come once a second
 
 
 @dataclass
-class Picture:
+class RobotStatus:
     where: str
     mode: str = ""
     active: str = ""
@@ -44,7 +44,7 @@ class Picture:
             if refusal != self._refusal_reported:
                 self.refusal = self._refusal_reported = refusal
 
-    def in_touch(self, now: float) -> bool:
+    def is_connected(self, now: float) -> bool:
         return now - self.heard < STALE
 
     def report(self, now: float, name: str) -> Report | None:

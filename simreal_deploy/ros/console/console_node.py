@@ -16,7 +16,7 @@ from std_srvs.srv import Trigger
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.ros.config import network
 from simreal_deploy.ros.config.claim import domain
-from simreal_deploy.ros.console.picture import Picture
+from simreal_deploy.ros.console.robot_status import RobotStatus
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.velocity_publisher import VelocityPublisher
 from simreal_deploy.ros.nodes import runner
@@ -30,7 +30,7 @@ _ROSOUT = topics.Topic("/rosout", Log, foreign=True)
 _LEVELS = {10: "DEBUG", 20: "INFO", 30: "WARN", 40: "ERROR"}
 
 
-class Station:
+class ConsoleNode:
     def __init__(self, namespace: str, log: Callable[[str], None] | None = None) -> None:
         """`log` is given the nodes' log lines, as they would print them."""
         network.configure(os.environ, rclpy.get_rmw_implementation_identifier(), runner.release())
@@ -44,7 +44,7 @@ class Station:
         )
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(node)
-        self.picture = Picture(f"namespace /{self._namespace} of ROS_DOMAIN_ID {domain()}")
+        self.robot = RobotStatus(f"namespace /{self._namespace} of ROS_DOMAIN_ID {domain()}")
         self.velocity: VelocityPublisher | None = None
         """Once robot_node has said which type cmd_vel has."""
         self.stopping = False
@@ -53,8 +53,8 @@ class Station:
         self._busy = False
         self._clients = {name: node.create_client(Trigger, name) for name in SERVICES}
         self._calls: list[tuple[str, float, Any]] = []
-        self._listen(topics.MODE, lambda text: setattr(self.picture, "mode", text.data))
-        self._listen(topics.ACTIVE_POLICY, lambda text: setattr(self.picture, "active", text.data))
+        self._listen(topics.MODE, lambda text: setattr(self.robot, "mode", text.data))
+        self._listen(topics.ACTIVE_POLICY, lambda text: setattr(self.robot, "active", text.data))
         self._listen(topics.PROFILE, self._on_profile)
         self._listen(topics.ROBOT_INFO, self._on_robot)
         self._listen(topics.DIAGNOSTICS, self._on_diagnostics)
@@ -69,8 +69,8 @@ class Station:
         topic.subscribe(self._node, take, depth=QUEUE_DEPTH)
 
     def _on_profile(self, message: Any) -> None:
-        self.picture.take_profile(message.data)
-        for service in {SWITCH + name for name in self.picture.policies} - self._clients.keys():
+        self.robot.take_profile(message.data)
+        for service in {SWITCH + name for name in self.robot.policies} - self._clients.keys():
             self._clients[service] = self._node.create_client(Trigger, service)
 
     def _on_robot(self, message: Any) -> None:
@@ -78,7 +78,7 @@ class Station:
             info = RobotInfo.decode(message.data)
         except InputError:
             return
-        self.picture.first_run = info.first_run
+        self.robot.first_run = info.first_run
         if self.velocity:
             self.velocity.close()
         self.velocity = VelocityPublisher(self._node, info.base_frame, stamped=info.stamped_cmd_vel)
@@ -91,7 +91,7 @@ class Station:
     def _on_diagnostics(self, message: Any) -> None:
         for node, hardware, report in conversions.reports_in(message):
             if self._is_ours(node):
-                self.picture.take_report(time.monotonic(), hardware, report)
+                self.robot.take_report(time.monotonic(), hardware, report)
 
     def _on_log(self, log: Callable[[str], None], message: Any) -> None:
         if self._is_ours(message.name.replace(".", "/")):
@@ -105,9 +105,9 @@ class Station:
             self._stop_sent = -math.inf
             self._repeat_stop()
         elif self.stopping:
-            self.picture.refusal = f"{service}: the estop is not confirmed yet"
+            self.robot.refusal = f"{service}: the estop is not confirmed yet"
         elif not self._send(service):
-            self.picture.refusal = f"{service}: no robot_node offers it"
+            self.robot.refusal = f"{service}: no robot_node offers it"
 
     def _send(self, service: str) -> bool:
         client = self._clients[service]
@@ -134,7 +134,7 @@ class Station:
     def _settle(self, service: str, sent: float, future: Any) -> bool:
         if future.done():
             if not (reply := future.result()).success:
-                self.picture.refusal = f"{service}: {reply.message}"
+                self.robot.refusal = f"{service}: {reply.message}"
             elif service == "estop":
                 self.stopping = False
             return True
@@ -142,7 +142,7 @@ class Station:
             return False
         self._clients[service].remove_pending_request(future)
         if service != "estop":
-            self.picture.refusal = f"{service}: robot_node has not answered"
+            self.robot.refusal = f"{service}: robot_node has not answered"
         return True
 
     def close(self) -> None:

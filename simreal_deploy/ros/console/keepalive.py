@@ -7,10 +7,10 @@ hold. So the terminal is asked for its status, which it answers by itself.
 import math
 
 ASK_PERIOD = 0.25  # s
-PRESENCE_TIMEOUT = 1.5  # s
+KEEPALIVE_TIMEOUT = 1.5  # s
 
 
-class Presence:
+class Keepalive:
     def __init__(self) -> None:
         self._asked = -math.inf
         self._waiting = False
@@ -36,8 +36,8 @@ class Presence:
     def expects(self, now: float) -> bool:
         """An answer may be on its way, which the shell should not get."""
         return self._waiting and now - self._asked < (
-            PRESENCE_TIMEOUT if self._answers else ASK_PERIOD
+            KEEPALIVE_TIMEOUT if self._answers else ASK_PERIOD
         )
 
     def lost(self, now: float) -> bool:
-        return self._answers and self._waiting and now - self._asked > PRESENCE_TIMEOUT
+        return self._answers and self._waiting and now - self._asked > KEEPALIVE_TIMEOUT

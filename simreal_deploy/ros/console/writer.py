@@ -16,7 +16,7 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text.expandtabs())
 
 
-class Outlet:
+class BackgroundWriter:
     """Only a thread of its own ever waits. O_NONBLOCK would be the shell's as well."""
 
     def __init__(self, descriptor: int) -> None:
@@ -24,7 +24,7 @@ class Outlet:
         self._queue: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._given = self._written = self._skipped = 0
         self._moved = time.monotonic()
-        self._thread = threading.Thread(target=self._drain, name="outlet", daemon=True)
+        self._thread = threading.Thread(target=self._drain, name="writer", daemon=True)
         self._thread.start()
 
     @property
