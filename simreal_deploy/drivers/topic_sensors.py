@@ -63,7 +63,7 @@ class SensorReading(NamedTuple):
     frame: str = ""
     absent: str = ""
     """A field that the sender marks as not measured."""
-    doubt: str = ""
+    warning: str = ""
     """Why it may be older than its arrival."""
 
 
@@ -207,7 +207,7 @@ class TopicSensors(SignalSource):
             raise DriverError(f"no {kind} has come on {name}; {remedy}")
         if age > self._max_age[section]:
             limit = f"{section}.max_age is {self._max_age[section]:g} s"
-            why = reading.doubt or "check its publisher"
+            why = reading.warning or "check its publisher"
             raise DriverError(f"{name} is {age:.3f} s old, where {limit}; {why}")
         if reading.absent:
             remedy = "name a topic that has it, such as an orientation filter's"

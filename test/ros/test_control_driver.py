@@ -162,7 +162,7 @@ def test_a_promised_effort_must_be_there(arm):
     joints = JointReader(arm, wrapped=False, effort=True)
     joints.take(joint_state(["elbow"], [0.2], [0.0]), 0, 1.0)
     assert np.isinf(joints.times).all()
-    assert "measures_effort" in joints.doubts[1]
+    assert "measures_effort" in joints.warnings[1]
 
 
 @pytest.mark.realtime

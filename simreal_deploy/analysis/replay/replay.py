@@ -31,7 +31,7 @@ from simreal_deploy.sim.world import World
 
 
 @dataclass
-class _Run:
+class _Comparison:
     """One recorded policy, and the one that replays it."""
 
     name: str
@@ -74,7 +74,7 @@ class Replay:
         self._other = self._load(other) if other else None
         self._of = of
         self._state = RobotState.zeros(self._robot)
-        self._runs: dict[int, _Run] = {}
+        self._runs: dict[int, _Comparison] = {}
         self._names: set[str] = set()
 
     def run(self, progress: Progress | None = None) -> list[Finding]:
@@ -89,7 +89,7 @@ class Replay:
         findings = [Finding("warning", "recording", text) for text in self._bag.damage]
         return findings + [each for run in self._runs.values() for each in _findings(run)]
 
-    def _begin(self, tick: Tick) -> _Run:
+    def _begin(self, tick: Tick) -> _Comparison:
         profile = tick.policy
         folder = self._bag.folder
         kept = standby_folder(folder, profile) if profile.standby else folder / BUNDLE_FOLDER
@@ -109,7 +109,7 @@ class Replay:
                 "is not the robot that was recorded; restore it", file=self._robot.path
             )
         steering = Steering(policy, first_run=self._ticks.first_run)
-        self._runs[profile.token] = _Run(
+        self._runs[profile.token] = _Comparison(
             profile.name, original, policy, steering, self._follower(policy, tick)
         )
         return self._runs[profile.token]
@@ -124,7 +124,7 @@ class Replay:
         follower.first_run = self._ticks.first_run
         return follower
 
-    def _play(self, run: _Run, tick: Tick) -> None:
+    def _play(self, run: _Comparison, tick: Tick) -> None:
         policy = run.policy
         state = self._state
         consumed = tick.consumed
@@ -149,7 +149,7 @@ class Replay:
             command = run.steering.within_ranges(command)
         self._compare(run, tick, law.step(state, command))
 
-    def _compare(self, run: _Run, tick: Tick, motors: MotorCommand) -> None:
+    def _compare(self, run: _Comparison, tick: Tick, motors: MotorCommand) -> None:
         policy = run.policy
         joints = self._robot.joint_names
 
@@ -180,7 +180,7 @@ class Replay:
             run.worst = max(run.worst, (float(gaps.max()), joints[int(gaps.argmax())]))
 
 
-def _findings(run: _Run) -> Iterator[Finding]:
+def _findings(run: _Comparison) -> Iterator[Finding]:
     if run.policy.period != run.original.period:
         rates = (f"{1 / each.period:g} Hz" for each in (run.policy, run.original))
         yield failure("rate", "it runs at {}, but was fed the states of {}".format(*rates))

@@ -85,11 +85,13 @@ def joints(
     for at, name in enumerate(robot.joint_names):
         used = float(torque[at])
         limit = float(limits[at])
-        fraction = min(used / limit, 1.0) if math.isfinite(used) and limit > 0 else 0.0
-        style = "bad" if fraction >= AT_LIMIT else "warn" if fraction >= NEAR_LIMIT else ""
-        bar = f'<td><div class="bar"><div class="{style}" style="width:{fraction:.0%}"></div></div></td>'
+        load = min(used / limit, 1.0) if math.isfinite(used) and limit > 0 else 0.0
+        style = "bad" if load >= AT_LIMIT else "warn" if load >= NEAR_LIMIT else ""
+        fill = f'<div class="{style}" style="width:{load:.0%}"></div>'
+        bar = f'<td><div class="bar">{fill}</div></td>'
         text = "-" if math.isnan(used) else f"{used:.1f}"
-        text += f" / {limit:.3g}" * math.isfinite(limit)
+        if math.isfinite(limit):
+            text += f" / {limit:.3g}"
         rows.append(_tag("td", name) + bar + _tag("td", text, style))
         if gap is not None:
             rows[-1] += _tag("td", f"{gap[at]:+.2f}")
