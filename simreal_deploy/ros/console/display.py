@@ -143,7 +143,7 @@ def _health(now: float, robot: RobotStatus, guard: Report) -> Iterator[tuple[str
         words = f"{margin}% margin at {guard.values.get('torque_margin_joint')}"
         words += ", limiting commands" if guard.level == WARN else ""
         low = _number(margin) < LOW_MARGIN or guard.level == WARN
-        yield "torque", _text(words, "yellow" * low)
+        yield "torque", _text(words, "yellow" if low else "")
     if (motors := robot.report(now, "motors")) and motors.values:
         name, degrees = max(motors.values.items(), key=lambda each: _number(each[1]))
         words = f"{name} at {_number(degrees):.0f} C" if motors.level == OK else motors.text

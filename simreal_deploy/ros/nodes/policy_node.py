@@ -80,23 +80,23 @@ class PolicyNode(runner.NodeProcess):
 
         self._publisher = TickPublisher(node, policy, self._profile.token, self._follower, shortcut)
         self._diagnostics = topics.DIAGNOSTICS.publisher(node)
-        in_turn = self._in_turn
+        locked = self._locked
         if not shortcut:
             topics.POLICY_REQUEST.subscribe(node, self._on_request, raw=True)
         if policy.contract.command.kind == "twist":
-            topics.cmd_vel(stamped=options.stamped_cmd_vel).subscribe(node, in_turn(self._on_twist))
+            topics.cmd_vel(stamped=options.stamped_cmd_vel).subscribe(node, locked(self._on_twist))
         elif policy.contract.command.kind == "pose":
-            topics.GOAL_POSE.subscribe(node, in_turn(self._on_goal))
+            topics.GOAL_POSE.subscribe(node, locked(self._on_goal))
         for each in self._topics.values():
-            each.topic.subscribe(node, in_turn(each.take))
-        topics.ROBOT_INFO.subscribe(node, in_turn(self._on_robot))
+            each.topic.subscribe(node, locked(each.take))
+        topics.ROBOT_INFO.subscribe(node, locked(self._on_robot))
         self._introduction = topics.PROFILE.publisher(node)
-        self.every(1.0, in_turn(self._report))
+        self.every(1.0, locked(self._report))
         alive = topics.ALIVE.publisher(node)
         token = String(data=Alive(self._profile.token).encode())
-        self.every(ALIVE_PERIOD, in_turn(lambda: self._show_life(alive, token)))
+        self.every(ALIVE_PERIOD, locked(lambda: self._publish_alive(alive, token)))
 
-    def _in_turn(self, callback: Callable[..., None]) -> Callable[..., None]:
+    def _locked(self, callback: Callable[..., None]) -> Callable[..., None]:
         """Never in the midst of a tick, whose record must hold what the policy saw."""
 
         @functools.wraps(callback)  # rclpy passes what the signature asks for
@@ -106,10 +106,10 @@ class PolicyNode(runner.NodeProcess):
 
         return call
 
-    def _show_life(self, alive: Any, token: Any) -> None:
+    def _publish_alive(self, alive: Any, token: Any) -> None:
         alive.publish(token)
         if self._base_frame is not None:  # one that stands by is never asked, and would not look
-            self._introduce()
+            self._publish_profile()
 
     def _on_robot(self, message: Any) -> None:
         info = RobotInfo.decode(message.data)
@@ -132,25 +132,25 @@ class PolicyNode(runner.NodeProcess):
         self._profile = profile_of(policy, token, simulated=info.simulated).model_copy(
             update=self._role
         )
-        self._introduce(again=True)
+        self._publish_profile(again=True)
 
-    def _introduce(self, *, again: bool = False) -> None:
+    def _publish_profile(self, *, again: bool = False) -> None:
         """Tell the guard about the policy, whenever what it lacks has changed."""
         chunks = self._policy.chunks
         driven = self._profile.inputs
         lacks = [each.lacking() for name, each in self._topics.items() if name not in driven]
         if not self._steering.has_goal:
             lacks.append("a goal on goal_pose")
-        if chunks and chunks.stalled and self._in_demand():
+        if chunks and chunks.stalled and self._is_requested():
             lacks.append("its next action chunk; inference is too slow for this chunk length")
-        if self._follower and self._in_demand():
+        if self._follower and self._is_requested():
             lacks.append(self._follower.lacking)
         lacking = " and ".join(filter(None, lacks))
         if again or lacking != self._profile.waiting_for:
             self._profile = self._profile.model_copy(update={"waiting_for": lacking})
             self._introduction.publish(String(data=self._profile.model_dump_json()))
 
-    def _in_demand(self) -> bool:
+    def _is_requested(self) -> bool:
         return time.monotonic() - self._asked < max(ALIVE_TIMEOUT, 2 * self._policy.period)
 
     def _on_twist(self, message: Any) -> None:
@@ -166,7 +166,7 @@ class PolicyNode(runner.NodeProcess):
             self.log.warning(text, throttle_duration_sec=5.0)
             return
         self._steering.set_goal(conversions.pose_values(message.pose))
-        self._introduce()
+        self._publish_profile()
 
     def _on_request(self, raw: bytes) -> None:
         # Deserializing takes longer than most inferences, so the numbers are first read straight
@@ -207,7 +207,7 @@ class PolicyNode(runner.NodeProcess):
         if fresh:
             self._law.reset()
             self._tick = 0
-        self._introduce()
+        self._publish_profile()
         if episode == 0:
             self._publisher.command(self._policy.stand_command, stamp, fresh=fresh)
             return
@@ -223,7 +223,7 @@ class PolicyNode(runner.NodeProcess):
         self._ticks += 1
         if self._follower:
             self._held.update(self._follower.held)
-            self._introduce()  # a twin that has lost its robot is a fault, at once
+            self._publish_profile()  # a twin that has lost its robot is a fault, at once
 
     def _read(self, request: PolicyRequest) -> RobotState:
         state = self._state
@@ -252,7 +252,7 @@ class PolicyNode(runner.NodeProcess):
         }
         self._slowest = 0.0
         reports = [Report("policy", level, text, values)]
-        if self._follower and self._episode > 0 and self._in_demand():
+        if self._follower and self._episode > 0 and self._is_requested():
             reports.append(self._following(self._follower))
         self._diagnostics.publish(conversions.diagnostics(self.node, reports, self._profile.name))
 

@@ -53,7 +53,7 @@ class CommandPort:
         self._outlet: tuple[Any, Template] | None = None
         self._verified: set[bytes] = set()
         self._lock: socket.socket | None = None
-        self.misfit = ""
+        self.mismatch = ""
         """Why the controller must not be commanded."""
 
     def connect(self) -> None:
@@ -66,7 +66,7 @@ class CommandPort:
         if self._controller:
             self._verified = self._listeners()
             self._order, interface = self._parameters()
-            self.misfit = self._misfit(interface)
+            self.mismatch = self._mismatch(interface)
 
     def claim(self) -> None:
         """Become the one commander."""
@@ -81,8 +81,8 @@ class CommandPort:
             self._lock.close()
 
     def advertise(self, *, takeover: bool = False) -> None:
-        if self.misfit:
-            raise DriverError(self.misfit)
+        if self.mismatch:
+            raise DriverError(self.mismatch)
         qos = QoSProfile(depth=1, lifespan=TAKEOVER_MARK) if takeover else QoSProfile(depth=1)
         publisher = self._ros.node.create_publisher(self._kind, self.topic, qos)
         self._outlet = publisher, Template(self._message, len(self._names))
@@ -112,8 +112,8 @@ class CommandPort:
         """Words the listener's absence. A controller that came back may have another order."""
         listeners = self._listeners()
         if self._controller and not listeners & self._verified:
-            self.misfit = f"{self._controller} has gone or was reloaded; start the run again"
-        return self.misfit or ("" if listeners else f"nothing listens on {self.topic} any more")
+            self.mismatch = f"{self._controller} has gone or was reloaded; start the run again"
+        return self.mismatch or ("" if listeners else f"nothing listens on {self.topic} any more")
 
     def _listeners(self) -> set[bytes]:
         """A recorder of the topic is no controller."""
@@ -142,7 +142,7 @@ class CommandPort:
             ros.node.destroy_client(client)
         raise DriverError(f"{self._controller} does not tell its parameters; is it frozen?")
 
-    def _misfit(self, interface: str) -> str:
+    def _mismatch(self, interface: str) -> str:
         name = self._controller
         order = self._order
         wanted = self._settings.interface

@@ -73,7 +73,7 @@ class ControlDriver(Driver):
 
     def stand_by(self) -> None:
         self._connect("takeover")
-        if not self._port.misfit:  # which the servo process's preflight reports
+        if not self._port.mismatch:  # which the servo process's preflight reports
             self._port.advertise(takeover=True)
 
     def _connect(self, role: str) -> None:
@@ -95,10 +95,10 @@ class ControlDriver(Driver):
         stated = self._stated
         topic = self._states.topic_name
         fits = f"{port.topic} takes the {stated.interface} of each joint"
-        misfit = port.loss()
+        mismatch = port.loss()
         rivals = port.rivals()
         findings = [
-            failure("controller", misfit) if misfit else Finding("ok", "controller", fits),
+            failure("controller", mismatch) if mismatch else Finding("ok", "controller", fits),
             failure("commander", rivals)
             if rivals
             else Finding("ok", "commander", f"nobody else publishes on {port.topic}"),
@@ -187,7 +187,7 @@ class ControlDriver(Driver):
         """A joint without stiffness keeps one target: following its own sag, it would sink."""
         stiff = command.kp > 0
         joints = self._joints
-        if self._port.misfit or not (stiff.any() or self._commanded):
+        if self._port.mismatch or not (stiff.any() or self._commanded):
             return None
         if not self._commanded:
             known = np.isfinite(joints.times)
@@ -205,7 +205,7 @@ class ControlDriver(Driver):
                 command.target_pos - state.joint_pos
             )
         efforts = np.clip(command.total_torque(state), -limit, limit)
-        blind = self._stale() | ~np.isfinite(efforts) | bool(self._port.misfit)
+        blind = self._stale() | ~np.isfinite(efforts) | bool(self._port.mismatch)
         return np.where(blind, 0.0, efforts)
 
     def _hear(self, message: Any, *, sent: int = 0) -> bool:
