@@ -40,7 +40,7 @@ class PolicyNode(runner.NodeProcess):
     def __init__(self, node: Any, ending: Ending, shortcut: Shortcut | None = None) -> None:
         """With a `shortcut`, its owner calls `answer`, from any thread."""
         super().__init__(node, ending)
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         options = self.read_options(Node.POLICY, "policy", "robot")
         self.real_time = options.real_time
         name, bundle = NamedPolicy.parse(options.policy)
@@ -90,7 +90,7 @@ class PolicyNode(runner.NodeProcess):
         for each in self._topics.values():
             each.topic.subscribe(node, locked(each.take))
         topics.ROBOT_INFO.subscribe(node, locked(self._on_robot))
-        self._introduction = topics.PROFILE.publisher(node)
+        self._profile_publisher = topics.PROFILE.publisher(node)
         self.every(1.0, locked(self._report))
         alive = topics.ALIVE.publisher(node)
         token = String(data=Alive(self._profile.token).encode())
@@ -101,7 +101,7 @@ class PolicyNode(runner.NodeProcess):
 
         @functools.wraps(callback)  # rclpy passes what the signature asks for
         def call(*arguments: object) -> None:
-            with self._turn:
+            with self._lock:
                 callback(*arguments)
 
         return call
@@ -148,7 +148,7 @@ class PolicyNode(runner.NodeProcess):
         lacking = " and ".join(filter(None, lacks))
         if again or lacking != self._profile.waiting_for:
             self._profile = self._profile.model_copy(update={"waiting_for": lacking})
-            self._introduction.publish(String(data=self._profile.model_dump_json()))
+            self._profile_publisher.publish(String(data=self._profile.model_dump_json()))
 
     def _is_requested(self) -> bool:
         return time.monotonic() - self._asked < max(ALIVE_TIMEOUT, 2 * self._policy.period)
@@ -190,7 +190,7 @@ class PolicyNode(runner.NodeProcess):
         """False if the request is meant for another policy."""
         if request.token != self._profile.token or request.inputs != self._profile.inputs:
             return False
-        with self._turn:
+        with self._lock:
             self._answer(request)
         return True
 

@@ -17,7 +17,6 @@ from std_srvs.srv import Trigger
 
 from simreal_deploy.common.errors import Exit, InputError, SimrealError
 from simreal_deploy.common.link import Link
-from simreal_deploy.common.share import share_folder
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.robot.robot import Robot
@@ -46,13 +45,6 @@ SERVO_TIMEOUT = 2.0  # s of the servo process's silence before it is reported
 SHUTDOWN_TIMEOUT = 4.5  # s; launch allows a node 5 s to end
 
 
-def _hardware_id(config: DriverConfig) -> str:
-    """Such as `mujoco/go2`. A robot that ships goes by its name, even if its path was given."""
-    robot = Path(config.robot)
-    shipped = robot.parent == share_folder() / "config/robots"
-    return f"{config.driver}/{robot.stem if shipped else robot.name}"
-
-
 class RobotNode(runner.NodeProcess):
     def __init__(self, node: Any, ending: Ending) -> None:
         super().__init__(node, ending)
@@ -70,7 +62,7 @@ class RobotNode(runner.NodeProcess):
         self._awaits_recorder = options.wait_for_recorder
         self._awaits_twin = options.wait_for_twin
         self._awaited = options.wait_for_policies
-        self._hardware = _hardware_id(config)
+        self._hardware = f"{config.driver}/{Path(config.robot).name}"
         self._tf = self._tf_publisher(config) if options.tf else None
         self._inline = self._inline_policy() if options.inline_policy else None
         os.environ[NAMESPACE_VARIABLE] = node.get_namespace()
