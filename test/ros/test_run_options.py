@@ -50,7 +50,8 @@ def test_a_recording_may_have_the_name_of_its_world(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     done = simreal("run", *BRIEF, "--world", "warm", "--record", "warm")
     assert done.returncode == 0, done.stderr
-    assert "copper_loss" in (tmp_path / "warm/sim/world.yaml").read_text()
+    shipped = needs.ROOT / "config/worlds/warm.yaml"
+    assert (tmp_path / "warm/sim/world.yaml").read_text() == shipped.read_text()
 
 
 @pytest.mark.parametrize("command", ["check", "evaluate"])
