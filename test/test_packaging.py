@@ -44,6 +44,7 @@ def test_an_installed_package_has_all_its_files(prefix, site):
     assert (prefix / "share/ament_index/resource_index/packages/simreal_deploy").is_file()
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_the_installed_demo_runs_in_a_folder_with_a_users_own_modules(prefix, site, tmp_path):
     needs.module("rclpy")

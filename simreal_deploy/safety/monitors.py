@@ -103,7 +103,9 @@ class Monitors:
 
     def tilt_limit(self, requested: float | None) -> float:
         """A policy's, as far as the robot file lets it."""
-        stated = [limit for limit in (self._robot.file.guard.max_tilt, requested) if limit is not None]
+        stated = [
+            limit for limit in (self._robot.file.guard.max_tilt, requested) if limit is not None
+        ]
         return min(stated, default=DEFAULT_MAX_TILT)
 
     def tilt(self, state: RobotState) -> Floats:

@@ -28,6 +28,7 @@ def findings(run, level):
     return {each["kind"]: each["text"] for each in found if each["level"] == level}
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_doctor_passes_a_sound_robot(words):
     run = simreal("doctor", *words, "--emulate", "--json")
@@ -36,6 +37,7 @@ def test_doctor_passes_a_sound_robot(words):
     assert "kernel" in findings(run, "ok") | findings(run, "warning")
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_doctor_fails_a_hot_one(words):
     run = simreal("doctor", *words, "--emulate", "--mishap", "overheat=elbow", "--json")
@@ -43,6 +45,7 @@ def test_doctor_fails_a_hot_one(words):
     assert "elbow is at" in findings(run, "failure")["temperature"]
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_run_on_a_hot_robot_ends_before_torque(words, tmp_path):
     needs.module("rclpy")
@@ -52,6 +55,7 @@ def test_a_run_on_a_hot_robot_ends_before_torque(words, tmp_path):
     assert "the preflight failed, so no torque was put on\n  temperature: elbow" in run.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_calibrate_finds_the_emulators_wiring_and_overwrites_nothing(words, tmp_path):
     command = [*SIMREAL, "calibrate", *words, "--emulate", "-o", tmp_path / "new.yaml"]
@@ -64,6 +68,7 @@ def test_calibrate_finds_the_emulators_wiring_and_overwrites_nothing(words, tmp_
     assert "exists already" in subprocess.run(command, text=True, capture_output=True).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_emulate_prints_settings_that_reach_it(words, tmp_path):
     with subprocess.Popen(

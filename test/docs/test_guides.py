@@ -86,6 +86,7 @@ def reader(tmp_path):
     return Reader(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_the_readme_walks_the_go2_and_says_what_comes_next(reader):
     needs.module("rclpy")
@@ -122,6 +123,7 @@ def write_isaac_run(folder, *more_terms):
     (folder / "params/agent.yaml").write_text("clip_actions: null\n")
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_an_isaac_lab_policy_gets_to_the_emulated_go2(reader):
     needs.module("rclpy")
@@ -139,6 +141,7 @@ def test_an_isaac_lab_policy_gets_to_the_emulated_go2(reader):
     assert "inputs" not in blind
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_driver_of_ones_own_moves_an_arm_and_faults_without_its_cable(reader):
     needs.module("rclpy")
@@ -157,6 +160,7 @@ def test_a_driver_of_ones_own_moves_an_arm_and_faults_without_its_cable(reader):
     assert "fault, stale_state" in reader.after("simreal run")[1]
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_the_ranges_from_a_bag_hold_the_truth(reader):
     needs.module("rclpy")

@@ -126,6 +126,7 @@ def servo(bench, connect):
     return servo
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_wild_command_is_held_within_the_limits(bench, servo):
     robot = bench.robot
@@ -159,6 +160,7 @@ def test_a_wild_command_is_held_within_the_limits(bench, servo):
     assert np.percentile(torques, 75) <= 1.1 * robot.max_torque[0]
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_silent_policy_then_a_silent_node_each_bring_the_safe_state(bench, servo):
     pose = bench.drive(servo)
@@ -177,6 +179,7 @@ def test_a_silent_policy_then_a_silent_node_each_bring_the_safe_state(bench, ser
     bench.require_safe(pose)
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_lost_packets_are_ridden_out_and_a_lost_link_does_not_resume(bench, servo):
     pose = bench.drive(servo)
@@ -217,6 +220,7 @@ ENDINGS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 @pytest.mark.parametrize("name", ENDINGS)
 def test_every_ending_leaves_the_safe_state(bench, servo, name):
@@ -228,6 +232,7 @@ def test_every_ending_leaves_the_safe_state(bench, servo, name):
     bench.require_safe_for_good(pose)
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_frozen_servo_process_leaves_the_safe_state_and_never_carries_on(bench, servo):
     pose = bench.drive(servo)
@@ -242,6 +247,7 @@ def test_a_frozen_servo_process_leaves_the_safe_state_and_never_carries_on(bench
     bench.require_safe_for_good(pose)
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_with_a_second_commander_one_of_the_two_gives_up_before_moving(bench, connect, servo):
     bench.drive(servo)

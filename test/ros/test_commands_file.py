@@ -21,6 +21,7 @@ def given(arm, tmp_path):
     return {"policy": str(bundle), "robot": str(arm.path), "commands": str(tmp_path / "c.csv")}
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_it_plays_by_ticks_from_each_start_until_an_operator_speaks(start, given):
     words = [word for name, value in given.items() for word in (f"--{name}", value)]

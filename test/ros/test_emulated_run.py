@@ -14,6 +14,7 @@ needs.module("serial")
 GUARD = {"stand_time": 0.2, "state_timeout": 0.4, "servo_timeout": 0.4}
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_calibrated_arm_follows_its_policy_until_a_planned_mishap(tmp_path):
     calibration = {"elbow": {"zero": 0.3, "direction": -1}}

@@ -45,6 +45,7 @@ def run(start, robot, tmp_path):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 @pytest.mark.parametrize("name", ENDINGS)
 def test_an_ending_leaves_damping(run, robot, name):
@@ -67,6 +68,7 @@ def has_ended(process):
         return True
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_frozen_robot_node_leaves_damping_and_a_latched_fault(run, robot):
     node = run.child("nodes.robot_node")
@@ -77,6 +79,7 @@ def test_a_frozen_robot_node_leaves_damping_and_a_latched_fault(run, robot):
     assert "node_silent" in run.operator.call("stand").message
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_driver_that_waits_for_its_robot_can_be_ended(start, robot, tmp_path):
     robot.path.with_name("unplugged").touch()

@@ -77,6 +77,7 @@ def run_policy(run, pad):
     press_until(run, pad, (L1, X), lambda: run.operator.mode == "run")
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_pad_starts_drives_and_stops_the_robot(driven, tmp_path):
     run, pad = driven
@@ -101,6 +102,7 @@ def test_a_pad_starts_drives_and_stops_the_robot(driven, tmp_path):
     assert any(each.buttons[B] for each in read_bag(tmp_path / "bag", "/joy"))
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_lost_pad_zeroes_a_held_command(driven):
     run, pad = driven

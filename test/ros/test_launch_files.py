@@ -44,6 +44,7 @@ def simulation(domain, tmp_path):
     return including("sim.launch.py", **arguments, start="true", record=tmp_path / "bag")
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 @pytest.mark.launch(fixture=simulation)
 def test_the_simulation_runs_and_leaves_a_recording(domain, tmp_path):
@@ -70,6 +71,7 @@ def hardware(domain, robot, tmp_path, monkeypatch):
     return including("robot.launch.py", policy=bundle, robot=robot.path, driver="bench")
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 @pytest.mark.launch(fixture=hardware)
 def test_hardware_waits_for_an_operator_and_ends_in_the_safe_state(domain, robot):

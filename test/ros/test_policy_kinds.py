@@ -30,6 +30,7 @@ def recorded(bundle, robot, topic, *words):
     return np.array([message.data for message in read_bag(bag, topic)])
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_topic_input_is_awaited_and_must_stay_fresh(start, arm, tmp_path):
     inputs = {"touch": {"topic": "skin", "max_age": 1.0}}
@@ -72,6 +73,7 @@ def test_a_wrong_topic_input_is_refused(spec, words):
         TopicInput(InputSpec(**{"topic": "t", **spec}), 1)
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_the_simulator_supplies_a_scan_and_contacts(walker, tmp_path):
     inputs = {
@@ -86,6 +88,7 @@ def test_the_simulator_supplies_a_scan_and_contacts(walker, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_motion_that_stops_ends_the_run_and_plugins_reach_the_node(arm, tmp_path):
     (tmp_path / "b").mkdir()
@@ -105,6 +108,7 @@ def test_a_motion_that_stops_ends_the_run_and_plugins_reach_the_node(arm, tmp_pa
     assert len(seen) <= 21
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_the_arrival_of_each_chunk_is_recorded(arm, tmp_path):
     action = {"chunk": {"length": 10, "background": True, "delay": 3}, "groups": [{}]}

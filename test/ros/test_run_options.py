@@ -25,6 +25,7 @@ def insert_after(path, start, line):
     path.write_text("\n".join(lines))
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_new_option_touches_only_its_declaration_and_its_user(tmp_path):
     needs.module("rclpy")
@@ -44,6 +45,7 @@ def test_a_new_option_touches_only_its_declaration_and_its_user(tmp_path):
     assert "lucky: 42" in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_recording_may_have_the_name_of_its_world(tmp_path, monkeypatch):
     needs.module("rclpy")

@@ -21,6 +21,7 @@ from geometry_msgs.msg import PoseStamped, TwistStamped  # noqa: E402
 DEMO = ("--policy", "two_link_wave", "--robot", "two_link_arm")
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_lockstep_runs_give_the_same_commands_on_either_executor_and_inline(tmp_path):
     runs = []
@@ -53,6 +54,7 @@ class Trouble(CustomTerm):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 @pytest.mark.parametrize(
     ("trouble", "told"), [("time.sleep(1.5)", "fault, (node|policy)_silent"), ("1 / 0", "by zero")]
@@ -71,6 +73,7 @@ def test_an_inline_policy_that_hangs_or_fails_ends_the_run(arm, tmp_path, troubl
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_public_policy_walks_and_its_recording_is_whole(tmp_path):
     case = Case("unitree_rl_lab_g1")
@@ -92,6 +95,7 @@ def test_a_public_policy_walks_and_its_recording_is_whole(tmp_path):
     assert case.worst_error(kept, 20) < 1e-3
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_an_operator_steers_in_a_namespace_with_stamped_twists(start, arm, tmp_path):
     command = {"kind": "twist", "ranges": {"vx": [-1, 1]}}
@@ -116,6 +120,7 @@ def test_an_operator_steers_in_a_namespace_with_stamped_twists(start, arm, tmp_p
         operator.reach(mode)
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_an_arm_starts_only_with_a_goal(start, arm, tmp_path):
     bundle = write_bundle(tmp_path / "b", arm, ["command"], 7, command={"kind": "pose"}, rate=10)
@@ -134,6 +139,7 @@ def test_an_arm_starts_only_with_a_goal(start, arm, tmp_path):
     assert_allclose(seen[0].data[:7], [0.3, 0, 0, 0.8, 0, 0, 0.6], atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_second_robot_is_refused_and_a_dead_recorder_stops_nothing(start, arm, tmp_path):
     words = ("--policy", write_bundle(tmp_path / "b", arm, rate=5), "--robot", arm.path)
@@ -151,6 +157,7 @@ def test_a_second_robot_is_refused_and_a_dead_recorder_stops_nothing(start, arm,
     assert run.process.wait(WAIT_TIMEOUT) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 @pytest.mark.parametrize(("node", "missing"), [("robot", "policy"), ("policy", "robot")])
 def test_a_node_alone_names_the_missing_link(start, node, missing):

@@ -17,6 +17,7 @@ from simreal_deploy.ros.stack import Stack
 needs.module("rclpy")
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_the_others_come_and_go_without_disturbing_the_one_in_control(start, arm, tmp_path):
     first, second, late = (
@@ -50,6 +51,7 @@ def test_the_others_come_and_go_without_disturbing_the_one_in_control(start, arm
     assert (operator.mode, active[-1].data) == ("run", "first")
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_the_g1_walks_kicks_and_walks_on(start, tmp_path):
     walk = Case("unitree_rl_mjlab_g1")

@@ -119,6 +119,7 @@ def test_what_another_stack_publishes_is_left_to_it(walker, tmp_path):
     assert set(edges) == {"left_leg", "right_leg", "tail_leg", "imu_link"}
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_run_records_frames_that_agree_with_the_truth(tmp_path):
     pytest.importorskip("tf2_msgs", reason="only a ROS installation has tf2_msgs")

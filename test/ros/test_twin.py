@@ -54,6 +54,7 @@ def test_no_twin_is_told_the_simulators_world():
     assert told == {"robot_node": True, "policy_node": False, "twin_node": False}
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_load_is_reported_and_followed_through_and_the_robot_outlives_the_twin(
     start, arm, tmp_path
@@ -106,6 +107,7 @@ def test_a_load_is_reported_and_followed_through_and_the_robot_outlives_the_twin
     assert "only with the run's twin/world.yaml" in texts["twin"]
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_robot_that_is_torn_from_its_twin_is_a_fault_that_replays(arm, tmp_path):
     bag = tmp_path / "bag"

@@ -67,7 +67,9 @@ def _measures(result: Evaluation) -> Iterator[Plot]:
     if joints := [joint for joint in result.summary.joints if joint.max_torque]:
         fractions = [joint.peak_torque / (joint.max_torque or 1) for joint in joints]
         plot = Plot("Peak torque", "of the limit", width=2, rows=len(joints))
-        plot.bars([j.name for j in joints], fractions, [BAD if s > 0.95 else GOOD for s in fractions])
+        plot.bars(
+            [j.name for j in joints], fractions, [BAD if s > 0.95 else GOOD for s in fractions]
+        )
         plot.axes.axvline(1, color=MUTED, linewidth=1)
         plot.axes.xaxis.set_major_formatter(PercentFormatter(1))
         yield plot

@@ -15,7 +15,9 @@ REACH |= {"end_effector": "lower", "duration": 1}
 def envelope(plan, wish, thresholds=None):
     axes = choose_axes(plan, [wish])[0]
     told = []
-    found = evaluate(plan, thresholds, axes, progress=lambda fraction, *_: told.append(fraction)).envelope
+    found = evaluate(
+        plan, thresholds, axes, progress=lambda fraction, *_: told.append(fraction)
+    ).envelope
     assert told[-1] == pytest.approx(1)
     return found
 

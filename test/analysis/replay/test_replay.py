@@ -96,17 +96,20 @@ def assert_exact(bag):
     assert run.stdout.endswith("commands are the same, bit for bit\npassed\n")
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_history_policy_is_exact(bag):
     assert_exact(bag)
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 @pytest.mark.parametrize("make", [recurrent, chunked])
 def test_so_are_the_others(tmp_path, make):
     assert_exact(record(tmp_path, make))
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_another_scale_is_named_by_term_and_joint(bag, tmp_path):
     def edit(content):
@@ -120,6 +123,7 @@ def test_another_scale_is_named_by_term_and_joint(bag, tmp_path):
     assert "command: first at tick" in second
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_another_gain_shows_in_the_command_alone(bag, tmp_path):
     other = edited(bag, tmp_path / "b", lambda content: content["joints"][1].update(kp=25))
@@ -128,6 +132,7 @@ def test_another_gain_shows_in_the_command_alone(bag, tmp_path):
     assert summary.startswith("failure replay")
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_terms_in_another_order_are_said_to_be(bag, tmp_path):
     other = edited(bag, tmp_path / "b", lambda c: c["observations"]["obs"]["terms"].reverse())
@@ -137,6 +142,7 @@ def test_terms_in_another_order_are_said_to_be(bag, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_bundle_that_reads_what_was_not_recorded_is_refused(bag, tmp_path):
     other = edited(bag, tmp_path / "b", lambda content: content.update(command={"kind": "twist"}))
@@ -144,6 +150,7 @@ def test_a_bundle_that_reads_what_was_not_recorded_is_refused(bag, tmp_path):
         replayed(bag, other)
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_chunks_are_exact_in_lockstep_too_and_a_narrower_command_range_differs(tmp_path):
     def steered(folder, arm):
@@ -157,6 +164,7 @@ def test_chunks_are_exact_in_lockstep_too_and_a_narrower_command_range_differs(t
     assert "term command: vx is 0.16, recorded 0.4" in replayed(bag, other)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_cut_recording_replays_as_far_as_it_goes(bag, tmp_path):
     cut = shutil.copytree(bag, tmp_path / "bag")
@@ -168,6 +176,7 @@ def test_a_cut_recording_replays_as_far_as_it_goes(bag, tmp_path):
     assert found[-1].startswith("ok replay")
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_lost_tick_is_no_pass(bag, monkeypatch):
     whole = Bag.messages

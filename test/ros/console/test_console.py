@@ -41,6 +41,7 @@ def type_until(terminal, operator, keys, done):
     operator.wait(lambda: terminal.type(*keys) or operator.pause(0.1) or done())
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_keys_drive_the_robot_and_nothing_else_does(open_terminal, words):
     terminal, operator = open_terminal(*SIMREAL, "run", *words, "--policy", f"other={words[1]}")
@@ -75,6 +76,7 @@ def test_keys_drive_the_robot_and_nothing_else_does(open_terminal, words):
     operator.wait(lambda: "ended in fault" in terminal.text and terminal.restored)
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_space_is_not_lost_behind_a_call_that_hangs(open_terminal, words):
     terminal, operator = open_terminal(*SIMREAL, "run", *words)
@@ -89,6 +91,7 @@ def test_space_is_not_lost_behind_a_call_that_hangs(open_terminal, words):
     assert terminal.process.wait(WAIT_TIMEOUT) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 @pytest.mark.parametrize(("flags", "kind"), [(["--no-console"], "xterm"), ([], "dumb")])
 def test_without_the_console_ctrl_s_still_blocks_no_node(open_terminal, words, flags, kind):
@@ -105,6 +108,7 @@ def test_without_the_console_ctrl_s_still_blocks_no_node(open_terminal, words, f
     assert b"\x1b" not in terminal.raw
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_background_job_leaves_the_terminal_alone_until_fg(open_terminal, words):
     job = shlex.join([*SIMREAL, "run", *words])
@@ -118,6 +122,7 @@ def test_a_background_job_leaves_the_terminal_alone_until_fg(open_terminal, word
     operator.reach("fault")
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_console_attaches_and_leaves_the_robot_running(start, words):
     options = ("--namespace", "lab/one")

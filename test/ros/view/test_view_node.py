@@ -72,6 +72,7 @@ class Page:
         self._send(type="GuiUpdateMessage", uuid=self._controls[label], updates={"value": value})
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_the_robot_moves_on_screen_and_the_stop_button_stops_it(start):
     words = ("--policy", "two_link_wave", "--robot", "two_link_arm", "--lockstep")
@@ -105,6 +106,7 @@ def test_the_robot_moves_on_screen_and_the_stop_button_stops_it(start):
         assert run.operator.call("stand").success
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_page_changes_modes_and_steers_until_it_closes(start, tmp_path):
     robot = robots.write_robot(tmp_path / "r", robots.ARM, guard={"stand_time": 0.2})
@@ -141,6 +143,7 @@ def test_a_page_changes_modes_and_steers_until_it_closes(start, tmp_path):
     page.see("reset refused: until the robot is heard")
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_on_hardware_only_the_stops_work(start, tmp_path):
     robot = bench.write_arm(tmp_path / "arm", safe_state="damping")
@@ -178,6 +181,7 @@ def test_on_hardware_only_the_stops_work(start, tmp_path):
     assert not sent
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_without_a_robot_it_can_only_stop(start):
     program = (sys.executable, "-m", "simreal_deploy.ros.nodes.view_node", "--ros-args")
