@@ -23,11 +23,14 @@ class NamedPolicy(NamedTuple):
             return cls(policy_name(named[1]), named[2])
         return cls(policy_name(find_bundle(text).resolve().name), text)
 
+    def __str__(self) -> str:
+        return f"{self.name}={self.bundle}"
 
-def check_roster(
+
+def check_policies(
     entries: Sequence[NamedPolicy], policies: Sequence[Policy], then: str
 ) -> list[str]:
-    """Gives the assumptions."""
+    """Refuse policies that cannot run together. Returns the assumptions."""
     names = [entry.name for entry in entries]
     if twice := repeated(names):
         raise InputError(f"two are called {twice}; name them, as in NAME=BUNDLE", field="policy")

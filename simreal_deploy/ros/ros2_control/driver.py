@@ -20,7 +20,7 @@ from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.ros.config.network import NAMESPACE_VARIABLE
-from simreal_deploy.ros.embedded.node import Embedded
+from simreal_deploy.ros.embedded.node import EmbeddedNode
 from simreal_deploy.ros.messages.polling import waiting
 from simreal_deploy.ros.ros2_control.command_port import CommandPort, node_of, wait_for
 from simreal_deploy.ros.ros2_control.joint_reader import JointReader, hinges, whole_turns
@@ -38,7 +38,7 @@ class ControlDriver(Driver):
     """Nothing on the other side times out, so no effort is ever left in force but zero."""
 
     emulator = "simreal_deploy.ros.ros2_control.emulator:ControlEmulator"
-    _ros: Embedded
+    _ros: EmbeddedNode
     _port: CommandPort
 
     def __init__(self, robot: Robot, settings: Mapping[str, Any]) -> None:
@@ -73,14 +73,14 @@ class ControlDriver(Driver):
 
     def stand_by(self) -> None:
         self._connect("takeover")
-        if not self._port.misfit:  # which the servo process's preflight reports
+        if not self._port.mismatch:  # which the servo process's preflight reports
             self._port.advertise(takeover=True)
 
     def _connect(self, role: str) -> None:
         stated = self._stated
         home = os.environ.get(NAMESPACE_VARIABLE, "").strip("/")
         refuse_own_topic(self.robot, stated, f"/{home}/" if home else "/")
-        self._ros = ros = Embedded(
+        self._ros = ros = EmbeddedNode(
             f"simreal_{role}_{secrets.token_hex(3)}", emulated=stated.emulated
         )
         self._connected = True
@@ -95,10 +95,10 @@ class ControlDriver(Driver):
         stated = self._stated
         topic = self._states.topic_name
         fits = f"{port.topic} takes the {stated.interface} of each joint"
-        misfit = port.loss()
+        mismatch = port.loss()
         rivals = port.rivals()
         findings = [
-            failure("controller", misfit) if misfit else Finding("ok", "controller", fits),
+            failure("controller", mismatch) if mismatch else Finding("ok", "controller", fits),
             failure("commander", rivals)
             if rivals
             else Finding("ok", "commander", f"nobody else publishes on {port.topic}"),
@@ -147,7 +147,7 @@ class ControlDriver(Driver):
         if not news:
             return False
         if (stale := self._stale()).any():
-            why = joints.doubts[int(np.argmax(stale))]
+            why = joints.warnings[int(np.argmax(stale))]
             topic = self._states.topic_name
             raise DriverError(f"{topic} has no fresh state of {self._named(stale)}: {why}")
         state.joint_pos = joints.state.joint_pos
@@ -187,7 +187,7 @@ class ControlDriver(Driver):
         """A joint without stiffness keeps one target: following its own sag, it would sink."""
         stiff = command.kp > 0
         joints = self._joints
-        if self._port.misfit or not (stiff.any() or self._commanded):
+        if self._port.mismatch or not (stiff.any() or self._commanded):
             return None
         if not self._commanded:
             known = np.isfinite(joints.times)
@@ -205,7 +205,7 @@ class ControlDriver(Driver):
                 command.target_pos - state.joint_pos
             )
         efforts = np.clip(command.total_torque(state), -limit, limit)
-        blind = self._stale() | ~np.isfinite(efforts) | bool(self._port.misfit)
+        blind = self._stale() | ~np.isfinite(efforts) | bool(self._port.mismatch)
         return np.where(blind, 0.0, efforts)
 
     def _hear(self, message: Any, *, sent: int = 0) -> bool:
