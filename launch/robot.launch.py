@@ -2,7 +2,7 @@
 
 from launch import LaunchDescription
 
-from simreal_deploy.ros.config.launch_description import describe
+from simreal_deploy.ros.launch_description import describe
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -11,9 +11,9 @@ from launch import LaunchDescription  # noqa: E402
 from launch.actions import IncludeLaunchDescription  # noqa: E402
 from launch.launch_description_sources import PythonLaunchDescriptionSource  # noqa: E402
 
-from simreal_deploy.ros.config.launch_description import describe  # noqa: E402
 from simreal_deploy.ros.config.option import declarations  # noqa: E402
 from simreal_deploy.ros.config.run_options import RunOptions  # noqa: E402
+from simreal_deploy.ros.launch_description import describe  # noqa: E402
 
 
 def test_every_run_option_is_a_launch_argument():

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from simreal_deploy.analysis.twin.twin import Gap, Twin
-from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import inverse, rotate
 from simreal_deploy.ros.messages import conversions, topics

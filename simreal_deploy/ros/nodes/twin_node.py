@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from simreal_deploy.analysis.twin.twin import Gap, Twin
-from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import Exit, InputError
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.common.stamps import NANOSECONDS

@@ -12,30 +12,30 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats, Indices
 from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.recording.reading.log import Log
+from simreal_deploy.recording.segment_batch import VALIDATION_ONE_IN, SegmentBatch, bin_centres
+from simreal_deploy.recording.segments import Segment
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
-from simreal_deploy.recording.segment_batch import VALIDATION_ONE_IN, SegmentBatch, bin_centres
 from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.parameters import Space
-from simreal_deploy.sysid.core.replayer import DELAYS, max_delay
-from simreal_deploy.recording.segments import Segment
 from simreal_deploy.sysid.core.replayable import replayable_segments
+from simreal_deploy.sysid.core.replayer import DELAYS, max_delay
 from simreal_deploy.sysid.methods.least_squares import objective as least_squares
+from simreal_deploy.sysid.methods.least_squares.clip_sampler import SAMPLE_PERIOD
 from simreal_deploy.sysid.methods.least_squares.fit import EXACT, SPAN
 from simreal_deploy.sysid.methods.least_squares.limbs import Limbs
-from simreal_deploy.sysid.methods.least_squares.clip_sampler import SAMPLE_PERIOD
 from simreal_deploy.sysid.methods.spi import fit as spi
 from simreal_deploy.sysid.methods.spi.footing import walking_segments
 from simreal_deploy.sysid.methods.spi.objective import WalkingObjective, Weights
 from simreal_deploy.sysid.methods.spi.refinement import settle_starts
 from simreal_deploy.sysid.methods.spi.sensitivity import (
     Jacobians,
-    robust_hessian,
     eliminate_starts,
     error_jacobians,
+    robust_hessian,
 )
 from simreal_deploy.sysid.methods.spi.starts import START_SIGMAS, cut_clips
 
