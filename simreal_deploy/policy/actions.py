@@ -5,7 +5,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats, Singles
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.policy.columns import UNBOUNDED, spread
-from simreal_deploy.policy.contract import ActionGroup
+from simreal_deploy.policy.contract import ActionGroup, ActionSpec
 from simreal_deploy.policy.signals import Signals
 from simreal_deploy.robot.command import TARGET_POS, TARGET_VEL, TORQUE, MotorCommand
 
@@ -13,10 +13,18 @@ _ROWS = {"velocity": TARGET_VEL, "torque": TORQUE}
 
 
 class Actions:
-    """Every entry of the command is `offset + scale * signal`, so held joints cost nothing."""
+    """Maps the network's (outputs,) action to the (5, joints) array of a `MotorCommand`.
 
-    def __init__(self, signals: Signals, rest: MotorCommand) -> None:
-        spec = signals.contract.action
+        a       = clip(action, action.clip)
+        f[k]    = w a[k] + (1 - w) p[k-1]                  low-pass filter; p is f or a
+        u[k]    = clip(offset + scale f[k] + base, clip)   base depends on the group's type
+        out[k]  = clip(u[k], out[k-1] - step, out[k-1] + step),   step = rate_limit / rate
+
+    Every entry of the command has this form, with a scale of zero where nothing drives it, so a
+    tick is a few array operations whatever the groups are.
+    """
+
+    def __init__(self, spec: ActionSpec, signals: Signals, rest: MotorCommand) -> None:
         size = signals.action_size
         self._signals = signals.values
         self._rest = rest
@@ -24,7 +32,7 @@ class Actions:
         self._clip = None
         key = "action"
         if spec.clip is not None:
-            names = signals.contract.action_names
+            names = signals.conventions.action_names
             low, high = spread(spec.clip, names, UNBOUNDED, "clip").T.copy()
             self._clip = (low, high)
             key = "clipped_action"
@@ -33,7 +41,7 @@ class Actions:
         if spec.filter is not None:  # as arrays, since NumPy converts a number at each call
             weight = np.full(size, spec.filter.weight)
             key = "filtered_action"
-            self._weights = weight, 1.0 - weight
+            self._weights = (weight, 1.0 - weight)
         self._filtered = signals.view(key, size)
         self._previous = np.zeros(size)
         recursive = spec.filter is not None and spec.filter.previous == "filtered"
@@ -76,7 +84,7 @@ class Actions:
         rates = spread(group.rate_limit, names, np.inf, "rate_limit")
         if (rates <= 0).any():
             raise InputError("must be above zero; leave it out for none", field="rate_limit")
-        self._step[row, joints] = rates / signals.contract.rate
+        self._step[row, joints] = rates / signals.conventions.rate
         if group.type == "relative":
             self._added[row, joints] = signals.measured("joint_pos")[joints]
         elif group.type == "incremental":

@@ -108,7 +108,7 @@ class GuardSettings(Section):
     min_battery: Annotated[NotNegative, Field(le=100)] = 20.0
     """Percent under which `start` is refused. Under half of it, a run is stopped."""
     torque_margin: Annotated[NotNegative, Field(lt=1)] = 0.02
-    """Share of each torque limit that is kept back for the motion between two ticks."""
+    """Fraction of each torque limit that is kept back for the motion between two ticks."""
     stand_time: Positive = 2.0
     """s for the ramp to the policy's pose. It is longer where a speed limit needs that."""
     stop_time: Annotated[Positive, Field(le=3)] = 1.0

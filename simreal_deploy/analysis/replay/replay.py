@@ -31,7 +31,7 @@ from simreal_deploy.sim.world import World
 
 
 @dataclass
-class _Run:
+class _Comparison:
     """One recorded policy, and the one that replays it."""
 
     name: str
@@ -74,7 +74,7 @@ class Replay:
         self._other = self._load(other) if other else None
         self._of = of
         self._state = RobotState.zeros(self._robot)
-        self._runs: dict[int, _Run] = {}
+        self._runs: dict[int, _Comparison] = {}
         self._names: set[str] = set()
 
     def run(self, progress: Progress | None = None) -> list[Finding]:
@@ -89,13 +89,14 @@ class Replay:
         findings = [Finding("warning", "recording", text) for text in self._bag.damage]
         return findings + [each for run in self._runs.values() for each in _findings(run)]
 
-    def _begin(self, tick: Tick) -> _Run:
+    def _begin(self, tick: Tick) -> _Comparison:
         profile = tick.policy
         folder = self._bag.folder
         kept = standby_folder(folder, profile) if profile.standby else folder / BUNDLE_FOLDER
         original = self._load(kept)
         policy = self._other or original
-        given = {name: values.size for name, values in tick.consumed.items()}
+        given = {f"input.{name}": values.size for name, values in tick.consumed.inputs.items()}
+        given["command"] = tick.consumed.command.size
         wanted = {f"input.{name}": size for name, size in policy.inputs.items()}
         wanted["command"] = len(policy.contract.command.names)
         lacking = [f"{n} ({size} values)" for n, size in wanted.items() if given.get(n) != size]
@@ -103,27 +104,27 @@ class Replay:
         if lacking:
             problem = f"reads {listed(lacking)}, which the recording lacks; replay another bundle"
             raise InputError(problem, file=policy.bundle.path)
-        if given["joint_pos"] != len(self._robot.joint_names):
+        if tick.consumed.state.size != self._state.data.size:
             raise InputError(
                 "is not the robot that was recorded; restore it", file=self._robot.path
             )
         steering = Steering(policy, first_run=self._ticks.first_run)
-        self._runs[profile.token] = _Run(
+        self._runs[profile.token] = _Comparison(
             profile.name, original, policy, steering, self._follower(policy, tick)
         )
         return self._runs[profile.token]
 
     def _follower(self, policy: Policy, tick: Tick) -> Follower | None:
         """The twin that stood between policy and robot, if one did."""
-        if "twin_leash" not in tick.consumed:
+        if tick.consumed.twin_leash is None:
             return None
         kept = self._bag.folder / TWIN_FOLDER / WORLD_FILE
         world = World.load(kept if kept.exists() else None)
-        follower = Follower(policy, world, float(tick.consumed["twin_leash"][0]))
+        follower = Follower(policy, world, tick.consumed.twin_leash)
         follower.first_run = self._ticks.first_run
         return follower
 
-    def _play(self, run: _Run, tick: Tick) -> None:
+    def _play(self, run: _Comparison, tick: Tick) -> None:
         policy = run.policy
         state = self._state
         consumed = tick.consumed
@@ -136,19 +137,19 @@ class Replay:
             run.skipped += 1  # a tick is lost, and with it the policy's memory
             return
         run.expected += 1
-        for name in SIGNALS:
-            setattr(state, name, consumed[name])
+        state.data = consumed.state
         state.time = tick.stamp / NANOSECONDS
-        state.inputs = {name: consumed[f"input.{name}"] for name in policy.inputs}
+        state.inputs = {name: consumed.inputs[name] for name in policy.inputs}
         policy.use_simulated_time()
         if policy.chunks and policy.contract.action.chunk == run.original.contract.action.chunk:
-            policy.chunks.delay = 0 if consumed["chunk"][0] >= 0 else sys.maxsize  # as it came then
-        command = consumed["command"]
+            arrived = consumed.chunk is not None and consumed.chunk >= 0
+            policy.chunks.delay = 0 if arrived else sys.maxsize  # each arrives at its recorded tick
+        command = consumed.command
         if policy is not run.original:  # the node would have kept it within this one's ranges
             command = run.steering.within_ranges(command)
         self._compare(run, tick, law.step(state, command))
 
-    def _compare(self, run: _Run, tick: Tick, motors: MotorCommand) -> None:
+    def _compare(self, run: _Comparison, tick: Tick, motors: MotorCommand) -> None:
         policy = run.policy
         joints = self._robot.joint_names
 
@@ -179,7 +180,7 @@ class Replay:
             run.worst = max(run.worst, (float(gaps.max()), joints[int(gaps.argmax())]))
 
 
-def _findings(run: _Run) -> Iterator[Finding]:
+def _findings(run: _Comparison) -> Iterator[Finding]:
     if run.policy.period != run.original.period:
         rates = (f"{1 / each.period:g} Hz" for each in (run.policy, run.original))
         yield failure("rate", "it runs at {}, but was fed the states of {}".format(*rates))

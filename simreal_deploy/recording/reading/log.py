@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.common.progress import Progress
 from simreal_deploy.recording.reading.bag import Bag
 from simreal_deploy.recording.reading.bag_files import METADATA, SUFFIXES
@@ -15,16 +15,18 @@ from simreal_deploy.recording.reading.csv_log import stream_csv
 from simreal_deploy.recording.reading.npz_log import stream_npz
 from simreal_deploy.recording.reading.options import LogOptions
 from simreal_deploy.recording.reading.table import Log
+from simreal_deploy.safety.modes import Mode
 
 __all__ = ["Log", "LogOptions", "read_log", "stream_log"]
 
 CSV_SUFFIXES = (".csv", ".tsv", ".txt")
+MAX_UNKNOWN_MODES = 3  # that get a note each
 
 
 def stream_log(
     path: str | Path, options: LogOptions | None = None, progress: Progress | None = None
 ) -> Iterator[Log]:
-    """Pieces in order, none empty. A column joins them once its topic has been heard.
+    """Pieces in order, none empty. A column joins them once its topic has begun.
 
     All share one list of `assumptions`, which is complete after the last.
     """
@@ -47,7 +49,7 @@ def stream_log(
 
 
 def _checked(pieces: Iterator[Log], options: LogOptions) -> Iterator[Log]:
-    """What a file that people make themselves can have wrong."""
+    """Checks for the mistakes that a hand-made file can have."""
     before: tuple[float, int] | None = None
     for log in pieces:
         time = log.time
@@ -68,11 +70,11 @@ def _checked(pieces: Iterator[Log], options: LogOptions) -> Iterator[Log]:
             if replace(options, robot=None) != LogOptions():
                 notes.append("the options for bags have no effect on this file")
         before = time[-1], segment[-1]
-        notes += [note for note in _doubts(log) if note not in notes]
+        notes += [note for note in _warnings(log) if note not in notes]
         yield log
 
 
-def _doubts(log: Log) -> Iterator[str]:
+def _warnings(log: Log) -> Iterator[str]:
     for name, values in log.columns.items():
         if values.dtype.kind == "f" and not np.isfinite(values).all():
             yield f"{name} is not known, or not finite, in some samples"
@@ -81,6 +83,11 @@ def _doubts(log: Log) -> Iterator[str]:
     quat = log.columns.get("base_quat")
     if quat is not None and (np.abs(np.linalg.norm(quat, axis=1) - 1) > 0.05).any():
         yield "base_quat is w x y z, though it is not always of length 1"
+    if "mode" in log.columns:
+        known = [mode.value for mode in Mode]
+        others = sorted(set(log.columns["mode"].tolist()) - {"", *known})
+        for name in others[:MAX_UNKNOWN_MODES]:
+            yield f"the mode {name[:30]!r} does not count as running; the modes are {listed(known)}"
 
 
 def read_log(

@@ -15,6 +15,8 @@ from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.finding import failure
 from simreal_deploy.recording.reading.log import LogOptions, read_log
 
+pytestmark = pytest.mark.slow
+
 PUSH = "format: 1\npush_speed: 6\npush_interval: 2\n"
 HEAT = "format: 1\njoints: {'.*': {copper_loss: 0.1}, elbow: {temperature: 75}}\n"
 
@@ -54,15 +56,15 @@ def test_a_fall_leads_with_its_cause_at_the_tick_that_passed_the_limit(fall):
 
 def test_in_lockstep_each_answer_is_applied_in_its_own_tick(fall):
     survey = survey_log(fall, LogOptions())
-    (run,) = survey.journal.policies.values()
-    _, delays = latencies(survey.journal, survey.motion)
+    (run,) = survey.events.policies.values()
+    _, delays = latencies(survey.events, survey.motion)
     assert len(delays) >= run.training.ticks - 2 > 40
     assert not delays.any()
 
 
 def test_a_first_run_with_a_hot_motor_and_a_policy_that_stands_by(wave):
     survey = survey_log(wave, LogOptions())
-    runs = {run.name: run for run in survey.journal.policies.values()}
+    runs = {run.name: run for run in survey.events.policies.values()}
     assert (runs["two_link_wave"].training.ticks, runs["spare"].training.ticks) == (50, 0)
     log = read_log(wave)
     active = np.isin(log.columns["mode"], ["stand", "run"])[:, None]
@@ -79,7 +81,7 @@ def test_a_bag_cut_anywhere_gives_a_report_that_says_so_or_a_message(fall, tmp_p
     file = next(cut.glob("*.mcap"))
     whole = file.read_bytes()
     reported = 0
-    for size in (0, 100, 6000, *(len(whole) * share // 4 for share in (1, 2, 3))):
+    for size in (0, 100, 6000, *(len(whole) * quarters // 4 for quarters in (1, 2, 3))):
         file.write_bytes(whole[:size])
         try:
             page = build_report(survey_log(cut, LogOptions()))
@@ -115,14 +117,14 @@ def test_the_page_zooms_in_a_browser_and_asks_for_nothing(fall, tmp_path):
         page.on("pageerror", errors.append)
         page.goto(file.as_uri())
         assert "fall: tilted" in page.locator(".finding").first.inner_text()
-        assert page.locator(".legend", has_text="simulator's ground truth").count() == 3
+        assert file.read_text().count('"name":"simulator\'s ground truth"') == 3
         figures = page.locator("figure").all()
         for figure in (*figures[:20:6], figures[-1]):
             figure.scroll_into_view_if_needed()
             figure.and_(page.locator("[data-view]")).wait_for()
         whole = page.locator("#timeline").get_attribute("data-view")
         last = page.locator("figure").last
-        box = last.locator("canvas").bounding_box()
+        box = last.locator(".nsewdrag").bounding_box()
         page.mouse.move(box["x"] + 200, box["y"] + 20)
         page.mouse.down()
         page.mouse.move(box["x"] + 280, box["y"] + 20)
@@ -131,5 +133,8 @@ def test_the_page_zooms_in_a_browser_and_asks_for_nothing(fall, tmp_path):
         start, end = map(float, view.split())
         assert 0 < end - start < float(whole.split()[1]) / 4
         last.and_(page.locator(f'[data-view="{view}"]')).wait_for()
-        assert re.search(r"measured\s*-?\d", last.inner_text())
+        page.mouse.move(box["x"] + 240, box["y"] + 30)
+        assert re.search(
+            r"measured : [-\N{MINUS SIGN}]?\d", last.locator(".hoverlayer .legend").text_content()
+        )
         assert (errors, context.asked) == ([], [file.as_uri()])

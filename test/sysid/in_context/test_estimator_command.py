@@ -8,7 +8,7 @@ from support import needs
 
 from simreal_deploy import Robot
 from simreal_deploy.cli.main import main
-from simreal_deploy.sysid.in_context import practice, steps
+from simreal_deploy.sysid.in_context import episodes, features
 from simreal_deploy.sysid.in_context.online import Online
 
 TRAIN = "estimator --robot two_link_arm --policy two_link_wave"
@@ -27,9 +27,10 @@ def simreal(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.slow
 def test_it_learns_to_weigh_an_arms_load(simreal, monkeypatch):
     needs.module("torch")
-    for module in (practice, steps):  # a fifth of the time to simulate
+    for module in (episodes, features):  # a fifth of the time to simulate
         monkeypatch.setattr(module, "STEP", 0.1)
     status, out = simreal(f"{TRAIN} --fit bodies[forearm].added_mass=0:1 --episodes 36 -o own")
     assert status == 0, out
@@ -45,7 +46,7 @@ def test_it_learns_to_weigh_an_arms_load(simreal, monkeypatch):
     [
         ("--fit command_delay -o .", "exists already"),
         ("--fit weight -o own", "unknown parameter 'weight'"),
-        ("--fit command_jitter=0:1 -o own", "up to chance"),
+        ("--fit command_jitter=0:1 -o own", "which is random"),
         ("--fit command_delay -o own", "pip install torch"),
     ],
 )

@@ -10,8 +10,8 @@ from simreal_deploy.common.schema import parse
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.sim.world import World
+from simreal_deploy.sysid.core.checkpoints import Checkpoints
 from simreal_deploy.sysid.core.fit_context import FitContext
-from simreal_deploy.sysid.core.journal import Checkpoints
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.methods.spi.fit import fit
 from simreal_deploy.sysid.methods.spi.walks import record_walks
@@ -21,6 +21,7 @@ def without(log, *names):
     return replace(log, columns={n: v for n, v in log.columns.items() if n not in names})
 
 
+@pytest.mark.slow
 def test_the_plain_command_finds_payload_strength_and_delay(walker, tmp_path, monkeypatch, capsys):
     """A steady gait with no noise: its misfit repeats, and must not be taken for noise."""
     hidden = {
@@ -46,20 +47,23 @@ def test_the_plain_command_finds_payload_strength_and_delay(walker, tmp_path, mo
     assert strengths == pytest.approx([1.0, 1.0, 0.8] * 4, abs=0.03)
 
 
+@pytest.mark.slow
 def test_an_interrupted_fit_goes_on_to_the_same_result(walker, walk, tmp_path):
     words = ["command_delay", "bodies.added_mass", "joints.strength:shared"]
     problem = Problem(logs=[walk], given_robot=walker.robot, words=words, effort=0.1)
     shares = []
     resumed = []
 
-    def bench(show):
-        return FitContext(walker.robot, journal=Checkpoints(tmp_path / "partial", "one"), show=show)
+    def bench(progress):
+        return FitContext(
+            walker.robot, checkpoints=Checkpoints(tmp_path / "partial", "one"), progress=progress
+        )
 
     def interrupt(share, _):
         if share > 0.5:
             raise KeyboardInterrupt
 
-    whole = fit(problem, FitContext(walker.robot, show=lambda share, _: shares.append(share)))
+    whole = fit(problem, FitContext(walker.robot, progress=lambda share, _: shares.append(share)))
     with pytest.raises(KeyboardInterrupt):
         fit(problem, bench(interrupt))
     again = fit(problem, bench(lambda share, _: resumed.append(share)))
@@ -78,7 +82,7 @@ def test_an_interrupted_fit_goes_on_to_the_same_result(walker, walk, tmp_path):
         (lambda log: log.rows(slice(600)), "10 are needed; record for longer"),
         (
             lambda log: replace(log, columns=log.columns | {"mode": np.full(len(log), "stand")}),
-            "no span in mode `run`",
+            "no segment in mode `run`",
         ),
     ],
 )
