@@ -7,10 +7,10 @@ import numpy as np
 
 from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.estimation.contact import MAX_STANCE, MIN_STANCE, StancePhase, SupportDetector
-from simreal_deploy.robot.feet import Foot, find_feet
 from simreal_deploy.estimation.leg_odometry import LegOdometry
 from simreal_deploy.estimation.signal_source import SignalSource
 from simreal_deploy.estimation.velocity_filter import Vector, VelocityFilter
+from simreal_deploy.robot.feet import Foot, find_feet
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import GRAVITY, gravity_direction, inverse, rotate
 from simreal_deploy.robot.state import RobotState, state_layout

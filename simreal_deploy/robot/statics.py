@@ -34,7 +34,9 @@ class Statics:
         """(3,) the direction against gravity, in the model's world."""
         site = self._robot.file.imu.site
         frame = self._data.site(site) if site else self._data.body(self._robot.root_body)
-        return np.asarray(frame.xmat.reshape(3, 3) @ -np.array(gravity_direction(base_quat.tolist())))
+        return np.asarray(
+            frame.xmat.reshape(3, 3) @ -np.array(gravity_direction(base_quat.tolist()))
+        )
 
     def _gravity(self, up: Floats) -> Floats:
         model = self._model

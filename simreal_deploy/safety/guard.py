@@ -315,7 +315,9 @@ class Guard:
         if self._on_its_feet:
             stand = self._policy.stand_command(self.robot.joint_names)
             torque = self._applied.total_torque(self._state)
-            self.ramp = self.manoeuvres.lie_down(self._now, self._state, torque, stand, urgent=urgent)
+            self.ramp = self.manoeuvres.lie_down(
+                self._now, self._state, torque, stand, urgent=urgent
+            )
         if self.ramp:
             self._lowered = self.ramp.end + BELLY_TIME
         else:

@@ -89,7 +89,10 @@ class Manoeuvres:
         level = lying + raised * (self._pose - lying)
         first, caught, down = self._carrying(stand, state.joint_pos, level, lying)
         drop = self._legs.height(level) - self._legs.height(lying)
-        descent = (down, self._time(caught, down, PEAK_SLOPE * drop / SINK_SPEED + CATCH_TIME * urgent))
+        descent = (
+            down,
+            self._time(caught, down, PEAK_SLOPE * drop / SINK_SPEED + CATCH_TIME * urgent),
+        )
         if urgent:
             caught.data[KP:] *= CROUCH_GAINS
             down.data[KP:] *= CROUCH_GAINS

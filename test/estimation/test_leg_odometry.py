@@ -3,8 +3,8 @@ import pytest
 from support.robots import write_robot
 
 from simreal_deploy import RobotState
-from simreal_deploy.robot.feet import find_feet
 from simreal_deploy.estimation.leg_odometry import LegOdometry
+from simreal_deploy.robot.feet import find_feet
 from simreal_deploy.robot.rotations import gravity_direction
 
 UP = np.array([0.0, 0.0, 1.0])

@@ -9,8 +9,8 @@ from simreal_deploy.analysis.diagnosis.anomalies import CannotCheck
 from simreal_deploy.analysis.diagnosis.inverse_dynamics import InverseDynamics, LinkStates
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.robot.feet import Foot, find_feet
 from simreal_deploy.estimation.leg_odometry import CONTACT_BAND
+from simreal_deploy.robot.feet import Foot, find_feet
 
 MAX_FEET = 8
 MIN_SOLE = 0.01  # m, the RMS extent of a sole along which it can lie flat

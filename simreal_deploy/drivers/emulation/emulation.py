@@ -60,10 +60,10 @@ class Emulation(Stage):
         self._link.send(ControlRequest("release"))
 
     def place(self, pose: Floats, hanging: bool) -> None:
-        self._link.send(Cue("place", (pose, hanging)))
+        self._link.send(ControlRequest("place", (pose, hanging)))
 
     def winch(self, pose: Floats, down: bool) -> None:
-        self._link.send(Cue("winch", (pose, down)))
+        self._link.send(ControlRequest("winch", (pose, down)))
 
     def pose(self, joint_pos: Floats) -> None:
         """Move the joints there by hand, and put the brakes on."""

@@ -8,8 +8,8 @@ import numpy as np
 from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.estimation.estimator import NEEDS, Estimator
-from simreal_deploy.robot.feet import find_feet
 from simreal_deploy.recording.segments import Segment, split_at_gaps
+from simreal_deploy.robot.feet import find_feet
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.modes import Mode

@@ -8,9 +8,9 @@ import mujoco
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.robot.feet import find_feet
 from simreal_deploy.recording.segment_batch import SegmentBatch
 from simreal_deploy.recording.segments import Segment
+from simreal_deploy.robot.feet import find_feet
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import from_euler, from_vector, inverse, multiply, rotate
 from simreal_deploy.sim.draw import Draw
