@@ -12,6 +12,7 @@ from simreal_deploy.cli.options import (
     DriverOption,
     FirstRunOption,
     JsonOption,
+    MaxTiltOption,
     ModelOption,
     PluginOption,
     ProviderOption,
@@ -29,6 +30,7 @@ def check_command(
     ] = None,
     driver: DriverOption = "mujoco",
     first_run: FirstRunOption = 1.0,
+    max_tilt: MaxTiltOption = None,
     command: Annotated[str, typer.Option(help="For the rehearsal, such as 0.5,0,0.")] = "",
     duration: Annotated[
         float | None, typer.Option(help="s of rehearsal; 0 for none. Unset: 5, or a whole motion.")
@@ -53,7 +55,7 @@ def check_command(
     if not 0 <= (duration or 0) < math.inf:
         raise InputError("must be a number of seconds, or 0 for no rehearsal", field="duration")
     check_first_run(first_run)
-    loaded = Robot.load(robot, model)
+    loaded = Robot.load(robot, model, max_tilt or 0.0)
     policy = Policy.load(bundle, loaded, provider=provider, plugins=plugin or ())
     logged = Trace.read(trace, loaded) if trace else None
     world = world_for(policy)

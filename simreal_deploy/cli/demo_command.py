@@ -35,7 +35,7 @@ def demo_command(
         flush=True,
     )
     stack = Stack(**named, start=True, lockstep=True, duration=duration, record=str(folder))
-    status = supervise(stack.plan().processes)
+    status = supervise(stack.plan())
     if (folder / "metadata.yaml").is_file():
         print(f"\n{run_summary(folder)}")
     elif status == 0:

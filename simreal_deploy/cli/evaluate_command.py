@@ -10,6 +10,7 @@ import typer
 from simreal_deploy.cli.options import (
     DriverOption,
     FirstRunOption,
+    MaxTiltOption,
     PluginOption,
     RobotOption,
     WorldOption,
@@ -39,6 +40,7 @@ def evaluate_command(
     world: WorldOption = "",
     driver: DriverOption = "mujoco",
     first_run: FirstRunOption = 1.0,
+    max_tilt: MaxTiltOption = None,
     command: Annotated[
         str, typer.Option(help="Such as 0.5,0,0. Unset, or _: drawn from the bundle's ranges.")
     ] = "",
@@ -104,7 +106,7 @@ def evaluate_command(
     _check_outputs(html, junit, gated=bool(thresholds))
     envelope = envelope or bool(vary)
     usual_episodes, usual_duration = FOR_ENVELOPE if envelope else USUAL
-    subject = PolicyUnderTest(Sources(bundle, robot, tuple(plugin or ())))
+    subject = PolicyUnderTest(Sources(bundle, robot, tuple(plugin or ()), max_tilt=max_tilt or 0.0))
     plan = EvaluationPlan(
         subject,
         World.load(world),

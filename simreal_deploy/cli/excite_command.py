@@ -119,7 +119,7 @@ def excite_command(
         print_assumptions(plan.assumptions)
         if interface.real:
             print("waiting for the services `stand` and then `start`; Ctrl-C ends it", flush=True)
-        status = supervise(plan.processes, console=None if no_console else namespace)
+        status = supervise(plan, console=not no_console)
     if status == Exit.DONE:
         print("`simreal identify` fits a world to the recording")
     raise typer.Exit(status)

@@ -24,7 +24,7 @@ def run_command(*, policy: list[str], no_console: bool, **flags: Any) -> None:
     print_assumptions(plan.assumptions)
     if not stack.start:
         print("waiting for the services `stand` and then `start`; Ctrl-C ends the run", flush=True)
-    raise typer.Exit(supervise(plan.processes, console=None if no_console else stack.namespace))
+    raise typer.Exit(supervise(plan, console=not no_console))
 
 
 def _signature() -> inspect.Signature:

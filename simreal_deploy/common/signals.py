@@ -1,8 +1,24 @@
 """The signals that end one of our processes in good order."""
 
+import ctypes
 import signal
 
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+JOB_SIGNALS = (signal.SIGTTIN, signal.SIGTTOU, signal.SIGTSTP)
+"""Those by which a terminal suspends a process, as at Ctrl-Z."""
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+
+
+def refuse_suspension() -> None:
+    """For this process and those that it starts. A suspended node would drop the robot."""
+    for number in JOB_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+def end_with_parent() -> None:
+    """Should the parent be killed, no robot walks on unattended."""
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGHUP)
 
 
 class Ending:
@@ -19,6 +35,11 @@ class Ending:
     def request(self, number: int = 0, *_: object) -> None:
         self._requested = True
         self.insistent |= number == signal.SIGTERM
+
+    @property
+    def signal_to_forward(self) -> signal.Signals:
+        """The one that tells another process as much, and no more."""
+        return signal.SIGTERM if self.insistent else signal.SIGHUP
 
     @classmethod
     def on_signals(cls) -> "Ending":

@@ -13,3 +13,5 @@ class DriverConfig(NamedTuple):
     seed: int = 0
     mishaps: str = ""
     """What the emulator does wrong."""
+    max_tilt: float = 0.0
+    """rad, in place of the robot file's; 0 leaves that."""

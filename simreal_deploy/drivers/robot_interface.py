@@ -57,7 +57,7 @@ class RobotInterface:
         Without `estimate`, the base's velocity and position are left as the driver gives them.
         """
         self.config = config
-        self.robot = robot = robot or Robot.load(config.robot, config.model)
+        self.robot = robot = robot or Robot.load(config.robot, config.model, config.max_tilt)
         world = "" if config.emulate else config.world
         self.driver = driver = driver or make_driver(config.driver, robot, world, config.seed)
         self.simulator = driver if isinstance(driver, Simulator) else None

@@ -71,16 +71,20 @@ class Robot:
         """(3,) the world's up in the IMU's frame, while the robot is as its model places it."""
 
     @classmethod
-    def load(cls, given: str | Path, model: str | Path = "") -> "Robot":
+    def load(cls, given: str | Path, model: str | Path = "", max_tilt: float = 0.0) -> "Robot":
         """From a robot.yaml, an MJCF or URDF file, or the name of a robot that ships.
 
-        `model` takes the place of the model that the file names.
+        `model` takes the place of the model that the file names, and `max_tilt`, in rad, that of
+        its `guard.max_tilt`.
         """
         path = find_robot(given)
         if path.suffix.lower() in (".xml", ".urdf", ".mjcf", ".xacro"):
             file = RobotFile(format=1, model=path.name)
         else:
             file = schema.load(RobotFile, path)
+        if max_tilt:
+            guard = file.guard.model_copy(update={"max_tilt": max_tilt})
+            file = file.model_copy(update={"guard": guard})
         with located("" if model else path, "model"):
             found = find_model(str(model), Path()) if model else find_model(file.model, path.parent)
         with located(path):

@@ -24,6 +24,8 @@ class Sources(NamedTuple):
     plugins: tuple[str | Path, ...] = ()
     model: str | Path = ""
     """In place of the one that the robot file names."""
+    max_tilt: float = 0.0
+    """rad, in place of the robot file's; 0 leaves that."""
 
     @classmethod
     def of(cls, subject: "Robot | PolicyUnderTest") -> "Sources":
@@ -53,7 +55,7 @@ class PolicyUnderTest:
     def __init__(self, sources: Sources) -> None:
         assert sources.bundle is not None
         self.sources = sources
-        self.robot = Robot.load(sources.robot, sources.model)
+        self.robot = Robot.load(sources.robot, sources.model, sources.max_tilt)
         self.policy = Policy.load(sources.bundle, self.robot, plugins=sources.plugins)
         self.profile = profile_of(self.policy, simulated=True)
         self._policies: list[Policy] = []

@@ -1,18 +1,35 @@
 """What both launch files describe."""
 
+import contextlib
+import os
 from typing import Any
 
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
+from launch.actions import (
+    DeclareLaunchArgument,
+    EmitEvent,
+    LogInfo,
+    OpaqueFunction,
+    RegisterEventHandler,
+    Shutdown,
+    TimerAction,
+)
+from launch.event_handlers import OnShutdown
+from launch.events import matches_action
+from launch.events.process import SignalProcess
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 from simreal_deploy.common.errors import Exit
+from simreal_deploy.common.signals import refuse_suspension
 from simreal_deploy.ros.config.option import REQUIRED, declarations
 from simreal_deploy.ros.config.run_options import RunOptions
+from simreal_deploy.ros.shutdown import PARENT_VARIABLE, ShutdownDeadline
 from simreal_deploy.ros.stack import Stack
 
 _ARGUMENTS = declarations(RunOptions)
+_NEVER = "1e9"  # s, in place of launch's own timeouts, which know nothing of a stop
+_POLL = 0.2  # s
 
 
 def describe(driver: str | None) -> LaunchDescription:
@@ -44,6 +61,8 @@ def _actions(context: Any) -> list[Any]:
     if not given["namespace"].startswith("/"):
         given["namespace"] = f"{outer.rstrip('/')}/{given['namespace']}"
     plan = Stack(**given).plan()
+    with contextlib.suppress(ValueError):  # only the main thread may
+        refuse_suspension()  # or Ctrl-Z would leave the robot running, out of Ctrl-C's reach
 
     def on_exit(event: Any, context: Any) -> Any:
         ends_run = event.action is nodes[0] or (
@@ -59,10 +78,30 @@ def _actions(context: Any) -> list[Any]:
             executable=command[0],
             arguments=command[1:],
             exec_name=name,
-            additional_env=environment,
+            additional_env=environment | {PARENT_VARIABLE: str(os.getpid())},
             output="screen",
             on_exit=on_exit,
+            sigterm_timeout=_NEVER,
+            sigkill_timeout=_NEVER,
         )
         for name, command, environment, _ in plan.processes
     ]
-    return [*(LogInfo(msg=f"assumed: {text}") for text in plan.assumptions), *nodes]
+    deadline = ShutdownDeadline(plan.namespace)
+    on_shutdown = OnShutdown(on_shutdown=lambda *_: _kill_if_hung(None, nodes, deadline))
+    notes = [LogInfo(msg=f"assumed: {text}") for text in plan.assumptions]
+    return [*notes, RegisterEventHandler(on_shutdown), *nodes]
+
+
+def _kill_if_hung(_: Any, nodes: list[Any], deadline: ShutdownDeadline) -> list[Any]:
+    running = [node for node in nodes if node.process_details and node.return_code is None]
+    if not running:
+        return []
+    if deadline.has_passed():
+        return [
+            EmitEvent(
+                event=SignalProcess(signal_number="SIGKILL", process_matcher=matches_action(node))
+            )
+            for node in running
+        ]
+    again = OpaqueFunction(function=_kill_if_hung, args=[nodes, deadline])
+    return [TimerAction(period=_POLL, actions=[again], cancel_on_shutdown=False)]

@@ -20,7 +20,6 @@ from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.recording.folder import require_free
-from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.config.claim import claim
 from simreal_deploy.ros.config.network import LAN_VARIABLE, check_names
 from simreal_deploy.ros.config.option import Node
@@ -48,6 +47,7 @@ class LaunchPlan(NamedTuple):
     processes: list[Process]
     """robot_node first: the run ends with it."""
     assumptions: list[str]
+    namespace: str
 
 
 class Stack(RunOptions):
@@ -60,7 +60,7 @@ class Stack(RunOptions):
             require_viser()
         if self.record:
             require_free(user_path(self.record))
-        robot = Robot.load(self.robot, self.model)
+        robot = self.load_robot()
         plugins = split_paths(self.plugins)
         others = split_paths(self.also) if isinstance(self.also, str) else self.also
         entries = [NamedPolicy.parse(text) for text in (self.policy, *others)]
@@ -93,7 +93,8 @@ class Stack(RunOptions):
                 f"a first run, with {self.first_run:.0%} of each torque limit and velocity command"
             )
             assumptions.append(text)
-        return LaunchPlan(self._processes(entries, lan=self.lan or interface.real), assumptions)
+        processes = self._processes(entries, lan=self.lan or interface.real)
+        return LaunchPlan(processes, assumptions, self.namespace)
 
     @property
     def twins(self) -> TwinOptions:

@@ -6,32 +6,35 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 
 from simreal_deploy.common.errors import Exit
-from simreal_deploy.common.signals import ENDING_SIGNALS, Ending
+from simreal_deploy.common.signals import ENDING_SIGNALS, Ending, end_with_parent, refuse_suspension
+from simreal_deploy.common.streams import unblocked_output
 from simreal_deploy.ros.console.output import Output
-from simreal_deploy.ros.stack import Process
+from simreal_deploy.ros.shutdown import ShutdownDeadline
+from simreal_deploy.ros.stack import LaunchPlan
 
-SHUTDOWN_TIMEOUT = 10.0  # s for a node to end by itself
-_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
 
 
-def supervise(processes: Sequence[Process], console: str | None = None) -> int:
+def supervise(plan: LaunchPlan, *, console: bool = False) -> int:
     """Run until a signal, or the end of the first process. Gives the run's exit status.
 
-    `console` is the namespace to show the console for, if there is a terminal.
+    With `console`, the console is shown if there is a terminal.
     """
-    with contextlib.closing(Output()) as output:
-        return _supervise(processes, output, console)
+    with contextlib.closing(Output()) as output, unblocked_output():
+        return _supervise(plan, output, console=console)
 
 
-def _supervise(processes: Sequence[Process], output: Output, console: str | None) -> int:
+def _supervise(plan: LaunchPlan, output: Output, *, console: bool) -> int:
+    processes = plan.processes
     ending = Ending.on_signals()
-    prctl = ctypes.CDLL(None).prctl
+    refuse_suspension()
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)  # an orphaned servo process becomes ours
 
     def prepare() -> None:
-        prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)  # were we killed, no robot walks on unattended
+        end_with_parent()
         signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
 
     children = {
@@ -51,7 +54,7 @@ def _supervise(processes: Sequence[Process], output: Output, console: str | None
     refused = False
     attend: Callable[[], None] = lambda: time.sleep(0.05)  # noqa: E731
     try:
-        output.open(console, processes[0].environment, ending)
+        output.open(plan.namespace if console else None, processes[0].environment, ending)
         while not (ending or refused) and robot.poll() is None:
             output.attend()
             for name, child in list(others.items()):
@@ -60,10 +63,12 @@ def _supervise(processes: Sequence[Process], output: Output, console: str | None
                     refused |= child.returncode == Exit.BAD_INPUT and name not in optional
                     if not refused:
                         output.say(f"warning: {name} ended ({child.returncode})")
-        attend = output.attend  # it has not failed, so the stop key works through the fade too
+        attend = output.attend  # it has not failed, so the keys work through the stop too
     finally:
-        _end([robot], attend)  # first, so that the recorder sees it go
-        _end(list(others.values()), attend)
+        _end([robot], ending, plan.namespace, attend)  # first: its stop needs the policy
+        _end(others.values(), ending, plan.namespace, attend)
+        if robot.returncode < 0:
+            _await_orphans(plan.namespace, attend)
     if refused:
         return Exit.BAD_INPUT
     if robot.returncode not in tuple(Exit):
@@ -72,13 +77,30 @@ def _supervise(processes: Sequence[Process], output: Output, console: str | None
     return robot.returncode
 
 
-def _end(children: Sequence["subprocess.Popen[bytes]"], attend: Callable[[], None]) -> None:
+def _end(
+    children: Collection["subprocess.Popen[bytes]"],
+    ending: Ending,
+    namespace: str,
+    attend: Callable[[], None],
+) -> None:
+    deadline = ShutdownDeadline(namespace)
+    forwarded = None
+    while any(child.poll() is None for child in children) and not deadline.has_passed():
+        if forwarded != (number := ending.signal_to_forward):
+            forwarded = number
+            for child in children:
+                child.send_signal(number)
+                child.send_signal(signal.SIGCONT)
+        attend()
     for child in children:
-        child.send_signal(signal.SIGTERM)
-        child.send_signal(signal.SIGCONT)
-    for child in children:
-        deadline = time.monotonic() + SHUTDOWN_TIMEOUT
-        while child.poll() is None and time.monotonic() < deadline:
-            attend()
         child.kill()
         child.wait()
+
+
+def _await_orphans(namespace: str, attend: Callable[[], None]) -> None:
+    """Without robot_node, the servo process lowers the robot by itself. It is never killed."""
+    deadline = ShutdownDeadline(namespace)
+    with contextlib.suppress(ChildProcessError):
+        while not deadline.has_passed():
+            os.waitpid(-1, os.WNOHANG)
+            attend()

@@ -42,7 +42,7 @@ def unwatched_fall(robot: Robot, signals: Collection[str]) -> str:
         return ""
     return (
         f"without an IMU no fall is noticed; set imu.topic in {robot.path} or, to run without "
-        f"that check, guard.max_tilt: {NO_TILT_LIMIT}"
+        f"that check, guard.max_tilt: {NO_TILT_LIMIT} or --max-tilt {NO_TILT_LIMIT}"
     )
 
 

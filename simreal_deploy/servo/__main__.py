@@ -10,6 +10,7 @@ from simreal_deploy.common.errors import DriverError, Exit, InputError, SimrealE
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.real_time import defer_garbage
 from simreal_deploy.common.signals import ENDING_SIGNALS, Ending
+from simreal_deploy.common.streams import unblocked_output
 from simreal_deploy.drivers.preflight import preflight
 from simreal_deploy.drivers.registry import require_simulator
 from simreal_deploy.drivers.robot_interface import RobotInterface
@@ -80,9 +81,11 @@ def _hello(interface: RobotInterface) -> Hello:
         base_frame=robot.source.model.body(robot.root_body).name or "base_link",
         emulated=bool(interface.emulation),
         reads=interface.topics,
+        gantry=bool(interface.stage) and robot.floating,
     )
 
 
+@unblocked_output()  # a driver may print
 def main() -> int:
     link = Link.inherited()
     try:

@@ -85,6 +85,8 @@ class Hello(NamedTuple):
     emulated: bool
     reads: list[str]
     """ROS topics, which robot_node must leave to others."""
+    gantry: bool = False
+    """The robot has legs, and is simulated or emulated."""
 
 
 class ServoFrame(NamedTuple):

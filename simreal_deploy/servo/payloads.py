@@ -51,6 +51,8 @@ class RobotInfo(pydantic.BaseModel):
     emulated: bool = False
     reads: list[str] = []
     """The topics that the driver reads."""
+    gantry: bool = False
+    """The services gantry/* are offered."""
     driver: str = ""
     lockstep: bool = False
     first_run: Annotated[float, pydantic.Field(alias="torque_share", gt=0, le=1)] = 1.0

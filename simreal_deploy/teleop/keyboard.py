@@ -10,7 +10,20 @@ CONFIRM_WITHIN = 3.0  # s
 SUSPEND_KEY = "\x1a"
 _STEERING = {"w": (0, 1), "s": (0, -1), "a": (1, 1), "d": (1, -1), "q": (2, 1), "e": (2, -1)}
 _AT_ONCE = {STOP_KEY: "estop", FADE_KEY: "stop", "r": "reset", ZERO_KEY: "halt"}
-_CONFIRMED = {"1": "stand", "2": "start"}
+_CONFIRMED = {
+    "1": "stand",
+    "2": "start",
+    "z": "release",
+    "l": "gantry/lower",
+    "k": "gantry/slacken",
+    "h": "gantry/hoist",
+}
+_MEANINGS = {
+    "release": "release the robot; it sinks unless something holds it",
+    "gantry/lower": "lower the gantry",
+    "gantry/slacken": "slacken the gantry",
+    "gantry/hoist": "hoist the robot",
+}
 _CHOOSING = {"n": 1, "p": -1}
 _NOTICES = {
     PASTED: "pasted text is ignored; press one key at a time",
@@ -64,7 +77,7 @@ class Keyboard:
             return _AT_ONCE[key]
         if key in _CONFIRMED:
             self._pending = _CONFIRMED[key]
-            self._notice = f"press Enter to {_CONFIRMED[key]}"
+            self._notice = f"press Enter to {_MEANINGS.get(self._pending, self._pending)}"
         elif key in _CHOOSING:
             self._choose(self._choice if pending == "switch" else self._active, _CHOOSING[key])
         elif key in _STEERING and self._steerable:

@@ -26,7 +26,7 @@ SECTIONS: tuple[Section, ...] = (
     timing_sections.alerts,
     body_sections.joints,
 )
-_TONES: dict[str, Tone] = {"stand": "warning", "run": "good", "fault": "bad"}
+_TONES: dict[str, Tone] = {"stand": "warning", "run": "good", "stopping": "warning", "fault": "bad"}
 
 
 def build_report(survey: Survey, sections: Sequence[Section] = SECTIONS) -> ChartPage:

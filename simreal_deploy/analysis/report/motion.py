@@ -17,7 +17,7 @@ from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.monitors import Monitors
 
 AT_LIMIT = 0.95  # of a torque limit; a clamped torque stays a little under it
-_ACTIVE = ("stand", "run")
+_ACTIVE = ("stand", "run", "stopping")
 _PLOTTED = ("joint_pos", "joint_temperature", "base_lin_vel", "base_ang_vel")
 
 

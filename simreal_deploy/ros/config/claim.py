@@ -18,11 +18,15 @@ def taken(node: str, namespace: str) -> InputError:
     )
 
 
+def _address(name: str, domain_id: str) -> str:
+    return f"\0simreal/{hashlib.sha256(f'{domain_id}/{name}'.encode()).hexdigest()}"
+
+
 def lock(name: str) -> socket.socket | None:
     """None if it is held in this domain. It holds until the socket closes, as a kill does too."""
-    held = socket.socket(socket.AF_UNIX)
+    held = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
     try:
-        held.bind(f"\0simreal/{hashlib.sha256(f'{domain()}/{name}'.encode()).hexdigest()}")
+        held.bind(_address(name, domain()))
     except OSError:
         held.close()
         return None
@@ -33,3 +37,9 @@ def claim(node: str, namespace: str) -> socket.socket:
     if (held := lock(f"{namespace.strip('/')}/{node}")) is None:
         raise taken(node, namespace)
     return held
+
+
+def is_claimed(node: str, namespace: str, domain_id: str) -> bool:
+    """It looks without taking the lock, and so is in nobody's way."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe:
+        return probe.connect_ex(_address(f"{namespace.strip('/')}/{node}", domain_id)) == 0

@@ -10,12 +10,15 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.real_time import RealTime
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.ros.config.option import Declaration, Node, Option, declarations
+
+if TYPE_CHECKING:
+    from simreal_deploy.robot.robot import Robot
 
 MAX_SEED = 2**31 - 1
 _CONTROL_PATH = Node.ROBOT | Node.POLICY  # commands pass through these nodes
@@ -31,6 +34,7 @@ def _require(valid: Callable[[float], bool], remedy: str) -> Callable[[float], N
 
 _positive = _require(lambda value: 0 < value < math.inf, "a number above zero")
 _fraction = _require(lambda value: 0 < value <= 1, "a fraction above 0, up to 1")
+_tilt = _require(lambda value: 0 < value <= round(math.pi, 4), "radians above 0, up to 3.14")
 _seed = _require(lambda value: 0 <= value <= MAX_SEED, f"a whole number from 0 to {MAX_SEED}")
 _port = _require(lambda value: 0 <= value < 2**16, "a port up to 65535, or 0 for any free one")
 
@@ -68,6 +72,16 @@ class RunOptions:
             "Of each torque limit and velocity, such as 0.5.", _CONTROL_PATH, "FRACTION", _fraction
         ),
     ] = 1.0
+    max_tilt: Annotated[
+        float,
+        Option(
+            "Overrides the robot file's guard.max_tilt; 3.14 switches the fall check off.",
+            Node.ROBOT | Node.RECORDER,
+            "RAD",
+            _tilt,
+            zero_is_unset=True,
+        ),
+    ] = 0.0
     driver: Annotated[
         str,
         Option(
@@ -173,6 +187,11 @@ class RunOptions:
         for name, declaration in declarations(type(self)).items():
             declaration.check(getattr(self, name))
         self.real_time.check(lockstep=self.lockstep)
+
+    def load_robot(self) -> "Robot":
+        from simreal_deploy.robot.robot import Robot  # it imports MuJoCo
+
+        return Robot.load(self.robot, self.model, self.max_tilt)
 
     @property
     def driver_config(self) -> DriverConfig:

@@ -10,7 +10,7 @@ from simreal_deploy.ros.console.terminal import ASK_STATUS, Terminal
 from simreal_deploy.ros.console.writer import BackgroundWriter
 from simreal_deploy.servo.messages import SWITCH
 from simreal_deploy.teleop.keyboard import Keyboard
-from simreal_deploy.teleop.keystrokes import PRESENT, STOP_KEY, Keystrokes
+from simreal_deploy.teleop.keystrokes import PRESENT, Keystrokes
 from simreal_deploy.teleop.velocity import STILL, ZEROS, Velocity, velocity
 
 POLL = 0.04  # s; a key ends the wait at once
@@ -74,8 +74,6 @@ class Console:
             self._keepalive.answer()
             return
         self._keepalive.hear_key(now)
-        if self._ending and key != STOP_KEY:
-            return
         request = self._keyboard.press(now, key)
         node = self._node
         if request == "halt":

@@ -20,7 +20,7 @@ from simreal_deploy.ros.console.robot_status import RobotStatus
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.velocity_publisher import VelocityPublisher
 from simreal_deploy.ros.nodes import runner
-from simreal_deploy.servo.messages import SERVICES, SWITCH
+from simreal_deploy.servo.messages import GANTRY, SERVICES, SWITCH
 from simreal_deploy.servo.payloads import RobotInfo
 
 REPLY_TIMEOUT = 3.0  # s
@@ -51,7 +51,7 @@ class ConsoleNode:
         """An estop is wanted, and has not been confirmed."""
         self._stop_sent = -math.inf
         self._busy = False
-        self._clients = {name: node.create_client(Trigger, name) for name in SERVICES}
+        self._clients = {name: node.create_client(Trigger, name) for name in SERVICES + GANTRY}
         self._calls: list[tuple[str, float, Any]] = []
         self._listen(topics.MODE, lambda text: setattr(self.robot, "mode", text.data))
         self._listen(topics.ACTIVE_POLICY, lambda text: setattr(self.robot, "active", text.data))
@@ -79,6 +79,7 @@ class ConsoleNode:
         except InputError:
             return
         self.robot.first_run = info.first_run
+        self.robot.gantry = info.gantry
         if self.velocity:
             self.velocity.close()
         self.velocity = VelocityPublisher(self._node, info.base_frame, stamped=info.stamped_cmd_vel)

@@ -18,7 +18,7 @@ from simreal_deploy.teleop.velocity import STILL, Velocity
 LOW_MARGIN = 10.0  # percent of a torque limit
 LABEL = 9  # columns
 _LEVELS = {OK: "", WARN: "yellow", ERROR: "bold red"}
-_MODES = {"run": "green", "stand": "yellow", "fault": "red"}
+_MODES = {"run": "green", "stand": "yellow", "stopping": "yellow", "fault": "red"}
 _SEVERITIES = {"WARN": "yellow", "ERROR": "red", "FATAL": "red"}
 _LOG_LINE = re.compile(r"\[([A-Z]+)\] \[(\d{1,10})\.\d+\] \[(?:[\w.]+\.)?(\w+)\]: (.*)")
 _HAS_A_ROW = ("guard", "motors", "gamepad", "remote", "twin", "follow")
@@ -109,6 +109,8 @@ def _rows(now: float, robot: RobotStatus, controls: ConsoleState) -> Iterator[tu
         yield "", _text(waiting) if math.isinf(robot.heard) else Text(silent, "bold red")
     elif robot.mode == "fault" and guard.level == ERROR:
         yield "fault", _text(guard.text, "bold red")
+    elif robot.mode == "stopping":
+        yield "stop", _text("under way; a biped balances until it is hoisted or released", "yellow")
     if robot.refusal:
         service, _, reason = robot.refusal.partition(": ")
         yield "refused", _text(reason if reason.startswith(service) else robot.refusal, "yellow")
@@ -161,12 +163,19 @@ def _health(now: float, robot: RobotStatus, guard: Report) -> Iterator[tuple[str
 
 def _keys(robot: RobotStatus, controls: ConsoleState, width: int) -> list[Text]:
     modes = [("1", "stand"), ("2", "start"), ("0", "stop"), ("r", "reset")]
-    modes += ([("n/p", "policy")] if len(robot.policies) > 1 else []) + [
-        ("Ctrl-C", controls.leaving)
-    ]
-    steering = [("w/s", "forward/back"), ("a/d", "left/right"), ("q/e", "turn"), ("x", "zero")]
+    if robot.mode == "stopping":
+        modes.append(("z", "release"))
+    if len(robot.policies) > 1:
+        modes.append(("n/p", "policy"))
+    groups = [[*modes, ("Ctrl-C", controls.leaving)]]
+    if robot.gantry:
+        groups.append([("l", "lower gantry"), ("k", "slacken"), ("h", "hoist")])
+    if any(robot.policies.values()):
+        groups.append(
+            [("w/s", "forward/back"), ("a/d", "left/right"), ("q/e", "turn"), ("x", "zero")]
+        )
     lines = []
-    for group in (modes, steering) if any(robot.policies.values()) else (modes,):
+    for group in groups:
         lines.append(Text())
         for key, meaning in group:
             entry = Text.assemble((key, "bold"), (f" {meaning}", "dim"))

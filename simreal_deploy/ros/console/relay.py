@@ -4,9 +4,9 @@ import contextlib
 import fcntl
 import os
 
+from simreal_deploy.common.streams import PIPE_SIZE
 from simreal_deploy.ros.console.writer import printable
 
-PIPE_SIZE = 1 << 20  # bytes
 MAX_LINE = 1 << 14
 
 

@@ -20,6 +20,8 @@ class RobotStatus:
     hardware: str = ""
     first_run: float = 1.0
     """The fraction of a velocity command that the policy is given."""
+    gantry: bool = False
+    """The robot is simulated, and has one."""
     refusal: str = ""
     policies: dict[str, Ranges] = field(default_factory=dict)
     heard: float = -math.inf

@@ -9,6 +9,7 @@ import termios
 import time
 from typing import Any
 
+from simreal_deploy.common.signals import JOB_SIGNALS
 from simreal_deploy.ros.console.writer import BackgroundWriter
 
 ASK_STATUS = "\x1b[5n"
@@ -21,7 +22,6 @@ _WRAP = "\x1b[?7h"
 _IFLAG = 0
 _LFLAG = 3
 _CC = 6
-_JOB_SIGNALS = (signal.SIGTTIN, signal.SIGTTOU, signal.SIGTSTP)
 
 
 def is_interactive() -> bool:
@@ -45,7 +45,7 @@ class Terminal:
         self.gone = False
         """It hung up while we held it."""
         # A stopped process has no stop key, and does not pass on the nodes' output.
-        self._handlers = {number: signal.signal(number, signal.SIG_IGN) for number in _JOB_SIGNALS}
+        self._handlers = {number: signal.signal(number, signal.SIG_IGN) for number in JOB_SIGNALS}
 
     @property
     def held(self) -> bool:

@@ -27,21 +27,37 @@ _IMU_FIELDS = ("orientation", "angular_velocity", "linear_acceleration")
 
 
 class MeasurementClock:
-    """Tells when each of a topic's messages was measured."""
+    """Tells when each of a topic's messages was measured.
+
+    lag = wall - stamp - skew, where the skew is how far steps have put our wall clock ahead of the
+    publisher's. A step of ours shows against the monotonic clock, and one of theirs as a stamp that
+    goes back. Neither changes the lag. The skew shrinks once the other clock follows.
+    """
 
     def __init__(self) -> None:
         self._stamp = 0
         self._time = -math.inf
+        self._offset = math.inf  # s, wall less monotonic
+        self._skew = self._lag = 0.0
 
     def __call__(self, stamp: int, wall: int, now: float) -> tuple[float, str]:
         """`stamp` and `wall` are in ns; `now` and the result are on the monotonic clock."""
         if stamp and stamp == self._stamp:
             return self._time, "messages come, but their stamp has stopped"
-        lag = max(wall - stamp, 0) / NANOSECONDS if stamp >= CALENDAR else 0.0
+        lag = self._lag_of(stamp, wall, now) if stamp >= CALENDAR else 0.0
         self._stamp = stamp
         self._time = now - lag
         late = f"it arrived {lag:.3f} s after its stamp: check its publisher, and the two clocks"
         return self._time, late if lag >= 0.01 else ""
+
+    def _lag_of(self, stamp: int, wall: int, now: float) -> float:
+        apparent = max(wall - stamp, 0) / NANOSECONDS
+        offset = wall / NANOSECONDS - now
+        skew = apparent - self._lag if stamp < self._stamp else self._skew + offset - self._offset
+        self._offset = offset
+        self._skew = min(max(skew, 0.0), apparent)
+        self._lag = apparent - self._skew
+        return self._lag
 
 
 def _xyz(*vectors: Any) -> list[float]:

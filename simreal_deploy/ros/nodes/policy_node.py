@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
+from std_srvs.srv import Trigger
 
 from simreal_deploy.analysis.twin.follow import LEASH, Follower
 from simreal_deploy.common.arrays import Floats
@@ -90,11 +91,25 @@ class PolicyNode(runner.NodeProcess):
         for each in self._topics.values():
             each.topic.subscribe(node, locked(each.take))
         topics.ROBOT_INFO.subscribe(node, locked(self._on_robot))
+        self._stop = node.create_client(Trigger, "stop")
         self._profile_publisher = topics.PROFILE.publisher(node)
         self.every(1.0, locked(self._report))
         alive = topics.ALIVE.publisher(node)
         token = String(data=Alive(self._profile.token).encode())
         self.every(ALIVE_PERIOD, locked(lambda: self._publish_alive(alive, token)))
+
+    def work(self) -> int:
+        """A policy never leaves a robot that depends on it: it asks for a stop, and sees it out."""
+        status = super().work()
+        asked = self._asked
+        if self._episode >= 0 and self._is_requested():
+            time.sleep(self._policy.period + 0.1)
+        if self._asked != asked:
+            self.log.warning("stopping the robot first, since this policy is in control")
+            while self._is_requested():
+                self._stop.call_async(Trigger.Request())
+                time.sleep(0.5)
+        return status
 
     def _locked(self, callback: Callable[..., None]) -> Callable[..., None]:
         """Never in the midst of a tick, whose record must hold what the policy saw."""

@@ -23,7 +23,7 @@ from simreal_deploy.recording.provenance import (
     standby_folder,
 )
 from simreal_deploy.recording.recorder import Recorder
-from simreal_deploy.robot.robot import Robot
+from simreal_deploy.recording.steady_clock import SteadyClock
 from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.config.policies import NamedPolicy
 from simreal_deploy.ros.messages import conversions, topics
@@ -36,7 +36,7 @@ QUEUE_DEPTH = 5000  # a topic: ten seconds at the servo rate
 COLLECT_PERIOD = 0.02  # s
 QUIET = 0.3  # s without a state, after which the robot has gone
 TWIN_QUIET = 0.7  # s more for a twin, which may trail the robot and works in bursts
-LINGER = 4.0  # s for which it records the robot's own ending, after a signal
+LINGER = 4.0  # s for which it records on after a signal, unless the robot falls silent
 
 
 class RecorderNode(runner.NodeProcess):
@@ -44,11 +44,12 @@ class RecorderNode(runner.NodeProcess):
 
     def __init__(self, node: Any, ending: Ending) -> None:
         super().__init__(node, ending)
+        self._clock = SteadyClock()
         options = self.read_options(Node.RECORDER, "record")
         self._folder = user_path(options.record)
         # Names are looked up before the folder is made, since the folder may have one of them.
         bundle = Bundle.load(NamedPolicy.parse(options.policy).bundle) if options.policy else None
-        robot = Robot.load(options.robot, options.model) if options.robot else None
+        robot = options.load_robot() if options.robot else None
         world = find_world(options.world) if options.world else None
         twin_world = find_world(options.twin_world) if options.twin_world else None
         recorded = topics.recorded(stamped_cmd_vel=options.stamped_cmd_vel)
@@ -95,8 +96,10 @@ class RecorderNode(runner.NodeProcess):
 
     def _add(self, place: int, topic: topics.Topic, data: bytes, info: Mapping[str, Any]) -> None:
         sequence = 0 if topic.foreign else info.get("publication_sequence_number") or 0
-        received = info["received_timestamp"] or info["source_timestamp"] or time.time_ns()
-        self._recorder.add(Message(place, received, info["source_timestamp"], sequence, data))
+        sent = info["source_timestamp"]
+        received = self._clock.convert(info["received_timestamp"] or sent or time.time_ns())
+        sent = sent and self._clock.convert(sent)
+        self._recorder.add(Message(place, received, sent, sequence, data))
         if topic is topics.PROFILE:
             self._keep_standby(deserialize_message(data, String).data)
         if topic is topics.APPLIED_COMMAND:

@@ -5,6 +5,8 @@ import itertools
 import json
 import os
 import queue
+import signal
+import socket
 import subprocess
 import sys
 import time
@@ -20,6 +22,7 @@ from simreal_deploy.common.link import Link
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.ros import shutdown
 from simreal_deploy.ros.config.claim import taken
 from simreal_deploy.ros.config.network import NAMESPACE_VARIABLE
 from simreal_deploy.ros.config.option import Node
@@ -42,7 +45,7 @@ HEARTBEAT_PERIOD = 0.02  # s
 NODES_TIMEOUT = 15.0  # s that an automatic start waits for the other nodes
 MAX_POLICIES = 32
 SERVO_TIMEOUT = 2.0  # s of the servo process's silence before it is reported
-SHUTDOWN_TIMEOUT = 4.5  # s; launch allows a node 5 s to end
+CLOSE_TIMEOUT = 8.0  # s for a servo process that no policy reaches to lower the robot, and end
 
 
 class RobotNode(runner.NodeProcess):
@@ -73,6 +76,8 @@ class RobotNode(runner.NodeProcess):
         self._numbers = itertools.count()
         self._policies: set[str] = set()
         self._missed_policy = self._running = False
+        self._stop: socket.socket | None = None
+        self._forwarded: signal.Signals | None = None
         self.born = time.monotonic()
 
         self._frames = FramePublisher(node, hello, lockstep=setup.lockstep)
@@ -92,7 +97,7 @@ class RobotNode(runner.NodeProcess):
         topics.ALIVE.subscribe(node, self._on_alive, depth=MAX_POLICIES)
         topics.RECORDER_READY.subscribe(node, self._on_recorder)
         topics.ROBOT_INFO.subscribe(node, self._on_other_robot, depth=8)
-        for name in messages.SERVICES:
+        for name in messages.SERVICES + (messages.GANTRY if hello.gantry else ()):
             node.create_service(Trigger, name, functools.partial(self._serve, name))
         self._diagnostics = topics.DIAGNOSTICS.publisher(node)
         self._active = topics.ACTIVE_POLICY.publisher(node)
@@ -202,8 +207,7 @@ class RobotNode(runner.NodeProcess):
 
     def work(self) -> int:
         """Publish what the servo process sends, until it ends."""
-        heard = time.monotonic()
-        asked_to_end = None
+        heard = reported = time.monotonic()
         while not self._link.closed:
             message = self._link.receive(0.05)
             now = time.monotonic()
@@ -213,17 +217,25 @@ class RobotNode(runner.NodeProcess):
             if message is not None:
                 heard = now
                 self._publish(message)
-            elif now - heard > SERVO_TIMEOUT:
-                heard = now
-                self._servo.terminate()  # should it wake, it must not carry on
-                self._report_loss("is frozen")
-            if self.ending and asked_to_end is None:
-                asked_to_end = now
-                self._servo.terminate()
-            if asked_to_end is not None and now - asked_to_end > SHUTDOWN_TIMEOUT:
+            elif self.ending and now - heard > CLOSE_TIMEOUT:
                 break
+            elif now - max(heard, reported) > SERVO_TIMEOUT:
+                reported = now
+                self._servo.send_signal(signal.SIGHUP)  # should it wake, it must not carry on
+                self._report_loss("is frozen")
+            if self.ending:
+                self._pass_on_ending()
         self._report_loss("has died" if self._link.closed else "does not end")
         return Exit.FAULT
+
+    def _pass_on_ending(self) -> None:
+        """A stop takes as long as it takes: a real biped's lasts until somebody hoists it."""
+        # Nobody else ends this process during a stop, so the kernel does if it hangs.
+        signal.alarm(round(shutdown.SHUTDOWN_TIMEOUT))
+        self._stop = self._stop or shutdown.announce_stop(self.node.get_namespace())
+        if self._forwarded != (number := self.ending.signal_to_forward):
+            self._forwarded = number
+            self._servo.send_signal(number)
 
     def _publish(self, message: object) -> None:
         if isinstance(message, messages.ServoFrame):
@@ -274,9 +286,11 @@ class RobotNode(runner.NodeProcess):
         for publisher in (self._mode, self._diagnostics, *self._frames.publishers):
             publisher.wait_for_all_acked(Duration(seconds=max(deadline - time.monotonic(), 0.0)))
         try:
-            self._servo.wait(2.0)
+            self._servo.wait(CLOSE_TIMEOUT)
         except subprocess.TimeoutExpired:  # never killed: it alone can make the robot safe
             self.log.error(f"the servo process {self._servo.pid} is still there")
+        if self._stop:
+            self._stop.close()
 
 
 def main() -> int:

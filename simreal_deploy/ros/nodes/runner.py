@@ -8,6 +8,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import rclpy
@@ -19,7 +20,9 @@ from rclpy.signals import SignalHandlerOptions
 
 from simreal_deploy.common.errors import Exit, InputError, SimrealError
 from simreal_deploy.common.real_time import RealTime, collect_garbage, defer_garbage
-from simreal_deploy.common.signals import Ending
+from simreal_deploy.common.signals import Ending, end_with_parent, refuse_suspension
+from simreal_deploy.common.streams import unblocked_output
+from simreal_deploy.ros import shutdown
 from simreal_deploy.ros.config import network
 from simreal_deploy.ros.config.claim import claim, domain
 from simreal_deploy.ros.config.option import REQUIRED, Node
@@ -41,6 +44,8 @@ class NodeProcess:
         """All that the process spins."""
         self.ending = ending
         """A signal has come, or a callback has failed."""
+        self.failed = False
+        """A callback has failed, and no more are run."""
         self.born = time.monotonic()
         self.real_time: RealTime | None = None
         """The scheduling that a node on the control path takes once it is set up."""
@@ -72,6 +77,8 @@ class NodeProcess:
         """What the main thread does. The process ends when this returns."""
         while not self.ending:
             time.sleep(0.05)
+        if not self.failed:
+            shutdown.outlive_robot(self.node.get_namespace())
         return Exit.DONE
 
     def close(self) -> None:
@@ -93,9 +100,15 @@ def release() -> network.Release:
     return network.Release.JAZZY if informed else network.Release.HUMBLE
 
 
+@unblocked_output()
 def run(name: str, kind: Callable[[Any, Ending], NodeProcess], *, alone: bool = True) -> int:
     """`alone`: a second of this name in the namespace is refused."""
     ending = Ending.on_signals()  # rclpy's handlers would close the context before our last words
+    refuse_suspension()
+    if parent := os.environ.pop(shutdown.PARENT_VARIABLE, ""):
+        end_with_parent()
+        if not Path("/proc", parent).exists():
+            ending.request()
     try:
         network.configure(os.environ, rclpy.get_rmw_implementation_identifier(), release())
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
@@ -125,6 +138,7 @@ def _spin(process: NodeProcess) -> int:
                 collect_garbage()
         except Exception as error:
             failures.append(error)
+            process.failed = True
             process.ending.request()
 
     defer_garbage()

@@ -10,7 +10,7 @@ from std_srvs.srv import Trigger
 from simreal_deploy.ros.messages.velocity_publisher import VelocityPublisher
 from simreal_deploy.ros.view.feed import Feed
 from simreal_deploy.safety.modes import Mode
-from simreal_deploy.servo.messages import SERVICES, SWITCH
+from simreal_deploy.servo.messages import GANTRY, SERVICES, SWITCH
 
 STOPS = ("stop", "estop")
 REPLY_TIMEOUT = 3.0  # s for an answer
@@ -21,7 +21,7 @@ class Controls:
         self._node = node
         self._feed = feed
         self._velocity = VelocityPublisher(node, frame, stamped=stamped)
-        self._clients = {name: node.create_client(Trigger, name) for name in SERVICES}
+        self._clients = {name: node.create_client(Trigger, name) for name in SERVICES + GANTRY}
         self._pending: list[tuple[str, Any, float]] = []
         self.answer = True, ""
         """Whether the last request was carried out, and in words."""

@@ -34,6 +34,7 @@ class Feed:
         self.mode = self.active = self.driver = ""
         self.profiles: dict[str, Profile] = {}
         self.first_run = 1.0
+        self.gantry = False
         self.same_joints = True
         self.kind = ""
         """`simulated`, `emulated` or `hardware`, once the robot has said."""
@@ -128,6 +129,7 @@ class Feed:
         else:
             self.kind = "hardware"
         self.driver = info.driver
+        self.gantry = info.gantry
         self.first_run = info.first_run
         self.same_joints = info.joint_names == self._robot.joint_names
         sources = (

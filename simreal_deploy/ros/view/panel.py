@@ -40,6 +40,9 @@ class Panel:
         self._button("Emergency stop", "estop", color="red")
         self._modes = gui.add_button_group("Mode", ("Stand", "Start", "Reset"), visible=False)
         self._modes.on_click(self._on_mode)
+        self._gantry = gui.add_button_group("Gantry", ("Lower", "Slacken", "Hoist"), visible=False)
+        self._gantry.on_click(self._on_gantry)
+        self._release = self._button("Release", "release", color="gray", visible=False)
         self._notices = gui.add_html("")
         self._policies = gui.add_folder("Policies", visible=False)
         self._switches: dict[str, viser.GuiButtonHandle] = {}
@@ -79,6 +82,10 @@ class Panel:
     async def _on_mode(self, event: Any) -> None:
         self._actions.put(functools.partial(self._controls.request, event.target.value.lower()))
 
+    async def _on_gantry(self, event: Any) -> None:
+        service = f"gantry/{event.target.value.lower()}"
+        self._actions.put(functools.partial(self._controls.request, service))
+
     async def _on_slider(self, event: Any) -> None:
         if event.client_id is not None:  # not our own change
             axis = self._sliders.index(event.target)
@@ -104,7 +111,7 @@ class Panel:
             feed.mode, feed.active, silence, "; ".join(about), self._beat
         )
         reports = feed.reports()
-        active = feed.mode in (Mode.STAND.value, Mode.RUN.value)
+        active = feed.mode in (Mode.STAND.value, Mode.RUN.value, Mode.STOPPING.value)
         self._notices.content = readouts.notices(controls.answer, reports)
         limits = np.asarray(robot.max_torque * (feed.first_run if active else 1.0))
         self._joints.content = readouts.joints(
@@ -119,6 +126,8 @@ class Panel:
         feed = self._feed
         ranges = self._controls.twist_range
         self._modes.visible = unlocked
+        self._gantry.visible = unlocked and feed.gantry
+        self._release.visible = unlocked and feed.mode == Mode.STOPPING.value
         self._policies.visible = unlocked and len(feed.profiles) > 1
         for name in sorted(feed.profiles.keys() - self._switches.keys()):
             with self._policies:

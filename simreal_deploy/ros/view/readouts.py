@@ -25,7 +25,7 @@ STYLE = """<style>
 .sr .mode{padding:.3em .6em;border-radius:4px;font-size:18px;font-weight:600;color:#fff;
  background:#6c757d}
 .sr .stand{background:#1971c2}.sr .run{background:#2b8a3e}.sr .fault{background:#c92a2a}
-.sr .silent{background:#ffd43b;color:#000}
+.sr .stopping{background:#d9480f}.sr .silent{background:#ffd43b;color:#000}
 .sr .lost{position:absolute;inset:0;visibility:hidden;animation:sr-lost 0s 3s forwards}
 @keyframes sr-lost{to{visibility:visible}}
 </style>"""
@@ -56,7 +56,7 @@ def _table(rows: list[str]) -> str:
 def banner(mode: str, policy: str, silence: float, about: str, beat: int) -> str:
     """Each new `beat` restarts an animation, which covers the mode if no more of them come."""
     text = f"{mode or 'waiting'} · {policy}" if policy else mode or "waiting"
-    style = mode if mode in ("stand", "run", "fault") else ""
+    style = mode if mode in ("stand", "run", "stopping", "fault") else ""
     if silence:
         text = f"Robot silent for {silence:.0f} s"
         style = "silent"

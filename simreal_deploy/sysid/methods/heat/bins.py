@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.arrays import Flags, Floats, Indices
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.recording.segments import (
@@ -108,13 +108,24 @@ def _readings(log: Log) -> Floats:
     temperature: Floats = np.array(log.columns["joint_temperature"], dtype=float)
     temperature[(temperature == 0) | np.isinf(temperature)] = np.nan
     if "mode" in log.columns:
-        idle = np.concatenate([[False], log.columns["mode"] != "run", [False]])
-        for start, end in np.flatnonzero(np.diff(idle)).reshape(-1, 2):
+        modes = log.columns["mode"]
+        for start, end in _spans(modes == "stopping"):
+            # The policy leaves at some time within a stop, so the last reading may be held.
+            fresh = np.flatnonzero(
+                (np.abs(np.diff(temperature[start:end], axis=0)) > 0).any(axis=1)
+            )
+            temperature[start + (fresh[-1] + 2 if fresh.size else 0) : end] = np.nan
+        for start, end in _spans(~np.isin(modes, ("run", "stopping"))):
             # The policy's last tick may be logged just after the change of mode.
             middle = temperature[start + (end - start) // 10 : end - (end - start) // 10]
             if np.array_equal(middle[1:], middle[:-1], equal_nan=True):
                 temperature[start:end] = np.nan
     return temperature
+
+
+def _spans(flags: Flags) -> Indices:
+    """(spans, 2) the start and the end of each run of set flags."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
 
 def _fill_from_commands(torque: Floats, log: Log, robot: Robot, say: Callable[[str], None]) -> None:
