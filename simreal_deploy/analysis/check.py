@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from simreal_deploy.analysis.mistakes.diagnosis import diagnose
-from simreal_deploy.analysis.rehearsal import Rehearsal
+from simreal_deploy.analysis.rehearsal import Rehearsal, rehearse_switch
 from simreal_deploy.analysis.robot_fit import robot_fit
 from simreal_deploy.analysis.timing import timing
 from simreal_deploy.common.arrays import Floats
@@ -15,6 +15,7 @@ from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.policy.steering import Steering
+from simreal_deploy.rollout.switch import require_switchable
 from simreal_deploy.traces.trace import Trace
 
 WALKING_SPEED = 0.5  # m/s
@@ -27,8 +28,14 @@ def check(
     command: str,
     duration: float | None,
     first_run: float = 1.0,
+    incoming: Policy | None = None,
 ) -> Iterator[Finding]:
-    """`command` and `duration` are the rehearsal's; unset, they are chosen. 0 skips it."""
+    """`command` and `duration` are the rehearsal's; unset, they are chosen. 0 skips it.
+
+    A switch to `incoming` is rehearsed too.
+    """
+    if incoming:
+        require_switchable(policy, incoming)
     order = _command(policy, trace, command)
     mistakes = diagnose(policy, trace) if trace else []
     yield from robot_fit(policy, interface)
@@ -55,6 +62,8 @@ def check(
     else:
         traits = None if interface.simulator else interface.traits
         yield from Rehearsal(policy, order, traits, first_run).run(duration)
+        if incoming:
+            yield rehearse_switch(policy, incoming, order, traits, first_run)
 
 
 def _command(policy: Policy, trace: Trace | None, text: str) -> Floats | None:

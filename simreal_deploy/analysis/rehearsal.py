@@ -10,16 +10,22 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import listed
 from simreal_deploy.common.finding import Finding, Level, failure
 from simreal_deploy.policy.policy import Policy
+from simreal_deploy.robot.body_plan import Stance
+from simreal_deploy.robot.rotations import gravity_direction
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.rollout.rollout import OFTEN, SingleRollout
+from simreal_deploy.rollout.switch import SwitchRollout, switch_window
 from simreal_deploy.rollout.termination import least_height, sinking
 from simreal_deploy.safety.limits import KINDS
-from simreal_deploy.safety.modes import Refusal
+from simreal_deploy.safety.modes import Mode, Refusal
 from simreal_deploy.sim.world import World
 
 DURATION = 5.0  # s
 AFTER_MOTION = 2.0  # s
 SLUGGISH = 0.5  # of the commanded speed
+GENTLE_TILT = 0.35  # rad
+SWITCH_DURATION = 10.0  # s of each rehearsed switch
+SWITCH_MOMENTS = 3
 
 
 def world_for(policy: Policy) -> str:
@@ -41,6 +47,38 @@ def rehearsal_notes(driver: str, traits: DriverTraits | None, first_run: float) 
     return notes
 
 
+def _tilt(truth: Floats) -> float:
+    """The most rad between the base's vertical at the first of these rows and at any other."""
+    down = np.array(gravity_direction(truth[:, 3:7].T))
+    return float(np.arccos(np.clip(down[:, 0] @ down, -1.0, 1.0)).max())
+
+
+def rehearse_switch(
+    policy: Policy, incoming: Policy, command: Floats, traits: DriverTraits | None, first_run: float
+) -> Finding:
+    """At a few moments, spread over the time in which `evaluate` draws them."""
+    world = World.load(world_for(policy) or world_for(incoming))
+    waits = []
+    refusal = ""
+    for moment in np.linspace(*switch_window(policy, SWITCH_DURATION), SWITCH_MOMENTS).tolist():
+        rollout = SwitchRollout(policy, incoming, moment, world, traits=traits, first_run=first_run)
+        for _ in range(round(SWITCH_DURATION / rollout.plant.period)):
+            if rollout.advance(command[None]):
+                made = "after" if rollout.switch_time else "before"
+                text = f"asked for at {moment:.1f} s, it fails {made} the switch"
+                return failure("switch", f"{text}, {rollout.terminations[0]}")
+        refusal = rollout.refusal or refusal
+        if rollout.switch_time is not None:
+            waits.append(rollout.switch_time - moment)
+    policy.reset()
+    text = f"made at {len(waits)} of {SWITCH_MOMENTS} moments"
+    if waits:
+        text += f", after waiting up to {max(waits):.1f} s"
+    if len(waits) < SWITCH_MOMENTS:
+        return Finding("warning" if waits else "failure", "switch", f"{text}: {refusal}")
+    return Finding("ok", "switch", text)
+
+
 class Rehearsal:
     def __init__(
         self,
@@ -52,24 +90,69 @@ class Rehearsal:
         """`traits` are those of the driver to rehearse for; unset, the simulator's own."""
         self._policy = policy
         self._command = command
+        self._on_legs = policy.robot.floating and not policy.contract.guard.hanging
+        self._stood: list[Floats] = []
+        """The base's truth, from `stand` until the policy has started."""
         world = World.load(world_for(policy))
-        self.rollout = SingleRollout(policy, world, traits=traits, first_run=first_run)
+        self.rollout = SingleRollout(policy, world, traits=traits, first_run=first_run, rise=True)
 
     def run(self, duration: float | None = None) -> list[Finding]:
         """Unset, `duration` is a few seconds, or the policy's motion and a little more."""
         policy = self._policy
-        ticks = self.rollout.run(self._command)
+        ticks = self._ticks()
         length = policy.motion.ticks * policy.period if policy.motion else math.inf
         duration = duration or (length + AFTER_MOTION if policy.motion else DURATION)
         try:
             findings = self._span(ticks, min(duration, length))
+            if self._on_legs and self._stood:
+                findings.append(self._stand())
             if policy.motion and findings[0].level == "ok":
                 findings.append(self._motion_end(ticks, duration - length))
+            if self._on_legs and findings[0].level == "ok" and not self.rollout.guard.fault:
+                findings.append(self._stop())
         except Refusal as error:
             return [failure("rehearsal", f"did not get through: {error}")]
         finally:
             policy.reset()
         return findings
+
+    def _ticks(self) -> Iterator[None]:
+        rollout = self.rollout
+        guard = rollout.guard
+        standing = []
+        while guard.mode is not Mode.RUN and not guard.fault:
+            rollout.tick(self._command)
+            if guard.mode is Mode.STAND:
+                standing.append(rollout.plant.truth[0].copy())
+        if not guard.fault:
+            self._stood = standing
+            yield
+            yield from rollout.run(self._command)
+
+    def _stand(self) -> Finding:
+        if self.rollout.guard.plan.stance is Stance.BALANCING:
+            return Finding("ok", "stand", "it takes its pose in a gantry, and is lowered")
+        truth = np.array(self._stood)
+        tilt = _tilt(truth)
+        text = f"it rises from {truth[0, 2]:.2f} to {truth[-1, 2]:.2f} m, tilting {tilt:.2f} rad"
+        return Finding("ok" if tilt < GENTLE_TILT else "warning", "stand", text)
+
+    def _stop(self) -> Finding:
+        rollout = self.rollout
+        guard = rollout.guard
+        rows = [rollout.plant.truth[0].copy()]
+        rows += [
+            rollout.plant.truth[0].copy() for _ in rollout.stop(self._command) if guard.driving
+        ]
+        if guard.fault:
+            # Training rarely covers the time after a motion, so that does not show a wrong bundle.
+            level: Level = "warning" if self._policy.motion else "failure"
+            return Finding(level, "stop", f"it ends in a fault, {guard.fault}")
+        if guard.plan.stance is Stance.BALANCING:
+            return Finding("ok", "stop", "it halts, and balances until it is hoisted")
+        tilt = _tilt(np.array(rows))
+        text = f"it lies down in {len(rows) * rollout.plant.period:.1f} s, tilting {tilt:.2f} rad"
+        return Finding("ok" if tilt < GENTLE_TILT else "warning", "stop", text)
 
     def _motion_end(self, ticks: Iterator[None], time: float) -> Finding:
         """Training rarely covers it, so a fall here does not show that the bundle is wrong."""
@@ -80,7 +163,7 @@ class Rehearsal:
                 "warning", "motion_end", f"not reached; {-time:.1f} s of the motion remain"
             )
         if motion.at_end == "stop":
-            return Finding("ok", "motion_end", "the guard fades to the safe state")
+            return Finding("ok", "motion_end", "the guard stops the robot")
         found = self._span(ticks, time)[0]
         level: Level = "ok" if found.level == "ok" else "warning"
         return Finding(level, "motion_end", f"with at_end `{motion.at_end}`, {found.text}")

@@ -16,6 +16,7 @@ from simreal_deploy.cli.options import (
     PluginOption,
     ProviderOption,
     RobotOption,
+    SwitchToOption,
 )
 from simreal_deploy.common.errors import InputError
 
@@ -33,6 +34,7 @@ def check_command(
     duration: Annotated[
         float | None, typer.Option(help="s of rehearsal; 0 for none. Unset: 5, or a whole motion.")
     ] = None,
+    switch_to: SwitchToOption = None,
     provider: ProviderOption = "cpu",
     plugin: PluginOption = None,
     save_reference: Annotated[
@@ -55,6 +57,7 @@ def check_command(
     check_first_run(first_run)
     loaded = Robot.load(robot, model)
     policy = Policy.load(bundle, loaded, provider=provider, plugins=plugin or ())
+    incoming = Policy.load(switch_to, loaded, plugins=plugin or ()) if switch_to else None
     logged = Trace.read(trace, loaded) if trace else None
     world = world_for(policy)
     interface = RobotInterface.of(loaded, driver, world if driver == "mujoco" else "")
@@ -71,5 +74,5 @@ def check_command(
         assumptions.append(f"the policy reads temperatures, so it is simulated in `{world}`")
     if save_reference and not reference.save_reference(policy):
         assumptions.append("the network draws at random, so it can have no reference ticks")
-    findings = check(policy, interface, logged, command, duration, first_run)
+    findings = check(policy, interface, logged, command, duration, first_run, incoming)
     raise typer.Exit(report(findings, assumptions, as_json=as_json))

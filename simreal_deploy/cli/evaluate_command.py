@@ -12,6 +12,7 @@ from simreal_deploy.cli.options import (
     FirstRunOption,
     PluginOption,
     RobotOption,
+    SwitchToOption,
     WorldOption,
 )
 from simreal_deploy.cli.progress import progress
@@ -50,6 +51,7 @@ def evaluate_command(
     end_effector: Annotated[
         str | None, typer.Option(metavar="BODY", help="The body that a pose command is for.")
     ] = None,
+    switch_to: SwitchToOption = None,
     plugin: PluginOption = None,
     envelope: Annotated[
         bool, typer.Option("--envelope", help="Widen each parameter until the policy fails.")
@@ -104,7 +106,7 @@ def evaluate_command(
     _check_outputs(html, junit, gated=bool(thresholds))
     envelope = envelope or bool(vary)
     usual_episodes, usual_duration = FOR_ENVELOPE if envelope else USUAL
-    subject = PolicyUnderTest(Sources(bundle, robot, tuple(plugin or ())))
+    subject = PolicyUnderTest(Sources(bundle, robot, tuple(plugin or ()), switch_to=switch_to))
     plan = EvaluationPlan(
         subject,
         World.load(world),

@@ -76,3 +76,6 @@ NoConsoleOption = Annotated[
     bool, typer.Option("--no-console", help="Plain output and no keys, even in a terminal.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")]
+SwitchToOption = Annotated[
+    str | None, typer.Option(metavar="BUNDLE", help="Rehearse a switch to this policy.")
+]

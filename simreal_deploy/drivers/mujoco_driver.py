@@ -16,6 +16,7 @@ from simreal_deploy.robot.rotations import heading, multiply, yawed
 from simreal_deploy.robot.state import SIGNALS, RobotState
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.ramp import ease
+from simreal_deploy.sim.draw import Seed
 from simreal_deploy.sim.plant import BLEW_UP, Plant
 from simreal_deploy.sim.sensors import Sensors
 from simreal_deploy.sim.world import World
@@ -34,7 +35,7 @@ class MujocoDriver(Simulator):
         robot: Robot,
         settings: Mapping[str, Any],
         world: World | None = None,
-        seed: int = 0,
+        seed: Seed = 0,
         like: DriverTraits | None = None,
     ) -> None:
         """With `like`, it has another driver's period and kind of motor, and only its signals."""

@@ -37,3 +37,7 @@ class Episode:
     """Degrees Celsius."""
     parameters: dict[str, list[float]]
     """What each of the world's distributions gave, for each joint or body that it covers."""
+    switch_time: float | None = None
+    """s at which another policy took over, if a switch was rehearsed and made."""
+    switch_refusal: str | None = None
+    """Why it was not made."""

@@ -9,6 +9,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.kinematics import body_id
 from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.rollout.episode import Episode
+from simreal_deploy.rollout.switch import SwitchRollout
 from simreal_deploy.safety.limits import KINDS
 
 RUN_UP = 1.0  # s, and at most half of the run, that the mean velocity leaves out
@@ -22,7 +23,9 @@ def _finite(value: float) -> float | None:
 class Meters:
     """Call `take` after each of the rollout's ticks."""
 
-    def __init__(self, rollout: BatchRollout, ticks: int, end_effector: str | None) -> None:
+    def __init__(
+        self, rollout: BatchRollout | SwitchRollout, ticks: int, end_effector: str | None
+    ) -> None:
         self._rollout = rollout
         plant = rollout.plant
         count, joints = plant.exact.joint_pos.shape
@@ -62,12 +65,13 @@ class Meters:
         kind = rollout.policies[at].contract.command.kind
         counted = ticks - self._run_up if ticks > self._run_up else ticks
         twist = np.nan_to_num(self._velocity[at, _TWIST] / counted)
-        given = rollout.shaped(command)
-        steered = kind == "twist" and rollout.robot.floating
+        given = rollout.shaped(command) if kind == "twist" and command.size else command
+        steered = kind == "twist" and rollout.robot.floating and isinstance(rollout, BatchRollout)
         torque = np.nan_to_num(self._torque[at])
         limit = rollout.robot.max_torque
         used = max((torque / limit).max(), self._line_use[at])
-        clamps = (rollout.guard.limits.clamps[:, at] - self._clamps[:, at]).max(axis=1) / ticks
+        counts = (rollout.guard.limits.clamps - self._clamps).reshape(len(KINDS), -1, len(limit))
+        clamps = counts[:, at].max(axis=1) / ticks
         return Episode(
             index=index,
             fell=termination is not None,
@@ -78,7 +82,7 @@ class Meters:
             mean_velocity=twist.tolist(),
             velocity_error=_finite(math.dist(twist[:2], given[:2])) if steered else None,
             turn_error=_finite(abs(twist[2] - given[2])) if steered else None,
-            goal_error=self._miss(at, command) if kind == "pose" else None,
+            goal_error=self._miss(at, command) if kind == "pose" and command.size else None,
             peak_torque=torque.tolist(),
             torque_margin=float(1 - used) if used or np.isfinite(limit).any() else None,
             clamps=dict(zip(KINDS, clamps.tolist(), strict=True)),

@@ -11,6 +11,7 @@ from simreal_deploy.recording.provenance import BUNDLE_FOLDER, ROBOT_FOLDER, kee
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources, load_subject
 
+INCOMING_FOLDER = "incoming"
 _own = threading.local()  # a worker runs jobs in threads, and what is loaded serves one at a time
 
 
@@ -27,6 +28,8 @@ class PackedFiles:
             folder = Path(name)
             if isinstance(subject, PolicyUnderTest):
                 keep_bundle(subject.policy.bundle, folder / BUNDLE_FOLDER)
+                if subject.incoming:
+                    keep_bundle(subject.incoming.bundle, folder / INCOMING_FOLDER)
             keep_robot(subject if isinstance(subject, Robot) else subject.robot, folder)
             paths = sorted(path for path in folder.rglob("*") if path.is_file())
             files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
@@ -46,7 +49,13 @@ class PackedFiles:
             (folder / place).write_bytes(data)
         bundle = folder / BUNDLE_FOLDER
         plugins = tuple(folder / place for place in self.plugins)
-        return Sources(bundle if bundle.exists() else None, folder / ROBOT_FOLDER, plugins)
+        incoming = folder / INCOMING_FOLDER
+        return Sources(
+            bundle if bundle.exists() else None,
+            folder / ROBOT_FOLDER,
+            plugins,
+            switch_to=incoming if incoming.exists() else None,
+        )
 
     def subject(self) -> Robot | PolicyUnderTest:
         """On a worker. A thread keeps the last one that it loaded, for its next job."""

@@ -24,6 +24,8 @@ class Sources(NamedTuple):
     plugins: tuple[str | Path, ...] = ()
     model: str | Path = ""
     """In place of the one that the robot file names."""
+    switch_to: str | Path | None = None
+    """A second bundle, which takes over in each episode."""
 
     @classmethod
     def of(cls, subject: "Robot | PolicyUnderTest") -> "Sources":
@@ -56,6 +58,9 @@ class PolicyUnderTest:
         self.robot = Robot.load(sources.robot, sources.model)
         self.policy = Policy.load(sources.bundle, self.robot, plugins=sources.plugins)
         self.profile = profile_of(self.policy, simulated=True)
+        self.incoming = None
+        if sources.switch_to:
+            self.incoming = Policy.load(sources.switch_to, self.robot, plugins=sources.plugins)
         self._policies: list[Policy] = []
 
     def policies(self, count: int) -> list[Policy]:

@@ -17,6 +17,7 @@ from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.modes import Mode
 from simreal_deploy.servo.loop import ControlLoop
 from simreal_deploy.servo.simulated_operator import SimulatedOperator
+from simreal_deploy.sim.draw import Seed
 from simreal_deploy.sim.world import World
 
 ESTIMATED = frozenset({"base_lin_vel", "base_pos"})
@@ -115,7 +116,7 @@ class SingleRollout(Rollout):
         self,
         policy: Policy,
         world: World | None = None,
-        seed: int = 0,
+        seed: Seed = 0,
         *,
         traits: DriverTraits | None = None,
         first_run: float = 1.0,
@@ -123,21 +124,22 @@ class SingleRollout(Rollout):
     ) -> None:
         super().__init__(MujocoDriver(policy.robot, {}, world, seed, traits), [policy], first_run)
         self.operator = SimulatedOperator(self.loop, shortcut=not rise)
+        self.loop.requests.adopt(self.profile)
         self._starting = True
 
     def tick(self, command: Floats) -> None:
         """Let a servo period pass. Raises a `Refusal` if the robot may not stand or start."""
         now = self.time
         guard = self.guard
-        requests = self.loop.requests
         self.loop.sense(now)
-        if self.ticks == 0:
-            requests.adopt(self.profile)
         if self._starting and guard.fault is None and self.operator.start(now):
             self._starting = False
             guard.limits.clamps[...] = 0
-        requests.follow_up(now)
+        self._follow_up()
         self._act(command[None])
+
+    def _follow_up(self) -> None:
+        self.loop.requests.follow_up(self.time)
 
     def run(self, command: Floats) -> Iterator[None]:
         """Yields after each tick of the running policy, until that ends or a fault comes."""

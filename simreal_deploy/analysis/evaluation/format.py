@@ -37,6 +37,11 @@ def sections(result: Evaluation) -> Iterator[TextSection]:
         first = next(episode for episode in result.episodes if episode.cause == cause)
         example = f"episode {first.index} after {first.duration:.2f} s: {first.detail}"
         lines.append(f"{count} ended by {cause}, such as {example}")
+    switched = sum(each.switch_time is not None for each in result.episodes)
+    refusals = [each.switch_refusal for each in result.episodes if each.switch_refusal]
+    if switched or refusals:
+        refused = f"; {len(refusals)} were refused, such as for: {refusals[0]}" if refusals else ""
+        lines.append(f"{switched} made the switch{refused}")
     yield TextSection("survival", "Survival", lines, [])
     if summary.measures:
         yield _measures(result)

@@ -14,6 +14,7 @@ from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.robot.kinematics import body_id
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
+from simreal_deploy.rollout.switch import require_switchable, switch_window
 from simreal_deploy.safety.limits import check_first_run
 from simreal_deploy.sim.world import World
 
@@ -69,7 +70,12 @@ class EvaluationPlan:
         notes += rehearsal_notes(driver, self.traits, first_run)
         self.notes = notes + self.commands.notes
         """What is assumed."""
-        if policy.motion and policy.contract.motion and policy.contract.motion.at_end != "loop":
+        if subject.incoming:
+            require_switchable(policy, subject.incoming)
+            traits_of(driver, subject.incoming)
+            earliest, latest = switch_window(policy, duration)
+            self.notes.append(f"the switch is asked for after {earliest:g} to {latest:g} s")
+        elif policy.motion and policy.contract.motion and policy.contract.motion.at_end != "loop":
             self.duration = min(duration, policy.motion.ticks * policy.period)
             if self.duration < duration:
                 self.notes.append(f"episodes end with the motion, after {self.duration:g} s")
