@@ -13,6 +13,7 @@ from simreal_deploy.cli.options import (
     MaxTiltOption,
     PluginOption,
     RobotOption,
+    SwitchToOption,
     WorldOption,
 )
 from simreal_deploy.cli.progress import progress
@@ -52,6 +53,7 @@ def evaluate_command(
     end_effector: Annotated[
         str | None, typer.Option(metavar="BODY", help="The body that a pose command is for.")
     ] = None,
+    switch_to: SwitchToOption = None,
     plugin: PluginOption = None,
     envelope: Annotated[
         bool, typer.Option("--envelope", help="Widen each parameter until the policy fails.")
@@ -106,7 +108,9 @@ def evaluate_command(
     _check_outputs(html, junit, gated=bool(thresholds))
     envelope = envelope or bool(vary)
     usual_episodes, usual_duration = FOR_ENVELOPE if envelope else USUAL
-    subject = PolicyUnderTest(Sources(bundle, robot, tuple(plugin or ()), max_tilt=max_tilt or 0.0))
+    plugins = tuple(plugin or ())
+    sources = Sources(bundle, robot, plugins, max_tilt=max_tilt or 0.0, switch_to=switch_to)
+    subject = PolicyUnderTest(sources)
     plan = EvaluationPlan(
         subject,
         World.load(world),

@@ -26,6 +26,8 @@ class Sources(NamedTuple):
     """In place of the one that the robot file names."""
     max_tilt: float = 0.0
     """rad, in place of the robot file's; 0 leaves that."""
+    switch_to: str | Path | None = None
+    """A second bundle, which takes over in each episode."""
 
     @classmethod
     def of(cls, subject: "Robot | PolicyUnderTest") -> "Sources":
@@ -58,6 +60,9 @@ class PolicyUnderTest:
         self.robot = Robot.load(sources.robot, sources.model, sources.max_tilt)
         self.policy = Policy.load(sources.bundle, self.robot, plugins=sources.plugins)
         self.profile = profile_of(self.policy, simulated=True)
+        self.incoming = None
+        if sources.switch_to:
+            self.incoming = Policy.load(sources.switch_to, self.robot, plugins=sources.plugins)
         self._policies: list[Policy] = []
 
     def policies(self, count: int) -> list[Policy]:

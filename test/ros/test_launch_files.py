@@ -57,6 +57,26 @@ def test_the_simulation_runs_and_leaves_a_recording(domain, tmp_path):
     assert len(read_bag(tmp_path / "bag", "/sim_one/twin/followed")) > 25
 
 
+@launch_pytest.fixture
+def walking(domain, tmp_path):
+    arguments = {"policy": "go2_walk", "robot": "go2", "command": "1,0,0", "max_tilt": 0.35}
+    arguments |= {"start": "true", "lockstep": "true", "record": tmp_path / "bag"}
+    return including("sim.launch.py", **arguments, sigterm_timeout=0.01, sigkill_timeout=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.realtime
+@pytest.mark.launch(fixture=walking)
+def test_the_timeouts_of_launch_do_not_cut_a_stop_short(domain, tmp_path):
+    with contextlib.closing(Operator(domain)) as operator:
+        truth = operator.listen("GROUND_TRUTH")
+        operator.wait(lambda: truth and truth[-1].twist.twist.linear.x > 0.8)
+    yield
+    bag = tmp_path / "bag"
+    assert [each.data for each in read_bag(bag, "/mode")][-3:] == ["run", "stopping", "passive"]
+    assert read_bag(bag, "/sim/ground_truth")[-1].pose.pose.position.z < 0.15
+
+
 @pytest.fixture
 def robot(tmp_path):
     return bench.write_arm(tmp_path / "arm", safe_state="damping")

@@ -43,6 +43,25 @@ def test_a_message_is_dated_by_its_stamp_where_that_tells(stamps, measured):
     assert times[-1] == measured
 
 
+@pytest.mark.parametrize("step", [3600.0, 0.2, -0.2, -3600.0])
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [(50.5, 50.5), (50.5, 999), (999, 50.5), (30.5, 60.5), (60.5, 30.5)]
+)
+def test_a_step_of_either_wall_clock_ages_no_message(step, ours, theirs):
+    """Each clock steps at that many ms. A message is sent every 4 ms, and takes 3 ms."""
+    clock = MeasurementClock()
+
+    def age(sent, arrives):
+        stamp = TODAY + round(1e6 * sent + 1e9 * step * (sent > theirs))
+        wall = TODAY + round(1e6 * arrives + 1e9 * step * (arrives > ours))
+        return arrives / 1e3 - clock(stamp, wall, arrives / 1e3)[0]
+
+    ages = [age(sent, sent + 3) for sent in range(0, 100, 4)]
+    assert 0 <= min(ages) <= max(ages) < 0.00301
+    if max(ours, theirs) < 100:  # both have stepped, and a real delay still shows
+        assert age(100, 200) == pytest.approx(0.1, abs=0.0031)
+
+
 def test_the_quaternion_turns_w_first_and_an_absent_part_is_noted():
     message = Imu()
     message.orientation.x = 0.6

@@ -84,10 +84,11 @@ def test_a_public_policy_walks_and_its_recording_is_whole(tmp_path):
         *("--command", "0.5,0,0", "--duration", 4, "--lockstep", "--record", bag),
     )
     assert done.returncode == 0, done.stderr
-    assert [mode.data for mode in read_bag(bag, "/mode")][-3:] == ["stand", "run", "passive"]
+    assert [mode.data for mode in read_bag(bag, "/mode")][-3:] == ["run", "stopping", "passive"]
     assert max(each.pose.pose.position.x for each in read_bag(bag, "/sim/ground_truth")) > 1.4
     for topic in ("/policy/input", "/policy/observation", "/policy/action"):
-        assert [each.data[-1] for each in read_bag(bag, topic)] == list(range(200))
+        ticks = [each.data[-1] for each in read_bag(bag, topic)]
+        assert ticks == list(range(max(len(ticks), 200)))  # the policy goes on through the stop
     stamps = [each.header.stamp for each in read_bag(bag, "/joint_states")]
     times = np.array([stamp.sec + 1e-9 * stamp.nanosec for stamp in stamps])
     assert np.ptp(np.diff(times[times > 0.1])) < 1e-6
@@ -176,6 +177,7 @@ def test_a_node_alone_names_the_missing_link(start, node, missing):
         (("--driver", "mujco"), "did you mean 'mujoco'"),
         (("--namespace", "a b"), "no ROS name"),
         (("--command", "1,2,3"), "takes none"),
+        (("--max-tilt", "60"), "give radians"),
     ],
 )
 def test_bad_input_gets_one_line_before_any_node_starts(words, message):
