@@ -8,6 +8,8 @@ import hypothesis
 import pytest
 from support import needs, robots
 
+from simreal_deploy import Robot
+
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100
 )
@@ -30,3 +32,14 @@ def arm(tmp_path):
 def walker(tmp_path):
     """A floating base, with the joints left, right and tail."""
     return robots.write_robot(tmp_path / "walker", robots.WALKER)
+
+
+@pytest.fixture
+def biped(tmp_path):
+    """A floating base that must balance, with hips, knees and a wrist."""
+    return robots.write_robot(tmp_path / "biped", robots.BIPED, guard={"stand_time": 0.1})
+
+
+@pytest.fixture(scope="session")
+def go2():
+    return Robot.load("go2")

@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.common.errors import InputError
 from simreal_deploy.robot.feet import chain, find_feet, hull_spheres
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import GRAVITY
@@ -41,6 +42,9 @@ class Legs(Statics):
         self._weight = GRAVITY * float(model.body_subtreemass[robot.root_body])
         self._jacobian = np.zeros((len(self._feet), 2, 3, model.nv))
         self._length = self.height(robot.resting_pose())
+        self._damping = model.dof_damping[self._dofs] * (not robot.file.damping_is_motor_kd)
+        friction = model.dof_frictionloss[self._dofs][self._in_legs] / self._weight
+        self._torque_covariance = np.diag((TORQUE_ERROR * self._length) ** 2 + friction**2)
         self._sole_sizes = np.array([self._sole_size(index) for index in range(len(self._feet))])
 
     def height(self, pose: Floats) -> float:
@@ -48,14 +52,14 @@ class Legs(Statics):
         self._move(pose)
         return self._height(self._soles(UP), UP)
 
-    def posture(self, pose: Floats, torque: Floats, base_quat: Floats) -> Posture:
-        """From the joints' positions and torques, and the IMU's orientation.
+    def posture(self, pose: Floats, speed: Floats, torque: Floats, base_quat: Floats) -> Posture:
+        """From the joints' positions, speeds and torques, and the IMU's orientation.
 
-        At rest `torque = g(q) - A w`, where `w` stacks the wrenches on the feet and `A` their
-        transposed Jacobians. The estimate is the posterior mean under a Gaussian prior `w0, P`
-        and torque errors of covariance `R`:
+        Without inertia, `torque = g(q) + damping speed - A w`, where `w` stacks the wrenches on the
+        feet and `A` their transposed Jacobians. The estimate is the posterior mean under a Gaussian
+        prior `w0, P` and torque errors of covariance `R`, which include dry friction:
 
-            w = w0 + P A' (A P A' + R)^-1 (g(q) - torque - A w0)
+            w = w0 + P A' (A P A' + R)^-1 (g(q) + damping speed - torque - A w0)
 
         The prior has the robot standing. So straight legs, whose torques tell nothing of their
         load, are never taken for hanging ones.
@@ -68,9 +72,10 @@ class Legs(Statics):
         vertical = up @ forces
         sized = moments * self._sole_sizes[:, None, None]
         spread = np.vstack([VERTICAL_FORCE * vertical, *LATERAL_FORCE * forces, *sized])
-        covariance = spread.T @ spread + (TORQUE_ERROR * self._length) ** 2 * np.eye(len(spread.T))
+        covariance = spread.T @ spread + self._torque_covariance
         total = vertical.sum(axis=0)
-        innovation = (self._gravity(up) - torque)[self._in_legs] / self._weight - total / count
+        external = self._gravity(up) + self._damping * speed - torque
+        innovation = external[self._in_legs] / self._weight - total / count
         gain = (VERTICAL_FORCE**2 + LATERAL_FORCE**2) * total
         support = 1.0 + gain @ np.linalg.solve(covariance, innovation)
         return Posture(self._height(soles, up), float(support))
@@ -157,3 +162,11 @@ class Legs(Statics):
         contact = self._data.contact
         roots = model.body_rootid[model.geom_bodyid[contact.geom[contact.dist < 0]]]
         return int((roots == self._robot.root_body).all(axis=1).sum())
+
+
+def legs_of(robot: Robot) -> Legs | None:
+    """None for a fixed base, and where the motors do not tell where the feet are."""
+    try:
+        return Legs(robot) if robot.floating else None
+    except InputError:
+        return None

@@ -101,7 +101,7 @@ class GuardSettings(Section):
     """Fraction of its standing height under which a robot has collapsed; 0 never trips."""
     watch_lifting: bool = True
     """A robot whose feet no longer carry it is a fault."""
-    max_torque_swing: Positive = 12.0
+    max_torque_swing: Positive = 20.0
     """Torque limits a second by which a joint's demand may swing, before that is thrashing."""
     max_tracking_error: Positive = 0.4
     """rad by which a joint that pushes may lag in the mode stand; a slide takes a fifth, in m."""

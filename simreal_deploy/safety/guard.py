@@ -1,15 +1,13 @@
 """Decides what the motors get. Every command passes through `Guard.step`."""
 
-import contextlib
 import math
 
 import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats, some
-from simreal_deploy.common.errors import InputError
 from simreal_deploy.robot.body_plan import BodyPlan, Stance
 from simreal_deploy.robot.command import KP, MotorCommand
-from simreal_deploy.robot.legs import Legs
+from simreal_deploy.robot.legs import legs_of
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.robot.traits import DriverTraits
@@ -86,10 +84,7 @@ class Guard:
         self.monitors.watch_nudges = not traits.position_only
         self.wind_down = WindDown(robot, batch, measured_torque="joint_torque" in traits.signals)
         self.plan = BodyPlan.of(robot)
-        legs = None
-        if robot.floating and not batch:
-            with contextlib.suppress(InputError):  # such a robot is lowered by giving way
-                legs = Legs(robot)
+        legs = None if batch else legs_of(robot)
         self.manoeuvres = Manoeuvres(robot, self.plan, legs)
         self.posture = PostureMonitor(robot, traits, legs)
         self.thrashing = Thrashing(robot, batch)
@@ -211,14 +206,14 @@ class Guard:
         # A robot at rest may lie on its side, and its link may take a while to come up.
         if self._causes and not np.isinf(state.time):
             self._react(ignore_tilt=not self.driving)
-        if self.wind_down.called:
-            self._wind_down()
         if self._trusted and not self._batch:
             self._watch_body()
-        if self._lowered is not None:
+        if self.lowering:
             self._go_on_lowering()
         elif self.mode is Mode.STOPPING:
             self._go_on_stopping()
+        if self.wind_down.called:
+            self._wind_down()
 
     def _keep_pace(self, now: float) -> None:
         """The pace moves between 1 and 0 in `slow_time`."""
@@ -235,7 +230,7 @@ class Guard:
             Cause.MOTOR_FAULT: state.joint_fault != 0,
             Cause.OVERHEAT: state.joint_temperature > self.robot.max_temperature,
         }
-        for cause in self._causes:
+        for cause in self._causes if self._trusted else self._causes[:1]:
             if cause is Cause.FALL and ignore_tilt:
                 continue
             fault = self.monitors.explain(cause, self._now, state)
@@ -600,6 +595,10 @@ class Guard:
         flailing = fault.cause in (Cause.THRASHING, Cause.OVERSPEED)
         if flailing and self.mode is Mode.STOPPING and self.posture.mean_support < CARRIED:
             self._fade()  # as any policy does while it is being hoisted
+            return
+        if fault.cause is Cause.FALL and self._sinking < math.inf:  # as a release must end
+            self._become_safe()
+            self._enter(Mode.PASSIVE)
             return
         gentle = self._trusted and fault.cause not in _AT_ONCE
         self.fault = self.fault or self.stopping_for or fault

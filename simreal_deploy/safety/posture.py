@@ -31,6 +31,7 @@ class PostureMonitor:
         self.senses_load = legs is not None and not traits.position_only
         """A position servo's torque is known too roughly."""
         self._torque = np.zeros(len(robot.joint_names))
+        self._speed = np.zeros_like(self._torque)
         self._ticks = 0
         self._last = -math.inf
         self.support = self.mean_support = 1.0
@@ -49,15 +50,16 @@ class PostureMonitor:
     def update(self, now: float, state: RobotState, command: MotorCommand) -> None:
         """Call it at each tick with a trusted state. `command` is the one in force."""
         self._torque += state.joint_torque if self._measured_torque else command.total_torque(state)
+        self._speed += state.joint_vel
         self._ticks += 1
         if now - self._last < PERIOD:
             return
         self._last = now
         if self._legs:
-            torque = self._torque / self._ticks
-            self._height, support = self._legs.posture(state.joint_pos, torque, state.base_quat)
+            means = self._speed / self._ticks, self._torque / self._ticks
+            self._height, support = self._legs.posture(state.joint_pos, *means, state.base_quat)
             self.support = support if self.senses_load else 1.0
-        self._torque[:] = 0.0
+        self._torque[:] = self._speed[:] = 0.0
         self._ticks = 0
         self.mean_support += (self.support - self.mean_support) * PERIOD / SUPPORT_TIME
         self._has_carried |= self.mean_support > CARRIED

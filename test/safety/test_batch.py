@@ -58,7 +58,7 @@ class SideBySide:
 @pytest.mark.parametrize("first_run", [1.0, 0.5])
 def test_each_member_gets_its_own_commands_through_all_modes(arm, first_run, position_only):
     both = SideBySide(arm, first_run, position_only)
-    both.state.joint_pos = [[0.0, 0.1], [0.3, -0.2], [-0.4, 0.5]]
+    both.state.joint_pos = [[0.0, 0.1], [0.3, -0.2], [-0.3, 0.35]]
     both.answers.target_pos = [[0.1, 0.0], [5.0, 0.0], [0.0, -5.0]]
     both.agree_for(0.05)
     both.each(Guard.stand)

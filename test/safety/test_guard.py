@@ -154,6 +154,7 @@ def test_the_ramp_leads_from_the_measured_pose_to_the_policys(arm):
     bench = Bench(arm, pose=0.2)
     bench.state.joint_pos = [1, -1]
     bench.tick()
+    bench.follows = True
     bench.guard.stand()
     assert bench.guard.step().target_pos.tolist() == [1, -1]
     assert bench.wait(1).target_pos == pytest.approx([0.6, -0.4])
@@ -162,6 +163,7 @@ def test_the_ramp_leads_from_the_measured_pose_to_the_policys(arm):
 
 def test_the_ramp_keeps_to_half_the_speed_limit(tmp_path):
     bench = Bench(write_robot(tmp_path, ARM, joints={"elbow": {"max_speed": 1}}), pose=1)
+    bench.follows = True
     bench.guard.stand()
     targets = [bench.tick().target_pos[1] for _ in range(310)]
     assert np.diff(targets).max() / PERIOD == pytest.approx(0.5, rel=1e-3)
@@ -177,8 +179,8 @@ def test_the_ramp_of_a_held_arm_starts_from_its_target_not_its_sag(arm):
     assert bench.guard.step().target_pos.tolist() == [0, 0]
 
 
-def test_stop_fades_to_the_safe_state(walker):
-    bench = Bench(walker).enter("run")
+def test_the_stop_of_a_hanging_robot_fades_to_the_safe_state(walker):
+    bench = Bench(walker, hanging=True).enter("run")
     bench.guard.stop()
     assert bench.guard.step().kp[0] == 20
     assert bench.wait(0.5).kp[0] == pytest.approx(10)

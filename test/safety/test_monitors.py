@@ -51,7 +51,7 @@ FAULTS = [
 
 @pytest.mark.parametrize(("spoil", "patience", "fault"), FAULTS, ids=[f[2][:12] for f in FAULTS])
 def test_a_fault_comes_in_time_and_holds_until_reset(walker, spoil, patience, fault):
-    bench = Bench(walker).enter("run")
+    bench = Bench(walker, hanging=True).enter("run")  # so there is nothing to lower
     guard = bench.guard
     healthy = bench.state.data.copy()
     good_answer = bench.answer
@@ -110,14 +110,24 @@ def test_a_policy_that_misses_four_periods_goes_on(arm):
 
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize(
-    ("robots", "bundles", "limit"),
-    [(None, None, 1), (None, 2, 2), (None, 0.5, 0.5), (1.5, None, 1.5), (1.5, 3, 1.5), (2, 1, 1)],
+    ("robots", "bundles", "motions", "limit"),
+    [
+        (None, None, 0, 1),
+        (None, 3.14, 0, 1),
+        (None, 3.14, 1.4, 1.4),
+        (None, 1.2, 1.4, 1.2),
+        (None, None, 1.4, 1),
+        (None, 0.5, 0, 0.5),
+        (1.5, None, 0, 1.5),
+        (1.5, 3, 2, 1.5),
+        (3.14, 2, 0, 2),
+    ],
 )
-def test_a_bundle_moves_the_tilt_limit_but_not_past_the_robots(
-    tmp_path, sign, robots, bundles, limit
+def test_a_bundle_widens_the_tilt_limit_only_for_its_motion_and_never_past_the_robots(
+    tmp_path, sign, robots, bundles, motions, limit
 ):
     robot = write_robot(tmp_path, WALKER, guard={"max_tilt": robots, "stand_time": 0.1})
-    bench = Bench(robot, max_tilt=bundles).enter("run")
+    bench = Bench(robot, max_tilt=bundles, motion_tilt=motions).enter("run")
     for angle, mode in ((limit - 0.01, Mode.RUN), (limit + 0.01, Mode.FAULT)):
         bench.state.base_quat = pitched(sign * angle)
         bench.tick()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from support import robots
-from support.guards import PERIOD, Bench, motor_command, pitched, profile
+from support.guards import BENT, PERIOD, TWIST, Bench, motor_command, pitched, profile, standing
 
 from simreal_deploy import MotorCommand, RobotState
 from simreal_deploy.common.schema import parse
@@ -13,8 +13,6 @@ from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
 from simreal_deploy.safety.wind_down import WindDown
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
-
-TWIST = [(-1, 1)] * 3
 
 
 def halting(folder, **more):
@@ -56,10 +54,10 @@ def test_a_walker_is_slowed_then_stands_then_is_lowered_then_damped(walker):
     bench = running(walker, twist_range=TWIST)
     guard = bench.guard
     heat(bench)
-    assert bench.state.joint_temperature[0] == pytest.approx(70.7, abs=0.5)  # 10 s at 1 K/s
-    bench.wait(1)
+    assert bench.state.joint_temperature[0] == pytest.approx(71.4, abs=0.5)  # 9 s at 1 K/s
+    bench.wait(0.75)
     assert guard.pace == pytest.approx(0.5)
-    bench.wait(1.9)
+    bench.wait(1.4)
     assert (guard.mode, guard.pace) == (Mode.RUN, 0)
     assert_allclose(bench.wait(0.2).kp, 20)
     assert (guard.mode, guard.at_rest) == (Mode.FAULT, False)
@@ -90,15 +88,15 @@ def test_passing_the_limit_does_not(lowering):
     assert_allclose(lowering.wait(1).kp, 20)
 
 
-def test_stop_fades_out_of_it(lowering):
+def test_nor_does_stop(lowering):
     lowering.guard.stop()
-    assert_allclose(lowering.wait(0.5).kp, 10, atol=0.1)
+    assert_allclose(lowering.wait(2.9).kp, 20)
     assert lowering.guard.mode is Mode.FAULT
 
 
 @pytest.mark.parametrize(("signal", "value"), [("joint_pos", np.nan), ("joint_fault", 1)])
-def test_a_fault_cuts_that_fade_short_too(lowering, signal, value):
-    lowering.guard.stop()
+def test_a_fault_cuts_the_last_fade_short_too(lowering, signal, value):
+    lowering.wait(3.1)
     setattr(lowering.state, signal, value)
     assert_allclose(lowering.tick().kp, 0)
     assert lowering.guard.fault.cause is Cause.OVERHEAT
@@ -122,7 +120,7 @@ def test_a_steep_rise_is_stopped_early_and_must_rest(walker):
     heat(bench, slope=2.0)
     bench.state.joint_temperature[0] = 64
     bench.wait(20)
-    with pytest.raises(Refusal, match="left was heating fast; let it rest for 10 s more"):
+    with pytest.raises(Refusal, match="left was heating fast; let it rest for 9 s more"):
         bench.guard.reset()
     bench.wait(11)
     bench.guard.reset()
@@ -172,14 +170,60 @@ def test_halt_keeps_the_policy_balancing_until_the_limit_itself(tmp_path):
     heat(bench, until=lambda guard: guard.lowering, top=80)
 
 
-def test_halt_does_not_lower_a_biped_whose_policy_takes_no_velocities(tmp_path):
+def test_halt_does_not_lower_a_robot_whose_policy_takes_no_velocities(tmp_path):
     bench = running(halting(tmp_path))
     heat(bench)
     bench.wait(4)
     assert bench.guard.mode is Mode.RUN
     bench.guard.stop()
-    bench.tick()
-    assert (bench.guard.fault.cause, bench.guard.lowering) == (Cause.OVERHEAT, False)
+    bench.until(lambda guard: guard.at_rest)
+    assert bench.guard.fault.cause is Cause.OVERHEAT
+
+
+def warm(bench, joint, until, top=79.0):
+    bench.state.joint_temperature = np.maximum(bench.state.joint_temperature, 60.0)
+    for _ in range(3000):
+        degrees = bench.state.joint_temperature
+        degrees[joint] = min(degrees[joint] + PERIOD, top)
+        command = bench.tick()
+        if until(bench.guard):
+            return command
+    raise AssertionError("it never came to that")
+
+
+def test_a_hot_biped_halts_by_its_shape_and_sinks_only_at_the_limit(biped):
+    bench = standing(biped, BENT)
+    warm(bench, 1, lambda guard: guard.wind_down.called)
+    assert_allclose(bench.wait(6).kp, 20)
+    assert bench.guard.awaits_hoist
+    warm(bench, 1, lambda guard: not guard.awaits_hoist, top=80)
+    assert bench.guard.policy_in_control
+    assert bench.until(lambda guard: guard.mode is Mode.FAULT) == pytest.approx(3, abs=0.02)
+    assert bench.guard.fault.cause is Cause.OVERHEAT
+
+
+def test_a_biped_whose_file_says_lower_sinks_once_it_has_halted(tmp_path):
+    bench = standing(robots.write_robot(tmp_path, robots.BIPED, guard={"wind_down": "lower"}), BENT)
+    warm(bench, 1, lambda guard: guard.wind_down.called)
+    assert bench.until(lambda guard: guard.mode is Mode.STOPPING) == pytest.approx(2.25, abs=0.02)
+    assert bench.until(lambda guard: guard.mode is Mode.FAULT) == pytest.approx(3, abs=0.02)
+
+
+def test_a_hot_wrist_goes_limp_and_the_biped_stays_up(biped):
+    bench = standing(biped, BENT)
+    warm(bench, 4, lambda guard: guard.wind_down.called)
+    assert bench.tick().kp.tolist() == [20, 20, 20, 20, 0]
+    warm(bench, 4, lambda _: bench.state.joint_temperature[4] >= 82, top=82)
+    assert bench.wait(4).kp.tolist() == [20, 20, 20, 20, 0]
+    assert bench.guard.awaits_hoist
+
+
+def test_a_hot_biped_in_its_gantry_stands_until_the_limit_and_then_gives_way(biped):
+    bench = standing(biped, BENT, "stand")
+    warm(bench, 1, lambda guard: guard.wind_down.called)
+    bench.wait(3)
+    assert bench.guard.mode is Mode.STAND
+    warm(bench, 1, lambda guard: guard.lowering, top=80)
 
 
 def test_a_fixed_base_has_no_balance_to_halt_for(tmp_path):

@@ -83,7 +83,7 @@ def test_the_servo_tells_the_pace_and_a_timed_run_waits_for_the_lowering(
                 link.send(messages.PolicyCommand(message.stamp, answer))
     paces = [message.pace for message in heard if isinstance(message, messages.PolicyRequest)]
     assert (paces[0], paces[-1], servo.guard.mode) == (1, 0, Mode.FAULT)
-    assert lowered == pytest.approx(11 if node_dies else 300, abs=2)
+    assert lowered == pytest.approx(300, abs=2)  # it needs no policy, and so no robot_node
     if not node_dies:
         status = [message for message in heard if isinstance(message, messages.ServoStatus)][-1]
         assert "heat" in [report.name for report in status.reports]

@@ -65,6 +65,35 @@ WALKER = """
 </mujoco>
 """
 
+# Two legs with a knee each, and one light arm. It stands at about (-0.4, 0.8).
+_LEG = """
+      <body name="{0}_thigh" pos="0 {1} 0">
+        <joint name="{0}_hip"/><geom fromto="0 0 0 0 0 -0.3"/>
+        <body name="{0}_shin" pos="0 0 -0.3">
+          <joint name="{0}_knee"/><geom fromto="0 0 0 0 0 -0.3"/>
+        </body>
+      </body>"""
+BIPED = f"""
+<mujoco>
+  <compiler angle="radian"/>
+  <default>
+    <joint axis="0 1 0" range="-2.8 2.8" armature="0.01" actuatorfrcrange="-60 60"/>
+    <geom type="capsule" size="0.02" mass="0.5"/>
+  </default>
+  <worldbody>
+    <body name="pelvis" pos="0 0 0.62">
+      <freejoint/>
+      <geom type="box" size="0.05 0.1 0.05" mass="10"/>
+      {_LEG.format("left", 0.1)}
+      {_LEG.format("right", -0.1)}
+      <body name="hand" pos="0.1 0 0.1">
+        <joint name="wrist"/><geom fromto="0 0 0 0.05 0 0"/>
+      </body>
+    </body>
+  </worldbody>
+</mujoco>
+"""
+
 
 def write_robot(folder, model, name="model.xml", **settings):
     """Write a model, and a robot.yaml with these settings, and load it."""
