@@ -115,7 +115,8 @@ def logs(args: argparse.Namespace) -> None:
         signals = frozenset(log.columns)
         monitors = Monitors(robot, period)
         monitors.watch_imu &= "base_quat" in signals
-        posture = PostureMonitor(robot, DriverTraits(period, signals=signals), legs)
+        monitors.watch_nudges = not args.position_servos
+        posture = PostureMonitor(robot, DriverTraits(period, args.position_servos, signals), legs)
         command = MotorCommand.zeros(len(robot.joint_names))
         command.target_pos = robot.resting_pose()
         posture.begin(log.time[0], Profile(period=period, stand={}), command)
@@ -138,7 +139,7 @@ def logs(args: argparse.Namespace) -> None:
             posture.update(now, state, command)
             causes += [fault.cause] if (fault := posture.fault(now)) else []
             for cause in causes:
-                found.setdefault(cause.value, round(now - log.time[0], 1))
+                found.setdefault(cause.value, round(now - float(log.time[0]), 1))
         print(f"{path}: {len(log) * period:.0f} s; most torque swing {swing:.1f}; trips {found}")
 
 
@@ -155,6 +156,7 @@ def main() -> None:
     other = parts.add_parser("logs")
     other.add_argument("robot")
     other.add_argument("logs", nargs="+")
+    other.add_argument("--position-servos", action="store_true")
     other.set_defaults(run=logs)
     args = parser.parse_args()
     args.run(args)

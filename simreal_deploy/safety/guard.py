@@ -26,7 +26,6 @@ from simreal_deploy.safety.wind_down import STANDSTILL, WindDown
 
 COAST_PERIODS = 5  # one lost command must not jerk the robot
 SETTLE_TIME = 0.3  # s between the ramp's end and `start`, for the joints to arrive
-BELLY_TIME = 0.6  # s for which folded legs give way, until the body rests on the ground
 CALM_TIMEOUT = 3.0  # s that a stop waits for a quadruped's motion to pass through a calm stance
 SINK_TIME = 3.0  # s in which a biped's balancing policy loses its strength
 FLAT_BATTERY_TIME = 3.0  # s; the reading dips under load
@@ -303,7 +302,7 @@ class Guard:
                 self._lower()
 
     def _lower(self) -> None:
-        """Fold the legs if they can fold, and then let the joints give way."""
+        """Fold the legs or, where they cannot fold, let the joints give way."""
         urgent = self.policy_in_control and not self.halted
         self.policy_in_control = False
         self.ramp = None
@@ -314,7 +313,7 @@ class Guard:
                 self._now, self._state, torque, stand, urgent=urgent
             )
         if self.ramp:
-            self._lowered = self.ramp.end + BELLY_TIME
+            self._lowered = self.ramp.end
         else:
             self._wanted = self._bearing()
             self._lowered = self._now + self.wind_down.lowering_time
@@ -324,8 +323,7 @@ class Guard:
         assert self._lowered is not None
         if self._now >= self._lowered:
             self._fade()
-        elif self.ramp is None or self._now > self.ramp.end:
-            self.ramp = None
+        elif self.ramp is None:
             self._wanted = self.wind_down.sunk(self._wanted, self._state, self._period)
 
     def _enter(self, mode: Mode) -> None:

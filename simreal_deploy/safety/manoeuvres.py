@@ -24,6 +24,7 @@ CATCH_TIME = 0.5  # s in which the legs of a robot that has halted come to a sta
 # damping. These gave less tilt and a slower fall than damping alone: see benchmarks/stops.py.
 CROUCH = 0.5  # of the way from lying to standing
 CROUCH_GAINS = np.array([[0.5], [2.0]])  # times kp and kd
+BELLY_TIME = 0.4  # s in which folded legs lose their stiffness, and again for the body to settle
 SINK_SPEED = 0.25  # m/s at most
 LEAST_DROP = 0.25  # of the standing height; legs that fold less are lowered by giving way
 
@@ -96,9 +97,13 @@ class Manoeuvres:
         if urgent:
             caught.data[KP:] *= CROUCH_GAINS
             down.data[KP:] *= CROUCH_GAINS
-            return Path.through(caught, now, descent)
+        damped = down.copy()
+        damped.kp = 0.0
+        settling = ((damped, BELLY_TIME), (damped, BELLY_TIME))
+        if urgent:
+            return Path.through(caught, now, descent, *settling)
         first.target_pos += torque / np.where(first.kp > 0, first.kp, np.inf)  # so nothing jerks
-        return Path.through(first, now, (caught, CATCH_TIME), descent)
+        return Path.through(first, now, (caught, CATCH_TIME), descent, *settling)
 
     def _raised(self, pose: Floats) -> float:
         """How high this pose holds the robot, from 0 for lying to 1 for standing."""

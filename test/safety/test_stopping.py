@@ -86,7 +86,7 @@ def test_a_gentle_fault_does_not_cut_the_last_fade_short(go2):
     bench.guard.stop()
     bench.until(lambda guard: guard.mode is Mode.PASSIVE)
     bench.guard.trip(Fault(Cause.NODE_SILENT, ""))
-    assert bench.tick().kp.min() > 40
+    assert bench.tick().kd.min() > 3.2
     assert not bench.guard.lowering
 
 
@@ -127,14 +127,12 @@ def test_legs_that_cannot_fold_give_way(walker):
     assert bench.until(lambda guard: guard.mode is Mode.PASSIVE) == pytest.approx(3, abs=0.02)
 
 
-def test_folded_legs_give_way_before_they_go_limp(go2):
+def test_folded_legs_lose_their_stiffness_before_their_damping(go2):
     bench = standing(go2, mode="stand")
     bench.guard.stop()
-    lying = bench.guard.manoeuvres.lying_pose()
-    bench.state.joint_pos = lying + 0.05
-    bench.wait(bench.guard.ramp.duration - 0.02)
-    assert_allclose(bench.tick().target_pos, lying, atol=1e-3)
-    assert_allclose(bench.wait(0.5).target_pos, lying + 0.05, atol=1e-3)
+    command = bench.wait(bench.guard.ramp.duration - 0.2)
+    assert not command.kp.any()
+    assert command.kd.min() > 3.2
 
 
 def halted(biped, **settings):
