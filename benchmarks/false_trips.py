@@ -117,6 +117,7 @@ def logs(args: argparse.Namespace) -> None:
         monitors.watch_imu &= "base_quat" in signals
         monitors.watch_nudges = not args.position_servos
         posture = PostureMonitor(robot, DriverTraits(period, args.position_servos, signals), legs)
+        posture.senses_load &= bool({"joint_torque", "target_pos"} & signals)
         command = MotorCommand.zeros(len(robot.joint_names))
         command.target_pos = robot.resting_pose()
         posture.begin(log.time[0], Profile(period=period, stand={}), command)

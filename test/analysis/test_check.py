@@ -47,7 +47,10 @@ def test_a_misfit_fails(arm, tmp_path, contract, kind, words):
 
 def test_a_robot_that_collapses_fails_its_rehearsal(tmp_path):
     robot = robots.write_robot(tmp_path / "r", robots.WALKER)
-    assert "sank" in failures(robot, tmp_path / "b", 2, bias=[-1.5, -1.5, 1.5])["rehearsal"]
+    assert (
+        "collapse: the base is"
+        in failures(robot, tmp_path / "b", 2, bias=[-1.5, -1.5, 1.5])["rehearsal"]
+    )
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,12 @@ def test_the_duck_matches_its_trace_and_walks_on_simulated_contacts(tmp_path):
         each.level for each in diagnose(policy, Trace.read(case.folder / "trace.npz", case.robot))
     ] == ["ok"]
     findings = Rehearsal(policy, np.array([0.15, 0, 0, 0, 0, 0, 0])).run(5)
-    assert {each.kind for each in findings if each.level == "ok"} == {"rehearsal", "tracking"}
+    assert {each.kind for each in findings if each.level == "ok"} == {
+        "rehearsal",
+        "tracking",
+        "stand",
+        "stop",
+    }
 
 
 def jump(case, folder, anchor_term, plugins=()):
