@@ -1,11 +1,12 @@
-"""Whether a legged robot is in a state in which another controller can take over."""
+"""Whether a robot is in a state in which another controller can take over."""
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Flags
+from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
+from simreal_deploy.safety.modes import Refusal
 
 # Fractions of the weight on the feet. Outside, the robot is pushing off, flying or landing.
 LEAST_SUPPORT = 0.6
@@ -16,10 +17,20 @@ MAX_LEG_SPEED = 3.0  # rad/s
 MAX_POSE_ERROR = 0.7  # rad between a leg's joint and the incoming pose
 
 
+def require_plausible_pose(robot: Robot, pose: Floats) -> None:
+    """A joint at rest may lean on an end stop a little outside its range, but no further."""
+    low, high = robot.joint_range.T
+    outside = np.maximum(low - pose, pose - high) > robot.file.guard.pose_tolerance
+    for *at, joint in np.argwhere(outside).tolist():
+        reading = f"{robot.joint_names[joint]} reads {pose[(*at, joint)]:.2f}"
+        remedy = "move it by hand, or run simreal calibrate if it reads wrong"
+        raise Refusal(f"{reading}, outside [{low[joint]:.2f}, {high[joint]:.2f}]; {remedy}")
+
+
 def entry_problem(
     robot: Robot, legs: Flags, state: RobotState, stand: MotorCommand, tilt: float, support: float
 ) -> str:
-    """Why not now; empty if it can. `stand` is the incoming controller's pose."""
+    """Why a legged robot is not, or nothing. `stand` is the incoming controller's pose."""
     watched = legs & (stand.kp > 0)  # a wheel may turn, and has no pose
     error = np.abs(state.joint_pos - stand.target_pos) * watched
     if not LEAST_SUPPORT < support < MOST_SUPPORT:

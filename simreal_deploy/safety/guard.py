@@ -12,7 +12,7 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.conduct import Thrashing, Tracking
-from simreal_deploy.safety.entry import entry_problem
+from simreal_deploy.safety.entry import entry_problem, require_plausible_pose
 from simreal_deploy.safety.limits import Limits
 from simreal_deploy.safety.manoeuvres import Manoeuvres
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
@@ -438,9 +438,9 @@ class Guard:
             raise Refusal("no policy has introduced itself; is policy_node running?")
         if self._unwatched_fall and self._on_its_feet:
             raise Refusal(self._unwatched_fall)
-        self._require_plausible_pose()
         if fault := self._fault_in_state(ignore_tilt=False):
             raise Refusal(str(fault))
+        require_plausible_pose(self.robot, self._state.joint_pos)
         hot = (self._state.joint_temperature > self.robot.max_temperature).any(axis=-1)
         for at in _indices(hot):
             raise Refusal(str(self.monitors.explain(Cause.OVERHEAT, self._now, self._state, at)))
@@ -456,15 +456,6 @@ class Guard:
         self._safe_state.note_gains(self.ramp.last)
         self.mode = Mode.STAND
         self._answered = -np.inf
-
-    def _require_plausible_pose(self) -> None:
-        low, high = self.robot.joint_range.T
-        pose = self._state.joint_pos
-        outside = np.maximum(low - pose, pose - high) > self.robot.file.guard.pose_tolerance
-        for *at, joint in _indices(outside):
-            reading = f"{self.robot.joint_names[joint]} reads {pose[(*at, joint)]:.2f}"
-            remedy = "move it by hand, or run simreal calibrate if it reads wrong"
-            raise Refusal(f"{reading}, outside [{low[joint]:.2f}, {high[joint]:.2f}]; {remedy}")
 
     def start(self) -> None:
         """Hand over to the policy, or let a stopped biped go on. Its first command is awaited."""

@@ -69,15 +69,17 @@ class PostureMonitor:
             self._upright = now
 
     def hoisted(self, now: float) -> bool:
-        """Something else than its feet has been carrying the robot."""
-        return now - self._loaded > LIFTED_TIME
+        """Its feet have carried the robot, and now something else does.
+
+        Readings that never showed its weight may be wrong, or it is still in its gantry.
+        """
+        return self._has_carried and now - self._loaded > LIFTED_TIME
 
     def fault(self, now: float) -> Fault | None:
-        """A biped starts in its gantry, so only one that has carried itself can be lifted."""
         if now - self._upright > COLLAPSED_TIME:
             heights = f"{self._height:.2f} m above its feet, and stands at {self._standing:.2f} m"
             return Fault(Cause.COLLAPSE, f"the base is {heights}")
-        if self.hoisted(now) and self._has_carried and self._settings.watch_lifting:
+        if self.hoisted(now) and self._settings.watch_lifting:
             load = max(self.mean_support, 0.0)
             return Fault(Cause.LIFTED, f"its feet carry {load:.0%} of its weight")
         return None

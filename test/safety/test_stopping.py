@@ -157,6 +157,16 @@ def test_it_goes_passive_once_it_is_hoisted(biped):
     assert bench.until(at_rest) == pytest.approx(1, abs=0.02)
 
 
+def test_torque_readings_that_never_showed_its_weight_do_not_drop_it(biped):
+    bench = standing(biped, BENT, "stand")
+    bench.load = 0.0
+    bench.wait(2)
+    bench.guard.start()
+    bench.guard.stop()
+    bench.wait(3)
+    assert bench.guard.awaits_hoist
+
+
 def test_a_release_lets_it_sink_while_the_policy_balances(biped):
     bench = halted(biped)
     bench.guard.release()
