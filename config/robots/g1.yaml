@@ -10,6 +10,5 @@ joints:
   "(.*hip|waist)_yaw.*": {max_torque: 88, max_speed: 32, safe_kd: 6}
   ".*hip_(pitch|roll).*": {max_torque: 88, max_speed: 20, safe_kd: 6}
   ".*knee.*": {max_torque: 139, max_speed: 20, safe_kd: 6}
-guard: {wind_down: halt}  # a biped that is lowered falls over
 drivers:
   unitree: {variant: g1}

@@ -10,6 +10,5 @@ joints:
   ".*ankle_pitch.*": {max_torque: 60}
   ".*(hip|torso).*": {max_torque: 200, max_speed: 23, safe_kd: 8}
   ".*knee.*": {max_torque: 300, max_speed: 14, safe_kd: 8}
-guard: {wind_down: halt}  # a biped that is lowered falls over
 drivers:
   unitree: {variant: h1_2}
