@@ -28,7 +28,7 @@ class MotionSpec(Section):
     end: Positive | None = None
     """s. Unset: the last frame."""
     at_end: Literal["hold", "loop", "stop"] = "hold"
-    """`stop` holds the last frame too, and has the guard fade to the safe state."""
+    """`stop` holds the last frame too, and has the guard stop the robot."""
     joints: list[str] | None = None
     """Names of the joint columns. Unset: the file's own, or for a graph the policy's joints."""
     bodies: list[str] | None = None
