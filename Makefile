@@ -15,26 +15,32 @@ endif
 
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: demo test lint format install
+.PHONY: demo quick test safety lint format install
 
 demo: $(VENV)/runnable
 	$(BIN)/python -m simreal_deploy.cli.main demo
 
-# Tests that depend on real time run one after another. The rest run beside them, at a lower
-# priority.
-LIVE = test/ros test/drivers test/commissioning test/analysis/replay
-TESTS ?= test $(LIVE)
-LIVE_TESTS = $(filter $(addsuffix %,$(LIVE)),$(TESTS))
-OTHER_TESTS = $(filter-out $(LIVE_TESTS),$(TESTS)) $(addprefix --ignore=,$(LIVE))
+TESTS ?= test
 
+quick: install
+	$(BIN)/python -m pytest --numprocesses auto -m 'not realtime and not slow' $(TESTS)
+
+# Tests that depend on real time run one after another. The rest run beside them, at a lower
+# priority. pytest's status 5 says that a lane had no tests.
 test: install
 ifdef ARGS
 	$(BIN)/python -m pytest $(ARGS)
 else
-	nice -n 5 $(BIN)/python -m pytest $(OTHER_TESTS) >$(VENV)/tests.log 2>&1 & \
-	trap "kill $$!" INT TERM; $(BIN)/python -m pytest $(LIVE_TESTS); live=$$?; \
-	wait $$!; rest=$$?; cat $(VENV)/tests.log; exit $$((live || rest))
+	nice -n 5 $(BIN)/python -m pytest -m 'not realtime' $(TESTS) >$(VENV)/tests.log 2>&1 & \
+	trap "kill $$!" INT TERM; $(BIN)/python -m pytest -m realtime $(TESTS); live=$$?; \
+	wait $$!; rest=$$?; cat $(VENV)/tests.log; \
+	case "$$live $$rest" in "0 0" | "0 5" | "5 0") ;; *) exit 1 ;; esac
 endif
+
+safety: install
+	$(BIN)/coverage run --data-file $(VENV)/coverage --branch --source simreal_deploy/safety \
+		-m pytest --quiet test/safety
+	$(BIN)/coverage report --data-file $(VENV)/coverage --show-missing --fail-under 100
 
 lint: install
 	$(BIN)/ruff format --check .

@@ -20,7 +20,16 @@ DRIVERS = {
     "serial": ["pyserial>=3.5"],
     "can": ["python-can>=4.3", "pyserial>=3.5"],
 }
-TEST = ["coverage", "hypothesis", "import-linter", "mypy", "psutil", "pytest", "ruff"]
+TEST = [
+    "coverage",
+    "hypothesis",
+    "import-linter",
+    "mypy",
+    "psutil",
+    "pytest",
+    "pytest-xdist",
+    "ruff",
+]
 TEST += ["pyyaml", "types-PyYAML"]  # a second reader of the YAML that we write
 TEST += ["pillow", "playwright"]  # for the pages, in a browser
 

@@ -10,6 +10,8 @@ from support import needs
 from support.needs import ROOT
 from support.stack import WAIT_TIMEOUT, new_domain
 
+pytestmark = pytest.mark.slow
+
 SHIPPED = ("config", "hook", "launch", "models")
 
 

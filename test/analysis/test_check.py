@@ -126,6 +126,7 @@ def test_a_trace_without_a_signal_that_the_policy_reads_is_refused(make, arm, tm
         diagnose(policy, log(make("b"), tmp_path / "t.npz"))
 
 
+@pytest.mark.slow
 def test_the_command_gives_json_and_an_exit_status(make, arm, tmp_path):
     log(make("theirs", velocity={"scale": 0.25}), tmp_path / "t.npz")
     words = ("check", make("ours").bundle.folder, "--robot", arm.path, "--duration", 0.1, "--json")

@@ -45,6 +45,7 @@ def planted(imported, name, *plants):
     return diagnose(policy.variant(parse(Contract, content)), trace), words
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mistake", "name"), [(m, name) for m in CASES for name in CASES[m]])
 def test_a_planted_mistake_is_named_and_no_other(imported, mistake, name):
     kind, plant = MISTAKES[mistake]
@@ -67,6 +68,7 @@ def test_a_correct_bundle_passes(imported, name):
     assert [finding.level for finding in diagnose(policy, trace)] == ["ok"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", STACKED)
 def test_three_mistakes_at_once_are_all_named(imported, name):
     kinds, plants = zip(*(MISTAKES[m] for m in ("history_order", "scale", "gains")), strict=True)

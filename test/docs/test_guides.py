@@ -173,6 +173,7 @@ def test_the_ranges_from_a_bag_hold_the_truth(reader):
     assert "class WorldEventsCfg" in (reader.folder / "world_events.py").read_text()
 
 
+@pytest.mark.slow
 def test_the_gate_passes_a_good_policy_and_stops_a_bad_one(reader):
     bundle = shutil.copytree(needs.ROOT / "models/policies/go2_walk", reader.folder / "policy")
     reader.follow(GUIDES / "ci_gate.md")

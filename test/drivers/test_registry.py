@@ -68,7 +68,7 @@ def test_a_file_is_a_driver_too_with_its_settings_under_its_stem(tmp_path):
     ("text", "message"),
     [
         (None, "is no Python file; check the driver's path"),
-        ("\nimport acme_missing", r"ModuleNotFoundError at .*own\.py:2: .*; mend the driver"),
+        ("\nimport acme_missing", r"ModuleNotFoundError at .*own\.py:2: .*; fix the driver"),
         ("from acme_driver import Acme", "defines 0 subclasses"),
         (f"{MODULE}\nclass Other(Driver): pass", "defines 2 subclasses"),
         (MODULE.replace("def write", "def send"), "Acme lacks write"),

@@ -114,6 +114,7 @@ def test_the_trainer_observes_and_acts_as_the_runtime_does(monkeypatch):
     assert restarts
 
 
+@pytest.mark.slow
 def test_training_repeats_with_its_seed_and_goes_on_from_a_bundle(tmp_path):
     needs.module("torch")
     command = trainer("__main__")

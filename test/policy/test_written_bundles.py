@@ -61,6 +61,7 @@ def written(case, folder, names, pose, terms, files=(), plugins=(), **contract):
     return Policy.load(folder, case.robot, plugins=plugins)
 
 
+@pytest.mark.slow
 def test_the_duck_matches_its_trace_and_walks_on_simulated_contacts(tmp_path):
     case = Case("open_duck_mini_v2")
     pose = yaml.safe_load((case.folder / "case.yaml").read_text())["initial"]["joint_pos"]
@@ -151,6 +152,7 @@ def dance(case, folder, table, **motion):
     )
 
 
+@pytest.mark.slow
 def test_the_dance_matches_its_trace_wherever_upstream_samples_rightly(tmp_path):
     """Upstream rounds where a floor was meant, and aligns by the root in the file's first row."""
     case = Case("unitree_rl_lab_g1_dance")

@@ -49,6 +49,7 @@ class PolicyNode(Link):
             self._node.send(messages.PolicyCommand(message.stamp, answer.data.tobytes()))
 
 
+@pytest.mark.slow
 def test_a_rollout_commands_what_the_servo_process_does():
     policy = Policy.load("go2_walk", Robot.load("go2"))
     config = DriverConfig("go2", "mujoco", world="realistic", seed=3)

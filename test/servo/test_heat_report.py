@@ -55,6 +55,7 @@ def test_a_sensor_that_falls_silent_is_a_warning(arm):
     assert bench.warm(11)[1:3] == (WARN, "no believable temperature from elbow; check the sensor")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("node_dies", [False, True])
 def test_the_servo_tells_the_pace_and_a_timed_run_waits_for_the_lowering(
     monkeypatch, tmp_path, node_dies

@@ -12,6 +12,8 @@ import pytest
 import simreal_deploy
 from simreal_deploy.common.share import share_folder
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 # The names mislead on purpose: `wear_loss` is not random, and `flutter` is.
 DECLARATIONS = """

@@ -96,12 +96,14 @@ def test_a_frozen_encoder_is_timed(planted):
     assert diagnosed(bag).findings[0].time == pytest.approx(fault.size, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_fall_comes_last_as_a_consequence(planted):
     findings = diagnosed(planted("go2", "inputs")[0]).content()["findings"]
     assert (findings[-1]["kind"], findings[-1]["consequence"]) == ("fall", True)
     assert not findings[0]["consequence"]
 
 
+@pytest.mark.slow
 def test_a_payload_is_weighed_and_is_no_news_in_a_world_that_has_it(planted):
     bag, fault = planted("go2", "payload")
     (finding,) = diagnosed(bag).findings
@@ -188,11 +190,13 @@ def walked(folder, world):
     return record_fleet(folder / "bag", subject, rollout, np.array([[0.5, 0, 0]]), 2.0)
 
 
+@pytest.mark.slow
 def test_a_payload_just_over_the_limit_is_found(tmp_path):
     (finding,) = diagnosed(walked(tmp_path, {"bodies": {"base": {"added_mass": 3.1}}})).findings
     assert (finding.kind, finding.size) == ("payload", pytest.approx(3.1, abs=0.5))
 
 
+@pytest.mark.slow
 def test_faults_that_are_all_found_are_not_each_others_alternatives(tmp_path):
     findings = diagnosed(
         walked(tmp_path, {"joints": {".*_calf_joint": {"strength": 0.6}}})

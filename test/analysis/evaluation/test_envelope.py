@@ -27,6 +27,7 @@ def test_the_softness_of_contacts_can_be_varied_on_a_fixed_base(plan, arm):
     assert axis.world(plan(arm).world, 0.1).ground_softness == 0.1
 
 
+@pytest.mark.slow
 def test_the_strength_at_which_an_arm_sags_too_far(plan, arm):
     """It sags 2.87 cm over its strength, and may sag 2 cm more than at first: 0.587."""
     (limit,) = envelope(plan(arm, **REACH), "strength").limits
@@ -35,11 +36,13 @@ def test_the_strength_at_which_an_arm_sags_too_far(plan, arm):
     assert limit.text == f"misses its goal below {limit.holds:.0%} of motor strength"
 
 
+@pytest.mark.slow
 def test_a_threshold_sets_what_failing_is(plan, arm):
     (limit,) = envelope(plan(arm, **REACH), "strength", {"max_goal_error": 0.036}).limits
     assert limit.holds == pytest.approx(0.8, abs=0.02)
 
 
+@pytest.mark.slow
 def test_the_slope_at_which_a_robot_slides(plan, walker):
     made = plan(walker, {"ground_friction": 0.2}, {"command": {"kind": "twist"}}, command="0,0,0")
     made.duration = 1.5

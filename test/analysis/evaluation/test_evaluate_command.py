@@ -26,6 +26,7 @@ def test_the_table_says_what_was_assumed_and_that_nothing_varied(simreal):
     assert "the episodes are all alike" in out
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_number_of_workers(simreal):
     flags = f"{SHOVED} --json --min-survival 0.1 --vary delay=0.004,strength=0.98"
     one, two = (simreal(f"{flags} --workers {count}")[1] for count in (1, 2))
@@ -53,6 +54,7 @@ def test_a_missed_threshold_exits_1_and_shows_in_junit_and_on_the_page(simreal):
     assert "<figcaption>push_speed</figcaption>" in page
 
 
+@pytest.mark.slow
 def test_an_envelope_is_in_plain_words(simreal):
     status, out, _ = simreal("--vary delay=0.008 --min-survival 1 --html p.html")
     assert status == 0

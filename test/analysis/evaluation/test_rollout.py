@@ -53,6 +53,7 @@ def test_the_guard_holds_the_torque_to_the_robot_files_limit(plan, tmp_path):
     assert episode.clamps["speed"] == 0
 
 
+@pytest.mark.slow
 def test_a_robot_that_slides_downhill_has_the_speed_of_a_block(plan, walker):
     world = {"ground_slope": -0.1, "ground_friction": 0.001}
     twist = {"command": {"kind": "twist"}}
@@ -90,6 +91,7 @@ def test_a_long_state_delay_is_not_taken_for_a_dead_link(plan, walker):
     assert not only(plan(walker, {"state_delay": 0.5}, duration=0.1)).fell
 
 
+@pytest.mark.slow
 def test_an_episode_depends_on_its_seed_and_number_alone(plan, walker):
     world = yaml.safe_load(find_world("harsh").read_text())
     world |= {"push_speed": {"uniform": [0, 5]}, "push_interval": 0.3}

@@ -82,6 +82,7 @@ def evaluation(start, flags, **environment):
     return start(words, output=subprocess.PIPE, **environment)
 
 
+@pytest.mark.slow
 def test_a_local_worker_that_dies_is_reported(start, tmp_path):
     run = evaluation(start, "--workers 2", STALL=str(tmp_path / "stalled"))
     victim = psutil.Process(stalled(tmp_path / "stalled", run))
@@ -93,6 +94,7 @@ def test_a_local_worker_that_dies_is_reported(start, tmp_path):
     assert "Traceback" not in err
 
 
+@pytest.mark.slow
 def test_dask_gives_the_same_results_though_a_worker_is_killed(start, simreal, tmp_path):
     needs.module("distributed")
     _, alone, _ = simreal(f"{FLAGS} --workers 1", "ticking")

@@ -148,6 +148,7 @@ def test_an_npz_log_whose_segments_start_again_gets_its_torque_from_the_gains(tm
     assert '"commanded"' in html
 
 
+@pytest.mark.slow
 def test_the_command_reads_a_csv_file_and_never_overwrites(tmp_path):
     log = tmp_path / "log.csv"
     page = tmp_path / "page.html"

@@ -115,6 +115,7 @@ def test_a_load_that_the_twin_lacks_does_not_make_the_robot_sag(arm, aiming):
     assert Arm(arm, loaded(0.4)).run(Follower(policy), 2.5)[0, -1] == pytest.approx(meant, abs=5e-3)
 
 
+@pytest.mark.slow
 def test_the_twin_waits_for_a_blocked_joint_which_then_catches_up_gently(arm, aiming):
     policy = aiming(-1.2, 0.0)
     plain = Arm(arm)

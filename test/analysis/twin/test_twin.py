@@ -49,6 +49,7 @@ class Pair:
         return np.abs(self.twin.state.joint_pos - self.state.joint_pos).max()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("every", [1, 8])
 def test_a_payload_is_weighed_and_flagged(every):
     pair = Pair(GO2, {"payload_time": 3.0, "bodies": {"base": {"added_mass": 2.0}}})
@@ -61,6 +62,7 @@ def test_a_payload_is_weighed_and_flagged(every):
     assert pair.twin.base_pose[2] == pytest.approx(pair.plant.truth[0, 2], abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_load_on_an_arm_shows_in_its_joints_until_it_is_usual(arm):
     load = {"added_mass": 0.5}
     pair = Pair(arm, {"payload_time": 3.0, "bodies": {"lower": load}}, kp=200.0)
@@ -114,6 +116,7 @@ def test_a_turned_imu_is_followed(tmp_path):
     assert not pair.warnings
 
 
+@pytest.mark.slow
 def test_a_lifted_robot_is_said_to_be_and_is_followed_down_again():
     pair = Pair(GO2)
     stood = pair.plant.truth[0, :7].copy()

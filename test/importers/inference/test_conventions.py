@@ -20,6 +20,7 @@ def test_numbers_come_back_as_they_were_typed(lab):
     assert document["action"] == {"groups": [{"type": "position", "scale": 0.25}]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "history",
     [

@@ -39,6 +39,7 @@ def test_a_policy_is_recovered_in_as_few_terms_as_its_authors_wrote(name, tmp_pa
     assert [len(spec.terms) for spec in policy.contract.observations.values()] == [TERMS[name]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "message"),
     [

@@ -152,6 +152,7 @@ def test_an_unknown_name_lists_those_that_ship():
         Online.load("go3", GO2)
 
 
+@pytest.mark.slow
 def test_running_needs_no_torch():
     code = "import sys, simreal_deploy.sysid.in_context.online; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

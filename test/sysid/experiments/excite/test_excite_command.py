@@ -82,6 +82,7 @@ def test_so_must_one_on_which_simreal_run_plays_the_bundle(on_hardware, tmp_path
     assert Stack(**options, hanging=True).plan().processes
 
 
+@pytest.mark.slow
 def test_on_hardware_it_waits_for_the_operator(on_hardware):
     words, started = on_hardware
     assert "waiting for the services" in excite(*words, "--hanging").output

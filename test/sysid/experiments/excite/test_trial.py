@@ -52,6 +52,7 @@ def test_legs_that_cross_are_found_though_the_model_lets_them_pass():
     assert touch.joints.tolist() == [True] * 6 + [False] * 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("position_only", "kind"), [(False, "torque"), (True, "speed")])
 def test_a_motion_that_the_guard_clamps_is_shrunk_into_its_share(tmp_path, position_only, kind):
     limits = {".*": {**STIFF[".*"], "max_speed": 6}}

@@ -122,6 +122,7 @@ def test_a_log_that_cannot_teach_is_refused(log, message):
         learnt_from(log)
 
 
+@pytest.mark.slow
 def test_a_world_from_the_command_predicts_a_new_run_better_than_the_model(arm, tmp_path):
     hidden = {"command_delay": 0.012, "joints": {".*": {"kp_scale": 0.8, "torque_noise": 0.05}}}
     (unseen, *logs), _ = swing(arm, parse(World, hidden), 4, 2.0, reach=0.15)

@@ -91,6 +91,7 @@ def test_a_small_gain_comes_with_a_warning(coarse, real):
     assert "may do worse" not in " ".join(large.notes)
 
 
+@pytest.mark.slow
 def test_a_later_fit_says_that_the_delta_is_of_the_old_values(coarse, real):
     logs = swing(real, World(), 2, 3.0)[0]
     said = []
@@ -114,6 +115,7 @@ def test_a_hanging_robot_with_positions_alone(tmp_path):
     assert found.scores[0].after < 0.4 * found.scores[0].before
 
 
+@pytest.mark.slow
 def test_a_walking_robot():
     walker = PolicyUnderTest(Sources("go2_walk", "go2"))
     hidden = {"joints": {".*": {"load_friction": 0.15, "kd_scale": 1.6, "position_noise": 0.001}}}
@@ -124,6 +126,7 @@ def test_a_walking_robot():
     assert found.scores[0].after < 0.6 * found.scores[0].before
 
 
+@pytest.mark.slow
 def test_a_fit_repeats_and_replaces_an_earlier_delta(coarse, real):
     logs = swing(real, World(), 2, 3.0)[0]
     first, _ = fitted(coarse, logs)

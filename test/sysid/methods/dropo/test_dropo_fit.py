@@ -55,6 +55,7 @@ def test_the_written_deviation_follows_a_load_that_varies_between_runs(arm, tmp_
     assert "Epsilon is chosen for each signal" in printed
 
 
+@pytest.mark.slow
 def test_an_interrupted_fit_goes_on_to_the_same_result(arm, tmp_path):
     problem = Problem(logs=loaded(arm, 0.05, 4, 1.0)[0], given_robot=arm, words=[LOAD])
 
@@ -123,10 +124,12 @@ def hopper(shared, tmp_path, name):
     return found, np.abs(5.25 + found.values - list(true.values()))
 
 
+@pytest.mark.slow
 def test_the_hoppers_masses_are_found_to_a_gram_from_clean_data(shared, tmp_path):
     assert hopper(shared, tmp_path, "train")[1].max() < 0.001
 
 
+@pytest.mark.slow
 def test_from_noisy_data_the_distributions_are_narrow_and_hold_the_masses(shared, tmp_path):
     found, errors = hopper(shared, tmp_path, "noisy_train")
     assert (errors < 3 * found.spread).all()

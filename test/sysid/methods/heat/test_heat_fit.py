@@ -51,6 +51,7 @@ def assert_true(found):
     assert_allclose(found.values, [30, 300, 10, 150], rtol=0.04)
 
 
+@pytest.mark.slow
 def test_the_command_writes_a_world_and_a_robot_file_with_the_constants(arm, tmp_path):
     log = hidden_logs.save(made_log(), tmp_path / "log.npz")
     world = tmp_path / "warm.yaml"
