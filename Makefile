@@ -41,6 +41,7 @@ safety: install
 	$(BIN)/coverage run --data-file $(VENV)/coverage --branch --source simreal_deploy/safety \
 		-m pytest --quiet test/safety
 	$(BIN)/coverage report --data-file $(VENV)/coverage --show-missing --fail-under 100
+	$(BIN)/python test/mutate_safety.py --changed
 
 lint: install
 	$(BIN)/ruff format --check .

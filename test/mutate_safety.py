@@ -1,16 +1,21 @@
 """Disables each check of simreal_deploy/safety in turn, and lists those that no test misses.
 
-    python test/mutate_safety.py [guard limits ...]
+    python test/mutate_safety.py [guard limits ... | --changed]
 
 A check is the condition of an `if`, forced false; an operand of and, or, & or |, dropped; or a
 `raise`, removed. In a temporary copy of the package each gets a switch. One run of test/safety
 notes in which tests each check has any say. Then, for each check, a fork of this process runs
 those tests with the check off, until one fails: first those that failed for the last few
 checks, then the nearest file.
+
+A module in which no check survives gets its digest noted in .ci/mutated.json. `--changed` takes the
+modules that differ from that note.
 """
 
 import ast
 import gc
+import hashlib
+import json
 import mmap
 import os
 import shutil
@@ -29,6 +34,7 @@ from _pytest.runner import runtestprotocol
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = "simreal_deploy"
+PASSED = ROOT / ".ci/mutated.json"
 TEST_TIMEOUT = 120  # s, after which a test counts as hung, and so as failed
 SLOW = 0.5  # s; such tests come last
 SURVIVED = 42  # an exit code that no crash gives
@@ -136,6 +142,7 @@ class Trial:
         self._witnesses = defaultdict(set)
         self._seconds = {}
         self.survivors = []
+        self.weak_modules = set()
         self._killers = []
         self._running = np.frombuffer(mmap.mmap(-1, 8), np.int64)  # shared with the forks
 
@@ -173,6 +180,7 @@ class Trial:
                 note = "speed only" if harmless else "SURVIVED"
                 print(f"{note}: {module}.py:{line}: {source}", flush=True)
                 self.survivors.append(note)
+                self.weak_modules |= set() if harmless else {module}
         return True
 
     def _survives(self, number, module):
@@ -203,6 +211,13 @@ class Trial:
 
 def main(modules):
     sources = {path.stem: path for path in sorted((ROOT / PACKAGE / "safety").glob("*.py"))}
+    digests = {name: hashlib.sha256(at.read_bytes()).hexdigest() for name, at in sources.items()}
+    passed = json.loads(PASSED.read_text())
+    if modules == ["--changed"]:
+        modules = [name for name in sources if passed.get(name) != digests[name]]
+        if not modules:
+            print("safety/ is as it was when its mutation test last passed")
+            return
     if odd := set(modules) - set(sources):
         sys.exit(f"safety/ has no {', '.join(sorted(odd))}; it has {', '.join(sources)}")
     with tempfile.TemporaryDirectory() as folder:
@@ -223,6 +238,8 @@ def main(modules):
         words = ["-qq", "-s", "-Wignore", f"--basetemp={copy / 'tmp'}", "test/safety"]
         if code := pytest.main(words, [trial]):
             sys.exit(code)
+    passed |= {name: digests[name] for name in set(modules or sources) - trial.weak_modules}
+    PASSED.write_text(json.dumps(passed, indent=2, sort_keys=True) + "\n")
     survived = trial.survivors.count("SURVIVED")
     print(
         f"{len(checks)} checks: {len(checks) - len(trial.survivors)} failed a test when off, "
