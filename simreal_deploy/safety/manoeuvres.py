@@ -71,7 +71,8 @@ class Manoeuvres:
     ) -> Path:
         """From `first`, which holds the measured pose, to the policy's `stand` command."""
         stand_time = self._robot.file.guard.stand_time
-        if hanging or (lying := self.lying_pose()) is None:
+        lying = self.lying_pose()  # even if it hangs, so that no fault has to wait for it
+        if hanging or lying is None:
             return Path.through(first, now, (stand, self._time(first, stand, stand_time)))
         start, tucked, upright = self._carrying(stand, first.target_pos, lying, stand.target_pos)
         if self._raised(first.target_pos) >= LOW:

@@ -45,6 +45,13 @@ def test_one_that_is_held_up_ramps_with_the_policys_gains(go2, held, hanging):
     assert_allclose(bench.tick().kp, 20)
 
 
+def test_the_lying_pose_is_worked_out_before_a_held_robot_runs(go2):
+    """It takes most of 0.1 s, by which it would delay a fault."""
+    manoeuvres, stand = prepared(go2)
+    manoeuvres.stand_up(0.0, stand, stand, hanging=True)
+    assert next(manoeuvres._folding, None) is None
+
+
 def test_a_biped_has_no_lying_pose(biped):
     assert standing(biped, BENT).guard.manoeuvres.lying_pose() is None
 
