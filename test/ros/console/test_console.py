@@ -47,6 +47,7 @@ def test_keys_drive_the_robot_and_nothing_else_does(open_terminal, words):
     terminal, operator = open_terminal(*SIMREAL, "run", *words, "--policy", f"other={words[1]}")
     seen = operator.listen("OBSERVATION")
     active = operator.listen("ACTIVE_POLICY")
+    operator.reach("passive")
     operator.wait(lambda: "PASSIVE" in terminal.text and "n/p policy" in terminal.text)
     terminal.type("1\n", "\x1b[200~1\x1b[201~", "\n", "\x1b[1~", "\n", "\x1a")
     operator.wait(lambda: "Ctrl-Z would take the stop key away" in terminal.text)
