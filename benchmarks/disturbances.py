@@ -27,6 +27,8 @@ from simreal_deploy.recording.reading.log import read_log
 
 RATE = 10  # Hz of the arm's policy
 STEPS = 20
+# libfaketime 0.9.10 fails the absolute clock_nanosleep by which Python sleeps.
+SLEEP = "import select, time; time.sleep = lambda s: select.select([], [], [], s)[0] or None"
 
 
 class FakeClock:
@@ -34,7 +36,10 @@ class FakeClock:
         self._file = folder / "faketime"
         self._offset = 0
         self.step(0)
+        (folder / "sitecustomize.py").write_text(SLEEP)
+        paths = filter(None, (str(folder), os.environ.get("PYTHONPATH")))
         self.environment = {
+            "PYTHONPATH": os.pathsep.join(paths),
             "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"))),
             "FAKETIME_TIMESTAMP_FILE": str(self._file),
             "FAKETIME_NO_CACHE": "1",
