@@ -40,7 +40,7 @@ class FakeClock:
         paths = filter(None, (str(folder), os.environ.get("PYTHONPATH")))
         self.environment = {
             "PYTHONPATH": os.pathsep.join(paths),
-            "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"))),
+            "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
             "FAKETIME_TIMESTAMP_FILE": str(self._file),
             "FAKETIME_NO_CACHE": "1",
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
@@ -63,7 +63,7 @@ def running(*words, environment=None, output=None) -> Iterator[tuple[subprocess.
         env=os.environ | {"ROS_DOMAIN_ID": str(domain)} | (environment or {}),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
-        stderr=output or subprocess.DEVNULL,
+        stderr=output,
         preexec_fn=os.setpgrp,  # as a shell does
     )
     try:
@@ -79,7 +79,9 @@ def running(*words, environment=None, output=None) -> Iterator[tuple[subprocess.
 
 
 def arm(folder: Path) -> tuple[object, ...]:
-    robot = robots.write_robot(folder / "arm", robots.ARM, guard={"stand_time": 0.2})
+    robot = robots.write_robot(
+        folder / "arm", robots.ARM, servo_rate=100, guard={"stand_time": 0.2}
+    )
     return "--robot", robot.path, "--policy", write_bundle(folder / "bundle", robot, rate=RATE)
 
 
@@ -100,8 +102,12 @@ def labels(folder: Path) -> str:
             ready = operator.listen("RECORDER_READY")
             operator.wait(ready.__len__)
             operator.call_when_ready("stand")
-            operator.pause(3.0)
+            operator.pause(2.0)
             clock.step(step)
+            operator.pause(0.5)
+            if operator.mode == "fault":
+                figures.append(f"{step:+d} s: a fault")
+                continue
             operator.call_when_ready("start")
             status = process.wait(60)
         ticks = len(read_bag(bag, "/policy/action"))
@@ -119,7 +125,7 @@ def imu_topic(folder: Path) -> str:
     """An emulated Go2, at rest, whose IMU is on a topic."""
     imu = {"site": "imu", "topic": "/imu", "max_age": 0.4}
     guard = {"state_timeout": 0.4, "servo_timeout": 0.4}
-    robot = unitree.write_robot(folder / "go2", imu=imu, guard=guard)
+    robot = unitree.write_robot(folder / "go2", imu=imu, servo_rate=250, guard=guard)
     clock = FakeClock(folder)
     words = ("--robot", robot.path, "--policy", "go2_walk", "--driver", "unitree", "--emulate")
     faults = 0
