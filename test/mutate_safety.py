@@ -45,6 +45,10 @@ SPEED_ONLY = {
         "if not (self._loaded or read.any() or self.trend.heard.any())",
         "& self.trend.heard",
     ],
+    "guard": [
+        *("if batch", "and active", "and self.robot.floating", "and self._causes"),
+        *("and self._batch", "and not self._remaining.all()"),
+    ],
     "limits": [
         "if not self._batch and self._clearly_fits(command, state, first_run)",
         "if every(fits)",

@@ -168,7 +168,7 @@ class Guard:
     @property
     def awaits_hoist(self) -> bool:
         """A stopped biped balances until it is hoisted or released."""
-        balancing = self.policy_in_control and self.plan.stance is Stance.BALANCING
+        balancing = self.plan.stance is Stance.BALANCING
         return self.mode is Mode.STOPPING and balancing and self._sinking == math.inf
 
     def presume(self, position: Floats) -> None:
@@ -205,7 +205,7 @@ class Guard:
         # A robot at rest may lie on its side, and its link may take a while to come up.
         if self._causes and not np.isinf(state.time):
             self._react(ignore_tilt=not self.driving)
-        if self._trusted and not self._batch:
+        if not self._batch:
             self._watch_body()
         if self.lowering:
             self._go_on_lowering()
@@ -353,7 +353,7 @@ class Guard:
         if self.ramp is not None:
             self._wanted = self.ramp.at(self._now)
         self._applied = self._blended()
-        if self.mode is Mode.STOPPING and self.policy_in_control:
+        if self.mode is Mode.STOPPING:
             self._applied = self._weakened(self._applied)
         if self._batch and not self._remaining.all():
             self._applied = MotorCommand(
@@ -551,7 +551,7 @@ class Guard:
         self.stopping_for = self.stopping_for or fault
         if self.mode is Mode.STOPPING:
             return
-        if self._batch or not self._on_its_feet:
+        if not self._on_its_feet:
             self._fade()
         elif self.policy_in_control:
             self.mode = Mode.STOPPING
@@ -591,9 +591,9 @@ class Guard:
             return
         gentle = self._trusted and fault.cause not in _AT_ONCE
         self.fault = self.fault or self.stopping_for or fault
-        if gentle and (self.lowering or not self.mode.active):
+        if gentle and not self.asks_policy:
             pass  # it is on its way down already
-        elif gentle and fault.cause in (Cause.LIFTED, Cause.COLLAPSE):
+        elif fault.cause in (Cause.LIFTED, Cause.COLLAPSE):
             self._fade()
         elif gentle and self.plan.stance is Stance.STABLE and self._on_its_feet:
             self._lower()

@@ -44,14 +44,14 @@ class Manoeuvres:
         self._robot = robot
         self._in_legs = plan.legs
         self._legs = legs if plan.stance is Stance.STABLE else None
-        self._pose = self._folded = np.full(len(robot.joint_names), np.nan)
+        self._pose = self._folded = np.full(len(robot.joint_names), np.nan)  # nothing folds
         self._folding: Iterator[Floats] = iter(())
 
     def prepare(self, stand: MotorCommand) -> None:
         """Begin to work out the lying pose for a policy's `stand` command."""
         if self._legs and not np.array_equal(stand.target_pos, self._pose):
             self._pose = self._folded = stand.target_pos.copy()
-            self._folding = self._legs.fold(self._pose, self._in_legs & (stand.kp > 0))
+            self._folding = self._legs.fold(self._pose, stand.kp > 0)
 
     def work(self) -> None:
         """One step of that. All at once would hold up the servo loop of a small computer."""
@@ -61,7 +61,7 @@ class Manoeuvres:
         """None for a robot that cannot lie down by folding its legs."""
         *_, self._folded = self._folded, *self._folding
         legs = self._legs
-        if legs is None or np.isnan(self._pose).any():
+        if legs is None:
             return None
         folds = legs.height(self._folded) < (1 - LEAST_DROP) * legs.height(self._pose)
         return self._folded if folds else None

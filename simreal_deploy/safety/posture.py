@@ -28,7 +28,7 @@ class PostureMonitor:
         self._settings = robot.file.guard
         self._legs = legs
         self._measured_torque = "joint_torque" in traits.signals
-        self.senses_load = legs is not None and not traits.position_only
+        self.senses_load = not traits.position_only
         """A position servo's torque is known too roughly."""
         self._torque = np.zeros(len(robot.joint_names))
         self._speed = np.zeros_like(self._torque)

@@ -48,7 +48,7 @@ def test_a_new_policy_that_never_answers_is_a_fault(arm):
 @pytest.mark.parametrize(
     ("mode", "settings", "words"),
     [
-        ("stand", {}, "switch needs mode run"),
+        ("stand", {"twist_range": [(-1, 1)] * 3}, "switch needs mode run"),
         ("fault", {}, "call reset first"),
         ("run", {"waiting_for": "a goal"}, "other is waiting for a goal"),
         ("run", {"hanging": True}, "is for hanging"),

@@ -59,6 +59,14 @@ def test_a_joint_without_stiffness_gets_none_and_does_not_fold(go2):
     assert (last.kp[0], last.kd[0], manoeuvres.lying_pose()[0]) == (0, 1, 0)
 
 
+def test_a_joint_that_is_in_no_leg_keeps_the_policys_gains(go2):
+    _, stand = prepared(go2)
+    plan = BodyPlan.of(go2)._replace(legs=np.arange(12) > 0)
+    manoeuvres = Manoeuvres(go2, plan, Legs(go2))
+    manoeuvres.prepare(stand)
+    assert manoeuvres.stand_up(0.0, stand, stand, hanging=False).last.kp[0] == 20
+
+
 def test_the_robot_file_may_state_the_gains(go2):
     joints = {**go2.file.joints, ".*_calf_joint": JointSettings(stand_kp=80, stand_kd=4)}
     manoeuvres, stand = prepared(

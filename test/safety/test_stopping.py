@@ -30,7 +30,8 @@ def test_a_quadruped_slows_stands_lies_down_and_only_then_is_passive(go2):
     assert (guard.mode, guard.asks_policy) == (Mode.STOPPING, False)
     bench.answer = None
     bench.follows = True
-    bench.until(lambda guard: guard.mode is Mode.PASSIVE)
+    down = bench.until(lambda guard: guard.mode is Mode.PASSIVE)
+    assert down == pytest.approx(0.5 + 1.5 * 0.21 / 0.25 + 0.8, abs=0.1)
     assert_allclose(bench.state.joint_pos, guard.manoeuvres.lying_pose(), atol=1e-3)
     assert bench.until(at_rest) == pytest.approx(1, abs=0.02)
     assert guard.fault is None
@@ -64,8 +65,9 @@ def test_some_faults_cut_a_stop_short(go2, wait, cause):
     assert bench.guard.fault.cause is cause
 
 
-def test_a_quadruped_without_its_policy_crouches_at_once_in_a_latched_fault(go2):
-    bench = standing(go2)
+@pytest.mark.parametrize("twist", [TWIST, None])
+def test_a_quadruped_without_its_policy_crouches_at_once_in_a_latched_fault(go2, twist):
+    bench = standing(go2, twist_range=twist)
     bench.answer = None
     assert bench.until(lambda guard: guard.mode is Mode.FAULT) <= 0.11
     command = bench.tick()
@@ -107,6 +109,7 @@ def test_a_quadruped_that_stands_without_a_policy_lies_down_at_once_and_calmly(g
 @pytest.mark.parametrize(("speed", "wait"), [(0.0, 0.0), (5.0, 3.0)])
 def test_a_quadrupeds_motion_is_left_at_a_calm_moment_or_after_a_time(go2, speed, wait):
     bench = standing(go2, twist_range=None)
+    bench.wait(1)
     bench.state.joint_vel[0] = speed
     bench.guard.stop()
     assert bench.until(lowering) == pytest.approx(wait, abs=0.03)
@@ -153,7 +156,7 @@ def test_a_stopped_biped_balances_on(biped):
 def test_it_goes_passive_once_it_is_hoisted(biped):
     bench = halted(biped)
     bench.load = 0.0
-    assert 1.0 < bench.until(lambda guard: guard.mode is Mode.PASSIVE) < 1.6
+    assert 1.25 < bench.until(lambda guard: guard.mode is Mode.PASSIVE) < 1.6
     assert bench.until(at_rest) == pytest.approx(1, abs=0.02)
 
 
@@ -185,6 +188,21 @@ def test_a_released_biped_that_tips_over_has_no_fault(biped):
     bench.state.base_quat = pitched(1.3)
     assert not bench.wait(0.02).kp.any()
     assert bench.guard.mode is Mode.PASSIVE
+
+
+def test_but_an_estop_is_one(biped):
+    bench = halted(biped)
+    bench.guard.release()
+    bench.guard.trip(Fault(Cause.ESTOP, ""))
+    assert bench.guard.mode is Mode.FAULT
+
+
+def test_a_fall_counts_behind_a_milder_cause(go2):
+    bench = standing(go2)
+    bench.state.joint_temperature[0] = 200.0
+    bench.until(lowering)
+    bench.state.base_quat = pitched(1.2)
+    assert not bench.tick().kp.any()
 
 
 @pytest.mark.parametrize("mode", ["stand", "run"])

@@ -209,6 +209,14 @@ def test_a_biped_whose_file_says_lower_sinks_once_it_has_halted(tmp_path):
     assert bench.until(lambda guard: guard.mode is Mode.FAULT) == pytest.approx(3, abs=0.02)
 
 
+def test_a_biped_that_had_stopped_for_another_cause_keeps_that(biped):
+    bench = standing(biped, BENT)
+    bench.guard.stop(Fault(Cause.BATTERY, ""))
+    bench.state.joint_temperature = 79.0
+    warm(bench, 1, lambda guard: guard.fault, top=80)
+    assert bench.guard.fault.cause is Cause.BATTERY
+
+
 def test_a_hot_wrist_goes_limp_and_the_biped_stays_up(biped):
     bench = standing(biped, BENT)
     warm(bench, 4, lambda guard: guard.wind_down.called)
