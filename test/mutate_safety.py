@@ -46,7 +46,7 @@ SPEED_ONLY = {
         "& self.trend.heard",
     ],
     "guard": [
-        *("if batch", "and active", "and self.robot.floating", "and self._causes"),
+        *("if batch", "and active", "and robot.floating"),
         *("and self._batch", "and not self._remaining.all()"),
     ],
     "limits": [

@@ -86,6 +86,7 @@ class Guard:
         legs = None if batch else legs_of(robot)
         self.manoeuvres = Manoeuvres(robot, self.plan, legs)
         self.posture = PostureMonitor(robot, traits, legs)
+        self._watches_posture = robot.floating and not batch
         self.thrashing = Thrashing(robot, batch)
         self._tracking = Tracking(robot)
         self._unwatched_fall = unwatched_fall(robot, traits.signals)
@@ -200,11 +201,10 @@ class Guard:
                 self._wanted = self.safe_command
                 self.ramp = None
             self.wind_down.update(now, state, self._applied, self.driving)
-            if active and self.robot.floating and not self._batch:
+            if active and self._watches_posture:
                 self.posture.update(now, state, self._applied)
-        # A robot at rest may lie on its side, and its link may take a while to come up.
-        if self._causes and not np.isinf(state.time):
-            self._react(ignore_tilt=not self.driving)
+        if self._causes:
+            self._react()
         if not self._batch:
             self._watch_body()
         if self.lowering:
@@ -222,15 +222,17 @@ class Guard:
         if not self.slowing or (self._pace and self.steered):
             self._paced = now
 
-    def _react(self, *, ignore_tilt: bool) -> None:
+    def _react(self) -> None:
         """A humanoid keeps its balance without a failed or hot wrist, so only that goes limp."""
         state = self._state
+        if np.isinf(state.time):  # the link may take a while to come up
+            return
         failed = {
             Cause.MOTOR_FAULT: state.joint_fault != 0,
             Cause.OVERHEAT: state.joint_temperature > self.robot.max_temperature,
         }
         for cause in self._causes if self._trusted else self._causes[:1]:
-            if cause is Cause.FALL and ignore_tilt:
+            if cause is Cause.FALL and not self.driving:  # at rest, it may lie on its side
                 continue
             fault = self.monitors.explain(cause, self._now, state)
             if self.driving and cause in failed and not self.plan.bearing[failed[cause]].any():
