@@ -62,7 +62,7 @@ class Guard:
         first_run: float = 1.0,
         batch: tuple[int, ...] = (),
     ) -> None:
-        """In stand and run, the torque limits are scaled by `first_run`; at rest they are not."""
+        """In stand and run, torque and speed limits are scaled by `first_run`; at rest, not."""
         self.robot = robot
         self.first_run = first_run
         self._batch = batch
@@ -77,9 +77,9 @@ class Guard:
         self.limits = (
             TargetLimits(robot, traits.period, batch)
             if traits.position_only
-            else Limits(robot, batch)
+            else Limits(robot, batch, traits.period)
         )
-        self.monitors = Monitors(robot, traits.period, batch)
+        self.monitors = Monitors(robot, traits.period, batch, first_run)
         self.monitors.watch_imu &= "base_quat" in traits.signals
         self.monitors.watch_nudges = not traits.position_only
         self.wind_down = WindDown(robot, batch, measured_torque="joint_torque" in traits.signals)
@@ -363,8 +363,11 @@ class Guard:
             )
         # Limits worked out from a false state could switch off a joint that must hold.
         if self._trusted:
-            first_run = 1.0 if self.at_rest else self.first_run
-            self._applied = self.limits.apply(self._applied, self._state, first_run)
+            resting = self.at_rest
+            first_run = 1.0 if resting else self.first_run
+            self._applied = self.limits.apply(
+                self._applied, self._state, first_run, at_rest=resting
+            )
         return self._applied
 
     def _watch_policy(self) -> None:

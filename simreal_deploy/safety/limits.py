@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Floats, every
+from simreal_deploy.common.arrays import Floats, every, some
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.robot.command import KP, TORQUE, MotorCommand
+from simreal_deploy.robot.inertia import JointInertia
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
+from simreal_deploy.safety.transients import Transients
 
 KINDS = ("torque", "position", "speed")
 
@@ -20,6 +22,13 @@ ROUNDING = 1e-6
 ABSURD = 1e18  # the product of two such values is near the largest number in single precision
 NO_LIMIT = 1e6  # N m; stands for an unset limit, so that it too can fade to zero
 
+LINK_DELAY = 0.006  # s from a measurement to the motor's receipt of the command made from it
+PEAK = 1.12  # of the torque limit: the aim for torque within that delay, so as to stay under 1.2
+# A loop closed through the link oscillates from a gain of pi / 2 times inertia over its delay.
+STABLE_DAMPING = 0.5  # of inertia over horizon; stable with three times LINK_DELAY
+TOUCH_SPEEDS = (1.0, 0.2)  # rad/s and m/s at which a joint may meet its end stop
+BRAKING = 0.3  # of the torque limit; the rest is left for gravity and for a payload
+
 
 def check_first_run(first_run: float) -> float:
     if not 0 < first_run <= 1:
@@ -30,34 +39,58 @@ def check_first_run(first_run: float) -> float:
 class Limits:
     """Bounds the total torque `tau = kp (q* - q) + kd (dq* - dq) + torque` of each joint.
 
-    For each direction `s` of +1 and -1, with `end` the joint's limit in that direction:
+    A command acts until the horizon `H = LINK_DELAY + period` after its state was measured. For
+    each direction `s` of +1 and -1, with `d` the distance left to the end stop's band, and with
+    `max_torque` and `max_speed` scaled by `first_run`:
 
-        s tau <= first_run * (1 - torque_margin) * max_torque * room
-        room = clip(min(s (end - q) / position_band, (max_speed - s dq) / speed_band), 0, 1)
+        a = BRAKING max_torque / most inertia
+        v = min(max_speed, touch_speed + u),  where  2 H u + u^2 / (2 a) = d
+        room = clip(min(s (end - q) / position_band, (v - s dq) / (SPEED_BAND v)), 0, 1)
+        s tau <= (1 - torque_margin) max_torque room        up to the speed v
+        s tau <= -(least inertia / H) (s dq - v)            above it, within the torque limit
+
+    The motor's own loop adds to `tau` as the joint moves on, so with the `Transients`' change:
+
+        |tau| + (kd + kp H) change <= PEAK max_torque
 
     It works on one robot or, with `batch`, on many.
     """
 
-    def __init__(self, robot: Robot, batch: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self, robot: Robot, batch: tuple[int, ...] = (), period: float | None = None
+    ) -> None:
+        """`period` is s between calls of `apply`; unset, the robot file's."""
+        period = period or 1.0 / robot.file.servo_rate
         shape = (*batch, len(robot.joint_names))
         full = np.ones((2, *shape))  # NumPy is slow to broadcast short rows over a batch
-        self._max_torque = full * np.minimum(robot.max_torque, NO_LIMIT)
-        self._max_torque *= 1.0 - robot.file.guard.torque_margin
+        self._robot = robot
+        self._batch = batch
+        self._horizon = LINK_DELAY + period
+        self._inertia = JointInertia.of(robot)
+        self._transients = Transients(full[0] * self._inertia.least, period, self._horizon)
+        self._brake_gain = full[0] * self._inertia.least / self._horizon
         low, high = robot.joint_range.T
         # The leading axis is the direction: positive, then negative.
         self._signs = full * np.array([1.0, -1.0]).reshape(2, *[1] * len(shape))
-        self._ends = full * np.array([high, -low]).reshape(2, *[1] * len(batch), -1)
+        ends = np.minimum([high, -low], ABSURD)
+        self._ends = full * ends.reshape(2, *[1] * len(batch), -1)
         self._position_band = full * POSITION_BAND * np.clip(high - low, 1e-6, 1.0)
-        self._max_speed = full * robot.max_speed
-        self._speed_band = full * SPEED_BAND * np.minimum(robot.max_speed, NO_LIMIT)
+        self._band_starts = self._ends - self._position_band
+        self._touch_speed = full * np.take(TOUCH_SPEEDS, robot.slides.astype(int))
         self.clamps = np.zeros((len(KINDS), *shape), dtype=np.int64)
-        """(kind, *batch, joints): the ticks at which each limit has changed a command."""
-        # The box of positions and then speeds, as a state has them, within which `room` is 1.
-        reach = self._ends - self._position_band, self._max_speed - self._speed_band
-        self._box_high, negated_low = np.concatenate(reach, axis=-1)
-        self._box_low = -negated_low
-        self._torque_in_box = self._max_torque[0]
-        self._batch = batch
+        """(kind, *batch, joints): the ticks at which each limit has changed a command's torque."""
+        self._scale_to(1.0)
+
+    def _scale_to(self, first_run: float) -> None:
+        robot = self._robot
+        full = np.ones_like(self._signs)
+        limit = first_run * np.minimum(robot.max_torque, NO_LIMIT) * full[0]
+        self._first_run = first_run
+        self._max_torque = (1.0 - robot.file.guard.torque_margin) * limit
+        self._min_torque = -self._max_torque
+        self._peak = PEAK * limit
+        self._max_speed = first_run * robot.max_speed * full
+        self._slowness = 2.0 * self._inertia.most / (BRAKING * limit) * full  # 2 / a
 
     def apply(
         self,
@@ -66,59 +99,127 @@ class Limits:
         first_run: float = 1.0,
         *,
         torque_only: bool = False,
+        at_rest: bool = False,
     ) -> MotorCommand:
-        """The command, weakened where needed until its total torque at this state fits.
+        """The command, changed where needed until its total torque at this state fits.
 
         Scaling kp, kd and the feed-forward torque by one factor scales their sum, and also
         what the motion between two ticks adds to it. Command and state must be finite.
-        With `torque_only`, `room` is 1 and no clamp is counted.
+        With `torque_only`, `room` is 1, and the call leaves no trace. `at_rest` says that the
+        command is the safe state: it gets no feed-forward torque, and a hold keeps its gains.
         """
-        if not self._batch and self._clearly_fits(command, state, first_run):
-            return command
-        signs = self._signs
-        pos = state.joint_pos.copy()
-        vel = state.joint_vel.copy()
+        if first_run != self._first_run:
+            self._scale_to(first_run)
         with np.errstate(all="ignore"):  # an overflow gives inf or NaN, which does not fit
-            sizes = np.abs(command.data)
-            absurd = sizes.max(axis=0) > ABSURD
-            target_pos, target_vel, torque, kp, kd = sizes
-            spring = kp * (target_pos + np.abs(pos))
-            damper = kd * (target_vel + np.abs(vel))
-            push = signs * command.total_torque(state) + ROUNDING * (spring + damper + torque)
-            np.copyto(push, np.inf, where=absurd)
-            by_position = (self._ends - signs * pos) / self._position_band
-            by_speed = (self._max_speed - signs * vel) / self._speed_band
-            room = np.minimum(
-                np.maximum(np.minimum(by_position, by_speed), float(torque_only)), 1.0
-            )
-            allowed = room * self._max_torque
-            if first_run != 1.0:
-                allowed *= first_run
-            fits = push <= allowed
-            if every(fits):
+            wanted = command.total_torque(state)
+            if torque_only:
+                scale = self._scale(wanted, _rounding(command, state), self._max_torque)
+                return _scaled(command, state, scale)
+            vel = state.joint_vel
+            kd = command.kd
+            drive = np.fmax(np.fmin(wanted + kd * vel, self._max_torque), self._min_torque)
+            change = self._transients.speed_change(vel, drive, kd)
+            spread = (kd + self._horizon * command.kp) * change
+            if not self._batch and self._clearly_fits(command, state, abs(wanted), spread):
                 return command
-            scale: Floats = np.where(fits, 1.0, np.fmax(allowed / push, 0.0)).min(axis=0)
-        at_end = ~fits & (room < 1.0) & (by_position <= by_speed)
-        too_fast = ~fits & (room < 1.0) & ~at_end
-        if not torque_only:  # that command is only kept ready
-            self.clamps += np.array([~fits & (room >= 1.0), at_end, too_fast]).any(axis=1)
-        limited = command.copy()
-        limited.data[TORQUE:] *= scale
-        # Zero gains times a target that overflows would still be NaN in a motor.
-        limited.target_pos = np.where(absurd, state.joint_pos, limited.target_pos)
-        limited.target_vel = np.where(absurd, 0.0, limited.target_vel)
+            return self._limited(command, state, wanted, spread, at_rest=at_rest)
+
+    def _limited(
+        self,
+        command: MotorCommand,
+        state: RobotState,
+        wanted: Floats,
+        spread: Floats,
+        *,
+        at_rest: bool,
+    ) -> MotorCommand:
+        by_position = (self._ends - self._signs * state.joint_pos.copy()) / self._position_band
+        left = np.maximum(by_position - 1.0, 0.0) * self._position_band
+        lead = 2.0 * self._horizon
+        stoppable = 2.0 * left / (lead + np.sqrt(lead**2 + self._slowness * left))
+        speed = np.minimum(self._touch_speed + stoppable, self._max_speed)
+        excess = self._signs * state.joint_vel.copy() - speed
+        by_speed = excess / (-SPEED_BAND * speed)
+        room = np.minimum(np.maximum(np.minimum(by_position, by_speed), 0.0), 1.0)
+        allowed = room * self._max_torque
+        rounding = _rounding(command, state)
+        over = ~(self._signs * wanted + rounding <= allowed)
+        scale = self._scale(wanted, rounding, allowed) if some(over) else np.ones_like(wanted)
+        torque = np.where(scale > 0, scale * wanted, 0.0)
+        added = np.zeros_like(torque)
+        if not at_rest and some(excess > 0):
+            brake = np.minimum(self._brake_gain * excess, (1.0 - ROUNDING) * allowed[::-1])
+            limp = ~command.data[TORQUE:].any(axis=0)
+            braked = (excess > 0) & (self._signs * torque > -brake) & ~limp
+            over |= braked
+            added = np.where(braked, -self._signs * brake, 0.0).sum(axis=0)
+            scale = np.where(braked.any(axis=0), 0.0, scale)
+        if some(over):
+            cut = over & (room < 1.0)
+            at_end = cut & ((by_position <= by_speed) | (speed < self._max_speed))
+            self.clamps += np.array([over & ~cut, at_end, cut & ~at_end]).any(axis=1)
+        if some(steep := abs(torque) + scale * spread > self._peak):
+            if at_rest:
+                weaker = self._peak / (abs(wanted) + spread)
+                scale = np.where(steep & (command.kp == 0), weaker, scale)
+            else:
+                gain = np.where(steep, (self._peak - abs(torque)) / spread, scale)
+                # Feed-forward torque makes up for the lower gains, but for the damping that
+                # would oscillate if it came through the link.
+                lost = (scale - gain) * command.kd - STABLE_DAMPING * self._brake_gain
+                kept = torque - np.maximum(lost, 0.0) * (command.target_vel - state.joint_vel)
+                most = allowed - gain * rounding - ROUNDING * self._peak
+                most = np.minimum(most, self._peak - gain * spread)
+                kept = np.minimum(np.maximum(kept, -most[1]), most[0])
+                added = np.where(steep, kept - gain * wanted, added)
+                scale = gain
+        elif not some(over):
+            return command
+        limited = _scaled(command, state, scale)
+        limited.torque += added
         return limited
 
-    def _clearly_fits(self, command: MotorCommand, state: RobotState, first_run: float) -> bool:
+    def _scale(self, wanted: Floats, rounding: Floats, allowed: Floats) -> Floats:
+        """The largest factor, up to 1, with which the torque fits in both directions."""
+        push = self._signs * wanted + rounding
+        scales = np.where(push <= allowed, 1.0, np.fmax(allowed / push, 0.0))
+        return np.asarray(np.minimum(scales[0], scales[1]))
+
+    def _clearly_fits(
+        self, command: MotorCommand, state: RobotState, size: Floats, spread: Floats
+    ) -> bool:
         """A fast test for one robot. It may say no wrongly, but never yes."""
-        motion = state.data[: self._box_low.size]
+        motion = state.data[: 2 * size.size]
         targets = command.data[:KP]
         gains = command.data[KP:]
-        if not (every(self._box_low < motion) and every(motion < self._box_high)):
-            return False
         sizes = math.sqrt(np.vdot(targets, targets)) + math.sqrt(np.vdot(motion, motion))
         rounding = ROUNDING * (1.0 + math.sqrt(np.vdot(gains, gains))) * (1.0 + sizes)
-        if not rounding < NO_LIMIT:  # the sum might overflow
+        if not (every(size + rounding < self._max_torque) and every(size + spread < self._peak)):
             return False
-        limit = self._torque_in_box if first_run == 1.0 else first_run * self._torque_in_box
-        return every(abs(command.total_torque(state)) + rounding < limit)
+        speed = self._signs * (state.joint_vel / (1.0 - SPEED_BAND))
+        above = np.maximum(speed - self._touch_speed, 0.0)
+        distance = above * (2.0 * self._horizon + 0.25 * self._slowness * above)
+        stops = self._signs * state.joint_pos + distance
+        return every(stops < self._band_starts) and every(speed < self._max_speed)
+
+
+def _rounding(command: MotorCommand, state: RobotState) -> Floats:
+    """N m by which a motor's sum may differ from ours; infinite where it could overflow."""
+    sizes = np.abs(command.data)
+    target_pos, target_vel, torque, kp, kd = sizes
+    spring = kp * (target_pos + np.abs(state.joint_pos))
+    damper = kd * (target_vel + np.abs(state.joint_vel))
+    rounding: Floats = ROUNDING * (spring + damper + torque)
+    if sizes.max() < ABSURD:
+        return rounding
+    return np.where(sizes.max(axis=0) < ABSURD, rounding, np.inf)
+
+
+def _scaled(command: MotorCommand, state: RobotState, scale: Floats) -> MotorCommand:
+    limited = command.copy()
+    limited.data[TORQUE:] *= scale
+    if not np.abs(command.data[:TORQUE]).max() < ABSURD:  # zero gains times that are still NaN
+        absurd = ~(np.abs(command.data[:TORQUE]).max(axis=0) < ABSURD)
+        limited.target_pos = np.where(absurd, state.joint_pos, limited.target_pos)
+        limited.target_vel = np.where(absurd, 0.0, limited.target_vel)
+    return limited

@@ -18,6 +18,9 @@ DEFAULT_MAX_TILT = 1.0  # rad, as in Unitree's controllers
 NO_TILT_LIMIT = 3.14  # rad
 NEARLY_HOT = 10.0  # K below a motor's limit
 OVERHEAT_TIME = 0.5  # s; a motor heats slowly, so anything briefer is a bad reading
+# The limiter brakes a joint from its speed limit on, so this is one that its motor cannot hold.
+OVERSPEED = 1.2  # of the speed limit
+OVERSPEED_TIME = 0.2  # s; a landing throws a joint past its limit for less
 # Readings that repeat are suspect only if the robot should be moving: a quantised encoder at
 # rest repeats too. It should be when a speed reads above this,
 MOVING = 0.1  # rad/s
@@ -82,13 +85,19 @@ class _Lasting:
 class Monitors:
     """Works on one robot or, where states have a batch axis, on many."""
 
-    def __init__(self, robot: Robot, servo_period: float, batch: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self, robot: Robot, servo_period: float, batch: tuple[int, ...] = (), first_run: float = 1.0
+    ) -> None:
         settings = robot.file.guard
         self._robot = robot
         self._batch = batch
         self._state_timeout = state_timeout(robot, servo_period)
         self._renewal = max(settings.frozen_timeout / 2, 2 * servo_period)
         self._hot = _Lasting(OVERHEAT_TIME)
+        self._max_speed = first_run * robot.max_speed
+        self._overspeed = OVERSPEED * self._max_speed
+        self._fast = _Lasting(OVERSPEED_TIME)
+        self._runaway: Flags = np.zeros((*batch, len(robot.joint_names)), bool)
         self._frozen_joints = _Lasting(settings.frozen_timeout)
         self._frozen_joint = _Lasting(settings.frozen_timeout)
         self._stuck: Flags = np.zeros((*batch, len(robot.joint_names)), bool)
@@ -104,6 +113,8 @@ class Monitors:
         high.data[:] = np.finfo(float).max
         low.joint_fault[:] = high.joint_fault[:] = 0.0
         high.joint_temperature = np.minimum(robot.max_temperature, high.joint_temperature)
+        high.joint_vel = np.minimum(self._overspeed, high.joint_vel)
+        low.joint_vel = -high.joint_vel
         self._healthy = (low.data, high.data)
         self._up = robot.imu_up.tolist()
         self.watch_imu = robot.floating
@@ -144,6 +155,7 @@ class Monitors:
             self._targets[...] = command.data[: len(NUDGES)]
             for lasting in (self._hot, self._frozen_joints, self._frozen_joint, self._frozen_imu):
                 lasting.break_off()
+            self._fast.break_off()
             return {}
         found = self.update(now, state, command, active)
         return {cause: holds for cause, holds in found.items() if some(holds)}
@@ -171,6 +183,8 @@ class Monitors:
         """As `causes`, with those that do not hold too."""
         with np.errstate(all="ignore"):
             hot = self._hot(now, state.joint_temperature > self._robot.max_temperature)
+            # A robot at rest may be moved by hand, at any speed.
+            self._runaway = self._fast(now, (np.abs(state.joint_vel) > self._overspeed) & active)
             return {
                 Cause.BAD_STATE: self.invalid(state),
                 Cause.STALE_STATE: np.greater(now - state.time, self._state_timeout),
@@ -178,6 +192,7 @@ class Monitors:
                 Cause.MOTOR_FAULT: _any(state.joint_fault != 0),
                 Cause.OVERHEAT: _any(hot),
                 Cause.FALL: self.watch_imu & (self.tilt(state) > self.max_tilt),
+                Cause.OVERSPEED: _any(self._runaway),
             }
 
     def invalid(self, state: RobotState) -> Flags:
@@ -235,4 +250,8 @@ class Monitors:
             worst = int(np.argmax(state.joint_temperature - limits))
             degrees = state.joint_temperature[worst]
             return Fault(cause, f"{names[worst]} is at {degrees:.0f} C, over {limits[worst]:g}")
+        if cause is Cause.OVERSPEED:
+            joint = int(np.argmax(self._runaway[at]))
+            speed = f"{abs(state.joint_vel[joint]):.1f}, over {self._max_speed[joint]:g}"
+            return Fault(cause, f"the speed of {names[joint]} stays at {speed}")
         return Fault(cause, f"tilted {self.tilt(state):.2f} rad, over {self.max_tilt:g}")

@@ -14,7 +14,7 @@ class TargetLimits:
     The target `q*` of a joint at `q` is clipped three times, in this order:
 
         low <= q* <= high                                    position
-        |q* - last q*| <= max_speed * period                 speed
+        |q* - last q*| <= first_run * max_speed * period     speed
         |q* - q| <= first_run * max_torque / stiffness       torque
     """
 
@@ -34,8 +34,9 @@ class TargetLimits:
         first_run: float = 1.0,
         *,
         torque_only: bool = False,
+        at_rest: bool = False,
     ) -> MotorCommand:
-        """As `Limits.apply`."""
+        """As `Limits.apply`. Nothing is ever added to a command, so `at_rest` changes nothing."""
         on = command.kp > 0
         pos = state.joint_pos
         wanted = command.target_pos
@@ -43,7 +44,8 @@ class TargetLimits:
         in_range = paced = wanted
         if not torque_only:  # a joint that starts outside its range is not pulled in
             in_range = np.clip(wanted, np.minimum(self._low, last), np.maximum(self._high, last))
-            paced = np.clip(in_range, last - self._max_step, last + self._max_step)
+            step = first_run * self._max_step
+            paced = np.clip(in_range, last - step, last + step)
         stiffness = np.where(self._stiffness > 0, self._stiffness, np.maximum(command.kp, 1e-9))
         lead = first_run * self._max_torque / stiffness
         target = np.clip(paced, pos - lead, pos + lead)
