@@ -1,57 +1,99 @@
-"""The torque that motors ask for between two servo ticks, as a ratio to the guard's limit.
+"""What the limiter lets through: torque under a link's delay, and speed at an end stop.
 
-The physics runs eight times a tick, and the limits are cut to a share of the robot's.
+Both run the limiter alone on the plant, so no monitor ends a wild policy early.
 """
 
 import argparse
 
 import numpy as np
 
-from simreal_deploy import Policy, Robot, RobotState
+from simreal_deploy import MotorCommand, Policy, Robot, RobotState
 from simreal_deploy.safety.limits import Limits
 from simreal_deploy.sim.plant import Plant
+from simreal_deploy.sim.world import World
 
-SUBSTEPS = 8
-SECONDS = 5
+WALK_TIME = 0.6  # s before the policy goes wild
+WILD_TIME = 1.0  # s
+# rad on each target: the standard deviation of noise, and a constant offset.
+WILDNESS = ((0.15, 0.0), (0.3, 0.0), (1.0, 0.0), (3.0, 0.0), (0.0, 2.0), (0.0, -12.0))
 
 
-def worst_ratio(policy: Policy, noise: float) -> float:
-    robot = policy.robot
+def delayed(delay: float) -> World:
+    return World.model_validate({"format": 1, "command_delay": delay})
+
+
+def peak_torque(bundle: str, robot: Robot, delay: float, first_run: float) -> np.ndarray:
+    """The largest delivered torque for each of WILDNESS, as a ratio to its limit."""
+    count = len(WILDNESS)
     random = np.random.default_rng(0)
-    plant = Plant(robot)
-    limits = Limits(robot)
-    state = RobotState.zeros(robot)
+    policies = [Policy.load(bundle, robot) for _ in range(count)]
+    plant = Plant(robot, count, world=delayed(delay))
+    plant.place(policies[0].stand_command.target_pos)
+    limits = Limits(robot, (count,))
+    state = RobotState.zeros(robot, (count,))
+    wanted = MotorCommand.zeros(*state.joint_pos.shape)
+    noise, offset = np.array(WILDNESS).T[..., None]
+    command = np.zeros(len(policies[0].contract.command.names))
+    command[:1] = 0.5 * first_run
+    peak = np.zeros(count)
+    for tick in range(round((WALK_TIME + WILD_TIME) / plant.period)):
+        plant.read(state)
+        state.time = np.full(count, tick * plant.period)
+        if tick % round(policies[0].period / plant.period) == 0:
+            for index, policy in enumerate(policies):
+                wanted.data[:, index] = policy.step(state.member((index,)), command).data
+            if tick * plant.period >= WALK_TIME:
+                wanted.target_pos += offset + noise * random.standard_normal(wanted.kp.shape)
+        plant.tick(limits.apply(wanted, state, first_run))
+        ratios = np.abs(plant.exact.joint_torque) / (first_run * robot.max_torque)
+        peak = np.maximum(peak, ratios.max(axis=1))
+    return peak
+
+
+def arrival_speeds(policy: Policy, delay: float) -> np.ndarray:
+    """(2 * joints,) rad/s at which each joint comes within 0.02 rad of each of its end stops.
+
+    One joint at a time is aimed 1 rad past a stop, with the policy's gains and the base held.
+    """
+    robot = policy.robot
+    aimed = np.tile(np.arange(len(robot.joint_names)), 2)
+    signs = np.repeat([-1.0, 1.0], len(robot.joint_names))
+    ends = robot.joint_range.T.ravel()
+    members = np.arange(len(aimed))
+    plant = Plant(robot, len(aimed), world=delayed(delay))
     plant.place(policy.stand_command.target_pos)
-    plant.read(state)
-    policy.reset()
-    command = np.zeros(len(policy.contract.command.names))
-    worst = 0.0
-    command[:1] = 0.5
-    for _ in range(round(SECONDS / policy.period)):
-        wanted = policy.step(state, command)
-        wanted.target_pos += noise * random.standard_normal(len(robot.joint_names))
-        for _ in range(round(policy.period * robot.file.servo_rate)):
-            applied = limits.apply(wanted, state)
-            plant.apply(applied)
-            for _ in range(SUBSTEPS):
-                plant.step()
-                plant.read(state)
-                worst = max(worst, (np.abs(applied.total_torque(state)) / robot.max_torque).max())
-    return worst
+    if robot.floating:
+        plant.hold(plant.truth[:, :7] + np.eye(7)[2], jump=True)
+    limits = Limits(robot, (len(aimed),))
+    state = RobotState.zeros(robot, (len(aimed),))
+    wanted = MotorCommand(np.repeat(policy.stand_command.data[:, None], len(aimed), axis=1))
+    wanted.target_pos[members, aimed] = np.nan_to_num(ends + signs, posinf=0.0, neginf=0.0)
+    arrival = np.zeros(len(aimed))
+    for _ in range(round(WILD_TIME / plant.period)):
+        plant.read(state)
+        plant.tick(limits.apply(wanted, state))
+        near = signs * (ends - plant.exact.joint_pos[members, aimed]) < 0.02
+        arrival = np.maximum(arrival, near * signs * plant.exact.joint_vel[members, aimed])
+    return arrival
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["torque", "end_stop"])
     parser.add_argument("bundle")
     parser.add_argument("robot")
-    parser.add_argument("--share", type=float, default=0.5)
+    parser.add_argument("--model", default="", help="in place of the robot file's")
+    parser.add_argument("--delays", type=float, nargs="+", default=[0.0, 0.006], help="s")
     args = parser.parse_args()
-    robot = Robot.load(args.robot)
-    robot.source.spec.option.timestep = 1 / (SUBSTEPS * robot.file.servo_rate)
-    robot.max_torque = args.share * robot.max_torque
-    policy = Policy.load(args.bundle, robot)
-    for title, noise in (("walking", 0.0), ("thrashing, with 1 rad of noise on each target", 1.0)):
-        print(f"{title}: {worst_ratio(policy, noise):.3f}")
+    robot = Robot.load(args.robot, args.model)
+    for delay in args.delays:
+        if args.what == "torque":
+            for first_run in (1.0, 0.5):
+                peaks = peak_torque(args.bundle, robot, delay, first_run)
+                print(f"{delay:g} s, first run {first_run:g}: {peaks.max():.2f} of", peaks.round(2))
+        else:
+            speeds = arrival_speeds(Policy.load(args.bundle, robot), delay)
+            print(f"{delay:g} s: up to {speeds.max():.1f} rad/s, median {np.median(speeds):.1f}")
 
 
 if __name__ == "__main__":

@@ -40,9 +40,10 @@ SPEED_ONLY = {
         "& self.trend.heard",
     ],
     "limits": [
-        "if not self._batch and self._clearly_fits(command, state, first_run)",
-        "if every(fits)",
-        "if first_run == 1.0",
+        "if not self._batch and self._clearly_fits(command, state, abs(wanted), spread)",
+        "and some(excess > 0)",
+        "if sizes.max() < ABSURD",
+        "if not some(over)",
     ],
     "monitors": [
         "if every(finite) and every(signed)",

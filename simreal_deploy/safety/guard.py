@@ -85,7 +85,7 @@ class Guard:
         self.wind_down = WindDown(robot, batch, measured_torque="joint_torque" in traits.signals)
         self.plan = BodyPlan.of(robot)
         legs = None if batch else legs_of(robot)
-        self.manoeuvres = Manoeuvres(robot, self.plan, legs)
+        self.manoeuvres = Manoeuvres(robot, self.plan, legs, first_run)
         self.posture = PostureMonitor(robot, traits, legs)
         self.thrashing = Thrashing(robot, batch)
         self._tracking = Tracking(robot)

@@ -39,7 +39,10 @@ class Manoeuvres:
     Any other robot ramps straight to the policy's pose, with the policy's gains.
     """
 
-    def __init__(self, robot: Robot, plan: BodyPlan, legs: Legs | None) -> None:
+    def __init__(
+        self, robot: Robot, plan: BodyPlan, legs: Legs | None, first_run: float = 1.0
+    ) -> None:
+        self._max_speed = first_run * robot.max_speed
         self._robot = robot
         self._in_legs = plan.legs
         self._legs = legs if plan.stance is Stance.STABLE else None
@@ -122,5 +125,5 @@ class Manoeuvres:
     def _time(self, first: MotorCommand, last: MotorCommand, least: float) -> float:
         """s of a ramp, which is longer than `least` where a speed limit needs that."""
         travel = np.abs(last.target_pos - first.target_pos) * (last.kp > 0)
-        speeds = RAMP_SPEED_FRACTION * self._robot.max_speed
+        speeds = RAMP_SPEED_FRACTION * self._max_speed
         return max(least, PEAK_SLOPE * float((travel / speeds).max()))

@@ -77,7 +77,7 @@ class Follower:
         self._leash = leash * self._unit
         known, self.assumptions = nominal_world(world or World())
         self._plant = plant = Plant(robot, world=known)
-        self._limits = Limits(robot)
+        self._limits = Limits(robot, period=self._plant.period)
         self._max_torque = robot.max_torque * (1.0 - robot.file.guard.torque_margin)
         joints = [plant.model.joint(name) for name in robot.joint_names]
         self._qpos_indices = np.array([joint.qposadr[0] for joint in joints])

@@ -33,7 +33,7 @@ from simreal_deploy.safety.monitors import state_timeout
 LISTEN_TIME = 0.15  # s before the first frame is sent; any commander at 10 Hz or more shows
 REPLY_TIMEOUT = 1.0  # s for the motors to answer, outside the servo loop
 RECOVER_TIME = 0.025  # s
-RECOVER_CYCLES = 10  # it takes eight frames a motor, which on a crowded bus is longer
+RECOVER_CYCLES = 12  # it takes ten frames a motor, which on a crowded bus is longer
 FOREIGN_QUIET_TIME = 0.5  # s for which another commander must have been quiet
 MISSES = 3  # requests in a row; by time alone, our own pause would be blamed on a motor
 TIMEOUT_PERIODS = 5
@@ -226,6 +226,27 @@ class CanDriver(Driver):
         if left:
             raise DriverError(silence(left))
 
+    def _limit_torques(self, motors: Sequence[CanMotor], deadline: float) -> None:
+        """Give each motor that has a torque limit of its own the robot file's, and read it back."""
+        register = MotorRegister.TORQUE_LIMIT
+        limits = dict(zip(self._motors, self.robot.max_torque.tolist(), strict=True))
+        requests = {motor: motor.make.limit_torque(motor.id, limits[motor]) for motor in motors}
+        able = [motor for motor in motors if requests[motor]]
+
+        def done(motor: CanMotor) -> bool:  # firmware may have a lower maximum, in float32
+            return motor.registers.get(register, np.inf) <= limits[motor] * (1 + 1e-6)
+
+        for motor in able:
+            motor.registers.pop(register, None)
+        left = self._network.exchange(able, requests.__getitem__, done, deadline)
+        for motor in left:
+            if register in motor.registers:
+                kept = f"{motor.registers[register]:g} N m, not {limits[motor]:g}"
+                problem = f"{motor.place} keeps a torque limit of {kept}"
+                raise DriverError(f"{problem}; update its firmware")
+        if left:
+            raise DriverError(silence(left))
+
     def _switch_on(self, motors: Sequence[CanMotor], deadline: float) -> None:
         """Enable the motors that are off. The others keep their command, and so their hold."""
         exchange = self._network.exchange
@@ -233,6 +254,7 @@ class CanDriver(Driver):
         for motor in motors:
             if problem := wrong_mode(motor):
                 raise DriverError(problem)
+        self._limit_torques(motors, deadline)
         off = [motor for motor in motors if motor.fault or not motor.on]
         before: dict[CanMotor, int] = {}
 

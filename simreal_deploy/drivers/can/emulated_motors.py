@@ -176,6 +176,8 @@ class EmulatedRobStride(EmulatedMotor):
 
     def power_on(self) -> None:
         self.registers = dict.fromkeys(robstride.PARAMETERS.values(), 0)
+        limit = robstride.PARAMETERS[MotorRegister.TORQUE_LIMIT]  # stored, but not obeyed
+        (self.registers[limit],) = struct.unpack("<I", struct.pack("<f", self.ranges.torque))
         self._host = robstride.HOST
         super().power_on()
         self.offset = -math.tau * math.floor(self.machine.state.joint_pos[self.joint] / math.tau)

@@ -77,6 +77,7 @@ class MotorRegister(Enum):
     POSITION = "position"
     SPEED = "speed"
     TORQUE = "torque"
+    TORQUE_LIMIT = "torque limit"
 
 
 class RegisterReply(NamedTuple):
@@ -140,6 +141,10 @@ class Make(ABC):
     @abstractmethod
     def set_timeout(self, motor: int, counts: int) -> CanFrame:
         """Until the power goes off; 0 is none."""
+
+    def limit_torque(self, motor: int, limit: float) -> list[CanFrame]:
+        """Sets the motor's own limit in N m, and reads it back. Empty if the make has none."""
+        return []
 
     @abstractmethod
     def parse(self, frame: CanFrame, present: Container[int]) -> tuple[int, MotorMessage] | None:

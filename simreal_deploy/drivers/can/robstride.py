@@ -27,7 +27,11 @@ WRITE = 18
 ALARM = 21
 RUNNING = 2
 OVERCURRENT = 0x2
-PARAMETERS = {MotorRegister.MODE: 0x7005, MotorRegister.TIMEOUT: 0x7028}
+PARAMETERS = {
+    MotorRegister.MODE: 0x7005,
+    MotorRegister.TIMEOUT: 0x7028,
+    MotorRegister.TORQUE_LIMIT: 0x700B,  # a float
+}
 FAULTS = ("undervoltage", "overcurrent", "heat", "an encoder fault", "a stall", "no calibration")
 ALARM_SHIFT = 16  # an alarm's bits are numbered differently, so they go above the others
 _NUMBERED = {number: register for register, number in PARAMETERS.items()}
@@ -47,7 +51,7 @@ class RobStride(Make):
     ids = range(1, 0xFD)  # the rest are hosts'
     bits = (16, 16, 16, 16, 16)
     frame_bits = 160
-    registers = tuple(PARAMETERS)
+    registers = (MotorRegister.MODE, MotorRegister.TIMEOUT)
     mit_mode = 0
     wakes_within_a_turn = True
 
@@ -74,6 +78,10 @@ class RobStride(Make):
             WRITE, HOST, motor, struct.pack("<II", PARAMETERS[MotorRegister.TIMEOUT], counts)
         )
 
+    def limit_torque(self, motor: int, limit: float) -> list[CanFrame]:
+        data = struct.pack("<If", PARAMETERS[MotorRegister.TORQUE_LIMIT], limit)
+        return [framed(WRITE, HOST, motor, data), self.read(motor, MotorRegister.TORQUE_LIMIT)]
+
     def parse(self, frame: CanFrame, present: Container[int]) -> tuple[int, MotorMessage] | None:
         if not frame.extended or len(frame.data) != 8:
             return None
@@ -92,6 +100,8 @@ class RobStride(Make):
             if field >> 8 or number not in _NUMBERED:  # the upper byte tells of a failed read
                 return None
             register = _NUMBERED[number]
+            if register is MotorRegister.TORQUE_LIMIT:
+                (value,) = struct.unpack("<4xf", frame.data)
             return source, RegisterReply(
                 register, value & 0xFF if register is MotorRegister.MODE else value
             )

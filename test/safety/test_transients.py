@@ -1,0 +1,86 @@
+"""The motors' own loops run on while a command is under way, and must not overstep the limit."""
+
+import numpy as np
+import pytest
+from support.guards import motor_command
+from support.robots import ARM, write_robot
+
+from simreal_deploy import MotorCommand, RobotState
+from simreal_deploy.safety.limits import Limits
+from simreal_deploy.safety.transients import Transients
+from simreal_deploy.sim.plant import Plant
+from simreal_deploy.sim.world import World
+
+
+@pytest.fixture(scope="module")
+def robot(tmp_path_factory):
+    """Its motors can give twice what it allows them."""
+    joints = {"shoulder": {"max_torque": 5}, "elbow": {"max_torque": 2.5}}
+    return write_robot(tmp_path_factory.mktemp("arm"), ARM, joints=joints)
+
+
+def after_a_blow(robot, command, **options):
+    """The limited command and the state, just after both joints were stopped from 10 rad/s."""
+    limits = Limits(robot)
+    state = RobotState.zeros(robot)
+    state.joint_vel = 10
+    limits.apply(command, state, **options)
+    state.joint_vel = 0
+    return limits.apply(command, state, **options), state
+
+
+@pytest.mark.parametrize("first_run", [1.0, 0.5])
+@pytest.mark.parametrize("key", ["command_delay", "state_delay"])
+def test_a_wild_policy_delivers_little_more_than_the_limit(robot, first_run, key):
+    noise = np.array([[0.03], [0.1], [0.3], [1], [3]])
+    random = np.random.default_rng(0)
+    plant = Plant(robot, 5, world=World.model_validate({"format": 1, key: 0.006}))
+    limits = Limits(robot, (5,))
+    state = RobotState.zeros(robot, (5,))
+    command = MotorCommand.zeros(5, 2)
+    command.kp = 40
+    command.kd = 3
+    peak = 0.0
+    for tick in range(1, 250):
+        if tick % 10 == 0:
+            command.target_pos = noise * random.standard_normal((5, 2))
+        plant.read(state)
+        plant.tick(limits.apply(command, state, first_run))
+        peak = max(peak, (np.abs(plant.exact.joint_torque) / robot.max_torque).max())
+    assert 0.95 < peak / first_run < 1.2
+
+
+def test_lower_gains_leave_the_torque_as_it_was(robot):
+    limited, state = after_a_blow(robot, motor_command(robot, target_pos=0.1, kp=20, kd=1))
+    assert (limited.kd < 0.2).all()
+    assert limited.total_torque(state) == pytest.approx(2)
+
+
+def test_damping_that_would_oscillate_through_the_link_is_left_out(robot):
+    state = RobotState.zeros(robot)
+    limits = Limits(robot)
+    damping = motor_command(robot, kd=100)
+    limits.apply(damping, RobotState.zeros(robot))
+    state.joint_vel = 1.0
+    limits.apply(damping, state)
+    state.joint_vel = 0.01
+    assert -0.1 < limits.apply(damping, state).total_torque(state)[1] < 0
+
+
+def test_at_rest_damping_is_lowered_and_a_hold_is_not(robot):
+    command = motor_command(robot, target_pos=0.1, kp=[20, 0], kd=1)
+    limited, _ = after_a_blow(robot, command, at_rest=True)
+    assert np.array_equal(limited.data[:, 0], command.data[:, 0])
+    assert 0 < limited.kd[1] < 0.2
+    assert not limited.torque.any()
+
+
+def test_one_joints_blow_is_expected_of_the_others_and_then_forgotten():
+    transients = Transients(np.ones(2), 0.002, 0.008)
+    still = np.zeros(2)
+    assert transients.speed_change(np.array([1.0, 0.0]), still, still).tolist() == [1, 0]
+    assert transients.speed_change(still, still, still) == pytest.approx([1.56, 0], abs=0.01)
+    assert transients.speed_change(np.array([10.0, 0.0]), still, still)[1] > 10
+    for _ in range(1000):
+        change = transients.speed_change(still, still, still)
+    assert change.max() < 0.1
