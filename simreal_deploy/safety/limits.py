@@ -27,6 +27,7 @@ PEAK = 1.12  # of the torque limit: the aim for torque within that delay, so as 
 # A loop closed through the link oscillates from a gain of pi / 2 times inertia over its delay.
 STABLE_DAMPING = 0.5  # of inertia over horizon; stable with three times LINK_DELAY
 TOUCH_SPEEDS = (1.0, 0.2)  # rad/s and m/s at which a joint may meet its end stop
+LEAD = 3.0  # horizons by which braking begins early: for the link, and for the brake's own lag
 BRAKING = 0.3  # of the torque limit; the rest is left for gravity and for a payload
 
 
@@ -44,7 +45,7 @@ class Limits:
     `max_torque` and `max_speed` scaled by `first_run`:
 
         a = BRAKING max_torque / most inertia
-        v = min(max_speed, touch_speed + u),  where  2 H u + u^2 / (2 a) = d
+        v = min(max_speed, touch_speed + u),  where  LEAD H u + u^2 / (2 a) = d
         room = clip(min(s (end - q) / position_band, (v - s dq) / (SPEED_BAND v)), 0, 1)
         s tau <= (1 - torque_margin) max_torque room        up to the speed v
         s tau <= -(least inertia / H) (s dq - v)            above it, within the torque limit
@@ -66,8 +67,9 @@ class Limits:
         self._robot = robot
         self._batch = batch
         self._horizon = LINK_DELAY + period
+        self._lead = LEAD * self._horizon
         self._inertia = JointInertia.of(robot)
-        self._transients = Transients(full[0] * self._inertia.least, period, self._horizon)
+        self._transients = Transients(shape, period, self._horizon)
         self._brake_gain = full[0] * self._inertia.least / self._horizon
         low, high = robot.joint_range.T
         # The leading axis is the direction: positive, then negative.
@@ -87,7 +89,6 @@ class Limits:
         limit = first_run * np.minimum(robot.max_torque, NO_LIMIT) * full[0]
         self._first_run = first_run
         self._max_torque = (1.0 - robot.file.guard.torque_margin) * limit
-        self._min_torque = -self._max_torque
         self._peak = PEAK * limit
         self._max_speed = first_run * robot.max_speed * full
         self._slowness = 2.0 * self._inertia.most / (BRAKING * limit) * full  # 2 / a
@@ -117,8 +118,7 @@ class Limits:
                 return _scaled(command, state, scale)
             vel = state.joint_vel
             kd = command.kd
-            drive = np.fmax(np.fmin(wanted + kd * vel, self._max_torque), self._min_torque)
-            change = self._transients.speed_change(vel, drive, kd)
+            change = self._transients.speed_change(vel, (wanted + kd * vel) / self._max_torque)
             spread = (kd + self._horizon * command.kp) * change
             if not self._batch and self._clearly_fits(command, state, abs(wanted), spread):
                 return command
@@ -135,7 +135,7 @@ class Limits:
     ) -> MotorCommand:
         by_position = (self._ends - self._signs * state.joint_pos.copy()) / self._position_band
         left = np.maximum(by_position - 1.0, 0.0) * self._position_band
-        lead = 2.0 * self._horizon
+        lead = self._lead
         stoppable = 2.0 * left / (lead + np.sqrt(lead**2 + self._slowness * left))
         speed = np.minimum(self._touch_speed + stoppable, self._max_speed)
         excess = self._signs * state.joint_vel.copy() - speed
@@ -198,7 +198,7 @@ class Limits:
             return False
         speed = self._signs * (state.joint_vel / (1.0 - SPEED_BAND))
         above = np.maximum(speed - self._touch_speed, 0.0)
-        distance = above * (2.0 * self._horizon + 0.25 * self._slowness * above)
+        distance = above * (self._lead + 0.25 * self._slowness * above)
         stops = self._signs * state.joint_pos + distance
         return every(stops < self._band_starts) and every(speed < self._max_speed)
 

@@ -87,6 +87,7 @@ SPOILS = [
     keep("base_quat", "base_ang_vel", "base_lin_acc"),
     put("joint_temperature", 79.9, 90),
     put("joint_fault", -3, 3),
+    lambda state, _, random: state.joint_vel.put(2, random.choice([-1, 1]) * random.normal(20, 0.3)),
     lambda state, _, random: setattr(state, "time", state.time - random.uniform(0, 0.3)),
     lambda state, _, random: setattr(state, "base_quat", pitched(random.uniform(0.9, 1.1))),
     lambda state, _, random: np.multiply(state.base_quat, random.normal(1, 0.1), state.base_quat),

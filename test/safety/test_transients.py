@@ -75,12 +75,12 @@ def test_at_rest_damping_is_lowered_and_a_hold_is_not(robot):
     assert not limited.torque.any()
 
 
-def test_one_joints_blow_is_expected_of_the_others_and_then_forgotten():
-    transients = Transients(np.ones(2), 0.002, 0.008)
+def test_a_jump_in_one_joints_demand_is_expected_to_shake_the_others_for_a_while():
+    transients = Transients((2,), 0.002, 0.008)
     still = np.zeros(2)
-    assert transients.speed_change(np.array([1.0, 0.0]), still, still).tolist() == [1, 0]
-    assert transients.speed_change(still, still, still) == pytest.approx([1.56, 0], abs=0.01)
-    assert transients.speed_change(np.array([10.0, 0.0]), still, still)[1] > 10
+    assert transients.speed_change(np.array([1.0, 0.0]), still).tolist() == [1, 0]
+    assert transients.speed_change(still, still) == pytest.approx([1.56, 0], abs=0.01)
+    assert transients.speed_change(still, np.array([1.0, 0.0]))[1] == pytest.approx(5.7, abs=0.1)
     for _ in range(1000):
-        change = transients.speed_change(still, still, still)
+        change = transients.speed_change(still, still)
     assert change.max() < 0.1
