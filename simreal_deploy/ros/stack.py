@@ -90,7 +90,7 @@ class Stack(RunOptions):
             assumptions += self._sequence_notes(policies[0])
         if self.first_run < 1:
             text = (
-                f"a first run, with {self.first_run:.0%} of each torque limit and velocity command"
+                f"a first run, with {self.first_run:.0%} of torque and speed limits and of commands"
             )
             assumptions.append(text)
         return LaunchPlan(self._processes(entries, lan=self.lan or interface.real), assumptions)

@@ -7,10 +7,10 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 
 MEMORY = 0.3  # s; a robot that has just been shaken or has struck something will do so again
-OWN = 2.0  # the next change may be this many times the largest recent one
+OWN = 1.5  # the next change may be this many times the largest recent one
 # Thrashing joints shake their neighbours, and sooner than a delayed state can show it.
 SHARED = 30.0  # rad/s
-CALM = 0.2  # the agitation of a healthy gait
+CALM = 0.3  # a healthy gait's agitation is about 0.1, and twice that at half the torque limits
 LARGEST = (100.0, 2.0)  # rad/s and torque limits; clipped to these, a glitch is soon forgotten
 
 
@@ -31,12 +31,13 @@ class Transients:
         self._filtered: Floats | None = None
         self._peaks = np.zeros((2, *shape))  # of the speed, then of the drive
         self._largest = np.array([np.full(shape, size) for size in LARGEST])
+        self._least = -self._largest
         self._weights = np.full((shape[-1], 1), SHARED / shape[-1])
 
     def speed_change(self, speed: Floats, drive: Floats) -> Floats:
         """rad/s. Call it once a tick."""
         signals = np.array([speed, drive])
-        signals = np.fmax(np.fmin(signals, self._largest), -self._largest)  # these drop NaN
+        signals = np.fmax(np.fmin(signals, self._largest), self._least)  # these drop NaN
         offsets = self._lag * (signals - (signals if self._filtered is None else self._filtered))
         self._filtered = signals - offsets
         self._peaks = peaks = np.maximum(self._decay * self._peaks, abs(offsets))

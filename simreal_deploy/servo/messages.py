@@ -32,7 +32,7 @@ class Setup(NamedTuple):
     """s of running policy."""
     lockstep: bool = False
     first_run: float = 1.0
-    """The fraction of each torque limit and velocity command that is used."""
+    """The fraction of each torque limit, speed limit and velocity command that is used."""
     real_time: RealTime = RealTime()
 
 

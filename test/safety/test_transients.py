@@ -79,8 +79,8 @@ def test_a_jump_in_one_joints_demand_is_expected_to_shake_the_others_for_a_while
     transients = Transients((2,), 0.002, 0.008)
     still = np.zeros(2)
     assert transients.speed_change(np.array([1.0, 0.0]), still).tolist() == [1, 0]
-    assert transients.speed_change(still, still) == pytest.approx([1.56, 0], abs=0.01)
-    assert transients.speed_change(still, np.array([1.0, 0.0]))[1] == pytest.approx(5.7, abs=0.1)
+    assert transients.speed_change(still, still) == pytest.approx([1.17, 0], abs=0.01)
+    assert transients.speed_change(still, np.array([1.0, 0.0]))[1] == pytest.approx(2.7, abs=0.1)
     for _ in range(1000):
         change = transients.speed_change(still, still)
     assert change.max() < 0.1

@@ -65,7 +65,7 @@ class RunOptions:
     first_run: Annotated[
         float,
         Option(
-            "Of each torque limit, speed limit and velocity, such as 0.5.", _CONTROL_PATH, "FRACTION", _fraction
+            "Of torque, speed and velocity, such as 0.5.", _CONTROL_PATH, "FRACTION", _fraction
         ),
     ] = 1.0
     driver: Annotated[
