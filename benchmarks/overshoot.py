@@ -14,6 +14,7 @@ from simreal_deploy.sim.world import World
 
 WALK_TIME = 0.6  # s before the policy goes wild
 WILD_TIME = 1.0  # s
+SETTLE_TIME = 0.2  # s before a joint is aimed past its stop
 # rad on each target: the standard deviation of noise, and a constant offset.
 WILDNESS = ((0.15, 0.0), (0.3, 0.0), (1.0, 0.0), (3.0, 0.0), (0.0, 2.0), (0.0, -12.0))
 
@@ -67,6 +68,9 @@ def arrival_speeds(policy: Policy, delay: float) -> np.ndarray:
     limits = Limits(robot, (len(aimed),))
     state = RobotState.zeros(robot, (len(aimed),))
     wanted = MotorCommand(np.repeat(policy.stand_command.data[:, None], len(aimed), axis=1))
+    for _ in range(round(SETTLE_TIME / plant.period)):
+        plant.read(state)
+        plant.tick(limits.apply(wanted, state))
     wanted.target_pos[members, aimed] = np.nan_to_num(ends + signs, posinf=0.0, neginf=0.0)
     arrival = np.zeros(len(aimed))
     for _ in range(round(WILD_TIME / plant.period)):

@@ -40,7 +40,7 @@ SPEED_ONLY = {
         "& self.trend.heard",
     ],
     "limits": [
-        "if not self._batch and self._clearly_fits(command, state, abs(wanted), spread)",
+        "or self._batch",
         "and some(excess > 0)",
         "if sizes.max() < ABSURD",
         "if not some(over)",

@@ -26,9 +26,11 @@ LINK_DELAY = 0.006  # s from a measurement to the motor's receipt of the command
 PEAK = 1.12  # of the torque limit: the aim for torque within that delay, so as to stay under 1.2
 # A loop closed through the link oscillates from a gain of pi / 2 times inertia over its delay.
 STABLE_DAMPING = 0.5  # of inertia over horizon; stable with three times LINK_DELAY
-TOUCH_SPEEDS = (1.0, 0.2)  # rad/s and m/s at which a joint may meet its end stop
+TOUCH_SPEEDS = (0.7, 0.15)  # rad/s and m/s at which a joint may meet its end stop
 LEAD = 3.0  # horizons by which braking begins early: for the link, and for the brake's own lag
 BRAKING = 0.3  # of the torque limit; the rest is left for gravity and for a payload
+LOAD_TIME = 4.0  # horizons for which a torque must have lasted, to count as carrying a load
+FASTEST = 5000.0  # rad/s^2 at the torque limit; a model that allows more lacks its rotors' inertia
 
 
 def check_first_run(first_run: float) -> float:
@@ -45,10 +47,14 @@ class Limits:
     `max_torque` and `max_speed` scaled by `first_run`:
 
         a = BRAKING max_torque / most inertia
-        v = min(max_speed, touch_speed + u),  where  LEAD H u + u^2 / (2 a) = d
+        w = touch_speed + u,  where  LEAD H u + u^2 / (2 a) = d
+        v = min(max_speed, w)
         room = clip(min(s (end - q) / position_band, (v - s dq) / (SPEED_BAND v)), 0, 1)
         s tau <= (1 - torque_margin) max_torque room        up to the speed v
         s tau <= -(least inertia / H) (s dq - v)            above it, within the torque limit
+        s tau <= load + (least inertia / H) (w - s dq)      with load = max(low_pass(s tau), 0)
+
+    Without the last line, a light joint that has been braked would be thrown at its stop again.
 
     The motor's own loop adds to `tau` as the joint moves on, so with the `Transients`' change:
 
@@ -71,6 +77,10 @@ class Limits:
         self._inertia = JointInertia.of(robot)
         self._transients = Transients(shape, period, self._horizon)
         self._brake_gain = full[0] * self._inertia.least / self._horizon
+        rotors = np.nan_to_num(robot.max_torque, posinf=0.0) / FASTEST
+        self._step_gain = full * np.maximum(self._inertia.least, rotors) / self._horizon
+        self._load = full * np.minimum(robot.max_torque, NO_LIMIT)  # until it is known
+        self._load_smoothing = 1.0 - math.exp(-period / (LOAD_TIME * self._horizon))
         low, high = robot.joint_range.T
         # The leading axis is the direction: positive, then negative.
         self._signs = full * np.array([1.0, -1.0]).reshape(2, *[1] * len(shape))
@@ -91,7 +101,8 @@ class Limits:
         self._max_torque = (1.0 - robot.file.guard.torque_margin) * limit
         self._peak = PEAK * limit
         self._max_speed = first_run * robot.max_speed * full
-        self._slowness = 2.0 * self._inertia.most / (BRAKING * limit) * full  # 2 / a
+        self._unfaded_speed = (1.0 - SPEED_BAND) * self._max_speed
+        self._braking = full * self._inertia.most / (2.0 * BRAKING * limit)  # 1 / (2 a)
 
     def apply(
         self,
@@ -120,9 +131,12 @@ class Limits:
             kd = command.kd
             change = self._transients.speed_change(vel, (wanted + kd * vel) / self._max_torque)
             spread = (kd + self._horizon * command.kp) * change
-            if not self._batch and self._clearly_fits(command, state, abs(wanted), spread):
-                return command
-            return self._limited(command, state, wanted, spread, at_rest=at_rest)
+            push = self._signs * wanted
+            if self._batch or not self._clearly_fits(command, state, push, spread):
+                command = self._limited(command, state, wanted, spread, at_rest=at_rest)
+                push = self._signs * command.total_torque(state)
+            self._load += self._load_smoothing * (push - self._load)
+        return command
 
     def _limited(
         self,
@@ -136,12 +150,17 @@ class Limits:
         by_position = (self._ends - self._signs * state.joint_pos.copy()) / self._position_band
         left = np.maximum(by_position - 1.0, 0.0) * self._position_band
         lead = self._lead
-        stoppable = 2.0 * left / (lead + np.sqrt(lead**2 + self._slowness * left))
-        speed = np.minimum(self._touch_speed + stoppable, self._max_speed)
-        excess = self._signs * state.joint_vel.copy() - speed
+        stoppable = 2.0 * left / (lead + np.sqrt(lead**2 + 4.0 * self._braking * left))
+        stoppable += self._touch_speed
+        speed = np.minimum(stoppable, self._max_speed)
+        onward = self._signs * state.joint_vel.copy()
+        excess = onward - speed
         by_speed = excess / (-SPEED_BAND * speed)
         room = np.minimum(np.maximum(np.minimum(by_position, by_speed), 0.0), 1.0)
         allowed = room * self._max_torque
+        step = np.maximum(self._load, 0.0) + self._step_gain * np.maximum(stoppable - onward, 0.0)
+        sudden = (step < allowed) & (not at_rest)
+        allowed = np.where(sudden, step, allowed)
         rounding = _rounding(command, state)
         over = ~(self._signs * wanted + rounding <= allowed)
         scale = self._scale(wanted, rounding, allowed) if some(over) else np.ones_like(wanted)
@@ -155,8 +174,8 @@ class Limits:
             added = np.where(braked, -self._signs * brake, 0.0).sum(axis=0)
             scale = np.where(braked.any(axis=0), 0.0, scale)
         if some(over):
-            cut = over & (room < 1.0)
-            at_end = cut & ((by_position <= by_speed) | (speed < self._max_speed))
+            cut = over & (sudden | (room < 1.0))
+            at_end = cut & (sudden | (by_position <= by_speed) | (speed < self._max_speed))
             self.clamps += np.array([over & ~cut, at_end, cut & ~at_end]).any(axis=1)
         if some(steep := abs(torque) + scale * spread > self._peak):
             if at_rest:
@@ -186,21 +205,25 @@ class Limits:
         return np.asarray(np.minimum(scales[0], scales[1]))
 
     def _clearly_fits(
-        self, command: MotorCommand, state: RobotState, size: Floats, spread: Floats
+        self, command: MotorCommand, state: RobotState, push: Floats, spread: Floats
     ) -> bool:
         """A fast test for one robot. It may say no wrongly, but never yes."""
-        motion = state.data[: 2 * size.size]
+        size = abs(push[0])
+        motion = state.data[: push.size]
         targets = command.data[:KP]
         gains = command.data[KP:]
         sizes = math.sqrt(np.vdot(targets, targets)) + math.sqrt(np.vdot(motion, motion))
         rounding = ROUNDING * (1.0 + math.sqrt(np.vdot(gains, gains))) * (1.0 + sizes)
-        if not (every(size + rounding < self._max_torque) and every(size + spread < self._peak)):
-            return False
-        speed = self._signs * (state.joint_vel / (1.0 - SPEED_BAND))
-        above = np.maximum(speed - self._touch_speed, 0.0)
-        distance = above * (self._lead + 0.25 * self._slowness * above)
-        stops = self._signs * state.joint_pos + distance
-        return every(stops < self._band_starts) and every(speed < self._max_speed)
+        pos, vel = motion.reshape(2, 1, -1) * self._signs
+        step = np.maximum(push + rounding - np.maximum(self._load, 0.0), 0.0) / self._step_gain
+        above = np.maximum((vel + step) / (1.0 - SPEED_BAND) - self._touch_speed, 0.0)
+        distance = above * (self._lead + self._braking * above)
+        return (
+            every(size + rounding < self._max_torque)
+            and every(size + spread < self._peak)
+            and every(vel < self._unfaded_speed)
+            and every(pos + distance < self._band_starts)
+        )
 
 
 def _rounding(command: MotorCommand, state: RobotState) -> Floats:

@@ -97,6 +97,19 @@ def test_a_mis_aimed_joint_meets_its_end_stop_slowly(tmp_path, delay):
     assert arrival < 2
 
 
+def test_near_an_end_stop_torque_builds_up_gradually_but_a_hold_is_not_weakened(robot):
+    limits = Limits(robot)
+    state = RobotState.zeros(robot)
+    state.joint_pos = 1.97
+    for _ in range(200):
+        limits.apply(motor_command(robot, torque=-1), state)
+    push = motor_command(robot, torque=4)
+    assert limits.apply(push, state).torque[1] < 2
+    assert limits.clamps[:, 1].tolist() == [0, 1, 0]
+    assert limits.apply(push, state, at_rest=True).torque[1] == 4
+    assert [limits.apply(push, state) for _ in range(60)][-1].torque[1] == 4
+
+
 @SIGNS
 @pytest.mark.parametrize("first_run", [1.0, 0.5])
 def test_lasting_overspeed_is_a_fault(robot, sign, first_run):

@@ -134,7 +134,7 @@ def test_a_target_far_past_the_range_is_left_alone(robot):
     assert command.kp.tolist() == [14, 14]
 
 
-@pytest.mark.parametrize("speed", [0, 1, -1])
+@pytest.mark.parametrize("speed", [0, 0.5, -0.5])
 def test_damping_past_the_range_is_only_removed_where_it_pushes_further(robot, speed):
     limited = Limits(robot).apply(motor_command(robot, kd=1), at(robot, 2.1, speed))
     assert limited.kd[0] == (speed >= 0)
