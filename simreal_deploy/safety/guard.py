@@ -12,7 +12,7 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.conduct import Thrashing, Tracking
-from simreal_deploy.safety.entry import entry_problem
+from simreal_deploy.safety.entry import entry_problem, require_plausible_pose
 from simreal_deploy.safety.limits import Limits
 from simreal_deploy.safety.manoeuvres import Manoeuvres
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
@@ -26,7 +26,6 @@ from simreal_deploy.safety.wind_down import STANDSTILL, WindDown
 
 COAST_PERIODS = 5  # one lost command must not jerk the robot
 SETTLE_TIME = 0.3  # s between the ramp's end and `start`, for the joints to arrive
-BELLY_TIME = 0.6  # s for which folded legs give way, until the body rests on the ground
 CALM_TIMEOUT = 3.0  # s that a stop waits for a quadruped's motion to pass through a calm stance
 SINK_TIME = 3.0  # s in which a biped's balancing policy loses its strength
 FLAT_BATTERY_TIME = 3.0  # s; the reading dips under load
@@ -303,7 +302,7 @@ class Guard:
                 self._lower()
 
     def _lower(self) -> None:
-        """Fold the legs if they can fold, and then let the joints give way."""
+        """Fold the legs or, where they cannot fold, let the joints give way."""
         urgent = self.policy_in_control and not self.halted
         self.policy_in_control = False
         self.ramp = None
@@ -314,7 +313,7 @@ class Guard:
                 self._now, self._state, torque, stand, urgent=urgent
             )
         if self.ramp:
-            self._lowered = self.ramp.end + BELLY_TIME
+            self._lowered = self.ramp.end
         else:
             self._wanted = self._bearing()
             self._lowered = self._now + self.wind_down.lowering_time
@@ -324,8 +323,7 @@ class Guard:
         assert self._lowered is not None
         if self._now >= self._lowered:
             self._fade()
-        elif self.ramp is None or self._now > self.ramp.end:
-            self.ramp = None
+        elif self.ramp is None:
             self._wanted = self.wind_down.sunk(self._wanted, self._state, self._period)
 
     def _enter(self, mode: Mode) -> None:
@@ -443,9 +441,9 @@ class Guard:
             raise Refusal("no policy has introduced itself; is policy_node running?")
         if self._unwatched_fall and self._on_its_feet:
             raise Refusal(self._unwatched_fall)
-        self._require_plausible_pose()
         if fault := self._fault_in_state(ignore_tilt=False):
             raise Refusal(str(fault))
+        require_plausible_pose(self.robot, self._state.joint_pos)
         hot = (self._state.joint_temperature > self.robot.max_temperature).any(axis=-1)
         for at in _indices(hot):
             raise Refusal(str(self.monitors.explain(Cause.OVERHEAT, self._now, self._state, at)))
@@ -461,15 +459,6 @@ class Guard:
         self._safe_state.note_gains(self.ramp.last)
         self.mode = Mode.STAND
         self._answered = -np.inf
-
-    def _require_plausible_pose(self) -> None:
-        low, high = self.robot.joint_range.T
-        pose = self._state.joint_pos
-        outside = np.maximum(low - pose, pose - high) > self.robot.file.guard.pose_tolerance
-        for *at, joint in _indices(outside):
-            reading = f"{self.robot.joint_names[joint]} reads {pose[(*at, joint)]:.2f}"
-            remedy = "move it by hand, or run simreal calibrate if it reads wrong"
-            raise Refusal(f"{reading}, outside [{low[joint]:.2f}, {high[joint]:.2f}]; {remedy}")
 
     def start(self) -> None:
         """Hand over to the policy, or let a stopped biped go on. Its first command is awaited."""

@@ -61,6 +61,7 @@ def written(case, folder, names, pose, terms, files=(), plugins=(), **contract):
     return Policy.load(folder, case.robot, plugins=plugins)
 
 
+@pytest.mark.slow
 def test_the_duck_matches_its_trace_and_walks_on_simulated_contacts(tmp_path):
     case = Case("open_duck_mini_v2")
     pose = yaml.safe_load((case.folder / "case.yaml").read_text())["initial"]["joint_pos"]
@@ -87,7 +88,12 @@ def test_the_duck_matches_its_trace_and_walks_on_simulated_contacts(tmp_path):
         each.level for each in diagnose(policy, Trace.read(case.folder / "trace.npz", case.robot))
     ] == ["ok"]
     findings = Rehearsal(policy, np.array([0.15, 0, 0, 0, 0, 0, 0])).run(5)
-    assert {each.kind for each in findings if each.level == "ok"} == {"rehearsal", "tracking"}
+    assert {each.kind for each in findings if each.level == "ok"} == {
+        "rehearsal",
+        "tracking",
+        "stand",
+        "stop",
+    }
 
 
 def jump(case, folder, anchor_term, plugins=()):
@@ -151,6 +157,7 @@ def dance(case, folder, table, **motion):
     )
 
 
+@pytest.mark.slow
 def test_the_dance_matches_its_trace_wherever_upstream_samples_rightly(tmp_path):
     """Upstream rounds where a floor was meant, and aligns by the root in the file's first row."""
     case = Case("unitree_rl_lab_g1_dance")
