@@ -43,7 +43,9 @@ def rehearsal_notes(driver: str, traits: DriverTraits | None, first_run: float) 
             f"as near to {1 / traits.period:g} Hz as the model's time step allows"
         )
     if first_run < 1:
-        notes.append(f"a first run, with {first_run:.0%} of torque and speed limits and of commands")
+        notes.append(
+            f"a first run, with {first_run:.0%} of torque and speed limits and of commands"
+        )
     return notes
 
 

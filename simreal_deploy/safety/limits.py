@@ -23,7 +23,7 @@ ABSURD = 1e18  # the product of two such values is near the largest number in si
 NO_LIMIT = 1e6  # N m; stands for an unset limit, so that it too can fade to zero
 
 LINK_DELAY = 0.006  # s from a measurement to the motor's receipt of the command made from it
-PEAK = 1.12  # of the torque limit: the aim for torque within that delay, so as to stay under 1.2
+PEAK = 1.2  # of the torque limit: what a motor may deliver before a newer command comes
 # A loop closed through the link oscillates from a gain of pi / 2 times inertia over its delay.
 STABLE_DAMPING = 0.5  # of inertia over horizon; stable with three times LINK_DELAY
 TOUCH_SPEEDS = (0.7, 0.15)  # rad/s and m/s at which a joint may meet its end stop
@@ -47,14 +47,14 @@ class Limits:
     `max_torque` and `max_speed` scaled by `first_run`:
 
         a = BRAKING max_torque / most inertia
-        w = touch_speed + u,  where  LEAD H u + u^2 / (2 a) = d
-        v = min(max_speed, w)
+        v = min(max_speed, touch_speed + u),  where  LEAD H u + u^2 / (2 a) = d
         room = clip(min(s (end - q) / position_band, (v - s dq) / (SPEED_BAND v)), 0, 1)
         s tau <= (1 - torque_margin) max_torque room        up to the speed v
         s tau <= -(least inertia / H) (s dq - v)            above it, within the torque limit
-        s tau <= load + (least inertia / H) (w - s dq)      with load = max(low_pass(s tau), 0)
+        s tau <= load + (least inertia / H) (touch_speed + d / (LEAD H) - s dq)
 
-    Without the last line, a light joint that has been braked would be thrown at its stop again.
+    The last line, with `load = max(low_pass(s tau), 0)`, keeps a light joint that has been braked
+    from being thrown at its stop again before the next state can show it.
 
     The motor's own loop adds to `tau` as the joint moves on, so with the `Transients`' change:
 
@@ -151,14 +151,14 @@ class Limits:
         left = np.maximum(by_position - 1.0, 0.0) * self._position_band
         lead = self._lead
         stoppable = 2.0 * left / (lead + np.sqrt(lead**2 + 4.0 * self._braking * left))
-        stoppable += self._touch_speed
-        speed = np.minimum(stoppable, self._max_speed)
+        speed = np.minimum(self._touch_speed + stoppable, self._max_speed)
         onward = self._signs * state.joint_vel.copy()
         excess = onward - speed
         by_speed = excess / (-SPEED_BAND * speed)
         room = np.minimum(np.maximum(np.minimum(by_position, by_speed), 0.0), 1.0)
         allowed = room * self._max_torque
-        step = np.maximum(self._load, 0.0) + self._step_gain * np.maximum(stoppable - onward, 0.0)
+        spare = np.maximum(self._touch_speed + left / lead - onward, 0.0)
+        step = np.maximum(self._load, 0.0) + self._step_gain * spare
         sudden = (step < allowed) & (not at_rest)
         allowed = np.where(sudden, step, allowed)
         rounding = _rounding(command, state)
@@ -178,15 +178,20 @@ class Limits:
             at_end = cut & (sudden | (by_position <= by_speed) | (speed < self._max_speed))
             self.clamps += np.array([over & ~cut, at_end, cut & ~at_end]).any(axis=1)
         if some(steep := abs(torque) + scale * spread > self._peak):
+            weaker = self._peak / (abs(wanted) + spread)
             if at_rest:
-                weaker = self._peak / (abs(wanted) + spread)
                 scale = np.where(steep & (command.kp == 0), weaker, scale)
             else:
-                gain = np.where(steep, (self._peak - abs(torque)) / spread, scale)
+                gain = (self._peak - abs(torque)) / spread
+                # Where the torque is mostly damping, more of the gains can stay.
+                static = scale * abs(wanted + command.kd * state.joint_vel)
+                gain = np.maximum(gain, np.minimum(weaker, (self._peak - static) / spread))
+                gain = np.where(steep, gain, scale)
                 # Feed-forward torque makes up for the lower gains, but for the damping that
-                # would oscillate if it came through the link.
-                lost = (scale - gain) * command.kd - STABLE_DAMPING * self._brake_gain
-                kept = torque - np.maximum(lost, 0.0) * (command.target_vel - state.joint_vel)
+                # would oscillate if it came through the link. As much again as the motor's own
+                # is stable at any delay.
+                lost = (1.0 - 2.0 * gain) * command.kd - STABLE_DAMPING * self._brake_gain
+                kept = wanted - np.maximum(lost, 0.0) * (command.target_vel - state.joint_vel)
                 most = allowed - gain * rounding - ROUNDING * self._peak
                 most = np.minimum(most, self._peak - gain * spread)
                 kept = np.minimum(np.maximum(kept, -most[1]), most[0])
@@ -216,8 +221,8 @@ class Limits:
         rounding = ROUNDING * (1.0 + math.sqrt(np.vdot(gains, gains))) * (1.0 + sizes)
         pos, vel = motion.reshape(2, 1, -1) * self._signs
         step = np.maximum(push + rounding - np.maximum(self._load, 0.0), 0.0) / self._step_gain
-        above = np.maximum((vel + step) / (1.0 - SPEED_BAND) - self._touch_speed, 0.0)
-        distance = above * (self._lead + self._braking * above)
+        above = np.maximum(vel / (1.0 - SPEED_BAND) - self._touch_speed, 0.0)
+        distance = self._lead * (above + step) + self._braking * above * above
         return (
             every(size + rounding < self._max_torque)
             and every(size + spread < self._peak)

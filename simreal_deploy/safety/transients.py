@@ -9,7 +9,7 @@ from simreal_deploy.common.arrays import Floats
 MEMORY = 0.3  # s; a robot that has just been shaken or has struck something will do so again
 OWN = 1.5  # the next change may be this many times the largest recent one
 # Thrashing joints shake their neighbours, and sooner than a delayed state can show it.
-SHARED = 30.0  # rad/s
+SHARED = 20.0  # rad/s
 CALM = 0.3  # a healthy gait's agitation is about 0.1, and twice that at half the torque limits
 LARGEST = (100.0, 2.0)  # rad/s and torque limits; clipped to these, a glitch is soon forgotten
 

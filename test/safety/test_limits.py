@@ -106,9 +106,7 @@ def test_sweep_of_the_position_limit(robot, sign, position, outward):
 
 
 @SIGNS
-@pytest.mark.parametrize(
-    ("speed", "onward"), [(0, 9), (3.7, 9), (3.9, 4.9), (4, 0)]
-)
+@pytest.mark.parametrize(("speed", "onward"), [(0, 9), (3.7, 9), (3.9, 4.9), (4, 0)])
 def test_sweep_up_to_the_speed_limit(robot, sign, speed, onward):
     state = at(robot, speed=sign * speed)
     torque, kinds = torque_let_through(robot, state, torque=sign * 9)

@@ -45,7 +45,7 @@ def test_limits(robot, strength):
             case 0:
                 command.torque[joint] *= near / 0.9
             case 1:
-                state.joint_pos[joint] = robot.joint_range[joint, side] + near - 1
+                state.joint_pos[joint] = robot.joint_range[joint, side] + 20 * (near - 1)
             case 2:
                 state.joint_vel[joint] = sign * robot.max_speed[joint] * near
             case 3:  # a gain so large that its rounding matters
@@ -87,7 +87,9 @@ SPOILS = [
     keep("base_quat", "base_ang_vel", "base_lin_acc"),
     put("joint_temperature", 79.9, 90),
     put("joint_fault", -3, 3),
-    lambda state, _, random: state.joint_vel.put(2, random.choice([-1, 1]) * random.normal(20, 0.3)),
+    lambda state, _, random: state.joint_vel.put(
+        2, random.choice([-1, 1]) * random.normal(20, 0.3)
+    ),
     lambda state, _, random: setattr(state, "time", state.time - random.uniform(0, 0.3)),
     lambda state, _, random: setattr(state, "base_quat", pitched(random.uniform(0.9, 1.1))),
     lambda state, _, random: np.multiply(state.base_quat, random.normal(1, 0.1), state.base_quat),

@@ -52,7 +52,7 @@ def test_a_wild_policy_delivers_little_more_than_the_limit(robot, first_run, key
 
 def test_lower_gains_leave_the_torque_as_it_was(robot):
     limited, state = after_a_blow(robot, motor_command(robot, target_pos=0.1, kp=20, kd=1))
-    assert (limited.kd < 0.2).all()
+    assert (limited.kd < 0.4).all()
     assert limited.total_torque(state) == pytest.approx(2)
 
 
@@ -64,14 +64,21 @@ def test_damping_that_would_oscillate_through_the_link_is_left_out(robot):
     state.joint_vel = 1.0
     limits.apply(damping, state)
     state.joint_vel = 0.01
-    assert -0.1 < limits.apply(damping, state).total_torque(state)[1] < 0
+    assert -0.1 < limits.apply(damping, state).total_torque(state)[1] < 0  # of the -1 asked for
+
+
+def test_a_saturated_joint_that_yields_keeps_its_whole_torque(robot):
+    state = RobotState.zeros(robot)
+    state.joint_vel = -1
+    limited = Limits(robot).apply(motor_command(robot, target_pos=0.5, kp=20, kd=10), state)
+    assert limited.total_torque(state) == pytest.approx([4.9, 2.45], rel=1e-4)
 
 
 def test_at_rest_damping_is_lowered_and_a_hold_is_not(robot):
     command = motor_command(robot, target_pos=0.1, kp=[20, 0], kd=1)
     limited, _ = after_a_blow(robot, command, at_rest=True)
     assert np.array_equal(limited.data[:, 0], command.data[:, 0])
-    assert 0 < limited.kd[1] < 0.2
+    assert 0 < limited.kd[1] < 0.4
     assert not limited.torque.any()
 
 
@@ -80,7 +87,7 @@ def test_a_jump_in_one_joints_demand_is_expected_to_shake_the_others_for_a_while
     still = np.zeros(2)
     assert transients.speed_change(np.array([1.0, 0.0]), still).tolist() == [1, 0]
     assert transients.speed_change(still, still) == pytest.approx([1.17, 0], abs=0.01)
-    assert transients.speed_change(still, np.array([1.0, 0.0]))[1] == pytest.approx(2.7, abs=0.1)
+    assert transients.speed_change(still, np.array([1.0, 0.0]))[1] == pytest.approx(1.8, abs=0.1)
     for _ in range(1000):
         change = transients.speed_change(still, still)
     assert change.max() < 0.1

@@ -64,9 +64,7 @@ class RunOptions:
     ] = ""
     first_run: Annotated[
         float,
-        Option(
-            "Of torque, speed and velocity, such as 0.5.", _CONTROL_PATH, "FRACTION", _fraction
-        ),
+        Option("Of torque, speed and velocity, such as 0.5.", _CONTROL_PATH, "FRACTION", _fraction),
     ] = 1.0
     driver: Annotated[
         str,
