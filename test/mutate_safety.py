@@ -50,9 +50,10 @@ SPEED_ONLY = {
         *("and self._batch", "and not self._remaining.all()"),
     ],
     "limits": [
-        "if not self._batch and self._clearly_fits(command, state, first_run)",
-        "if every(fits)",
-        "if first_run == 1.0",
+        "or self._batch",
+        "and some(excess > 0)",
+        "if sizes.max() < ABSURD",
+        "if not some(over)",
     ],
     "monitors": [
         "if every(finite) and every(signed)",
