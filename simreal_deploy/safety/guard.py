@@ -61,7 +61,7 @@ class Guard:
         first_run: float = 1.0,
         batch: tuple[int, ...] = (),
     ) -> None:
-        """In stand and run, the torque limits are scaled by `first_run`; at rest they are not."""
+        """In stand and run, torque and speed limits are scaled by `first_run`; at rest, not."""
         self.robot = robot
         self.first_run = first_run
         self._batch = batch
@@ -76,16 +76,17 @@ class Guard:
         self.limits = (
             TargetLimits(robot, traits.period, batch)
             if traits.position_only
-            else Limits(robot, batch)
+            else Limits(robot, batch, traits.period)
         )
-        self.monitors = Monitors(robot, traits.period, batch)
+        self.monitors = Monitors(robot, traits.period, batch, first_run)
         self.monitors.watch_imu &= "base_quat" in traits.signals
         self.monitors.watch_nudges = not traits.position_only
         self.wind_down = WindDown(robot, batch, measured_torque="joint_torque" in traits.signals)
         self.plan = BodyPlan.of(robot)
         legs = None if batch else legs_of(robot)
-        self.manoeuvres = Manoeuvres(robot, self.plan, legs)
+        self.manoeuvres = Manoeuvres(robot, self.plan, legs, first_run)
         self.posture = PostureMonitor(robot, traits, legs)
+        self._watches_posture = robot.floating and not batch
         self.thrashing = Thrashing(robot, batch)
         self._tracking = Tracking(robot)
         self._unwatched_fall = unwatched_fall(robot, traits.signals)
@@ -168,7 +169,7 @@ class Guard:
     @property
     def awaits_hoist(self) -> bool:
         """A stopped biped balances until it is hoisted or released."""
-        balancing = self.policy_in_control and self.plan.stance is Stance.BALANCING
+        balancing = self.plan.stance is Stance.BALANCING
         return self.mode is Mode.STOPPING and balancing and self._sinking == math.inf
 
     def presume(self, position: Floats) -> None:
@@ -200,12 +201,11 @@ class Guard:
                 self._wanted = self.safe_command
                 self.ramp = None
             self.wind_down.update(now, state, self._applied, self.driving)
-            if active and self.robot.floating and not self._batch:
+            if active and self._watches_posture:
                 self.posture.update(now, state, self._applied)
-        # A robot at rest may lie on its side, and its link may take a while to come up.
-        if self._causes and not np.isinf(state.time):
-            self._react(ignore_tilt=not self.driving)
-        if self._trusted and not self._batch:
+        if self._causes:
+            self._react()
+        if not self._batch:
             self._watch_body()
         if self.lowering:
             self._go_on_lowering()
@@ -222,15 +222,17 @@ class Guard:
         if not self.slowing or (self._pace and self.steered):
             self._paced = now
 
-    def _react(self, *, ignore_tilt: bool) -> None:
+    def _react(self) -> None:
         """A humanoid keeps its balance without a failed or hot wrist, so only that goes limp."""
         state = self._state
+        if np.isinf(state.time):  # the link may take a while to come up
+            return
         failed = {
             Cause.MOTOR_FAULT: state.joint_fault != 0,
             Cause.OVERHEAT: state.joint_temperature > self.robot.max_temperature,
         }
         for cause in self._causes if self._trusted else self._causes[:1]:
-            if cause is Cause.FALL and ignore_tilt:
+            if cause is Cause.FALL and not self.driving:  # at rest, it may lie on its side
                 continue
             fault = self.monitors.explain(cause, self._now, state)
             if self.driving and cause in failed and not self.plan.bearing[failed[cause]].any():
@@ -353,7 +355,7 @@ class Guard:
         if self.ramp is not None:
             self._wanted = self.ramp.at(self._now)
         self._applied = self._blended()
-        if self.mode is Mode.STOPPING and self.policy_in_control:
+        if self.mode is Mode.STOPPING:
             self._applied = self._weakened(self._applied)
         if self._batch and not self._remaining.all():
             self._applied = MotorCommand(
@@ -361,8 +363,11 @@ class Guard:
             )
         # Limits worked out from a false state could switch off a joint that must hold.
         if self._trusted:
-            first_run = 1.0 if self.at_rest else self.first_run
-            self._applied = self.limits.apply(self._applied, self._state, first_run)
+            resting = self.at_rest
+            first_run = 1.0 if resting else self.first_run
+            self._applied = self.limits.apply(
+                self._applied, self._state, first_run, at_rest=resting
+            )
         return self._applied
 
     def _watch_policy(self) -> None:
@@ -551,7 +556,7 @@ class Guard:
         self.stopping_for = self.stopping_for or fault
         if self.mode is Mode.STOPPING:
             return
-        if self._batch or not self._on_its_feet:
+        if not self._on_its_feet:
             self._fade()
         elif self.policy_in_control:
             self.mode = Mode.STOPPING
@@ -591,9 +596,9 @@ class Guard:
             return
         gentle = self._trusted and fault.cause not in _AT_ONCE
         self.fault = self.fault or self.stopping_for or fault
-        if gentle and (self.lowering or not self.mode.active):
+        if gentle and not self.asks_policy:
             pass  # it is on its way down already
-        elif gentle and fault.cause in (Cause.LIFTED, Cause.COLLAPSE):
+        elif fault.cause in (Cause.LIFTED, Cause.COLLAPSE):
             self._fade()
         elif gentle and self.plan.stance is Stance.STABLE and self._on_its_feet:
             self._lower()

@@ -40,18 +40,21 @@ class Manoeuvres:
     Any other robot ramps straight to the policy's pose, with the policy's gains.
     """
 
-    def __init__(self, robot: Robot, plan: BodyPlan, legs: Legs | None) -> None:
+    def __init__(
+        self, robot: Robot, plan: BodyPlan, legs: Legs | None, first_run: float = 1.0
+    ) -> None:
+        self._max_speed = first_run * robot.max_speed
         self._robot = robot
         self._in_legs = plan.legs
         self._legs = legs if plan.stance is Stance.STABLE else None
-        self._pose = self._folded = np.full(len(robot.joint_names), np.nan)
+        self._pose = self._folded = np.full(len(robot.joint_names), np.nan)  # nothing folds
         self._folding: Iterator[Floats] = iter(())
 
     def prepare(self, stand: MotorCommand) -> None:
         """Begin to work out the lying pose for a policy's `stand` command."""
         if self._legs and not np.array_equal(stand.target_pos, self._pose):
             self._pose = self._folded = stand.target_pos.copy()
-            self._folding = self._legs.fold(self._pose, self._in_legs & (stand.kp > 0))
+            self._folding = self._legs.fold(self._pose, stand.kp > 0)
 
     def work(self) -> None:
         """One step of that. All at once would hold up the servo loop of a small computer."""
@@ -61,7 +64,7 @@ class Manoeuvres:
         """None for a robot that cannot lie down by folding its legs."""
         *_, self._folded = self._folded, *self._folding
         legs = self._legs
-        if legs is None or np.isnan(self._pose).any():
+        if legs is None:
             return None
         folds = legs.height(self._folded) < (1 - LEAST_DROP) * legs.height(self._pose)
         return self._folded if folds else None
@@ -128,5 +131,5 @@ class Manoeuvres:
     def _time(self, first: MotorCommand, last: MotorCommand, least: float) -> float:
         """s of a ramp, which is longer than `least` where a speed limit needs that."""
         travel = np.abs(last.target_pos - first.target_pos) * (last.kp > 0)
-        speeds = RAMP_SPEED_FRACTION * self._robot.max_speed
+        speeds = RAMP_SPEED_FRACTION * self._max_speed
         return max(least, PEAK_SLOPE * float((travel / speeds).max()))

@@ -68,9 +68,7 @@ class RunOptions:
     ] = ""
     first_run: Annotated[
         float,
-        Option(
-            "Of each torque limit and velocity, such as 0.5.", _CONTROL_PATH, "FRACTION", _fraction
-        ),
+        Option("Of torque, speed and velocity, such as 0.5.", _CONTROL_PATH, "FRACTION", _fraction),
     ] = 1.0
     max_tilt: Annotated[
         float,
