@@ -5,6 +5,7 @@ Name cases as arguments to run only those.
 """
 
 import contextlib
+import itertools
 import os
 import signal
 import subprocess
@@ -92,12 +93,12 @@ def start(operator: Operator) -> None:
 
 
 def labels(folder: Path) -> str:
-    """The clock steps in stand. Is all of the policy's time still labelled `run`?"""
+    """The clock steps in stand. The log should go from passive to stand, run and passive."""
     figures = []
-    for step in (10, -10):
+    for step in (10, -1, -10):
         clock = FakeClock(folder)
         bag = folder / f"bag{step}"
-        words = (*arm(folder), "--record", bag, "--duration", 3)
+        words = (*arm(folder), "--record", bag, "--duration", 2)
         with running(*words, environment=clock.environment) as (process, operator):
             ready = operator.listen("RECORDER_READY")
             operator.wait(ready.__len__)
@@ -114,11 +115,14 @@ def labels(folder: Path) -> str:
         try:
             log = read_log(bag)
             period = (log.time[-1] - log.time[0]) / (len(log) - 1)
-            found = f"{(log.columns['mode'] == 'run').sum() * period:.2f} s are labelled run"
+            spans = itertools.groupby(log.columns["mode"].tolist())
+            found = ", ".join(
+                f"{mode or 'none'} {len(list(rows)) * period:.2f} s" for mode, rows in spans
+            )
         except SimrealError as error:
             found = str(error)
-        figures.append(f"{step:+d} s: exit {status}, {ticks / RATE:.1f} s of policy, {found}")
-    return "; ".join(figures)
+        figures.append(f"{step:+d} s: exit {status}, {ticks / RATE:.1f} s of policy; {found}")
+    return "\n  ".join(["", *figures])
 
 
 def imu_topic(folder: Path) -> str:
