@@ -51,10 +51,12 @@ SPEED_ONLY = {
     ],
     "limits": [
         "or self._batch",
+        "if some(over)",
         "and some(excess > 0)",
         "if sizes.max() < ABSURD",
         "if not some(over)",
     ],
+    "transients": ["if some(agitation > CALM)"],
     "monitors": [
         "if every(finite) and every(signed)",
         "if not np.count_nonzero(holds)",

@@ -58,7 +58,7 @@ class Limits:
 
     The motor's own loop adds to `tau` as the joint moves on, so with the `Transients`' change:
 
-        |tau| + (kd + kp H) change <= PEAK max_torque
+        |tau| + (kd + kp H) max(change, |dq|) <= PEAK max_torque
 
     It works on one robot or, with `batch`, on many.
     """
@@ -130,6 +130,8 @@ class Limits:
             vel = state.joint_vel
             kd = command.kd
             change = self._transients.speed_change(vel, (wanted + kd * vel) / self._max_torque)
+            if not at_rest:  # an obstacle may stop the joint, which to mere damping is no harm
+                change = np.maximum(change, abs(vel))
             spread = (kd + self._horizon * command.kp) * change
             push = self._signs * wanted
             if self._batch or not self._clearly_fits(command, state, push, spread):
@@ -184,7 +186,7 @@ class Limits:
             else:
                 gain = (self._peak - abs(torque)) / spread
                 # Where the torque is mostly damping, more of the gains can stay.
-                static = scale * abs(wanted + command.kd * state.joint_vel)
+                static = np.minimum(abs(wanted + command.kd * state.joint_vel), self._max_torque)
                 gain = np.maximum(gain, np.minimum(weaker, (self._peak - static) / spread))
                 gain = np.where(steep, gain, scale)
                 # Feed-forward torque makes up for the lower gains, but for the damping that

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.arrays import Floats, some
 
 MEMORY = 0.3  # s; a robot that has just been shaken or has struck something will do so again
 OWN = 1.5  # the next change may be this many times the largest recent one
@@ -19,9 +19,9 @@ class Transients:
 
         jump(x) = |x - low_pass(x)|, filtered over the horizon
         agitation = mean over the joints of recent_peak(max(jump(drive), |drive| - 1))
-        change = max(|dq|, OWN recent_peak(jump(dq))) + SHARED max(agitation - CALM, 0)
+        change = OWN recent_peak(jump(dq)) + SHARED max(agitation - CALM, 0)
 
-    `|dq|` is there because an obstacle may stop the joint. Works on one robot or a batch.
+    Works on one robot or a batch.
     """
 
     def __init__(self, shape: tuple[int, ...], period: float, horizon: float) -> None:
@@ -32,7 +32,6 @@ class Transients:
         self._peaks = np.zeros((2, *shape))  # of the speed, then of the drive
         self._largest = np.array([np.full(shape, size) for size in LARGEST])
         self._least = -self._largest
-        self._weights = np.full((shape[-1], 1), SHARED / shape[-1])
 
     def speed_change(self, speed: Floats, drive: Floats) -> Floats:
         """rad/s. Call it once a tick."""
@@ -42,6 +41,8 @@ class Transients:
         self._filtered = signals - offsets
         self._peaks = peaks = np.maximum(self._decay * self._peaks, abs(offsets))
         np.maximum(peaks[1], abs(signals[1]) - 1.0, out=peaks[1])
-        shared = np.maximum(peaks[1] @ self._weights - SHARED * CALM, 0.0)
-        change: Floats = np.maximum(abs(speed), OWN * peaks[0]) + shared
+        agitation = np.add.reduce(peaks[1], axis=-1) / speed.shape[-1]
+        change: Floats = OWN * peaks[0]
+        if some(agitation > CALM):
+            change += SHARED * np.maximum(agitation - CALM, 0.0)[..., None]
         return change

@@ -222,6 +222,7 @@ def test_each_robot_of_a_batch_has_its_own_causes(walker):
     for states.time in (0.0, 0.5, 1.0):
         causes = monitors.update(states.time, states, MotorCommand.zeros(6, 3), True)
     assert {cause.value: np.flatnonzero(holds).tolist() for cause, holds in causes.items()} == {
+        "overspeed": [],
         "bad_state": [1],
         "stale_state": [],
         "frozen_state": [2],

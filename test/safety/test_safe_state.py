@@ -57,7 +57,7 @@ def test_the_held_position_does_not_creep_with_further_faults(arm):
 def test_the_safe_state_keeps_to_the_torque_limit(walker):
     bench = Bench(walker).enter("run").enter("fault")
     bench.state.joint_vel = 100
-    assert bench.tick().total_torque(bench.state) == pytest.approx([-7.84] * 3, rel=1e-5)
+    assert bench.wait(1).total_torque(bench.state) == pytest.approx([-7.84] * 3, rel=1e-5)
 
 
 def test_a_fault_takes_the_gains_of_the_policys_last_command(arm):

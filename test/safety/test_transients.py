@@ -74,6 +74,14 @@ def test_a_saturated_joint_that_yields_keeps_its_whole_torque(robot):
     assert limited.total_torque(state) == pytest.approx([4.9, 2.45], rel=1e-4)
 
 
+def test_a_joint_that_an_obstacle_stops_stays_within_the_limit(robot):
+    state = RobotState.zeros(robot)
+    state.joint_vel = 5
+    limited = Limits(robot).apply(motor_command(robot, target_pos=0.5, kp=20, kd=2), state)
+    state.joint_vel = 0
+    assert (limited.total_torque(state) < 1.2 * robot.max_torque).all()
+
+
 def test_at_rest_damping_is_lowered_and_a_hold_is_not(robot):
     command = motor_command(robot, target_pos=0.1, kp=[20, 0], kd=1)
     limited, _ = after_a_blow(robot, command, at_rest=True)
@@ -85,7 +93,7 @@ def test_at_rest_damping_is_lowered_and_a_hold_is_not(robot):
 def test_a_jump_in_one_joints_demand_is_expected_to_shake_the_others_for_a_while():
     transients = Transients((2,), 0.002, 0.008)
     still = np.zeros(2)
-    assert transients.speed_change(np.array([1.0, 0.0]), still).tolist() == [1, 0]
+    assert transients.speed_change(np.array([1.0, 0.0]), still).tolist() == [0, 0]
     assert transients.speed_change(still, still) == pytest.approx([1.17, 0], abs=0.01)
     assert transients.speed_change(still, np.array([1.0, 0.0]))[1] == pytest.approx(1.8, abs=0.1)
     for _ in range(1000):
