@@ -78,8 +78,9 @@ class Limits:
         self._transients = Transients(shape, period, self._horizon)
         self._brake_gain = full[0] * self._inertia.least / self._horizon
         rotors = np.nan_to_num(robot.max_torque, posinf=0.0) / FASTEST
-        self._step_gain = full * np.maximum(self._inertia.least, rotors) / self._horizon
-        self._load = full * np.minimum(robot.max_torque, NO_LIMIT)  # until it is known
+        self._step_gain = full[0] * np.maximum(self._inertia.least, rotors) / self._horizon
+        self._load = np.zeros(shape)
+        self._unknown = 1.0  # of the torque limit: what the load may be, before the filter knows
         self._load_smoothing = 1.0 - math.exp(-period / (LOAD_TIME * self._horizon))
         low, high = robot.joint_range.T
         # The leading axis is the direction: positive, then negative.
@@ -87,7 +88,8 @@ class Limits:
         ends = np.minimum([high, -low], ABSURD)
         self._ends = full * ends.reshape(2, *[1] * len(batch), -1)
         self._position_band = full * POSITION_BAND * np.clip(high - low, 1e-6, 1.0)
-        self._band_starts = self._ends - self._position_band
+        self._middle = (ends[0] - ends[1]) / 2
+        self._half_range = (self._ends - self._position_band).mean(axis=0)
         self._touch_speed = full * np.take(TOUCH_SPEEDS, robot.slides.astype(int))
         self.clamps = np.zeros((len(KINDS), *shape), dtype=np.int64)
         """(kind, *batch, joints): the ticks at which each limit has changed a command's torque."""
@@ -95,13 +97,12 @@ class Limits:
 
     def _scale_to(self, first_run: float) -> None:
         robot = self._robot
-        full = np.ones_like(self._signs)
-        limit = first_run * np.minimum(robot.max_torque, NO_LIMIT) * full[0]
+        full = np.ones_like(self._load)
+        limit = first_run * np.minimum(robot.max_torque, NO_LIMIT) * full
         self._first_run = first_run
         self._max_torque = (1.0 - robot.file.guard.torque_margin) * limit
         self._peak = PEAK * limit
         self._max_speed = first_run * robot.max_speed * full
-        self._unfaded_speed = (1.0 - SPEED_BAND) * self._max_speed
         self._braking = full * self._inertia.most / (2.0 * BRAKING * limit)  # 1 / (2 a)
 
     def apply(
@@ -133,11 +134,11 @@ class Limits:
             if not at_rest:  # an obstacle may stop the joint, which to mere damping is no harm
                 change = np.maximum(change, abs(vel))
             spread = (kd + self._horizon * command.kp) * change
-            push = self._signs * wanted
-            if self._batch or not self._clearly_fits(command, state, push, spread):
+            if self._batch or not self._clearly_fits(command, state, wanted, spread):
                 command = self._limited(command, state, wanted, spread, at_rest=at_rest)
-                push = self._signs * command.total_torque(state)
-            self._load += self._load_smoothing * (push - self._load)
+                wanted = command.total_torque(state)
+            self._load += self._load_smoothing * (wanted - self._load)
+            self._unknown *= 1.0 - self._load_smoothing
         return command
 
     def _limited(
@@ -160,7 +161,8 @@ class Limits:
         room = np.minimum(np.maximum(np.minimum(by_position, by_speed), 0.0), 1.0)
         allowed = room * self._max_torque
         spare = np.maximum(self._touch_speed + left / lead - onward, 0.0)
-        step = np.maximum(self._load, 0.0) + self._step_gain * spare
+        load = self._signs * self._load + self._unknown * self._max_torque
+        step = np.maximum(load, 0.0) + self._step_gain * spare
         sudden = (step < allowed) & (not at_rest)
         allowed = np.where(sudden, step, allowed)
         rounding = _rounding(command, state)
@@ -212,24 +214,23 @@ class Limits:
         return np.asarray(np.minimum(scales[0], scales[1]))
 
     def _clearly_fits(
-        self, command: MotorCommand, state: RobotState, push: Floats, spread: Floats
+        self, command: MotorCommand, state: RobotState, wanted: Floats, spread: Floats
     ) -> bool:
         """A fast test for one robot. It may say no wrongly, but never yes."""
-        size = abs(push[0])
-        motion = state.data[: push.size]
+        size = abs(wanted)
+        motion = state.data[: 2 * size.size]
         targets = command.data[:KP]
         gains = command.data[KP:]
         sizes = math.sqrt(np.vdot(targets, targets)) + math.sqrt(np.vdot(motion, motion))
         rounding = ROUNDING * (1.0 + math.sqrt(np.vdot(gains, gains))) * (1.0 + sizes)
-        pos, vel = motion.reshape(2, 1, -1) * self._signs
-        step = np.maximum(push + rounding - np.maximum(self._load, 0.0), 0.0) / self._step_gain
-        above = np.maximum(vel / (1.0 - SPEED_BAND) - self._touch_speed, 0.0)
-        distance = self._lead * (above + step) + self._braking * above * above
+        speed = abs(state.joint_vel) / (1.0 - SPEED_BAND)
+        step = (abs(wanted - self._load) + rounding) / self._step_gain
+        reach = self._lead * (speed + step) + self._braking * speed * speed
         return (
             every(size + rounding < self._max_torque)
             and every(size + spread < self._peak)
-            and every(vel < self._unfaded_speed)
-            and every(pos + distance < self._band_starts)
+            and every(speed < self._max_speed)
+            and every(abs(state.joint_pos - self._middle) + reach < self._half_range)
         )
 
 

@@ -234,7 +234,7 @@ class CanDriver(Driver):
         able = [motor for motor in motors if requests[motor]]
 
         def done(motor: CanMotor) -> bool:  # firmware may have a lower maximum, in float32
-            return motor.registers.get(register, np.inf) <= limits[motor] * (1 + 1e-6)
+            return bool(motor.registers.get(register, np.inf) <= limits[motor] * (1 + 1e-6))
 
         for motor in able:
             motor.registers.pop(register, None)

@@ -74,8 +74,9 @@ def test_a_joint_without_stiffness_follows_with_the_safe_gains_or_is_refused(arm
     robot = robots.write_robot(tmp_path / "safe", robots.ARM, joints=safe)
     follower = Follower(Policy.load(folder, robot))
     real = Arm(robot, loaded(0.3))
-    real.run(follower, 0.4)
+    real.run(follower, 0.3)
     assert follower.state.joint_pos[0] > 0.5  # it swings freely
+    assert not real.limits.clamps.any()  # later, it is braked ahead of its end stop
     assert np.abs(follower.gap).max() < 0.03
     assert "shoulder, elbow: without kp in the policy, but stiff" in follower.assumptions[-1]
 
