@@ -92,7 +92,7 @@ def test_the_readme_walks_the_go2_and_says_what_comes_next(reader):
     needs.module("rclpy")
     reader.follow(needs.ROOT / "README.md", but="make test")
     _, said = reader.after("make demo")
-    assert "stand > run > passive" in said
+    assert "stand > run > stopping > passive" in said
     assert abs(float(re.search(r"at (\S+) m/s", said)[1]) - 0.5) < 0.1
     assert list(reader.folder.glob("recordings/*/sim/world.yaml"))
     assert (reader.folder / re.search(r"  simreal replay (.*)", said)[1] / "bundle").is_dir()

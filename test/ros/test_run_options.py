@@ -6,9 +6,11 @@ import pytest
 import typer
 from support import needs
 from support.stack import simreal
+from typer.testing import CliRunner
 
 from simreal_deploy import InputError
 from simreal_deploy.cli.main import app
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.ros.config.option import declarations
 from simreal_deploy.ros.config.run_options import RunOptions
 
@@ -56,8 +58,25 @@ def test_a_recording_may_have_the_name_of_its_world(tmp_path, monkeypatch):
     assert (tmp_path / "warm/sim/world.yaml").read_text() == shipped.read_text()
 
 
+@pytest.mark.parametrize(
+    "words",
+    [("check",), ("evaluate", "--episodes", 1, "--workers", 1, "--min-survival", 1, "--json")],
+    ids=["check", "evaluate"],
+)
+def test_max_tilt_overrides_the_robot_file_in_a_rehearsal(words):
+    words = [*words, "go2_walk", "--robot", "go2", "--command", "1,0,0", "--duration", 1]
+    result = CliRunner().invoke(app, [*map(str, words), "--max-tilt", "0.001"])
+    assert result.exit_code == 1
+    assert "over 0.001" in result.output
+
+
+def test_max_tilt_reaches_the_guard_of_a_run():
+    config = RunOptions(policy="go2_walk", robot="go2", max_tilt=3.14).driver_config
+    assert RobotInterface(config).robot.file.guard.max_tilt == 3.14
+
+
 @pytest.mark.parametrize("command", ["check", "evaluate"])
-@pytest.mark.parametrize("name", ["driver", "first_run"])
+@pytest.mark.parametrize("name", ["driver", "first_run", "max_tilt"])
 def test_a_rehearsal_has_the_flags_of_a_run(command, name):
     def described(command):
         flags = typer.main.get_command(app).commands[command].params

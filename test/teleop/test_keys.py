@@ -68,6 +68,9 @@ def test_a_held_key_repeats_slowly_and_does_not_hide_the_key_for_zero():
 def test_what_sets_the_robot_in_motion_needs_enter_next_and_soon():
     assert press(running(), "1\n2\r\n0r x") == ["stand", "start", "stop", "reset", "estop", "halt"]
     assert press(running(), ["1", "w", "\n", "2", PASTED, "\n"]) == []
+    assert press(running(), "zlkhw") == []
+    gantry = ["gantry/lower", "gantry/slacken", "gantry/hoist"]
+    assert press(running(), "l\nk\nh\nz\n") == [*gantry, "release"]
     keyboard = running()
     keyboard.press(0.0, "1")
     assert (keyboard.prompt(1.0), keyboard.press(4.0, "\n")) == ("press Enter to stand", "")
