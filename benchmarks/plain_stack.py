@@ -168,7 +168,7 @@ def main() -> None:
         return
     interface = RobotInterface(DriverConfig(args.robot, "unitree", emulate=True))
     try:
-        interface.open()
+        interface.open(operator_played=True)
         RealTime().for_helper(interface.emulation.process.pid)  # the same robot as ours
         interface.driver.engage()
         robot = RobotNode(node, args.bundle, interface)

@@ -81,7 +81,7 @@ class Hidden:
         for tick in range(ticks):
             base = np.hstack([plant.batch.qpos[:, :7], plant.batch.qvel[:, :6]])
             now = plant.exact.copy()
-            ends[rollout.tick(commands[:, tick * commands.shape[1] // ticks])] = tick
+            ends[rollout.tick(commands[:, tick * commands.shape[1] // ticks], ramped=False)] = tick
             sent = rollout.applied.data.swapaxes(0, 1).copy()
             rows.append((base, sent, now.joint_pos, now.joint_vel, now.base_pos))
         bases, sent, *signals = (np.stack(each, axis=1) for each in zip(*rows, strict=True))

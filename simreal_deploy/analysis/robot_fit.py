@@ -14,6 +14,7 @@ from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.robot.robot import POSE_SLACK
 from simreal_deploy.rollout.rollout import ESTIMATED
+from simreal_deploy.safety.profile import UNSTATED_SPEED
 
 MOTION_SLACK = 0.5  # rad or m: a retargeted motion may overreach
 GAIN_RATIO = 2.0
@@ -72,8 +73,12 @@ def hazards(policy: Policy, driver: Driver) -> Iterator[Finding]:
     if driver.position_only and kinds:
         text = f"action: these motors take no {listed(sorted(kinds))} command; train with positions"
         yield failure("actions", text)
-    if command.kind == "twist" and not command.ranges:
-        text = "cmd_vel has no limits; add training's as command.ranges in policy.yaml"
+    unstated_speeds = [name for name in command.names[:3] if name not in command.ranges]
+    if command.kind == "twist" and unstated_speeds:
+        text = (
+            f"the bundle has no range for {listed(unstated_speeds)}, so each is held within "
+            f"{UNSTATED_SPEED:g} m/s or rad/s; add training's as command.ranges in policy.yaml"
+        )
         yield Finding("warning", "commands", text)
 
 

@@ -50,6 +50,8 @@ class Driver(ABC):
     """The ROS topics that it reads. robot_node does not publish on them."""
     emulator = ""
     """Its `Firmware`, as "module:Class"."""
+    operator_settings: Mapping[str, Any] = {}
+    """The settings by which a person vouches for the robot. `--emulate --start` plays them."""
     remote: Remote | None = None
     """As of the last `read`. None while there is no remote, or it is lost."""
 

@@ -134,13 +134,18 @@ class RobotInterface:
             self._wiring.state_to_joints(state)
         return state.joint_pos
 
-    def open(self) -> None:
-        """Changes nothing on the robot. Call `close` even if it fails."""
+    def open(self, *, operator_played: bool = False) -> None:
+        """Changes nothing on the robot. Call `close` even if it fails.
+
+        With `operator_played`, an emulated robot counts as made ready by a person.
+        """
         name = self.config.driver
         if self.config.emulate:
             self.emulation = Emulation(self.config)
             self._opened.callback(self.emulation.close)
-            self.driver = make_driver(name, self.robot, settings=self.emulation.settings)
+            played = self.driver.operator_settings if operator_played else {}
+            settings = {**self.emulation.settings, **played}
+            self.driver = make_driver(name, self.robot, settings=settings)
         parts: list[SignalSource | Driver] = [*self._sources, self.driver]
         for part in parts:
             self._opened.callback(part.close)

@@ -34,6 +34,7 @@ class Draft:
     motion: Entry = field(default_factory=dict)
     inputs: dict[str, Entry] = field(default_factory=dict)
     guard: Entry = field(default_factory=dict)
+    chord: str | None = None
     assumptions: list[str] = field(default_factory=list)
     files: dict[str, Path] = field(default_factory=dict)
     """Further files to copy, by their names in the bundle."""
@@ -116,6 +117,7 @@ class Draft:
             motion=self.motion,
             inputs=self.inputs,
             guard=self.guard,
+            chord=self.chord,
             network=pruned(**network, state=self.network.state),
         )
 

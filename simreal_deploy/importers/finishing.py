@@ -10,6 +10,7 @@ from simreal_deploy.common.names import matching
 from simreal_deploy.importers.draft import Draft, Entry
 from simreal_deploy.importers.overrides import flag
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.safety.profile import UNSTATED_SPEED
 
 _GAINS = "give training's as --gains 'PATTERN=KP,KD'"
 
@@ -92,7 +93,10 @@ def _limit_commands(draft: Draft) -> None:
     if given := draft.overrides.take("command_range"):
         draft.command["ranges"] = {**draft.command.get("ranges", {}), **given}
     elif not draft.command.get("ranges"):
-        draft.assume("commands have no limits", "--command-range")
+        twist = draft.command.get("kind") == "twist"
+        held = f"velocities are held within {UNSTATED_SPEED:g} m/s and rad/s"
+        what = held if twist else "commands have no limits"
+        draft.assume(f"the export has no command ranges, so {what}", "--command-range")
 
 
 def _note_the_imu(draft: Draft, robot: Robot) -> None:

@@ -12,7 +12,8 @@ from simreal_deploy.importers import blocks, mjlab, motion
 from simreal_deploy.importers.draft import Draft, Entry, check_lengths, compact, gait_clock, pruned
 from simreal_deploy.importers.export import Document, Export, ExportSection
 from simreal_deploy.importers.joint_order import given_order, policy_joints
-from simreal_deploy.importers.unitree_motion import read_motion
+from simreal_deploy.importers.unitree_chord import read_chord
+from simreal_deploy.importers.unitree_motion import read_motion, run_folder
 from simreal_deploy.robot.robot import Robot
 
 NAME = "Unitree deploy.yaml"
@@ -111,7 +112,10 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
         draft.observations[name or draft.network.observation_input] = observation
     terms = [term["term"] for each in draft.observations.values() for term in each["terms"]]
     if any(str(term).startswith("motion_") for term in terms):
-        read_motion(draft, export, robot, file.joint_ids_map)
+        if state := read_motion(draft, export, robot, file.joint_ids_map):
+            read_chord(draft, export, run_folder(draft), state)
+    else:
+        read_chord(draft, export, run_folder(draft), None)
     return draft
 
 

@@ -20,9 +20,12 @@ class _State(ExportSection):
     time_end: Positive | None = None
 
 
-def read_motion(draft: Draft, export: Export, robot: Robot, motors: list[int]) -> None:
-    """`motors` is the vendor's index of each of the policy's joints."""
-    state = _state(draft, export)
+def read_motion(draft: Draft, export: Export, robot: Robot, motors: list[int]) -> str | None:
+    """`motors` is the vendor's index of each of the policy's joints.
+
+    Gives the name of the controller's state that plays the motion, if it has one.
+    """
+    name, state = _state(draft, export)
     if state is None:
         state = _State(motion_file=_file_beside(draft, export))
         if draft.overrides.motion_start is None and draft.overrides.motion_end is None:
@@ -35,9 +38,10 @@ def read_motion(draft: Draft, export: Export, robot: Robot, motors: list[int]) -
     motion.from_file(draft, path, joints, state.fps)
     anchor = draft.setting("anchor", ANCHOR, f"the motion's anchor is {ANCHOR}")
     motion.set_playback(draft, robot, anchor, state.time_start, state.time_end)
+    return name
 
 
-def _run_folder(draft: Draft) -> Path:
+def run_folder(draft: Draft) -> Path:
     folder = draft.origin.parent.resolve()
     return folder.parent if folder.name == "params" else folder
 
@@ -50,9 +54,9 @@ def _file_beside(draft: Draft, export: Export) -> str:
     return str(found[0].absolute())
 
 
-def _state(draft: Draft, export: Export) -> _State | None:
+def _state(draft: Draft, export: Export) -> tuple[str | None, _State | None]:
     """The state of the controller that runs this policy: by its folder, or else by its motion."""
-    run = _run_folder(draft)
+    run = run_folder(draft)
     path = at_or_above(run, "config.yaml")
     machine = export.document(path).get("FSM") if path else None
     states = {}
@@ -70,4 +74,4 @@ def _state(draft: Draft, export: Export) -> _State | None:
     if len(fitting) > 1:
         problem = f"runs this policy in {' and '.join(fitting)}; keep one, or choose with --motion"
         raise InputError(problem, file=path, field="FSM")
-    return states[fitting[0]] if fitting else None
+    return (fitting[0], states[fitting[0]]) if fitting else (None, None)

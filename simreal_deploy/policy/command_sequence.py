@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +55,7 @@ class CommandSequence:
         end = _at_rest(policy, rows[-1])
         notes = []
         if clamps:
-            notes.append(f"{clamps} of its rows are cut to training's ranges")
+            notes.append(f"{clamps} of its rows are cut to the command's ranges")
         if skipped := int((np.diff(ticks) == 0).sum()):
             notes.append(f"{skipped} of its rows fall between the policy's ticks, and are skipped")
         if (end != rows[-1]).any():
@@ -65,6 +66,15 @@ class CommandSequence:
     @property
     def duration(self) -> float:
         return float(self.ticks[-1] * self.period)
+
+    @cached_property
+    def stop_tick(self) -> float:
+        """From here on it has no velocity. That last stop is ramped; all else plays as written."""
+        moving = np.flatnonzero(self.rows[:-1, :3].any(axis=1))
+        return float(self.ticks[moving[-1] + 1]) if moving.size else 0.0
+
+    def play(self, steering: Steering, tick: int) -> None:
+        steering.follow(self.at(tick), anew=tick == 0, ramped=tick >= self.stop_tick)
 
     def at(self, tick: int) -> Floats:
         return np.asarray(self.rows[np.searchsorted(self.ticks, tick, "right") - 1])

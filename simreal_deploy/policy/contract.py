@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from simreal_deploy.common.errors import unknown
+from simreal_deploy.common.chords import parse_chord
+from simreal_deploy.common.errors import InputError, unknown
 from simreal_deploy.common.names import repeated
 from simreal_deploy.common.schema import InnerFile, NotNegative, Number, Positive, Range, Section
 from simreal_deploy.policy.chunks import ChunkSpec
@@ -163,6 +164,8 @@ class Contract(Section):
     network: NetworkSpec = NetworkSpec()
     residual: ResidualSpec | None = None
     guard: GuardSpec = GuardSpec()
+    chord: str | None = None
+    """The buttons that switch to it, such as r1+up. Unset: a run gives it the first free ones."""
     sha256: dict[InnerFile, str]
     """The checksum of each of the bundle's other files."""
 
@@ -187,6 +190,14 @@ class Contract(Section):
             clips_action=self.action.clip is not None,
             last_action_is_base=self.residual is not None and self.residual.last_action == "base",
         )
+
+    @field_validator("chord")
+    @classmethod
+    def _known_chord(cls, chord: str | None) -> str | None:
+        try:
+            return None if chord is None else parse_chord(chord)
+        except InputError as error:
+            raise ValueError(error.problem) from None
 
     @field_validator("joints", "held_joints")
     @classmethod

@@ -4,8 +4,9 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.policy.policy import Policy
+from simreal_deploy.policy.steering import operator_range
 from simreal_deploy.robot.rotations import gravity_direction
-from simreal_deploy.safety.profile import UNSTATED_SPEED, Profile, policy_name
+from simreal_deploy.safety.profile import Profile, policy_name
 
 # rad. Training ends an episode at about this error, and the IMU need not be on the anchor.
 TILT_MARGIN = 0.7
@@ -32,6 +33,7 @@ def profile_of(policy: Policy, token: int = 0, *, simulated: bool = False) -> Pr
         inputs={name: size for name, size in policy.inputs.items() if name not in elsewhere},
         sensors={name: s.simulate for name, s in specs.items() if s.simulate and simulated},
         duration=policy.motion_time if stops else None,
+        chord=policy.contract.chord or "",
         twist_range=_twist_range(policy),
     )
 
@@ -62,5 +64,4 @@ def motion_height(policy: Policy) -> float:
 def _twist_range(policy: Policy) -> list[tuple[float, float]] | None:
     if policy.contract.command.kind != "twist":
         return None
-    ends = np.nan_to_num(policy.command_range[:, :3], neginf=-UNSTATED_SPEED, posinf=UNSTATED_SPEED)
-    return [(min(low, 0.0), max(high, 0.0)) for low, high in ends.T.tolist()]
+    return [(low, high) for low, high in operator_range(policy)[:, :3].T.tolist()]

@@ -1,4 +1,4 @@
-"""The command that an operator gives a policy: kept in range, and zeroed when it goes silent."""
+"""The command that an operator gives a policy: kept in range, ramped, and zeroed unattended."""
 
 import math
 
@@ -6,7 +6,9 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.policy.command_ramp import CommandRamp
 from simreal_deploy.policy.policy import Policy
+from simreal_deploy.safety.profile import UNSTATED_SPEED
 
 TWIST_TIMEOUT = 0.5  # s
 
@@ -18,20 +20,33 @@ def slowed(command: Floats, pace: Floats | float) -> Floats:
     return scaled
 
 
+def operator_range(policy: Policy) -> Floats:
+    """(2, columns) the lowest and highest command that an operator can give.
+
+    It is training's range. A velocity may always be zero, and is modest where it has no range.
+    """
+    ends = policy.command_range.copy()
+    if policy.contract.command.kind == "twist":
+        low, high = np.nan_to_num(ends[:, :3], neginf=-UNSTATED_SPEED, posinf=UNSTATED_SPEED)
+        ends[:, :3] = np.minimum(low, 0.0), np.maximum(high, 0.0)
+    return ends
+
+
 class Steering:
     """`first` is a command such as "0.5,0,0", which holds until an operator sends another.
 
-    Velocities, and their ranges, are scaled by `first_run`.
+    Velocities, and their ranges, are scaled by `first_run`. A velocity from `set_twist` is live, and
+    expires. One from `first` or a sequence is held, and needs an operator: see `attend`.
     """
 
     def __init__(self, policy: Policy, first: str = "", first_run: float = 1.0) -> None:
         spec = policy.contract.command
         self._kind = spec.kind
         self.names = spec.names
-        self._low, self._high = policy.command_range.copy()
-        if spec.kind == "twist":  # standing still is always allowed
-            self._low[:3] = np.minimum(self._low[:3], 0)
-            self._high[:3] = np.maximum(self._high[:3], 0)
+        self._low, self._high = operator_range(policy)
+        self._period = policy.period
+        self._as_written = False
+        self.begin()
         self._command = np.clip(np.zeros(len(self.names)), self._low, self._high)
         self._expiry = math.inf
         self._taken_over = False
@@ -42,6 +57,28 @@ class Steering:
         """Commands that were out of range, and those that were no commands at all."""
         if first.strip() and not self._take(self._parse(first)):
             raise InputError("is not finite, or has no rotation; fix it", field="command")
+
+    def begin(self) -> None:
+        """The policy starts, or is switched to. Its velocity is ramped from rest."""
+        self._ramp = CommandRamp(self._period)
+        self._attended = False
+        self.awaits_operator = False
+        """A held velocity has not begun, since nobody has been present."""
+        self.abandoned = False
+        """It has ended, since the operator left. A robot must not set off when a link returns."""
+
+    def attend(self, *, present: bool) -> None:
+        """Call it at each tick, wherever a held velocity needs an operator."""
+        held = self._kind == "twist" and not self._taken_over
+        self._attended |= present
+        self.awaits_operator = held and not self._attended
+        self.abandoned = held and (self.abandoned or (self._attended and not present))
+
+    @property
+    def withheld(self) -> bool:
+        """For want of an operator, the policy does not get a velocity that it was to follow."""
+        moves = self._as_written or bool(self._command[:3].any())
+        return moves and (self.awaits_operator or self.abandoned) and not self._taken_over
 
     def cut_to(self, first_run: float) -> None:
         """It never widens an earlier cut."""
@@ -76,8 +113,9 @@ class Steering:
         self.has_goal = True
         return True
 
-    def follow(self, row: Floats, *, anew: bool = False) -> None:
+    def follow(self, row: Floats, *, anew: bool = False, ramped: bool = False) -> None:
         """A row of a sequence. Once an operator has spoken, none counts until one begins anew."""
+        self._as_written = not ramped
         if anew:
             self._expiry = math.inf
             self._taken_over = False
@@ -93,9 +131,19 @@ class Steering:
         self._taken_over = True
         self._take(pose.copy())
 
-    def command(self, now: float, pace: float = 1.0) -> Floats:
-        """`pace` scales the velocities further: by it the guard slows a robot down."""
+    def command(self, now: float) -> Floats:
+        """What is wanted now, before the ramp."""
         if now >= self._expiry:
             self._command[:3] = 0.0
         command = self._command * self._scale
-        return slowed(command, pace) if self._kind == "twist" else command
+        if self.withheld:
+            command[:3] = 0.0
+        return command
+
+    def step(self, now: float, pace: float = 1.0) -> Floats:
+        """The command for one tick of the policy. By `pace` the guard slows a robot down."""
+        command = self.command(now)
+        if self._kind != "twist":
+            return command
+        exact = self._as_written and not (self._taken_over or self.withheld)
+        return slowed(self._ramp.jump(command) if exact else self._ramp.step(command), pace)

@@ -113,10 +113,13 @@ class BatchRollout(Rollout):
             plant.release()
         limits.clamps[...] = 0
 
-    def tick(self, commands: Floats) -> list[int]:
-        """Let a servo period pass, with a row of `commands` for each. Gives those that it ended."""
+    def tick(self, commands: Floats, *, ramped: bool = True) -> list[int]:
+        """Let a servo period pass, with a row of `commands` for each. Gives those that it ended.
+
+        Without `ramped`, velocities play as written, like those of a file of commands.
+        """
         with np.errstate(all="ignore"):  # those that have blown up stay in the arrays
-            self._act(commands)
+            self._act(commands, ramped=ramped)
             self._sense()
         ended = self._unreported
         self._unreported = []

@@ -8,6 +8,7 @@ from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.policy.command_ramp import CommandRamp
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.policy.steering import slowed
@@ -48,6 +49,8 @@ class Rollout:
         """(robots,) whose policies are still asked."""
         self.ticks = 0
         self._commands = np.zeros((len(policies), 0))
+        self._ramp = CommandRamp(self.profile.period)
+        self._ramped = True
         self._episode = 0
         self._member = RobotState.zeros(self.robot)
         self._answers = MotorCommand.zeros(len(policies), len(self.robot.joint_names))
@@ -64,15 +67,24 @@ class Rollout:
         """What the motors were sent at the last tick."""
         return self.loop.command
 
-    def shaped(self, commands: Floats, pace: Floats | float = 1.0) -> Floats:
-        """An operator's commands, (..., columns), as the policy is given them."""
+    def shaped(self, commands: Floats) -> Floats:
+        """An operator's commands, (..., columns), as the policy is given them after the ramp."""
         if self.profile.twist_range is None:
             return commands
-        return slowed(slowed(commands, self.guard.first_run), pace)
+        return slowed(commands, self.guard.first_run)
 
-    def _act(self, commands: Floats) -> None:
+    def _steer(self) -> Floats:
+        """As `Steering.step`, for each robot."""
+        commands = self.shaped(self._commands)
+        if self.profile.twist_range is None:
+            return commands
+        commands = self._ramp.step(commands) if self._ramped else self._ramp.jump(commands)
+        return slowed(commands, self.guard.pace)
+
+    def _act(self, commands: Floats, *, ramped: bool = True) -> None:
         """Let a servo period pass. `commands` is (robots, columns)."""
         self._commands = commands
+        self._ramped = ramped
         self.loop.act(self.ticks)
         self.ticks += 1
 
@@ -80,10 +92,11 @@ class Rollout:
         episode = self.loop.exchange.episode
         if episode != self._episode:
             self._episode = episode
+            self._ramp = CommandRamp(self.profile.period)
             for policy in self.policies:
                 policy.reset()
         if episode:
-            self._step_policies(self.shaped(self._commands, self.guard.pace), self._answers)
+            self._step_policies(self._steer(), self._answers)
         else:  # before `start`, the answer only shows that the policy is there
             self._answers.data[...] = self.policies[0].stand_command.data[:, None]
         shape = (len(self._answers.data), *self.state.joint_pos.shape)

@@ -21,6 +21,7 @@ from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.recording.folder import require_free
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.ros.config.chords import bind_chords, describe_chords
 from simreal_deploy.ros.config.claim import claim
 from simreal_deploy.ros.config.network import LAN_VARIABLE, check_names
 from simreal_deploy.ros.config.option import Node
@@ -28,6 +29,7 @@ from simreal_deploy.ros.config.policies import NamedPolicy, check_policies
 from simreal_deploy.ros.config.run_options import RunOptions, parameters_of
 from simreal_deploy.ros.config.twin_options import TwinOptions
 from simreal_deploy.ros.view import require_viser
+from simreal_deploy.teleop.presence import HOW_TO_ATTEND
 
 HANG_IT = (
     "on the ground, this motion would throw the robot over; fix its base with the limbs clear "
@@ -85,15 +87,27 @@ class Stack(RunOptions):
         steering = Steering(policies[0], self.command, self.first_run)
         held = ",".join(f"{value:g}" for value in steering.command(0.0))
         if steering.clamps:
-            assumptions.append(f"the command is {held}, the nearest within training's ranges")
+            assumptions.append(f"the command is {held}, the nearest within its ranges")
         if self.commands:
             assumptions += self._sequence_notes(policies[0])
+        held_velocity = policies[0].contract.command.kind == "twist" and (
+            self.command or self.commands
+        )
+        if held_velocity and not (interface.simulator or self.start):
+            what = self.commands or "the command"
+            assumptions.append(f"{what} is followed only with an operator present: {HOW_TO_ATTEND}")
+        contracts = {each.name: own.contract for each, own in zip(entries, policies, strict=True)}
+        chords = bind_chords(contracts, self.chords)
+        if len(entries) > 1:
+            assumptions += describe_chords(contracts, chords)
         if self.first_run < 1:
             text = (
                 f"a first run, with {self.first_run:.0%} of each torque limit and velocity command"
             )
             assumptions.append(text)
-        return LaunchPlan(self._processes(entries, lan=self.lan or interface.real), assumptions)
+        return LaunchPlan(
+            self._processes(entries, chords, lan=self.lan or interface.real), assumptions
+        )
 
     @property
     def twins(self) -> TwinOptions:
@@ -119,11 +133,14 @@ class Stack(RunOptions):
         for node in ("robot_node", "policy_node", *(["twin_node"] if self.twin else [])):
             claim(node, self.namespace).close()
 
-    def _processes(self, entries: list[NamedPolicy], *, lan: bool) -> list[Process]:
+    def _processes(
+        self, entries: list[NamedPolicy], chords: Mapping[str, str], *, lan: bool
+    ) -> list[Process]:
         values = dataclasses.asdict(self)
         values["wait_for_recorder"] = bool(self.record)
         values["wait_for_twin"] = self.twin
         values["wait_for_policies"] = len(entries)
+        values["chords"] = " ".join(f"{name}={chord}" for name, chord in chords.items())
         values["policy"] = str(entries[0])
         environment = CHILD_ENVIRONMENT | {
             LAN_VARIABLE: "1" if lan else os.environ.get(LAN_VARIABLE, "0")

@@ -12,7 +12,7 @@ from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.input_spec import Sensor
 from simreal_deploy.robot.robot_file import Tilt
 
-UNSTATED_SPEED = 0.5  # m/s or rad/s at full stick, where the bundle gives no range
+UNSTATED_SPEED = 0.5  # m/s or rad/s to which a velocity is held, where the bundle gives no range
 
 
 def policy_name(text: str) -> str:
@@ -27,6 +27,8 @@ class Profile(Section):
     name: str = ""
     standby: bool = False
     """It runs only once it is switched to."""
+    chord: str = ""
+    """The buttons that switch to it, such as r1+up."""
     folder: str = ""
     """Of its bundle, on its own host."""
     period: Positive

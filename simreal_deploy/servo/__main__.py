@@ -37,7 +37,7 @@ def serve(link: Link) -> Ended:
     )
     with contextlib.ExitStack() as stack:
         stack.callback(interface.close)
-        interface.open()
+        interface.open(operator_played=setup.autostart)
         if not (interface.simulator or interface.driver.times_out):
             standby = Standby(interface)
             stack.callback(standby.dismiss)

@@ -13,12 +13,11 @@ from simreal_deploy.servo.messages import ERROR, OK, WARN, Note, Report, ServoSt
 from simreal_deploy.servo.pacer import Pacer
 
 SLOW = 0.9  # of real time
-LOW_BATTERY = 20.0  # percent, at which Unitree's controllers stop
 
 
-def _hardware(telemetry: dict[str, float]) -> Report:
+def _hardware(telemetry: dict[str, float], min_battery: float) -> Report:
     values = {name: f"{value:g}" for name, value in telemetry.items()}
-    if telemetry.get("battery_percent", 100.0) < LOW_BATTERY:
+    if telemetry.get("battery_percent", 100.0) < min_battery:
         return Report("hardware", WARN, f"the battery is at {values['battery_percent']}%", values)
     return Report("hardware", OK, "connected", values)
 
@@ -75,7 +74,7 @@ class Health:
         if heat := self._heat.report(self._pacer.now):
             reports.append(heat)
         if telemetry := self._loop.interface.driver.telemetry():
-            reports.append(_hardware(telemetry))
+            reports.append(_hardware(telemetry, self._loop.guard.robot.file.guard.min_battery))
         return ServoStatus(reports)
 
     def _guard(self) -> Report:

@@ -8,6 +8,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.real_time import RealTime
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.drivers.config import DriverConfig
+from simreal_deploy.drivers.driver import Remote
 from simreal_deploy.robot.command import COMMAND_ROWS
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.modes import Fault, Mode
@@ -39,7 +40,7 @@ class Setup(NamedTuple):
 class Request(NamedTuple):
     number: int
     service: str
-    """Or "next" or "previous", for a switch."""
+    """Or a policy's chord, after `pad.PRESSED` or `pad.HELD`."""
     button: str = ""
     """The device whose button asks. It gets no `ServiceReply`; a refusal comes as a `Note`."""
 
@@ -175,6 +176,11 @@ class InControl(NamedTuple):
 class Sticks(NamedTuple):
     deflection: tuple[float, float, float] | None
     """Of the robot's own remote; None when it is lost."""
+
+
+class PressRemote(NamedTuple):
+    remote: Remote | None
+    """What an emulated robot's remote is to send; None switches it off."""
 
 
 class ServiceReply(NamedTuple):

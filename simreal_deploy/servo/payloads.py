@@ -55,6 +55,8 @@ class RobotInfo(pydantic.BaseModel):
     lockstep: bool = False
     first_run: Annotated[float, pydantic.Field(alias="torque_share", gt=0, le=1)] = 1.0
     stamped_cmd_vel: bool = False
+    needs_operator: bool = True
+    """A velocity that is not live on cmd_vel is followed only while somebody is present."""
     started: int | None = None
     """ns of wall time at which robot_node started."""
 

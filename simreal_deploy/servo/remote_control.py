@@ -25,7 +25,7 @@ class RemoteControl:
                 self._link.send(messages.Sticks(None))
             return
         self._pad = self._pad or Pad()
-        request, deflection = self._pad.read(remote)
+        request, deflection = self._pad.read(now, remote)
         if request:
             self._serve(messages.Request(0, request, "remote"))
         if now - self._sent >= STICKS_PERIOD:

@@ -113,9 +113,6 @@ class Requests:
             self._reset(now)
         elif service == "stand":
             self.stand(now)
-        elif service in ("next", "previous"):
-            name = guard.profile.name if guard.profile else ""
-            self._ask_switch(self.roster.neighbour(name, 1 if service == "next" else -1), now)
         elif service.startswith(SWITCH):
             self._ask_switch(service.removeprefix(SWITCH), now)
         else:

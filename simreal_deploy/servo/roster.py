@@ -4,10 +4,10 @@ import contextlib
 import math
 import time
 
-from simreal_deploy.common.errors import unknown
+from simreal_deploy.common.chords import WALK
+from simreal_deploy.common.errors import listed, unknown
 from simreal_deploy.safety.modes import Refusal
 from simreal_deploy.safety.profile import Profile
-from simreal_deploy.teleop.keyboard import rotation
 
 ALIVE_PERIOD = 0.2  # s between a policy's signs of life
 ALIVE_TIMEOUT = 1.0  # s
@@ -44,20 +44,24 @@ class Roster:
 
     def walker(self) -> Profile | None:
         """A live policy that follows velocities: the first one, if it does."""
-        profiles = [each for each in (self.first, *self._standing_by.values()) if each]
-        for profile in profiles:
-            if profile.twist_range is not None:
+        others = sorted(self._standing_by.values(), key=lambda each: each.chord != WALK)
+        for profile in (self.first, *others):
+            if profile and profile.twist_range is not None:
                 with contextlib.suppress(Refusal):
                     return self.ready(profile.name)
         return None
 
-    def neighbour(self, name: str, step: int) -> str:
-        """The next policy by name that is alive, or with a step of -1 the previous one."""
-        for other in rotation(list(self._profiles()), name, step):
-            with contextlib.suppress(Refusal):
-                if other != name:
-                    return self.ready(other).name
-        raise Refusal("no other policy is running")
+    def bound_to(self, chord: str) -> Profile | None:
+        """The policy that this chord switches to, if it is in use."""
+        if chord == WALK:
+            if walker := self.walker():
+                return walker
+            raise Refusal("no policy that walks is running")
+        bound = [each for each in self._profiles().values() if each.chord == chord]
+        if len(bound) > 1:
+            names = listed([each.name for each in bound])
+            raise Refusal(f"it is the chord of {names}; give each its own")
+        return bound[0] if bound else None
 
     def _profiles(self) -> dict[str, Profile]:
         return self._standing_by | ({self.first.name: self.first} if self.first else {})

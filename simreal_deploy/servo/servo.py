@@ -20,6 +20,7 @@ from simreal_deploy.servo.pacer import Pacer
 from simreal_deploy.servo.remote_control import RemoteControl
 from simreal_deploy.servo.simulated_operator import SimulatedOperator
 from simreal_deploy.servo.takeover.standby import BEAT_PERIOD, Standby, servo_timeout
+from simreal_deploy.teleop.pad import HELD, HOLD_TIME, PRESSED
 
 NODE_TIMEOUT = 0.1  # s without a word from robot_node, through which estop has to come
 LINK_TIMEOUT = 3.0  # s before we say that the robot has sent nothing
@@ -184,6 +185,8 @@ class Servo:
                 self._requests.roster.hear(message.token)
             elif isinstance(message, messages.Request):
                 self._serve(message)
+            elif isinstance(message, messages.PressRemote) and self.interface.emulation:
+                self.interface.emulation.press(message.remote)
             elif isinstance(message, messages.PolicyProfile):
                 try:
                     self._requests.introduce(message.profile)
@@ -191,10 +194,13 @@ class Servo:
                     self._note(str(refusal))
 
     def _serve(self, request: messages.Request) -> None:
+        service = request.service
         try:
-            self._requests.carry_out(request.service, self.pacer.now, request.button)
+            if service.startswith((PRESSED, HELD)) and not (service := self._switch_for(service)):
+                return
+            self._requests.carry_out(service, self.pacer.now, request.button)
         except Refusal as refusal:
-            self._health.refusal = text = f"{request.service}: {refusal}"
+            self._health.refusal = text = f"{service}: {refusal}"
             if request.button:
                 self.link.send(messages.Note(f"refused the {request.button}'s {text}"))
             else:
@@ -208,6 +214,20 @@ class Servo:
             if pending := self._requests.pending:
                 text += f"; {pending} takes over once the robot stands still"
             self.link.send(messages.ServiceReply(request.number, True, text))
+
+    def _switch_for(self, gesture: str) -> str:
+        """The service that a chord asks for, if any. A walker's is pressed; any other's is held."""
+        chord = gesture.partition("/")[2]
+        profile = self._requests.roster.bound_to(chord)
+        if profile is None:
+            return ""
+        held = gesture.startswith(HELD)
+        if held == (profile.twist_range is None):
+            return messages.SWITCH + profile.name
+        if not held:
+            text = f"hold {chord.upper()} for {HOLD_TIME:g} s to switch to {profile.name}"
+            self.link.send(messages.Note(text))
+        return ""
 
     def _supervise(self, now: float) -> None:
         """Do what is due without being asked: start, stop, or fault on robot_node's silence."""
@@ -322,6 +342,8 @@ class Servo:
             self.link.send(messages.InControl(name, ranges))
         if self.guard.mode is not self._announced:
             self._announced = self.guard.mode
+            if self.interface.emulation and self.guard.mode is Mode.RUN:
+                self.interface.emulation.start_mishaps()
             self.link.send(messages.ModeChange(self.guard.mode, self.guard.fault))
             if self.guard.fault:
                 self.link.send(self._health.status())

@@ -31,6 +31,10 @@ class Joy:
         return "" if self._pad.centred else "centre the sticks"
 
     @property
+    def connected(self) -> bool:
+        return self._pad is not None
+
+    @property
     def state(self) -> str:
         """Empty until the first message."""
         return self.problem or self._layout
@@ -47,7 +51,7 @@ class Joy:
         if not self._layout:
             return "estop" if len(buttons) > STOP_INDEX and buttons[STOP_INDEX] else ""
         self._pad = self._pad or Pad()
-        request, self.deflection = self._pad.read(LAYOUTS[self._layout].read(axes, buttons))
+        request, self.deflection = self._pad.read(now, LAYOUTS[self._layout].read(axes, buttons))
         return request
 
     def goes_missing(self, now: float) -> bool:

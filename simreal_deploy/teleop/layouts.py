@@ -20,17 +20,21 @@ class PadLayout(NamedTuple):
     sticks: tuple[int, int, int, int]
     """The axes of left x, left y, right x and right y."""
     buttons: Mapping[str, int]
+    triggers: tuple[int, int]
+    """The axes of L2 and R2. Each is -1 when it is pulled, and 0 or 1 at rest."""
     hat: int | None
     """The first of the D-pad's two axes, unless it is among the buttons."""
     shape: tuple[int, int] | None
     """The counts of axes and buttons by which it is recognised, if no other common pad has them."""
 
     def fits(self, axes: int, buttons: int) -> bool:
-        last_axis = max(self.sticks) if self.hat is None else self.hat + 1
+        last_axis = max(*self.sticks, *self.triggers) if self.hat is None else self.hat + 1
         return axes > last_axis and buttons > max(self.buttons.values())
 
     def read(self, axes: Sequence[float], buttons: Sequence[int]) -> Remote:
         down = {name for name, index in self.buttons.items() if buttons[index]}
+        triggers = zip(("l2", "r2"), self.triggers, strict=True)
+        down |= {name for name, index in triggers if axes[index] < -0.5}
         if self.hat is not None:
             across = axes[self.hat]
             along = axes[self.hat + 1]
@@ -45,28 +49,32 @@ LAYOUTS = {
     "game_controller": PadLayout(
         "any pad on game_controller_node",
         sticks=(0, 1, 2, 3),
-        buttons=_FACE | {"l1": 9, "up": 11, "down": 12, "left": 13, "right": 14},
+        buttons=_FACE | {"l1": 9, "r1": 10, "up": 11, "down": 12, "left": 13, "right": 14},
+        triggers=(4, 5),
         hat=None,
         shape=(6, 21),
     ),
     "xbox": PadLayout(
         "an Xbox pad on joy_node, by cable",
         sticks=(0, 1, 3, 4),
-        buttons=_FACE | {"l1": 4},
+        buttons=_FACE | {"l1": 4, "r1": 5},
+        triggers=(2, 5),
         hat=6,
         shape=(8, 11),
     ),
     "xbox_bluetooth": PadLayout(
         "an Xbox pad on joy_node, by Bluetooth",
         sticks=(0, 1, 2, 3),
-        buttons=_FACE | {"x": 3, "y": 4, "l1": 6},
+        buttons=_FACE | {"x": 3, "y": 4, "l1": 6, "r1": 7},
+        triggers=(5, 4),
         hat=6,
         shape=None,
     ),
     "playstation": PadLayout(
         "a PS4 or PS5 pad on joy_node",
         sticks=(0, 1, 3, 4),
-        buttons=_FACE | {"x": 3, "y": 2, "l1": 4},
+        buttons=_FACE | {"x": 3, "y": 2, "l1": 4, "r1": 5},
+        triggers=(2, 5),
         hat=6,
         shape=(8, 13),
     ),

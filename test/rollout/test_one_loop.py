@@ -45,7 +45,7 @@ class PolicyNode(Link):
             state.data = np.frombuffer(message.values)
             answer = self._policy.stand_command
             if message.episode:
-                answer = self._policy.step(state, self._steering.command(0.0, message.pace))
+                answer = self._policy.step(state, self._steering.step(0.0, message.pace))
             self._node.send(messages.PolicyCommand(message.stamp, answer.data.tobytes()))
 
 

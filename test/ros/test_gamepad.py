@@ -1,7 +1,6 @@
 """Joy messages, through the nodes."""
 
 import signal
-import threading
 
 import pytest
 from support import needs
@@ -11,37 +10,7 @@ from support.stack import WAIT_TIMEOUT, read_bag
 needs.module("rclpy")
 
 from geometry_msgs.msg import TwistStamped  # noqa: E402
-from sensor_msgs.msg import Joy  # noqa: E402
-
-A = 0
-B = 1
-X = 2
-Y = 3
-L1 = 9
-DOWN = 12
-
-
-class Pad:
-    """Repeats its state, as game_controller_node does."""
-
-    def __init__(self, node):
-        self._publisher = node.create_publisher(Joy, "joy", 10)
-        self._unplugged = threading.Event()
-        self.set()
-        self._thread = threading.Thread(target=self._repeat, daemon=True)
-        self._thread.start()
-
-    def set(self, *buttons, forward=0.0):
-        axes = [0.0, forward, 0.0, 0.0, 0.0, 0.0]
-        self._message = Joy(axes=axes, buttons=[int(each in buttons) for each in range(21)])
-
-    def _repeat(self):
-        while not self._unplugged.wait(0.02):
-            self._publisher.publish(self._message)
-
-    def unplug(self):
-        self._unplugged.set()
-        self._thread.join()
+from support.pad import DOWN, L1, A, B, Pad, X, Y  # noqa: E402
 
 
 @pytest.fixture

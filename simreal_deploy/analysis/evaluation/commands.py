@@ -50,7 +50,7 @@ class Commands:
         if steering.clamps and len(drawn) < len(self.names):
             values = zip(words, self._given, strict=True)
             kept = ",".join(word if word == DRAWN else f"{value:g}" for word, value in values)
-            self.notes.append(f"the command is {kept}: the node keeps it within training's")
+            self.notes.append(f"the command is {kept}: the node keeps it within its ranges")
         if own := self._listed([name for name in drawn if name in stated]):
             self.notes.append(f"each episode draws its command from the bundle's ranges: {own}")
         if rest := self._listed([name for name in drawn if name not in stated]):

@@ -50,13 +50,15 @@ class Emulator:
             ((each.after, each.values) for each in changes if each.after is not None),
             key=lambda each: each[0],
         )
-        self._released = self._end = math.inf
+        self._started = self._end = math.inf
         self._handlers: dict[str, Callable[..., None]] = {
             "lift": machine.simulator.lift,
             "lower": machine.simulator.lower,
             "place": machine.simulator.place,
             "winch": machine.simulator.winch,
-            "release": self._release,
+            "release": machine.simulator.release,
+            "start_mishaps": self._start_mishaps,
+            "press": lambda remote: setattr(machine, "remote", remote),
             "inject": self._inject,
             "pose": self._pose,
             "look": lambda: link.send(self.snapshot()),
@@ -69,12 +71,11 @@ class Emulator:
         joints = exact.joint_pos[0], exact.joint_vel[0]
         return Snapshot(time.monotonic(), machine.simulator.truth, *joints, machine.in_force())
 
-    def _release(self) -> None:
-        self._machine.simulator.release()
-        self._released = min(self._released, self._machine.now)
+    def _start_mishaps(self) -> None:
+        self._started = min(self._started, self._machine.now)
 
     def _inject(self, values: dict[str, object]) -> None:
-        lasting = self._machine.mishaps.model_dump(exclude={"lose"})
+        lasting = self._machine.mishaps.model_dump(exclude={"lose", "battery"})
         self._machine.suffer(parse(Mishaps, lasting | values))
 
     def _pose(self, pose: Floats) -> None:
@@ -92,7 +93,7 @@ class Emulator:
                 self._handlers[request.name](*request.arguments)
             if link.closed:
                 self._end = min(self._end, machine.now + LINGER)
-            while self._planned and machine.now >= self._released + self._planned[0][0]:
+            while self._planned and machine.now >= self._started + self._planned[0][0]:
                 self._inject(self._planned.pop(0)[1])
             machine.step()
             self._firmware.tick()

@@ -7,7 +7,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.common.link import Link
 from simreal_deploy.drivers.config import DriverConfig
-from simreal_deploy.drivers.driver import Stage
+from simreal_deploy.drivers.driver import Remote, Stage
 from simreal_deploy.drivers.emulation.control_channel import ControlRequest, Ready, Snapshot
 
 START_TIMEOUT = 60.0  # s; a large model takes a while to load
@@ -68,6 +68,14 @@ class Emulation(Stage):
     def pose(self, joint_pos: Floats) -> None:
         """Move the joints there by hand, and put the brakes on."""
         self._link.send(ControlRequest("pose", (joint_pos,)))
+
+    def press(self, remote: Remote | None) -> None:
+        """Hold the robot's own remote so, until the next call. None switches it off."""
+        self._link.send(ControlRequest("press", (remote,)))
+
+    def start_mishaps(self) -> None:
+        """The policy has started. Planned mishaps are timed from the first call."""
+        self._link.send(ControlRequest("start_mishaps"))
 
     def suffer(self, **mishaps: object) -> None:
         """Inject these `Mishaps`, and keep the others."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Flags
 from simreal_deploy.common.names import matching
+from simreal_deploy.drivers.driver import Remote
 from simreal_deploy.drivers.emulation.mishaps import Mishaps
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
 from simreal_deploy.robot.command import KD, TORQUE, MotorCommand
@@ -17,6 +18,7 @@ from simreal_deploy.sim.world import World
 
 RATE = 500.0  # Hz at least: motors do not slow down for a slow bus
 ROOM_TEMPERATURE = 30.0  # C, in a world without heat
+CHARGE = 90.0  # percent
 TOO_HOT = 15.0  # K over a motor's limit
 
 
@@ -38,11 +40,17 @@ class Machine:
         """In force until it is changed."""
         self.now = time.monotonic()
         """s; firmware's timeouts count this."""
+        self.charge = CHARGE
+        """Percent that is left in the battery, for firmware that reports one."""
+        self.remote: Remote | None = None
+        """Likewise, what the robot's own remote sends. None while it is switched off."""
         self.suffer(Mishaps())
         self.sense()
 
     def suffer(self, mishaps: Mishaps) -> None:
         self.mishaps = mishaps
+        if mishaps.battery is not None:
+            self.charge = mishaps.battery
         self.muted = self._chosen(mishaps.mute)
         """(joints,) motors that neither hear nor answer."""
         self._hot = self._chosen(mishaps.overheat)
@@ -59,6 +67,7 @@ class Machine:
         return command
 
     def step(self) -> None:
+        self.charge = max(self.charge - self.mishaps.drain * self.period, 0.0)
         if self.simulator.parked and self.command.data[TORQUE:KD].any():
             self.simulator.parked = False
         self.simulator.write(self.in_force())

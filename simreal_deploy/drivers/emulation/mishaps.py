@@ -1,4 +1,4 @@
-"""Fault injection: the failures of link and motors that `--mishap` can cause."""
+"""Fault injection: the failures of link, motors and battery that `--mishap` can cause."""
 
 import math
 from collections.abc import Sequence
@@ -30,6 +30,10 @@ class Mishaps(Section):
     """Joints whose motors have dropped off the bus."""
     fail: str = ""
     """Joints whose motors report an error and give no torque."""
+    battery: Annotated[NotNegative, Field(le=100)] | None = None
+    """Percent to which the battery's charge jumps."""
+    drain: NotNegative = 0.0
+    """Percent of a full battery that is used up each second."""
 
 
 class Change(NamedTuple):

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 from simreal_deploy.common.errors import DriverError, located
@@ -39,6 +40,7 @@ class UnitreeDriver(Driver):
     signals = frozenset(SIGNALS) - {"base_lin_vel", "base_pos"}
     writes_at_once = True
     emulator = "simreal_deploy.drivers.unitree.emulator:UnitreeFirmware"
+    operator_settings = MappingProxyType({"supported": True})
 
     _feed: StateStream
 
@@ -87,7 +89,7 @@ class UnitreeDriver(Driver):
         if self._spare_fault:
             findings.append(failure("motors", self._spare_fault))
         if (percent := self.telemetry().get("battery_percent")) is not None:
-            findings.append(inspection.battery_finding(percent))
+            findings.append(inspection.battery_finding(percent, self.robot.file.guard.min_battery))
         return findings
 
     def engage(self) -> None:

@@ -31,13 +31,12 @@ from simreal_deploy.drivers.unitree.emulated_controller import EmulatedControlle
 from simreal_deploy.drivers.unitree.health import SILENT
 from simreal_deploy.drivers.unitree.imu_frame import ImuFrame, ImuReading
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
-from simreal_deploy.drivers.unitree.remote import AT_REST, encode_remote
+from simreal_deploy.drivers.unitree.remote import SWITCHED_OFF, encode_remote
 from simreal_deploy.drivers.unitree.settings import UnitreeSettings
 from simreal_deploy.drivers.unitree.variants import GO_HEAD, GO_LOW_LEVEL, VARIANTS
 from simreal_deploy.robot.rotations import gravity_direction, heading
 
 LYING = np.tile((0.0, 1.36, -2.65), 4)  # rad, by a Go2's slot
-CHARGE = 90
 GO_VOLTS = 29.0
 HG_VOLTS = 50.0
 H1_2_MODE_MACHINE = 6  # not documented; any but 0 shows whether a command copies it
@@ -67,7 +66,6 @@ class UnitreeFirmware(Firmware[DdsSample]):
         self._services = {rpc_topics(service)[0]: service for service in services}
         self._state = self._first_state()
         self._battery = HG_BATTERY.blank()
-        self._battery["soc"] = CHARGE
         self._own_command = variant.idle_command()
         if not variant.go:
             self._own_command["mode_machine"] = self._state["mode_machine"]
@@ -87,8 +85,7 @@ class UnitreeFirmware(Firmware[DdsSample]):
         self._writers = {topic: bus.writer(topic) for topic in topics}
         for _, responses in map(rpc_topics, self._services.values()):
             self._writers[responses] = bus.writer(responses, depth=16)
-        # An emulated humanoid is held up until its policy starts.
-        return {"interface": LOOPBACK, "domain": domain, "supported": True, "motion_switcher": True}
+        return {"interface": LOOPBACK, "domain": domain, "motion_switcher": True}
 
     def receive(self, timeout: float) -> Iterable[DdsSample]:
         time.sleep(timeout)  # a command takes effect at the next step, however early it comes
@@ -118,6 +115,11 @@ class UnitreeFirmware(Firmware[DdsSample]):
         self._ticks += 1
         self._state["tick"] = round(1e3 * self._ticks * self.machine.period) % 2**32
         self._measure(~self.machine.muted)
+        remote = self.machine.remote
+        sent = encode_remote(remote) if remote else SWITCHED_OFF
+        self._state["wireless_remote"] = np.frombuffer(sent, np.uint8)
+        battery = self._state["bms_state"] if self._variant.go else self._battery
+        battery["soc"] = round(self.machine.charge)
         self.send(DdsSample(STATE, self._variant.state.encode(self._state)))
         if self.controller.name and self._ticks % CONTROLLER_EVERY == 0:
             self.send(DdsSample(COMMAND, self._variant.command.encode(self._own_command)))
@@ -154,10 +156,8 @@ class UnitreeFirmware(Firmware[DdsSample]):
         motors = state["motor_state"]
         motors["mode"][variant.slots] = 1
         motors["temperature"][variant.slots] = state["imu_state"]["temperature"] = ROOM_TEMPERATURE
-        state["wireless_remote"] = list(encode_remote(AT_REST))
         if variant.go:
             state["head"] = GO_HEAD
-            state["bms_state"]["soc"] = CHARGE
             state["power_v"] = GO_VOLTS
         else:
             state["mode_machine"] = (*variant.mode_machines, H1_2_MODE_MACHINE)[0]

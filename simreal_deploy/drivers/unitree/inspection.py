@@ -8,8 +8,6 @@ from simreal_deploy.drivers.unitree.codec import Message
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.variants import OTHER_G1S, Variant
 
-LOW_BATTERY = 20.0  # percent, where the vendor's examples stop
-
 
 def why_no_state(bus: DdsBus, feed: StateStream, variant: Variant) -> Finding:
     if feed.damaged:
@@ -61,7 +59,7 @@ def crc_finding(feed: StateStream) -> Finding:
     return Finding("ok", "crc", "every state had a correct CRC")
 
 
-def battery_finding(percent: float) -> Finding:
-    if percent < LOW_BATTERY:
-        return Finding("warning", "battery", f"at {percent:.0f}%; charge it")
+def battery_finding(percent: float, minimum: float) -> Finding:
+    if percent < minimum:
+        return Finding("warning", "battery", f"at {percent:.0f}%, so `start` is refused; charge it")
     return Finding("ok", "battery", f"at {percent:.0f}%")

@@ -12,6 +12,7 @@ BUTTONS = (
 LOST_AFTER = 3.0  # s of nothing but zeros, as in Unitree's C++ SDK
 AT_REST = Remote((0.0, 0.0, 0.0, 0.0), frozenset())
 _LAYOUT = struct.Struct("<2sHfff4xf16x")
+SWITCHED_OFF = bytes(_LAYOUT.size)
 _HEAD = b"\x55\x51"
 
 

@@ -62,6 +62,16 @@ class RunOptions:
     then: Annotated[
         str, Option("The policy that takes over when a motion ends.", Node.POLICY, "NAME")
     ] = ""
+    chords: Annotated[
+        str,
+        Option(
+            "The buttons that switch to a policy, such as kick=r1+up.",
+            Node.POLICY,
+            "NAME=CHORD",
+            flag="--chord",
+            separator=" ",
+        ),
+    ] = ""
     first_run: Annotated[
         float,
         Option(

@@ -11,6 +11,7 @@ from simreal_deploy.ros.console.writer import BackgroundWriter
 from simreal_deploy.servo.messages import SWITCH
 from simreal_deploy.teleop.keyboard import Keyboard
 from simreal_deploy.teleop.keystrokes import PRESENT, STOP_KEY, Keystrokes
+from simreal_deploy.teleop.presence import KEY_TIMEOUT
 from simreal_deploy.teleop.velocity import STILL, ZEROS, Velocity, velocity
 
 POLL = 0.04  # s; a key ends the wait at once
@@ -34,7 +35,7 @@ class Console:
         self._keepalive = Keepalive()
         self._keystrokes = Keystrokes()
         self._keyboard = Keyboard()
-        self._steered = self._drawn = self._watched = -math.inf
+        self._steered = self._drawn = self._watched = self._typed = -math.inf
         self._node = ConsoleNode(namespace, (lambda line: self.log([line])) if attached else None)
         self._terminal = Terminal(writer)
 
@@ -59,6 +60,8 @@ class Console:
         if now - self._steered >= STEER_PERIOD and self._node.velocity:
             self._steered = now
             self._node.velocity.offer(self._velocity())
+            if self._attended(now):
+                self._node.show_presence()
         if now - self._drawn >= DRAW_PERIOD and self._terminal.held:
             self._drawn = now
             prompt = self._keyboard.prompt(now)
@@ -69,11 +72,15 @@ class Console:
     def _velocity(self) -> Velocity:
         return velocity(self._keyboard.deflection, self._node.robot.ranges)
 
+    def _attended(self, now: float) -> bool:
+        return now - self._typed < KEY_TIMEOUT and self._terminal.held
+
     def _press(self, now: float, key: str) -> None:
         if key == PRESENT:
             self._keepalive.answer()
             return
         self._keepalive.hear_key(now)
+        self._typed = now
         if self._ending and key != STOP_KEY:
             return
         request = self._keyboard.press(now, key)
@@ -99,6 +106,10 @@ class Console:
         if moving and (absent or frozen):
             self._keyboard.zero()
             self.log(["warning: the terminal does not respond, so the keys' velocity is zero"])
+        elif moving and self._node.robot.needs_operator and not self._attended(now):
+            self._keyboard.zero()
+            silence = f"no key for {KEY_TIMEOUT:g} s, so the keys' velocity is zero"
+            self.log([f"warning: {silence}; hold Enter to keep a velocity"])
         elif held and self._keepalive.asks(now, moving=moving):
             self._writer.write(ASK_STATUS)
 

@@ -11,6 +11,7 @@ import rclpy
 from rcl_interfaces.msg import Log
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from simreal_deploy.common.errors import InputError
@@ -47,6 +48,7 @@ class ConsoleNode:
         self.robot = RobotStatus(f"namespace /{self._namespace} of ROS_DOMAIN_ID {domain()}")
         self.velocity: VelocityPublisher | None = None
         """Once robot_node has said which type cmd_vel has."""
+        self._presence = topics.PRESENCE.publisher(node)
         self.stopping = False
         """An estop is wanted, and has not been confirmed."""
         self._stop_sent = -math.inf
@@ -78,6 +80,7 @@ class ConsoleNode:
             info = RobotInfo.decode(message.data)
         except InputError:
             return
+        self.robot.needs_operator = info.needs_operator
         self.robot.first_run = info.first_run
         if self.velocity:
             self.velocity.close()
@@ -97,6 +100,9 @@ class ConsoleNode:
         if self._is_ours(message.name.replace(".", "/")):
             level = _LEVELS.get(message.level, "FATAL")
             log(f"[{level}] [{message.stamp.sec}.0] [{message.name}]: {message.msg}")
+
+    def show_presence(self) -> None:
+        self._presence.publish(String(data="console"))
 
     def call(self, service: str) -> None:
         """estop is repeated until it is confirmed. No other is kept for later."""

@@ -20,6 +20,8 @@ class RobotStatus:
     hardware: str = ""
     first_run: float = 1.0
     """The fraction of a velocity command that the policy is given."""
+    needs_operator: bool = True
+    """The keys' velocity holds only while keys are being pressed."""
     refusal: str = ""
     policies: dict[str, Ranges] = field(default_factory=dict)
     heard: float = -math.inf

@@ -88,6 +88,8 @@ RECORDER_READY = Topic("recorder/ready", String, latched=True)
 DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray, foreign=True)
 GOAL_POSE = Topic("goal_pose", PoseStamped, foreign=True)
 JOY = Topic("joy", Joy, foreign=True)
+EMULATED_REMOTE = Topic("sim/remote", Joy, foreign=True)
+PRESENCE = Topic("operator/present", String, foreign=True)
 
 
 def cmd_vel(*, stamped: bool) -> Topic:

@@ -4,11 +4,14 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from std_msgs.msg import String
+
 from simreal_deploy.ros.messages import topics
 from simreal_deploy.ros.messages.velocity_publisher import VelocityPublisher
 from simreal_deploy.servo.messages import OK, WARN, Report, Request, Sticks
 from simreal_deploy.teleop.joy import LOST_AFTER, Joy
 from simreal_deploy.teleop.layouts import OFF
+from simreal_deploy.teleop.presence import PRESENCE_PERIOD
 from simreal_deploy.teleop.velocity import STILL, Ranges, velocity
 
 QUEUE_DEPTH = 100  # a moving stick sends a message a millisecond, which must not push out a press
@@ -30,6 +33,8 @@ class Gamepad:
         self._remote = Sticks(None)
         self._remote_heard = 0.0
         self._remote_state = ""
+        self._presence = topics.PRESENCE.publisher(node)
+        self._presence_due = 0.0
         if choice != OFF:
             topics.JOY.subscribe(node, self._on_joy, depth=QUEUE_DEPTH)
 
@@ -58,6 +63,11 @@ class Gamepad:
             self._lose("remote")
         deflection = self._joy.deflection if self._joy.deflection != STILL else remote or STILL
         self._publisher.offer(velocity(deflection, self.ranges))
+        if now >= self._presence_due:
+            self._presence_due = now + PRESENCE_PERIOD
+            for name, there in (("gamepad", self._joy.connected), ("remote", remote is not None)):
+                if there:
+                    self._presence.publish(String(data=name))
 
     def _lose(self, what: str) -> None:
         self._publisher.halt()

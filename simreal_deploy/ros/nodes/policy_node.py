@@ -23,6 +23,7 @@ from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
+from simreal_deploy.ros.config.chords import parse_chords
 from simreal_deploy.ros.config.claim import claim
 from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.config.policies import NamedPolicy
@@ -34,6 +35,9 @@ from simreal_deploy.servo.messages import OK, WARN, Alive, PolicyRequest, Report
 from simreal_deploy.servo.payloads import RobotInfo
 from simreal_deploy.servo.roster import ALIVE_PERIOD, ALIVE_TIMEOUT
 from simreal_deploy.sim.world import World
+from simreal_deploy.teleop.presence import HOW_TO_ATTEND, Presence
+
+PRESENCE_DEPTH = 8  # several controls share the topic
 
 
 class PolicyNode(runner.NodeProcess):
@@ -67,11 +71,19 @@ class PolicyNode(runner.NodeProcess):
             self._steering.follow(self._sequence.at(0))
         ends = policy.motion_time if then not in ("", name) else None
         self._role = {"name": name, "standby": standby, "then": (then, ends) if ends else None}
+        if chord := parse_chords(options.chords).get(name):
+            self._role["chord"] = chord
+        self._presence = Presence()
+        self._needs_operator = True
+        self._told = ""
+        self._command = self._steering.command(0.0)
         self._profile = profile_of(policy, token=secrets.randbits(48)).model_copy(update=self._role)
         self._state = RobotState.zeros(robot)
         self._base_frame: str | None = None
         self._episode = -1
         self._tick = 0
+        self._played = 0
+        """Ticks of the sequence, which waits for an operator."""
         self._stamp = -1
         self._ticks = 0
         self._slowest = 0.0
@@ -85,6 +97,8 @@ class PolicyNode(runner.NodeProcess):
             topics.POLICY_REQUEST.subscribe(node, self._on_request, raw=True)
         if policy.contract.command.kind == "twist":
             topics.cmd_vel(stamped=options.stamped_cmd_vel).subscribe(node, locked(self._on_twist))
+            if options.command or commands:
+                topics.PRESENCE.subscribe(node, locked(self._on_presence), depth=PRESENCE_DEPTH)
         elif policy.contract.command.kind == "pose":
             topics.GOAL_POSE.subscribe(node, locked(self._on_goal))
         for each in self._topics.values():
@@ -108,6 +122,9 @@ class PolicyNode(runner.NodeProcess):
 
     def _publish_alive(self, alive: Any, token: Any) -> None:
         alive.publish(token)
+        if (withheld := self._why_withheld()) and withheld != self._told:
+            self.log.warning(withheld)
+        self._told = withheld
         if self._base_frame is not None:  # one that stands by is never asked, and would not look
             self._publish_profile()
 
@@ -124,6 +141,7 @@ class PolicyNode(runner.NodeProcess):
         self._stamp = -1
         policy = self._policy
         token = self._profile.token
+        self._needs_operator = info.needs_operator
         self._steering.cut_to(info.first_run)
         if self._follower:
             self._follower.first_run = info.first_run
@@ -153,9 +171,18 @@ class PolicyNode(runner.NodeProcess):
     def _is_requested(self) -> bool:
         return time.monotonic() - self._asked < max(ALIVE_TIMEOUT, 2 * self._policy.period)
 
+    def _is_running(self) -> bool:
+        return self._episode > 0 and self._is_requested()
+
     def _on_twist(self, message: Any) -> None:
         twist = getattr(message, "twist", message)
         self._steering.set_twist(time.monotonic(), twist.linear.x, twist.linear.y, twist.angular.z)
+
+    def _on_presence(self, message: Any) -> None:
+        now = time.monotonic()
+        if self._needs_operator and not self._presence.controls(now):
+            self.log.info(f"an operator is present, at the {message.data}")
+        self._presence.hear(now, message.data)
 
     def _on_goal(self, message: Any) -> None:
         frame = message.header.frame_id
@@ -206,16 +233,15 @@ class PolicyNode(runner.NodeProcess):
         self._episode = episode
         if fresh:
             self._law.reset()
-            self._tick = 0
+            self._steering.begin()
+            self._tick = self._played = 0
         self._publish_profile()
         if episode == 0:
             self._publisher.command(self._policy.stand_command, stamp, fresh=fresh)
             return
         if self._profile.waiting_for:
             return
-        if self._sequence:
-            self._steering.follow(self._sequence.at(self._tick), anew=self._tick == 0)
-        command = self._steering.command(began, pace=request.pace)
+        command = self._command = self._steer(began, request.pace)
         self._publisher.command(self._law.step(self._read(request), command), stamp, fresh=fresh)
         self._slowest = max(self._slowest, time.monotonic() - began)
         self._publisher.record(stamp, episode, self._tick, self._state, command)
@@ -224,6 +250,23 @@ class PolicyNode(runner.NodeProcess):
         if self._follower:
             self._held.update(self._follower.held)
             self._publish_profile()  # a twin that has lost its robot is a fault, at once
+
+    def _steer(self, now: float, pace: float) -> Floats:
+        steering = self._steering
+        if self._sequence and (self._played or not steering.awaits_operator):
+            self._sequence.play(steering, self._played)
+        if self._needs_operator:
+            steering.attend(present=bool(self._presence.controls(now)))
+        self._played += not steering.awaits_operator
+        return steering.step(now, pace)
+
+    def _why_withheld(self) -> str:
+        if not (self._steering.withheld and self._is_running()):
+            return ""
+        what = "the file of commands" if self._sequence else "--command"
+        if self._steering.abandoned:
+            return f"{what} has ended until the policy starts anew, since the operator has left"
+        return f"{what} waits for an operator; {HOW_TO_ATTEND}"
 
     def _read(self, request: PolicyRequest) -> RobotState:
         state = self._state
@@ -240,19 +283,25 @@ class PolicyNode(runner.NodeProcess):
             if not self._missed_robot and time.monotonic() - self.born > runner.DISCOVERY_TIMEOUT:
                 self._missed_robot = True
                 self.log.warning(text)
+        elif withheld := self._why_withheld():
+            level = WARN
+            text = withheld
         elif self._slowest > self._policy.period:
             level = WARN
             text = "a tick took longer than the policy's period"
+        now = time.monotonic()
+        command = self._command if self._is_running() else self._steering.command(now)
         values = {
             "ticks": str(self._ticks),
             "slowest_tick_ms": f"{1e3 * self._slowest:.2f}",
-            "command": ",".join(f"{x:g}" for x in self._steering.command(time.monotonic())),
+            "command": ",".join(f"{x:g}" for x in command),
+            "operator": ",".join(self._presence.controls(now)),
             "command_clamps": str(self._steering.clamps),
             "rejected_commands": str(self._steering.rejected),
         }
         self._slowest = 0.0
         reports = [Report("policy", level, text, values)]
-        if self._follower and self._episode > 0 and self._is_requested():
+        if self._follower and self._is_running():
             reports.append(self._following(self._follower))
         self._diagnostics.publish(conversions.diagnostics(self.node, reports, self._profile.name))
 

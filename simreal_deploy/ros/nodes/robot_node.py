@@ -29,6 +29,7 @@ from simreal_deploy.ros.messages.frame_publisher import FramePublisher
 from simreal_deploy.ros.messages.template import stamp_in
 from simreal_deploy.ros.messages.tf_publisher import TfPublisher
 from simreal_deploy.ros.nodes import runner
+from simreal_deploy.ros.nodes.emulated_remote import EmulatedRemote
 from simreal_deploy.ros.nodes.gamepad import Gamepad
 from simreal_deploy.safety.modes import Cause, Fault, Mode
 from simreal_deploy.safety.profile import policy_name
@@ -86,6 +87,9 @@ class RobotNode(runner.NodeProcess):
             stamped=options.stamped_cmd_vel,
             frame=hello.base_frame,
         )
+        self._emulated_remote = (
+            EmulatedRemote(node, options.gamepad, self._link.send) if hello.emulated else None
+        )
         topics.GAINS.subscribe(node, self._intake.on_gains, depth=8)
         topics.COMMAND.subscribe(node, self._on_command, raw=True)
         topics.PROFILE.subscribe(node, self._on_profile, depth=MAX_POLICIES)
@@ -104,6 +108,7 @@ class RobotNode(runner.NodeProcess):
             lockstep=options.lockstep,
             first_run=options.first_run,
             stamped_cmd_vel=options.stamped_cmd_vel,
+            needs_operator=not (hello.simulated or options.start),
             started=self._started,
         )
         self._info = topics.ROBOT_INFO.publisher(node)
@@ -155,6 +160,8 @@ class RobotNode(runner.NodeProcess):
         all_there |= age > NODES_TIMEOUT
         self._link.send(messages.Heartbeat(all_there and not self._awaits_recorder), droppable=True)
         self._gamepad.steer()
+        if self._emulated_remote:
+            self._emulated_remote.switch_off_if_silent()
 
     def _on_command(self, raw: bytes) -> None:
         if not (self._inline and self._inline.has_answered(stamp_in(raw))):

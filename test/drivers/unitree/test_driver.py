@@ -12,7 +12,6 @@ from simreal_deploy.drivers.unitree import handover, health, idl, rpc
 from simreal_deploy.drivers.unitree.bus import COMMAND, STATE
 from simreal_deploy.drivers.unitree.codec import LAW
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
-from simreal_deploy.drivers.unitree.remote import AT_REST
 from simreal_deploy.drivers.unitree.variants import VARIANTS
 from simreal_deploy.robot.command import MotorCommand
 
@@ -140,9 +139,9 @@ def test_damaged_states_are_counted_and_never_used(bench_of):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_only_engage_releases_the_vendors_controller(bench_of, variant):
     bench = bench_of(variant)
-    driver = bench.driver()
+    driver = bench.driver(supported=True)
     assert not [each for each in driver.inspect() if each.level == "failure"]
-    assert driver.remote == AT_REST
+    assert driver.remote is None
     bench.until(lambda: driver.telemetry().get("battery_percent") == 90)
     with pytest.raises(DriverError, match="not taken control"):
         driver.write(damping(bench))
@@ -156,7 +155,7 @@ def test_only_engage_releases_the_vendors_controller(bench_of, variant):
 @pytest.mark.realtime
 def test_a_humanoid_is_not_released_unless_it_is_supported(bench_of):
     bench = bench_of("g1")
-    driver = bench.driver(supported=False)
+    driver = bench.driver()
     assert found(driver, "commander").level == "failure"
     with pytest.raises(DriverError, match="harness"):
         driver.engage()

@@ -15,7 +15,7 @@ from simreal_deploy.sim.draw import Seed
 from simreal_deploy.sysid.methods.spi.walks import record_walks
 
 MOVE_TIME = 2.0  # s
-STOPPING = 1.0  # s after a sequence in which nothing may go wrong either
+STOPPING = 1.5  # s after a sequence in which nothing may go wrong either
 LOOK_PERIOD = 0.05  # s
 
 
@@ -84,7 +84,8 @@ def watch(
         end = (slot + 1) * length + STOPPING * (slot == slots - 1 > 0)
         troubles = []
         while rollout.time < end - 1e-9 and rollout.alive.any():
-            ended = rollout.tick(rows[:, min(int(rollout.time / period + 1e-6), ticks)])
+            tick = min(int(rollout.time / period + 1e-6), ticks)
+            ended = rollout.tick(rows[:, tick], ramped=tick == ticks)
             troubles += [(at, str(rollout.terminations[at])) for at in ended]
             if rollout.ticks % glance == 0:
                 troubles += look()

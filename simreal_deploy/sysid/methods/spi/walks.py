@@ -20,6 +20,7 @@ def record_walks(
     """A log for each of a new rollout's robots, as its bag would read. One that faults ends there.
 
     `commands` is (robots, pieces, columns); each piece holds for an equal part of `duration`.
+    They play as written, like a file of commands.
     """
     period = rollout.plant.period
     count, joints = rollout.state.joint_pos.shape
@@ -30,7 +31,7 @@ def record_walks(
     ends = np.full(count, ticks)
     for tick in range(ticks):
         states[:, tick] = rollout.state.data
-        ends[rollout.tick(commands[:, tick * commands.shape[1] // ticks])] = tick + 1
+        ends[rollout.tick(commands[:, tick * commands.shape[1] // ticks], ramped=False)] = tick + 1
         sent[:, :, tick] = rollout.applied.data
         if not rollout.alive.any():
             break
