@@ -35,8 +35,8 @@ def operator_range(policy: Policy) -> Floats:
 class Steering:
     """`first` is a command such as "0.5,0,0", which holds until an operator sends another.
 
-    Velocities, and their ranges, are scaled by `first_run`. A velocity from `set_twist` is live, and
-    expires. One from `first` or a sequence is held, and needs an operator: see `attend`.
+    Velocities, and their ranges, are scaled by `first_run`. A velocity from `set_twist` is live,
+    and expires. One from `first` or a sequence is held, and needs an operator: see `attend`.
     """
 
     def __init__(self, policy: Policy, first: str = "", first_run: float = 1.0) -> None:

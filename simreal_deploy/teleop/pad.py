@@ -68,9 +68,10 @@ class Pad:
         buttons = down - shifts
         if len(shifts) != 1 or len(buttons) != 1 or not buttons <= pressed:
             return ""
-        if SHIFT in shifts:
-            return CHORDS.get(*buttons, "")
-        if (chord := "+".join([*shifts, *buttons])) not in POLICY_CHORDS:
+        shift, button = *shifts, *buttons
+        if shift == SHIFT:
+            return CHORDS.get(button, "")
+        if (chord := f"{shift}+{button}") not in POLICY_CHORDS:
             return ""
         self._holding = now + HOLD_TIME, HELD + chord
         return PRESSED + chord

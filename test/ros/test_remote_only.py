@@ -78,7 +78,7 @@ def session(start):
 @pytest.mark.realtime
 def test_a_go2_rises_walks_and_lies_down(session):
     go2 = session("--policy", "go2_walk", "--robot", "go2", "--mishap", "battery=15@1")
-    assert go2.height < 0.2
+    go2.until(lambda: go2.height < 0.2)
     go2.switch_on()
     go2.press_until((L1, Y), "stand")
     go2.press_until((L1, X), "run")
