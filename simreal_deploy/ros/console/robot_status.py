@@ -22,6 +22,8 @@ class RobotStatus:
     """The fraction of a velocity command that the policy is given."""
     needs_operator: bool = True
     """The keys' velocity holds only while keys are being pressed."""
+    gantry: bool = False
+    """The robot is simulated, and has one."""
     refusal: str = ""
     policies: dict[str, Ranges] = field(default_factory=dict)
     heard: float = -math.inf

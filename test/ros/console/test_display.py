@@ -41,6 +41,16 @@ def test_the_status_names_the_fault_the_margin_and_the_hottest_motor():
         assert words in text
 
 
+@pytest.mark.parametrize("mode", ["run", "stopping"])
+@pytest.mark.parametrize("gantry", [False, True])
+def test_release_and_the_gantry_are_offered_where_they_apply(mode, gantry):
+    robot = RobotStatus("here", mode=mode, gantry=gantry)
+    robot.take_report(0.0, "unitree/g1", Report("guard", OK, "", {}))
+    text = "\n".join(map(plain, Display().status(0.0, robot, ConsoleState(), 100, 30)))
+    assert mode.upper() in text
+    assert ("z release" in text, "h hoist" in text) == (mode == "stopping", gantry)
+
+
 def test_old_news_is_not_shown_as_the_state():
     text = "\n".join(status(now=5.0))
     assert "silent for 5 s" in text
