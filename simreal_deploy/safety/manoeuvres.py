@@ -53,9 +53,11 @@ class Manoeuvres:
             self._pose = self._folded = stand.target_pos.copy()
             self._folding = self._legs.fold(self._pose, self._in_legs & (stand.kp > 0))
 
-    def work(self) -> None:
-        """One step of that. All at once would hold up the servo loop of a small computer."""
-        self._folded = next(self._folding, self._folded)
+    def work(self) -> bool:
+        """One step of that, if any is left. All at once would hold up the servo loop."""
+        before = self._folded
+        self._folded = next(self._folding, before)
+        return self._folded is not before
 
     def lying_pose(self) -> Floats | None:
         """None for a robot that cannot lie down by folding its legs."""

@@ -78,7 +78,8 @@ class Requests:
         switched = guard.mode.active and guard.profile and guard.profile.standby
         if not (standby or switched) or (guard.profile and guard.profile.same_policy(profile)):
             guard.adopt(profile)
-            self._place(profile)
+            if self._interface.simulator:  # an emulator's time would not wait for the lying pose
+                self._place(profile)
 
     def _place(self, profile: Profile) -> None:
         guard = self._guard
@@ -146,6 +147,9 @@ class Requests:
         A motion hands back at its end, and a stopped biped's as soon as a walker can take over.
         """
         guard = self._guard
+        unplaced = self.places_robot and self._interface.emulation
+        if unplaced and guard.profile and not guard.manoeuvres.work():
+            self._place(guard.profile)
         if self.pending:
             self._try_switch(now)
         if not (guard.policy_in_control and guard.profile):
@@ -237,6 +241,7 @@ class Requests:
             raise Refusal(self._unfit)
         if guard.mode is Mode.PASSIVE and (first := self.roster.first):
             guard.adopt(first)
+            self._place(first)
             if stage and held:
                 stage.lift(first.stand_command(guard.robot.joint_names).target_pos, first.hanging)
             if self._interface.simulator:

@@ -42,6 +42,22 @@ def test_the_controllers_config_gives_the_motions_rate_and_times(dance):
     assert "motion.csv" in policy.contract.sha256
 
 
+@pytest.mark.parametrize(
+    ("written", "chord"),
+    [
+        ("LT(2s) + down.on_pressed", "l2+down"),
+        ("RB + Y.on_pressed", "r1+y"),
+        ("RB + B.on_pressed", None),
+        ("LB + A.on_pressed", None),
+    ],
+)
+def test_its_chord_is_kept_unless_that_would_stop_the_robot_here(dance, written, chord):
+    walk = {"transitions": {"Jump": "RB + up.on_pressed", "Dance": written}}
+    dance.yaml("config/config.yaml", {"FSM": {"Walk": walk, "Dance": STATE}})
+    assert dance.bring("config/dance", anchor="trunk").contract.chord == chord
+    assert (f"its chord, {written}," in str(dance.assumed)) == (chord is None)
+
+
 def test_without_that_config_flags_stand_in(dance):
     with pytest.raises(InputError, match=r"a\.csv: .*--motion-fps"):
         dance.bring()

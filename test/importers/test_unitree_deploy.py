@@ -90,3 +90,13 @@ def test_a_robot_file_that_names_its_variant_has_the_vendors_motor_order():
     h1 = Robot.load("h1", needs.shared() / "policies/isaaclab_h1/robot/scene.xml")
     joints = [name.removesuffix("_joint") for name in motor_joints([0, 7, 10], h1)]
     assert joints == ["right_hip_roll", "left_hip_yaw", "left_ankle"]
+
+
+def test_a_walkers_chord_comes_from_the_state_that_runs_its_folder(bring, tmp_path):
+    states = {
+        "FixStand": {"transitions": {"Other": "RB + Y.on_pressed", "Walk": "RT + A.on_pressed"}},
+        "Other": {"policy_dir": "config/policy/other"},
+        "Walk": {"policy_dir": "config/policy/run"},
+    }
+    (tmp_path / "config.yaml").write_text(yaml.dump({"FSM": states}))
+    assert bring().contract.chord == "r2+a"

@@ -98,3 +98,28 @@ def test_an_operator_keeps_control_until_it_begins_anew(policy_with):
         assert_allclose(steering.command(now), [wanted, 0, 0])
     steering.follow(row, anew=True)
     assert_allclose(steering.command(10.0), [0.5, 0, 0.2])
+
+
+@pytest.mark.parametrize("end", ["0.08,0.1,0,0", "0.08,0,0,0\n5,0,0,0"])
+def test_it_plays_as_written_but_for_its_last_stop(load, policy_with, end):
+    sequence = load(f"time,vx,vy,wz\n0,0.3,0,0\n0.02,0,0,0\n0.04,0.1,0,0\n{end}\n", rate=50)
+    steering = Steering(policy_with(rate=50))
+    played = []
+    for tick in range(8):
+        sequence.play(steering, tick)
+        played.append(steering.step(0.0)[0])
+    assert_allclose(played, [0.3, 0, 0.1, 0.1, 0.06, 0.02, 0, 0])
+
+
+@pytest.mark.parametrize(
+    "interrupt", [lambda it: it.attend(present=False), lambda it: it.set_twist(0.0, 0, 0, 0)]
+)
+def test_an_interruption_is_ramped(load, policy_with, interrupt):
+    sequence = load("time,vx,vy,wz\n0,0.3,0,0\n5,0,0,0\n", rate=50)
+    steering = Steering(policy_with(rate=50))
+    sequence.play(steering, 0)
+    steering.attend(present=True)
+    assert steering.step(0.0)[0] == 0.3
+    sequence.play(steering, 1)
+    interrupt(steering)
+    assert steering.step(0.0)[0] == pytest.approx(0.26)

@@ -52,10 +52,10 @@ class PolicyNode(Link):
 def test_a_rollout_commands_what_the_servo_process_does():
     policy = Policy.load("go2_walk", Robot.load("go2"))
     config = DriverConfig("go2", "mujoco", world="realistic", seed=3)
-    setup = messages.Setup(config, autostart=True, lockstep=True, first_run=0.4)
-    link = PolicyNode(policy.sibling(), Steering(policy, "1,0,0.5", first_run=0.4))
+    setup = messages.Setup(config, autostart=True, lockstep=True, first_run=0.3)
+    link = PolicyNode(policy.sibling(), Steering(policy, "1,0,0.5", first_run=0.3))
     servo = Servo(setup, RobotInterface(config), link, Ending())
-    rollout = SingleRollout(policy, World.load("realistic"), 3, first_run=0.4)
+    rollout = SingleRollout(policy, World.load("realistic"), 3, first_run=0.3)
     while rollout.time < 3.5:
         servo.tick()
         servo.pacer.advance(wait=False)

@@ -16,6 +16,8 @@ from simreal_deploy.servo import messages
 from simreal_deploy.servo.health import Health
 from simreal_deploy.servo.servo import Servo
 
+CHORDS = ("r1+x", "r1+up", "l2+down")  # of two walkers and a motion
+
 
 class Bench:
     def __init__(self, robot, folder, first_run=1.0):
@@ -27,7 +29,8 @@ class Bench:
         self.servo = Servo(setup, RobotInterface(setup.config), Link(theirs), Ending())
         self.guard = self.servo.guard
         for token, name in enumerate("abc"):
-            role = {"name": name, "standby": bool(token)}
+            role = {"name": name, "standby": bool(token), "chord": CHORDS[token]}
+            role["twist_range"] = None if name == "c" else [(-1.0, 1.0)] * 3
             profile = profile_of(self.policy, token).model_copy(update=role)
             self.link.send(messages.PolicyProfile(profile.model_dump_json()))
 
@@ -76,13 +79,36 @@ def test_no_reset_outlasts_a_held_stop_button(bench):
     assert bench.guard.mode is Mode.PASSIVE
 
 
-def test_the_cross_goes_round_the_policies(bench):
+def test_each_chord_has_its_policy_however_often_it_is_pressed(bench):
     names = []
-    for button in ("right", "right", "right", "left"):
-        bench.hold("l1")
-        bench.hold(f"l1 {button}")
+    for chord in ("r1 up", "r1 up", "r1 left", "l1 right", "r1 x"):
+        bench.hold("")
+        bench.hold(chord)
         names.append(bench.last(messages.InControl).name)
-    assert names == ["b", "c", "a", "c"]
+    assert names == ["b", "b", "b", "b", "a"]
+
+
+def test_a_motion_takes_over_only_once_its_chord_has_been_held(bench):
+    second = round(1 / bench.servo.driver.period)
+    bench.hold("l2 down", ticks=second - 2)
+    assert bench.last(messages.Note).text == "hold L2+DOWN for 1 s to switch to c"
+    assert bench.last(messages.InControl).name == "a"
+    bench.hold("l2 down", ticks=5)
+    assert bench.last(messages.InControl).name == "c"
+
+
+def test_a_chord_that_two_policies_claim_switches_to_neither(bench):
+    role = {"name": "late", "standby": True, "chord": "r1+up"}
+    profile = profile_of(bench.policy, 3).model_copy(update=role)
+    bench.link.send(messages.PolicyProfile(profile.model_dump_json()))
+    bench.hold("r1 up")
+    assert "it is the chord of b, late" in bench.last(messages.Note).text
+    assert bench.last(messages.InControl).name == "a"
+
+
+def test_the_held_chord_for_release_reaches_the_guard(bench):
+    bench.hold("l1 r1 up", ticks=round(2.1 / bench.servo.driver.period))
+    assert "release needs mode stopping" in bench.last(messages.Note).text
 
 
 def test_a_refused_button_is_logged(bench):

@@ -38,11 +38,26 @@ def test_each_layout_has_the_same_controls(choice, rest, count, l1, x, y, right_
 
 def test_the_cross_is_two_axes_on_joy_node_and_four_buttons_on_game_controller_node():
     joy = Joy("auto", print)
-    wanted = ["", "previous", "next", "reset"]
+    wanted = ["", "pressed/r1+left", "pressed/r1+right", "pressed/r1+down"]
     hats = [(0, 0), (1, 0), (-1, 0), (0, -1)]
-    assert [joy.take(0, [0] * 6 + [*hat], down(11, 4 * any(hat) or -1)) for hat in hats] == wanted
-    presses = [(), (9, 13), (9, 14), (9, 12)]
+    assert [joy.take(0, [0] * 6 + [*hat], down(11, 5 * any(hat) or -1)) for hat in hats] == wanted
+    presses = [(), (10, 13), (10, 14), (10, 12)]
     assert [joy.take(0, [0] * 6, down(21, *places)) for places in presses] == wanted
+
+
+@pytest.mark.parametrize(
+    ("pad", "r1", "l2", "r2"),
+    [(PADS[0], 10, 4, 5), (PADS[2], 5, 2, 5), (PADS[3], 5, 2, 5), (PADS[4], 7, 5, 4)],
+)
+def test_each_layout_has_the_shifts_of_the_policies(pad, r1, l2, r2):
+    choice, rest, count, *_ = pad
+    joy = Joy(choice, print)
+    asked = []
+    for trigger, places in ((None, (r1, 0)), (l2, (0,)), (r2, (0,))):
+        joy.take(0, rest, down(count))
+        axes = [-1 if axis == trigger else value for axis, value in enumerate(rest)]
+        asked.append(joy.take(0, axes, down(count, *places)))
+    assert asked == ["pressed/r1+a", "pressed/l2+a", "pressed/r2+a"]
 
 
 @pytest.mark.parametrize(("choice", "axes", "count"), [("auto", 6, 17), ("xbox", 4, 11)])

@@ -10,13 +10,15 @@ CENTRE = (0.0, 0.0, 0.0, 0.0)
 
 
 def requests(*readings):
+    """The readings are half a second apart."""
     pad = Pad()
-    return [pad.read(Remote(CENTRE, frozenset(each.split()))).request for each in readings]
+    remotes = [Remote(CENTRE, frozenset(each.split())) for each in readings]
+    return [pad.read(0.5 * tick, remote).request for tick, remote in enumerate(remotes)]
 
 
 def deflections(*readings):
     pad = Pad()
-    return [pad.read(Remote(sticks, frozenset())).deflection for sticks in readings]
+    return [pad.read(0.0, Remote(sticks, frozenset())).deflection for sticks in readings]
 
 
 @pytest.mark.parametrize(("button", "wanted"), CHORDS.items())
@@ -35,10 +37,28 @@ def test_a_chord_asks_once_however_often_it_is_repeated(button, wanted):
         ("y", "l1 y"),
         ("", "l1 x y"),
         ("", "l1 down left"),
+        ("", "l1 right", "l1", "l1 left"),
+        ("r1 up",) * 4,
+        ("", "r1 up right", "r1 up", "r1 up", "r1 up"),
+        ("", "r1 r2 up", "r1 r2 up", "r1 r2 up"),
+        ("l1 r1 up",) * 6,
+        ("", *["l1 r1 up"] * 4, "l1 r1", *["l1 r1 up"] * 4),
     ],
 )
 def test_half_a_chord_one_held_from_the_start_or_a_palm_asks_for_nothing(readings):
     assert not any(requests(*readings))
+
+
+def test_a_policys_chord_is_pressed_and_a_second_later_held_unless_it_is_let_go():
+    wanted = ["", "pressed/r1+up", "", "held/r1+up", "", ""]
+    assert requests("r2", *["r1 up"] * 5) == wanted
+    assert requests("", "r1 up", "r1 up", "r1", "r1") == ["", "pressed/r1+up", "", "", ""]
+    assert requests("", "r1 up", "r1 up b", "r1 up", "r1 up")[2:] == ["estop", "", ""]
+
+
+def test_release_is_held_for_two_seconds_and_a_held_stop_never_becomes_it():
+    assert requests("", *["l1 r1 up"] * 6) == [""] * 5 + ["release", ""]
+    assert requests("", *["l1 a"] * 9) == ["", "stop"] + [""] * 8
 
 
 def test_stop_wins_over_other_chords():
@@ -47,7 +67,7 @@ def test_stop_wins_over_other_chords():
 
 def test_the_stop_button_works_from_the_first_reading_whatever_else_is_held():
     assert requests("b", "b", "b l1 y", "l1 y") == ["estop", "estop", "estop", ""]
-    assert Pad().read(Remote((math.nan,) * 4, frozenset("b"))) == ("estop", STILL)
+    assert Pad().read(0.0, Remote((math.nan,) * 4, frozenset("b"))) == ("estop", STILL)
 
 
 def test_forward_left_and_anticlockwise_are_positive_past_the_dead_zone():

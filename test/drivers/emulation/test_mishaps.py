@@ -75,6 +75,15 @@ def test_a_motor_overheats_or_fails(machine):
     assert_allclose(machine.in_force().kp, [0, 5])
 
 
+def test_the_battery_jumps_and_then_drains_until_it_is_empty(machine):
+    machine.suffer(Mishaps(battery=3, drain=2 / machine.period))
+    charges = []
+    for _ in range(2):
+        machine.step()
+        charges.append(machine.charge)
+    assert_allclose(charges, [1, 0])
+
+
 def test_the_robot_is_on_its_brakes_until_it_gets_stiffness(machine):
     machine.command.kd = 1.0
     machine.step()

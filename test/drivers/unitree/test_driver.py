@@ -153,6 +153,18 @@ def test_only_engage_releases_the_vendors_controller(bench_of, variant):
 
 
 @pytest.mark.realtime
+@pytest.mark.parametrize("variant", ["go2", "g1"])
+def test_the_emulators_remote_and_battery_reach_the_driver(bench_of, variant):
+    bench = bench_of(variant, guard={"min_battery": 50})
+    driver = bench.driver()
+    bench.machine.remote = held = AT_REST._replace(buttons=frozenset({"r1", "x"}))
+    bench.suffer(battery=40)
+    bench.until(lambda: driver.read(bench.state) and driver.remote == held)
+    bench.until(lambda: driver.telemetry().get("battery_percent") == 40)
+    assert found(driver, "battery").level == "warning"
+
+
+@pytest.mark.realtime
 def test_a_humanoid_is_not_released_unless_it_is_supported(bench_of):
     bench = bench_of("g1")
     driver = bench.driver()
@@ -343,3 +355,13 @@ def test_the_emulators_process_passes_the_preflight(robot_of):
     ) as interface:
         interface.open()
         assert [each for each in preflight(interface) if each.level == "failure"] == []
+
+
+@pytest.mark.slow
+@pytest.mark.realtime
+def test_a_played_operator_vouches_for_an_emulated_humanoids_support(robot_of):
+    config = DriverConfig(str(robot_of("g1").path), "unitree", emulate=True)
+    with contextlib.closing(RobotInterface(config)) as interface:
+        interface.open(operator_played=True)
+        assert "supported" not in interface.emulation.settings
+        assert interface.driver.settings["supported"]

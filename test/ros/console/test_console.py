@@ -1,6 +1,7 @@
 """The keys and the status, in a real pseudo-terminal."""
 
 import contextlib
+import itertools
 import shlex
 import signal
 import termios
@@ -8,6 +9,7 @@ import termios
 import pytest
 from support import needs
 from support.bundles import write_bundle
+from support.hardware import feetech
 from support.stack import SIMREAL, WAIT_TIMEOUT, Operator, new_domain, simreal
 from support.terminal import Terminal
 
@@ -74,6 +76,31 @@ def test_keys_drive_the_robot_and_nothing_else_does(open_terminal, words):
     terminal.type("\x03")
     assert terminal.process.wait(WAIT_TIMEOUT) == 1
     operator.wait(lambda: "ended in fault" in terminal.text and terminal.restored)
+
+
+@pytest.mark.slow
+@pytest.mark.realtime
+def test_on_an_emulator_nothing_walks_on_behind_a_terminal_that_only_answers(
+    open_terminal, tmp_path
+):
+    needs.module("serial")
+    guard = {"stand_time": 0.2, "state_timeout": 0.4, "servo_timeout": 0.4}
+    robot = feetech.write_robot(tmp_path / "arm", guard=guard)
+    bundle = write_bundle(tmp_path / "b", robot, ["command"], 3, command={"kind": "twist"}, rate=4)
+    (file := tmp_path / "c.csv").write_text("time,vx,vy,wz\n0,0.1,0,0\n0.25,0.2,0,0\n99,0,0,0\n")
+    words = ("--policy", bundle, "--robot", robot.path, "--driver", "feetech", "--emulate")
+    terminal, operator = open_terminal(*SIMREAL, "run", *words, "--commands", file)
+    seen = operator.listen("OBSERVATION")
+    operator.call_when_ready("stand")
+    operator.call_when_ready("start")
+    operator.wait(lambda: len(seen) > 2 and "commands waits for an operator" in terminal.text)
+    terminal.type("\n")
+    operator.wait(lambda: "since the operator has left" in terminal.text and not seen[-1].data[0])
+    played = [speed for speed, _ in itertools.groupby(each.data[0] for each in seen)]
+    assert played == pytest.approx([0, 0.1, 0.2, 0])
+    terminal.type("w")
+    operator.wait(lambda: seen[-1].data[0] == pytest.approx(0.05))
+    operator.wait(lambda: "no key for 3 s" in terminal.text and not seen[-1].data[0])
 
 
 @pytest.mark.slow
