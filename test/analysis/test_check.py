@@ -47,7 +47,10 @@ def test_a_misfit_fails(arm, tmp_path, contract, kind, words):
 
 def test_a_robot_that_collapses_fails_its_rehearsal(tmp_path):
     robot = robots.write_robot(tmp_path / "r", robots.WALKER)
-    assert "sank" in failures(robot, tmp_path / "b", 2, bias=[-1.5, -1.5, 1.5])["rehearsal"]
+    assert (
+        "collapse: the base is"
+        in failures(robot, tmp_path / "b", 2, bias=[-1.5, -1.5, 1.5])["rehearsal"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -126,6 +129,7 @@ def test_a_trace_without_a_signal_that_the_policy_reads_is_refused(make, arm, tm
         diagnose(policy, log(make("b"), tmp_path / "t.npz"))
 
 
+@pytest.mark.slow
 def test_the_command_gives_json_and_an_exit_status(make, arm, tmp_path):
     log(make("theirs", velocity={"scale": 0.25}), tmp_path / "t.npz")
     words = ("check", make("ours").bundle.folder, "--robot", arm.path, "--duration", 0.1, "--json")
