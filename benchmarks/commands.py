@@ -11,6 +11,7 @@ after an ssh link has died. It uses only `simreal run` and its topics, so any ve
 
 import argparse
 import math
+import os
 import shlex
 import subprocess
 import sys
@@ -70,8 +71,11 @@ def wild(subject: PolicyUnderTest) -> None:
 def unattended() -> None:
     import rclpy
 
+    from simreal_deploy.ros.config import network
     from simreal_deploy.ros.messages import topics
+    from simreal_deploy.ros.nodes import runner
 
+    network.configure(os.environ, rclpy.get_rmw_implementation_identifier(), runner.release())
     rclpy.init()
     for name, flags, keys in (("--command", ["--command", "0.55,0,0"], ""), ("keys", [], "wwwww")):
         node = rclpy.create_node("watcher")

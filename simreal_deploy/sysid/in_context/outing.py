@@ -64,5 +64,5 @@ class Outing:
             self._due[at] += random.uniform(*HOLD)
             self._commands[at] = self._source.of(int(random.integers(2**31)), range(1))[0]
             self._commands[at] *= self._walks != "twist" or random.random() > STANDING
-        rollout.tick(self._commands)
+        rollout.tick(self._commands, ramped=False)  # steps show more of the dynamics
         return rollout.ticks % self._every == 0 and self._link.random() > MISSED
