@@ -19,6 +19,7 @@ import tempfile
 import time
 
 import numpy as np
+import psutil
 
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.rollout.batch import BatchRollout
@@ -86,13 +87,14 @@ def unattended() -> None:
             tmux = ["tmux", "-S", f"{folder}/socket"]
             run = [sys.executable, "-m", "simreal_deploy.cli.main", "run", "--policy", "go2_walk"]
             run += ["--robot", "go2", "--driver", "unitree", "--emulate", "--no-tf", *flags]
-            subprocess.run([*tmux, "new-session", "-d", shlex.join(run)], check=True)
+            session = ["new-session", "-dP", "-F", "#{pane_pid}", f"exec {shlex.join(run)}"]
+            process = psutil.Process(int(subprocess.check_output([*tmux, *session])))
             try:
                 print(f"{name}: {walk_alone(node, tmux, keys, *heard.values())}")
             finally:
-                subprocess.run([*tmux, "kill-server"], check=False)
+                process.terminate()
+                process.wait(60)  # the session and the server end with it
         node.destroy_node()
-        time.sleep(12.0)  # the run lies down, and ends
 
 
 def walk_alone(node: object, tmux: list[str], keys: str, modes: list, truth: list) -> str:

@@ -129,10 +129,11 @@ def test_a_live_velocity_and_a_goal_need_no_operator(policy, tmp_path, arm):
 @pytest.mark.slow
 def test_a_lost_operator_fells_the_go2_only_without_the_ramp():
     def fallen(*, ramped):
-        rollout = BatchRollout(PolicyUnderTest(Sources("go2_walk", "go2")), World(), range(8))
-        lost = 1.5 + np.arange(8) / 16
-        while rollout.time < 3.0:
-            rollout.tick(np.outer(rollout.time < lost, [1.1, 0, 0]), ramped=ramped)
+        rollout = BatchRollout(PolicyUnderTest(Sources("go2_walk", "go2")), World(), range(2))
+        lost = np.array([1.62, 1.9])  # s; the fall comes two seconds later
+        while rollout.time < 4.2:
+            commands = np.outer(rollout.time < lost, [1.1, 0, 0])
+            rollout.tick(commands, ramped=ramped or rollout.time < 1.5)
         return (~rollout.alive).sum()
 
     assert fallen(ramped=True) == 0 < fallen(ramped=False)

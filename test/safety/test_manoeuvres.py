@@ -89,3 +89,10 @@ def test_a_robot_whose_feet_are_not_measured_is_taken_to_stand(tmp_path):
     bench = Bench(robot)
     bench.enter("run").wait(2)
     assert (bench.guard.fault, bench.guard.posture.support) == (None, 1)
+
+
+def test_the_lying_pose_is_worked_out_in_steps_until_none_is_left(go2):
+    manoeuvres, _ = prepared(go2)
+    worked = [manoeuvres.work() for _ in range(100)]
+    assert (worked[0], worked[-1]) == (True, False)
+    assert_allclose(manoeuvres.lying_pose(), prepared(go2)[0].lying_pose())

@@ -26,7 +26,7 @@ def record_fleet(folder, subject, rollout, commands, duration, meddle=lambda rol
         meddle(rollout)
         state = rollout.state.data[0].copy()
         command = commands[tick * len(commands) // ticks]
-        rollout.tick(command[None])
+        rollout.tick(command[None], ramped=False)
         rows.append(np.concatenate([state, rollout.applied.data.ravel()]))
         if tick % every == 0:
             asked.append((tick, np.concatenate([state, command]), policy.observation))

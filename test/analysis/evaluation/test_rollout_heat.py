@@ -24,7 +24,7 @@ def test_of_two_robots_the_hot_one_alone_is_slowed_and_ended(tmp_path, monkeypat
 
         monkeypatch.setattr(policy, "step", step)
     while rollout.time < 6:
-        rollout.tick(np.full((2, 3), 0.5))
+        rollout.tick(np.full((2, 3), 0.5), ramped=False)
     assert list(rollout.terminations) == [1]
     assert str(rollout.terminations[1]).startswith("overheat: wound down, as left was at its limit")
     assert (set(told[0]), told[1][0], told[1][-1]) == ({0.5}, 0.5, 0)

@@ -161,7 +161,7 @@ def test_chunks_are_exact_in_lockstep_too_and_a_narrower_command_range_differs(t
     assert_exact(bag)
     assert replayed(bag, str(bag / "bundle"))[0].startswith("ok")
     other = edited(bag, tmp_path / "b", lambda c: c["command"]["ranges"].update(vx=[-0.2, 0.2]))
-    assert "term command: vx is 0.16, recorded 0.4" in replayed(bag, other)[0]
+    assert "term command: vx is 0.16, recorded 0.2" in replayed(bag, other)[0]  # on the ramp
 
 
 @pytest.mark.slow

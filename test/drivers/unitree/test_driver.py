@@ -12,6 +12,7 @@ from simreal_deploy.drivers.unitree import handover, health, idl, rpc
 from simreal_deploy.drivers.unitree.bus import COMMAND, STATE
 from simreal_deploy.drivers.unitree.codec import LAW
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
+from simreal_deploy.drivers.unitree.remote import AT_REST
 from simreal_deploy.drivers.unitree.variants import VARIANTS
 from simreal_deploy.robot.command import MotorCommand
 
