@@ -113,8 +113,9 @@ def walk_alone(node: object, tmux: list[str], keys: str, modes: list, truth: lis
     deadline = time.monotonic() + 60
     for key, mode in (("1", "stand"), ("2", "run")):
         while not (modes and modes[-1].data == mode):
-            if time.monotonic() > deadline:
-                return f"did not reach {mode}"
+            if time.monotonic() > deadline or (modes and modes[-1].data == "fault"):
+                screen = subprocess.check_output([*tmux, "capture-pane", "-p"], text=True)
+                return f"did not reach {mode}:\n{screen}"
             press(key, "Enter")
     press(*keys)
     first = truth[-1].pose.pose.position
@@ -124,7 +125,9 @@ def walk_alone(node: object, tmux: list[str], keys: str, modes: list, truth: lis
     last = truth[-1].pose.pose.position
     speed = np.mean([each.twist.twist.linear.x for each in truth])
     way = math.hypot(last.x - first.x, last.y - first.y)
-    return f"{way:.1f} m in {ALONE:g} s after the last key, then {speed:.2f} m/s in {modes[-1].data}"
+    return (
+        f"{way:.1f} m in {ALONE:g} s after the last key, then {speed:.2f} m/s in {modes[-1].data}"
+    )
 
 
 def main() -> None:
