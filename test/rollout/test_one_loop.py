@@ -45,7 +45,7 @@ class PolicyNode(Link):
             state.data = np.frombuffer(message.values)
             answer = self._policy.stand_command
             if message.episode:
-                answer = self._policy.step(state, self._steering.command(0.0, message.pace))
+                answer = self._policy.step(state, self._steering.step(0.0, message.pace))
             self._node.send(messages.PolicyCommand(message.stamp, answer.data.tobytes()))
 
 
@@ -53,10 +53,10 @@ class PolicyNode(Link):
 def test_a_rollout_commands_what_the_servo_process_does():
     policy = Policy.load("go2_walk", Robot.load("go2"))
     config = DriverConfig("go2", "mujoco", world="realistic", seed=3)
-    setup = messages.Setup(config, autostart=True, lockstep=True, first_run=0.4)
-    link = PolicyNode(policy.sibling(), Steering(policy, "1,0,0.5", first_run=0.4))
+    setup = messages.Setup(config, autostart=True, lockstep=True, first_run=0.3)
+    link = PolicyNode(policy.sibling(), Steering(policy, "1,0,0.5", first_run=0.3))
     servo = Servo(setup, RobotInterface(config), link, Ending())
-    rollout = SingleRollout(policy, World.load("realistic"), 3, first_run=0.4)
+    rollout = SingleRollout(policy, World.load("realistic"), 3, first_run=0.3)
     while rollout.time < 3.5:
         servo.tick()
         servo.pacer.advance(wait=False)
