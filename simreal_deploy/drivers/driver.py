@@ -44,6 +44,8 @@ class Driver(ABC):
     """The motors follow `target_pos` with a stiffness of their own, and go limp where kp is 0."""
     times_out = False
     """The motors stop by themselves when commands do. If not, a takeover process stands by."""
+    found_holding = False
+    """As of `engage`: the motors were on already, and `joint_torque` is the load that they bear."""
     writes_at_once = False
     """The link has room for a `write` between ticks, so an answer need not wait for the next."""
     topics: tuple[str, ...] = ()
@@ -61,6 +63,11 @@ class Driver(ABC):
         """s between ticks."""
         self.assumptions: list[str] = []
         """Printed before the run."""
+
+    @property
+    def address(self) -> str:
+        """Tells this robot from others on the same computer, and from its emulator."""
+        return repr(dict(self.settings))
 
     def open(self) -> None:  # noqa: B027 - optional
         """Connect so that `read` works. Change nothing on the robot."""
@@ -82,6 +89,20 @@ class Driver(ABC):
     @abstractmethod
     def write(self, command: MotorCommand) -> None:
         """Send a command, which stays in force until the next."""
+
+    def refusal(self, command: MotorCommand) -> str:
+        """Why a policy must not ask this of the motors, such as for a gain beyond their range.
+
+        The guard's own commands are never refused, so `write` must make any of them fit.
+        """
+        return ""
+
+    def lasting_torque(self) -> Floats | None:
+        """(joints,) N m that an arm's motors can go on giving after `close`.
+
+        An arm that needs more is parked first. None: it is never parked.
+        """
+        return None
 
     def recover(self) -> None:  # noqa: B027 - optional
         """An operator has called `reset`: clear what the motors have latched, within 30 ms."""

@@ -127,12 +127,16 @@ class RobotInterface:
         ]
 
     @property
-    def joint_pos(self) -> Floats:
-        """Of the newest reading."""
+    def joint_state(self) -> RobotState:
+        """The driver's newest reading."""
         state = self.raw.copy()
         if self._wiring:
             self._wiring.state_to_joints(state)
-        return state.joint_pos
+        return state
+
+    @property
+    def joint_pos(self) -> Floats:
+        return self.joint_state.joint_pos
 
     def open(self) -> None:
         """Changes nothing on the robot. Call `close` even if it fails."""

@@ -119,8 +119,8 @@ class Robot:
             notes.append(f"no torque limit on {', '.join(unlimited)}; `joints.max_torque` sets one")
         if self.thermal.stated.any():
             notes.append(
-                f"a motor without a temperature reading starts at {self.thermal.ambient:g} C, "
-                "however warm the last run left it; `heat.ambient_temperature` sets another"
+                f"a motor without a temperature reading starts at {self.thermal.ambient:g} C, or "
+                "on hardware as the last run left it; `heat.ambient_temperature` sets another"
             )
         return notes
 

@@ -89,7 +89,7 @@ class JointHeat(Section):
 
 class Heat(Section):
     ambient_temperature: Annotated[Number, Field(ge=-50, le=300)] = 25.0
-    """Degrees Celsius. A motor without a reading is taken to start there."""
+    """Degrees Celsius. A motor without a reading starts there, unless its heat is remembered."""
     joints: dict[str, JointHeat] = Field(default_factory=dict)
     """By name or pattern."""
 

@@ -74,6 +74,18 @@ class ThermalModel(NamedTuple):
         ambient = np.asarray(self.ambient)
         return warmed(temperature, heat, ambient, self.capacity, self.cooling, time)
 
+    def rise(self, time: float, torque: Floats, temperature: Floats) -> Floats:
+        """K that a torque adds in any time, with the copper's resistance at this temperature."""
+        heat = copper_heat(torque, self.loss, temperature)
+        zero = np.zeros_like(heat)
+        return warmed(zero, heat, zero, self.capacity, self.cooling, time)
+
+    def continuous_torque(self, temperature: Floats) -> Floats:
+        """N m under which each motor settles at this temperature; inf where there is no model."""
+        rise = self.rise(np.inf, np.ones_like(self.loss), temperature)
+        room = np.maximum(temperature - self.ambient, 0.0)
+        return np.sqrt(np.divide(room, rise, out=np.full_like(rise, np.inf), where=self.stated))
+
     def rate(self, temperature: Floats, torque: Floats) -> Floats:
         """K/s."""
         return (self.after(INSTANT, temperature, torque) - temperature) / INSTANT

@@ -56,6 +56,16 @@ class Forecast:
     def known(self) -> Flags:
         return self.trend.heard | self._model.stated
 
+    @property
+    def load(self) -> Floats:
+        """N m, the recent root-mean-square torque."""
+        return np.sqrt(self._load)
+
+    def start_at(self, temperature: Floats) -> None:
+        """Before the first `update`, for motors that are not at the ambient temperature."""
+        self.temperature = temperature.copy()
+        self._modelled = temperature.copy()
+
     def update(self, now: float, state: RobotState, command: MotorCommand) -> bool:
         """Call it at each tick with a trusted state. Tells whether there is a new forecast."""
         if self._loaded:  # at each tick, since samples could fall in with the stride
@@ -92,7 +102,7 @@ class Forecast:
         self._load += (squares - self._load) * elapsed / min(self._age, LOAD_TIME)
         warmer = model.after(elapsed, self._modelled, np.sqrt(squares))
         self._modelled = np.minimum(warmer, HOTTEST)
-        torque = np.sqrt(self._load)
+        torque = self.load
         self._rate = model.rate(self._modelled, torque)
         self._decay = self._rate - model.rate(self._modelled + 1.0, torque)
 

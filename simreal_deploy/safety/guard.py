@@ -181,6 +181,12 @@ class Guard:
         """Where the joints were last seen, lest a held arm be let go before the first state."""
         self._wanted = self.safe_command = self._safe_state.command(position)
 
+    def inherit(self, hold: MotorCommand) -> None:
+        """In place of `presume`: keep up the hold in which an earlier run left the robot."""
+        self._safe_state.note_gains(hold)
+        self._good_position = hold.target_pos
+        self._become_safe()
+
     def sense(self, now: float, state: RobotState) -> None:
         """Take the robot's newest state. Its `time` is -inf until there has been one."""
         self._keep_pace(now)

@@ -13,7 +13,9 @@ from simreal_deploy.common.signals import ENDING_SIGNALS, Ending
 from simreal_deploy.drivers.preflight import preflight
 from simreal_deploy.drivers.registry import require_simulator
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.servo.heat_memory import HeatMemory
 from simreal_deploy.servo.messages import Ended, Hello, Note, Setup
+from simreal_deploy.servo.parking import inherited_hold
 from simreal_deploy.servo.servo import Servo
 from simreal_deploy.servo.takeover.standby import Standby
 
@@ -36,6 +38,8 @@ def serve(link: Link) -> Ended:
         interface.driver, start=setup.autostart, lockstep=setup.lockstep, emulated=emulated
     )
     with contextlib.ExitStack() as stack:
+        memory = HeatMemory(interface, lambda text: link.send(Note(text)))
+        stack.callback(memory.close)  # last, so that the motors never wait for the disk
         stack.callback(interface.close)
         interface.open()
         if not (interface.simulator or interface.driver.times_out):
@@ -44,6 +48,7 @@ def serve(link: Link) -> Ended:
             standby.wait_until_ready()
         if not interface.simulator:
             _pass_preflight(interface, link)
+        memory.recall()
         defer_garbage()
         if interface.emulation:
             setup.real_time.for_helper(interface.emulation.process.pid)
@@ -55,8 +60,11 @@ def serve(link: Link) -> Ended:
             raise SystemExit
         interface.driver.engage()
         servo = Servo(setup, interface, link, Ending.on_signals(), standby)
-        if not interface.simulator:
+        if interface.driver.found_holding and interface.robot.safe_state == "hold":
+            servo.guard.inherit(inherited_hold(interface.robot, interface.joint_state))
+        elif not interface.simulator:
             servo.guard.presume(interface.joint_pos)
+        memory.keep(servo.guard.wind_down.forecast)
         link.send(_hello(interface))
         return servo.run()
 

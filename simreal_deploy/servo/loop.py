@@ -79,7 +79,10 @@ class ControlLoop:
     def submit(self, stamp: int, command: MotorCommand) -> None:
         """Take the policy's answer to the state of that stamp, unless it comes too late."""
         if self.guard.asks_policy and self.exchange.accept(stamp, self.now):
-            self.guard.submit(command)
+            if refusal := self.interface.driver.refusal(command):
+                self.guard.trip(Fault(Cause.BAD_COMMAND, refusal))
+            else:
+                self.guard.submit(command)
 
     def write(self, *, between_ticks: bool = False) -> None:
         """Send the motors the newest answer, as the guard limits it at the newest state."""

@@ -12,11 +12,13 @@ from simreal_deploy.common.real_time import collect_garbage
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
 from simreal_deploy.servo import messages
 from simreal_deploy.servo.health import Health
 from simreal_deploy.servo.loop import ControlLoop
 from simreal_deploy.servo.pacer import Pacer
+from simreal_deploy.servo.parking import park
 from simreal_deploy.servo.remote_control import RemoteControl
 from simreal_deploy.servo.simulated_operator import SimulatedOperator
 from simreal_deploy.servo.takeover.standby import BEAT_PERIOD, Standby, servo_timeout
@@ -49,6 +51,7 @@ class Servo:
         self.driver = driver = interface.driver
         self._standby = standby
         self._beaten = -math.inf
+        self._parting: MotorCommand | None = None  # for the motors, once the loop has ended
         self._ticked = 0.0
         self._stall = servo_timeout(driver)
         self.loop = ControlLoop(interface, self._ask, setup.first_run)
@@ -91,10 +94,12 @@ class Servo:
             guard.trip(Fault(Cause.DRIVER, f"{type(error).__name__}: {one_line(error)}"))
             raise
         finally:
-            parting = guard.parting_command()
+            self._parting = self.interface.for_motors(guard.parting_command())
+            with contextlib.suppress(Exception):
+                park(self.driver, self._parting, self._while_parking)
             for _ in range(SHUTDOWN_REPEATS):
                 with contextlib.suppress(Exception):
-                    self.interface.write(parting)
+                    self.driver.write(self._parting)
                 with contextlib.suppress(DriverError):
                     self._beat(math.inf)
                 time.sleep(self.driver.period)
@@ -105,6 +110,24 @@ class Servo:
         return messages.Ended(
             Exit.DONE, f"ended in passive, after {self._run_time:.1f} s of policy"
         )
+
+    def _while_parking(self, state: RobotState, command: MotorCommand) -> None:
+        """Keep up the beats, the heat model and the reports. No request is served any more."""
+        self._parting = command
+        self.pacer.advance(wait=False)
+        now = self.pacer.now
+        with contextlib.suppress(DriverError):
+            self._beat(now)
+        if np.isfinite(state.data).all():
+            self.guard.wind_down.forecast.update(now, state, command)
+        self._announce()
+        if time.monotonic() - self._health.reported >= 1.0:
+            self._note("parking the arm: it sinks until it rests, or its motors can bear it")
+            self.link.send(self._health.status(), droppable=True)
+        while (message := self.link.receive()) is not None:
+            if isinstance(message, messages.Request):
+                self.link.send(messages.ServiceReply(message.number, False, "the run is ending"))
+        collect_garbage()
 
     def tick(self) -> None:
         now = self.pacer.now
@@ -164,9 +187,8 @@ class Servo:
     def _beat(self, now: float) -> None:
         if self._standby and now >= self._beaten + BEAT_PERIOD:
             self._beaten = now
-            self._standby.beat(
-                self.interface.for_motors(self.guard.parting_command()).data.tobytes()
-            )
+            parting = self._parting or self.interface.for_motors(self.guard.parting_command())
+            self._standby.beat(parting.data.tobytes())
 
     def _listen(self, timeout: float = 0.0) -> None:
         """Take in all that robot_node has sent, waiting up to `timeout` for the first of it."""

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from support import needs
-from support.servo_process import WAIT_TIMEOUT, ServoProcess, emulated, wait
+from support.servo_process import WAIT_TIMEOUT, ServoProcess, emulated, sights_until_gone, wait
 from support.stack import new_domain
 
 from simreal_deploy import MotorCommand, RobotState
@@ -32,13 +32,24 @@ class Variant(NamedTuple):
     options: dict = {}  # noqa: RUF012
 
 
+# Damped about critically, the arm is soon at rest, for which each ending waits.
+LIGHTLY_DAMPED = {
+    ".*": {"max_torque": 10, "max_speed": 8, "safe_kd": 0.7},
+    "elbow": {"safe_kd": 0.1},
+}
+EFFORT = {"interface": "effort", "joints": LIGHTLY_DAMPED}
 VARIANTS = {
     "unitree": Variant("unitree", "cyclonedds", "damping"),
     "feetech": Variant("feetech", "serial", "damping"),
     "dynamixel": Variant("dynamixel", "serial", "hold"),
-    "can": Variant("can", "can", "damping"),
+    "can": Variant("can", "can", "damping", {"on_close": "time_out"}),  # as for a legged robot
     "ros2_control-position": Variant("ros2_control", "rclpy", "hold", {"interface": "position"}),
-    "ros2_control-effort": Variant("ros2_control", "rclpy", "damping", {"interface": "effort"}),
+    "ros2_control-effort": Variant("ros2_control", "rclpy", "damping", EFFORT),
+}
+# Arms that the motors hold only while they get commands. The tests at the end are for them.
+ARMS = {
+    "can": Variant("can", "can", "hold"),
+    "ros2_control-effort": Variant("ros2_control", "rclpy", "hold", {"interface": "effort"}),
 }
 
 
@@ -97,9 +108,8 @@ class Bench:
         wait(lambda: np.abs(self.look().command.torque).max() < 0.05, "for the torque to end")
 
 
-@pytest.fixture(scope="module", params=VARIANTS)
-def bench(request, tmp_path_factory):
-    variant = VARIANTS[request.param]
+@contextlib.contextmanager
+def _bench(variant, tmp_path_factory):
     needs.module(variant.library)
     write_robot = importlib.import_module(f"support.hardware.{variant.driver}").write_robot
     folder = tmp_path_factory.mktemp("robot")
@@ -108,6 +118,12 @@ def bench(request, tmp_path_factory):
         patch.setenv("ROS_DOMAIN_ID", str(new_domain()))
         with emulated(robot, variant.driver) as (emulation, config):
             yield Bench(variant, robot, emulation, config)
+
+
+@pytest.fixture(scope="module", params=VARIANTS)
+def bench(request, tmp_path_factory):
+    with _bench(VARIANTS[request.param], tmp_path_factory) as bench:
+        yield bench
 
 
 @pytest.fixture
@@ -255,3 +271,45 @@ def test_with_a_second_commander_one_of_the_two_gives_up_before_moving(bench, co
     assert second.hello is None
     assert isinstance(second.ended, messages.Ended)
     assert second.ended.status != 0
+
+
+@pytest.fixture(scope="module", params=ARMS)
+def held_arm(request, tmp_path_factory):
+    with _bench(ARMS[request.param], tmp_path_factory) as bench:
+        bench.pose = np.array([1.1, 0.0])  # let go here, its shoulder would reach 2 rad/s
+        yield bench
+
+
+@pytest.mark.slow
+@pytest.mark.realtime
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL, signal.SIGSTOP], ids=str)
+def test_an_arm_is_held_or_parked_however_the_servo_process_ends(held_arm, number):
+    held_arm.emulation.pose(held_arm.pose)
+    with contextlib.closing(held_arm.connect()) as servo:
+        servo.run()
+        servo.process.send_signal(number)
+        sights = sights_until_gone(held_arm.emulation, servo, linger=0.9)  # a timeout is 0.7 s
+    assert max(np.abs(sight.joint_vel).max() for sight in sights) < 0.7
+    last = sights[-1]
+    if held_arm.variant.driver == "can":
+        assert last.command.kp.all()
+        assert last.joint_pos == pytest.approx(sights[0].joint_pos, abs=0.06)
+    else:
+        assert not last.command.data.any()
+        assert last.joint_pos == pytest.approx([np.pi / 2, 0], abs=0.05)
+
+
+@pytest.mark.slow
+@pytest.mark.realtime
+def test_the_next_run_keeps_up_the_hold_of_a_can_arm_without_safe_gains(tmp_path_factory):
+    variant = Variant("can", "can", "hold", {"joints": {".*": {"max_torque": 8, "max_speed": 10}}})
+    with _bench(variant, tmp_path_factory) as bench:
+        bench.pose = np.array([0.5, 0.0])
+        bench.emulation.pose(bench.pose)
+        with contextlib.closing(bench.connect()) as servo:
+            servo.run()
+        held = bench.look().joint_pos
+        with contextlib.closing(bench.connect()) as servo:
+            assert servo.mode is Mode.PASSIVE
+        assert bench.look().command.kp.all()
+        assert bench.look().joint_pos == pytest.approx(held, abs=0.01)

@@ -243,6 +243,17 @@ def test_a_rival_on_this_host_is_refused_before_dds_has_told_of_it(stack, tmp_pa
 
 
 @pytest.mark.realtime
+def test_no_run_begins_while_the_takeover_is_at_work(stack, tmp_path):
+    controller = Controller(stack, "effort")
+    takeover, second = (driver_for(stack, tmp_path, "effort") for _ in range(2))
+    takeover.take_over()
+    controller.gets(takeover, pd([0.3, 0.1]), [3.0, 1.5])
+    second.open()
+    with pytest.raises(DriverError, match="another run on this computer commands"):
+        second.engage()
+
+
+@pytest.mark.realtime
 def test_a_reloaded_controller_is_not_trusted_to_have_the_same_order(stack, tmp_path):
     driver = driver_for(stack, tmp_path, "position")
     with contextlib.ExitStack() as first:

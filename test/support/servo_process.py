@@ -57,6 +57,7 @@ class ServoProcess:
         self.beating = True
         self.frames = []
         self.notes = []
+        self.reports = {}
         self._family = []
         self._outbox = queue.SimpleQueue()
         self._replies = queue.SimpleQueue()
@@ -91,6 +92,8 @@ class ServoProcess:
                     self._replies.put(reply)
                 case messages.Note(text):
                     self.notes.append(text)
+                case messages.ServoStatus(reports):
+                    self.reports |= {report.name: report for report in reports}
                 case messages.Hello() as hello:
                     self.hello = hello
                 case messages.Ended() as ended:
@@ -141,6 +144,20 @@ class ServoProcess:
             for each in self._family:
                 with contextlib.suppress(psutil.NoSuchProcess):
                     each.kill()
+
+
+def sights_until_gone(emulation, servo, linger):
+    """What the emulator shows until `linger` s after the servo and takeover processes end."""
+    sights = []
+
+    def gone():
+        sights.append(emulation.look())
+        return servo.process.poll() is not None and not any(map(is_alive, servo._family))
+
+    wait(gone, "for the processes to end")
+    end = sights[-1].time + linger
+    wait(lambda: gone() and sights[-1].time > end)
+    return sights
 
 
 def is_alive(process):

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import importlib
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -30,6 +31,11 @@ class CanBus:
         self._opened = contextlib.ExitStack()
         self.errors = 0
         """Error frames so far."""
+
+    def load_backend(self) -> None:
+        """So that `open` is fast. It is for `open` to report a failure."""
+        with contextlib.suppress(Exception):
+            importlib.import_module(can.interfaces.BACKENDS[self._settings.interface][0])
 
     def open(self) -> None:
         interface = self._settings.interface

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, InputError, listed, unknown
 from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.common.schema import parse
@@ -27,6 +28,7 @@ from simreal_deploy.drivers.driver import Driver
 from simreal_deploy.robot.command import KP, MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
+from simreal_deploy.robot.thermal import COOLED
 from simreal_deploy.robot.wiring import Wiring
 from simreal_deploy.safety.monitors import state_timeout
 
@@ -37,13 +39,18 @@ RECOVER_CYCLES = 10  # it takes eight frames a motor, which on a crowded bus is 
 FOREIGN_QUIET_TIME = 0.5  # s for which another commander must have been quiet
 MISSES = 3  # requests in a row; by time alone, our own pause would be blamed on a motor
 TIMEOUT_PERIODS = 5
+TAKEOVER_TIME = 0.3  # s that the motors wait longer, for the takeover process to reach them
+ADAPTER_TIME = 0.005  # s for an adapter to answer
+# Of a motor's torque range. Rated torques are about 0.3 of it, and at a stall one winding may take
+# twice its share of the heat.
+CONTINUOUS = 0.2
+GAINS = ("kp", "kd")
 
 
 class CanDriver(Driver):
     signals = frozenset(
         {"joint_pos", "joint_vel", "joint_torque", "joint_temperature", "joint_fault"}
     )
-    times_out = True
     emulator = "simreal_deploy.drivers.can.emulator:CanFirmware"
 
     def __init__(self, robot: Robot, settings: Mapping[str, Any]) -> None:
@@ -63,7 +70,12 @@ class CanDriver(Driver):
         self.period = max(self.period, *map(shortest_period, config.buses.values()))
         self._state_timeout = state_timeout(robot, self.period)
         self._timeout = max(robot.file.guard.servo_timeout, TIMEOUT_PERIODS * self.period)
-        self._engaged = self._written = False
+        by_shape = "time_out" if robot.floating else "keep"
+        self.times_out = (config.on_close or by_shape) == "time_out"
+        if not self.times_out:
+            self._timeout += TAKEOVER_TIME
+        self._max_gains = np.array([[m.place.stated[k] for m in self._motors] for k in GAINS])
+        self._engaged = self._armed = False
         self._replies = 0
         self._polled = 0.0
         self._faulted: list[CanMotor] = []
@@ -77,23 +89,57 @@ class CanDriver(Driver):
             f"the servo loop runs at {1 / self.period:.0f} Hz: the busiest bus, {name}, needs up "
             f"to {1e3 * cycle_time(bus):.2f} ms a cycle if it is at {bus.bitrate} bit/s"
         )
-        ending = "the run ends" if config.on_close == "time_out" else "the servo process is killed"
-        limp = f"the motors go limp {self._timeout:g} s after {ending}"
-        if config.on_close == "keep":
-            limp += "; after an orderly end they stay on, unwatched"
-        elif self.robot.safe_state == "hold":
-            limp += ", so the robot will not hold: support it, or set drivers.can.on_close: keep"
-        note(limp)
+        if not self.times_out:
+            note(
+                "after the run the motors stay in the safe state, until power-off or the next "
+                f"run; {self._timeout:g} s after a cable comes out, they go limp"
+            )
+        else:
+            limp = f"the motors go limp {self._timeout:g} s after the run ends"
+            if self.robot.safe_state == "hold":
+                limp += (
+                    ", so the robot will not hold: support it, or set drivers.can.on_close: keep"
+                )
+            note(limp)
         if trusted := [motor.place.joint for motor in self._motors if motor.make is ROBSTRIDE]:
             note(f"the stated ranges of {listed(trusted)} are their firmware's; it cannot be asked")
 
+    @property
+    def address(self) -> str:
+        return repr(sorted(bus.channel or name for name, bus in self._config.buses.items()))
+
     def open(self) -> None:
-        network = self._network
-        for bus in network.buses.values():
+        self._open_buses(LISTEN_TIME)
+        self._identify(REPLY_TIMEOUT, self._state_timeout)
+
+    def stand_by(self) -> None:
+        """A serial adapter has room for one program only, so nothing is opened yet."""
+        for bus in self._network.buses.values():
+            bus.load_backend()
+
+    def take_over(self) -> None:
+        """The motors that answer are commanded. One that is off stays so, lest it spring back."""
+        try:
+            self._open_buses(ADAPTER_TIME)
+            self._identify(TAKEOVER_TIME / 2, ADAPTER_TIME + self._network.cycle)
+            if not any(motor.replies for motor in self._motors):
+                raise DriverError(silence(self._motors))
+        except DriverError:
+            self.close()  # the caller tries again
+            raise
+        self._armed = True
+        self._mark_engaged()
+
+    def _open_buses(self, listen_time: float) -> None:
+        for bus in self._network.buses.values():
             bus.open()
-        time.sleep(LISTEN_TIME)
-        network.receive()
-        deadline = time.monotonic() + REPLY_TIMEOUT
+        time.sleep(listen_time)
+        self._network.receive()
+
+    def _identify(self, timeout: float, reply_time: float) -> None:
+        """Read each motor's registers and state, with `reply_time` s for each round."""
+        network = self._network
+        deadline = time.monotonic() + timeout
         while not network.foreign_command and time.monotonic() < deadline:
             if not (unidentified := [motor for motor in self._motors if not motor.replies]):
                 break
@@ -101,7 +147,7 @@ class CanDriver(Driver):
                 unidentified,
                 lambda motor: [motor.next_request()],
                 lambda motor: not motor.unanswered,
-                min(deadline, time.monotonic() + self._state_timeout),
+                min(deadline, time.monotonic() + reply_time),
             )
 
     def inspect(self) -> list[Finding]:
@@ -115,7 +161,14 @@ class CanDriver(Driver):
         # A wrong range or mode does damage, so this does not rely on the caller's preflight.
         if failures := [each.text for each in self.inspect() if each.level == "failure"]:
             raise DriverError(failures[0])
-        self._switch_on(self._motors, time.monotonic() + REPLY_TIMEOUT)
+        self.found_holding = not self.times_out and any(motor.on for motor in self._motors)
+        self._armed = True
+        # A failure must leave `close` the time to keep the motors that hold from timing out.
+        allowed = min(REPLY_TIMEOUT, self._timeout / 2) if self.found_holding else REPLY_TIMEOUT
+        self._switch_on(self._motors, time.monotonic() + allowed)
+        self._mark_engaged()
+
+    def _mark_engaged(self) -> None:
         self._engaged = True
         for motor in self._motors:
             motor.engaged = True
@@ -165,12 +218,32 @@ class CanDriver(Driver):
             raise DriverError("the motors are not engaged")
         if not np.isfinite(command.data).all():
             raise DriverError("a command is not finite")
-        pairs = list(zip(self._motors, command.data.T.tolist(), strict=True))
-        self._network.send([(motor, motor.command(column)) for motor, column in pairs])
-        self._written = True
-        if self._config.excess_gains == "fault":  # after sending: it may be the safe state
-            for motor, column in pairs:
-                _refuse_excess_gains(motor, column)
+        pairs = zip(self._motors, command.data.T.tolist(), strict=True)
+        # After a takeover, a motor's ranges may still be unknown.
+        self._network.send(
+            [(m, m.command(column) if m.replies else m.next_request()) for m, column in pairs]
+        )
+
+    def refusal(self, command: MotorCommand) -> str:
+        gains = command.data[KP:]
+        excess = gains > self._max_gains
+        if self._config.excess_gains == "clamp" or not excess.any():
+            return ""
+        row, joint = np.argwhere(excess)[0]
+        return (
+            f"{GAINS[row]} of {self._motors[joint].place} is {gains[row, joint]:g}, but the motor "
+            f"takes at most {self._max_gains[row, joint]:g}; "
+            "train with less, or accept that with drivers.can.excess_gains: clamp"
+        )
+
+    def lasting_torque(self) -> Floats | None:
+        """Nobody watches their temperature then, so it is what they can give for ever."""
+        robot = self.robot
+        if robot.floating or self.times_out or robot.safe_state != "hold":
+            return None
+        rated = [CONTINUOUS * m.ranges.torque if m.ranges else 0.0 for m in self._motors]
+        modelled = robot.thermal.continuous_torque(robot.max_temperature - COOLED)
+        return np.where(robot.thermal.stated, modelled, rated)
 
     def telemetry(self) -> dict[str, float]:
         motors = self._motors
@@ -186,11 +259,11 @@ class CanDriver(Driver):
 
     def close(self) -> None:
         try:
-            if self._written and self._config.on_close == "keep" and not self._other_commander():
+            if self._armed and not self.times_out and not self._other_commander():
                 with contextlib.suppress(DriverError):  # then they time out, as without `keep`
                     self._set_timeouts(self._motors, 0.0, time.monotonic() + self._timeout)
         finally:
-            self._engaged = self._written = False
+            self._engaged = self._armed = False
             for bus in self._network.buses.values():
                 bus.close()
 
@@ -249,13 +322,3 @@ class CanDriver(Driver):
         if left:
             reasons = (f"{motor.place} stays off{motor.reason}" for motor in left)
             raise DriverError(listed(reasons))
-
-
-def _refuse_excess_gains(motor: CanMotor, column: Sequence[float]) -> None:
-    assert motor.ranges is not None
-    for name, gain, most in zip(("kp", "kd"), column[KP:], motor.ranges[KP:], strict=True):
-        if gain > most * (1 + 1e-9):  # a ramp between two gains at the most may round above it
-            raise DriverError(
-                f"{name} of {motor.place} is {gain:g}, but the motor takes at most {most:g}; "
-                "train with less, or accept that with drivers.can.excess_gains: clamp"
-            )

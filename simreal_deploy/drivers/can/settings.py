@@ -65,9 +65,9 @@ class CanSettings(Section):
     ranges: dict[str, StatedRanges] = Field(default_factory=dict)
     """By joint or pattern. RobStride needs all five; a Damiao's are checked against its own."""
     excess_gains: Literal["fault", "clamp"] = "fault"
-    """What a kp or kd above a motor's range leads to. Either way, the motor gets its most."""
-    on_close: Literal["time_out", "keep"] = "time_out"
-    """`keep` switches the timeouts off at an orderly end, so that the safe state stays on."""
+    """What a policy's kp or kd above a motor's range leads to. The guard's own are clamped."""
+    on_close: Literal["time_out", "keep"] | None = None
+    """Whether the safe state stays on after the run. Unset: `keep` for a fixed base."""
 
 
 class MotorAddress(NamedTuple):

@@ -43,7 +43,7 @@ class BusDriver(Driver):
         self.options = options = parse(self.settings_format, dict(settings))
         family = self.family
         layout = BusLayout(robot, options, self.family)
-        path = options.port or os.environ.get(PORT_VARIABLE, "")
+        self._path = path = options.port or os.environ.get(PORT_VARIABLE, "")
         self.ids = [seat.id for seat in layout.seats]
         port = Port(path and str(user_path(path)), options.baud)
         self.bus = bus = SerialBus(port, family, self.ids, options.return_delay)
@@ -72,6 +72,10 @@ class BusDriver(Driver):
         self._mark = 0
         self._read_at = time.monotonic()
         self._lost = 0
+
+    @property
+    def address(self) -> str:
+        return self._path
 
     def open(self) -> None:
         if not self.bus.port.path:

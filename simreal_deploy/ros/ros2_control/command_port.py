@@ -72,13 +72,17 @@ class CommandPort:
         """Become the one commander."""
         if rivals := self.rivals():
             raise DriverError(rivals)
-        if (held := lock(f"commander of {self.topic}")) is None:
+        if not self.try_lock():
             raise DriverError(f"another run on this computer commands {self.topic}; end it")
-        self._lock = held
+
+    def try_lock(self) -> bool:
+        self._lock = self._lock or lock(f"commander of {self.topic}")
+        return self._lock is not None
 
     def release(self) -> None:
         if self._lock:
             self._lock.close()
+            self._lock = None
 
     def advertise(self, *, takeover: bool = False) -> None:
         if self.mismatch:

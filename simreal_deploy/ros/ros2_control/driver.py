@@ -19,6 +19,7 @@ from simreal_deploy.drivers.topic_sensors import topic_name
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
+from simreal_deploy.ros.config.claim import domain
 from simreal_deploy.ros.config.network import NAMESPACE_VARIABLE
 from simreal_deploy.ros.embedded.node import EmbeddedNode
 from simreal_deploy.ros.messages.polling import waiting
@@ -66,6 +67,19 @@ class ControlDriver(Driver):
             yield "the robot follows positions with its own gains, not with the policy's"
         else:
             yield "the robot stops by itself if its link is cut; the last effort would stay on"
+        if self.lasting_torque() is not None:
+            yield "the space under the arm is clear: when the run ends, it is lowered and let go"
+
+    @property
+    def address(self) -> str:
+        commands = self._stated.commands
+        home = "" if commands.startswith("/") else os.environ.get(NAMESPACE_VARIABLE, "")
+        return repr((domain(), home.strip("/"), commands, self._stated.emulated))
+
+    def lasting_torque(self) -> Floats | None:
+        if self.position_only or self.robot.floating:
+            return None
+        return np.zeros(len(self.robot.joint_names))
 
     def open(self) -> None:
         self._connect("driver")
@@ -137,6 +151,8 @@ class ControlDriver(Driver):
     def read(self, state: RobotState) -> bool:
         news = self._gather()
         joints = self._joints
+        if self._took_over:  # so that no run begins under us; a dead process frees it in a while
+            self._port.try_lock()
         if self._engaged and (now := time.monotonic()) - self._surveyed >= SURVEY_PERIOD:
             self._surveyed = now
             self._trouble = self._port.loss() or self._port.rivals()

@@ -23,7 +23,7 @@ class ControlSettings(Section):
     wraps: bool | None = None
     """Hinges' positions jump by whole turns. Unset: with `command_topic` only."""
     may_go_limp: bool = False
-    """Accept that over effort, a robot whose safe state is `hold` ends with no torque."""
+    """Accept that over effort, a robot whose safe state is `hold` gets no torque without states."""
     emulated: bool = False
     """Every name is under `sim/`. The emulator sets it."""
 
@@ -54,9 +54,8 @@ def read_settings(robot: Robot, given: Mapping[str, Any]) -> ControlSettings:
         raise InputError(f"{problem}; set `safe_state: hold`, or use effort", field="interface")
     if settings.interface == "effort" and robot.safe_state == "hold" and not settings.may_go_limp:
         raise InputError(
-            "over effort nothing holds the joints once the run ends or its states stop; use "
-            "position or, if the robot carries its own weight or is supported, set "
-            "`may_go_limp: true`",
+            "over effort nothing holds the joints if the states stop, or after the run, when an "
+            "arm is parked; use position, or accept that with `may_go_limp: true`",
             field="interface",
         )
     return settings

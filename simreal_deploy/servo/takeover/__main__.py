@@ -17,6 +17,7 @@ from simreal_deploy.drivers.registry import make_driver
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
+from simreal_deploy.servo.parking import park
 from simreal_deploy.servo.takeover.standby import BEAT_PERIOD, Brief, Standing, servo_timeout
 
 REPEAT_FOR = 1.0  # s for which the safe state is sent, since packets may be lost
@@ -52,6 +53,9 @@ def make_safe(driver: Driver, command: MotorCommand) -> None:
             time.sleep(0.005)
     state = RobotState.zeros(driver.robot)
     deadline = time.monotonic() + REPEAT_FOR
+    with contextlib.suppress(DriverError, OSError):
+        driver.write(command)
+    command = park(driver, command)
     while time.monotonic() < deadline:
         with contextlib.suppress(DriverError, OSError):
             driver.write(command)

@@ -59,6 +59,7 @@ class Bench:
 
         from simreal_deploy.drivers.can import driver, network
         from simreal_deploy.drivers.can.emulator import CanFirmware
+        from simreal_deploy.servo import parking
 
         self.robot = robot
         self.state = RobotState.zeros(robot)
@@ -77,7 +78,7 @@ class Bench:
             can, "Bus", lambda channel, **_: self.wires[channel.removeprefix("absent_")]
         )
         self.machine.now = time.monotonic()
-        for module in (driver, network):
+        for module in (driver, network, parking):
             monkeypatch.setattr(module, "time", self)
         self.driver = make_driver("can", robot)
 

@@ -11,7 +11,13 @@ from simreal_deploy.drivers.can import damiao, robstride
 from simreal_deploy.drivers.can.make import CanFrame, MotorRegister
 from simreal_deploy.drivers.can.motor import SWITCHED_OFF
 from simreal_deploy.drivers.can.settings import DAMIAO, ROBSTRIDE
+from simreal_deploy.drivers.config import DriverConfig
+from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.command import TORQUE, MotorCommand
+from simreal_deploy.safety.modes import Cause
+from simreal_deploy.safety.profile import Profile
+from simreal_deploy.servo.loop import ControlLoop
+from simreal_deploy.servo.parking import park
 
 needs.module("can")
 import can  # noqa: E402
@@ -99,13 +105,13 @@ def test_enabling_never_resumes_an_old_command_whichever_frame_is_lost(bench, lo
     assert not any(command.data[TORQUE:].any() for command in arm.commands)
     for motor in arm.firmware.motors:
         assert motor.on
-        assert motor.setting(MotorRegister.TIMEOUT) == 2000
+        assert motor.setting(MotorRegister.TIMEOUT) == 8000
 
 
 def test_a_timeout_that_does_not_stick_keeps_the_motors_off(bench):
     arm = bench()
     arm.elbow._store = lambda number, value: None
-    with pytest.raises(DriverError, match=r"elbow .* keeps a timeout of 0 counts, not 2000"):
+    with pytest.raises(DriverError, match=r"elbow .* keeps a timeout of 0 counts, not 8000"):
         arm.engage()
     assert not any(motor.on for motor in arm.firmware.motors)
 
@@ -126,7 +132,7 @@ def test_a_robstride_that_restarts_gets_its_turn_and_timeout_back(bench):
     arm.driver.recover()
     arm.tick(hold(0.0, -0.5))
     assert arm.machine.command.target_pos[1] == pytest.approx(-0.5, abs=1e-3)
-    assert arm.elbow.setting(MotorRegister.TIMEOUT) == 2000
+    assert arm.elbow.setting(MotorRegister.TIMEOUT) == 8000
     assert arm.commands[-4].kp[0] > 19  # the shoulder held throughout
 
 
@@ -139,7 +145,7 @@ def test_a_joint_with_a_full_turn_of_travel_is_not_guessed_at(bench):
 def test_motors_that_timed_out_stay_off_until_recover(bench):
     arm = bench().engage()
     arm.tick(hold(0.3, -0.4))
-    arm.sleep(0.11)
+    arm.sleep(0.41)
     arm.driver.recover()  # nobody has seen them fall yet
     arm.tick(hold(0.3, -0.4), 5)
     assert arm.state.joint_fault.tolist() == [damiao.LINK_LOST, SWITCHED_OFF]
@@ -255,15 +261,32 @@ def test_one_bus_error_is_counted_and_a_broken_bus_is_a_fault(bench, classes, me
         arm.tick()
 
 
-def test_a_gain_above_the_motors_is_a_fault_after_the_most_has_been_sent(bench):
+def test_a_gain_above_the_motors_is_refused_to_a_policy_and_clamped_for_the_guard(bench):
     arm = bench().engage()
-    with pytest.raises(DriverError, match=r"kd of shoulder .* is 5\.5, but .* at most 5;"):
-        arm.tick(hold(0.3, -0.4, kd=5.5))
+    assert arm.driver.refusal(hold(0.3, -0.4, kp=500, kd=5)) == ""
+    refusal = arm.driver.refusal(hold(0.3, -0.4, kd=7.2))
+    assert refusal.startswith("kd of shoulder (damiao 1 on upper) is 7.2, but the motor takes at")
+    assert arm.tick(hold(0.3, -0.4, kd=7.2))
     assert arm.machine.command.kd.tolist() == [5, 5]
+
+
+def test_a_policys_excess_gain_is_a_fault_that_never_reaches_the_motors(bench):
+    arm = bench().engage()
+    interface = RobotInterface(DriverConfig(str(arm.robot.path), "can"), arm.robot, arm.driver)
+    loop = ControlLoop(interface, lambda stamp: loop.submit(stamp, hold(0.3, -0.4, kp=600)))
+    arm.tick()
+    stand = {"shoulder": (0.3, 20, 1), "elbow": (-0.4, 20, 1)}
+    loop.guard.start_standing(Profile(period=0.02, stand=stand))
+    loop.exchange.begin(0.02, running=True)
+    loop.act(1)
+    assert loop.guard.fault.cause is Cause.BAD_COMMAND
+    assert "kp of shoulder" in loop.guard.fault.detail
+    assert arm.machine.command.kp.max() < 21
 
 
 def test_clamps_are_counted(bench):
     arm = bench(**having(excess_gains="clamp")).engage()
+    assert arm.driver.refusal(hold(0.0, 0.0, kd=5.5)) == ""
     arm.tick(hold(20.0, 0.0, kp=0.2, kd=5.5))
     counts = {key: count for key, count in arm.driver.telemetry().items() if count}
     assert counts == {"clamped_position": 1, "clamped_kd": 2}
@@ -277,8 +300,9 @@ def test_what_is_not_a_number_is_not_sent(bench):
     assert arm.sent == []
 
 
-def test_after_close_the_motors_time_out_and_the_next_run_starts(bench):
-    arm = bench().engage()
+def test_with_time_out_the_motors_go_limp_after_close_and_the_next_run_starts(bench):
+    arm = bench(on_close="time_out").engage()
+    assert arm.driver.lasting_torque() is None
     arm.tick(hold(0.3, -0.4))
     arm.driver.close()
     assert arm.machine.command.kp.all()
@@ -289,22 +313,85 @@ def test_after_close_the_motors_time_out_and_the_next_run_starts(bench):
     assert not arm.state.joint_fault.any()
 
 
-def test_keep_holds_through_close_and_the_next_start(bench):
-    arm = bench(**having(on_close="keep")).engage()
+def test_an_arm_holds_through_close_and_the_next_start(bench):
+    arm = bench().engage()
     arm.tick(hold(0.3, -0.4))
     arm.commands.clear()
     arm.driver.close()
     arm.sleep(5.0)
     arm.driver = type(arm.driver)(arm.robot, SETTINGS)
     arm.engage()
+    assert arm.driver.found_holding
     assert all(command.kp.all() for command in arm.commands)
-    arm.sleep(0.11)
+    arm.sleep(0.41)
     assert not arm.machine.command.data.any()
 
 
+def test_a_start_that_fails_leaves_an_earlier_hold_on(bench):
+    arm = bench().engage()
+    arm.tick(hold(0.3, -0.4))
+    arm.driver.close()
+    arm.elbow._store = lambda number, value: None
+    arm.driver = type(arm.driver)(arm.robot, SETTINGS)
+    with pytest.raises(DriverError, match="keeps a timeout"):
+        arm.engage()
+    arm.driver.close()
+    arm.sleep(5.0)
+    assert arm.machine.command.kp.all()
+
+
+@pytest.mark.parametrize("mute", ["", "elbow"])
+def test_the_takeover_reaches_the_motors_that_answer_before_they_time_out(bench, mute):
+    arm = bench().engage()
+    arm.tick(hold(0.3, -0.4))
+    arm.suffer(mute=mute)
+    arm.sleep(0.11)  # until the freeze is noticed
+    arm.driver = type(arm.driver)(arm.robot, SETTINGS)
+    arm.driver.stand_by()
+    arm.driver.take_over()
+    arm.driver.write(hold(0.1, -0.2))
+    arm.driver.close()
+    arm.sleep(5.0)
+    assert arm.machine.command.kp.astype(bool).tolist() == [True, not mute]
+    assert arm.machine.command.target_pos == pytest.approx([0.1, 0 if mute else -0.2], abs=1e-3)
+
+
+def test_the_takeover_leaves_a_fallen_motor_off_and_reports_a_dead_bus(bench):
+    arm = bench().engage()
+    arm.sleep(0.41)
+    arm.driver = type(arm.driver)(arm.robot, SETTINGS)
+    arm.driver.take_over()
+    arm.driver.write(hold(0.1, -0.2))
+    assert not arm.machine.command.data.any()
+    arm.suffer(silent=True)
+    with pytest.raises(DriverError, match="no answer from shoulder"):
+        type(arm.driver)(arm.robot, SETTINGS).take_over()
+
+
+def test_the_lasting_torque_is_the_thermal_models_or_a_fifth_of_the_range(bench):
+    assert bench().engage().driver.lasting_torque() == pytest.approx([2.0, 3.4])
+    heat = {"joints": {"shoulder": {"copper_loss": 9, "heat_capacity": 100, "cooling_time": 500}}}
+    # 45 K over the air at 70 C, where 1 N m gives 9 W times 1.1965, at 5 K/W.
+    lasting = bench(heat=heat).engage().driver.lasting_torque()
+    assert lasting == pytest.approx([1.1965**-0.5, 3.4])
+
+
+def test_a_hold_that_would_overheat_sinks_until_the_motor_can_bear_it(bench):
+    heat = {"joints": {"shoulder": {"copper_loss": 4, "heat_capacity": 100, "cooling_time": 500}}}
+    arm = bench(pose=(0.6, 0.0), heat=heat).engage()
+    arm.tick(hold(0.5, 0.0), 300)
+    lasting = arm.driver.lasting_torque()[0]
+    assert abs(arm.state.joint_torque[0]) > 1.1 * lasting
+    park(arm.driver, hold(0.5, 0.0), lambda *_: arm.machine.step())
+    arm.driver.close()
+    arm.sleep(5.0)
+    assert arm.machine.command.kp.all()
+    assert 0.8 * lasting < abs(arm.machine.state.joint_torque[0]) < 1.02 * lasting
+
+
 def test_no_zero_is_set_and_nothing_is_saved(bench):
-    arm = bench(**having(on_close="keep")).engage()
-    arm.sleep(0.11)
+    arm = bench().engage()
+    arm.sleep(0.41)
     arm.tick()
     arm.driver.recover()
     arm.driver.close()

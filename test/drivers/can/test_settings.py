@@ -71,11 +71,12 @@ def test_the_period_is_the_robots_unless_a_bus_needs_longer(tmp_path):
     assert "182 Hz: the busiest bus, can0, needs up to 4.32 ms" in slow.assumptions[0]
 
 
-def test_an_arm_is_told_that_it_will_not_hold(tmp_path):
-    assert "will not hold" in driver(tmp_path, SETTINGS).assumptions[1]
-    assert "stay on" in driver(tmp_path, SETTINGS | {"on_close": "keep"}).assumptions[1]
+def test_an_arm_is_told_whether_it_will_hold(tmp_path):
+    assert "stay in the safe state" in driver(tmp_path, SETTINGS).assumptions[1]
+    assert "will not hold" in driver(tmp_path, SETTINGS | {"on_close": "time_out"}).assumptions[1]
 
 
 def test_the_example_runs_at_400_hz():
     robot = Robot.load(needs.ROOT / "config/examples/go2_can.yaml")
     assert make_driver("can", robot).period == pytest.approx(0.0025)
+    assert make_driver("can", robot).times_out
