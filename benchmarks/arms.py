@@ -1,4 +1,7 @@
-"""How fast and how far an emulated arm moves when its run ends, and what heat a restart keeps."""
+"""How fast and how far an emulated arm moves when its run ends, and what heat a restart keeps.
+
+Name any of the parts can, effort and heat to run only those.
+"""
 
 import contextlib
 import os
@@ -40,9 +43,10 @@ ENDINGS = {
 def endings(robot, driver: str) -> None:
     with emulated(robot, driver) as (emulation, config):
         for name, end in ENDINGS.items():
-            emulation.pose(POSE)
+            emulation.pose(POSE + 0.05)  # its brakes open at the first torque
             with contextlib.closing(ServoProcess(config, robot, POSE, 20.0, 1.0)) as servo:
-                servo.run()
+                with contextlib.redirect_stdout(None):  # `start` is refused until the ramp ends
+                    servo.run()
                 time.sleep(0.5)
                 assert not servo.fault, servo.fault
                 end(servo)
@@ -78,9 +82,13 @@ def main() -> None:
         folder = Path(name)
         os.environ["XDG_STATE_HOME"] = name
         os.environ["ROS_DOMAIN_ID"] = str(new_domain())
-        endings(can.write_robot(folder, guard=GUARD), "can")
-        endings(ros2_control.write_robot(folder, "effort", guard=GUARD), "ros2_control")
-        heat(folder)
+        parts = sys.argv[1:] or ["can", "effort", "heat"]
+        if "can" in parts:
+            endings(can.write_robot(folder, guard=GUARD), "can")
+        if "effort" in parts:
+            endings(ros2_control.write_robot(folder, "effort", guard=GUARD), "ros2_control")
+        if "heat" in parts:
+            heat(folder)
 
 
 if __name__ == "__main__":
