@@ -1,20 +1,18 @@
 """Decides what the motors get. Every command passes through `Guard.step`."""
 
-import contextlib
 import math
 
 import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats, some
-from simreal_deploy.common.errors import InputError
 from simreal_deploy.robot.body_plan import BodyPlan, Stance
 from simreal_deploy.robot.command import KP, MotorCommand
-from simreal_deploy.robot.legs import Legs
+from simreal_deploy.robot.legs import legs_of
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.conduct import Thrashing, Tracking
-from simreal_deploy.safety.entry import entry_problem
+from simreal_deploy.safety.entry import entry_problem, require_plausible_pose
 from simreal_deploy.safety.limits import Limits
 from simreal_deploy.safety.manoeuvres import Manoeuvres
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
@@ -28,7 +26,6 @@ from simreal_deploy.safety.wind_down import STANDSTILL, WindDown
 
 COAST_PERIODS = 5  # one lost command must not jerk the robot
 SETTLE_TIME = 0.3  # s between the ramp's end and `start`, for the joints to arrive
-BELLY_TIME = 0.6  # s for which folded legs give way, until the body rests on the ground
 CALM_TIMEOUT = 3.0  # s that a stop waits for a quadruped's motion to pass through a calm stance
 SINK_TIME = 3.0  # s in which a biped's balancing policy loses its strength
 FLAT_BATTERY_TIME = 3.0  # s; the reading dips under load
@@ -86,10 +83,7 @@ class Guard:
         self.monitors.watch_nudges = not traits.position_only
         self.wind_down = WindDown(robot, batch, measured_torque="joint_torque" in traits.signals)
         self.plan = BodyPlan.of(robot)
-        legs = None
-        if robot.floating and not batch:
-            with contextlib.suppress(InputError):  # such a robot is lowered by giving way
-                legs = Legs(robot)
+        legs = None if batch else legs_of(robot)
         self.manoeuvres = Manoeuvres(robot, self.plan, legs)
         self.posture = PostureMonitor(robot, traits, legs)
         self.thrashing = Thrashing(robot, batch)
@@ -217,14 +211,14 @@ class Guard:
         # A robot at rest may lie on its side, and its link may take a while to come up.
         if self._causes and not np.isinf(state.time):
             self._react(ignore_tilt=not self.driving)
-        if self.wind_down.called:
-            self._wind_down()
         if self._trusted and not self._batch:
             self._watch_body()
-        if self._lowered is not None:
+        if self.lowering:
             self._go_on_lowering()
         elif self.mode is Mode.STOPPING:
             self._go_on_stopping()
+        if self.wind_down.called:
+            self._wind_down()
 
     def _keep_pace(self, now: float) -> None:
         """The pace moves between 1 and 0 in `slow_time`."""
@@ -241,7 +235,7 @@ class Guard:
             Cause.MOTOR_FAULT: state.joint_fault != 0,
             Cause.OVERHEAT: state.joint_temperature > self.robot.max_temperature,
         }
-        for cause in self._causes:
+        for cause in self._causes if self._trusted else self._causes[:1]:
             if cause is Cause.FALL and ignore_tilt:
                 continue
             fault = self.monitors.explain(cause, self._now, state)
@@ -314,7 +308,7 @@ class Guard:
                 self._lower()
 
     def _lower(self) -> None:
-        """Fold the legs if they can fold, and then let the joints give way."""
+        """Fold the legs or, where they cannot fold, let the joints give way."""
         urgent = self.policy_in_control and not self.halted
         self.policy_in_control = False
         self.ramp = None
@@ -325,7 +319,7 @@ class Guard:
                 self._now, self._state, torque, stand, urgent=urgent
             )
         if self.ramp:
-            self._lowered = self.ramp.end + BELLY_TIME
+            self._lowered = self.ramp.end
         else:
             self._wanted = self._bearing()
             self._lowered = self._now + self.wind_down.lowering_time
@@ -335,8 +329,7 @@ class Guard:
         assert self._lowered is not None
         if self._now >= self._lowered:
             self._fade()
-        elif self.ramp is None or self._now > self.ramp.end:
-            self.ramp = None
+        elif self.ramp is None:
             self._wanted = self.wind_down.sunk(self._wanted, self._state, self._period)
 
     def _enter(self, mode: Mode) -> None:
@@ -451,9 +444,9 @@ class Guard:
             raise Refusal("no policy has introduced itself; is policy_node running?")
         if self._unwatched_fall and self._on_its_feet:
             raise Refusal(self._unwatched_fall)
-        self._require_plausible_pose()
         if fault := self._fault_in_state(ignore_tilt=False):
             raise Refusal(str(fault))
+        require_plausible_pose(self.robot, self._state.joint_pos)
         hot = (self._state.joint_temperature > self.robot.max_temperature).any(axis=-1)
         for at in _indices(hot):
             raise Refusal(str(self.monitors.explain(Cause.OVERHEAT, self._now, self._state, at)))
@@ -469,15 +462,6 @@ class Guard:
         self._safe_state.note_gains(self.ramp.last)
         self.mode = Mode.STAND
         self._answered = -np.inf
-
-    def _require_plausible_pose(self) -> None:
-        low, high = self.robot.joint_range.T
-        pose = self._state.joint_pos
-        outside = np.maximum(low - pose, pose - high) > self.robot.file.guard.pose_tolerance
-        for *at, joint in _indices(outside):
-            reading = f"{self.robot.joint_names[joint]} reads {pose[(*at, joint)]:.2f}"
-            remedy = "move it by hand, or run simreal calibrate if it reads wrong"
-            raise Refusal(f"{reading}, outside [{low[joint]:.2f}, {high[joint]:.2f}]; {remedy}")
 
     def start(self) -> None:
         """Hand over to the policy, or let a stopped biped go on. Its first command is awaited."""
@@ -606,6 +590,10 @@ class Guard:
         flailing = fault.cause in (Cause.THRASHING, Cause.OVERSPEED)
         if flailing and self.mode is Mode.STOPPING and self.posture.mean_support < CARRIED:
             self._fade()  # as any policy does while it is being hoisted
+            return
+        if fault.cause is Cause.FALL and self._sinking < math.inf:  # as a release must end
+            self._become_safe()
+            self._enter(Mode.PASSIVE)
             return
         gentle = self._trusted and fault.cause not in _AT_ONCE
         self.fault = self.fault or self.stopping_for or fault

@@ -31,6 +31,7 @@ class PostureMonitor:
         self.senses_load = legs is not None and not traits.position_only
         """A position servo's torque is known too roughly."""
         self._torque = np.zeros(len(robot.joint_names))
+        self._speed = np.zeros_like(self._torque)
         self._ticks = 0
         self._last = -math.inf
         self.support = self.mean_support = 1.0
@@ -49,15 +50,16 @@ class PostureMonitor:
     def update(self, now: float, state: RobotState, command: MotorCommand) -> None:
         """Call it at each tick with a trusted state. `command` is the one in force."""
         self._torque += state.joint_torque if self._measured_torque else command.total_torque(state)
+        self._speed += state.joint_vel
         self._ticks += 1
         if now - self._last < PERIOD:
             return
         self._last = now
         if self._legs:
-            torque = self._torque / self._ticks
-            self._height, support = self._legs.posture(state.joint_pos, torque, state.base_quat)
+            means = self._speed / self._ticks, self._torque / self._ticks
+            self._height, support = self._legs.posture(state.joint_pos, *means, state.base_quat)
             self.support = support if self.senses_load else 1.0
-        self._torque[:] = 0.0
+        self._torque[:] = self._speed[:] = 0.0
         self._ticks = 0
         self.mean_support += (self.support - self.mean_support) * PERIOD / SUPPORT_TIME
         self._has_carried |= self.mean_support > CARRIED
@@ -67,15 +69,17 @@ class PostureMonitor:
             self._upright = now
 
     def hoisted(self, now: float) -> bool:
-        """Something else than its feet has been carrying the robot."""
-        return now - self._loaded > LIFTED_TIME
+        """Its feet have carried the robot, and now something else does.
+
+        Readings that never showed its weight may be wrong, or it is still in its gantry.
+        """
+        return self._has_carried and now - self._loaded > LIFTED_TIME
 
     def fault(self, now: float) -> Fault | None:
-        """A biped starts in its gantry, so only one that has carried itself can be lifted."""
         if now - self._upright > COLLAPSED_TIME:
             heights = f"{self._height:.2f} m above its feet, and stands at {self._standing:.2f} m"
             return Fault(Cause.COLLAPSE, f"the base is {heights}")
-        if self.hoisted(now) and self._has_carried and self._settings.watch_lifting:
+        if self.hoisted(now) and self._settings.watch_lifting:
             load = max(self.mean_support, 0.0)
             return Fault(Cause.LIFTED, f"its feet carry {load:.0%} of its weight")
         return None
