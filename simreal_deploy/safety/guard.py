@@ -103,6 +103,8 @@ class Guard:
         self._battery = 100.0
         self._charged = math.inf  # when the battery last was not flat
         self._safe_state = SafeState(robot, batch)
+        # A position servo's grip would outlast the run unbounded, and burn it out.
+        self._grips = self._safe_state.has_fingers and not traits.position_only
         self._now = 0.0
         self._state = RobotState.zeros(robot, batch)
         self._state.time = -np.inf
@@ -196,6 +198,8 @@ class Guard:
         if self._trusted:
             first = self._good_position is None
             self._good_position = state.joint_pos.copy()
+            if self._grips:
+                self._safe_state.note_grip(self._applied.total_torque(state), self._period)
             if first and not active:
                 self._become_safe()
             elif self.at_rest:
@@ -349,7 +353,7 @@ class Guard:
         torque = self._applied.total_torque(self._state)
         if not self.robot.floating:  # an arm is caught in mid-move, and must not swing on
             torque = self.wind_down.lasting(torque)
-        hold.target_pos += torque / np.where(hold.kp > 0, hold.kp, np.inf)
+        hold.target_pos = self._state.joint_pos + torque / np.where(hold.kp > 0, hold.kp, np.inf)
         return hold
 
     def step(self) -> MotorCommand:
@@ -580,7 +584,8 @@ class Guard:
         first.target_vel = 0.0
         if not self.robot.floating:  # an arm would swing on towards a distant target
             first = self.safe_command.copy()
-            first.torque = self._applied.total_torque(self._state) * (first.kp > 0)
+            grip = first.kp * (first.target_pos - self._state.joint_pos)
+            first.torque = (self._applied.total_torque(self._state) - grip) * (first.kp > 0)
         stop_time = self.robot.file.guard.stop_time
         self.ramp = Path.through(first, self._now, (self.safe_command, stop_time))
         self._enter(Mode.PASSIVE)

@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.drivers.driver import Driver
 from simreal_deploy.robot.command import MotorCommand
-from simreal_deploy.robot.feet import chain
+from simreal_deploy.robot.hands import hand_joints
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.monitors import state_timeout
@@ -21,17 +21,7 @@ STILL = 0.005  # rad, within which a joint at rest stays; a speed reading is too
 STILL_TIME = 0.5  # s
 MAX_TRAVEL = 10.0  # rad at the lowering speed, after which a joint that never rests is let go
 BLIND_TIMEOUT = 1.0  # s without a state, after which the link counts as lost
-LIGHT = 0.05  # of the arm's mass; a finger is under it
 FULL_TORQUE_ERROR = 0.3  # rad; sets the stiffness of an inherited hold that has no safe_kp
-
-
-def hand_joints(robot: Robot) -> Flags:
-    """(joints,) those that may be gripping: the last of each chain, and those that move little."""
-    model = robot.source.model
-    links = model.jnt_bodyid[robot.joint_ids]
-    above = [body for link in links for body in chain(model, link) if body != link]
-    masses = model.body_subtreemass[links]
-    return np.asarray(~np.isin(links, above) | (masses < LIGHT * masses.max()))
 
 
 class Parking:

@@ -249,3 +249,12 @@ def test_wild_readings_that_differ_never_count(bench):
 def test_a_slope_is_measured_over_three_seconds_at_least(bench):
     bench.run(5, 30)
     assert bench.run(8, lambda now: 30 + 3 * (now - 5))[-1] == pytest.approx(26 / 3, rel=0.15)
+
+
+def test_a_model_goes_on_from_where_it_is_started(tmp_path):
+    bench = modelled(tmp_path)
+    bench.forecast.start_at(np.array([exactly(50), 20.0]))
+    assert bench.degrees == exactly(50)
+    bench.run(10)
+    assert bench.degrees == pytest.approx(exactly(60), abs=0.05)
+    assert bench.forecast.load == pytest.approx([2, 0])

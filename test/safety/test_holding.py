@@ -84,3 +84,46 @@ def test_one_joint_that_repeats_while_moving_is_named(arm):
         bench.state.joint_pos[0] = 1e-3 * tick
         bench.tick()
     assert str(bench.guard.fault).startswith("frozen_state: the readings of elbow repeat")
+
+
+def gripping(folder, **traits):
+    """The elbow is a finger. For 2 s, each joint has pushed at an obstacle with 2 N m."""
+    model = robots.ARM.replace('mass="0.3"', 'mass="0.01"')
+    bench = Bench(robots.write_robot(folder, model, joints={".*": {"safe_kp": 10}}))
+    bench.guard = Guard(bench.robot, DriverTraits(0.01, **traits))
+    bench.guard.adopt(profile(bench.robot))
+    bench.tick()
+    bench.enter("run")
+    bench.answer.target_pos = 0.1
+    bench.wait(2.0)
+    return bench
+
+
+def test_a_finger_keeps_its_grip_through_a_stop_and_the_arm_stops_pushing(tmp_path):
+    bench = gripping(tmp_path)
+    assert_allclose(bench.guard.parting_command().total_torque(bench.state), [0, 2], atol=0.01)
+    bench.guard.stop()
+    torques = np.array([bench.tick().total_torque(bench.state) for _ in range(150)])
+    assert_allclose(torques[:, 1], 2, atol=0.01)
+    assert torques[-1, 0] == 0
+
+
+@pytest.mark.parametrize(("target", "grip"), [(0.2, 2.1), (0.05, 1.0), (-0.1, 0.0)])
+def test_only_a_torque_that_has_lasted_is_a_grip(tmp_path, target, grip):
+    bench = gripping(tmp_path)
+    bench.answer.target_pos = target
+    bench.tick()
+    bench.tick()
+    assert_allclose(bench.guard.parting_command().total_torque(bench.state)[1], grip, atol=0.01)
+
+
+def test_a_position_servo_is_not_left_squeezing(tmp_path):
+    assert not gripping(tmp_path, position_only=True).guard.parting_command().target_pos.any()
+
+
+def test_an_inherited_hold_outlasts_the_first_state(arm):
+    guard = Guard(arm, DriverTraits(0.01))
+    guard.inherit(motor_command(arm, target_pos=0.1, kp=20))
+    state = RobotState.zeros(arm)
+    guard.sense(0.0, state)
+    assert_allclose(guard.step().total_torque(state), 2.0)

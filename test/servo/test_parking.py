@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from support import robots
 
-from simreal_deploy import Driver, MotorCommand, Robot, RobotState
+from simreal_deploy import Driver, MotorCommand, RobotState
 from simreal_deploy.servo import parking
-from simreal_deploy.servo.parking import Parking, hand_joints, inherited_hold, park
+from simreal_deploy.servo.parking import Parking, inherited_hold, park
 from simreal_deploy.sim.plant import Plant
 
 # The tip meets it with the shoulder at about 0.37 rad.
@@ -124,11 +124,6 @@ def test_without_states_parking_gives_up_after_a_second(holding):
     driver.talks = False
     assert not park(driver, driver.command).target_pos.any()
     assert driver.now == pytest.approx(2.0, abs=0.01)
-
-
-def test_the_hand_of_an_so101_is_its_gripper():
-    robot = Robot.load("so101")
-    assert np.array(robot.joint_names)[hand_joints(robot)].tolist() == ["gripper"]
 
 
 def test_an_inherited_hold_bears_the_measured_load(tmp_path):
