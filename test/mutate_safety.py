@@ -45,6 +45,7 @@ SPEED_ONLY = {
         "if not (self._loaded or read.any() or self.trend.heard.any())",
         "& self.trend.heard",
     ],
+    "guard": ["and self._safe_state.has_fingers"],
     "limits": [
         "if not self._batch and self._clearly_fits(command, state, first_run)",
         "if every(fits)",
