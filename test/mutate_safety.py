@@ -46,7 +46,7 @@ SPEED_ONLY = {
         "& self.trend.heard",
     ],
     "guard": [
-        *("if batch", "and active", "and robot.floating"),
+        *("if batch", "and active", "and robot.floating", "and self._safe_state.has_fingers"),
         *("and self._batch", "and not self._remaining.all()"),
     ],
     "limits": [
