@@ -75,7 +75,7 @@ class Limits:
         self._horizon = LINK_DELAY + period
         self._lead = LEAD * self._horizon
         self._inertia = JointInertia.of(robot)
-        self._transients = Transients(shape, period, self._horizon)
+        self._transients = Transients(shape, period, self._horizon, floating=robot.floating)
         self._brake_gain = full[0] * self._inertia.least / self._horizon
         rotors = np.nan_to_num(robot.max_torque, posinf=0.0) / FASTEST
         self._step_gain = full[0] * np.maximum(self._inertia.least, rotors) / self._horizon
@@ -191,11 +191,11 @@ class Limits:
                 static = np.minimum(abs(wanted + command.kd * state.joint_vel), self._max_torque)
                 gain = np.maximum(gain, np.minimum(weaker, (self._peak - static) / spread))
                 gain = np.where(steep, gain, scale)
-                # Feed-forward torque makes up for the lower gains, but for the damping that
-                # would oscillate if it came through the link. As much again as the motor's own
-                # is stable at any delay.
-                lost = (1.0 - 2.0 * gain) * command.kd - STABLE_DAMPING * self._brake_gain
-                kept = wanted - np.maximum(lost, 0.0) * (command.target_vel - state.joint_vel)
+                # Feed-forward torque makes up for the lower gains, as far as its damping would not
+                # oscillate through the link: as much again as the motor's own is stable at any
+                # delay. The spring is cut alike, or it would oscillate in its turn.
+                stable = 2.0 * gain + STABLE_DAMPING * self._brake_gain / command.kd
+                kept = np.fmin(stable, 1.0) * wanted
                 most = allowed - gain * rounding - ROUNDING * self._peak
                 most = np.minimum(most, self._peak - gain * spread)
                 kept = np.minimum(np.maximum(kept, -most[1]), most[0])

@@ -8,7 +8,8 @@ from simreal_deploy.common.arrays import Floats, some
 
 MEMORY = 0.3  # s; a robot that has just been shaken or has struck something will do so again
 OWN = 1.5  # the next change may be this many times the largest recent one
-# Thrashing joints shake their neighbours, and sooner than a delayed state can show it.
+# Thrashing joints shake a floating base and so each other, sooner than a delayed state can show it.
+# On a fixed base that term is left out: it would take a stiff arm's damping away at each large move.
 SHARED = 20.0  # rad/s
 CALM = 0.3  # a healthy gait's agitation is about 0.1, and twice that at half the torque limits
 LARGEST = (100.0, 2.0)  # rad/s and torque limits; clipped to these, a glitch is soon forgotten
@@ -24,8 +25,9 @@ class Transients:
     Works on one robot or a batch.
     """
 
-    def __init__(self, shape: tuple[int, ...], period: float, horizon: float) -> None:
+    def __init__(self, shape: tuple[int, ...], period: float, horizon: float, *, floating: bool) -> None:
         """`shape` is (*batch, joints)."""
+        self._shared = SHARED if floating else 0.0
         self._lag = math.exp(-period / horizon)
         self._decay = math.exp(-period / MEMORY)
         self._filtered: Floats | None = None
@@ -44,5 +46,5 @@ class Transients:
         agitation = np.add.reduce(peaks[1], axis=-1) / speed.shape[-1]
         change: Floats = OWN * peaks[0]
         if some(agitation > CALM):
-            change += SHARED * np.maximum(agitation - CALM, 0.0)[..., None]
+            change += self._shared * np.maximum(agitation - CALM, 0.0)[..., None]
         return change
