@@ -45,12 +45,18 @@ SPEED_ONLY = {
         "if not (self._loaded or read.any() or self.trend.heard.any())",
         "& self.trend.heard",
     ],
-    "guard": ["and self._safe_state.has_fingers"],
-    "limits": [
-        "if not self._batch and self._clearly_fits(command, state, first_run)",
-        "if every(fits)",
-        "if first_run == 1.0",
+    "guard": [
+        *("if batch", "and active", "and robot.floating", "and self._safe_state.has_fingers"),
+        *("and self._batch", "and not self._remaining.all()"),
     ],
+    "limits": [
+        "or self._batch",
+        "if some(over)",
+        "and some(excess > 0)",
+        "if sizes.max() < ABSURD",
+        "if not some(over)",
+    ],
+    "transients": ["if some(agitation > CALM)"],
     "monitors": [
         "if every(finite) and every(signed)",
         "if not np.count_nonzero(holds)",

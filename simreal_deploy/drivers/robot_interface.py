@@ -57,7 +57,7 @@ class RobotInterface:
         Without `estimate`, the base's velocity and position are left as the driver gives them.
         """
         self.config = config
-        self.robot = robot = robot or Robot.load(config.robot, config.model)
+        self.robot = robot = robot or Robot.load(config.robot, config.model, config.max_tilt)
         world = "" if config.emulate else config.world
         self.driver = driver = driver or make_driver(config.driver, robot, world, config.seed)
         self.simulator = driver if isinstance(driver, Simulator) else None
@@ -138,13 +138,18 @@ class RobotInterface:
     def joint_pos(self) -> Floats:
         return self.joint_state.joint_pos
 
-    def open(self) -> None:
-        """Changes nothing on the robot. Call `close` even if it fails."""
+    def open(self, *, operator_played: bool = False) -> None:
+        """Changes nothing on the robot. Call `close` even if it fails.
+
+        With `operator_played`, an emulated robot counts as made ready by a person.
+        """
         name = self.config.driver
         if self.config.emulate:
             self.emulation = Emulation(self.config)
             self._opened.callback(self.emulation.close)
-            self.driver = make_driver(name, self.robot, settings=self.emulation.settings)
+            played = self.driver.operator_settings if operator_played else {}
+            settings = {**self.emulation.settings, **played}
+            self.driver = make_driver(name, self.robot, settings=settings)
         parts: list[SignalSource | Driver] = [*self._sources, self.driver]
         for part in parts:
             self._opened.callback(part.close)

@@ -8,6 +8,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.real_time import RealTime
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.drivers.config import DriverConfig
+from simreal_deploy.drivers.driver import Remote
 from simreal_deploy.robot.command import COMMAND_ROWS
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.modes import Fault, Mode
@@ -32,14 +33,14 @@ class Setup(NamedTuple):
     """s of running policy."""
     lockstep: bool = False
     first_run: float = 1.0
-    """The fraction of each torque limit and velocity command that is used."""
+    """The fraction of each torque limit, speed limit and velocity command that is used."""
     real_time: RealTime = RealTime()
 
 
 class Request(NamedTuple):
     number: int
     service: str
-    """Or "next" or "previous", for a switch."""
+    """Or a policy's chord, after `pad.PRESSED` or `pad.HELD`."""
     button: str = ""
     """The device whose button asks. It gets no `ServiceReply`; a refusal comes as a `Note`."""
 
@@ -85,6 +86,8 @@ class Hello(NamedTuple):
     emulated: bool
     reads: list[str]
     """ROS topics, which robot_node must leave to others."""
+    gantry: bool = False
+    """The robot has legs, and is simulated or emulated."""
 
 
 class ServoFrame(NamedTuple):
@@ -175,6 +178,11 @@ class InControl(NamedTuple):
 class Sticks(NamedTuple):
     deflection: tuple[float, float, float] | None
     """Of the robot's own remote; None when it is lost."""
+
+
+class PressRemote(NamedTuple):
+    remote: Remote | None
+    """What an emulated robot's remote is to send; None switches it off."""
 
 
 class ServiceReply(NamedTuple):

@@ -45,6 +45,13 @@ def test_one_that_is_held_up_ramps_with_the_policys_gains(go2, held, hanging):
     assert_allclose(bench.tick().kp, 20)
 
 
+def test_the_lying_pose_is_worked_out_before_a_held_robot_runs(go2):
+    """It takes most of 0.1 s, by which it would delay a fault."""
+    manoeuvres, stand = prepared(go2)
+    manoeuvres.stand_up(0.0, stand, stand, hanging=True)
+    assert next(manoeuvres._folding, None) is None
+
+
 def test_a_biped_has_no_lying_pose(biped):
     assert standing(biped, BENT).guard.manoeuvres.lying_pose() is None
 
@@ -57,6 +64,14 @@ def test_a_joint_without_stiffness_gets_none_and_does_not_fold(go2):
     manoeuvres, stand = prepared(go2, np.tile([0.0, 20, 20], 4))
     last = manoeuvres.stand_up(0.0, stand, stand, hanging=False).last
     assert (last.kp[0], last.kd[0], manoeuvres.lying_pose()[0]) == (0, 1, 0)
+
+
+def test_a_joint_that_is_in_no_leg_keeps_the_policys_gains(go2):
+    _, stand = prepared(go2)
+    plan = BodyPlan.of(go2)._replace(legs=np.arange(12) > 0)
+    manoeuvres = Manoeuvres(go2, plan, Legs(go2))
+    manoeuvres.prepare(stand)
+    assert manoeuvres.stand_up(0.0, stand, stand, hanging=False).last.kp[0] == 20
 
 
 def test_the_robot_file_may_state_the_gains(go2):
@@ -89,3 +104,10 @@ def test_a_robot_whose_feet_are_not_measured_is_taken_to_stand(tmp_path):
     bench = Bench(robot)
     bench.enter("run").wait(2)
     assert (bench.guard.fault, bench.guard.posture.support) == (None, 1)
+
+
+def test_the_lying_pose_is_worked_out_in_steps_until_none_is_left(go2):
+    manoeuvres, _ = prepared(go2)
+    worked = [manoeuvres.work() for _ in range(100)]
+    assert (worked[0], worked[-1]) == (True, False)
+    assert_allclose(manoeuvres.lying_pose(), prepared(go2)[0].lying_pose())

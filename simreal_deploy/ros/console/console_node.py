@@ -11,6 +11,7 @@ import rclpy
 from rcl_interfaces.msg import Log
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from simreal_deploy.common.errors import InputError
@@ -20,7 +21,7 @@ from simreal_deploy.ros.console.robot_status import RobotStatus
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.velocity_publisher import VelocityPublisher
 from simreal_deploy.ros.nodes import runner
-from simreal_deploy.servo.messages import SERVICES, SWITCH
+from simreal_deploy.servo.messages import GANTRY, SERVICES, SWITCH
 from simreal_deploy.servo.payloads import RobotInfo
 
 REPLY_TIMEOUT = 3.0  # s
@@ -47,11 +48,12 @@ class ConsoleNode:
         self.robot = RobotStatus(f"namespace /{self._namespace} of ROS_DOMAIN_ID {domain()}")
         self.velocity: VelocityPublisher | None = None
         """Once robot_node has said which type cmd_vel has."""
+        self._presence = topics.PRESENCE.publisher(node)
         self.stopping = False
         """An estop is wanted, and has not been confirmed."""
         self._stop_sent = -math.inf
         self._busy = False
-        self._clients = {name: node.create_client(Trigger, name) for name in SERVICES}
+        self._clients = {name: node.create_client(Trigger, name) for name in SERVICES + GANTRY}
         self._calls: list[tuple[str, float, Any]] = []
         self._listen(topics.MODE, lambda text: setattr(self.robot, "mode", text.data))
         self._listen(topics.ACTIVE_POLICY, lambda text: setattr(self.robot, "active", text.data))
@@ -78,7 +80,9 @@ class ConsoleNode:
             info = RobotInfo.decode(message.data)
         except InputError:
             return
+        self.robot.needs_operator = info.needs_operator
         self.robot.first_run = info.first_run
+        self.robot.gantry = info.gantry
         if self.velocity:
             self.velocity.close()
         self.velocity = VelocityPublisher(self._node, info.base_frame, stamped=info.stamped_cmd_vel)
@@ -97,6 +101,9 @@ class ConsoleNode:
         if self._is_ours(message.name.replace(".", "/")):
             level = _LEVELS.get(message.level, "FATAL")
             log(f"[{level}] [{message.stamp.sec}.0] [{message.name}]: {message.msg}")
+
+    def show_presence(self) -> None:
+        self._presence.publish(String(data="console"))
 
     def call(self, service: str) -> None:
         """estop is repeated until it is confirmed. No other is kept for later."""

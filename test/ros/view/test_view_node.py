@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 from support import bench, browser, needs, robots
 from support.bundles import write_bundle
+from support.cases import Case
 from support.stack import WAIT_TIMEOUT
 
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.importers.importer import import_policy
 from simreal_deploy.ros.stack import Stack
 
 needs.module("rclpy")
@@ -141,6 +143,23 @@ def test_a_page_changes_modes_and_steers_until_it_closes(start, tmp_path):
     page.see("Robot silent for")
     page.use("Mode", "Reset")
     page.see("reset refused: until the robot is heard")
+
+
+@pytest.mark.slow
+@pytest.mark.realtime
+def test_a_page_hoists_a_stopped_biped(start, tmp_path):
+    case = Case("unitree_rl_lab_g1")
+    import_policy(case.source, case.robot, tmp_path / "walk")
+    words = ("--policy", tmp_path / "walk", "--robot", case.robot.path, "--start", "--lockstep")
+    run = start(*words, *VIEW)
+    page = Page(run)
+    page.see("run · walk")
+    page.use("Release")
+    page.see("release needs mode stopping")
+    page.use("Stop")
+    page.see("stopping · walk")
+    page.use("Gantry", "Hoist")
+    run.operator.reach("passive")
 
 
 @pytest.mark.slow

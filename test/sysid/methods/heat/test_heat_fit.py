@@ -83,7 +83,8 @@ def test_the_reading_that_a_bag_holds_while_no_policy_runs_is_none(fitted):
     log = made_log()
     idle = (log.time >= 130) & (log.time < 200)
     log.columns["joint_temperature"][idle] = log.columns["joint_temperature"][idle][0]
-    log.columns["mode"] = np.where(idle, "passive", "run")
+    stopping = (log.time >= 110) & (log.time < 145)  # its policy leaves at 130 s
+    log.columns["mode"] = np.select([stopping, idle], ["stopping", "passive"], "run")
     assert_true(fitted(log))
 
 
