@@ -25,7 +25,9 @@ class Transients:
     Works on one robot or a batch.
     """
 
-    def __init__(self, shape: tuple[int, ...], period: float, horizon: float, *, floating: bool) -> None:
+    def __init__(
+        self, shape: tuple[int, ...], period: float, horizon: float, *, floating: bool
+    ) -> None:
         """`shape` is (*batch, joints)."""
         self._shared = SHARED if floating else 0.0
         self._lag = math.exp(-period / horizon)

@@ -91,7 +91,7 @@ def test_at_rest_damping_is_lowered_and_a_hold_is_not(robot):
 
 
 def test_a_jump_in_one_joints_demand_is_expected_to_shake_the_others_for_a_while():
-    transients = Transients((2,), 0.002, 0.008)
+    transients = Transients((2,), 0.002, 0.008, floating=True)
     still = np.zeros(2)
     assert transients.speed_change(np.array([1.0, 0.0]), still).tolist() == [0, 0]
     assert transients.speed_change(still, still) == pytest.approx([1.17, 0], abs=0.01)
@@ -99,3 +99,27 @@ def test_a_jump_in_one_joints_demand_is_expected_to_shake_the_others_for_a_while
     for _ in range(1000):
         change = transients.speed_change(still, still)
     assert change.max() < 0.1
+
+
+@pytest.mark.parametrize("delay", [0.0, 0.012])
+def test_a_stiff_arm_settles_after_a_large_step(robot, delay):
+    plant = Plant(robot, world=World.model_validate({"format": 1, "command_delay": delay}))
+    limits = Limits(robot)
+    state = RobotState.zeros(robot)
+    command = motor_command(robot, target_pos=0.8, kp=60, kd=3)
+    speeds = []
+    for _ in range(1250):
+        plant.read(state)
+        plant.tick(limits.apply(command, state))
+        speeds.append(np.abs(state.joint_vel).max())
+    assert max(speeds[-100:]) < 0.01
+
+
+def test_on_a_fixed_base_a_saturated_joint_shakes_no_other():
+    changes = [
+        Transients((2,), 0.002, 0.008, floating=floating).speed_change(
+            np.zeros(2), np.array([2.0, 0])
+        )
+        for floating in (False, True)
+    ]
+    assert [change[1] for change in changes] == pytest.approx([0, 4])
