@@ -9,7 +9,7 @@ from simreal_deploy.common.arrays import Floats, some
 MEMORY = 0.3  # s; a robot that has just been shaken or has struck something will do so again
 OWN = 1.5  # the next change may be this many times the largest recent one
 # Thrashing joints shake a floating base and so each other, sooner than a delayed state can show it.
-# On a fixed base that term is left out: it would take a stiff arm's damping away at each large move.
+# On a fixed base that term is left out: it would take a stiff arm's damping at each large move.
 SHARED = 20.0  # rad/s
 CALM = 0.3  # a healthy gait's agitation is about 0.1, and twice that at half the torque limits
 LARGEST = (100.0, 2.0)  # rad/s and torque limits; clipped to these, a glitch is soon forgotten

@@ -51,7 +51,7 @@ def test_a_wild_policy_delivers_little_more_than_the_limit(robot, first_run, key
 
 
 def test_lower_gains_leave_the_torque_as_it_was(robot):
-    limited, state = after_a_blow(robot, motor_command(robot, target_pos=0.1, kp=20, kd=1))
+    limited, state = after_a_blow(robot, motor_command(robot, target_pos=0.1, kp=20, kd=[1, 0.5]))
     assert (limited.kd < 0.4).all()
     assert limited.total_torque(state) == pytest.approx(2)
 
