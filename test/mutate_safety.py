@@ -46,15 +46,17 @@ SPEED_ONLY = {
         "& self.trend.heard",
     ],
     "guard": [
-        *("if batch", "and active", "and robot.floating"),
+        *("if batch", "and active", "and robot.floating", "and self._safe_state.has_fingers"),
         *("and self._batch", "and not self._remaining.all()"),
     ],
     "limits": [
         "or self._batch",
+        "if some(over)",
         "and some(excess > 0)",
         "if sizes.max() < ABSURD",
         "if not some(over)",
     ],
+    "transients": ["if some(agitation > CALM)"],
     "monitors": [
         "if every(finite) and every(signed)",
         "if not np.count_nonzero(holds)",

@@ -51,7 +51,7 @@ def test_a_wild_policy_delivers_little_more_than_the_limit(robot, first_run, key
 
 
 def test_lower_gains_leave_the_torque_as_it_was(robot):
-    limited, state = after_a_blow(robot, motor_command(robot, target_pos=0.1, kp=20, kd=1))
+    limited, state = after_a_blow(robot, motor_command(robot, target_pos=0.1, kp=20, kd=[1, 0.5]))
     assert (limited.kd < 0.4).all()
     assert limited.total_torque(state) == pytest.approx(2)
 
@@ -74,6 +74,14 @@ def test_a_saturated_joint_that_yields_keeps_its_whole_torque(robot):
     assert limited.total_torque(state) == pytest.approx([4.9, 2.45], rel=1e-4)
 
 
+def test_a_joint_that_an_obstacle_stops_stays_within_the_limit(robot):
+    state = RobotState.zeros(robot)
+    state.joint_vel = 5
+    limited = Limits(robot).apply(motor_command(robot, target_pos=0.5, kp=20, kd=2), state)
+    state.joint_vel = 0
+    assert (limited.total_torque(state) < 1.2 * robot.max_torque).all()
+
+
 def test_at_rest_damping_is_lowered_and_a_hold_is_not(robot):
     command = motor_command(robot, target_pos=0.1, kp=[20, 0], kd=1)
     limited, _ = after_a_blow(robot, command, at_rest=True)
@@ -83,11 +91,35 @@ def test_at_rest_damping_is_lowered_and_a_hold_is_not(robot):
 
 
 def test_a_jump_in_one_joints_demand_is_expected_to_shake_the_others_for_a_while():
-    transients = Transients((2,), 0.002, 0.008)
+    transients = Transients((2,), 0.002, 0.008, floating=True)
     still = np.zeros(2)
-    assert transients.speed_change(np.array([1.0, 0.0]), still).tolist() == [1, 0]
+    assert transients.speed_change(np.array([1.0, 0.0]), still).tolist() == [0, 0]
     assert transients.speed_change(still, still) == pytest.approx([1.17, 0], abs=0.01)
     assert transients.speed_change(still, np.array([1.0, 0.0]))[1] == pytest.approx(1.8, abs=0.1)
     for _ in range(1000):
         change = transients.speed_change(still, still)
     assert change.max() < 0.1
+
+
+@pytest.mark.parametrize("delay", [0.0, 0.012])
+def test_a_stiff_arm_settles_after_a_large_step(robot, delay):
+    plant = Plant(robot, world=World.model_validate({"format": 1, "command_delay": delay}))
+    limits = Limits(robot)
+    state = RobotState.zeros(robot)
+    command = motor_command(robot, target_pos=0.8, kp=60, kd=3)
+    speeds = []
+    for _ in range(1250):
+        plant.read(state)
+        plant.tick(limits.apply(command, state))
+        speeds.append(np.abs(state.joint_vel).max())
+    assert max(speeds[-100:]) < 0.01
+
+
+def test_on_a_fixed_base_a_saturated_joint_shakes_no_other():
+    changes = [
+        Transients((2,), 0.002, 0.008, floating=floating).speed_change(
+            np.zeros(2), np.array([2.0, 0])
+        )
+        for floating in (False, True)
+    ]
+    assert [change[1] for change in changes] == pytest.approx([0, 4])

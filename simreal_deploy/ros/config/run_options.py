@@ -66,6 +66,16 @@ class RunOptions:
     then: Annotated[
         str, Option("The policy that takes over when a motion ends.", Node.POLICY, "NAME")
     ] = ""
+    chords: Annotated[
+        str,
+        Option(
+            "The buttons that switch to a policy, such as kick=r1+up.",
+            Node.POLICY,
+            "NAME=CHORD",
+            flag="--chord",
+            separator=" ",
+        ),
+    ] = ""
     first_run: Annotated[
         float,
         Option("Of torque, speed and velocity, such as 0.5.", _CONTROL_PATH, "FRACTION", _fraction),
