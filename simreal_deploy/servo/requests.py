@@ -241,6 +241,8 @@ class Requests:
             raise Refusal(self._unfit)
         if guard.mode is Mode.PASSIVE and (first := self.roster.first):
             guard.adopt(first)
+            if not self._interface.simulator and guard.manoeuvres.work():
+                raise Refusal("the lying pose is still being worked out; try again in a moment")
             self._place(first)
             if stage and held:
                 stage.lift(first.stand_command(guard.robot.joint_names).target_pos, first.hanging)
