@@ -190,17 +190,15 @@ class Limits:
                 # Where the torque is mostly damping, more of the gains can stay.
                 static = np.minimum(abs(wanted + command.kd * state.joint_vel), self._max_torque)
                 gain = np.maximum(gain, np.minimum(weaker, (self._peak - static) / spread))
-                gain = np.where(steep, gain, scale)
-                # Feed-forward torque makes up for the lower gains, as far as its damping would not
-                # oscillate through the link: as much again as the motor's own is stable at any
-                # delay. The spring is cut alike, or it would oscillate in its turn.
-                stable = 2.0 * gain + STABLE_DAMPING * self._brake_gain / command.kd
-                kept = np.fmin(stable, 1.0) * wanted
+                # Feed-forward torque makes up for the lower gains, unless its damping would
+                # oscillate through the link; as much again as the motor's own is stable at any
+                # delay. A stiffer joint is only weakened, which no delay can make unstable.
+                stable = (1.0 - 2.0 * gain) * command.kd <= STABLE_DAMPING * self._brake_gain
                 most = allowed - gain * rounding - ROUNDING * self._peak
                 most = np.minimum(most, self._peak - gain * spread)
-                kept = np.minimum(np.maximum(kept, -most[1]), most[0])
-                added = np.where(steep, kept - gain * wanted, added)
-                scale = gain
+                kept = np.minimum(np.maximum(wanted, -most[1]), most[0])
+                added = np.where(steep & stable, kept - gain * wanted, added)
+                scale = np.where(steep, np.where(stable, gain, weaker), scale)
         elif not some(over):
             return command
         limited = _scaled(command, state, scale)
