@@ -13,7 +13,7 @@ from simreal_deploy.robot.state import RobotState
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.conduct import Thrashing, Tracking
 from simreal_deploy.safety.entry import entry_problem, require_plausible_pose
-from simreal_deploy.safety.limits import Limits
+from simreal_deploy.safety.limits import POSITION, Limits
 from simreal_deploy.safety.manoeuvres import Manoeuvres
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
 from simreal_deploy.safety.monitors import Monitors, bad_command, invalid_joints, unwatched_fall
@@ -373,12 +373,18 @@ class Guard:
             )
         # Limits worked out from a false state could switch off a joint that must hold.
         if self._trusted:
-            resting = self.at_rest
-            first_run = 1.0 if resting else self.first_run
-            self._applied = self.limits.apply(
-                self._applied, self._state, first_run, at_rest=resting
-            )
+            self._limit()
         return self._applied
+
+    def _limit(self) -> None:
+        """A quadruped lies against its end stops by design, so those clamps are not counted."""
+        limits = self.limits
+        counted = limits.clamps[POSITION].copy()
+        resting = self.at_rest
+        first_run = 1.0 if resting else self.first_run
+        self._applied = limits.apply(self._applied, self._state, first_run, at_rest=resting)
+        if self.plan.stance is Stance.STABLE and not self.policy_in_control:
+            limits.clamps[POSITION] = counted
 
     def _watch_policy(self) -> None:
         if waiting_for := self._policy.waiting_for:

@@ -13,6 +13,7 @@ from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.transients import Transients
 
 KINDS = ("torque", "position", "speed")
+POSITION = KINDS.index("position")
 
 # Torque fades out over a band inside a limit: a switch at the limit itself would chatter.
 POSITION_BAND = 0.02  # rad or m, and at most this fraction of the joint's range

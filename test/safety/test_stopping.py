@@ -138,6 +138,23 @@ def test_folded_legs_lose_their_stiffness_before_their_damping(go2):
     assert command.kd.min() > 3.2
 
 
+@pytest.mark.parametrize(("mode", "counted"), [("stand", False), ("run", True)])
+def test_an_end_stop_counts_as_a_clamp_only_under_the_policy(go2, mode, counted):
+    bench = standing(go2, mode=mode)
+    bench.state.joint_pos[2] = go2.joint_range[2, 0]
+    bench.state.joint_vel[2] = -5.0
+    bench.tick()
+    assert bench.guard.limits.clamps[1, 2] == counted
+
+
+def test_an_arms_counts_in_any_mode(arm):
+    bench = Bench(arm).enter("stand")
+    bench.state.joint_pos[1] = 2.0
+    bench.state.joint_vel[1] = 50.0
+    bench.tick()
+    assert bench.guard.limits.clamps[1, 1] == 1
+
+
 def halted(biped, **settings):
     bench = standing(biped, BENT, **settings)
     bench.guard.stop()

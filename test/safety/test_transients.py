@@ -67,11 +67,19 @@ def test_damping_that_would_oscillate_through_the_link_is_left_out(robot):
     assert -0.1 < limits.apply(damping, state).total_torque(state)[1] < 0  # of the -1 asked for
 
 
-def test_a_saturated_joint_that_yields_keeps_its_whole_torque(robot):
+def test_a_stiff_joint_that_yields_is_weakened_and_gets_nothing_through_the_link(robot):
     state = RobotState.zeros(robot)
     state.joint_vel = -1
     limited = Limits(robot).apply(motor_command(robot, target_pos=0.5, kp=20, kd=10), state)
+    assert limited.total_torque(state) == pytest.approx(0.8 * robot.max_torque, rel=0.01)
+    assert not limited.torque.any()
+
+
+def test_a_soft_one_keeps_its_whole_torque(robot):
+    command = motor_command(robot, target_pos=0.3, kp=20, kd=0.2)
+    limited, state = after_a_blow(robot, command)
     assert limited.total_torque(state) == pytest.approx([4.9, 2.45], rel=1e-4)
+    assert (limited.torque > 0).all()
 
 
 def test_a_joint_that_an_obstacle_stops_stays_within_the_limit(robot):
