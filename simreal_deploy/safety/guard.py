@@ -170,9 +170,13 @@ class Guard:
 
     @property
     def awaits_hoist(self) -> bool:
-        """A stopped biped balances until it is hoisted or released."""
+        """A stopped biped stays on its feet until it is hoisted or released."""
         balancing = self.plan.stance is Stance.BALANCING
         return self.mode is Mode.STOPPING and balancing and self._sinking == math.inf
+
+    @property
+    def _balances_on(self) -> bool:
+        return self.awaits_hoist and self.policy_in_control
 
     def presume(self, position: Floats) -> None:
         """Where the joints were last seen, lest a held arm be let go before the first state."""
@@ -483,7 +487,7 @@ class Guard:
         self.require_cool()
         if self._battery < self.robot.file.guard.min_battery:
             raise Refusal(f"the battery is at {self._battery:.0f}%; charge it")
-        if self.awaits_hoist and not self.stopping_for:
+        if self._balances_on and not self.stopping_for:
             self.mode = Mode.RUN
             self.slowing = False
             return
@@ -499,6 +503,7 @@ class Guard:
         self._wanted = self.ramp.last
         self.ramp = None
         self._outgoing = None
+        self.posture.forget(self._now)
         self._run(self.profile)
 
     def start_standing(self, profile: Profile) -> None:
@@ -515,7 +520,7 @@ class Guard:
         """
         if profile.twist_range is None:  # any other is slowed, and so may end a hot dance
             self.require_cool()
-        if not (self.awaits_hoist and profile.twist_range):
+        if not (self._balances_on and profile.twist_range):
             self._require("switch", Mode.RUN)
         if profile.waiting_for:
             raise Refusal(f"{profile.name} is waiting for {profile.waiting_for}")
@@ -560,7 +565,7 @@ class Guard:
         self.thrashing.reset()
         self._answered = self.took_over = self._paced = self._now
         self._finish = self._now + (profile.duration or np.inf)
-        self.finished = False
+        self.finished &= self.slowing
 
     def stop(self, fault: Fault | None = None) -> None:
         """End the run as gently as the robot allows: in passive, or in `fault` if one is given.
@@ -574,12 +579,12 @@ class Guard:
             return
         if not self._on_its_feet:
             self._fade()
-        elif self.policy_in_control:
+        elif self.mode is Mode.STAND and self.plan.stance is Stance.STABLE:
+            self._lower()
+        elif self.policy_in_control or self.posture.mean_support > CARRIED:
             self.mode = Mode.STOPPING
             self.slowing = True
-        elif self.plan.stance is Stance.STABLE:
-            self._lower()
-        else:  # a biped without a policy is in its gantry
+        else:  # a biped that hangs in its gantry
             self._fade()
 
     def release(self) -> None:
@@ -604,7 +609,7 @@ class Guard:
     def trip(self, fault: Fault) -> None:
         """Leave the policy at once, for the safe state. The first cause is the one kept."""
         flailing = fault.cause in (Cause.THRASHING, Cause.OVERSPEED)
-        if flailing and self.mode is Mode.STOPPING and self.posture.mean_support < CARRIED:
+        if flailing and self.mode is Mode.STOPPING and self.posture.unloading:
             self._fade()  # as any policy does while it is being hoisted
             return
         if fault.cause is Cause.FALL and self._sinking < math.inf:  # as a release must end

@@ -29,6 +29,13 @@ SINK_SPEED = 0.25  # m/s at most
 LEAST_DROP = 0.25  # of the standing height; legs that fold less are lowered by giving way
 
 
+def _settling(command: MotorCommand) -> list[tuple[MotorCommand, float]]:
+    """The legs lose their stiffness, and the body comes to rest on their damping."""
+    damped = command.copy()
+    damped.kp = 0.0
+    return [(damped, BELLY_TIME)] * 2
+
+
 class Manoeuvres:
     """A statically stable robot moves between the policy's pose and a lying pose.
 
@@ -96,20 +103,17 @@ class Manoeuvres:
         level = lying + raised * (self._pose - lying)
         first, caught, down = self._carrying(stand, state.joint_pos, level, lying)
         drop = self._legs.height(level) - self._legs.height(lying)
-        descent = (
-            down,
-            self._time(caught, down, PEAK_SLOPE * drop / SINK_SPEED + CATCH_TIME * urgent),
-        )
+        sinking = PEAK_SLOPE * drop / SINK_SPEED + CATCH_TIME * urgent
+        descent = (down, self._time(caught, down, sinking))
         if urgent:
             caught.data[KP:] *= CROUCH_GAINS
             down.data[KP:] *= CROUCH_GAINS
-        damped = down.copy()
-        damped.kp = 0.0
-        settling = ((damped, BELLY_TIME), (damped, BELLY_TIME))
-        if urgent:
-            return Path.through(caught, now, descent, *settling)
+            return Path.through(caught, now, descent, *_settling(down))
         first.target_pos += torque / np.where(first.kp > 0, first.kp, np.inf)  # so nothing jerks
-        return Path.through(first, now, (caught, CATCH_TIME), descent, *settling)
+        if raised < LOW:  # it has hardly risen, and a leg may be caught under something
+            return Path.through(first, now, *_settling(first))
+        catch = (caught, self._time(first, caught, CATCH_TIME))
+        return Path.through(first, now, catch, descent, *_settling(down))
 
     def _raised(self, pose: Floats) -> float:
         """How high this pose holds the robot, from 0 for lying to 1 for standing."""

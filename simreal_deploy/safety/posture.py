@@ -44,7 +44,11 @@ class PostureMonitor:
         """A policy takes over."""
         self._standing = self._legs.height(stand.target_pos) if self._legs else 0.0
         self._least = self._settings.min_height * profile.motion_height * self._standing
-        self._loaded = self._upright = now
+        self._upright = now
+
+    def forget(self, now: float) -> None:
+        """A run begins, perhaps in a gantry."""
+        self._loaded = now
         self._has_carried = False
 
     def update(self, now: float, state: RobotState, command: MotorCommand) -> None:
@@ -67,6 +71,11 @@ class PostureMonitor:
             self._loaded = now
         if self._height >= self._least or not self._least:
             self._upright = now
+
+    @property
+    def unloading(self) -> bool:
+        """Its feet have carried the robot, and something else is taking the weight."""
+        return self._has_carried and self.mean_support < CARRIED
 
     def hoisted(self, now: float) -> bool:
         """Its feet have carried the robot, and now something else does.

@@ -74,6 +74,7 @@ class Servo:
         # An emulator that a person has started is ended by that person too, as a robot is.
         self._unattended = shortcut or (bool(interface.emulation) and setup.autostart)
         self._release_at = math.inf
+        self._over = False  # a timed run has come to its end
         self._told: tuple[object, ...] = ()
         self._ready = False
         self._heard = 0.0
@@ -270,19 +271,20 @@ class Servo:
             guard.trip(Fault(Cause.NODE_SILENT, "robot_node has frozen or died"))
         timed = setup.duration is not None
         out_of_time = self._run_time > (setup.duration or math.inf) - self.driver.period / 2
-        over = out_of_time or (timed and (guard.fault or guard.stopping_for or guard.finished))
-        if self.ending or self.link.closed or over:
-            self._close(now, over=bool(over))
+        cut_short = guard.fault or guard.stopping_for or guard.finished
+        self._over |= out_of_time or (timed and bool(cut_short))
+        if self.ending or self.link.closed or self._over:
+            self._close(now)
         self._tell_of_stop()
 
-    def _close(self, now: float, *, over: bool) -> None:
+    def _close(self, now: float) -> None:
         """Stop. The process ends once the robot is at rest, for which a biped needs a person."""
         guard = self.guard
         self._end = min(self._end, now + (FAULT_LINGER if guard.fault else 0.0))
         self._requests.closing = True
         self._autostart = False
         guard.stop()
-        if self._unattended or (over and self.interface.stage):
+        if self._unattended or (self._over and self.interface.stage):
             self._operator.finish(now)
         if self.ending.insistent:
             self._release_at = min(self._release_at, now + HOIST_TIMEOUT)

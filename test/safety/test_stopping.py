@@ -141,8 +141,8 @@ def test_folded_legs_lose_their_stiffness_before_their_damping(go2):
 @pytest.mark.parametrize(("mode", "counted"), [("stand", False), ("run", True)])
 def test_an_end_stop_counts_as_a_clamp_only_under_the_policy(go2, mode, counted):
     bench = standing(go2, mode=mode)
-    bench.state.joint_pos[2] = go2.joint_range[2, 0]
-    bench.state.joint_vel[2] = -5.0
+    bench.state.joint_pos[2] = go2.joint_range[2, 1]
+    bench.state.joint_vel[2] = -40.0
     bench.tick()
     assert bench.guard.limits.clamps[1, 2] == counted
 
@@ -150,7 +150,7 @@ def test_an_end_stop_counts_as_a_clamp_only_under_the_policy(go2, mode, counted)
 def test_an_arms_counts_in_any_mode(arm):
     bench = Bench(arm).enter("stand")
     bench.state.joint_pos[1] = 2.0
-    bench.state.joint_vel[1] = 50.0
+    bench.state.joint_vel[1] = -50.0
     bench.tick()
     assert bench.guard.limits.clamps[1, 1] == 1
 
@@ -261,10 +261,57 @@ def test_a_fault_in_a_stop_that_had_a_cause_keeps_that_one(biped):
     assert bench.guard.fault.cause is Cause.BATTERY
 
 
-def test_a_biped_in_its_gantry_just_fades(biped):
+def test_a_biped_that_hangs_in_its_gantry_just_fades(biped):
     bench = standing(biped, BENT, "stand")
+    bench.load = 0.0
+    bench.wait(1)
     bench.guard.stop()
     assert bench.guard.mode is Mode.PASSIVE
+
+
+def test_one_that_has_been_lowered_holds_its_pose_until_it_is_hoisted(biped):
+    bench = standing(biped, BENT, "stand")
+    bench.guard.stop()
+    bench.answer = None
+    assert_allclose(bench.wait(3).kp, 20)
+    with pytest.raises(Refusal, match="the mode is stopping"):
+        bench.guard.start()
+    with pytest.raises(Refusal, match="the mode is stopping"):
+        bench.guard.hand_over(profile(biped, BENT, name="walk", twist_range=TWIST))
+    bench.load = 0.0
+    bench.until(at_rest)
+    assert bench.guard.fault is None
+
+
+def test_a_hoist_is_noticed_across_a_hand_over_which_keeps_the_run_finished(biped):
+    bench = standing(biped, BENT, twist_range=None, duration=0.5)
+    bench.wait(1)
+    bench.load = 0.0
+    bench.wait(0.5)
+    bench.guard.hand_over(profile(biped, BENT, name="walk", twist_range=TWIST))
+    assert bench.until(lambda guard: guard.mode is Mode.PASSIVE) < 1
+    assert bench.guard.finished
+
+
+def test_thrashing_is_a_fault_where_the_readings_never_showed_the_weight(biped):
+    bench = standing(biped, BENT, "stand")
+    bench.load = 0.6
+    bench.wait(2)
+    bench.guard.start()
+    bench.guard.stop()
+    bench.guard.trip(Fault(Cause.THRASHING, ""))
+    assert bench.guard.mode is Mode.FAULT
+
+
+def test_a_stop_early_in_the_rise_pushes_a_caught_leg_no_harder(go2):
+    bench = standing(go2, mode="passive")
+    bench.state.joint_pos = bench.guard.manoeuvres.lying_pose()
+    bench.state.joint_pos[1] += 1.2
+    bench.tick()
+    bench.guard.stand()
+    bench.wait(0.05)
+    bench.guard.stop()
+    assert max(abs(bench.tick().total_torque(bench.state)[1]) for _ in range(200)) < 1
 
 
 def test_a_biped_without_its_policy_is_damped(biped):

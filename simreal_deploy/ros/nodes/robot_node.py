@@ -76,7 +76,7 @@ class RobotNode(runner.NodeProcess):
         self._replies: queue.SimpleQueue[messages.ServiceReply] = queue.SimpleQueue()
         self._numbers = itertools.count()
         self._policies: set[str] = set()
-        self._missed_policy = self._running = False
+        self._missed_policy = self._running = self._has_moved = False
         self._stop: socket.socket | None = None
         self._forwarded: signal.Signals | None = None
         self.born = time.monotonic()
@@ -196,8 +196,12 @@ class RobotNode(runner.NodeProcess):
             started = RobotInfo.decode(message.data).started
         except InputError:
             return
-        if started is not None and started < self._started:
-            raise taken("robot_node", self.node.get_namespace())
+        if started is None or started >= self._started:
+            return
+        refusal = taken("robot_node", self.node.get_namespace())
+        if not self._has_moved:
+            raise refusal
+        self.log.error(str(refusal))  # the other's clock may be behind, and leaving drops a robot
 
     def _serve(self, service: str, _: Any, response: Any) -> Any:
         number = next(self._numbers)
@@ -256,6 +260,7 @@ class RobotNode(runner.NodeProcess):
             self._replies.put(message)
         elif isinstance(message, messages.ModeChange):
             self._running = message.mode is Mode.RUN
+            self._has_moved |= message.mode.active
             self._mode.publish(String(data=message.mode.value))
             if message.fault:
                 self.log.error(f"fault, {message.fault}")
