@@ -51,7 +51,6 @@ SPEED_ONLY = {
     ],
     "limits": [
         "or self._batch",
-        "if some(over)",
         "and some(excess > 0)",
         "if sizes.max() < ABSURD",
         "if not some(over)",

@@ -180,8 +180,8 @@ class Limits:
             scale = np.where(braked.any(axis=0), 0.0, scale)
         if some(over):
             cut = over & (sudden | (room < 1.0))
-            at_end = cut & (sudden | (by_position <= by_speed) | (speed < self._max_speed))
-            self.clamps += np.array([over & ~cut, at_end, cut & ~at_end]).any(axis=1)
+            too_fast = cut & (by_speed < 1.0) & (speed >= self._max_speed)
+            self.clamps += np.array([over & ~cut, cut & ~too_fast, too_fast]).any(axis=1)
         if some(steep := abs(torque) + scale * spread > self._peak):
             weaker = self._peak / (abs(wanted) + spread)
             if at_rest:

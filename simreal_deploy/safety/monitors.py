@@ -40,7 +40,8 @@ def state_timeout(robot: Robot, servo_period: float) -> float:
 
 def unwatched_fall(robot: Robot, signals: Collection[str]) -> str:
     """The remedy, if this robot could fall unnoticed and nobody has said that it may."""
-    waived = (robot.file.guard.max_tilt or 0.0) >= NO_TILT_LIMIT
+    stated = robot.file.guard.max_tilt
+    waived = stated is not None and stated >= NO_TILT_LIMIT
     if not robot.floating or "base_quat" in signals or waived:
         return ""
     return (

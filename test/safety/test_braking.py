@@ -161,3 +161,8 @@ def test_a_first_run_slows_the_ramp_to_the_policys_pose(robot):
         bench.guard.stand()
         durations.append(bench.guard.ramp.duration)
     assert durations[1] == pytest.approx(2 * durations[0])
+
+
+def test_a_slow_joint_at_its_end_stop_has_a_clamp_by_position(tmp_path):
+    slow = write_robot(tmp_path, ARM, joints={".*": {"max_speed": 0.5}})
+    assert shoulder(slow, [1.99, 0], 0, torque=[9, 0])[1] == [0, 1, 0]

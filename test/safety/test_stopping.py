@@ -9,6 +9,7 @@ from support.guards import BENT, PERIOD, TWIST, Bench, pitched, profile, standin
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.guard import Guard
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
+from simreal_deploy.safety.monitors import unwatched_fall
 
 
 def lowering(guard):
@@ -411,6 +412,7 @@ def test_legs_without_an_imu_need_the_robot_files_word(tmp_path, guard, hanging,
 
 
 def test_an_arm_needs_no_imu(arm):
+    assert not unwatched_fall(arm, {"joint_pos"})
     bench = Bench(arm)
     bench.guard = Guard(arm, DriverTraits(PERIOD, signals=frozenset({"joint_pos"})))
     bench.guard.adopt(profile(arm))

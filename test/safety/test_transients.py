@@ -131,3 +131,14 @@ def test_on_a_fixed_base_a_saturated_joint_shakes_no_other():
         for floating in (False, True)
     ]
     assert [change[1] for change in changes] == pytest.approx([0, 4])
+
+
+def test_at_rest_a_calm_joint_keeps_its_damping_beside_a_shaken_one(robot):
+    limits = Limits(robot)
+    state = RobotState.zeros(robot)
+    damping = motor_command(robot, kd=1)
+    state.joint_vel = [10, 0.1]
+    limits.apply(damping, state, at_rest=True)
+    state.joint_vel = [0, 0.1]
+    shaken, calm = limits.apply(damping, state, at_rest=True).kd
+    assert shaken < calm == 1

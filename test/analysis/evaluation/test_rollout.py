@@ -84,6 +84,7 @@ def test_a_fault_ends_an_episode_with_its_cause(plan, walker, world, bundle, cau
 def test_a_simulation_that_blows_up_is_not_blamed_on_the_policy(plan, arm, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # MuJoCo leaves a log
     world = {"joints": {".*": {"servo_kp": 1e9, "strength": 100, "armature": 0}}}
+    world["bodies"] = {".*": {"mass_scale": 0.01}}
     assert only(plan(arm, world)).cause == "diverged"
 
 

@@ -47,7 +47,7 @@ class Bench:
         self.machine = Machine(robot, World.load(""), 0)
         self.firmware = UnitreeFirmware(self.machine, robot.file.drivers["unitree"])
         stack.callback(self.firmware.close)
-        self.settings = robot.file.drivers["unitree"] | self.firmware.open()
+        self.settings = robot.file.drivers["unitree"] | self.firmware.open() | {"supported": True}
         self.state = RobotState.zeros(robot)
         self._ended = threading.Event()
         if ticking:

@@ -168,7 +168,7 @@ def test_the_emulators_remote_and_battery_reach_the_driver(bench_of, variant):
 @pytest.mark.realtime
 def test_a_humanoid_is_not_released_unless_it_is_supported(bench_of):
     bench = bench_of("g1")
-    driver = bench.driver()
+    driver = bench.driver(supported=False)
     assert found(driver, "commander").level == "failure"
     with pytest.raises(DriverError, match="harness"):
         driver.engage()

@@ -86,7 +86,7 @@ def test_so_must_one_on_which_simreal_run_plays_the_bundle(on_hardware, tmp_path
 def test_on_hardware_it_waits_for_the_operator(on_hardware):
     words, started = on_hardware
     assert "waiting for the services" in excite(*words, "--hanging").output
-    assert "start:=false" in started[0][0].command
+    assert "start:=false" in started[0].processes[0].command
 
 
 @pytest.mark.parametrize(
