@@ -61,7 +61,7 @@ def test_the_installed_demo_runs_in_a_folder_with_a_users_own_modules(prefix, si
         timeout=3 * WAIT_TIMEOUT,
     )
     assert done.returncode == 0, done.stderr
-    assert "stand > run > passive" in done.stdout
+    assert "stand > run > stopping > passive" in done.stdout
     assert (tmp_path / "bag/metadata.yaml").is_file()
 
 
