@@ -58,6 +58,12 @@ class Parking:
         slipped = np.abs(position - self.command.target_pos) > self._reach
         np.copyto(self.command.target_pos, position, where=slipped)
 
+    def take_load(self, state: RobotState) -> None:
+        """Let the springs of joints that will go limp bear their measured torque from the start."""
+        loaded = self._stiff & (self._slack == 0) & (np.abs(state.joint_torque) > 0)
+        bearing = state.joint_pos + state.joint_torque / np.where(loaded, self.command.kp, 1.0)
+        np.copyto(self.command.target_pos, bearing, where=loaded)
+
     def update(self, now: float, position: Floats) -> None:
         elapsed = min(now - self._last, LAG)
         self._last = now
@@ -101,6 +107,8 @@ def park(
             if driver.read(state) and np.isfinite(state.joint_pos).all():
                 if first or now - seen > timeout:
                     parking.catch(state.joint_pos)
+                if first:
+                    parking.take_load(state)
                 parking.update(now, state.joint_pos)
                 seen = now
                 first = False

@@ -284,9 +284,16 @@ def held_arm(request, tmp_path_factory):
 @pytest.mark.realtime
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL, signal.SIGSTOP], ids=str)
 def test_an_arm_is_held_or_parked_however_the_servo_process_ends(held_arm, number):
-    held_arm.emulation.pose(held_arm.pose)
+    held_arm.emulation.pose(held_arm.pose + 0.02)  # or no torque would take it off its brakes
     with contextlib.closing(held_arm.connect()) as servo:
         servo.run()
+        speeds = collections.deque(maxlen=100)
+
+        def settled():  # a frozen process leaves a torque in force, which must be the arm's weight
+            speeds.append(np.abs(held_arm.emulation.look().joint_vel).max())
+            return len(speeds) == speeds.maxlen and max(speeds) < 0.02
+
+        wait(settled, "for the arm to settle")
         servo.process.send_signal(number)
         sights = sights_until_gone(held_arm.emulation, servo, linger=0.9)  # a timeout is 0.7 s
     assert max(np.abs(sight.joint_vel).max() for sight in sights) < 0.7

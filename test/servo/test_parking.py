@@ -134,3 +134,14 @@ def test_an_inherited_hold_bears_the_measured_load(tmp_path):
     command = inherited_hold(robot, state)
     assert command.kp == pytest.approx([20, 5 / 0.3])
     assert command.total_torque(state) == pytest.approx([-2.0, 0.5])
+
+
+@pytest.mark.parametrize(("lasting", "borne"), [(0.0, -2.0), (1.0, 0.0)])
+def test_a_joint_that_will_go_limp_first_takes_over_its_measured_torque(arm, lasting, borne):
+    hold = MotorCommand.zeros(2)
+    hold.kp = 20.0
+    state = RobotState.zeros(arm)
+    state.joint_torque = [-2.0, 0.0]
+    parked = Parking(arm, hold, np.full(2, lasting), 0.0)
+    parked.take_load(state)
+    assert parked.command.total_torque(state) == pytest.approx([borne, 0])
