@@ -47,6 +47,15 @@ def test_repeated_stops_shorten_nothing(go2):
     assert times[0] == times[1] > 5
 
 
+def test_nor_does_one_that_comes_when_the_belly_has_taken_the_weight(go2):
+    bench = standing(go2, mode="stand")
+    bench.guard.stop()
+    bench.load = 0.0
+    bench.wait(1)
+    bench.guard.stop()
+    assert bench.guard.lowering
+
+
 def test_the_legs_take_over_the_torque_in_force(go2):
     bench = standing(go2)
     bench.answer.torque = 2.0
