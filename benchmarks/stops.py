@@ -74,6 +74,8 @@ def way_out(way: str, rollout: SingleRollout, command: np.ndarray) -> Iterator[N
             yield from wait(rollout, command, 5.0)
             if way == "stop":
                 return
+            if way == "stop, then damping":
+                guard.trip(Fault(Cause.ESTOP, ""))
             guard.release()
         yield from until_down(rollout, command)
 
@@ -103,6 +105,7 @@ def main() -> None:
     parser.add_argument("bundle")
     parser.add_argument("robot")
     parser.add_argument("--speed", type=float, default=1.0, help="m/s")
+    parser.add_argument("--way", action="append", help="only this one, as it is printed")
     args = parser.parse_args()
     policy = Policy.load(args.bundle, Robot.load(args.robot))
     command = np.zeros(len(policy.contract.command.names))
@@ -110,7 +113,8 @@ def main() -> None:
     rollout = SingleRollout(policy)
     ways = ["stop: freeze and fade", "stop", "silent policy: damping", "silent policy"]
     if rollout.guard.plan.stance is Stance.BALANCING:
-        ways[3] = "stop, then release"  # without its policy, a biped is damped
+        ways[2:] = ["stop, then damping", "stop, then release"]  # a lost policy means damping
+    ways = args.way or ways
     next(rollout.run(command))
     forks = multiprocessing.get_context("fork")  # each trial begins as a copy of the walking robot
     results = forks.SimpleQueue()

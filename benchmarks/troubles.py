@@ -1,7 +1,7 @@
 """How soon the guard notices a robot in trouble, and what entry conditions do for a switch.
 
-    python benchmarks/troubles.py monitors
-    python benchmarks/troubles.py switch MOTION WALKER ROBOT
+python benchmarks/troubles.py monitors
+python benchmarks/troubles.py switch MOTION WALKER ROBOT
 """
 
 import argparse
