@@ -47,7 +47,6 @@ def test_an_installed_package_has_all_its_files(prefix, site):
 
 
 @pytest.mark.slow
-@pytest.mark.realtime
 def test_the_installed_demo_runs_in_a_folder_with_a_users_own_modules(prefix, site, tmp_path):
     needs.module("rclpy")
     (tmp_path / "yaml.py").write_text("raise SystemExit('a node imported the wrong yaml')")

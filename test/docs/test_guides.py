@@ -87,7 +87,6 @@ def reader(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.realtime
 def test_the_readme_walks_the_go2_and_says_what_comes_next(reader):
     needs.module("rclpy")
     reader.follow(needs.ROOT / "README.md", but="make test")
@@ -161,7 +160,6 @@ def test_a_driver_of_ones_own_moves_an_arm_and_faults_without_its_cable(reader):
 
 
 @pytest.mark.slow
-@pytest.mark.realtime
 def test_the_ranges_from_a_bag_hold_the_truth(reader):
     needs.module("rclpy")
     reader.follow(GUIDES / "bag_to_ranges.md")

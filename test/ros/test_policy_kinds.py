@@ -74,7 +74,6 @@ def test_a_wrong_topic_input_is_refused(spec, words):
 
 
 @pytest.mark.slow
-@pytest.mark.realtime
 def test_the_simulator_supplies_a_scan_and_contacts(walker, tmp_path):
     inputs = {
         "scan": {"topic": "scan", "simulate": {"height_scan": {"size": [0, 0], "offset": 0}}},
@@ -89,7 +88,6 @@ def test_the_simulator_supplies_a_scan_and_contacts(walker, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.realtime
 def test_a_motion_that_stops_ends_the_run_and_plugins_reach_the_node(arm, tmp_path):
     (tmp_path / "b").mkdir()
     np.savez(
@@ -109,7 +107,6 @@ def test_a_motion_that_stops_ends_the_run_and_plugins_reach_the_node(arm, tmp_pa
 
 
 @pytest.mark.slow
-@pytest.mark.realtime
 def test_the_arrival_of_each_chunk_is_recorded(arm, tmp_path):
     action = {"chunk": {"length": 10, "background": True, "delay": 3}, "groups": [{}]}
     bundle = write_bundle(tmp_path / "b", arm, weights=np.zeros((2, 20)), action=action)

@@ -28,7 +28,6 @@ def insert_after(path, start, line):
 
 
 @pytest.mark.slow
-@pytest.mark.realtime
 def test_a_new_option_touches_only_its_declaration_and_its_user(tmp_path):
     needs.module("rclpy")
     package = shutil.copytree(needs.ROOT / "simreal_deploy", tmp_path / "simreal_deploy")
@@ -48,7 +47,6 @@ def test_a_new_option_touches_only_its_declaration_and_its_user(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.realtime
 def test_a_recording_may_have_the_name_of_its_world(tmp_path, monkeypatch):
     needs.module("rclpy")
     monkeypatch.chdir(tmp_path)

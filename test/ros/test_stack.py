@@ -22,7 +22,6 @@ DEMO = ("--policy", "two_link_wave", "--robot", "two_link_arm")
 
 
 @pytest.mark.slow
-@pytest.mark.realtime
 def test_lockstep_runs_give_the_same_commands_on_either_executor_and_inline(tmp_path):
     runs = []
     for executor, *more in (("events",), ("single",), ("events", "--inline-policy")):
@@ -74,7 +73,6 @@ def test_an_inline_policy_that_hangs_or_fails_ends_the_run(arm, tmp_path, troubl
 
 
 @pytest.mark.slow
-@pytest.mark.realtime
 def test_a_public_policy_walks_and_its_recording_is_whole(tmp_path):
     case = Case("unitree_rl_lab_g1")
     bag = tmp_path / "bag"

@@ -108,7 +108,6 @@ def test_a_load_is_reported_and_followed_through_and_the_robot_outlives_the_twin
 
 
 @pytest.mark.slow
-@pytest.mark.realtime
 def test_a_robot_that_is_torn_from_its_twin_is_a_fault_that_replays(arm, tmp_path):
     bag = tmp_path / "bag"
     bundle = write_bundle(tmp_path / "bundle", arm)

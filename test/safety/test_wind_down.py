@@ -217,6 +217,14 @@ def test_a_biped_that_had_stopped_for_another_cause_keeps_that(biped):
     assert bench.guard.fault.cause is Cause.BATTERY
 
 
+def test_heat_does_not_begin_a_lowering_anew_that_a_stop_has_begun(walker):
+    bench = standing(walker, mode="stand")
+    bench.state.joint_temperature = 80.0
+    bench.guard.stop()
+    assert bench.until(lambda guard: guard.fault) == pytest.approx(3, abs=0.02)
+    assert (bench.guard.fault.cause, bench.guard.lowering) == (Cause.OVERHEAT, False)
+
+
 def test_a_hot_wrist_goes_limp_and_the_biped_stays_up(biped):
     bench = standing(biped, BENT)
     warm(bench, 4, lambda guard: guard.wind_down.called)
