@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import motion_height
-from simreal_deploy.safety.modes import Fault
+from simreal_deploy.safety.modes import Cause, Fault
 
-COLLAPSE = "collapse"
+COLLAPSE = Cause.COLLAPSE.value
 DIVERGED = "diverged"
 COLLAPSED = 0.45  # of the standing height, or of the lowest that its motion asks for
 
 
 class Termination(NamedTuple):
     cause: str
-    """One of the guard's, or `collapse` or `diverged`, which only a simulator sees."""
+    """One of the guard's, or `diverged`, which only a simulator sees."""
     detail: str
 
     @classmethod

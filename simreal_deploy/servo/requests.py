@@ -169,12 +169,6 @@ class Requests:
                 if not guard.switch_problem(walker):
                     self._hand_over(walker)
 
-    @property
-    def hands_back(self) -> bool:
-        """A motion is in control of a stopped biped, and a walker is there to take over."""
-        guard = self._guard
-        return guard.awaits_hoist and not guard.steered and self.roster.walker() is not None
-
     def _ask_switch(self, name: str, now: float) -> None:
         guard = self._guard
         profile = self.roster.ready(name)
