@@ -10,10 +10,10 @@ from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.drivers.driver import Driver, Simulator
 from simreal_deploy.drivers.registry import require_signals
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.estimation.estimator import ESTIMATED
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.robot.robot import POSE_SLACK
-from simreal_deploy.rollout.rollout import ESTIMATED
 from simreal_deploy.safety.profile import UNSTATED_SPEED
 
 MOTION_SLACK = 0.5  # rad or m: a retargeted motion may overreach

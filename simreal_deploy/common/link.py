@@ -1,14 +1,16 @@
 """A connection between two of our processes: a pair of kernel buffers that keep messages whole.
 
 The kernel orders the writes, which Python cannot do in shared memory, and tells either side at
-once when the other has died. Only our own two processes hold its ends, so pickle is safe here.
+once when the other has died. Both ends are processes of one user, so pickle is safe here.
 """
 
+import array
 import collections
 import os
 import pickle
 import select
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -20,10 +22,23 @@ from simreal_deploy.common.errors import SimrealError
 Message = TypeVar("Message")
 
 MAX_MESSAGE = 1 << 20
+_ANCILLARY = socket.CMSG_SPACE(4)  # room for one descriptor
+_CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
 CHILD_ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "PYTHONSAFEPATH": "1",  # or a user's own yaml.py, in this folder, would be imported
 }
+
+
+def hold(address: str) -> socket.socket | None:
+    """A lock on this host; None if it is held. It lasts until the socket or its process ends."""
+    held = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    try:
+        held.bind(address)
+    except OSError:
+        held.close()
+        return None
+    return held
 
 
 class Link:
@@ -39,12 +54,14 @@ class Link:
         self._buffer = memoryview(bytearray(MAX_MESSAGE))
         self._poll = select.poll()
         self._poll.register(end, select.POLLIN)
-        self._backlog: collections.deque[bytes] = collections.deque()
+        self._backlog: collections.deque[tuple[bytes, int | None]] = collections.deque()
         self._max_backlog = backlog
         self._sending = threading.Lock()
         self.closed = False
         """The other side has gone, and all that it sent has been read."""
         self.dropped = 0
+        self.descriptor = -1
+        """The last that came with a message. Whoever takes it has to close it."""
 
     @staticmethod
     def ends() -> tuple[socket.socket, socket.socket]:
@@ -71,6 +88,43 @@ class Link:
         end.set_inheritable(False)
         return cls(end)
 
+    @staticmethod
+    def listen(address: str) -> socket.socket:
+        """Raises an OSError if another process listens there."""
+        listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
+        try:
+            listener.bind(address)
+        except OSError:
+            listener.close()
+            raise
+        listener.listen()
+        return listener
+
+    @classmethod
+    def accept(cls, listener: socket.socket) -> "Link | None":
+        """None if it is another user's process. Raises an OSError if none is waiting."""
+        return cls._if_ours(listener.accept()[0])
+
+    @classmethod
+    def connect(cls, address: str) -> "Link | None":
+        """None unless a process of this user listens there. It never waits."""
+        end = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
+        if end.connect_ex(address):
+            end.close()
+            return None
+        return cls._if_ours(end)
+
+    @classmethod
+    def _if_ours(cls, end: socket.socket) -> "Link | None":
+        credentials = end.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+        if _CREDENTIALS.unpack(credentials)[1] == os.geteuid():
+            return cls(end)
+        end.close()
+        return None
+
+    def fileno(self) -> int:
+        return self._end.fileno()
+
     @property
     def backed_up(self) -> bool:
         return bool(self._backlog)
@@ -80,36 +134,50 @@ class Link:
         """The other side has gone, though some of what it sent may be unread."""
         return any(events & select.POLLHUP for _, events in self._poll.poll(0))
 
-    def send(self, message: object, *, droppable: bool = False) -> None:
+    def send(
+        self, message: object, *, droppable: bool = False, descriptor: int | None = None
+    ) -> None:
+        """A `descriptor` goes along, and has to stay open until then."""
         if droppable and len(self._backlog) >= self._max_backlog:
             self.dropped += 1
         else:
-            self._backlog.append(pickle.dumps(message))
+            self._backlog.append((pickle.dumps(message), descriptor))
         self.flush()
 
     def flush(self) -> None:
         with self._sending:
             try:
                 while self._backlog:
-                    self._end.send(self._backlog[0])
+                    data, descriptor = self._backlog[0]
+                    if descriptor is None:
+                        self._end.send(data)
+                    else:
+                        socket.send_fds(self._end, [data], [descriptor])
                     self._backlog.popleft()
             except BlockingIOError:
                 pass
-            except ConnectionError:
+            except OSError:  # one end is closed
                 self._backlog.clear()
 
-    def wait(self, timeout: float) -> bool:
-        """Whether a message has come. Unlike `receive`, it does not round up to milliseconds."""
-        return bool(select.select([self._end], [], [], timeout)[0])
+    def drain(self, timeout: float) -> None:
+        """Wait until all has been sent, or for so many seconds."""
+        deadline = time.monotonic() + timeout
+        while self.backed_up and time.monotonic() < deadline:
+            time.sleep(0.005)
+            self.flush()
 
     def receive(self, timeout: float = 0.0) -> object | None:
         """The next message, if one comes within `timeout` seconds."""
         if self.closed or not self._poll.poll(1e3 * timeout):
             return None
         try:
-            size = self._end.recv_into(self._buffer)
+            size, ancillary, *_ = self._end.recvmsg_into(
+                [self._buffer], _ANCILLARY, socket.MSG_CMSG_CLOEXEC
+            )
         except ConnectionResetError:  # it left ours unread; its own last messages still follow
             return self.receive()
+        for *_, data in ancillary:
+            self.descriptor = array.array("i", data)[0]
         self.closed = not size
         return pickle.loads(self._buffer[:size]) if size else None
 

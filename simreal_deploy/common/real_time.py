@@ -1,5 +1,6 @@
 """What a control loop can ask of Linux and of Python, to be on time."""
 
+import atexit
 import contextlib
 import ctypes
 import gc
@@ -7,13 +8,25 @@ import os
 import platform
 import re
 import resource
+import signal
 import struct
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from simreal_deploy.common.errors import InputError
 
-PRIORITIES = range(2, 99)  # the nodes take one less, and 99 is for the kernel's own threads
+PRIORITIES = range(2, 99)  # the nodes take less, and 99 is for the kernel's own threads
+AUTOMATIC = -1
+DEFAULT_PRIORITY = 49  # under PREEMPT_RT, a network card's interrupt thread has 50
+RUNAWAY_TIME = 0.5  # s of CPU time, over which a loop's load is judged
+RUNAWAY_LOAD = 0.95  # of a core
+_KILL_AFTER = 2_000_000  # us at a real-time priority without a sleep, in code that no signal leaves
+RUNAWAY = (
+    "the loop has taken a whole core for half a second, so it has given up its real-time "
+    "priority; `simreal doctor --policy` says which rate this computer can hold"
+)
 _LOCK_WHAT_IS_TOUCHED = 1 | 2 | 4  # MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT
 _SLICE = 100_000  # ns, the shortest that Linux grants
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # most C libraries have no function for it
@@ -22,19 +35,27 @@ _LIMITS = "/etc/security/limits.conf"
 
 class RealTime(NamedTuple):
     priority: int = 0
-    """SCHED_FIFO's, for the servo process. 0 leaves the usual scheduler."""
+    """SCHED_FIFO's, for the servo process. 0 leaves the usual scheduler; see also `resolved`."""
     lock_memory: bool = False
     cpus: str = ""
     """Such as `3,1-2`. The servo process gets the first, and the nodes any others."""
 
     def check(self, *, lockstep: bool = False) -> None:
-        if self.priority and self.priority not in PRIORITIES:
-            problem = f"is {self.priority}; give {PRIORITIES[0]} to {PRIORITIES[-1]}, such as 49"
-            raise InputError(problem, field="priority")
-        if self.priority and lockstep:
+        if self.priority not in (AUTOMATIC, 0, *PRIORITIES):
+            allowed = f"{PRIORITIES[0]} to {PRIORITIES[-1]}, such as 49, or 0 for none"
+            raise InputError(f"is {self.priority}; give {allowed}", field="priority")
+        if self.priority > 0 and lockstep:
             problem = "would starve the computer in lockstep, which never sleeps; leave one out"
             raise InputError(problem, field="priority")
         self._numbers()
+
+    def resolved(self, *, simulated: bool) -> "RealTime":
+        """`AUTOMATIC` is none in a simulation, and else the default or the most that is allowed."""
+        if self.priority != AUTOMATIC:
+            return self
+        allowed = resource.getrlimit(resource.RLIMIT_RTPRIO)[0] - 1  # the helpers take one more
+        priority = min(allowed, DEFAULT_PRIORITY) if allowed in PRIORITIES else DEFAULT_PRIORITY
+        return self._replace(priority=0 if simulated else priority)
 
     def _numbers(self) -> list[int]:
         numbers: list[int] = []
@@ -52,26 +73,35 @@ class RealTime(NamedTuple):
 
     def for_servo(self) -> list[str]:
         """Take them for this process. Gives a note on each that is not permitted."""
-        return self._take(self.priority, self._numbers()[:1])
+        notes = self._take(self._numbers()[:1])
+        if self.priority and not _prioritize(_threads(os.getpid()), self.priority):
+            notes.append(
+                "real-time priority is not permitted, so other programs can delay the loop; allow "
+                f"`rtprio 99` in {_LIMITS}, or give a container --cap-add SYS_NICE"
+            )
+        return notes
+
+    def for_policy(self) -> list[str]:
+        """The calling thread comes next after the servo's. A background inference stays behind."""
+        if self.priority:
+            _prioritize([0], self.priority - 1, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK)
+        return self._take(self._numbers()[1:])
 
     def for_node(self) -> list[str]:
-        """The same, for a process that the servo's must be able to interrupt."""
-        return self._take(max(self.priority - 1, 0), self._numbers()[1:])
+        """A node carries an operator's stop and velocity, and comes after the policy."""
+        if self.priority:
+            _prioritize(_threads(os.getpid()), max(self.priority - 2, 1))
+        return self._take(self._numbers()[1:])
 
     def for_helper(self, pid: int) -> None:
         """An emulator or a takeover process must get to run whatever the servo's does."""
         _shorten_slices(pid)
         if self.priority:
-            _prioritize(pid, self.priority + 1)
+            _prioritize(_threads(pid), self.priority + 1)
 
-    def _take(self, priority: int, cpus: list[int]) -> list[str]:
+    def _take(self, cpus: list[int]) -> list[str]:
         notes = []
         _shorten_slices(os.getpid())
-        if priority and not _prioritize(os.getpid(), priority):
-            notes.append(
-                "real-time priority is not permitted, so the usual one stays; allow `rtprio 99` "
-                f"in {_LIMITS}, or give a container --cap-add SYS_NICE"
-            )
         if cpus and not _pin(cpus):
             notes.append(
                 f"CPU {','.join(map(str, cpus))} is not permitted, so nothing is pinned; "
@@ -102,15 +132,54 @@ def _shorten_slices(pid: int) -> None:
                 ctypes.CDLL(None).syscall(call, thread, wish, 0)
 
 
-def _prioritize(pid: int, priority: int) -> bool:
-    for thread in _threads(pid):
+def _prioritize(threads: list[int], priority: int, policy: int = os.SCHED_FIFO) -> bool:
+    for thread in threads:
         try:
-            os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(priority))
+            os.sched_setscheduler(thread, policy, os.sched_param(priority))
         except ProcessLookupError:  # it has ended since
             continue
         except OSError:
             return False
     return True
+
+
+def yield_if_runaway(
+    tell: Callable[[str], object] = lambda _: None,
+    cpu_time: Callable[[], float] = time.process_time,
+) -> None:
+    """From now on, this process loses any real-time priority if it hardly ever sleeps.
+
+    It would otherwise starve all that is below it. Call it from the main thread. `tell` is
+    called in a signal handler.
+    """
+    last = time.monotonic(), cpu_time()
+
+    def judge(*_: object) -> None:
+        nonlocal last
+        began, used = last
+        last = time.monotonic(), cpu_time()
+        if last[1] - used > RUNAWAY_LOAD * (last[0] - began) and _demote():
+            tell(RUNAWAY)
+
+    signal.signal(signal.SIGPROF, judge)
+    signal.siginterrupt(signal.SIGPROF, False)
+    signal.setitimer(signal.ITIMER_PROF, RUNAWAY_TIME, RUNAWAY_TIME)
+    atexit.register(signal.setitimer, signal.ITIMER_PROF, 0.0)  # at exit, the signal would kill
+    with contextlib.suppress(ValueError):  # the limit is lower already
+        resource.setrlimit(resource.RLIMIT_RTTIME, (_KILL_AFTER, _KILL_AFTER))
+
+
+def _demote() -> bool:
+    """Tells whether any thread had a real-time priority."""
+    demoted = False
+    for thread in _threads(os.getpid()):
+        with contextlib.suppress(OSError):
+            policy = os.sched_getscheduler(thread)
+            if policy & ~os.SCHED_RESET_ON_FORK == os.SCHED_FIFO:
+                usual = os.SCHED_OTHER | policy & os.SCHED_RESET_ON_FORK  # only root may clear it
+                os.sched_setscheduler(thread, usual, os.sched_param(0))
+                demoted = True
+    return demoted
 
 
 def _pin(cpus: list[int]) -> bool:

@@ -16,9 +16,9 @@ def refuse_suspension() -> None:
         signal.signal(number, signal.SIG_IGN)
 
 
-def end_with_parent() -> None:
+def end_with_parent(by: signal.Signals = signal.SIGHUP) -> None:
     """Should the parent be killed, no robot walks on unattended."""
-    _prctl(_PR_SET_PDEATHSIG, signal.SIGHUP)
+    _prctl(_PR_SET_PDEATHSIG, by)
 
 
 class Ending:

@@ -16,6 +16,7 @@ from simreal_deploy.robot.state import RobotState
 if TYPE_CHECKING:
     from simreal_deploy.robot.robot import Robot
 
+TRUTH_SIZE = 13  # position, quaternion, and linear and angular velocity
 GANTRY_TIME = 2.0  # s in which a simulated gantry lowers or hoists
 
 

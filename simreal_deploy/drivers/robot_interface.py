@@ -71,8 +71,11 @@ class RobotInterface:
         if robot.file.sensor_topics and not self.simulator:
             self._sources.append(TopicSensors(robot, emulated=config.emulate))
         self._measured = driver.signals.union(*(source.signals for source in self._sources))
-        if estimate and (estimator := self._estimator()):
-            self._sources.append(estimator)
+        self._estimate = self._estimator() if estimate else None
+        if self._estimate:
+            self._sources.append(self._estimate)
+        self.estimating = True
+        """The servo process clears it while no policy reads the estimate."""
         self.signals = driver.signals.union(*(source.signals for source in self._sources))
         """Those that are measured or estimated."""
         self.assumptions = list(driver.assumptions)
@@ -109,6 +112,11 @@ class RobotInterface:
     @property
     def traits(self) -> DriverTraits:
         return DriverTraits(self.driver.period, self.driver.position_only, self._measured)
+
+    @property
+    def estimate_is_optional(self) -> bool:
+        """It takes the place of no other source, so it can be made from the states later."""
+        return self._estimate is not None and not self._estimate.signals & self._measured
 
     @property
     def real(self) -> bool:
@@ -157,9 +165,9 @@ class RobotInterface:
 
     def read(self, state: RobotState, now: float) -> bool:
         """Fill in the newest state, and its time. False if none has come since the last call."""
-        if self.emulation:
-            self.emulation.check()
         if not self.driver.read(self.raw):
+            if self.emulation:
+                self.emulation.check()
             return False
         state.data = self.raw.data
         if self.simulator and self.batch:
@@ -170,7 +178,8 @@ class RobotInterface:
         if self._wiring:
             self._wiring.state_to_joints(state)
         for source in self._sources:
-            source.update(state, now)
+            if self.estimating or source is not self._estimate:
+                source.update(state, now)
         return True
 
     def for_motors(self, command: MotorCommand) -> MotorCommand:

@@ -15,6 +15,7 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import GRAVITY, gravity_direction, inverse, rotate
 from simreal_deploy.robot.state import RobotState, state_layout
 
+ESTIMATED = frozenset({"base_lin_vel", "base_pos"})
 NEEDS = ("joint_pos", "joint_vel", "base_quat", "base_ang_vel", "base_lin_acc")
 LEG_PERIOD = 0.008  # s: a dozen measurements within the shortest stance
 MAX_GAP = 0.05  # s over which one reading of the accelerometer may be held
@@ -67,7 +68,7 @@ class Estimator(SignalSource):
     The position is the velocity's integral (dead reckoning).
     """
 
-    signals = frozenset({"base_lin_vel", "base_pos"})
+    signals = ESTIMATED
 
     def __init__(self, robot: Robot, feet: Sequence[Foot], period: float, *, torques: bool) -> None:
         names = listed(foot.name for foot in feet)

@@ -7,7 +7,7 @@ import threading
 from simreal_deploy.common.errors import one_line
 from simreal_deploy.recording.bag_writer import BagWriter, Message
 
-SYNC_PERIOD = 0.25  # s; with the time that a sync takes, what a power cut can lose
+SYNC_PERIOD = 0.2  # s; with the time that a sync takes, what a power cut can lose
 MAX_QUEUE = 100_000  # messages: some 40 s of a humanoid, in 100 MB
 RESENT = 5 * 10**9  # ns; a longer step back is the clock's
 MAX_PUBLISHERS = 32
@@ -55,6 +55,13 @@ class Recorder:
             self._rejected += 1
         else:
             self._queue.append(message)
+
+    def add_block(self, messages: list[Message]) -> None:
+        """For messages that come in order, from a source that counts its own losses."""
+        if self.failure or len(self._queue) >= MAX_QUEUE:
+            self._rejected += len(messages)
+        else:
+            self._queue.extend(messages)
 
     def close(self) -> None:
         self._closing.set()

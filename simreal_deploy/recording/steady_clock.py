@@ -48,6 +48,10 @@ class SteadyClock:
         moments = (timestamp - epoch.offset for epoch in self._epochs)
         return min(moments, key=lambda moment: abs(now - moment)) + self._origin
 
+    def of_monotonic(self, moment: int) -> int:
+        """ns of steady time for a moment that is given in ns of this host's monotonic clock."""
+        return moment + self._origin
+
     def _look_for_step(self) -> int:
         """Gives the monotonic time."""
         before = self._monotonic()

@@ -8,6 +8,7 @@ from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.estimation.estimator import ESTIMATED
 from simreal_deploy.policy.command_ramp import CommandRamp
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
@@ -21,7 +22,6 @@ from simreal_deploy.servo.simulated_operator import SimulatedOperator
 from simreal_deploy.sim.draw import Seed
 from simreal_deploy.sim.world import World
 
-ESTIMATED = frozenset({"base_lin_vel", "base_pos"})
 OFTEN = 0.1  # of the ticks; a limit that acts more often than this is in the policy's way
 
 

@@ -1,13 +1,15 @@
 """The order in which a run's processes end: the robot comes to rest first, however long it takes.
 
-From an ending signal until the servo process has ended, robot_node holds a lock on this host. The
-other nodes stay while it is held, and whoever started them counts no time against them.
+From an ending signal until the servo process has ended, robot_node holds a lock on this host; if
+robot_node dies, the servo process does. The other nodes stay while it is held, and whoever started
+them counts no time against them.
 """
 
 import socket
 import time
+from collections.abc import Callable
 
-from simreal_deploy.ros.config.claim import claim, domain, is_claimed
+from simreal_deploy.ros.config.claim import address_of, claim, domain, is_claimed
 
 SHUTDOWN_TIMEOUT = 10.0  # s for a node to end by itself, once the robot is at rest
 SIGNAL_DELAY = 1.0  # s by which robot_node may act on a signal later than another node
@@ -21,13 +23,17 @@ def announce_stop(namespace: str) -> socket.socket:
     return claim(_STOP, namespace)
 
 
-def outlive_robot(namespace: str) -> None:
+def stop_lock(namespace: str) -> str:
+    return address_of(_STOP, namespace)
+
+
+def outlive_robot(namespace: str, attend: Callable[[], None] = lambda: time.sleep(0.02)) -> None:
     """After a signal, wait for the end of a robot_node on this host that has had one too."""
     deadline = time.monotonic() + SIGNAL_DELAY
     while is_claimed(_STOP, namespace, domain()) or (
         time.monotonic() < deadline and is_claimed("robot_node", namespace, domain())
     ):
-        time.sleep(0.02)
+        attend()
 
 
 class ShutdownDeadline:

@@ -2,20 +2,21 @@
 
 import contextlib
 import signal
+import socket
 import sys
-import time
 import traceback
 
 from simreal_deploy.common.errors import DriverError, Exit, InputError, SimrealError, one_line
 from simreal_deploy.common.link import Link
-from simreal_deploy.common.real_time import defer_garbage
+from simreal_deploy.common.real_time import defer_garbage, yield_if_runaway
 from simreal_deploy.common.signals import ENDING_SIGNALS, Ending
 from simreal_deploy.common.streams import unblocked_output
 from simreal_deploy.drivers.preflight import preflight
 from simreal_deploy.drivers.registry import require_simulator
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.servo.frames import FrameWriter
 from simreal_deploy.servo.heat_memory import HeatMemory
-from simreal_deploy.servo.messages import Ended, Hello, Note, Setup
+from simreal_deploy.servo.messages import Ended, Note, Setup
 from simreal_deploy.servo.parking import inherited_hold
 from simreal_deploy.servo.servo import Servo
 from simreal_deploy.servo.takeover.standby import Standby
@@ -32,6 +33,7 @@ def serve(link: Link) -> Ended:
     setup = link.receive(10.0)
     if not isinstance(setup, Setup):
         raise InputError("this process is started by robot_node")
+    listener = _listen(setup.address)
     interface = RobotInterface(setup.config)
     standby = None
     emulated = setup.config.emulate
@@ -51,22 +53,25 @@ def serve(link: Link) -> Ended:
             _pass_preflight(interface, link)
         memory.recall()
         defer_garbage()
+        real_time = setup.real_time.resolved(simulated=bool(interface.simulator))
         if interface.emulation:
-            setup.real_time.for_helper(interface.emulation.process.pid)
+            real_time.for_helper(interface.emulation.process.pid)
         if standby:
-            setup.real_time.for_helper(standby.process.pid)
-        for note in setup.real_time.for_servo():
+            real_time.for_helper(standby.process.pid)
+        frames = FrameWriter(len(interface.robot.joint_names))
+        for note in real_time.for_servo():
             link.send(Note(note))
         if link.hung_up:  # robot_node has gone in the meantime
             raise SystemExit
         interface.driver.engage()
-        servo = Servo(setup, interface, link, Ending.on_signals(), standby)
+        servo = Servo(setup, interface, link, Ending.on_signals(), standby, listener, frames)
+        yield_if_runaway(servo.notes.append)
         if interface.driver.found_holding and interface.robot.safe_state == "hold":
             servo.guard.inherit(inherited_hold(interface.robot, interface.joint_state))
         elif not interface.simulator:
             servo.guard.presume(interface.joint_pos)
         memory.keep(servo.guard.wind_down.forecast)
-        link.send(_hello(interface))
+        servo.greet(link)
         return servo.run()
 
 
@@ -79,18 +84,14 @@ def _pass_preflight(interface: RobotInterface, link: Link) -> None:
         raise DriverError("\n  ".join(["the preflight failed, so no torque was put on", *failures]))
 
 
-def _hello(interface: RobotInterface) -> Hello:
-    robot = interface.robot
-    return Hello(
-        joint_names=robot.joint_names,
-        signals=sorted(interface.signals),
-        period=interface.driver.period,
-        simulated=bool(interface.simulator),
-        base_frame=robot.source.model.body(robot.root_body).name or "base_link",
-        emulated=bool(interface.emulation),
-        reads=interface.topics,
-        gantry=bool(interface.stage) and robot.floating,
-    )
+def _listen(address: str) -> socket.socket | None:
+    try:
+        return Link.listen(address) if address else None
+    except OSError:
+        raise InputError(
+            "the servo process of an earlier run is still stopping its robot; hoist or release "
+            "the robot, as with `simreal console`, or choose another namespace"
+        ) from None
 
 
 @unblocked_output()  # a driver may print
@@ -109,10 +110,7 @@ def main() -> int:
             traceback.print_exc()
         ended = Ended(Exit.FAULT, f"the servo loop failed: {type(error).__name__}: {error}")
     link.send(ended)
-    deadline = time.monotonic() + 2.0
-    while link.backed_up and time.monotonic() < deadline:
-        time.sleep(0.01)
-        link.flush()
+    link.drain(2.0)
     return ended.status
 
 

@@ -7,6 +7,8 @@ import time
 from simreal_deploy.safety.guard import COAST_PERIODS
 from simreal_deploy.servo.latencies import Latencies
 
+MEDIAN_STEP = 2e-5  # s by which each answer moves the estimate of the median towards itself
+
 
 class Exchange:
     def __init__(self, servo_period: float) -> None:
@@ -21,7 +23,13 @@ class Exchange:
         self.worst_latency = 0.0
         """s from a state to the tick that applied its answer."""
         self.latencies = Latencies()
-        self._sent: collections.deque[tuple[int, float]] = collections.deque(maxlen=COAST_PERIODS)
+        """Of the time from reading a state to writing its answer."""
+        self.usual_answer_time = 0.0
+        """s from a question to its answer, near the median of late."""
+        self._sent: collections.deque[tuple[int, float, float]] = collections.deque(
+            maxlen=COAST_PERIODS
+        )
+        """Each recent question's stamp, and when its state was read and it was sent."""
         self._unwritten: float | None = None
 
     def begin(self, period: float, *, running: bool) -> None:
@@ -33,8 +41,8 @@ class Exchange:
         self._recent.clear()
         self.unanswered = None
 
-    def tick(self, now: float, stamp: int) -> bool:
-        """Note a state, and tell whether the policy is due."""
+    def tick(self, now: float, stamp: int, read: float) -> bool:
+        """Note a state, read at that time of the monotonic clock. Tells if the policy is due."""
         self._recent[stamp] = now
         while now - next(iter(self._recent.values())) > COAST_PERIODS * self._period:
             self._recent.popitem(last=False)
@@ -43,7 +51,7 @@ class Exchange:
         on_schedule = now - self._due < self._period
         self._due = (self._due if on_schedule else now) + self._period
         self.unanswered = stamp
-        self._sent.append((stamp, time.monotonic()))
+        self._sent.append((stamp, read, time.monotonic()))
         return True
 
     def accept(self, stamp: int, now: float) -> bool:
@@ -57,7 +65,12 @@ class Exchange:
         if self.unanswered is not None and stamp >= self.unanswered:
             self.unanswered = None
         self.answers += 1
-        self._unwritten = next((sent for asked, sent in self._sent if asked == stamp), None)
+        self._unwritten = None
+        for asked, read, sent in self._sent:
+            if asked == stamp:
+                self._unwritten = read
+                slower = time.monotonic() - sent > self.usual_answer_time
+                self.usual_answer_time += MEDIAN_STEP if slower else -MEDIAN_STEP
         return True
 
     def written(self, *, between_ticks: bool = False) -> None:

@@ -11,6 +11,7 @@ from simreal_deploy.servo.heat_report import HeatReport
 from simreal_deploy.servo.loop import ControlLoop
 from simreal_deploy.servo.messages import ERROR, OK, WARN, Note, Report, ServoStatus
 from simreal_deploy.servo.pacer import Pacer
+from simreal_deploy.servo.routes import Routes
 
 SLOW = 0.9  # of real time
 
@@ -26,11 +27,12 @@ class Health:
     """Counts are totals. Levels and worst times speak of the span since the last status."""
 
     def __init__(
-        self, loop: ControlLoop, pacer: Pacer, link: Link, *, lockstep: bool = False
+        self, loop: ControlLoop, pacer: Pacer, link: Link, routes: Routes, *, lockstep: bool = False
     ) -> None:
         self._loop = loop
         self._pacer = pacer
         self._link = link
+        self._routes = routes
         self._lockstep = lockstep
         self.reported = time.monotonic()
         self._now = 0.0
@@ -112,13 +114,15 @@ class Health:
             "worst_command_latency_ms": f"{1e3 * exchange.worst_latency:.2f}",
             "dropped_messages": str(self._link.dropped),
         }
+        if profile := self._loop.guard.profile:
+            values["policy_link"] = "direct" if self._routes.is_direct(profile.token) else "topics"
         for name, seconds in exchange.latencies.quantiles().items():
             values[f"command_latency_{name}_ms"] = f"{1e3 * seconds:.3f}"
         level = OK
         text = "on time"
         if self._link.dropped > self._dropped:
             level = WARN
-            text = "robot_node is not keeping up; states are being dropped"
+            text = "robot_node is not keeping up; messages are being dropped"
         elif speed < SLOW and span > 0.5 and not self._lockstep:
             level = WARN
             text = "the simulation is slower than real time"

@@ -1,6 +1,7 @@
 """The one control loop, of robots and rollouts alike: sense, ask the policy, limit, write."""
 
 import math
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -41,7 +42,7 @@ class ControlLoop:
         self.command = self.guard.safe_command
         """The last one that went to the motors."""
         self._ask_policy = ask_policy
-        self._battery_due = 0.0
+        self._battery_due = self._read_at = 0.0
 
     def sense(self, now: float) -> None:
         """Read the robot, and let the guard judge its state."""
@@ -50,6 +51,7 @@ class ControlLoop:
             self.interface.read(self.state, now)
         except (DriverError, OSError) as error:
             self.driver_failed(error)
+        self._read_at = time.monotonic()
         self.guard.sense(now, self.state)
         if now >= self._battery_due:
             self._battery_due = now + BATTERY_PERIOD
@@ -69,7 +71,7 @@ class ControlLoop:
 
         `stamp` names this tick's state, and must grow from tick to tick.
         """
-        due = self.guard.asks_policy and self.exchange.tick(self.now, stamp)
+        due = self.guard.asks_policy and self.exchange.tick(self.now, stamp, self._read_at)
         if due:
             self.state.inputs.update(self.requests.measure())
             self._ask_policy(stamp)

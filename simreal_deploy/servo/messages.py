@@ -1,5 +1,6 @@
-"""What robot_node and the servo process say to each other. Arrays travel as their bytes."""
+"""What the servo process and its peers say to each other. Arrays travel as their bytes."""
 
+import enum
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ from simreal_deploy.common.real_time import RealTime
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.driver import Remote
-from simreal_deploy.robot.command import COMMAND_ROWS
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.modes import Fault, Mode
 from simreal_deploy.servo.payloads import Parts, join_stamp, split_stamp, state_parts
@@ -17,10 +17,11 @@ from simreal_deploy.servo.payloads import Parts, join_stamp, split_stamp, state_
 SERVICES = ("stand", "start", "stop", "estop", "reset", "release")
 GANTRY = ("gantry/lower", "gantry/slacken", "gantry/hoist")
 """The services of a simulated robot with legs."""
+STOPS = ("stop", "estop", "release")
+"""The services that a console on this host also asks of the servo process directly."""
 SWITCH = "switch/"
 """With a policy's name, a service too."""
 _MAX_TOKEN_DIGITS = 20
-_TRUTH_SIZE = 13  # position, quaternion, and linear and angular velocity
 _REQUEST_HEAD = 4  # numbers before the state in policy/request: stamp (2), token and episode
 
 
@@ -35,6 +36,10 @@ class Setup(NamedTuple):
     first_run: float = 1.0
     """The fraction of each torque limit, speed limit and velocity command that is used."""
     real_time: RealTime = RealTime()
+    address: str = ""
+    """At which policies, recorders and consoles on this host may connect."""
+    stop_lock: str = ""
+    """The address of a lock that keeps them alive, should robot_node die."""
 
 
 class Request(NamedTuple):
@@ -48,6 +53,7 @@ class Request(NamedTuple):
 class PolicyProfile(NamedTuple):
     profile: str
     """JSON."""
+    token: int = 0
 
 
 class Alive(NamedTuple):
@@ -70,13 +76,33 @@ class PolicyCommand(NamedTuple):
     command: bytes
 
 
+class Interest(enum.Enum):
+    """The frames that robot_node wants to be told of, for its subscribers."""
+
+    NONE = enum.auto()
+    SAMPLED = enum.auto()
+    ALL = enum.auto()
+
+
 class Heartbeat(NamedTuple):
     ready: bool = True
     """An automatic start may go ahead."""
+    frames: Interest = Interest.NONE
+    requests: bool = False
+    """policy/request has a subscriber."""
+
+
+class Relay(NamedTuple):
+    needed: bool
+    """Some policy answers on joint_command alone."""
+
+
+class WantFrames(NamedTuple):
+    """A recorder asks for the `Hello`."""
 
 
 class Hello(NamedTuple):
-    """The first message from the servo process, unless that is `Ended`."""
+    """The first message to robot_node, unless that is `Ended`. It brings the ring of frames."""
 
     joint_names: list[str]
     signals: list[str]
@@ -88,31 +114,16 @@ class Hello(NamedTuple):
     """ROS topics, which robot_node must leave to others."""
     gantry: bool = False
     """The robot has legs, and is simulated or emulated."""
+    late_estimate: bool = False
+    """The base's velocity and position are estimated in the loop only for a policy's sake."""
+    lockstep: bool = False
+    robot_files: tuple[str, str] = ("", "")
+    """The absolute paths of the robot file and of its model."""
 
 
-class ServoFrame(NamedTuple):
-    """One servo tick."""
-
-    stamp: int
-    values: bytes
-    """The state, the applied command and, from a simulator, the truth."""
-    asked: bool
-    """It was also a policy tick."""
-
-    @staticmethod
-    def layout(joints: int) -> "FrameLayout":
-        state_end = sum(state_parts(joints, {}).values())
-        command_end = state_end + len(COMMAND_ROWS) * joints
-        truth = slice(command_end, command_end + _TRUTH_SIZE)
-        return FrameLayout(slice(0, state_end), slice(state_end, command_end), truth)
-
-
-class FrameLayout(NamedTuple):
-    """Where each part lies among the doubles of `ServoFrame.values`."""
-
-    state: slice
-    command: slice
-    truth: slice
+class NewFrames(NamedTuple):
+    written: int
+    """How many there have been so far."""
 
 
 class PolicyRequest(NamedTuple):

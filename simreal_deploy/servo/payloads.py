@@ -53,6 +53,8 @@ class RobotInfo(pydantic.BaseModel):
     """The topics that the driver reads."""
     gantry: bool = False
     """The services gantry/* are offered."""
+    late_estimate: bool = False
+    """Unless a policy needs them, base_lin_vel and base_pos are in odom, not in policy/input."""
     driver: str = ""
     lockstep: bool = False
     first_run: Annotated[float, pydantic.Field(alias="torque_share", gt=0, le=1)] = 1.0

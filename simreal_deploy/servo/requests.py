@@ -45,7 +45,7 @@ class Requests:
     def has_policy(self) -> bool:
         return self.roster.first is not None
 
-    def introduce(self, text: str) -> None:
+    def introduce(self, text: str) -> Profile:
         """Take a policy's profile, as JSON."""
         try:
             profile = parse(Profile, json.loads(text))
@@ -54,6 +54,7 @@ class Requests:
         except InputError as error:
             raise self._unfit_first(str(error)) from None
         self.adopt(profile)
+        return profile
 
     def _unfit_first(self, reason: str) -> Refusal:
         self.roster.first = None

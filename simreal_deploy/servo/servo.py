@@ -1,30 +1,39 @@
-"""Runs the control loop by the clock, for robot_node. It never waits for ROS, a disk or a log."""
+"""Runs the control loop by the clock. It never waits for ROS, a disk or a log."""
 
 import contextlib
 import math
+import socket
+import sys
 import time
 
 import numpy as np
 
+from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, Exit, one_line
-from simreal_deploy.common.link import Link
+from simreal_deploy.common.link import Link, hold
 from simreal_deploy.common.real_time import collect_garbage
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.estimation.estimator import ESTIMATED
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
 from simreal_deploy.servo import messages
+from simreal_deploy.servo.frames import SAMPLE_PERIOD, FrameWriter, Mark
 from simreal_deploy.servo.health import Health
 from simreal_deploy.servo.loop import ControlLoop
+from simreal_deploy.servo.messages import Interest
 from simreal_deploy.servo.pacer import Pacer
 from simreal_deploy.servo.parking import park
+from simreal_deploy.servo.peers import Peers
 from simreal_deploy.servo.remote_control import RemoteControl
+from simreal_deploy.servo.routes import Routes
 from simreal_deploy.servo.simulated_operator import SimulatedOperator
 from simreal_deploy.servo.takeover.standby import BEAT_PERIOD, Standby, servo_timeout
 from simreal_deploy.teleop.pad import HELD, HOLD_TIME, PRESSED
 
-NODE_TIMEOUT = 0.1  # s without a word from robot_node, through which estop has to come
+NODE_TIMEOUT = 0.5  # s without a word from robot_node, through which stop and estop come
+RELAY_TIMEOUT = 0.05  # s of that, after which a policy's silence on its topics is robot_node's
 LINK_TIMEOUT = 3.0  # s before we say that the robot has sent nothing
 START_TIMEOUT = 5.0  # s after the ramp before we say why an automatic start has not happened
 GIVE_UP = 30.0  # s after which a timed run that has not started ends
@@ -33,6 +42,7 @@ ASK_AGAIN = 0.25  # s of wall time after which lockstep repeats its question
 FAULT_LINGER = 0.3  # s of a fault that are still recorded, when it ends the run
 HOIST_TIMEOUT = 60.0  # s that a biped waits after SIGTERM; systemd kills at 90
 WRITE_TIME = 0.0003  # s before a tick, from which an answer waits for it
+ANSWER_WAIT = 0.001  # s for which a tick's write waits for a policy that answers so soon
 SHUTDOWN_REPEATS = 5  # times that the last command is sent, since a packet may be lost
 AWAITING_HOIST = "the robot halts, and balances until it is hoisted; or support it and call release"
 
@@ -45,10 +55,23 @@ class Servo:
         link: Link,
         ending: Ending,
         standby: Standby | None = None,
+        listener: socket.socket | None = None,
+        frames: FrameWriter | None = None,
     ) -> None:
         self.setup = setup
         self.interface = interface
         self.link = link
+        """To robot_node."""
+        self._peers = Peers(link, listener)
+        self._routes = Routes(link)
+        self._frames = frames or FrameWriter(len(interface.robot.joint_names))
+        self._sampled = -SAMPLE_PERIOD
+        self._node = messages.Heartbeat(ready=False)
+        self._stop_lock: socket.socket | None = None
+        self.notes: list[str] = []
+        """Warnings that the next tick sends."""
+        self._unestimated = interface.estimate_is_optional
+        interface.estimating = not self._unestimated
         self.driver = driver = interface.driver
         self._standby = standby
         self._beaten = -math.inf
@@ -63,8 +86,8 @@ class Servo:
         self.pacer = Pacer(
             driver.period, simulated=bool(interface.simulator), lockstep=setup.lockstep
         )
-        self._health = Health(self.loop, self.pacer, link, lockstep=setup.lockstep)
-        self._remote = RemoteControl(link, self._serve)
+        self._health = Health(self.loop, self.pacer, link, self._routes, lockstep=setup.lockstep)
+        self._remote = RemoteControl(link, lambda request: self._serve(link, request))
         self._announced: Mode | None = None
         self._in_control: str | None = None
         self._noted: set[str] = set()
@@ -76,11 +99,29 @@ class Servo:
         self._release_at = math.inf
         self._over = False  # a timed run has come to its end
         self._told: tuple[object, ...] = ()
-        self._ready = False
         self._heard = 0.0
         self._run_time = 0.0
         self._end = math.inf
         self.ending = ending
+
+    def greet(self, link: Link) -> None:
+        """Describe the robot, and hand over the ring of frames."""
+        interface = self.interface
+        robot = interface.robot
+        hello = messages.Hello(
+            joint_names=robot.joint_names,
+            signals=sorted(interface.signals),
+            period=self.driver.period,
+            simulated=bool(interface.simulator),
+            base_frame=robot.source.model.body(robot.root_body).name or "base_link",
+            emulated=bool(interface.emulation),
+            reads=interface.topics,
+            gantry=bool(interface.stage) and robot.floating,
+            late_estimate=interface.estimate_is_optional,
+            lockstep=self.setup.lockstep,
+            robot_files=(str(robot.path.absolute()), str(robot.source.path.absolute())),
+        )
+        link.send(hello, descriptor=self._frames.descriptor)
 
     def run(self) -> messages.Ended:
         """However it ends, the motors are left in the safe state."""
@@ -126,9 +167,9 @@ class Servo:
         if time.monotonic() - self._health.reported >= 1.0:
             self._note("parking the arm: it sinks until it rests, or its motors can bear it")
             self.link.send(self._health.status(), droppable=True)
-        while (message := self.link.receive()) is not None:
+        for sender, message in self._peers.receive():
             if isinstance(message, messages.Request):
-                self.link.send(messages.ServiceReply(message.number, False, "the run is ending"))
+                sender.send(messages.ServiceReply(message.number, False, "the run is ending"))
         collect_garbage()
 
     def tick(self) -> None:
@@ -138,28 +179,51 @@ class Servo:
         self._ticked = now
         if guard.driving and gap > self._stall:  # the motors may have timed out meanwhile
             guard.trip(Fault(Cause.DRIVER, f"the servo loop stalled for {1e3 * gap:.0f} ms"))
+        estimating = self.interface.estimating
         self.loop.sense(now)
+        if self.state.time == now:
+            self._unestimated = not estimating
         if math.isinf(self.state.time) and now > LINK_TIMEOUT:
             self._note("the driver has had no state from the robot; check its link")
         self._announce()
+        self._report()
         self._listen()
         self._remote.update(now, self.driver.remote)
         self._supervise(now)
         self._announce()
         # A simulator's truth moves on in `act`, but the frame is of the state just read.
         simulator = self.interface.simulator
-        truth = [simulator.truth.copy()] if simulator else []
+        truth = simulator.truth.copy() if simulator else None
         asked = self.loop.act(self.pacer.stamp)
         self._after_write()
         self._health.note_torque()
         if guard.mode is Mode.RUN:
             self._run_time += self.driver.period if simulator else gap
-        if self.interface.emulation:
-            truth = [self.interface.emulation.truth]
         if not math.isinf(self.state.time):
-            values = np.concatenate([self.state.data, self.loop.command.data.ravel(), *truth])
-            frame = messages.ServoFrame(self.pacer.stamp, values.tobytes(), asked)
-            self.link.send(frame, droppable=True)
+            self._keep_frame(truth, asked=asked)
+
+    def _keep_frame(self, truth: Floats | None, *, asked: bool) -> None:
+        stamp = self.pacer.stamp
+        sampled = asked or stamp - self._sampled >= SAMPLE_PERIOD
+        marks = 0
+        if sampled:
+            marks |= Mark.SAMPLED
+            self._sampled = stamp
+            if self.interface.emulation:
+                truth = self.interface.emulation.truth
+        if self.state.time == self.pacer.now:
+            marks |= Mark.FRESH
+        if self.guard.mode is Mode.RUN:
+            marks |= Mark.RUNNING
+        if self._unestimated:
+            marks |= Mark.UNESTIMATED
+        self._frames.write(stamp, marks, self.state.data, self.loop.command.data, truth)
+        interest = self._node.frames
+        if interest is Interest.ALL or (sampled and interest is Interest.SAMPLED):
+            if self.link.backed_up:  # the next notice covers this frame too
+                self.link.flush()
+            else:
+                self.link.send(messages.NewFrames(self._frames.count))
 
     def _after_write(self) -> None:
         try:
@@ -177,10 +241,9 @@ class Servo:
         exchange = self.exchange
         answers = self.exchange.answers
         while self.guard.policy_in_control and exchange.unanswered is not None:
-            if (slack := self.pacer.slack - WRITE_TIME) <= 0 or self.link.closed:
+            if (slack := self.pacer.slack - WRITE_TIME) <= 0:
                 return
-            if self.link.wait(slack):
-                self._listen()
+            self._listen(slack)
             if exchange.answers > answers:
                 self.loop.write(between_ticks=True)
                 self._after_write()
@@ -193,30 +256,47 @@ class Servo:
             self._standby.beat(parting.data.tobytes())
 
     def _listen(self, timeout: float = 0.0) -> None:
-        """Take in all that robot_node has sent, waiting up to `timeout` for the first of it."""
-        if time.monotonic() - self._health.reported >= 1.0:  # here, so that it goes on in a wait
-            self.link.send(self._health.status(), droppable=True)
-        while (message := self.link.receive(timeout)) is not None:
-            timeout = 0.0
-            self._heard = self.pacer.now
+        """Take in all that has been sent, waiting up to `timeout` for the first of it."""
+        for sender, message in self._peers.receive(timeout):
+            if sender is self.link:
+                self._heard = self.pacer.now
             if isinstance(message, messages.PolicyCommand):
-                command = MotorCommand(np.frombuffer(message.command).reshape(5, -1))
-                self.loop.submit(message.stamp, command)
+                profile = self.guard.profile
+                if profile and sender is self._routes.link_of(profile.token):
+                    command = MotorCommand(np.frombuffer(message.command).reshape(5, -1))
+                    self.loop.submit(message.stamp, command)
             elif isinstance(message, messages.Heartbeat):
-                self._ready = message.ready
+                self._node = message
+                self.interface.estimating |= message.requests
             elif isinstance(message, messages.Alive):
                 self._requests.roster.hear(message.token)
             elif isinstance(message, messages.Request):
-                self._serve(message)
+                self._serve(sender, message)
             elif isinstance(message, messages.PressRemote) and self.interface.emulation:
                 self.interface.emulation.press(message.remote)
             elif isinstance(message, messages.PolicyProfile):
-                try:
-                    self._requests.introduce(message.profile)
-                except Refusal as refusal:
-                    self._note(str(refusal))
+                self._introduce(sender, message)
+            elif isinstance(message, messages.WantFrames):
+                self.greet(sender)
 
-    def _serve(self, request: messages.Request) -> None:
+    def _introduce(self, sender: Link, message: messages.PolicyProfile) -> None:
+        if not self._routes.introduce(message.token, sender):
+            return
+        try:
+            needs = self._requests.introduce(message.profile).needs
+        except Refusal as refusal:
+            self._note(str(refusal))
+            return
+        # A policy of someone else's may read more than it says.
+        self.interface.estimating |= sender is self.link or not ESTIMATED.isdisjoint(needs)
+
+    def _report(self) -> None:
+        while self.notes:
+            self._note(self.notes.pop(0))
+        if time.monotonic() - self._health.reported >= 1.0:
+            self.link.send(self._health.status(), droppable=True)
+
+    def _serve(self, sender: Link, request: messages.Request) -> None:
         service = request.service
         try:
             if service.startswith((PRESSED, HELD)) and not (service := self._switch_for(service)):
@@ -225,9 +305,9 @@ class Servo:
         except Refusal as refusal:
             self._health.refusal = text = f"{service}: {refusal}"
             if request.button:
-                self.link.send(messages.Note(f"refused the {request.button}'s {text}"))
+                self._say(f"refused the {request.button}'s {text}")
             else:
-                self.link.send(messages.ServiceReply(request.number, False, str(refusal)))
+                sender.send(messages.ServiceReply(request.number, False, str(refusal)))
             return
         self._autostart = False  # the operator has taken over
         self._health.refusal = ""
@@ -236,7 +316,7 @@ class Servo:
             text = f"in {self.guard.mode.value}"
             if pending := self._requests.pending:
                 text += f"; {pending} takes over once the robot stands still"
-            self.link.send(messages.ServiceReply(request.number, True, text))
+            sender.send(messages.ServiceReply(request.number, True, text))
 
     def _switch_for(self, gesture: str) -> str:
         """The service that a chord asks for, if any. A walker's is pressed; any other's is held."""
@@ -253,7 +333,7 @@ class Servo:
         return ""
 
     def _supervise(self, now: float) -> None:
-        """Do what is due without being asked: start, stop, or fault on robot_node's silence."""
+        """Do what is due without being asked: start, switch, stop or end."""
         guard = self.guard
         setup = self.setup
         if self._autostart:
@@ -263,12 +343,8 @@ class Servo:
         except Refusal as refusal:
             self._health.refusal = str(refusal)
             self._note(str(refusal))
-        # The policy's answers come through robot_node, so when both are silent it is to blame.
-        unanswered = guard.policy_in_control and not guard.policy_is_answering()
-        timeout = NODE_TIMEOUT / 2 if unanswered else NODE_TIMEOUT
-        silent = not setup.lockstep and now - self._heard > timeout
-        if guard.asks_policy and (silent or self.link.closed):
-            guard.trip(Fault(Cause.NODE_SILENT, "robot_node has frozen or died"))
+        if guard.asks_policy:
+            self._watch_node(now)
         timed = setup.duration is not None
         out_of_time = self._run_time > (setup.duration or math.inf) - self.driver.period / 2
         cut_short = guard.fault or guard.stopping_for or guard.finished
@@ -277,11 +353,27 @@ class Servo:
             self._close(now)
         self._tell_of_stop()
 
+    def _watch_node(self, now: float) -> None:
+        """Nobody could call `stop` without robot_node, so the robot stops by itself."""
+        guard = self.guard
+        assert guard.profile is not None
+        silence = 0.0 if self.setup.lockstep else now - self._heard
+        if silence < RELAY_TIMEOUT and not self.link.closed:
+            return
+        fault = Fault(Cause.NODE_SILENT, "robot_node has frozen or died")
+        relayed = guard.policy_in_control and not self._routes.is_direct(guard.profile.token)
+        if relayed and (self.link.closed or not guard.policy_is_answering()):
+            guard.trip(fault)
+        elif silence > NODE_TIMEOUT or self.link.closed:
+            guard.stop(fault)
+
     def _close(self, now: float) -> None:
         """Stop. The process ends once the robot is at rest, for which a biped needs a person."""
         guard = self.guard
         self._end = min(self._end, now + (FAULT_LINGER if guard.fault else 0.0))
         self._requests.closing = True
+        if self.link.closed and self.setup.stop_lock and not self._stop_lock:
+            self._stop_lock = hold(self.setup.stop_lock)
         self._autostart = False
         guard.stop()
         if self._unattended or (self._over and self.interface.stage):
@@ -301,9 +393,9 @@ class Servo:
         if self._told != (waits, reason):
             self._told = (waits, reason)
             if reason:
-                self.link.send(messages.Note(f"stopping for {reason}"))
+                self._say(f"stopping for {reason}")
             if waits:
-                self.link.send(messages.Note(AWAITING_HOIST))
+                self._say(AWAITING_HOIST)
 
     def _start_by_itself(self, now: float) -> None:
         guard = self.guard
@@ -311,6 +403,7 @@ class Servo:
         while self.setup.lockstep and guard.mode is Mode.PASSIVE and not self._may_stand():
             if self.ending or self.link.closed or not self._autostart or self._overdue():
                 break
+            self._report()
             self._listen(0.05)
         try:
             if self._autostart and (guard.mode is Mode.STAND or self._may_stand()):
@@ -322,7 +415,7 @@ class Servo:
             guard.trip(Fault(Cause.POLICY_SILENT, f"not started within {GIVE_UP:g} s"))
 
     def _may_stand(self) -> bool:
-        return self._ready and self._requests.has_policy
+        return self._node.ready and self._requests.has_policy
 
     def _overdue(self) -> bool:
         """A timed run has nobody watching, and must end even if it never starts."""
@@ -339,24 +432,42 @@ class Servo:
         ask = messages.PolicyRequest(
             stamp, token, self.exchange.episode, values, inputs, float(guard.pace)
         )
-        self.link.send(ask, droppable=True)
+        link = self._routes.link_of(token)
+        link.send(ask, droppable=True)
         if self.setup.lockstep:
-            self._await_answer(ask)
+            self._await_answer(link, ask)
+        elif guard.policy_in_control and not self.interface.simulator:
+            self._await_prompt_answer()
+        if self._node.requests and link is not self.link:
+            self.link.send(ask, droppable=True)
 
-    def _await_answer(self, ask: messages.PolicyRequest) -> None:
+    def _await_prompt_answer(self) -> None:
+        """An answer that comes within the tick spares a second write, or a period's delay."""
+        exchange = self.exchange
+        wait = min(ANSWER_WAIT, self.pacer.slack / 2)
+        if exchange.usual_answer_time < wait:
+            deadline = time.monotonic() + wait
+            while exchange.unanswered is not None and (left := deadline - time.monotonic()) > 0:
+                self._listen(left)
+                if not self.guard.policy_in_control:
+                    return
+
+    def _await_answer(self, link: Link, ask: messages.PolicyRequest) -> None:
         began = asked = time.monotonic()
         while self.exchange.unanswered is not None and self.guard.asks_policy:
             lacking = self.guard.profile and self.guard.profile.waiting_for
             ended = self.ending and not self.guard.policy_in_control
-            if ended or self.link.closed or (lacking and self.guard.policy_in_control):
+            if ended or link.closed or (lacking and self.guard.policy_in_control):
                 return
             if time.monotonic() - began > LOCKSTEP_TIMEOUT:
                 self.guard.trip(Fault(Cause.POLICY_SILENT, f"no answer in {LOCKSTEP_TIMEOUT:g} s"))
             elif time.monotonic() - asked > ASK_AGAIN:
                 asked = time.monotonic()
-                self.link.send(ask, droppable=True)
-            self.link.flush()
-            self._listen(0.002 if self.link.backed_up else 0.02)
+                link = self._routes.link_of(ask.token)
+                link.send(ask, droppable=True)
+            link.flush()
+            self._report()
+            self._listen(0.002 if link.backed_up else 0.02)
 
     def _announce(self) -> None:
         name = self.guard.profile.name if self.guard.profile and self.guard.asks_policy else ""
@@ -375,4 +486,10 @@ class Servo:
     def _note(self, text: str) -> None:
         if text not in self._noted:
             self._noted.add(text)
+            self._say(text)
+
+    def _say(self, text: str) -> None:
+        if self.link.closed:
+            print(f"servo: {text}", file=sys.stderr)
+        else:
             self.link.send(messages.Note(text))

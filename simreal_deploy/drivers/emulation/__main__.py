@@ -9,12 +9,17 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from simreal_deploy.common import shared_memory
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.common.link import Link
+from simreal_deploy.common.real_time import yield_if_runaway
 from simreal_deploy.common.schema import parse
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.drivers.config import DriverConfig
+from simreal_deploy.drivers.driver import TRUTH_SIZE
 from simreal_deploy.drivers.emulation.control_channel import ControlRequest, Ready, Snapshot
 from simreal_deploy.drivers.emulation.firmware import Firmware
 from simreal_deploy.drivers.emulation.machine import Machine
@@ -51,6 +56,9 @@ class Emulator:
             key=lambda each: each[0],
         )
         self._started = self._end = math.inf
+        memory, self.truth_descriptor = shared_memory.create(8 * TRUTH_SIZE)
+        self._truth = np.frombuffer(memory)
+        self._truth[:] = machine.simulator.truth
         self._handlers: dict[str, Callable[..., None]] = {
             "lift": machine.simulator.lift,
             "lower": machine.simulator.lower,
@@ -97,6 +105,7 @@ class Emulator:
                 self._inject(self._planned.pop(0)[1])
             machine.step()
             self._firmware.tick()
+            self._truth[:] = machine.simulator.truth
             if self._sensors:
                 self._sensors.publish(machine.state)
         if self._end:
@@ -119,7 +128,8 @@ def main() -> int:
                 emulator = Emulator(config, link, stack)
                 gc.collect()
                 gc.freeze()
-                link.send(Ready(emulator.settings, emulator.snapshot()))
+                yield_if_runaway()
+                link.send(Ready(emulator.settings), descriptor=emulator.truth_descriptor)
                 emulator.run()
     except SimrealError as error:
         link.send(error)

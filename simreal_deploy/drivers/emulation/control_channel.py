@@ -7,9 +7,10 @@ from simreal_deploy.robot.command import MotorCommand
 
 
 class Ready(NamedTuple):
+    """It brings the memory in which the emulator keeps its ground truth."""
+
     settings: dict[str, Any]
     """The driver settings that reach the emulator."""
-    snapshot: "Snapshot"
 
 
 class ControlRequest(NamedTuple):

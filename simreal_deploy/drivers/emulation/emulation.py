@@ -3,6 +3,9 @@
 import subprocess
 from typing import Any
 
+import numpy as np
+
+from simreal_deploy.common import shared_memory
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.common.link import Link
@@ -26,28 +29,20 @@ class Emulation(Stage):
             raise
         self.settings: dict[str, Any] = ready.settings
         """The driver settings that reach the emulator."""
-        self._snapshot = ready.snapshot
-        self._requested = False
+        self._truth = np.frombuffer(shared_memory.attach(self._link.descriptor))
 
     @property
     def truth(self) -> Floats:
-        """The ground truth, a tick or two old."""
-        if isinstance(message := self._link.receive(), Snapshot):
-            self._snapshot = message
-            self._requested = False
-        self._request_snapshot()
-        return self._snapshot.truth
+        """As of the emulator's last step, or in part of the one before."""
+        return self._truth.copy()
 
     def look(self) -> Snapshot:
         """A snapshot from after all earlier calls have taken effect."""
-        for _ in range(2 if self._requested else 1):  # a pending reply is too old
-            self._request_snapshot()
-            self._snapshot = self._link.expect(Snapshot, START_TIMEOUT, "the emulator")
-            self._requested = False
-        return self._snapshot
+        self._link.send(ControlRequest("look"))
+        return self._link.expect(Snapshot, START_TIMEOUT, "the emulator")
 
     def check(self) -> None:
-        if self._link.closed:
+        if self._link.hung_up:
             raise DriverError("the emulator has ended")
 
     def lift(self, pose: Floats, hang: bool = False) -> None:
@@ -89,8 +84,3 @@ class Emulation(Stage):
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.wait()
-
-    def _request_snapshot(self) -> None:
-        if not self._requested:
-            self._requested = True
-            self._link.send(ControlRequest("look"))

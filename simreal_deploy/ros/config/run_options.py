@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.common.real_time import RealTime
+from simreal_deploy.common.real_time import AUTOMATIC, RealTime
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.ros.config.option import Declaration, Node, Option, declarations
 
@@ -177,8 +177,9 @@ class RunOptions:
         str, Option("Of the topic joy: auto, off, xbox, ...", Node.ROBOT, "LAYOUT", _layout)
     ] = "auto"
     priority: Annotated[
-        int, Option("Real-time priority for the loop, such as 49.", _CONTROL_PATH, "N")
-    ] = 0
+        int,
+        Option("Real-time, or 0 for none; -1 is 49, but none in MuJoCo.", _CONTROL_PATH, "N"),
+    ] = AUTOMATIC
     lock_memory: Annotated[
         bool, Option("Keep the loop's memory from being paged out.", _CONTROL_PATH)
     ] = False
@@ -186,7 +187,7 @@ class RunOptions:
         str, Option("The servo process's CPU, then any for the nodes.", _CONTROL_PATH, "LIST")
     ] = ""
     inline_policy: Annotated[
-        bool, Option("Run the policy in robot_node: faster, but less isolated.", Node.ROBOT)
+        bool, Option("Run the policy in robot_node: less memory, but less isolated.", Node.ROBOT)
     ] = False
     hanging: Annotated[bool, Option("The real robot's base is fixed, clear of the ground.")] = False
     lan: Annotated[bool, Option("Let other hosts reach a simulation.")] = False
@@ -224,6 +225,13 @@ class NodeOptions(RunOptions):
         int, Option("An automatic start waits for this many policies.", Node.ROBOT)
     ] = 1
     standby: Annotated[bool, Option("The policy runs only once switched to.", Node.POLICY)] = False
+    direct: Annotated[
+        bool,
+        Option(
+            "Reach a servo process on this host directly, not by the topics.",
+            Node.POLICY | Node.RECORDER,
+        ),
+    ] = True
     split_mib: Annotated[
         int, Option("MiB after which a new file starts.", Node.RECORDER, check=_positive)
     ] = 1024

@@ -15,13 +15,14 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.link import Link
 from simreal_deploy.ros.config import network
-from simreal_deploy.ros.config.claim import domain
+from simreal_deploy.ros.config.claim import place, servo_address
 from simreal_deploy.ros.console.robot_status import RobotStatus
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.velocity_publisher import VelocityPublisher
 from simreal_deploy.ros.nodes import runner
-from simreal_deploy.servo.messages import GANTRY, SERVICES, SWITCH
+from simreal_deploy.servo.messages import GANTRY, SERVICES, STOPS, SWITCH, Request, ServiceReply
 from simreal_deploy.servo.payloads import RobotInfo
 
 REPLY_TIMEOUT = 3.0  # s
@@ -45,7 +46,7 @@ class ConsoleNode:
         )
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(node)
-        self.robot = RobotStatus(f"namespace /{self._namespace} of ROS_DOMAIN_ID {domain()}")
+        self.robot = RobotStatus(place(namespace))
         self.velocity: VelocityPublisher | None = None
         """Once robot_node has said which type cmd_vel has."""
         self._presence = topics.PRESENCE.publisher(node)
@@ -55,6 +56,7 @@ class ConsoleNode:
         self._busy = False
         self._clients = {name: node.create_client(Trigger, name) for name in SERVICES + GANTRY}
         self._calls: list[tuple[str, float, Any]] = []
+        self._servo: Link | None = None
         self._listen(topics.MODE, lambda text: setattr(self.robot, "mode", text.data))
         self._listen(topics.ACTIVE_POLICY, lambda text: setattr(self.robot, "active", text.data))
         self._listen(topics.PROFILE, self._on_profile)
@@ -117,11 +119,31 @@ class ConsoleNode:
             self.robot.refusal = f"{service}: no robot_node offers it"
 
     def _send(self, service: str) -> bool:
+        """A stop goes straight to a servo process on this host, whatever ails robot_node."""
+        if service in STOPS:
+            self._servo = self._servo or Link.connect(servo_address(self._namespace))
+            if self._servo:
+                self._servo.send(Request(STOPS.index(service), service), droppable=True)
+        direct = service in STOPS and self._servo is not None
         client = self._clients[service]
-        if not client.service_is_ready():
-            return False
+        # An estop goes both ways, lest a robot of this name on another host be missed.
+        if (direct and service != "estop") or not client.service_is_ready():
+            return direct
         self._calls.append((service, time.monotonic(), client.call_async(Trigger.Request())))
         return True
+
+    def _hear_servo(self) -> None:
+        while self._servo and isinstance(reply := self._servo.receive(), ServiceReply):
+            self._take_reply(STOPS[reply.number], reply.success, reply.text)
+        if self._servo and self._servo.closed:
+            self._servo.close()
+            self._servo = None
+
+    def _take_reply(self, service: str, success: bool, text: str) -> None:
+        if not success:
+            self.robot.refusal = f"{service}: {text}"
+        elif service == "estop":
+            self.stopping = False
 
     def _repeat_stop(self) -> None:
         now = time.monotonic()
@@ -135,15 +157,13 @@ class ConsoleNode:
             self._executor.spin_once(timeout_sec=0.0)
             if not self._busy:
                 break
+        self._hear_servo()
         self._calls = [call for call in self._calls if not self._settle(*call)]
         self._repeat_stop()
 
     def _settle(self, service: str, sent: float, future: Any) -> bool:
         if future.done():
-            if not (reply := future.result()).success:
-                self.robot.refusal = f"{service}: {reply.message}"
-            elif service == "estop":
-                self.stopping = False
+            self._take_reply(service, future.result().success, future.result().message)
             return True
         if time.monotonic() - sent < REPLY_TIMEOUT:
             return False
@@ -153,6 +173,8 @@ class ConsoleNode:
         return True
 
     def close(self) -> None:
+        if self._servo:
+            self._servo.close()
         self._executor.shutdown(timeout_sec=1.0)
         self._node.destroy_node()
         rclpy.shutdown()

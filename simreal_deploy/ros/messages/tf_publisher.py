@@ -18,7 +18,8 @@ from simreal_deploy.robot.shapes import shapes
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.ros.messages import topics
 from simreal_deploy.ros.messages.conversions import IMU_FRAME
-from simreal_deploy.servo.messages import Hello, ServoFrame
+from simreal_deploy.servo.frames import Frame
+from simreal_deploy.servo.messages import Hello
 
 PERIOD = 40_000_000  # ns
 TRIANGLES = 40_000  # 3 MB. In the message, meshes need no file on the viewer's host
@@ -84,15 +85,15 @@ class TfPublisher:
             array.markers.append(marker)
         return array
 
-    def begin(self, node: Any, hello: Hello) -> None:
-        """A frame has one parent, so what another stack publishes is left to it."""
+    def begin(self, node: Any, hello: Hello) -> Any:
+        """Gives the publisher, if any. A frame has one parent, so another stack's TF stands."""
         robot = self._robot
         figure = self._figure
         names = self._names
         reads = {node.resolve_topic_name(name) for name in hello.reads}
         if reads - {node.resolve_topic_name(name) for name in robot.file.sensor_topics}:
             node.get_logger().info("no TF: the stack that publishes the joint states has its own")
-            return
+            return None
         self._oriented = robot.floating and "base_quat" in hello.signals
         outside = robot.file.odom.topic and not (hello.simulated or hello.emulated)
         placed = not robot.floating or (self._oriented and not outside)
@@ -111,14 +112,15 @@ class TfPublisher:
         self._publisher = topics.TF.publisher(node)
         self._latched = topics.MARKERS.publisher(node)
         self._latched.publish(self._markers)
+        return self._publisher
 
-    def frame(self, frame: ServoFrame) -> None:
+    def frame(self, frame: Frame) -> None:
         if self._publisher is None or frame.stamp - self._last < PERIOD:
             return
         state = self._state
         figure = self._figure
         self._last = frame.stamp
-        state.data = np.frombuffer(frame.values, count=state.data.size)
+        state.data = frame.values[: state.data.size]
         with np.errstate(all="ignore"):
             base = None
             if self._oriented:

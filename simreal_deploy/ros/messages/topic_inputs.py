@@ -4,7 +4,7 @@ import functools
 import importlib
 import math
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from rclpy.exceptions import InvalidTopicNameException
@@ -26,6 +26,15 @@ def _numbers(value: Any) -> list[float]:
     fields = list(value.get_fields_and_field_types())
     order = "wxyz" if sorted(fields) == list("wxyz") else fields
     return [number for field in order for number in _numbers(getattr(value, field))]
+
+
+class Reading(NamedTuple):
+    values: Floats
+    """Of the last message that fitted."""
+    heard: float = -math.inf
+    """When it came, on the monotonic clock."""
+    flaw: str = ""
+    """Of any later message."""
 
 
 class TopicInput:
@@ -54,9 +63,7 @@ class TopicInput:
         if fixed > size:
             problem = f"has {fixed} numbers, but the policy reads {size}; name a part of it"
             raise InputError(problem, field="field")
-        self.values: Floats = np.zeros(size)
-        self._heard = -math.inf
-        self._flaw = ""
+        self.reading = Reading(np.zeros(size))
 
     def _read(self, message: Any) -> Floats:
         return np.array(_numbers(functools.reduce(getattr, self._spec.field.split("."), message)))
@@ -68,19 +75,18 @@ class TopicInput:
         except (TypeError, ValueError):
             values = np.full(self._size, np.nan)
         if values.size != self._size:
-            self._flaw = f"; the last had {values.size} values, not {self._size}"
+            flaw = f"; the last had {values.size} values, not {self._size}"
+            self.reading = self.reading._replace(flaw=flaw)
         elif not np.isfinite(values).all():
-            self._flaw = "; the last was not finite"
+            self.reading = self.reading._replace(flaw="; the last was not finite")
         else:
-            self.values = values
-            self._heard = time.monotonic()
-            self._flaw = ""
+            self.reading = Reading(values, time.monotonic())
 
     def lacking(self) -> str:
         """Empty while the input is fresh."""
-        if time.monotonic() - self._heard <= self._spec.max_age:
+        if time.monotonic() - self.reading.heard <= self._spec.max_age:
             return ""
-        return f"a message on {self.topic.name} within {self._spec.max_age:g} s{self._flaw}"
+        return f"a message on {self.topic.name} within {self._spec.max_age:g} s{self.reading.flaw}"
 
 
 def topic_inputs(policy: Policy) -> dict[str, TopicInput]:

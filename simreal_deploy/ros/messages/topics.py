@@ -1,7 +1,8 @@
 """Every topic of ours, with its type and quality of service."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped, WrenchStamped
@@ -22,7 +23,8 @@ except ImportError:  # every ROS installation has it, but the community wheels d
 HISTORY = 1000
 
 
-class Topic(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Topic:
     name: str
     kind: Any
     latched: bool = False
@@ -41,15 +43,19 @@ class Topic(NamedTuple):
             else DurabilityPolicy.VOLATILE,
         )
 
+    def is_remapped(self, node: Any) -> bool:
+        plain = node.resolve_topic_name(self.name, only_expand=True)
+        return bool(node.resolve_topic_name(self.name) != plain)
+
     def publisher(self, node: Any) -> Any:
         depth = 1 if self.latched and not self.restless else HISTORY
         return node.create_publisher(self.kind, self.name, self.qos(depth))
 
     def subscribe(
         self, node: Any, callback: Callable[[Any], None], depth: int = 1, *, raw: bool = False
-    ) -> None:
+    ) -> Any:
         """For the control path: best effort, as waiting for a lost message would delay the next."""
-        node.create_subscription(
+        return node.create_subscription(
             self.kind, self.name, callback, self.qos(depth, reliable=self.latched), raw=raw
         )
 

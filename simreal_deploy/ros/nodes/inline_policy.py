@@ -1,33 +1,53 @@
-"""policy_node's work, done in robot_node's process: a command then never waits for DDS."""
+"""policy_node's loop and bridge, as threads of robot_node's process."""
 
-import collections
+import threading
 from collections.abc import Callable
 
 import rclpy
 
+from simreal_deploy.common.link import Link
 from simreal_deploy.common.signals import Ending
-from simreal_deploy.ros.nodes.policy_node import PolicyNode
-from simreal_deploy.safety.guard import COAST_PERIODS
-from simreal_deploy.servo.messages import PolicyCommand, PolicyRequest
+from simreal_deploy.ros.nodes.policy_bridge import PolicyBridge
+from simreal_deploy.ros.policy import messages
+from simreal_deploy.ros.policy.loop import PolicyLoop
+
+END_TIMEOUT = 1.0  # s
 
 
 class InlinePolicy:
     """To ROS it is the node policy_node, with that node's parameters and topics."""
 
-    def __init__(self, ending: Ending, send: Callable[[PolicyCommand], None]) -> None:
-        self._send = send
-        self._answered: collections.deque[int] = collections.deque(maxlen=2 * COAST_PERIODS)
+    def __init__(self, ending: Ending, fail: Callable[[Exception], None]) -> None:
+        """`fail` is given any error of its threads."""
         self.node = rclpy.create_node("policy_node")
-        self._program = PolicyNode(self.node, ending, self._pass_on)
+        to_loop, self._to_bridge = map(Link, Link.ends())
+        self._bridge = PolicyBridge(self.node, ending, to_loop)
+        given = self._to_bridge.expect(messages.Options, END_TIMEOUT, "the bridge")
+        self._loop = PolicyLoop(self._to_bridge, given)
+        self._bridge.connect(to_loop.expect(messages.Description, END_TIMEOUT, "the policy"))
+        self._fail = fail
+        self._ended = False
+        self._threads = [
+            threading.Thread(target=self._guarded, args=[job], daemon=True)
+            for job in (self._attend, self._bridge.work)
+        ]
+        for thread in self._threads:
+            thread.start()
 
-    def serve(self, request: PolicyRequest) -> bool:
-        """False if it is meant for a policy in another process."""
-        return self._program.answer(request)
+    def _guarded(self, job: Callable[[], object]) -> None:
+        try:
+            job()
+        except Exception as error:
+            self._fail(error)
 
-    def has_answered(self, stamp: int) -> bool:
-        """Its commands are published too, for the recorder, and must not count twice."""
-        return stamp in self._answered
+    def _attend(self) -> None:
+        while not self._ended:
+            self._loop.attend()
 
-    def _pass_on(self, answer: PolicyCommand) -> None:
-        self._send(answer)
-        self._answered.append(answer.stamp)
+    def close(self) -> None:
+        self._ended = True
+        self._to_bridge.send(messages.End())
+        self._to_bridge.drain(END_TIMEOUT)
+        for thread in self._threads:
+            thread.join(END_TIMEOUT)
+        self._bridge.close()

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rclpy.serialization import deserialize_message
@@ -27,13 +27,15 @@ from simreal_deploy.recording.steady_clock import SteadyClock
 from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.config.policies import NamedPolicy
 from simreal_deploy.ros.messages import conversions, topics
+from simreal_deploy.ros.messages.frame_feed import FrameFeed
+from simreal_deploy.ros.messages.frame_messages import OF_FRAMES
 from simreal_deploy.ros.messages.polling import polled, waiting
 from simreal_deploy.ros.nodes import runner
 from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo.messages import ERROR, OK, WARN, Report
 
 QUEUE_DEPTH = 5000  # a topic: ten seconds at the servo rate
-COLLECT_PERIOD = 0.02  # s
+COLLECT_PERIOD = 0.05  # s
 QUIET = 0.3  # s without a state, after which the robot has gone
 TWIN_QUIET = 0.7  # s more for a twin, which may trail the robot and works in bursts
 LINGER = 4.0  # s for which it records on after a signal, unless the robot falls silent
@@ -74,13 +76,54 @@ class RecorderNode(runner.NodeProcess):
         self._unheard = {topics.ROBOT_INFO, topics.PROFILE}
         self._diagnostics = topics.DIAGNOSTICS.publisher(node)
         self._ready = topics.RECORDER_READY.publisher(node)
-        self._subscriptions = {
-            topic: polled(node, topic, QUEUE_DEPTH, reliable=not topic.foreign, raw=True)
-            for topic in recorded
-        }
+        self._told_ready = False
+        self._robot = robot
+        self._direct = options.direct
+        self._feed: FrameFeed | None = None
+        self._places = {topic: place for place, topic in enumerate(recorded)}
+        self._subscriptions: dict[topics.Topic, Any] = {}
+        self._subscribe(topic for topic in recorded if topic not in OF_FRAMES)
         use_batch_scheduling()  # each message wakes a DDS thread here, just as the policy is due
         self.every(COLLECT_PERIOD, self._collect)
         self.every(1.0, self._report)
+
+    def _subscribe(self, wanted: Iterable[topics.Topic]) -> None:
+        for topic in wanted:
+            if topic not in self._subscriptions:
+                reliable = not topic.foreign
+                subscription = polled(self.node, topic, QUEUE_DEPTH, reliable=reliable, raw=True)
+                self._subscriptions[topic] = subscription
+
+    def _find_frames(self) -> None:
+        """A robot has appeared. What its servo process cannot hand over comes by the topics."""
+        node = self.node
+        self._take_frames()
+        if self._feed is None and self._direct:
+            self._feed = FrameFeed.connect(
+                node.get_namespace(), node.resolve_topic_name, self._robot
+            )
+        fed = self._feed.topics if self._feed else frozenset()
+        for topic in fed & self._subscriptions.keys():
+            node.destroy_subscription(self._subscriptions.pop(topic))
+        self._subscribe(topic for topic in OF_FRAMES if topic not in fed)
+
+    def _take_frames(self) -> None:
+        if (feed := self._feed) is None:
+            return
+        lost = feed.lost
+        places = self._places
+        steady = self._clock.of_monotonic
+        block = [
+            Message(places[topic], steady(moment), steady(moment), 0, data)
+            for topic, moment, data in feed.take()
+        ]
+        if block:
+            self._heard = max(self._heard, time.monotonic())
+            self._recorder.add_block(block)
+        self._recorder.lost[places[topics.APPLIED_COMMAND]] += feed.lost - lost
+        if feed.ended:
+            feed.close()
+            self._feed = None
 
     def _channel(self, topic: topics.Topic) -> BagChannel:
         package = topic.kind.__module__.partition(".")[0]
@@ -90,26 +133,30 @@ class RecorderNode(runner.NodeProcess):
         )
 
     def _collect(self) -> None:
-        for place, (topic, subscription) in enumerate(self._subscriptions.items()):
-            for data, info in waiting(subscription):
-                self._add(place, topic, data, info)
+        if not (self._unheard or self._told_ready):  # a turn later, for subscriptions to match
+            self._told_ready = True
+            self._ready.publish(String(data=str(self._folder.absolute())))
+        self._take_frames()
+        for topic in self._places:
+            if subscription := self._subscriptions.get(topic):
+                for data, info in waiting(subscription):
+                    self._add(topic, data, info)
 
-    def _add(self, place: int, topic: topics.Topic, data: bytes, info: Mapping[str, Any]) -> None:
+    def _add(self, topic: topics.Topic, data: bytes, info: Mapping[str, Any]) -> None:
         sequence = 0 if topic.foreign else info.get("publication_sequence_number") or 0
         sent = info["source_timestamp"]
         received = self._clock.convert(info["received_timestamp"] or sent or time.time_ns())
         sent = sent and self._clock.convert(sent)
-        self._recorder.add(Message(place, received, sent, sequence, data))
+        self._recorder.add(Message(self._places[topic], received, sent, sequence, data))
         if topic is topics.PROFILE:
             self._keep_standby(deserialize_message(data, String).data)
         if topic is topics.APPLIED_COMMAND:
             self._heard = max(self._heard, time.monotonic())
         elif topic is topics.TWIN_JOINTS:
             self._heard = time.monotonic() + TWIN_QUIET
-        elif topic.latched and topic in self._unheard:
-            self._unheard.remove(topic)
-            if not self._unheard:
-                self._ready.publish(String(data=str(self._folder.absolute())))
+        elif topic is topics.ROBOT_INFO:
+            self._find_frames()
+        self._unheard.discard(topic)
 
     def _keep_standby(self, text: str) -> None:
         """A standby policy may start at any time, so its bundle is kept when its profile comes."""
@@ -154,7 +201,7 @@ class RecorderNode(runner.NodeProcess):
         self._collect()
         recorder.close()
         counts = f"{recorder.written} messages in {self._folder}, {recorder.dropped} dropped"
-        lost = zip(self._subscriptions, recorder.lost, strict=True)
+        lost = zip(self._places, recorder.lost, strict=True)
         gaps = [f"{topic.name} lacks {count}" for topic, count in lost if count]
         if recorder.failure or recorder.dropped:
             self.log.warning("; ".join(filter(None, (counts, *gaps, recorder.failure))))

@@ -20,16 +20,13 @@ from std_srvs.srv import Trigger
 from simreal_deploy.common.errors import Exit, InputError, SimrealError
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.signals import Ending
-from simreal_deploy.drivers.config import DriverConfig
-from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros import shutdown
-from simreal_deploy.ros.config.claim import taken
+from simreal_deploy.ros.config.claim import is_overdue, servo_address, taken
 from simreal_deploy.ros.config.network import NAMESPACE_VARIABLE
 from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.command_intake import CommandIntake
 from simreal_deploy.ros.messages.frame_publisher import FramePublisher
-from simreal_deploy.ros.messages.template import stamp_in
 from simreal_deploy.ros.messages.tf_publisher import TfPublisher
 from simreal_deploy.ros.nodes import runner
 from simreal_deploy.ros.nodes.emulated_remote import EmulatedRemote
@@ -44,8 +41,9 @@ if TYPE_CHECKING:
 
 HEARTBEAT_PERIOD = 0.02  # s
 NODES_TIMEOUT = 15.0  # s that an automatic start waits for the other nodes
+OPEN_TIMEOUT = 20.0  # s before a driver that has not opened is reported
 MAX_POLICIES = 32
-SERVO_TIMEOUT = 2.0  # s of the servo process's silence before it is reported
+SERVO_TIMEOUT = 3.0  # s of the servo process's silence before it is reported
 CLOSE_TIMEOUT = 8.0  # s for a servo process that no policy reaches to lower the robot, and end
 
 
@@ -54,7 +52,7 @@ class RobotNode(runner.NodeProcess):
         super().__init__(node, ending)
         options = self.read_options(Node.ROBOT, "robot")
         config = options.driver_config
-        self.real_time = options.real_time
+        namespace = node.get_namespace()
         setup = messages.Setup(
             config,
             autostart=options.start,
@@ -62,28 +60,32 @@ class RobotNode(runner.NodeProcess):
             lockstep=options.lockstep,
             first_run=options.first_run,
             real_time=options.real_time,
+            address=servo_address(namespace),
+            stop_lock=shutdown.stop_lock(namespace),
         )
         self._awaits_recorder = options.wait_for_recorder
         self._awaits_twin = options.wait_for_twin
         self._awaited = options.wait_for_policies
         self._hardware = f"{config.driver}/{Path(config.robot).name}"
-        self._tf = self._tf_publisher(config) if options.tf else None
         self._inline = self._inline_policy() if options.inline_policy else None
-        os.environ[NAMESPACE_VARIABLE] = node.get_namespace()
+        os.environ[NAMESPACE_VARIABLE] = namespace
         self._link, self._servo = Link.spawn("simreal_deploy.servo")
         self._link.send(setup)
+        if options.tf and not topics.TF.kind:
+            self.log.info("no TF: tf2_msgs is missing; it comes with a ROS installation")
+        robot = options.load_robot() if options.tf and topics.TF.kind else None
+        tf = TfPublisher(robot) if robot else None
         hello = self._hello()
+        self.real_time = options.real_time.resolved(simulated=hello.simulated)
         self._replies: queue.SimpleQueue[messages.ServiceReply] = queue.SimpleQueue()
         self._numbers = itertools.count()
         self._policies: set[str] = set()
-        self._missed_policy = self._running = self._has_moved = False
+        self._missed_policy = self._has_moved = False
         self._stop: socket.socket | None = None
         self._forwarded: signal.Signals | None = None
         self.born = time.monotonic()
 
-        self._frames = FramePublisher(node, hello, lockstep=setup.lockstep)
-        if self._tf:
-            self._tf.begin(node, hello)
+        self._frames = FramePublisher(node, hello, self._link.descriptor, robot, tf)
         self._intake = CommandIntake(hello.joint_names, self._link.send)
         self._gamepad = Gamepad(
             node,
@@ -96,7 +98,9 @@ class RobotNode(runner.NodeProcess):
             EmulatedRemote(node, options.gamepad, self._link.send) if hello.emulated else None
         )
         topics.GAINS.subscribe(node, self._intake.on_gains, depth=8)
-        topics.COMMAND.subscribe(node, self._on_command, raw=True)
+        self._relaying = True
+        self._commands: Any = None
+        self._relay()
         topics.PROFILE.subscribe(node, self._on_profile, depth=MAX_POLICIES)
         topics.ALIVE.subscribe(node, self._on_alive, depth=MAX_POLICIES)
         topics.RECORDER_READY.subscribe(node, self._on_recorder)
@@ -110,7 +114,6 @@ class RobotNode(runner.NodeProcess):
         info = RobotInfo(
             **hello._asdict(),
             driver=options.driver,
-            lockstep=options.lockstep,
             first_run=options.first_run,
             stamped_cmd_vel=options.stamped_cmd_vel,
             needs_operator=not (hello.simulated or options.start),
@@ -120,16 +123,10 @@ class RobotNode(runner.NodeProcess):
         self._info.publish(String(data=info.encode()))
         self.every(HEARTBEAT_PERIOD, self._beat)
 
-    def _tf_publisher(self, config: DriverConfig) -> TfPublisher | None:
-        if not topics.TF.kind:
-            self.log.info("no TF: tf2_msgs is missing; it comes with a ROS installation")
-            return None
-        return TfPublisher(Robot.load(config.robot, config.model))
-
     def _inline_policy(self) -> "InlinePolicy":
         from simreal_deploy.ros.nodes.inline_policy import InlinePolicy  # it brings onnxruntime
 
-        inline = InlinePolicy(self.ending, lambda answer: self._link.send(answer))
+        inline = InlinePolicy(self.ending, self.fail)
         self.nodes.append(inline.node)
         return inline
 
@@ -141,7 +138,7 @@ class RobotNode(runner.NodeProcess):
             self._publish(first)
             if self.ending:
                 self._servo.terminate()
-            if not told and time.monotonic() - self.born > 2 * runner.DISCOVERY_TIMEOUT:
+            if not told and time.monotonic() - self.born > OPEN_TIMEOUT:
                 told = True
                 self.log.warning(f"the driver for {self._hardware} has not opened; check its link")
         if isinstance(first, messages.Hello):
@@ -156,29 +153,43 @@ class RobotNode(runner.NodeProcess):
         if self._awaits_recorder and self._policies and age > NODES_TIMEOUT:
             self._awaits_recorder = False
             self.log.warning(f"no recorder_node is ready in {self.where()}; going on without it")
-        if not (self._policies or self._missed_policy) and age > runner.DISCOVERY_TIMEOUT:
+        missing = not (self._policies or self._missed_policy)
+        if missing and is_overdue("policy_node", self.node.get_namespace(), age):
             self._missed_policy = True
             self.log.warning(f"no policy_node has appeared in {self.where()}; is it running?")
-        self._frames.look_for_watchers()
-        self._awaits_twin &= not self._frames.watched
+        frames = self._frames
+        frames.look_for_subscribers()
+        self._awaits_twin &= topics.FRAME not in frames.wanted
         all_there = len(self._policies) >= self._awaited and not self._awaits_twin
-        all_there |= age > NODES_TIMEOUT
-        self._link.send(messages.Heartbeat(all_there and not self._awaits_recorder), droppable=True)
+        ready = (all_there or age > NODES_TIMEOUT) and not self._awaits_recorder
+        beat = messages.Heartbeat(ready, frames.interest, topics.POLICY_REQUEST in frames.wanted)
+        self._link.send(beat, droppable=True)
+        self._relay()
         self._gamepad.steer()
         if self._emulated_remote:
             self._emulated_remote.switch_off_if_silent()
 
-    def _on_command(self, raw: bytes) -> None:
-        if not (self._inline and self._inline.has_answered(stamp_in(raw))):
-            self._intake.on_raw_command(raw)
+    def _relay(self) -> None:
+        """Listen on joint_command only for a policy that needs it, so that no other publishes."""
+        if self._relaying and self._commands is None:
+            self._commands = topics.COMMAND.subscribe(
+                self.node, self._intake.on_raw_command, raw=True
+            )
+        elif self._commands is not None and not self._relaying:
+            self.node.destroy_subscription(self._commands)
+            self._commands = None
 
     def _on_profile(self, message: Any) -> None:
-        self._link.send(messages.PolicyProfile(message.data[: 1 << 16]))
+        text = message.data[: 1 << 16]
         try:
-            name = policy_name(json.loads(message.data)["name"])
-        except (ValueError, KeyError, TypeError, RecursionError):
-            return  # the servo process says what is wrong with it
-        if name not in self._policies and len(self._policies) < MAX_POLICIES:
+            content = json.loads(text)
+            token = int(content.get("token", 0))
+            name = policy_name(content["name"]) if "name" in content else ""
+        except (ValueError, AttributeError, TypeError, OverflowError, RecursionError):
+            token = 0  # the servo process says what is wrong with it
+            name = ""
+        self._link.send(messages.PolicyProfile(text, token))
+        if name and name not in self._policies and len(self._policies) < MAX_POLICIES:
             self._policies.add(name)
             service = messages.SWITCH + name
             self.node.create_service(Trigger, service, functools.partial(self._serve, service))
@@ -220,7 +231,7 @@ class RobotNode(runner.NodeProcess):
         """Publish what the servo process sends, until it ends."""
         heard = reported = time.monotonic()
         while not self._link.closed:
-            message = self._link.receive(0.05)
+            message = self._link.receive(0.1)
             now = time.monotonic()
             if isinstance(message, messages.Ended):
                 self.log.info(message.text)
@@ -249,17 +260,15 @@ class RobotNode(runner.NodeProcess):
             self._servo.send_signal(number)
 
     def _publish(self, message: object) -> None:
-        if isinstance(message, messages.ServoFrame):
-            self._frames.frame(message, running=self._running)
-            if self._tf:
-                self._tf.frame(message)
+        if isinstance(message, messages.NewFrames):
+            self._frames.frames(message.written)
         elif isinstance(message, messages.PolicyRequest):
-            if not (self._inline and self._inline.serve(message)):
-                self._frames.request(message)
+            self._frames.request(message)
+        elif isinstance(message, messages.Relay):
+            self._relaying = message.needed
         elif isinstance(message, messages.ServiceReply):
             self._replies.put(message)
         elif isinstance(message, messages.ModeChange):
-            self._running = message.mode is Mode.RUN
             self._has_moved |= message.mode.active
             self._mode.publish(String(data=message.mode.value))
             if message.fault:
@@ -277,6 +286,8 @@ class RobotNode(runner.NodeProcess):
             for report in message.reports:
                 if "refused_commands" in report.values:
                     report.values["malformed_commands"] = str(self._intake.malformed)
+                    dropped = int(report.values["dropped_messages"]) + self._frames.reader.lost
+                    report.values["dropped_messages"] = str(dropped)
             message.reports.extend(self._gamepad.reports())
             self._diagnostics.publish(
                 conversions.diagnostics(self.node, message.reports, self._hardware)
@@ -294,8 +305,10 @@ class RobotNode(runner.NodeProcess):
 
     def close(self) -> None:
         self._link.close()
+        if self._inline:
+            self._inline.close()
         deadline = time.monotonic() + 0.5
-        for publisher in (self._mode, self._diagnostics, *self._frames.publishers):
+        for publisher in (self._mode, self._diagnostics, *self._frames.publishers.values()):
             publisher.wait_for_all_acked(Duration(seconds=max(deadline - time.monotonic(), 0.0)))
         try:
             self._servo.wait(CLOSE_TIMEOUT)

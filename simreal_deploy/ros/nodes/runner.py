@@ -19,16 +19,21 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from simreal_deploy.common.errors import Exit, InputError, SimrealError
-from simreal_deploy.common.real_time import RealTime, collect_garbage, defer_garbage
+from simreal_deploy.common.real_time import (
+    RealTime,
+    collect_garbage,
+    defer_garbage,
+    yield_if_runaway,
+)
 from simreal_deploy.common.signals import Ending, end_with_parent, refuse_suspension
 from simreal_deploy.common.streams import unblocked_output
 from simreal_deploy.ros import shutdown
 from simreal_deploy.ros.config import network
-from simreal_deploy.ros.config.claim import claim, domain
+from simreal_deploy.ros.config.claim import claim, place
 from simreal_deploy.ros.config.option import REQUIRED, Node
 from simreal_deploy.ros.config.run_options import NodeOptions, parameters_of
 
-DISCOVERY_TIMEOUT = 5.0  # s before a node says which link is missing
+SPIN_TIMEOUT = 0.5  # s; the executor is woken when the node ends
 
 
 class NodeProcess:
@@ -44,11 +49,22 @@ class NodeProcess:
         """All that the process spins."""
         self.ending = ending
         """A signal has come, or a callback has failed."""
-        self.failed = False
-        """A callback has failed, and no more are run."""
+        self.failures: list[Exception] = []
+        """Of callbacks. After one, no more are run."""
         self.born = time.monotonic()
         self.real_time: RealTime | None = None
         """The scheduling that a node on the control path takes once it is set up."""
+        self.notes: list[str] = []
+        """Warnings from a signal handler, for the executor's thread to log."""
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.failures)
+
+    def fail(self, error: Exception) -> None:
+        """End the process for an error in another thread than the main one."""
+        self.failures.append(error)
+        self.ending.request()
 
     def read_options(self, kind: Node, *required: str) -> NodeOptions:
         """Declare the node's parameters, and read them once. Other options keep their defaults."""
@@ -71,7 +87,7 @@ class NodeProcess:
         self.node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def where(self) -> str:
-        return f"namespace {self.node.get_namespace()} of ROS_DOMAIN_ID {domain()}"
+        return place(self.node.get_namespace())
 
     def work(self) -> int:
         """What the main thread does. The process ends when this returns."""
@@ -100,15 +116,20 @@ def release() -> network.Release:
     return network.Release.JAZZY if informed else network.Release.HUMBLE
 
 
-@unblocked_output()
-def run(name: str, kind: Callable[[Any, Ending], NodeProcess], *, alone: bool = True) -> int:
-    """`alone`: a second of this name in the namespace is refused."""
+def take_signals() -> Ending:
     ending = Ending.on_signals()  # rclpy's handlers would close the context before our last words
     refuse_suspension()
     if parent := os.environ.pop(shutdown.PARENT_VARIABLE, ""):
         end_with_parent()
         if not Path("/proc", parent).exists():
             ending.request()
+    return ending
+
+
+@unblocked_output()
+def run(name: str, kind: Callable[[Any, Ending], NodeProcess], *, alone: bool = True) -> int:
+    """`alone`: a second of this name in the namespace is refused."""
+    ending = take_signals()
     try:
         network.configure(os.environ, rclpy.get_rmw_implementation_identifier(), release())
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
@@ -126,7 +147,6 @@ def run(name: str, kind: Callable[[Any, Ending], NodeProcess], *, alone: bool = 
 
 def _spin(process: NodeProcess) -> int:
     executor = _executor(process)
-    failures = []
     for node in process.nodes:
         executor.add_node(node)
     spinning = True
@@ -134,28 +154,30 @@ def _spin(process: NodeProcess) -> int:
     def spin() -> None:
         try:
             while spinning:
-                executor.spin_once(timeout_sec=0.05)
+                executor.spin_once(timeout_sec=SPIN_TIMEOUT)
                 collect_garbage()
+                while process.notes:
+                    process.log.warning(process.notes.pop(0))
         except Exception as error:
-            failures.append(error)
-            process.failed = True
-            process.ending.request()
+            process.fail(error)
 
     defer_garbage()
     for note in process.real_time.for_node() if process.real_time else ():
         process.log.warning(note)
+    yield_if_runaway(process.notes.append)
     thread = threading.Thread(target=spin, name="executor", daemon=True)
     thread.start()
     try:
         status = process.work()
     finally:
         spinning = False
+        executor.wake()
         thread.join(2.0)
         process.close()
         executor.shutdown(timeout_sec=1.0)
         for node in process.nodes[1:]:
             node.destroy_node()
-    for error in failures:
+    for error in process.failures:
         if isinstance(error, SimrealError):
             raise error
         traceback.print_exception(error)

@@ -16,6 +16,7 @@ from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
+from simreal_deploy.ros.config.claim import DISCOVERY_TIMEOUT
 from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.polling import polled, waiting
@@ -148,7 +149,7 @@ class TwinNode(runner.NodeProcess):
 
     def _status(self) -> tuple[int, str]:
         if self._twin is None:
-            level = WARN if time.monotonic() - self.born > runner.DISCOVERY_TIMEOUT else OK
+            level = WARN if time.monotonic() - self.born > DISCOVERY_TIMEOUT else OK
             return level, f"no robot_node has appeared in {self.where()}; is it running?"
         if not self._backlog and time.monotonic() - self._heard > SILENCE:
             return WARN if self._running else OK, "no states are coming"

@@ -11,6 +11,7 @@ import numpy as np
 
 from simreal_deploy.common.errors import DriverError, Exit, SimrealError, one_line
 from simreal_deploy.common.link import Link
+from simreal_deploy.common.real_time import yield_if_runaway
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.drivers.driver import Driver
 from simreal_deploy.drivers.registry import make_driver
@@ -70,6 +71,7 @@ def serve(link: Link, brief: Brief) -> None:
     driver.stand_by()
     gc.collect()
     gc.freeze()
+    yield_if_runaway()
     link.send(Standing())
     parting = watch(link, servo_timeout(driver))
     if parting is None:

@@ -1,0 +1,60 @@
+"""The recorder's way to the frames of a servo process on its own host."""
+
+from collections.abc import Callable, Iterator
+
+from simreal_deploy.common.errors import SimrealError
+from simreal_deploy.common.link import Link
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.ros.config.claim import servo_address
+from simreal_deploy.ros.messages.frame_messages import FrameMessages, late_estimate
+from simreal_deploy.ros.messages.topics import Topic
+from simreal_deploy.servo.frames import FrameReader
+from simreal_deploy.servo.messages import Hello, WantFrames
+
+HELLO_TIMEOUT = 2.0  # s
+
+
+class FrameFeed:
+    def __init__(self, link: Link, resolve: Callable[[str], str], robot: Robot | None) -> None:
+        self._link = link
+        link.send(WantFrames())
+        hello = link.expect(Hello, HELLO_TIMEOUT, "the servo process")
+        self._reader = FrameReader(link.descriptor, len(hello.joint_names))
+        self._messages = FrameMessages(hello, resolve)
+        self._estimate = late_estimate(hello, robot)
+        self.topics = frozenset(self._messages.topics)
+        self._seen = self._reader.next
+        self.ended = False
+        """The servo process has gone, and all of its frames have been taken."""
+
+    @classmethod
+    def connect(
+        cls, namespace: str, resolve: Callable[[str], str], robot: Robot | None
+    ) -> "FrameFeed | None":
+        """None if the servo process, or its robot's files, are out of reach."""
+        if link := Link.connect(servo_address(namespace)):
+            try:
+                return cls(link, resolve, robot)
+            except SimrealError:
+                link.close()
+        return None
+
+    @property
+    def lost(self) -> int:
+        """Frames that were overwritten before they were taken."""
+        return self._reader.lost
+
+    def take(self) -> Iterator[tuple[Topic, int, bytes]]:
+        """The messages of all frames since the last call, each with its monotonic time in ns."""
+        self.ended = self._link.hung_up
+        written = self._reader.written
+        settled = self.ended or written == self._seen
+        self._seen = written
+        for frame in self._reader.read(written if settled else written - 1):
+            if self._estimate:
+                self._estimate.complete(frame)
+            for topic, data in self._messages.of(frame, self.topics):
+                yield topic, frame.clock, data
+
+    def close(self) -> None:
+        self._link.close()

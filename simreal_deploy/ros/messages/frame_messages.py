@@ -1,0 +1,117 @@
+"""The messages that a servo frame stands for, whether they are published or recorded."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rclpy.serialization import serialize_message
+from rosgraph_msgs.msg import Clock
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.stamps import NANOSECONDS
+from simreal_deploy.estimation.estimator import ESTIMATED
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.state import state_layout
+from simreal_deploy.ros.messages import conversions, topics
+from simreal_deploy.ros.messages.template import Template
+from simreal_deploy.ros.messages.topics import Topic
+from simreal_deploy.servo.frames import Frame, FrameLayout, LateEstimate, Mark
+from simreal_deploy.servo.messages import Hello
+
+OF_FRAMES = (
+    *(topics.APPLIED_GAINS, topics.JOINT_STATES, topics.APPLIED_COMMAND, topics.IMU, topics.ODOM),
+    *(topics.GROUND_TRUTH, topics.CLOCK),
+)
+
+
+def late_estimate(hello: Hello, loaded: Robot | None) -> LateEstimate | None:
+    """If this robot's frames need one. A robot that is `loaded` already is used if it is theirs."""
+    if not hello.late_estimate:
+        return None
+    file, model = hello.robot_files
+    if not (loaded and _same(loaded.path, file) and _same(loaded.source.path, model)):
+        loaded = Robot.load(file, model)
+    return LateEstimate(loaded, sorted(set(hello.signals) - ESTIMATED), hello.period)
+
+
+def _same(path: Path, other: str) -> bool:
+    return os.path.realpath(path) == os.path.realpath(other)
+
+
+class FrameMessages:
+    def __init__(self, hello: Hello, resolve: Callable[[str], str]) -> None:
+        """`resolve` gives a topic's full name."""
+        names = hello.joint_names
+        signals = state_layout(len(names))
+        layout = FrameLayout.of(len(names))
+        self._gains_part = slice(layout.command.stop - 2 * len(names), layout.command.stop)
+        self._last_gains = b""
+
+        def parts(values: Floats, *wanted: str) -> list[Any]:
+            return [values[signals[name]] if name in hello.signals else None for name in wanted]
+
+        def joints(values: Floats) -> Any:
+            rows = parts(values, "joint_pos", "joint_vel", "joint_torque")
+            return conversions.joint_state(names, *rows)
+
+        def applied(values: Floats) -> Any:
+            return conversions.command_message(names, values[layout.command])
+
+        def gains(values: Floats) -> Any:
+            return conversions.gains_message(names, values[layout.command])
+
+        def imu(values: Floats) -> Any:
+            return conversions.imu(*parts(values, "base_quat", "base_ang_vel", "base_lin_acc"))
+
+        def odom(values: Floats) -> Any:
+            order = ("base_pos", "base_quat", "base_lin_vel", "base_ang_vel")
+            joined = np.concatenate([values[signals[name]] for name in order])
+            return conversions.odometry("odom", conversions.IMU_FRAME, joined)
+
+        def truth(values: Floats) -> Any:
+            return conversions.odometry("world", hello.base_frame, values[layout.truth])
+
+        size = layout.truth.stop
+        # Where the driver reads one of our topics, our messages would come back as the robot's.
+        taken = {resolve(name) for name in hello.reads}
+        self._every_tick = {
+            topic: Template(build, size)
+            for topic, build, signal in (
+                (topics.JOINT_STATES, joints, "joint_pos"),
+                (topics.APPLIED_COMMAND, applied, "joint_pos"),
+                (topics.IMU, imu, "base_quat"),
+                (topics.ODOM, odom, "base_lin_vel"),
+            )
+            if signal in hello.signals and resolve(topic.name) not in taken
+        }
+        self._gains = Template(gains, size)
+        self._truth = Template(truth, size)
+        self.sampled = [topics.GROUND_TRUTH] if hello.simulated or hello.emulated else []
+        """The topics that only a sampled frame is on."""
+        if hello.lockstep:
+            self.sampled.append(topics.CLOCK)
+        self.topics = [*self._every_tick, topics.APPLIED_GAINS, *self.sampled]
+
+    def repeat_gains(self) -> None:
+        """The next frame's count as changed."""
+        self._last_gains = b""
+
+    def of(self, frame: Frame, wanted: Collection[Topic]) -> Iterator[tuple[Topic, bytes]]:
+        """Its serialized messages on the `wanted` ones of `topics`."""
+        stamp, _, marks, values = frame
+        if (gains := values[self._gains_part].tobytes()) != self._last_gains:
+            self._last_gains = gains
+            if topics.APPLIED_GAINS in wanted:
+                yield topics.APPLIED_GAINS, self._gains.fill(values, stamp)
+        sampled = marks & Mark.SAMPLED
+        if sampled and topics.CLOCK in wanted:
+            clock = Clock()
+            clock.clock.sec, clock.clock.nanosec = divmod(stamp, NANOSECONDS)
+            yield topics.CLOCK, serialize_message(clock)
+        for topic, template in self._every_tick.items():
+            if topic in wanted:
+                yield topic, template.fill(values, stamp)
+        if sampled and topics.GROUND_TRUTH in wanted:
+            yield topics.GROUND_TRUTH, self._truth.fill(values, stamp)
