@@ -6,6 +6,7 @@ once when the other has died. Both ends are processes of one user, so pickle is 
 
 import array
 import collections
+import mmap
 import os
 import pickle
 import select
@@ -22,6 +23,7 @@ from simreal_deploy.common.errors import SimrealError
 Message = TypeVar("Message")
 
 MAX_MESSAGE = 1 << 20
+BACKLOG = 1000  # messages
 _ANCILLARY = socket.CMSG_SPACE(4)  # room for one descriptor
 _CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
 CHILD_ENVIRONMENT = {
@@ -47,11 +49,13 @@ class Link:
     Any thread may send, but only one may receive.
     """
 
-    def __init__(self, end: socket.socket, backlog: int = 1000) -> None:
+    def __init__(self, end: socket.socket, backlog: int = BACKLOG) -> None:
         end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, MAX_MESSAGE)
         end.setblocking(False)
         self._end = end
-        self._buffer = memoryview(bytearray(MAX_MESSAGE))
+        self._buffer = memoryview(
+            mmap.mmap(-1, MAX_MESSAGE, mmap.MAP_PRIVATE)
+        )  # pages come as used
         self._poll = select.poll()
         self._poll.register(end, select.POLLIN)
         self._backlog: collections.deque[tuple[bytes, int | None]] = collections.deque()
@@ -101,9 +105,9 @@ class Link:
         return listener
 
     @classmethod
-    def accept(cls, listener: socket.socket) -> "Link | None":
+    def accept(cls, listener: socket.socket, backlog: int = BACKLOG) -> "Link | None":
         """None if it is another user's process. Raises an OSError if none is waiting."""
-        return cls._if_ours(listener.accept()[0])
+        return cls._if_ours(listener.accept()[0], backlog)
 
     @classmethod
     def connect(cls, address: str) -> "Link | None":
@@ -115,10 +119,10 @@ class Link:
         return cls._if_ours(end)
 
     @classmethod
-    def _if_ours(cls, end: socket.socket) -> "Link | None":
+    def _if_ours(cls, end: socket.socket, backlog: int = BACKLOG) -> "Link | None":
         credentials = end.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
         if _CREDENTIALS.unpack(credentials)[1] == os.geteuid():
-            return cls(end)
+            return cls(end, backlog)
         end.close()
         return None
 

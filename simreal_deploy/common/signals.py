@@ -43,9 +43,11 @@ class Ending:
 
     @classmethod
     def on_signals(cls) -> "Ending":
-        ending = cls()
+        return cls().take_signals()
+
+    def take_signals(self) -> "Ending":
         for number in ENDING_SIGNALS:
-            signal.signal(number, ending.request)
+            signal.signal(number, self.request)
         # `simreal run` starts its nodes with these blocked, so that none is lost in start-up.
         signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
-        return ending
+        return self

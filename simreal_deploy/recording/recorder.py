@@ -7,7 +7,7 @@ import threading
 from simreal_deploy.common.errors import one_line
 from simreal_deploy.recording.bag_writer import BagWriter, Message
 
-SYNC_PERIOD = 0.2  # s; with the time that a sync takes, what a power cut can lose
+SYNC_PERIOD = 0.15  # s; with the time that a sync takes, what a power cut can lose
 MAX_QUEUE = 100_000  # messages: some 40 s of a humanoid, in 100 MB
 RESENT = 5 * 10**9  # ns; a longer step back is the clock's
 MAX_PUBLISHERS = 32

@@ -32,8 +32,9 @@ class SteadyClock:
         self._monotonic = monotonic
         self._checked = monotonic()
         # Of several readings, the largest is the one that was interrupted least.
-        self._origin = max(wall() - monotonic() for _ in range(3))
-        self._epochs = collections.deque([_Epoch(self._origin, -math.inf)], MAX_EPOCHS)
+        self.origin = max(wall() - monotonic() for _ in range(3))
+        """ns by which steady time is ahead of the monotonic clock."""
+        self._epochs = collections.deque([_Epoch(self.origin, -math.inf)], MAX_EPOCHS)
 
     def convert(self, timestamp: int) -> int:
         """ns of steady time for a past moment, given in ns of the wall clock as it then stood.
@@ -44,13 +45,9 @@ class SteadyClock:
         now = self._look_for_step()
         for epoch in reversed(self._epochs):
             if epoch.start <= timestamp - epoch.offset <= min(epoch.end, now + MIN_STEP):
-                return timestamp - epoch.offset + self._origin
+                return timestamp - epoch.offset + self.origin
         moments = (timestamp - epoch.offset for epoch in self._epochs)
-        return min(moments, key=lambda moment: abs(now - moment)) + self._origin
-
-    def of_monotonic(self, moment: int) -> int:
-        """ns of steady time for a moment that is given in ns of this host's monotonic clock."""
-        return moment + self._origin
+        return min(moments, key=lambda moment: abs(now - moment)) + self.origin
 
     def _look_for_step(self) -> int:
         """Gives the monotonic time."""

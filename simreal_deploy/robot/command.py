@@ -11,6 +11,14 @@ TARGET_POS, TARGET_VEL, TORQUE, KP, KD = range(5)
 COMMAND_ROWS = ("target_pos", "target_vel", "torque", "kp", "kd")
 
 
+def motor_torque(command: Floats, joint: int, pos: float, vel: float) -> float:
+    """`MotorCommand.total_torque` of one joint, for compiled code. `command` is (5, joints)."""
+    spring = command[KP, joint] * (command[TARGET_POS, joint] - pos)
+    damper = command[KD, joint] * (command[TARGET_VEL, joint] - vel)
+    torque: float = spring + damper + command[TORQUE, joint]
+    return torque
+
+
 class _Row:
     def __init__(self, index: int) -> None:
         self._index = index

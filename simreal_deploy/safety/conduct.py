@@ -5,17 +5,19 @@ import math
 import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats
-from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.common.compiled import Array, compiled
+from simreal_deploy.robot.command import MotorCommand, motor_torque
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.robot.statics import Statics
 from simreal_deploy.safety.modes import Cause, Fault
+from simreal_deploy.safety.transients import clipped
+from simreal_deploy.safety.wind_down import SLIDE_ARM
 
 PLAY = 0.25  # of the torque limit, each way: smaller swings are noise
 MEMORY = 1.0  # s
 PUSHING = 0.2  # of the torque limit, beyond the weight of the links under which a soft joint sags
 BLOCKED_TIME = 0.3  # s
-SLIDE_ARM = 0.2  # m; makes an angle a slide's distance
 
 
 class Thrashing:
@@ -30,20 +32,26 @@ class Thrashing:
 
     def __init__(self, robot: Robot, batch: tuple[int, ...] = ()) -> None:
         self._robot = robot
-        self._follower = np.zeros((*batch, len(robot.joint_names)))
-        self.rate = np.zeros_like(self._follower)
+        joints = len(robot.joint_names)
+        self.rate = np.zeros((*batch, joints))
+        self._rates = self.rate.reshape(-1, joints)
+        self._followers = np.zeros_like(self._rates)
+        written = Array(2, written=True)
+        self._follow = compiled(_follow, Array(3), Array(2), Array(1), written, written, float)
 
     def reset(self) -> None:
         self.rate[...] = 0.0
 
     def update(self, command: MotorCommand, state: RobotState, period: float) -> Flags:
         """Take a policy's answer, which comes every `period`. Tells which joints thrash."""
-        with np.errstate(all="ignore"):  # fmin and fmax drop the NaN of an overflow
-            demand = np.fmax(np.fmin(command.total_torque(state) / self._robot.max_torque, 1), -1)
-        moved = np.minimum(np.maximum(self._follower, demand - PLAY), demand + PLAY)
-        self.rate *= math.exp(-period / MEMORY)
-        self.rate += np.abs(moved - self._follower) / MEMORY
-        self._follower = moved
+        self._follow(
+            command.data.reshape(5, *self._rates.shape),
+            state.data.reshape(len(self._rates), -1),
+            self._robot.max_torque,
+            self._followers,
+            self._rates,
+            math.exp(-period / MEMORY),
+        )
         return self.rate > self._robot.file.guard.max_torque_swing
 
     def fault(self, at: tuple[int, ...] = ()) -> Fault:
@@ -51,6 +59,21 @@ class Thrashing:
         name = self._robot.joint_names[int(rates.argmax())]
         swings = f"{rates.max():.0f} times its limit a second"
         return Fault(Cause.THRASHING, f"the torque asked of {name} swings by {swings}")
+
+
+def _follow(
+    commands: Floats, states: Floats, limits: Floats, followers: Floats, rates: Floats, decay: float
+) -> None:
+    """Compiled. The arrays have one axis of robots."""
+    robots, joints = rates.shape
+    for robot in range(robots):
+        for at in range(joints):
+            pos = states[robot, at]
+            demand = motor_torque(commands[:, robot], at, pos, states[robot, joints + at])
+            demand = clipped(demand / limits[at], 1.0)
+            moved = min(max(followers[robot, at], demand - PLAY), demand + PLAY)
+            rates[robot, at] = decay * rates[robot, at] + abs(moved - followers[robot, at]) / MEMORY
+            followers[robot, at] = moved
 
 
 class Tracking:

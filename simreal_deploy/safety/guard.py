@@ -383,11 +383,12 @@ class Guard:
     def _limit(self) -> None:
         """A quadruped lies against its end stops by design, so those clamps are not counted."""
         limits = self.limits
-        counted = limits.clamps[POSITION].copy()
+        lying = self.plan.stance is Stance.STABLE and not self.policy_in_control
+        counted = limits.clamps[POSITION].copy() if lying else None
         resting = self.at_rest
         first_run = 1.0 if resting else self.first_run
         self._applied = limits.apply(self._applied, self._state, first_run, at_rest=resting)
-        if self.plan.stance is Stance.STABLE and not self.policy_in_control:
+        if counted is not None:
             limits.clamps[POSITION] = counted
 
     def _watch_policy(self) -> None:

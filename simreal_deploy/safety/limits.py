@@ -1,19 +1,30 @@
 """Torque, position and speed limits. They bound the torque, and leave the targets alone."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Floats, every, some
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.compiled import Array, compiled, record, table
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.robot.command import KP, TORQUE, MotorCommand
+from simreal_deploy.robot.command import (
+    KD,
+    KP,
+    TARGET_POS,
+    TARGET_VEL,
+    TORQUE,
+    MotorCommand,
+    motor_torque,
+)
 from simreal_deploy.robot.inertia import JointInertia
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
-from simreal_deploy.safety.transients import Transients
+from simreal_deploy.safety import transients
+from simreal_deploy.safety.transients import note_transients, speed_change
 
 KINDS = ("torque", "position", "speed")
-POSITION = KINDS.index("position")
+BY_TORQUE, POSITION, BY_SPEED = range(len(KINDS))
 
 # Torque fades out over a band inside a limit: a switch at the limit itself would chatter.
 POSITION_BAND = 0.02  # rad or m, and at most this fraction of the joint's range
@@ -32,6 +43,20 @@ LEAD = 3.0  # horizons by which braking begins early: for the link, and for the 
 BRAKING = 0.3  # of the torque limit; the rest is left for gravity and for a payload
 LOAD_TIME = 4.0  # horizons for which a torque must have lasted, to count as carrying a load
 FASTEST = 5000.0  # rad/s^2 at the torque limit; a model that allows more lacks its rotors' inertia
+
+_JOINT = record(
+    *("low", "high", "position_band", "touch_speed", "max_speed", "max_torque", "peak"),
+    "braking",  # 1 / (2 a)
+    "brake_gain",  # least inertia / H
+    "step_gain",  # the same, with an allowance for rotors
+    "load",
+    *transients.FIELDS,
+)
+_TICK = record(
+    *("horizon", "shared", "decay", "load_smoothing", "usual_lag"),
+    "lag",  # zero at the first tick
+    "unknown",  # of the torque limit: what the load may be, before its filter knows
+)
 
 
 def check_first_run(first_run: float) -> float:
@@ -57,7 +82,7 @@ class Limits:
     The last line, with `load = max(low_pass(s tau), 0)`, keeps a light joint that has been braked
     from being thrown at its stop again before the next state can show it.
 
-    The motor's own loop adds to `tau` as the joint moves on, so with the `Transients`' change:
+    The motor's own loop adds to `tau` as the joint moves on, so with the `transients`' change:
 
         |tau| + (kd + kp H) max(change, |dq|) <= PEAK max_torque
 
@@ -69,42 +94,52 @@ class Limits:
     ) -> None:
         """`period` is s between calls of `apply`; unset, the robot file's."""
         period = period or 1.0 / robot.file.servo_rate
-        shape = (*batch, len(robot.joint_names))
-        full = np.ones((2, *shape))  # NumPy is slow to broadcast short rows over a batch
+        joints = len(robot.joint_names)
+        horizon = LINK_DELAY + period
         self._robot = robot
-        self._batch = batch
-        self._horizon = LINK_DELAY + period
-        self._lead = LEAD * self._horizon
-        self._inertia = JointInertia.of(robot)
-        self._transients = Transients(shape, period, self._horizon, floating=robot.floating)
-        self._brake_gain = full[0] * self._inertia.least / self._horizon
-        rotors = np.nan_to_num(robot.max_torque, posinf=0.0) / FASTEST
-        self._step_gain = full[0] * np.maximum(self._inertia.least, rotors) / self._horizon
-        self._load = np.zeros(shape)
-        self._unknown = 1.0  # of the torque limit: what the load may be, before the filter knows
-        self._load_smoothing = 1.0 - math.exp(-period / (LOAD_TIME * self._horizon))
+        self._inertia = inertia = JointInertia.of(robot)
         low, high = robot.joint_range.T
-        # The leading axis is the direction: positive, then negative.
-        self._signs = full * np.array([1.0, -1.0]).reshape(2, *[1] * len(shape))
-        ends = np.minimum([high, -low], ABSURD)
-        self._ends = full * ends.reshape(2, *[1] * len(batch), -1)
-        self._position_band = full * POSITION_BAND * np.clip(high - low, 1e-6, 1.0)
-        self._middle = (ends[0] - ends[1]) / 2
-        self._half_range = (self._ends - self._position_band).mean(axis=0)
-        self._touch_speed = full * np.take(TOUCH_SPEEDS, robot.slides.astype(int))
-        self.clamps = np.zeros((len(KINDS), *shape), dtype=np.int64)
+        rotors = np.nan_to_num(robot.max_torque, posinf=0.0) / FASTEST
+        self._joints = table(
+            (math.prod(batch), joints),
+            _JOINT,
+            low=np.maximum(low, -ABSURD),
+            high=np.minimum(high, ABSURD),
+            position_band=POSITION_BAND * np.clip(high - low, 1e-6, 1.0),
+            touch_speed=np.take(TOUCH_SPEEDS, robot.slides.astype(int)),
+            brake_gain=inertia.least / horizon,
+            step_gain=np.maximum(inertia.least, rotors) / horizon,
+        )
+        self._tick = table(
+            (1,),
+            _TICK,
+            horizon=horizon,
+            shared=transients.SHARED * robot.floating,
+            decay=math.exp(-period / transients.MEMORY),
+            load_smoothing=1.0 - math.exp(-period / (LOAD_TIME * horizon)),
+            usual_lag=math.exp(-period / horizon),
+            unknown=1.0,
+        )
+        self.clamps = np.zeros((len(KINDS), *batch, joints), dtype=np.int64)
         """(kind, *batch, joints): the ticks at which each limit has changed a command's torque."""
+        self._clamps = self.clamps.reshape(len(KINDS), -1, joints)
+        self._command_shape = (5, *self._joints.shape)
+        self._limit = compiled(
+            _limit_all,
+            *(Array(3, written=True), Array(2), Array(2, _JOINT, True), Array(1, _TICK, True)),
+            *(Array(3, np.int64, True), bool, bool),
+        )
         self._scale_to(1.0)
 
     def _scale_to(self, first_run: float) -> None:
         robot = self._robot
-        full = np.ones_like(self._load)
-        limit = first_run * np.minimum(robot.max_torque, NO_LIMIT) * full
+        joints = self._joints
+        limit = first_run * np.minimum(robot.max_torque, NO_LIMIT)
         self._first_run = first_run
-        self._max_torque = (1.0 - robot.file.guard.torque_margin) * limit
-        self._peak = PEAK * limit
-        self._max_speed = first_run * robot.max_speed * full
-        self._braking = full * self._inertia.most / (2.0 * BRAKING * limit)  # 1 / (2 a)
+        joints["max_torque"] = (1.0 - robot.file.guard.torque_margin) * limit
+        joints["peak"] = PEAK * limit
+        joints["max_speed"] = first_run * robot.max_speed
+        joints["braking"] = self._inertia.most / (2.0 * BRAKING * limit)
 
     def apply(
         self,
@@ -115,7 +150,7 @@ class Limits:
         torque_only: bool = False,
         at_rest: bool = False,
     ) -> MotorCommand:
-        """The command, changed where needed until its total torque at this state fits.
+        """A copy of the command, changed where needed until its total torque at this state fits.
 
         Scaling kp, kd and the feed-forward torque by one factor scales their sum, and also
         what the motion between two ticks adds to it. Command and state must be finite.
@@ -124,132 +159,159 @@ class Limits:
         """
         if first_run != self._first_run:
             self._scale_to(first_run)
-        with np.errstate(all="ignore"):  # an overflow gives inf or NaN, which does not fit
-            wanted = command.total_torque(state)
-            if torque_only:
-                scale = self._scale(wanted, _rounding(command, state), self._max_torque)
-                return _scaled(command, state, scale)
-            vel = state.joint_vel
-            kd = command.kd
-            change = self._transients.speed_change(vel, (wanted + kd * vel) / self._max_torque)
-            if not at_rest:  # an obstacle may stop the joint, which to mere damping is no harm
-                change = np.maximum(change, abs(vel))
-            spread = (kd + self._horizon * command.kp) * change
-            if self._batch or not self._clearly_fits(command, state, wanted, spread):
-                command = self._limited(command, state, wanted, spread, at_rest=at_rest)
-                wanted = command.total_torque(state)
-            self._load += self._load_smoothing * (wanted - self._load)
-            self._unknown *= 1.0 - self._load_smoothing
-        return command
-
-    def _limited(
-        self,
-        command: MotorCommand,
-        state: RobotState,
-        wanted: Floats,
-        spread: Floats,
-        *,
-        at_rest: bool,
-    ) -> MotorCommand:
-        by_position = (self._ends - self._signs * state.joint_pos.copy()) / self._position_band
-        left = np.maximum(by_position - 1.0, 0.0) * self._position_band
-        lead = self._lead
-        stoppable = 2.0 * left / (lead + np.sqrt(lead**2 + 4.0 * self._braking * left))
-        speed = np.minimum(self._touch_speed + stoppable, self._max_speed)
-        onward = self._signs * state.joint_vel.copy()
-        excess = onward - speed
-        by_speed = excess / (-SPEED_BAND * speed)
-        room = np.minimum(np.maximum(np.minimum(by_position, by_speed), 0.0), 1.0)
-        allowed = room * self._max_torque
-        spare = np.maximum(self._touch_speed + left / lead - onward, 0.0)
-        load = self._signs * self._load + self._unknown * self._max_torque
-        step = np.maximum(load, 0.0) + self._step_gain * spare
-        sudden = (step < allowed) & (not at_rest)
-        allowed = np.where(sudden, step, allowed)
-        rounding = _rounding(command, state)
-        over = ~(self._signs * wanted + rounding <= allowed)
-        scale = self._scale(wanted, rounding, allowed) if some(over) else np.ones_like(wanted)
-        torque = np.where(scale > 0, scale * wanted, 0.0)
-        added = np.zeros_like(torque)
-        if not at_rest and some(excess > 0):
-            brake = np.minimum(self._brake_gain * excess, (1.0 - ROUNDING) * allowed[::-1])
-            limp = ~command.data[TORQUE:].any(axis=0)
-            braked = (excess > 0) & (self._signs * torque > -brake) & ~limp
-            over |= braked
-            added = np.where(braked, -self._signs * brake, 0.0).sum(axis=0)
-            scale = np.where(braked.any(axis=0), 0.0, scale)
-        if some(over):
-            cut = over & (sudden | (room < 1.0))
-            too_fast = cut & (by_speed < 1.0) & (speed >= self._max_speed)
-            self.clamps += np.array([over & ~cut, cut & ~too_fast, too_fast]).any(axis=1)
-        if some(steep := abs(torque) + scale * spread > self._peak):
-            weaker = self._peak / (abs(wanted) + spread)
-            if at_rest:
-                scale = np.where(steep & (command.kp == 0), weaker, scale)
-            else:
-                gain = (self._peak - abs(torque)) / spread
-                # Where the torque is mostly damping, more of the gains can stay.
-                static = np.minimum(abs(wanted + command.kd * state.joint_vel), self._max_torque)
-                gain = np.maximum(gain, np.minimum(weaker, (self._peak - static) / spread))
-                # Feed-forward torque makes up for the lower gains, unless its damping would
-                # oscillate through the link; as much again as the motor's own is stable at any
-                # delay. A stiffer joint is only weakened, which no delay can make unstable.
-                stable = (1.0 - 2.0 * gain) * command.kd <= STABLE_DAMPING * self._brake_gain
-                most = allowed - gain * rounding - ROUNDING * self._peak
-                most = np.minimum(most, self._peak - gain * spread)
-                kept = np.minimum(np.maximum(wanted, -most[1]), most[0])
-                added = np.where(steep & stable, kept - gain * wanted, added)
-                scale = np.where(steep, np.where(stable, gain, weaker), scale)
-        elif not some(over):
-            return command
-        limited = _scaled(command, state, scale)
-        limited.torque += added
-        return limited
-
-    def _scale(self, wanted: Floats, rounding: Floats, allowed: Floats) -> Floats:
-        """The largest factor, up to 1, with which the torque fits in both directions."""
-        push = self._signs * wanted + rounding
-        scales = np.where(push <= allowed, 1.0, np.fmax(allowed / push, 0.0))
-        return np.asarray(np.minimum(scales[0], scales[1]))
-
-    def _clearly_fits(
-        self, command: MotorCommand, state: RobotState, wanted: Floats, spread: Floats
-    ) -> bool:
-        """A fast test for one robot. It may say no wrongly, but never yes."""
-        size = abs(wanted)
-        motion = state.data[: 2 * size.size]
-        targets = command.data[:KP]
-        gains = command.data[KP:]
-        sizes = math.sqrt(np.vdot(targets, targets)) + math.sqrt(np.vdot(motion, motion))
-        rounding = ROUNDING * (1.0 + math.sqrt(np.vdot(gains, gains))) * (1.0 + sizes)
-        speed = abs(state.joint_vel) / (1.0 - SPEED_BAND)
-        step = (abs(wanted - self._load) + rounding) / self._step_gain
-        reach = self._lead * (speed + step) + self._braking * speed * speed
-        return (
-            every(size + rounding < self._max_torque)
-            and every(size + spread < self._peak)
-            and every(speed < self._max_speed)
-            and every(abs(state.joint_pos - self._middle) + reach < self._half_range)
-        )
+        limited = command.data.copy()
+        commands = limited.reshape(self._command_shape)
+        states = state.data.reshape(len(self._joints), -1)
+        self._limit(commands, states, self._joints, self._tick, self._clamps, torque_only, at_rest)
+        return MotorCommand(limited)
 
 
-def _rounding(command: MotorCommand, state: RobotState) -> Floats:
+# All below is compiled. An overflow gives inf or NaN, which never fits.
+
+
+def _limit_all(
+    commands: Floats,
+    states: Floats,
+    joints: Any,
+    ticks: Any,
+    clamps: Any,
+    torque_only: bool,
+    at_rest: bool,
+) -> None:
+    """Changes `commands`, (5, robots, joints). A state begins with its positions and speeds."""
+    tick = ticks[0]
+    robots, count = joints.shape
+    for robot in range(robots):
+        command = commands[:, robot]
+        pos = states[robot, :count]
+        vel = states[robot, count:]
+        if torque_only:
+            for at in range(count):
+                _limit_torque(command, at, pos[at], vel[at], joints[robot, at]["max_torque"])
+            continue
+        agitation = 0.0
+        for at in range(count):
+            joint = joints[robot, at]
+            static = motor_torque(command, at, pos[at], vel[at]) + command[KD, at] * vel[at]
+            drive = static / joint["max_torque"]
+            agitation += note_transients(joint, vel[at], drive, tick["lag"], tick["decay"]) / count
+        for at in range(count):
+            joint = joints[robot, at]
+            change = speed_change(joint, agitation, tick["shared"])
+            kind = _limit_joint(command, at, pos[at], vel[at], joint, tick, change, at_rest)
+            if kind >= 0:
+                clamps[kind, robot, at] += 1
+            given = motor_torque(command, at, pos[at], vel[at])
+            joint["load"] += tick["load_smoothing"] * (given - joint["load"])
+    if not torque_only:
+        tick["lag"] = tick["usual_lag"]
+        tick["unknown"] *= 1.0 - tick["load_smoothing"]
+
+
+def _limit_torque(command: Floats, at: int, pos: float, vel: float, allowed: float) -> None:
+    push = abs(motor_torque(command, at, pos, vel)) + _rounding(command, at, pos, vel)
+    _weaken(command, at, pos, _fitting(push, allowed), 0.0)
+
+
+def _limit_joint(
+    command: Floats,
+    at: int,
+    pos: float,
+    vel: float,
+    joint: Any,
+    tick: Any,
+    change: float,
+    at_rest: bool,
+) -> int:
+    """Gives the kind of limit that has changed the torque, or -1."""
+    kd = command[KD, at]
+    wanted = motor_torque(command, at, pos, vel)
+    rounding = _rounding(command, at, pos, vel)
+    up, up_excess, up_kind = _allowed(1.0, joint["high"] - pos, vel, joint, tick, at_rest)
+    down, down_excess, down_kind = _allowed(-1.0, pos - joint["low"], vel, joint, tick, at_rest)
+    up_scale = _fitting(rounding + wanted, up)
+    down_scale = _fitting(rounding - wanted, down)
+    scale = min(up_scale, down_scale)
+    kind = -1
+    if scale < 1.0:
+        kind = up_kind if up_scale < down_scale else down_kind
+    torque = scale * wanted if scale > 0.0 else 0.0
+    added = 0.0
+    limp = not (command[TORQUE, at] or command[KP, at] or kd)
+    sign, excess, against = (1.0, up_excess, down) if vel > 0.0 else (-1.0, down_excess, up)
+    brake = min(joint["brake_gain"] * excess, (1.0 - ROUNDING) * against)
+    if excess > 0.0 and sign * torque > -brake and not (at_rest or limp):
+        _weaken(command, at, pos, 0.0, -sign * brake)
+        return up_kind if vel > 0.0 else down_kind
+    if not at_rest:  # an obstacle may stop the joint, which to mere damping is no harm
+        change = max(change, abs(vel))
+    spread = (kd + tick["horizon"] * command[KP, at]) * change
+    peak = joint["peak"]
+    holds = at_rest and command[KP, at] > 0.0
+    if abs(torque) + scale * spread > peak and not holds:
+        scale = peak / (abs(wanted) + spread)
+        # Where the torque is mostly damping, more of the gains can stay.
+        static = min(abs(wanted + kd * vel), joint["max_torque"])
+        gain = max((peak - abs(torque)) / spread, min(scale, (peak - static) / spread))
+        # Feed-forward torque makes up for the lower gains, unless its damping would oscillate
+        # through the link; as much again as the motor's own is stable at any delay. A stiffer
+        # joint is only weakened, which no delay can make unstable.
+        if not at_rest and (1.0 - 2.0 * gain) * kd <= STABLE_DAMPING * joint["brake_gain"]:
+            margin = gain * rounding + ROUNDING * peak
+            most = peak - gain * spread
+            kept = min(max(wanted, -min(down - margin, most)), min(up - margin, most))
+            added = kept - gain * wanted
+            scale = gain
+    _weaken(command, at, pos, scale, added)
+    return kind
+
+
+def _allowed(
+    sign: float, distance: float, vel: float, joint: Any, tick: Any, at_rest: bool
+) -> tuple[float, float, int]:
+    """Towards one end stop: the most torque, the excess of speed, and the limit that sets them."""
+    lead = LEAD * tick["horizon"]
+    left = max(distance - joint["position_band"], 0.0)
+    stoppable = 2.0 * left / (lead + math.sqrt(lead * lead + 4.0 * joint["braking"] * left))
+    speed = min(joint["touch_speed"] + stoppable, joint["max_speed"])
+    excess = sign * vel - speed
+    by_speed = excess / (-SPEED_BAND * speed)
+    room = min(max(min(distance / joint["position_band"], by_speed), 0.0), 1.0)
+    allowed = room * joint["max_torque"]
+    kind = POSITION if room < 1.0 else BY_TORQUE
+    load = max(sign * joint["load"] + tick["unknown"] * joint["max_torque"], 0.0)
+    step = load + joint["step_gain"] * max(joint["touch_speed"] + left / lead - sign * vel, 0.0)
+    if step < allowed and not at_rest:
+        allowed = step
+        kind = POSITION
+    if by_speed < 1.0 and speed >= joint["max_speed"]:
+        kind = BY_SPEED
+    return allowed, excess, kind
+
+
+def _fitting(push: float, allowed: float) -> float:
+    """The largest factor, up to 1, with which a torque in one direction fits."""
+    if push <= allowed:
+        return 1.0
+    return allowed / push if push < math.inf else 0.0
+
+
+def _rounding(command: Floats, at: int, pos: float, vel: float) -> float:
     """N m by which a motor's sum may differ from ours; infinite where it could overflow."""
-    sizes = np.abs(command.data)
-    target_pos, target_vel, torque, kp, kd = sizes
-    spring = kp * (target_pos + np.abs(state.joint_pos))
-    damper = kd * (target_vel + np.abs(state.joint_vel))
-    rounding: Floats = ROUNDING * (spring + damper + torque)
-    if sizes.max() < ABSURD:
-        return rounding
-    return np.where(sizes.max(axis=0) < ABSURD, rounding, np.inf)
+    for row in range(len(command)):
+        if abs(command[row, at]) >= ABSURD:
+            return math.inf
+    spring = command[KP, at] * (abs(command[TARGET_POS, at]) + abs(pos))
+    damper = command[KD, at] * (abs(command[TARGET_VEL, at]) + abs(vel))
+    rounding: float = ROUNDING * (spring + damper + abs(command[TORQUE, at]))
+    return rounding
 
 
-def _scaled(command: MotorCommand, state: RobotState, scale: Floats) -> MotorCommand:
-    limited = command.copy()
-    limited.data[TORQUE:] *= scale
-    if not np.abs(command.data[:TORQUE]).max() < ABSURD:  # zero gains times that are still NaN
-        absurd = ~(np.abs(command.data[:TORQUE]).max(axis=0) < ABSURD)
-        limited.target_pos = np.where(absurd, state.joint_pos, limited.target_pos)
-        limited.target_vel = np.where(absurd, 0.0, limited.target_vel)
-    return limited
+def _weaken(command: Floats, at: int, pos: float, scale: float, added: float) -> None:
+    command[TORQUE, at] = scale * command[TORQUE, at] + added
+    command[KP, at] *= scale
+    command[KD, at] *= scale
+    # In single precision, zero gains times such a target are still NaN.
+    if max(abs(command[TARGET_POS, at]), abs(command[TARGET_VEL, at])) >= ABSURD:
+        command[TARGET_POS, at] = pos
+        command[TARGET_VEL, at] = 0.0

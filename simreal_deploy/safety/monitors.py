@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats, every, some
+from simreal_deploy.common.compiled import Array, compiled
 from simreal_deploy.robot.command import KP, TORQUE, MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import gravity_direction
@@ -26,6 +27,7 @@ OVERSPEED_TIME = 0.2  # s; a landing throws a joint past its limit for less
 MOVING = 0.1  # rad/s
 # or when a target position, target speed or torque has changed by this much since.
 NUDGES = (0.05, 0.5, 1.0)  # rad, rad/s, N m
+IMU_SIZE = 10  # orientation, rate and force, which follow the torques in a state
 UNIT = 0.1  # by which a quaternion's squared norm may differ from one
 
 
@@ -83,6 +85,58 @@ class _Lasting:
         return now - self._since >= self._duration
 
 
+def _clearly_healthy(
+    states: Floats,
+    last: Floats,
+    healthy: Floats,
+    up: Floats,
+    joints: int,
+    watch_imu: bool,
+    least_uprightness: float,
+) -> bool:
+    """A compiled test of all robots, which may say no wrongly, but never yes.
+
+    `healthy` has the lowest and the highest state. If it says yes, `states` are copied to `last`.
+    """
+    for robot in range(len(states)):
+        state = states[robot]
+        for at in range(len(state)):
+            if not healthy[0, at] <= state[at] <= healthy[1, at]:
+                return False
+        still = 0
+        for at in range(joints):
+            if _repeats(state, last[robot], at, 3 * joints, joints):
+                still += 1
+                if abs(state[joints + at]) > MOVING or still == joints:
+                    return False
+        imu = 3 * joints
+        w, x, y, z = quat = state[imu], state[imu + 1], state[imu + 2], state[imu + 3]
+        if abs(w * w + x * x + y * y + z * z - 1.0) >= UNIT / 2:
+            return False
+        if watch_imu and (
+            _repeats(state, last[robot], imu, imu + IMU_SIZE, 1)
+            or _uprightness(quat, up) <= least_uprightness
+        ):
+            return False
+    for robot in range(len(states)):
+        for at in range(states.shape[1]):
+            last[robot, at] = states[robot, at]
+    return True
+
+
+def _repeats(state: Floats, last: Floats, start: int, stop: int, step: int) -> bool:
+    for at in range(start, stop, step):  # noqa: SIM110 - Numba has no generator expressions
+        if state[at] != last[at]:
+            return False
+    return True
+
+
+def _uprightness(quat: Any, up: Any) -> Any:
+    """The cosine of the tilt. `up` is in the IMU's frame."""
+    down = gravity_direction(quat)
+    return -(down[0] * up[0] + down[1] * up[1] + down[2] * up[2])
+
+
 class Monitors:
     """Works on one robot or, where states have a batch axis, on many."""
 
@@ -103,12 +157,13 @@ class Monitors:
         self._frozen_joint = _Lasting(settings.frozen_timeout)
         self._stuck: Flags = np.zeros((*batch, len(robot.joint_names)), bool)
         self._frozen_imu = _Lasting(settings.frozen_timeout)
+        self._lasting = [each for each in vars(self).values() if isinstance(each, _Lasting)]
         self._last = RobotState.zeros(robot, batch)
         self._last.data[...] = np.nan
         self._targets = np.zeros((len(NUDGES), *self._last.joint_pos.shape))
         self._nudges = np.reshape(NUDGES, (-1, *[1] * self._last.joint_pos.ndim))
         self._pos, self._vel, self._torque, *_ = state_layout(len(robot.joint_names)).values()
-        self._imu = slice(self._torque.stop, self._torque.stop + 10)  # orientation, rate, force
+        self._imu = slice(self._torque.stop, self._torque.stop + IMU_SIZE)
         low, high = RobotState.zeros(robot), RobotState.zeros(robot)
         low.data[:] = -np.finfo(float).max
         high.data[:] = np.finfo(float).max
@@ -116,8 +171,13 @@ class Monitors:
         high.joint_temperature = np.minimum(robot.max_temperature, high.joint_temperature)
         high.joint_vel = np.minimum(self._overspeed, high.joint_vel)
         low.joint_vel = -high.joint_vel
-        self._healthy = (low.data, high.data)
-        self._up = robot.imu_up.tolist()
+        self._healthy = np.array([low.data, high.data])
+        self._last_rows = self._last.data.reshape(-1, low.data.size)
+        self._up = robot.imu_up
+        self._look = compiled(
+            _clearly_healthy,
+            *(Array(2), Array(2, written=True), Array(2), Array(1), int, bool, float),
+        )
         self.watch_imu = robot.floating
         """Off for a driver without one."""
         self.watch_nudges = True
@@ -136,13 +196,8 @@ class Monitors:
 
     def tilt(self, state: RobotState) -> Floats:
         """rad from upright."""
-        cosine = self._uprightness(state.base_quat.T)
+        cosine = _uprightness(state.base_quat.T, self._up)
         return np.asarray(np.arccos(np.minimum(np.maximum(cosine, -1.0), 1.0)))
-
-    def _uprightness(self, quat: Any) -> Any:
-        down = gravity_direction(quat)
-        up = self._up
-        return -(down[0] * up[0] + down[1] * up[1] + down[2] * up[2])
 
     def causes(
         self, now: float, state: RobotState, command: MotorCommand, active: bool
@@ -151,32 +206,22 @@ class Monitors:
 
         Call it once a tick. `command` is the one in force.
         """
-        if not self._batch and self._clearly_healthy(now, state):
-            self._last.data[...] = state.data
+        ages = now - state.time
+        if (np.max(ages) if self._batch else ages) <= self._state_timeout and self._look(
+            state.data.reshape(self._last_rows.shape),
+            self._last_rows,
+            self._healthy,
+            self._up,
+            self._pos.stop,
+            self.watch_imu,
+            math.cos(self.max_tilt),
+        ):
             self._targets[...] = command.data[: len(NUDGES)]
-            for lasting in (self._hot, self._frozen_joints, self._frozen_joint, self._frozen_imu):
+            for lasting in self._lasting:
                 lasting.break_off()
-            self._fast.break_off()
             return {}
         found = self.update(now, state, command, active)
         return {cause: holds for cause, holds in found.items() if some(holds)}
-
-    def _clearly_healthy(self, now: float, state: RobotState) -> bool:
-        """A fast test for one robot. It may say no wrongly, but never yes."""
-        data = state.data
-        low, high = self._healthy
-        if not (every(low <= data) and every(data <= high)):
-            return False
-        w, x, y, z = quat = state.base_quat.tolist()
-        same = data == self._last.data
-        still = same[self._pos] & same[self._vel] & same[self._torque]
-        return bool(
-            now - state.time <= self._state_timeout
-            and abs(w * w + x * x + y * y + z * z - 1.0) < UNIT / 2
-            and not (some(still) and (every(still) or some(abs(state.joint_vel[still]) > MOVING)))
-            and not (self.watch_imu and every(same[self._imu]))
-            and not (self.watch_imu and self._uprightness(quat) <= math.cos(self.max_tilt))
-        )
 
     def update(
         self, now: float, state: RobotState, command: MotorCommand, active: bool

@@ -14,7 +14,6 @@ from simreal_deploy.common.streams import unblocked_output
 from simreal_deploy.drivers.preflight import preflight
 from simreal_deploy.drivers.registry import require_simulator
 from simreal_deploy.drivers.robot_interface import RobotInterface
-from simreal_deploy.servo.frames import FrameWriter
 from simreal_deploy.servo.heat_memory import HeatMemory
 from simreal_deploy.servo.messages import Ended, Note, Setup
 from simreal_deploy.servo.parking import inherited_hold
@@ -44,10 +43,15 @@ def serve(link: Link) -> Ended:
         memory = HeatMemory(interface, lambda text: link.send(Note(text)))
         stack.callback(memory.close)  # last, so that the motors never wait for the disk
         stack.callback(interface.close)
-        interface.open(operator_played=setup.autostart)
         if not (interface.simulator or interface.driver.times_out):
-            standby = Standby(interface)
+            standby = Standby()
             stack.callback(standby.dismiss)
+        interface.open(operator_played=setup.autostart)
+        if standby:
+            standby.brief(interface)
+        # It may have code to compile, for which no engaged motor must wait.
+        servo = Servo(setup, interface, link, Ending(), standby, listener)
+        if standby:
             standby.wait_until_ready()
         if not interface.simulator:
             _pass_preflight(interface, link)
@@ -58,13 +62,12 @@ def serve(link: Link) -> Ended:
             real_time.for_helper(interface.emulation.process.pid)
         if standby:
             real_time.for_helper(standby.process.pid)
-        frames = FrameWriter(len(interface.robot.joint_names))
         for note in real_time.for_servo():
             link.send(Note(note))
         if link.hung_up:  # robot_node has gone in the meantime
             raise SystemExit
         interface.driver.engage()
-        servo = Servo(setup, interface, link, Ending.on_signals(), standby, listener, frames)
+        servo.ending.take_signals()
         yield_if_runaway(servo.notes.append)
         if interface.driver.found_holding and interface.robot.safe_state == "hold":
             servo.guard.inherit(inherited_hold(interface.robot, interface.joint_state))

@@ -4,7 +4,10 @@ import time
 
 import numpy as np
 
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.compiled import Array, compiled
 from simreal_deploy.common.link import Link
+from simreal_deploy.robot.command import motor_torque
 from simreal_deploy.safety.limits import KINDS
 from simreal_deploy.safety.monitors import NEARLY_HOT
 from simreal_deploy.servo.heat_report import HeatReport
@@ -21,6 +24,17 @@ def _hardware(telemetry: dict[str, float], min_battery: float) -> Report:
     if telemetry.get("battery_percent", 100.0) < min_battery:
         return Report("hardware", WARN, f"the battery is at {values['battery_percent']}%", values)
     return Report("hardware", OK, "connected", values)
+
+
+def _note_peaks(
+    command: Floats, state: Floats, limits: Floats, scale: float, peaks: Floats
+) -> None:
+    """Compiled. A bad state gives NaN, which is no peak."""
+    for at in range(len(peaks)):
+        torque = motor_torque(command, at, state[at], state[len(peaks) + at])
+        used = abs(torque) / (scale * limits[at])
+        if used > peaks[at]:
+            peaks[at] = used
 
 
 class Health:
@@ -41,6 +55,9 @@ class Health:
         self._ticks = self._answers = 0
         self._peak = np.zeros(len(loop.guard.robot.joint_names))
         """Of each joint's torque, as a fraction of the limit then in force."""
+        self._note_peaks = compiled(
+            _note_peaks, Array(2), Array(1), Array(1), float, Array(1, written=True)
+        )
         self._heat = HeatReport(loop.guard, lambda text: link.send(Note(text)))
         self.refusal = ""
         """The last request and why it was refused, if it was."""
@@ -48,13 +65,11 @@ class Health:
     def note_torque(self) -> None:
         """Call it at each tick: a report's own instant would miss the peaks."""
         guard = self._loop.guard
-        with np.errstate(all="ignore"):  # a state may be bad, and a limit zero
-            used = (
-                np.abs(self._loop.command.total_torque(self._loop.state)) / guard.robot.max_torque
-            )
-            if not guard.at_rest:
-                used /= guard.first_run
-        np.fmax(self._peak, used, out=self._peak)
+        scale = 1.0 if guard.at_rest else guard.first_run
+        loop = self._loop
+        self._note_peaks(
+            loop.command.data, loop.state.data, guard.robot.max_torque, scale, self._peak
+        )
 
     def _torque_margin(self) -> dict[str, str]:
         """Of the joint that came nearest to its limit. Nothing, if no joint has one."""

@@ -12,15 +12,20 @@ class Pacer:
     def __init__(self, period: float, *, simulated: bool, lockstep: bool = False) -> None:
         self._period = period
         self._simulated = simulated
-        self.start = self._deadline = time.monotonic()
-        # Read once: a stamp must never go back when the system's clock is set.
-        self._epoch = 0 if lockstep else time.time_ns()
+        self._lockstep = lockstep
+        self.restart()
         self.now = 0.0
         """s since the loop began."""
         self.ticks = 0
         self.missed = 0
         """Ticks that began more than a period late."""
         self.worst_lateness = 0.0
+
+    def restart(self) -> None:
+        """Before the first tick: it is due now."""
+        self.start = self._deadline = time.monotonic()
+        # Read once: a stamp must never go back when the system's clock is set.
+        self._epoch = 0 if self._lockstep else time.time_ns()
 
     @property
     def stamp(self) -> int:

@@ -167,3 +167,27 @@ class PolicyInput(NamedTuple):
     def _scalars(self) -> dict[str, float]:
         given = {"chunk": self.chunk, "twin_leash": self.twin_leash}
         return {name: value for name, value in given.items() if value is not None}
+
+
+class TickLayout(NamedTuple):
+    """What it takes to turn a policy's `Answer` into messages."""
+
+    joint_names: list[str]
+    records: tuple[Parts, Parts, Parts]
+    """Of policy/input, policy/observation and policy/action, before their `TickLabel`."""
+    follows_twin: bool
+
+
+class Answer(NamedTuple):
+    """One tick of a policy, as its process hands it on."""
+
+    stamp: int
+    clock: int
+    """ns on the monotonic clock."""
+    number: int
+    """Counts the policy's answers."""
+    command: bytes
+    fresh: bool
+    """It is the first of its episode."""
+    record: bytes = b""
+    """After `start`: the records end to end, their label, and any followed twin's joints."""

@@ -29,11 +29,11 @@ from simreal_deploy.servo.peers import Peers
 from simreal_deploy.servo.remote_control import RemoteControl
 from simreal_deploy.servo.routes import Routes
 from simreal_deploy.servo.simulated_operator import SimulatedOperator
-from simreal_deploy.servo.takeover.standby import BEAT_PERIOD, Standby, servo_timeout
+from simreal_deploy.servo.takeover.standby import BEATS, Standby, servo_timeout
 from simreal_deploy.teleop.pad import HELD, HOLD_TIME, PRESSED
 
 NODE_TIMEOUT = 0.5  # s without a word from robot_node, through which stop and estop come
-RELAY_TIMEOUT = 0.05  # s of that, after which a policy's silence on its topics is robot_node's
+RELAY_TIMEOUT = 0.08  # s of that, after which a policy's silence on its topics is robot_node's
 LINK_TIMEOUT = 3.0  # s before we say that the robot has sent nothing
 START_TIMEOUT = 5.0  # s after the ramp before we say why an automatic start has not happened
 GIVE_UP = 30.0  # s after which a timed run that has not started ends
@@ -56,7 +56,6 @@ class Servo:
         ending: Ending,
         standby: Standby | None = None,
         listener: socket.socket | None = None,
-        frames: FrameWriter | None = None,
     ) -> None:
         self.setup = setup
         self.interface = interface
@@ -64,7 +63,7 @@ class Servo:
         """To robot_node."""
         self._peers = Peers(link, listener)
         self._routes = Routes(link)
-        self._frames = frames or FrameWriter(len(interface.robot.joint_names))
+        self._frames = FrameWriter(len(interface.robot.joint_names))
         self._sampled = -SAMPLE_PERIOD
         self._node = messages.Heartbeat(ready=False)
         self._stop_lock: socket.socket | None = None
@@ -126,6 +125,8 @@ class Servo:
     def run(self) -> messages.Ended:
         """However it ends, the motors are left in the safe state."""
         guard = self.guard
+        self.pacer.restart()
+        self._health.reported = self.pacer.start
         try:
             while not (guard.at_rest and self.pacer.now >= self._end):
                 self.tick()
@@ -250,7 +251,7 @@ class Servo:
                 return
 
     def _beat(self, now: float) -> None:
-        if self._standby and now >= self._beaten + BEAT_PERIOD:
+        if self._standby and now >= self._beaten + self._stall / BEATS:
             self._beaten = now
             parting = self._parting or self.interface.for_motors(self.guard.parting_command())
             self._standby.beat(parting.data.tobytes())

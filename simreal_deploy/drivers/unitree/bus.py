@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
+import numpy as np
 from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsPublication
 from cyclonedds.core import DDSException, DDSStatus, Policy, Qos
 from cyclonedds.domain import Domain, DomainParticipant
@@ -15,7 +16,7 @@ from cyclonedds.topic import Topic
 
 from simreal_deploy.common.errors import DriverError, one_line
 from simreal_deploy.drivers.unitree import idl
-from simreal_deploy.drivers.unitree.codec import HG_BATTERY, Codec, Message, crc
+from simreal_deploy.drivers.unitree.codec import HG_BATTERY, Codec, Message
 from simreal_deploy.drivers.unitree.variants import Variant
 
 COMMAND = "rt/lowcmd"
@@ -58,6 +59,9 @@ class Reader:
         except DDSException as error:
             raise DriverError(f"DDS cannot read: {one_line(error)}") from None
         return [sample for sample in samples if sample.sample_info.valid_data]
+
+    def close(self) -> None:
+        idl.delete(self._reader)
 
 
 class Writer:
@@ -137,23 +141,37 @@ class StateStream:
         self._reader = bus.reader(STATE)
         self._codec = codec
         self._check_crc = check_crc
-        self.newest: Message | None = None
+        self.packet: bytes | None = None
+        """The newest good state, however old."""
+        self._decoded: Message | None = None
         self.unread = False
-        """Set by each new state, for the user of `newest` to clear."""
+        """Set by each new state, for its user to clear."""
         self.sealed = False
         """A state has come with a correct CRC."""
         self.damaged = 0
 
-    def poll(self) -> Message | None:
-        """The newest good state, however old."""
+    @property
+    def newest(self) -> Message | None:
+        """`packet`, decoded."""
+        if self._decoded is None and self.packet is not None:
+            self._decoded = self._codec.decode(self.packet)
+        return self._decoded
+
+    def receive(self) -> None:
         for sample in self._reader.take():
-            message = self._codec.decode(sample.packet)
-            if message is not None and self._intact(message):
-                self.newest = message
+            if self._codec.fits(sample.packet) and self._intact(sample.packet):
+                self.packet = sample.packet
+                self._decoded = None
                 self.unread = True
             else:
                 self.damaged += 1
+
+    def poll(self) -> Message | None:
+        self.receive()
         return self.newest
+
+    def close(self) -> None:
+        self._reader.close()
 
     def await_first(self, timeout: float) -> Message | None:
         deadline = time.monotonic() + timeout
@@ -161,11 +179,11 @@ class StateStream:
             time.sleep(POLL)
         return self.newest
 
-    def _intact(self, message: Message) -> bool:
+    def _intact(self, packet: bytes) -> bool:
         if not self._check_crc:
             return True
-        stated = int(message["crc"])
-        if stated == crc(message):
+        stated = int.from_bytes(packet[-4:], "little")
+        if stated == self._codec.packet_crc(np.frombuffer(packet, np.uint8)):
             self.sealed = True
             return True
         return stated == 0 and not self.sealed

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simreal_deploy.common.arrays import Indices
 from simreal_deploy.drivers.unitree import layouts
 
 Message = NDArray[Any]
@@ -23,8 +24,11 @@ def crc(message: Message) -> int:
 
     zlib has that polynomial with the bits the other way round, so mirror what goes in and out.
     """
-    words = np.frombuffer(message.tobytes(), "<u4")[:-1].byteswap()
-    mirrored = zlib.crc32(words.tobytes().translate(_MIRRORED)) ^ 0xFFFFFFFF
+    return _crc_of(np.frombuffer(message.tobytes(), "<u4")[:-1].byteswap().tobytes())
+
+
+def _crc_of(swapped: bytes) -> int:
+    mirrored = zlib.crc32(swapped.translate(_MIRRORED)) ^ 0xFFFFFFFF
     return int.from_bytes(mirrored.to_bytes(4, "little").translate(_MIRRORED), "big")
 
 
@@ -53,12 +57,35 @@ class Codec:
             pairs += [(offset + byte, end + byte) for byte in range(size)]
             end += size
         self.size = end
-        # Padding is taken from a zero that is appended to the source.
         in_struct, in_packet = np.array(pairs).T
-        self._to_packet = np.full(end, struct.itemsize)
+        self._to_packet = np.full(end, struct.itemsize)  # padding: a zero that is appended
         self._to_packet[in_packet] = in_struct
-        self._to_struct = np.full(struct.itemsize, end)
+        self._to_struct = np.zeros(struct.itemsize, np.intp)  # padding: the header's first byte
         self._to_struct[in_struct] = in_packet
+        self._for_crc = (
+            self._to_struct[: struct.itemsize // 4 * 4 - 4].reshape(-1, 4)[:, ::-1].ravel()
+        )
+
+    def offsets(self, *path: str) -> Indices:
+        """The byte at which each number of a member begins in a packet, in the member's shape."""
+        kind: np.dtype[Any] = self.struct
+        starts = np.zeros((), np.intp)
+        for name in path:
+            assert kind.fields is not None
+            kind, offset = kind.fields[name][:2]
+            starts = starts + offset
+            if kind.subdtype:
+                starts = np.add.outer(starts, kind.base.itemsize * np.arange(kind.shape[0]))
+                kind = kind.base
+        return np.asarray(self._to_struct[starts])
+
+    def fits(self, packet: bytes) -> bool:
+        """Whether it has this length and encoding."""
+        return len(packet) == self.size and packet[:2] == HEADER[:2]
+
+    def packet_crc(self, packet: NDArray[np.uint8]) -> int:
+        """`crc` of the message in a packet that fits. A packet states its own in its last word."""
+        return _crc_of(packet.take(self._for_crc).tobytes())
 
     def blank(self) -> Message:
         return np.zeros((), self.struct)
@@ -72,9 +99,9 @@ class Codec:
 
     def decode(self, packet: bytes) -> Message | None:
         """None for another length or encoding. The CRC is the caller's to judge."""
-        if len(packet) != self.size or packet[:2] != HEADER[:2]:
+        if not self.fits(packet):
             return None
-        image = np.frombuffer(packet + b"\0", np.uint8).take(self._to_struct)
+        image = np.frombuffer(packet, np.uint8).take(self._to_struct)
         return image.view(self.struct).reshape(())
 
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+
 from simreal_deploy.common.errors import DriverError, located
 from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.common.schema import parse
@@ -20,11 +22,12 @@ from simreal_deploy.drivers.unitree.bus import (
     StateStream,
     Writer,
 )
-from simreal_deploy.drivers.unitree.codec import HG_BATTERY, LAW
+from simreal_deploy.drivers.unitree.codec import HG_BATTERY
 from simreal_deploy.drivers.unitree.handover import OTHER_SENDER, Handover
 from simreal_deploy.drivers.unitree.health import Faults, temperatures
 from simreal_deploy.drivers.unitree.imu_frame import ImuFrame
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
+from simreal_deploy.drivers.unitree.packets import CommandPacket, StateFields
 from simreal_deploy.drivers.unitree.remote import Receiver
 from simreal_deploy.drivers.unitree.settings import INTERFACE_VARIABLE, UnitreeSettings
 from simreal_deploy.drivers.unitree.spare_motors import SpareMotors
@@ -33,6 +36,7 @@ from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import SIGNALS, RobotState
 
+SENDERS_PERIOD = 0.02  # s between looks for another commander, whose messages wait meanwhile
 DISCOVERY = 5.0  # s for DDS to find the robot
 
 
@@ -54,7 +58,12 @@ class UnitreeDriver(Driver):
         self._spare = SpareMotors(motors, hold=hold) if motors.spare.size else None
         self._faults = Faults(variant)
         self._receiver = Receiver()
-        self._command = variant.idle_command()
+        self._command = CommandPacket(variant, motors)
+        self._fields = StateFields(variant, motors)
+        self._condition = b""
+        self._degrees = self._codes = np.zeros(len(motors.slots))
+        self._senders_due = 0.0
+        self._listening = False
         self._bus: DdsBus | None = None
         self._writer: Writer | None = None
         self._handover: Handover | None = None
@@ -105,47 +114,53 @@ class UnitreeDriver(Driver):
             raise DriverError(f"the robot does not listen on {COMMAND}; enable low-level control")
         handover.take_control()
         self._writer = writer
+        self._condition = b""  # from now on, a motor that is off may be a fault
 
     def read(self, state: RobotState) -> bool:
-        message = self._feed.poll()
-        if message is None or not self._feed.unread:
+        feed = self._feed
+        feed.receive()
+        if feed.packet is None or not feed.unread:
             return False
-        self._feed.unread = False
-        motors = message["motor_state"]
-        slots = self._motors.slots
-        degrees = temperatures(motors)
-        faults = self._faults.update(motors, commanding=self._writer is not None)
-        state.joint_pos = motors["q"][slots]
-        state.joint_vel = motors["dq"][slots]
-        state.joint_torque = motors["tau_est"][slots]
-        state.joint_temperature = degrees[slots]
-        state.joint_fault = faults[slots]
-        imu = self._imu.declared(message)
-        state.base_quat[:] = imu.quat
-        state.base_ang_vel[:] = imu.rate
-        state.base_lin_acc[:] = imu.force
-        self.remote = self._receiver.update(message["wireless_remote"].tobytes(), time.monotonic())
-        if self._spare:
-            self._spare_fault = self._spare.fault(degrees, faults)
+        feed.unread = False
+        packet = feed.packet
+        fields = self._fields
+        fields.read_motion(packet, state)
+        if not self._imu.plain:
+            assert feed.newest is not None
+            state.base_quat, state.base_ang_vel, state.base_lin_acc = map(
+                np.array, self._imu.declared(feed.newest)
+            )
+        condition = fields.condition(packet)
+        if condition != self._condition or self._faults.counting:
+            self._condition = condition
+            self._read_condition()
+        state.joint_temperature[:] = self._degrees
+        state.joint_fault[:] = self._codes
+        self.remote = self._receiver.update(packet[fields.remote], time.monotonic())
         return True
+
+    def _read_condition(self) -> None:
+        assert self._feed.newest is not None
+        motors = self._feed.newest["motor_state"]
+        degrees = temperatures(motors)
+        codes = self._faults.update(motors, commanding=self._writer is not None)
+        self._degrees = degrees[self._motors.slots]
+        self._codes = codes[self._motors.slots]
+        if self._spare:
+            self._spare_fault = self._spare.fault(degrees, codes)
 
     def write(self, command: MotorCommand) -> None:
         """Sends first and raises after, so that the safe state goes out during a fault."""
         if self._writer is None:
             raise DriverError("the driver has not taken control of the robot")
-        message = self._command
-        state = self._feed.newest
-        motors = message["motor_cmd"]
-        slots = self._motors.slots
-        for member, values in zip(LAW, command.data, strict=True):
-            motors[member][slots] = values
         if self._spare:
-            self._spare.fill(message, state, stiff=bool(command.kp.any()))
-        if state is not None and not self._variant.go:
-            message["mode_machine"] = state["mode_machine"]
-        self._writer.write(self._variant.command.encode(message))
-        if self._handover and self._handover.senders():
-            raise DriverError(OTHER_SENDER)
+            stiff = bool(command.kp.any())
+            self._command.set_spare(self._spare.command(self._feed.newest, stiff=stiff))
+        self._writer.write(self._command.sealed(command, self._feed.packet))
+        if self._handover and (now := time.monotonic()) >= self._senders_due:
+            if self._handover.senders():
+                raise DriverError(OTHER_SENDER)
+            self._senders_due = now + SENDERS_PERIOD
         if self._spare_fault:
             raise DriverError(self._spare_fault)
 
@@ -180,13 +195,25 @@ class UnitreeDriver(Driver):
         # A robot that is not there is for the servo process's preflight to report.
         if self._feed.await_first(DISCOVERY) is not None:
             self._writer.await_reader(DISCOVERY)
+            self._command.echo(self._feed.packet)
+            self._feed.close()  # receiving states costs as much as all else that standing by does
+            self._listening = False
 
     def take_over(self) -> None:
         """No call to the robot: the servo process had control, and there is no time to ask."""
         if self._bus is None:
             self.stand_by()
-        if self._feed.poll() is None and not self._variant.go:
+        assert self._bus is not None
+        if not self._listening:
+            self._listen(self._bus)
+        self._feed.receive()
+        self._command.echo(self._feed.packet)
+        if not self._command.complete:
             raise DriverError(f"nothing has come on {STATE}, so mode_machine is not known")
+
+    def _listen(self, bus: DdsBus) -> None:
+        self._feed = StateStream(bus, self._variant.state, check_crc=self._options.check_crc)
+        self._listening = True
 
     def _opened(self) -> tuple[DdsBus, Handover]:
         if self._bus is None or self._handover is None:
@@ -198,5 +225,5 @@ class UnitreeDriver(Driver):
         with located(self.robot.path, "drivers.unitree"):
             interface = options.stated_interface()
         self._bus = DdsBus(interface, options.domain, self._variant, (rpc.SWITCHER, rpc.SPORT))
-        self._feed = StateStream(self._bus, self._variant.state, check_crc=options.check_crc)
+        self._listen(self._bus)
         return self._bus

@@ -29,6 +29,8 @@ class Faults:
         count = variant.state.struct["motor_state"].shape[0]
         self._lost: Message | None = None
         self._was_on = False
+        self.counting = False
+        """The codes may change although the motors say the same as before."""
         self._off_for = np.zeros(count, int)
         self._losing_for = np.zeros(count, int)
 
@@ -44,5 +46,6 @@ class Faults:
         self._lost = motors["lost"]
         self._off_for = (self._off_for + 1) * off
         self._losing_for = (self._losing_for + 1) * losing
+        self.counting = bool(off.any() or losing.any())
         codes = (self._off_for >= IN_A_ROW) * float(SWITCHED_OFF)
         return np.asarray(codes + (self._losing_for >= IN_A_ROW) * float(SILENT))

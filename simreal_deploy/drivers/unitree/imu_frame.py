@@ -55,6 +55,8 @@ class ImuFrame:
         else:
             self._joints = [(s, np.array(axis)) for s, axis in waist if s in passed]
         self._mounting = [] if abs(mounting[0]) > 1 - 1e-12 else [_Rotation(mounting, STILL)]
+        self.plain = not (self._joints or self._mounting)
+        """The two frames are the same."""
         self.through = np.array([slot for slot, _ in self._joints], np.intp)
         """The slots of the joints between the two frames."""
 

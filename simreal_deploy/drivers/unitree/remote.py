@@ -44,6 +44,6 @@ class Receiver:
         if data != self._data:
             self._data = data
             self._remote = decode_remote(data)
-        if any(data):
+        if data != SWITCHED_OFF:
             self._heard = now
         return self._remote if now - self._heard < LOST_AFTER else None

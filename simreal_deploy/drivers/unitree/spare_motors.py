@@ -5,6 +5,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.drivers.unitree.codec import Message
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
+from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import DEFAULT_MAX_TEMPERATURE
 
 # In proportion to a motor's torque, which comes near the gains of the vendor's own examples.
@@ -35,19 +36,19 @@ class SpareMotors:
         what = "held where they are while the others are stiff" if self._hold else "only damped"
         return f"motors that the model lacks are {what}: {self._map.listed(self._slots)}"
 
-    def fill(self, command: Message, state: Message | None, *, stiff: bool) -> None:
+    def command(self, state: Message | None, *, stiff: bool) -> MotorCommand:
         pos = None if state is None else state["motor_state"]["q"][self._slots].astype(float)
         if not (stiff and self._hold) or pos is None or not np.isfinite(pos).all():
             self._target = None
         else:
             held = pos if self._target is None else self._target
             self._target = np.clip(held, pos - self._reach, pos + self._reach)
-        motors = command["motor_cmd"]
-        slots = self._slots
-        target = self._target
-        motors["q"][slots], motors["kp"][slots] = (0, 0) if target is None else (target, self._kp)
-        motors["dq"][slots] = 0.0
-        motors["kd"][slots] = self._kd
+        command = MotorCommand.zeros(len(self._slots))
+        command.kd = self._kd
+        if self._target is not None:
+            command.target_pos = self._target
+            command.kp = self._kp
+        return command
 
     def fault(self, degrees: Floats, faults: Floats) -> str:
         """Both are by slot."""

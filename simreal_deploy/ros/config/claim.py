@@ -44,6 +44,11 @@ def servo_address(namespace: str) -> str:
     return address_of("servo", namespace)
 
 
+def policy_address(token: int, namespace: str) -> str:
+    """Where a policy's process listens."""
+    return address_of(f"policy {token}", namespace)
+
+
 def claim(node: str, namespace: str) -> socket.socket:
     if (held := hold(address_of(node, namespace))) is None:
         raise taken(node, namespace)

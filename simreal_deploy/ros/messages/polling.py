@@ -3,21 +3,23 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from rclpy.callback_groups import ReentrantCallbackGroup
 
 if TYPE_CHECKING:
     from simreal_deploy.ros.messages.topics import Topic
 
 
+class _NeverExecuted(ReentrantCallbackGroup):  # type: ignore[misc]
+    def can_execute(self, _: Any) -> bool:
+        return False
+
+
 def polled(node: Any, topic: "Topic", depth: int, *, reliable: bool, raw: bool) -> Any:
     """DDS queues its messages for `waiting`. The node must not be on the events executor."""
-    group = MutuallyExclusiveCallbackGroup()
     qos = topic.qos(depth, reliable=reliable)
-    subscription = node.create_subscription(
-        topic.kind, topic.name, lambda _: None, qos, callback_group=group, raw=raw
+    return node.create_subscription(
+        topic.kind, topic.name, lambda _: None, qos, callback_group=_NeverExecuted(), raw=raw
     )
-    group.beginning_execution(subscription)  # busy for good, which keeps the executor away
-    return subscription
 
 
 def waiting(subscription: Any) -> Iterator[tuple[Any, Mapping[str, Any]]]:

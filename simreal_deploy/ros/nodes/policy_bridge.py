@@ -16,12 +16,12 @@ from simreal_deploy.common.link import Link
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.messages import conversions, topics
-from simreal_deploy.ros.messages.tick_publisher import TickPublisher
+from simreal_deploy.ros.messages.tick_messages import TickMessages
 from simreal_deploy.ros.messages.topic_inputs import TopicInput
 from simreal_deploy.ros.nodes import runner
 from simreal_deploy.ros.policy import messages
 from simreal_deploy.servo.messages import Alive, Note, PolicyProfile, PolicyRequest
-from simreal_deploy.servo.payloads import RobotInfo
+from simreal_deploy.servo.payloads import Answer, RobotInfo
 
 PRESENCE_DEPTH = 8  # several controls share the topic
 ACK_TIMEOUT = 0.5  # s at the end, for subscribers to get the last messages
@@ -45,7 +45,9 @@ class PolicyBridge(runner.NodeProcess):
         node = self.node
         options = self._options
         self._policy = policy
-        self._ticks = TickPublisher(node, policy.joint_names, policy.records, policy.follows_twin)
+        self._messages = TickMessages(policy.layout)
+        self._publishers = {topic: topic.publisher(node) for topic in self._messages.topics}
+        self._subscribed = True
         self._diagnostics = topics.DIAGNOSTICS.publisher(node)
         if policy.command_kind == "twist":
             topics.cmd_vel(stamped=options.stamped_cmd_vel).subscribe(node, self._on_twist)
@@ -118,10 +120,20 @@ class PolicyBridge(runner.NodeProcess):
                 self._loop.flush()
         return Exit.DONE
 
+    def _look_for_subscribers(self) -> set[topics.Topic]:
+        publishers = self._publishers.items()
+        wanted = {topic for topic, each in publishers if each.get_subscription_count()}
+        if self._subscribed != bool(wanted - {topics.GAINS}):
+            self._subscribed = not self._subscribed
+            self._loop.send(messages.Subscribed(self._subscribed))
+        return wanted
+
     def _publish(self, message: object) -> None:
-        if isinstance(message, messages.Answer):
-            self._ticks.publish(*message)
+        if isinstance(message, Answer):
+            for topic, data in self._messages.of(message, self._look_for_subscribers()):
+                self._publishers[topic].publish(data)
         elif isinstance(message, Alive):
+            self._look_for_subscribers()
             self._alive.publish(String(data=message.encode()))
         elif isinstance(message, PolicyProfile):
             self._profile.publish(String(data=message.profile))
@@ -140,5 +152,5 @@ class PolicyBridge(runner.NodeProcess):
     def close(self) -> None:
         self._loop.close()
         deadline = time.monotonic() + ACK_TIMEOUT
-        for publisher in self._ticks.publishers:
+        for publisher in self._publishers.values():
             publisher.wait_for_all_acked(Duration(seconds=max(deadline - time.monotonic(), 0.0)))

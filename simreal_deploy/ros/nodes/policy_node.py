@@ -56,6 +56,7 @@ def _run_loop(bridge: Link, ending: Ending) -> None:
     if ending:
         shutdown.outlive_robot(given.namespace, loop.attend)
     loop.see_robot_out()
+    loop.outlets.drain(BRIDGE_TIMEOUT)
 
 
 @unblocked_output()

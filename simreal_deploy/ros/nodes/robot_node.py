@@ -39,7 +39,7 @@ from simreal_deploy.servo.payloads import RobotInfo
 if TYPE_CHECKING:
     from simreal_deploy.ros.nodes.inline_policy import InlinePolicy
 
-HEARTBEAT_PERIOD = 0.02  # s
+HEARTBEAT_PERIOD = 0.05  # s
 NODES_TIMEOUT = 15.0  # s that an automatic start waits for the other nodes
 OPEN_TIMEOUT = 20.0  # s before a driver that has not opened is reported
 MAX_POLICIES = 32
@@ -231,7 +231,7 @@ class RobotNode(runner.NodeProcess):
         """Publish what the servo process sends, until it ends."""
         heard = reported = time.monotonic()
         while not self._link.closed:
-            message = self._link.receive(0.1)
+            message = self._link.receive(0.2)
             now = time.monotonic()
             if isinstance(message, messages.Ended):
                 self.log.info(message.text)

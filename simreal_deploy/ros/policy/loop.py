@@ -23,10 +23,11 @@ from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.ros.config.chords import parse_chords
-from simreal_deploy.ros.config.claim import claim, is_overdue, place, servo_address
+from simreal_deploy.ros.config.claim import claim, is_overdue, place, policy_address, servo_address
 from simreal_deploy.ros.config.policies import NamedPolicy
 from simreal_deploy.ros.messages.topic_inputs import topic_inputs
 from simreal_deploy.ros.policy import messages
+from simreal_deploy.ros.policy.outlets import Outlets
 from simreal_deploy.servo.messages import (
     OK,
     WARN,
@@ -38,12 +39,13 @@ from simreal_deploy.servo.messages import (
     Report,
     Request,
 )
-from simreal_deploy.servo.payloads import PolicyInput, RobotInfo, TickLabel
+from simreal_deploy.servo.payloads import Answer, PolicyInput, RobotInfo, TickLabel, TickLayout
 from simreal_deploy.servo.roster import ALIVE_PERIOD, ALIVE_TIMEOUT
 from simreal_deploy.sim.world import World
 from simreal_deploy.teleop.presence import HOW_TO_ATTEND, Presence
 
 MAX_MESSAGES = 32  # from the bridge before each look at the robot; a flood must not delay an answer
+RETRY_PERIOD = 0.005  # s, while a reader has no room
 REPORT_PERIOD = 1.0  # s
 GOAL_WARNING_PERIOD = 5.0  # s
 
@@ -102,32 +104,38 @@ class PolicyLoop:
         self._goal_warning_due = 0.0
         self.notes: list[str] = []
         """Warnings that are sent with the next sign of life."""
-        bridge.send(self._description())
+        description = self._description()
+        address = policy_address(self._profile.token, given.namespace)
+        self.outlets = Outlets(address, description.layout, bridge)
+        self._answers = 0
+        bridge.send(description)
 
     def _description(self) -> messages.Description:
         policy = self._policy
         blank = RobotState.zeros(policy.robot)
         blank.inputs = {name: np.zeros(size) for name, size in policy.inputs.items()}
         consumed = self._consumed(blank, np.zeros(len(policy.contract.command.names)))
+        records = (
+            consumed.parts(len(policy.robot.joint_names)),
+            {"observation": policy.observation.size},
+            {"action": policy.action.size},
+        )
         return messages.Description(
             name=self._profile.name,
             token=self._profile.token,
-            joint_names=policy.robot.joint_names,
             command_kind=policy.contract.command.kind,
             inputs={n: (policy.contract.inputs[n], policy.inputs[n]) for n in self._topics},
-            records=(
-                consumed.parts(len(policy.robot.joint_names)),
-                {"observation": policy.observation.size},
-                {"action": policy.action.size},
-            ),
-            follows_twin=bool(self._follower),
+            layout=TickLayout(policy.robot.joint_names, records, bool(self._follower)),
         )
 
     def attend(self) -> None:
         """Wait for a message and deal with it. It takes up to `ALIVE_PERIOD`."""
         links = [link for link in (self._bridge, self._servo) if link and not link.closed]
-        wait = 0.002 if self._bridge.backed_up else self._alive_due - time.monotonic()
-        ready = select.select(links, (), (), max(wait, 0.0))[0]
+        listener = self.outlets.listener
+        wait = RETRY_PERIOD if self.outlets.flush() else self._alive_due - time.monotonic()
+        ready = select.select([listener, *links], (), (), max(wait, 0.0))[0]
+        if listener in ready:
+            self.outlets.accept()
         if self._bridge in ready:
             for _ in range(MAX_MESSAGES):
                 if (message := self._bridge.receive()) is None:
@@ -135,8 +143,6 @@ class PolicyLoop:
                 self._take(message)
         if self._servo and self._servo in ready:
             self._take(self._servo.receive())
-        if self._bridge.backed_up:
-            self._bridge.flush()
         if (now := time.monotonic()) >= self._alive_due:
             self._alive_due = now + ALIVE_PERIOD
             self._show_life(now)
@@ -177,6 +183,8 @@ class PolicyLoop:
             self._presence.hear(*message)
         elif isinstance(message, messages.Goal):
             self._take_goal(message)
+        elif isinstance(message, messages.Subscribed):
+            self.outlets.subscribed = message.wanted
         elif isinstance(message, RobotInfo):
             self._meet(message)
 
@@ -190,6 +198,7 @@ class PolicyLoop:
                 link.send(message, droppable=droppable)
 
     def _show_life(self, now: float) -> None:
+        self.outlets.forget_departed()
         self._tell_both(Alive(self._profile.token), droppable=True)
         if (withheld := self._why_withheld()) and withheld != self._told:
             self.notes.append(withheld)
@@ -263,7 +272,7 @@ class PolicyLoop:
         episode = request.episode
         if (stamp, episode) == (self._stamp, self._episode):  # lockstep asks again
             if self._answered and not self._servo:  # only a topic can lose an answer
-                self._bridge.send(messages.Answer(stamp, self._answered, fresh=False))
+                self._bridge.send(Answer(stamp, 0, self._answers, self._answered, fresh=False))
             return
         fresh = episode != self._episode
         self._stamp = stamp
@@ -276,15 +285,14 @@ class PolicyLoop:
         self._send_profile()
         if episode == 0:
             self._send_command(self._policy.stand_command)
-            self._bridge.send(messages.Answer(stamp, self._answered, fresh), droppable=True)
+            self._hand_on(fresh)
             return
         if self._profile.waiting_for:
             return
         self._command = self._steer(began, request.pace)
         self._send_command(self._law.step(self._read(request), self._command))
         self._slowest = max(self._slowest, time.monotonic() - began)
-        answer = messages.Answer(stamp, self._answered, fresh, self._record().tobytes())
-        self._bridge.send(answer, droppable=True)
+        self._hand_on(fresh, self._record().tobytes())
         self._tick += 1
         self._ticks += 1
         if self._follower:
@@ -295,6 +303,12 @@ class PolicyLoop:
         self._answered = motors.data.tobytes()
         if self._servo:
             self._servo.send(PolicyCommand(self._stamp, self._answered), droppable=True)
+
+    def _hand_on(self, fresh: bool, record: bytes = b"") -> None:
+        self._answers += 1
+        now = time.monotonic_ns()
+        answer = Answer(self._stamp, now, self._answers, self._answered, fresh, record)
+        self.outlets.send(answer, needed=not self._servo)
 
     def _record(self) -> Floats:
         policy = self._policy
@@ -367,7 +381,7 @@ class PolicyLoop:
             "operator": ",".join(self._presence.controls(now)),
             "command_clamps": str(self._steering.clamps),
             "rejected_commands": str(self._steering.rejected),
-            "unpublished_messages": str(self._bridge.dropped),
+            "dropped_ticks": str(self.outlets.dropped),
         }
         self._slowest = 0.0
         reports = [Report("policy", level, text, values)]

@@ -6,7 +6,7 @@ from simreal_deploy.robot.input_spec import InputSpec
 from simreal_deploy.ros.config.run_options import NodeOptions
 from simreal_deploy.ros.messages.topic_inputs import Reading
 from simreal_deploy.servo.messages import Report
-from simreal_deploy.servo.payloads import Parts
+from simreal_deploy.servo.payloads import TickLayout
 
 
 class Options(NamedTuple):
@@ -23,13 +23,10 @@ class Description(NamedTuple):
 
     name: str
     token: int
-    joint_names: list[str]
     command_kind: str
     inputs: dict[str, tuple[InputSpec, int]]
     """Each extra input that has a topic, with its size."""
-    records: tuple[Parts, Parts, Parts]
-    """The layouts of policy/input, policy/observation and policy/action, before their label."""
-    follows_twin: bool
+    layout: TickLayout
 
 
 # From the bridge, besides a `RobotInfo` and a `PolicyRequest`.
@@ -57,16 +54,13 @@ class InputReading(NamedTuple):
     reading: Reading
 
 
-# From the loop, besides a `PolicyProfile`, an `Alive` and a `Note`.
+class Subscribed(NamedTuple):
+    """Whether any topic of the answers has a subscriber, apart from the latched gains."""
+
+    wanted: bool
 
 
-class Answer(NamedTuple):
-    stamp: int
-    command: bytes
-    fresh: bool
-    """It is the first of its episode."""
-    record: bytes = b""
-    """After `start`: the tick's records end to end, its label, and any followed twin's joints."""
+# From the loop, besides an `Answer`, a `PolicyProfile`, an `Alive` and a `Note`.
 
 
 class UseTopics(NamedTuple):

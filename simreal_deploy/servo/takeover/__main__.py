@@ -19,7 +19,7 @@ from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.servo.parking import park
-from simreal_deploy.servo.takeover.standby import BEAT_PERIOD, Brief, Standing, servo_timeout
+from simreal_deploy.servo.takeover.standby import BEATS, Brief, Standing, servo_timeout
 
 REPEAT_FOR = 1.0  # s for which the safe state is sent, since packets may be lost
 RETRY_FOR = 3.0  # s for the kernel to free a dead process's port
@@ -30,8 +30,8 @@ def watch(link: Link, timeout: float) -> bytes | None:
     parting = None
     misses = 0
     # Counted in short waits, so that a stall of the whole computer is not taken for a freeze.
-    while parting is None or misses * BEAT_PERIOD < timeout:
-        message = link.receive(BEAT_PERIOD)
+    while parting is None or misses < 2 * BEATS:
+        message = link.receive(timeout / (2 * BEATS))
         if isinstance(message, bytes):
             parting = message
             misses = 0
@@ -90,7 +90,9 @@ def main() -> int:
     Ending.on_signals()  # whatever ends the servo process must not end this one
     link = Link.inherited()
     try:
-        if isinstance(brief := link.receive(10.0), Brief):
+        while (brief := link.receive(1.0)) is None and not link.closed:
+            pass  # a driver may take any time to open
+        if isinstance(brief, Brief):
             serve(link, brief)
     except (SimrealError, OSError) as error:
         link.send(DriverError(f"the takeover process failed: {one_line(error)}"))

@@ -12,7 +12,7 @@ from simreal_deploy.drivers.driver import Driver
 from simreal_deploy.drivers.robot_interface import RobotInterface
 
 START_TIMEOUT = 60.0  # s for the takeover process to load the robot
-BEAT_PERIOD = 0.01  # s
+BEATS = 4  # within the timeout
 
 
 def servo_timeout(driver: Driver) -> float:
@@ -32,8 +32,12 @@ class Standing(NamedTuple):
 
 
 class Standby:
-    def __init__(self, interface: RobotInterface) -> None:
+    def __init__(self) -> None:
+        """Its process begins to load, and waits for `brief`."""
         self._link, self.process = Link.spawn("simreal_deploy.servo.takeover")
+
+    def brief(self, interface: RobotInterface) -> None:
+        """Once that is open."""
         self._link.send(Brief(interface.config, dict(interface.driver.settings), os.getpid()))
 
     def wait_until_ready(self) -> None:
@@ -42,8 +46,7 @@ class Standby:
     def beat(self, parting: bytes) -> None:
         """Show that the loop runs, and say what to leave the motors with if it stops."""
         self._link.send(parting, droppable=True)
-        self._link.receive()
-        if self._link.closed or self._link.dropped:
+        if self._link.hung_up or self._link.dropped:
             raise DriverError("the takeover process has died or frozen; start the run again")
 
     def dismiss(self) -> None:

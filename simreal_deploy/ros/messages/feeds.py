@@ -1,15 +1,20 @@
-"""The recorder's way to the frames of a servo process on its own host."""
+"""The recorder's ways around DDS, to a servo process and to policies on its own host.
+
+A feed's `take` gives the messages since the last call, each with its monotonic time in ns.
+"""
 
 from collections.abc import Callable, Iterator
 
 from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.common.link import Link
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.ros.config.claim import servo_address
+from simreal_deploy.ros.config.claim import policy_address, servo_address
 from simreal_deploy.ros.messages.frame_messages import FrameMessages, late_estimate
+from simreal_deploy.ros.messages.tick_messages import OF_TICKS, TickMessages
 from simreal_deploy.ros.messages.topics import Topic
 from simreal_deploy.servo.frames import FrameReader
 from simreal_deploy.servo.messages import Hello, WantFrames
+from simreal_deploy.servo.payloads import Answer, TickLayout
 
 HELLO_TIMEOUT = 2.0  # s
 
@@ -45,7 +50,6 @@ class FrameFeed:
         return self._reader.lost
 
     def take(self) -> Iterator[tuple[Topic, int, bytes]]:
-        """The messages of all frames since the last call, each with its monotonic time in ns."""
         self.ended = self._link.hung_up
         written = self._reader.written
         settled = self.ended or written == self._seen
@@ -55,6 +59,38 @@ class FrameFeed:
                 self._estimate.complete(frame)
             for topic, data in self._messages.of(frame, self.topics):
                 yield topic, frame.clock, data
+
+    def close(self) -> None:
+        self._link.close()
+
+
+class TickFeed:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._messages: TickMessages | None = None
+        self._number: int | None = None
+        self.lost = 0
+        """Answers that the policy had to drop."""
+
+    @classmethod
+    def connect(cls, namespace: str, token: int) -> "TickFeed | None":
+        """None if that policy's process is out of reach."""
+        link = Link.connect(policy_address(token, namespace))
+        return cls(link) if link else None
+
+    @property
+    def ended(self) -> bool:
+        return self._link.closed
+
+    def take(self) -> Iterator[tuple[Topic, int, bytes]]:
+        while (message := self._link.receive()) is not None:
+            if isinstance(message, TickLayout):
+                self._messages = TickMessages(message)
+            elif isinstance(message, Answer) and self._messages:
+                self.lost += message.number - 1 - (self._number or message.number - 1)
+                self._number = message.number
+                for topic, data in self._messages.of(message, OF_TICKS):
+                    yield topic, message.clock, data
 
     def close(self) -> None:
         self._link.close()

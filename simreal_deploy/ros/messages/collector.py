@@ -1,0 +1,153 @@
+"""Gathers a run's messages for the recorder: from feeds where it can, and else from the topics."""
+
+import collections
+import contextlib
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from rclpy.serialization import deserialize_message
+from std_msgs.msg import String
+
+from simreal_deploy.recording.bag_writer import Message
+from simreal_deploy.recording.recorder import Recorder
+from simreal_deploy.recording.steady_clock import SteadyClock
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.ros.messages import topics
+from simreal_deploy.ros.messages.feeds import FrameFeed, TickFeed
+from simreal_deploy.ros.messages.frame_messages import OF_FRAMES
+from simreal_deploy.ros.messages.polling import polled, waiting
+from simreal_deploy.ros.messages.tick_messages import OF_TICKS
+from simreal_deploy.ros.messages.topics import Topic
+from simreal_deploy.safety.profile import Profile
+
+QUEUE_DEPTH = 5000  # a topic: ten seconds at the servo rate
+REMEMBERED = 2000  # messages of a topic, by which a feed and DDS may be apart
+
+
+class Collector:
+    """A topic that a feed supplies is not subscribed to, so that nobody has to publish it."""
+
+    def __init__(
+        self,
+        node: Any,
+        recorder: Recorder,
+        recorded: list[Topic],
+        robot: Robot | None,
+        *,
+        direct: bool,
+    ) -> None:
+        """`recorded` is in the order of the recorder's channels."""
+        self._node = node
+        self._recorder = recorder
+        self._robot = robot
+        self._direct = direct
+        self._clock = SteadyClock()
+        self._places = {topic: place for place, topic in enumerate(recorded)}
+        self._frames: FrameFeed | None = None
+        self._ticks: list[TickFeed] = []
+        self._tokens: set[int] = set()
+        self._recent: dict[Topic, dict[int, None]] = collections.defaultdict(dict)
+        self._subscriptions: dict[Topic, Any] = {}
+        self._subscribe(topic for topic in recorded if topic not in OF_FRAMES + OF_TICKS)
+        self.heard: dict[Topic, float] = {}
+        """When each topic last had a message, on the monotonic clock."""
+        self.new_profiles: list[Profile] = []
+        """Of policies that have appeared; the caller empties it."""
+
+    def collect(self) -> None:
+        """Give the recorder all that has come."""
+        self._take_frames()
+        self._take_ticks()
+        for topic in self._places:
+            if subscription := self._subscriptions.get(topic):
+                for data, info in waiting(subscription):
+                    self._take(topic, data, info)
+
+    def _subscribe(self, wanted: Iterable[Topic]) -> None:
+        for topic in wanted:
+            if topic not in self._subscriptions:
+                self._subscriptions[topic] = polled(
+                    self._node, topic, QUEUE_DEPTH, reliable=not topic.foreign, raw=True
+                )
+
+    def _take(self, topic: Topic, data: bytes, info: Mapping[str, Any]) -> None:
+        sequence = 0 if topic.foreign else info.get("publication_sequence_number") or 0
+        if topic in OF_TICKS and self._ticks:  # a policy with a feed then publishes too
+            sequence = 0
+            if not self._is_new(topic, data):
+                return
+        sent = info["source_timestamp"]
+        received = self._clock.convert(info["received_timestamp"] or sent or time.time_ns())
+        sent = sent and self._clock.convert(sent)
+        self._recorder.add(Message(self._places[topic], received, sent, sequence, data))
+        self.heard[topic] = time.monotonic()
+        if topic is topics.ROBOT_INFO:
+            self._meet_robot()
+        elif topic is topics.PROFILE:
+            self._meet_policy(deserialize_message(data, String).data)
+
+    def _meet_robot(self) -> None:
+        node = self._node
+        self._take_frames()
+        if self._frames is None and self._direct:
+            namespace = node.get_namespace()
+            self._frames = FrameFeed.connect(namespace, node.resolve_topic_name, self._robot)
+        fed = self._frames.topics if self._frames else frozenset()
+        for topic in fed & self._subscriptions.keys():
+            node.destroy_subscription(self._subscriptions.pop(topic))
+        self._subscribe(topic for topic in OF_FRAMES if topic not in fed)
+
+    def _meet_policy(self, text: str) -> None:
+        feed = None
+        with contextlib.suppress(ValueError):
+            profile = Profile.model_validate_json(text)
+            if profile.token in self._tokens:
+                return
+            self._tokens.add(profile.token)
+            self.new_profiles.append(profile)
+            if self._direct:
+                feed = TickFeed.connect(self._node.get_namespace(), profile.token)
+        if feed:
+            self._ticks.append(feed)
+        else:
+            self._subscribe(OF_TICKS)
+
+    def _take_frames(self) -> None:
+        if feed := self._frames:
+            self._add_block(feed, feed.take(), topics.APPLIED_COMMAND)
+            self._frames = None if feed.ended else feed
+
+    def _take_ticks(self) -> None:
+        for feed in self._ticks:
+            new = (each for each in feed.take() if self._is_new(each[0], each[2]))
+            self._add_block(feed, new, topics.COMMAND)
+        self._ticks = [feed for feed in self._ticks if not feed.ended]
+
+    def _add_block(
+        self, feed: FrameFeed | TickFeed, messages: Iterator[tuple[Topic, int, bytes]], main: Topic
+    ) -> None:
+        """Its losses count as those of its `main` topic."""
+        lost = feed.lost
+        places = self._places
+        origin = self._clock.origin
+        block = [
+            Message(places[topic], origin + moment, origin + moment, 0, data)
+            for topic, moment, data in messages
+        ]
+        if block:
+            self.heard[main] = time.monotonic()
+            self._recorder.add_block(block)
+        self._recorder.lost[places[main]] += feed.lost - lost
+        if feed.ended:
+            feed.close()
+
+    def _is_new(self, topic: Topic, data: bytes) -> bool:
+        recent = self._recent[topic]
+        key = hash(data[4:].rstrip(b"\0"))  # DDS may pad a message, and say so in its header
+        if key in recent:
+            return False
+        recent[key] = None
+        if len(recent) > REMEMBERED:
+            del recent[next(iter(recent))]
+        return True
