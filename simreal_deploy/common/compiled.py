@@ -18,11 +18,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Array(NamedTuple):
-    """The type of an argument. It takes any strides, and without `written` a read-only array."""
+    """The type of an argument. Without `written`, a read-only array will do."""
 
     dimensions: int
     dtype: DTypeLike = np.float64
     written: bool = False
+    contiguous: bool = False
+    """Unless set, it may have any strides."""
 
 
 _MADE: dict[object, Any] = {}
@@ -49,7 +51,10 @@ def _jit(function: Callable[..., Any], arguments: tuple[type | Array, ...]) -> A
         if not isinstance(argument, Array):
             return numba.typeof(argument())
         element = numba.from_dtype(np.dtype(argument.dtype))
-        return numba.types.Array(element, argument.dimensions, "A", readonly=not argument.written)
+        layout = "C" if argument.contiguous else "A"
+        return numba.types.Array(
+            element, argument.dimensions, layout, readonly=not argument.written
+        )
 
     # Numba would notice a change in the function's own file only.
     digest = hashlib.sha256("".join(_sources(function)).encode()).hexdigest()

@@ -93,6 +93,9 @@ class Estimator(SignalSource):
         self._velocity: Vector = (0.0, 0.0, 0.0)
         self._position: list[float] = []
 
+    def open(self) -> None:
+        self._legs.steps  # noqa: B018 - loaded now, and not at a tick
+
     @property
     def held(self) -> bool:
         """Whether the robot hangs, lies or is carried."""
@@ -110,7 +113,8 @@ class Estimator(SignalSource):
         accel = state.base_lin_acc.tolist()
         # Each comparison is false for NaN.
         valid = 0.5 < norm < 2 and math.hypot(*accel) < MAX_ACCEL and math.isfinite(now)
-        if valid and math.hypot(*state.data[self._inputs].tolist()) < ABSURD:
+        inputs = state.data[self._inputs]
+        if valid and np.vdot(inputs, inputs) < ABSURD * ABSURD:
             self._advance(state, (w / norm, x / norm, y / norm, z / norm), accel, now)
         state.base_lin_vel[:] = self._velocity
         state.base_pos[:] = self._position or 0.0

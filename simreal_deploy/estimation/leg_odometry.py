@@ -4,14 +4,17 @@ If a foot's contact point is at rest, the IMU's velocity is (J_imu - J_contact) 
 velocity u holds the joints' velocities and the root's angular velocity, which the gyro gives.
 """
 
+import functools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
 
-from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.arrays import Floats, Indices
+from simreal_deploy.common.compiled import Array, compiled
+from simreal_deploy.common.linear import solve_in_place
 from simreal_deploy.robot.feet import Foot
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import GRAVITY
@@ -41,16 +44,13 @@ class LegOdometry:
         self._model = model = robot.source.model
         self._data = data = mujoco.MjData(model)
         self._qpos = data.qpos
-        self._qvel = data.qvel
-        self._qacc = data.qacc
         self._qpos_indices = model.jnt_qposadr[robot.joint_ids]
-        self._dofs = model.jnt_dofadr[robot.joint_ids]
+        self._dofs = model.jnt_dofadr[robot.joint_ids].astype(np.intp)
         free = model.body_jntadr[robot.root_body]
         place = model.jnt_qposadr[free]
         dof = model.jnt_dofadr[free]
         data.qpos[place : place + 7] = 0, 0, 0, 1, 0, 0, 0
-        self._root_angular_velocity = data.qvel[dof + 3 : dof + 6]
-        self._root_acceleration = data.qacc[dof : dof + 3]
+        self._root_dof = int(dof)
         weightless = model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_GRAVITY)
         self._gravity = np.zeros(3) if weightless else model.opt.gravity.copy()
         imu_body = robot.root_body
@@ -66,17 +66,12 @@ class LegOdometry:
 
         count = len(feet)
         max_points = max(len(foot.outline) for foot in feet)
-        self._bodies = np.array([foot.body for foot in feet])
-        self._xpos = data.xpos
-        self._xmat = data.xmat.reshape(-1, 3, 3)
-        self._outlines = np.zeros((count, max_points, 6))
-        """Each point's x, y, z, radius, squared length and 1; padding is never the lowest."""
+        self._bodies = np.array([foot.body for foot in feet], np.intp)
+        self._outlines = np.zeros((count, max_points, 4))
+        """Each point's x, y, z and radius; padding is never the lowest."""
         self._outlines[:, :, 3] = -1e3
         for rows, foot in zip(self._outlines, feet, strict=True):
-            squares = np.square(foot.outline[:, :3]).sum(axis=1)
-            rows[: len(squares)] = np.c_[foot.outline, squares, np.ones_like(squares)]
-        self._centres = np.ascontiguousarray(self._outlines[:, :, :3])
-        self._radii = np.ascontiguousarray(self._outlines[:, :, 3])
+            rows[: len(foot.outline)] = foot.outline
         self._contacts = np.zeros((count, 3))
         self._jacobians = np.zeros((count + 1, 6, model.nv))
         points = [*self._contacts, origin]
@@ -85,26 +80,40 @@ class LegOdometry:
             (model, data, jacobian[:3], jacobian[3:], point, body)
             for jacobian, point, body in zip(self._jacobians, points, bodies, strict=True)
         ]
+        self._frames = (data.xpos, data.xmat.reshape(-1, 3, 3))
+        self._motion = (data.qvel, data.qacc)
+        self._up = np.zeros(3)
+        self._found = np.zeros((count, _LOAD + 1))
 
         mujoco.mj_kinematics(model, data)
         self._length = max(_length(model, data, foot) for foot in feet)
         self._unit_load = float(model.body_subtreemass[robot.root_body]) * GRAVITY / count
         # A joint that several feet hang from, such as a waist, does not tell them apart.
         users = np.array([np.isin(np.arange(model.nv), foot.dofs) for foot in feet])
-        self._leg_mask = (users & (users.sum(axis=0) == 1))[:, None, :] / self._length
+        self._leg_mask = (users & (users.sum(axis=0) == 1)) / self._length
         # The prior deviations of a wrench, in unit loads. A sole's size bounds its moments.
         sizes = [np.ptp(foot.outline[:, :3], axis=0).max() for foot in feet]
         stds = np.array(
             [[1.0] * 3 + [min(size, self._length / 3) / 2 + 1e-3] * 3 for size in sizes]
         )
-        self._regularizer = (TORQUE_NOISE * count / stds[:, None, :]) ** 2 * np.eye(6)
-        self._damping = model.dof_damping * (not robot.file.damping_is_motor_kd)
-        self._friction = model.dof_frictionloss
-        self._armature = model.dof_armature
+        self._regularizer = (TORQUE_NOISE * count / stds) ** 2
+        damping = model.dof_damping * (not robot.file.damping_is_motor_kd)
+        self._losses = np.array([model.dof_armature, damping, model.dof_frictionloss])
         self._torque = np.zeros(model.nv)
-        self._last_speeds = np.zeros(len(self._dofs))
         self.height = 0.0
         """m: the IMU's height above the lowest foot, at the last measurement."""
+
+    @functools.cached_property
+    def steps(self) -> tuple[Any, Any, Any]:
+        """The compiled ones. They take a while to load, so only a user of `measure` does."""
+        one, two, three = (Array(dimensions) for dimensions in (1, 2, 3))
+        vector, rows = Array(1, written=True), Array(2, written=True)
+        indices = Array(1, np.intp)
+        return (
+            compiled(_locate_contacts, two, three, indices, three, two, one, vector, rows, rows),
+            compiled(_move, one, indices, int, two, three, one, float, vector, vector, rows),
+            compiled(_load, one, indices, vector, one, one, two, three, two, two, one, float, rows),
+        )
 
     def measure(
         self, state: RobotState, up: Floats, elapsed: float, support: float | None
@@ -116,96 +125,183 @@ class LegOdometry:
         """
         model = self._model
         data = self._data
+        locate_contacts, move, load = self.steps
         axes = self._imu_axes
-        jacobians = self._jacobians
+        found = self._found
         self._qpos[self._qpos_indices] = state.joint_pos
         mujoco.mj_kinematics(model, data)
         mujoco.mj_comPos(model, data)
-        up = axes.dot(up)
-        heights, stds = self._locate_contacts(up)
+        locate_contacts(
+            *self._frames, self._bodies, self._outlines, axes, up, self._up, self._contacts, found
+        )
         for arguments in self._jacobian_calls:
             mujoco.mj_jac(*arguments)
-        self._qvel[self._dofs] = state.joint_vel
-        self._root_angular_velocity[:] = 0.0
-        self._root_angular_velocity[:] = axes.dot(state.base_ang_vel) - jacobians[-1, 3:].dot(
-            self._qvel
+        move(
+            *(state.data, self._dofs, self._root_dof, axes, self._jacobians, self._gravity),
+            *(elapsed, *self._motion, found),
         )
-        twists = jacobians.dot(self._qvel)
-        velocities = (twists[-1, :3] - twists[:-1, :3]).dot(axes).tolist()
-
+        heights = found[:, _HEIGHT].tolist()
         ground = min(heights)
-        self.height = float(self._imu_position.dot(up)) - ground
+        self.height = float(self._imu_position.dot(self._up)) - ground
         closeness = [
             math.exp((ground - height) / (SWING_HEIGHT * self._length)) for height in heights
         ]
-        scale = len(closeness) / sum(closeness)
-        loads = [scale * each for each in closeness]
+        borne = 1.0 if support is None else max(MIN_SUPPORT, min(support, 1.0))
+        scale = borne * len(closeness) / sum(closeness)
+        found[:, _LOAD] = [scale * each for each in closeness]
         if support is not None:
-            support = max(MIN_SUPPORT, min(support, 1.0))
-            loads = self._estimate_loads(state, up, elapsed, [support * load for load in loads])
-        self._last_speeds[:] = state.joint_vel
-        angular_velocities = twists[:-1, 3:].tolist()
-        return [
-            FootMeasurement(velocity, load, std * math.hypot(*omega))
-            for velocity, load, std, omega in zip(
-                velocities, loads, stds, angular_velocities, strict=True
+            mujoco.mj_comVel(model, data)
+            mujoco.mj_rne(model, data, 1, self._torque)
+            load(
+                *(state.joint_torque, self._dofs, self._torque, *self._motion, self._losses),
+                *(self._jacobians, self._leg_mask, self._regularizer, self._up),
+                *(self._unit_load * self._length, found),
             )
-        ]
+        return [FootMeasurement(row[:3], row[_LOAD], row[_ROCKING]) for row in found.tolist()]
 
-    def _locate_contacts(self, up: Floats) -> tuple[list[float], list[float]]:
-        """Sets each contact point to the softmin, by height, of its foot's outline.
 
-        That point is under a ball or a wheel, at the middle of a flat sole, or at the edge of a
-        tilted one. Returns the points' heights and their standard deviations along the sole, m.
-        """
-        frames = self._xmat.take(self._bodies, axis=0)
-        ups = up @ frames
-        levels = (self._centres @ ups[:, :, None])[:, :, 0] - self._radii
-        lowest = levels.min(axis=1, keepdims=True)
-        weights = np.exp((lowest - levels) / CONTACT_BAND)
-        sums = (weights[:, None, :] @ self._outlines).tolist()
-        points = []
-        stds = []
-        for (row,), (a, b, c), (level,) in zip(sums, ups.tolist(), lowest.tolist(), strict=True):
-            x, y, z, _, square, total = row
-            x, y, z = x / total, y / total, z / total
-            drop = a * x + b * y + c * z - level
-            points.append((x - drop * a, y - drop * b, z - drop * c))
-            stds.append(math.sqrt(max(square / total - x * x - y * y - z * z, 0.0)))
-        arms = (frames @ np.array(points)[:, :, None])[:, :, 0]
-        np.add(self._xpos.take(self._bodies, axis=0), arms, out=self._contacts)
-        return self._contacts.dot(up).tolist(), stds
+# The three steps below are compiled. Each adds to `found`, which has a row for each foot: the
+# velocity that it gives, and then these.
+_HEIGHT, _SPREAD, _ROCKING, _LOAD = range(3, 7)
 
-    def _estimate_loads(
-        self, state: RobotState, up: Floats, elapsed: float, prior_loads: list[float]
-    ) -> list[float]:
-        """The vertical part of each foot's most probable wrench f, by ridge regression.
 
-        The leg's inverse dynamics leave the torque r = M a + b + friction - torque = J' f, so
+def _dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for at in range(len(a)):
+        total += a[at] * b[at]
+    return total
 
-            f = f0 + (J J' + L)^-1 J (r - J' f0).
 
-        The prior mean f0 is vertical, and goes by the foot's height. L is the torque's variance
-        over the prior's. A straight knee bears weight without torque, and there f0 stands.
-        """
-        torque = self._torque
-        speeds = self._qvel
-        self._qacc[self._dofs] = (state.joint_vel - self._last_speeds) / elapsed
-        self._root_acceleration[:] = self._imu_axes.dot(state.base_lin_acc) + self._gravity
-        mujoco.mj_comVel(self._model, self._data)
-        mujoco.mj_rne(self._model, self._data, 1, torque)
-        torque += self._armature * self._qacc + self._damping * speeds
-        torque += self._friction * np.tanh(speeds / SLIDING_SPEED)
-        torque[self._dofs] -= state.joint_torque
-        jacobians = self._jacobians[:-1] * self._leg_mask
-        prior = np.array(prior_loads)
-        residual = torque / (self._unit_load * self._length) - prior[:, None] * (
-            up @ jacobians[:, :3]
-        )
-        normal = jacobians @ jacobians.transpose(0, 2, 1) + self._regularizer
-        wrenches = np.linalg.solve(normal, jacobians @ residual[:, :, None])
-        loads: list[float] = (prior + wrenches[:, :3, 0].dot(up)).tolist()
-        return [max(load, -MAX_PULL) for load in loads]
+def _locate_contacts(
+    positions: Floats,
+    frames: Floats,
+    bodies: Indices,
+    outlines: Floats,
+    imu_axes: Floats,
+    imu_up: Floats,
+    up: Floats,
+    contacts: Floats,
+    found: Floats,
+) -> None:
+    """Sets `up` in the model's world, and each contact to the softmin, by height, of an outline.
+
+    That point is under a ball or a wheel, at the middle of a flat sole, or at the edge of a
+    tilted one. Its spread is its standard deviation along the sole, m.
+    """
+    for axis in range(3):
+        up[axis] = _dot(imu_axes[axis], imu_up)
+    own_up = np.empty(3)
+    mean = np.empty(3)
+    for foot in range(len(bodies)):
+        frame = frames[bodies[foot]]
+        for axis in range(3):
+            own_up[axis] = _dot(frame[:, axis], up)
+            mean[axis] = 0.0
+        lowest = math.inf
+        for point in outlines[foot]:
+            lowest = min(lowest, _dot(own_up, point) - point[3])
+        total = square = 0.0
+        for point in outlines[foot]:
+            weight = math.exp((lowest - _dot(own_up, point) + point[3]) / CONTACT_BAND)
+            total += weight
+            for axis in range(3):
+                mean[axis] += weight * point[axis]
+                square += weight * point[axis] * point[axis]
+        for axis in range(3):
+            mean[axis] /= total
+        found[foot, _SPREAD] = math.sqrt(max(square / total - _dot(mean, mean), 0.0))
+        drop = _dot(own_up, mean) - lowest
+        for axis in range(3):
+            arm = _dot(frame[axis], mean) - drop * up[axis]
+            contacts[foot, axis] = positions[bodies[foot], axis] + arm
+        found[foot, _HEIGHT] = _dot(contacts[foot], up)
+
+
+def _move(
+    state: Floats,
+    dofs: Indices,
+    root: int,
+    imu_axes: Floats,
+    jacobians: Floats,
+    gravity: Floats,
+    elapsed: float,
+    qvel: Floats,
+    qacc: Floats,
+    found: Floats,
+) -> None:
+    """Sets the model's velocities and accelerations from a state, and each foot's measurement."""
+    joints = len(dofs)
+    for joint in range(joints):
+        speed = state[joints + joint]
+        qacc[dofs[joint]] = (speed - qvel[dofs[joint]]) / elapsed
+        qvel[dofs[joint]] = speed
+    gyro = state[3 * joints + 4 : 3 * joints + 7]
+    force = state[3 * joints + 7 : 3 * joints + 10]
+    imu = jacobians[len(found)]
+    for axis in range(3):
+        qacc[root + axis] = _dot(imu_axes[axis], force) + gravity[axis]
+        qvel[root + 3 + axis] = 0.0
+    scratch = np.empty(3)
+    for axis in range(3):
+        scratch[axis] = _dot(imu_axes[axis], gyro) - _dot(imu[3 + axis], qvel)
+    for axis in range(3):
+        qvel[root + 3 + axis] = scratch[axis]
+    for foot in range(len(found)):
+        spin = 0.0
+        for axis in range(3):
+            scratch[axis] = _dot(imu[axis], qvel) - _dot(jacobians[foot, axis], qvel)
+            spin += _dot(jacobians[foot, 3 + axis], qvel) ** 2
+        for axis in range(3):
+            found[foot, axis] = _dot(imu_axes[:, axis], scratch)
+        found[foot, _ROCKING] = found[foot, _SPREAD] * math.sqrt(spin)
+
+
+def _load(
+    measured: Floats,
+    dofs: Indices,
+    torque: Floats,
+    qvel: Floats,
+    qacc: Floats,
+    losses: Floats,
+    jacobians: Floats,
+    leg_mask: Floats,
+    regularizer: Floats,
+    up: Floats,
+    unit_torque: float,
+    found: Floats,
+) -> None:
+    """The vertical part of each foot's most probable wrench f, by ridge regression.
+
+    The leg's inverse dynamics leave the torque r = M a + b + friction - torque = J' f, so
+
+        f = f0 + (J J' + L)^-1 J (r - J' f0).
+
+    The prior mean f0 is vertical, and is the load that `found` has. L is the torque's variance
+    over the prior's. A straight knee bears weight without torque, and there f0 stands.
+    `torque` comes as the rigid bodies' part of r, and `losses` are armature, damping and friction.
+    """
+    for dof in range(len(torque)):
+        torque[dof] += losses[0, dof] * qacc[dof] + losses[1, dof] * qvel[dof]
+        torque[dof] += losses[2, dof] * math.tanh(qvel[dof] / SLIDING_SPEED)
+    for joint in range(len(dofs)):
+        torque[dofs[joint]] -= measured[joint]
+    for foot in range(len(found)):
+        prior = found[foot, _LOAD]
+        normal = np.zeros((6, 6))
+        wrench = np.zeros(6)
+        for dof in range(len(torque)):
+            mask = leg_mask[foot, dof]
+            if mask:
+                column = jacobians[foot, :, dof]
+                residual = torque[dof] / unit_torque - prior * mask * _dot(up, column)
+                for row in range(6):
+                    wrench[row] += mask * column[row] * residual
+                    for other in range(6):
+                        normal[row, other] += mask * mask * column[row] * column[other]
+        for row in range(6):
+            normal[row, row] += regularizer[foot, row]
+        solve_in_place(normal, wrench)
+        found[foot, _LOAD] = max(prior + _dot(up, wrench), -MAX_PULL)
 
 
 def _length(model: mujoco.MjModel, data: mujoco.MjData, foot: Foot) -> float:

@@ -27,6 +27,8 @@ class CommandRamp:
 
     def step(self, wanted: Floats) -> Floats:
         """The command, (*batch, columns), one policy tick nearer to `wanted`."""
+        if wanted[..., :3].tobytes() == self._velocity.tobytes():  # as at most ticks
+            return wanted.copy()
         change = wanted[..., :3] - self._velocity
         ticks = (np.abs(change) / self._step).max(axis=-1, keepdims=True)
         command = np.array(wanted, float)

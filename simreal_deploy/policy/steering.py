@@ -77,8 +77,8 @@ class Steering:
     @property
     def withheld(self) -> bool:
         """For want of an operator, the policy does not get a velocity that it was to follow."""
-        moves = self._as_written or bool(self._command[:3].any())
-        return moves and (self.awaits_operator or self.abandoned) and not self._taken_over
+        unattended = (self.awaits_operator or self.abandoned) and not self._taken_over
+        return unattended and (self._as_written or bool(self._command[:3].any()))
 
     def cut_to(self, first_run: float) -> None:
         """It never widens an earlier cut."""
@@ -146,4 +146,5 @@ class Steering:
         if self._kind != "twist":
             return command
         exact = self._as_written and not (self._taken_over or self.withheld)
-        return slowed(self._ramp.jump(command) if exact else self._ramp.step(command), pace)
+        command = self._ramp.jump(command) if exact else self._ramp.step(command)
+        return command if pace == 1.0 else slowed(command, pace)

@@ -142,12 +142,13 @@ class FrameReader:
 
 
 class LateEstimate:
-    """Fills in the base's velocity and position, where no policy needed them in the loop."""
+    """Fills in the base's velocity and position, where nobody needed them in the loop."""
 
     def __init__(self, robot: Robot, signals: list[str], period: float) -> None:
         """`signals` are the measured ones."""
         estimator = estimator_for(robot, signals, period)
         assert estimator is not None
+        estimator.open()
         self._update: Callable[[RobotState, float], None] = estimator.update
         self._state = RobotState.zeros(robot)
         layout = state_layout(len(robot.joint_names))

@@ -90,6 +90,8 @@ class Heartbeat(NamedTuple):
     frames: Interest = Interest.NONE
     requests: bool = False
     """policy/request has a subscriber."""
+    estimate: bool = False
+    """Some topic that has the base's velocity or position has one."""
 
 
 class Relay(NamedTuple):
@@ -115,7 +117,7 @@ class Hello(NamedTuple):
     gantry: bool = False
     """The robot has legs, and is simulated or emulated."""
     late_estimate: bool = False
-    """The base's velocity and position are estimated in the loop only for a policy's sake."""
+    """The base's velocity and position are estimated in the loop only when they are needed."""
     lockstep: bool = False
     robot_files: tuple[str, str] = ("", "")
     """The absolute paths of the robot file and of its model."""

@@ -18,6 +18,10 @@ class RemoteControl:
         self._pad: Pad | None = None
         self._sent = -math.inf
 
+    @property
+    def connected(self) -> bool:
+        return self._pad is not None
+
     def update(self, now: float, remote: Remote | None) -> None:
         if remote is None:
             if self._pad:

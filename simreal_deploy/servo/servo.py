@@ -32,6 +32,7 @@ from simreal_deploy.servo.simulated_operator import SimulatedOperator
 from simreal_deploy.servo.takeover.standby import BEATS, Standby, servo_timeout
 from simreal_deploy.teleop.pad import HELD, HOLD_TIME, PRESSED
 
+SUPERVISION_PERIOD = 0.01  # s
 NODE_TIMEOUT = 0.5  # s without a word from robot_node, through which stop and estop come
 RELAY_TIMEOUT = 0.08  # s of that, after which a policy's silence on its topics is robot_node's
 LINK_TIMEOUT = 3.0  # s before we say that the robot has sent nothing
@@ -43,6 +44,7 @@ FAULT_LINGER = 0.3  # s of a fault that are still recorded, when it ends the run
 HOIST_TIMEOUT = 60.0  # s that a biped waits after SIGTERM; systemd kills at 90
 WRITE_TIME = 0.0003  # s before a tick, from which an answer waits for it
 ANSWER_WAIT = 0.001  # s for which a tick's write waits for a policy that answers so soon
+GARBAGE_TICKS = 16
 SHUTDOWN_REPEATS = 5  # times that the last command is sent, since a packet may be lost
 AWAITING_HOIST = "the robot halts, and balances until it is hoisted; or support it and call release"
 
@@ -98,7 +100,7 @@ class Servo:
         self._release_at = math.inf
         self._over = False  # a timed run has come to its end
         self._told: tuple[object, ...] = ()
-        self._heard = 0.0
+        self._heard = self._supervision_due = 0.0
         self._run_time = 0.0
         self._end = math.inf
         self.ending = ending
@@ -128,11 +130,12 @@ class Servo:
         self.pacer.restart()
         self._health.reported = self.pacer.start
         try:
-            while not (guard.at_rest and self.pacer.now >= self._end):
+            while not (self.pacer.now >= self._end and guard.at_rest):
                 self.tick()
-                if self.driver.writes_at_once:
+                if self.exchange.unanswered is not None and self.driver.writes_at_once:
                     self.pass_on_answer()
-                collect_garbage()
+                if not self.pacer.ticks % GARBAGE_TICKS:
+                    collect_garbage()
                 self.pacer.advance(wait=not (self.setup.lockstep and guard.driving))
         except BaseException as error:
             guard.trip(Fault(Cause.DRIVER, f"{type(error).__name__}: {one_line(error)}"))
@@ -178,33 +181,34 @@ class Servo:
         guard = self.guard
         gap = now - self._ticked
         self._ticked = now
-        if guard.driving and gap > self._stall:  # the motors may have timed out meanwhile
+        if gap > self._stall and guard.driving:  # the motors may have timed out meanwhile
             guard.trip(Fault(Cause.DRIVER, f"the servo loop stalled for {1e3 * gap:.0f} ms"))
         estimating = self.interface.estimating
         self.loop.sense(now)
+        if guard.mode is not self._announced:
+            self._announce()
         if self.state.time == now:
             self._unestimated = not estimating
         if math.isinf(self.state.time) and now > LINK_TIMEOUT:
             self._note("the driver has had no state from the robot; check its link")
-        self._announce()
-        self._report()
         self._listen()
-        self._remote.update(now, self.driver.remote)
-        self._supervise(now)
-        self._announce()
+        if self.driver.remote or self._remote.connected:
+            self._remote.update(now, self.driver.remote)
+        if self._autostart or self._requests.pending or now >= self._supervision_due:
+            self._supervise(now)
         # A simulator's truth moves on in `act`, but the frame is of the state just read.
         simulator = self.interface.simulator
         truth = simulator.truth.copy() if simulator else None
-        asked = self.loop.act(self.pacer.stamp)
+        stamp = self.pacer.stamp
+        asked = self.loop.act(stamp)
         self._after_write()
         self._health.note_torque()
         if guard.mode is Mode.RUN:
             self._run_time += self.driver.period if simulator else gap
         if not math.isinf(self.state.time):
-            self._keep_frame(truth, asked=asked)
+            self._keep_frame(stamp, truth, asked=asked)
 
-    def _keep_frame(self, truth: Floats | None, *, asked: bool) -> None:
-        stamp = self.pacer.stamp
+    def _keep_frame(self, stamp: int, truth: Floats | None, *, asked: bool) -> None:
         sampled = asked or stamp - self._sampled >= SAMPLE_PERIOD
         marks = 0
         if sampled:
@@ -235,7 +239,8 @@ class Servo:
                 self.guard.stop(fault)
             else:
                 self.guard.trip(fault)
-        self._announce()
+        if self.guard.mode is not self._announced:
+            self._announce()
 
     def pass_on_answer(self) -> None:
         """Spend the time before the next tick listening, and send an answer on as it comes."""
@@ -268,7 +273,7 @@ class Servo:
                     self.loop.submit(message.stamp, command)
             elif isinstance(message, messages.Heartbeat):
                 self._node = message
-                self.interface.estimating |= message.requests
+                self.interface.estimating |= message.estimate
             elif isinstance(message, messages.Alive):
                 self._requests.roster.hear(message.token)
             elif isinstance(message, messages.Request):
@@ -337,6 +342,9 @@ class Servo:
         """Do what is due without being asked: start, switch, stop or end."""
         guard = self.guard
         setup = self.setup
+        if not self.interface.simulator:  # which does all at the very tick, so that runs repeat
+            self._supervision_due = now + SUPERVISION_PERIOD
+        self._report()
         if self._autostart:
             self._start_by_itself(now)
         try:
@@ -353,6 +361,7 @@ class Servo:
         if self.ending or self.link.closed or self._over:
             self._close(now)
         self._tell_of_stop()
+        self._announce()
 
     def _watch_node(self, now: float) -> None:
         """Nobody could call `stop` without robot_node, so the robot stops by itself."""

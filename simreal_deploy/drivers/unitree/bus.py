@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
-import numpy as np
 from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsPublication
 from cyclonedds.core import DDSException, DDSStatus, Policy, Qos
 from cyclonedds.domain import Domain, DomainParticipant
@@ -17,6 +16,7 @@ from cyclonedds.topic import Topic
 from simreal_deploy.common.errors import DriverError, one_line
 from simreal_deploy.drivers.unitree import idl
 from simreal_deploy.drivers.unitree.codec import HG_BATTERY, Codec, Message
+from simreal_deploy.drivers.unitree.packets import packet_crc
 from simreal_deploy.drivers.unitree.variants import Variant
 
 COMMAND = "rt/lowcmd"
@@ -140,6 +140,7 @@ class StateStream:
     def __init__(self, bus: DdsBus, codec: Codec, *, check_crc: bool) -> None:
         self._reader = bus.reader(STATE)
         self._codec = codec
+        self._crc = packet_crc(codec)
         self._check_crc = check_crc
         self.packet: bytes | None = None
         """The newest good state, however old."""
@@ -183,7 +184,7 @@ class StateStream:
         if not self._check_crc:
             return True
         stated = int.from_bytes(packet[-4:], "little")
-        if stated == self._codec.packet_crc(np.frombuffer(packet, np.uint8)):
+        if stated == self._crc(packet):
             self.sealed = True
             return True
         return stated == 0 and not self.sealed

@@ -16,19 +16,17 @@ Message = NDArray[Any]
 HEADER = b"\x00\x01\x00\x00"  # plain CDR, little-endian
 LAW = ("q", "dq", "tau", "kp", "kd")
 """A motor's members, in the order of a `MotorCommand`'s rows."""
+POLYNOMIAL = 0x04C11DB7
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 def crc(message: Message) -> int:
-    """Polynomial 0x04C11DB7 over all words but the last, each from its top bit.
+    """`POLYNOMIAL` over all words but the last, each from its top bit.
 
     zlib has that polynomial with the bits the other way round, so mirror what goes in and out.
     """
-    return _crc_of(np.frombuffer(message.tobytes(), "<u4")[:-1].byteswap().tobytes())
-
-
-def _crc_of(swapped: bytes) -> int:
-    mirrored = zlib.crc32(swapped.translate(_MIRRORED)) ^ 0xFFFFFFFF
+    words = np.frombuffer(message.tobytes(), "<u4")[:-1].byteswap()
+    mirrored = zlib.crc32(words.tobytes().translate(_MIRRORED)) ^ 0xFFFFFFFF
     return int.from_bytes(mirrored.to_bytes(4, "little").translate(_MIRRORED), "big")
 
 
@@ -62,9 +60,9 @@ class Codec:
         self._to_packet[in_packet] = in_struct
         self._to_struct = np.zeros(struct.itemsize, np.intp)  # padding: the header's first byte
         self._to_struct[in_struct] = in_packet
-        self._for_crc = (
-            self._to_struct[: struct.itemsize // 4 * 4 - 4].reshape(-1, 4)[:, ::-1].ravel()
-        )
+        covered = self._to_struct[: struct.itemsize // 4 * 4 - 4].reshape(-1, 4)
+        self.crc_order = covered[:, ::-1].astype(np.uint16).ravel()
+        """A packet's bytes in the order in which `crc` takes them. It is the packet's last word."""
 
     def offsets(self, *path: str) -> Indices:
         """The byte at which each number of a member begins in a packet, in the member's shape."""
@@ -82,10 +80,6 @@ class Codec:
     def fits(self, packet: bytes) -> bool:
         """Whether it has this length and encoding."""
         return len(packet) == self.size and packet[:2] == HEADER[:2]
-
-    def packet_crc(self, packet: NDArray[np.uint8]) -> int:
-        """`crc` of the message in a packet that fits. A packet states its own in its last word."""
-        return _crc_of(packet.take(self._for_crc).tobytes())
 
     def blank(self) -> Message:
         return np.zeros((), self.struct)

@@ -47,6 +47,8 @@ class UnitreeDriver(Driver):
     operator_settings = MappingProxyType({"supported": True})
 
     _feed: StateStream
+    _command: CommandPacket
+    _fields: StateFields
 
     def __init__(self, robot: Robot, settings: Mapping[str, Any]) -> None:
         super().__init__(robot, settings)
@@ -58,10 +60,6 @@ class UnitreeDriver(Driver):
         self._spare = SpareMotors(motors, hold=hold) if motors.spare.size else None
         self._faults = Faults(variant)
         self._receiver = Receiver()
-        self._command = CommandPacket(variant, motors)
-        self._fields = StateFields(variant, motors)
-        self._condition = b""
-        self._degrees = self._codes = np.zeros(len(motors.slots))
         self._senders_due = 0.0
         self._listening = False
         self._bus: DdsBus | None = None
@@ -114,7 +112,7 @@ class UnitreeDriver(Driver):
             raise DriverError(f"the robot does not listen on {COMMAND}; enable low-level control")
         handover.take_control()
         self._writer = writer
-        self._condition = b""  # from now on, a motor that is off may be a fault
+        self._faults.counting = True  # from now on, a motor that is off may be a fault
 
     def read(self, state: RobotState) -> bool:
         feed = self._feed
@@ -124,28 +122,23 @@ class UnitreeDriver(Driver):
         feed.unread = False
         packet = feed.packet
         fields = self._fields
-        fields.read_motion(packet, state)
+        changed = fields.read(packet, state)
         if not self._imu.plain:
             assert feed.newest is not None
             state.base_quat, state.base_ang_vel, state.base_lin_acc = map(
                 np.array, self._imu.declared(feed.newest)
             )
-        condition = fields.condition(packet)
-        if condition != self._condition or self._faults.counting:
-            self._condition = condition
-            self._read_condition()
-        state.joint_temperature[:] = self._degrees
-        state.joint_fault[:] = self._codes
+        if changed or self._faults.counting:
+            self._read_condition(state)
         self.remote = self._receiver.update(packet[fields.remote], time.monotonic())
         return True
 
-    def _read_condition(self) -> None:
+    def _read_condition(self, state: RobotState) -> None:
         assert self._feed.newest is not None
         motors = self._feed.newest["motor_state"]
         degrees = temperatures(motors)
         codes = self._faults.update(motors, commanding=self._writer is not None)
-        self._degrees = degrees[self._motors.slots]
-        self._codes = codes[self._motors.slots]
+        self._fields.set_condition(state, degrees[self._motors.slots], codes[self._motors.slots])
         if self._spare:
             self._spare_fault = self._spare.fault(degrees, codes)
 
@@ -225,5 +218,7 @@ class UnitreeDriver(Driver):
         with located(self.robot.path, "drivers.unitree"):
             interface = options.stated_interface()
         self._bus = DdsBus(interface, options.domain, self._variant, (rpc.SWITCHER, rpc.SPORT))
+        self._command = CommandPacket(self._variant, self._motors)
+        self._fields = StateFields(self._variant, self._motors)
         self._listen(self._bus)
         return self._bus

@@ -29,7 +29,7 @@ class Faults:
         count = variant.state.struct["motor_state"].shape[0]
         self._lost: Message | None = None
         self._was_on = False
-        self.counting = False
+        self.counting = True
         """The codes may change although the motors say the same as before."""
         self._off_for = np.zeros(count, int)
         self._losing_for = np.zeros(count, int)

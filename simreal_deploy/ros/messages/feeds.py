@@ -3,20 +3,37 @@
 A feed's `take` gives the messages since the last call, each with its monotonic time in ns.
 """
 
+import os
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.common.link import Link
+from simreal_deploy.estimation.estimator import ESTIMATED
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.config.claim import policy_address, servo_address
-from simreal_deploy.ros.messages.frame_messages import FrameMessages, late_estimate
+from simreal_deploy.ros.messages.frame_messages import FrameMessages
 from simreal_deploy.ros.messages.tick_messages import OF_TICKS, TickMessages
 from simreal_deploy.ros.messages.topics import Topic
-from simreal_deploy.servo.frames import FrameReader
+from simreal_deploy.servo.frames import FrameReader, LateEstimate
 from simreal_deploy.servo.messages import Hello, WantFrames
 from simreal_deploy.servo.payloads import Answer, TickLayout
 
 HELLO_TIMEOUT = 2.0  # s
+
+
+def _late_estimate(hello: Hello, loaded: Robot | None) -> LateEstimate | None:
+    """If this robot's frames need one. A robot that is `loaded` already is used if it is theirs."""
+    if not hello.late_estimate:
+        return None
+    file, model = hello.robot_files
+    if not (loaded and _same(loaded.path, file) and _same(loaded.source.path, model)):
+        loaded = Robot.load(file, model)
+    return LateEstimate(loaded, sorted(set(hello.signals) - ESTIMATED), hello.period)
+
+
+def _same(path: Path, other: str) -> bool:
+    return os.path.realpath(path) == os.path.realpath(other)
 
 
 class FrameFeed:
@@ -26,7 +43,7 @@ class FrameFeed:
         hello = link.expect(Hello, HELLO_TIMEOUT, "the servo process")
         self._reader = FrameReader(link.descriptor, len(hello.joint_names))
         self._messages = FrameMessages(hello, resolve)
-        self._estimate = late_estimate(hello, robot)
+        self._estimate = _late_estimate(hello, robot)
         self.topics = frozenset(self._messages.topics)
         self._seen = self._reader.next
         self.ended = False

@@ -1,8 +1,6 @@
 """The messages that a servo frame stands for, whether they are published or recorded."""
 
-import os
 from collections.abc import Callable, Collection, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,33 +9,17 @@ from rosgraph_msgs.msg import Clock
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.stamps import NANOSECONDS
-from simreal_deploy.estimation.estimator import ESTIMATED
-from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import state_layout
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.template import Template
 from simreal_deploy.ros.messages.topics import Topic
-from simreal_deploy.servo.frames import Frame, FrameLayout, LateEstimate, Mark
+from simreal_deploy.servo.frames import Frame, FrameLayout, Mark
 from simreal_deploy.servo.messages import Hello
 
 OF_FRAMES = (
     *(topics.APPLIED_GAINS, topics.JOINT_STATES, topics.APPLIED_COMMAND, topics.IMU, topics.ODOM),
     *(topics.GROUND_TRUTH, topics.CLOCK),
 )
-
-
-def late_estimate(hello: Hello, loaded: Robot | None) -> LateEstimate | None:
-    """If this robot's frames need one. A robot that is `loaded` already is used if it is theirs."""
-    if not hello.late_estimate:
-        return None
-    file, model = hello.robot_files
-    if not (loaded and _same(loaded.path, file) and _same(loaded.source.path, model)):
-        loaded = Robot.load(file, model)
-    return LateEstimate(loaded, sorted(set(hello.signals) - ESTIMATED), hello.period)
-
-
-def _same(path: Path, other: str) -> bool:
-    return os.path.realpath(path) == os.path.realpath(other)
 
 
 class FrameMessages:

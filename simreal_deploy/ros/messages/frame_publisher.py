@@ -2,30 +2,26 @@
 
 from typing import Any
 
-from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.messages import conversions, topics
-from simreal_deploy.ros.messages.frame_messages import FrameMessages, late_estimate
+from simreal_deploy.ros.messages.frame_messages import FrameMessages
 from simreal_deploy.ros.messages.template import Template
 from simreal_deploy.ros.messages.tf_publisher import TfPublisher
 from simreal_deploy.servo.frames import FrameLayout, FrameReader, Mark
-from simreal_deploy.servo.messages import Hello, Interest, PolicyRequest
+from simreal_deploy.servo.messages import Heartbeat, Hello, Interest, PolicyRequest
 from simreal_deploy.servo.payloads import RobotFrame
 
-_NEED_ESTIMATE = frozenset({topics.ODOM, topics.FRAME, topics.TF})
+NEED_ESTIMATE = frozenset({topics.ODOM, topics.FRAME, topics.TF, topics.POLICY_REQUEST})
 
 
 class FramePublisher:
     """`look_for_subscribers` may be called from another thread than the rest."""
 
-    def __init__(
-        self, node: Any, hello: Hello, ring: int, robot: Robot | None, tf: TfPublisher | None
-    ) -> None:
+    def __init__(self, node: Any, hello: Hello, ring: int, tf: TfPublisher | None) -> None:
         """`ring` is the descriptor that came with `hello`."""
         self._names = names = hello.joint_names
         self._layout = FrameLayout.of(len(names))
         self.reader = FrameReader(ring, len(names), max_lag=topics.HISTORY)
         self._messages = FrameMessages(hello, node.resolve_topic_name)
-        self._estimate = late_estimate(hello, robot)
         self._tf = tf
         offered = (*self._messages.topics, topics.POLICY_REQUEST, topics.FRAME)
         self.publishers = {topic: topic.publisher(node) for topic in offered}
@@ -55,13 +51,16 @@ class FramePublisher:
         else:
             self.interest = Interest.SAMPLED if of_frames else Interest.NONE
 
+    def heartbeat(self, ready: bool) -> Heartbeat:
+        """It tells the servo process what the subscribers need."""
+        wanted = self.wanted
+        requests = topics.POLICY_REQUEST in wanted
+        return Heartbeat(ready, self.interest, requests, not wanted.isdisjoint(NEED_ESTIMATE))
+
     def frames(self, end: int) -> None:
         """Those up to this number."""
-        wanted = self.wanted
-        estimate = self._estimate if wanted & _NEED_ESTIMATE else None
         for frame in self.reader.read(end):
-            if estimate:
-                estimate.complete(frame)
+            wanted = self.wanted - NEED_ESTIMATE if frame.marks & Mark.UNESTIMATED else self.wanted
             for topic, data in self._messages.of(frame, wanted):
                 self.publishers[topic].publish(data)
             if topics.FRAME in wanted:

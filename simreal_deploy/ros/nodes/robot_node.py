@@ -73,8 +73,7 @@ class RobotNode(runner.NodeProcess):
         self._link.send(setup)
         if options.tf and not topics.TF.kind:
             self.log.info("no TF: tf2_msgs is missing; it comes with a ROS installation")
-        robot = options.load_robot() if options.tf and topics.TF.kind else None
-        tf = TfPublisher(robot) if robot else None
+        tf = TfPublisher(options.load_robot()) if options.tf and topics.TF.kind else None
         hello = self._hello()
         self.real_time = options.real_time.resolved(simulated=hello.simulated)
         self._replies: queue.SimpleQueue[messages.ServiceReply] = queue.SimpleQueue()
@@ -85,7 +84,7 @@ class RobotNode(runner.NodeProcess):
         self._forwarded: signal.Signals | None = None
         self.born = time.monotonic()
 
-        self._frames = FramePublisher(node, hello, self._link.descriptor, robot, tf)
+        self._frames = FramePublisher(node, hello, self._link.descriptor, tf)
         self._intake = CommandIntake(hello.joint_names, self._link.send)
         self._gamepad = Gamepad(
             node,
@@ -162,8 +161,7 @@ class RobotNode(runner.NodeProcess):
         self._awaits_twin &= topics.FRAME not in frames.wanted
         all_there = len(self._policies) >= self._awaited and not self._awaits_twin
         ready = (all_there or age > NODES_TIMEOUT) and not self._awaits_recorder
-        beat = messages.Heartbeat(ready, frames.interest, topics.POLICY_REQUEST in frames.wanted)
-        self._link.send(beat, droppable=True)
+        self._link.send(frames.heartbeat(ready), droppable=True)
         self._relay()
         self._gamepad.steer()
         if self._emulated_remote:

@@ -5,6 +5,7 @@ A call that waits in DDS keeps Python's interpreter lock, so all such calls are 
 
 import secrets
 import select
+import socket
 import time
 
 import numpy as np
@@ -133,7 +134,8 @@ class PolicyLoop:
         links = [link for link in (self._bridge, self._servo) if link and not link.closed]
         listener = self.outlets.listener
         wait = RETRY_PERIOD if self.outlets.flush() else self._alive_due - time.monotonic()
-        ready = select.select([listener, *links], (), (), max(wait, 0.0))[0]
+        sources: list[Link | socket.socket] = [listener, *links]
+        ready = select.select(sources, (), (), max(wait, 0.0))[0]
         if listener in ready:
             self.outlets.accept()
         if self._bridge in ready:

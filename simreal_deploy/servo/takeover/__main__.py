@@ -88,6 +88,7 @@ def serve(link: Link, brief: Brief) -> None:
 
 def main() -> int:
     Ending.on_signals()  # whatever ends the servo process must not end this one
+    os.environ["NUMBA_DISABLE_JIT"] = "1"  # its few ticks are not worth 100 MB
     link = Link.inherited()
     try:
         while (brief := link.receive(1.0)) is None and not link.closed:
