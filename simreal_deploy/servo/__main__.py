@@ -68,13 +68,13 @@ def serve(link: Link) -> Ended:
             raise SystemExit
         interface.driver.engage()
         servo.ending.take_signals()
-        yield_if_runaway(servo.notes.append)
+        yield_if_runaway(servo.announcer.pending.append)
         if interface.driver.found_holding and interface.robot.safe_state == "hold":
             servo.guard.inherit(inherited_hold(interface.robot, interface.joint_state))
         elif not interface.simulator:
             servo.guard.presume(interface.joint_pos)
         memory.keep(servo.guard.wind_down.forecast)
-        servo.greet(link)
+        servo.inbox.greet(link)
         return servo.run()
 
 

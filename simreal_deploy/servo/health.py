@@ -6,7 +6,6 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.compiled import Array, compiled
-from simreal_deploy.common.link import Link
 from simreal_deploy.robot.command import motor_torque
 from simreal_deploy.safety.limits import KINDS
 from simreal_deploy.safety.monitors import NEARLY_HOT
@@ -16,6 +15,7 @@ from simreal_deploy.servo.messages import ERROR, OK, WARN, Note, Report, ServoSt
 from simreal_deploy.servo.pacer import Pacer
 from simreal_deploy.servo.routes import Routes
 
+REPORT_PERIOD = 1.0  # s
 SLOW = 0.9  # of real time
 
 
@@ -41,11 +41,11 @@ class Health:
     """Counts are totals. Levels and worst times speak of the span since the last status."""
 
     def __init__(
-        self, loop: ControlLoop, pacer: Pacer, link: Link, routes: Routes, *, lockstep: bool = False
+        self, loop: ControlLoop, pacer: Pacer, routes: Routes, *, lockstep: bool = False
     ) -> None:
         self._loop = loop
         self._pacer = pacer
-        self._link = link
+        self._link = link = routes.node
         self._routes = routes
         self._lockstep = lockstep
         self.reported = time.monotonic()
@@ -61,6 +61,10 @@ class Health:
         self._heat = HeatReport(loop.guard, lambda text: link.send(Note(text)))
         self.refusal = ""
         """The last request and why it was refused, if it was."""
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() - self.reported >= REPORT_PERIOD
 
     def note_torque(self) -> None:
         """Call it at each tick: a report's own instant would miss the peaks."""

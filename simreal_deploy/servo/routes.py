@@ -10,20 +10,20 @@ class Routes:
     """Policies are known by their tokens. One that has connected is heard over its link alone."""
 
     def __init__(self, node: Link) -> None:
-        self._node = node
+        self.node = node
         self._links: dict[int, Link] = {}
         self._relayed: set[int] = set()
         self._relaying = True
 
     def link_of(self, token: int) -> Link:
-        return self._links.get(token, self._node)
+        return self._links.get(token, self.node)
 
     def is_direct(self, token: int) -> bool:
         return token in self._links
 
     def introduce(self, token: int, sender: Link) -> bool:
         """Note who has sent a policy's profile. False for the topic's copy of a direct one."""
-        if sender is not self._node:
+        if sender is not self.node:
             self._links[token] = sender
             self._relayed.discard(token)
             if len(self._links) > MAX_REMEMBERED:
@@ -34,5 +34,5 @@ class Routes:
             self._relayed.add(token)
         if self._relaying != bool(self._relayed):
             self._relaying = bool(self._relayed)
-            self._node.send(messages.Relay(self._relaying))
+            self.node.send(messages.Relay(self._relaying))
         return True

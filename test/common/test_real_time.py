@@ -72,8 +72,10 @@ def test_the_nodes_come_after_the_servo_and_keep_off_its_cpu(monkeypatch):
     monkeypatch.setattr(os, "cpu_count", lambda: 4)
     monkeypatch.setattr(os, "sched_setscheduler", lambda _, __, how: taken.add(how.sched_priority))
     monkeypatch.setattr(os, "sched_setaffinity", lambda _, cpus: taken.add(tuple(cpus)))
-    RealTime(49, cpus="3, 0-1").for_node()
+    RealTime(49, cpus="3, 0-1").for_policy()
     assert taken == {48, (0, 1)}
+    RealTime(49, cpus="3, 0-1").for_node()
+    assert taken == {48, 47, (0, 1)}
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_a_field_of_any_standard_message_is_read_with_w_first():
     message = PoseStamped()
     message.pose.position.y = 2.0
     reader.take(message)
-    assert (list(reader.values), reader.lacking()) == ([0, 2, 0, 1, 0, 0, 0], "")
+    assert (list(reader.reading.values), reader.lacking()) == ([0, 2, 0, 1, 0, 0, 0], "")
 
 
 @pytest.mark.parametrize(

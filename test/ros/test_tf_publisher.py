@@ -13,7 +13,8 @@ from support import needs, robots, urdfs
 from support.stack import read_bag, simreal
 
 from simreal_deploy import Robot, RobotState
-from simreal_deploy.servo.messages import Hello, ServoFrame
+from simreal_deploy.servo.frames import Frame
+from simreal_deploy.servo.messages import Hello
 
 needs.module("rclpy")
 
@@ -41,7 +42,7 @@ class Outlet:
         return SimpleNamespace(info=print)
 
     def edges(self, state, stamp=0):
-        self.tf.frame(ServoFrame(stamp, state.data.tobytes(), False))
+        self.tf.frame(Frame(stamp, 0, 0, state.data))
         message = TYPES.deserialize_cdr(self.sent["tf"][-1], "tf2_msgs/msg/TFMessage")
         return {each.child_frame_id: each for each in message.transforms}
 
@@ -97,7 +98,7 @@ def test_a_second_of_states_gives_25_messages_and_a_bad_state_none(arm):
     state = RobotState.zeros(arm)
     for tick in range(1000):
         state.joint_pos = 0.0 if tick < 500 else np.nan
-        outlet.tf.frame(ServoFrame(2_000_000 * tick, state.data.tobytes(), False))
+        outlet.tf.frame(Frame(2_000_000 * tick, 0, 0, state.data))
     assert len(outlet.sent["tf"]) == 25
 
 

@@ -1,13 +1,15 @@
 """The motors' own loops run on while a command is under way, and must not overstep the limit."""
 
+import itertools
+
 import numpy as np
 import pytest
 from support.guards import motor_command
 from support.robots import ARM, write_robot
 
 from simreal_deploy import MotorCommand, RobotState
+from simreal_deploy.safety import transients
 from simreal_deploy.safety.limits import Limits
-from simreal_deploy.safety.transients import Transients
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
 
@@ -17,6 +19,20 @@ def robot(tmp_path_factory):
     """Its motors can give twice what it allows them."""
     joints = {"shoulder": {"max_torque": 5}, "elbow": {"max_torque": 2.5}}
     return write_robot(tmp_path_factory.mktemp("arm"), ARM, joints=joints)
+
+
+def speed_changes(shared):
+    """A function of two joints' speeds and drives at a tick of 2 ms, under a horizon of 8 ms."""
+    joints = np.zeros(2, [(name, float) for name in transients.FIELDS])
+    lags = itertools.chain([0.0], itertools.repeat(np.exp(-0.25)))
+
+    def tick(speeds, drives):
+        factors = next(lags), np.exp(-0.002 / transients.MEMORY)
+        given = zip(joints, speeds, drives, strict=True)
+        agitation = np.mean([transients.note_transients(*each, *factors) for each in given])
+        return [transients.speed_change(joint, agitation, shared) for joint in joints]
+
+    return tick
 
 
 def after_a_blow(robot, command, **options):
@@ -99,14 +115,21 @@ def test_at_rest_damping_is_lowered_and_a_hold_is_not(robot):
 
 
 def test_a_jump_in_one_joints_demand_is_expected_to_shake_the_others_for_a_while():
-    transients = Transients((2,), 0.002, 0.008, floating=True)
-    still = np.zeros(2)
-    assert transients.speed_change(np.array([1.0, 0.0]), still).tolist() == [0, 0]
-    assert transients.speed_change(still, still) == pytest.approx([1.17, 0], abs=0.01)
-    assert transients.speed_change(still, np.array([1.0, 0.0]))[1] == pytest.approx(1.8, abs=0.1)
+    tick = speed_changes(transients.SHARED)
+    still = [0.0, 0.0]
+    assert tick([1.0, 0.0], still) == [0, 0]
+    assert tick(still, still) == pytest.approx([1.17, 0], abs=0.01)
+    assert tick(still, [1.0, 0.0])[1] == pytest.approx(1.8, abs=0.1)
     for _ in range(1000):
-        change = transients.speed_change(still, still)
-    assert change.max() < 0.1
+        change = tick(still, still)
+    assert max(change) < 0.1
+
+
+def test_a_glitch_counts_for_no_more_than_the_largest_speed_and_drive():
+    for glitch in (np.nan, 1e300, -np.inf):
+        tick = speed_changes(transients.SHARED)
+        tick([0.0, 0.0], [0.0, 0.0])
+        assert tick([glitch, 0.0], [glitch, 0.0]) == pytest.approx([126.4, 9.6], abs=0.1)
 
 
 @pytest.mark.parametrize("delay", [0.0, 0.012])
@@ -124,12 +147,7 @@ def test_a_stiff_arm_settles_after_a_large_step(robot, delay):
 
 
 def test_on_a_fixed_base_a_saturated_joint_shakes_no_other():
-    changes = [
-        Transients((2,), 0.002, 0.008, floating=floating).speed_change(
-            np.zeros(2), np.array([2.0, 0])
-        )
-        for floating in (False, True)
-    ]
+    changes = [speed_changes(shared)([0, 0], [2, 0]) for shared in (0, transients.SHARED)]
     assert [change[1] for change in changes] == pytest.approx([0, 4])
 
 

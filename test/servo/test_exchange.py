@@ -2,7 +2,7 @@ from simreal_deploy.servo.exchange import Exchange
 
 
 def asked_ticks(exchange, ticks):
-    return [tick for tick in ticks if exchange.tick(0.002 * tick, tick)]
+    return [tick for tick in ticks if exchange.tick(0.002 * tick, tick, 0.0)]
 
 
 def test_a_rate_that_does_not_divide_the_servos_holds_on_average():

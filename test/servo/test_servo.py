@@ -1,6 +1,5 @@
 """The servo loop on the MuJoCo driver, in simulated time, with the test as robot_node."""
 
-import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from support.bundles import write_bundle
@@ -56,7 +55,7 @@ def bench(arm, tmp_path):
 
 
 @pytest.mark.parametrize("killed", [False, True])
-def test_without_robot_node_the_arm_is_held_within_150_ms(bench, killed):
+def test_an_arm_whose_policy_answers_through_a_lost_robot_node_is_held_within_150_ms(bench, killed):
     if killed:
         bench.link.close()
     assert bench.run(1, node=False, until=Mode.FAULT) <= 0.15
@@ -96,8 +95,8 @@ def test_an_answer_to_another_robots_state_moves_nothing(bench):
     wild.target_pos = 1.0
     bench.link.send(messages.PolicyCommand(12345, wild.data.tobytes()))
     bench.run(0.002)
-    applied = np.frombuffer(bench.last(messages.ServoFrame).values)[bench.servo.state.data.size :]
-    assert_allclose(applied[:2], 0)
+    applied = bench.servo.loop.command.target_pos
+    assert_allclose(applied, 0)
     assert bench.servo.exchange.refused == 1
 
 

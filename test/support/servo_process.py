@@ -6,7 +6,6 @@ import queue
 import threading
 import time
 
-import numpy as np
 import psutil
 import yaml
 
@@ -17,6 +16,7 @@ from simreal_deploy.drivers.emulation.emulation import Emulation
 from simreal_deploy.safety.modes import Mode
 from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo import messages
+from simreal_deploy.servo.frames import FrameLayout, FrameReader
 from support.stack import STOPS
 
 WAIT_TIMEOUT = 30  # s; only a test that fails waits this long
@@ -79,12 +79,12 @@ class ServoProcess:
                 self._link.send(self._outbox.get())
             if self.beating and time.monotonic() > beaten + 0.01:
                 beaten = time.monotonic()
-                self._link.send(messages.Heartbeat(), droppable=True)
+                self._link.send(messages.Heartbeat(frames=messages.Interest.ALL), droppable=True)
             match self._link.receive(0.005):
                 case messages.PolicyRequest(stamp=stamp) if (command := self.command) is not None:
                     self._link.send(messages.PolicyCommand(stamp, command.data.tobytes()))
-                case messages.ServoFrame(values=values):
-                    self.frames.append(values)
+                case messages.NewFrames(written):
+                    self.frames += [frame.values for frame in self._reader.read(written)]
                 case messages.ModeChange(mode, fault):
                     self.fault = fault
                     self.mode = mode
@@ -95,6 +95,7 @@ class ServoProcess:
                 case messages.ServoStatus(reports):
                     self.reports |= {report.name: report for report in reports}
                 case messages.Hello() as hello:
+                    self._reader = FrameReader(self._link.descriptor, len(hello.joint_names))
                     self.hello = hello
                 case messages.Ended() as ended:
                     self.ended = ended
@@ -124,7 +125,9 @@ class ServoProcess:
 
     def applied(self, frame):
         """The command in one of `frames`."""
-        return MotorCommand(np.frombuffer(frame)[-5 * len(self.robot.joint_names) :].reshape(5, -1))
+        return MotorCommand(
+            frame[FrameLayout.of(len(self.robot.joint_names)).command].reshape(5, -1)
+        )
 
     def hang_up(self):
         self._attending = False

@@ -14,6 +14,7 @@ from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.common.progress import Progress
 from simreal_deploy.common.stamps import NANOSECONDS
+from simreal_deploy.estimation.estimator import ESTIMATED
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.recording.provenance import (
@@ -72,6 +73,8 @@ class Replay:
             Policy.load, robot=self._robot, provider=provider, plugins=plugins
         )
         self._other = self._load(other) if other else None
+        if self._other and self._other.needs & ESTIMATED:
+            self._ticks = Ticks(bag, with_estimate=True)
         self._of = of
         self._state = RobotState.zeros(self._robot)
         self._runs: dict[int, _Comparison] = {}

@@ -11,8 +11,10 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.progress import Progress
 from simreal_deploy.common.stamps import GAINS_PREFIX, stamp_of
+from simreal_deploy.estimation.estimator import ESTIMATED
 from simreal_deploy.recording.reading.bag import Bag
 from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.state import state_layout
 from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo.payloads import PolicyInput, RobotInfo, TickLabel
 
@@ -42,9 +44,15 @@ def _parts(message: Any) -> dict[str, Floats]:
 
 
 class Ticks:
-    def __init__(self, bag: Bag) -> None:
+    def __init__(self, bag: Bag, *, with_estimate: bool = False) -> None:
+        """`with_estimate`: a base velocity that the recorded policy did without comes from odom."""
         self._bag = bag
         self._roles = {bag.find(name): name for name in _TOPICS}
+        if with_estimate and (odom := bag.find("odom")):
+            self._roles[odom] = "odom"
+        self._with_estimate = with_estimate
+        self._late_estimate = False
+        self._estimates: dict[int, list[float]] = {}
         if bag.find("policy/input") is None:
             problem = "has no policy/input; only a recording made with --record can be replayed"
             raise InputError(problem, file=bag.path)
@@ -84,6 +92,12 @@ class Ticks:
                 info = RobotInfo.decode(message.data)
             self.signals = info.signals
             self.first_run = info.first_run
+            self._late_estimate = info.late_estimate and self._with_estimate
+        elif role == "odom":
+            vectors = (message.twist.twist.linear, message.pose.pose.position)
+            self._estimates[stamp_of(message)] = [getattr(v, a) for v in vectors for a in "xyz"]
+            if len(self._estimates) > 2 * MAX_LAG:
+                del self._estimates[next(iter(self._estimates))]
         elif role == "joint_gains":
             self._gains[f"{GAINS_PREFIX}{stamp_of(message)}"] = message
         else:
@@ -103,7 +117,15 @@ class Ticks:
             all(stamp in kept for kept in self._results.values())
             and self._results["joint_command"][stamp].header.frame_id in self._gains
             and label.token in self._profiles
+            and (stamp in self._estimates or not self._late_estimate)
         )
+
+    def _add_estimate(self, state: Floats, joints: int, stamp: int) -> None:
+        if stamp not in self._estimates:
+            problem = "lacks the odom of a tick, which this policy reads; replay another bundle"
+            raise InputError(problem, file=self._bag.path)
+        layout = state_layout(joints)
+        state[layout["base_lin_vel"].start : layout["base_pos"].stop] = self._estimates[stamp]
 
     def _next(self) -> Tick:
         label, consumed = self._waiting.popleft()
@@ -120,6 +142,8 @@ class Ticks:
             )
             command = MotorCommand(np.array(rows, dtype=float))
         profile = self._profiles[label.token]
+        if self._late_estimate and ESTIMATED.isdisjoint(profile.needs):
+            self._add_estimate(consumed.state, len(profile.stand), stamp)
         return Tick(
             stamp, profile, label.episode, label.tick, consumed, observation, action, command
         )
