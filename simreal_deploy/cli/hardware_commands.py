@@ -17,6 +17,8 @@ from simreal_deploy.cli.options import (
     MishapOption,
     ModelOption,
     NamespaceOption,
+    PluginOption,
+    ProviderOption,
     RobotOption,
     WorldOption,
 )
@@ -27,6 +29,9 @@ from simreal_deploy.drivers.config import DriverConfig
 if TYPE_CHECKING:
     from simreal_deploy.common.arrays import Floats
     from simreal_deploy.drivers.robot_interface import RobotInterface
+
+
+UNTIMED = ("link", "readings")  # after such a failure, there are no states to time a tick on
 
 
 def _interface(config: DriverConfig, namespace: str = "") -> "RobotInterface":
@@ -57,6 +62,11 @@ def _opened(interface: "RobotInterface") -> Iterator[None]:
 def doctor_command(
     robot: RobotOption,
     driver: DriverOption,
+    policy: Annotated[
+        str, typer.Option(metavar="BUNDLE", help="Time this policy's tick too.")
+    ] = "",
+    provider: ProviderOption = "cpu",
+    plugin: PluginOption = None,
     model: ModelOption = "",
     emulate: EmulateOption = False,
     mishap: MishapOption = None,
@@ -64,21 +74,29 @@ def doctor_command(
     namespace: NamespaceOption = "",
     as_json: JsonOption = False,
 ) -> None:
-    """Run the preflight on a robot, and look at this computer. Nothing moves."""
+    """Run the preflight on a robot, and time its tick on this computer. Nothing moves."""
     from simreal_deploy.commissioning.computer import inspect_computer
+    from simreal_deploy.commissioning.tick_timing import time_ticks
     from simreal_deploy.drivers.preflight import preflight
+    from simreal_deploy.policy.policy import Policy
 
     interface = _interface(
         DriverConfig(robot, driver, model, emulate, world, 0, " ".join(mishap or ())), namespace
     )
+    loaded = None
+    if policy:
+        loaded = Policy.load(policy, interface.robot, provider=provider, plugins=plugin or ())
 
     def findings() -> Iterator[Finding]:
         try:
             with _opened(interface):
-                yield from preflight(interface)
+                found = preflight(interface)
+                yield from found
+                if not any(each.level == "failure" and each.kind in UNTIMED for each in found):
+                    yield from time_ticks(interface, loaded)
         except DriverError as error:
             yield failure("link", str(error))
-        yield from inspect_computer(interface.driver.period)
+        yield from inspect_computer()
 
     assumptions = interface.robot.assumptions() + interface.assumptions
     raise typer.Exit(report(findings(), assumptions, as_json=as_json))

@@ -5,18 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from simreal_deploy.common.finding import Finding
-from simreal_deploy.servo.pacer import Pacer
+from simreal_deploy.common.real_time import prioritized
 
-TRIAL_TIME = 1.0  # s
-MISSED_FRACTION = 0.01
 _LIMITS = "/etc/security/limits.conf"
 
 
-def inspect_computer(period: float, root: Path = Path("/")) -> Iterator[Finding]:
+def inspect_computer(root: Path = Path("/")) -> Iterator[Finding]:
     """Nothing here fails a preflight: a loop that is too late faults by itself."""
-    yield _wake_ups(period)
-    priority, _ = resource.getrlimit(resource.RLIMIT_RTPRIO)
-    if priority:
+    with prioritized() as permitted:
+        pass
+    if permitted:
         yield Finding("ok", "priority", "real-time scheduling is permitted")
     else:
         text = f"real-time scheduling is not permitted; give this user an rtprio in {_LIMITS}"
@@ -43,16 +41,3 @@ def _words(root: Path, pattern: str) -> set[str]:
         return {path.read_text().strip() for path in root.glob(pattern)}
     except OSError:
         return set()
-
-
-def _wake_ups(period: float) -> Finding:
-    pacer = Pacer(period, simulated=False)
-    while pacer.now < TRIAL_TIME:
-        pacer.advance()
-    text = (
-        f"an idle loop at {1 / period:.0f} Hz missed {pacer.missed} of {pacer.ticks} deadlines, "
-        f"and was {1e3 * pacer.worst_lateness:.1f} ms late at worst"
-    )
-    if pacer.missed <= MISSED_FRACTION * pacer.ticks:
-        return Finding("ok", "timing", text)
-    return Finding("warning", "timing", f"{text}; end other programs, or lower servo_rate")

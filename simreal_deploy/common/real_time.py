@@ -11,7 +11,7 @@ import resource
 import signal
 import struct
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -206,6 +206,18 @@ def _may_lock_past_limit() -> bool:
     """By CAP_IPC_LOCK."""
     match = re.search(r"^CapEff:\s*(\w+)", Path("/proc/self/status").read_text(), re.MULTILINE)
     return bool(match and int(match[1], 16) >> 14 & 1)
+
+
+@contextlib.contextmanager
+def prioritized() -> Iterator[bool]:
+    """Gives the calling thread a run's default priority for a while. Tells if that is permitted."""
+    before = os.sched_getscheduler(0), os.sched_getparam(0)
+    permitted = _prioritize([0], RealTime(AUTOMATIC).resolved(simulated=False).priority)
+    try:
+        yield permitted
+    finally:
+        if permitted:
+            os.sched_setscheduler(0, *before)
 
 
 def use_batch_scheduling() -> None:

@@ -46,12 +46,19 @@ class ControlLoop:
 
     def sense(self, now: float) -> None:
         """Read the robot, and let the guard judge its state."""
+        self.read(now)
+        self.judge()
+
+    def read(self, now: float) -> None:
         self.now = now
         try:
             self.interface.read(self.state, now)
         except (DriverError, OSError) as error:
             self.driver_failed(error)
         self._read_at = time.monotonic()
+
+    def judge(self) -> None:
+        now = self.now
         self.guard.sense(now, self.state)
         if now >= self._battery_due:
             self._battery_due = now + BATTERY_PERIOD

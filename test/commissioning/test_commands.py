@@ -31,8 +31,9 @@ def findings(run, level):
 @pytest.mark.slow
 @pytest.mark.realtime
 def test_doctor_passes_a_healthy_robot(words):
-    run = simreal("doctor", *words, "--emulate", "--json")
+    run = simreal("doctor", *words, "--emulate", "--json", "--policy", "two_link_wave")
     assert run.returncode == 0
+    assert {"timing", "policy"} <= set(findings(run, "ok") | findings(run, "warning"))
     assert {"limits", "link", "pose", "temperature"} <= set(findings(run, "ok"))
     assert "kernel" in findings(run, "ok") | findings(run, "warning")
 
@@ -93,5 +94,5 @@ def test_the_kernel_and_the_governor_are_read(tmp_path, monkeypatch):
     ):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text(text)
-    levels = {each.kind: each.level for each in computer.inspect_computer(0.002, tmp_path)}
+    levels = {each.kind: each.level for each in computer.inspect_computer(tmp_path)}
     assert (levels["kernel"], levels["cpu"]) == ("ok", "warning")

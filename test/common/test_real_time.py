@@ -11,6 +11,7 @@ import pytest
 from simreal_deploy.common import real_time
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.real_time import RealTime
+from simreal_deploy.ros.config.run_options import RunOptions
 
 CHILD = """
 import os, threading, time
@@ -60,11 +61,52 @@ def test_what_is_not_permitted_gets_its_remedy(monkeypatch):
     monkeypatch.setattr(resource, "getrlimit", lambda _: (1 << 23, 1 << 23))
     monkeypatch.setattr(resource, "setrlimit", lambda *_: None)
     monkeypatch.setattr(real_time, "_may_lock_past_limit", lambda: False)
-    priority, cpus, memory = RealTime(49, True, "0").for_servo()
+    cpus, memory, priority = RealTime(49, True, "0").for_servo()
     assert "rtprio 99" in priority
     assert "choose from" in cpus
     assert "memlock unlimited" in memory
     assert RealTime().for_servo() == []
+
+
+@pytest.mark.parametrize(("limit", "priority"), [(0, 49), (99, 49), (-1, 49), (20, 19)])
+def test_hardware_gets_a_priority_unasked_and_a_simulation_none(monkeypatch, limit, priority):
+    monkeypatch.setattr(resource, "getrlimit", lambda _: (limit, limit))
+    default = RunOptions(policy="", robot="").real_time
+    assert default.resolved(simulated=False).priority == priority
+    assert default.resolved(simulated=True).priority == 0
+    assert RealTime(0).resolved(simulated=False).priority == 0
+    default.check(lockstep=True)
+
+
+RUNAWAY = """
+import os, sys, time
+from simreal_deploy.common import real_time
+real_time.RUNAWAY_TIME = 0.1
+if real_time.RealTime(2).for_servo():
+    sys.exit("refused")
+told = []
+real_time.yield_if_runaway(told.append)
+def work(seconds, rest):
+    end = time.process_time() + seconds
+    while time.process_time() < end and not told:
+        busy = time.monotonic() + 0.002
+        while time.monotonic() < busy:
+            pass
+        if rest:
+            time.sleep(rest)
+work(0.25, 0.001)
+assert os.sched_getscheduler(0) == os.SCHED_FIFO
+work(1.5, 0)
+assert os.sched_getscheduler(0) == os.SCHED_OTHER and len(told) == 1
+"""
+
+
+@pytest.mark.realtime
+def test_a_loop_that_never_sleeps_loses_its_priority_and_a_busy_one_does_not():
+    child = subprocess.run([sys.executable, "-c", RUNAWAY], capture_output=True, text=True)
+    if child.stderr == "refused\n":
+        pytest.skip("real-time priority is not permitted here")
+    assert child.returncode == 0, child.stderr
 
 
 def test_the_nodes_come_after_the_servo_and_keep_off_its_cpu(monkeypatch):

@@ -35,8 +35,8 @@ def test_a_new_option_touches_only_its_declaration_and_its_user(tmp_path):
         (tmp_path / name).symlink_to(needs.ROOT / name)
     field = 'lucky_number: Annotated[int, Option("It is logged.", Node.POLICY)] = 0'
     insert_after(package / "ros/config/run_options.py", "lan: ", field)
-    use = 'self.log.info(f"lucky: {options.lucky_number + 1}")'
-    insert_after(package / "ros/nodes/policy_node.py", "options = ", use)
+    use = 'bridge.send(Note(f"lucky: {options.lucky_number + 1}"))'
+    insert_after(package / "ros/policy/loop.py", "options = ", use)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path)
         done = simreal(

@@ -12,7 +12,9 @@ from support.cases import Case
 from support.stack import WAIT_TIMEOUT, read_bag, simreal
 
 from simreal_deploy import Policy, Robot
+from simreal_deploy.analysis.replay.replay import Replay
 from simreal_deploy.importers.importer import import_policy
+from simreal_deploy.recording.reading.bag import Bag
 
 needs.module("rclpy")
 
@@ -21,22 +23,68 @@ from geometry_msgs.msg import PoseStamped, TwistStamped  # noqa: E402
 DEMO = ("--policy", "two_link_wave", "--robot", "two_link_arm")
 
 
+# As if these nodes were on another host.
+BY_TOPICS = """
+import sys
+from simreal_deploy.ros.stack import Stack
+from simreal_deploy.ros.supervisor import supervise
+
+options = {"start": True, "lockstep": True, "duration": 2.0, "record": sys.argv[1]}
+plan = Stack(policy="two_link_wave", robot="two_link_arm", **options).plan()
+for process in plan.processes:
+    if process.name in sys.argv[2:]:
+        process.command.extend(["-p", "direct:=false"])
+sys.exit(supervise(plan))
+"""
+
+
 @pytest.mark.slow
-def test_lockstep_runs_give_the_same_commands_on_either_executor_and_inline(tmp_path):
-    runs = []
-    for executor, *more in (("events",), ("single",), ("events", "--inline-policy")):
-        bag = tmp_path / str(len(runs))
-        words = ("--start", "--lockstep", "--duration", 2, "--record", bag, *more)
-        done = simreal("run", *DEMO, *words, environment={"SIMREAL_EXECUTOR": executor})
+def test_lockstep_runs_record_the_same_by_every_route(tmp_path):
+    bags = [tmp_path / name for name in ("direct", "topics", "inline")]
+    words = ("run", *DEMO, "--start", "--lockstep", "--duration", 2, "--record")
+    remote = (sys.executable, "-c", BY_TOPICS, bags[1], "policy_node", "recorder_node")
+    for done in (
+        simreal(*words, bags[0]),
+        simreal(*remote, program=(), environment={"SIMREAL_EXECUTOR": "single"}),
+        simreal(*words, bags[2], "--inline-policy"),
+    ):
         assert done.returncode == 0, done.stderr
-        runs.append([message.position for message in read_bag(bag, "/joint_command/applied")])
+        assert "WARN" not in done.stderr
+    runs = [[each.position for each in read_bag(bag, "/joint_command/applied")] for bag in bags]
+    for bag, route in zip(bags, ("direct", "topics", "direct"), strict=True):
+        statuses = [each for report in read_bag(bag, "/diagnostics") for each in report.status]
+        values = {pair.key: pair.value for each in statuses for pair in each.values}
+        assert (values["policy_link"], values["refused_commands"]) == (route, "0")
+        assert all(each.level == "ok" for each in Replay(Bag(bag, None)).run())
+        for topic in ("/policy/input", "/sim/ground_truth", "/clock", "/joint_gains/applied"):
+            assert len(read_bag(bag, topic)) == len(read_bag(bags[0], topic)) > 0
     assert np.ptp(runs[0], axis=0).min() > 0.5
     for other in runs[1:]:
         assert_array_equal(other, runs[0])
-    assert simreal("replay", bag).returncode == 0
-    statuses = [each for report in read_bag(bag, "/diagnostics") for each in report.status]
-    values = [pair for each in statuses for pair in each.values]
-    assert {pair.value for pair in values if pair.key == "refused_commands"} == {"0"}
+
+
+@pytest.mark.slow
+@pytest.mark.realtime
+def test_commands_go_on_while_both_nodes_hang_in_ros_and_none_is_lost(start, arm, tmp_path):
+    bundle = write_bundle(tmp_path / "b", arm, rate=20)
+    bag = tmp_path / "bag"
+    run = start("--policy", bundle, "--robot", arm.path, "--start", "--record", bag)
+    run.operator.reach("run")
+    ticks = run.operator.listen("ACTION")
+    (bridge,) = run.child("nodes.policy_node").children()
+    nodes = (bridge, run.child("nodes.robot_node"))
+    run.operator.wait(lambda: ticks)
+    for node in nodes:
+        node.suspend()
+    run.operator.pause(0.3)  # six periods: five without a command are a fault
+    for node in nodes:
+        node.resume()
+    heard = len(ticks)
+    run.operator.wait(lambda: len(ticks) > heard + 10)
+    run.process.terminate()
+    assert run.process.wait(WAIT_TIMEOUT) == 0
+    numbers = [each.data[-1] for each in read_bag(bag, "/policy/input")]
+    assert numbers == list(range(max(len(numbers), 16)))
 
 
 TROUBLE = """

@@ -14,6 +14,7 @@ from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.safety.modes import Cause, Mode
 from simreal_deploy.servo import messages
 from simreal_deploy.servo.health import Health
+from simreal_deploy.servo.routes import Routes
 from simreal_deploy.servo.servo import Servo
 
 CHORDS = ("r1+x", "r1+up", "l2+down")  # of two walkers and a motion
@@ -128,7 +129,7 @@ def test_the_torque_margin_is_that_of_the_peak_since_the_last_report(arm, tmp_pa
         arm.path.read_text() + "\njoints: {shoulder: {max_torque: 10}, elbow: {max_torque: 4}}"
     )
     servo = Bench(Robot.load(arm.path), tmp_path / "b").servo
-    health = Health(servo.loop, servo.pacer, servo.link)
+    health = Health(servo.loop, servo.pacer, Routes(servo.link))
     command = servo.loop.command = MotorCommand.zeros(2)
 
     def margin(*torques):

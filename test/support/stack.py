@@ -35,9 +35,9 @@ def new_domain():
     return domain
 
 
-def simreal(*words, environment=None):
+def simreal(*words, environment=None, program=SIMREAL):
     return subprocess.run(
-        [*SIMREAL, *map(str, words)],
+        [*program, *map(str, words)],
         env=os.environ | {"ROS_DOMAIN_ID": str(new_domain())} | (environment or {}),
         capture_output=True,
         text=True,

@@ -6,12 +6,17 @@ import shlex
 import signal
 import termios
 
+import psutil
 import pytest
 from support import needs
 from support.bundles import write_bundle
 from support.hardware import feetech
 from support.stack import SIMREAL, WAIT_TIMEOUT, Operator, new_domain, simreal
 from support.terminal import Terminal
+
+from simreal_deploy.common.link import Link
+from simreal_deploy.ros.config.claim import address_of
+from simreal_deploy.servo.messages import Request
 
 needs.module("rclpy")
 
@@ -70,7 +75,18 @@ def test_keys_drive_the_robot_and_nothing_else_does(open_terminal, words):
     termios.tcflow(terminal.slave, termios.TCOOFF)
     terminal.type("0")
     operator.reach("passive")
+    children = psutil.Process(terminal.process.pid).children()
+    robot_node = next(each for each in children if "robot_node" in " ".join(each.cmdline()))
+    robot_node.suspend()
     terminal.type(" ")
+    servo = Link.connect(address_of("servo", "", str(operator.node.context.get_domain_id())))
+
+    def servos_mode():
+        servo.send(Request(0, "release"))  # at rest it does nothing
+        return servo.receive(WAIT_TIMEOUT).text
+
+    operator.wait(lambda: servos_mode() == "in fault")
+    robot_node.resume()
     operator.reach("fault")
     termios.tcflow(terminal.slave, termios.TCOON)
     operator.wait(lambda: "fault    estop: an operator called estop" in terminal.text)
