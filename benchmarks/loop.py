@@ -1,6 +1,6 @@
-"""A walking policy on the Unitree emulator, in real time: our stack, and then the plain one.
+"""A walking policy on the Unitree emulator, in real time: our stack, and then two baselines.
 
-Latency is from a state's leaving the process that read it, to its answer's being on the wire.
+Latency is from the driver's having read a state to its answer's being on the wire.
 A long --duration with --alone is the endurance run.
 """
 
@@ -27,9 +27,10 @@ LOOKS = 10
 LONG = 120.0  # s, from which each process's memory is shown over time
 PROCESSES = {
     "policy": ("policy_node", "plain_stack.py policy"),
+    "bridge": (),  # the second process of that name
     "robot": ("robot_node", "plain_stack.py robot"),
     "takeover": ("servo.takeover",),
-    "servo": ("simreal_deploy.servo",),
+    "servo": ("simreal_deploy.servo", "careful_stack.py"),
     "recorder": ("recorder_node",),
     "emulator": ("drivers.emulation",),
 }
@@ -60,7 +61,7 @@ def watch(duration: float) -> dict[str, float]:
     for child in psutil.Process().children(recursive=True):
         words = " ".join(child.cmdline())
         name = next((n for n, marks in PROCESSES.items() if any(m in words for m in marks)), None)
-        found.setdefault(name, child)
+        found["bridge" if name == "policy" and name in found else name] = child
     found.pop(None, None)
     span = duration - 2 * WARM
     looks = []
@@ -71,6 +72,7 @@ def watch(duration: float) -> dict[str, float]:
         for name in found:
             print(f"{name + ', MB':14}", *(f"{look[name][1]:6.1f}" for look in looks))
     figures = {f"{n}, cores": (looks[-1][n][0] - looks[0][n][0]) / span for n in found}
+    figures["all but the emulator, cores"] = sum(figures.values()) - figures["emulator, cores"]
     for title, look in (("first", looks[0]), ("last", looks[-1])):
         figures[f"memory {title}, MB"] = sum(size for _, size in look.values())
     return figures
@@ -126,19 +128,20 @@ def ours(args: argparse.Namespace, robot: Path) -> dict[str, float]:
     }
 
 
-def plain(args: argparse.Namespace, robot: Path) -> dict[str, float]:
+def baseline(args: argparse.Namespace, robot: Path, name: str) -> dict[str, float]:
     words = (args.bundle, robot, "--command", args.command, "--duration", args.duration)
-    policy, run = (start(HERE / "plain_stack.py", role, *words) for role in ("policy", "robot"))
+    roles = [("policy",), ("robot",)] if name == "plain" else [()]
+    *others, run = (start(HERE / f"{name}_stack.py", *role, *words) for role in roles)
     try:
         wait_for_run(run)
         figures = watch(args.duration)
         said = run.communicate()[0]
     finally:
-        for each in (policy, run):
+        for each in (*others, run):
             each.terminate()
             each.wait()
     if run.returncode or not (found := json.loads(said.splitlines()[-1]))["upright"]:
-        sys.exit(f"the plain stack failed, or its robot fell\n{said}")
+        sys.exit(f"the {name} stack failed, or its robot fell\n{said}")
     latencies = {f"latency {q}, ms": found[q] for q in QUANTILES}
     return latencies | {"deadlines missed, %": 100 * found["missed"]} | figures
 
@@ -151,7 +154,7 @@ def main() -> None:
     parser.add_argument("--rate", type=float, default=500.0, help="Hz of the servo loop")
     parser.add_argument("--duration", type=float, default=60.0)
     parser.add_argument("--command", default="0.5,0,0")
-    parser.add_argument("--alone", action="store_true", help="without the plain stack")
+    parser.add_argument("--alone", action="store_true", help="without the baselines")
     args, args.more = parser.parse_known_args()  # the rest go to `simreal run`
     os.environ.setdefault("ROS_DOMAIN_ID", "19")
     content = yaml.safe_load(find_robot(args.robot).read_text())
@@ -164,11 +167,15 @@ def main() -> None:
             )
         )
         us = ours(args, robot)
-        them = {} if args.alone else plain(args, robot)
-    print(f"{'':26}{'ours':>9}" + (f"{'plain':>9}{'ratio':>9}" if them else ""))
+        names = () if args.alone else ("careful", "plain")
+        baselines = [baseline(args, robot, name) for name in names]
+    print(f"{'':30}{'ours':>9}", *(f"{name:>9}{'ratio':>9}" for name in names), sep="")
     for name, value in us.items():
-        beside = f"{them[name]:9.3f}{value / them[name]:9.2f}" if them.get(name) else ""
-        print(f"{name:26}{value:9.3f}{beside}")
+        beside = [
+            f"{them[name]:9.3f}{value / them[name]:9.2f}" if them.get(name) else " " * 18
+            for them in baselines
+        ]
+        print(f"{name:30}{value:9.3f}", *beside, sep="")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ import rclpy
 import yaml
 from sensor_msgs.msg import Imu, JointState
 
-from simreal_deploy.common.real_time import RealTime
+from simreal_deploy.common.real_time import AUTOMATIC, RealTime
 from simreal_deploy.common.stamps import stamp_of
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.robot_interface import RobotInterface
@@ -117,6 +117,7 @@ class RobotNode:
             print("run", flush=True)
         self.times += [now] * self.running
         self.interface.read(state, now)
+        read = time.monotonic()
         imu = Imu()
         joints = JointState(name=self.names)
         imu.header.stamp = joints.header.stamp = self.node.get_clock().now().to_msg()
@@ -129,7 +130,7 @@ class RobotNode:
         joints.effort = state.joint_torque.tolist()
         if self.running and (len(self.times) - 1) % self.every == 0:
             joints.header.frame_id = "due"
-            self.sent[stamp_of(joints)] = time.monotonic()
+            self.sent[stamp_of(joints)] = read
         self.imu.publish(imu)
         self.joints.publish(joints)
         self.interface.write(self.motors)
@@ -166,10 +167,11 @@ def main() -> None:
         PolicyNode(node, args.bundle, [float(each) for each in args.command.split(",")])
         rclpy.spin(node)
         return
-    interface = RobotInterface(DriverConfig(args.robot, "unitree", emulate=True))
+    interface = RobotInterface(DriverConfig(args.robot, "unitree", emulate=True), estimate=False)
     try:
         interface.open(operator_played=True)
-        RealTime().for_helper(interface.emulation.process.pid)  # the same robot as ours
+        real_time = RealTime(AUTOMATIC).resolved(simulated=False)
+        real_time.for_helper(interface.emulation.process.pid)  # the same robot as ours
         interface.driver.engage()
         robot = RobotNode(node, args.bundle, interface)
         executor = rclpy.get_global_executor()

@@ -25,6 +25,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+os.environ["NUMBA_DISABLE_JIT"] = "1"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # threads do not survive a fork
 
 import hypothesis
@@ -49,23 +50,9 @@ SPEED_ONLY = {
         *("if batch", "and active", "and robot.floating", "and self._safe_state.has_fingers"),
         *("and self._batch", "and not self._remaining.all()"),
     ],
-    "limits": [
-        "or self._batch",
-        "and some(excess > 0)",
-        "if sizes.max() < ABSURD",
-        "if not some(over)",
-    ],
-    "transients": ["if some(agitation > CALM)"],
     "monitors": [
         "if every(finite) and every(signed)",
         "if not np.count_nonzero(holds)",
-        "if not self._batch and self._clearly_healthy(now, state)",
-        # Without one of these, `_clearly_healthy` only says no more often.
-        *("& same[self._pos]", "& same[self._vel]", "& same[self._torque]", "and some(still)"),
-        "and every(still) or some(abs(state.joint_vel[still]) > MOVING)",
-        "and self.watch_imu",
-        "and every(same[self._imu])",
-        "and self._uprightness(quat) <= math.cos(self.max_tilt)",
         "if not np.count_nonzero(joints | imu)",
     ],
     "wind_down": ["and forecast.update(now, state, command)"],

@@ -4,10 +4,12 @@ A servo tick finds the processor's caches cold, and each call to NumPy then cost
 With NUMBA_DISABLE_JIT=1 the functions run as the plain Python that they are, as coverage needs.
 """
 
+import contextlib
 import functools
 import hashlib
 import inspect
 import os
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -27,6 +29,7 @@ class Array(NamedTuple):
     """Unless set, it may have any strides."""
 
 
+_BLAS = "scipy.linalg.cython_blas"
 _MADE: dict[object, Any] = {}
 
 
@@ -60,10 +63,23 @@ def _jit(function: Callable[..., Any], arguments: tuple[type | Array, ...]) -> A
     digest = hashlib.sha256("".join(_sources(function)).encode()).hexdigest()
     function.__qualname__ = f"{function.__name__}_{digest[:12]}"
     build = functools.partial(numba.njit, [tuple(map(kind, arguments))], error_model="numpy")
+    with _without_blas():
+        try:
+            return build(cache=True)(function)
+        except Exception:  # no folder may be written, or a power cut has spoilt the cache
+            return build()(function)
+
+
+@contextlib.contextmanager
+def _without_blas() -> Iterator[None]:
+    """Numba would import SciPy's, which takes a third of its start and which we never call."""
+    modules: dict[str, Any] = sys.modules
+    hidden = modules.setdefault(_BLAS, None) is None
     try:
-        return build(cache=True)(function)
-    except Exception:  # no folder may be written, or a power cut has spoilt the cache
-        return build()(function)
+        yield
+    finally:
+        if hidden:
+            del modules[_BLAS]
 
 
 def _sources(function: Callable[..., Any]) -> Iterator[str]:

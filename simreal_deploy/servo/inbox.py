@@ -1,5 +1,6 @@
 """Deals with all that is sent to the servo process."""
 
+import math
 import socket
 
 import numpy as np
@@ -15,6 +16,8 @@ from simreal_deploy.servo.loop import ControlLoop
 from simreal_deploy.servo.peers import Peers
 from simreal_deploy.servo.routes import Routes
 from simreal_deploy.teleop.pad import HELD, HOLD_TIME, PRESSED
+
+CATCH_UP = 0.25  # s for robot_node to pass on all that it had been holding
 
 
 class Inbox:
@@ -39,6 +42,8 @@ class Inbox:
         """robot_node's last."""
         self.node_heard = 0.0
         """s of the loop's time."""
+        self._overtaken_until = -math.inf
+        """Until then, a request through robot_node may be older than a stop that came directly."""
         self.operated = False
         """An operator's request has been carried out."""
 
@@ -52,6 +57,7 @@ class Inbox:
         for sender, message in self._peers.receive(timeout):
             if sender is self._routes.node:
                 self.node_heard = loop.now
+                self._overtaken_until = min(self._overtaken_until, loop.now + CATCH_UP)
             if isinstance(message, messages.PolicyCommand):
                 profile = loop.guard.profile
                 if profile and sender is self._routes.link_of(profile.token):
@@ -90,7 +96,12 @@ class Inbox:
     def serve(self, request: messages.Request, sender: Link | None = None) -> None:
         """A button gets no reply."""
         service = request.service
+        relayed = sender is self._routes.node
+        if service in messages.STOPS and not relayed:
+            self._overtaken_until = math.inf
         try:
+            if relayed and service not in messages.STOPS and self._loop.now < self._overtaken_until:
+                raise Refusal("a stop has overtaken it; try again")
             if service.startswith((PRESSED, HELD)) and not (service := self._switch_for(service)):
                 return
             self._requests.carry_out(service, self._loop.now, request.button)

@@ -85,9 +85,7 @@ def test_emulate_prints_settings_that_reach_it(words, tmp_path):
     assert alone.returncode == 0
 
 
-@pytest.mark.realtime
-def test_the_kernel_and_the_governor_are_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(computer, "TRIAL_TIME", 0.01)
+def test_the_kernel_and_the_governor_are_read(tmp_path):
     for name, text in (
         ("sys/kernel/realtime", "1\n"),
         ("sys/devices/system/cpu/cpu0/cpufreq/scaling_governor", "powersave\n"),

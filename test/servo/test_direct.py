@@ -89,11 +89,17 @@ def test_at_its_death_the_policy_sees_the_stop_out_and_is_kept_alive_for_it(benc
     assert "stopping for node_silent" in capsys.readouterr().err
 
 
-def test_a_consoles_estop_needs_no_robot_node(bench):
+def test_a_consoles_estop_needs_no_robot_node_and_no_older_request_undoes_it(bench):
     console = Link.connect(bench.address)
     console.send(messages.Request(3, "estop"))
     assert bench.run(0.1, node=False, until=Mode.FAULT) < 0.005
     assert console.receive() == messages.ServiceReply(3, True, "in fault")
+    bench.run(1, node=False)
+    for number in range(2):  # the first has been waiting in robot_node since before the estop
+        bench.node.send(messages.Request(number, "reset"))
+        bench.run(0.3)
+    replies = [each.success for each in bench.heard if isinstance(each, messages.ServiceReply)]
+    assert replies == [False, True]
 
 
 def test_the_topics_copies_of_its_commands_and_profile_do_not_count(bench):

@@ -6,7 +6,6 @@ import shlex
 import signal
 import termios
 
-import psutil
 import pytest
 from support import needs
 from support.bundles import write_bundle
@@ -75,18 +74,7 @@ def test_keys_drive_the_robot_and_nothing_else_does(open_terminal, words):
     termios.tcflow(terminal.slave, termios.TCOOFF)
     terminal.type("0")
     operator.reach("passive")
-    children = psutil.Process(terminal.process.pid).children()
-    robot_node = next(each for each in children if "robot_node" in " ".join(each.cmdline()))
-    robot_node.suspend()
     terminal.type(" ")
-    servo = Link.connect(address_of("servo", "", str(operator.node.context.get_domain_id())))
-
-    def servos_mode():
-        servo.send(Request(0, "release"))  # at rest it does nothing
-        return servo.receive(WAIT_TIMEOUT).text
-
-    operator.wait(lambda: servos_mode() == "in fault")
-    robot_node.resume()
     operator.reach("fault")
     termios.tcflow(terminal.slave, termios.TCOON)
     operator.wait(lambda: "fault    estop: an operator called estop" in terminal.text)
@@ -122,14 +110,21 @@ def test_on_an_emulator_nothing_walks_on_behind_a_terminal_that_only_answers(
 
 @pytest.mark.slow
 @pytest.mark.realtime
-def test_space_is_not_lost_behind_a_call_that_hangs(open_terminal, words):
+def test_space_needs_no_robot_node_and_no_earlier_key_undoes_it(open_terminal, words):
     terminal, operator = open_terminal(*SIMREAL, "run", *words)
     type_until(terminal, operator, "2\n", lambda: "start needs mode stand" in terminal.text)
     robot_node = terminal.child("nodes.robot_node")
     robot_node.suspend()
     terminal.type("r", " ")
-    operator.wait(lambda: "not confirmed yet" in terminal.text)
+    servo = Link.connect(address_of("servo", "", str(operator.node.context.get_domain_id())))
+
+    def servos_mode():
+        servo.send(Request(0, "release"))  # at rest it does nothing
+        return servo.receive(WAIT_TIMEOUT).text
+
+    operator.wait(lambda: servos_mode() == "in fault")
     robot_node.resume()
+    operator.wait(lambda: "reset: a stop has overtaken it" in terminal.text)
     operator.reach("fault")
     terminal.hang_up()
     assert terminal.process.wait(WAIT_TIMEOUT) == 1
