@@ -37,13 +37,13 @@ else
 	case "$$live $$rest" in "0 0" | "0 5" | "5 0") ;; *) exit 1 ;; esac
 endif
 
-# Coverage sees compiled functions only as plain Python, so their tests run twice.
-COMPILED_TESTS = $(patsubst %,test/safety/test_%.py,batch braking conduct limits monitors quick_looks transients)
+# Coverage sees compiled functions only as plain Python, so their quick tests run that way too.
+COVER = $(BIN)/coverage run --data-file $(VENV)/coverage --branch --source simreal_deploy/safety
+PLAIN = $(patsubst %,test/safety/test_%.py,conduct limits monitors transients)
 
 safety: install
-	$(BIN)/python -m pytest --quiet $(COMPILED_TESTS)
-	NUMBA_DISABLE_JIT=1 $(BIN)/coverage run --data-file $(VENV)/coverage --branch \
-		--source simreal_deploy/safety -m pytest --quiet test/safety
+	$(COVER) -m pytest --quiet test/safety
+	NUMBA_DISABLE_JIT=1 $(COVER) --append -m pytest --quiet -m 'not slow' $(PLAIN)
 	$(BIN)/coverage report --data-file $(VENV)/coverage --show-missing --fail-under 100
 	$(BIN)/python test/mutate_safety.py --changed
 

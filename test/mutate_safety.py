@@ -25,7 +25,6 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-os.environ["NUMBA_DISABLE_JIT"] = "1"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # threads do not survive a fork
 
 import hypothesis
@@ -38,6 +37,7 @@ PACKAGE = "simreal_deploy"
 PASSED = ROOT / ".ci/mutated.json"
 TEST_TIMEOUT = 120  # s, after which a test counts as hung, and so as failed
 SLOW = 0.5  # s; such tests come last
+COMPILED = {"conduct", "limits", "monitors", "transients"}  # switches need them as plain Python
 SURVIVED = 42  # an exit code that no crash gives
 
 # These only choose a quicker way to the same result. No test can miss them, so none is run.
@@ -213,6 +213,8 @@ def main(modules):
             return
     if odd := set(modules) - set(sources):
         sys.exit(f"safety/ has no {', '.join(sorted(odd))}; it has {', '.join(sources)}")
+    if COMPILED & set(modules or sources):
+        os.environ["NUMBA_DISABLE_JIT"] = "1"
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder)
         checks = []
