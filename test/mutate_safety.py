@@ -54,6 +54,12 @@ SPEED_ONLY = {
         "if every(finite) and every(signed)",
         "if not np.count_nonzero(holds)",
         "if not np.count_nonzero(joints | imu)",
+        "if self._batch",
+        # Without one of these, `_clearly_healthy` only says no more often.
+        "and watch_imu",
+        "and _repeats(state, last[robot], imu, imu + IMU_SIZE, 1)"
+        " or _uprightness(quat, up) <= least_uprightness",
+        "if state[at] != last[at]",
     ],
     "wind_down": ["and forecast.update(now, state, command)"],
     "ramp": ["if now >= self.end"],

@@ -4,16 +4,15 @@ import contextlib
 import os
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mcap.writer import Writer
 from rosbags.typesys import Stores, get_typestore
 
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.yaml_file import yaml_text
 from simreal_deploy.recording.folder import require_free
+from simreal_deploy.recording.mcap_writer import McapWriter
 from simreal_deploy.recording.reading.mcap_file import LIBRARY
 from simreal_deploy.recording.reading.storage import REPEATED
 
@@ -45,18 +44,16 @@ class Message(NamedTuple):
     """CDR."""
 
 
-@dataclass
-class _Span:
-    first: int = 2**63 - 1
-    last: int = 0
-    count: int = 0
+class _Span(NamedTuple):
+    first: int
+    last: int
+    messages: int
 
     def metadata(self) -> dict[str, Any]:
-        first = min(self.first, self.last)
         return {
-            "starting_time": {"nanoseconds_since_epoch": first},
-            "duration": {"nanoseconds": self.last - first},
-            "message_count": self.count,
+            "starting_time": {"nanoseconds_since_epoch": self.first},
+            "duration": {"nanoseconds": self.last - self.first},
+            "message_count": self.messages,
         }
 
 
@@ -92,17 +89,19 @@ class BagWriter:
     def write(self, message: Message) -> None:
         if self._full:
             self._roll_over(message.log_time)
-        if (held := self._latched.get(message.channel)) is not None:
-            held.pop(message.data, None)
-            held[message.data] = message
-            if len(held) > (MAX_LATCHED if self.channels[message.channel].shared else 1):
+        channel, log_time, publish_time, sequence, data = message
+        if (held := self._latched.get(channel)) is not None:
+            held.pop(data, None)
+            held[data] = message
+            if len(held) > (MAX_LATCHED if self.channels[channel].shared else 1):
                 del held[next(iter(held))]
-        self._add(message, message.sequence % 2**32 % REPEATED)
+        sequence = sequence % 2**32 % REPEATED
+        self._writer.add_message(self._ids[channel], sequence, log_time, publish_time, data)
 
     def sync(self) -> None:
-        self._writer.flush()  # type: ignore[no-untyped-call]
+        self._writer.flush()
         os.fsync(self._file.fileno())
-        self._full = self._span.count > 0 and self._file.tell() >= self._file_bytes
+        self._full = bool(self._writer.counts) and self._file.tell() >= self._file_bytes
 
     def close(self, notes: dict[str, str]) -> None:
         """Write the index and metadata.yaml, which keeps `notes` as its custom data."""
@@ -116,38 +115,28 @@ class BagWriter:
         """Leave the file as a crash would."""
         self._file.close()
 
-    def _add(self, message: Message, sequence: int) -> None:
-        channel, log_time, publish_time, _, data = message
-        self._writer.add_message(self._ids[channel], log_time, data, publish_time, sequence)
-        self._counts[channel] += 1
-        span = self._span
-        span.count += 1
-        span.first = min(span.first, log_time)
-        span.last = max(span.last, log_time)
-
     def _roll_over(self, now: int) -> None:
         self._finish_file({})
         self._start_file()
-        for held in self._latched.values():
-            for message in held.values():
-                self._add(message._replace(log_time=now), REPEATED)
+        for channel, held in self._latched.items():
+            for each in held.values():
+                self._writer.add_message(
+                    self._ids[channel], REPEATED, now, each.publish_time, each.data
+                )
 
     def _start_file(self) -> None:
         self._name = f"{self.folder.absolute().name}_{len(self._spans)}.mcap"
         self._file = (self.folder / self._name).open("xb")
-        self._span = self._spans[self._name] = _Span()
         self._full = False
-        self._counts_before = list(self._counts)
-        self._writer: Writer = Writer(self._file)
-        self._writer.start(profile="ros2", library=LIBRARY)
+        self._writer: McapWriter = McapWriter(self._file, "ros2", LIBRARY)
         schemas = {}
         for name, text in {each.message_type: each.definition for each in self.channels}.items():
             if not text and name in self._types.fielddefs:
                 text, _ = self._types.generate_msgdef(name, ros_version=2)
             encoding = "ros2msg" if text else "unknown"
-            schemas[name] = self._writer.register_schema(name, encoding, text.encode())
+            schemas[name] = self._writer.add_schema(name, encoding, text.encode())
         self._ids = [
-            self._writer.register_channel(
+            self._writer.add_channel(
                 each.topic, "cdr", schemas[each.message_type], {"offered_qos_profiles": _qos(each)}
             )
             for each in self.channels
@@ -162,13 +151,14 @@ class BagWriter:
 
     def _finish_file(self, notes: dict[str, str]) -> None:
         with self._file:
-            counts = [
-                now - then for now, then in zip(self._counts, self._counts_before, strict=True)
-            ]
-            metadata = self._metadata({self._name: self._span}, counts, notes)
-            self._writer.add_metadata("rosbag2", {"serialized_metadata": yaml_text(metadata)})
-            self._writer.finish()  # type: ignore[no-untyped-call]
-            self._file.flush()
+            writer = self._writer
+            writer.flush()
+            counts = [writer.counts.get(each, 0) for each in self._ids]
+            self._counts = [sum(pair) for pair in zip(self._counts, counts, strict=True)]
+            span = self._spans[self._name] = _Span(*writer.span, sum(counts))
+            metadata = self._metadata({self._name: span}, counts, notes)
+            writer.add_metadata("rosbag2", {"serialized_metadata": yaml_text(metadata)})
+            writer.finish()
             os.fsync(self._file.fileno())
 
     def _hash(self, name: str) -> str:

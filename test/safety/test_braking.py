@@ -63,6 +63,11 @@ def test_nothing_is_added_to_a_limp_joint_or_to_the_safe_state(robot):
     assert shoulder(robot, 0, 8, at_rest=True, kd=0.1)[0] == pytest.approx(-0.8)
 
 
+@pytest.mark.parametrize("row", ["torque", "kp", "kd"])
+def test_any_of_torque_and_gains_makes_a_joint_one_to_brake(robot, row):
+    assert shoulder(robot, 0, 8, **{row: 0.001})[0] < -1
+
+
 @SIGNS
 def test_the_speed_that_is_allowed_falls_with_the_distance_left(robot, sign):
     assert shoulder(robot, sign * 1.5, sign * 3.5, torque=sign) == (sign, [0, 0, 0])

@@ -114,6 +114,16 @@ def test_at_rest_damping_is_lowered_and_a_hold_is_not(robot):
     assert not limited.torque.any()
 
 
+def test_at_rest_no_feed_forward_makes_up_for_lowered_damping(robot):
+    limits = Limits(robot)
+    state = RobotState.zeros(robot)
+    damping = motor_command(robot, kd=0.5)
+    for state.joint_vel in (10, 0.5):
+        limited = limits.apply(damping, state, at_rest=True)
+    assert limited.kd[1] < 0.5
+    assert not limited.torque.any()
+
+
 def test_a_jump_in_one_joints_demand_is_expected_to_shake_the_others_for_a_while():
     tick = speed_changes(transients.SHARED)
     still = [0.0, 0.0]
