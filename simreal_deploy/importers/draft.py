@@ -1,19 +1,14 @@
 """The draft of a policy.yaml, which every importer fills in."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.common.names import matching
 from simreal_deploy.common.schema import FORMAT
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.importers.overrides import Overrides, flag
-from simreal_deploy.robot.robot import Robot
 
 Entry = dict[str, Any]
 
@@ -68,39 +63,6 @@ class Draft:
         keys = ("name", "default", "kp", "kd")
         rows = zip(names, default, kp, kd, strict=True)
         self.joints = [dict(zip(keys, row, strict=True)) for row in rows]
-
-    def hold_other_joints(self, robot: Robot) -> None:
-        """Hold the robot's joints that the export does not mention."""
-        named = {robot.index(joint["name"]) for joint in self.joints + self.held_joints}
-        for index, name in enumerate(robot.joint_names):
-            if index in named:
-                continue
-            gains = self._given("gains", name)
-            place = self._given("hold", name)
-            stated = np.array(gains or [robot.safe_kp[index], robot.safe_kd[index]], float)
-            in_model = robot.source.gains(robot.joint_ids[index])
-            kp, kd = np.where(np.isnan(stated), in_model, stated).tolist()
-            if np.isnan(stated[0]) and not kp:
-                problem = (
-                    "is not in the export, and has no gains to hold it; set safe_kp and safe_kd, "
-                    f"or give --gains '{name}=KP,KD'"
-                )
-                raise InputError(problem, file=robot.path, field=f"joints.{name}")
-            at = float(np.clip(0.0, *robot.joint_range[index])) if place is None else place
-            self.held_joints.append({"name": name, "default": at, "kp": kp, "kd": kd})
-            if gains is None or place is None:
-                self.assume(
-                    f"{name} is not in the export, and is held at {at:g} with kp {kp:g}, kd {kd:g}",
-                    "--hold, --gains",
-                )
-
-    def _given(self, name: str, joint: str) -> Any:
-        """What a flag's last pattern that fits says of a joint."""
-        for pattern, value in reversed(list((self.overrides.take(name) or {}).items())):
-            with contextlib.suppress(InputError):
-                matching(pattern, [joint])
-                return value
-        return None
 
     def document(self) -> Entry:
         """policy.yaml's content, but for the checksums."""

@@ -1,16 +1,19 @@
 """What a user points `simreal import` at: its files, and its network."""
 
+import functools
 import itertools
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from pydantic import ConfigDict
 
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.schema import Section
 from simreal_deploy.common.yaml_file import read_yaml
 from simreal_deploy.importers import torchscript
+from simreal_deploy.importers.file_names import copy_mark, files_named, is_named, plain_name
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.importers.overrides import Overrides
 
@@ -19,7 +22,7 @@ LISTED = 8
 Document = dict[str, Any]
 _RUN_FOLDERS = ("exported", "params", "io_descriptors")  # of one training run, side by side
 _TORCH_SUFFIXES = (".pt", ".pth", ".jit", ".ts")
-_YAML_SUFFIXES = (".yaml", ".yml")
+_USUAL_STEMS = ("policy", "deploy", "env", "agent", "config", "io_descriptors")
 
 
 class ExportSection(Section):
@@ -40,30 +43,71 @@ class Export:
         self.overrides = overrides
         self._scratch = scratch
         self._notify = notify
-        folder = source if source.is_dir() else source.parent
-        self.root = folder.resolve().parent if folder.resolve().name in _RUN_FOLDERS else folder
-        self.is_yaml = source.is_file() and source.suffix.lower() in _YAML_SUFFIXES
+        self.root = run_of(source if source.is_dir() else source.parent)
+        self.is_yaml = source.is_file() and is_named(source, "*.yaml")
         self._documents: dict[Path, Document] = {}
         self._network: OnnxFile | None = None
         self.network_origin = source
         """The file that the network came from, which may be TorchScript."""
+        self.assumptions: list[str] = []
+        """Each choice among several files."""
+
+    @functools.cached_property
+    def _files(self) -> list[Path]:
+        if self.source.is_file():  # its neighbours, but not other exports further down
+            folders = [self.root, *(self.root / name for name in _RUN_FOLDERS)]
+            return sorted(path for folder in folders for path in files_named(folder, "*"))
+        found = []
+        for folder, inner, names in os.walk(self.root, followlinks=True):
+            deepest = len(Path(folder).relative_to(self.root).parts) == SEARCH_DEPTH - 1
+            inner[:] = [] if deepest else [name for name in inner if not name.startswith(".")]
+            found += [Path(folder, name) for name in names]
+        return sorted(found)
 
     def find(self, pattern: str) -> list[Path]:
-        """Files of the export, by name: the one that was given, or else all that fit."""
-        if self.source.is_file() and self.source.match(pattern):
+        """Files of the export, by their plain names: the one that was given, or all that fit."""
+        if self.source.is_file() and is_named(self.source, pattern):
             return [self.source]
-        if self.source.is_file():  # its neighbours, but not other exports further down
-            places = ["", *(f"{name}/" for name in _RUN_FOLDERS)]
-        else:
-            places = ["*/" * depth for depth in range(SEARCH_DEPTH)]
-        found = (path for place in places for path in self.root.glob(place + pattern))
-        return sorted(path for path in found if path.is_file())
+        return [path for path in self._files if is_named(path, pattern) and path.is_file()]
 
     def one_of(self, found: list[Path], remedy: str) -> Path | None:
-        if len(found) > 1:
-            names = ", ".join(str(path.relative_to(self.root)) for path in found[:LISTED])
+        """The only file, or the one that the framework's own runtime would load.
+
+        That is the one with the usual name, in the outermost run. Runs side by side are refused.
+        """
+        if len(found) < 2:
+            return found[0] if found else None
+        runs = {path: run_of(path.parent).resolve() for path in found}
+        outermost = Path(os.path.commonpath(list(runs.values())))
+        near = [path for path in found if runs[path] == outermost]
+        stems = (*_USUAL_STEMS, outermost.name.lower())  # mjlab names a network after its run
+        usual = [path for path in near if Path(plain_name(path)).stem in stems]
+        if len(usual) > 1 and self.source.is_file():  # `env (1).yaml` goes with `policy (1).onnx`
+            usual = [path for path in usual if copy_mark(path) == copy_mark(self.source)]
+        if len(usual) > 1 and len({plain_name(path) for path in usual}) > 1:
+            usual = [path for path in usual if plain_name(path).startswith("policy.")]
+        chosen = usual or near
+        if len(chosen) != 1:
+            names = listed(map(self._short, found), LISTED)
             raise InputError(f"holds several exports ({names}); {remedy}", file=self.source)
-        return found[0] if found else None
+        others = listed(self._short(path) for path in found if path != chosen[0])
+        text = f"{self._short(chosen[0])} is meant, and not {others} ({remedy})"
+        if text not in self.assumptions:
+            self.assumptions.append(text)
+        return chosen[0]
+
+    def _short(self, path: Path) -> str:
+        return os.path.relpath(path, self.root)
+
+    def beside(self, origin: Path, *names: str) -> Path | None:
+        """The file of the same run as `origin` that has the first of these names that any has."""
+        folders = dict.fromkeys([origin.parent, run_of(origin.parent) / "params"])
+        for name, folder in itertools.product(names, folders):
+            found = [path for path in files_named(folder, name) if not path.samefile(origin)]
+            paired = [path for path in found if copy_mark(path) == copy_mark(origin)]
+            if found:
+                return self.one_of(paired or found, "move the others away")
+        return None
 
     def locate(self, written: str) -> Path | None:
         """A file that the export names by its path on another machine, or by part of it."""
@@ -78,6 +122,8 @@ class Export:
                     return path
         below = (self.root.glob("*/" * depth + "*") for depth in range(1, SEARCH_DEPTH))
         found = [path for path in itertools.chain(*below) if [path.name] == parts[-1:]]
+        if not found and parts:
+            found = [path for path in self._files if plain_name(path) == parts[-1].lower()]
         return found[0] if len(found) == 1 else None
 
     def document(self, path: Path) -> Document:
@@ -87,8 +133,18 @@ class Export:
 
     def describing(self, pattern: str, fits: Callable[[Document], bool]) -> Path | None:
         """The export's one YAML file with such a name and such content."""
-        found = (path for path in self.find(pattern) if fits(self.document(path)))
-        return self.one_of(list(itertools.islice(found, LISTED)), "give one of them as the source")
+        found = []
+        unreadable = None
+        for path in self.find(pattern):
+            try:
+                found += [path] if fits(self.document(path)) else []
+            except InputError as error:  # a broken neighbour matters only if it may be the export
+                if Path(plain_name(path)).stem in _USUAL_STEMS:
+                    raise
+                unreadable = unreadable or error
+        if unreadable and not found and pattern != "*.yaml":
+            raise unreadable
+        return self.one_of(found, "give one of them as the source")
 
     def _given_network(self) -> Path | None:
         is_network = self.source.suffix.lower() in (".onnx", *_TORCH_SUFFIXES)
@@ -101,7 +157,12 @@ class Export:
     @property
     def metadata(self) -> dict[str, str]:
         """The network's metadata. Reading it converts no TorchScript."""
-        path = self._onnx_path()
+        try:
+            path = self._onnx_path()
+        except InputError:  # a config may yet name one of them
+            if any(OnnxFile.read(each).metadata for each in self.find("*.onnx")[:LISTED]):
+                raise
+            return {}
         return {} if path is None or _is_torch(path) else self.network.metadata
 
     @property
@@ -135,10 +196,20 @@ class Export:
         return self._network
 
 
+def run_of(folder: Path) -> Path:
+    """The folder of the training run that this one is, or is a part of."""
+    return folder.resolve().parent if folder.resolve().name in _RUN_FOLDERS else folder
+
+
 def at_or_above(folder: Path, name: str) -> Path | None:
     """The nearest file of this name, for settings that several policies share."""
     folders = [folder, *folder.resolve().parents[:SEARCH_DEPTH]]
-    return next((each / name for each in folders if (each / name).is_file()), None)
+    for each in folders:
+        if _is_file(each / name):
+            return each / name
+        if len(renamed := files_named(each, name)) == 1:
+            return renamed[0]
+    return None
 
 
 def _is_file(path: Path) -> bool:

@@ -5,19 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.common.names import matching
 from simreal_deploy.importers.draft import Draft, Entry
+from simreal_deploy.importers.holding import (
+    SLIDE_UNIT,
+    gains_text,
+    hold_other_joints,
+    supply_holding_gains,
+)
 from simreal_deploy.importers.overrides import flag
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.safety.profile import UNSTATED_SPEED
 
+FAR_OUTSIDE = 0.3  # rad. A smaller excess may be a model with tighter limits, which `check` reports
 _GAINS = "give training's as --gains 'PATTERN=KP,KD'"
 
 
 def finish(draft: Draft, robot: Robot) -> None:
     draft.rate = draft.overrides.take("rate") or draft.rate
-    draft.hold_other_joints(robot)
+    hold_other_joints(draft, robot)
     given = set()
     for joint, (kp, kd) in _by_pattern(draft, "gains", draft.joints + draft.held_joints):
         joint.update(kp=kp, kd=kd)
@@ -30,7 +37,10 @@ def finish(draft: Draft, robot: Robot) -> None:
         placed.add(joint["name"])
     if names := [joint["name"] for joint in idle if joint["name"] not in placed]:
         draft.assume(f"no action drives {', '.join(names)}: held at the default pose", "--hold")
+    supply_holding_gains(draft, robot, idle)
+    given |= _take_model_gains(draft, robot, given)
     _check_gains(draft, given)
+    _check_pose(draft, robot)
     _limit_commands(draft)
     _note_the_imu(draft, robot)
 
@@ -62,6 +72,44 @@ def _move_default(draft: Draft, joint: Entry, place: float) -> None:
             old = term.get("offset", 0.0)
             values = [old.get(name, 0.0) for name in names] if isinstance(old, dict) else old
             term["offset"] = (values + shift * (np.array(names) == joint["name"])).tolist()
+
+
+def _take_model_gains(draft: Draft, robot: Robot, given: set[str]) -> set[str]:
+    """Where the export has no gains, or only placeholders, use the model's position actuators."""
+    exported = [joint for joint in draft.joints if joint["name"] not in given]
+    placeholders = {(joint["kp"], joint["kd"]) for joint in exported} in ({(1, 0)}, {(0, 0)})
+    torque_joints = _driven(draft).get("torque", [])
+    taken = []
+    for joint in exported:
+        in_model = robot.source.gains(robot.joint_ids[robot.index(joint["name"])])
+        lacking = [key for key in ("kp", "kd") if placeholders or joint[key] is None]
+        if lacking and any(in_model) and joint["name"] not in torque_joints:
+            joint.update({key: in_model[key == "kd"] for key in lacking})
+            taken.append(joint)
+    if taken:
+        gains = ", ".join(map(gains_text, taken))
+        draft.assume(
+            f"the export has no gains, so training had the model's kp/kd: {gains}", "--gains"
+        )
+    return {joint["name"] for joint in taken}
+
+
+def _check_pose(draft: Draft, robot: Robot) -> None:
+    """A pose that the robot cannot take shows a wrong unit, order, sign or robot."""
+    outside = []
+    for joint in draft.joints + draft.held_joints:
+        index = robot.index(joint["name"])
+        low, high = robot.joint_range[index]
+        slack = FAR_OUTSIDE * (SLIDE_UNIT if robot.slides[index] else 1.0)
+        if joint["kp"] and not low - slack <= joint["default"] <= high + slack:
+            outside.append(f"{joint['name']} is at {joint['default']:g}, not {low:g} to {high:g}")
+    if outside:
+        raise InputError(
+            f"is far outside the robot's range ({listed(outside, 3)}); check that it is in "
+            "radians, that the joints have the model's order (--joint-order) and signs, and "
+            "that this is training's robot",
+            field="default pose",
+        )
 
 
 def _check_gains(draft: Draft, given: set[str]) -> None:

@@ -54,6 +54,7 @@ def import_policy(
         export = Export(source, overrides, Path(scratch), notify)
         draft = _read(export, robot)
         draft.overrides = overrides
+        draft.assumptions[:0] = export.assumptions
         if draft.origin == draft.network.path:
             draft.origin = export.network_origin
         with located(draft.origin):

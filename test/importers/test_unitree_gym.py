@@ -58,11 +58,9 @@ def test_the_mujoco_config_has_the_models_joints(write, run, arm):
     assert "--gait-period" not in run.assumed
 
 
-def test_a_larger_robot_needs_the_policys_joints_and_gains_for_the_rest(write, run):
+def test_a_larger_robot_needs_the_policys_joints(write, run):
     with pytest.raises(InputError, match=r"num_actions: is 2, but .*--joint-order"):
         write(MUJOCO).bring(CONFIG)
-    with pytest.raises(InputError, match=r"joints\.left: .*--gains"):
-        run.bring(CONFIG, joint_order="tail,right")
     policy = run.bring(CONFIG, joint_order="tail,right", gains={"left": (7, 1)}, hold={"left": 1})
     assert_allclose(policy.stand_command.data[[0, 3]], [[1, 0.2, 0.1], [7, 20, 10]])
     assert "left" not in run.assumed

@@ -15,6 +15,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.importers.draft import Draft, Entry, pruned
+from simreal_deploy.importers.holding import hold_other_joints
 from simreal_deploy.importers.inference.action_map import ActionMap
 from simreal_deploy.importers.inference.candidates import Candidates
 from simreal_deploy.importers.inference.clips import clamp_commands
@@ -71,7 +72,7 @@ def infer(network: OnnxFile, trace: Path, robot: Robot) -> Draft:
     pose = default_pose(draft, log, robot, actions, columns, list(inputs.values()))
     write_joints(draft, log, actions, columns, pose)
     with located(trace):
-        draft.hold_other_joints(robot)
+        hold_other_joints(draft, robot)
     clamp_commands(draft, list(inputs.values()))
     for name, scaling in inputs.items():
         draft.observations[name] = TermWriter(draft, columns, scaling, pose).observation()

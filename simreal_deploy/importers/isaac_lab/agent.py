@@ -1,11 +1,12 @@
 """The agent.yaml beside an export: what rsl_rl adds between the network and the task."""
 
-from pathlib import Path
+import glob
 from typing import Any
 
 from simreal_deploy.common.schema import Positive, parse
 from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.export import Export, ExportSection
+from simreal_deploy.importers.file_names import plain_name
 
 
 class Agent(ExportSection):
@@ -34,13 +35,8 @@ class Agent(ExportSection):
 
 def read_agent(draft: Draft, export: Export) -> Agent:
     """Read rsl_rl's settings, and give the draft its action clip."""
-    folder = draft.origin.parent
-    places: list[Path] = [
-        folder / (draft.origin.stem.replace("env", "agent") + ".yaml"),
-        folder / "agent.yaml",
-        folder.resolve().parent / "params/agent.yaml",
-    ]
-    path = next((each for each in places if each.is_file() and each != draft.origin), None)
+    paired = glob.escape(plain_name(draft.origin).replace("env", "agent"))
+    path = export.beside(draft.origin, paired, "agent.yaml")
     document = export.document(path) if path else {}
     agent = parse(Agent, document, path)
     if {"clip_actions", "num_steps_per_env"} & set(document):

@@ -12,6 +12,7 @@ from simreal_deploy.common.schema import NotNegative, Number, Positive, parse
 from simreal_deploy.importers import blocks
 from simreal_deploy.importers.draft import Draft, Entry, check_lengths
 from simreal_deploy.importers.export import Document, Export, ExportSection
+from simreal_deploy.importers.file_names import files_named
 from simreal_deploy.importers.height_scan import assumed_scan
 from simreal_deploy.importers.isaac_lab import config
 from simreal_deploy.importers.isaac_lab.actions import action_group, check_class
@@ -21,7 +22,7 @@ from simreal_deploy.importers.isaac_lab.terms import Terms
 from simreal_deploy.robot.robot import Robot
 
 NAME = "Isaac Lab IO descriptors"
-PATTERN = "*[dD]escriptors*.yaml"
+PATTERN = "*descriptors*.yaml"
 _COMMANDS = {3: ("twist", "vx, vy and wz"), 7: ("pose", "a goal pose")}
 
 
@@ -73,7 +74,7 @@ def fits(document: Document) -> bool:
 def joint_order(env: Path, export: Export, asset: str) -> list[str] | None:
     """From the descriptors of the same run as an env.yaml, if it has any."""
     folder = env.parent.resolve()
-    found = [*folder.glob(PATTERN), *folder.parent.glob(f"io_descriptors/{PATTERN}")]
+    found = [*files_named(folder, PATTERN), *files_named(folder.parent / "io_descriptors", PATTERN)]
     if len(found) != 1:
         return None
     assets = parse(_Descriptors, export.document(found[0]), found[0]).articulations
