@@ -30,6 +30,9 @@ class Draft:
     held_joints: list[Entry] = field(default_factory=list)
     command: Entry = field(default_factory=dict)
     observations: dict[str, Entry] = field(default_factory=dict)
+    encoders: dict[str, Entry] = field(default_factory=dict)
+    initial: Entry = field(default_factory=dict)
+    """The network's state at reset, where it is not zero."""
     action: Entry = field(default_factory=dict)
     motion: Entry = field(default_factory=dict)
     inputs: dict[str, Entry] = field(default_factory=dict)
@@ -45,6 +48,21 @@ class Draft:
     @property
     def joint_names(self) -> list[str]:
         return [joint["name"] for joint in self.joints]
+
+    def add_encoder(self, name: str, network: OnnxFile, observations: dict[str, Entry]) -> Entry:
+        """Run a network ahead of the policy. Gives the term that reads its output."""
+        file = f"{name}/{network.path.name}" if network.side_files else f"{name}.onnx"
+        self.files[file] = network.path
+        self.files |= {f"{name}/{side}": network.path.parent / side for side in network.side_files}
+        spec = pruned(file=file, output=network.action_output, state=network.state)
+        self.encoders[name] = {"network": spec, "observations": observations}
+        return {"term": "network_output", "network": name}
+
+    @property
+    def terms(self) -> list[Entry]:
+        """Those of every network."""
+        owners = [self.observations, *(each["observations"] for each in self.encoders.values())]
+        return [term for owner in owners for each in owner.values() for term in each["terms"]]
 
     def assume(self, what: str, override: str) -> None:
         if (text := f"{what} ({override})") not in self.assumptions:
@@ -118,7 +136,8 @@ class Draft:
             inputs=self.inputs,
             guard=self.guard,
             chord=self.chord,
-            network=pruned(**network, state=self.network.state),
+            network=pruned(**network, state=self.network.state, initial=self.initial),
+            encoders=self.encoders,
         )
 
 

@@ -56,7 +56,7 @@ def _move_default(draft: Draft, joint: Entry, place: float) -> None:
     """Hold a joint elsewhere, while the policy still sees it from training's default."""
     shift = place - joint["default"]
     joint["default"] = place
-    for term in (term for each in draft.observations.values() for term in each["terms"]):
+    for term in draft.terms:
         names = term.get("joints") or draft.joint_names
         if term["term"] == "joint_pos_rel" and joint["name"] in names:
             old = term.get("offset", 0.0)
@@ -101,7 +101,7 @@ def _limit_commands(draft: Draft) -> None:
 
 def _note_the_imu(draft: Draft, robot: Robot) -> None:
     """Trainers observe the root, and some models have their `imu` site beyond a waist joint."""
-    terms = [str(term["term"]) for each in draft.observations.values() for term in each["terms"]]
+    terms = [str(term["term"]) for term in draft.terms]
     if robot.file.imu.site is None or not any(t.startswith(("base_", "projected_")) for t in terms):
         return
     model = robot.source.model

@@ -2,12 +2,13 @@
 
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.policy.bundle import Bundle
-from simreal_deploy.policy.contract import Contract, ResidualSpec
+from simreal_deploy.policy.contract import Contract, EncoderSpec, ResidualSpec
 from simreal_deploy.policy.motion import Motion
 from simreal_deploy.policy.motion_source import read_frames
-from simreal_deploy.policy.network import Network
+from simreal_deploy.policy.network import Network, Sessions
 from simreal_deploy.policy.observation import Observation
 from simreal_deploy.policy.signals import Signals
+from simreal_deploy.policy.stage import Stage
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 
@@ -38,7 +39,7 @@ def rest_commands(contract: Contract, robot: Robot) -> tuple[MotorCommand, Motor
 
 
 def bind_observations(
-    network: Network, owner: Contract | ResidualSpec, signals: Signals
+    network: Network, owner: Contract | EncoderSpec | ResidualSpec, signals: Signals
 ) -> dict[str, Observation]:
     specs = owner.observations
     inputs = network.inputs
@@ -54,6 +55,8 @@ def bind_observations(
             if name not in specs:
                 remedy = "give its terms or, if it is recurrent, list it in `network.state`"
                 raise InputError(f"is an input of the network; {remedy}")
+            if inputs[name].dtype.kind != "f" and specs[name].rescales:
+                raise InputError("is an input of integers; remove `mean`, `std` and `clip`")
             observations[name] = observation = Observation(specs[name], signals)
             if observation.size != inputs[name].size:
                 raise InputError(
@@ -61,6 +64,28 @@ def bind_observations(
                     f"takes {inputs[name].size}; check the terms and their history"
                 )
     return observations
+
+
+def open_networks(bundle: Bundle, sessions: Sessions) -> dict[str, Network]:
+    """The policy's network and its encoders, by the names that terms know them by."""
+    contract = bundle.contract
+    specs = [("policy", "network", contract.network)] + [
+        (name, f"encoders.{name}.network", each.network) for name, each in contract.encoders.items()
+    ]
+    networks = {}
+    for name, field, spec in specs:
+        with located(field=field):
+            networks[name] = Network(bundle.folder / spec.file, spec, sessions)
+    return networks
+
+
+def bind_encoders(contract: Contract, signals: Signals) -> list[Stage]:
+    stages = []
+    for name, spec in contract.encoders.items():
+        network = signals.networks[name]
+        with located(field=f"encoders.{name}"):
+            stages.append(Stage(network, bind_observations(network, spec, signals), f"{name}."))
+    return stages
 
 
 def bind_motion(bundle: Bundle, network: Network, signals: Signals) -> Motion | None:
@@ -87,6 +112,13 @@ def check_sizes(contract: Contract, network: Network, signals: Signals) -> None:
             "`action.chunk`",
             field="action.groups",
         )
+    if chunk and network.published:
+        problem = "cannot go with a term that reads the policy's own output; use `network.state`"
+        raise InputError(problem, field="action.chunk")
+    for name in contract.encoders:
+        if not signals.networks[name].published:
+            problem = f"is read by no term; add {{term: network_output, network: {name}}}"
+            raise InputError(problem, field=f"encoders.{name}")
     for name, spec in contract.inputs.items():
         if name not in signals.inputs:
             raise InputError(unknown("input", name, signals.inputs), field="inputs")

@@ -54,6 +54,8 @@ class Bundle:
     def references(self) -> dict[Path, str]:
         """The file of each network, the base first, by where its reference ticks would be."""
         networks = {self.reference: self.contract.network.file}
+        for name, encoder in self.contract.encoders.items():
+            networks[self.folder / f"{name}_{REFERENCE_FILE}"] = encoder.network.file
         if residual := self.contract.residual:
             networks[self.folder / RESIDUAL_REFERENCE_FILE] = residual.network.file
         return networks

@@ -48,10 +48,10 @@ class _Chunk(NamedTuple):
 class Chunks:
     """Write `inputs`, call `step`, read `action`. Until the first chunk, that is `neutral`."""
 
-    def __init__(self, spec: ChunkSpec, network: Network, neutral: Floats) -> None:
+    def __init__(self, spec: ChunkSpec, network: Network, size: int) -> None:
         self.spec = spec
         self._network = network
-        self._neutral = neutral
+        self.neutral = np.zeros(size)
         eager = spec.background or spec.ensemble is not None
         self._every = spec.every or (1 if eager else spec.length)
         default_blend = BACKGROUND_BLEND if spec.background else 0
@@ -64,7 +64,7 @@ class Chunks:
             for name, array in network.inputs.items()
             if id(array) not in carried
         }
-        self.action = np.zeros(neutral.size, np.float32)
+        self.action = np.zeros(size, np.float32)
         self.delay: int | None = None
         """If set, a background chunk arrives after just this many ticks: runs then repeat."""
         self.reset()
@@ -76,7 +76,7 @@ class Chunks:
         self._chunks: list[_Chunk] = []
         self._tick = 0
         self._requested = -self._every
-        self._gap = np.zeros(self._neutral.size)
+        self._gap = np.zeros(self.neutral.size)
         self._joined = 0
         self.action[...] = 0.0
         self.arrived = -1
@@ -139,7 +139,7 @@ class Chunks:
         `a_i` is the (outputs,) row for this tick of the i-th oldest chunk.
         """
         if not chunks:
-            return self._neutral
+            return self.neutral
         rows = [chunk.rows[min(self._tick - chunk.start, self.spec.length - 1)] for chunk in chunks]
         weights = [math.exp(-(self.spec.ensemble or 0.0) * age) for age in range(len(chunks))]
         return np.asarray(np.dot(weights, rows) / sum(weights))

@@ -1,5 +1,6 @@
 """The format of policy.yaml: every convention that a policy was trained with."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator, model_validator
@@ -85,6 +86,10 @@ class ObservationSpec(Section):
     std: Numbers | None = None
     clip: Range | None = None
 
+    @property
+    def rescales(self) -> bool:
+        return any(each is not None for each in (self.mean, self.std, self.clip))
+
 
 class Filter(Section):
     """`weight * action + (1 - weight) * previous`, from zero at reset."""
@@ -118,6 +123,14 @@ class ActionSpec(Section):
     filter: Filter | None = None
     groups: list[ActionGroup] = Field(min_length=1)
     """In the order of the network's outputs."""
+
+
+class EncoderSpec(Section):
+    """A network that runs ahead of the policy, which reads it with the term `network_output`."""
+
+    observations: dict[str, ObservationSpec] = Field(min_length=1)
+    """By the name of this network's input."""
+    network: NetworkSpec
 
 
 class ResidualNetworkSpec(NetworkSpec):
@@ -162,6 +175,8 @@ class Contract(Section):
     inputs: dict[str, InputSpec] = Field(default_factory=dict)
     """Where extra inputs come from. One that is not listed has to come from the driver."""
     network: NetworkSpec = NetworkSpec()
+    encoders: dict[str, EncoderSpec] = Field(default_factory=dict)
+    """By name, in the order in which they run."""
     residual: ResidualSpec | None = None
     guard: GuardSpec = GuardSpec()
     chord: str | None = None
@@ -198,6 +213,18 @@ class Contract(Section):
             return None if chord is None else parse_chord(chord)
         except InputError as error:
             raise ValueError(error.problem) from None
+
+    @field_validator("encoders")
+    @classmethod
+    def _plain_names(cls, encoders: dict[str, EncoderSpec]) -> dict[str, EncoderSpec]:
+        for name, encoder in encoders.items():
+            if name in ("policy", "residual") or not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
+                raise ValueError(
+                    f"rename {name!r}: use letters, digits, _ and -, and not policy or residual"
+                )
+            if "file" not in encoder.network.model_fields_set:
+                raise ValueError(f"{name}.network needs its `file`")
+        return encoders
 
     @field_validator("joints", "held_joints")
     @classmethod

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -11,11 +12,13 @@ import numpy as np
 import onnxruntime
 from pydantic import Field
 
-from simreal_deploy.common.arrays import Singles
+from simreal_deploy.common.arrays import Floats, Singles
 from simreal_deploy.common.errors import InputError, one_line, unknown
 from simreal_deploy.common.schema import InnerFile, Section
+from simreal_deploy.policy.columns import Numbers, numbered, spread
 
 CPU = "CPUExecutionProvider"
+_ONNX_TYPES = {"float": "float32", "double": "float64"}  # NumPy shares the other names
 WARM_UP_RUNS = 10
 WARM_UP_TIME = 1.0  # s, at most
 
@@ -25,7 +28,9 @@ class NetworkSpec(Section):
     output: str | None = None
     """The tensor that holds the action. Unset: the only one that is not recurrent state."""
     state: dict[str, str] = Field(default_factory=dict)
-    """Recurrent state, `input: output`. It is zero at reset."""
+    """Recurrent state, `input: output`, of any type of number."""
+    initial: dict[str, Numbers] = Field(default_factory=dict)
+    """At reset, the values of a state's input, or of an output that a term reads. Unset: zeros."""
 
 
 def open_session(
@@ -71,18 +76,21 @@ def _shape(tensor: Any) -> list[int]:
     return [size if isinstance(size, int) else 1 for size in tensor.shape]
 
 
+def _zeros(tensor: Any, path: Path) -> Singles:
+    name = tensor.type.removeprefix("tensor(").removesuffix(")")
+    if not re.fullmatch(r"float(16)?|double|u?int(8|16|32|64)|bool", name):
+        problem = f"is a {tensor.type}; export the network in float32"
+        raise InputError(problem, file=path, field=tensor.name)
+    return np.zeros(_shape(tensor), _ONNX_TYPES.get(name, name))
+
+
 class Network:
     """Write `inputs`, call `advance`, read `outputs`."""
 
     def __init__(self, path: Path, spec: NetworkSpec, sessions: Sessions | None = None) -> None:
+        self.path = path
         self._session = session = (sessions or Sessions()).open(path)
-        for tensor in session.get_inputs():
-            if tensor.type != "tensor(float)":
-                problem = f"is a {tensor.type}; export the network in float32"
-                raise InputError(problem, file=path, field=tensor.name)
-        self.inputs: dict[str, Singles] = {
-            tensor.name: np.zeros(_shape(tensor), np.float32) for tensor in session.get_inputs()
-        }
+        self.inputs = {tensor.name: _zeros(tensor, path) for tensor in session.get_inputs()}
         names = [tensor.name for tensor in session.get_outputs()]
         for given, taken in spec.state.items():
             for kind, name, valid in (
@@ -98,14 +106,15 @@ class Network:
         if output not in names:
             raise InputError(unknown("output", output, names), field="output")
 
-        wanted = list(dict.fromkeys([output, *spec.state.values()]))
+        self.output = output
+        """The tensor that holds `action`."""
         try:
-            self.outputs: dict[str, Singles] = dict(
-                zip(wanted, session.run(wanted, self.inputs), strict=True)
-            )
+            self._all_outputs = dict(zip(names, session.run(names, self.inputs), strict=True))
         except Exception as error:
             problem = f"does not run ({one_line(error)[-300:]}); export it with fixed sizes"
             raise InputError(problem, file=path) from None
+        wanted = [output, *spec.state.values()]
+        self.outputs: dict[str, Singles] = {name: self._all_outputs[name] for name in wanted}
         self.action = self.outputs[output].reshape(-1)
         self.carried = [(self.inputs[a], self.outputs[b]) for a, b in spec.state.items()]
         """Each recurrent input, with the output that it takes after a run."""
@@ -115,8 +124,17 @@ class Network:
                     f"has shape {before.shape} but its output {after.shape}; pair them correctly"
                 )
                 raise InputError(problem, field=f"state.{name}")
-        # A device's provider copies a bound input when it is bound, not when it runs.
-        self.run = self._bound() if session.get_providers() == [CPU] else self._run_by_copy
+        self._copies: list[tuple[Floats | Singles, Singles]] = list(self.carried)
+        self.published: list[tuple[Floats, Singles]] = []
+        """Each place that takes an output after a run, with that output."""
+        self._initial = []
+        tensors = self._all_outputs | {name: self.inputs[name] for name in spec.state}
+        for name, values in spec.initial.items():
+            if name not in tensors:
+                raise InputError(unknown("state or output", name, tensors), field="initial")
+            flat = spread(values, numbered(tensors[name].size), 0.0, f"initial.{name}")
+            self._initial.append((tensors[name], flat.reshape(tensors[name].shape)))
+        self.run = self._bound()
         self.provider: str = session.get_providers()[0]
         deadline = time.monotonic() + WARM_UP_TIME
         for _ in range(WARM_UP_RUNS):
@@ -126,8 +144,20 @@ class Network:
     def advance(self) -> None:
         """Run, and carry the recurrent state over."""
         self.run()
-        for before, after in self.carried:
-            before[...] = after
+        for target, output in self._copies:
+            target[...] = output
+
+    def output_size(self, name: str) -> int:
+        if name not in self._all_outputs:
+            raise InputError(unknown("output", name, self._all_outputs))
+        return int(self._all_outputs[name].size)
+
+    def publish(self, name: str, target: Floats) -> None:
+        """Have `advance` and `reset` copy an output to `target`."""
+        self.outputs[name] = self._all_outputs[name]
+        self.published.append((target, self.outputs[name].reshape(-1)))
+        self._copies = [*self.carried, *self.published]
+        self.run = self._bound()
 
     def fetch(self, names: list[str]) -> list[Singles]:
         """Any of the graph's outputs, for the present inputs."""
@@ -138,6 +168,9 @@ class Network:
         return list(self._session.run(names, self.inputs))
 
     def _bound(self) -> Callable[[], None]:
+        if self._session.get_providers() != [CPU]:
+            # A device's provider copies a bound input when it is bound, not when it runs.
+            return self._run_by_copy
         binding = self._session.io_binding()
         for bind, arrays in (
             (binding.bind_input, self.inputs),
@@ -162,4 +195,8 @@ class Network:
 
     def reset(self) -> None:
         for array in (*self.inputs.values(), *self.outputs.values()):
-            array[...] = 0.0
+            array[...] = 0
+        for array, values in self._initial:
+            array[...] = values
+        for target, output in self.published:
+            target[...] = output

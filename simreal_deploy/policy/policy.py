@@ -9,16 +9,24 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats, Singles, cells
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.policy.actions import Actions
-from simreal_deploy.policy.binding import bind_motion, bind_observations, check_sizes, rest_commands
+from simreal_deploy.policy.binding import (
+    bind_encoders,
+    bind_motion,
+    bind_observations,
+    check_sizes,
+    open_networks,
+    rest_commands,
+)
 from simreal_deploy.policy.bundle import Bundle
 from simreal_deploy.policy.chunks import Chunks
 from simreal_deploy.policy.columns import UNBOUNDED
 from simreal_deploy.policy.contract import Contract
 from simreal_deploy.policy.custom import load_plugins
-from simreal_deploy.policy.network import Network, Sessions
+from simreal_deploy.policy.network import Sessions
 from simreal_deploy.policy.reference_file import check_reference
-from simreal_deploy.policy.residual import PREFIX, Residual
+from simreal_deploy.policy.residual import Residual
 from simreal_deploy.policy.signals import Signals
+from simreal_deploy.policy.stage import Stage
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
@@ -44,29 +52,47 @@ class Policy:
         """s between ticks."""
         with located(bundle.path):
             rest, self.stand_command = rest_commands(contract, robot)
-            with located(field="network"):
-                network = Network(bundle.folder / contract.network.file, contract.network, sessions)
-            self.network = network
             signals = Signals(contract.conventions, robot, load_plugins(plugins))
+            signals.networks = open_networks(bundle, sessions)
+            self.network = network = signals.networks["policy"]
             self.motion = signals.motion = bind_motion(bundle, network, signals)
-            self.observations = bind_observations(network, contract, signals)
-            """By the network's input, in the network's order; then the residual's."""
+            encoders = bind_encoders(contract, signals)
+            observations = bind_observations(network, contract, signals)
+            chunk = contract.action.chunk
+            self.chunks = Chunks(chunk, network, signals.action_size) if chunk else None
+            source = self.chunks or network
             with located(field="residual"):
                 spec = contract.residual
-                self.residual = Residual(spec, bundle, signals, sessions) if spec else None
+                self.residual = (
+                    Residual(spec, bundle, signals, sessions, source.action) if spec else None
+                )
             with located(field="action"):
                 self._actions = Actions(contract.action, signals, rest)
             check_sizes(contract, network, signals)
-        self.networks = [network, *([self.residual.network] if self.residual else [])]
-        for path, each in zip(bundle.references, self.networks, strict=True):
+        base = Stage(network, observations, buffers=source.inputs)
+        if self.chunks:
+            self.chunks.neutral = self._actions.neutral
+            base.infer = [self.chunks.step]
+        after = [self.residual] if self.residual else []
+        self.stages = [base, *encoders, *after]
+        """In the order of `bundle.references`, and of `observation`."""
+        self._running_order = [*encoders, base, *after]
+        self._calls = [call for each in self._running_order for call in each.observe + each.infer]
+        for path, stage in zip(bundle.references, self.stages, strict=True):
             if bundle.saved and path.exists():
-                check_reference(bundle, path, each)
-        chunk = contract.action.chunk
-        self.chunks = Chunks(chunk, network, self._actions.neutral) if chunk else None
-        source = self.chunks or network
-        self._infer = self._infer_base = self.chunks.step if self.chunks else network.advance
-        self._action = self._base_action = source.action
-        self.network_inputs = {name: source.inputs[name].reshape(-1) for name in self.observations}
+                check_reference(bundle, path, stage.network)
+        self._action = self.residual.total if self.residual else source.action
+        self.observations = {
+            stage.prefix + name: observation
+            for stage in self.stages
+            for name, observation in stage.observations.items()
+        }
+        """By the network's input, in the network's order; then the encoders' and the residual's."""
+        self.network_inputs = {
+            stage.prefix + name: values
+            for stage in self.stages
+            for name, values in stage.inputs.items()
+        }
         """Each observation of the last tick. The next tick overwrites them."""
         self.needs = frozenset(signals.needs)
         """The robot's signals that it reads."""
@@ -81,29 +107,7 @@ class Policy:
         self._command_cells = cells(signals.command)
         self._clamps = [(at, *pair) for at, pair in enumerate(ranges) if contract.command.clamp]
         self._updates = [source.update for source in signals.sources]
-        self._writes = [
-            (observation.write, self.network_inputs[name])
-            for name, observation in self.observations.items()
-        ]
-        if self.residual:
-            self._stack(self.residual)
         self.reset()
-
-    def _stack(self, residual: Residual) -> None:
-        """Changes what `step` calls, so that a bundle without a residual pays nothing for it."""
-        for name, observation in residual.observations.items():
-            self.observations[PREFIX + name] = observation
-            self.network_inputs[PREFIX + name] = residual.network.inputs[name].reshape(-1)
-        infer_base = self._infer_base
-        base_action = self._base_action
-
-        def infer() -> None:
-            infer_base()
-            residual.observe(base_action)
-            residual.infer()
-
-        self._infer = infer
-        self._action = residual.total
 
     @classmethod
     def load(
@@ -148,42 +152,37 @@ class Policy:
         """Make the next step tick 0."""
         if self.chunks:
             self.chunks.reset()
-        self.network.reset()
-        if self.residual:
-            self.residual.reset()
+        for stage in self.stages:
+            stage.reset()
         self._actions.reset()
         for source in self._sources:
             source.reset()
-        for observation in self.observations.values():
-            observation.reset()
 
     def step(self, state: RobotState, command: Sequence[float] | Floats = ()) -> MotorCommand:
         """Run one tick. The result is the caller's to keep."""
-        self._observe(state, command)
-        self._infer()
+        self._sense(state, command)
+        for call in self._calls:
+            call()
         return self._actions.command(self._action)
 
     def follow(
         self, state: RobotState, command: Floats, observation: Floats, action: Floats
     ) -> tuple[Singles, Singles, MotorCommand]:
         """Run a teacher-forced tick: each stage gets its logged input, and returns its output."""
-        self._observe(state, command)
-        inputs = list(self.network_inputs.values())
-        own = []
-        logged = np.split(observation, np.cumsum([values.size for values in inputs]))
-
-        def swap(places: range) -> None:
-            for place in places:
-                own.append(inputs[place].copy())
-                inputs[place][:] = logged[place]
-
-        swap(range(len(self._writes)))
-        self._infer_base()
-        if self.residual:
-            self.residual.observe(self._base_action)
-            swap(range(len(self._writes), len(inputs)))
-            self.residual.infer()
-        return np.concatenate(own), self.action, self._actions.command(action.astype(np.float32))
+        self._sense(state, command)
+        ends = np.cumsum([values.size for values in self.network_inputs.values()])
+        logged = dict(zip(self.network_inputs, np.split(observation, ends[:-1]), strict=True))
+        own = {}
+        for stage in self._running_order:
+            for call in stage.observe:
+                call()
+            for name, values in stage.inputs.items():
+                own[stage.prefix + name] = values.copy()
+                values[:] = logged[stage.prefix + name]
+            for call in stage.infer:
+                call()
+        observed = np.concatenate([own[name] for name in self.network_inputs])
+        return observed, self.action, self._actions.command(action.astype(np.float32))
 
     def variant(self, contract: Contract) -> "Policy":
         """The same files and robot, under other conventions."""
@@ -198,7 +197,7 @@ class Policy:
         """
         return Policy(self.bundle, self.robot, *self._options)
 
-    def _observe(self, state: RobotState, command: Sequence[float] | Floats) -> None:
+    def _sense(self, state: RobotState, command: Sequence[float] | Floats) -> None:
         if len(command) != len(self._command):
             names = self.contract.command.names
             problem = f"has {len(command)} values; this policy takes {len(names)}: {names}"
@@ -213,5 +212,3 @@ class Policy:
                 cell[column] = high
         for update in self._updates:
             update(state)
-        for write, values in self._writes:
-            write(values)

@@ -6,7 +6,6 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.reference_file import TICKS, write_reference
-from simreal_deploy.policy.residual import PREFIX
 from simreal_deploy.robot.rotations import GRAVITY
 from simreal_deploy.robot.state import RobotState
 
@@ -20,11 +19,10 @@ def save_reference(policy: Policy) -> bool:
         raise InputError("exists already; remove it to make it anew", file=bundle.reference)
     rows = _observations(policy)
     saved = []
-    for path, network in zip(bundle.references, policy.networks, strict=True):
+    for path, stage in zip(bundle.references, policy.stages, strict=True):
         if not path.exists():
-            prefix = "" if network is policy.network else PREFIX
-            inputs = {name: rows[prefix + name] for name in network.inputs if prefix + name in rows}
-            saved.append(write_reference(bundle, path, network, inputs))
+            inputs = {name: rows[stage.prefix + name] for name in stage.inputs}
+            saved.append(write_reference(bundle, path, stage.network, inputs))
     policy.reset()
     return all(saved)
 

@@ -1,5 +1,7 @@
 """A second network, whose bounded output is added to the base's action."""
 
+import functools
+
 import numpy as np
 
 from simreal_deploy.common.arrays import Singles
@@ -10,24 +12,26 @@ from simreal_deploy.policy.columns import UNBOUNDED, spread
 from simreal_deploy.policy.contract import ResidualSpec
 from simreal_deploy.policy.network import Network, Sessions
 from simreal_deploy.policy.signals import Signals
+from simreal_deploy.policy.stage import Stage
 
 PREFIX = "residual."  # before the name of each of its inputs, among the policy's
 
 
-class Residual:
-    """`total = base_action + clip(scale * network(observations), -limit, limit)`, each (outputs,).
-
-    After the base network has run, call `observe` and `infer`, and read `total`.
-    """
+class Residual(Stage):
+    """`total = base_action + clip(scale * network(observations), -limit, limit)`."""
 
     def __init__(
-        self, spec: ResidualSpec, bundle: Bundle, signals: Signals, sessions: Sessions
+        self,
+        spec: ResidualSpec,
+        bundle: Bundle,
+        signals: Signals,
+        sessions: Sessions,
+        base_action: Singles,
     ) -> None:
         names = signals.conventions.action_names
         size = signals.action_size
         with located(field="network"):
             network = Network(bundle.folder / spec.network.file, spec.network, sessions)
-            self.network = network
             if network.action.size != size:
                 raise InputError(
                     f"gives {network.action.size} values, but the base's action has {size}; "
@@ -38,11 +42,9 @@ class Residual:
         self._own = signals.view("own_action", size), signals.view("own_clipped_action", size)
         self._clip = spread(bundle.contract.action.clip, names, UNBOUNDED, "clip").T.copy()
         self._keeps_own = spec.last_action == "base"
-        self.observations = bind_observations(network, spec, signals)
-        self._writes = [
-            (observation.write, network.inputs[name].reshape(-1))
-            for name, observation in self.observations.items()
-        ]
+        super().__init__(network, bind_observations(network, spec, signals), PREFIX)
+        self.observe.insert(0, functools.partial(np.copyto, self._base, base_action))
+        self.infer.append(self._add)
         self._scale = spread(spec.scale, names, 1.0, "scale")
         self._high = spread(spec.limit, names, 0.0, "limit")
         if (self._high < 0).any():
@@ -57,17 +59,11 @@ class Residual:
         return self._added.astype(np.float32)
 
     def reset(self) -> None:
-        self.network.reset()
+        super().reset()
         for values in (self._base, self._added, self.total, *self._own):
             values[:] = 0.0
 
-    def observe(self, base_action: Singles) -> None:
-        self._base[...] = base_action
-        for write, values in self._writes:
-            write(values)
-
-    def infer(self) -> None:
-        self.network.advance()
+    def _add(self) -> None:
         added = np.multiply(self.network.action, self._scale, out=self._added)
         np.maximum(added, self._low, out=added)
         np.minimum(added, self._high, out=added)

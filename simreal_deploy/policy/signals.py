@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Indices
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.policy.custom import CustomTerm
+from simreal_deploy.policy.network import Network
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState, state_layout
 
@@ -89,6 +90,8 @@ class Signals:
         """The size of each extra input that it reads."""
         self.plugins = plugins or {}
         self.motion: MotionSource | None = None
+        self.networks: dict[str, Network] = {}
+        """Those whose outputs a term may read, by name."""
         self._slots: dict[Hashable, slice] = {}
         self._used = 0
         self._layout = state_layout(len(robot.joint_names))
@@ -126,6 +129,19 @@ class Signals:
         """Where one of the robot's signals is."""
         self.needs.add(name)
         return self.index("state", self.state.size)[self._layout[name]]
+
+    def network_output(self, name: str, tensor: str | None) -> Indices:
+        """Where a network leaves one of its outputs at each run."""
+        if name not in self.networks:
+            raise InputError(unknown("network", name, self.networks), field="network")
+        network = self.networks[name]
+        tensor = tensor or network.output
+        with located(field="output"):
+            size = network.output_size(tensor)
+        key = ("output", name, tensor)
+        if key not in self:
+            network.publish(tensor, self.view(key, size))
+        return self.index(key, size)
 
     def need_input(self, name: str, size: int) -> None:
         if self.inputs.setdefault(name, size) != size:

@@ -28,6 +28,8 @@ def summary(policy: Policy) -> str:
     for group in contract.action.groups:
         count = len(group.joints or contract.joints)
         lines.append(f"action: {count} {group.type} targets, scale {_brief(group.scale or 1)}")
+    for name, encoder in contract.encoders.items():
+        lines.append(f"encoder {name}: {encoder.network.file}")
     if residual := contract.residual:
         lines.append(f"residual: {residual.network.file} adds at most {_brief(residual.limit)}")
     if chunk := contract.action.chunk:

@@ -1,7 +1,8 @@
 """The observation terms that a policy.yaml can name."""
 
+import math
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field, PlainValidator
@@ -14,7 +15,7 @@ from simreal_deploy.policy.columns import numbered
 from simreal_deploy.policy.custom import CustomTerm, find_term
 from simreal_deploy.policy.signals import Columns, Signals, Source
 from simreal_deploy.policy.term import Size, Term
-from simreal_deploy.robot.rotations import gravity_direction
+from simreal_deploy.robot.rotations import gravity_direction, to_euler
 from simreal_deploy.robot.state import SIGNALS, RobotState
 
 XYZ = ["x", "y", "z"]
@@ -45,6 +46,42 @@ class _Gravity(Source):
     def update(self, state: RobotState) -> None:
         out = self._out
         out[0], out[1], out[2] = gravity_direction(self._quat)
+
+
+class BaseEuler(Term):
+    """rad: the IMU frame's roll about x, then pitch about y, then yaw about z, all fixed axes."""
+
+    wrap: Literal["signed", "positive"] = "signed"
+    """Each angle is from -pi to pi, or from 0 to 2 pi."""
+    yaw: Literal["world", "start"] = "world"
+    """What yaw is measured from: the IMU's own zero, or the heading at tick 0."""
+
+    def signal(self, signals: Signals) -> Columns:
+        quat = signals.values[signals.measured("base_quat")[0] :][:4]
+        key = ("euler", self.wrap, self.yaw)
+        index = signals.computed(key, 3, lambda out: _Euler(self, quat, out))
+        return Columns(index, ["roll", "pitch", "yaw"])
+
+
+class _Euler(Source):
+    def __init__(self, term: BaseEuler, quat: Floats, out: Floats) -> None:
+        self._term = term
+        self._quat = quat
+        self._out = out
+        self._first_yaw: Floats | None = None
+
+    def reset(self) -> None:
+        self._first_yaw = None
+
+    def update(self, state: RobotState) -> None:
+        roll, pitch, yaw = to_euler(self._quat)
+        if self._term.yaw == "start":
+            if self._first_yaw is None:
+                self._first_yaw = yaw
+            yaw = (yaw - self._first_yaw + math.pi) % math.tau - math.pi
+        self._out[:] = roll, pitch, yaw
+        if self._term.wrap == "positive":
+            self._out %= math.tau
 
 
 class JointSignal(Term):
@@ -121,6 +158,19 @@ class ResidualSignal(Term):
         return Columns(
             signals.index(self.term, signals.action_size), signals.conventions.action_names
         )
+
+
+class NetworkOutput(Term):
+    """An output of one of the bundle's networks: this tick's if that has run, else the last's."""
+
+    network: str
+    """The name of an encoder, or `policy`."""
+    output: str | None = None
+    """The tensor. Unset: that network's `output`."""
+
+    def signal(self, signals: Signals) -> Columns:
+        index = signals.network_output(self.network, self.output)
+        return Columns(index, numbered(index.size))
 
 
 class Constant(Term):
@@ -221,6 +271,7 @@ class _Call(Source):
 
 TERMS: dict[str, type[Term]] = {
     "base_ang_vel": BaseSignal,
+    "base_euler": BaseEuler,
     "base_lin_acc": BaseSignal,
     "base_lin_vel": BaseSignal,
     "base_quat": BaseSignal,
@@ -236,6 +287,7 @@ TERMS: dict[str, type[Term]] = {
     "last_action": LastAction,
     "base_action": ResidualSignal,
     "last_residual": ResidualSignal,
+    "network_output": NetworkOutput,
     "clock": Clock,
     "constant": Constant,
     "input": Input,

@@ -86,6 +86,14 @@ def from_euler(angles: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     return multiply(yaw, multiply(pitch, roll))
 
 
+def to_euler(quat: Iterable[Scalar]) -> tuple[Floats, Floats, Floats]:
+    """The inverse of `from_euler`: roll and yaw within pi, and pitch within pi / 2."""
+    w, x, y, z = np.asarray(quat)
+    roll = np.arctan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y))
+    pitch = np.arcsin(np.minimum(np.maximum(2 * (w * y - x * z), -1.0), 1.0))
+    return roll, pitch, np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+
+
 def turn_vector(quat: Iterable[Floats]) -> Floats:
     """(..., 3) along the axis of a turn, the shorter way round; in rad while it is small."""
     w, *axis = quat

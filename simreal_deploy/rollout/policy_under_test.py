@@ -89,7 +89,7 @@ class PolicyUnderTest:
                 "the policy reads the true base velocity, which hardware only estimates; to try "
                 "the estimate, set odom.estimate in the robot file"
             )
-        if any(map(_draws_at_random, self.policy.networks)):
+        if any(_draws_at_random(stage.network) for stage in self.policy.stages):
             notes.append("the network draws at random, so no seed makes the episodes repeat")
         return Compatibility(notes, driver.plant.motors.heated, driver.period)
 

@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
 from support.bundles import write_bundle
 
 from simreal_deploy import InputError, Policy, RobotState
@@ -141,3 +142,19 @@ def test_an_extra_input_is_never_made_up(load):
     assert_allclose(observe(policy, inputs={"scan": np.array([1.0, 2.0])}), [1, 2, 7])
     with pytest.raises(InputError, match=r"scan.*needs 2"):
         observe(policy)
+
+
+@pytest.mark.parametrize(
+    ("settings", "wanted"),
+    [
+        ({}, [-0.1, 0.2, -3.0]),
+        ({"wrap": "positive"}, [math.tau - 0.1, 0.2, math.tau - 3.0]),
+        ({"yaw": "start"}, [-0.1, 0.2, math.tau - 6.0]),
+    ],
+)
+def test_euler_angles_are_about_the_fixed_axes_x_y_z(load, settings, wanted):
+    policy = load(3, [{"term": "base_euler", **settings}])
+    for angles in ([0, 0, 3.0], [-0.1, 0.2, -3.0]):
+        quat = np.roll(Rotation.from_euler("xyz", angles).as_quat(), 1)
+        observed = observe(policy, base_quat=quat)
+    assert_allclose(observed, wanted, atol=1e-6)

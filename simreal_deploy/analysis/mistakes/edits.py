@@ -44,6 +44,14 @@ def edits(contract: Contract, trace: Trace) -> Iterator[Edit]:
         for findings, changed in _observation_edits(f"observations.{name}", spec):
             observations = {**contract.observations, name: changed}
             yield Edit(findings, _with(contract, observations=observations), trace)
+    for key, encoder in contract.encoders.items():
+        for name, spec in encoder.observations.items():
+            for findings, changed in _observation_edits(
+                f"encoders.{key}.observations.{name}", spec
+            ):
+                refed = _with(encoder, observations={**encoder.observations, name: changed})
+                encoders = {**contract.encoders, key: refed}
+                yield Edit(findings, _with(contract, encoders=encoders), trace)
     if residual := contract.residual:
         for name, spec in residual.observations.items():
             for findings, changed in _observation_edits(f"residual.observations.{name}", spec):

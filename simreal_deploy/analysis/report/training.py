@@ -8,7 +8,6 @@ from simreal_deploy.common.arrays import Flags, Floats, Singles
 from simreal_deploy.pages.curves import Curves
 from simreal_deploy.policy.observation import Observation
 from simreal_deploy.policy.policy import Policy
-from simreal_deploy.policy.residual import PREFIX
 from simreal_deploy.recording.reading.storage import Times
 
 FAR = 5.0  # standard deviations; a healthy gait's impacts reach 3 or 4
@@ -38,14 +37,11 @@ class TrainingDistribution:
         self.columns: list[tuple[int, str]] = []
         """The place in `terms`, and the joint or axis."""
         self.size = 0
-        contract = policy.contract
-        folder = policy.bundle.folder
-        graph = onnx.load(folder / contract.network.file).graph
-        graphs = {name: (graph, name) for name in policy.observations}
-        if policy.residual and contract.residual:
-            graph = onnx.load(folder / contract.residual.network.file).graph
-            graphs |= {PREFIX + name: (graph, name) for name in policy.residual.observations}
-        parts = [self._input(*graphs[name], name, own) for name, own in policy.observations.items()]
+        parts = []
+        for stage in policy.stages:
+            graph = onnx.load(stage.network.path).graph
+            for name, own in stage.observations.items():
+                parts.append(self._input(graph, name, stage.prefix + name, own))
         places, self._mean, self._std, self._low, self._high = np.hstack(parts)
         self._places = places.astype(np.intp)
         owners = [term for term, _ in self.columns]

@@ -1,0 +1,42 @@
+"""One network of a policy, with the observations that feed it."""
+
+import functools
+from collections.abc import Callable, Mapping
+
+from simreal_deploy.common.arrays import Singles
+from simreal_deploy.policy.network import Network
+from simreal_deploy.policy.observation import Observation
+
+Call = Callable[[], object]
+
+
+class Stage:
+    """A tick makes the calls of `observe` and then those of `infer`, one stage after another.
+
+    They are lists, so that a policy pays only for the parts that it has.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        observations: dict[str, Observation],
+        prefix: str = "",
+        buffers: Mapping[str, Singles] | None = None,
+    ) -> None:
+        """`buffers` take the observations, where the network's own inputs do not."""
+        self.network = network
+        self.observations = observations
+        """By the network's input."""
+        self.prefix = prefix
+        """Before the name of each of its inputs, among the policy's."""
+        self.inputs = {name: (buffers or network.inputs)[name].reshape(-1) for name in observations}
+        self.observe: list[Call] = [
+            functools.partial(observation.write, self.inputs[name])
+            for name, observation in observations.items()
+        ]
+        self.infer: list[Call] = [network.advance]
+
+    def reset(self) -> None:
+        self.network.reset()
+        for observation in self.observations.values():
+            observation.reset()
