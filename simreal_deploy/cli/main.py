@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from simreal_deploy.cli.capture_command import capture_command
 from simreal_deploy.cli.check_command import check_command
 from simreal_deploy.cli.console_command import console_command
 from simreal_deploy.cli.demo_command import demo_command
@@ -34,6 +35,7 @@ app = typer.Typer(
 )
 app.command("demo")(demo_command)
 app.command("import")(import_command)
+app.command("capture", context_settings={"allow_interspersed_args": False})(capture_command)
 app.command("check")(check_command)
 app.command("run")(run_command)
 app.command("replay")(replay_command)

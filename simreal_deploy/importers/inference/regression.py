@@ -105,3 +105,17 @@ def ransac(features: Floats, y: Floats, tolerance: float) -> Floats | None:
             best = np.linalg.lstsq(features[inliers], y[inliers], rcond=None)[0]
             inliers = np.abs(features @ best - y) <= tolerance
     return np.asarray(best, dtype=float)
+
+
+def unexplained_variance(a: Floats, b: Floats) -> Floats:
+    """`1 - r^2` for each column of a with each of b, with r the Pearson correlation.
+
+    It is 1 where either is constant.
+    """
+
+    def unit(values: Floats) -> Floats:
+        centred = values - values.mean(axis=0)
+        norms = np.where(is_constant(values), np.inf, np.linalg.norm(centred, axis=0))
+        return np.asarray(centred / norms)
+
+    return np.asarray(1.0 - (unit(a).T @ unit(b)) ** 2)

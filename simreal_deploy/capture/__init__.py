@@ -1,0 +1,1 @@
+"""Runs a script that plays a policy in MuJoCo, and writes a trace of it."""

@@ -1,0 +1,118 @@
+"""Makes a trace from a script that plays a policy in MuJoCo.
+
+1. `script`, `probe`: run it without windows, and record each step and each call of a network.
+2. `levers`, `commands`: find what sets its command, and run it again through varied commands.
+3. `controls`, `gaps`: recover gains and targets from the controls.
+4. `chain`, `signals`: pick the tensors and the readings that the policy saw.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simreal_deploy.capture.chain import Chain
+from simreal_deploy.capture.commands import Commander
+from simreal_deploy.capture.controls import Controls
+from simreal_deploy.capture.gaps import fill_gaps
+from simreal_deploy.capture.recording import Recording
+from simreal_deploy.capture.script import MIN_TICKS, Plan, Script
+from simreal_deploy.capture.signals import observed_signals
+from simreal_deploy.common.errors import InputError, located
+
+PLAIN_TICKS = 600  # of a run whose command is not varied
+
+
+class Captured(NamedTuple):
+    network: str
+    """The policy's file, or else a description."""
+    summary: str
+    assumptions: list[str]
+
+
+def capture(
+    script: Script,
+    output: Path,
+    command: Sequence[float] | None = None,
+    takes_command: bool = True,
+    notify: Callable[[str], None] = print,
+) -> Captured:
+    """Write a trace to `output`, which must be new. `command` is what the script holds, if known."""
+    if os.path.lexists(output):
+        raise InputError("exists already; choose a new file, or remove it", file=output)
+    if not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
+        raise InputError("cannot be written; choose a folder that exists", file=output)
+    notify(f"this runs `{script}` several times, with your rights; capture only code that you trust")
+    with located(script):
+        survey = script.run(Plan())
+        chain = Chain.of(survey, _driven(survey))
+        varied = None
+        if takes_command and survey.free_joint is not None:
+            varied = Commander(script, survey, chain, notify).vary(command)
+        recording = varied.recording if varied else script.run(Plan(PLAIN_TICKS))
+        if recording.ticks < MIN_TICKS:
+            raise script.error(f"ran for only {recording.ticks} ticks; let it run a few hundred")
+        arrays, notes = _trace(recording)
+    if varied:
+        arrays["command"] = varied.command
+        notes[:0] = varied.assumptions
+    arrays["assumptions"] = np.array(notes, dtype=str)
+    _save(output, arrays)
+    networks = arrays["networks"].tolist()
+    summary = (
+        f"{recording.ticks} ticks at {1 / recording.period:.4g} Hz of {' after '.join(networks)}: "
+        f"{arrays['observation'].shape[1]} observations, {arrays['action'].shape[1]} actions, "
+        f"{len(arrays['joint_names'])} joints"
+    )
+    return Captured(networks[0], summary, notes)
+
+
+def _driven(recording: Recording) -> Any:
+    """Something that follows the actions. A survey may be too short to show the gains."""
+    steps = recording.by_step
+    last = np.minimum(recording.first_steps + min(recording.decimation - 1, 1), recording.steps - 1)
+    try:
+        targets = Controls.of(recording).targets
+    except InputError:
+        return np.hstack([steps["ctrl"], steps["applied"]])[last]
+    return np.nan_to_num(targets)
+
+
+def _trace(recording: Recording) -> tuple[dict[str, Any], list[str]]:
+    controls = Controls.of(recording)
+    chain = Chain.of(recording, np.nan_to_num(controls.targets))
+    observation = chain.observation(recording)
+    action = recording.tensors("output")[chain.action]
+    if not (np.isfinite(observation).all() and np.isfinite(action).all()):
+        raise InputError("its network takes or gives NaN; check that the script's robot walks")
+    arrays, notes = observed_signals(recording, controls.joints, observation)
+    targets, filled = fill_gaps(controls.targets, arrays["joint_pos"], action, controls.names)
+    kp, kd, _ = zip(*controls.laws, strict=True)
+    is_wheel = np.array(kp) == 0
+    arrays |= {
+        "time": recording.period * np.arange(recording.ticks),
+        "joint_names": np.array(controls.names),
+        "observation": observation,
+        "action": action,
+        "target_pos": np.where(is_wheel, 0.0, targets),
+        "target_vel": np.where(is_wheel, targets, 0.0),
+        "kp": np.array(kp),
+        "kd": np.array(kd),
+        "networks": np.array([chain.action[0], *chain.encoders]),
+    }
+    return arrays, notes + controls.assumptions + filled
+
+
+def _save(output: Path, arrays: dict[str, Any]) -> None:
+    try:
+        with output.open("xb") as file:
+            try:
+                np.savez_compressed(file, **arrays)
+            except OSError:
+                output.unlink()
+                raise
+    except OSError as error:
+        problem = f"cannot be written ({error.strerror}); choose another file"
+        raise InputError(problem, file=output) from None
