@@ -60,7 +60,7 @@ def capture(
         notes[:0] = varied.assumptions
     arrays["assumptions"] = np.array(notes, dtype=str)
     _save(output, arrays)
-    networks = arrays["networks"].tolist()
+    networks = [*arrays["network"].tolist(), *arrays["encoders"].tolist()]
     summary = (
         f"{recording.ticks} ticks at {1 / recording.period:.4g} Hz of {' after '.join(networks)}: "
         f"{arrays['observation'].shape[1]} observations, {arrays['action'].shape[1]} actions, "
@@ -100,9 +100,16 @@ def _trace(recording: Recording) -> tuple[dict[str, Any], list[str]]:
         "target_vel": np.where(is_wheel, targets, 0.0),
         "kp": np.array(kp),
         "kd": np.array(kd),
-        "networks": np.array([chain.action[0], *chain.encoders]),
+        "network": np.array([chain.action[0]]),
+        "encoders": np.array(chain.encoders, dtype=str),
+        "input_shapes": np.array([_shapes(recording, network) for network in chain.networks]),
     }
     return arrays, notes + controls.assumptions + filled
+
+
+def _shapes(recording: Recording, network: str) -> str:
+    """Such as `1x45 1x10x45`."""
+    return " ".join("x".join(map(str, shape or [1])) for shape in recording.shapes[network])
 
 
 def _save(output: Path, arrays: dict[str, Any]) -> None:

@@ -51,9 +51,12 @@ class Chain(NamedTuple):
         return cls(action, own + encoders)
 
     @property
+    def networks(self) -> list[str]:
+        return list(dict.fromkeys(network for network, _ in self.inputs))
+
+    @property
     def encoders(self) -> list[str]:
-        networks = dict.fromkeys(network for network, _ in self.inputs)
-        return list(networks)[1:]
+        return self.networks[1:]
 
     def observation(self, recording: Recording) -> Floats:
         inputs = recording.tensors("input")

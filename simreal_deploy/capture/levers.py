@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from simreal_deploy.capture.chain import Chain
-from simreal_deploy.capture.copies import constant_groups, varying_sources
+from simreal_deploy.capture.constants import constant_groups
+from simreal_deploy.importers.inference.copies import varying_sources
 from simreal_deploy.capture.probe.session import PULSE, STICK
 from simreal_deploy.capture.recording import Recording
 from simreal_deploy.capture.script import Plan
@@ -66,7 +67,7 @@ def script_levers(survey: Recording, chain: Chain) -> list[Lever]:
 
 
 def input_levers(survey: Recording, chain: Chain) -> list[Lever]:
-    """One for each constant of the newest frame, but for those that follow a pulse in a run."""
+    """One for each constant of the newest frame."""
     observation = chain.observation(survey)
     return [
         Lever(column, held=float(observation[-1, column]), copies=tuple(copies))

@@ -25,6 +25,8 @@ class Recording:
     """Each tick's number in the plan."""
     pulses: dict[str, int]
     """The number of the tick at which a survey began to pulse each variable or stick."""
+    shapes: dict[str, list[list[int]]]
+    """Of each network's inputs."""
     by_tick: dict[str, Any]
     by_step: dict[str, Floats]
     """`qpos` and `qvel` before each step, and its `ctrl` and `applied` forces."""
@@ -44,6 +46,7 @@ class Recording:
             summary["steps"],
             np.array(summary["numbers"], np.intp)[rows],
             summary["pulses"],
+            summary["shapes"],
             {key: values[rows] for key, values in parts["tick"].items()},
             parts["step"],
             parts["model"],

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,41 @@ from simreal_deploy.robot.state import SIGNALS, RobotState, state_layout
 
 MIN_TICKS = 10
 _REQUIRED = ("joint_pos", "joint_vel")
+
+
+class Capture(NamedTuple):
+    """What `simreal capture` adds to a trace."""
+
+    network: str
+    """The policy's file, where the script loaded one."""
+    shapes: list[list[tuple[int, ...]]]
+    """Of the policy's inputs, and then of each encoder's."""
+    assumptions: list[str]
+    imu_frame: str
+    """In words. Empty if the policy observes no IMU."""
+    bent_pose: Floats
+    """(logged joints,) rad or m: a pose of the script's model."""
+    bent_axes: Floats
+    """(logged joints, 3) each joint's axis in that pose, in the IMU's frame."""
+
+    @classmethod
+    def read(cls, file: NpzFile) -> "Capture | None":
+        if "network" not in file:
+            return None
+        try:
+            texts = [each.split() for each in file.names("input_shapes")]
+            shapes = [[tuple(map(int, shape.split("x"))) for shape in each] for each in texts]
+        except ValueError:
+            raise file.error("input_shapes", "is damaged; capture the script again") from None
+        count = len(file.names("joint_names")) if "imu_frame" in file else 0
+        return cls(
+            "".join(file.names("network")),
+            shapes,
+            file.names("assumptions"),
+            "".join(file.names("imu_frame")) if count else "",
+            file.numbers("bent_pose", count) if count else np.zeros(0),
+            file.numbers("bent_axes", count, 3) if count else np.zeros((0, 3)),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +74,9 @@ class Trace:
     kp: Floats | None
     """(joints,), like `kd`."""
     kd: Floats | None
+    encoders: list[str]
+    """The files of the networks that ran ahead of the policy."""
+    capture: Capture | None
 
     @classmethod
     def read(cls, path: Path, robot: Robot) -> "Trace":
@@ -89,6 +128,8 @@ class Trace:
             target_vel=per_joint("target_vel", np.nan, ticks) if "target_vel" in file else None,
             kp=per_joint("kp", np.nan) if "kp" in file else None,
             kd=per_joint("kd", np.nan) if "kd" in file else None,
+            encoders=file.names("encoders") if "encoders" in file else [],
+            capture=Capture.read(file),
         )
 
     @property

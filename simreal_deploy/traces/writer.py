@@ -29,9 +29,14 @@ class TraceWriter:
     """Call `add` at each policy tick of one episode, from its reset on, and then `save`.
 
     `period` is in s. Gains and joint signals are in the order of `joint_names`, which may be any.
+    `encoders` are the files of networks that run ahead of the policy. Their inputs then follow the
+    policy's in `observation`.
     """
 
-    def __init__(self, joint_names: list[str], period: float, kp: Any, kd: Any) -> None:
+    def __init__(
+        self, joint_names: list[str], period: float, kp: Any, kd: Any, encoders: Any = ()
+    ) -> None:
+        self._encoders = [str(file) for file in encoders]
         self._names = list(joint_names)
         self._period = period
         count = len(self._names)
@@ -82,5 +87,7 @@ class TraceWriter:
             key: np.array([tick[key] for tick in self._ticks]) for key in self._ticks[0]
         }
         arrays.update(self._gains, joint_names=np.array(self._names))
+        if self._encoders:
+            arrays["encoders"] = np.array(self._encoders)
         with Path(path).open("xb") as file:
             np.savez_compressed(file, time=self._period * np.arange(len(self._ticks)), **arrays)

@@ -45,6 +45,8 @@ class Networks:
         self._before = before
         self._after = after
         self._local = threading.local()
+        self.shapes: dict[str, list[list[int]]] = {}
+        """Of each network's inputs."""
 
     def watch_onnxruntime(self, onnxruntime: Any) -> None:
         kind = onnxruntime.InferenceSession
@@ -118,6 +120,7 @@ class Networks:
         for key, offsets in self._before(name).items():
             inputs[key] = _shifted(inputs[key], offsets)
         seen = {key: flat(value) for key, value in inputs.items()}
+        self.shapes[name] = [list(np.shape(value)) for value in inputs.values()]
         self._local.inside = True
         try:
             result = run(inputs)

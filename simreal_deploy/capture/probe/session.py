@@ -178,7 +178,7 @@ class Session:
             arrays.update({f"model/{k}": v for k, v in self.physics.description().items()})
         keys = list(arrays)
         summary = {"ending": ending, "steps": self.physics.count, "pulses": self._pulses}
-        summary.update(keys=keys, numbers=alike)
+        summary.update(keys=keys, numbers=alike, shapes=self.networks.shapes)
         partial = self._folder / f"{os.getpid()}.npz"
         np.savez(partial, *(arrays[key] for key in keys), summary=json.dumps(summary))
         partial.replace(self._folder / "recording.npz")

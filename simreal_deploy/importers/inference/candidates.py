@@ -7,11 +7,11 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.importers.inference.action_fit import delayed
-from simreal_deploy.importers.inference.regression import is_constant
+from simreal_deploy.importers.inference.regression import is_constant, unexplained_variance
 from simreal_deploy.policy.columns import numbered
 from simreal_deploy.policy.terms import XYZ
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.robot.rotations import gravity_direction
+from simreal_deploy.robot.rotations import gravity_direction, to_euler
 from simreal_deploy.traces.trace import Trace
 
 JOINT_TERMS = ("joint_pos", "joint_vel", "joint_torque", "last_target")
@@ -24,7 +24,7 @@ class TermKind(NamedTuple):
 
     term: str
     variant: str = ""
-    """An input's name, a clock's number, or `unclipped`."""
+    """An input's name, a clock's number, an encoder's `name/output`, or a term's options."""
 
 
 class Signal(NamedTuple):
@@ -34,6 +34,26 @@ class Signal(NamedTuple):
     def __str__(self) -> str:
         term, variant = self.kind
         return f"{f'input.{variant}' if term == 'input' else term}[{self.column}]"
+
+
+def euler_angles(quat: Floats, observation: Floats) -> tuple[str, Floats]:
+    """(ticks, 3) in the convention that fits best, and its options: `positive` and `start`.
+
+    A run that begins at a yaw of zero cannot tell the world's yaw from that since the start. It
+    gets the latter, as a real IMU's zero is arbitrary.
+    """
+    angles = np.column_stack(to_euler(quat.T))
+    turned = (angles - [0.0, 0.0, angles[0, 2]] + np.pi) % (2 * np.pi) - np.pi
+    equal = np.abs(observation - turned[:, 2:]).max(axis=0) < 1e-4
+    options = ["start"] if abs(angles[0, 2]) < 1e-4 or equal.any() else []
+    angles = turned if options else angles
+    positive = angles % (2 * np.pi)
+    signed_misfit, positive_misfit = (
+        unexplained_variance(each, observation).min(axis=1) for each in (angles, positive)
+    )
+    if ((positive_misfit < 1e-6) & (signed_misfit > 1e-3)).any():
+        return " ".join([*options, "positive"]), positive
+    return " ".join(options), angles
 
 
 class Candidates:
@@ -54,7 +74,11 @@ class Candidates:
             gravity = np.column_stack(gravity_direction(quat.T))
             self.add(TermKind("projected_gravity"), XYZ, gravity, fixed=not robot.floating)
             self.add(TermKind("base_quat"), ["w", *XYZ], quat, fixed=not robot.floating)
-        self.add(TermKind("command"), commands, trace.command)
+            if robot.floating:
+                variant, angles = euler_angles(quat, trace.observation)
+                self.add(TermKind("base_euler", variant), ["roll", "pitch", "yaw"], angles, True)
+        # A capture has tried each command, so one that is constant is not observed.
+        self.add(TermKind("command"), commands, trace.command, fixed=bool(trace.capture))
         for name, values in trace.inputs.items():
             self.add(TermKind("input", name), numbered(values.shape[1]), values)
         targets = trace.target_pos[:, trace.logged]

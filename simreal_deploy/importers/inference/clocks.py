@@ -8,6 +8,7 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.importers.draft import Draft, Entry, pruned
+from simreal_deploy.importers.inference.paced_clock import leg_count, leg_phases, paced_entries
 from simreal_deploy.importers.inference.regression import LinearFit
 from simreal_deploy.importers.inference.rounding import digits, shortest_decimal
 from simreal_deploy.importers.inference.standstill import StandstillRule, standstill_rules
@@ -50,6 +51,23 @@ class ClockFinder:
 
     def find(self, y: Floats) -> ClockFit | None:
         """One term for as many as possible of the first columns of y."""
+        if steady := self._find_steady(y):
+            return steady
+        legs = leg_count(y[:, :MAX_COLUMNS])
+        return self._find_paced(y[:, : 2 * legs]) if legs else None
+
+    def _find_paced(self, y: Floats) -> ClockFit | None:
+        names = self._spec.names
+        waves = [Wave("sin", 0.0, 1.0, 0.0)] * y.shape[1]
+        for rule in [None, *standstill_rules(y, self._command, names)]:
+            for entry in paced_entries(y, self._command, names, self._draft.rate, rule):
+                entry |= leg_phases(y, self._run(Clock(**entry))[1], entry, rule)
+                if found := self._tested(entry, y, waves, 0, rule):
+                    self._note(found, both_fit=False)
+                    return found
+        return None
+
+    def _find_steady(self, y: Floats) -> ClockFit | None:
         waves: list[Wave] = []
         for column in y.T[:MAX_COLUMNS]:
             wave = find_wave(column)
@@ -198,6 +216,8 @@ class ClockFinder:
             notes.append(f"the clock never stands; the trace allows a threshold up to {least:.4g}")
         if abs(entry.get("start", 0)) > 2 or digits(entry.get("phases", [0])[0]) > 2:
             notes.append("the clock starts in mid-cycle at every reset, as it does in the trace")
+        if (pace := entry.get("pace")) and "up_to" not in pace:
+            notes.append("the clock's frequency follows the command without a bound")
         if found.slips:
             notes.append("where the sawtooth is just at its jump, it may read either end")
         for note in notes:

@@ -1,6 +1,6 @@
 """Infers a draft of a policy.yaml from a network and a trace.
 
-1. `tensors`: find the observations, recurrent state and action, by running the network.
+1. `tensors`, `encoders`: find the observations, recurrent state and action, by running.
 2. `action_map`: regress each joint's targets on the actions.
 3. `matching`, `selection`: regress each column of the observation on the delayed signals.
 4. `layout`, `clocks`: find the history, and fit periodic waves to the remaining columns.
@@ -8,7 +8,8 @@
 6. `verify`: replay the trace through the runtime.
 """
 
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.holding import hold_other_joints
 from simreal_deploy.importers.inference.action_map import ActionMap
 from simreal_deploy.importers.inference.candidates import Candidates
+from simreal_deploy.importers.inference.captured import require_same_axes, without_earlier_ticks
+from simreal_deploy.importers.inference.encoders import Encoders
 from simreal_deploy.importers.inference.clips import clamp_commands
 from simreal_deploy.importers.inference.clocks import ClockFinder
 from simreal_deploy.importers.inference.columns import InputColumns
@@ -44,17 +47,23 @@ from simreal_deploy.traces.trace import Trace
 MIN_TICKS = 50
 
 
-def infer(network: OnnxFile, trace: Path, robot: Robot) -> Draft:
+def infer(network: OnnxFile, encoders: Sequence[OnnxFile], log: Trace, robot: Robot) -> Draft:
     """The draft reproduces the trace. What the trace cannot settle raises InputError."""
-    log = Trace.read(trace, robot)
+    trace = log.path
     if log.ticks < MIN_TICKS:
         problem = f"has {log.ticks} ticks, too few to tell the conventions; log a few hundred"
         raise InputError(problem, file=trace, field="time")
-    tensors = identify_tensors(network, log)
+    chain = Encoders(encoders, log)
+    tensors = identify_tensors(network, replace(log, observation=log.observation[:, : chain.start]))
     draft = Draft(source=f"Inferred from {trace.name}", origin=trace, network=tensors.network)
+    if log.capture:
+        draft.assumptions += log.capture.assumptions
+        require_same_axes(log, robot)
+        log = without_earlier_ticks(log, draft)
     draft.rate = _rate(log)
     draft.command = _command(log.command, robot)
     candidates = Candidates(log, robot, CommandSpec(**draft.command).names)
+    chain.add_outputs(candidates)
     actions = _map_actions(log, tensors.action, robot, candidates)
 
     matches = match_columns(log.observation, candidates)
@@ -64,7 +73,8 @@ def infer(network: OnnxFile, trace: Path, robot: Robot) -> Draft:
         log.observation, select_matches(log, candidates, matches, draft), candidates.columns
     )
     finder = ClockFinder(draft, robot, log.command)
-    layouts = {name: columns.arrange(where, finder) for name, where in tensors.columns.items()}
+    places = tensors.columns | chain.columns
+    layouts = {name: columns.arrange(where, finder) for name, where in places.items()}
     if columns.unexplained:
         raise unexplained(log, candidates, matches, columns.unexplained)
 
@@ -74,8 +84,9 @@ def infer(network: OnnxFile, trace: Path, robot: Robot) -> Draft:
     with located(trace):
         hold_other_joints(draft, robot)
     clamp_commands(draft, list(inputs.values()))
-    for name, scaling in inputs.items():
-        draft.observations[name] = TermWriter(draft, columns, scaling, pose).observation()
+    written = {n: TermWriter(draft, columns, each, pose).observation() for n, each in inputs.items()}
+    draft.observations = {name: written[name] for name in tensors.columns}
+    chain.write(draft, written)
     actions.write(draft, np.array([pose.get(name, 0.0) for name in robot.joint_names]))
     _note_assumptions(draft, log, columns, inputs)
     draft.assumptions = list(dict.fromkeys(draft.assumptions))
@@ -150,6 +161,8 @@ def _note_assumptions(
             edit,
         )
     kinds = dict.fromkeys(fit.signal.kind for fit in columns.fits if fit)
+    if any(term.get("yaw") == "start" for term in draft.terms):
+        draft.assume("the observed yaw counts from the heading at which the policy starts", edit)
     for name in (kind.variant for kind in kinds if kind.term == "input"):
         draft.assume(
             f"the driver supplies the input {name}",

@@ -29,6 +29,9 @@ def select_matches(
         fits = [fit for fit in found if fit.from_reset]
         if not _shows_output(fits):
             fits = [fit for fit in fits if not fit.clipped] or fits
+        if any(fit.signal.kind.term == "base_euler" for fit in fits):
+            # A small angle is nearly its sine, which gravity and the quaternion have.
+            fits = [min(fits, key=lambda fit: fit.line.noise)]
         if len(fits) > 1 and not _shows_output(fits):
             plain = [fit for fit in fits if fit.line.is_identity]
             if len(plain) == 1 and len(found) < MAX_FITS:

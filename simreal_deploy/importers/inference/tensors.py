@@ -49,7 +49,7 @@ def identify_tensors(file: OnnxFile, trace: Trace) -> TensorRoles:
         sizes = {name: count for name, count in file.inputs.items() if name not in spec.state}
         ends = itertools.accumulate(sizes.values())
         columns = {n: slice(end - sizes[n], end) for n, end in zip(sizes, ends, strict=True)}
-        output = _run(Network(file.path, spec), columns, trace)
+        output = run_network(Network(file.path, spec), columns, trace)
         action = _unclipped(trace.action, output)
         errors = np.nan_to_num(np.abs(output - action), nan=np.inf).max(axis=1)
         if errors.max() <= TOLERANCE * magnitude(action):
@@ -93,9 +93,9 @@ def _states(file: OnnxFile, observed: int) -> Iterator[dict[str, str]]:
                         yield dict(zip(given, taken, strict=True))
 
 
-def _run(network: Network, columns: dict[str, slice], trace: Trace) -> Floats:
+def run_network(network: Network, columns: dict[str, slice], trace: Trace) -> Floats:
     network.reset()
-    output = np.zeros_like(trace.action)
+    output = np.zeros((trace.ticks, network.action.size))
     for tick, row in enumerate(trace.observation):
         for name, where in columns.items():
             network.inputs[name].reshape(-1)[:] = row[where]

@@ -152,6 +152,12 @@ class TermWriter:
         entry = dict(self._columns.clocks.get(kind, {"term": kind.term}))
         if kind.term == "input":
             entry |= {"name": kind.variant, "size": len(own)}
+        if kind.term == "network_output":
+            network, _, output = kind.variant.partition("/")
+            entry |= {"network": network, "output": output or None}
+        if kind.term == "base_euler":
+            entry["wrap"] = "positive" if "positive" in kind.variant else None
+            entry["yaw"] = "start" if "start" in kind.variant and "yaw" in names else None
         if chosen and own == numbered(len(own)):
             chosen = [int(name) for name in names]
         return entry | {"unclipped": kind == ("last_action", "unclipped") or None, "select": chosen}

@@ -1,5 +1,9 @@
 """Replays the trace through the runtime, under the conventions that were inferred."""
 
+import shutil
+import tempfile
+from pathlib import Path
+
 import numpy as np
 
 from simreal_deploy.common import schema
@@ -24,13 +28,18 @@ def verify(
     """The logged actions are fed back, as some networks amplify the rounding of their own."""
     document = draft.document()
     path = draft.network.path
-    document["network"]["file"] = path.name
-    try:
-        contract = schema.parse(Contract, document | {"sha256": {}})
-        policy = Policy(Bundle(path.parent, contract, saved=False), robot)
-    except InputError as error:
-        error.file = trace.path
-        raise
+    files = {document["network"]["file"]: path, **draft.files}
+    files |= {name: path.parent / name for name in draft.network.side_files}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, original in files.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(original, Path(folder, name))
+        try:
+            contract = schema.parse(Contract, document | {"sha256": {}})
+            policy = Policy(Bundle(Path(folder), contract, saved=False), robot)
+        except InputError as error:
+            error.file = trace.path
+            raise
     state = RobotState.zeros(robot)
     observations = []
     commands = []

@@ -1,4 +1,4 @@
-"""Finds which columns of an observation are copies of others, of this tick or an earlier one."""
+"""Finds the constants of an observation, which may be a command, and their copies in a history."""
 
 import itertools
 from collections import defaultdict
@@ -7,25 +7,7 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.importers.inference.regression import is_constant
-
-Sources = dict[int, tuple[int, int]]
-"""For each column that is a copy: of which column, and how many ticks late."""
-
-
-def varying_sources(observation: Floats) -> Sources:
-    """Of the columns that vary. Copies are exact, so their bytes identify them."""
-    values = observation.astype(np.float32) + np.float32(0.0)
-    varying = np.flatnonzero(~is_constant(observation)).tolist()
-    same: dict[bytes, int] = {}
-    earlier = {values[:-1, column].tobytes(): column for column in reversed(varying)}
-    sources: Sources = {}
-    for column in varying:
-        first = same.setdefault(values[:, column].tobytes(), column)
-        if first != column:
-            sources[column] = first, 0
-        elif (newer := earlier.get(values[1:, column].tobytes(), column)) != column:
-            sources[column] = newer, 1
-    return sources
+from simreal_deploy.importers.inference.copies import Sources, origin, varying_sources
 
 
 def constant_groups(observation: Floats) -> dict[int, list[tuple[int, int]]]:
@@ -47,7 +29,7 @@ def constant_groups(observation: Floats) -> dict[int, list[tuple[int, int]]]:
                 is_inside = span[0] + shift >= 0 and span[-1] + shift < width
                 if is_inside and (constant[span + shift] & (last[span + shift] == last[span])).all():
                     found[column] = column + shift, sources[beside][1]
-    depth = max((_origin(sources, column)[1] for column in sources), default=0) + 1
+    depth = max((origin(sources, column)[1] for column in sources), default=0) + 1
     if depth > 1 and not found:  # each term has its own history
         oldest_first = np.median([newer - column for column, (newer, _) in sources.items()]) > 0
         for run in (run for run in runs if len(run) % depth == 0):
@@ -58,16 +40,8 @@ def constant_groups(observation: Floats) -> dict[int, list[tuple[int, int]]]:
                 found |= {old: (new, 1) for old, new in zip(block, block[size:], strict=False)}
     groups = defaultdict(list)
     for column in np.flatnonzero(constant).tolist():
-        newest, age = _origin(found, column)
+        newest, age = origin(found, column)
         groups[newest].append((column, age))
     return dict(sorted(groups.items()))
 
 
-def _origin(sources: Sources, column: int) -> tuple[int, int]:
-    age = 0
-    for _ in sources:  # a bound, as a periodic signal's copies may form a ring
-        if column not in sources:
-            break
-        column, late = sources[column]
-        age += late
-    return column, age

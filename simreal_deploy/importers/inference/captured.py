@@ -1,0 +1,74 @@
+"""What only a captured trace needs: its script had a model of its own, and may have started late."""
+
+from dataclasses import replace
+
+import mujoco
+import numpy as np
+
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError, listed
+from simreal_deploy.importers.draft import Draft
+from simreal_deploy.importers.inference.copies import origin, varying_sources
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.traces.trace import Trace
+
+SAME_AXIS = 0.05  # rad
+OPPOSITE_AXIS = 2.5  # rad
+
+
+def require_same_axes(trace: Trace, robot: Robot) -> None:
+    """Refuses a robot whose IMU has another frame than the script read, or a reversed joint.
+
+    Both show in the joints' axes as the IMU sees them, whichever body is either model's root.
+    """
+    capture = trace.capture
+    if not capture or not capture.imu_frame:
+        return
+    model = robot.source.model
+    data = mujoco.MjData(model)
+    joints = robot.joint_ids[trace.logged]
+    data.qpos[model.jnt_qposadr[joints]] = capture.bent_pose
+    mujoco.mj_kinematics(model, data)
+
+    def angles(frame: Floats) -> Floats:
+        axes = data.xaxis[joints] @ frame.reshape(3, 3)
+        return np.asarray(np.arccos(np.clip((axes * capture.bent_axes).sum(axis=1), -1, 1)))
+
+    def agrees(frame: Floats) -> bool:
+        """Most joints, as two models of a robot may differ in a few."""
+        own = angles(frame)
+        return bool(np.mean(np.minimum(own, np.pi - own) < SAME_AXIS) > 0.7)
+
+    site = robot.file.imu.site
+    frame = data.site(site).xmat if site else data.xmat[robot.root_body]
+    if not agrees(frame):
+        sites = [model.site(at).name for at in range(model.nsite) if agrees(data.site_xmat[at])]
+        sites.sort(key=lambda name: (f" {name} " not in capture.imu_frame, "imu" not in name.lower()))
+        remedy = (
+            f"put `imu: {{site: {sites[0]}}}` in a robot.yaml, if the real IMU is there too"
+            if sites and sites[0]
+            else "give the script's own model, with a site there as `imu.site` in a robot.yaml"
+        )
+        problem = f"the policy observes {capture.imu_frame}, and this IMU has another frame"
+        raise InputError(f"{problem}; {remedy}", file=robot.path, field="imu.site")
+    if (opposite := np.flatnonzero(angles(frame) > OPPOSITE_AXIS)).size:
+        names = listed(robot.joint_names[trace.logged[at]] for at in opposite)
+        problem = f"has the axis of {names} opposite to the script's model; import with that model"
+        raise InputError(problem, file=robot.path)
+
+
+def without_earlier_ticks(trace: Trace, draft: Draft) -> Trace:
+    """A history that the script filled before its policy began gets the first tick instead."""
+    observation = trace.observation.copy()
+    sources = varying_sources(observation)
+    ages = {column: age for column in sources if (age := origin(sources, column)[1])}
+    ages = {column: age for column, age in ages.items() if age <= trace.ticks // 3}
+    if not any(np.ptp(observation[:age, column]) for column, age in ages.items()):
+        return trace
+    for column, age in ages.items():
+        observation[:age, column] = observation[age, column]
+    draft.assume(
+        "the history starts filled with the first tick; the script fills it before its policy starts",
+        "edit `observations` in policy.yaml",
+    )
+    return replace(trace, observation=observation)
