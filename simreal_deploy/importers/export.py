@@ -4,7 +4,8 @@ import functools
 import itertools
 import os
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+import tempfile
 from typing import Any
 
 from pydantic import ConfigDict
@@ -47,6 +48,8 @@ class Export:
         self.is_yaml = source.is_file() and is_named(source, "*.yaml")
         self._documents: dict[Path, Document] = {}
         self._network: OnnxFile | None = None
+        self.input_shapes: torchscript.Shapes = ()
+        """Of the network's inputs, where a capture has seen them."""
         self.network_origin = source
         """The file that the network came from, which may be TorchScript."""
         self.assumptions: list[str] = []
@@ -186,11 +189,23 @@ class Export:
             raise InputError(f"{written} is not with the export; give it as --network", field=key)
         return self._load(path, size)
 
+    def traced_encoder(self, written: str, shapes: torchscript.Shapes) -> OnnxFile:
+        """A network that a trace names. One beside the policy's file is preferred."""
+        beside = self.network_origin.parent / PureWindowsPath(written).name
+        if (path := beside if _is_file(beside) else self.locate(written)) is None:
+            problem = f"{written} ran ahead of the policy, and is not here; save it as {beside}"
+            raise InputError(problem, field="encoders")
+        if _is_torch(path):
+            converted = Path(tempfile.mkdtemp(dir=self._scratch), "converted.onnx")
+            torchscript.convert(path, converted, None, self._notify, shapes)
+            path = converted
+        return OnnxFile.read(path)
+
     def _load(self, path: Path, size: int | None) -> OnnxFile:
         self.network_origin = path
         if _is_torch(path):
             converted = self._scratch / "converted.onnx"
-            torchscript.convert(path, converted, size, self._notify)
+            torchscript.convert(path, converted, size, self._notify, self.input_shapes)
             path = converted
         self._network = OnnxFile.read(path)
         return self._network

@@ -76,8 +76,15 @@ def import_policy(
 def _read(export: Export, robot: Robot) -> Draft:
     if (trace := export.overrides.take("trace")) is not None:
         from simreal_deploy.importers.inference import infer
+        from simreal_deploy.traces.trace import Trace
 
-        return infer(_traced_network(export), trace, robot)
+        log = Trace.read(trace, robot)
+        shapes = iter(log.capture.shapes if log.capture else ())
+        export.input_shapes = next(shapes, ())
+        network = _traced_network(export)
+        with located(trace):
+            encoders = [export.traced_encoder(name, next(shapes, ())) for name in log.encoders]
+        return infer(network, encoders, log, robot)
     reader, path = _recognise(export)
     with located(path):
         draft: Draft = reader.read(path, export, robot)

@@ -7,7 +7,8 @@ the observation and that state.
 
 import inspect
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,18 +29,19 @@ def _load(path: Path) -> Any:
     return torch.jit.load(str(path), map_location="cpu").eval()
 
 
-def _action(result: Any) -> Any:
-    if not isinstance(result, torch.Tensor):
-        raise InputError("it returns more than the action")
-    return result
+def _results(result: Any, every: bool) -> list[Any]:
+    """Every tensor that it returns where a trace will tell the action, and otherwise the only one."""
+    if not isinstance(result, torch.Tensor) and not every:
+        raise InputError("it returns more than the action, which a capture would tell apart")
+    return _leaves(result)
 
 
-def run(path: Path, observations: Floats) -> list[Floats]:
-    """The actions of a freshly loaded module, one a tick."""
+def run(path: Path, inputs: list[Floats]) -> list[Floats]:
+    """The first output of a freshly loaded module, one a tick. Each input has a row a tick."""
     module = _load(path)
     with torch.no_grad():
-        rows = torch.from_numpy(observations).float()
-        return [np.array(_action(module(row)).reshape(-1).tolist()) for row in rows]
+        ticks = zip(*(torch.from_numpy(each).float() for each in inputs), strict=True)
+        return [np.array(_leaves(module(*rows))[0].reshape(-1).tolist()) for rows in ticks]
 
 
 def _tensors(module: Any) -> dict[tuple[str, str], Any]:
@@ -94,23 +96,25 @@ def _leaves(nested: Any) -> list[Any]:
 class _Playback(torch.nn.Module):  # type: ignore[misc]
     """One recorded call. Its state is counted from the file's own, so that zeros reset it."""
 
-    def __init__(self, module: Any, observation: Any, state: dict[tuple[str, str], Any]) -> None:
+    def __init__(self, module: Any, given: list[Any], state: dict[tuple[str, str], Any], every: bool) -> None:
         super().__init__()
         self._starts = [start if start.any() else None for start in state.values()]
         before = _tensors(module)
-        self._inputs = [observation.clone(), *(before[key] for key in state)]
+        self._inputs = [*(each.clone() for each in given), *(before[key] for key in state)]
         # In this mode an LSTM reaches the tape whole, and becomes one ONNX node.
         with torch.inference_mode(), _Tape() as tape:
-            action = _action(module(self._inputs[0]))
+            results = _results(module(*self._inputs[: len(given)]), every)
         after = _tensors(module)
         self._steps = tape.steps
-        self._outputs = [action, *(after[key] for key in state)]
+        self.result_count = len(results)
+        self._outputs = [*results, *(after[key] for key in state)]
         # The weights are among these; the rest are replaced as the playback computes them.
         self._recorded = {id(each): each.detach().clone() for each in _leaves(tape.steps)}
 
-    def forward(self, observation: Any, *state: Any) -> tuple[Any, ...]:
-        pairs = zip(state, self._starts, strict=True)
-        given = [observation, *(each if start is None else each + start for each, start in pairs)]
+    def forward(self, *inputs: Any) -> tuple[Any, ...]:
+        count = len(inputs) - len(self._starts)
+        pairs = zip(inputs[count:], self._starts, strict=True)
+        given = [*inputs[:count], *(each if start is None else each + start for each, start in pairs)]
         live = self._recorded | dict(zip(map(id, self._inputs), given, strict=True))
         same: dict[int, int] = {}  # a slice such as `state[:]`, and the tensor that it is all of
 
@@ -132,9 +136,9 @@ class _Playback(torch.nn.Module):  # type: ignore[misc]
             else:
                 result = op(*tree_map(now, args), **tree_map(now, kwargs))
             live.update(zip(map(key, _leaves(recorded)), _leaves(result), strict=True))
-        action, *ends = map(now, self._outputs)
-        pairs = zip(ends, self._starts, strict=True)
-        return action, *(end if start is None else end - start for end, start in pairs)
+        outputs = list(map(now, self._outputs))
+        pairs = zip(outputs[self.result_count :], self._starts, strict=True)
+        return *outputs[: self.result_count], *(end if start is None else end - start for end, start in pairs)
 
 
 def _put(target: Any, indices: Any, values: Any) -> Any:
@@ -149,17 +153,20 @@ def _shape(tensor: Any) -> tuple[int, ...]:
     return tuple(map(int, tensor.shape))
 
 
-def export(path: Path, output: Path, size: int | None) -> tuple[int, ...]:
-    """Write the ONNX file, and return the shape of its input `obs`."""
+def export(path: Path, output: Path, size: int | None, shapes: Sequence[tuple[int, ...]] = ()) -> dict[str, tuple[int, ...]]:
+    """Write the ONNX file, and return its inputs' shapes. `shapes` are those that a capture saw."""
     with torch.no_grad(), torch.jit.optimized_execution(False):
         probe = _load(path)
         starts = {key: value.detach().clone() for key, value in _tensors(probe).items()}
-        observation = _observation(probe, size)
+        given = [torch.linspace(0.1, 0.9, math.prod(each)).reshape(each) for each in shapes]
+        given = given or [_observation(probe, size)]
         for factor in (-1.0, 0.5):
-            probe(factor * observation)
+            probe(*(factor * each for each in given))
         changed = (key for key, value in _tensors(probe).items() if not value.equal(starts[key]))
         state = {key: starts[key] for key in changed}
-        playback = _Playback(_load(path), observation, state)
+        playback = _Playback(_load(path), given, state, every=bool(shapes))
+        inputs = ["obs", *(f"obs_{at}" for at in range(1, len(given)))]
+        outputs = ["actions", *(f"output_{at}" for at in range(1, playback.result_count))]
         names = [
             f"{owner}.{name}" if owner else _STATE_NAMES.get(name, name) for owner, name in state
         ]
@@ -169,11 +176,11 @@ def export(path: Path, output: Path, size: int | None) -> tuple[int, ...]:
         )
         torch.onnx.export(
             playback,
-            (observation, *map(torch.zeros_like, state.values())),
+            (*given, *map(torch.zeros_like, state.values())),
             str(output),
-            input_names=["obs", *(f"{name}_in" for name in names)],
-            output_names=["actions", *(f"{name}_out" for name in names)],
+            input_names=[*inputs, *(f"{name}_in" for name in names)],
+            output_names=[*outputs, *(f"{name}_out" for name in names)],
             opset_version=OPSET,
             **tracing,
         )
-    return tuple(observation.shape)
+    return dict(zip(inputs, map(_shape, given), strict=True))

@@ -5,7 +5,7 @@ import importlib.util
 import io
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from simreal_deploy.common.errors import InputError, SimrealError, one_line
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.policy.network import Network, NetworkSpec
 
+Shapes = Sequence[tuple[int, ...]]
 CHECKED_TICKS = 20
 TOLERANCE = 1e-4  # of the largest action, or of 1; rounding alone gives about 1e-6
 
@@ -27,8 +28,8 @@ def is_torchscript(path: Path) -> bool:
         return False
 
 
-def convert(path: Path, output: Path, size: int | None, notify: Callable[[str], None]) -> None:
-    """`size` is the observation's, where the export states it."""
+def convert(path: Path, output: Path, size: int | None, notify: Callable[[str], None], shapes: Shapes = ()) -> None:
+    """`size` is the observation's, where the export states it. A capture gives all `shapes`."""
     if not path.is_file():
         raise InputError("does not exist; check the path", file=path)
     if not is_torchscript(path):
@@ -47,7 +48,7 @@ def convert(path: Path, output: Path, size: int | None, notify: Callable[[str], 
     try:
         with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
             warnings.simplefilter("ignore")
-            error = _convert(path, output, size)
+            error = _convert(path, output, size, shapes)
     except Exception as failure:  # torch's errors share no base class
         # TorchScript puts its own traceback first, and the cause on the last line.
         lines = str(failure).strip().splitlines() or [type(failure).__name__]
@@ -63,18 +64,20 @@ def convert(path: Path, output: Path, size: int | None, notify: Callable[[str], 
     notify(f"the conversion matches it to {error:.1e} over {CHECKED_TICKS} ticks")
 
 
-def _convert(path: Path, output: Path, size: int | None) -> float:
+def _convert(path: Path, output: Path, size: int | None, shapes: Shapes) -> float:
     """The largest relative difference between the two, over a run of random observations."""
     from simreal_deploy.importers import torch_export
 
-    shape = torch_export.export(path, output, size)
+    inputs = torch_export.export(path, output, size, shapes)
     # From small values to large ones, so that a branch on their size is likely to show.
-    spreads = np.geomspace(0.03, 3.0, CHECKED_TICKS).reshape(-1, *[1] * len(shape))
-    rows = np.random.default_rng(0).normal(size=(CHECKED_TICKS, *shape)) * spreads
-    network = Network(output, NetworkSpec(state=OnnxFile.read(output).state))
+    spreads = np.geomspace(0.03, 3.0, CHECKED_TICKS)
+    random = np.random.default_rng(0)
+    rows = [(random.normal(size=(CHECKED_TICKS, *each)).T * spreads).T for each in inputs.values()]
+    network = Network(output, NetworkSpec(output="actions", state=OnnxFile.read(output).state))
     errors = []
-    for row, wanted in zip(rows, torch_export.run(path, rows), strict=True):
-        network.inputs["obs"][...] = row
+    for tick, wanted in enumerate(torch_export.run(path, rows)):
+        for name, values in zip(inputs, rows, strict=True):
+            network.inputs[name].flat = values[tick]
         network.advance()
         errors.append(np.abs(network.action - wanted).max() / max(1.0, np.abs(wanted).max()))
     return float(np.max(errors))
