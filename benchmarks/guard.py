@@ -6,8 +6,8 @@ import time
 import numpy as np
 
 from simreal_deploy import RobotState
-from simreal_deploy.policy.network import open_session
 from simreal_deploy.policy.profile import profile_of
+from simreal_deploy.policy.session import open_session
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.rollout.batch import BatchRollout

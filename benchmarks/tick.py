@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from simreal_deploy import Policy, Robot, RobotState
-from simreal_deploy.policy.network import open_session
+from simreal_deploy.policy.session import open_session
 
 
 def median_time(call: Callable[[], object], runs: int, pause: float) -> float:

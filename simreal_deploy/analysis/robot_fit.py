@@ -49,6 +49,13 @@ def hazards(policy: Policy, driver: Driver) -> Iterator[Finding]:
             f"joints: the default pose is up to {excess[outside].max():.2f} outside the range of "
             f"{_named(policy, outside)}; check its unit, order and signs, and the robot's variant",
         )
+    for network in (stage.network for stage in policy.stages):
+        if network.spec.noise is None and network.draws_at_random:
+            yield failure(
+                "network",
+                f"{network.path.name} draws at random, as with exploration noise or dropout; in "
+                "its `network`, set `noise: remove` to run its mean, or `noise: keep` if it must",
+            )
     if policy.motion:
         span = policy.motion.joint_span
         if (

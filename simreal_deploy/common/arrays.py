@@ -35,6 +35,7 @@ def cells(array: NDArray[Element]) -> Cells:
     """A flat array's values as plain floats, in place.
 
     Inference empties the processor's caches, so each kind of NumPy call around it costs
-    microseconds. For a few values, this is several times faster.
+    microseconds. For a few values, this is several times faster. With a batch as its second axis,
+    the array itself serves: each value is then a row, and the same arithmetic holds.
     """
-    return cast(Cells, array.data)
+    return cast(Cells, array.data if array.ndim == 1 else array)

@@ -1,5 +1,6 @@
 """What an ONNX file says about itself."""
 
+import contextlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ import onnxruntime
 from google.protobuf.message import DecodeError
 
 from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.policy.graph import Graph
 
 MAX_BYTES = (1 << 31) - 1  # protobuf's own limit; larger weights go in a side file
 _REMEDY = "copy or export it again (git lfs pull?)"
@@ -19,7 +21,7 @@ class OnnxFile:
     path: Path
     metadata: dict[str, str]
     inputs: dict[str, int]
-    """The number of values in each tensor, here and in `outputs`. Open dimensions count as one."""
+    """The number of values in each tensor for one robot, here and in `outputs`."""
     outputs: dict[str, int]
     side_files: list[str]
     """Weights kept beside it."""
@@ -35,12 +37,18 @@ class OnnxFile:
             graph = model.graph
             constants = _constants(model.graph)
             inputs = {each.name: _size(each) for each in graph.input if each.name not in constants}
+            outputs = {tensor.name: _size(tensor) for tensor in graph.output}
+            side_files = _side_files(path.parent, constants.values())
+            with contextlib.suppress(InputError):  # loading the bundle will say why it does not run
+                running = Graph(path)
+                inputs = {name: array.size for name, array in running.inputs.items()}
+                outputs = {name: array.size for name, array in running.outputs.items()}
             file = cls(
                 path,
                 {entry.key: entry.value for entry in model.metadata_props},
                 inputs,
-                {tensor.name: _size(tensor) for tensor in graph.output},
-                _side_files(path.parent, constants.values()),
+                outputs,
+                side_files,
                 frozenset(node.op_type for node in graph.node),
                 _lookups(graph, constants),
             )

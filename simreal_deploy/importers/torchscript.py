@@ -74,7 +74,7 @@ def _convert(path: Path, output: Path, size: int | None) -> float:
     network = Network(output, NetworkSpec(state=OnnxFile.read(output).state))
     errors = []
     for row, wanted in zip(rows, torch_export.run(path, rows), strict=True):
-        network.inputs["obs"][...] = row
+        network.inputs["obs"][...] = row.ravel()
         network.advance()
         errors.append(np.abs(network.action - wanted).max() / max(1.0, np.abs(wanted).max()))
     return float(np.max(errors))

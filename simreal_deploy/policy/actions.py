@@ -21,7 +21,7 @@ class Actions:
         out[k]  = clip(u[k], out[k-1] - step, out[k-1] + step),   step = rate_limit / rate
 
     Every entry of the command has this form, with a scale of zero where nothing drives it, so a
-    tick is a few array operations whatever the groups are.
+    tick is a few array operations whatever the groups are. A batch is the last axis of each array.
     """
 
     def __init__(self, spec: ActionSpec, signals: Signals, rest: MotorCommand) -> None:
@@ -33,17 +33,17 @@ class Actions:
         key = "action"
         if spec.clip is not None:
             names = signals.conventions.action_names
-            low, high = spread(spec.clip, names, UNBOUNDED, "clip").T.copy()
+            low, high = signals.for_all(spread(spec.clip, names, UNBOUNDED, "clip").T.copy())
             self._clip = (low, high)
             key = "clipped_action"
         self._clipped = signals.view(key, size)
         self._weights = None
         if spec.filter is not None:  # as arrays, since NumPy converts a number at each call
-            weight = np.full(size, spec.filter.weight)
+            weight = signals.for_all(np.full(size, spec.filter.weight))
             key = "filtered_action"
             self._weights = (weight, 1.0 - weight)
         self._filtered = signals.view(key, size)
-        self._previous = np.zeros(size)
+        self._previous = np.zeros_like(self._raw)
         recursive = spec.filter is not None and spec.filter.previous == "filtered"
         self._kept = self._filtered if recursive else self._clipped
         self._memory = [self._raw, self._clipped, self._filtered, self._previous]
@@ -65,7 +65,11 @@ class Actions:
         self._bounded = bool(np.isfinite([self._low, self._high]).any())
         self._rate_limited = bool(np.isfinite(self._step).any())
         self._remembers = self._rate_limited or "last_command" in signals
-        self._last = signals.view("last_command", rest.data.size).reshape(shape)
+        self._last = signals.view("last_command", rest.data.size).reshape(*shape, *signals.batch)
+        self._scale, self._offset, self._low, self._high, self._step, self._first = map(
+            signals.for_all,
+            (self._scale, self._offset, self._low, self._high, self._step, rest.data),
+        )
 
     def _add(self, group: ActionGroup, signals: Signals, outputs: list[int], zero: int) -> None:
         """Give the group the next of the outputs."""
@@ -104,7 +108,7 @@ class Actions:
     def reset(self) -> None:
         for values in self._memory:
             values[:] = 0.0
-        self._last[:] = self._rest.data
+        self._last[:] = self._first
 
     def command(self, action: Singles) -> MotorCommand:
         self._raw[...] = action
@@ -128,4 +132,4 @@ class Actions:
             np.minimum(data, self._last + self._step, out=data)
         if self._remembers:
             self._last[...] = data
-        return MotorCommand(data)
+        return MotorCommand(data if data.ndim == 2 else data.swapaxes(1, 2))

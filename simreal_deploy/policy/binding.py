@@ -3,9 +3,10 @@
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.policy.bundle import Bundle
 from simreal_deploy.policy.contract import Contract, EncoderSpec, ResidualSpec
+from simreal_deploy.policy.graph import Graphs
 from simreal_deploy.policy.motion import Motion
 from simreal_deploy.policy.motion_source import read_frames
-from simreal_deploy.policy.network import Network, Sessions
+from simreal_deploy.policy.network import Network
 from simreal_deploy.policy.observation import Observation
 from simreal_deploy.policy.signals import Signals
 from simreal_deploy.policy.stage import Stage
@@ -58,15 +59,18 @@ def bind_observations(
             if inputs[name].dtype.kind != "f" and specs[name].rescales:
                 raise InputError("is an input of integers; remove `mean`, `std` and `clip`")
             observations[name] = observation = Observation(specs[name], signals)
-            if observation.size != inputs[name].size:
+            if observation.size != (size := len(inputs[name])):
+                remedy = "check the terms and their history"
+                if size == observation.size * (rows := network.graph.fixed_batch):
+                    remedy = f"its graph is fixed at a batch of {rows}, so export it with one of 1"
                 raise InputError(
                     f"has {observation.size} values ({observation.sizes()}), but the network "
-                    f"takes {inputs[name].size}; check the terms and their history"
+                    f"takes {size}; {remedy}"
                 )
     return observations
 
 
-def open_networks(bundle: Bundle, sessions: Sessions) -> dict[str, Network]:
+def open_networks(bundle: Bundle, graphs: Graphs, batch: tuple[int, ...]) -> dict[str, Network]:
     """The policy's network and its encoders, by the names that terms know them by."""
     contract = bundle.contract
     specs = [("policy", "network", contract.network)] + [
@@ -75,7 +79,8 @@ def open_networks(bundle: Bundle, sessions: Sessions) -> dict[str, Network]:
     networks = {}
     for name, field, spec in specs:
         with located(field=field):
-            networks[name] = Network(bundle.folder / spec.file, spec, sessions)
+            size = contract.output_size if name == "policy" else None
+            networks[name] = Network(bundle.folder / spec.file, spec, graphs, batch, size)
     return networks
 
 
@@ -104,11 +109,11 @@ def bind_motion(bundle: Bundle, network: Network, signals: Signals) -> Motion | 
 def check_sizes(contract: Contract, network: Network, signals: Signals) -> None:
     chunk = contract.action.chunk
     ticks = chunk.length if chunk else 1
-    if network.action.size != ticks * signals.action_size:
+    if len(network.action) != contract.output_size:
         duration = f" for {ticks} ticks" if ticks > 1 else ""
         raise InputError(
             f"drive {signals.action_size} joints{duration}, but the "
-            f"network gives {network.action.size} values; list one joint for each, or check "
+            f"network gives {len(network.action)} values; list one joint for each, or check "
             "`action.chunk`",
             field="action.groups",
         )

@@ -48,23 +48,23 @@ class _Chunk(NamedTuple):
 class Chunks:
     """Write `inputs`, call `step`, read `action`. Until the first chunk, that is `neutral`."""
 
-    def __init__(self, spec: ChunkSpec, network: Network, size: int) -> None:
+    def __init__(self, spec: ChunkSpec, network: Network, shape: tuple[int, ...]) -> None:
+        """`shape` is that of `action`: (outputs,), or (outputs, robots) for a batch."""
         self.spec = spec
         self._network = network
-        self.neutral = np.zeros(size)
+        self.neutral = np.zeros(shape)
         eager = spec.background or spec.ensemble is not None
         self._every = spec.every or (1 if eager else spec.length)
         default_blend = BACKGROUND_BLEND if spec.background else 0
         self._blend = default_blend if spec.blend is None else spec.blend
         self._pool = ThreadPoolExecutor(1, "inference") if spec.background else None
         self._pending: Future[_Chunk] | None = None
-        carried = [id(before) for before, _ in network.carried]
         self.inputs = {
             name: np.zeros_like(array)
             for name, array in network.inputs.items()
-            if id(array) not in carried
+            if name not in network.spec.state
         }
-        self.action = np.zeros(size, np.float32)
+        self.action = np.zeros(shape, np.float32)
         self.delay: int | None = None
         """If set, a background chunk arrives after just this many ticks: runs then repeat."""
         self.reset()
@@ -76,7 +76,7 @@ class Chunks:
         self._chunks: list[_Chunk] = []
         self._tick = 0
         self._requested = -self._every
-        self._gap = np.zeros(self.neutral.size)
+        self._gap = np.zeros_like(self.neutral)
         self._joined = 0
         self.action[...] = 0.0
         self.arrived = -1
@@ -131,7 +131,7 @@ class Chunks:
         for name, values in inputs.items():
             network.inputs[name][...] = values
         network.advance()
-        return _Chunk(tick, network.action.reshape(self.spec.length, -1).astype(float))
+        return _Chunk(tick, network.action.reshape(-1, *self.action.shape).astype(float))
 
     def _ensemble(self, chunks: list[_Chunk]) -> Floats:
         """Temporal ensembling: `sum(w_i a_i) / sum(w_i)`, with `w_i = exp(-ensemble * i)`.
@@ -142,4 +142,6 @@ class Chunks:
             return self.neutral
         rows = [chunk.rows[min(self._tick - chunk.start, self.spec.length - 1)] for chunk in chunks]
         weights = [math.exp(-(self.spec.ensemble or 0.0) * age) for age in range(len(chunks))]
-        return np.asarray(np.dot(weights, rows) / sum(weights))
+        # Not a matrix product, whose rounding would depend on a robot's place in the batch.
+        weighted = (np.array(rows).T * weights).T
+        return np.asarray(weighted.cumsum(axis=0)[-1] / sum(weights))

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Literal
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from simreal_deploy.common.arrays import Floats, cells
@@ -71,9 +70,10 @@ class _ClockSource(Source):
         self._out = cells(out)
         self._step = 1.0 / (signals.conventions.rate * clock.period)
         pairs = [(_WAVES[wave], offset) for wave in clock.waves for offset in clock.phases]
-        self._columns = [(at, *wave, offset) for at, (wave, offset) in enumerate(pairs)]
         self._groups: list[list[int]] = []
         self._ticks = clock.start
+        self._restart = False
+        still = [0.0] * len(pairs)
         if rule := clock.standstill:
             names = list(signals.conventions.command_names)
             if not names:
@@ -85,24 +85,27 @@ class _ClockSource(Source):
             self._below = rule.below
             self._restart = rule.restart
             still = [wave(cycle * ((rule.phase or 0.0) % 1.0)) for (wave, cycle), _ in pairs]
-            self._still = cells(np.full(out.size, still if rule.value is None else rule.value))
+            still = still if rule.value is None else [rule.value] * len(pairs)
+        self._columns = [
+            (at, signals.for_each(wave), cycle, offset, still[at])
+            for at, ((wave, cycle), offset) in enumerate(pairs)
+        ]
 
     def reset(self) -> None:
         self._ticks = self._start
 
     def update(self, state: RobotState) -> None:
-        standing = bool(self._groups)
+        """In a batch, `moving` has a flag for each robot, so products stand in for branches."""
+        moving = not self._groups
         command = self._command
         out = self._out
         for group in self._groups:
             squares = 0.0
             for column in group:
                 squares += command[column] * command[column]
-            if squares >= self._below * self._below:
-                standing = False
-        if standing:
-            out[:] = self._still
-        else:
-            for at, wave, cycle, offset in self._columns:
-                out[at] = wave(cycle * ((self._ticks * self._step + offset) % 1.0))
-        self._ticks = 0.0 if standing and self._restart else self._ticks + 1.0
+            moving |= squares >= self._below * self._below
+        standing = 1 - moving
+        cycles = self._ticks * self._step
+        for at, wave, cycle, offset, still in self._columns:
+            out[at] = moving * wave(cycle * ((cycles + offset) % 1.0)) + standing * still
+        self._ticks = (self._ticks + 1.0) * (moving if self._restart else 1.0)

@@ -195,6 +195,11 @@ class Contract(Section):
         return [name for group in self.action.groups for name in group.joints or own]
 
     @property
+    def output_size(self) -> int:
+        """The number of values that the network gives in one run."""
+        return len(self.action_names) * (self.action.chunk.length if self.action.chunk else 1)
+
+    @property
     def conventions(self) -> Conventions:
         return Conventions(
             rate=self.rate,

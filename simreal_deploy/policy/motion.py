@@ -43,19 +43,18 @@ class Motion(MotionSource):
             )
         phase = np.arange(self.ticks)[:, None] / self.ticks
         self._table = np.hstack([_sample(frames.joint_pos, at), _sample(speeds, at), phase])
-        self._row = signals.view("motion", self._table.shape[1])
+        self._row = signals.view("motion", self._table.shape[1]).T
         self._frame_input = frame_input
-        self._anchor: BodyFrame | None = None
+        self._anchors: dict[tuple[int, ...], _Anchor] = {}
+        errors = signals.view("motion_anchor", 9).T
         if spec.anchor:
             with located(field="anchor"):
-                self._anchor = BodyFrame(robot, spec.anchor, from_imu=True)
+                body = BodyFrame(robot, spec.anchor, from_imu=True)
                 poses = _sample_poses(_anchor_poses(spec.anchor, frames, robot), at)
+            self._anchors = {member: _Anchor(body, errors[member]) for member in signals.members}
             self.anchor_poses: list[list[float]] = poses.tolist()
             """At each tick, the reference's position and quaternion."""
-        self._anchor_error = cells(signals.view("motion_anchor", 9))
         self._compared: set[str] = set()
-        self._yaw: Sequence[float] = rotations.yawed(0.0)
-        self._origin: Sequence[float] = (0.0, 0.0, 0.0)
         self._tick = 0
 
     @property
@@ -70,13 +69,13 @@ class Motion(MotionSource):
             if robot.index(name) not in self._joints:
                 raise InputError(f"the motion has no column for {name!r}; leave that joint out")
             places.append(self._joints.index(robot.index(name)) + first)
-        return self._signals.index("motion", self._row.size)[places]
+        return self._signals.index("motion", self._table.shape[1])[places]
 
     def phase_place(self) -> Indices:
-        return self._signals.index("motion", self._row.size)[-1:]
+        return self._signals.index("motion", self._table.shape[1])[-1:]
 
     def anchor_places(self, part: str) -> Indices:
-        if self._anchor is None:
+        if not self._anchors:
             raise InputError("needs the body that it compares; add `motion.anchor`")
         self._compared.add(part)
         self._signals.needs |= {"joint_pos", "base_quat", *(["base_pos"] if part == "pos" else [])}
@@ -94,20 +93,33 @@ class Motion(MotionSource):
         if self._frame_input is not None:
             self._frame_input[...] = self._frame_numbers[row]
         if self._compared:
-            self._compare(state, self.anchor_poses[row], align=tick % self.ticks == row == 0)
+            align = tick % self.ticks == row == 0
+            for at, anchor in self._anchors.items():
+                own = state.member(at) if at else state
+                anchor.compare(own, self.anchor_poses[row], align, "pos" in self._compared)
 
-    def _compare(self, state: RobotState, reference: list[float], *, align: bool) -> None:
+
+class _Anchor:
+    """One robot's anchor body."""
+
+    def __init__(self, body: BodyFrame, error: Floats) -> None:
+        self._body = body
+        self._error = cells(error)
+        self._yaw: Sequence[float] = rotations.yawed(0.0)
+        self._origin: Sequence[float] = (0.0, 0.0, 0.0)
+
+    def compare(self, state: RobotState, reference: list[float], align: bool, place: bool) -> None:
         """Write the pose of the reference's anchor (p_ref, R_ref) in the robot's anchor (p, R).
 
             orientation = R^T R_yaw R_ref        its first two columns, row by row
             position    = R^T (origin + R_yaw p_ref - p)        m
 
         With `align`, R_yaw and `origin` are chosen so that heading and position agree at this tick.
+        Without `place`, the position is left out.
         """
-        anchor = self._anchor
-        seen = self._anchor_error
+        anchor = self._body
+        seen = self._error
         base_quat = state.base_quat.tolist()
-        assert anchor is not None
         anchor.move(state.joint_pos)
         quat = anchor.quat(base_quat)
         if align:
@@ -115,7 +127,7 @@ class Motion(MotionSource):
         to_anchor = rotations.inverse(quat)
         relative = rotations.multiply(to_anchor, rotations.multiply(self._yaw, reference[3:]))
         seen[3], seen[4], seen[5], seen[6], seen[7], seen[8] = rotations.two_columns(relative)
-        if "pos" in self._compared:
+        if place:
             own = anchor.pos(state.base_pos.tolist(), base_quat)
             wanted = rotations.rotate(self._yaw, reference[:3])
             if align:

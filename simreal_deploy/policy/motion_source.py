@@ -70,10 +70,7 @@ def _from_graph(spec: MotionSpec, graph: MotionGraph, bundle: Bundle, network: N
     if graph.input not in network.inputs:
         raise InputError(unknown("input", graph.input, network.inputs), field="graph.input")
     keys = ["joint_pos", "joint_vel", *(_BODY_KEYS if spec.anchor else ())]
-    rows = []
-    for frame in range(graph.frames):
-        network.inputs[graph.input][...] = frame
-        rows.append(network.fetch(keys))
+    rows = [network.fetch(keys, {graph.input: frame}) for frame in range(graph.frames)]
     joint_pos, joint_vel, *body = (np.array(each, float) for each in zip(*rows, strict=True))
     parts = [each.reshape(graph.frames, -1, each.shape[-1]) for each in body]
     return Frames(

@@ -23,7 +23,7 @@ class Column(NamedTuple):
 
 
 class Observation:
-    """One (size,) input of the network.
+    """One input of the network: (size,), or (size, robots) for a batch.
 
         frame[k] = clip(scale * (signal[k] + offset))
         input[k] = clip((stack(frame[k - age] for each age) - mean) / std)
@@ -42,18 +42,20 @@ class Observation:
                 parts.append((index, *_arithmetic(term, list(names), origin)))
             self.term_columns.append(list(names))
         self._index, offset, scale, bounds = map(np.concatenate, zip(*parts, strict=True))
-        self._offset = offset if offset.any() else None
-        self._scale = scale if (scale != 1).any() else None
+        self._offset = signals.for_all(offset) if offset.any() else None
+        self._scale = signals.for_all(scale) if (scale != 1).any() else None
         self.term_bounds: Floats = bounds
         """(values of a frame, 2): the terms' clips, after their scales."""
-        self._bounds = tuple(bounds.T.copy()) if np.isfinite(bounds).any() else None
+        self._bounds = (
+            tuple(signals.for_all(bounds.T.copy())) if np.isfinite(bounds).any() else None
+        )
         width = self._index.size
 
         self.columns, gather = self._stack()
         self.size = len(self.columns)
         depth = max(column.age for column in self.columns) + 1
         self._gather = np.array(gather) if gather != list(range(width)) else None
-        self._past = np.zeros(depth * width, np.float32)  # the newest frame first
+        self._past = np.zeros((depth * width, *signals.batch), np.float32)  # the newest frame first
         self._newest = self._past[:width]
         self._recent = cells(self._past[:-width])
         self._older = cells(self._past[width:])
@@ -67,7 +69,10 @@ class Observation:
             if (std <= 0).any():
                 raise InputError("must be above zero; add training's epsilon", field="std")
             self.normal = mean, std
-        self._clip = spec.clip and [np.full(self.size, end, np.float32) for end in spec.clip]
+        self._normal = self.normal and [signals.for_all(each) for each in self.normal]
+        self._clip = spec.clip and [
+            signals.for_all(np.full(self.size, end, np.float32)) for end in spec.clip
+        ]
 
     def _stack(self) -> tuple[list[Column], list[int]]:
         """The observation's columns, and where each is among the kept frames."""
@@ -113,14 +118,14 @@ class Observation:
             out[...] = frame
         else:
             if self._unfilled:
-                self._past.reshape(-1, frame.size)[:] = frame
+                self._past.reshape(-1, *frame.shape)[:] = frame
                 self._unfilled = False
             self._older[:] = self._recent
             self._newest[...] = frame
             out[...] = self._past[self._gather]
-        if self.normal is not None:
-            out -= self.normal[0]
-            out /= self.normal[1]
+        if self._normal is not None:
+            out -= self._normal[0]
+            out /= self._normal[1]
         if self._clip is not None:
             np.maximum(out, self._clip[0], out=out)
             np.minimum(out, self._clip[1], out=out)

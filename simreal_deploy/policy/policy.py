@@ -21,8 +21,7 @@ from simreal_deploy.policy.bundle import Bundle
 from simreal_deploy.policy.chunks import Chunks
 from simreal_deploy.policy.columns import UNBOUNDED
 from simreal_deploy.policy.contract import Contract
-from simreal_deploy.policy.custom import load_plugins
-from simreal_deploy.policy.network import Sessions
+from simreal_deploy.policy.graph import Graphs
 from simreal_deploy.policy.reference_file import check_reference
 from simreal_deploy.policy.residual import Residual
 from simreal_deploy.policy.signals import Signals
@@ -32,6 +31,10 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 
 
+def _clamp(value: float, low: float, high: float) -> float:
+    return low if value < low else high if value > high else value
+
+
 class Policy:
     """Does exactly what training did. Protecting the robot is the guard's job."""
 
@@ -39,39 +42,41 @@ class Policy:
         self,
         bundle: Bundle,
         robot: Robot,
-        provider: str | Sessions = "cpu",
+        provider: str | Graphs = "cpu",
         plugins: Sequence[str | Path] = (),
+        batch: tuple[int, ...] = (),
     ) -> None:
+        """With a `batch`, states, commands and results have that leading axis."""
         self.bundle = bundle
         self.contract = bundle.contract
         self.robot = robot
-        sessions = Sessions(provider) if isinstance(provider, str) else provider
+        graphs = Graphs(provider) if isinstance(provider, str) else provider
         contract = self.contract
-        self._options = (sessions, plugins)
+        self._options = (graphs, plugins)
         self.period = 1.0 / contract.rate
         """s between ticks."""
         with located(bundle.path):
             rest, self.stand_command = rest_commands(contract, robot)
-            signals = Signals(contract.conventions, robot, load_plugins(plugins))
-            signals.networks = open_networks(bundle, sessions)
+            signals = Signals(contract.conventions, robot, plugins, batch)
+            signals.networks = open_networks(bundle, graphs, batch)
             self.network = network = signals.networks["policy"]
             self.motion = signals.motion = bind_motion(bundle, network, signals)
             encoders = bind_encoders(contract, signals)
             observations = bind_observations(network, contract, signals)
             chunk = contract.action.chunk
-            self.chunks = Chunks(chunk, network, signals.action_size) if chunk else None
+            self.chunks = Chunks(chunk, network, (signals.action_size, *batch)) if chunk else None
             source = self.chunks or network
             with located(field="residual"):
                 spec = contract.residual
                 self.residual = (
-                    Residual(spec, bundle, signals, sessions, source.action) if spec else None
+                    Residual(spec, bundle, signals, graphs, source.action) if spec else None
                 )
             with located(field="action"):
                 self._actions = Actions(contract.action, signals, rest)
             check_sizes(contract, network, signals)
         base = Stage(network, observations, buffers=source.inputs)
         if self.chunks:
-            self.chunks.neutral = self._actions.neutral
+            self.chunks.neutral[...] = signals.for_all(self._actions.neutral)
             base.infer = [self.chunks.step]
         after = [self.residual] if self.residual else []
         self.stages = [base, *encoders, *after]
@@ -79,7 +84,7 @@ class Policy:
         self._running_order = [*encoders, base, *after]
         self._calls = [call for each in self._running_order for call in each.observe + each.infer]
         for path, stage in zip(bundle.references, self.stages, strict=True):
-            if bundle.saved and path.exists():
+            if bundle.saved and not batch and path.exists():
                 check_reference(bundle, path, stage.network)
         self._action = self.residual.total if self.residual else source.action
         self.observations = {
@@ -101,9 +106,14 @@ class Policy:
         ranges = [contract.command.ranges.get(name, UNBOUNDED) for name in contract.command.names]
         self.command_range: Floats = np.array(ranges).reshape(-1, 2).T.copy()
         """(2, columns): the lowest and highest commands of training."""
-        self._state = signals.state
+        self.batch = batch
+        self.alive = signals.alive
+        """The robots of a batch that still count. Users' own terms are not called for others."""
+        self._state = signals.state.T
         self._sources = signals.sources
-        self._command = signals.command
+        self._command = signals.command.T
+        self._clamp = signals.for_each(_clamp)
+        self._command_size = len(signals.command)
         self._command_cells = cells(signals.command)
         self._clamps = [(at, *pair) for at, pair in enumerate(ranges) if contract.command.clamp]
         self._updates = [source.update for source in signals.sources]
@@ -128,12 +138,12 @@ class Policy:
     @property
     def observation(self) -> Singles:
         """What the network was given at the last tick; several inputs, end to end."""
-        return np.concatenate(list(self.network_inputs.values()))
+        return np.concatenate(list(self.network_inputs.values())).T
 
     @property
     def action(self) -> Singles:
         """What the network gave at the last tick, with any residual, before any clip."""
-        return self._action.copy()
+        return self._action.T.copy()
 
     @property
     def motion_time(self) -> float | None:
@@ -190,25 +200,24 @@ class Policy:
             return self
         return Policy(replace(self.bundle, contract=contract), self.robot, *self._options)
 
-    def sibling(self) -> "Policy":
-        """A copy with its own state, which may run in another thread.
+    def sibling(self, batch: tuple[int, ...] = ()) -> "Policy":
+        """A copy with its own state and the same weights, which may run in another thread.
 
-        Copies share their weights: a hundred copies would not fit in the processor's cache.
+        With a `batch`, such as (100,), it steps so many robots at once. Each gets, to the last bit,
+        what it would get alone.
         """
-        return Policy(self.bundle, self.robot, *self._options)
+        return Policy(self.bundle, self.robot, *self._options, batch)
 
     def _sense(self, state: RobotState, command: Sequence[float] | Floats) -> None:
-        if len(command) != len(self._command):
+        count = np.shape(command)[-1] if self.batch else len(command)
+        if count != self._command_size:
             names = self.contract.command.names
-            problem = f"has {len(command)} values; this policy takes {len(names)}: {names}"
+            problem = f"has {count} values; this policy takes {len(names)}: {names}"
             raise InputError(problem, field="command")
         self._state[...] = state.data
         self._command[...] = command
         cell = self._command_cells
         for column, low, high in self._clamps:
-            if cell[column] < low:
-                cell[column] = low
-            elif cell[column] > high:
-                cell[column] = high
+            cell[column] = self._clamp(cell[column], low, high)
         for update in self._updates:
             update(state)

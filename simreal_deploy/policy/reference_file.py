@@ -23,7 +23,7 @@ def _replay(network: Network, inputs: Mapping[str, Floats], ticks: int) -> Float
     actions = []
     for tick in range(ticks):
         for name, rows in inputs.items():
-            network.inputs[name].reshape(-1)[:] = rows[tick]
+            network.inputs[name][:] = rows[tick]
         network.advance()
         actions.append(network.action.copy())
     return np.array(actions, dtype=float)

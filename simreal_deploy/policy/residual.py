@@ -10,7 +10,8 @@ from simreal_deploy.policy.binding import bind_observations
 from simreal_deploy.policy.bundle import Bundle
 from simreal_deploy.policy.columns import UNBOUNDED, spread
 from simreal_deploy.policy.contract import ResidualSpec
-from simreal_deploy.policy.network import Network, Sessions
+from simreal_deploy.policy.graph import Graphs
+from simreal_deploy.policy.network import Network
 from simreal_deploy.policy.signals import Signals
 from simreal_deploy.policy.stage import Stage
 
@@ -25,38 +26,42 @@ class Residual(Stage):
         spec: ResidualSpec,
         bundle: Bundle,
         signals: Signals,
-        sessions: Sessions,
+        graphs: Graphs,
         base_action: Singles,
     ) -> None:
         names = signals.conventions.action_names
         size = signals.action_size
         with located(field="network"):
-            network = Network(bundle.folder / spec.network.file, spec.network, sessions)
-            if network.action.size != size:
+            network = Network(
+                bundle.folder / spec.network.file, spec.network, graphs, signals.batch, size
+            )
+            if len(network.action) != size:
                 raise InputError(
-                    f"gives {network.action.size} values, but the base's action has {size}; "
+                    f"gives {len(network.action)} values, but the base's action has {size}; "
                     "export it with one for each, in the same order"
                 )
         self._base = signals.view("base_action", size)
         self._added = signals.view("last_residual", size)
         self._own = signals.view("own_action", size), signals.view("own_clipped_action", size)
-        self._clip = spread(bundle.contract.action.clip, names, UNBOUNDED, "clip").T.copy()
+        self._clip = signals.for_all(
+            spread(bundle.contract.action.clip, names, UNBOUNDED, "clip").T.copy()
+        )
         self._keeps_own = spec.last_action == "base"
         super().__init__(network, bind_observations(network, spec, signals), PREFIX)
         self.observe.insert(0, functools.partial(np.copyto, self._base, base_action))
         self.infer.append(self._add)
-        self._scale = spread(spec.scale, names, 1.0, "scale")
-        self._high = spread(spec.limit, names, 0.0, "limit")
+        self._scale = signals.for_all(spread(spec.scale, names, 1.0, "scale"))
+        self._high = signals.for_all(spread(spec.limit, names, 0.0, "limit"))
         if (self._high < 0).any():
             raise InputError("must be 0 or more; it bounds both signs", field="limit")
         self._low = -self._high
-        self.total = np.zeros(size, np.float32)
+        self.total = np.zeros_like(self._base, np.float32)
         """The base's action and the residual together."""
 
     @property
     def added(self) -> Singles:
         """(outputs,) the residual of the last tick."""
-        return self._added.astype(np.float32)
+        return self._added.T.astype(np.float32)
 
     def reset(self) -> None:
         super().reset()

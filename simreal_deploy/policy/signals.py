@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from simreal_deploy.common.arrays import Floats, Indices
+from simreal_deploy.common.arrays import Element, Flags, Floats, Indices
 from simreal_deploy.common.errors import InputError, located, unknown
-from simreal_deploy.policy.custom import CustomTerm
+from simreal_deploy.policy.custom import load_plugins
 from simreal_deploy.policy.network import Network
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState, state_layout
@@ -72,23 +74,34 @@ class Conventions:
 
 
 class Signals:
-    """Terms reserve slots in `values` at load time, and sources write them at each tick."""
+    """Terms reserve slots in `values` at load time, and sources write them at each tick.
+
+    `values` is (slots,), or (slots, robots) for a batch. With the batch last, an index or a slice
+    means the same for both, so each law is written once, and one robot pays nothing for it.
+    """
 
     def __init__(
         self,
         conventions: Conventions,
         robot: Robot,
-        plugins: Mapping[str, type[CustomTerm]] | None = None,
+        plugins: Sequence[str | Path] = (),
+        batch: tuple[int, ...] = (),
     ) -> None:
         self.conventions = conventions
         self.robot = robot
-        self.values = np.zeros(CAPACITY)
+        self.batch = batch
+        self.members = list(np.ndindex(*batch))
+        """Each robot's index: just () without a batch."""
+        self.alive: Flags = np.ones(batch, bool)
+        """The robots that still count. The others' states may hold anything."""
+        self.values = np.zeros((CAPACITY, *batch))
         self.sources: list[Source] = []
         self.needs: set[str] = set()
         """The robot's signals that the policy reads."""
         self.inputs: dict[str, int] = {}
         """The size of each extra input that it reads."""
-        self.plugins = plugins or {}
+        self.plugins = [load_plugins(plugins) for _ in self.members]
+        """Run once for each robot, so that no two share what a module or a class keeps."""
         self.motion: MotionSource | None = None
         self.networks: dict[str, Network] = {}
         """Those whose outputs a term may read, by name."""
@@ -105,6 +118,14 @@ class Signals:
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._slots
+
+    def for_all(self, constants: NDArray[Element]) -> NDArray[Element]:
+        """One robot's array, shaped to broadcast over the batch."""
+        return constants[..., None] if self.batch else constants
+
+    def for_each(self, function: Callable[..., float]) -> Callable[..., float]:
+        """A function of floats, for `cells` of the values. It rounds alike alone and in a batch."""
+        return np.vectorize(function, otypes=[float]) if self.batch else function
 
     def view(self, key: Hashable, size: int) -> Floats:
         """The values kept under `key`, set aside on first use."""
@@ -128,7 +149,7 @@ class Signals:
     def measured(self, name: str) -> Indices:
         """Where one of the robot's signals is."""
         self.needs.add(name)
-        return self.index("state", self.state.size)[self._layout[name]]
+        return self.index("state", len(self.state))[self._layout[name]]
 
     def network_output(self, name: str, tensor: str | None) -> Indices:
         """Where a network leaves one of its outputs at each run."""

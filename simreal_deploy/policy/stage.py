@@ -29,7 +29,7 @@ class Stage:
         """By the network's input."""
         self.prefix = prefix
         """Before the name of each of its inputs, among the policy's."""
-        self.inputs = {name: (buffers or network.inputs)[name].reshape(-1) for name in observations}
+        self.inputs = {name: (buffers or network.inputs)[name] for name in observations}
         self.observe: list[Call] = [
             functools.partial(observation.write, self.inputs[name])
             for name, observation in observations.items()

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import numpy as np
 from pydantic import Field, PlainValidator
 
-from simreal_deploy.common.arrays import Cells, Floats, cells
+from simreal_deploy.common.arrays import Cells, Floats, cells, frozen
 from simreal_deploy.common.errors import InputError, SimrealError, located, unknown
 from simreal_deploy.common.python_file import failure_text
 from simreal_deploy.policy.clock import Clock
@@ -201,6 +201,8 @@ class _Copy(Source):
 
     def update(self, state: RobotState) -> None:
         value = state.inputs.get(self._name, ())
+        if self._out.ndim > 1:
+            value = np.transpose(value)
         if len(value) != len(self._out):
             problem = f"has {len(value)} values; the policy needs {len(self._out)} at each tick"
             raise InputError(problem, field=f"state.inputs[{self._name!r}]")
@@ -213,19 +215,25 @@ class Custom(Term):
     name: str
     params: dict[str, Any] = Field(default_factory=dict)
 
-    def signal(self, signals: Signals) -> Columns:
+    def _make(self, signals: Signals, plugins: Mapping[str, type[CustomTerm]]) -> CustomTerm:
         try:
-            kind = find_term(self.name, signals.plugins)
+            kind = find_term(self.name, plugins)
             term = kind.__new__(kind)
             term.robot = signals.robot
             term.period = 1.0 / signals.conventions.rate
             kind.__init__(term, **self.params)
-            size = int(term.size)
+            int(term.size)
         except InputError:
             raise
         except Exception as error:
             problem = f"{self.name} cannot be made ({failure_text(error)})"
             raise InputError(f"{problem}; check its `params` and code") from None
+        return term
+
+    def signal(self, signals: Signals) -> Columns:
+        terms = [self._make(signals, plugins) for plugins in signals.plugins]
+        term = terms[0]
+        size = int(term.size)
         if isinstance(term.needs, str) or not isinstance(term.inputs, Mapping):
             raise InputError(f"{self.name}: make `needs` a list, and `inputs` a dict of sizes")
         for name in term.needs:
@@ -234,33 +242,43 @@ class Custom(Term):
             signals.measured(name)
         for name, count in term.inputs.items():
             signals.need_input(name, count)
-        index = signals.computed(id(self), size, lambda out: _Call(self.name, term, signals, out))
+        index = signals.computed(id(self), size, lambda out: _Call(self.name, terms, signals, out))
         return Columns(index, numbered(size))
 
 
 class _Call(Source):
-    def __init__(self, name: str, term: CustomTerm, signals: Signals, out: Floats) -> None:
+    """Each robot of a batch has an instance of the term, which sees that robot alone."""
+
+    def __init__(self, name: str, terms: list[CustomTerm], signals: Signals, out: Floats) -> None:
         self._name = name
-        self._term = term
-        self._out = out
+        self._terms = dict(zip(signals.members, terms, strict=True))
+        self._alive = signals.alive
+        self._out = out.T
         self._state = RobotState.zeros(signals.robot)
-        self._views = signals.command.view(), signals.view("action", signals.action_size)
-        for view in self._views:
-            view.flags.writeable = False
+        self._command = frozen(signals.command.T)
+        self._action = frozen(signals.view("action", signals.action_size).T)
 
     def reset(self) -> None:
-        self._guarded(self._term.reset)
+        for term in self._terms.values():
+            self._guarded(term.reset)
 
     def update(self, state: RobotState) -> None:
+        for at in self._terms:
+            if self._alive[at]:
+                self._update_one(state, at)
+
+    def _update_one(self, state: RobotState, at: tuple[int, ...]) -> None:
         own = self._state  # a copy, which the term may modify
-        own.data = state.data
-        own.time = state.time
-        own.inputs = {name: np.array(values) for name, values in state.inputs.items()}
-        values = self._guarded(lambda: np.asarray(self._term(own, *self._views), dtype=float))
-        if values.size != self._out.size:
-            problem = f"gave {values.size} values, but its size is {self._out.size}"
+        own.data = state.data[at]
+        own.time = float(np.asarray(state.time)[at]) if np.ndim(state.time) else state.time
+        own.inputs = {name: np.array(np.asarray(rows)[at]) for name, rows in state.inputs.items()}
+        term = self._terms[at]
+        given = own, self._command[at], self._action[at]
+        values = self._guarded(lambda: np.asarray(term(*given), dtype=float))
+        if values.size != (size := self._out.shape[-1]):
+            problem = f"gave {values.size} values, but its size is {size}"
             raise SimrealError(f"the term {self._name} {problem}; make them agree")
-        self._out[...] = values.ravel()
+        self._out[at] = values.ravel()
 
     def _guarded(self, call: Callable[[], Result]) -> Result:
         try:

@@ -1,4 +1,4 @@
-"""Many simulated robots in step, each in its own draw of a world and with its own policy."""
+"""Many simulated robots in step, each in its own draw of a world."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -82,7 +82,7 @@ class BatchRollout(Rollout):
     ) -> None:
         """`profile` takes the place of the policy's own."""
         driver = BatchDriver(subject.robot, world, len(seeds), traits)
-        super().__init__(driver, subject.policies(len(seeds)), first_run)
+        super().__init__(driver, subject.policy_for(len(seeds)), first_run)
         self.profile = profile or self.profile
         self.terminations: dict[int, Termination] = {}
         """Why each robot that is not `alive` has ended."""
@@ -162,6 +162,5 @@ class BatchRollout(Rollout):
         self.alive[index] = False
         self.terminations[index] = termination
         self.guard.drop((index,))
-        self._answers.data[:, index] = 0.0
         self.plant.running = np.flatnonzero(self.alive)
         self._unreported.append(index)

@@ -62,7 +62,7 @@ class Meters:
         rollout = self._rollout
         ticks = self._ticks
         termination = rollout.terminations.get(at)
-        kind = rollout.policies[at].contract.command.kind
+        kind = rollout.policy.contract.command.kind
         counted = ticks - self._run_up if ticks > self._run_up else ticks
         twist = np.nan_to_num(self._velocity[at, _TWIST] / counted)
         given = rollout.shaped(command) if kind == "twist" and command.size else command

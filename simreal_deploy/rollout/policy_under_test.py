@@ -6,7 +6,6 @@ from typing import NamedTuple
 from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
 from simreal_deploy.drivers.registry import require_signals
-from simreal_deploy.policy.network import Network
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.robot.robot import Robot
@@ -46,13 +45,6 @@ class Compatibility(NamedTuple):
     """s."""
 
 
-def _draws_at_random(network: Network) -> bool:
-    network.run()
-    first = network.action.tobytes()
-    network.run()
-    return network.action.tobytes() != first
-
-
 class PolicyUnderTest:
     def __init__(self, sources: Sources) -> None:
         assert sources.bundle is not None
@@ -63,13 +55,14 @@ class PolicyUnderTest:
         self.incoming = None
         if sources.switch_to:
             self.incoming = Policy.load(sources.switch_to, self.robot, plugins=sources.plugins)
-        self._policies: list[Policy] = []
+        self._kept: Policy | None = None
 
-    def policies(self, count: int) -> list[Policy]:
-        """One for each of so many simulations. The next call gives the same ones again."""
-        while len(self._policies) < count:
-            self._policies.append(self.policy.sibling())
-        return self._policies[:count]
+    def policy_for(self, count: int) -> Policy:
+        """For so many simulations, with a batch axis if over one. The next call may reuse it."""
+        batch = (count,) if count > 1 else ()
+        if self._kept is None or self._kept.batch != batch:
+            self._kept = self.policy.sibling(batch)
+        return self._kept
 
     def fit(self, world: World, traits: DriverTraits | None = None) -> Compatibility:
         """Refuse what cannot be simulated in this world, or with a driver of these traits."""
@@ -89,7 +82,7 @@ class PolicyUnderTest:
                 "the policy reads the true base velocity, which hardware only estimates; to try "
                 "the estimate, set odom.estimate in the robot file"
             )
-        if any(_draws_at_random(stage.network) for stage in self.policy.stages):
+        if any(stage.network.draws_at_random for stage in self.policy.stages):
             notes.append("the network draws at random, so no seed makes the episodes repeat")
         return Compatibility(notes, driver.plant.motors.heated, driver.period)
 

@@ -1,6 +1,6 @@
 """The control loop on the plant, in simulated time and without ROS."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.policy.steering import slowed
 from simreal_deploy.robot.command import MotorCommand
-from simreal_deploy.robot.state import RobotState
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.safety.modes import Mode
 from simreal_deploy.servo.loop import ControlLoop
@@ -35,27 +34,25 @@ def simulated_interface(driver: MujocoDriver, policy: Policy) -> RobotInterface:
 class Rollout:
     """Joins the control loop to a simulator, and does policy_node's work in this process."""
 
-    def __init__(self, driver: MujocoDriver, policies: Sequence[Policy], first_run: float) -> None:
-        """There is one of `policies` for each simulated robot, all of one bundle."""
+    def __init__(self, driver: MujocoDriver, policy: Policy, first_run: float) -> None:
+        """For several simulated robots, `policy` has their batch."""
         self.robot = driver.robot
         self.plant = driver.plant
-        self.policies = policies
-        self.profile = profile_of(policies[0], simulated=True)
-        self.loop = ControlLoop(simulated_interface(driver, policies[0]), self._answer, first_run)
+        self.policy = policy
+        count = self.plant.batch.nsim
+        self.profile = profile_of(policy, simulated=True)
+        self.loop = ControlLoop(simulated_interface(driver, policy), self._answer, first_run)
         self.guard = self.loop.guard
         self.state = self.loop.state
-        """What the policies and the guard are told."""
-        self.alive: Flags = np.ones(len(policies), bool)
-        """(robots,) whose policies are still asked."""
+        """What the policy and the guard are told."""
+        self.alive: Flags = np.ones(count, bool)
+        """(robots,) that still count."""
         self.ticks = 0
-        self._commands = np.zeros((len(policies), 0))
+        self._commands = np.zeros((count, 0))
         self._ramp = CommandRamp(self.profile.period)
         self._ramped = True
         self._episode = 0
-        self._member = RobotState.zeros(self.robot)
-        self._answers = MotorCommand.zeros(len(policies), len(self.robot.joint_names))
-        for policy in policies:
-            policy.use_simulated_time()
+        policy.use_simulated_time()
 
     @property
     def time(self) -> float:
@@ -93,29 +90,25 @@ class Rollout:
         if episode != self._episode:
             self._episode = episode
             self._ramp = CommandRamp(self.profile.period)
-            for policy in self.policies:
-                policy.reset()
+            self.policy.reset()
+        shape = self.state.joint_pos.shape
         if episode:
-            self._step_policies(self._steer(), self._answers)
+            answers = self._step_policy(self._steer()).data
         else:  # before `start`, the answer only shows that the policy is there
-            self._answers.data[...] = self.policies[0].stand_command.data[:, None]
-        shape = (len(self._answers.data), *self.state.joint_pos.shape)
-        self.loop.submit(stamp, MotorCommand(self._answers.data.reshape(shape)))
+            answers = self.policy.stand_command.data
+        answers = np.where(self.alive[:, None], answers.reshape(len(answers), -1, shape[-1]), 0.0)
+        self.loop.submit(stamp, MotorCommand(np.ascontiguousarray(answers).reshape(-1, *shape)))
 
-    def _step_policies(self, commands: Floats, answers: MotorCommand) -> None:
-        """Fill in `answers`, (robots, joints), for those that are alive."""
-        count = len(self.policies)
-        states = self.state.data.reshape(count, -1)
-        times = np.reshape(self.state.time, count).tolist()
-        inputs = {name: rows.reshape(count, -1) for name, rows in self.state.inputs.items()}
-        member = self._member
-        row = member.data
-        for index in np.flatnonzero(self.alive).tolist():
-            row[...] = states[index]
-            member.time = times[index]
-            if inputs:
-                member.inputs = {name: rows[index] for name, rows in inputs.items()}
-            answers.data[:, index] = self.policies[index].step(member, commands[index]).data
+    def _step_policy(self, commands: Floats) -> MotorCommand:
+        state = self.state
+        if self.policy.batch:
+            self.policy.alive[...] = self.alive
+            return self.policy.step(state, commands)
+        if state.data.ndim > 1:  # a batch of one
+            inputs = {name: rows[0] for name, rows in state.inputs.items()}
+            state = state.member((0,))
+            state.inputs = inputs
+        return self.policy.step(state, commands[0])
 
 
 class SingleRollout(Rollout):
@@ -135,7 +128,7 @@ class SingleRollout(Rollout):
         first_run: float = 1.0,
         rise: bool = False,
     ) -> None:
-        super().__init__(MujocoDriver(policy.robot, {}, world, seed, traits), [policy], first_run)
+        super().__init__(MujocoDriver(policy.robot, {}, world, seed, traits), policy, first_run)
         self.operator = SimulatedOperator(self.loop, shortcut=not rise)
         self.loop.requests.adopt(self.profile)
         self._starting = True

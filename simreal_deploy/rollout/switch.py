@@ -102,7 +102,7 @@ class SwitchRollout(SingleRollout):
         if self.guard.profile is self._standby:
             if self.switch_time is None:
                 self.switch_time = self.time - self._began
-                self.policies = [self._incoming]
+                self.policy = self._incoming
                 self.profile = self._standby
             if self._incoming.contract.command.names != self._first.contract.command.names:
                 self._commands = self._idle[None]

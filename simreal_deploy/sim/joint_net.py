@@ -12,7 +12,7 @@ from pydantic import Field, PrivateAttr
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, located, one_line
 from simreal_deploy.common.schema import InnerFile, Section, parse
-from simreal_deploy.policy.network import open_session
+from simreal_deploy.policy.session import open_session
 
 OUTPUT = "torque"
 MAX_BYTES = 1 << 26  # it travels with every job of an evaluation

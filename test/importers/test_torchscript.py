@@ -92,7 +92,7 @@ def test_the_conversion_follows_the_original_from_each_reset(kind, state, tmp_pa
     for _ in range(2):
         network.reset()
         for row, action in zip(rows, wanted, strict=True):
-            network.inputs["obs"][...] = row
+            network.inputs["obs"][...] = row.ravel()
             network.advance()
             assert_allclose(network.action, action, atol=1e-5)
 

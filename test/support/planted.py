@@ -123,7 +123,7 @@ class _Run:
         size = self.draw(0.15, 0.3)
         pace = 2 * np.pi * self.draw(10, 20)
         self.subject = PolicyUnderTest(self.subject.sources)
-        (policy,) = self.subject.policies(1)
+        policy = self.subject.policy_for(1)
         step = policy.step
 
         def ringing(state, command):

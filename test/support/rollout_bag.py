@@ -17,7 +17,7 @@ _ERROR = 2
 def record_fleet(folder, subject, rollout, commands, duration, meddle=lambda rollout: None):
     """`commands` has a row for each equal share of the run. `meddle` is called before each tick."""
     period = rollout.plant.period
-    policy = rollout.policies[0]
+    policy = rollout.policy
     every = round(policy.period / period)
     ticks = round(duration / period)
     rows = []

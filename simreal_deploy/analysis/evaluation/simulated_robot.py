@@ -60,7 +60,7 @@ class SimulatedRobot:
             subject, self._world, [(seed, episode)], traits=traits, first_run=first_run
         )
         self.robot = subject.robot
-        self.policy = self._rollout.policies[0]
+        self.policy = self._rollout.policy
         self._steering = Steering(self.policy)
         self._stopped = False
 

@@ -98,7 +98,7 @@ def _run(network: Network, columns: dict[str, slice], trace: Trace) -> Floats:
     output = np.zeros_like(trace.action)
     for tick, row in enumerate(trace.observation):
         for name, where in columns.items():
-            network.inputs[name].reshape(-1)[:] = row[where]
+            network.inputs[name][:] = row[where]
         network.advance()
         output[tick] = network.action
     return output

@@ -6,7 +6,7 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.policy.network import open_session
+from simreal_deploy.policy.session import open_session
 from simreal_deploy.sysid.in_context.estimator_file import AGAIN
 from simreal_deploy.sysid.in_context.features import step_size
 

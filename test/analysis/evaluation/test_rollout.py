@@ -2,13 +2,11 @@ import numpy as np
 import pytest
 import yaml
 from support import robots
-from support.bundles import write_bundle
 
-from simreal_deploy import InputError, Policy, RobotState
+from simreal_deploy import InputError
 from simreal_deploy.analysis.evaluation.evaluate import evaluate
 from simreal_deploy.analysis.evaluation.job import roll_out
 from simreal_deploy.common.share import find_world
-from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 
 GRAVITY_TORQUE = 9.81 * (0.5 * 0.15 + 0.3 * 0.4)  # N m, at the level arm's shoulder
 POSE = {"command": {"kind": "pose"}}
@@ -106,18 +104,6 @@ def test_an_episode_depends_on_its_seed_and_number_alone(plan, walker):
     assert roll_out(made.subject, made.job(range(1))) != together[:1]
 
 
-def test_policies_that_share_weights_act_as_those_that_do_not(tmp_path, arm):
-    folder = write_bundle(tmp_path / "b", arm, ["joint_pos", "last_action"], np.ones((4, 2)) / 3)
-    shared = PolicyUnderTest(Sources(folder, arm.path)).policies(2)
-    alone = [Policy.load(folder, arm) for _ in shared]
-    state = RobotState.zeros(arm)
-    for tick in range(6):
-        state.joint_pos = tick
-        ours = shared[tick % 2].step(state)
-        theirs = alone[tick % 2].step(state)
-        assert ours.data.tolist() == theirs.data.tolist()
-
-
 def test_background_chunks_repeat(plan, arm):
     action = {"chunk": {"length": 4, "background": True, "delay": 2}, "groups": [{}]}
     made = plan(arm, bundle={"weights": np.tile(np.eye(2), 4), "action": action}, episodes=3)
@@ -153,7 +139,7 @@ def test_simulated_sensors_reach_the_policy(plan, walker):
         walker, bundle={"terms": [{"term": "input", "name": "feet", "size": 3}], "inputs": inputs}
     )
     evaluate(made)
-    assert made.subject.policies(1)[0].observation.tolist() == [1, 1, 1]
+    assert made.subject.policy_for(1).observation.tolist() == [1, 1, 1]
 
 
 def test_an_input_that_is_not_simulated_is_refused(plan, walker):

@@ -14,17 +14,18 @@ def test_of_two_robots_the_hot_one_alone_is_slowed_and_ended(tmp_path, monkeypat
     bundle = write_bundle(tmp_path / "bundle", walker, command={"kind": "twist"})
     world = parse(World, {"joints": {".*": {"temperature": 79.9, "cooling_time": 1e6}}})
     rollout = BatchRollout(PolicyUnderTest(Sources(bundle, walker.path)), world, [0, 1])
-    told = [[], []]
+    commands = []
     rollout.plant.exact.joint_temperature[0] = 76.0
-    for policy, speeds in zip(rollout.policies, told, strict=True):
+    step = rollout.policy.step
 
-        def step(state, command, step=policy.step, speeds=speeds):
-            speeds.append(command[0])
-            return step(state, command)
+    def noting(state, command):
+        commands.append(command[:, 0].copy())
+        return step(state, command)
 
-        monkeypatch.setattr(policy, "step", step)
+    monkeypatch.setattr(rollout.policy, "step", noting)
     while rollout.time < 6:
         rollout.tick(np.full((2, 3), 0.5), ramped=False)
+    told = np.transpose(commands)
     assert list(rollout.terminations) == [1]
     assert str(rollout.terminations[1]).startswith("overheat: wound down, as left was at its limit")
     assert (set(told[0]), told[1][0], told[1][-1]) == ({0.5}, 0.5, 0)
