@@ -98,7 +98,7 @@ def run_network(network: Network, columns: dict[str, slice], trace: Trace) -> Fl
     output = np.zeros((trace.ticks, network.action.size))
     for tick, row in enumerate(trace.observation):
         for name, where in columns.items():
-            network.inputs[name].reshape(-1)[:] = row[where]
+            network.inputs[name][:] = row[where]
         network.advance()
         output[tick] = network.action
     return output
