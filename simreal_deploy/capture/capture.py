@@ -39,12 +39,14 @@ def capture(
     takes_command: bool = True,
     notify: Callable[[str], None] = print,
 ) -> Captured:
-    """Write a trace to `output`, which must be new. `command` is what the script holds, if known."""
+    """Write a trace to `output`, which must be new. `command` is the script's own, if known."""
     if os.path.lexists(output):
         raise InputError("exists already; choose a new file, or remove it", file=output)
     if not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
         raise InputError("cannot be written; choose a folder that exists", file=output)
-    notify(f"this runs `{script}` several times, with your rights; capture only code that you trust")
+    notify(
+        f"this runs `{script}` several times, with your rights; capture only code that you trust"
+    )
     with located(script):
         survey = script.run(Plan())
         chain = Chain.of(survey, _driven(survey))

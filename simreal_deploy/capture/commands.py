@@ -61,14 +61,14 @@ class Commander:
         """None if the observation has no constant that could be a command."""
         levers = script_levers(self._survey, self._chain)
         if named := by_name(levers):
-            axes = [lever and Axis(lever) for lever in named]
+            axes = [Axis(lever) if lever else None for lever in named]
             recording, steady = self._tour(axes)
             found = self._read(recording, steady, axes, stated)
             tracking = _regress(found.command, recording.motion(), steady)
             # Names may deceive: in a stick's convention, say, or in another order.
             if not (np.abs(tracking - np.diag(np.diag(tracking).clip(0, 1.5))) > 0.5).any():
                 if tracking[0, 0] < MIN_TRACKING and self._has_constants(recording):
-                    problem = f"its robot did not follow {named[0]} (it went {tracking[0, 0]:.0%} as fast)"
+                    problem = f"its robot went only {tracking[0, 0]:.0%} as fast as {named[0]}"
                     raise self._script.error(f"{problem}; {_NOT_FOLLOWED}")
                 return found
         constants = input_levers(self._survey, self._chain)
@@ -84,7 +84,9 @@ class Commander:
     def _has_constants(self, recording: Recording) -> bool:
         return bool(is_constant(self._chain.observation(recording)).any())
 
-    def _run(self, levers: list[Lever], make: Callable[[float], Schedule]) -> tuple[Recording, Flags]:
+    def _run(
+        self, levers: list[Lever], make: Callable[[float], Schedule]
+    ) -> tuple[Recording, Flags]:
         """`make` takes the haste that a script needs which ends too soon."""
         haste = 1.0
         for _ in range(2):
@@ -124,10 +126,13 @@ class Commander:
             nudges = [sign * NUDGE * unit for unit in np.eye(len(rest)) for sign in (1, -1)]
             levels = [held + nudge for nudge in nudges]
             recording, steady = self._run(
-                rest, lambda haste, h=held, v=levels: schedule.steps(h, v, self._survey.period, haste)  # type: ignore[misc]
+                rest,
+                lambda haste, h=held, v=levels: schedule.steps(h, v, self._survey.period, haste),  # type: ignore[misc]
             )
             motion = recording.motion()
-            runs = [list(run) for key, run in itertools.groupby(range(len(steady)), steady.item) if key]
+            runs = [
+                list(run) for key, run in itertools.groupby(range(len(steady)), steady.item) if key
+            ]
             means = [motion[run].mean(axis=0) for run in runs]
             for forth, back in zip(means[::2], means[1::2], strict=False):
                 if np.isnan(forth + back).any():
@@ -146,7 +151,10 @@ class Commander:
     ) -> Commanded:
         observation = self._chain.observation(recording)
         columns = np.column_stack(
-            [observation[:, axis.lever.column] if axis else np.zeros(recording.ticks) for axis in axes]
+            [
+                observation[:, axis.lever.column] if axis else np.zeros(recording.ticks)
+                for axis in axes
+            ]
         )
         slopes = np.diag(_regress(columns, recording.motion(), steady))
         command = np.zeros_like(columns)

@@ -6,8 +6,8 @@ from collections import defaultdict
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.importers.inference.regression import is_constant
 from simreal_deploy.importers.inference.copies import Sources, origin, varying_sources
+from simreal_deploy.importers.inference.regression import is_constant
 
 
 def constant_groups(observation: Floats) -> dict[int, list[tuple[int, int]]]:
@@ -25,9 +25,14 @@ def constant_groups(observation: Floats) -> dict[int, list[tuple[int, int]]]:
         for column, beside in itertools.product(run, (run[0] - 1, run[-1] + 1)):
             if beside in sources and column not in found:
                 shift = sources[beside][0] - beside
-                span = np.arange(run[0], column + 1) if beside < column else np.arange(column, beside)
+                span = (
+                    np.arange(run[0], column + 1) if beside < column else np.arange(column, beside)
+                )
                 is_inside = span[0] + shift >= 0 and span[-1] + shift < width
-                if is_inside and (constant[span + shift] & (last[span + shift] == last[span])).all():
+                if (
+                    is_inside
+                    and (constant[span + shift] & (last[span + shift] == last[span])).all()
+                ):
                     found[column] = column + shift, sources[beside][1]
     depth = max((origin(sources, column)[1] for column in sources), default=0) + 1
     if depth > 1 and not found:  # each term has its own history
@@ -43,5 +48,3 @@ def constant_groups(observation: Floats) -> dict[int, list[tuple[int, int]]]:
         newest, age = origin(found, column)
         groups[newest].append((column, age))
     return dict(sorted(groups.items()))
-
-

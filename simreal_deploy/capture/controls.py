@@ -14,7 +14,7 @@ import mujoco
 import numpy as np
 
 from simreal_deploy.capture.recording import Recording
-from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.arrays import Flags, Floats, Indices
 from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.importers.inference.regression import (
     is_constant,
@@ -94,7 +94,9 @@ def _actuation(recording: Recording, joint: int) -> tuple[float, float, Floats]:
     own = np.isin(model["actuator_trntype"], _ON_JOINT) & (model["actuator_trnid"][:, 0] == joint)
     for actuator in np.flatnonzero(own):
         gear = model["actuator_gear"][actuator, 0]
-        force += gear * model["actuator_gainprm"][actuator, 0] * recording.by_step["ctrl"][:, actuator]
+        force += (
+            gear * model["actuator_gainprm"][actuator, 0] * recording.by_step["ctrl"][:, actuator]
+        )
         if model["actuator_biastype"][actuator] == int(mujoco.mjtBias.mjBIAS_AFFINE):
             bias = model["actuator_biasprm"][actuator]
             force += gear * bias[0]
@@ -103,7 +105,7 @@ def _actuation(recording: Recording, joint: int) -> tuple[float, float, Floats]:
     return float(kp), float(kd), force
 
 
-def _steps(recording: Recording) -> np.typing.NDArray[np.intp]:
+def _steps(recording: Recording) -> Indices:
     """(ticks, decimation)."""
     steps = recording.first_steps[:, None] + np.arange(recording.decimation)
     return np.asarray(np.minimum(steps, recording.steps - 1))
@@ -130,7 +132,7 @@ def _fit(recording: Recording, joint: int, torque: Floats) -> Law | None:
     return None
 
 
-def _fit_within_ticks(torque: Floats, state: Floats, free: Floats) -> Law | None:
+def _fit_within_ticks(torque: Floats, state: Floats, free: Flags) -> Law | None:
     """`torque` and `free` are (ticks, decimation), and `state` adds an axis of q and dq."""
     changes = np.diff(torque)
     pairs = free[:, 1:] & free[:, :-1] & (changes != 0)
@@ -153,7 +155,7 @@ def _fit_within_ticks(torque: Floats, state: Floats, free: Floats) -> Law | None
 
 
 def _fit_across_ticks(
-    recording: Recording, torque: Floats, state: Floats, free: Floats
+    recording: Recording, torque: Floats, state: Floats, free: Flags
 ) -> Law | None:
     """For a torque that is set once a tick, or a target that is interpolated within one.
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from simreal_deploy.capture.chain import Chain
 from simreal_deploy.capture.constants import constant_groups
-from simreal_deploy.importers.inference.copies import varying_sources
 from simreal_deploy.capture.probe.session import PULSE, STICK
 from simreal_deploy.capture.recording import Recording
 from simreal_deploy.capture.script import Plan
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.importers.inference.copies import varying_sources
 from simreal_deploy.importers.inference.regression import LinearFit, is_constant
 
 _AXES = (r"(x|forward|fwd)(_?(vel|cmd|speed)\w*)?$", r"(y|lateral|side)(_?(vel|cmd|speed)\w*)?$")

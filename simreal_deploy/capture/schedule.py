@@ -48,7 +48,10 @@ def tour(start: Floats, period: float, haste: float, through_script: bool) -> Sc
     stride = int(np.ceil(haste))
     rows = [values]
     for count, direction in enumerate(directions):
-        rows += [np.zeros(((13 + 4 * count) // stride + 2, 3)), np.outer(_SMALL[::stride], direction)]
+        rows += [
+            np.zeros(((13 + 4 * count) // stride + 2, 3)),
+            np.outer(_SMALL[::stride], direction),
+        ]
     steep = np.linspace(0.6, LARGEST, max(9 // stride, 2))
     rows += [np.outer(sign * steep, axis) for axis in np.eye(3) for sign in (1, -1)]
     rows += [np.outer(steep, directions[-1]), np.zeros((3, 3))]

@@ -87,14 +87,20 @@ def _readings(recording: Recording, joints: list[int]) -> dict[str, list[Reading
     mistaken = []
     for qpos, qvel in states:
         quat, linear, angular = recording.root(qpos, qvel)
-        for signal, values in (("base_quat", quat), ("base_lin_vel", linear), ("base_ang_vel", angular)):
+        for signal, values in (
+            ("base_quat", quat),
+            ("base_lin_vel", linear),
+            ("base_ang_vel", angular),
+        ):
             found.setdefault(signal, []).append(Reading(values, root))
         for signal, turn, vector, mistake in (
             ("base_ang_vel", inverse(quat.T), angular, "rotated into the base's frame twice"),
             ("base_ang_vel", quat.T, angular, "in the world's frame"),
             ("base_lin_vel", quat.T, linear, "in the world's frame"),
         ):
-            mistaken.append((signal, Reading(np.column_stack(rotate(turn, vector.T)), root, mistake)))
+            mistaken.append(
+                (signal, Reading(np.column_stack(rotate(turn, vector.T)), root, mistake))
+            )
     for key, values in now.items():
         signal, _, frame = key.partition("/")
         if signal in _BASE:

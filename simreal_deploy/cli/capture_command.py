@@ -28,7 +28,8 @@ def capture_command(
         typer.Option(metavar="KEY", help="A key or a typed line that starts the policy; in order."),
     ] = None,
     timeout: Annotated[
-        float, typer.Option(metavar="S", help="The longest that one run may take.", callback=positive)
+        float,
+        typer.Option(metavar="S", help="The longest that one run may take.", callback=positive),
     ] = 300.0,
 ) -> None:
     """Run a script that plays a policy in MuJoCo, and write a trace for `simreal import`."""
@@ -46,7 +47,9 @@ def capture_command(
         print(f"assumed: {assumption}")
     print(f"wrote {output}")
     network = shlex.quote(captured.network) if Path(captured.network).is_file() else "NETWORK"
-    print(f"next: simreal import {network} --trace {shlex.quote(str(output))} --robot ROBOT -o BUNDLE")
+    print(
+        f"next: simreal import {network} --trace {shlex.quote(str(output))} --robot ROBOT -o BUNDLE"
+    )
 
 
 def _twist(text: str) -> list[float]:

@@ -3,9 +3,9 @@
 import functools
 import itertools
 import os
+import tempfile
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
-import tempfile
 from typing import Any
 
 from pydantic import ConfigDict

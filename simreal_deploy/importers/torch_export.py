@@ -30,7 +30,7 @@ def _load(path: Path) -> Any:
 
 
 def _results(result: Any, every: bool) -> list[Any]:
-    """Every tensor that it returns where a trace will tell the action, and otherwise the only one."""
+    """Every tensor that it returns, if a trace will tell the action; otherwise the only one."""
     if not isinstance(result, torch.Tensor) and not every:
         raise InputError("it returns more than the action, which a capture would tell apart")
     return _leaves(result)
@@ -96,7 +96,9 @@ def _leaves(nested: Any) -> list[Any]:
 class _Playback(torch.nn.Module):  # type: ignore[misc]
     """One recorded call. Its state is counted from the file's own, so that zeros reset it."""
 
-    def __init__(self, module: Any, given: list[Any], state: dict[tuple[str, str], Any], every: bool) -> None:
+    def __init__(
+        self, module: Any, given: list[Any], state: dict[tuple[str, str], Any], every: bool
+    ) -> None:
         super().__init__()
         self._starts = [start if start.any() else None for start in state.values()]
         before = _tensors(module)
@@ -114,7 +116,10 @@ class _Playback(torch.nn.Module):  # type: ignore[misc]
     def forward(self, *inputs: Any) -> tuple[Any, ...]:
         count = len(inputs) - len(self._starts)
         pairs = zip(inputs[count:], self._starts, strict=True)
-        given = [*inputs[:count], *(each if start is None else each + start for each, start in pairs)]
+        given = [
+            *inputs[:count],
+            *(each if start is None else each + start for each, start in pairs),
+        ]
         live = self._recorded | dict(zip(map(id, self._inputs), given, strict=True))
         same: dict[int, int] = {}  # a slice such as `state[:]`, and the tensor that it is all of
 
@@ -138,7 +143,9 @@ class _Playback(torch.nn.Module):  # type: ignore[misc]
             live.update(zip(map(key, _leaves(recorded)), _leaves(result), strict=True))
         outputs = list(map(now, self._outputs))
         pairs = zip(outputs[self.result_count :], self._starts, strict=True)
-        return *outputs[: self.result_count], *(end if start is None else end - start for end, start in pairs)
+        return *outputs[: self.result_count], *(
+            end if start is None else end - start for end, start in pairs
+        )
 
 
 def _put(target: Any, indices: Any, values: Any) -> Any:
@@ -153,7 +160,9 @@ def _shape(tensor: Any) -> tuple[int, ...]:
     return tuple(map(int, tensor.shape))
 
 
-def export(path: Path, output: Path, size: int | None, shapes: Sequence[tuple[int, ...]] = ()) -> dict[str, tuple[int, ...]]:
+def export(
+    path: Path, output: Path, size: int | None, shapes: Sequence[tuple[int, ...]] = ()
+) -> dict[str, tuple[int, ...]]:
     """Write the ONNX file, and return its inputs' shapes. `shapes` are those that a capture saw."""
     with torch.no_grad(), torch.jit.optimized_execution(False):
         probe = _load(path)

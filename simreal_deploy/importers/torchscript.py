@@ -28,7 +28,9 @@ def is_torchscript(path: Path) -> bool:
         return False
 
 
-def convert(path: Path, output: Path, size: int | None, notify: Callable[[str], None], shapes: Shapes = ()) -> None:
+def convert(
+    path: Path, output: Path, size: int | None, notify: Callable[[str], None], shapes: Shapes = ()
+) -> None:
     """`size` is the observation's, where the export states it. A capture gives all `shapes`."""
     if not path.is_file():
         raise InputError("does not exist; check the path", file=path)
@@ -77,7 +79,7 @@ def _convert(path: Path, output: Path, size: int | None, shapes: Shapes) -> floa
     errors = []
     for tick, wanted in enumerate(torch_export.run(path, rows)):
         for name, values in zip(inputs, rows, strict=True):
-            network.inputs[name].flat = values[tick]
+            network.inputs[name][...] = values[tick].ravel()
         network.advance()
         errors.append(np.abs(network.action - wanted).max() / max(1.0, np.abs(wanted).max()))
     return float(np.max(errors))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import threading
+from pathlib import Path
 from typing import Any, Callable
 
 import numpy as np
@@ -53,9 +54,13 @@ class Networks:
         run = kind.run
 
         @functools.wraps(run)
-        def watched(session: Any, output_names: Any, input_feed: Any, *more: Any, **keys: Any) -> Any:
+        def watched(
+            session: Any, output_names: Any, input_feed: Any, *more: Any, **keys: Any
+        ) -> Any:
             path = getattr(session, "_model_path", None)
-            name = os.path.abspath(path) if path else f"session of {len(session._model_bytes)} bytes"
+            name = (
+                str(Path(path).absolute()) if path else f"session of {len(session._model_bytes)} bytes"
+            )
             order = [each.name for each in session.get_inputs() if each.name in input_feed]
             names = output_names or [each.name for each in session.get_outputs()]
             return self._call(
@@ -77,7 +82,7 @@ class Networks:
         def watched_load(f: Any, *more: Any, **keys: Any) -> Any:
             module = load(f, *more, **keys)
             if isinstance(f, (str, os.PathLike)):
-                files.append((module._c, os.path.abspath(f)))
+                files.append((module._c, str(Path(f).absolute())))
             return module
 
         def watched_method(method: Any, *args: Any, **keys: Any) -> Any:

@@ -159,7 +159,9 @@ class Physics:
             wanted = int(getattr(self._mujoco.mjtSensor, f"mjSENS_{name}"))
             for sensor in np.flatnonzero(model.sensor_type == wanted):
                 if model.sensor_objtype[sensor] in placed:
-                    label = self._label(kinds(model.sensor_objtype[sensor]), model.sensor_objid[sensor])
+                    label = self._label(
+                        kinds(model.sensor_objtype[sensor]), model.sensor_objid[sensor]
+                    )
                     start = model.sensor_adr[sensor]
                     found[f"{signal}/{label}"] = slice(start, start + model.sensor_dim[sensor])
         return found

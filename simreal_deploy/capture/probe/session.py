@@ -118,7 +118,7 @@ class Session:
             self._found = {str(each): each for each in self._variables.search()}
             if self._plan["ticks"]:
                 self._found = {n: v for n, v in self._found.items() if n in self._plan["watched"]}
-        row = {"step": self.physics.count}
+        row: dict[str, Any] = {"step": self.physics.count}
         row.update({f"reading/{key}": value for key, value in self.physics.readings().items()})
         for name, variable in self._found.items():
             row[f"variable/{name}"] = self._variables.read(variable)

@@ -1,4 +1,4 @@
-"""Installs the hooks as the script's Python starts. No library is imported before the script asks."""
+"""Installs the hooks as the script's Python starts. They import no library ahead of the script."""
 
 from __future__ import annotations
 

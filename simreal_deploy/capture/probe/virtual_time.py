@@ -39,7 +39,7 @@ class VirtualTime:
             read = self._reader(getattr(time, name))
             setattr(time, name, read)
             setattr(time, f"{name}_ns", _Builtin(lambda read=read: int(read() * 1e9)))
-        time.sleep = _Builtin(self.sleep)
+        time.sleep = _Builtin(self.sleep)  # type: ignore[assignment]
 
     def start(self) -> None:
         self._leader = threading.get_ident()

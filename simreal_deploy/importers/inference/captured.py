@@ -1,4 +1,4 @@
-"""What only a captured trace needs: its script had a model of its own, and may have started late."""
+"""What a captured trace needs: its script had a model of its own, and may have started late."""
 
 from dataclasses import replace
 
@@ -43,7 +43,9 @@ def require_same_axes(trace: Trace, robot: Robot) -> None:
     frame = data.site(site).xmat if site else data.xmat[robot.root_body]
     if not agrees(frame):
         sites = [model.site(at).name for at in range(model.nsite) if agrees(data.site_xmat[at])]
-        sites.sort(key=lambda name: (f" {name} " not in capture.imu_frame, "imu" not in name.lower()))
+        sites.sort(
+            key=lambda name: (f" {name} " not in capture.imu_frame, "imu" not in name.lower())
+        )
         remedy = (
             f"put `imu: {{site: {sites[0]}}}` in a robot.yaml, if the real IMU is there too"
             if sites and sites[0]
@@ -68,7 +70,7 @@ def without_earlier_ticks(trace: Trace, draft: Draft) -> Trace:
     for column, age in ages.items():
         observation[:age, column] = observation[age, column]
     draft.assume(
-        "the history starts filled with the first tick; the script fills it before its policy starts",
+        "the history starts filled with the first tick; the script fills it ahead of its policy",
         "edit `observations` in policy.yaml",
     )
     return replace(trace, observation=observation)

@@ -82,15 +82,20 @@ class ClockFinder:
             for lag in range(min(unchanged, MAX_LAG) + 1):
                 if found := self._describe(y[lag:, :count], waves[:count], lag):
                     return found
+                unset = lag == 0 and unchanged == 1 and np.isin(y[0, :count], (0.0, 1.0)).all()
+                if unset and (found := self._describe(y[:, :count], waves[:count], 0, 0.0)):
+                    return found
         return None
 
-    def _describe(self, y: Floats, waves: list[Wave], lag: int) -> ClockFit | None:
+    def _describe(
+        self, y: Floats, waves: list[Wave], lag: int, first_phase: float | None = None
+    ) -> ClockFit | None:
         command = self._command[: len(y)]
         for rule in [None, *standstill_rules(y, command, self._spec.names)]:
             fitting: dict[bool, ClockFit] = {}
             for restart in (False,) if rule is None else (False, True):
                 for entry in sorted(
-                    self._entries(y, waves, rule, restart), key=_description_length
+                    self._entries(y, waves, rule, restart, first_phase), key=_description_length
                 ):
                     if found := self._tested(entry, y, waves, lag, rule):
                         fitting[restart] = found
@@ -116,12 +121,18 @@ class ClockFinder:
         return ([typed] if length <= 4 else []) + [shortest_decimal(period, period * 1e-9)]
 
     def _entries(
-        self, y: Floats, waves: list[Wave], rule: StandstillRule | None, restart: bool
+        self,
+        y: Floats,
+        waves: list[Wave],
+        rule: StandstillRule | None,
+        restart: bool,
+        first_phase: float | None,
     ) -> Iterator[Entry]:
         ticks = np.arange(len(y))
         standing = rule.standing if rule else ticks < 0
         stopped = np.maximum.accumulate(np.where(standing & restart, ticks, -1))
         early = ~standing & (stopped < 0)
+        early[0] &= first_phase is None
         late = ~standing & (stopped >= 0)
         for period in self._periods(float(np.median([wave.step for wave in waves])), len(y)):
             step = 1 / (period * self._draft.rate)
@@ -157,6 +168,7 @@ class ClockFinder:
                         start=(int(start) if start == round(start) else start) or None,
                         phases=None if legs == [0.0] else legs,
                         waves=None if shapes == ["sin", "cos"] else shapes,
+                        first_phase=first_phase,
                         standstill=rule and rule.entry(**reading, restart=restart or None),
                     )
             return

@@ -48,7 +48,9 @@ class Encoders:
 
     def add_outputs(self, candidates: Candidates) -> None:
         for name, file in self._files.items():
-            columns = {key: self.columns[f"{name}/{key}"] for key in file.inputs if key not in file.state}
+            columns = {
+                key: self.columns[f"{name}/{key}"] for key in file.inputs if key not in file.state
+            }
             for output in (each for each in file.outputs if each not in file.state.values()):
                 network = Network(file.path, NetworkSpec(output=output, state=file.state))
                 values = self._as_logged(run_network(network, columns, self._trace))

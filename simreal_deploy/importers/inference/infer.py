@@ -20,10 +20,10 @@ from simreal_deploy.importers.holding import hold_other_joints
 from simreal_deploy.importers.inference.action_map import ActionMap
 from simreal_deploy.importers.inference.candidates import Candidates
 from simreal_deploy.importers.inference.captured import require_same_axes, without_earlier_ticks
-from simreal_deploy.importers.inference.encoders import Encoders
 from simreal_deploy.importers.inference.clips import clamp_commands
 from simreal_deploy.importers.inference.clocks import ClockFinder
 from simreal_deploy.importers.inference.columns import InputColumns
+from simreal_deploy.importers.inference.encoders import Encoders
 from simreal_deploy.importers.inference.matching import match_columns
 from simreal_deploy.importers.inference.pose import default_pose, write_joints
 from simreal_deploy.importers.inference.refusals import (
@@ -84,7 +84,9 @@ def infer(network: OnnxFile, encoders: Sequence[OnnxFile], log: Trace, robot: Ro
     with located(trace):
         hold_other_joints(draft, robot)
     clamp_commands(draft, list(inputs.values()))
-    written = {n: TermWriter(draft, columns, each, pose).observation() for n, each in inputs.items()}
+    written = {
+        n: TermWriter(draft, columns, each, pose).observation() for n, each in inputs.items()
+    }
     draft.observations = {name: written[name] for name in tensors.columns}
     chain.write(draft, written)
     actions.write(draft, np.array([pose.get(name, 0.0) for name in robot.joint_names]))

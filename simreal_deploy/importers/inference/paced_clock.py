@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.importers.draft import Entry, pruned
 from simreal_deploy.importers.inference.regression import ransac
 from simreal_deploy.importers.inference.rounding import digits, shortest_decimal
@@ -58,7 +58,7 @@ def paced_entries(
 
 
 def _laws(
-    steps: Floats, pairs: Floats, command: Floats, names: Sequence[str], rate: float
+    steps: Floats, pairs: Flags, command: Floats, names: Sequence[str], rate: float
 ) -> Iterator[tuple[float, Entry]]:
     """The period and the `pace` of each law that gives these increments."""
     if np.ptp(steps) < 2 * STEP_TOLERANCE:
