@@ -102,11 +102,12 @@ def _trace(recording: Recording) -> tuple[dict[str, Any], list[str]]:
         "target_vel": np.where(is_wheel, targets, 0.0),
         "kp": np.array(kp),
         "kd": np.array(kd),
+        "joint_damping": np.array(controls.damping),
         "network": np.array([chain.action[0]]),
         "encoders": np.array(chain.encoders, dtype=str),
         "input_shapes": np.array([_shapes(recording, network) for network in chain.networks]),
     }
-    return arrays, notes + controls.assumptions + filled
+    return arrays, notes + filled
 
 
 def _shapes(recording: Recording, network: str) -> str:

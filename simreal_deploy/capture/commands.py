@@ -64,9 +64,13 @@ class Commander:
             axes = [Axis(lever) if lever else None for lever in named]
             recording, steady = self._tour(axes)
             found = self._read(recording, steady, axes, stated)
-            tracking = _regress(found.command, recording.motion(), steady)
+            motion = recording.motion()
+            if np.isnan(motion[steady]).any():  # it fell, and so says nothing of the names
+                return found
+            tracking = _regress(found.command, motion, steady)
             # Names may deceive: in a stick's convention, say, or in another order.
             if not (np.abs(tracking - np.diag(np.diag(tracking).clip(0, 1.5))) > 0.5).any():
+                # A gait that waits for a key would be taken for a constant.
                 if tracking[0, 0] < MIN_TRACKING and self._has_constants(recording):
                     problem = f"its robot went only {tracking[0, 0]:.0%} as fast as {named[0]}"
                     raise self._script.error(f"{problem}; {_NOT_FOLLOWED}")

@@ -43,13 +43,13 @@ class Controls:
     """In the script's model."""
     names: list[str] = field(default_factory=list)
     laws: list[Law] = field(default_factory=list)
-    assumptions: list[str] = field(default_factory=list)
+    damping: list[float] = field(default_factory=list)
+    """The model's own, of each joint that has no kd, as it may stand for that."""
 
     @classmethod
     def of(cls, recording: Recording) -> "Controls":
         model = recording.model
         found = cls()
-        damped = []
         lawless = []
         for joint in np.flatnonzero(np.isin(model["jnt_type"], _ONE_AXIS)).tolist():
             name = str(model["joint_names"][joint])
@@ -60,9 +60,8 @@ class Controls:
             if law is None:
                 lawless.append(name)
                 continue
-            if kp and not kd and (damping := model["dof_damping"][model["jnt_dofadr"][joint]]):
-                law = law._replace(kd=float(damping))
-                damped.append(name)
+            damping = model["dof_damping"][model["jnt_dofadr"][joint]]
+            found.damping.append(float(damping) if law.kp and not law.kd else 0.0)
             found.joints.append(joint)
             found.names.append(name)
             found.laws.append(law)
@@ -71,12 +70,6 @@ class Controls:
             raise InputError(
                 f"{what or 'no joint is driven'}; a capture needs position actuators, or torques "
                 "kp (target - q) - kd dq on joints. Log a trace with TraceWriter instead"
-            )
-        if damped:
-            found.assumptions.append(
-                f"kd is the model's joint damping for {listed(damped, 3)}, whose position "
-                "actuators have none (with that model, set `damping_is_motor_kd: true` in the "
-                "robot file)"
             )
         return found
 

@@ -25,6 +25,8 @@ class Capture(NamedTuple):
     shapes: list[list[tuple[int, ...]]]
     """Of the policy's inputs, and then of each encoder's."""
     assumptions: list[str]
+    joint_damping: Floats
+    """(logged joints,) the script's model's, where the script has no kd."""
     imu_frame: str
     """In words. Empty if the policy observes no IMU."""
     bent_pose: Floats
@@ -46,6 +48,7 @@ class Capture(NamedTuple):
             "".join(file.names("network")),
             shapes,
             file.names("assumptions"),
+            file.numbers("joint_damping", len(file.names("joint_names"))),
             "".join(file.names("imu_frame")) if count else "",
             file.numbers("bent_pose", count) if count else np.zeros(0),
             file.numbers("bent_axes", count, 3) if count else np.zeros((0, 3)),

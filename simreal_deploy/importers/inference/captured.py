@@ -59,6 +59,34 @@ def require_same_axes(trace: Trace, robot: Robot) -> None:
         raise InputError(problem, file=robot.path)
 
 
+def with_damping_as_kd(trace: Trace, robot: Robot, draft: Draft) -> Trace:
+    """A script without kd relies on its model's joint damping, which mostly stands for kd.
+
+    Whatever of it the robot's model lacks becomes kd. If the model has it too, only the robot file
+    can say whether the real joints do; until then the bundle is a guess.
+    """
+    if trace.capture is None or trace.kd is None or not trace.capture.joint_damping.any():
+        return trace
+    wanted = trace.capture.joint_damping
+    model = robot.source.model
+    own = model.dof_damping[model.jnt_dofadr[robot.joint_ids[trace.logged]]]
+    lacking = np.maximum(wanted - own * (not robot.file.damping_is_motor_kd), 0.0)
+    kd = trace.kd.copy()
+    kd[trace.logged] += lacking
+    if lacking.any():
+        names = listed((robot.joint_names[trace.logged[at]] for at in np.flatnonzero(lacking)), 3)
+        draft.assume(f"kd of {names} is the joint damping of the script's model", "--gains")
+    is_stated = "damping_is_motor_kd" in robot.file.model_fields_set
+    if robot.floating and not is_stated and (lacking < 0.5 * wanted).any():
+        draft.guessed = "kd is 0, as the script's joints are damped by its model alone"
+        draft.assume(
+            f"{draft.guessed}; real motors mostly need that damping as kd, so hardware refuses "
+            "this bundle",
+            "set `damping_is_motor_kd` to true or false in a robot.yaml, and import again",
+        )
+    return replace(trace, kd=kd)
+
+
 def without_earlier_ticks(trace: Trace, draft: Draft) -> Trace:
     """A history that the script filled before its policy began gets the first tick instead."""
     observation = trace.observation.copy()

@@ -19,7 +19,7 @@ from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.holding import hold_other_joints
 from simreal_deploy.importers.inference.action_map import ActionMap
 from simreal_deploy.importers.inference.candidates import Candidates
-from simreal_deploy.importers.inference.captured import require_same_axes, without_earlier_ticks
+from simreal_deploy.importers.inference.captured import require_same_axes, with_damping_as_kd, without_earlier_ticks
 from simreal_deploy.importers.inference.clips import clamp_commands
 from simreal_deploy.importers.inference.clocks import ClockFinder
 from simreal_deploy.importers.inference.columns import InputColumns
@@ -59,7 +59,7 @@ def infer(network: OnnxFile, encoders: Sequence[OnnxFile], log: Trace, robot: Ro
     if log.capture:
         draft.assumptions += log.capture.assumptions
         require_same_axes(log, robot)
-        log = without_earlier_ticks(log, draft)
+        log = with_damping_as_kd(without_earlier_ticks(log, draft), robot, draft)
     draft.rate = _rate(log)
     draft.command = _command(log.command, robot)
     candidates = Candidates(log, robot, CommandSpec(**draft.command).names)
