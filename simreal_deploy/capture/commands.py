@@ -7,6 +7,7 @@ is estimated from how fast the robot goes, by least squares over the steady tick
 """
 
 import itertools
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ MAX_TRIED = 16  # levers
 MIN_RESPONSE = 0.04  # m/s or rad/s, to a nudge
 MIN_TRACKING = 0.15  # of the command, which a walking robot reaches
 USUAL_TRACKING = 0.85
+_EDIT = "put training's scale in the `command` term of policy.yaml"
 _NOT_FOLLOWED = (
     "if a key makes it walk, give that as --press KEY; if its policy takes no velocity command, "
     "give --command none"
@@ -169,23 +171,22 @@ class Commander:
                 notes.append(f"the policy takes no {NAMES[at]}, as nothing was found that sets it")
                 continue
             column = columns[:, at]
-            slope = slopes[at] if np.isfinite(slopes[at]) or axis.gain == 1 else np.nan
+            slope = slopes[at]
             if shown := _from_variable(recording, column, axis, slope):
                 name, command[:, at], scales[at] = shown
-                speed = slope * scales[at]
-                moved = f"went {speed:.0%} as fast" if np.isfinite(speed) else "fell"
                 unit = "rad/s" if at == 2 else "m/s"
-                notes.append(f"{NAMES[at]} is the script's {name}, in {unit}; the robot {moved}")
+                moved = _moved(slope * scales[at])
+                notes.append(f"{NAMES[at]} is the script's {name}, in {unit}; {moved}")
                 continue
             if stated and stated[at] and column[0]:
                 scales[at] = shortest_decimal(column[0] / stated[at], 1e-6)
-                notes.append(f"the scale of {NAMES[at]} is {scales[at]:g}, by --command")
+                moved = _moved(slope * scales[at])
+                notes.append(f"the scale of {NAMES[at]} is {scales[at]:g}, by --command; {moved}")
             elif np.isfinite(slope) and slope:
                 scales[at] = _usual_scale(1 / slope, scales.get(0) if at == 1 else None)
                 notes.append(
                     f"the scale of {NAMES[at]} is only an estimate: {scales[at]:g}, as the robot's "
-                    f"speed gives {1 / slope:.2g} (put training's in the `command` term of "
-                    "policy.yaml)"
+                    f"speed gives {1 / slope:.2g} ({_EDIT})"
                 )
             else:
                 problem = f"its robot fell before the scale of {NAMES[at]} showed"
@@ -200,6 +201,13 @@ class Commander:
             own = ",".join(f"{value + 0:g}" for value in command[0])
             notes.append(f"the script's own command is {own}, and not what --command says")
         return Commanded(recording, command, notes)
+
+
+def _moved(tracking: float) -> str:
+    if not np.isfinite(tracking):
+        return "the robot fell before that showed"
+    doubt = "" if 0.5 < tracking < 1.25 else f" (if that is not the policy's way, {_EDIT})"
+    return f"the robot went {tracking:.0%} as fast{doubt}"
 
 
 def _regress(inputs: Floats, motion: Floats, steady: Flags) -> Floats:
@@ -248,7 +256,8 @@ def _from_variable(
         if line is None or abs(line[0]) < 1e-4:
             continue
         is_named = axis.gain == 1 and name == axis.lever.name
-        if is_named or 0.5 < slope * line[0] < 1.25:
+        is_command = re.search("cmd|command|vel", name.partition(":")[2].lower())
+        if is_named or (is_command and 0.3 < slope * line[0] < 1.5):
             scale = shortest_decimal(line[0], 1e-6 * abs(line[0]))
             seen = (column - shortest_decimal(line[1], 1e-6)) / scale
             # The variable itself shows a clamp; a dead zone or a filter is the operator's part.
