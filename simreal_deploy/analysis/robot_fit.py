@@ -11,7 +11,7 @@ from simreal_deploy.drivers.driver import Driver, Simulator
 from simreal_deploy.drivers.registry import require_signals
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.policy import Policy
-from simreal_deploy.policy.profile import profile_of
+from simreal_deploy.policy.profile import profile_of, require_confirmed
 from simreal_deploy.robot.robot import POSE_SLACK
 from simreal_deploy.rollout.rollout import ESTIMATED
 from simreal_deploy.safety.profile import UNSTATED_SPEED
@@ -121,7 +121,10 @@ def _gains(policy: Policy) -> Iterator[Finding]:
 
 
 def _inputs(policy: Policy, interface: RobotInterface) -> Iterator[Finding]:
+    if guessed := policy.contract.guessed:
+        yield Finding("warning", "guessed", f"{guessed}; hardware refuses it until it is confirmed")
     try:
+        require_confirmed(policy, simulated=bool(interface.simulator))
         require_signals(
             interface.driver,
             profile_of(policy, simulated=bool(interface.simulator)),

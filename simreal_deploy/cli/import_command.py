@@ -56,6 +56,13 @@ def import_command(
         Path | None,
         typer.Option(metavar="FILE", help="Infer the conventions from ticks logged in training."),
     ] = None,
+    family: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="The description to read the export by."),
+    ] = None,
+    confirm: Annotated[
+        bool, typer.Option("--confirm", help="Vouch for guessed conventions, for hardware.")
+    ] = False,
     plugin: PluginOption = None,
     rate: Annotated[float | None, _above_zero(_ACTIONS, "HZ", "The policy's rate.")] = None,
     joint_order: Annotated[
@@ -112,6 +119,8 @@ def import_command(
     overrides = Overrides(
         network=network,
         trace=trace,
+        family=family,
+        confirm=confirm or None,
         plugin=plugin or None,
         rate=rate,
         joint_order=joint_order,
@@ -139,6 +148,9 @@ def import_command(
     print(summary(policy))
     for assumption in assumptions + loaded.assumptions():
         print(f"assumed: {assumption}")
+    if guessed := policy.contract.guessed:
+        print(f"guessed: {guessed}")
+        print("It simulates. For hardware, import it with --trace, or check it and add --confirm.")
     print(f"wrote {output}")
 
 

@@ -90,6 +90,12 @@ def user_path(given: str | Path) -> Path:
     return Path(os.path.expanduser(given))  # noqa: PTH111 - pathlib's raises on an unknown user
 
 
+def find_family(given: str | Path) -> Path:
+    """A family's description, from a path or the name of one that ships."""
+    files = (share_folder() / "config/families").glob("*.yaml")
+    return _find(given, "family", {file.stem: file for file in files}, _holds_yaml)
+
+
 def find_world(given: str | Path) -> Path:
     """A world's file, from a path or the name of one that ships."""
     files = (share_folder() / "config/worlds").glob("*.yaml")

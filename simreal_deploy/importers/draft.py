@@ -37,6 +37,8 @@ class Draft:
     files: dict[str, Path] = field(default_factory=dict)
     """Further files to copy, by their names in the bundle."""
     overrides: Overrides = field(default_factory=Overrides)
+    guessed: str = ""
+    """Why the conventions are a guess, if they are."""
     size_hint: str = ""
     """Why this format's terms may fail to add up to the network's input."""
 
@@ -58,6 +60,13 @@ class Draft:
         """Those of every network."""
         owners = [self.observations, *(each["observations"] for each in self.encoders.values())]
         return [term for owner in owners for each in owner.values() for term in each["terms"]]
+
+    @property
+    def bundled_files(self) -> dict[str, Path]:
+        """Every file to copy, by its name in the bundle."""
+        network = self.network
+        sides = {name: network.path.parent / name for name in network.side_files}
+        return {"policy.onnx": network.path, **self.files, **sides}
 
     def assume(self, what: str, override: str) -> None:
         if (text := f"{what} ({override})") not in self.assumptions:
@@ -88,6 +97,7 @@ class Draft:
         return pruned(
             format=FORMAT,
             source=self.source,
+            guessed=self.guessed or None,
             rate=float(f"{self.rate:.12g}"),
             joints=self.joints,
             held_joints=self.held_joints,

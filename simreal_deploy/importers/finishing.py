@@ -33,7 +33,7 @@ def finish(draft: Draft, robot: Robot) -> None:
     idle = [joint for joint in draft.joints if joint["name"] not in driven]
     placed = set()
     for joint, place in _by_pattern(draft, "hold", idle + draft.held_joints):
-        _move_default(draft, joint, place)
+        move_default(draft, joint, place)
         placed.add(joint["name"])
     if names := [joint["name"] for joint in idle if joint["name"] not in placed]:
         draft.assume(f"no action drives {', '.join(names)}: held at the default pose", "--hold")
@@ -62,7 +62,7 @@ def _driven(draft: Draft) -> dict[str, list[str]]:
     return joints
 
 
-def _move_default(draft: Draft, joint: Entry, place: float) -> None:
+def move_default(draft: Draft, joint: Entry, place: float) -> None:
     """Hold a joint elsewhere, while the policy still sees it from training's default."""
     shift = place - joint["default"]
     joint["default"] = place

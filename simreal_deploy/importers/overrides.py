@@ -20,6 +20,10 @@ class Overrides:
 
     network: Path | None = None
     trace: Path | None = None
+    family: str | None = None
+    """A description's file, or the name of one that ships."""
+    confirm: bool | None = None
+    """The user vouches for a guess."""
     plugin: Sequence[str] | None = None
     rate: float | None = None
     joint_order: str | None = None

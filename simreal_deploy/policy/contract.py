@@ -161,6 +161,8 @@ class Contract(Section):
     format: Literal[1]
     source: str = ""
     """Where the conventions came from, for people."""
+    guessed: str = ""
+    """Why the conventions are only a guess. Such a bundle simulates, and hardware refuses it."""
     rate: Annotated[Positive, Field(ge=0.1, le=10_000)]
     """Hz."""
     joints: list[JointSpec] = Field(min_length=1)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.steering import operator_range
 from simreal_deploy.robot.rotations import gravity_direction
@@ -36,6 +37,18 @@ def profile_of(policy: Policy, token: int = 0, *, simulated: bool = False) -> Pr
         chord=policy.contract.chord or "",
         twist_range=_twist_range(policy),
     )
+
+
+def require_confirmed(policy: Policy, *, simulated: bool) -> None:
+    """Refuse guessed conventions on anything but the simulator. An emulator is not that."""
+    if policy.contract.guessed and not simulated:
+        raise InputError(
+            f"its conventions are a guess ({policy.contract.guessed}), so it runs only in "
+            "simulation; import it again with the --trace of `simreal capture` or of training, "
+            "or compare policy.yaml with the authors' code and import it with --confirm",
+            file=policy.bundle.path,
+            field="guessed",
+        )
 
 
 def _anchor_poses(policy: Policy) -> Floats | None:

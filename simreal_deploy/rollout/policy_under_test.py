@@ -54,11 +54,12 @@ def _draws_at_random(network: Network) -> bool:
 
 
 class PolicyUnderTest:
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, loaded: Policy | None = None) -> None:
+        """`loaded` is the policy of these sources, for a caller that has it already."""
         assert sources.bundle is not None
         self.sources = sources
-        self.robot = Robot.load(sources.robot, sources.model, sources.max_tilt)
-        self.policy = Policy.load(sources.bundle, self.robot, plugins=sources.plugins)
+        self.robot = loaded.robot if loaded else Robot.load(sources.robot, sources.model, sources.max_tilt)
+        self.policy = loaded or Policy.load(sources.bundle, self.robot, plugins=sources.plugins)
         self.profile = profile_of(self.policy, simulated=True)
         self.incoming = None
         if sources.switch_to:

@@ -17,7 +17,7 @@ from simreal_deploy.drivers.registry import require_signals, require_simulator
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.command_sequence import CommandSequence
 from simreal_deploy.policy.policy import Policy
-from simreal_deploy.policy.profile import profile_of
+from simreal_deploy.policy.profile import profile_of, require_confirmed
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.recording.folder import require_free
 from simreal_deploy.ros.config.chords import bind_chords, describe_chords
@@ -172,6 +172,7 @@ class Stack(RunOptions):
 
 def _fit(policy: Policy, interface: RobotInterface) -> list[str]:
     """Refuse a policy that does not fit. Gives the warnings."""
+    require_confirmed(policy, simulated=bool(interface.simulator))
     with located(policy.bundle.path):
         require_signals(
             interface.driver,

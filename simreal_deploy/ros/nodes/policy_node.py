@@ -20,7 +20,7 @@ from simreal_deploy.common.share import split_paths, user_path
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.policy.command_sequence import CommandSequence
 from simreal_deploy.policy.policy import Policy
-from simreal_deploy.policy.profile import profile_of
+from simreal_deploy.policy.profile import profile_of, require_confirmed
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
@@ -151,6 +151,7 @@ class PolicyNode(runner.NodeProcess):
                 "robot_node has other joints, or another order; give both nodes one robot file"
             )
             raise InputError(problem, file=robot.path)
+        require_confirmed(self._policy, simulated=info.simulated)
         self._base_frame = info.base_frame
         self._episode = -1
         self._stamp = -1

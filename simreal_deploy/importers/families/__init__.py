@@ -1,0 +1,1 @@
+"""Exports that are read by a description, which is data, and not by a reader of their own."""
