@@ -146,13 +146,13 @@ class Export:
             raise unreadable
         return self.one_of(found, "give one of them as the source")
 
-    def _given_network(self) -> Path | None:
+    def given_network(self) -> Path | None:
         is_network = self.source.suffix.lower() in (".onnx", *_TORCH_SUFFIXES)
         given: Path | None = self.overrides.take("network")
         return given or (self.source if is_network and self.source.is_file() else None)
 
     def _onnx_path(self) -> Path | None:
-        return self._given_network() or self.one_of(self.find("*.onnx"), "choose with --network")
+        return self.given_network() or self.one_of(self.find("*.onnx"), "choose with --network")
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -178,15 +178,30 @@ class Export:
         if path is None:
             problem = "holds no ONNX or TorchScript file; name one with --network"
             raise InputError(problem, file=self.source)
-        return self._load(path, None)
+        return self.load(path, None)
 
     def named_network(self, written: str, key: str, size: int | None) -> OnnxFile:
         """The network that a config names under `key`, for an observation of `size` values."""
-        if (path := self._given_network() or self.locate(written)) is None:
+        if (path := self.given_network() or self.locate(written)) is None:
             raise InputError(f"{written} is not with the export; give it as --network", field=key)
-        return self._load(path, size)
+        return self.load(path, size)
 
-    def _load(self, path: Path, size: int | None) -> OnnxFile:
+    def has_network(self) -> bool:
+        return any(self.find(f"*{suffix}") for suffix in (".onnx", *_TORCH_SUFFIXES))
+
+    def further_network(self, path: Path) -> OnnxFile:
+        """One that runs beside the policy's, such as an encoder."""
+        if not _is_torch(path):
+            return OnnxFile.read(path)
+        converted = self._scratch / f"further_{path.stem}.onnx"
+        if not converted.exists():
+            torchscript.convert(path, converted, None, self._notify)
+        return OnnxFile.read(converted)
+
+    def load(self, path: Path, size: int | None) -> OnnxFile:
+        """Take this file as the policy's network."""
+        if self._network is not None and path == self.network_origin:
+            return self._network
         self.network_origin = path
         if _is_torch(path):
             converted = self._scratch / "converted.onnx"

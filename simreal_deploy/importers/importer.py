@@ -11,13 +11,14 @@ from types import ModuleType
 from typing import NamedTuple
 
 from simreal_deploy.common.errors import InputError, located
-from simreal_deploy.importers import mjlab, rl_sar, unitree_deploy, unitree_gym
+from simreal_deploy.importers import mjlab, rl_sar, unitree_deploy
 from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.export import Export
+from simreal_deploy.importers.families import reader as families
+from simreal_deploy.importers.families.incomplete import Incomplete
 from simreal_deploy.importers.finishing import finish
 from simreal_deploy.importers.isaac_lab import descriptors, env
 from simreal_deploy.importers.motion import widen_tilt_limit
-from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.importers.overrides import Overrides
 from simreal_deploy.importers.policy_text import policy_text
 from simreal_deploy.policy.bundle import CONTRACT_FILE, checksum
@@ -27,7 +28,7 @@ from simreal_deploy.robot.robot import Robot
 
 # In order of trust: a deploy.yaml says more than the metadata of the network beside it, and that
 # names the joints which an env.yaml leaves open.
-FORMATS = (unitree_deploy, mjlab, env, descriptors, rl_sar, unitree_gym)
+FORMATS = (unitree_deploy, mjlab, env, descriptors, rl_sar)
 
 
 class Imported(NamedTuple):
@@ -46,13 +47,17 @@ def import_policy(
     overrides: Overrides | None = None,
     notify: Callable[[str], None] = _to_stderr,
 ) -> Imported:
-    """Write a bundle to `output`, which must be new. On an error, nothing is written."""
+    """Write a bundle to `output`, which must be new. An error leaves no bundle."""
     if os.path.lexists(output) and (not output.is_dir() or any(output.iterdir())):
         raise InputError("exists already; choose a new folder, or remove it", file=output)
     overrides = dataclasses.replace(overrides or Overrides())  # with no flag taken yet
     with tempfile.TemporaryDirectory(prefix="simreal-import-") as scratch:
         export = Export(source, overrides, Path(scratch), notify)
-        draft = _read(export, robot)
+        try:
+            draft = _read(export, robot)
+        except Incomplete as error:
+            _keep_draft(error, output)
+            raise
         draft.overrides = overrides
         draft.assumptions[:0] = export.assumptions
         if draft.origin == draft.network.path:
@@ -61,6 +66,9 @@ def import_policy(
             finish(draft, robot)
             if limit := overrides.take("max_tilt"):
                 draft.guard["max_tilt"] = limit
+            if draft.guessed and overrides.take("confirm"):
+                draft.assume(f"you have checked this guess: {draft.guessed}", "--confirm")
+                draft.guessed = ""
             plugins = overrides.take("plugin") or ()
             overrides.refuse_unused()
         try:
@@ -77,44 +85,67 @@ def _read(export: Export, robot: Robot) -> Draft:
     if (trace := export.overrides.take("trace")) is not None:
         from simreal_deploy.importers.inference import infer
 
-        return infer(_traced_network(export), trace, robot)
-    reader, path = _recognise(export)
-    with located(path):
-        draft: Draft = reader.read(path, export, robot)
-    return draft
+        return infer(families.network_of(export, robot), trace, robot)
+    if not export.overrides.family and (recognised := _recognise(export)):
+        reader, path = recognised
+        try:
+            with located(path):
+                draft: Draft = reader.read(path, export, robot)
+        except InputError as error:
+            # Where a runtime's config lacks a key, a fork may have given it another name.
+            renamed = reader in (unitree_deploy, rl_sar) and "is missing" in error.problem
+            if not renamed or (guess := families.walking_guess(path, export, robot)) is None:
+                raise
+            return guess
+        return draft
+    if (described := families.read(export, robot)) is None:
+        known = ", ".join(each.NAME for each in FORMATS)
+        raise InputError(
+            f"is no export that is known here ({known}, or a family's config); record a --trace "
+            "with `simreal capture`, or describe it for --family",
+            file=export.source,
+        )
+    return described
 
 
-def _recognise(export: Export) -> tuple[ModuleType, Path]:
+def _recognise(export: Export) -> tuple[ModuleType, Path] | None:
     """The reader, and the file that it starts from. A file that was given comes first."""
     described = [each for each in FORMATS if each is not mjlab]
     if export.is_yaml:
         for reader in described:
             if reader.fits(export.document(export.source)):
                 return reader, export.source
+        if families.states_controller(export.source, export):
+            return None
     for reader in FORMATS:
         if reader is mjlab and mjlab.recognises(export):
             return reader, export.network.path
         if reader in described and (path := export.describing(reader.PATTERN, reader.fits)):
             return reader, path
-    known = ", ".join(each.NAME for each in FORMATS)
-    problem = f"is no export that is known here ({known}); add --trace, or write a policy.yaml"
-    raise InputError(problem, file=export.source)
+    return None
 
 
-def _traced_network(export: Export) -> OnnxFile:
-    """The export's network, even where only its config says where that is."""
-    if export.is_yaml and unitree_gym.fits(document := export.document(export.source)):
-        with located(export.source):
-            return export.named_network(str(document.get("policy_path")), "policy_path", None)
-    return export.network
+def _keep_draft(error: Incomplete, output: Path) -> None:
+    """Write the draft of a description beside the output, and have the error say where."""
+    path = output.absolute().with_name(f"{output.absolute().name}.family.yaml")
+    remedy = "or record a --trace with `simreal capture`"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(error.draft)
+    except FileExistsError:
+        error.problem += f". {path} exists, and is kept; complete it for --family, {remedy}"
+    except OSError as failure:
+        error.problem += f". No draft was written ({failure.strerror}); choose another -o, {remedy}"
+    else:
+        error.problem += f". {path} has what the files state; complete it for --family, {remedy}"
 
 
 def _write(draft: Draft, export: Export, robot: Robot, folder: Path) -> bool:
     """Whether the bundle has reference ticks."""
     network = draft.network
     plugins = draft.overrides.plugin or ()
-    files = {"policy.onnx": network.path, **draft.files}
-    files |= {name: network.path.parent / name for name in network.side_files}
+    files = draft.bundled_files
     for name, path in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, folder / name)

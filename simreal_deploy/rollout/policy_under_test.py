@@ -58,7 +58,9 @@ class PolicyUnderTest:
         """`loaded` is the policy of these sources, for a caller that has it already."""
         assert sources.bundle is not None
         self.sources = sources
-        self.robot = loaded.robot if loaded else Robot.load(sources.robot, sources.model, sources.max_tilt)
+        self.robot = (
+            loaded.robot if loaded else Robot.load(sources.robot, sources.model, sources.max_tilt)
+        )
         self.policy = loaded or Policy.load(sources.bundle, self.robot, plugins=sources.plugins)
         self.profile = profile_of(self.policy, simulated=True)
         self.incoming = None

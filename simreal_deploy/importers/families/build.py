@@ -1,5 +1,6 @@
 """The one reader of descriptions: makes the draft of a policy.yaml from a reading."""
 
+import dataclasses
 import itertools
 from typing import Any
 
@@ -29,7 +30,10 @@ from simreal_deploy.robot.robot import Robot
 _AXES = COMMAND_COLUMNS["twist"]
 
 
-def build(reading: Reading, network: OnnxFile, export: Export, robot: Robot) -> Draft:
+def build(
+    reading: Reading, network: OnnxFile, export: Export, robot: Robot, *, tentative: bool = False
+) -> Draft:
+    """A `tentative` draft may be dropped, so the flags that it takes still count as unused."""
     description = reading.description
     if lacking := [name for name in description.needs_joints if not own_name(robot, name)]:
         raise Misfit(f"{description.title} is for a robot with {listed(lacking)}; give that one")
@@ -37,7 +41,7 @@ def build(reading: Reading, network: OnnxFile, export: Export, robot: Robot) -> 
         source=description.title,
         origin=reading.config.path,
         network=network,
-        overrides=export.overrides,
+        overrides=dataclasses.replace(export.overrides) if tentative else export.overrides,
     )
     draft.assume(f"the terms are those of {description.title}", "--term, --family, --trace")
     values = _with_gait(draft, reading)
@@ -142,7 +146,9 @@ def _action(
     given = draft.overrides.take("action_clip")
     limit = settings.action_clip if given is None else given
     clip = [-limit, limit] if limit else None
-    return pruned(clip=clip or (bounds("action", joints.driven) if given is None else None), groups=groups)
+    return pruned(
+        clip=clip or (bounds("action", joints.driven) if given is None else None), groups=groups
+    )
 
 
 class _Inputs:
@@ -195,9 +201,8 @@ class _Inputs:
         stacking = pruned(**resolved(history or {}, self._values, self._reading.config))
         entry = pruned(terms=terms, history=stacking, clip=limit and [-limit, limit])
         made = self._bound(entry)
-        length = stacking.get("length", 1)
         if history is not None and {"length", "ages"}.isdisjoint(stacking):
-            length = max(size // made.size, 1)
+            length = size // made.size
             if 1 < length <= blocks.MAX_HISTORY:
                 entry["history"] = {"length": length} | stacking
                 made = self._bound(entry)
@@ -206,9 +211,8 @@ class _Inputs:
                 f"{self._draft.source} observes {made.size} values ({made.sizes()}), but the "
                 f"network takes {size}"
             )
-        if length == 1 and made.size == sum(map(len, made.term_columns)):
-            if not any(term.get("lag") for term in terms):
-                entry.pop("history", None)
+        if not any(column.age for column in made.columns):
+            entry.pop("history", None)
         return {network.observation_input: entry}
 
     def _terms(self, label: str) -> list[Entry]:
@@ -243,7 +247,9 @@ class _Inputs:
             rate=draft.rate,
             command_names=_AXES,
             joint_names=draft.joint_names,
-            default_pose={each["name"]: each["default"] for each in draft.joints + draft.held_joints},
+            default_pose={
+                each["name"]: each["default"] for each in draft.joints + draft.held_joints
+            },
             action_names=self._joints.driven,
         )
         signals = Signals(conventions, self._robot, load_plugins(draft.overrides.plugin or ()))

@@ -26,7 +26,6 @@ _SLIGHT = {"source", "fill", "clip", "start", "command", "held_joints", "standst
 
 class Choice(NamedTuple):
     guess: Guess
-    draft: Draft
     error: float
     """Of its trial: infinite after a fall, and NaN where there was none."""
 
@@ -51,14 +50,14 @@ def choose(guesses: list[Guess], network: OnnxFile, export: Export, robot: Robot
             if good not in (None, guess.group):
                 continue
             try:
-                draft = build(guess.reading, network, export, robot)
+                draft = build(guess.reading, network, export, robot, tentative=True)
                 if (key := json.dumps(_essence(draft.document()), sort_keys=True)) in seen:
                     continue
                 seen.add(key)
                 policy = trial_policy(draft, robot, Path(folder))
             except InputError:  # most guesses have another size
                 continue
-            tried.append(Choice(guess, draft, _error(policy)))
+            tried.append(Choice(guess, _error(policy)))
             if tried[-1].error <= GOOD:
                 good = guess.group
             if len(tried) == MAX_TRIALS or math.isnan(tried[0].error):

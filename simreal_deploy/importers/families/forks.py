@@ -41,7 +41,9 @@ class Guess(NamedTuple):
 def nearest_reading(config: Config, families: list[Description]) -> Reading:
     """The family that has most keys in common with the config, and its other settings too."""
     exact = [
-        Reading.exact(family, view) for family in families for view in config.sections(family.section)
+        Reading.exact(family, view)
+        for family in families
+        for view in config.sections(family.section)
     ]
     near = max(exact, key=closeness, default=Reading(families[0], config, {}))
     if len(near.missing_keys) > len(near.keys):  # a key or two in common is chance
@@ -126,7 +128,9 @@ def _details(
     fills = [usual[0] | lent, *(lent | each for each in usual[1:])]
     wheels = _wheels(stated, robot)
     options = itertools.product(
-        enumerate(_histories(layout)), enumerate(fills), enumerate(["zero", "omitted"][: 1 + bool(wheels)])
+        enumerate(_histories(layout)),
+        enumerate(fills),
+        enumerate(["zero", "omitted"][: 1 + bool(wheels)]),
     )
     for (first, history), (second, fill), (third, positions) in options:
         own = near.description

@@ -60,7 +60,9 @@ def incomplete(near: Reading, network: OnnxFile, robot: Robot, cause: str) -> In
     for label, scale in {label: _SCALES.get(label) for label in catalogue.labels}.items():
         written = catalogue.terms[label]
         term = {"term": written if isinstance(written, str) else written["term"]}
-        lines.append(f"  {label}: {inline_yaml(term | ({'scale': f'${scale}'} if scale in keys else {}))}")
+        lines.append(
+            f"  {label}: {inline_yaml(term | ({'scale': f'${scale}'} if scale in keys else {}))}"
+        )
     lines.append("# history: {layout: per_frame, order: oldest_first, fill: zeros}")
     if unread:
         lines.append("# Not read. Use each as $KEY, or list it under `ignore`:")

@@ -22,7 +22,13 @@ from simreal_deploy.importers.joint_order import (
 from simreal_deploy.robot.robot import Robot
 
 _FIELDS = {"default": "default_pose", "kp": "kp", "kd": "kd"}
-_HOLD_FORMS = {"joints": "joint_names", "motors": "motors", "pose": "default_pose", "kp": "kp", "kd": "kd"}
+_HOLD_FORMS = {
+    "joints": "joint_names",
+    "motors": "motors",
+    "pose": "default_pose",
+    "kp": "kp",
+    "kd": "kd",
+}
 
 
 class Joints(NamedTuple):
@@ -48,7 +54,7 @@ def _bare(name: str) -> str:
 def table_values(table: Mapping[str, Any], robot: Robot) -> dict[str, Any]:
     """By joint. A key is a name, a regular expression or, as in legged_gym, part of a name."""
     names = robot.joint_names
-    values = {}
+    values: dict[str, Any] = {}
     for key in weakest_first(table, names):
         own = own_name(robot, key)
         matched = [own] if own else [name for name in names if _fits(key, name)]
@@ -221,8 +227,12 @@ def hold_joints(draft: Draft, reading: Reading, robot: Robot, joints: Joints) ->
         given = resolved(written, reading.values, reading.config)
         fields = {key: str(value).removeprefix("$") for key, value in written.items()}
         for key, form in _HOLD_FORMS.items():
-            if given[key] not in (None, []) and (isinstance(given[key], str) or not suits(form, given[key])):
-                raise InputError(f"is not valid as `{key}` of held joints; correct it", field=fields[key])
+            if given[key] not in (None, []) and (
+                isinstance(given[key], str) or not suits(form, given[key])
+            ):
+                raise InputError(
+                    f"is not valid as `{key}` of held joints; correct it", field=fields[key]
+                )
         if given["motors"] is not None:
             with located(field=fields["motors"]):
                 held = motor_joints(given["motors"], robot)

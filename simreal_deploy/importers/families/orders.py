@@ -55,7 +55,9 @@ class JointOrders:
         """The joints from the root to this one. Sorting by it is depth first, siblings by name."""
         robot = self._robot
         model = robot.source.model
-        names = dict(zip(model.jnt_dofadr[robot.joint_ids].tolist(), robot.joint_names, strict=True))
+        names = dict(
+            zip(model.jnt_dofadr[robot.joint_ids].tolist(), robot.joint_names, strict=True)
+        )
         dof = int(model.jnt_dofadr[robot.joint_ids[robot.index(name)]])
         chain: list[str] = []
         while dof >= 0:

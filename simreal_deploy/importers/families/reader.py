@@ -18,7 +18,7 @@ from simreal_deploy.importers.families.description import (
 from simreal_deploy.importers.families.incomplete import incomplete
 from simreal_deploy.importers.families.reading import Misfit, Reading
 from simreal_deploy.importers.families.settings import references
-from simreal_deploy.importers.families.spellings import is_harmless
+from simreal_deploy.importers.families.spellings import is_harmless, loose_keys
 from simreal_deploy.importers.joint_order import given_order
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.robot.robot import Robot
@@ -52,7 +52,24 @@ def read(export: Export, robot: Robot) -> Draft | None:
         if known and not walking_error(known, robot) > WALKS:
             return known
         # A fork may change the code and keep the keys, which shows if only another reading walks.
-        return _guess(config, families, export, robot, known)
+        return _guess(config, families, export, robot, must_walk=known is not None) or known
+
+
+def states_controller(path: Path, export: Export) -> bool:
+    return _is_controller(loose_keys(Config.of(path, export.document(path))))
+
+
+def _is_controller(keys: dict[str, str]) -> bool:
+    return len(_CORE & set(keys)) >= LEAST_SETTINGS
+
+
+def walking_guess(path: Path, export: Export, robot: Robot) -> Draft | None:
+    """A guess at this config, if one makes the robot walk."""
+    config = Config.of(path, export.document(path))
+    try:
+        return _guess(config, list(shipped_descriptions().values()), export, robot, must_walk=True)
+    except InputError:
+        return None
 
 
 def network_of(export: Export, robot: Robot) -> OnnxFile:
@@ -74,7 +91,7 @@ def _config(export: Export, families: list[Description], robot: Robot) -> Config
     found = [
         each
         for each in readings
-        if len(_CORE & set(each.keys)) >= LEAST_SETTINGS
+        if _is_controller(each.keys)
         or (own and (given or (families[0].keys and not each.missing_keys)))
     ]
     if not found:
@@ -94,7 +111,9 @@ def _config(export: Export, families: list[Description], robot: Robot) -> Config
 
     for test in (names_network, suits_robot, names_robot):
         found = list(filter(test, found)) or found
-    if len(networks := {search.named_network(each, export) for each in found}) == 1 and all(networks):
+    if len(networks := {search.named_network(each, export) for each in found}) == 1 and all(
+        networks
+    ):
         # One policy's configs for a simulator and for hardware. The latter says more.
         fullest = max(found, key=lambda each: len(each.keys))
         if others := [str(each.config.path) for each in found if each is not fullest]:
@@ -138,7 +157,9 @@ def _network(reading: Reading, export: Export) -> OnnxFile:
             raise InputError(problem, field=reading.keys["network"])
         network = export.network
         text = f"{written} is not with the export, and {export.network_origin} takes its place"
-        export.assumptions += [f"{text} (--network)"] * (f"{text} (--network)" not in export.assumptions)
+        export.assumptions += [f"{text} (--network)"] * (
+            f"{text} (--network)" not in export.assumptions
+        )
         return network
     return export.load(path, size if isinstance(size, int) else None) if path else export.network
 
@@ -162,9 +183,11 @@ def _read_named(
         reading = Reading.exact(family, views[0])
     if reading is None:
         with located(config.path):
-            draft = _guess(config, [family], export, robot, None)
+            draft = _guess(config, [family], export, robot)
         if draft is None:
-            problem = f"has no config with the keys of {family.title} ({listed(family.required_keys)})"
+            problem = (
+                f"has no config with the keys of {family.title} ({listed(family.required_keys)})"
+            )
             raise InputError(f"{problem}; give that file as the source", file=export.source)
         return draft
     with located(config.path):
@@ -181,16 +204,23 @@ def _read_named(
 
 
 def _guess(
-    config: Config, families: list[Description], export: Export, robot: Robot, known: Draft | None
+    config: Config,
+    families: list[Description],
+    export: Export,
+    robot: Robot,
+    *,
+    must_walk: bool = False,
 ) -> Draft | None:
     near = forks.nearest_reading(config, families)
     if section := _covering(near.description, config, export):
-        near = forks.nearest_reading(section.config, [near.description.model_copy(update={"section": None})])
-    network = known.network if known else _network(near, export)
+        near = forks.nearest_reading(
+            section.config, [near.description.model_copy(update={"section": None})]
+        )
+    network = _network(near, export)
     count = network.outputs[network.action_output]
     blank = Draft(source="", origin=config.path, network=network, overrides=export.overrides)
     given = given_order(blank, robot, count)
-    bare = len(_CORE & set(near.keys)) < LEAST_SETTINGS
+    bare = not _is_controller(near.keys)
     if bare:  # only the families whose code and model hold every number
         readings = [Reading(each, config, {}) for each in families if not each.required_keys]
         options = [forks.Guess(0.0, (0, 0), reading, []) for reading in readings]
@@ -198,37 +228,42 @@ def _guess(
         options = forks.guesses(near, families, robot, count, given)
     choice = choose(options, network, export, robot)
     walks = choice is not None and choice.error <= WALKS
-    if known and not walks:
-        return known
-    if choice is None or (bare and not walks):
-        if bare:
-            return None
+    if (must_walk or bare) and not walks:
+        return None
+    if choice is None:
         raise incomplete(near, network, robot, "no known family fits it, its network and the robot")
-    return _marked(choice, near)
+    return _marked(build(choice.guess.reading, network, export, robot), choice)
 
 
-def _marked(choice: Choice, near: Reading) -> Draft:
+def _marked(draft: Draft, choice: Choice) -> Draft:
     """The draft, with all that was guessed said."""
-    guess, draft, error = choice
+    guess, error = choice
     reading = guess.reading
     description = reading.description
     usual = description.keys
     notes = list(guess.assumptions)
-    if spelt := [f"{key} as {name}" for name, key in reading.keys.items() if usual.get(name) != key]:
+    if spelt := [
+        f"{key} as {name}" for name, key in reading.keys.items() if usual.get(name) != key
+    ]:
         notes.append(f"the config is read with {', '.join(spelt)} (--family)")
     used = references([description.terms[label] for label in description.labels]) | set(_ASSUMED)
     settings = reading.settings(reading.values)
-    unstated = sorted(used & set(description.values) - set(reading.guesses) - {"gait_period", "gait_standstill"})
-    if values := [f"{name} {value}" for name in unstated if (value := getattr(settings, name, None))]:
+    unstated = sorted(
+        used & set(description.values) - set(reading.guesses) - {"gait_period", "gait_standstill"}
+    )
+    if values := [
+        f"{name} {value}" for name in unstated if (value := getattr(settings, name, None))
+    ]:
         notes.append(f"the files do not state {', '.join(values)} (--family, --term, --rate)")
     if unknown := _unknown_keys(reading):
-        notes.append(
-            f"these keys are not read, and do not change the controller: {listed(unknown, MAX_LISTED)} (--family)"
-        )
+        names = listed(unknown, MAX_LISTED)
+        notes.append(f"these keys are not read, though they may change the controller: {names} (--family)")
     draft.assumptions += notes
     outcome = ""
     if not math.isnan(error):
         outcome = ", and it walks in a short trial" if error <= WALKS else ", but it does not walk"
-    draft.guessed = f"no description covers this export; {description.title} fits its network{outcome}"
+    draft.guessed = (
+        f"no description covers this export; {description.title} fits its network{outcome}"
+    )
     draft.source = f"a fork of {description.title}"
     return draft

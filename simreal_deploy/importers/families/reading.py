@@ -63,7 +63,9 @@ class Reading:
 
         def expected(key: str) -> bool:
             pairs = description.expect.items()
-            return any(config.matches(key, [each]) and config[key] == value for each, value in pairs)
+            return any(
+                config.matches(key, [each]) and config[key] == value for each, value in pairs
+            )
 
         return [
             key

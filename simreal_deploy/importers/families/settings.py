@@ -31,7 +31,11 @@ def _per_joint(one: Any, *words: str) -> PlainValidator:
     single = TypeAdapter(one)
 
     def validate(value: Any) -> Any:
-        return value if value in words else forms.get(type(value), single).validate_python(_flat(value))
+        return (
+            value
+            if value in words
+            else forms.get(type(value), single).validate_python(_flat(value))
+        )
 
     return PlainValidator(validate)
 

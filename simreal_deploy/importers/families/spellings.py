@@ -8,7 +8,7 @@ from typing import Any, Literal
 from simreal_deploy.common import schema
 from simreal_deploy.common.schema import Section
 from simreal_deploy.common.share import share_folder
-from simreal_deploy.importers.families.config import Config, words
+from simreal_deploy.importers.families.config import Config, lineage, words
 from simreal_deploy.importers.families.settings import suits
 
 
@@ -86,7 +86,7 @@ def loose_keys(config: Config) -> dict[str, str]:
             endings[key] = [words("_".join(levels[start:])) for start in range(len(levels))]
     keys: dict[str, str] = {}
     for setting, patterns in table.settings.items():
-        anchor = keys.get("action_scale", "").split(".")
+        anchor = keys.get("action_scale", "")
         for pattern in map(re.compile, patterns):
             found = [
                 key
@@ -101,6 +101,6 @@ def loose_keys(config: Config) -> dict[str, str]:
     return keys
 
 
-def _nearness(anchor: list[str], key: str) -> tuple[int, int]:
-    levels = key.split(".")
-    return len(os.path.commonprefix([anchor[:-1], levels[:-1]])), -len(levels)
+def _nearness(anchor: str, key: str) -> tuple[int, int]:
+    """The levels that two keys share; and a shallow key is nearer than a deep one."""
+    return len(set(lineage(anchor)) & set(lineage(key))), -key.count(".")

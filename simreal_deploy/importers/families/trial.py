@@ -27,7 +27,10 @@ TURN_WEIGHT = 0.5  # m/s that count as one rad/s
 
 def trial_policy(draft: Draft, robot: Robot, folder: Path) -> Policy:
     """The policy that the draft would give. `folder` takes copies of its networks."""
-    parts = {name: getattr(draft, name) for name in ("joints", "held_joints", "command", "observations", "encoders", "assumptions")}
+    parts = {
+        name: getattr(draft, name)
+        for name in ("joints", "held_joints", "command", "observations", "encoders", "assumptions")
+    }
     finished = dataclasses.replace(draft, **copy.deepcopy(parts))
     finish(finished, robot)
     for name, path in finished.bundled_files.items():
@@ -35,7 +38,9 @@ def trial_policy(draft: Draft, robot: Robot, folder: Path) -> Policy:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, folder / name)
     contract = parse(Contract, finished.document() | {"sha256": {}})
-    return Policy(Bundle(folder, contract, saved=False), robot, plugins=draft.overrides.plugin or ())
+    return Policy(
+        Bundle(folder, contract, saved=False), robot, plugins=draft.overrides.plugin or ()
+    )
 
 
 def can_walk(policy: Policy) -> bool:
