@@ -29,6 +29,7 @@ from simreal_deploy.robot.robot import Robot
 # In order of trust: a deploy.yaml says more than the metadata of the network beside it, and that
 # names the joints which an env.yaml leaves open.
 FORMATS = (unitree_deploy, mjlab, env, descriptors, rl_sar)
+_LACKS = ("is missing", "needs its robot's")
 
 
 class Imported(NamedTuple):
@@ -93,7 +94,7 @@ def _read(export: Export, robot: Robot) -> Draft:
                 draft: Draft = reader.read(path, export, robot)
         except InputError as error:
             # Where a runtime's config lacks a key, a fork may have given it another name.
-            renamed = reader in (unitree_deploy, rl_sar) and "is missing" in error.problem
+            renamed = reader in (unitree_deploy, rl_sar) and error.problem.startswith(_LACKS)
             if not renamed or (guess := families.walking_guess(path, export, robot)) is None:
                 raise
             return guess
@@ -101,8 +102,8 @@ def _read(export: Export, robot: Robot) -> Draft:
     if (described := families.read(export, robot)) is None:
         known = ", ".join(each.NAME for each in FORMATS)
         raise InputError(
-            f"is no export that is known here ({known}, or a family's config); record a --trace "
-            "with `simreal capture`, or describe it for --family",
+            f"is no export that is known here ({known}, or a family's config); add --trace "
+            "(`simreal capture` records one), or describe it for --family",
             file=export.source,
         )
     return described

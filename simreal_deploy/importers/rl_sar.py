@@ -109,9 +109,7 @@ def _merged(path: Path, export: Export) -> _RlSarConfig:
     own = _settings(export.document(path))
     base = at_or_above(path.parent, "base.yaml")
     if base is None and not {"dt", "joint_names"} <= set(own):
-        raise InputError(
-            "its robot's base.yaml is missing; copy that into this folder or one above"
-        )
+        raise InputError("needs its robot's base.yaml; copy that into this folder or one above")
     inherited = _settings(export.document(base)) if base else {}
     try:
         return parse(_RlSarConfig, inherited | own)

@@ -59,11 +59,15 @@ def test_the_mujoco_config_has_the_models_joints(write, run, arm):
 
 
 def test_a_larger_robot_needs_the_policys_joints(write, run):
-    with pytest.raises(InputError, match=r"num_actions: is 2, but .*--joint-order"):
-        write(MUJOCO).bring(CONFIG)
+    write(MUJOCO)
     policy = run.bring(CONFIG, joint_order="tail,right", gains={"left": (7, 1)}, hold={"left": 1})
     assert_allclose(policy.stand_command.data[[0, 3]], [[1, 0.2, 0.1], [7, 20, 10]])
     assert "left" not in run.assumed
+
+
+@pytest.mark.parametrize("config", [MUJOCO, REAL | {"num_obs": 15}])
+def test_what_the_config_leaves_open_or_has_wrong_makes_a_guess(write, config):
+    assert "no description covers" in write(config).bring(CONFIG).contract.guessed
 
 
 def test_the_robot_files_motor_order_is_followed(write, run, tmp_path):
@@ -75,7 +79,6 @@ def test_the_robot_files_motor_order_is_followed(write, run, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"num_obs": 15}, "num_obs: .*--trace"),
         ({"leg_joint2motor_idx": [0, 2]}, "leg_joint2motor_idx: .*motor_order"),
         ({"arm_waist_joint2motor_idx": [5]}, "arm_waist_joint2motor_idx: the robot has no motor 5"),
         ({"arm_waist_kps": []}, "arm_waist_kps: has 0 values"),

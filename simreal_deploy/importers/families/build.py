@@ -171,6 +171,8 @@ class _Inputs:
         self._robot = robot
         self._latents: dict[str, int] = {}
         """The size of each encoder's output."""
+        self._sizes: set[int] = set()
+        """Of each input, and of one frame of it."""
 
     def fill(self, export: Export) -> None:
         draft = self._draft
@@ -188,6 +190,11 @@ class _Inputs:
         draft.observations = self._observation(
             draft.network, description.labels, description.history
         )
+        if (stated := self._settings.observation_size) not in (None, *self._sizes):
+            raise Misfit(
+                f"is {stated}, but {draft.source} observes {min(self._sizes)} values a tick",
+                field=self._reading.key("observation_size"),
+            )
 
     def _observation(
         self, network: OnnxFile, labels: list[str], history: Entry | None
@@ -211,6 +218,7 @@ class _Inputs:
                 f"{self._draft.source} observes {made.size} values ({made.sizes()}), but the "
                 f"network takes {size}"
             )
+        self._sizes |= {size, sum(map(len, made.term_columns))}
         if not any(column.age for column in made.columns):
             entry.pop("history", None)
         return {network.observation_input: entry}

@@ -146,6 +146,7 @@ def _details(
             }
         )
         made = stated | {"wheels": wheels or None, "wheel_positions": positions}
+        made["observation_size"] = None  # the network has the say
         reading = Reading(description, near.config, near.keys, made)
         notes = [f"{', '.join(wheels)} are wheels (--family)"] if wheels else []
         yield 0.4 * (first + second + third), reading, notes

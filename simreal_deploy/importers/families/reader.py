@@ -257,7 +257,9 @@ def _marked(draft: Draft, choice: Choice) -> Draft:
         notes.append(f"the files do not state {', '.join(values)} (--family, --term, --rate)")
     if unknown := _unknown_keys(reading):
         names = listed(unknown, MAX_LISTED)
-        notes.append(f"these keys are not read, though they may change the controller: {names} (--family)")
+        notes.append(
+            f"these keys are not read, though they may change the controller: {names} (--family)"
+        )
     draft.assumptions += notes
     outcome = ""
     if not math.isnan(error):

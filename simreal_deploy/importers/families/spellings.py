@@ -1,7 +1,6 @@
 """Finds a fork's settings under other names, or at other levels, than its family's."""
 
 import functools
-import os
 import re
 from typing import Any, Literal
 
