@@ -51,7 +51,7 @@ def capture(
         survey = script.run(Plan())
         chain = Chain.of(survey, _driven(survey))
         varied = None
-        if takes_command and survey.free_joint is not None:
+        if takes_command and survey.base_joints:
             varied = Commander(script, survey, chain, notify).vary(command)
         recording = varied.recording if varied else script.run(Plan(PLAIN_TICKS))
         if recording.ticks < MIN_TICKS:
@@ -60,6 +60,8 @@ def capture(
     if varied:
         arrays["command"] = varied.command
         notes[:0] = varied.assumptions
+    elif not recording.base_joints:
+        notes.insert(0, "the robot's base is fixed, so no command was looked for")
     arrays["assumptions"] = np.array(notes, dtype=str)
     _save(output, arrays)
     networks = [*arrays["network"].tolist(), *arrays["encoders"].tolist()]

@@ -80,17 +80,21 @@ class Recording:
         return {(network, name): rows for (own, network, name), rows in pairs if own == side}
 
     @property
-    def free_joint(self) -> int | None:
-        """That of the body with the most joints under it, unless that body is fixed."""
+    def base_joints(self) -> list[int]:
+        """The robot's free joint, or its three slides and ball joint; none if it is fixed."""
         roots = self.model["body_rootid"][self.model["jnt_bodyid"]]
-        is_free = self.model["jnt_type"] == int(mujoco.mjtJoint.mjJNT_FREE)
-        found = np.flatnonzero(is_free & (roots == np.bincount(roots).argmax()))
-        return int(found[0]) if found.size else None
+        own = np.flatnonzero(roots == np.bincount(roots).argmax())[:4]
+        types = self.model["jnt_type"][own].tolist()
+        kinds = mujoco.mjtJoint
+        if types[0] == int(kinds.mjJNT_FREE):
+            return [int(own[0])]
+        is_loose = types == [int(kinds.mjJNT_SLIDE)] * 3 + [int(kinds.mjJNT_BALL)]
+        return own.tolist() if is_loose else []
 
     def root(self, qpos: Floats, qvel: Floats) -> tuple[Floats, Floats, Floats]:
-        """The free root's quaternion, and its linear and angular velocity in its own frame."""
-        place = self.model["jnt_qposadr"][self.free_joint]
-        dof = self.model["jnt_dofadr"][self.free_joint]
+        """The floating base's quaternion, and its linear and angular velocity in its own frame."""
+        place = self.model["jnt_qposadr"][self.base_joints[0]]
+        dof = self.model["jnt_dofadr"][self.base_joints[0]]
         quat = qpos[:, place + 3 : place + 7]
         linear = np.column_stack(rotate(inverse(quat.T), qvel[:, dof : dof + 3].T))
         return quat, linear, qvel[:, dof + 3 : dof + 6]

@@ -81,9 +81,9 @@ def _readings(recording: Recording, joints: list[int]) -> dict[str, list[Reading
         "joint_vel": [Reading(qvel[:, dofs]) for _, qvel in states],
         "joint_torque": [Reading(now["joint_torque"][:, dofs])],
     }
-    if recording.free_joint is None:
+    if not recording.base_joints:
         return found
-    root = f"the body {model['body_names'][model['jnt_bodyid'][recording.free_joint]]}"
+    root = f"the body {model['body_names'][model['jnt_bodyid'][recording.base_joints[-1]]]}"
     mistaken = []
     for qpos, qvel in states:
         quat, linear, angular = recording.root(qpos, qvel)

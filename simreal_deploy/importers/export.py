@@ -3,7 +3,6 @@
 import functools
 import itertools
 import os
-import tempfile
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -149,13 +148,13 @@ class Export:
             raise unreadable
         return self.one_of(found, "give one of them as the source")
 
-    def _given_network(self) -> Path | None:
+    def given_network(self) -> Path | None:
         is_network = self.source.suffix.lower() in (".onnx", *_TORCH_SUFFIXES)
         given: Path | None = self.overrides.take("network")
         return given or (self.source if is_network and self.source.is_file() else None)
 
     def _onnx_path(self) -> Path | None:
-        return self._given_network() or self.one_of(self.find("*.onnx"), "choose with --network")
+        return self.given_network() or self.one_of(self.find("*.onnx"), "choose with --network")
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -181,13 +180,13 @@ class Export:
         if path is None:
             problem = "holds no ONNX or TorchScript file; name one with --network"
             raise InputError(problem, file=self.source)
-        return self._load(path, None)
+        return self.load(path, None)
 
     def named_network(self, written: str, key: str, size: int | None) -> OnnxFile:
         """The network that a config names under `key`, for an observation of `size` values."""
-        if (path := self._given_network() or self.locate(written)) is None:
+        if (path := self.given_network() or self.locate(written)) is None:
             raise InputError(f"{written} is not with the export; give it as --network", field=key)
-        return self._load(path, size)
+        return self.load(path, size)
 
     def traced_encoder(self, written: str, shapes: torchscript.Shapes) -> OnnxFile:
         """A network that a trace names. One beside the policy's file is preferred."""
@@ -195,13 +194,24 @@ class Export:
         if (path := beside if _is_file(beside) else self.locate(written)) is None:
             problem = f"{written} ran ahead of the policy, and is not here; save it as {beside}"
             raise InputError(problem, field="encoders")
-        if _is_torch(path):
-            converted = Path(tempfile.mkdtemp(dir=self._scratch), "converted.onnx")
-            torchscript.convert(path, converted, None, self._notify, shapes)
-            path = converted
-        return OnnxFile.read(path)
+        return self.further_network(path, shapes)
 
-    def _load(self, path: Path, size: int | None) -> OnnxFile:
+    def has_network(self) -> bool:
+        return any(self.find(f"*{suffix}") for suffix in (".onnx", *_TORCH_SUFFIXES))
+
+    def further_network(self, path: Path, shapes: torchscript.Shapes = ()) -> OnnxFile:
+        """One that runs beside the policy's, such as an encoder."""
+        if not _is_torch(path):
+            return OnnxFile.read(path)
+        converted = self._scratch / f"further_{path.stem}.onnx"
+        if not converted.exists():
+            torchscript.convert(path, converted, None, self._notify, shapes)
+        return OnnxFile.read(converted)
+
+    def load(self, path: Path, size: int | None) -> OnnxFile:
+        """Take this file as the policy's network."""
+        if self._network is not None and path == self.network_origin:
+            return self._network
         self.network_origin = path
         if _is_torch(path):
             converted = self._scratch / "converted.onnx"

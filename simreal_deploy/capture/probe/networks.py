@@ -59,7 +59,9 @@ class Networks:
         ) -> Any:
             path = getattr(session, "_model_path", None)
             name = (
-                str(Path(path).absolute()) if path else f"session of {len(session._model_bytes)} bytes"
+                str(Path(path).absolute())
+                if path
+                else f"session of {len(session._model_bytes)} bytes"
             )
             order = [each.name for each in session.get_inputs() if each.name in input_feed]
             names = output_names or [each.name for each in session.get_outputs()]

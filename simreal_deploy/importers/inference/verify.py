@@ -27,11 +27,8 @@ def verify(
 ) -> None:
     """The logged actions are fed back, as some networks amplify the rounding of their own."""
     document = draft.document()
-    path = draft.network.path
-    files = {document["network"]["file"]: path, **draft.files}
-    files |= {name: path.parent / name for name in draft.network.side_files}
     with tempfile.TemporaryDirectory() as folder:
-        for name, original in files.items():
+        for name, original in draft.bundled_files.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(original, Path(folder, name))
         try:

@@ -25,7 +25,10 @@ angles = np.zeros(2)
 tick = 0
 while window.is_alive:
     parts = [data.sensor("angular-velocity").data, -data.site("imu").xmat[6:], command]
-    parts += [(data.sensordata[:20] - DEFAULT)[BREADTH_FIRST], data.sensordata[20:40][BREADTH_FIRST]]
+    parts += [
+        (data.sensordata[:20] - DEFAULT)[BREADTH_FIRST],
+        data.sensordata[20:40][BREADTH_FIRST],
+    ]
     parts += [action, np.sin(angles), np.cos(angles), [0.38, 0.38]]
     frames[:-1] = frames[1:]
     frames[-1] = np.concatenate(parts)
