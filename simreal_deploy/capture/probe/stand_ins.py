@@ -148,11 +148,25 @@ class Devices:
             return {"Listener": self._listener}
         if name in ("pygame", "pygame.locals"):
             return self._pygame()
-        if name == "hid":
-            return {"device": _no_device, "Device": _no_device}
-        if name == "inputs":
-            return {"get_gamepad": self._no_events, "get_key": self._no_events}
-        return {}
+        return self._untouched_pad(name)
+
+    def _untouched_pad(self, name: str) -> dict[str, Any]:
+        """For the libraries that give a pad's events: one that is there, and sends none."""
+        pad = _inert(name="gamepad", path="gamepad", read=self._no_events, read_loop=self._never)
+        return {
+            "hid": {"device": lambda: pad, "Device": lambda *_, **__: pad},
+            "inputs": {
+                "devices": _inert(gamepads=[pad]),
+                "get_gamepad": self._no_events,
+                "get_key": self._no_events,
+            },
+            "evdev": {"list_devices": lambda: ["gamepad"], "InputDevice": lambda path: pad},
+            "sshkeyboard": {"listen_keyboard": self._listen},
+        }.get(name, {})
+
+    def _listen(self, on_press: Any = None, **_: Any) -> None:
+        self._key_handlers += [on_press] if on_press else []
+        self._never()
 
     def _window(self, model: Any, data: Any, *_: Any, key_callback: Any = None, **__: Any) -> Inert:
         mujoco = sys.modules["mujoco"]
@@ -219,7 +233,7 @@ class Devices:
                 callback(event)
 
         self._key_handlers.append(handle)
-        return _inert(running=True, is_alive=lambda: True, join=self._no_events)
+        return _inert(running=True, is_alive=lambda: True, join=self._never)
 
     def _pygame(self) -> dict[str, Any]:
         def axis(index: int) -> float:
@@ -261,9 +275,13 @@ class Devices:
             "time": _inert(Clock=lambda: pace, wait=pause, delay=pause),
         }
 
-    def _no_events(self) -> list[Any]:
-        self._clock.sleep(0.1)
+    def _no_events(self, *_: Any, **__: Any) -> list[Any]:
+        if threading.current_thread() is not threading.main_thread():  # or it would spin
+            self._clock.sleep(1.0)
         return []
+
+    def _never(self, *_: Any) -> None:
+        threading.Event().wait()
 
 
 class _Renderer(Inert):
@@ -274,7 +292,3 @@ class _Renderer(Inert):
 
     def render(self, **_: Any) -> Any:
         return sys.modules["numpy"].zeros((self.height, self.width, 3), "uint8")
-
-
-def _no_device(*args: Any, **keywords: Any) -> None:
-    raise OSError("no device is connected during a capture")

@@ -74,9 +74,8 @@ class Candidates:
             gravity = np.column_stack(gravity_direction(quat.T))
             self.add(TermKind("projected_gravity"), XYZ, gravity, fixed=not robot.floating)
             self.add(TermKind("base_quat"), ["w", *XYZ], quat, fixed=not robot.floating)
-            if robot.floating:
-                variant, angles = euler_angles(quat, trace.observation)
-                self.add(TermKind("base_euler", variant), ["roll", "pitch", "yaw"], angles, True)
+            variant, angles = euler_angles(quat, trace.observation)
+            self.add(TermKind("base_euler", variant), ["roll", "pitch", "yaw"], angles, True)
         # A capture has tried each command, so one that is constant is not observed.
         self.add(TermKind("command"), commands, trace.command, fixed=bool(trace.capture))
         for name, values in trace.inputs.items():

@@ -1,4 +1,4 @@
-"""Plays LimX's TRON1 policy: an encoder, a thread of its own, and a command that no variable has."""
+"""Plays LimX's TRON1 policy: an encoder, a thread, and a command that no variable has."""
 
 import collections
 import sys
