@@ -43,10 +43,12 @@ def keep_robot(robot: Robot, recording: Path) -> None:
     root = Path(os.path.commonpath([place.parent for place in files]))
     for place, path in files.items():
         data = path.read_bytes()
+        if path == robot.source.path and robot.source.expanded:  # its packages stay behind
+            data = robot.source.expanded
         if not robot.source.is_urdf and path.suffix.lower() in (".xml", ".mjcf"):
             data = _with_relative_paths(data, robot.source)
         _write(folder / "model" / place.relative_to(root), data)
-    content = robot.file.model_dump(mode="python", exclude_unset=True)
+    content = robot.file.model_dump(mode="python", exclude_unset=True, exclude={"xacro_args"})
     content["model"] = f"model/{next(iter(files)).relative_to(root).as_posix()}"
     text = yaml_text(content)
     _write(folder / "robot.yaml", text.encode())

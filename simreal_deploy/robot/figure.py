@@ -4,6 +4,7 @@ import mujoco
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.robot.couplings import Couplings
 from simreal_deploy.robot.kinematics import BodyFrame
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import inverse, multiply, rotate
@@ -26,15 +27,7 @@ class Figure:
         self._root = BodyFrame(robot, robot.root_body, from_imu=True)
         address = model.jnt_qposadr[model.body_jntadr[robot.root_body]]
         self._free = slice(address, address + 7)
-        self._couplings = [
-            (model.jnt_qposadr[follower], model.jnt_qposadr[leader], model.eq_data[at, 4::-1])
-            for at, (follower, leader) in enumerate(
-                zip(model.eq_obj1id, model.eq_obj2id, strict=True)
-            )
-            if model.eq_type[at] == mujoco.mjtEq.mjEQ_JOINT
-            and leader >= 0
-            and follower not in robot.joint_ids
-        ]
+        self._couplings = Couplings(model, robot.joint_ids.tolist())
 
     def base_from_imu(self, joint_pos: Floats, imu_pos: Floats, imu_quat: Floats) -> Floats:
         """The root body's pose. The IMU may be on another body, as on a humanoid's torso."""
@@ -47,9 +40,7 @@ class Figure:
         data = self.data
         rest = self._model.qpos0
         data.qpos[self._joints] = joint_pos
-        for follower, leader, polynomial in self._couplings:
-            moved = data.qpos[leader] - rest[leader]
-            data.qpos[follower] = rest[follower] + np.polyval(polynomial, moved)
+        self._couplings.follow(data.qpos)
         if self.robot.floating:
             data.qpos[self._free] = rest[self._free] if base is None else base
         mujoco.mj_kinematics(self._model, data)

@@ -9,8 +9,10 @@ import numpy as np
 from simreal_deploy.common import schema
 from simreal_deploy.common.arrays import Floats, Indices, frozen
 from simreal_deploy.common.errors import InputError, located, unknown
-from simreal_deploy.common.names import repeated
+from simreal_deploy.common.names import matching, repeated
 from simreal_deploy.common.share import find_robot
+from simreal_deploy.robot.couplings import SPOOL
+from simreal_deploy.robot.loading.base import root_of
 from simreal_deploy.robot.model import ModelFile
 from simreal_deploy.robot.model_source import find_model
 from simreal_deploy.robot.robot_file import JointSettings, RobotFile, merged
@@ -21,6 +23,21 @@ DEFAULT_MAX_TEMPERATURE = 80.0  # the lower end of where quadrupeds' motors shut
 POSE_SLACK = 0.05  # rad or m past a range: exports round, and joints rest against their end stops
 
 
+def _joint_names(file: RobotFile, source: ModelFile) -> list[str]:
+    """Those with a motor that are neither frozen nor ignored, in the model's order."""
+    model = source.model
+    names = [model.joint(joint).name for joint in range(model.njnt)]
+    if not source.motor_order or not all(source.motor_order):
+        problem = "needs at least one hinge or slide joint, and a name for each; add them"
+        raise InputError(problem, file=source.path)
+    with located(field="ignore_joints"):
+        ignored = {names[at] for pattern in file.ignore_joints for at in matching(pattern, names)}
+    left = [name for name in names if name in source.motor_order and name not in ignored]
+    if not left:
+        raise InputError("`ignore_joints` and `freeze_joints` leave no joint to drive; keep one")
+    return left
+
+
 class Robot:
     """Arrays have one entry a joint, in the order of `joint_names`, which is the model's."""
 
@@ -28,26 +45,30 @@ class Robot:
         self.path = path
         self.file = file
         self.source = source
+        self.joint_names: list[str] = _joint_names(file, source)
+        self.settings = merged(JointSettings(), file.joints, self.joint_names, "joints")
+        """What the robot file itself states for each joint."""
+        self._give_mechanics()
         model = source.model
-        motors = source.motor_joints()
-        self.joint_ids: Indices = frozen(np.array(sorted(motors), dtype=np.intp))
+        ids = [model.joint(name).id for name in self.joint_names]
+        self.joint_ids: Indices = frozen(np.array(ids, dtype=np.intp))
         """Each joint's index in the MuJoCo model."""
-        ids = self.joint_ids.tolist()
-        self.joint_names: list[str] = [model.joint(joint).name for joint in ids]
-        if not ids or not all(self.joint_names):
-            problem = "needs at least one hinge or slide joint, and a name for each; add them"
-            raise InputError(problem, file=source.path)
         self.slides = frozen(model.jnt_type[ids] == mujoco.mjtJoint.mjJNT_SLIDE)
         """Where a joint is in m, not rad."""
-        self.root_body = int(model.body_rootid[model.jnt_bodyid[ids[0]]])
+        bodies = [model.body(body) for body in model.jnt_bodyid[ids]]
+        self.tendon_motors = frozen(np.array([body.name.startswith(SPOOL) for body in bodies]))
+        """Where a joint is the length of a tendon."""
+        first = root_of(source.spec) if self.tendon_motors[0] else bodies[0]
+        self.root_body = int(model.body_rootid[first.id])
         root_joints = model.jnt_type[model.jnt_bodyid == self.root_body]
         self.floating = int(mujoco.mjtJoint.mjJNT_FREE) in root_joints.tolist()
         self.safe_state = file.safe_state or ("damping" if self.floating else "hold")
-        self.motor_order = file.motor_order or [model.joint(joint).name for joint in motors]
+        absent = set(source.motor_order) - set(self.joint_names)
+        order = file.motor_order or source.motor_order
+        self.motor_order = [None if name in absent else name for name in order]
+        """An ignored or frozen joint leaves a gap, so that no other motor's index changes."""
         self._check_names()
 
-        self.settings = merged(JointSettings(), file.joints, self.joint_names, "joints")
-        """What the robot file itself states for each joint."""
         ranges = np.where(model.jnt_limited[ids, None], model.jnt_range[ids], [-np.inf, np.inf])
         self.joint_range = self._stated("range", ranges)
         """(joints, 2) rad or m."""
@@ -72,7 +93,7 @@ class Robot:
 
     @classmethod
     def load(cls, given: str | Path, model: str | Path = "", max_tilt: float = 0.0) -> "Robot":
-        """From a robot.yaml, an MJCF or URDF file, or the name of a robot that ships.
+        """From a robot.yaml, an MJCF, URDF or xacro file, or the name of a robot that ships.
 
         `model` takes the place of the model that the file names, and `max_tilt`, in rad, that of
         its `guard.max_tilt`.
@@ -88,7 +109,7 @@ class Robot:
         with located("" if model else path, "model"):
             found = find_model(str(model), Path()) if model else find_model(file.model, path.parent)
         with located(path):
-            return cls(path, file, ModelFile.read(found, file.base))
+            return cls(path, file, ModelFile.read(found, file))
 
     def index(self, name: str) -> int:
         """Where a joint is in `joint_names`, by its own name or an alias."""
@@ -107,12 +128,7 @@ class Robot:
 
     def assumptions(self) -> list[str]:
         """What was taken for granted because the files are silent."""
-        notes = []
-        if self.source.is_urdf and not self.floating and self.file.base is None:
-            notes.append(
-                "the base is fixed, as the URDF has no floating joint; "
-                "for a legged robot, put `base: floating` in a robot.yaml"
-            )
+        notes = list(self.source.notes)
         if self.floating and self.file.imu.site is None:
             body = self.source.model.body(self.root_body).name
             notes.append(
@@ -127,6 +143,20 @@ class Robot:
                 "on hardware as the last run left it; `heat.ambient_temperature` sets another"
             )
         return notes
+
+    def _give_mechanics(self) -> None:
+        stated = [
+            (name, each.armature, each.damping)
+            for name, each in zip(self.joint_names, self.settings, strict=True)
+            if each.armature is not None or each.damping is not None
+        ]
+        for name, armature, damping in stated:
+            if damping is not None and self.file.damping_is_motor_kd:
+                problem = f"would drop the damping that is given for {name}; remove one of the two"
+                raise InputError(problem, field="damping_is_motor_kd")
+            self.source.set_joint(name, armature, damping)
+        if stated:
+            self.source.recompile()
 
     def _check_names(self) -> None:
         motors = [name for name in self.motor_order if name is not None]

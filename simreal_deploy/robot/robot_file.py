@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from simreal_deploy.common.errors import located
 from simreal_deploy.common.names import matching, weakest_first
@@ -72,6 +72,10 @@ class JointSettings(Section):
     """Stiffness with which a quadruped rises and lies down. Unset: from its weight."""
     stand_kd: NotNegative | None = None
     """Damping, likewise."""
+    armature: NotNegative | None = None
+    """kg m^2 or kg of the rotor, at the joint. Unset: the model's."""
+    damping: NotNegative | None = None
+    """N m s/rad or N s/m of the joint itself, beside the motor's kd. Unset: the model's."""
 
 
 class JointHeat(Section):
@@ -133,12 +137,21 @@ class GuardSettings(Section):
     """rad/s at which joints then give way. Unset: 0.5 for a floating base, 0.25 for a fixed one."""
 
 
+def _as_xacro(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
 class RobotFile(Section):
     format: Literal[1]
     model: str | None = None
-    """An MJCF or URDF file, relative to this one, or `menagerie:FOLDER/FILE`."""
+    """An MJCF, URDF or xacro file, relative to this one, or `menagerie:FOLDER/FILE`."""
+    xacro_args: dict[str, Annotated[str, BeforeValidator(_as_xacro)]] = Field(default_factory=dict)
     base: Literal["floating", "fixed"] | None = None
-    """Unset: as the model has it, which for most URDF files is fixed."""
+    """Unset: as the model has it; a URDF that does not say floats if it has legs."""
+    ignore_joints: list[str] = Field(default_factory=list)
+    """By name or pattern, joints that are neither driven nor read. In simulation they are limp."""
+    freeze_joints: dict[str, Number] = Field(default_factory=dict)
+    """Likewise, joints that become rigid at these positions, rad or m."""
     imu: Imu = Imu()
     odom: Odom = Odom()
     safe_state: Literal["damping", "hold"] | None = None

@@ -41,7 +41,7 @@ def shapes(model: mujoco.MjModel, bodies: Collection[int], budget: int) -> list[
     for geom, (vertices, faces) in found.items():
         if model.geom_dataid[geom] >= 0:
             most = max(int(share * len(faces)), FEWEST_TRIANGLES)
-            vertices, faces = _thinned(vertices, faces, most)
+            vertices, faces = thinned(vertices, faces, most)
         vertices = np.array(rotate(model.geom_quat[geom], vertices.T)).T + model.geom_pos[geom]
         key = int(model.geom_bodyid[geom]), _colour(model, geom)
         if key in merged:
@@ -105,7 +105,7 @@ def _box(size: Floats) -> tuple[Floats, Indices]:
     return np.vstack(sides) * size, faces.reshape(-1, 3)
 
 
-def _thinned(vertices: Floats, faces: Indices, most: int) -> tuple[Floats, Indices]:
+def thinned(vertices: Floats, faces: Indices, most: int) -> tuple[Floats, Indices]:
     """Join the vertices in each cell of a grid, which grows until few enough triangles are left."""
     first, second, third = vertices[faces.T]
     area = np.linalg.norm(np.cross(second - first, third - first), axis=1).sum() / 2

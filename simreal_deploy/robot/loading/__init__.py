@@ -1,0 +1,1 @@
+"""Turns a model file, as its author published it, into one that MuJoCo compiles."""

@@ -1,0 +1,72 @@
+"""A model's XML as a tree, which remembers the line of each element."""
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+from xml.parsers import expat
+
+from simreal_deploy.common.errors import InputError, one_line
+
+_COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
+
+
+class _Located(Element):
+    line = 0
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror}); check the path", file=path) from None
+
+
+def parse(raw: bytes) -> Element:
+    """Without text and comments. It allows what the XML parser of ROS and MuJoCo allows.
+
+    That is `--` in a comment, anything blank before the declaration, and undeclared prefixes.
+    """
+    builder = ElementTree.TreeBuilder(element_factory=_Located)
+    parser = expat.ParserCreate()
+    raw = _COMMENT.sub(lambda comment: b"\n" * comment[0].count(b"\n"), raw)
+    content = raw.lstrip()
+    skipped = raw.count(b"\n") - content.count(b"\n")
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        element = builder.start(tag, attributes)
+        assert isinstance(element, _Located)
+        element.line = skipped + parser.CurrentLineNumber
+
+    parser.StartElementHandler = start
+    parser.EndElementHandler = builder.end
+    try:
+        parser.Parse(content, True)
+    except expat.ExpatError as error:
+        reason = f"{expat.ErrorString(error.code)}: line {skipped + error.lineno}"
+        raise InputError(f"is not valid XML ({reason}); fix it there") from None
+    except (LookupError, ValueError) as error:  # its encoding
+        raise InputError(f"is not valid XML ({error}); save it as UTF-8") from None
+    return builder.close()
+
+
+def serialise(root: Element) -> str:
+    """Each element is on its line of the original, so that MuJoCo's messages point there."""
+    line = 1
+
+    def pad(parent: Element) -> None:
+        nonlocal line
+        for index, child in enumerate(parent):
+            gap = max(getattr(child, "line", 0) - line, 0)
+            line += gap
+            if index:
+                parent[index - 1].tail = "\n" * gap
+            else:
+                parent.text = "\n" * gap
+            pad(child)
+
+    try:
+        pad(root)
+        return ElementTree.tostring(root, "unicode")
+    except RecursionError as error:
+        raise InputError(f"is nested too deeply ({one_line(error)}); fix the model") from None
