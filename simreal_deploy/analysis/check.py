@@ -4,18 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from simreal_deploy.analysis.evaluation.commands import Commands
 from simreal_deploy.analysis.mistakes.diagnosis import diagnose
 from simreal_deploy.analysis.rehearsal import Rehearsal, rehearse_switch
 from simreal_deploy.analysis.robot_fit import robot_fit
 from simreal_deploy.analysis.timing import timing
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.common.errors import listed
-from simreal_deploy.common.finding import Finding
+from simreal_deploy.common.errors import InputError, listed
+from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.rollout.switch import require_switchable
+from simreal_deploy.rollout.termination import unfit_base
 from simreal_deploy.traces.trace import Trace
 
 WALKING_SPEED = 0.5  # m/s
@@ -53,12 +55,14 @@ def check(
         text = f"it gives {listed(sensors)} as measured, so `simulate` is not compared"
         yield Finding("warning", "trace", text)
     if duration == 0:
-        return
-    if unsimulated := [name for name in policy.inputs if name not in sensors]:
-        text = f"skipped: the simulator does not supply {listed(unsimulated)}"
-        yield Finding("warning", "rehearsal", text)
+        yield Finding("warning", "rehearsal", "skipped, as --duration is 0")
+    elif unsimulated := [name for name in policy.inputs if name not in sensors]:
+        text = f"not possible, as the simulator does not supply {listed(unsimulated)}"
+        yield failure("rehearsal", f"{text}; add `simulate` to the input, or give --duration 0")
     elif order is None:
-        yield Finding("warning", "rehearsal", "skipped: it needs a goal; give --command")
+        yield failure("rehearsal", "not possible without a goal; give --command")
+    elif unfit_base(policy):
+        yield failure("rehearsal", "not possible on a fixed base")
     else:
         traits = None if interface.simulator else interface.traits
         yield from Rehearsal(policy, order, traits, first_run).run(duration)
@@ -74,4 +78,9 @@ def _command(policy: Policy, trace: Trace | None, text: str) -> Floats | None:
         return np.asarray(trace.command[0])
     if policy.contract.command.kind == "twist":
         steering.set_twist(0.0, WALKING_SPEED, 0.0, 0.0)
-    return steering.command(0.0) if steering.has_goal else None
+    if steering.has_goal:
+        return steering.command(0.0)
+    try:
+        return np.asarray(Commands(policy).of(0, range(1))[0])
+    except InputError:  # it has no ranges to draw a goal from
+        return None

@@ -15,9 +15,10 @@ from simreal_deploy.robot.rotations import gravity_direction
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.rollout.rollout import OFTEN, SingleRollout
 from simreal_deploy.rollout.switch import SwitchRollout, switch_window
-from simreal_deploy.rollout.termination import least_height, sinking
+from simreal_deploy.rollout.termination import UNSTABLE, Termination, least_height, sinking
 from simreal_deploy.safety.limits import KINDS
-from simreal_deploy.safety.modes import Mode, Refusal
+from simreal_deploy.safety.modes import Cause, Mode, Refusal
+from simreal_deploy.sim.stability import DETECTION_TIME
 from simreal_deploy.sim.world import World
 
 DURATION = 5.0  # s
@@ -118,6 +119,13 @@ class Rehearsal:
             policy.reset()
         return findings
 
+    def _base(self) -> Floats:
+        """(13,) the plant's truth, with the trunk's height in place of the root's."""
+        plant = self.rollout.plant
+        row = np.array(plant.truth[0])
+        row[2] = plant.height()[0]
+        return row
+
     def _ticks(self) -> Iterator[None]:
         rollout = self.rollout
         guard = rollout.guard
@@ -125,7 +133,7 @@ class Rehearsal:
         while guard.mode is not Mode.RUN and not guard.fault:
             rollout.tick(self._command)
             if guard.mode is Mode.STAND:
-                standing.append(rollout.plant.truth[0].copy())
+                standing.append(self._base())
         if not guard.fault:
             self._stood = standing
             yield
@@ -174,12 +182,23 @@ class Rehearsal:
         period = self.rollout.plant.period
         steps = itertools.islice(ticks, max(2, round(time / period)))
         plant = self.rollout.plant
-        rows = np.array([[*plant.truth[0], *plant.motors.believed_torque()[0]] for _ in steps])
+        rows = np.array([[*self._base(), *plant.motors.believed_torque()[0]] for _ in steps])
         at = "at command " + ",".join(f"{value:g}" for value in self._command)
         during = f"{len(rows) * period:.1f} s" + (f" {at}" if self._command.size else "")
         if self.rollout.guard.fault:
-            return [failure("rehearsal", f"fault after {during}, {self.rollout.guard.fault}")]
+            return [failure("rehearsal", f"fault after {during}, {self._cause()}")]
         return list(self._judge(rows[:, :13], rows[:, 13:], during))
+
+    def _cause(self) -> str:
+        """An unstable simulation can trip the guard before the plant has noticed it."""
+        fault = self.rollout.guard.fault
+        plant = self.rollout.plant
+        if fault and fault.cause is Cause.OVERSPEED:
+            plant.apply(self._policy.stand_command)
+            plant.step(round(DETECTION_TIME / plant.timestep))
+        if plant.chatter.found[0]:
+            return str(Termination(UNSTABLE, plant.chatter.describe(0)))
+        return str(fault)
 
     def _judge(self, truth: Floats, torques: Floats, during: str) -> Iterator[Finding]:
         robot = self._policy.robot

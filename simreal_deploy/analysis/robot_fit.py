@@ -10,11 +10,15 @@ from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.drivers.driver import Driver, Simulator
 from simreal_deploy.drivers.registry import require_signals
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.policy.binding import rest_commands
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.robot.robot import POSE_SLACK
 from simreal_deploy.rollout.rollout import ESTIMATED
+from simreal_deploy.rollout.termination import unfit_base
+from simreal_deploy.safety.monitors import unwatched_fall
 from simreal_deploy.safety.profile import UNSTATED_SPEED
+from simreal_deploy.sim.stability import too_stiff
 
 MOTION_SLACK = 0.5  # rad or m: a retargeted motion may overreach
 GAIN_RATIO = 2.0
@@ -23,7 +27,11 @@ GAIN_RATIO = 2.0
 def robot_fit(policy: Policy, interface: RobotInterface) -> list[Finding]:
     contract = policy.contract
     joints = f"{len(contract.joints)} of the policy and {len(contract.held_joints)} held, by name"
-    findings = [Finding("ok", "joints", joints), *hazards(policy, interface.driver)]
+    findings = [
+        Finding("ok", "joints", joints),
+        *hazards(policy, interface.driver),
+        *_start(policy, interface),
+    ]
     for kind, found, fine in (
         ("limits", _limits(policy), "the robot file states every torque and speed limit"),
         ("gains", _gains(policy), "every driven joint has gains that can move it"),
@@ -49,6 +57,12 @@ def hazards(policy: Policy, driver: Driver) -> Iterator[Finding]:
             f"joints: the default pose is up to {excess[outside].max():.2f} outside the range of "
             f"{_named(policy, outside)}; check its unit, order and signs, and the robot's variant",
         )
+    if problem := unfit_base(policy):  # to run on a stand is the user's choice, if it is stated
+        yield Finding("warning" if robot.file.base else "failure", "base", problem)
+    named = [robot.index(joint.name) for joint in policy.contract.all_joints]
+    if (unnamed := ~np.isin(np.arange(len(robot.joint_names)), named)).any():
+        text = f"the bundle does not name {_named(policy, unnamed)}, so the model's gains hold it"
+        yield Finding("warning", "joints", f"{text} at rest; held_joints sets others")
     if policy.motion:
         span = policy.motion.joint_span
         if (
@@ -82,6 +96,16 @@ def hazards(policy: Policy, driver: Driver) -> Iterator[Finding]:
         yield Finding("warning", "commands", text)
 
 
+def _start(policy: Policy, interface: RobotInterface) -> Iterator[Finding]:
+    """What this driver, or its guard, would refuse."""
+    problem = unwatched_fall(policy.robot, interface.traits.signals)
+    if problem and not policy.contract.guard.hanging:
+        yield failure("start", problem)
+    refusals = map(interface.driver.refusal, rest_commands(policy.contract, policy.robot))
+    if refusal := next(filter(None, refusals), ""):
+        yield failure("start", refusal)
+
+
 def _limits(policy: Policy) -> Iterator[Finding]:
     robot = policy.robot
     unstated = [each.max_torque is None or each.max_speed is None for each in robot.settings]
@@ -111,6 +135,13 @@ def _gains(policy: Policy) -> Iterator[Finding]:
     if (undamped := (kp > 0) & (kd == 0) & (passive == 0)).any():
         text = f"{_named(policy, undamped)} have stiffness but no damping, and may oscillate"
         yield Finding("warning", "gains", text)
+    if (stiff := too_stiff(robot, kp, kd)).any():
+        yield Finding(
+            "warning",
+            "gains",
+            f"kp of {_named(policy, stiff)} can make the simulation unstable; raise "
+            "joints.armature or damping in the robot file, or shorten the model's time step",
+        )
     in_model = np.array([robot.source.gains(joint)[0] for joint in robot.joint_ids])
     unlike = (
         (in_model > 1) & (kp > 0) & ((kp > GAIN_RATIO * in_model) | (GAIN_RATIO * kp < in_model))

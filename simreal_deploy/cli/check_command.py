@@ -77,4 +77,5 @@ def check_command(
     if save_reference and not reference.save_reference(policy):
         assumptions.append("the network draws at random, so it can have no reference ticks")
     findings = check(policy, interface, logged, command, duration, first_run, incoming)
-    raise typer.Exit(report(findings, assumptions, as_json=as_json))
+    untried = "no failure found, but not rehearsed" if duration == 0 else ""
+    raise typer.Exit(report(findings, assumptions, as_json=as_json, untried=untried))

@@ -13,9 +13,14 @@ def print_assumptions(assumptions: Iterable[str]) -> None:
 
 
 def report(
-    found: Iterable[Finding], assumptions: Sequence[str], *, as_json: bool, failed: str = ""
+    found: Iterable[Finding],
+    assumptions: Sequence[str],
+    *,
+    as_json: bool,
+    failed: str = "",
+    untried: str = "",
 ) -> Exit:
-    """Each is printed as it is found."""
+    """Each is printed as it is found. `untried` is why even no failure would not be a pass."""
     findings = []
     print_assumptions(() if as_json else assumptions)
     for finding in found:
@@ -26,7 +31,8 @@ def report(
     failed = failed or f"{failures} to fix before torque is on"
     if as_json:
         entries = [finding._asdict() for finding in findings]
-        print(json.dumps({"passed": not failures, "findings": entries, "assumed": assumptions}))
+        passed = not (failures or untried)
+        print(json.dumps({"passed": passed, "findings": entries, "assumed": assumptions}))
     else:
-        print(f"failed: {failed}" if failures else "passed")
+        print(f"failed: {failed}" if failures else untried or "passed")
     return Exit.FAULT if failures else Exit.DONE

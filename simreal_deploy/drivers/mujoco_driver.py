@@ -82,6 +82,8 @@ class MujocoDriver(Simulator):
         self.plant.tick(self._as_obeyed(command))
         if self.plant.diverged()[0]:
             raise DriverError(BLEW_UP)
+        if self.plant.chatter.found[0]:
+            raise DriverError(self.plant.chatter.describe(0))
 
     def _as_obeyed(self, command: MotorCommand) -> MotorCommand:
         """A position servo ignores a command's gains. Its own are the robot's safe gains."""
@@ -132,7 +134,7 @@ class MujocoDriver(Simulator):
             return
         here = np.array(self.truth[:7])
         goal = self.plant.standing_base(pose, here[:2])
-        goal[2] += 0.0 if down else HOIST_CLEARANCE * goal[2]
+        goal[2] += 0.0 if down else HOIST_CLEARANCE * (goal[2] + self.robot.trunk_point[2])
         turn = yawed(heading(here[3:].tolist()) - heading(goal[3:].tolist()))
         goal[3:] = multiply(turn, goal[3:].tolist())
         goal[3:] *= math.copysign(1.0, goal[3:] @ here[3:])  # the short way round

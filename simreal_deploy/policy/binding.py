@@ -29,6 +29,10 @@ def rest_commands(contract: Contract, robot: Robot) -> tuple[MotorCommand, Motor
             kd = joint.kd if joint.stand_kd is None else joint.stand_kd
             rest.data[:, index] = joint.default, 0.0, 0.0, joint.kp, joint.kd
             stand.data[:, index] = joint.default, 0.0, 0.0, kp, kd
+    for index in [at for at in unnamed if robot.tendon_motors[at]]:  # no training export has them
+        kp, kd = robot.source.gains(robot.joint_ids[index])
+        rest.data[:, index] = stand.data[:, index] = robot.resting_pose()[index], 0.0, 0.0, kp, kd
+        del unnamed[index]
     if unnamed:
         problem = (
             f"the robot also has {', '.join(unnamed.values())}; "

@@ -47,7 +47,7 @@ class BodyPlan(NamedTuple):
         stance = Stance.BALANCING
         if len(feet) >= 3:
             soles = np.array([_lowest(hull_spheres(model, data, foot)) for foot in feet])
-            height = data.xpos[robot.root_body, 2] - soles[:, 2].min()
+            height = robot.trunk_position(data)[2] - soles[:, 2].min()
             if _least_width(soles[:, :2]) > WIDE_STANCE * height:
                 stance = Stance.STABLE
         return cls(stance, legs, legs | heavy | (not feet))

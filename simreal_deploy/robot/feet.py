@@ -64,7 +64,7 @@ def _lowest_links(robot: Robot, data: mujoco.MjData, own: list[int]) -> list[int
             spheres = hull_spheres(model, data, body)
             heights[body] = float((spheres[:, 2] - spheres[:, 3]).min())
     ground = min(heights.values(), default=np.inf)
-    reach = data.xpos[robot.root_body, 2] - ground
+    reach = robot.trunk_position(data)[2] - ground
     low = [body for body, height in heights.items() if height - ground < MAX_FOOT_HEIGHT * reach]
     above = {link for body in low for link in chain(model, body)[1:]}
     return [body for body in low if body not in above]

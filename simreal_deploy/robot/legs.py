@@ -26,7 +26,7 @@ RANGE_MARGIN = 0.04  # rad that a fold stays short of a joint's limit
 
 class Posture(NamedTuple):
     height: float
-    """m from the lowest sole up to the root, along gravity."""
+    """m from the lowest sole up to the robot's `trunk_point`, along gravity."""
     support: float
     """The fraction of the robot's weight that its feet carry."""
 
@@ -48,7 +48,7 @@ class Legs(Statics):
         self._sole_sizes = np.array([self._sole_size(index) for index in range(len(self._feet))])
 
     def height(self, pose: Floats) -> float:
-        """m of the root above the lowest sole, while the robot is upright."""
+        """m of the `trunk_point` above the lowest sole, while the robot is upright."""
         self._move(pose)
         return self._height(self._soles(UP), UP)
 
@@ -141,7 +141,7 @@ class Legs(Statics):
         return float(np.ptp(sole, axis=0).max() / 4)
 
     def _height(self, soles: Floats, up: Floats) -> float:
-        return float(((self._data.xpos[self._robot.root_body] - soles) @ up).max())
+        return float(((self._robot.trunk_position(self._data) - soles) @ up).max())
 
     def _jacobians(self, soles: Floats) -> Floats:
         """(feet, 2, 3, joints) of each sole's translation, then rotation."""

@@ -101,5 +101,3 @@ class ModelFile:
 def _reach(bounds: "np.typing.ArrayLike") -> float:
     sizes = np.abs(np.asarray(bounds, dtype=float))
     return float(sizes[sizes > 0].min(initial=np.inf))
-
-

@@ -18,6 +18,7 @@ from simreal_deploy.robot.model_source import find_model
 from simreal_deploy.robot.robot_file import JointSettings, RobotFile, merged
 from simreal_deploy.robot.rotations import gravity_direction, inverse, multiply
 from simreal_deploy.robot.thermal import COOLED, ThermalModel
+from simreal_deploy.robot.trunk import trunk_point
 
 DEFAULT_MAX_TEMPERATURE = 80.0  # the lower end of where quadrupeds' motors shut themselves down
 POSE_SLACK = 0.05  # rad or m past a range: exports round, and joints rest against their end stops
@@ -62,6 +63,9 @@ class Robot:
         self.root_body = int(model.body_rootid[first.id])
         root_joints = model.jnt_type[model.jnt_bodyid == self.root_body]
         self.floating = int(mujoco.mjtJoint.mjJNT_FREE) in root_joints.tolist()
+        point = trunk_point(model, self.root_body) if self.floating else np.zeros(3)
+        self.trunk_point = frozen(point)
+        """(3,) m in the root's frame: the point whose height is the robot's."""
         self.safe_state = file.safe_state or ("damping" if self.floating else "hold")
         absent = set(source.motor_order) - set(self.joint_names)
         order = file.motor_order or source.motor_order
@@ -126,6 +130,11 @@ class Robot:
         qpos = model.key_qpos[keys.index("home") if "home" in keys else 0] if keys else model.qpos0
         return np.asarray(np.clip(qpos[model.jnt_qposadr[self.joint_ids]], *self.joint_range.T))
 
+    def trunk_position(self, data: mujoco.MjData) -> Floats:
+        """(3,) m of the `trunk_point` in the world."""
+        root = self.root_body
+        return np.asarray(data.xpos[root] + data.xmat[root].reshape(3, 3) @ self.trunk_point)
+
     def assumptions(self) -> list[str]:
         """What was taken for granted because the files are silent."""
         notes = list(self.source.notes)
@@ -134,6 +143,8 @@ class Robot:
             notes.append(
                 f"the IMU has the frame of the root body {body!r}; `imu.site` sets another"
             )
+        if self.trunk_point.any():
+            notes.append("the root's frame is near the floor, so heights are the trunk's centre's")
         names = zip(self.joint_names, self.max_torque, strict=True)
         if unlimited := [name for name, limit in names if np.isinf(limit)]:
             notes.append(f"no torque limit on {', '.join(unlimited)}; `joints.max_torque` sets one")

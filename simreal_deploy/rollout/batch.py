@@ -17,6 +17,7 @@ from simreal_deploy.rollout.rollout import Rollout
 from simreal_deploy.rollout.termination import (
     COLLAPSE,
     DIVERGED,
+    UNSTABLE,
     Termination,
     least_height,
     sinking,
@@ -136,6 +137,8 @@ class BatchRollout(Rollout):
             raise DriverError(guard.fault.detail)
         for index in self._alive_where(self.plant.diverged()):
             self._end(index, Termination(DIVERGED, BLEW_UP))
+        for index in self._alive_where(self.plant.chatter.found):
+            self._end(index, Termination(UNSTABLE, self.plant.chatter.describe(index)))
         self._end_dropped()
         if self._least_height:
             first = self._first_height

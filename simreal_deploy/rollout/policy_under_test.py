@@ -12,6 +12,7 @@ from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.rollout.rollout import simulated_interface
+from simreal_deploy.rollout.termination import unfit_base
 from simreal_deploy.sim.world import World
 
 
@@ -73,6 +74,8 @@ class PolicyUnderTest:
 
     def fit(self, world: World, traits: DriverTraits | None = None) -> Compatibility:
         """Refuse what cannot be simulated in this world, or with a driver of these traits."""
+        if problem := unfit_base(self.policy):
+            raise InputError(problem, file=self.robot.path, field="base")
         driver = MujocoDriver(self.robot, {}, world, like=traits)
         interface = simulated_interface(driver, self.policy)
         with located(self.policy.bundle.path):

@@ -4,16 +4,18 @@ from typing import NamedTuple
 
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import motion_height
+from simreal_deploy.robot.loading.base import has_legs, root_of
 from simreal_deploy.safety.modes import Cause, Fault
 
 COLLAPSE = Cause.COLLAPSE.value
 DIVERGED = "diverged"
+UNSTABLE = "unstable"
 COLLAPSED = 0.45  # of the standing height, or of the lowest that its motion asks for
 
 
 class Termination(NamedTuple):
     cause: str
-    """One of the guard's, or `diverged`, which only a simulator sees."""
+    """One of the guard's, or `diverged` or `unstable`, which only a simulator sees."""
     detail: str
 
     @classmethod
@@ -30,6 +32,23 @@ def least_height(policy: Policy) -> float:
     if not (robot.floating and robot.file.guard.min_height):
         return 0.0
     return COLLAPSED * motion_height(policy)
+
+
+def unfit_base(policy: Policy) -> str:
+    """The problem, if the policy has to keep a robot up that cannot fall."""
+    contract = policy.contract
+    robot = policy.robot
+    if robot.floating or contract.guard.hanging:
+        return ""
+    walks = contract.command.kind == "twist"
+    balances = not policy.needs.isdisjoint({"base_quat", "base_ang_vel", "base_lin_vel"})
+    legged = has_legs(root_of(robot.source.spec))
+    if not ((walks and legged) or (balances and (walks or legged or policy.motion))):
+        return ""
+    return (
+        "the policy moves the robot's base, but that is fixed and could not fall; "
+        "put `base: floating` in a robot.yaml"
+    )
 
 
 def sinking(first: float, last: float) -> str:

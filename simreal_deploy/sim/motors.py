@@ -14,6 +14,7 @@ from simreal_deploy.sim.actuator_net import NetMotors
 from simreal_deploy.sim.delta import Correction, DeltaMotors
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.scene import NO_LIMIT
+from simreal_deploy.sim.stability import Stabiliser, bare_joints
 
 RATED_TEMPERATURE = 25.0  # C, at which a motor has its full torque
 RESTART_BELOW = 10.0  # K under its shutdown temperature
@@ -75,6 +76,8 @@ class Motors:
         if self._variable_friction:
             self._dofs = np.array([batch.model.joint(n).dofadr[0] for n in robot.joint_names])
             self._friction = batch.expand("dof_frictionloss")
+        bare = bare_joints(robot, draw)
+        self._stabiliser = Stabiliser(robot, batch, draw, bare) if bare else None
         self._coulomb = np.zeros(self._ctrl.shape)
         self._stall = np.zeros(self._ctrl.shape)
         self._line: tuple[Floats, Floats] | None = None
@@ -87,7 +90,8 @@ class Motors:
 
     @property
     def assumptions(self) -> list[str]:
-        return [note for part in (self.net, self.delta) if part for note in part.assumptions]
+        parts = (self.net, self.delta, self._stabiliser)
+        return [note for part in parts if part for note in part.assumptions]
 
     def reset(self, ids: Indices) -> None:
         """After the world has been drawn, and put into the model."""
@@ -144,6 +148,8 @@ class Motors:
         self._ctrl[...] = drive
         self._bias[..., 1] = -kp
         self._bias[..., 2] = -kd
+        if self._stabiliser:
+            self._stabiliser.apply(kp, kd)
         if self.delta:
             self.correction[...] = 0.0
             self.correct()

@@ -9,7 +9,9 @@ from mujoco.batch import Batch, SimulationError
 from simreal_deploy.common.arrays import Flags, Floats, Indices
 from simreal_deploy.common.errors import DriverError, one_line
 from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.couplings import Couplings
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.rotations import rotate
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.sim.channel import Channel
 from simreal_deploy.sim.draw import Draw, Seed
@@ -18,6 +20,7 @@ from simreal_deploy.sim.motors import Motors
 from simreal_deploy.sim.pushes import Pushes
 from simreal_deploy.sim.readings import Readings
 from simreal_deploy.sim.scene import build_scene, fixed_accelerometer
+from simreal_deploy.sim.stability import Chatter
 from simreal_deploy.sim.terrain import shape_terrain
 from simreal_deploy.sim.world import World
 
@@ -74,9 +77,12 @@ class Plant:
         self._uneven = robot.floating and draw.states("ground_slope", "ground_roughness")
         pushed = robot.floating and draw.states("push_speed")
         self._pushes = Pushes(robot, batch, draw, self.period) if pushed else None
+        self._raised = bool(robot.trunk_point.any())
         self._loads_later = draw.states("payload_time")
         self._joint_qpos = np.array([model.joint(name).qposadr[0] for name in robot.joint_names])
         self._joint_dofs = np.array([model.joint(name).dofadr[0] for name in robot.joint_names])
+        self._couplings = Couplings(model, [model.joint(name).id for name in robot.joint_names])
+        self.chatter = Chatter(robot, count, self.timestep)
         self._probe = mujoco.MjData(model)
         self._fixed_acc = fixed_accelerometer(model, self._probe)
         if robot.floating:
@@ -123,6 +129,10 @@ class Plant:
         if self._uneven:
             shape_terrain(self.batch, self.draw, ids, seeds)
         self._qpos[np.ix_(ids, self._joint_qpos)] = pose
+        if self._couplings.followers:
+            qpos = self._qpos[ids]
+            self._couplings.follow(qpos)
+            self._qpos[ids] = qpos
         if speeds is not None:
             self._qvel[np.ix_(ids, self._joint_dofs)] = speeds
         if base is not None:
@@ -136,6 +146,7 @@ class Plant:
                 for index in (ids[:1] if alike else ids)
             ]
         self.motors.reset(ids)
+        self.chatter.reset(ids)
         self._age[ids] = 0.0
         self._commands.reset(ids, seeds, np.zeros(1))
         self._readings.reset(ids, seeds)
@@ -165,7 +176,7 @@ class Plant:
                 if done:
                     self.exact.data[:, : self._measured.shape[1]] = self._measured
                     self.motors.correct()
-                self.batch.step(self.running, nstep=min(part, steps - done), stage=_VELOCITY_STAGE)
+                self._integrate(min(part, steps - done))
         except SimulationError as error:
             raise DriverError(f"MuJoCo failed: {one_line(error)}") from None
         before = self._age
@@ -176,6 +187,14 @@ class Plant:
                 add_payloads(self.batch, self.draw, ids)
         self._states.send(self._sense(steps * self.timestep))
 
+    def _integrate(self, steps: int) -> None:
+        while steps and self.chatter.probing(steps):
+            self.batch.step(self.running, nstep=1, stage=_VELOCITY_STAGE)
+            self.chatter.take(self._qvel[:, self._joint_dofs])
+            steps -= 1
+        if steps:
+            self.batch.step(self.running, nstep=steps, stage=_VELOCITY_STAGE)
+
     def _sense(self, elapsed: float = 0.0) -> Floats:
         self.exact.data[:, : self._measured.shape[1]] = self._measured
         if self._fixed_acc is not None:
@@ -185,9 +204,12 @@ class Plant:
         return self._readings.measure(self.motors.believed_torque(), self._age)
 
     def height(self) -> Floats:
-        """(count,) m of the root above the ground's plane."""
+        """(count,) m of the robot's `trunk_point` above the ground's plane."""
+        place = self.truth.T[:3]
+        if self._raised:
+            place = place + rotate(self.truth.T[3:7], self.robot.trunk_point)
         slope = self.draw["ground_slope"] * self._uneven
-        return self.truth[:, 2] - np.tan(slope) * self.truth[:, 0]
+        return np.asarray(place[2] - np.tan(slope) * place[0])
 
     def diverged(self) -> Flags:
         """(count,) where the simulation has blown up, which MuJoCo only warns of."""

@@ -4,8 +4,11 @@ import mujoco
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import listed
+from simreal_deploy.robot.couplings import Couplings
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.draw import Draw
+from simreal_deploy.sim.stability import bare_joints
 from simreal_deploy.sim.terrain import add_terrain
 from simreal_deploy.sim.world import KEYS
 
@@ -45,7 +48,7 @@ def build_scene(
     _add_motors(spec, robot, bounded=bool(draw and draw.states("joints.", "battery.")))
     _add_sensors(spec, robot, root)
     if robot.source.is_urdf:
-        notes += _ignore_overlaps(spec, robot.source.model)
+        notes += _ignore_overlaps(spec, robot)
     if robot.floating:
         if not _has_ground(robot.source.model):
             _add_floor(spec)
@@ -59,6 +62,8 @@ def build_scene(
     if draw and draw.states("bodies."):  # a shortcut that assumes the model's centres of mass
         for body in spec.bodies:
             body.simple = False
+    for joint in bare_joints(robot, draw):  # and the model's armature
+        spec.joint(robot.joint_names[joint]).parent.simple = False
 
     option = spec.option
     # The one integrator that takes the motors' damping implicitly, as stiff gains need. Without
@@ -171,13 +176,20 @@ def _add_hold(spec: mujoco.MjSpec, root: mujoco.MjsBody) -> None:
     weld.solimp = [0.99, 0.999, 0.001, 0.5, 2.0]
 
 
-def _ignore_overlaps(spec: mujoco.MjSpec, model: mujoco.MjModel) -> list[str]:
+def _ignore_overlaps(spec: mujoco.MjSpec, robot: Robot) -> list[str]:
     """URDF has no way to say that links do not collide, and neighbours' shapes often overlap."""
+    model = robot.source.model
     data = mujoco.MjData(model)
-    mujoco.mj_fwdPosition(model, data)
-    bodies = {tuple(sorted(pair)) for pair in model.geom_bodyid[data.contact.geom].tolist()}
+    joints = model.jnt_qposadr[robot.joint_ids]
+    bodies = set()
+    for pose in (model.qpos0[joints], robot.resting_pose()):
+        data.qpos[joints] = pose
+        Couplings(model, robot.joint_ids.tolist()).follow(data.qpos)
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_collision(model, data)
+        bodies |= {tuple(sorted(pair)) for pair in model.geom_bodyid[data.contact.geom].tolist()}
     pairs = [[model.body(body).name for body in pair] for pair in sorted(bodies)]
     for first, second in pairs:
         spec.add_exclude(bodyname1=first, bodyname2=second)
-    listed = ", ".join(" and ".join(pair) for pair in pairs)
-    return [f"links that overlap at rest never collide: {listed}"] if pairs else []
+    names = listed(" and ".join(pair) for pair in pairs)
+    return [f"links that overlap at rest never collide: {names}"] if pairs else []

@@ -59,9 +59,9 @@ def test_xml_as_loose_as_mujoco_takes_is_read(tmp_path):
     [
         ("<mujoco/>", "needs at least one hinge or slide joint"),
         (arm_with("").replace(' name="elbow"', ""), "needs .* a name for each"),
-        ("", "MuJoCo cannot load it"),
+        ("", "is not valid XML"),
         (ARM.replace("armature", "armour"), "MuJoCo cannot load it .*armour"),
-        ('<mujoco><include file="gone.xml"/></mujoco>', "MuJoCo cannot load it .*gone.xml"),
+        ('<mujoco><include file="gone.xml"/></mujoco>', "includes gone.xml, which does not exist"),
     ],
     ids=["no-joints", "unnamed", "empty", "misspelt", "missing-include"],
 )

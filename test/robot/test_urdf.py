@@ -92,13 +92,12 @@ def test_what_generators_leave_behind_is_ignored(tmp_path, extra):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (leg('<xacro:property name="a" value="1"/>'), "is a xacro file; expand it first"),
         (leg("<link>"), "is not valid XML .*line 2"),
         (leg(limit=LIMIT.replace('"3"', '"fast"')), "hip: velocity is 'fast'; write a number"),
         (leg(shape=mesh("package://gone/a.stl")), "package://gone/a.stl: mesh not found; source"),
-        (leg(shape=mesh("base.dae")), "MuJoCo cannot load it .*; convert the mesh to STL or OBJ"),
+        (leg(shape=mesh("base.dae")), ".*base.dae: cannot be read .*; convert it to STL"),
     ],
-    ids=["xacro", "broken", "speed", "missing-mesh", "collada"],
+    ids=["broken", "speed", "missing-mesh", "collada"],
 )
 def test_a_urdf_that_cannot_serve_is_refused_with_a_remedy(tmp_path, text, message):
     (tmp_path / "base.dae").write_text("<COLLADA/>")

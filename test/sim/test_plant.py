@@ -146,7 +146,7 @@ def test_a_batch_equals_one_by_one(walker):
 
 def test_a_copy_that_blows_up_is_told_from_the_others(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # MuJoCo may write a log
-    plant = Plant(wheel(tmp_path, actuator=""), count=2)
+    plant = Plant(wheel(tmp_path, actuator="", joints={"axle": {"armature": 0}}), count=2)
     commands = MotorCommand.zeros(2, 1)
     commands.target_pos = 1
     commands.kp = [[10], [1e7]]

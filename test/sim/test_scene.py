@@ -81,7 +81,7 @@ def test_a_urdfs_effort_limits_its_motor(tmp_path):
 def test_urdf_links_that_overlap_at_rest_do_not_jam(tmp_path):
     text = leg(link("shin"), joint("knee", "thigh", "shin", drop=-0.18))
     plant, state = settled(write_robot(tmp_path, text, "leg.urdf"), kp=200)
-    assert plant.assumptions == ["links that overlap at rest never collide: base and shin"]
+    assert plant.assumptions[0] == "links that overlap at rest never collide: base and shin"
     assert state.joint_pos == pytest.approx([0, 0], abs=1e-6)
 
 

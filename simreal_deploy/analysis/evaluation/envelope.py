@@ -29,6 +29,7 @@ _VERBS = {
     "collapse": "falls",
     "overheat": "overheats",
     "diverged": "blows the simulation up",
+    "unstable": "makes the simulation unstable",
     "max_velocity_error": "loses its speed",
     "max_turn_error": "loses its heading",
     "max_goal_error": "misses its goal",

@@ -34,7 +34,9 @@ def adapt(source: Source, file: RobotFile) -> tuple[mujoco.MjModel, list[str]]:
     driven = {index for indices in joint_actuators(model).values() for index in indices}
     for index in sorted(set(range(model.nu)) - driven):
         name = model.actuator(index).name or f"actuator {index}"
-        source.notes.add("actuators that are no motor of a hinge, slide or tendon are not driven", name)
+        source.notes.add(
+            "actuators that are no motor of a hinge, slide or tendon are not driven", name
+        )
     return model, motors
 
 

@@ -19,7 +19,10 @@ def rigid_groups(spec: mujoco.MjSpec) -> Iterator[list[mujoco.MjsBody]]:
     """Bodies that move as one, with the topmost first."""
 
     def fixed_to(body: mujoco.MjsBody) -> list[mujoco.MjsBody]:
-        return [body, *(each for child in body.bodies if not child.joints for each in fixed_to(child))]
+        return [
+            body,
+            *(each for child in body.bodies if not child.joints for each in fixed_to(child)),
+        ]
 
     roots = spec.worldbody.bodies
     yield from map(fixed_to, roots)
@@ -38,7 +41,9 @@ def weigh_as_urdf(spec: mujoco.MjSpec, notes: Notes) -> None:
                 _set(body, 0.0, np.zeros(3))
                 notes.add("links without an <inertial> add no mass", body.name)
             elif group[0].joints:
-                notes.add(f"links without an <inertial> have a density of {DENSITY:g} kg/m^3", body.name)
+                notes.add(
+                    f"links without an <inertial> have a density of {DENSITY:g} kg/m^3", body.name
+                )
 
 
 def repair(spec: mujoco.MjSpec, notes: Notes) -> None:

@@ -47,7 +47,10 @@ def freeze(
 
 
 def _move(
-    spec: mujoco.MjSpec, body: mujoco.MjsBody, joint: "mujoco._structs._MjModelJointViews", by: float
+    spec: mujoco.MjSpec,
+    body: mujoco.MjsBody,
+    joint: "mujoco._structs._MjModelJointViews",
+    by: float,
 ) -> None:
     if body.alt.type != mujoco.mjtOrientation.mjORIENTATION_QUAT:
         body.quat = spec.resolve_orientation(spec.compiler.degree, spec.compiler.eulerseq, body.alt)

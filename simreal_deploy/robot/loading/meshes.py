@@ -91,7 +91,7 @@ def _read(path: Path) -> tuple[Floats, Indices]:
         scale = trimesh.units.unit_conversion(units, "meters") if kind == ".dae" and units else 1.0
         whole = scene.to_mesh()
         surface = trimesh.Trimesh(whole.vertices * scale, whole.faces)  # joins equal vertices
-    except Exception as error:  # noqa: BLE001 - its parsers raise anything on a damaged file
+    except Exception as error:  # its parsers raise anything on a damaged file
         raise InputError(f"cannot be read ({one_line(error)}); {remedy}", field=str(path)) from None
     if not len(surface.faces) and path.stat().st_size > EMPTY_STL:
         problem = "holds no triangles; export it again or, if it is in Git LFS, run `git lfs pull`"
@@ -105,13 +105,23 @@ def _users(spec: mujoco.MjSpec, mesh: mujoco.MjsMesh) -> list[mujoco.MjsGeom]:
 
 def _collides(spec: mujoco.MjSpec, mesh: mujoco.MjsMesh) -> bool:
     paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
-    return any(each.contype or each.conaffinity or each.name in paired for each in _users(spec, mesh))
+    return any(
+        each.contype or each.conaffinity or each.name in paired for each in _users(spec, mesh)
+    )
 
 
 def _compiles(spec: mujoco.MjSpec, mesh: mujoco.MjsMesh) -> bool:
     trial = mujoco.MjSpec()
     copy = trial.add_mesh(name="mesh")
-    for field in ("file", "content_type", "scale", "inertia", "maxhullvert", "uservert", "userface"):
+    for field in (
+        "file",
+        "content_type",
+        "scale",
+        "inertia",
+        "maxhullvert",
+        "uservert",
+        "userface",
+    ):
         setattr(copy, field, getattr(mesh, field))
     geom = trial.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname="mesh")
     geom.contype = geom.conaffinity = int(_collides(spec, mesh))

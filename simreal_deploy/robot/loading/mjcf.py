@@ -32,7 +32,7 @@ def to_spec(path: Path, notes: Notes) -> mujoco.MjSpec:
     """The file and its includes are repaired in memory."""
     trees: dict[Path, Element] = {}
     _read(path, path.parent, trees)
-    retired = {}
+    retired: dict[str, str] = {}
     for tree in trees.values():
         retired |= _replace_retired(tree, notes)
         for default in tree.findall("default"):

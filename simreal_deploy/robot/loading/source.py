@@ -44,10 +44,23 @@ class Source:
             return None
         macros = any(element.tag.startswith("xacro:") for element in tree.iter())
         if macros or (self.path.suffix.lower() == ".xacro" and b"$" in raw):
-            self.expanded = xacro_file.expand(self.path, xacro_args, self.notes)
-            tree = xml_tree.parse(self.expanded)
-            if tree.find("link") is None:
-                raise InputError("only defines macros; give the xacro file that calls them")
+            return self._expand(tree, xacro_args)
+        return tree
+
+    def _expand(self, tree: Element, arguments: Mapping[str, str]) -> Element:
+        try:
+            self.expanded = xacro_file.expand(self.path, arguments, self.notes)
+        except InputError:
+            is_plain = self.path.suffix.lower() == ".urdf" and "${" not in xml_tree.serialise(tree)
+            if not is_plain or tree.find("link") is None:
+                raise
+            self.notes.add(
+                "the xacro tags in the URDF cannot be expanded, and are ignored as in ROS"
+            )
+            return tree
+        tree = xml_tree.parse(self.expanded)
+        if tree.find("link") is None:
+            raise InputError("only defines macros; give the xacro file that calls them")
         return tree
 
     def _urdf_spec(self, tree: Element) -> mujoco.MjSpec:

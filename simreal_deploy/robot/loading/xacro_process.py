@@ -87,7 +87,9 @@ class Expansion:
         document = self._parse(*source)
         for tag in ("xacro:if", "xacro:unless"):
             for element in document.getElementsByTagName(tag):
-                self._switches.update(re.findall(r"^\$\(arg (\w+)\)$", element.getAttribute("value")))
+                self._switches.update(
+                    re.findall(r"^\$\(arg (\w+)\)$", element.getAttribute("value"))
+                )
         return document
 
     def _substitute(self, text: str) -> str:
@@ -134,7 +136,7 @@ class Expansion:
             document.documentElement.setAttribute("name", "robot")  # often an argument, and unused
             xacro.process_doc(document, mappings=self._arguments, verbosity=0)
             urdf = document.documentElement.toxml()
-        except Exception as error:  # noqa: BLE001 - the library lets any error of a file through
+        except Exception as error:  # the library lets any error of a file through
             return {"problem": self._problem(error)}
         if unknown := sorted(self._given.keys() - self._used - self._declared()):
             known = listed(self._arguments.keys() - unknown, 30) or "none"
@@ -159,7 +161,9 @@ class Expansion:
     def _problem(self, error: Exception) -> str:
         reason = one_line(error) or type(error).__name__
         if package := re.search(rf"{UNFOUND}([^/\s']+)", reason):
-            return f"needs the package {package[1]}; source its workspace, or put it beside this one"
+            return (
+                f"needs the package {package[1]}; source its workspace, or put it beside this one"
+            )
         inner = xacro.filestack[-1] if xacro.filestack else str(self._path)
         where = "" if inner == str(self._path) else f", in {inner}"
         defaults = f", where it now has {listed(self._defaults())}" if self._defaults() else ""
