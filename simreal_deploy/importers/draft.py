@@ -49,7 +49,9 @@ class Draft:
         file = f"{name}/{network.path.name}" if network.side_files else f"{name}.onnx"
         self.files[file] = network.path
         self.files |= {f"{name}/{side}": network.path.parent / side for side in network.side_files}
-        spec = pruned(file=file, output=network.action_output, state=network.state)
+        spec = pruned(
+            file=file, output=network.action_output, state=network.state, noise=network.noise
+        )
         self.encoders[name] = {"network": spec, "observations": observations}
         return {"term": "network_output", "network": name}
 
@@ -98,7 +100,9 @@ class Draft:
             inputs=self.inputs,
             guard=self.guard,
             chord=self.chord,
-            network=pruned(**network, state=self.network.state, initial=self.initial),
+            network=pruned(
+                **network, state=self.network.state, initial=self.initial, noise=self.network.noise
+            ),
             encoders=self.encoders,
         )
 

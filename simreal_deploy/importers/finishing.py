@@ -43,6 +43,8 @@ def finish(draft: Draft, robot: Robot) -> None:
     _check_pose(draft, robot)
     _limit_commands(draft)
     _note_the_imu(draft, robot)
+    if draft.network.noise or any("noise" in each["network"] for each in draft.encoders.values()):
+        draft.assume("the network draws at random, so its mean is run", "`noise` in policy.yaml")
 
 
 def _by_pattern(draft: Draft, name: str, joints: list[Entry]) -> Iterator[tuple[Entry, Any]]:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import onnx
 import onnxruntime
@@ -28,6 +29,8 @@ class OnnxFile:
     operators: frozenset[str] = frozenset()
     lookups: dict[str, int] = field(default_factory=dict)
     """For each output that is a row of a constant table, the table's number of rows."""
+    noise: Literal["remove"] | None = None
+    """Set if it adds Gaussian noise or dropout, without which it draws nothing."""
 
     @classmethod
     def read(cls, path: Path) -> "OnnxFile":
@@ -39,10 +42,13 @@ class OnnxFile:
             inputs = {each.name: _size(each) for each in graph.input if each.name not in constants}
             outputs = {tensor.name: _size(tensor) for tensor in graph.output}
             side_files = _side_files(path.parent, constants.values())
+            noisy = False
             with contextlib.suppress(InputError):  # loading the bundle will say why it does not run
                 running = Graph(path)
                 inputs = {name: array.size for name, array in running.inputs.items()}
                 outputs = {name: array.size for name, array in running.outputs.items()}
+                if running.draws_at_random(outputs):
+                    noisy = not Graph(path, mean=True).draws_at_random(outputs)
             file = cls(
                 path,
                 {entry.key: entry.value for entry in model.metadata_props},
@@ -51,6 +57,7 @@ class OnnxFile:
                 side_files,
                 frozenset(node.op_type for node in graph.node),
                 _lookups(graph, constants),
+                "remove" if noisy else None,
             )
             if len(file.state) in (len(file.inputs), len(file.outputs)):
                 raise InputError("takes no observation, or gives no action; export the policy")

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +13,6 @@ from onnxruntime import InferenceSession
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.policy.session import (
     CPU,
-    PROBES,
     Block,
     Tensor,
     close,
@@ -27,13 +27,15 @@ if TYPE_CHECKING:
 
 # Robots in one run. A whole number of SIMD registers, so that each row meets the same arithmetic.
 BLOCK = 16
+REPEATS = 16  # runs in which a draw must show; those of a small dropout are often alike
+_DRAWS = (b"Random", b"Dropout", b"Bernoulli", b"Multinomial")  # how such operators are named
 MAX_BLOCK_FILE = 64 << 20  # bytes; a larger network would be copied at more cost than gain
 
 
 class Graph:
     """The exporter's batch size, fixed or only declared, is taken out.
 
-    The modules that edit a graph are imported late: onnx loads slowly, and most graphs need no edit.
+    The modules that edit a graph are imported late: onnx loads slowly, and few graphs need it.
     """
 
     def __init__(
@@ -87,12 +89,15 @@ class Graph:
                 self._adopt(self._open(model))
 
     def draws_at_random(self, outputs: Collection[str]) -> bool:
-        """Whether any of these outputs differs between two runs on the same inputs."""
-        random = np.random.default_rng(0)
-        for inputs in (self.inputs, *(random_like(self.inputs, random) for _ in range(PROBES))):
+        """Whether any of these outputs differs between runs on the same inputs."""
+        content = self.path.read_bytes()
+        if not any(word in content for word in _DRAWS):
+            return False
+        for inputs in (self.inputs, random_like(self.inputs, np.random.default_rng(0))):
             with contextlib.suppress(InputError):  # an input may be an index
-                first, second = (run_once(self.session, inputs) for _ in range(2))
-                if not close({name: first[name] for name in outputs}, second):
+                first = run_once(self.session, inputs)
+                wanted = {name: first[name] for name in outputs}
+                if not all(close(wanted, run_once(self.session, inputs)) for _ in range(REPEATS)):
                     return True
         return False
 

@@ -37,9 +37,13 @@ def remove_noise(model: onnx.ModelProto) -> None:
     """Each Gaussian draw gives its mean, and dropout is off."""
     for node in _nodes(model.graph):
         if node.op_type in ("RandomNormal", "RandomNormalLike"):
-            kept = [each for each in node.attribute if each.name != "scale"]
+            # A uniform draw from [mean, mean]: onnxruntime aborts at a normal one with scale 0.
+            mean = next((each.f for each in node.attribute if each.name == "mean"), 0.0)
+            kept = [each for each in node.attribute if each.name in ("dtype", "shape")]
+            kept += [helper.make_attribute(end, mean) for end in ("low", "high")]
+            node.op_type = node.op_type.replace("Normal", "Uniform")
             del node.attribute[:]
-            node.attribute.extend([*kept, helper.make_attribute("scale", 0.0)])
+            node.attribute.extend(kept)
         elif node.op_type == "Dropout":
             del node.input[2:]  # training_mode
 

@@ -12,7 +12,6 @@ from onnxruntime import InferenceSession
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.policy import graph_edits
 from simreal_deploy.policy.session import (
-    PROBES,
     Block,
     Tensor,
     Tensors,
@@ -21,6 +20,7 @@ from simreal_deploy.policy.session import (
     run_once,
 )
 
+PROBES = 4  # blocks of random inputs on which a wider graph must agree
 Opener = Callable[[ModelProto], InferenceSession]
 
 

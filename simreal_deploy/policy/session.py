@@ -15,7 +15,6 @@ from onnxruntime import InferenceSession
 from simreal_deploy.common.errors import InputError, one_line, unknown
 
 CPU = "CPUExecutionProvider"
-PROBES = 4  # runs on random inputs, from which a graph's behaviour is judged
 _ONNX_TYPES = {"float": "float32", "double": "float64"}  # NumPy shares the other names
 
 Tensor = NDArray[Any]
@@ -96,7 +95,7 @@ def run_once(session: InferenceSession, inputs: Tensors) -> dict[str, Tensor]:
 
 
 def close(ours: Tensors, theirs: Tensors) -> bool:
-    """Whether each of ours equals theirs but for rounding, which on a GPU varies from run to run."""
+    """Whether ours equal theirs but for rounding, which on a GPU varies from run to run."""
     return all(
         array.shape == theirs[name].shape
         and np.allclose(array, theirs[name], rtol=2e-5, atol=2e-5, equal_nan=True)

@@ -90,8 +90,15 @@ def test_a_single_recurrent_state_is_carried(run):
     assert_allclose(run.motors.target_pos, [0, 2, 4])
 
 
-def test_a_network_that_draws_at_random_is_said_to_have_no_reference(run):
+def test_gaussian_noise_is_removed_and_that_is_said(run):
     nodes = [helper.make_node("RandomNormalLike", ["obs"], ["actions"])]
+    write_graph(run.path("a.onnx"), nodes, {"obs": 3}, {"actions": 3}, metadata=METADATA)
+    assert run.bring().bundle.reference.exists()
+    assert "draws at random, so its mean is run" in run.assumed
+
+
+def test_a_network_that_draws_at_random_is_said_to_have_no_reference(run):
+    nodes = [helper.make_node("RandomUniformLike", ["obs"], ["actions"])]
     write_graph(run.path("a.onnx"), nodes, {"obs": 3}, {"actions": 3}, metadata=METADATA)
     assert not run.bring().bundle.reference.exists()
     assert "no reference ticks" in run.notes[0]

@@ -74,7 +74,7 @@ def _specs(file: OnnxFile, trace: Trace) -> Iterator[NetworkSpec]:
     for state in _states(file, trace.observation.shape[1]):
         for name, count in file.outputs.items():
             if count == trace.action.shape[1] and name not in state.values():
-                yield NetworkSpec(output=name, state=state)
+                yield NetworkSpec(output=name, state=state, noise=file.noise)
 
 
 def _states(file: OnnxFile, observed: int) -> Iterator[dict[str, str]]:
