@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -22,7 +22,6 @@ from simreal_deploy.importers.families.reading import Misfit, Reading
 from simreal_deploy.importers.families.settings import Settings, references, resolved
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.policy.contract import COMMAND_COLUMNS, ObservationSpec
-from simreal_deploy.policy.custom import load_plugins
 from simreal_deploy.policy.observation import Observation
 from simreal_deploy.policy.signals import Conventions, Signals
 from simreal_deploy.robot.robot import Robot
@@ -260,7 +259,7 @@ class _Inputs:
             },
             action_names=self._joints.driven,
         )
-        signals = Signals(conventions, self._robot, load_plugins(draft.overrides.plugin or ()))
+        signals = Signals(conventions, self._robot, draft.overrides.plugin or ())
         terms = [
             {"term": "constant", "size": self._latents[term["network"]]}
             if str(term.get("network")) in self._latents
