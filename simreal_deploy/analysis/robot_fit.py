@@ -12,7 +12,7 @@ from simreal_deploy.drivers.registry import require_signals
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.binding import rest_commands
 from simreal_deploy.policy.policy import Policy
-from simreal_deploy.policy.profile import profile_of
+from simreal_deploy.policy.profile import profile_of, require_confirmed
 from simreal_deploy.robot.robot import POSE_SLACK
 from simreal_deploy.rollout.rollout import ESTIMATED
 from simreal_deploy.rollout.termination import unfit_base
@@ -63,6 +63,13 @@ def hazards(policy: Policy, driver: Driver) -> Iterator[Finding]:
     if (unnamed := ~np.isin(np.arange(len(robot.joint_names)), named)).any():
         text = f"the bundle does not name {_named(policy, unnamed)}, so the model's gains hold it"
         yield Finding("warning", "joints", f"{text} at rest; held_joints sets others")
+    for network in (stage.network for stage in policy.stages):
+        if network.spec.noise is None and network.draws_at_random:
+            yield failure(
+                "network",
+                f"{network.path.name} draws at random, as with exploration noise or dropout; in "
+                "its `network`, set `noise: remove` to run its mean, or `noise: keep` if it must",
+            )
     if policy.motion:
         span = policy.motion.joint_span
         if (
@@ -152,7 +159,10 @@ def _gains(policy: Policy) -> Iterator[Finding]:
 
 
 def _inputs(policy: Policy, interface: RobotInterface) -> Iterator[Finding]:
+    if guessed := policy.contract.guessed:
+        yield Finding("warning", "guessed", f"{guessed}; hardware refuses it until it is confirmed")
     try:
+        require_confirmed(policy, simulated=bool(interface.simulator))
         require_signals(
             interface.driver,
             profile_of(policy, simulated=bool(interface.simulator)),

@@ -37,6 +37,8 @@ class Draft:
     files: dict[str, Path] = field(default_factory=dict)
     """Further files to copy, by their names in the bundle."""
     overrides: Overrides = field(default_factory=Overrides)
+    guessed: str = ""
+    """Why the conventions are a guess, if they are."""
     size_hint: str = ""
     """Why this format's terms may fail to add up to the network's input."""
 
@@ -49,7 +51,9 @@ class Draft:
         file = f"{name}/{network.path.name}" if network.side_files else f"{name}.onnx"
         self.files[file] = network.path
         self.files |= {f"{name}/{side}": network.path.parent / side for side in network.side_files}
-        spec = pruned(file=file, output=network.action_output, state=network.state)
+        spec = pruned(
+            file=file, output=network.action_output, state=network.state, noise=network.noise
+        )
         self.encoders[name] = {"network": spec, "observations": observations}
         return {"term": "network_output", "network": name}
 
@@ -58,6 +62,13 @@ class Draft:
         """Those of every network."""
         owners = [self.observations, *(each["observations"] for each in self.encoders.values())]
         return [term for owner in owners for each in owner.values() for term in each["terms"]]
+
+    @property
+    def bundled_files(self) -> dict[str, Path]:
+        """Every file to copy, by its name in the bundle."""
+        network = self.network
+        sides = {name: network.path.parent / name for name in network.side_files}
+        return {"policy.onnx": network.path, **self.files, **sides}
 
     def assume(self, what: str, override: str) -> None:
         if (text := f"{what} ({override})") not in self.assumptions:
@@ -88,6 +99,7 @@ class Draft:
         return pruned(
             format=FORMAT,
             source=self.source,
+            guessed=self.guessed or None,
             rate=float(f"{self.rate:.12g}"),
             joints=self.joints,
             held_joints=self.held_joints,
@@ -98,7 +110,9 @@ class Draft:
             inputs=self.inputs,
             guard=self.guard,
             chord=self.chord,
-            network=pruned(**network, state=self.network.state, initial=self.initial),
+            network=pruned(
+                **network, state=self.network.state, initial=self.initial, noise=self.network.noise
+            ),
             encoders=self.encoders,
         )
 

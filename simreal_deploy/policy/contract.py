@@ -161,6 +161,8 @@ class Contract(Section):
     format: Literal[1]
     source: str = ""
     """Where the conventions came from, for people."""
+    guessed: str = ""
+    """Why the conventions are only a guess. Such a bundle simulates, and hardware refuses it."""
     rate: Annotated[Positive, Field(ge=0.1, le=10_000)]
     """Hz."""
     joints: list[JointSpec] = Field(min_length=1)
@@ -193,6 +195,11 @@ class Contract(Section):
         """The joint that each of the network's outputs drives."""
         own = [joint.name for joint in self.joints]
         return [name for group in self.action.groups for name in group.joints or own]
+
+    @property
+    def output_size(self) -> int:
+        """The number of values that the network gives in one run."""
+        return len(self.action_names) * (self.action.chunk.length if self.action.chunk else 1)
 
     @property
     def conventions(self) -> Conventions:
