@@ -20,7 +20,8 @@ from simreal_deploy.capture.gaps import fill_gaps
 from simreal_deploy.capture.recording import Recording
 from simreal_deploy.capture.script import MIN_TICKS, Plan, Script
 from simreal_deploy.capture.signals import observed_signals
-from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.errors import InputError, listed, located
 
 PLAIN_TICKS = 600  # of a run whose command is not varied
 
@@ -65,23 +66,22 @@ def capture(
     arrays["assumptions"] = np.array(notes, dtype=str)
     _save(output, arrays)
     networks = [*arrays["network"].tolist(), *arrays["encoders"].tolist()]
+    names = [Path(network).name for network in networks]
+    after = f", after {listed(names[1:])}" if names[1:] else ""
     summary = (
-        f"{recording.ticks} ticks at {1 / recording.period:.4g} Hz of {' after '.join(networks)}: "
+        f"{recording.ticks} ticks at {1 / recording.period:.4g} Hz of {names[0]}{after}: "
         f"{arrays['observation'].shape[1]} observations, {arrays['action'].shape[1]} actions, "
         f"{len(arrays['joint_names'])} joints"
     )
     return Captured(networks[0], summary, notes)
 
 
-def _driven(recording: Recording) -> Any:
+def _driven(recording: Recording) -> Floats:
     """Something that follows the actions. A survey may be too short to show the gains."""
-    steps = recording.by_step
-    last = np.minimum(recording.first_steps + min(recording.decimation - 1, 1), recording.steps - 1)
     try:
-        targets = Controls.of(recording).targets
+        return np.nan_to_num(Controls.of(recording).targets)
     except InputError:
-        return np.hstack([steps["ctrl"], steps["applied"]])[last]
-    return np.nan_to_num(targets)
+        return recording.by_step["ctrl"][np.minimum(recording.first_steps, recording.steps - 1)]
 
 
 def _trace(recording: Recording) -> tuple[dict[str, Any], list[str]]:

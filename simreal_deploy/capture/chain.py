@@ -9,6 +9,7 @@ from simreal_deploy.capture.recording import Recording
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.importers.inference.regression import is_constant, unexplained_variance
 
+MAX_MISFIT = 0.3  # of the targets' variance
 Tensor = tuple[str, str]
 """A network, and the name of an input or output."""
 
@@ -24,10 +25,16 @@ class Chain(NamedTuple):
         inputs = recording.tensors("input")
         outputs = recording.tensors("output")
 
-        def misfit(tensor: Tensor) -> float:
-            return float(unexplained_variance(driven, outputs[tensor]).min(axis=1).mean())
+        networks = list(dict.fromkeys(network for network, _ in inputs))
+        driven = driven[:, ~is_constant(driven)]
 
-        action = min(outputs, key=lambda tensor: round(misfit(tensor), 6))
+        def rank(tensor: Tensor) -> tuple[float, int]:
+            """While a script ignores its policy, nothing fits, and the last network is taken."""
+            misfits = unexplained_variance(driven, outputs[tensor]).min(axis=1)
+            misfit = float(misfits.mean()) if misfits.size else 1.0
+            return round(min(misfit, MAX_MISFIT), 6), -networks.index(tensor[0])
+
+        action = min(outputs, key=rank)
 
         def observed(network: str) -> list[Tensor]:
             others = [rows for key, rows in outputs.items() if key[0] == network and key != action]
@@ -38,7 +45,6 @@ class Chain(NamedTuple):
             ]
 
         own = observed(action[0])
-        networks = list(dict.fromkeys(network for network, _ in inputs))
         encoders: list[Tensor] = []
         for network in reversed(networks[: networks.index(action[0])]):
             given = [rows for key, rows in outputs.items() if key[0] == network]

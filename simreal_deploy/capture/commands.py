@@ -6,6 +6,7 @@ A variable of the script, or the command that the user states, gives a scale exa
 is estimated from how fast the robot goes, by least squares over the steady ticks.
 """
 
+import functools
 import itertools
 import re
 from collections.abc import Callable, Sequence
@@ -131,10 +132,8 @@ class Commander:
             held = np.array([lever.held for lever in rest])
             nudges = [sign * NUDGE * unit for unit in np.eye(len(rest)) for sign in (1, -1)]
             levels = [held + nudge for nudge in nudges]
-            recording, steady = self._run(
-                rest,
-                lambda haste, h=held, v=levels: schedule.steps(h, v, self._survey.period, haste),  # type: ignore[misc]
-            )
+            make = functools.partial(schedule.steps, held, levels, self._survey.period)
+            recording, steady = self._run(rest, make)
             motion = recording.motion()
             runs = [
                 list(run) for key, run in itertools.groupby(range(len(steady)), steady.item) if key

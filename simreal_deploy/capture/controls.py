@@ -156,18 +156,20 @@ def _fit_across_ticks(
     """
     step = int(np.flatnonzero(np.diff(torque).any(axis=0)).max(initial=-1)) + 1
     rows = free[:, step]
-    y = torque[rows, step]
+    y = torque[:, step]
     fits = []
     for action in np.hstack(list(recording.tensors("output").values())).T:
         if not is_constant(action) and rows.any():
             columns = [-state[:, step], np.ones(len(action)), action, np.roll(action, 1)]
-            features = np.column_stack(columns)[rows]
-            errors = features @ np.linalg.lstsq(features, y, rcond=None)[0] - y
-            fits.append((float(np.abs(errors).mean()), features))
+            features = np.column_stack(columns)
+            errors = features @ np.linalg.lstsq(features[rows], y[rows], rcond=None)[0] - y
+            fits.append((float(np.abs(errors[rows]).mean()), features))
+    tolerance = TOLERANCE * magnitude(10 * y)
     for _, features in sorted(fits, key=lambda fit: fit[0])[:3]:
-        solution = ransac(features, y, TOLERANCE * magnitude(10 * y))
+        solution = ransac(features[rows], y[rows], tolerance)
         if solution is not None and (rounded := _rounded(solution[:2])):
-            return Law(*rounded, np.where(rows, torque[:, step] + state[:, step] @ rounded, np.nan))
+            known = rows | (np.abs(features @ solution - y) <= tolerance)
+            return Law(*rounded, np.where(known, y + state[:, step] @ rounded, np.nan))
     return None
 
 

@@ -125,6 +125,21 @@ def test_a_clock_at_standstill(load, rule, wanted):
     assert_allclose(seen, wanted, atol=1e-7)
 
 
+@pytest.mark.parametrize(
+    ("keys", "wanted"),
+    [
+        ({"pace": {"gain": 5, "up_to": 1}}, [0, 0.15, 0.25, 0.45]),
+        ({"pace": {"gain": 5, "immediate": True}}, [0, 0.1, 0.4, 0.55]),
+        ({"standstill": {"below": 0.1, "value": 0, "pause": True}}, [0, 0, 0.1, 0.2]),
+        ({"first_phase": 0.5}, [0.5, 0.1, 0.2, 0.3]),
+    ],
+)
+def test_a_clock_that_is_not_even(load, keys, wanted):
+    policy = load(1, [{"term": "clock", "period": 0.2, "waves": ["phase"], **keys}], command=TWIST)
+    seen = [observe(policy, [speed, 0, 0])[0] for speed in (0.5, 0, 2, 0.5)]
+    assert_allclose(seen, wanted, atol=1e-7)
+
+
 @pytest.mark.parametrize(("clamp", "wanted"), [(False, [3, -3, 3]), (True, [1, -0.5, 3])])
 def test_a_command_is_clamped_only_where_training_did(load, clamp, wanted):
     command = {**TWIST, "ranges": {"vx": [0, 1], "vy": [-0.5, 0.5]}, "clamp": clamp}

@@ -6,6 +6,7 @@ import builtins
 import collections
 import contextlib
 import importlib.machinery
+import itertools
 import os
 import sys
 import threading
@@ -17,6 +18,7 @@ from .virtual_time import VirtualTime
 REPLACED = ("mujoco.viewer", "mujoco_viewer", "glfw", "pygame", "pynput", "keyboard", "sshkeyboard")
 REPLACED_PADS = ("hid", "inputs", "evdev")
 PAD_AXES = 6
+MAX_PROMPTS = 5  # that are answered; a loop that reads commands then waits
 _GLFW_KEYS = {"space": 32, "enter": 257, "tab": 258, "right": 262, "left": 263, "down": 264}
 _GLFW_KEYS["up"] = 265
 
@@ -115,8 +117,11 @@ class Devices:
         self._key_handlers.append(lambda key: os.write(keyboard, f"{key}\n".encode()))
         ask = builtins.input
 
+        prompts = itertools.count()
+
         def answer(prompt: object = "") -> str:
-            return "" if threading.current_thread() is threading.main_thread() else ask()
+            is_main = threading.current_thread() is threading.main_thread()
+            return "" if is_main and next(prompts) < MAX_PROMPTS else ask()
 
         builtins.input = answer
 

@@ -88,17 +88,22 @@ def with_damping_as_kd(trace: Trace, robot: Robot, draft: Draft) -> Trace:
 
 
 def without_earlier_ticks(trace: Trace, draft: Draft) -> Trace:
-    """A history that the script filled before its policy began gets the first tick instead."""
-    observation = trace.observation.copy()
-    sources = varying_sources(observation)
-    ages = {column: age for column in sources if (age := origin(sources, column)[1])}
-    ages = {column: age for column, age in ages.items() if age <= trace.ticks // 3}
-    if not any(np.ptp(observation[:age, column]) for column, age in ages.items()):
+    """A history that starts as neither zeros nor the first tick gets the latter."""
+    observation = trace.observation
+    sources = varying_sources(observation[trace.ticks // 8 :])
+    first = observation.copy()
+    zeros = observation.copy()
+    for column in sources:
+        newest, age = origin(sources, column)
+        if 0 < age <= trace.ticks // 3:
+            first[:age, column] = observation[0, newest]
+            zeros[:age, column] = 0.0
+    copies = list(sources)
+    fits = [(each == observation)[:, copies].all(axis=0) for each in (first, zeros)]
+    if (fits[0] | fits[1]).all():
         return trace
-    for column, age in ages.items():
-        observation[:age, column] = observation[age, column]
     draft.assume(
-        "the history starts filled with the first tick; the script fills it ahead of its policy",
+        "the history starts filled with the first tick; the script fills it otherwise",
         "edit `observations` in policy.yaml",
     )
-    return replace(trace, observation=observation)
+    return replace(trace, observation=first)

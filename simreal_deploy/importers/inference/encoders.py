@@ -10,6 +10,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.importers.draft import Draft, Entry
 from simreal_deploy.importers.inference.candidates import Candidates, TermKind
+from simreal_deploy.importers.inference.regression import magnitude
 from simreal_deploy.importers.inference.tensors import run_network
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.policy.columns import numbered
@@ -46,26 +47,26 @@ class Encoders:
             self.columns[key] = slice(start, start + size)
             start += size
 
-    def add_outputs(self, candidates: Candidates) -> None:
+    def add_outputs(self, candidates: Candidates, trace: Trace) -> None:
+        """Columns that equal an output take this runtime's values for the observation of `trace`.
+
+        Another runtime rounds differently, by more than a column's match allows.
+        """
+        logged = self._trace.observation.copy()
         for name, file in self._files.items():
-            columns = {
-                key: self.columns[f"{name}/{key}"] for key in file.inputs if key not in file.state
-            }
+            keys = (key for key in file.inputs if key not in file.state)
+            columns = {key: self.columns[f"{name}/{key}"] for key in keys}
             for output in (each for each in file.outputs if each not in file.state.values()):
-                network = Network(file.path, NetworkSpec(output=output, state=file.state))
-                values = self._as_logged(run_network(network, columns, self._trace))
+                spec = NetworkSpec(output=output, state=file.state, noise=file.noise)
+                network = Network(file.path, spec)
+                as_logged = run_network(network, columns, self._trace)
+                values = run_network(network, columns, trace)
+                for old, new in zip(as_logged.T, values.T, strict=True):
+                    errors = np.abs(logged - old[:, None]).max(axis=0)
+                    trace.observation[:, errors <= SAME * magnitude(old)] = new[:, None]
                 variant = name if output == file.action_output else f"{name}/{output}"
                 kind = TermKind("network_output", variant)
                 candidates.add(kind, numbered(values.shape[1]), values, fixed=True)
-
-    def _as_logged(self, values: Floats) -> Floats:
-        """Another runtime rounds differently, by more than a column's match allows."""
-        observation = self._trace.observation
-        for own in values.T:
-            errors = np.abs(observation - own[:, None]).max(axis=0)
-            if errors.min() <= SAME * max(np.abs(own).max(), 1.0):
-                own[:] = observation[:, errors.argmin()]
-        return values
 
     def write(self, draft: Draft, observations: dict[str, Entry]) -> None:
         """`observations` has the keys of `columns`."""

@@ -67,7 +67,7 @@ def infer(network: OnnxFile, encoders: Sequence[OnnxFile], log: Trace, robot: Ro
     draft.rate = _rate(log)
     draft.command = _command(log.command, robot)
     candidates = Candidates(log, robot, CommandSpec(**draft.command).names)
-    chain.add_outputs(candidates)
+    chain.add_outputs(candidates, log)
     actions = _map_actions(log, tensors.action, robot, candidates)
 
     matches = match_columns(log.observation, candidates)

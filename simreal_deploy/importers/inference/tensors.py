@@ -16,6 +16,7 @@ from simreal_deploy.policy.network import Network, NetworkSpec
 from simreal_deploy.traces.trace import Trace
 
 TOLERANCE = 5e-3  # of the largest action; a GPU's TF32 products are off by about 1e-3
+NOISY = 0.1  # of the largest action, on average
 MAX_TRIES = 24
 
 
@@ -50,9 +51,11 @@ def identify_tensors(file: OnnxFile, trace: Trace) -> TensorRoles:
         ends = itertools.accumulate(sizes.values())
         columns = {n: slice(end - sizes[n], end) for n, end in zip(sizes, ends, strict=True)}
         output = run_network(Network(file.path, spec), columns, trace)
-        action = _unclipped(trace.action, output)
+        action = trace.action if trace.capture else _unclipped(trace.action, output)
         errors = np.nan_to_num(np.abs(output - action), nan=np.inf).max(axis=1)
-        if errors.max() <= TOLERANCE * magnitude(action):
+        # A captured script ran the network with its noise, which a bundle leaves out.
+        is_mean = trace.capture and file.noise and errors.mean() <= NOISY * magnitude(action)
+        if is_mean or errors.max() <= TOLERANCE * magnitude(action):
             known = {field.name: getattr(file, field.name) for field in fields(OnnxFile)}
             return TensorRoles(IdentifiedFile(**known, spec=spec), columns, action)
         if nearest is None or errors.mean() < nearest[0].mean():

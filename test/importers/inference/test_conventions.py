@@ -53,6 +53,30 @@ def test_a_normaliser_outside_the_graph_is_a_mean_and_a_std(lab, history, clock)
     assert found["std"][:15] == pytest.approx(std[:15], abs=1e-5)
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"yaw": "start"}, {"wrap": "positive"}, {"select": ["pitch", "roll"]}]
+)
+def test_euler_angles_keep_their_convention(lab, options):
+    terms = [{"term": "base_euler", **options}, {"term": "projected_gravity"}]
+    document, _ = lab.round_trip(lab.policy([*terms, "joint_vel"]))
+    assert terms_of(document)[:2] == terms
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"pace": {"gain": 0.4}},
+        {"pace": {"gain": -0.2, "up_to": 0.9, "columns": ["vx", "vy"], "immediate": True}},
+        {"standstill": {"below": 0.01, "value": 0.0, "pause": True}},
+        {"phases": [0.38, 0.88], "first_phase": 0.0},
+    ],
+)
+def test_a_clock_that_is_not_even_is_recovered(lab, options):
+    clock = {"term": "clock", "period": 0.7, **options}
+    document, _ = lab.round_trip(lab.policy([clock, "command", "joint_vel"]))
+    assert terms_of(document)[0] == clock
+
+
 def test_a_clip_after_the_scale_is_told_by_its_round_bound(lab):
     term = {"term": "joint_vel", "scale": 0.3, "clip": [-1, 1], "clip_after_scale": True}
     document, _ = lab.round_trip(lab.policy(["joint_pos_rel", term]))
