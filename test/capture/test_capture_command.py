@@ -99,7 +99,9 @@ def test_hidden_targets_follow_the_law_and_its_clip():
 def stacked(*terms, per_frame):
     """Three ticks of history, oldest first."""
     slots = [[term[age : len(term) - 2 + age] for age in range(3)] for term in terms]
-    return np.hstack([each for row in (zip(*slots, strict=True) if per_frame else slots) for each in row])
+    return np.hstack(
+        [each for row in (zip(*slots, strict=True) if per_frame else slots) for each in row]
+    )
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,9 @@ class Captured:
     def imported(self, **settings):
         """The policy.yaml, once the bundle has given the script's targets."""
         self.robot_file = self.folder / "robot.yaml"
-        self.robot_file.write_text(yaml.safe_dump({"format": 1, "model": str(self.scene), **settings}))
+        self.robot_file.write_text(
+            yaml.safe_dump({"format": 1, "model": str(self.scene), **settings})
+        )
         robot = Robot.load(self.robot_file)
         overrides = Overrides(trace=self.folder / "trace.npz")
         policy, _ = import_policy(self.networks[0], robot, self.folder / "bundle", overrides)

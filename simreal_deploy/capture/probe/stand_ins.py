@@ -158,7 +158,7 @@ class Devices:
     def _untouched_pad(self, name: str) -> dict[str, Any]:
         """For the libraries that give a pad's events: one that is there, and sends none."""
         pad = _inert(name="gamepad", path="gamepad", read=self._no_events, read_loop=self._never)
-        return {
+        libraries: dict[str, dict[str, Any]] = {
             "hid": {"device": lambda: pad, "Device": lambda *_, **__: pad},
             "inputs": {
                 "devices": _inert(gamepads=[pad]),
@@ -167,7 +167,8 @@ class Devices:
             },
             "evdev": {"list_devices": lambda: ["gamepad"], "InputDevice": lambda path: pad},
             "sshkeyboard": {"listen_keyboard": self._listen},
-        }.get(name, {})
+        }
+        return libraries.get(name, {})
 
     def _listen(self, on_press: Any = None, **_: Any) -> None:
         self._key_handlers += [on_press] if on_press else []

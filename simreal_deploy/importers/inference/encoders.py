@@ -6,7 +6,6 @@ from pathlib import PureWindowsPath
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.importers.draft import Draft, Entry
 from simreal_deploy.importers.inference.candidates import Candidates, TermKind
