@@ -23,7 +23,7 @@ from simreal_deploy.capture.signals import observed_signals
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, listed, located
 
-PLAIN_TICKS = 600  # of a run whose command is not varied
+UNVARIED_TICKS = 600  # of a run whose command is not varied
 
 
 class Captured(NamedTuple):
@@ -54,7 +54,7 @@ def capture(
         varied = None
         if takes_command and survey.base_joints:
             varied = Commander(script, survey, chain, notify).vary(command)
-        recording = varied.recording if varied else script.run(Plan(PLAIN_TICKS))
+        recording = varied.recording if varied else script.run(Plan(UNVARIED_TICKS))
         if recording.ticks < MIN_TICKS:
             raise script.error(f"ran for only {recording.ticks} ticks; let it run a few hundred")
         arrays, notes = _trace(recording)

@@ -31,6 +31,8 @@ MAX_TRIED = 16  # levers
 MIN_RESPONSE = 0.04  # m/s or rad/s, to a nudge
 MIN_TRACKING = 0.15  # of the command, which a walking robot reaches
 USUAL_TRACKING = 0.85
+MAX_TRACKING = 1.5
+PLAIN_TICKS = 200  # in which the longest history fills
 _EDIT = "put training's scale in the `command` term of policy.yaml"
 _NOT_FOLLOWED = (
     "if a key makes it walk, give that as --press KEY; if its policy takes no velocity command, "
@@ -63,30 +65,50 @@ class Commander:
     def vary(self, stated: Sequence[float] | None) -> Commanded | None:
         """None if the observation has no constant that could be a command."""
         levers = script_levers(self._survey, self._chain)
-        if named := by_name(levers):
-            axes = [Axis(lever) if lever else None for lever in named]
-            recording, steady = self._tour(axes)
-            found = self._read(recording, steady, axes, stated)
-            motion = recording.motion()
-            if np.isnan(motion[steady]).any():  # it fell, and so says nothing of the names
+        named = by_name(levers)
+        if named and all(named):
+            if found := self._by_names(named, stated):
                 return found
-            tracking = _regress(found.command, motion, steady)
-            # Names may deceive: in a stick's convention, say, or in another order.
-            if not (np.abs(tracking - np.diag(np.diag(tracking).clip(0, 1.5))) > 0.5).any():
-                # A gait that waits for a key would be taken for a constant.
-                if tracking[0, 0] < MIN_TRACKING and self._has_constants(recording):
-                    problem = f"its robot went only {tracking[0, 0]:.0%} as fast as {named[0]}"
-                    raise self._script.error(f"{problem}; {_NOT_FOLLOWED}")
-                return found
-        constants = input_levers(self._survey, self._chain)
-        if not levers and not constants:
+            named = None
+        axes = self._identify(levers) if len(levers) > 2 else []
+        if not axes or not all(axes):
+            taken = [lever.column for lever in levers]
+            plain = self._script.run(Plan(PLAIN_TICKS))
+            constants = [
+                each for each in input_levers(plain, self._chain) if each.column not in taken
+            ]
+            if not levers and not constants:
+                return None
+            if taken:  # a command's columns are neighbours
+                constants.sort(key=lambda each: min(abs(each.column - at) for at in taken))
+            axes = self._identify(levers + constants)
+        if named and not all(axes) and (found := self._by_names(named, stated)):
+            return found
+        if sum(axis is not None for axis in axes) < 2:
+            problem = (
+                "its robot followed no variable, stick or constant input as a velocity command"
+            )
+            raise self._script.error(f"{problem}; {_NOT_FOLLOWED}")
+        return self._read(*self._tour(axes), axes, stated)
+
+    def _by_names(
+        self, named: list[Lever | None], stated: Sequence[float] | None
+    ) -> Commanded | None:
+        """None if the robot contradicts them: they may be in a stick's convention, say."""
+        axes = [Axis(lever) if lever else None for lever in named]
+        recording, steady = self._tour(axes)
+        found = self._read(recording, steady, axes, stated)
+        motion = recording.motion()
+        if np.isnan(motion[steady]).any():  # it fell, and so says nothing of the names
+            return found
+        tracking = _regress(found.command, motion, steady)
+        if (np.abs(tracking - np.diag(np.diag(tracking).clip(0, MAX_TRACKING))) > 0.5).any():
             return None
-        for tried in (levers, constants):
-            axes = self._identify(tried) if len(tried) > 1 else []
-            if sum(axis is not None for axis in axes) > 1:
-                return self._read(*self._tour(axes), axes, stated)
-        problem = "its robot followed no variable, stick or constant input as a velocity command"
-        raise self._script.error(f"{problem}; {_NOT_FOLLOWED}")
+        # A gait that waits for a key would be taken for a constant.
+        if tracking[0, 0] < MIN_TRACKING and self._has_constants(recording):
+            problem = f"its robot went only {tracking[0, 0]:.0%} as fast as {named[0]}"
+            raise self._script.error(f"{problem}; {_NOT_FOLLOWED}")
+        return found
 
     def _has_constants(self, recording: Recording) -> bool:
         return bool(is_constant(self._chain.observation(recording)).any())
@@ -94,7 +116,7 @@ class Commander:
     def _run(
         self, levers: list[Lever], make: Callable[[float], Schedule]
     ) -> tuple[Recording, Flags]:
-        """`make` takes the haste that a script needs which ends too soon."""
+        """`make` takes the haste that a script needs which ends or resets too soon."""
         haste = 1.0
         for _ in range(2):
             values, steady = make(haste)
@@ -102,7 +124,7 @@ class Commander:
             for lever, column in zip(levers, values.T, strict=True):
                 lever.add_to(plan, column, self._survey, self._chain)
             recording = self._script.run(plan)
-            if recording.ending != "ended":
+            if recording.numbers[-1] > 0.9 * len(values):  # the rest may throw the robot
                 break
             haste = 1.2 * len(values) / recording.ticks
         return recording, steady[recording.numbers]
@@ -112,18 +134,18 @@ class Commander:
         levers = [axis.lever for axis in axes if axis]
         gains = np.array([axis.gain if axis else 1.0 for axis in axes])
         start = np.array([axis.lever.held if axis else 0.0 for axis in axes]) * gains
+        seen = [bool((axis.lever if axis else levers[0]).name) for axis in axes]
         self._notify(f"varying the command through {listed(map(str, levers))}")
 
         def make(haste: float) -> Schedule:
-            values, steady = schedule.tour(start, self._survey.period, haste, bool(levers[0].name))
+            values, steady = schedule.tour(start, self._survey.period, haste, seen)
             return Schedule((values / gains)[:, present], steady)
 
         return self._run(levers, make)
 
     def _identify(self, levers: list[Lever]) -> list[Axis | None]:
         """Nudges each lever both ways, and sees along which axis the robot responds."""
-        if len(levers) > MAX_TRIED:  # a command's columns are neighbours, and are seldom many
-            levers = sorted(levers, key=lambda lever: -len(lever.copies))[:MAX_TRIED]
+        levers = levers[:MAX_TRIED]
         self._notify(f"trying what {listed(map(str, levers))} do")
         responses = np.zeros((len(levers), 3))
         done = 0
@@ -191,10 +213,10 @@ class Commander:
                 problem = f"its robot fell before the scale of {NAMES[at]} showed"
                 raise self._script.error(f"{problem}; play the policy on flat ground")
             command[:, at] = column / scales[at]
-        if any(axis and not axis.lever.name for axis in axes):
+        if behind := [NAMES[at] for at, axis in enumerate(axes) if axis and not axis.lever.name]:
             notes.append(
-                "the script does nothing else with its command, such as stop a clock; the command "
-                "was varied at the network's input, behind the script's own code"
+                f"the script does nothing else with {listed(behind)}, such as stop a clock; only "
+                "the network's input could be varied, behind the script's own code"
             )
         elif stated and len(scales) == 3 and not np.allclose(command[0], stated, atol=1e-6):
             own = ",".join(f"{value + 0:g}" for value in command[0])
@@ -256,7 +278,7 @@ def _from_variable(
             continue
         is_named = axis.gain == 1 and name == axis.lever.name
         is_command = re.search("cmd|command|vel", name.partition(":")[2].lower())
-        if is_named or (is_command and 0.3 < slope * line[0] < 1.5):
+        if is_named or (is_command and 0.3 < slope * line[0] < MAX_TRACKING):
             scale = shortest_decimal(line[0], 1e-6 * abs(line[0]))
             seen = (column - shortest_decimal(line[1], 1e-6)) / scale
             # The variable itself shows a clamp; a dead zone or a filter is the operator's part.

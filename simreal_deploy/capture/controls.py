@@ -142,6 +142,9 @@ def _fit_within_ticks(torque: Floats, state: Floats, free: Flags) -> Law | None:
     jumps = (pairs & ~agree).sum(axis=0) > 0.9 * pairs.sum(axis=0)
     first = int(np.flatnonzero(jumps).max(initial=-1)) + 1
     agree[:, :first] = False
+    if agree.shape[1] - first > 2:  # under a limit that varies, two steps may agree by chance
+        agree[:, 1:] &= agree[:, :-1].copy()
+        agree[:, 0] = False
     last = agree.shape[1] - agree[:, ::-1].argmax(axis=1)
     known = agree.any(axis=1)
     return Law(*rounded, np.where(known, drives[np.arange(len(drives)), last], np.nan))

@@ -66,13 +66,18 @@ def script_levers(survey: Recording, chain: Chain) -> list[Lever]:
     return [levers[column] for column in sorted(levers)]
 
 
-def input_levers(survey: Recording, chain: Chain) -> list[Lever]:
-    """One for each constant of the newest frame."""
-    observation = chain.observation(survey)
-    return [
+def input_levers(plain: Recording, chain: Chain) -> list[Lever]:
+    """One for each constant of the newest frame, in a run that was left alone.
+
+    Those in short runs come first, as a long run is a height scan or the like.
+    """
+    observation = chain.observation(plain)
+    groups = constant_groups(observation)
+    levers = [
         Lever(column, held=float(observation[-1, column]), copies=tuple(copies))
-        for column, copies in constant_groups(observation).items()
+        for column, copies in groups.items()
     ]
+    return sorted(levers, key=lambda each: sum(abs(c - each.column) < 12 for c in groups) > 11)
 
 
 def by_name(levers: list[Lever]) -> list[Lever | None] | None:

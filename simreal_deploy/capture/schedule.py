@@ -34,15 +34,20 @@ def steps(start: Floats, levels: list[Floats], period: float, haste: float = 1.0
     return Schedule(np.vstack(rows), np.concatenate(steady))
 
 
-def tour(start: Floats, period: float, haste: float, through_script: bool) -> Schedule:
+def tour(start: Floats, period: float, haste: float, through_script: list[bool]) -> Schedule:
     """Each axis forth and back, so that the robot stays near where it began.
 
     The script's own code may treat small and large commands apart. To show that, each axis and
     then all together creep up from a standstill, and last, as the robot may fall, rise steeply.
     """
     axes = np.diag(SPEEDS)
-    values, steady = steps(start, [sign * axis for axis in axes for sign in (1, -1)], period, haste)
-    if not through_script:
+    # An axis that the script does not see may need another to keep its gait going.
+    bases = [axes[0] * 0.6 * (through_script[0] and not seen) for seen in through_script]
+    levels = [
+        base + sign * axis for base, axis in zip(bases, axes, strict=True) for sign in (1, -1)
+    ]
+    values, steady = steps(start, levels, period, haste)
+    if not any(through_script):
         return Schedule(values, steady)
     directions = [*np.eye(3), np.array([-0.6, -0.48, -0.64])]
     stride = int(np.ceil(haste))

@@ -150,7 +150,8 @@ def import_command(
         print(f"assumed: {assumption}")
     if guessed := policy.contract.guessed:
         print(f"guessed: {guessed}")
-        print("It simulates. For hardware, import it with --trace, or check it and add --confirm.")
+        remedy = "settle that" if trace else "import it with --trace"
+        print(f"It simulates. For hardware, {remedy}, or check it and add --confirm.")
     print(f"wrote {output}")
 
 

@@ -16,12 +16,14 @@ import numpy as np
 MAX_DEPTH = 5
 MAX_OBJECTS = 20_000
 MAX_SIZE = 16  # values of a command
-_COMMAND = re.compile(r"cmd|command|joy|pad|vel|speed|twist|yaw|turn|(\b|_)(v[xy]|wz|[lr][xy])\b")
+_COMMAND = re.compile(
+    r"cmd|command|joy|pad|vel|speed|twist|yaw|turn|omega|forward|lateral|(\b|_)(v[xy]|wz|[lr][xy])\b"
+)
 _NOT_COMMAND = re.compile(
     r"scale|max|min|lim|range|gain|step|inc|zone|band|thresh|clip|noise|alpha|smooth_?factor"
-    r"|idx|index|num|dim|size|count|mode|dof|joint|qvel|period|time|rate$|dt$|factor|coef"
+    r"|idx|index|num|dim|size|count|mode|dof|joint|qvel|period|time|(?<!yaw_)(?<!turn_)rate$|dt$|factor|coef"
 )
-_AXIS = re.compile(r"(x|y|z|yaw|vel|speed)$")
+_AXIS = re.compile(r"(x|y|z|yaw|vel|speed|rate|cmd|command|turn)$")
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 

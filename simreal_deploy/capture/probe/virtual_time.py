@@ -10,7 +10,7 @@ from typing import Callable
 
 SLACK = 2e-6  # s: time.time() resolves no better
 SPIN_READS = 50  # of a clock that stands still, after which the script is in a busy wait
-SPIN_STEP = 2e-5  # s
+SPIN_STEPS = (1e-9, 1e-4)  # s: the least and the most by which a read then advances it
 TURN_TIMEOUT = 1.0  # real s for a woken thread to sleep again
 
 _real_sleep = time.sleep
@@ -29,6 +29,7 @@ class VirtualTime:
         self._started: float | None = None
         self._elapsed = 0.0
         self._simulated: float | None = None
+        self._next_step = 0.0
         self._reads = 0
         self._leader = 0
         self._wake_times: dict[int, float] = {}
@@ -51,6 +52,7 @@ class VirtualTime:
         self.start()
         self._simulated = self._elapsed if self._simulated is None else self._simulated + timestep
         self._advance(self._simulated)
+        self._next_step = self._elapsed + timestep
 
     def sleep(self, duration: float) -> None:
         me = threading.get_ident()
@@ -71,10 +73,16 @@ class VirtualTime:
                 return real()
             self._reads += 1
             if self._reads > SPIN_READS and threading.get_ident() == self._leader:
-                self._elapsed += SPIN_STEP
+                self._spin()
             return offset + self._started + self._elapsed
 
         return _Builtin(read)
+
+    def _spin(self) -> None:
+        """A busy wait is mostly for the next step, and must end no later, or the clock drifts."""
+        least, most = SPIN_STEPS
+        step = min(least * 2 ** min(self._reads - SPIN_READS, 30), most)
+        self._elapsed = max(self._elapsed + step, self._next_step)
 
     def _advance(self, to: float) -> None:
         self._reads = 0
