@@ -15,9 +15,9 @@ from simreal_deploy.robot.rotations import gravity_direction
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.rollout.rollout import OFTEN, SingleRollout
 from simreal_deploy.rollout.switch import SwitchRollout, switch_window
-from simreal_deploy.rollout.termination import UNSTABLE, Termination, least_height, sinking
+from simreal_deploy.rollout.termination import SYMPTOMS, Termination, least_height, sinking
 from simreal_deploy.safety.limits import KINDS
-from simreal_deploy.safety.modes import Cause, Mode, Refusal
+from simreal_deploy.safety.modes import Fault, Mode, Refusal
 from simreal_deploy.sim.stability import DETECTION_TIME
 from simreal_deploy.sim.world import World
 
@@ -185,20 +185,16 @@ class Rehearsal:
         rows = np.array([[*self._base(), *plant.motors.believed_torque()[0]] for _ in steps])
         at = "at command " + ",".join(f"{value:g}" for value in self._command)
         during = f"{len(rows) * period:.1f} s" + (f" {at}" if self._command.size else "")
-        if self.rollout.guard.fault:
-            return [failure("rehearsal", f"fault after {during}, {self._cause()}")]
+        if fault := self.rollout.guard.fault:
+            return [failure("rehearsal", f"fault after {during}, {self._cause(fault)}")]
         return list(self._judge(rows[:, :13], rows[:, 13:], during))
 
-    def _cause(self) -> str:
-        """An unstable simulation can trip the guard before the plant has noticed it."""
-        fault = self.rollout.guard.fault
+    def _cause(self, fault: Fault) -> Termination:
         plant = self.rollout.plant
-        if fault and fault.cause is Cause.OVERSPEED:
+        if fault.cause in SYMPTOMS:  # give an instability the time to show itself
             plant.apply(self._policy.stand_command)
             plant.step(round(DETECTION_TIME / plant.timestep))
-        if plant.chatter.found[0]:
-            return str(Termination(UNSTABLE, plant.chatter.describe(0)))
-        return str(fault)
+        return Termination.in_simulation(fault, plant, 0, self._policy)
 
     def _judge(self, truth: Floats, torques: Floats, during: str) -> Iterator[Finding]:
         robot = self._policy.robot

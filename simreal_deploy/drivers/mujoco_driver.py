@@ -82,8 +82,9 @@ class MujocoDriver(Simulator):
         self.plant.tick(self._as_obeyed(command))
         if self.plant.diverged()[0]:
             raise DriverError(BLEW_UP)
-        if self.plant.chatter.found[0]:
-            raise DriverError(self.plant.chatter.describe(0))
+        chatter = self.plant.chatter
+        if chatter.found[0]:
+            raise DriverError(chatter.describe(chatter.joints(0)))
 
     def _as_obeyed(self, command: MotorCommand) -> MotorCommand:
         """A position servo ignores a command's gains. Its own are the robot's safe gains."""

@@ -1,5 +1,6 @@
 """A robot's model, and what it says about the motors."""
 
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +13,13 @@ from simreal_deploy.robot.loading import urdf
 from simreal_deploy.robot.loading.adapt import adapt
 from simreal_deploy.robot.loading.source import MUJOCO_ERRORS, Source
 from simreal_deploy.robot.robot_file import RobotFile
+
+
+def compile_again(spec: mujoco.MjSpec) -> mujoco.MjModel:
+    """Without the warnings, which are among the model's notes already."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        return spec.compile()
 
 
 @dataclass
@@ -37,13 +45,18 @@ class ModelFile:
         """With the base and the joints that the robot file asks for."""
         path = path.absolute()
         try:
-            with located(path):
-                source = Source(path, file.xacro_args)
-                speeds = {} if source.urdf is None else urdf.speed_limits(source.urdf)
-            model, motors = adapt(source, file)
+            with warnings.catch_warnings(record=True) as heard:
+                warnings.simplefilter("always", UserWarning)
+                with located(path):
+                    source = Source(path, file.xacro_args)
+                    speeds = {} if source.urdf is None else urdf.speed_limits(source.urdf)
+                model, motors = adapt(source, file)
         except MUJOCO_ERRORS as error:
             problem = f"MuJoCo cannot load it ({one_line(error)}); fix the model"
             raise InputError(problem, file=path) from None
+        for warning in heard:
+            if warning.category is UserWarning:
+                source.notes.add("MuJoCo warns", " ".join(str(warning.message).split()))
         return cls(
             path,
             source.spec,
@@ -65,7 +78,7 @@ class ModelFile:
             joint.damping[0] = damping
 
     def recompile(self) -> None:
-        self.model = self.spec.compile()
+        self.model = compile_again(self.spec)
 
     def actuators(self) -> dict[int, list[int]]:
         """The actuators of each hinge or slide that has any, in the order of the actuators."""

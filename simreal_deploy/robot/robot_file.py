@@ -77,6 +77,13 @@ class JointSettings(Section):
     damping: NotNegative | None = None
     """N m s/rad or N s/m of the joint itself, beside the motor's kd. Unset: the model's."""
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _not_blank(cls, value: object) -> object:
+        if value is None:  # it would leave a limit as loose as a pattern or the model has it
+            raise ValueError("is blank; give a value, or remove the key")
+        return value
+
 
 class JointHeat(Section):
     """The three constants are a world's."""

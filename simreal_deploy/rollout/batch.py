@@ -137,8 +137,9 @@ class BatchRollout(Rollout):
             raise DriverError(guard.fault.detail)
         for index in self._alive_where(self.plant.diverged()):
             self._end(index, Termination(DIVERGED, BLEW_UP))
-        for index in self._alive_where(self.plant.chatter.found):
-            self._end(index, Termination(UNSTABLE, self.plant.chatter.describe(index)))
+        chatter = self.plant.chatter
+        for index in self._alive_where(chatter.found):
+            self._end(index, Termination(UNSTABLE, chatter.describe(chatter.joints(index))))
         self._end_dropped()
         if self._least_height:
             first = self._first_height
@@ -159,7 +160,7 @@ class BatchRollout(Rollout):
             self._dropped_seen = len(self.guard.dropped)
             for (index,), fault in self.guard.dropped.items():
                 if self.alive[index]:
-                    self._end(index, Termination.of(fault))
+                    self._end(index, Termination.in_simulation(fault, self.plant, index, self.policies[0]))
 
     def _end(self, index: int, termination: Termination) -> None:
         self.alive[index] = False

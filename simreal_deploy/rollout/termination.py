@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+from simreal_deploy.sim.plant import Plant
+from simreal_deploy.sim.stability import too_stiff
+from simreal_deploy.policy.binding import rest_commands
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import motion_height
 from simreal_deploy.robot.loading.base import has_legs, root_of
@@ -10,6 +13,7 @@ from simreal_deploy.safety.modes import Cause, Fault
 COLLAPSE = Cause.COLLAPSE.value
 DIVERGED = "diverged"
 UNSTABLE = "unstable"
+SYMPTOMS = (Cause.OVERSPEED, Cause.BLOCKED)
 COLLAPSED = 0.45  # of the standing height, or of the lowest that its motion asks for
 
 
@@ -21,6 +25,17 @@ class Termination(NamedTuple):
     @classmethod
     def of(cls, fault: Fault) -> "Termination":
         return cls(fault.cause.value, fault.detail)
+
+    @classmethod
+    def in_simulation(cls, fault: Fault, plant: Plant, index: int, policy: Policy) -> "Termination":
+        """An instability can trip the guard before the plant is sure of it."""
+        joints = plant.chatter.joints(index)
+        if fault.cause in SYMPTOMS and not joints.any():
+            gains = rest_commands(policy.contract, policy.robot)[0]
+            joints = too_stiff(policy.robot, gains.kp, gains.kd, plant.draw)
+        if (fault.cause in SYMPTOMS and joints.any()) or plant.chatter.found[index]:
+            return cls(UNSTABLE, plant.chatter.describe(joints))
+        return cls.of(fault)
 
     def __str__(self) -> str:
         return f"{self.cause}: {self.detail}"

@@ -6,6 +6,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import listed
 from simreal_deploy.robot.couplings import Couplings
+from simreal_deploy.robot.model import compile_again
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.stability import bare_joints
@@ -77,7 +78,7 @@ def build_scene(
     needed = int(bits.mjDSBL_SENSOR) | int(bits.mjDSBL_ACTUATION) | int(bits.mjDSBL_EQUALITY)
     # Left on, a simulation that blows up would start again without a word.
     option.disableflags = (option.disableflags & ~needed) | int(bits.mjDSBL_AUTORESET)
-    scene = spec.compile()
+    scene = compile_again(spec)
     if robot.file.damping_is_motor_kd:
         scene.dof_damping[[scene.joint(name).dofadr[0] for name in robot.joint_names]] = 0.0
     for joint in draw.covered("joints.static_friction") if draw else ():

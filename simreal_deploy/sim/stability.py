@@ -11,8 +11,9 @@ from simreal_deploy.sim.draw import Draw
 
 PROBE_PERIOD = 0.1  # s between looks at the speeds of successive physics steps
 PROBE_STEPS = 8
-REVERSALS = 3  # in one probe; no mechanism that the time step resolves turns back so often
+WILD_STEPS = 3  # in one probe; no mechanism that the time step resolves turns back so often
 SWINGS = (1.0, 0.2)  # rad/s and m/s by which the speed must change, for a reversal to count
+ABSURD = (1e4, 2e3)  # rad/s^2 and m/s^2; no motor with a rotor gives this for three steps
 STRIKES = 3  # probes in a row; an impact rings for one at most
 DETECTION_TIME = (STRIKES + 1) * PROBE_PERIOD
 
@@ -29,7 +30,7 @@ def bare_joints(robot: Robot, draw: Draw | None) -> list[int]:
     ]
 
 
-def too_stiff(robot: Robot, kp: Floats, kd: Floats) -> Flags:
+def too_stiff(robot: Robot, kp: Floats, kd: Floats, draw: Draw | None = None) -> Flags:
     """(joints,) where these gains are unstable at the model's time step h, and nothing is added.
 
     With inertia I and damping b, MuJoCo's integrator is stable while kp h^2 < 4 I + 2 (b + kd) h.
@@ -40,6 +41,8 @@ def too_stiff(robot: Robot, kp: Floats, kd: Floats) -> Flags:
     damping = kd + damping * (not robot.file.damping_is_motor_kd)
     unstable = kp * step**2 >= 4 * JointInertia.of(robot).least + 2 * damping * step
     unstable[bare_joints(robot, None)] = False
+    for key in ("joints.armature", "joints.damping"):
+        unstable[draw.covered(key) if draw else []] = False  # the model's values do not count
     return np.asarray(unstable)
 
 
@@ -88,13 +91,15 @@ class Stabiliser:
 class Chatter:
     """Notices an instability that a torque limit keeps from diverging.
 
-    The joint then turns back every one or two physics steps. A servo tick of several steps would
-    alias that, so the plant takes single steps while `probing`, and reports each one.
+    The joint then turns back every one or two physics steps, or is thrown about at an absurd
+    acceleration. A servo tick of several steps would alias that, so the plant takes single steps
+    while `probing`, and reports each one.
     """
 
     def __init__(self, robot: Robot, count: int, timestep: float) -> None:
         self._names = robot.joint_names
         self._swing = np.take(SWINGS, robot.slides.astype(int))
+        self._absurd = timestep * np.take(ABSURD, robot.slides.astype(int))
         self._pause = max(round(PROBE_PERIOD / timestep) - PROBE_STEPS, 0)
         self._wait = self._pause
         self._speeds = np.zeros((PROBE_STEPS, count, len(self._names)))
@@ -128,16 +133,20 @@ class Chatter:
         self._wait = self._pause
         with np.errstate(invalid="ignore", over="ignore"):
             changes = np.diff(self._speeds, axis=0)
-            turns = (changes[1:] * changes[:-1] < 0) & (
-                np.maximum(abs(changes[1:]), abs(changes[:-1])) > self._swing
-            )
-        self._strikes = (self._strikes + 1) * (turns.sum(axis=0) >= REVERSALS)
+            sizes = abs(changes)
+            large = np.maximum(sizes[1:], sizes[:-1]) > self._swing
+            wild = (large & (changes[1:] * changes[:-1] < 0)) | (sizes[1:] > self._absurd)
+        self._strikes = (self._strikes + 1) * (wild.sum(axis=0) >= WILD_STEPS)
         self.found = (self._strikes >= STRIKES).any(axis=1)
 
-    def describe(self, index: int) -> str:
-        names = [self._names[at] for at in np.flatnonzero(self._strikes[index] >= STRIKES)]
+    def joints(self, index: int) -> Flags:
+        """(joints,) those of one simulation that were wild at the last probe."""
+        return np.asarray(self._strikes[index] > 0)
+
+    def describe(self, joints: Flags) -> str:
+        names = listed(self._names[at] for at in np.flatnonzero(joints))
         return (
-            f"the simulation is unstable: the speed of {listed(names)} swings back and forth from "
-            "step to step; raise joints.armature or damping in the robot file, shorten the "
-            "model's time step, or lower the gains"
+            f"the simulation is unstable: the speed of {names} jumps from step to step; raise "
+            "joints.armature or damping in the robot file, shorten the model's time step, or "
+            "lower the gains"
         )

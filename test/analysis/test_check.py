@@ -6,12 +6,18 @@ import pytest
 from support import robots
 from support.bundles import write_bundle
 from support.stack import simreal
+from typer.testing import CliRunner
 
 from simreal_deploy import InputError, Policy, RobotState
 from simreal_deploy.analysis.check import check
 from simreal_deploy.analysis.mistakes.diagnosis import diagnose
 from simreal_deploy.analysis.timing import timing
+from simreal_deploy.cli.main import app
+from simreal_deploy.drivers.config import DriverConfig
+from simreal_deploy.drivers.driver import Driver
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
+from simreal_deploy.sim.world import World
 from simreal_deploy.traces.trace import Trace
 from simreal_deploy.traces.writer import TraceWriter
 
@@ -43,6 +49,55 @@ def test_a_sound_bundle_has_no_failure(arm, tmp_path):
 )
 def test_a_misfit_fails(arm, tmp_path, contract, kind, words):
     assert words in failures(arm, tmp_path / "b", **contract)[kind]
+
+
+def test_a_rehearsal_that_is_not_possible_fails(arm, tmp_path):
+    inputs = {"inputs": {"smell": {"topic": "nose"}}}
+    terms = [{"term": "input", "name": "smell", "size": 2}]
+    assert "smell" in failures(arm, tmp_path / "a", terms=terms, **inputs)["rehearsal"]
+    assert "--command" in failures(arm, tmp_path / "b", command={"kind": "pose"})["rehearsal"]
+
+
+def test_a_goal_for_the_rehearsal_is_drawn_from_the_ranges(arm, tmp_path):
+    command = {"kind": "pose", "ranges": {axis: [0.1, 0.2] for axis in "xyz"}}
+    policy = Policy.load(write_bundle(tmp_path / "b", arm, command=command), arm)
+    *_, last = check(policy, RobotInterface.of(arm), None, "", 0.1)
+    assert (last.level, last.kind) == ("ok", "rehearsal")
+    assert "at command 0.1" in last.text
+
+
+def test_without_a_rehearsal_nothing_has_passed():
+    command = "check two_link_wave --robot two_link_arm --duration 0"
+    done = CliRunner().invoke(app, [*command.split(), "--json"])
+    assert (done.exit_code, json.loads(done.stdout)["passed"]) == (0, False)
+    assert CliRunner().invoke(app, command.split()).stdout.endswith("but not rehearsed\n")
+
+
+class Weak(Driver):
+    """It has no IMU, and takes no kp over 10."""
+
+    read = write = None
+
+    def refusal(self, command):
+        return "kp is over 10" if command.kp.max() > 10 else ""
+
+
+@pytest.mark.parametrize(("model", "words"), [(robots.ARM, "over 10"), (robots.WALKER, "IMU")])
+def test_a_policy_that_the_driver_cannot_start_fails(tmp_path, model, words):
+    robot = robots.write_robot(tmp_path / "r", model)
+    policy = Policy.load(write_bundle(tmp_path / "b", robot), robot)
+    interface = RobotInterface(DriverConfig(str(robot.path), "weak"), robot, Weak(robot, {}))
+    found = [each for each in check(policy, interface, None, "", 0) if each.kind == "start"]
+    assert found[0].level == "failure"
+    assert words in found[0].text
+
+
+def test_a_walking_policy_is_not_judged_on_a_fixed_base(tmp_path):
+    robot = robots.write_robot(tmp_path / "r", robots.BIPED.replace("<freejoint/>", ""))
+    found = failures(robot, tmp_path / "b", command={"kind": "twist"})
+    assert "base: floating" in found["base"]
+    with pytest.raises(InputError, match=r"robot.yaml: base: .*could not fall"):
+        PolicyUnderTest(Sources(tmp_path / "b", robot.path)).fit(World())
 
 
 def test_a_robot_that_collapses_fails_its_rehearsal(tmp_path):

@@ -3,8 +3,8 @@ import shutil
 import numpy as np
 import pytest
 from support.bundles import write_bundle
-from support.robots import ARM, WALKER, write_robot
-from support.urdfs import joint, leg, link, mesh, write_mesh
+from support.robots import ARM, GRIPPER, WALKER, write_robot
+from support.urdfs import collada, joint, leg, link, mesh, write_mesh
 
 from simreal_deploy import Policy, Robot, RobotState
 from simreal_deploy.policy.bundle import Bundle
@@ -87,3 +87,23 @@ def test_a_urdf_is_kept_with_its_meshes(tmp_path, monkeypatch, address, place):
     copy = kept(robot, tmp_path)
     assert copy.floating
     assert np.array_equal(copy.source.model.mesh_vert, robot.source.model.mesh_vert)
+
+
+def test_a_xacro_file_is_kept_expanded_and_is_repaired_again(tmp_path):
+    original = tmp_path / "original"
+    (original / "parts").mkdir(parents=True)
+    (original / "parts/base.dae").write_text(collada(unit=0.001))
+    text = leg(shape=mesh("file://$(find parts)/$(arg part).dae"))
+    robot = write_robot(original / "leg", text, "leg.xacro", xacro_args={"part": "base"})
+    assert np.array_equal(
+        kept(robot, tmp_path).source.model.mesh_vert, robot.source.model.mesh_vert
+    )
+
+
+def test_a_repaired_mjcf_is_kept_without_what_is_missing(tmp_path):
+    write_mesh(tmp_path / "original/meshes/palm.obj")
+    assets = '<asset><mesh file="/author/meshes/palm.obj"/><mesh file="gone.obj"/></asset>'
+    text = GRIPPER.replace("<option ", f'{assets}<option apirate="1" ')
+    robot = write_robot(tmp_path / "original", text, "ARM.XML", freeze_joints={"elbow": 0.5})
+    copy = kept(robot, tmp_path)
+    assert (copy.joint_names, copy.source.model.nmesh) == (["shoulder", "grip"], 1)

@@ -102,3 +102,24 @@ def write_robot(folder, model, name="model.xml", **settings):
     content = {"format": 1, "model": name, **settings}
     (folder / "robot.yaml").write_text(yaml.safe_dump(content, sort_keys=False))
     return Robot.load(folder / "robot.yaml")
+
+
+def told(robot, *words):
+    """Whether one of the robot's assumptions has all these words."""
+    return any(all(word in line for word in words) for line in robot.assumptions())
+
+
+# The arm, with two jaws that one motor pulls through a tendon. They are half open at home.
+_JAW = """<body pos="0.2 0 0">
+  <joint name="{0}" type="slide" axis="0 {1} 0" range="0 0.04" damping="2"/>
+  <geom fromto="0 0 0 0.04 0 0" mass="0.02"/></body>"""
+GRIPPER = ARM.replace(
+    'mass="0.3"/>', 'mass="0.3"/>' + _JAW.format("left", 1) + _JAW.format("right", -1)
+).replace(
+    "</actuator>",
+    """<position name="grip" tendon="jaws" kp="100" forcerange="-20 20"/></actuator>
+  <tendon><fixed name="jaws">
+    <joint joint="left" coef="0.5"/><joint joint="right" coef="0.5"/>
+  </fixed></tendon>
+  <keyframe><key name="home" qpos="0.1 0.2 0.02 0.02" ctrl="0 0 0"/></keyframe>""",
+)

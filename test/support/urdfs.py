@@ -36,3 +36,26 @@ def write_mesh(path, size=0.1):
     corners = f"v 0 0 0\nv {size} 0 0\nv 0 {size} 0\nv 0 0 {size}\n"
     path.write_text(corners + "f 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
     return path
+
+
+def collada(unit):
+    """A tetrahedron with edges of 100 units along x, y and z, moved by 100 along x."""
+    return f"""<COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema" version="1.4.1">
+  <asset><unit meter="{unit}"/><up_axis>Y_UP</up_axis></asset>
+  <library_geometries><geometry id="part"><mesh>
+    <source id="points">
+      <float_array id="numbers" count="12">0 0 0 100 0 0 0 100 0 0 0 100</float_array>
+      <technique_common><accessor source="#numbers" count="4" stride="3">
+        <param name="X" type="float"/><param name="Y" type="float"/><param name="Z" type="float"/>
+      </accessor></technique_common>
+    </source>
+    <vertices id="corners"><input semantic="POSITION" source="#points"/></vertices>
+    <triangles count="4">
+      <input semantic="VERTEX" source="#corners" offset="0"/><p>0 2 1 0 1 3 0 3 2 1 2 3</p>
+    </triangles>
+  </mesh></geometry></library_geometries>
+  <library_visual_scenes><visual_scene id="all">
+    <node><translate>100 0 0</translate><instance_geometry url="#part"/></node>
+  </visual_scene></library_visual_scenes>
+  <scene><instance_visual_scene url="#all"/></scene>
+</COLLADA>"""

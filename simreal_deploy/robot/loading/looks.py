@@ -1,4 +1,4 @@
-"""Removes a model's references to textures and materials that are not there."""
+"""Removes a model's references to textures, skins and materials that are not there."""
 
 from pathlib import Path
 
@@ -14,6 +14,10 @@ def repair(spec: mujoco.MjSpec, folder: Path, notes: Notes) -> None:
         if not all(is_file(folder / spec.texturedir / file) for file in files):
             notes.add("missing textures are left out", texture.name or files[0])
             spec.delete(texture)
+    for skin in spec.skins:
+        if skin.file and not is_file(folder / spec.meshdir / skin.file):
+            notes.add("missing skins are left out", skin.file)
+            spec.delete(skin)
     textures = {"", *(texture.name for texture in spec.textures)}
     for material in spec.materials:
         for role, name in enumerate(list(material.textures)):

@@ -37,6 +37,9 @@ def to_spec(path: Path, notes: Notes) -> mujoco.MjSpec:
         retired |= _replace_retired(tree, notes)
         for default in tree.findall("default"):
             _nest_named_default(default)
+        for inertial in [each for each in tree.iter("inertial") if "pos" not in each.attrib]:
+            inertial.set("pos", "0 0 0")
+            notes.add("an <inertial> without a pos is at its body's origin")
     # MuJoCo chooses its reader by the ending, in lower case.
     main = path.with_name(path.name + ".xml")
     texts = {

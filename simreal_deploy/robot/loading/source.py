@@ -43,7 +43,12 @@ class Source:
         if tree.tag != "robot":
             return None
         macros = any(element.tag.startswith("xacro:") for element in tree.iter())
-        if macros or (self.path.suffix.lower() == ".xacro" and b"$" in raw):
+        places = [origin.get(key, "") for origin in tree.iter("origin") for key in ("xyz", "rpy")]
+        if (
+            macros
+            or "$" in "".join(places)
+            or (self.path.suffix.lower() == ".xacro" and b"$" in raw)
+        ):
             return self._expand(tree, xacro_args)
         return tree
 

@@ -40,8 +40,6 @@ def _attribute(value: Any, name: str) -> Any:
             return getattr(value, name)
     if isinstance(value, dict):
         return value[name]
-    if name == "format" and isinstance(value, str) and not re.search(r"\{[^{}:]*[.\[]", value):
-        return value.format
     raise ValueError(f".{name} is not allowed, since a model runs no code")
 
 
@@ -85,6 +83,7 @@ class Expansion:
 
     def _read(self, *source: object) -> Any:
         document = self._parse(*source)
+        document.documentElement.setAttribute("name", "robot")  # often an argument, and unused
         for tag in ("xacro:if", "xacro:unless"):
             for element in document.getElementsByTagName(tag):
                 self._switches.update(
@@ -133,7 +132,6 @@ class Expansion:
         try:
             xacro.init_stacks(str(self._path))
             document = xacro.parse(None, str(self._path))
-            document.documentElement.setAttribute("name", "robot")  # often an argument, and unused
             xacro.process_doc(document, mappings=self._arguments, verbosity=0)
             urdf = document.documentElement.toxml()
         except Exception as error:  # the library lets any error of a file through
@@ -160,6 +158,7 @@ class Expansion:
 
     def _problem(self, error: Exception) -> str:
         reason = one_line(error) or type(error).__name__
+        reason = reason.partition(" [Errno")[0]  # it repeats itself
         if package := re.search(rf"{UNFOUND}([^/\s']+)", reason):
             return (
                 f"needs the package {package[1]}; source its workspace, or put it beside this one"
