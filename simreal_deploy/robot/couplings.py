@@ -11,6 +11,7 @@ ONE_AXIS = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
 ON_JOINT = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
 SPOOL = "simreal/spool/"
 """Begins the names of the body, tendon and constraint that give a tendon's motor its joint."""
+SPOOL_INERTIA = 0.1  # of what the tendon moves; a constraint on a far lighter one would be soft
 
 
 def joint_actuators(model: mujoco.MjModel) -> dict[int, list[int]]:

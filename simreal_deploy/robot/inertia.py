@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.robot.couplings import SPOOL_INERTIA
 from simreal_deploy.robot.robot import Robot
 
 POSES = 16
@@ -41,4 +42,5 @@ class JointInertia(NamedTuple):
             for row, unit in zip(rows, units, strict=True):
                 mujoco.mj_mulM(model, data, row, unit)
             locked.append((rows * units).sum(axis=1))
-        return cls(np.min(free, axis=0), np.max(locked, axis=0))
+        wound = robot.tendon_motors / SPOOL_INERTIA  # M lacks what a spool's tendon moves
+        return cls(np.min(free, axis=0), np.max(locked, axis=0) * (1.0 + wound))

@@ -8,13 +8,13 @@ from simreal_deploy.common.errors import InputError, one_line, unknown
 from simreal_deploy.common.share import share_folder, user_path
 
 MENAGERIE = "menagerie:"
-_OR_OWN = "or give an MJCF or URDF file with --model"
+_OR_OWN = "or give an MJCF, URDF or xacro file with --model"
 
 
 def find_model(given: str | None, folder: Path) -> Path:
     """`folder` is where a relative path starts."""
     if not given:
-        raise InputError("is missing; name an MJCF or URDF file there, or give one with --model")
+        raise InputError("is missing; name an MJCF, URDF or xacro file there, or give one with --model")
     if given.startswith(MENAGERIE):
         return _from_menagerie(given.removeprefix(MENAGERIE))
     model = folder / user_path(given.replace("\\", "/"))
@@ -25,7 +25,7 @@ def find_model(given: str | None, folder: Path) -> Path:
         return shipped[given]
     start = "this one" if folder.parts else "the current folder"
     raise InputError(
-        f"{model} does not exist; give an MJCF or URDF file, relative to {start}, "
+        f"{model} does not exist; give an MJCF, URDF or xacro file, relative to {start}, "
         f"or a model that ships: {', '.join(shipped)}"
     )
 

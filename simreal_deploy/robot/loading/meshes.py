@@ -1,5 +1,6 @@
 """Finds a model's meshes, and converts those that MuJoCo cannot take as they are."""
 
+import copy
 import itertools
 import os
 from pathlib import Path
@@ -60,15 +61,35 @@ def _convert(spec: mujoco.MjSpec, mesh: mujoco.MjsMesh, path: Path, notes: Notes
     if len(faces) > MAX_TRIANGLES:
         vertices, faces = thinned(vertices, faces, MAX_TRIANGLES)
         text += f", and thinned to {MAX_TRIANGLES} triangles"
-    mesh.file = mesh.content_type = ""
-    mesh.uservert = vertices.ravel().tolist()
-    mesh.userface = faces.ravel().tolist()
+    mesh = _blank_in_place_of(spec, mesh)
+    _fill(mesh, vertices, faces)
     if _is_flat(vertices * mesh.scale) or not _compiles(spec, mesh):
         cube = np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * THICKNESS / mesh.scale
-        mesh.uservert = (vertices[:, None] + cube).ravel().tolist()
-        mesh.userface = []  # MuJoCo then takes the convex hull
+        _fill(mesh, *_hull((vertices[:, None] + cube).reshape(-1, 3)))
         text = f"meshes without a volume become their hulls, at least {THICKNESS * 1e3:g} mm thick"
     notes.add(text, path.name)
+
+
+def _blank_in_place_of(spec: mujoco.MjSpec, mesh: mujoco.MjsMesh) -> mujoco.MjsMesh:
+    """One that has failed to compile keeps its file's normals, on which MuJoCo 3.17 crashes."""
+    kept = {
+        field: copy.copy(getattr(mesh, field))
+        for field in ("name", "scale", "refpos", "refquat", "inertia", "maxhullvert")
+    }
+    spec.delete(mesh)
+    return spec.add_mesh(**kept)
+
+
+def _fill(mesh: mujoco.MjsMesh, vertices: Floats, faces: Indices) -> None:
+    mesh.uservert = vertices.ravel().tolist()
+    mesh.userface = faces.ravel().tolist()
+
+
+def _hull(points: Floats) -> tuple[Floats, Indices]:
+    import trimesh
+
+    hull = trimesh.convex.convex_hull(points)
+    return np.asarray(hull.vertices), np.asarray(hull.faces, np.intp)
 
 
 def _is_flat(vertices: Floats) -> bool:
@@ -112,7 +133,7 @@ def _collides(spec: mujoco.MjSpec, mesh: mujoco.MjsMesh) -> bool:
 
 def _compiles(spec: mujoco.MjSpec, mesh: mujoco.MjsMesh) -> bool:
     trial = mujoco.MjSpec()
-    copy = trial.add_mesh(name="mesh")
+    alone = trial.add_mesh(name="mesh")
     for field in (
         "file",
         "content_type",
@@ -122,7 +143,7 @@ def _compiles(spec: mujoco.MjSpec, mesh: mujoco.MjsMesh) -> bool:
         "uservert",
         "userface",
     ):
-        setattr(copy, field, getattr(mesh, field))
+        setattr(alone, field, getattr(mesh, field))
     geom = trial.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname="mesh")
     geom.contype = geom.conaffinity = int(_collides(spec, mesh))
     try:

@@ -35,6 +35,7 @@ def stated_places(address: str, folder: Path, mesh_folder: str = "") -> Iterator
         given = Path(mesh_folder, address.removeprefix("file://"))
         yield folder / given.relative_to(given.anchor)
         yield folder / given
+        yield folder / address  # ROS knows nothing of MuJoCo's mesh folder
 
 
 def is_file(path: Path) -> bool:

@@ -4,10 +4,9 @@ import mujoco
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.robot.couplings import SPOOL, tendon_joints
+from simreal_deploy.robot.couplings import SPOOL, SPOOL_INERTIA, tendon_joints
 from simreal_deploy.robot.loading.notes import Notes
 
-SPOOL_INERTIA = 0.1  # of what the tendon moves; a constraint on a far lighter one would be soft
 _Joint = mujoco.mjtJoint
 
 

@@ -1,5 +1,6 @@
 """A model's XML as a tree, which remembers the line of each element."""
 
+import html
 import re
 from pathlib import Path
 from xml.etree import ElementTree
@@ -52,21 +53,21 @@ def parse(raw: bytes) -> Element:
 
 def serialise(root: Element) -> str:
     """Each element is on its line of the original, so that MuJoCo's messages point there."""
+    pieces = []
     line = 1
 
-    def pad(parent: Element) -> None:
+    def write(element: Element) -> None:
         nonlocal line
-        for index, child in enumerate(parent):
-            gap = max(getattr(child, "line", 0) - line, 0)
-            line += gap
-            if index:
-                parent[index - 1].tail = "\n" * gap
-            else:
-                parent.text = "\n" * gap
-            pad(child)
+        gap = max(getattr(element, "line", 0) - line, 0)
+        line += gap
+        values = "".join(f' {key}="{html.escape(text)}"' for key, text in element.items())
+        pieces.append("\n" * gap + f"<{element.tag}{values}>")
+        for child in element:
+            write(child)
+        pieces.append(f"</{element.tag}>")
 
     try:
-        pad(root)
-        return ElementTree.tostring(root, "unicode")
-    except RecursionError as error:
-        raise InputError(f"is nested too deeply ({one_line(error)}); fix the model") from None
+        write(root)
+    except RecursionError:
+        raise InputError("is nested too deeply; fix the model") from None
+    return "".join(pieces)
