@@ -85,8 +85,15 @@ def import_policy(
 def _read(export: Export, robot: Robot) -> Draft:
     if (trace := export.overrides.take("trace")) is not None:
         from simreal_deploy.importers.inference import infer
+        from simreal_deploy.traces.trace import Trace
 
-        return infer(families.network_of(export, robot), trace, robot)
+        log = Trace.read(trace, robot)
+        shapes = iter(log.capture.shapes if log.capture else ())
+        export.input_shapes = next(shapes, ())
+        network = families.network_of(export, robot)
+        with located(trace):
+            encoders = [export.traced_encoder(name, next(shapes, ())) for name in log.encoders]
+        return infer(network, encoders, log, robot)
     if not export.overrides.family and (recognised := _recognise(export)):
         reader, path = recognised
         try:
