@@ -14,7 +14,9 @@ _OR_OWN = "or give an MJCF, URDF or xacro file with --model"
 def find_model(given: str | None, folder: Path) -> Path:
     """`folder` is where a relative path starts."""
     if not given:
-        raise InputError("is missing; name an MJCF, URDF or xacro file there, or give one with --model")
+        raise InputError(
+            "is missing; name an MJCF, URDF or xacro file there, or give one with --model"
+        )
     if given.startswith(MENAGERIE):
         return _from_menagerie(given.removeprefix(MENAGERIE))
     model = folder / user_path(given.replace("\\", "/"))

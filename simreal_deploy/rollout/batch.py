@@ -160,7 +160,9 @@ class BatchRollout(Rollout):
             self._dropped_seen = len(self.guard.dropped)
             for (index,), fault in self.guard.dropped.items():
                 if self.alive[index]:
-                    self._end(index, Termination.in_simulation(fault, self.plant, index, self.policy))
+                    self._end(
+                        index, Termination.in_simulation(fault, self.plant, index, self.policy)
+                    )
 
     def _end(self, index: int, termination: Termination) -> None:
         self.alive[index] = False

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from simreal_deploy.sim.plant import Plant
-from simreal_deploy.sim.stability import too_stiff
 from simreal_deploy.policy.binding import rest_commands
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import motion_height
 from simreal_deploy.robot.loading.base import has_legs, root_of
 from simreal_deploy.safety.modes import Cause, Fault
+from simreal_deploy.sim.plant import Plant
+from simreal_deploy.sim.stability import too_stiff
 
 COLLAPSE = Cause.COLLAPSE.value
 DIVERGED = "diverged"
