@@ -66,7 +66,9 @@ class Candidates:
         joints = [robot.joint_names[joint] for joint in trace.logged]
         for term in JOINT_TERMS[:3]:
             if term in trace.signals:
-                self.add(TermKind(term), joints, trace.signals[term][:, trace.logged])
+                # A script that hides a velocity may do so in place, in the simulation's own state.
+                zeroed = term == "joint_vel" and trace.capture is not None
+                self.add(TermKind(term), joints, trace.signals[term][:, trace.logged], zeroed)
         for term in ("base_ang_vel", "base_lin_vel", "base_lin_acc"):
             if term in trace.signals:
                 self.add(TermKind(term), XYZ, trace.signals[term], fixed=not robot.floating)
