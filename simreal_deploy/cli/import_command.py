@@ -20,6 +20,16 @@ class Quaternion(str, Enum):
     XYZW = "xyzw"
 
 
+class Prefer(str, Enum):
+    CONFIG = "config"
+    NETWORK = "network"
+
+
+class ActionOrder(str, Enum):
+    LISTED = "listed"
+    SIMULATOR = "simulator"
+
+
 class AtEnd(str, Enum):
     HOLD = "hold"
     LOOP = "loop"
@@ -57,6 +67,10 @@ def import_command(
         typer.Option(metavar="FILE", help="Infer the conventions from ticks logged in training."),
     ] = None,
     plugin: PluginOption = None,
+    prefer: Annotated[
+        Prefer | None,
+        typer.Option(metavar="config|network", help="Which is right, where the two disagree."),
+    ] = None,
     rate: Annotated[float | None, _above_zero(_ACTIONS, "HZ", "The policy's rate.")] = None,
     joint_order: Annotated[
         str | None, _option(_ACTIONS, "NAMES", "Comma-separated joints, isaac or model.")
@@ -66,6 +80,10 @@ def import_command(
     ] = None,
     hold: Annotated[
         list[str] | None, _option(_ACTIONS, "JOINTS=POSITION", "Where undriven joints are held.")
+    ] = None,
+    action_order: Annotated[
+        ActionOrder | None,
+        _option(_ACTIONS, "listed|simulator", "The order of an action that lists every joint."),
     ] = None,
     action_clip: Annotated[
         float | None, _from_zero(_ACTIONS, "X", "The bound on the network's output; 0 for none.")
@@ -117,6 +135,8 @@ def import_command(
         joint_order=joint_order,
         gains=_table("--gains", "JOINTS=KP,KD", gains, least=0.0),
         hold={name: values[0] for name, values in places.items()} if places else None,
+        prefer=prefer.value if prefer else None,
+        action_order=action_order.value if action_order else None,
         action_clip=action_clip,
         term=dict(map(_term, term)) if term else None,
         command_range=_table("--command-range", "COLUMN=LOW,HIGH", command_range),
@@ -171,7 +191,7 @@ def _term(text: str) -> tuple[str, dict[str, Any]]:
         value = parse_yaml(entry)
     except InputError:
         value = None
-    keys = {"term": value} if isinstance(value, str) else value
+    keys = {"term": value} if isinstance(value, str | list) else value
     if not isinstance(keys, dict) or not isinstance(keys.get("lag", 0), int):
         problem = f"{text!r} does not fit; write LABEL=NAME, or 'LABEL={{term: NAME, scale: 2}}'"
         raise InputError(problem, field="--term")

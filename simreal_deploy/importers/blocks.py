@@ -1,12 +1,21 @@
 """Builds an observation from a framework's labelled terms."""
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from simreal_deploy.common.errors import InputError, unknown
 from simreal_deploy.importers.draft import Draft, Entry, compact, pruned
+from simreal_deploy.policy.contract import COMMAND_COLUMNS
 
 MAX_HISTORY = 1000
+_VECTORS = ("base_lin_vel", "base_ang_vel", "base_lin_acc", "base_euler", "projected_gravity")
+_WIDTHS = dict.fromkeys(_VECTORS, 3) | {
+    "base_quat": 4,
+    "motion_anchor_pos": 3,
+    "motion_anchor_ori": 6,
+    "motion_phase": 1,
+}
 
 
 class HistoryBlock(NamedTuple):
@@ -33,19 +42,64 @@ def block(
     length = given.pop("history", max(length, 1))
     if not isinstance(length, int) or not 1 <= length <= MAX_HISTORY:
         raise InputError(f"has a history of {length!r}; give 1 to {MAX_HISTORY} ticks")
-    if given.get("term") == "command" and not draft.command:
+    if "term" not in given:
+        return HistoryBlock([term | given for term in arithmetic(translate())], length)
+    parts = _given_terms(given.pop("term"))
+    if any(part["term"] == "command" for part in parts) and not draft.command:
         draft.command = {"kind": "twist"}
-    terms = arithmetic([{"term": given["term"]}] if "term" in given else translate())
-    return HistoryBlock([term | given for term in terms], length)
+    pairs = zip(arithmetic(parts), parts, strict=True)
+    return HistoryBlock([term | part | given for term, part in pairs], length)
+
+
+def _given_terms(given: object) -> list[Entry]:
+    """What `--term` says that a label is: one term, or a list of them."""
+    items: list[Any] = given if isinstance(given, list) else [given]
+    parts = [{"term": item} if isinstance(item, str) else item for item in items]
+    if not parts or not all(isinstance(part, dict) and "term" in part for part in parts):
+        problem = "must name each term, as in 'LABEL=[NAME, {term: NAME, scale: 2}]'"
+        raise InputError(problem, field="--term")
+    return [part | {"term": str(part["term"])} for part in parts]
+
+
+def _own_width(term: Entry) -> int | None:
+    """A term's number of columns, where its own entry tells."""
+    if term["term"] == "clock" and "select" not in term:
+        return len(term.get("phases", [0])) * len(term.get("waves", ["sin", "cos"]))
+    columns = term.get("select") or term.get("joints")
+    return len(columns) if columns else term.get("size") or _WIDTHS.get(term["term"])
+
+
+def input_size(draft: Draft, observation: Entry) -> int:
+    """The number of values in an observation of terms that are not a user's own."""
+    others = {
+        "last_action": action_size(draft),
+        "command": len(COMMAND_COLUMNS[draft.command.get("kind", "none")]),
+    }
+    length = observation.get("history", {}).get("length", 1)
+    return sum(
+        (_own_width(term) or others.get(term["term"], len(draft.joints)))
+        * term.get("history", length)
+        for term in observation["terms"]
+    )
+
+
+def action_size(draft: Draft) -> int:
+    return sum(len(group.get("joints", draft.joints)) for group in draft.action["groups"])
+
+
+def split(terms: list[Entry], scale: float | list[float] | None) -> list[Any]:
+    """Each term's part of a per-column scale. Terms of unstated widths share what is left."""
+    if not isinstance(scale, list) or len(terms) == 1 or compact(scale) is not scale:
+        return [compact(scale)] * len(terms)
+    widths = [_own_width(term) or 3 * (term["term"] == "command") for term in terms]
+    share = (len(scale) - sum(widths)) // max(widths.count(0), 1)
+    ends = [0, *itertools.accumulate(width or share for width in widths[:-1]), len(scale)]
+    return [scale[start:end] for start, end in itertools.pairwise(ends)]
 
 
 def scaled(terms: list[Entry], scale: float | list[float] | None, **more: object) -> list[Entry]:
-    """Split a per-column scale among terms of equal width. Each term also gets all of `more`."""
-    parts = [scale] * len(terms)
-    if isinstance(scale, list):
-        ends = [len(scale) * place // len(terms) for place in range(len(terms) + 1)]
-        parts = [scale[ends[place] : ends[place + 1]] for place in range(len(terms))]
-    pairs = zip(terms, parts, strict=True)
+    """The terms with their parts of a scale. Each also gets all of `more`."""
+    pairs = zip(terms, split(terms, scale), strict=True)
     return [term | pruned(scale=compact(part, 1.0), **more) for term, part in pairs]
 
 

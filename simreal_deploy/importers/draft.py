@@ -63,6 +63,9 @@ class Draft:
         if (text := f"{what} ({override})") not in self.assumptions:
             self.assumptions.append(text)
 
+    def guess(self, what: str, override: str) -> None:
+        self.assume(what, override)
+
     def setting(self, name: str, default: Any, assumption: str) -> Any:
         """The value of a flag, or else `default` as a printed assumption."""
         if (given := self.overrides.take(name)) is not None:

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from pydantic import ConfigDict
 from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.schema import Section
 from simreal_deploy.common.yaml_file import read_yaml
-from simreal_deploy.importers import torchscript
+from simreal_deploy.importers import checkpoint, torchscript
 from simreal_deploy.importers.file_names import copy_mark, files_named, is_named, plain_name
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.importers.overrides import Overrides
@@ -41,7 +42,8 @@ class Export:
             raise InputError("does not exist; give an export's folder or file", file=source)
         self.source = source
         self.overrides = overrides
-        self._scratch = scratch
+        self.scratch = scratch
+        """A folder for converted networks, until the bundle is written."""
         self._notify = notify
         self.root = run_of(source if source.is_dir() else source.parent)
         self.is_yaml = source.is_file() and is_named(source, "*.yaml")
@@ -51,6 +53,8 @@ class Export:
         """The file that the network came from, which may be TorchScript."""
         self.assumptions: list[str] = []
         """Each choice among several files."""
+        self.guesses: list[str] = []
+        """What was taken on trust in building the network."""
 
     @functools.cached_property
     def _files(self) -> list[Path]:
@@ -103,7 +107,7 @@ class Export:
         """The file of the same run as `origin` that has the first of these names that any has."""
         folders = dict.fromkeys([origin.parent, run_of(origin.parent) / "params"])
         for name, folder in itertools.product(names, folders):
-            found = [path for path in files_named(folder, name) if not path.samefile(origin)]
+            found = [path for path in files_named(folder, name) if path.name != origin.name]
             paired = [path for path in found if copy_mark(path) == copy_mark(origin)]
             if found:
                 return self.one_of(paired or found, "move the others away")
@@ -132,14 +136,17 @@ class Export:
         return self._documents[path]
 
     def describing(self, pattern: str, fits: Callable[[Document], bool]) -> Path | None:
-        """The export's one YAML file with such a name and such content."""
+        """The export's one YAML file with such a name and such content.
+
+        Where any name will do, a broken file is passed over.
+        """
         found = []
         unreadable = None
         for path in self.find(pattern):
             try:
                 found += [path] if fits(self.document(path)) else []
             except InputError as error:  # a broken neighbour matters only if it may be the export
-                if Path(plain_name(path)).stem in _USUAL_STEMS:
+                if pattern != "*.yaml" and Path(plain_name(path)).stem in _USUAL_STEMS:
                     raise
                 unreadable = unreadable or error
         if unreadable and not found and pattern != "*.yaml":
@@ -174,11 +181,24 @@ class Export:
         if path is None:
             saved = [path for suffix in _TORCH_SUFFIXES for path in self.find(f"*{suffix}")]
             scripts = [path for path in saved if torchscript.is_torchscript(path)]
-            path = self.one_of(scripts or saved[-1:], "choose with --network")
+            path = self.one_of(scripts, "choose with --network") or self._last_checkpoint(saved)
         if path is None:
-            problem = "holds no ONNX or TorchScript file; name one with --network"
+            problem = "holds no ONNX file, TorchScript file or checkpoint; name one with --network"
             raise InputError(problem, file=self.source)
         return self._load(path, None)
+
+    def _last_checkpoint(self, saved: list[Path]) -> Path | None:
+        """The one of the highest iteration, as a framework's own `play` takes it."""
+        latest = {path.parent: path for path in sorted(saved, key=checkpoint.iteration)}
+        found = [
+            path
+            for path in saved
+            if checkpoint.iteration(path) == checkpoint.iteration(latest[path.parent])
+        ]
+        path = self.one_of(found, "choose with --network")
+        if path and len(found) < len(saved):
+            self.assumptions.append(f"the last checkpoint, {path.name}, is meant (--network)")
+        return path
 
     def named_network(self, written: str, key: str, size: int | None) -> OnnxFile:
         """The network that a config names under `key`, for an observation of `size` values."""
@@ -189,11 +209,25 @@ class Export:
     def _load(self, path: Path, size: int | None) -> OnnxFile:
         self.network_origin = path
         if _is_torch(path):
-            converted = self._scratch / "converted.onnx"
-            torchscript.convert(path, converted, size, self._notify)
+            converted = self.scratch / "converted.onnx"
+            if path.is_file() and not torchscript.is_torchscript(path):
+                agent = self.beside(path, "agent.yaml") or self.one_of(
+                    self.find("*agent*.yaml"), "move the others away"
+                )
+                self.guesses += checkpoint.convert(
+                    path, self.document(agent) if agent else {}, converted
+                )
+            else:
+                torchscript.convert(path, converted, size, self._notify)
             path = converted
         self._network = OnnxFile.read(path)
         return self._network
+
+    def converted(self, path: Path, inputs: torchscript.Ports, outputs: list[str]) -> OnnxFile:
+        """A TorchScript function of several tensors, whose names and shapes the export states."""
+        output = Path(tempfile.mkdtemp(dir=self.scratch), f"{path.stem}.onnx")
+        torchscript.convert_function(path, output, inputs, outputs, self._notify)
+        return OnnxFile.read(output, whole=False)
 
 
 def run_of(folder: Path) -> Path:

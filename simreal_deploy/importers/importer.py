@@ -11,11 +11,12 @@ from types import ModuleType
 from typing import NamedTuple
 
 from simreal_deploy.common.errors import InputError, located
-from simreal_deploy.importers import mjlab, rl_sar, unitree_deploy, unitree_gym
+from simreal_deploy.importers import mjlab, mjlab_env, rl_sar, unitree_deploy, unitree_gym
 from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.export import Export
 from simreal_deploy.importers.finishing import finish
 from simreal_deploy.importers.isaac_lab import descriptors, env
+from simreal_deploy.importers.leapp import reader as leapp
 from simreal_deploy.importers.motion import widen_tilt_limit
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.importers.overrides import Overrides
@@ -25,9 +26,9 @@ from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.reference import save_reference
 from simreal_deploy.robot.robot import Robot
 
-# In order of trust: a deploy.yaml says more than the metadata of the network beside it, and that
-# names the joints which an env.yaml leaves open.
-FORMATS = (unitree_deploy, mjlab, env, descriptors, rl_sar, unitree_gym)
+# In order of trust. A config says more than the metadata of the network beside it, and is checked
+# against that.
+FORMATS = (unitree_deploy, leapp, mjlab_env, env, mjlab, descriptors, rl_sar, unitree_gym)
 
 
 class Imported(NamedTuple):
@@ -55,6 +56,8 @@ def import_policy(
         draft = _read(export, robot)
         draft.overrides = overrides
         draft.assumptions[:0] = export.assumptions
+        for what in export.guesses:
+            draft.guess(what, "--network")
         if draft.origin == draft.network.path:
             draft.origin = export.network_origin
         with located(draft.origin):

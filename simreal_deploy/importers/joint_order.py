@@ -1,12 +1,16 @@
 """Which joint is which, where an export has numbers or patterns in place of names."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.names import repeated
 from simreal_deploy.drivers.unitree.motor_map import vendor_order
+from simreal_deploy.drivers.unitree.variants import VARIANTS
 from simreal_deploy.importers.draft import Draft
 from simreal_deploy.robot.robot import Robot
+
+MAX_MOTORS = 1000
 
 
 def isaac_lab_order(robot: Robot, spelling: Mapping[str, str] | None = None) -> list[str]:
@@ -50,32 +54,63 @@ def given_order(
 
 def motor_joints(motors: Sequence[int], robot: Robot) -> list[str]:
     """The joints at these indices of the vendor's motor array."""
-    order = dict(enumerate(_stated_order(robot) or robot.motor_order))
+    return _at(motors, _stated_order(robot) or robot.motor_order, robot)
+
+
+def _at(motors: Sequence[int], order: Sequence[str | None], robot: Robot) -> list[str]:
     if twice := repeated(map(str, motors)):
         raise InputError(f"lists motor {twice} twice; keep one")
-    if missing := [motor for motor in motors if not order.get(motor)]:
+    if missing := [motor for motor in motors if not 0 <= motor < len(order) or not order[motor]]:
         raise InputError(f"the robot has no motor {missing[0]}; {_remedy(robot)}")
     return [str(order[motor]) for motor in motors]
 
 
 def policy_joints(draft: Draft, motors: Sequence[int], robot: Robot) -> list[str]:
     """As `motor_joints`, for a policy's whole list, whose order can be checked."""
-    names = motor_joints(motors, robot)
-    if _stated_order(robot) is None:
-        # Trainers order joints in one of two ways. Any other result means that the model's
-        # actuators are not in the vendor's order, and that legs would be swapped.
-        alone = isaac_lab_order(robot, dict(zip(names, names, strict=True)))
-        orders = (robot.joint_names, isaac_lab_order(robot), alone)
-        if names not in ([name for name in each if name in names] for each in orders):
-            raise InputError(
-                f"by the model's actuators, the policy's joints would be {', '.join(names[:4])}, "
-                f"..., which is neither Isaac Lab's order nor the model's; {_remedy(robot)}"
-            )
-        draft.assume(
-            "the vendor numbers the motors as the model does its actuators",
-            "--joint-order, or motor_order in the robot file",
-        )
-    return names
+    return _at(motors, motor_order(draft, motors, robot), robot)
+
+
+def motor_order(draft: Draft, motors: Sequence[int], robot: Robot) -> Sequence[str | None]:
+    """The joint at each of the vendor's indices, given those that a policy lists."""
+    if stated := _stated_order(robot):
+        return stated
+    for rule, order in _likely_orders(motors, robot).items():
+        with contextlib.suppress(InputError):
+            if _is_a_trainers_order(_at(motors, order, robot), robot):
+                draft.assume(rule, "--joint-order, or motor_order in the robot file")
+                return order
+    raise InputError(
+        f"by the model's actuators, the policy's joints would be "
+        f"{', '.join(motor_joints(motors, robot)[:4])}, ..., which is neither Isaac Lab's order "
+        f"nor the model's; {_remedy(robot)}"
+    )
+
+
+def _likely_orders(motors: Sequence[int], robot: Robot) -> dict[str, Sequence[str | None]]:
+    """By the assumption that each one takes, the likeliest first."""
+    orders: dict[str, Sequence[str | None]] = {}
+    own = {name.removesuffix("_joint"): name for name in robot.joint_names}
+    named = {
+        variant.title: [own.get(motor.name) if motor else None for motor in variant.motors]
+        for variant in VARIANTS.values()
+    }
+    # The G1 and the H1-2 share most names, so the robot has to have nearly all of one's motors.
+    title = max(named, key=lambda title: 2 * len(set(named[title]) - {None}) - len(named[title]))
+    if len(set(named[title]) - {None}) >= len(motors):
+        orders[f"the motors are numbered as on the {title}, by their names"] = named[title]
+    orders["the vendor numbers the motors as the model does its actuators"] = robot.motor_order
+    if len(motors) == len(robot.motor_order):
+        slots = dict(zip(sorted(motors), robot.motor_order, strict=True))
+        rule = "the motors are in the order of the model's actuators, with gaps in their numbers"
+        orders[rule] = [slots.get(slot) for slot in range(min(max(motors), MAX_MOTORS) + 1)]
+    return orders
+
+
+def _is_a_trainers_order(names: list[str], robot: Robot) -> bool:
+    """Trainers order joints in one of two ways. Any other result means swapped legs."""
+    alone = isaac_lab_order(robot, dict(zip(names, names, strict=True)))
+    orders = (robot.joint_names, isaac_lab_order(robot), alone)
+    return names in ([name for name in each if name in names] for each in orders)
 
 
 def _stated_order(robot: Robot) -> list[str | None] | None:

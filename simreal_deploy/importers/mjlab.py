@@ -4,60 +4,28 @@ import contextlib
 import math
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.importers import blocks, motion
+from simreal_deploy.importers.agent import read_agent
 from simreal_deploy.importers.draft import Draft, Entry, compact, gait_clock, pruned
 from simreal_deploy.importers.export import Export
 from simreal_deploy.importers.height_scan import assumed_scan
+from simreal_deploy.importers.labels import usual_term
+from simreal_deploy.importers.onnx_metadata import SCALES, Metadata
 from simreal_deploy.robot.robot import Robot
 
 NAME = "mjlab or BeyondMimic ONNX metadata"
 DEFAULT_RATE = 50.0  # a 5 ms step and decimation 4, in all the tasks of both
 GAIT_STANDSTILL = 0.1  # unitree_rl_mjlab's
 SCAN_SCALE = 0.2  # one over the rays' reach, in mjlab's velocity task
+GAIT_PERIOD = 0.6  # s, in unitree_rl_mjlab's tasks
 
 # Term names are labels that a task's author chooses. These are the ones in the projects' own tasks.
-_TERMS = {
-    "base_lin_vel": "base_lin_vel",
-    "base_ang_vel": "base_ang_vel",
-    "projected_gravity": "projected_gravity",
-    "joint_pos": "joint_pos_rel",
-    "joint_vel": "joint_vel",
-    "actions": "last_action",
-}
-_LABELS = [*_TERMS, "command", "phase", "height_scan", *motion.TERMS]
-_SCALES = "observation_terms_scale"
-
-
-class Metadata:
-    """Lists are separated by commas, and the lists inside them by semicolons."""
-
-    def __init__(self, entries: dict[str, str]) -> None:
-        self._entries = entries
-
-    def names(self, key: str) -> list[str]:
-        if key not in self._entries:
-            raise InputError("is missing from the metadata; export the policy again", field=key)
-        return [name.strip() for name in self._entries[key].split(",") if name.strip()]
-
-    def numbers(self, key: str, count: int, default: Any = None) -> list[Any]:
-        """`count` entries, each a number or a list of them. A single entry stands for all."""
-        if key not in self._entries and default is not None:
-            return [default] * count
-        try:
-            rows = [[float(word) for word in entry.split(";")] for entry in self.names(key)]
-        except ValueError as error:
-            raise InputError(f"{error}; export the policy again", field=key) from None
-        if any(math.isnan(value) for row in rows for value in row):
-            raise InputError("holds a NaN; export the policy again", field=key)
-        if len(rows) not in (1, count):
-            problem = (
-                f"has {len(rows)} values, not {count}; is this the robot that it was trained on?"
-            )
-            raise InputError(problem, field=key)
-        return [row if len(row) > 1 else row[0] for row in rows] * (count // len(rows))
+_LABELS = [
+    *("base_lin_vel", "base_ang_vel", "projected_gravity", "joint_pos", "joint_vel", "actions"),
+    *("command", "phase", "height_scan", *motion.TERMS),
+]
 
 
 def recognises(export: Export) -> bool:
@@ -69,7 +37,7 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     metadata = Metadata(export.metadata)
     draft = Draft(source=NAME, origin=path, network=network, overrides=export.overrides)
     draft.size_hint = "say what differs with --term or --scan, or import with --trace"
-    draft.rate = _trained_rate(export) or draft.setting(
+    draft.rate = _trained_rate(path, export) or draft.setting(
         "rate", DEFAULT_RATE, f"the rate is the usual {DEFAULT_RATE:g} Hz"
     )
     _read_joints(draft, metadata, robot)
@@ -78,13 +46,12 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     if outputs != len(names):
         raise InputError(
             f"has {len(names)} motors for {outputs} actions, and does not say which are driven; "
-            "import with --trace",
+            "put the run's params/ beside it, or import with --trace",
             field="joint_names",
         )
     scale = compact(metadata.numbers("action_scale", len(names)), 1.0, names)
     draft.action = {"groups": [pruned(type="position", scale=scale)]}
-    if limit := draft.setting("action_clip", 0, "training did not clip actions"):
-        draft.action["clip"] = [-limit, limit]
+    read_agent(draft, export)
     if anchor := export.metadata.get("anchor_body_name"):
         motion.from_graph(draft, metadata.names("body_names"))
         motion.set_playback(draft, robot, anchor)
@@ -93,9 +60,10 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     return draft
 
 
-def _trained_rate(export: Export) -> float | None:
+def _trained_rate(network: Path, export: Export) -> float | None:
     """From the dump of the run's settings, where that was kept with the network."""
-    path = export.root / "params/env.yaml"
+    if (path := export.beside(network, "env.yaml")) is None:
+        return None
     with contextlib.suppress(InputError, LookupError, TypeError, AttributeError, ZeroDivisionError):
         settings = export.document(path)
         step = settings["sim"].get("dt") or settings["sim"]["mujoco"]["timestep"]
@@ -130,15 +98,14 @@ def _observation(draft: Draft, metadata: Metadata, robot: Robot) -> Entry:
         labels = metadata.names("observation_names")
         count = len(labels)
         unbounded = [-math.inf, math.inf]
-        scales = metadata.numbers(_SCALES, count, 1.0)
+        scales = metadata.numbers(SCALES, count, 1.0)
         clips = metadata.numbers("observation_terms_clip", count, unbounded)
         flat = metadata.numbers("observation_terms_flatten_history_dim", count, 1)
-        key = "observation_history_lengths"  # BeyondMimic's
-        key = key if key in stated else "observation_terms_history_length"
+        key = metadata.history_key
         lengths = metadata.numbers(key, count, 0)
         if any(isinstance(length, list) or not 0 <= length < math.inf for length in lengths):
             raise InputError("must be numbers of ticks; export the policy again", field=key)
-    if _SCALES not in stated:
+    if SCALES not in stated:
         unstated = "scale or clip" if key in stated else "scale, clip or history"
         draft.assume(f"terms have no {unstated}", "--term")
         if "height_scan" in labels:
@@ -158,23 +125,30 @@ def _observation(draft: Draft, metadata: Metadata, robot: Robot) -> Entry:
 
 
 def _translate(label: str, draft: Draft, metadata: Metadata, robot: Robot) -> list[Entry]:
-    if label not in _LABELS:
-        raise blocks.unknown_term(label, label, _LABELS)
-    if label == "command" and draft.motion:
+    term = usual_term(label)
+    if term == "command" and draft.motion:
         return motion.motion_terms("motion_command")
     if label in motion.TERMS:
         return motion.motion_terms(label)
-    if label == "command":
-        if metadata.names("command_names") not in (["twist"], ["base_velocity"]):
-            problem = "is not `twist`; if it is vx vy wz all the same, give --term command=command"
-            raise InputError(problem, file=draft.origin, field="command_names")
-        draft.command = {"kind": "twist"}
-        return [{"term": "command"}]
     if label == "height_scan":
         return [assumed_scan(draft, robot, offset=0.0)]
-    if label == "phase":
+    if term is None:
+        raise blocks.unknown_term(label, label, _LABELS)
+    if label not in _LABELS:
+        draft.assume(f"{label} is {term}", "--term")
+    if term == "command":
+        if not {"twist", "base_velocity"} & set(commands := metadata.names("command_names")):
+            problem = f"is not `twist`; if it is vx vy wz all the same, give --term {label}=command"
+            raise InputError(problem, file=draft.origin, field="command_names")
+        if len(commands) > 1:
+            draft.guess(f"of the commands {', '.join(commands)}, {label} is the twist", "--term")
+        draft.command = {"kind": "twist"}
+    if term == "clock":
         if (period := draft.overrides.take("gait_period")) is None:
-            raise InputError("`phase` has no period here; give --gait-period, or its deploy.yaml")
+            period = GAIT_PERIOD
+            draft.guess(f"{label} has unitree_rl_mjlab's period of {period} s", "--gait-period")
+        if "command" not in map(usual_term, metadata.names("observation_names")):
+            return [gait_clock(period, 0, 0.0)]
         rule = f"the phase reads zero below a command of {GAIT_STANDSTILL}"
         return [gait_clock(period, 0, draft.setting("gait_standstill", GAIT_STANDSTILL, rule))]
-    return [{"term": _TERMS[label]}]
+    return [{"term": term}]

@@ -26,9 +26,13 @@ class OnnxFile:
     operators: frozenset[str] = frozenset()
     lookups: dict[str, int] = field(default_factory=dict)
     """For each output that is a row of a constant table, the table's number of rows."""
+    pairs: dict[str, str] | None = None
+    result: str | None = None
+    """`state` and `action_output`, where an export states them."""
 
     @classmethod
-    def read(cls, path: Path) -> "OnnxFile":
+    def read(cls, path: Path, *, whole: bool = True) -> "OnnxFile":
+        """One that is not `whole` is a part of a policy, and may have nothing but state."""
         with located(path):
             model = _model(path)
             _check_versions(model)
@@ -44,13 +48,15 @@ class OnnxFile:
                 frozenset(node.op_type for node in graph.node),
                 _lookups(graph, constants),
             )
-            if len(file.state) in (len(file.inputs), len(file.outputs)):
+            if whole and len(file.state) in (len(file.inputs), len(file.outputs)):
                 raise InputError("takes no observation, or gives no action; export the policy")
         return file
 
     @property
     def state(self) -> dict[str, str]:
         """Recurrent inputs and their outputs, which exporters name `x_in` and `x_out`."""
+        if self.pairs is not None:
+            return self.pairs
         pairs = {name: name.removesuffix("_in") + "_out" for name in self.inputs}
         return {given: taken for given, taken in pairs.items() if taken in self.outputs}
 
@@ -60,7 +66,7 @@ class OnnxFile:
 
     @property
     def action_output(self) -> str:
-        return next(name for name in self.outputs if name not in self.state.values())
+        return self.result or next(n for n in self.outputs if n not in self.state.values())
 
 
 def _size(tensor: onnx.ValueInfoProto) -> int:

@@ -21,6 +21,8 @@ class Overrides:
     network: Path | None = None
     trace: Path | None = None
     plugin: Sequence[str] | None = None
+    prefer: str | None = None
+    """`config` or `network`: which is right, where a file and the network's metadata disagree."""
     rate: float | None = None
     joint_order: str | None = None
     """`isaac`, `model`, or names separated by commas."""
@@ -28,6 +30,8 @@ class Overrides:
     """kp and kd, by joint name or pattern."""
     hold: Mapping[str, float] | None = None
     """rad or m, by joint name or pattern."""
+    action_order: str | None = None
+    """`listed` or `simulator`: the order of an Isaac Lab action that lists every joint."""
     action_clip: float | None = None
     term: Mapping[str, Mapping[str, Any]] | None = None
     """By the export's label for a term: keys of its entry in policy.yaml."""

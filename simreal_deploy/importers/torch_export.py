@@ -163,17 +163,39 @@ def export(path: Path, output: Path, size: int | None) -> tuple[int, ...]:
         names = [
             f"{owner}.{name}" if owner else _STATE_NAMES.get(name, name) for owner, name in state
         ]
-        # Newer releases default to an exporter that needs further packages.
-        tracing = (
-            {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
-        )
-        torch.onnx.export(
+        _write(
             playback,
             (observation, *map(torch.zeros_like, state.values())),
-            str(output),
-            input_names=["obs", *(f"{name}_in" for name in names)],
-            output_names=["actions", *(f"{name}_out" for name in names)],
-            opset_version=OPSET,
-            **tracing,
+            output,
+            ["obs", *(f"{name}_in" for name in names)],
+            ["actions", *(f"{name}_out" for name in names)],
         )
     return tuple(observation.shape)
+
+
+def export_function(
+    path: Path, output: Path, ticks: list[dict[str, Any]], outputs: list[str]
+) -> list[list[Floats]]:
+    """Write the ONNX file of a module without memory, and give its results for these inputs."""
+    module = _load(path)
+    arguments = [tuple(torch.tensor(each) for each in tick.values()) for tick in ticks]
+    with torch.no_grad():
+        _write(_load(path), arguments[0], output, list(ticks[0]), outputs)
+        results = [_leaves(module(*each)) for each in arguments]
+    return [[np.array(each.reshape(-1).tolist(), float) for each in tick] for tick in results]
+
+
+def _write(module: Any, arguments: Any, path: Path, inputs: list[str], outputs: list[str]) -> None:
+    # Newer releases default to an exporter that needs further packages.
+    tracing = (
+        {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
+    )
+    torch.onnx.export(
+        module,
+        arguments,
+        str(path),
+        input_names=inputs,
+        output_names=outputs,
+        opset_version=OPSET,
+        **tracing,
+    )

@@ -16,10 +16,12 @@ from simreal_deploy.policy.network import Network, NetworkSpec
 
 CHECKED_TICKS = 20
 TOLERANCE = 1e-4  # of the largest action, or of 1; rounding alone gives about 1e-6
+Ports = dict[str, tuple[list[int], str]]
+"""The shape and the type of each input, by its name."""
 
 
 def is_torchscript(path: Path) -> bool:
-    """By the archive's list of contents. A checkpoint is a bare pickle, and is never opened."""
+    """By the archive's list of contents."""
     try:
         with zipfile.ZipFile(path) as archive:
             return any(name.endswith("/constants.pkl") for name in archive.namelist())
@@ -28,15 +30,25 @@ def is_torchscript(path: Path) -> bool:
 
 
 def convert(path: Path, output: Path, size: int | None, notify: Callable[[str], None]) -> None:
-    """`size` is the observation's, where the export states it."""
+    """A policy of one observation. `size` is that observation's, where the export states it."""
+    _checked(path, lambda: _convert(path, output, size), notify)
+
+
+def convert_function(
+    path: Path, output: Path, inputs: Ports, outputs: list[str], notify: Callable[[str], None]
+) -> None:
+    """A module without memory, of these tensors."""
+    _checked(path, lambda: _convert_function(path, output, inputs, outputs), notify)
+
+
+def _checked(path: Path, conversion: Callable[[], float], notify: Callable[[str], None]) -> None:
+    """`conversion` gives the largest relative difference from the original."""
     if not path.is_file():
         raise InputError("does not exist; check the path", file=path)
     if not is_torchscript(path):
-        problem = (
-            "is a training checkpoint, or cut short, and not TorchScript; export the policy as "
-            "ONNX, or copy it again (git lfs pull?)"
+        raise InputError(
+            "is cut short or not TorchScript; copy it again (git lfs pull?)", file=path
         )
-        raise InputError(problem, file=path)
     if importlib.util.find_spec("torch") is None:
         problem = (
             "is TorchScript, and converting it needs torch; run `pip install torch` here (the "
@@ -47,7 +59,7 @@ def convert(path: Path, output: Path, size: int | None, notify: Callable[[str], 
     try:
         with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
             warnings.simplefilter("ignore")
-            error = _convert(path, output, size)
+            error = conversion()
     except Exception as failure:  # torch's errors share no base class
         # TorchScript puts its own traceback first, and the cause on the last line.
         lines = str(failure).strip().splitlines() or [type(failure).__name__]
@@ -77,4 +89,23 @@ def _convert(path: Path, output: Path, size: int | None) -> float:
         network.inputs["obs"][...] = row
         network.advance()
         errors.append(np.abs(network.action - wanted).max() / max(1.0, np.abs(wanted).max()))
+    return float(np.max(errors))
+
+
+def _convert_function(path: Path, output: Path, inputs: Ports, outputs: list[str]) -> float:
+    from simreal_deploy.importers import torch_export
+
+    random = np.random.default_rng(0)
+    ticks = [
+        {name: random.normal(size=shape).astype(dtype) for name, (shape, dtype) in inputs.items()}
+        for _ in range(CHECKED_TICKS)
+    ]
+    results = torch_export.export_function(path, output, ticks, outputs)
+    network = Network(output, NetworkSpec(output=outputs[0]))
+    errors = []
+    for tick, wanted in zip(ticks, results, strict=True):
+        for name, values in network.inputs.items():
+            values[...] = tick[name]
+        for got, right in zip(network.fetch(outputs), wanted, strict=True):
+            errors.append(np.abs(got.ravel() - right).max() / max(1.0, np.abs(right).max()))
     return float(np.max(errors))

@@ -1,5 +1,6 @@
 """unitree_rl_lab and unitree_rl_mjlab: params/deploy.yaml, read as their C++ controller does."""
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,11 +10,15 @@ from pydantic import Field
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.common.schema import NotNegative, Number, Positive, Range, parse
 from simreal_deploy.importers import blocks, mjlab, motion
+from simreal_deploy.importers.agent import read_agent
+from simreal_deploy.importers.agreement import StatedTerm, reconciled
 from simreal_deploy.importers.draft import Draft, Entry, check_lengths, compact, gait_clock, pruned
 from simreal_deploy.importers.export import Document, Export, ExportSection
-from simreal_deploy.importers.joint_order import given_order, policy_joints
+from simreal_deploy.importers.labels import TWIST_AXES, usual_term
 from simreal_deploy.importers.unitree_chord import read_chord
+from simreal_deploy.importers.unitree_joints import Training, read_joints
 from simreal_deploy.importers.unitree_motion import read_motion, run_folder
+from simreal_deploy.importers.unknown_keys import note_unknown_keys
 from simreal_deploy.robot.robot import Robot
 
 NAME = "Unitree deploy.yaml"
@@ -34,7 +39,8 @@ _TERMS = {
 _ACTIONS = {"JointPositionAction": "position", "JointVelocityAction": "velocity"}
 _SWITCHES = ("scale_first", "use_gym_history")
 _TERM_KEYS = {"params", "scale", "clip", "history_length"}
-_AXES = {"lin_vel_x": "vx", "lin_vel_y": "vy", "ang_vel_z": "wz"}
+_ACTION_KEYS = ("joint_names", "preserve_order", "use_default_offset")  # spent in the export
+_PARAMS = ("asset_cfg", "period", "command_name", "sensor_name", "biased")
 # The controller advances its clock at every evaluation: once in reset, once in the first tick.
 _CLOCK_START = 2
 
@@ -96,45 +102,35 @@ def fits(document: Document) -> bool:
 
 
 def read(path: Path, export: Export, robot: Robot) -> Draft:
-    file = parse(_DeployFile, export.document(path))
+    document = export.document(path)
+    file = parse(_DeployFile, document)
     draft = Draft(source=NAME, origin=path, network=export.network, overrides=export.overrides)
     draft.rate = 1.0 / file.step_dt
-    _read_joints(draft, file, robot)
-    draft.action = {"groups": [_group(draft, *entry) for entry in file.actions.items()]}
+    note_unknown_keys(draft, document, _DeployFile.model_fields)
+    training = Training.beside(path, export)
+    check_lengths(file, ["default_joint_pos"], len(file.joint_ids_map), "entries of joint_ids_map")
+    gains = {"stiffness": file.stiffness, "damping": file.damping}
+    read_joints(draft, file.joint_ids_map, file.default_joint_pos, gains, training, robot)
+    draft.action = {"groups": _groups(draft, file)}
+    for kind, action in document["actions"].items():
+        note_unknown_keys(draft, action, [*_Action.model_fields, *_ACTION_KEYS], f"actions.{kind}")
+    read_agent(draft, export, optional=True)
     entries = [value for key, value in file.observations.items() if key not in _SWITCHES]
     nested = all(isinstance(entry, dict) and not _TERM_KEYS & set(entry) for entry in entries)
     groups = {"": file.observations}
     if nested:
         groups = {key: group for key, group in file.observations.items() if key not in _SWITCHES}
+    stated: list[StatedTerm] = []
     for name, group in groups.items():
         with located(field=f"observations.{name}".rstrip(".")):
-            observation = _observation(draft, file, group)
+            observation = _observation(draft, file, group, training, stated)
         draft.observations[name or draft.network.observation_input] = observation
-    terms = [term["term"] for each in draft.observations.values() for term in each["terms"]]
-    if any(str(term).startswith("motion_") for term in terms):
+    if any(str(term["term"]).startswith("motion_") for term in draft.terms):
         if state := read_motion(draft, export, robot, file.joint_ids_map):
             read_chord(draft, export, run_folder(draft), state)
     else:
         read_chord(draft, export, run_folder(draft), None)
-    return draft
-
-
-def _read_joints(draft: Draft, file: _DeployFile, robot: Robot) -> None:
-    motors = file.joint_ids_map
-    for key in ("stiffness", "damping"):
-        if len(getattr(file, key)) <= max(motors):
-            problem = f"needs a value for each of the {max(motors) + 1} motors; add them"
-            raise InputError(problem, field=key)
-    check_lengths(file, ["default_joint_pos"], len(motors), "entries of joint_ids_map")
-    kp, kd = ([gains[motor] for motor in motors] for gains in (file.stiffness, file.damping))
-    # The file has only the vendor's motor indices, so the names have to come from elsewhere.
-    names = given_order(draft, robot, len(motors))
-    in_network = draft.network.metadata.get("joint_names", "").split(",")
-    if names is None and len(in_network) == len(motors) > 1:
-        names = in_network
-    with located(field="joint_ids_map"):
-        names = names or policy_joints(draft, motors, robot)
-    draft.set_joints(names, file.default_joint_pos, kp, kd)
+    return reconciled(draft, stated if len(groups) == 1 else [], export, robot, offsets=True)
 
 
 def _subset(draft: Draft, chosen: _Joints) -> list[str] | None:
@@ -149,21 +145,43 @@ def _subset(draft: Draft, chosen: _Joints) -> list[str] | None:
     return picked if picked and picked != names else None
 
 
-def _group(draft: Draft, kind: str, action: _Action) -> Entry:
-    if kind not in _ACTIONS:
-        problem = f"{unknown('action', kind, _ACTIONS)}; or import with --trace"
-        raise InputError(problem, field="actions")
-    with located(field=f"actions.{kind}"):
+def _groups(draft: Draft, file: _DeployFile) -> list[Entry]:
+    """An action's key is its label in training, so a fork's may be any word."""
+    known = {
+        label: _group(draft, label, _ACTIONS[label], action)
+        for label, action in file.actions.items()
+        if label in _ACTIONS
+    }
+    driven = sum(len(group.get("joints", draft.joints)) for group in known.values())
+    complete = driven == draft.network.outputs[draft.network.action_output]
+    groups = []
+    for label, action in file.actions.items():
+        if label in known:
+            groups.append(known[label])
+        elif complete:
+            draft.guess(f"the action {label} takes no outputs, and changes nothing", "--hold")
+        elif isinstance(action.scale, list) and isinstance(action.offset, list):
+            kind = "velocity" if re.search("vel|wheel", label, re.IGNORECASE) else "position"
+            draft.guess(f"the action {label} gives {kind} targets", "edit policy.yaml")
+            groups.append(_group(draft, label, kind, action))
+        else:
+            problem = f"{unknown('action', label, _ACTIONS)}; or import with --trace"
+            raise InputError(problem, field="actions")
+    return groups
+
+
+def _group(draft: Draft, label: str, kind: str, action: _Action) -> Entry:
+    with located(field=f"actions.{label}"):
         joints = _subset(draft, action)
         names = joints or draft.joint_names
         check_lengths(action, ("scale", "offset", "clip"), len(names))
     pose = {joint["name"]: joint["default"] for joint in draft.joints}
-    usual = [pose[name] if _ACTIONS[kind] == "position" else 0.0 for name in names]
+    usual = [pose[name] if kind == "position" else 0.0 for name in names]
     offset = (
         action.offset if isinstance(action.offset, list) else [action.offset or 0.0] * len(names)
     )
     return pruned(
-        type=_ACTIONS[kind],
+        type=kind,
         joints=joints,
         scale=compact(action.scale, 1.0, names),
         offset=None if offset == usual else compact(offset, None, names),
@@ -171,7 +189,14 @@ def _group(draft: Draft, kind: str, action: _Action) -> Entry:
     )
 
 
-def _observation(draft: Draft, file: _DeployFile, group: dict[str, Any]) -> Entry:
+def _observation(
+    draft: Draft,
+    file: _DeployFile,
+    group: dict[str, Any],
+    training: Training,
+    stated: list[StatedTerm],
+) -> Entry:
+    """It adds the group's terms to `stated`."""
     switches = parse(_Switches, group)
     parts = []
     after_switch = False  # the controller applies `scale_first` to the terms below it
@@ -181,12 +206,15 @@ def _observation(draft: Draft, file: _DeployFile, group: dict[str, Any]) -> Entr
             continue
         with located(field=key):
             term = parse(_Term, entry)
+            stated.append(StatedTerm(key, term.scale, term.history_length))
+            note_unknown_keys(draft, entry, _TERM_KEYS, f"observations.{key}")
+            note_unknown_keys(draft, entry.get("params") or {}, _PARAMS, f"{key}.params")
             late = (after_switch and switches.scale_first and term.clip is not None) or None
             parts.append(
                 blocks.block(
                     draft,
                     key,
-                    partial(_translate, draft, file, key, term.params or _Params()),
+                    partial(_translate, draft, file, key, training, term.params or _Params()),
                     partial(blocks.scaled, scale=term.scale, clip=term.clip, clip_after_scale=late),
                     term.history_length,
                 )
@@ -196,16 +224,34 @@ def _observation(draft: Draft, file: _DeployFile, group: dict[str, Any]) -> Entr
     )
 
 
-def _translate(draft: Draft, file: _DeployFile, key: str, params: _Params) -> list[Entry]:
-    if key in motion.TERMS:
-        return motion.motion_terms(key)
-    if key not in _TERMS:
-        raise blocks.unknown_term(key, key, [*_TERMS, *motion.TERMS])
+def _meaning(draft: Draft, label: str, training: Training) -> str:
+    """The controller's name for the term that has this label."""
+    function = training.functions.get(label)
+    if function in _TERMS and function != label:  # the controller goes by the label alone
+        draft.assume(f"{label} is {function}, as in the env.yaml", "--term")
+        return function
+    if label in _TERMS:
+        return label
+    meanings = {term: name for name, term in reversed(_TERMS.items())}
+    if (term := usual_term(label)) not in meanings:
+        raise blocks.unknown_term(label, label, [*_TERMS, *motion.TERMS])
+    draft.guess(f"{label} is {meanings[term]}", "--term")
+    return meanings[term]
+
+
+def _translate(
+    draft: Draft, file: _DeployFile, label: str, training: Training, params: _Params
+) -> list[Entry]:
+    if label in motion.TERMS:
+        return motion.motion_terms(label)
+    key = _meaning(draft, label, training)
     if _TERMS[key] == "command":
         draft.command = {"kind": "twist"}
         if file.commands and file.commands.base_velocity:
             ranges = file.commands.base_velocity.ranges
-            draft.command["ranges"] = {own: getattr(ranges, name) for name, own in _AXES.items()}
+            draft.command["ranges"] = {
+                own: getattr(ranges, name) for name, own in TWIST_AXES.items()
+            }
             draft.command["clamp"] = key == "velocity_commands"
     if key == "gait_phase":
         return [_clock(draft, params)]

@@ -42,7 +42,7 @@ def test_flags_reach_the_bundle_and_the_layout_is_printed(run):
         {"vx": (-1, 2)},
     )
     assert "scale [1.0, 2.0, 3.0]" in printed
-    assert "assumed: training did not clip actions (--action-clip)" in printed
+    assert "training did not clip actions (--action-clip)" in printed
 
 
 @pytest.mark.parametrize(

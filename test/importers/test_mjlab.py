@@ -59,7 +59,6 @@ def test_scales_clips_and_history_of_newer_exports(bring, arm):
         ({"joint_stiffness": "1,1", "joint_damping": "0,0"}, "kp 1 and kd 0"),
         ({"joint_names": "elbow,wrist"}, "joint_names: unknown joint 'wrist'"),
         ({"observation_names": "joint_pos,mystery"}, "unknown term 'mystery'"),
-        ({"observation_names": "joint_pos,phase"}, "--gait-period"),
         ({"observation_names": "joint_pos"}, "has 2 values.*takes 5"),
     ],
 )

@@ -22,11 +22,11 @@ class _Scale(ExportSection):
 def fold(config: Overloads, terms: list[Entry]) -> list[Entry]:
     given = 1.0 if config.scale is None else config.scale
     scale = parse(_Scale, {"scale": given if isinstance(given, list) else [given]}).scale
-    outer = blocks.scaled([{} for _ in terms], scale if len(scale) != 1 else scale[0])
+    parts = blocks.split(terms, scale)
     try:
         return [
-            _fold(config, term, part.get("scale", 1.0))
-            for term, part in zip(terms, outer, strict=True)
+            _fold(config, term, 1.0 if part is None else part)
+            for term, part in zip(terms, parts, strict=True)
         ]
     except ValueError:
         raise InputError("needs one value, or one for each column", field="scale") from None

@@ -63,6 +63,8 @@ class Articulation:
     """Training's name for each joint, by the robot's, in training's order."""
     limits: dict[str, Sequence[float]] | None
     """Training's soft limits, as far as they can be known."""
+    unpowered: list[str] = field(default_factory=list)
+    """Joints in no actuator group, whose targets never reach the simulator."""
     default_pos: dict[str, float] = field(default_factory=dict)
     default_vel: dict[str, float] = field(default_factory=dict)
 

@@ -1,15 +1,25 @@
 """The parts of Isaac Lab's training config that concern deployment, from 1.x to 3.0."""
 
+from enum import IntEnum
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from simreal_deploy.common.schema import Bound, NotNegative, Number, Positive, Range
 from simreal_deploy.importers.export import ExportSection
 
 Count = Annotated[int, Field(ge=0)]
 SCAN_OFFSET = 0.5  # m, the default of the function height_scan
-_PACKAGES = ("isaaclab.", "omni.isaac.lab.", "omni.isaac.orbit.")
+_PACKAGES = ("isaaclab.", "omni.isaac.lab.", "omni.isaac.orbit.", "mjlab.")
+
+
+class Release(IntEnum):
+    """As far as the keys and names in a dump tell them apart."""
+
+    V1 = 0
+    V1_4 = 1
+    V2 = 2
+    V3 = 3
 
 
 def short_name(path: str) -> str:
@@ -31,12 +41,17 @@ class Entity(ExportSection):
 
 
 class Params(ExportSection):
+    model_config = ConfigDict(extra="allow")
+
     asset_cfg: Entity | None = None
     sensor_cfg: Entity | None = None
     command_name: str | None = None
     action_name: str | None = None
     offset: Any = None
     period: Positive | None = None
+    cycle_time: Positive | None = None
+    """robot_lab's word for the period."""
+    wheel_asset_cfg: Entity | None = None
     make_quat_unique: bool = False
 
 

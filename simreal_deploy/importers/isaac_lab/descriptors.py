@@ -10,13 +10,13 @@ from pydantic import Field
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.common.schema import NotNegative, Number, Positive, parse
 from simreal_deploy.importers import blocks
+from simreal_deploy.importers.agent import read_agent
 from simreal_deploy.importers.draft import Draft, Entry, check_lengths
 from simreal_deploy.importers.export import Document, Export, ExportSection
 from simreal_deploy.importers.file_names import files_named
 from simreal_deploy.importers.height_scan import assumed_scan
 from simreal_deploy.importers.isaac_lab import config
 from simreal_deploy.importers.isaac_lab.actions import action_group, check_class
-from simreal_deploy.importers.isaac_lab.agent import read_agent
 from simreal_deploy.importers.isaac_lab.articulation import Articulation, spelling
 from simreal_deploy.importers.isaac_lab.terms import Terms
 from simreal_deploy.robot.robot import Robot

@@ -1,11 +1,13 @@
 """The robot of an env.yaml: its joints, their order, their default pose and their gains."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.names import matching
 from simreal_deploy.importers.draft import Draft
+from simreal_deploy.importers.holding import supply_holding_gains
 from simreal_deploy.importers.isaac_lab.articulation import Articulation, spelling
 from simreal_deploy.importers.isaac_lab.config import Actuator, Asset, Sim, short_name
 from simreal_deploy.importers.joint_order import given_order, isaac_lab_order
@@ -13,9 +15,18 @@ from simreal_deploy.robot.robot import Robot
 
 
 def read_robot(
-    draft: Draft, robot: Robot, key: str, asset: Asset, sim: Sim, listed: list[str] | None
+    draft: Draft,
+    robot: Robot,
+    key: str,
+    asset: Asset,
+    sim: Sim,
+    listed: list[str] | None,
+    unpowered: Sequence[str] = (),
 ) -> Articulation:
-    """`listed` is training's joint order, where another file of the export has it."""
+    """`listed` is training's joint order, where another file of the export has it.
+
+    Otherwise training's joints are those of its actuators, and those that `unpowered` matches.
+    """
     actuators = {name: group for name, group in asset.actuators.items() if group}
     driven = [pattern for group in actuators.values() for pattern in group.joint_names_expr]
     if isinstance(asset.joint_ordering, list):
@@ -24,16 +35,20 @@ def read_robot(
         names = spelling(draft, robot, [*driven, *asset.init_state.joint_pos, *(listed or ())])
     own = list(names)
     theirs = list(names.values())
-    # A joint that no actuator has is taken to be absent from training; the sizes will tell.
-    trained = {own[at]: theirs[at] for each in listed or driven for at in matching(each, theirs)}
+    patterns = listed or [*driven, *unpowered]
+    trained = {own[at]: theirs[at] for each in patterns for at in matching(each, theirs)}
     order = given_order(draft, robot, spelling=trained)
     if order is None:
         order = list(trained) if listed else _default_order(draft, robot, trained, asset, sim)
     joints = Articulation(
         asset=key,
         names={name: names[name] for name in order},
-        limits={name: _soft(robot, name, asset.soft_joint_pos_limit_factor) for name in order},
+        limits={
+            name: soft_limits(robot, name, asset.soft_joint_pos_limit_factor) for name in order
+        },
     )
+    powered = {own[at] for each in driven for at in matching(each, theirs)}
+    joints.unpowered = [name for name in order if name not in powered]
     with located(field=f"scene.{key}"):
         for table, values in (("joint_pos", joints.default_pos), ("joint_vel", joints.default_vel)):
             setting = getattr(asset.init_state, table)
@@ -41,6 +56,7 @@ def read_robot(
             values.update(zip(order, found.tolist(), strict=True))
         kp, kd = (_gains(joints, actuators, gain) for gain in ("stiffness", "damping"))
     draft.set_joints(order, list(joints.default_pos.values()), kp, kd)
+    supply_holding_gains(draft, robot, [j for j in draft.joints if j["name"] not in powered])
     return joints
 
 
@@ -63,7 +79,7 @@ def _default_order(
     return [name for name in order if name in names]
 
 
-def _soft(robot: Robot, name: str, factor: float) -> tuple[float, float]:
+def soft_limits(robot: Robot, name: str, factor: float) -> tuple[float, float]:
     low, high = robot.joint_range[robot.index(name)].tolist()
     margin = (high - low) * (1 - factor) / 2 if math.isfinite(high - low) else 0.0
     return low + margin, high - margin

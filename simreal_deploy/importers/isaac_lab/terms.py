@@ -10,6 +10,8 @@ from simreal_deploy.importers.draft import Draft, Entry, compact, gait_clock, pr
 from simreal_deploy.importers.isaac_lab.arithmetic import fold
 from simreal_deploy.importers.isaac_lab.articulation import Articulation
 from simreal_deploy.importers.isaac_lab.config import Params, TermConfig, is_stock, short_name
+from simreal_deploy.importers.labels import usual_term
+from simreal_deploy.importers.unknown_keys import note_unknown_keys
 
 _BASE = ("base_lin_vel", "base_ang_vel", "projected_gravity")
 _IMU = {
@@ -22,13 +24,16 @@ _ORIENTATIONS = ("root_quat_w", "imu_orientation", "pva_orientation")
 _JOINTS = {
     "joint_pos": "joint_pos",
     "joint_pos_rel": "joint_pos_rel",
+    "joint_pos_rel_without_wheel": "joint_pos_rel",  # robot_lab's
     "joint_pos_limit_normalized": "joint_pos",
     "joint_vel": "joint_vel",
     "joint_vel_rel": "joint_vel",
     "joint_effort": "joint_torque",
 }
-_OTHERS = ("last_action", "generated_commands", "height_scan", "gait_phase")
+_OTHERS = ("last_action", "generated_commands", "height_scan", "gait_phase", "phase")
 _KNOWN = [*_BASE, *_IMU, *_ORIENTATIONS, *_JOINTS, *_OTHERS, *motion.TERMS]
+_FUNCTIONS = {"command": "generated_commands", "clock": "phase", "base_lin_acc": "imu_lin_acc"}
+_IDLE_PARAMS = ("biased", "miss_value", "sensor_name")  # mjlab's, for what only a simulator has
 
 
 @dataclass(kw_only=True)
@@ -41,6 +46,8 @@ class Terms:
     scan: Callable[[TermConfig], Entry]
     w_last: Callable[[], bool]
     """Whether quaternions are x y z w, as they are from 3.0."""
+    standstill: float = 0.0
+    """The command below which a gait clock that is given one reads zero."""
     actions: dict[str, range] = field(default_factory=dict)
     """The network's outputs that each action term takes."""
 
@@ -57,9 +64,10 @@ class Terms:
         name = short_name(config.func)
         params = config.params
         if name not in _KNOWN:
-            raise blocks.unknown_term(label, name, _KNOWN)
-        if not is_stock(config.func):
+            name = self._by_usual_name(label, config)
+        elif not is_stock(config.func):
             self.draft.assume(f"{config.func} does what its name usually means", "--term")
+        note_unknown_keys(self.draft, params.model_extra or {}, _IDLE_PARAMS, f"{label}.params")
         if name in motion.TERMS:
             return motion.motion_terms(name)
         if name == "generated_commands":
@@ -71,9 +79,19 @@ class Terms:
             return [self.scan(config)]
         if name == "last_action":
             return [self._last_action(params)]
-        if name == "gait_phase":
+        if name in ("gait_phase", "phase"):
             return [self._clock(params)]
         return [self._joints(name, params) if name in _JOINTS else self._base(name, params)]
+
+    def _by_usual_name(self, label: str, config: TermConfig) -> str:
+        """The framework's function that an author's own stands in for, to go by the names."""
+        name = short_name(config.func)
+        term = None if is_stock(config.func) else usual_term(name) or usual_term(label)
+        if term is None:
+            raise blocks.unknown_term(label, name, _KNOWN)
+        function = _FUNCTIONS.get(term, term)
+        self.draft.guess(f"{label}, the author's {name}, is the usual {function}", "--term")
+        return function
 
     def _base(self, name: str, params: Params) -> Entry:
         if name.startswith(("imu_", "pva_")):
@@ -93,6 +111,9 @@ class Terms:
         term = pruned(
             term=_JOINTS[name], joints=None if joints == self.draft.joint_names else joints
         )
+        if name == "joint_pos_rel_without_wheel":  # a wheel's angle keeps its column, as zero
+            wheels = self.robot.chosen(params.wheel_asset_cfg)
+            return term | {"scale": [float(joint not in wheels) for joint in joints]}
         if name == "joint_vel_rel":
             return term | pruned(offset=compact([-self.robot.default_vel[n] for n in joints], 0.0))
         if name == "joint_pos_limit_normalized":
@@ -109,7 +130,10 @@ class Terms:
         return pruned(term="last_action", select=some)
 
     def _clock(self, params: Params) -> Entry:
-        if (period := self.draft.overrides.take("gait_period") or params.period) is None:
+        period = self.draft.overrides.take("gait_period") or params.period or params.cycle_time
+        if period is None:
             raise InputError("has no period; give --gait-period")
-        rule = "the gait's clock runs at zero command too"
-        return gait_clock(period, 0, self.draft.setting("gait_standstill", 0.0, rule))
+        below = self.standstill if params.command_name else 0.0
+        rule = f"reads zero below a command of {below}" if below else "runs at zero command too"
+        standstill = self.draft.setting("gait_standstill", below, f"the gait's clock {rule}")
+        return gait_clock(period, 0, standstill)

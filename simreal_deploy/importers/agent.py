@@ -1,6 +1,7 @@
 """The agent.yaml beside an export: what rsl_rl adds between the network and the task."""
 
 import glob
+from pathlib import Path
 from typing import Any
 
 from simreal_deploy.common.schema import Positive, parse
@@ -33,13 +34,22 @@ class Agent(ExportSection):
         return [str(name) for name in chosen] if isinstance(chosen, list) else ["policy"]
 
 
-def read_agent(draft: Draft, export: Export) -> Agent:
-    """Read rsl_rl's settings, and give the draft its action clip."""
-    paired = glob.escape(plain_name(draft.origin).replace("env", "agent"))
-    path = export.beside(draft.origin, paired, "agent.yaml")
+def agent_file(origin: Path, export: Export) -> Path | None:
+    """The agent.yaml of the run that this file is from."""
+    name = plain_name(origin)
+    paired = [glob.escape(name.replace("env", "agent"))] if name.endswith(".yaml") else []
+    return export.beside(origin, *paired, "agent.yaml")
+
+
+def read_agent(draft: Draft, export: Export, *, optional: bool = False) -> Agent:
+    """Read rsl_rl's settings, and give the draft its action clip.
+
+    They are `optional` beside a file that describes a whole controller.
+    """
+    path = agent_file(draft.origin, export)
     document = export.document(path) if path else {}
     agent = parse(Agent, document, path)
-    if {"clip_actions", "num_steps_per_env"} & set(document):
+    if optional or {"clip_actions", "num_steps_per_env"} & set(document):
         given = draft.overrides.take("action_clip")
         limit = agent.clip_actions if given is None else given
     else:

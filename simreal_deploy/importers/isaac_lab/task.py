@@ -1,0 +1,186 @@
+"""The actions, observations and commands of a manager-based task, in Isaac Lab or in mjlab."""
+
+from functools import partial
+from typing import Any
+
+from simreal_deploy.common.errors import InputError, located, unknown
+from simreal_deploy.common.schema import parse
+from simreal_deploy.importers import blocks, motion
+from simreal_deploy.importers.agent import read_agent
+from simreal_deploy.importers.agreement import StatedTerm
+from simreal_deploy.importers.draft import Draft, Entry, pruned
+from simreal_deploy.importers.export import Export
+from simreal_deploy.importers.height_scan import scan_term
+from simreal_deploy.importers.isaac_lab import config
+from simreal_deploy.importers.isaac_lab.actions import action_groups
+from simreal_deploy.importers.isaac_lab.articulation import Articulation
+from simreal_deploy.importers.isaac_lab.config import (
+    Env,
+    ObservationGroupConfig,
+    Release,
+    TermConfig,
+)
+from simreal_deploy.importers.isaac_lab.terms import Terms
+from simreal_deploy.importers.labels import TWIST_AXES
+from simreal_deploy.robot.kinematics import body_id
+from simreal_deploy.robot.robot import Robot
+
+_POSE = {"pos_x": "x", "pos_y": "y", "pos_z": "z"}
+_COMMANDS = {
+    "UniformVelocityCommand": ("twist", TWIST_AXES),
+    "NormalVelocityCommand": ("twist", TWIST_AXES),
+    "UniformPoseCommand": ("pose", _POSE),
+}
+
+
+def read_task(
+    draft: Draft,
+    env: Env,
+    joints: Articulation,
+    export: Export,
+    robot: Robot,
+    release: Release,
+    standstill: float = 0.0,
+) -> list[StatedTerm]:
+    """Complete a draft that has its joints. Gives the terms that the actor observes."""
+    draft.rate = 1.0 / (env.sim.dt * env.decimation)
+    default_order = "xyzw" if release == Release.V3 else "wxyz"
+    terms = Terms(
+        draft=draft,
+        robot=joints,
+        command=partial(_command, draft, env, export, robot),
+        scan=partial(_scan, draft, env, robot),
+        w_last=lambda: (draft.overrides.take("quaternion") or default_order) == "xyzw",
+        standstill=standstill,
+    )
+    groups = action_groups(draft, joints, active_actions(env), release)
+    taken = 0
+    for label, group in groups.items():
+        count = len(group.get("joints", draft.joints))
+        terms.actions[label] = range(taken, taken + count)
+        taken += count
+    agent = read_agent(draft, export)
+    draft.action["groups"] = list(groups.values())
+    return _read_observations(draft, env, terms, agent.groups)
+
+
+def active_actions(env: Env) -> dict[str, dict[str, Any]]:
+    actions = {label: entry for label, entry in env.actions.items() if entry is not None}
+    if not actions:
+        raise InputError("has no terms; give the env.yaml of the training run", field="actions")
+    return actions
+
+
+def _read_observations(draft: Draft, env: Env, terms: Terms, wanted: list[str]) -> list[StatedTerm]:
+    """The actor's groups go end to end into one input, or each to the input of its name."""
+    groups = {name: group for name, group in env.observations.items() if group}
+    if wanted == ["policy"] and "policy" not in groups and "actor" in groups:
+        wanted = ["actor"]
+    stated: list[StatedTerm] = []
+    network = draft.network
+    inputs = [name for name in network.inputs if name not in (*network.state, motion.FRAME_INPUT)]
+    feeds = {name: [name] for name in inputs} if len(inputs) > 1 else dict.fromkeys(inputs, wanted)
+    for tensor, names in feeds.items():
+        parts = []
+        for name in names:
+            if name not in groups:
+                problem = f"{unknown('group', name, groups)}; or import with --trace"
+                raise InputError(problem, field="observations")
+            with located(field=f"observations.{name}"):
+                parts += _group(terms, groups[name], stated)
+        with located(field="observations"):
+            draft.observations[tensor] = blocks.observation(parts)
+    return stated if len(feeds) == 1 else []
+
+
+def _group(
+    terms: Terms, entries: dict[str, Any], stated: list[StatedTerm]
+) -> list[blocks.HistoryBlock]:
+    """It adds the group's terms to `stated`."""
+    group = parse(ObservationGroupConfig, entries)
+    parts = []
+    flat = []
+    if not group.concatenate_terms:
+        problem = "is off, so the order of the network's input is unknown; import with --trace"
+        raise InputError(problem, field="concatenate_terms")
+    shared = {}
+    if group.history_length is not None:
+        shared = {key: getattr(group, key) for key in ("history_length", "flatten_history_dim")}
+    for label, entry in entries.items():
+        if isinstance(entry, dict):
+            with located(field=label):
+                term = parse(TermConfig, entry | shared)
+                parts.append(terms.block(label, term))
+            stated.append(StatedTerm(label, term.scale, term.history_length))
+            flat.append(term.flatten_history_dim or not term.history_length)
+    by_time = group.history_order == "time" and bool(group.history_length)
+    unflattened = not any(flat) and group.concatenate_dim in (-1, 1)
+    return [blocks.frames(parts)] if parts and (by_time or unflattened) else parts
+
+
+def _command(draft: Draft, env: Env, export: Export, robot: Robot, term: TermConfig) -> list[Entry]:
+    commands = env.commands or {}
+    name = str(term.params.command_name)
+    if name not in commands:
+        raise InputError(unknown("command", name, commands), field="params.command_name")
+    with located(draft.origin, f"commands.{name}"):
+        command = parse(config.CommandConfig, commands[name])
+        title = config.short_name(command.class_type)
+        if title == "MotionCommand":
+            _read_motion(draft, command, export, robot)
+            return motion.motion_terms("motion_command")
+        if title not in _COMMANDS and set(TWIST_AXES) <= set(command.ranges):
+            draft.assume(f"{title} gives vx, vy and wz", "--term")
+            title = "UniformVelocityCommand"
+        if title not in _COMMANDS:
+            problem = unknown("command", title, [*_COMMANDS, "MotionCommand"])
+            raise InputError(f"{problem}; or use --term, or import with --trace")
+        kind, axes = _COMMANDS[title]
+        drawn = command.limit_ranges or command.ranges
+        ranges = {own: drawn[key] for key, own in axes.items() if key in drawn}
+        if draft.command not in ({}, found := pruned(kind=kind, ranges=ranges)):
+            raise InputError("is a second command, and a bundle has one; write its policy.yaml")
+    if command.make_quat_unique:
+        draft.assume("goals are given with qw at or above zero, as in training", "--term")
+    draft.command = found
+    return [{"term": "command"}]
+
+
+def _read_motion(draft: Draft, command: config.CommandConfig, export: Export, robot: Robot) -> None:
+    draft.assume(f"{command.class_type} is BeyondMimic's, at one frame a tick", "--motion-fps")
+    if motion.FRAME_INPUT in draft.network.inputs:
+        motion.from_graph(draft, command.body_names)
+    else:
+        path = motion.motion_file(export, command.motion_file)
+        motion.from_file(draft, path, draft.joint_names, draft.overrides.rate or draft.rate)
+    motion.set_playback(draft, robot, command.anchor_body_name)
+
+
+def _scan(draft: Draft, env: Env, robot: Robot, term: TermConfig) -> Entry:
+    name = term.params.sensor_cfg.name if term.params.sensor_cfg else ""
+    with located(draft.origin, f"scene.{name}"):
+        sensor = parse(config.RayCaster, env.scene.get(name))
+    grid = sensor.pattern_cfg
+    body = sensor.prim_path.rpartition("/")[2]
+    try:
+        on_root = body_id(robot, body) == robot.root_body
+    except InputError:
+        on_root = True
+        draft.setting("scan_body", None, f"the scan's body {body!r} is the robot's root")
+    scan = pruned(
+        size=list(grid.size),
+        resolution=grid.resolution,
+        offset=config.SCAN_OFFSET if term.params.offset is None else term.params.offset,
+        centre=list(sensor.offset.pos[:2]) if any(sensor.offset.pos[:2]) else None,
+        order=grid.ordering,
+        body=None if on_root else body,
+    )
+    upright = (
+        sensor.ray_alignment == "yaw" if sensor.attach_yaw_only is None else sensor.attach_yaw_only
+    )
+    if not upright:
+        draft.assume(
+            "the scan does not turn with the heading alone, so even in simulation a topic gives it",
+            "inputs in policy.yaml",
+        )
+    return scan_term(draft, robot, scan, simulated=upright)

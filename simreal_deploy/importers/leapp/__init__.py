@@ -1,0 +1,1 @@
+"""LEAPP: networks that take raw state and give final targets, and a file that wires them."""
