@@ -66,6 +66,13 @@ def import_command(
         Path | None,
         typer.Option(metavar="FILE", help="Infer the conventions from ticks logged in training."),
     ] = None,
+    family: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="The description to read the export by."),
+    ] = None,
+    confirm: Annotated[
+        bool, typer.Option("--confirm", help="Vouch for guessed conventions, for hardware.")
+    ] = False,
     plugin: PluginOption = None,
     prefer: Annotated[
         Prefer | None,
@@ -130,6 +137,8 @@ def import_command(
     overrides = Overrides(
         network=network,
         trace=trace,
+        family=family,
+        confirm=confirm or None,
         plugin=plugin or None,
         rate=rate,
         joint_order=joint_order,
@@ -159,6 +168,9 @@ def import_command(
     print(summary(policy))
     for assumption in assumptions + loaded.assumptions():
         print(f"assumed: {assumption}")
+    if guessed := policy.contract.guessed:
+        print(f"guessed: {guessed}")
+        print("It simulates. For hardware, import it with --trace, or check it and add --confirm.")
     print(f"wrote {output}")
 
 

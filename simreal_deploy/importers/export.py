@@ -12,6 +12,7 @@ from pydantic import ConfigDict
 
 from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.schema import Section
+from simreal_deploy.common.text_file import read_text
 from simreal_deploy.common.yaml_file import read_yaml
 from simreal_deploy.importers import checkpoint, torchscript
 from simreal_deploy.importers.file_names import copy_mark, files_named, is_named, plain_name
@@ -135,31 +136,33 @@ class Export:
             self._documents[path] = read_yaml(path, export=True)
         return self._documents[path]
 
-    def describing(self, pattern: str, fits: Callable[[Document], bool]) -> Path | None:
+    def describing(
+        self, pattern: str, fits: Callable[[Document], bool], word: str = ""
+    ) -> Path | None:
         """The export's one YAML file with such a name and such content.
 
-        Where any name will do, a broken file is passed over.
+        A file without the `word` is not even parsed, for a format whose files have any name.
         """
         found = []
         unreadable = None
-        for path in self.find(pattern):
+        for path in (each for each in self.find(pattern) if _mentions(each, word)):
             try:
                 found += [path] if fits(self.document(path)) else []
             except InputError as error:  # a broken neighbour matters only if it may be the export
-                if pattern != "*.yaml" and Path(plain_name(path)).stem in _USUAL_STEMS:
+                if Path(plain_name(path)).stem in _USUAL_STEMS:
                     raise
                 unreadable = unreadable or error
-        if unreadable and not found and pattern != "*.yaml":
+        if unreadable and not found:
             raise unreadable
         return self.one_of(found, "give one of them as the source")
 
-    def _given_network(self) -> Path | None:
+    def given_network(self) -> Path | None:
         is_network = self.source.suffix.lower() in (".onnx", *_TORCH_SUFFIXES)
         given: Path | None = self.overrides.take("network")
         return given or (self.source if is_network and self.source.is_file() else None)
 
     def _onnx_path(self) -> Path | None:
-        return self._given_network() or self.one_of(self.find("*.onnx"), "choose with --network")
+        return self.given_network() or self.one_of(self.find("*.onnx"), "choose with --network")
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -185,7 +188,7 @@ class Export:
         if path is None:
             problem = "holds no ONNX file, TorchScript file or checkpoint; name one with --network"
             raise InputError(problem, file=self.source)
-        return self._load(path, None)
+        return self.load(path, None)
 
     def _last_checkpoint(self, saved: list[Path]) -> Path | None:
         """The one of the highest iteration, as a framework's own `play` takes it."""
@@ -202,11 +205,26 @@ class Export:
 
     def named_network(self, written: str, key: str, size: int | None) -> OnnxFile:
         """The network that a config names under `key`, for an observation of `size` values."""
-        if (path := self._given_network() or self.locate(written)) is None:
+        if (path := self.given_network() or self.locate(written)) is None:
             raise InputError(f"{written} is not with the export; give it as --network", field=key)
-        return self._load(path, size)
+        return self.load(path, size)
 
-    def _load(self, path: Path, size: int | None) -> OnnxFile:
+    def has_network(self) -> bool:
+        return any(self.find(f"*{suffix}") for suffix in (".onnx", *_TORCH_SUFFIXES))
+
+    def further_network(self, path: Path) -> OnnxFile:
+        """One that runs beside the policy's, such as an encoder."""
+        if not _is_torch(path):
+            return OnnxFile.read(path)
+        converted = self.scratch / f"further_{path.stem}.onnx"
+        if not converted.exists():
+            torchscript.convert(path, converted, None, self._notify)
+        return OnnxFile.read(converted)
+
+    def load(self, path: Path, size: int | None) -> OnnxFile:
+        """Take this file as the policy's network."""
+        if self._network is not None and path == self.network_origin:
+            return self._network
         self.network_origin = path
         if _is_torch(path):
             converted = self.scratch / "converted.onnx"
@@ -244,6 +262,13 @@ def at_or_above(folder: Path, name: str) -> Path | None:
         if len(renamed := files_named(each, name)) == 1:
             return renamed[0]
     return None
+
+
+def _mentions(path: Path, word: str) -> bool:
+    try:
+        return not word or word in read_text(path)
+    except InputError:
+        return False
 
 
 def _is_file(path: Path) -> bool:

@@ -24,6 +24,7 @@ from simreal_deploy.robot.robot import Robot
 
 NAME = "LEAPP"
 PATTERN = "*.yaml"
+WORD = "data_flow"
 PROBES = 4  # random inputs on which gains have to stay the same
 
 _TARGETS = {
