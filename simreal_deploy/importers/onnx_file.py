@@ -1,14 +1,17 @@
 """What an ONNX file says about itself."""
 
+import contextlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import onnx
 import onnxruntime
 from google.protobuf.message import DecodeError
 
 from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.policy.graph import Graph
 
 MAX_BYTES = (1 << 31) - 1  # protobuf's own limit; larger weights go in a side file
 _REMEDY = "copy or export it again (git lfs pull?)"
@@ -19,13 +22,15 @@ class OnnxFile:
     path: Path
     metadata: dict[str, str]
     inputs: dict[str, int]
-    """The number of values in each tensor, here and in `outputs`. Open dimensions count as one."""
+    """The number of values in each tensor for one robot, here and in `outputs`."""
     outputs: dict[str, int]
     side_files: list[str]
     """Weights kept beside it."""
     operators: frozenset[str] = frozenset()
     lookups: dict[str, int] = field(default_factory=dict)
     """For each output that is a row of a constant table, the table's number of rows."""
+    noise: Literal["remove"] | None = None
+    """Set if it adds Gaussian noise or dropout, without which it draws nothing."""
     pairs: dict[str, str] | None = None
     result: str | None = None
     """`state` and `action_output`, where an export states them."""
@@ -39,14 +44,24 @@ class OnnxFile:
             graph = model.graph
             constants = _constants(model.graph)
             inputs = {each.name: _size(each) for each in graph.input if each.name not in constants}
+            outputs = {tensor.name: _size(tensor) for tensor in graph.output}
+            side_files = _side_files(path.parent, constants.values())
+            noisy = False
+            with contextlib.suppress(InputError):  # loading the bundle will say why it does not run
+                running = Graph(path)
+                inputs = {name: array.size for name, array in running.inputs.items()}
+                outputs = {name: array.size for name, array in running.outputs.items()}
+                if running.draws_at_random(outputs):
+                    noisy = not Graph(path, mean=True).draws_at_random(outputs)
             file = cls(
                 path,
                 {entry.key: entry.value for entry in model.metadata_props},
                 inputs,
-                {tensor.name: _size(tensor) for tensor in graph.output},
-                _side_files(path.parent, constants.values()),
+                outputs,
+                side_files,
                 frozenset(node.op_type for node in graph.node),
                 _lookups(graph, constants),
+                "remove" if noisy else None,
             )
             if whole and len(file.state) in (len(file.inputs), len(file.outputs)):
                 raise InputError("takes no observation, or gives no action; export the policy")

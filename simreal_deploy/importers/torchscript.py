@@ -13,6 +13,7 @@ import numpy as np
 from simreal_deploy.common.errors import InputError, SimrealError, one_line
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.policy.network import Network, NetworkSpec
+from simreal_deploy.policy.session import open_session, run_once
 
 CHECKED_TICKS = 20
 TOLERANCE = 1e-4  # of the largest action, or of 1; rounding alone gives about 1e-6
@@ -86,7 +87,7 @@ def _convert(path: Path, output: Path, size: int | None) -> float:
     network = Network(output, NetworkSpec(state=OnnxFile.read(output).state))
     errors = []
     for row, wanted in zip(rows, torch_export.run(path, rows), strict=True):
-        network.inputs["obs"][...] = row
+        network.inputs["obs"][...] = row.ravel()
         network.advance()
         errors.append(np.abs(network.action - wanted).max() / max(1.0, np.abs(wanted).max()))
     return float(np.max(errors))
@@ -101,11 +102,10 @@ def _convert_function(path: Path, output: Path, inputs: Ports, outputs: list[str
         for _ in range(CHECKED_TICKS)
     ]
     results = torch_export.export_function(path, output, ticks, outputs)
-    network = Network(output, NetworkSpec(output=outputs[0]))
+    session = open_session(output)
     errors = []
     for tick, wanted in zip(ticks, results, strict=True):
-        for name, values in network.inputs.items():
-            values[...] = tick[name]
-        for got, right in zip(network.fetch(outputs), wanted, strict=True):
-            errors.append(np.abs(got.ravel() - right).max() / max(1.0, np.abs(right).max()))
+        got = run_once(session, {each.name: tick[each.name] for each in session.get_inputs()})
+        for name, right in zip(outputs, wanted, strict=True):
+            errors.append(np.abs(got[name].ravel() - right).max() / max(1.0, np.abs(right).max()))
     return float(np.max(errors))

@@ -1,4 +1,4 @@
-"""Many simulated robots in step, each in its own draw of a world and with its own policy."""
+"""Many simulated robots in step, each in its own draw of a world."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -17,6 +17,7 @@ from simreal_deploy.rollout.rollout import Rollout
 from simreal_deploy.rollout.termination import (
     COLLAPSE,
     DIVERGED,
+    UNSTABLE,
     Termination,
     least_height,
     sinking,
@@ -82,7 +83,7 @@ class BatchRollout(Rollout):
     ) -> None:
         """`profile` takes the place of the policy's own."""
         driver = BatchDriver(subject.robot, world, len(seeds), traits)
-        super().__init__(driver, subject.policies(len(seeds)), first_run)
+        super().__init__(driver, subject.policy_for(len(seeds)), first_run)
         self.profile = profile or self.profile
         self.terminations: dict[int, Termination] = {}
         """Why each robot that is not `alive` has ended."""
@@ -136,6 +137,8 @@ class BatchRollout(Rollout):
             raise DriverError(guard.fault.detail)
         for index in self._alive_where(self.plant.diverged()):
             self._end(index, Termination(DIVERGED, BLEW_UP))
+        for index in self._alive_where(self.plant.chatter.found):
+            self._end(index, Termination(UNSTABLE, self.plant.chatter.describe(index)))
         self._end_dropped()
         if self._least_height:
             first = self._first_height
@@ -162,6 +165,5 @@ class BatchRollout(Rollout):
         self.alive[index] = False
         self.terminations[index] = termination
         self.guard.drop((index,))
-        self._answers.data[:, index] = 0.0
         self.plant.running = np.flatnonzero(self.alive)
         self._unreported.append(index)

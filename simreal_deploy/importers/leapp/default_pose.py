@@ -4,14 +4,13 @@ from pathlib import Path
 
 import onnx
 
-from simreal_deploy.common.arrays import Singles
-from simreal_deploy.policy.network import Network, NetworkSpec
+from simreal_deploy.policy.session import Tensor, open_session, run_once, zero_inputs
 
 _LAYERS = {"Gemm", "MatMul", "Conv", "LSTM", "GRU"}
 MARK = 1000.0  # far from any angle, so that a joint's column is known by its value
 
 
-def subtracted_from(path: Path, port: str, joints: list[str], scratch: Path) -> dict[str, float]:
+def subtracted_from(path: Path, port: str, joints: list[str]) -> dict[str, float]:
     """By joint, the first constant that the graph subtracts from its position in this input."""
     model = onnx.load(str(path))
     measured = _downstream(model, {port})
@@ -22,9 +21,7 @@ def subtracted_from(path: Path, port: str, joints: list[str], scratch: Path) -> 
         if node.op_type == "Sub" and node.input[0] in measured and node.input[1] not in varying
     ]
     marks = {MARK + place: name for place, name in enumerate(joints)}
-    values = _evaluate(
-        model, [name for pair in pairs for name in pair], {port: list(marks)}, scratch
-    )
+    values = _evaluate(model, [name for pair in pairs for name in pair], {port: list(marks)}, path)
     pose: dict[str, float] = {}
     for position, default in pairs:
         seen = values[position].ravel().tolist()
@@ -35,7 +32,7 @@ def subtracted_from(path: Path, port: str, joints: list[str], scratch: Path) -> 
     return pose
 
 
-def added_to(path: Path, port: str, joints: list[str], scratch: Path) -> dict[str, float]:
+def added_to(path: Path, port: str, joints: list[str]) -> dict[str, float]:
     """By joint, the constant that the graph adds to the scaled action, to give this output."""
     model = onnx.load(str(path))
     varying = _downstream(model, _inputs(model))
@@ -49,13 +46,13 @@ def added_to(path: Path, port: str, joints: list[str], scratch: Path) -> dict[st
         # An addition straight after a product of matrices is a layer's bias.
         if node.op_type == "Add" and (name not in makers or makers[name].op_type != "MatMul"):
             (offset,) = set(node.input) - {name}
-            values = _evaluate(model, [offset], {}, scratch)[offset]
+            values = _evaluate(model, [offset], {}, path)[offset]
             fits = values.size == len(joints)
             return dict(zip(joints, _plain(values), strict=True)) if fits else {}
     return {}
 
 
-def _plain(values: Singles) -> list[float]:
+def _plain(values: Tensor) -> list[float]:
     return [float(str(value)) for value in values.ravel()]  # 0.1, not 0.10000000149
 
 
@@ -73,8 +70,8 @@ def _downstream(model: onnx.ModelProto, sources: set[str]) -> set[str]:
 
 
 def _evaluate(
-    model: onnx.ModelProto, names: list[str], inputs: dict[str, list[float]], scratch: Path
-) -> dict[str, Singles]:
+    model: onnx.ModelProto, names: list[str], inputs: dict[str, list[float]], path: Path
+) -> dict[str, Tensor]:
     """Tensors inside the graph, with its other inputs at zero."""
     if not names:
         return {}
@@ -83,8 +80,9 @@ def _evaluate(
     for name, probe in zip(names, probes, strict=True):
         model.graph.node.append(onnx.helper.make_node("Identity", [name], [probe]))
         model.graph.output.append(onnx.helper.make_empty_tensor_value_info(probe))
-    onnx.save(model, str(scratch))
-    network = Network(scratch, NetworkSpec(output=probes[0]))
+    session = open_session(path, data=model.SerializeToString())
+    given = zero_inputs(session)
     for name, values in inputs.items():
-        network.inputs[name].flat[:] = values
-    return dict(zip(names, network.fetch(probes), strict=True))
+        given[name].flat[:] = values
+    outputs = run_once(session, given)
+    return {name: outputs[probe] for name, probe in zip(names, probes, strict=True)}

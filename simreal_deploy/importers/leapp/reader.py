@@ -19,7 +19,7 @@ from simreal_deploy.importers.leapp import default_pose
 from simreal_deploy.importers.leapp.description import Description, Port
 from simreal_deploy.importers.leapp.graph import Address, Graph, passthrough
 from simreal_deploy.importers.leapp.inputs import is_of_joints, joints_of, translate
-from simreal_deploy.policy.network import Network, NetworkSpec
+from simreal_deploy.policy.session import open_session, random_like, run_once, zero_inputs
 from simreal_deploy.robot.robot import Robot
 
 NAME = "LEAPP"
@@ -61,16 +61,14 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     draft.rate = (configs and configs.frequency) or export.overrides.take("rate") or 0.0
     if not draft.rate:
         raise InputError("is missing; give it as --rate", field="pipeline.configs.frequency")
-    _read_joints(draft, graph, targets, export, robot)
+    _read_joints(draft, graph, targets, robot)
     draft.action = {"groups": [_group(draft, graph.output(each)) for each in targets]}
     _wire(draft, graph, names, targets, robot)
     _read_ranges(draft, graph, export)
     return draft
 
 
-def _read_joints(
-    draft: Draft, graph: Graph, targets: list[Address], export: Export, robot: Robot
-) -> None:
+def _read_joints(draft: Draft, graph: Graph, targets: list[Address], robot: Robot) -> None:
     ports = [port for node in graph.nodes for port in graph.inputs(node) if is_of_joints(port)]
     ports += map(graph.output, targets)
     names = list(dict.fromkeys(name for port in ports for name in port.names))
@@ -80,7 +78,7 @@ def _read_joints(
         raise InputError("names no joints; give them as --joint-order", field="element_names")
     with located(field="element_names"):
         places = [robot.index(name) for name in names]
-    pose = _default_pose(draft, graph, targets, names, export.scratch / "probe.onnx")
+    pose = _default_pose(draft, graph, targets, names)
     if lacking := [name for name in names if name not in pose]:
         what = f"the graph has no default pose for {', '.join(lacking)}, so the model's is taken"
         draft.assume(what, "edit joints in policy.yaml")
@@ -91,19 +89,19 @@ def _read_joints(
 
 
 def _default_pose(
-    draft: Draft, graph: Graph, targets: list[Address], names: list[str], scratch: Path
+    draft: Draft, graph: Graph, targets: list[Address], names: list[str]
 ) -> dict[str, float]:
     """It only says where the robot stands before the policy starts."""
     pose: dict[str, float] = {}
     for node, name in targets:
         if _TARGETS[str((port := graph.output((node, name))).kind)] == "position":
             path = graph.networks[node].path
-            pose |= default_pose.added_to(path, name, joints_of(port, names), scratch)
+            pose |= default_pose.added_to(path, name, joints_of(port, names))
     for node, network in graph.networks.items():
         for port in graph.inputs(node):
             if port.kind == "state/joint/position":
                 joints = joints_of(port, names)
-                pose |= default_pose.subtracted_from(network.path, port.name, joints, scratch)
+                pose |= default_pose.subtracted_from(network.path, port.name, joints)
     if pose:
         what = "the default pose is the one that the graph counts positions from"
         draft.assume(what, "edit joints in policy.yaml")
@@ -117,14 +115,11 @@ def _gains(graph: Graph, kind: str, names: list[str]) -> dict[str, float]:
     for node, name in graph.outputs:
         if (port := graph.output((node, name))).kind != kind:
             continue
-        network = Network(graph.networks[node].path, NetworkSpec(output=name))
-        first = network.action.copy()
+        session = open_session(graph.networks[node].path)
+        zeros = zero_inputs(session)
+        first = run_once(session, zeros)[name].ravel()
         for _ in range(PROBES):
-            for values in network.inputs.values():
-                if values.dtype.kind == "f":
-                    values[...] = random.normal(size=values.shape)
-            network.advance()
-            if not np.array_equal(network.action, first):
+            if (run_once(session, random_like(zeros, random))[name].ravel() != first).any():
                 problem = (
                     "changes with the state, and a bundle's gains are fixed; train with fixed ones"
                 )
