@@ -5,7 +5,7 @@ import importlib.util
 import io
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.policy.network import Network, NetworkSpec
 from simreal_deploy.policy.session import open_session, run_once
 
+Shapes = Sequence[tuple[int, ...]]
 CHECKED_TICKS = 20
 TOLERANCE = 1e-4  # of the largest action, or of 1; rounding alone gives about 1e-6
 Ports = dict[str, tuple[list[int], str]]
@@ -30,15 +31,17 @@ def is_torchscript(path: Path) -> bool:
         return False
 
 
-def convert(path: Path, output: Path, size: int | None, notify: Callable[[str], None]) -> None:
-    """A policy of one observation. `size` is that observation's, where the export states it."""
-    _checked(path, lambda: _convert(path, output, size), notify)
+def convert(
+    path: Path, output: Path, size: int | None, notify: Callable[[str], None], shapes: Shapes = ()
+) -> None:
+    """`size` is the observation's, where the export states it. A capture gives all `shapes`."""
+    _checked(path, lambda: _convert(path, output, size, shapes), notify)
 
 
 def convert_function(
     path: Path, output: Path, inputs: Ports, outputs: list[str], notify: Callable[[str], None]
 ) -> None:
-    """A module without memory, of these tensors."""
+    """A module without memory, whose tensors have stated names and may hold integers."""
     _checked(path, lambda: _convert_function(path, output, inputs, outputs), notify)
 
 
@@ -76,18 +79,20 @@ def _checked(path: Path, conversion: Callable[[], float], notify: Callable[[str]
     notify(f"the conversion matches it to {error:.1e} over {CHECKED_TICKS} ticks")
 
 
-def _convert(path: Path, output: Path, size: int | None) -> float:
+def _convert(path: Path, output: Path, size: int | None, shapes: Shapes) -> float:
     """The largest relative difference between the two, over a run of random observations."""
     from simreal_deploy.importers import torch_export
 
-    shape = torch_export.export(path, output, size)
+    inputs = torch_export.export(path, output, size, shapes)
     # From small values to large ones, so that a branch on their size is likely to show.
-    spreads = np.geomspace(0.03, 3.0, CHECKED_TICKS).reshape(-1, *[1] * len(shape))
-    rows = np.random.default_rng(0).normal(size=(CHECKED_TICKS, *shape)) * spreads
-    network = Network(output, NetworkSpec(state=OnnxFile.read(output).state))
+    spreads = np.geomspace(0.03, 3.0, CHECKED_TICKS)
+    random = np.random.default_rng(0)
+    rows = [(random.normal(size=(CHECKED_TICKS, *each)).T * spreads).T for each in inputs.values()]
+    network = Network(output, NetworkSpec(output="actions", state=OnnxFile.read(output).state))
     errors = []
-    for row, wanted in zip(rows, torch_export.run(path, rows), strict=True):
-        network.inputs["obs"][...] = row.ravel()
+    for tick, wanted in enumerate(torch_export.run(path, rows)):
+        for name, values in zip(inputs, rows, strict=True):
+            network.inputs[name][...] = values[tick].ravel()
         network.advance()
         errors.append(np.abs(network.action - wanted).max() / max(1.0, np.abs(wanted).max()))
     return float(np.max(errors))
