@@ -31,9 +31,13 @@ class OnnxFile:
     """For each output that is a row of a constant table, the table's number of rows."""
     noise: Literal["remove"] | None = None
     """Set if it adds Gaussian noise or dropout, without which it draws nothing."""
+    pairs: dict[str, str] | None = None
+    result: str | None = None
+    """`state` and `action_output`, where an export states them."""
 
     @classmethod
-    def read(cls, path: Path) -> "OnnxFile":
+    def read(cls, path: Path, *, whole: bool = True) -> "OnnxFile":
+        """One that is not `whole` is a part of a policy, and may have nothing but state."""
         with located(path):
             model = _model(path)
             _check_versions(model)
@@ -59,13 +63,15 @@ class OnnxFile:
                 _lookups(graph, constants),
                 "remove" if noisy else None,
             )
-            if len(file.state) in (len(file.inputs), len(file.outputs)):
+            if whole and len(file.state) in (len(file.inputs), len(file.outputs)):
                 raise InputError("takes no observation, or gives no action; export the policy")
         return file
 
     @property
     def state(self) -> dict[str, str]:
         """Recurrent inputs and their outputs, which exporters name `x_in` and `x_out`."""
+        if self.pairs is not None:
+            return self.pairs
         pairs = {name: name.removesuffix("_in") + "_out" for name in self.inputs}
         return {given: taken for given, taken in pairs.items() if taken in self.outputs}
 
@@ -75,7 +81,7 @@ class OnnxFile:
 
     @property
     def action_output(self) -> str:
-        return next(name for name in self.outputs if name not in self.state.values())
+        return self.result or next(n for n in self.outputs if n not in self.state.values())
 
 
 def _size(tensor: onnx.ValueInfoProto) -> int:
