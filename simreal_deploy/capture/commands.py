@@ -236,8 +236,9 @@ def _regress(inputs: Floats, motion: Floats, steady: Flags) -> Floats:
     rows = steady & np.isfinite(motion[:, 0])
     slopes = np.full((3, 3), np.nan)
     for at, values in enumerate(inputs[rows].T):
-        if rows.any() and values.min() < np.median(values) < values.max():
-            own = np.abs(values - np.median(values)) > 1e-6
+        if rows.any() and not is_constant(values):
+            own = np.abs(values - np.median(values)) > 1e-6  # this axis's turn
+            own |= is_constant(values[own])  # where a script allows one sign only
             slopes[at] = np.polyfit(values[own], motion[rows][own], 1)[0]
     return slopes
 
