@@ -21,6 +21,7 @@ from simreal_deploy.robot.robot import Robot
 LONGEST_STEP = 0.008  # s. A shorter period is the simulator's or the motors', not the policy's
 # Another robot's, or part of a family's own way to list joints.
 _NOT_LENT = {"kp", "kd", "default_pose", "joint_names", "policy_joints", "network", "wheels"}
+_SHARED = {"kp", "kd", "default_pose", "joint_names"}
 _TIMES = {"period", "rate", "decimation"}
 _HISTORIES = (
     {"layout": "per_frame", "order": "oldest_first"},
@@ -54,6 +55,21 @@ def nearest_reading(config: Config, families: list[Description]) -> Reading:
             keys.setdefault(setting, key)
     plain = {setting: plain_value(setting, near.config[key]) for setting, key in keys.items()}
     return dataclasses.replace(near, keys=keys, guesses=plain | _timing(plain))
+
+
+def completed(near: Reading, others: list[Config]) -> Reading:
+    """With the gains, pose and joints that the config leaves to a file which policies share."""
+    for other in others:
+        found = loose_keys(other)
+        if "action_scale" in found or not (_SHARED - set(near.keys)) & set(found) - {"joint_names"}:
+            continue
+        taken = {name: key for name, key in found.items() if name in _SHARED - set(near.keys)}
+        keys = {name: f"{other.path.name}.{key}" for name, key in taken.items()}
+        values = {name: other[key] for name, key in taken.items()}
+        entries = near.config.entries | {keys[name]: values[name] for name in keys}
+        config = dataclasses.replace(near.config, entries=entries)
+        near = Reading(near.description, config, near.keys | keys, near.guesses | values)
+    return near
 
 
 def closeness(reading: Reading) -> int:
@@ -125,7 +141,7 @@ def _details(
         lent = {name: each for name, each in lent.items() if name not in _TIMES}
     in_model = {"kp": "model", "kd": "model", "default_pose": "model"}
     usual = spellings().usual
-    fills = [usual[0] | lent, *(lent | each for each in usual[1:])]
+    fills = [usual[0] | lent | each for each in ({}, *usual[1:])]
     wheels = _wheels(stated, robot)
     options = itertools.product(
         enumerate(_histories(layout)),

@@ -6,7 +6,7 @@ from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.yaml_file import inline_yaml
 from simreal_deploy.importers.families.description import shipped_descriptions
 from simreal_deploy.importers.families.reading import Reading
-from simreal_deploy.importers.families.spellings import is_harmless
+from simreal_deploy.importers.families.spellings import unknown_keys
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.robot.robot import Robot
 
@@ -42,7 +42,7 @@ def incomplete(near: Reading, network: OnnxFile, robot: Robot, cause: str) -> In
     if count != len(robot.joint_names) and {"policy_joints", "motors"}.isdisjoint(keys):
         lacking.append("policy_joints")
     hints = _NEEDED | {"policy_joints": f"the {count} joints that the actions drive, in order"}
-    unread = [key for key in near.unread() if not is_harmless(key)]
+    unread = unknown_keys(near)
     catalogue = shipped_descriptions()["legged_gym"]
     lines = [
         f"# A draft for {near.config.path.name}. Complete it, and give it as --family.",

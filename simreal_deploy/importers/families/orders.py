@@ -100,7 +100,7 @@ class JointOrders:
     def _guess(self, order: Order) -> dict[str, Any] | None:
         """Settings that name every joint; None if a list fits no order."""
         guess: dict[str, Any] = {"policy_joints": order, "motors": None}
-        names = order
+        names = self._named if set(order) <= set(self._named) else order
         for setting in ("kd", "kp", "default_pose"):
             values = getattr(self._settings, setting)
             if isinstance(values, list):

@@ -18,15 +18,14 @@ from simreal_deploy.importers.families.description import (
 from simreal_deploy.importers.families.incomplete import incomplete
 from simreal_deploy.importers.families.reading import Misfit, Reading
 from simreal_deploy.importers.families.settings import references
-from simreal_deploy.importers.families.spellings import is_harmless, loose_keys
+from simreal_deploy.importers.families.spellings import loose_keys, unknown_keys
+from simreal_deploy.importers.families.marking import mark_as_guess, mark_unknown_keys
 from simreal_deploy.importers.joint_order import given_order
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.robot.robot import Robot
 
 LEAST_SETTINGS = 2  # of `_CORE`, which make a file a policy's config
-MAX_LISTED = 20
 _CORE = {"kp", "kd", "default_pose", "action_scale", "joint_vel_scale", "ang_vel_scale"}
-_ASSUMED = ("action_scale", "period", "observation_clip", "action_clip")
 
 
 def read(export: Export, robot: Robot) -> Draft | None:
@@ -41,13 +40,13 @@ def read(export: Export, robot: Robot) -> Draft | None:
         for family in families
         if not family.guess and (reading := _covering(family, config, export))
     ]
-    covering.sort(key=lambda each: (len(_unknown_keys(each)), -len(each.keys)))
+    covering.sort(key=lambda each: (len(unknown_keys(each)), -len(each.keys)))
     with located(config.path):
         if not config.entries and not (export.given_network() or export.has_network()):
             return None
         known = None
         for reading in covering:
-            if not _unknown_keys(reading) and (known := _built(reading, export, robot)):
+            if not unknown_keys(reading) and (known := _built(reading, export, robot)):
                 break
         if known and not walking_error(known, robot) > WALKS:
             return known
@@ -143,10 +142,6 @@ def _covering(family: Description, config: Config, export: Export) -> Reading | 
     return chosen[0] if chosen else None
 
 
-def _unknown_keys(reading: Reading) -> list[str]:
-    return [key for key in reading.unread() if not is_harmless(key)]
-
-
 def _network(reading: Reading, export: Export) -> OnnxFile:
     size = reading.values.get("observation_size")
     written = reading.values.get("network")
@@ -198,9 +193,7 @@ def _read_named(
         in_config = error.field.partition("[")[0] in config.entries
         error.file = error.file or (config.path if in_config else named)
         raise
-    if unknown := _unknown_keys(reading):
-        draft.guessed = f"{family.title} does not account for {listed(unknown, MAX_LISTED)}"
-    return draft
+    return mark_unknown_keys(draft, reading)
 
 
 def _guess(
@@ -225,47 +218,13 @@ def _guess(
         readings = [Reading(each, config, {}) for each in families if not each.required_keys]
         options = [forks.Guess(0.0, (0, 0), reading, []) for reading in readings]
     else:
+        if not {"kp", "kd", "default_pose"} <= set(near.keys):
+            near = forks.completed(near, search.shared_configs(config.path, export))
         options = forks.guesses(near, families, robot, count, given)
     choice = choose(options, network, export, robot)
     walks = choice is not None and choice.error <= WALKS
     if (must_walk or bare) and not walks:
         return None
-    if choice is None:
+    if choice is None or (choice.error > WALKS and not {"kp", "default_pose"} <= set(near.keys)):
         raise incomplete(near, network, robot, "no known family fits it, its network and the robot")
-    return _marked(build(choice.guess.reading, network, export, robot), choice)
-
-
-def _marked(draft: Draft, choice: Choice) -> Draft:
-    """The draft, with all that was guessed said."""
-    guess, error = choice
-    reading = guess.reading
-    description = reading.description
-    usual = description.keys
-    notes = list(guess.assumptions)
-    if spelt := [
-        f"{key} as {name}" for name, key in reading.keys.items() if usual.get(name) != key
-    ]:
-        notes.append(f"the config is read with {', '.join(spelt)} (--family)")
-    used = references([description.terms[label] for label in description.labels]) | set(_ASSUMED)
-    settings = reading.settings(reading.values)
-    unstated = sorted(
-        used & set(description.values) - set(reading.guesses) - {"gait_period", "gait_standstill"}
-    )
-    if values := [
-        f"{name} {value}" for name in unstated if (value := getattr(settings, name, None))
-    ]:
-        notes.append(f"the files do not state {', '.join(values)} (--family, --term, --rate)")
-    if unknown := _unknown_keys(reading):
-        names = listed(unknown, MAX_LISTED)
-        notes.append(
-            f"these keys are not read, though they may change the controller: {names} (--family)"
-        )
-    draft.assumptions += notes
-    outcome = ""
-    if not math.isnan(error):
-        outcome = ", and it walks in a short trial" if error <= WALKS else ", but it does not walk"
-    draft.guessed = (
-        f"no description covers this export; {description.title} fits its network{outcome}"
-    )
-    draft.source = f"a fork of {description.title}"
-    return draft
+    return mark_as_guess(build(choice.guess.reading, network, export, robot), choice)

@@ -9,7 +9,7 @@ from simreal_deploy.common.errors import InputError
 from simreal_deploy.importers.export import Export
 from simreal_deploy.importers.families.config import Config
 from simreal_deploy.importers.families.reading import Reading
-from simreal_deploy.importers.file_names import is_named, plain_name
+from simreal_deploy.importers.file_names import files_named, is_named, plain_name
 
 MAX_CONFIGS = 200  # that are read in one folder
 _NETWORK_SUFFIXES = (".onnx", ".pt", ".jit")
@@ -20,8 +20,18 @@ def config_files(export: Export) -> list[Config]:
     source = export.source
     if export.is_yaml or (source.is_file() and is_named(source, "*.json")):
         return [Config.of(source, export.document(source))]
+    return _readable(export.find("*.yaml") + export.find("*.json"), export)
+
+
+def shared_configs(path: Path, export: Export) -> list[Config]:
+    """The YAML files beside a config, and those in the folder above."""
+    folders = path.resolve().parents[:2]
+    return _readable([each for folder in folders for each in files_named(folder, "*.yaml")], export)
+
+
+def _readable(paths: list[Path], export: Export) -> list[Config]:
     configs = []
-    for path in (export.find("*.yaml") + export.find("*.json"))[:MAX_CONFIGS]:
+    for path in paths[:MAX_CONFIGS]:
         with contextlib.suppress(InputError):  # most such files are no policy's
             configs.append(Config.of(path, export.document(path)))
     return configs

@@ -8,6 +8,7 @@ from simreal_deploy.common import schema
 from simreal_deploy.common.schema import Section
 from simreal_deploy.common.share import share_folder
 from simreal_deploy.importers.families.config import Config, lineage, words
+from simreal_deploy.importers.families.reading import Reading
 from simreal_deploy.importers.families.settings import suits
 
 
@@ -39,7 +40,12 @@ def _has_word(pattern: str, key: str) -> bool:
     return re.search(f"(^|_)({pattern})(_|$)", words(key)) is not None
 
 
-def is_harmless(key: str) -> bool:
+def unknown_keys(reading: Reading) -> list[str]:
+    """Those that are not read, and may change the controller."""
+    return [key for key in reading.unread() if not _is_harmless(key)]
+
+
+def _is_harmless(key: str) -> bool:
     table = spellings()
     outer, _, last = key.rpartition(".")
     if _has_word(table.elsewhere, outer):
@@ -54,14 +60,14 @@ def plain_value(setting: str, value: Any) -> Any:
     if setting == "command_scale" and isinstance(value, list):
         return value[:3]
     if isinstance(value, list) and value and value == value[:1] * len(value):
-        return value if suits(setting, value) else value[0]
+        return value if len(value) > 1 and suits(setting, value) else value[0]
     return value
 
 
 def _labels(value: Any) -> list[str] | None:
     """Our labels for a list or table of terms, if all are known."""
     if isinstance(value, dict):
-        value = [name for name, term in value.items() if isinstance(term, dict)]
+        value = [name for name, term in value.items() if isinstance(term, dict | None)]
     if not isinstance(value, list):
         return None
     patterns = spellings().labels.items()
