@@ -40,7 +40,9 @@ def mark_unknown_keys(draft: Draft, reading: Reading) -> Draft:
 def _assumptions(reading: Reading) -> Iterator[str]:
     description = reading.description
     usual = Reading.exact(description, reading.config).keys
-    if spelt := [f"{key} as {name}" for name, key in reading.keys.items() if usual.get(name) != key]:
+    if spelt := [
+        f"{key} as {name}" for name, key in reading.keys.items() if usual.get(name) != key
+    ]:
         yield f"the config is read with {', '.join(spelt)} (--family)"
     used = references([description.terms[label] for label in description.labels])
     used |= references([description.values.get(name) for name in used - set(reading.guesses)])

@@ -1,6 +1,5 @@
 """Reads an export by the description that covers it, or else by the nearest that fits."""
 
-import math
 from pathlib import Path
 
 from simreal_deploy.common.errors import InputError, listed, located
@@ -8,7 +7,7 @@ from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.export import Export
 from simreal_deploy.importers.families import forks, search
 from simreal_deploy.importers.families.build import build
-from simreal_deploy.importers.families.choice import WALKS, Choice, choose, walking_error
+from simreal_deploy.importers.families.choice import WALKS, choose, walking_error
 from simreal_deploy.importers.families.config import Config
 from simreal_deploy.importers.families.description import (
     Description,
@@ -16,10 +15,9 @@ from simreal_deploy.importers.families.description import (
     shipped_descriptions,
 )
 from simreal_deploy.importers.families.incomplete import incomplete
-from simreal_deploy.importers.families.reading import Misfit, Reading
-from simreal_deploy.importers.families.settings import references
-from simreal_deploy.importers.families.spellings import loose_keys, unknown_keys
 from simreal_deploy.importers.families.marking import mark_as_guess, mark_unknown_keys
+from simreal_deploy.importers.families.reading import Misfit, Reading
+from simreal_deploy.importers.families.spellings import loose_keys, unknown_keys
 from simreal_deploy.importers.joint_order import given_order
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.robot.robot import Robot
