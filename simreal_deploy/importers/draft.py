@@ -74,6 +74,12 @@ class Draft:
         if (text := f"{what} ({override})") not in self.assumptions:
             self.assumptions.append(text)
 
+    def guess(self, what: str, override: str) -> None:
+        """An assumption that may well be wrong, so that hardware waits for it to be confirmed."""
+        self.assume(what, override)
+        if what not in self.guessed:
+            self.guessed = f"{self.guessed}; {what}" if self.guessed else what
+
     def setting(self, name: str, default: Any, assumption: str) -> Any:
         """The value of a flag, or else `default` as a printed assumption."""
         if (given := self.overrides.take(name)) is not None:

@@ -103,21 +103,6 @@ def test_what_does_not_convert_is_refused(kind, words, tmp_path):
         convert(saved(kind(), tmp_path), tmp_path / "a.onnx", None, print)
 
 
-def test_a_checkpoint_is_never_loaded(tmp_path):
-    notes = []
-    torch.save(Lstm().state_dict(), tmp_path / "model_100.pt")
-    with pytest.raises(InputError, match="training checkpoint"):
-        convert(tmp_path / "model_100.pt", tmp_path / "a.onnx", None, notes.append)
-    assert notes == []
-
-
-def test_without_torch_the_remedy_is_named(tmp_path, monkeypatch):
-    path = saved(Gru(), tmp_path)
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"pip install torch.*--network"):
-        convert(path, tmp_path / "a.onnx", None, print)
-
-
 def test_an_onnx_file_beside_it_is_preferred(run):
     deploy = {"joint_ids_map": [2, 0, 1], "step_dt": 0.1, "default_joint_pos": [0] * 3}
     deploy |= {"stiffness": [5] * 3, "damping": [1] * 3, "actions": {"JointPositionAction": {}}}

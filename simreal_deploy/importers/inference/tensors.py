@@ -16,6 +16,7 @@ from simreal_deploy.policy.network import Network, NetworkSpec
 from simreal_deploy.traces.trace import Trace
 
 TOLERANCE = 5e-3  # of the largest action; a GPU's TF32 products are off by about 1e-3
+NOISY = 0.1  # of the largest action, on average
 MAX_TRIES = 24
 
 
@@ -49,10 +50,12 @@ def identify_tensors(file: OnnxFile, trace: Trace) -> TensorRoles:
         sizes = {name: count for name, count in file.inputs.items() if name not in spec.state}
         ends = itertools.accumulate(sizes.values())
         columns = {n: slice(end - sizes[n], end) for n, end in zip(sizes, ends, strict=True)}
-        output = _run(Network(file.path, spec), columns, trace)
-        action = _unclipped(trace.action, output)
+        output = run_network(Network(file.path, spec), columns, trace)
+        action = trace.action if trace.capture else _unclipped(trace.action, output)
         errors = np.nan_to_num(np.abs(output - action), nan=np.inf).max(axis=1)
-        if errors.max() <= TOLERANCE * magnitude(action):
+        # A captured script ran the network with its noise, which a bundle leaves out.
+        is_mean = trace.capture and file.noise and errors.mean() <= NOISY * magnitude(action)
+        if is_mean or errors.max() <= TOLERANCE * magnitude(action):
             known = {field.name: getattr(file, field.name) for field in fields(OnnxFile)}
             return TensorRoles(IdentifiedFile(**known, spec=spec), columns, action)
         if nearest is None or errors.mean() < nearest[0].mean():
@@ -93,9 +96,9 @@ def _states(file: OnnxFile, observed: int) -> Iterator[dict[str, str]]:
                         yield dict(zip(given, taken, strict=True))
 
 
-def _run(network: Network, columns: dict[str, slice], trace: Trace) -> Floats:
+def run_network(network: Network, columns: dict[str, slice], trace: Trace) -> Floats:
     network.reset()
-    output = np.zeros_like(trace.action)
+    output = np.zeros((trace.ticks, network.action.size))
     for tick, row in enumerate(trace.observation):
         for name, where in columns.items():
             network.inputs[name][:] = row[where]
