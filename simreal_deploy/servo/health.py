@@ -4,13 +4,17 @@ import time
 
 import numpy as np
 
+from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.compiled import Array, compiled
 from simreal_deploy.common.link import Link
+from simreal_deploy.robot.command import motor_torque
 from simreal_deploy.safety.limits import KINDS
 from simreal_deploy.safety.monitors import NEARLY_HOT
 from simreal_deploy.servo.heat_report import HeatReport
 from simreal_deploy.servo.loop import ControlLoop
 from simreal_deploy.servo.messages import ERROR, OK, WARN, Note, Report, ServoStatus
 from simreal_deploy.servo.pacer import Pacer
+from simreal_deploy.servo.routes import Routes
 
 SLOW = 0.9  # of real time
 
@@ -22,15 +26,27 @@ def _hardware(telemetry: dict[str, float], min_battery: float) -> Report:
     return Report("hardware", OK, "connected", values)
 
 
+def _note_peaks(
+    command: Floats, state: Floats, limits: Floats, scale: float, peaks: Floats
+) -> None:
+    """Compiled. A bad state gives NaN, which is no peak."""
+    for at in range(len(peaks)):
+        torque = motor_torque(command, at, state[at], state[len(peaks) + at])
+        used = abs(torque) / (scale * limits[at])
+        if used > peaks[at]:
+            peaks[at] = used
+
+
 class Health:
     """Counts are totals. Levels and worst times speak of the span since the last status."""
 
     def __init__(
-        self, loop: ControlLoop, pacer: Pacer, link: Link, *, lockstep: bool = False
+        self, loop: ControlLoop, pacer: Pacer, link: Link, routes: Routes, *, lockstep: bool = False
     ) -> None:
         self._loop = loop
         self._pacer = pacer
         self._link = link
+        self._routes = routes
         self._lockstep = lockstep
         self.reported = time.monotonic()
         self._now = 0.0
@@ -39,6 +55,9 @@ class Health:
         self._ticks = self._answers = 0
         self._peak = np.zeros(len(loop.guard.robot.joint_names))
         """Of each joint's torque, as a fraction of the limit then in force."""
+        self._note_peaks = compiled(
+            _note_peaks, Array(2), Array(1), Array(1), float, Array(1, written=True)
+        )
         self._heat = HeatReport(loop.guard, lambda text: link.send(Note(text)))
         self.refusal = ""
         """The last request and why it was refused, if it was."""
@@ -46,13 +65,11 @@ class Health:
     def note_torque(self) -> None:
         """Call it at each tick: a report's own instant would miss the peaks."""
         guard = self._loop.guard
-        with np.errstate(all="ignore"):  # a state may be bad, and a limit zero
-            used = (
-                np.abs(self._loop.command.total_torque(self._loop.state)) / guard.robot.max_torque
-            )
-            if not guard.at_rest:
-                used /= guard.first_run
-        np.fmax(self._peak, used, out=self._peak)
+        scale = 1.0 if guard.at_rest else guard.first_run
+        loop = self._loop
+        self._note_peaks(
+            loop.command.data, loop.state.data, guard.robot.max_torque, scale, self._peak
+        )
 
     def _torque_margin(self) -> dict[str, str]:
         """Of the joint that came nearest to its limit. Nothing, if no joint has one."""
@@ -112,13 +129,15 @@ class Health:
             "worst_command_latency_ms": f"{1e3 * exchange.worst_latency:.2f}",
             "dropped_messages": str(self._link.dropped),
         }
+        if profile := self._loop.guard.profile:
+            values["policy_link"] = "direct" if self._routes.is_direct(profile.token) else "topics"
         for name, seconds in exchange.latencies.quantiles().items():
             values[f"command_latency_{name}_ms"] = f"{1e3 * seconds:.3f}"
         level = OK
         text = "on time"
         if self._link.dropped > self._dropped:
             level = WARN
-            text = "robot_node is not keeping up; states are being dropped"
+            text = "robot_node is not keeping up; messages are being dropped"
         elif speed < SLOW and span > 0.5 and not self._lockstep:
             level = WARN
             text = "the simulation is slower than real time"
