@@ -18,6 +18,13 @@ from simreal_deploy.sim.world import World
 
 PARTS = ("stepping", "cores", "episodes")
 RECORDED = 3.0  # s
+SAMPLE = 2  # policy ticks that bare stepping plays at each turn
+# Whether it is called at each servo tick, and whether each simulation keeps an MjData.
+WAYS = {
+    "a call a servo tick": (True, True),
+    "a call a policy tick": (False, True),
+    "a call a servo tick, one shared MjData": (True, False),
+}
 
 
 class Cost(NamedTuple):
@@ -39,10 +46,12 @@ class Bare:
         plant = rollout.plant
         self._frames = []
         ticks = max(1, round(period / plant.period))
-        self._model = plant.model
+        self._batches = {
+            way: Batch(plant.model, JOB_SIZE, 1, persistent=own) for way, (_, own) in WAYS.items()
+        }
         self._ticks = ticks
         self._steps = plant.steps
-        for _ in range(max(1, round(min(plan.duration, RECORDED) / period))):
+        for _ in range(max(SAMPLE, round(min(plan.duration, RECORDED) / period))):
             for _ in range(ticks):
                 rollout.tick(job.commands)
             self._frames.append([field.copy() for field in self._fields(plant.batch)])
@@ -51,42 +60,57 @@ class Bare:
     def _fields(batch: Batch) -> list[np.ndarray]:
         return [*map(batch.bind, ("qpos", "qvel", "ctrl")), batch.expand("actuator_biasprm")]
 
-    def rate(self, *, each_servo_tick: bool) -> float:
-        """Steps in a second of CPU time, with a call at each policy tick or each servo tick."""
-        calls = self._ticks if each_servo_tick else 1
+    def play(self, fraction: float) -> dict[str, float]:
+        """s of CPU time for a step in each way, over the frames from this fraction of the run."""
+        frames = self._frames[round(fraction * (len(self._frames) - SAMPLE)) :][:SAMPLE]
         steps = self._ticks * self._steps
-        batch = Batch(self._model, JOB_SIZE, 1, persistent=True)
-        spent = 0.0
-        for frame in self._frames:
-            for field, values in zip(self._fields(batch), frame, strict=True):
-                field[...] = values
-            start = time.process_time()
-            for _ in range(calls):
-                batch.step(nstep=steps // calls)
-            spent += time.process_time() - start
-        return JOB_SIZE * len(self._frames) * steps / spent
+        costs = dict.fromkeys(WAYS, 0.0)
+        for way, (each_servo_tick, _) in WAYS.items():
+            batch = self._batches[way]
+            calls = self._ticks if each_servo_tick else 1
+            for frame in frames:
+                for field, values in zip(self._fields(batch), frame, strict=True):
+                    field[...] = values
+                start = time.process_time()
+                for _ in range(calls):
+                    batch.step(nstep=steps // calls)
+                costs[way] += (time.process_time() - start) / (JOB_SIZE * len(frames) * steps)
+        return costs
+
+
+def lap(plan: EvaluationPlan, bare: Bare) -> list[float]:
+    """Steps in a second of CPU time: ours, then each bare way's.
+
+    They take turns many times, since a shared machine's speed changes by the second.
+    """
+    samples = []
+    aside = 0.0
+
+    def take_turn(fraction: float) -> None:
+        nonlocal aside
+        start = time.process_time()
+        samples.append(list(bare.play(fraction).values()))
+        aside += time.process_time() - start
+
+    start = time.process_time()
+    episodes = roll_out(plan.subject, plan.jobs(1)[0], take_turn)
+    spent = time.process_time() - start - aside
+    timestep = plan.subject.robot.source.model.opt.timestep
+    steps = sum(episode.duration for episode in episodes) / timestep
+    return [steps / spent, *(1 / np.mean(samples, axis=0))]
 
 
 def stepping(args: argparse.Namespace) -> None:
     subject = PolicyUnderTest(Sources(args.bundle, args.robot))
     world = World.load(args.world)
-    timestep = subject.robot.source.model.opt.timestep
     plan = EvaluationPlan(
         subject, world, command=args.command, duration=args.duration, episodes=JOB_SIZE
     )
-    replay = Bare(plan)
-    laps = []
-    for _ in range(args.laps):
-        bare = [replay.rate(each_servo_tick=each) for each in (True, False)]
-        start = time.process_time()
-        steps = sum(episode.duration for episode in roll_out(subject, plan.jobs(1)[0])) / timestep
-        laps.append([steps / (time.process_time() - start), *bare])
-    ours, *others = np.transpose(laps)
-    for tick, theirs in zip(("servo", "policy"), others, strict=True):
+    bare = Bare(plan)
+    ours, *others = np.transpose([lap(plan, bare) for _ in range(args.laps)])
+    for way, theirs in zip(WAYS, others, strict=True):
         rates = f"{np.median(ours):.0f} steps/s of CPU against {np.median(theirs):.0f}"
-        print(
-            f"against bare stepping, a call a {tick} tick: {np.median(ours / theirs):.2f} ({rates})"
-        )
+        print(f"against bare stepping, {way}: {np.median(ours / theirs):.2f} ({rates})")
 
 
 def command(args: argparse.Namespace, episodes: int, workers: int) -> Cost:

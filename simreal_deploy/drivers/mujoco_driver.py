@@ -43,7 +43,10 @@ class MujocoDriver(Simulator):
         if settings:
             raise InputError("this driver has no settings; remove them")
         count = math.prod(self.batch)
-        self.plant = Plant(robot, count, world=world, servo_period=like.period if like else None)
+        period = like.period if like else None
+        self.plant = Plant(
+            robot, count, world=world, servo_period=period, sensors_only=bool(self.batch)
+        )
         self._seed = seed
         self.assumptions += self.plant.assumptions
         self.period = self.plant.period

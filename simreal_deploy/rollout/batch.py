@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.common.arrays import Flags, Floats, some
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
 from simreal_deploy.robot.command import MotorCommand
@@ -151,6 +151,8 @@ class BatchRollout(Rollout):
                 self._end(index, Termination.of(guard.wind_down.fault((index,))))
 
     def _alive_where(self, flags: Flags) -> list[int]:
+        if not some(flags):
+            return []
         indices: list[int] = (flags & self.alive).nonzero()[0].tolist()
         return indices
 

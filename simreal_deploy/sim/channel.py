@@ -15,7 +15,8 @@ class Channel:
         keys = [f"{name}_{part}" for part in ("delay", "jitter", "loss")]
         self._delay, self._jitter, self._loss = (draw[key] for key in keys)
         self._period = period
-        self._ideal = not draw.states(*keys)
+        self.ideal = not draw.states(*keys)
+        """Each message arrives as it is sent."""
         self._stream = Stream(name, count, 2, normal=False) if draw.states(*keys[1:]) else None
         self._depth = round((draw.highest(keys[0]) + draw.highest(keys[1])) / period) + 2
         self._sent = np.zeros((self._depth, count, size))
@@ -39,7 +40,7 @@ class Channel:
             self._stream.seed(ids, seeds)
 
     def send(self, messages: Floats) -> None:
-        if self._ideal:
+        if self.ideal:
             self.held[...] = messages
             return
         tick = self._tick

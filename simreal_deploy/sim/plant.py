@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
-from simreal_deploy.common.arrays import Flags, Floats, Indices
+from simreal_deploy.common.arrays import Flags, Floats, Indices, every
 from simreal_deploy.common.errors import DriverError, one_line
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.couplings import Couplings
@@ -14,6 +14,7 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import rotate
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.sim.channel import Channel
+from simreal_deploy.sim.direct_sensors import DirectSensors
 from simreal_deploy.sim.draw import Draw, Seed
 from simreal_deploy.sim.mechanics import add_payloads, apply_mechanics
 from simreal_deploy.sim.motors import Motors
@@ -46,24 +47,29 @@ class Plant:
         *,
         gainless: bool = False,
         servo_period: float | None = None,
+        sensors_only: bool = False,
     ) -> None:
         """`gainless` promises that no command will have a kp or kd.
 
-        `servo_period` takes the place of the robot file's.
+        `servo_period` takes the place of the robot file's. `sensors_only` promises that nothing
+        reads a derived pose or velocity from `batch`, which makes a step much cheaper.
         """
         self.robot = robot
         self.draw = Draw(world or World(), robot, count)
         self.model, self.assumptions = build_scene(robot, self.draw, gainless=gainless)
         model = self.model
         draw = self.draw
-        self.batch = batch = Batch(model, count, threads, persistent=True)
+        direct = sensors_only and DirectSensors.fit(robot, model)
+        self._stage = _NO_STAGE if direct else _VELOCITY_STAGE
+        self.batch = batch = Batch(model, count, threads, persistent=not direct)
         self.timestep = float(model.opt.timestep)
         self.steps, self.period = self.tick_of(robot, servo_period)
         """s of a tick: the whole number of physics steps that is nearest to the servo period."""
         self.running: Indices | None = None
         """If set, the only simulations that move."""
         self._qpos, self._qvel = batch.bind("qpos"), batch.bind("qvel")
-        sensors = batch.bind("sensordata")
+        self._direct = DirectSensors(robot, batch) if direct else None
+        sensors = self._direct.values if self._direct else batch.bind("sensordata")
         self._measured = sensors[:, :-TRUTH_SIZE]
         self.truth: Floats = sensors[:, -TRUTH_SIZE:]
         """(count, 13) the root's position and quaternion, and its velocities in its own frame."""
@@ -159,8 +165,10 @@ class Plant:
         """Send a command, and let one servo period pass."""
         commands = self._commands
         count = self.batch.nsim
-        commands.send(command.data.swapaxes(0, -2).reshape(-1, commands.held.shape[1]))
-        self.apply(MotorCommand(commands.held.reshape(count, 5, -1).swapaxes(0, 1)))
+        if not commands.ideal:
+            commands.send(command.data.swapaxes(0, -2).reshape(-1, commands.held.shape[1]))
+            command = MotorCommand(commands.held.reshape(count, 5, -1).swapaxes(0, 1))
+        self.apply(command)
         if self._pushes:
             self._pushes.tick()
         self.step(self.steps)
@@ -174,7 +182,7 @@ class Plant:
         try:
             for done in range(0, steps, part):
                 if done:
-                    self.exact.data[:, : self._measured.shape[1]] = self._measured
+                    self._measure()
                     self.motors.correct()
                 self._integrate(min(part, steps - done))
         except SimulationError as error:
@@ -189,14 +197,19 @@ class Plant:
 
     def _integrate(self, steps: int) -> None:
         while steps and self.chatter.probing(steps):
-            self.batch.step(self.running, nstep=1, stage=_VELOCITY_STAGE)
+            self.batch.step(self.running, nstep=1, stage=self._stage)
             self.chatter.take(self._qvel[:, self._joint_dofs])
             steps -= 1
         if steps:
-            self.batch.step(self.running, nstep=steps, stage=_VELOCITY_STAGE)
+            self.batch.step(self.running, nstep=steps, stage=self._stage)
+
+    def _measure(self) -> None:
+        if self._direct:
+            self._direct.renew()
+        self.exact.data[:, : self._measured.shape[1]] = self._measured
 
     def _sense(self, elapsed: float = 0.0) -> Floats:
-        self.exact.data[:, : self._measured.shape[1]] = self._measured
+        self._measure()
         if self._fixed_acc is not None:
             self.exact.base_lin_acc = self._fixed_acc
         if elapsed:
@@ -208,14 +221,14 @@ class Plant:
         place = self.truth.T[:3]
         if self._raised:
             place = place + rotate(self.truth.T[3:7], self.robot.trunk_point)
-        slope = self.draw["ground_slope"] * self._uneven
-        return np.asarray(place[2] - np.tan(slope) * place[0])
+        rise = np.tan(self.draw["ground_slope"]) * place[0] if self._uneven else 0.0
+        return np.asarray(place[2] - rise)
 
     def diverged(self) -> Flags:
         """(count,) where the simulation has blown up, which MuJoCo only warns of."""
         warned = self.batch.warning[:, _BAD_ACCELERATION, 1] > 0
         tame = np.abs(self._qvel) < mujoco.mjMAXVAL
-        return np.asarray(warned if tame.all() else warned | ~tame.all(axis=1))
+        return np.asarray(warned if every(tame) else warned | ~tame.all(axis=1))
 
     def read(self, state: RobotState) -> Flags:
         """Fill in the newest report that has come, and tell where it came at the last tick.
