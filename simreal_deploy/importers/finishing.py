@@ -90,7 +90,7 @@ def _take_model_gains(draft: Draft, robot: Robot, given: set[str]) -> set[str]:
             taken.append(joint)
     if taken:
         gains = ", ".join(map(gains_text, taken))
-        draft.assume(
+        draft.guess(
             f"the export has no gains, so training had the model's kp/kd: {gains}", "--gains"
         )
     return {joint["name"] for joint in taken}
