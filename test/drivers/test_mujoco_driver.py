@@ -74,7 +74,8 @@ def test_nothing_moves_before_the_first_stand(arm):
 
 def test_a_simulation_that_blows_up_says_so(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # MuJoCo may write a log
-    driver = MujocoDriver(write_robot(tmp_path, leg(limit=""), "leg.urdf"), {})
+    robot = write_robot(tmp_path, leg(limit=""), "leg.urdf", joints={"hip": {"armature": 0}})
+    driver = MujocoDriver(robot, {})
     driver.lower(1)
     with pytest.raises(DriverError, match="blew up; shorten the model's time step"):
         drive(driver, motor_command(driver.robot, target_pos=1, kp=1e7), 1)
