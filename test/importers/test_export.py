@@ -1,25 +1,10 @@
 from pathlib import Path
 
 import pytest
+from support.exports import DEPLOY, ENV
 
 from simreal_deploy import InputError
 from simreal_deploy.importers.file_names import plain_name
-
-from .test_isaac_env import action, term
-from .test_unitree_deploy import DEPLOY
-
-ENV = {
-    "sim": {"dt": 0.005},
-    "decimation": 2,
-    "scene": {
-        "robot": {
-            "init_state": {"joint_pos": {}},
-            "actuators": {"all": {"joint_names_expr": [".*"], "stiffness": 5, "damping": 1}},
-        }
-    },
-    "observations": {"policy": {"q": term("joint_pos")}},
-    "actions": {"legs": action()},
-}
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from support import robots
+from support.exports import action, term
 
 from simreal_deploy import InputError
 
@@ -20,15 +21,6 @@ VELOCITY = {
 }
 GOAL = {"class_type": "isaaclab.envs.mdp:UniformPoseCommand", "ranges": {"pos_x": (0.3, 0.6)}}
 NEWTON = {"dt": 0.01, "physics": {"class_type": "isaaclab_newton.physics:NewtonMJWarpManager"}}
-
-
-def term(name, params=None, **more):
-    return {"func": f"isaaclab.envs.mdp.observations:{name}", "params": params or {}, **more}
-
-
-def action(kind="JointPositionAction", joints=(".*",), **more):
-    usual = {"use_default_offset": True} if kind == "JointPositionAction" else {}
-    return {"class_type": f"isaaclab.envs.mdp:{kind}", "joint_names": list(joints), **usual, **more}
 
 
 def modifier(name, **params):
@@ -248,3 +240,90 @@ def test_refusals_name_the_file_and_the_field(write, run, changes, words):
     with pytest.raises(InputError, match=rf"env\.yaml: .*{words}"):
         write(**changes).bring()
     assert not run.bundle.exists()
+
+
+LISTED = ["c_joint", "b_joint", "a_joint"]
+EARLY = {"class_type": "omni.isaac.lab.envs.mdp:JointPositionAction"}
+TO_LIMITS = {"class_type": "isaaclab.envs.mdp:JointPositionToLimitsAction"}
+
+
+@pytest.mark.parametrize(
+    ("entry", "changes", "flags", "listed", "guessed"),
+    [
+        ({}, {}, {}, True, False),
+        (EARLY, {}, {}, False, False),
+        (EARLY | {"clip": None}, {}, {}, True, True),
+        (EARLY | {"clip": None}, {}, {"action_order": "simulator"}, False, False),
+        (TO_LIMITS, {}, {}, False, False),
+        (TO_LIMITS, {"asset": {"joint_ordering": "physx"}}, {}, True, False),
+    ],
+)
+def test_early_releases_ignore_the_order_of_a_full_list(
+    write, run, entry, changes, flags, listed, guessed
+):
+    legs = action(joints=LISTED, preserve_order=True) | entry
+    contract = write(actions={"legs": legs}, **changes).bring(**flags).contract
+    assert contract.action_names == (LISTED if listed else ["a_joint", "c_joint", "b_joint"])
+    assert bool(contract.guessed) == guessed
+
+
+def test_a_joint_in_no_actuator_group_is_observed_and_held(write, run):
+    actuators = {"all": {"joint_names_expr": ["[bc].*"], "stiffness": 5, "damping": 1}}
+    write(asset={"actuators": actuators}).bring()
+    assert_allclose(run.step(**POSE), [10, 30, 20])
+    assert_allclose(run.motors.target_pos, [4, 6, 0.5])
+    assert run.motors.kp[2] > 0
+    assert "training also had a_joint" in run.assumed
+
+
+def test_gains_that_the_export_lacks_are_the_models_as_a_guess(write, run, tmp_path):
+    servos = "".join(f'<position joint="{name}" kp="12" kv="2"/>' for name in LISTED)
+    model = TREE.replace("</mujoco>", f"<actuator>{servos}</actuator></mujoco>")
+    run.robot = robots.write_robot(tmp_path / "servos", model)
+    actuators = {"all": {"joint_names_expr": [".*"], "stiffness": None, "damping": 0.5}}
+    policy = write(asset={"actuators": actuators}).bring()
+    assert_allclose(policy.stand_command.data[3:], [[12] * 3, [0.5] * 3])
+    assert "the model's kp/kd" in policy.contract.guessed
+
+
+def test_an_authors_action_without_outputs_is_passed_over(write, run):
+    stow = {"class_type": "mine:Stow", "joint_names": ["a_joint"]}
+    write(outputs=2, actions={"stow": stow, "legs": action(joints=["[bc].*"])}).bring()
+    run.step()
+    assert_allclose(run.motors.target_pos, [1, 2, 0.5])
+    assert "stow, a Stow, takes no outputs" in run.policy.contract.guessed
+
+
+def test_an_authors_action_is_taken_for_its_parent_and_its_own_keys_are_named(write, run):
+    late = action(scale=2.0, delay=3, debug_vis=True) | {"class_type": "mine:Late"}
+    guessed = write(actions={"legs": late}).bring().contract.guessed
+    run.step()
+    assert_allclose(run.motors.target_pos, [4, 6, 2.5])
+    assert "the author's Late, is a JointPositionAction" in guessed
+    assert guessed.endswith("do not change the controller: actions.legs.delay")
+
+
+def test_an_authors_function_goes_by_its_label_until_that_is_confirmed(write, run):
+    write(3, {"joint_vel": {"func": "mine:noisy", "scale": 0.5}})
+    assert not run.bring(confirm=True).contract.guessed
+    assert "the author's noisy, is the usual joint_vel" in run.assumed
+    assert_allclose(run.step(joint_vel=[2, 4, 6]), [3, 1, 2])
+
+
+def test_robot_labs_wheels_hide_their_angles(write, run):
+    wheels = {"wheel_asset_cfg": {"joint_names": ["c_joint"]}}
+    write(3, {"q": {"func": "robot_lab:joint_pos_rel_without_wheel", "params": wheels}}).bring()
+    assert_allclose(run.step(**POSE), [9.5, 0, 20])
+
+
+def test_one_label_can_be_two_terms(write, run):
+    write(7, {"state": {"func": "mine:state", "scale": [1, 1, 1, 1, 2, 2, 3]}})
+    run.bring(term={"state": {"term": ["base_quat", {"term": "joint_pos", "offset": 1}]}})
+    assert_allclose(run.step(**POSE), [1, 0, 0, 0, 22, 62, 63])
+
+
+def test_the_networks_metadata_gives_the_joint_order(write, run):
+    write(3, {"q": term("joint_pos", scale=2.0)})
+    run.network(3, metadata={"joint_names": "b_joint,a_joint,c_joint", "observation_names": "q"})
+    run.bring()
+    assert_allclose(run.step(**POSE), [40, 20, 60])

@@ -117,3 +117,11 @@ def test_an_imu_beyond_a_joint_is_pointed_out(run, tmp_path):
     run.network(3, 2, metadata=METADATA | {"observation_names": "base_ang_vel"})
     run.bring()
     assert "training's base was lower, where the IMU is, and not the root" in run.assumed
+
+
+def test_other_usual_labels_are_understood_and_an_unstated_period_is_a_guess(bring, arm):
+    policy, assumptions = bring(7, observation_names="dof_vel,twist,phase")
+    assert_allclose(policy.step(RobotState.zeros(arm), [1, 2, 3]).kp, [20, 10])
+    assert_allclose(policy.observation, [0, 0, 1, 2, 3, 0, 1])
+    assert "dof_vel is joint_vel (--term)" in assumptions
+    assert "period of 0.6 s" in policy.contract.guessed

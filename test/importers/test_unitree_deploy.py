@@ -4,31 +4,13 @@ import yaml
 from numpy.testing import assert_allclose
 from support import needs, robots
 from support.bundles import write_linear
+from support.exports import DEPLOY, deploy_term
 
 from simreal_deploy import InputError, Robot, RobotState
 from simreal_deploy.importers.importer import import_policy
 from simreal_deploy.importers.joint_order import motor_joints
 
-
-def term(size, scale=1.0, **more):
-    return {"params": {}, "clip": None, "scale": [scale] * size, "history_length": 1, **more}
-
-
-# The walker's motors are right, tail, left; so this is left, right, tail, and not its own inverse.
-DEPLOY = {
-    "joint_ids_map": [2, 0, 1],
-    "step_dt": 0.01,
-    "stiffness": [10, 20, 30],
-    "damping": [1, 2, 3],
-    "default_joint_pos": [0.1, 0.2, 0.3],
-    "commands": {
-        "base_velocity": {
-            "ranges": {"lin_vel_x": [0, 1], "lin_vel_y": [-1, 1], "ang_vel_z": [-1, 1]}
-        }
-    },
-    "actions": {"JointPositionAction": {"scale": [1, 2, 3], "offset": [0.1, 0.2, 0.3]}},
-    "observations": {"velocity_commands": term(3), "joint_pos_rel": term(3, 2.0)},
-}
+PARTS = ("hip", "thigh", "calf")
 
 
 @pytest.fixture
@@ -78,8 +60,8 @@ def test_gym_history_stacks_whole_frames_and_scale_first_clips_late(bring, walke
     observations = {
         "use_gym_history": True,
         "scale_first": True,
-        "velocity_commands": term(3, history_length=2),
-        "joint_pos_rel": term(3, 2.0, history_length=2, clip=[-0.3, 0.3]),
+        "velocity_commands": deploy_term(3, history_length=2),
+        "joint_pos_rel": deploy_term(3, 2.0, history_length=2, clip=[-0.3, 0.3]),
     }
     policy = bring(12, observations=observations)
     policy.step(RobotState.zeros(walker), [1, 0, 0])
@@ -100,3 +82,66 @@ def test_a_walkers_chord_comes_from_the_state_that_runs_its_folder(bring, tmp_pa
     }
     (tmp_path / "config.yaml").write_text(yaml.dump({"FSM": states}))
     assert bring().contract.chord == "r2+a"
+
+
+def test_gains_may_go_by_joint_where_the_motors_have_gaps(bring):
+    policy = bring(joint_ids_map=[7, 0, 4])
+    assert [joint.name for joint in policy.contract.joints] == ["left", "right", "tail"]
+    assert_allclose(policy.stand_command.kp, [10, 20, 30])
+
+
+def test_gains_without_gaps_are_told_apart_by_symmetry(bring):
+    policy = bring(joint_ids_map=[7, 0, 4], stiffness=[10, 55, 10], damping=[1, 1, 1])
+    assert_allclose(policy.stand_command.kp, [10, 10, 55])
+
+
+def test_a_unitree_robot_is_known_by_its_joints_names(run, tmp_path):
+    legs = [f"{leg}_{part}_joint" for leg in ("FL", "FR", "RL", "RR") for part in PARTS]
+    bodies = "".join(f'<body><joint name="{name}"/><geom size="0.1"/></body>' for name in legs)
+    run.robot = robots.write_robot(
+        tmp_path / "r", f"<mujoco><worldbody>{bodies}</worldbody></mujoco>"
+    )
+    lists = {"stiffness": list(range(1, 13)), "damping": [1] * 12, "default_joint_pos": [0] * 12}
+    terms = {"actions": {"JointPositionAction": {}}, "observations": {"joint_pos": deploy_term(12)}}
+    motors = [3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8]
+    run.yaml("deploy.yaml", DEPLOY | lists | terms | {"joint_ids_map": motors})
+    run.network(12, 12)
+    assert run.bring().contract.action_names == legs
+    assert_allclose(run.policy.stand_command.kp, np.add(motors, 1))
+
+
+def test_a_motor_that_the_policy_lacks_is_held_with_the_files_gains(bring):
+    action = {"JointPositionAction": {"scale": [1, 1], "offset": [0, 0]}}
+    changes = {"joint_ids_map": [2, 0], "default_joint_pos": [0, 0], "actions": action}
+    policy = bring(2, outputs=2, observations={"joint_pos": deploy_term(2)}, **changes)
+    assert_allclose(policy.stand_command.data[3:], [[30, 10, 20], [3, 1, 2]])
+
+
+def test_a_forks_keys_and_labels_make_the_bundle_a_guess(bring):
+    observations = {"ai_velocity_commands": deploy_term(3), "dof_pos": deploy_term(3, lowpass=0.5)}
+    policy = bring(observations=observations, action_filter=0.8, use_imu=False, log_path="a")
+    assert [term.term for term in policy.observations["obs"].spec.terms] == [
+        "command",
+        "joint_pos_rel",
+    ]
+    for words in ("controller: action_filter;", "dof_pos.lowpass", "dof_pos is joint_pos_rel"):
+        assert words in policy.contract.guessed
+
+
+def test_an_action_without_outputs_is_passed_over(bring):
+    policy = bring(actions={"stow": {"clip": None}, **DEPLOY["actions"]})
+    assert "stow takes no outputs" in policy.contract.guessed
+
+
+def test_the_runs_other_files_give_functions_motors_and_the_action_clip(run):
+    env = {
+        "scene": {"robot": {"joint_sdk_names": ["left", "right", "tail"]}},
+        "observations": {"policy": {"joint_pos": {"func": "isaaclab.envs.mdp:joint_pos_rel"}}},
+    }
+    run.yaml("params/env.yaml", env)
+    run.yaml("params/agent.yaml", {"clip_actions": 2.0})
+    run.yaml("params/deploy.yaml", DEPLOY | {"observations": {"joint_pos": deploy_term(3)}})
+    run.network(3)
+    contract = run.bring().contract
+    assert (contract.action_names, contract.action.clip) == (["tail", "left", "right"], (-2, 2))
+    assert_allclose(run.step(), [-0.1, -0.2, -0.3])

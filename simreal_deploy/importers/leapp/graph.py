@@ -20,7 +20,8 @@ Address = tuple[str, str]
 
 class Graph:
     def __init__(self, description: Description, path: Path, export: Export) -> None:
-        self.nodes = description.models
+        self._stated = description.models
+        self.nodes = {name: _with_own_names(node) for name, node in description.models.items()}
         pipeline = description.pipeline
         self.feeds: dict[Address, Address] = {}
         """The output behind each input that is not open."""
@@ -46,10 +47,10 @@ class Graph:
         node, _, name = text.rpartition("/")
         if node not in self.nodes:
             raise InputError(unknown("model", node, self.nodes))
-        names = [port.name for port in getattr(self.nodes[node], side)]
+        names = [port.name for port in getattr(self._stated[node], side)]
         if name not in names:
             raise InputError(unknown("port", name, names))
-        return node, name
+        return node, getattr(self.nodes[node], side)[names.index(name)].name
 
     def output(self, address: Address) -> Port:
         return next(port for port in self.nodes[address[0]].outputs if port.name == address[1])
@@ -78,6 +79,16 @@ class Graph:
                 start = self._initial.get(f"{target}/{given}")
                 values[given if target == node else taken] = compact(start, 0.0)
         return pruned(**values)
+
+
+def _with_own_names(node: Node) -> Node:
+    """A TorchScript node's state has one name on both sides, which ONNX does not allow."""
+    taken = {port.name for port in node.inputs}
+    outputs = [
+        port.model_copy(update={"name": f"{port.name}_out"}) if port.name in taken else port
+        for port in node.outputs
+    ]
+    return node.model_copy(update={"outputs": outputs})
 
 
 def _file(written: str, description: Path, export: Export) -> Path:
