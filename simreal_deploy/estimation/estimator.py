@@ -15,6 +15,7 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import GRAVITY, gravity_direction, inverse, rotate
 from simreal_deploy.robot.state import RobotState, state_layout
 
+ESTIMATED = frozenset({"base_lin_vel", "base_pos"})
 NEEDS = ("joint_pos", "joint_vel", "base_quat", "base_ang_vel", "base_lin_acc")
 LEG_PERIOD = 0.008  # s: a dozen measurements within the shortest stance
 MAX_GAP = 0.05  # s over which one reading of the accelerometer may be held
@@ -67,7 +68,7 @@ class Estimator(SignalSource):
     The position is the velocity's integral (dead reckoning).
     """
 
-    signals = frozenset({"base_lin_vel", "base_pos"})
+    signals = ESTIMATED
 
     def __init__(self, robot: Robot, feet: Sequence[Foot], period: float, *, torques: bool) -> None:
         names = listed(foot.name for foot in feet)
@@ -92,6 +93,9 @@ class Estimator(SignalSource):
         self._velocity: Vector = (0.0, 0.0, 0.0)
         self._position: list[float] = []
 
+    def open(self) -> None:
+        self._legs.steps  # noqa: B018 - loaded now, and not at a tick
+
     @property
     def held(self) -> bool:
         """Whether the robot hangs, lies or is carried."""
@@ -109,7 +113,8 @@ class Estimator(SignalSource):
         accel = state.base_lin_acc.tolist()
         # Each comparison is false for NaN.
         valid = 0.5 < norm < 2 and math.hypot(*accel) < MAX_ACCEL and math.isfinite(now)
-        if valid and math.hypot(*state.data[self._inputs].tolist()) < ABSURD:
+        inputs = state.data[self._inputs]
+        if valid and np.vdot(inputs, inputs) < ABSURD * ABSURD:
             self._advance(state, (w / norm, x / norm, y / norm, z / norm), accel, now)
         state.base_lin_vel[:] = self._velocity
         state.base_pos[:] = self._position or 0.0

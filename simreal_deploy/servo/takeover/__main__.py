@@ -11,6 +11,7 @@ import numpy as np
 
 from simreal_deploy.common.errors import DriverError, Exit, SimrealError, one_line
 from simreal_deploy.common.link import Link
+from simreal_deploy.common.real_time import yield_if_runaway
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.drivers.driver import Driver
 from simreal_deploy.drivers.registry import make_driver
@@ -18,7 +19,7 @@ from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.servo.parking import park
-from simreal_deploy.servo.takeover.standby import BEAT_PERIOD, Brief, Standing, servo_timeout
+from simreal_deploy.servo.takeover.standby import BEATS, Brief, Standing, servo_timeout
 
 REPEAT_FOR = 1.0  # s for which the safe state is sent, since packets may be lost
 RETRY_FOR = 3.0  # s for the kernel to free a dead process's port
@@ -29,8 +30,8 @@ def watch(link: Link, timeout: float) -> bytes | None:
     parting = None
     misses = 0
     # Counted in short waits, so that a stall of the whole computer is not taken for a freeze.
-    while parting is None or misses * BEAT_PERIOD < timeout:
-        message = link.receive(BEAT_PERIOD)
+    while parting is None or misses < 2 * BEATS:
+        message = link.receive(timeout / (2 * BEATS))
         if isinstance(message, bytes):
             parting = message
             misses = 0
@@ -70,6 +71,7 @@ def serve(link: Link, brief: Brief) -> None:
     driver.stand_by()
     gc.collect()
     gc.freeze()
+    yield_if_runaway()
     link.send(Standing())
     parting = watch(link, servo_timeout(driver))
     if parting is None:
@@ -86,9 +88,12 @@ def serve(link: Link, brief: Brief) -> None:
 
 def main() -> int:
     Ending.on_signals()  # whatever ends the servo process must not end this one
+    os.environ["NUMBA_DISABLE_JIT"] = "1"  # its few ticks are not worth 100 MB
     link = Link.inherited()
     try:
-        if isinstance(brief := link.receive(10.0), Brief):
+        while (brief := link.receive(1.0)) is None and not link.closed:
+            pass  # a driver may take any time to open
+        if isinstance(brief, Brief):
             serve(link, brief)
     except (SimrealError, OSError) as error:
         link.send(DriverError(f"the takeover process failed: {one_line(error)}"))
