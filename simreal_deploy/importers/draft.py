@@ -39,6 +39,8 @@ class Draft:
     overrides: Overrides = field(default_factory=Overrides)
     guessed: str = ""
     """Why the conventions are a guess, if they are."""
+    idle_at_zero: bool = False
+    """Training left the targets of the joints that no action drives at zero, not at the default."""
     size_hint: str = ""
     """Why this format's terms may fail to add up to the network's input."""
 

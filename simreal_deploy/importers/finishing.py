@@ -12,6 +12,7 @@ from simreal_deploy.importers.holding import (
     SLIDE_UNIT,
     gains_text,
     hold_other_joints,
+    near_zero,
     supply_holding_gains,
 )
 from simreal_deploy.importers.overrides import flag
@@ -35,8 +36,14 @@ def finish(draft: Draft, robot: Robot) -> None:
     for joint, place in _by_pattern(draft, "hold", idle + draft.held_joints):
         move_default(draft, joint, place)
         placed.add(joint["name"])
-    if names := [joint["name"] for joint in idle if joint["name"] not in placed]:
-        draft.assume(f"no action drives {', '.join(names)}: held at the default pose", "--hold")
+    if unplaced := [joint for joint in idle if joint["name"] not in placed]:
+        where = (
+            "zero, where training left their targets" if draft.idle_at_zero else "the default pose"
+        )
+        names = ", ".join(joint["name"] for joint in unplaced)
+        draft.assume(f"no action drives {names}: held at {where}", "--hold")
+    for joint in unplaced if draft.idle_at_zero else ():
+        move_default(draft, joint, near_zero(robot, robot.index(joint["name"])))
     supply_holding_gains(draft, robot, idle)
     given |= _take_model_gains(draft, robot, given)
     _check_gains(draft, given)

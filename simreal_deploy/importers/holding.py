@@ -21,25 +21,23 @@ MAX_FREQUENCY = 150.0  # rad/s; a PD law that is renewed every 5 ms is stable up
 DAMPING_RATIO = 0.25  # about what vendors' own holding gains have
 
 
-def hold_as_exported(
-    draft: Draft, robot: Robot, pose: dict[str, float], gains: dict[str, tuple[float, float]]
-) -> None:
-    """Hold those of the robot's joints that the export describes, but that the policy lacks."""
+def hold_as_exported(draft: Draft, robot: Robot, gains: dict[str, tuple[float, float]]) -> None:
+    """Hold those of the robot's joints that the policy lacks, but that the export has gains for."""
     taken = {robot.file.aliases.get(name, name) for name in draft.joint_names}
-    texts = []
-    for name in pose | gains:
-        own = robot.file.aliases.get(name, name)
-        if own in robot.joint_names and own not in taken:
-            at = pose.get(name, _near_zero(robot, robot.index(own)))
-            kp, kd = gains.get(name, (None, None))
-            draft.held_joints.append({"name": own, "default": at, "kp": kp, "kd": kd})
-            texts.append(f"{gains_text(draft.held_joints[-1]) if name in gains else own} at {at:g}")
-    if texts:
-        what = f"joints that the policy lacks are held as the export has them: {', '.join(texts)}"
+    by_own_name = {robot.file.aliases.get(name, name): pair for name, pair in gains.items()}
+    held = [
+        {"name": name, "default": near_zero(robot, robot.index(name)), "kp": kp, "kd": kd}
+        for name, (kp, kd) in by_own_name.items()
+        if name in robot.joint_names and name not in taken
+    ]
+    if held:
+        texts = ", ".join(f"{gains_text(joint)} at {joint['default']:g}" for joint in held)
+        what = f"joints that the policy lacks are held with the export's kp/kd: {texts}"
         draft.assume(what, "--hold, --gains")
+    draft.held_joints += held
 
 
-def _near_zero(robot: Robot, index: int) -> float:
+def near_zero(robot: Robot, index: int) -> float:
     return float(np.clip(0.0, *robot.joint_range[index]))
 
 
@@ -50,7 +48,7 @@ def hold_other_joints(draft: Draft, robot: Robot) -> None:
     for index, name in enumerate(robot.joint_names):
         if index not in named:
             place = _given(draft, "hold", name)
-            at = _near_zero(robot, index) if place is None else place
+            at = near_zero(robot, index) if place is None else place
             added.append({"name": name, "default": at, "kp": None, "kd": None})
     if places := [
         f"{joint['name']} at {joint['default']:g}"

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import mujoco
 from pydantic import AliasChoices, Field
 
-from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.common.schema import NotNegative, Number, Positive, parse
 from simreal_deploy.importers import mjlab
 from simreal_deploy.importers.agreement import reconciled
@@ -85,6 +85,7 @@ class _EnvFile(ExportSection):
     observations: dict[str, dict[str, Any] | None]
     actions: dict[str, dict[str, Any]] = Field(min_length=1)
     commands: dict[str, dict[str, Any] | None] | None = None
+    events: dict[str, Any] | None = None
 
 
 def fits(document: Document) -> bool:
@@ -104,6 +105,7 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     env = Env(
         sim=Sim(dt=file.sim.mujoco.timestep),
         decimation=file.decimation,
+        events=file.events,
         scene={str(each.get("name")): _ray_caster(each) for each in file.scene.sensors or ()},
         observations={name: _group(robot, each) for name, each in file.observations.items()},
         actions={name: _action(draft, joints, name, each) for name, each in file.actions.items()},
@@ -142,7 +144,7 @@ def _read_joints(draft: Draft, robot: Robot, key: str, entity: _Entity) -> Artic
             f"has none of the robot's joints; map them under `aliases` in {robot.path}"
         )
     if absent := [name for name in motors if name not in present]:
-        what = f"the policy does without {', '.join(absent)}, which the robot lacks"
+        what = f"the policy does without {listed(absent)}, which the robot lacks"
         draft.assume(what, "aliases in the robot file")
     pose = _pose(draft, robot, entity, names)
     trained = metadata.gains(motors)

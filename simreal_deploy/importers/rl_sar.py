@@ -166,7 +166,7 @@ def _read_joints(draft: Draft, file: _RlSarConfig, robot: Robot) -> None:
     if file.fixed_kp and file.fixed_kd:
         for joint, kp, kd in zip(draft.joints, file.fixed_kp, file.fixed_kd, strict=True):
             joint.update(stand_kp=kp, stand_kd=kd)
-    hold_as_exported(draft, robot, {}, file.motor_gains)
+    hold_as_exported(draft, robot, file.motor_gains)
 
 
 def _action(draft: Draft, file: _RlSarConfig) -> Entry:
@@ -229,6 +229,10 @@ def _translate(draft: Draft, file: _RlSarConfig, label: str) -> list[Entry]:
         raise InputError("is missing; add it", file=draft.origin, field=str(key))
     if label == "commands":
         draft.command = {"kind": "twist"}
+        derived = [file.lin_vel_scale, file.lin_vel_scale, file.ang_vel_scale]
+        if file.last_action_scale and scale != derived:
+            what = f"commands_scale counts, though releases of 2024 used {derived} in its place"
+            draft.guess(what, "--term")
     if label == "actions" and file.last_action_scale:
         scale = file.last_action_scale
     if label == "dof_pos" and file.wheel_indices:  # a wheel's angle keeps its column, as zero

@@ -62,12 +62,11 @@ def read_joints(
     kp, kd = (_by_joint(draft, key, values, motors, names) for key, values in gains.items())
     draft.set_joints(names, pose, kp, kd)
 
-    trained = metadata.by_joint("default_joint_pos", metadata.joint_names)
     pairs = metadata.gains(metadata.joint_names)
     if all(len(values) > max(motors) for values in gains.values()):
         rows = zip(order, *gains.values(), strict=False)
         pairs |= {name: (kp, kd) for name, kp, kd in rows if name and kp}
-    hold_as_exported(draft, robot, trained, pairs)
+    hold_as_exported(draft, robot, pairs)
 
 
 def _by_joint(

@@ -160,9 +160,9 @@ def test_soft_limits_scale_actions_and_observations(write, run):
 
 def test_an_undriven_joint_is_held_where_the_user_says_and_seen_as_in_training(write, run):
     actions = {"arm": action(joints=["[bc].*"])}
-    write(3, {"q": term("joint_pos_rel")}, outputs=2, actions=actions).bring(hold={"a_joint": 0})
+    write(3, {"q": term("joint_pos_rel")}, outputs=2, actions=actions).bring(hold={"a_joint": 1})
     assert_allclose(run.step(**POSE), [9.5, 30, 20])
-    assert run.motors.target_pos[2] == 0
+    assert run.motors.target_pos[2] == 1
 
 
 def test_the_agent_clips_actions_and_joins_groups(write, run):
@@ -327,3 +327,18 @@ def test_the_networks_metadata_gives_the_joint_order(write, run):
     run.network(3, metadata={"joint_names": "b_joint,a_joint,c_joint", "observation_names": "q"})
     run.bring()
     assert_allclose(run.step(**POSE), [40, 20, 60])
+
+
+@pytest.mark.parametrize(
+    ("event", "target"),
+    [
+        ({"func": "mine:push_robot"}, 0),
+        ({"func": "mine:hold_arms"}, 0.5),
+        ({"func": "isaaclab.envs.mdp:reset", "params": {"reset_joint_targets": True}}, 0.5),
+    ],
+)
+def test_an_undriven_joints_target_is_zero_unless_an_event_sets_it(write, run, event, target):
+    changes = {"actions": {"arm": action(joints=["[bc].*"])}, "events": {"first": event}}
+    write(3, {"q": term("joint_pos_rel")}, outputs=2, **changes).bring()
+    assert_allclose(run.step(**POSE), [9.5, 30, 20])
+    assert run.motors.target_pos[2] == target

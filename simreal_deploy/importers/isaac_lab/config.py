@@ -169,3 +169,4 @@ class Env(ExportSection):
     observations: dict[str, dict[str, Any] | None]
     actions: dict[str, dict[str, Any] | None]
     commands: dict[str, Any] | None = None
+    events: dict[str, Any] | None = None

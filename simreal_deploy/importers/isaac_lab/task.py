@@ -1,5 +1,6 @@
 """The actions, observations and commands of a manager-based task, in Isaac Lab or in mjlab."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -25,6 +26,7 @@ from simreal_deploy.importers.labels import TWIST_AXES
 from simreal_deploy.robot.kinematics import body_id
 from simreal_deploy.robot.robot import Robot
 
+_HOLDS = re.compile(r"(^|_)(targets?|hold|lock|freeze)(_|$)")  # in the name of an author's event
 _POSE = {"pos_x": "x", "pos_y": "y", "pos_z": "z"}
 _COMMANDS = {
     "UniformVelocityCommand": ("twist", TWIST_AXES),
@@ -59,9 +61,23 @@ def read_task(
         count = len(group.get("joints", draft.joints))
         terms.actions[label] = range(taken, taken + count)
         taken += count
+    # A joint's target stays at zero unless an action without outputs, or an event, writes it.
+    draft.idle_at_zero = len(groups) == len(active_actions(env)) and not _sets_targets(env)
     agent = read_agent(draft, export)
     draft.action["groups"] = list(groups.values())
     return _read_observations(draft, env, terms, agent.groups)
+
+
+def _sets_targets(env: Env) -> bool:
+    events = {label: each for label, each in (env.events or {}).items() if isinstance(each, dict)}
+    for label, event in events.items():
+        params = event.get("params")
+        if isinstance(params, dict) and params.get("reset_joint_targets"):
+            return True
+        path = str(event.get("func"))
+        if not config.is_stock(path) and _HOLDS.search(f"{label}_{config.short_name(path)}"):
+            return True
+    return False
 
 
 def active_actions(env: Env) -> dict[str, dict[str, Any]]:
