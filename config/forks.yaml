@@ -44,19 +44,19 @@ settings:
     - (num_)?(single|one_step)_(obs|observations?)(_size|_dim)?
     - (num|n)_(obs|observations?)|(obs|observations?|input)_(size|dim|num)
   history_length:
-    - (num_)?(obs_|observation_|actor_obs_)?(history|hist)(_len|_length|_size|_steps)?|frame_stacks?|num_obs_frames?|obs_buffer_size|num_include_obs_steps
+    - (num_)?(obs_|observation_|actor_obs_)?(history|hist)(_len|_length|_size|_steps)?|frame_stacks?|frames?|num_obs_frames?|obs_buffer_size|num_include_obs_steps
   lin_vel_scale:
-    - (base_)?lin(ear)?_vel(ocity)?_scales?|scales?_(base_)?lin(ear)?_vel(ocity)?|normalization_lin_vel
+    - (obs_)?(base_)?lin(ear)?_vel(ocity)?_scales?|(obs_|observations?_)?scales?_(base_)?lin(ear)?_vel(ocity)?|normalization_lin_vel
   ang_vel_scale:
-    - (base_)?(ang(ular)?_vel(ocity)?(_b)?|omega|gyro)_scales?|scales?_(base_)?(ang(ular)?_vel(ocity)?|omega|gyro)|normalization_ang_vel
+    - (obs_)?(base_)?(ang(ular)?_vel(ocity)?(_b)?|omega|gyro)_scales?|(obs_|observations?_)?scales?_(base_)?(ang(ular)?_vel(ocity)?|omega|gyro)|normalization_ang_vel
   gravity_scale:
-    - (proj(ected)?_)?gravity_scales?|scales?_(proj(ected)?_)?gravity(_b)?|normalization_gravity
-  euler_scale: ['(quat|euler)_scales?|scales?_(quat|euler)']
+    - (proj(ected)?_)?gravity_scales?|(obs_|observations?_)?scales?_(proj(ected)?_)?gravity(_b)?|normalization_gravity
+  euler_scale: ['(quat|euler)_scales?|(obs_|observations?_)?scales?_(quat|euler)']
   joint_pos_scale:
-    - (dof|joint)_(pos|position|err)(_rel)?_scales?|scales?_(dof|joint)_(pos|position)(_rel)?|normalization_dof_pos
+    - (obs_)?(dof|joint)_(pos|position|err)(_rel)?_scales?|(obs_|observations?_)?scales?_(dof|joint)_(pos|position)(_rel)?|normalization_dof_pos
   joint_vel_scale:
-    - (dof|joint)_vel(ocity)?(_rel)?_scales?|scales?_(dof|joint)_vel(ocity)?(_rel)?|normalization_dof_vel
-  command_scale: ['(cmd|commands?)_scales?|scales?_(cmd|commands?)']
+    - (obs_)?(dof|joint)_vel(ocity)?(_rel)?_scales?|(obs_|observations?_)?scales?_(dof|joint)_vel(ocity)?(_rel)?|normalization_dof_vel
+  command_scale: ['(cmd|commands?)_scales?|(obs_|observations?_)?scales?_(cmd|commands?)']
   height_command: ['height_(cmd|command)|(cmd|command)_height']
   term_order: ['observations?(_names|_terms|_order|_list)?|obs(_names|_terms|_order|_list)?', '(obs|observations?)_(policy|actor)(_terms)?']
   hip_scale: ['hip_(scale_)?reduction(_factor)?']

@@ -2,7 +2,7 @@
 format: 1
 title: FALCON
 keys:
-  joint_names: dof_names
+  motors: JOINT2MOTOR
   kp: MOTOR_KP
   kd: MOTOR_KD
   default_pose: DEFAULT_DOF_ANGLES
@@ -33,8 +33,8 @@ history: {length: $history_length, layout: per_frame, fill: zeros}
 expect: {"obs_scales.*": 1, residual_upper_body_action: true}
 ignore: [
   "ROBOT*", "ASSET_*", model_path, "*_TYPE", FREE_BASE, ENABLE_ELASTIC_BAND, SIMULATE_DT, USE_SENSOR, "VISUALIZE_*",
-  UNITREE_LEGGED_CONST, "NUM_*", MOTOR2JOINT, JOINT2MOTOR, "JOINT_K?", DEFAULT_MOTOR_ANGLES, WeakMotorJointIndex,
-  motor_vel_limit_list, motor_effort_limit_list, "dof_names_*", "*_link_name", use_upper_body_controller, GAIT_PERIOD,
+  UNITREE_LEGGED_CONST, "NUM_*", MOTOR2JOINT, "JOINT_K?", DEFAULT_MOTOR_ANGLES, WeakMotorJointIndex,
+  motor_vel_limit_list, motor_effort_limit_list, "dof_names*", "*_link_name", use_upper_body_controller, GAIT_PERIOD,
   obs_dict, obs_dims, obs_scales.base_lin_vel,
 ]
 notes:

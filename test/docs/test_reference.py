@@ -13,6 +13,8 @@ from simreal_deploy.common.schema import Section
 from simreal_deploy.drivers.can.settings import CanSettings
 from simreal_deploy.drivers.serial_bus.settings import SerialBusSettings
 from simreal_deploy.drivers.unitree.settings import UnitreeSettings
+from simreal_deploy.importers.families.description import Description
+from simreal_deploy.importers.families.settings import Settings
 from simreal_deploy.policy.contract import Contract
 from simreal_deploy.policy.terms import TERMS
 from simreal_deploy.robot.robot_file import GuardSettings, RobotFile
@@ -64,6 +66,7 @@ def literals(path, *callees):
         ([Contract, *TERMS.values()], "bundle policies residual"),
         ([RobotFile], "robot safety heat hardware hardware/sensor_topics hardware/odometry"),
         ([World], "world"),
+        ([Description, Settings], "families"),
         ([EstimatorFile], "in_context"),
         ([UnitreeSettings], "hardware/unitree"),
         ([SerialBusSettings], "hardware/servos"),

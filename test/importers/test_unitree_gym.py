@@ -3,6 +3,7 @@ from numpy.testing import assert_allclose
 from support import robots
 
 from simreal_deploy import InputError
+from simreal_deploy.importers.families import choice
 
 COMMON = {
     "policy_path": "{LEGGED_GYM_ROOT_DIR}/deploy/pre_train/walker/motion.onnx",
@@ -31,7 +32,9 @@ CONFIG = "deploy/deploy_real/configs/walker.yaml"
 
 
 @pytest.fixture
-def write(run):
+def write(run, monkeypatch):
+    monkeypatch.setattr(choice, "can_walk", lambda policy: False)  # these networks are constants
+
     def write(config):
         run.yaml(CONFIG, config)
         run.network(17, 2, "deploy/pre_train/walker/motion.onnx")

@@ -18,7 +18,7 @@ from simreal_deploy.importers.families.joints import (
     own_name,
     read_joints,
 )
-from simreal_deploy.importers.families.reading import Misfit, Reading
+from simreal_deploy.importers.families.reading import Misfit, Reading, WrongSize
 from simreal_deploy.importers.families.settings import Settings, references, resolved
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.policy.contract import COMMAND_COLUMNS, ObservationSpec
@@ -213,7 +213,7 @@ class _Inputs:
                 entry["history"] = {"length": length} | stacking
                 made = self._bound(entry)
         if made.size != size:
-            raise Misfit(
+            raise WrongSize(
                 f"{self._draft.source} observes {made.size} values ({made.sizes()}), but the "
                 f"network takes {size}"
             )

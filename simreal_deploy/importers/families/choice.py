@@ -1,5 +1,6 @@
 """Chooses among the readings that fit a network's size."""
 
+import contextlib
 import json
 import math
 import tempfile
@@ -11,6 +12,7 @@ from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.export import Export
 from simreal_deploy.importers.families.build import build
 from simreal_deploy.importers.families.forks import Guess
+from simreal_deploy.importers.families.reading import WrongSize
 from simreal_deploy.importers.families.trial import can_walk, tracking_error, trial_policy
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.policy.policy import Policy
@@ -32,8 +34,9 @@ class Choice(NamedTuple):
 
 def walking_error(draft: Draft, robot: Robot) -> float:
     """NaN if the draft cannot be tried."""
-    with tempfile.TemporaryDirectory(prefix="simreal-trial-") as folder:
+    with tempfile.TemporaryDirectory(prefix="simreal-trial-") as folder, contextlib.suppress(InputError):
         return _error(trial_policy(draft, robot, Path(folder)))
+    return math.nan
 
 
 def _error(policy: Policy) -> float:
@@ -43,19 +46,28 @@ def _error(policy: Policy) -> float:
 def choose(guesses: list[Guess], network: OnnxFile, export: Export, robot: Robot) -> Choice | None:
     """The nearest guess that fits, unless another follows the command clearly better."""
     tried: list[Choice] = []
+    unfinished: list[Choice] = []  # importing such a guess tells the user what is wrong
     good = None
+    wrong_sizes = set()
     with tempfile.TemporaryDirectory(prefix="simreal-trial-") as folder:
         seen = set()
         for guess in guesses:
-            if good not in (None, guess.group):
+            shape = guess.group[0], guess.reading.guesses.get("wheel_positions")
+            if good not in (None, guess.group) or shape in wrong_sizes:
                 continue
             try:
                 draft = build(guess.reading, network, export, robot, tentative=True)
-                if (key := json.dumps(_essence(draft.document()), sort_keys=True)) in seen:
-                    continue
-                seen.add(key)
+            except InputError as error:
+                if isinstance(error, WrongSize):
+                    wrong_sizes.add(shape)
+                continue
+            if (key := json.dumps(_essence(draft.document()), sort_keys=True)) in seen:
+                continue
+            seen.add(key)
+            try:
                 policy = trial_policy(draft, robot, Path(folder))
-            except InputError:  # most guesses have another size
+            except InputError:
+                unfinished.append(Choice(guess, math.nan))
                 continue
             tried.append(Choice(guess, _error(policy)))
             if tried[-1].error <= GOOD:
@@ -66,7 +78,7 @@ def choose(guesses: list[Guess], network: OnnxFile, export: Export, robot: Robot
     least = min((each.error for each in walking), default=0.0)
     best = [each for each in walking if each.error <= least + ALIKE]
     standing = [each for each in tried if math.isfinite(each.error)]
-    return next(iter(best + standing + tried), None)
+    return next(iter(best + standing + tried + unfinished), None)
 
 
 def _essence(value: Any) -> Any:

@@ -54,7 +54,10 @@ def nearest_reading(config: Config, families: list[Description]) -> Reading:
         if key not in keys.values():
             keys.setdefault(setting, key)
     plain = {setting: plain_value(setting, near.config[key]) for setting, key in keys.items()}
-    return dataclasses.replace(near, keys=keys, guesses=plain | _timing(plain))
+    timing = _timing(plain)
+    if not timing:  # such as a decimation of a step that the config lacks
+        keys = {setting: key for setting, key in keys.items() if setting not in _TIMES}
+    return dataclasses.replace(near, keys=keys, guesses={name: plain[name] for name in keys} | timing)
 
 
 def completed(near: Reading, others: list[Config]) -> Reading:
@@ -89,7 +92,7 @@ def _timing(stated: dict[str, Any]) -> dict[str, Any]:
         return {"period": slow[0], "rate": None, "decimation": 1}
     if known and stated.get("decimation"):
         return {"period": known[0], "rate": None, "decimation": stated["decimation"]}
-    return dict.fromkeys(_TIMES)
+    return {}
 
 
 def guesses(

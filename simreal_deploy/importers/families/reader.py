@@ -71,7 +71,7 @@ def walking_guess(path: Path, export: Export, robot: Robot) -> Draft | None:
 
 def network_of(export: Export, robot: Robot) -> OnnxFile:
     """The export's network, even where only its config says where that is."""
-    if export.given_network():
+    if not export.is_yaml or export.given_network():
         return export.network
     families = list(shipped_descriptions().values())
     near = forks.nearest_reading(_config(export, families, robot), families)
@@ -108,17 +108,21 @@ def _config(export: Export, families: list[Description], robot: Robot) -> Config
 
     for test in (names_network, suits_robot, names_robot):
         found = list(filter(test, found)) or found
-    if len(networks := {search.named_network(each, export) for each in found}) == 1 and all(
-        networks
-    ):
+    networks = {search.named_network(each, export) for each in found}
+    if len(networks) == 1 and all(networks):
         # One policy's configs for a simulator and for hardware. The latter says more.
         fullest = max(found, key=lambda each: len(each.keys))
         if others := [str(each.config.path) for each in found if each is not fullest]:
             text = f"{fullest.config.path} is meant, and not {listed(others)}"
-            export.assumptions.append(f"{text} (give one of them as the source)")
+            _assume(export, f"{text} (give one of them as the source)")
         return fullest.config
     path = export.one_of([each.config.path for each in found], "give one of them as the source")
     return next(each.config for each in found if each.config.path == path)
+
+
+def _assume(export: Export, text: str) -> None:
+    if text not in export.assumptions:
+        export.assumptions.append(text)
 
 
 def _covering(family: Description, config: Config, export: Export) -> Reading | None:
@@ -135,8 +139,7 @@ def _covering(family: Description, config: Config, export: Export) -> Reading | 
         complete = present  # the network's place is all that tells its conventions
     if len(chosen := present or complete) > 1:
         others = listed(each.config.section for each in chosen[1:])
-        text = f"{chosen[0].config.section} is meant, and not {others} (--network)"
-        export.assumptions += [text] * (text not in export.assumptions)
+        _assume(export, f"{chosen[0].config.section} is meant, and not {others} (--network)")
     return chosen[0] if chosen else None
 
 
@@ -150,9 +153,7 @@ def _network(reading: Reading, export: Export) -> OnnxFile:
             raise InputError(problem, field=reading.keys["network"])
         network = export.network
         text = f"{written} is not with the export, and {export.network_origin} takes its place"
-        export.assumptions += [f"{text} (--network)"] * (
-            f"{text} (--network)" not in export.assumptions
-        )
+        _assume(export, f"{text} (--network)")
         return network
     return export.load(path, size if isinstance(size, int) else None) if path else export.network
 
@@ -213,8 +214,10 @@ def _guess(
     given = given_order(blank, robot, count)
     bare = not _is_controller(near.keys)
     if bare:  # only the families whose code and model hold every number
-        readings = [Reading(each, config, {}) for each in families if not each.required_keys]
-        options = [forks.Guess(0.0, (0, 0), reading, []) for reading in readings]
+        whole = [each for each in families if not each.required_keys]
+        whole.sort(key=lambda each: not each.needs_joints)  # one for this very robot comes first
+        readings = [Reading(each, config, {}) for each in whole]
+        options = [forks.Guess(0.0, (place, 0), each, []) for place, each in enumerate(readings)]
     else:
         if not {"kp", "kd", "default_pose"} <= set(near.keys):
             near = forks.completed(near, search.shared_configs(config.path, export))

@@ -14,6 +14,10 @@ class Misfit(InputError):
     """The export is sound, but this description does not fit its network or the robot."""
 
 
+class WrongSize(Misfit):
+    """The terms do not add up to the network's input."""
+
+
 @dataclass(frozen=True)
 class Reading:
     description: Description

@@ -20,7 +20,10 @@ def config_files(export: Export) -> list[Config]:
     source = export.source
     if export.is_yaml or (source.is_file() and is_named(source, "*.json")):
         return [Config.of(source, export.document(source))]
-    return _readable(export.find("*.yaml") + export.find("*.json"), export)
+    paths = export.find("*.yaml") + export.find("*.json")
+    if len(paths) == 1:
+        export.document(paths[0])  # if the only config is broken, that is the error
+    return _readable(paths, export)
 
 
 def shared_configs(path: Path, export: Export) -> list[Config]:
@@ -33,7 +36,9 @@ def _readable(paths: list[Path], export: Export) -> list[Config]:
     configs = []
     for path in paths[:MAX_CONFIGS]:
         with contextlib.suppress(InputError):  # most such files are no policy's
-            configs.append(Config.of(path, export.document(path)))
+            document = export.document(path)
+            if "format" not in document or {"terms", "extends"}.isdisjoint(document):
+                configs.append(Config.of(path, document))  # and not one of our descriptions
     return configs
 
 

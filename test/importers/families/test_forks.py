@@ -1,0 +1,133 @@
+"""Configs that no description covers."""
+
+import pytest
+from numpy.testing import assert_allclose
+from support import needs, robots
+
+from simreal_deploy import InputError
+from simreal_deploy.analysis.robot_fit import robot_fit
+from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.importers.families.config import Config
+from simreal_deploy.importers.families.description import shipped_descriptions
+from simreal_deploy.importers.families.forks import nearest_reading
+from simreal_deploy.importers.families.orders import JointOrders
+from simreal_deploy.importers.families.settings import Settings
+from simreal_deploy.importers.joint_order import isaac_lab_order
+
+FORK = {
+    "node": {
+        "modelPath": "models/walk.onnx",
+        "control": {"jointKp": [10, 20], "jointKd": [1, 2], "dt": 0.005, "decimation": 2},
+        "default_dof_pos": [0.1, 0.2],
+        "action_scale": 0.5,
+        "obs_scales": {"ang_vel": 0.25, "dof_vel": 0.5},
+        "noise": {"obs_scales": {"dof_pos": 9}},
+        "observations": ["dof_vel", "commands", "ang_vel", "joint_pos_rel"],
+        "action_filter": 0.8,
+    }
+}
+
+
+@pytest.fixture
+def fork(run, tmp_path):
+    run.robot = robots.write_robot(tmp_path / "r", robots.ARM, joints={".*": {"max_torque": 9}})
+    run.yaml("config/walk.yaml", FORK)
+    run.network(10, 2, "models/walk.onnx")
+    return run
+
+
+def test_other_spellings_and_a_list_of_terms_are_followed_and_said(fork):
+    policy = fork.bring()
+    seen = fork.step([1, 1, 1], joint_vel=[2, 4], base_ang_vel=[4, 0, 0])
+    assert_allclose(seen, [1, 2, 2, 2, 0.25, 1, 0, 0, -0.1, -0.2])
+    assert_allclose([fork.motors.target_pos, fork.motors.kp], [[0.6, 1.2], [10, 20]])
+    assert policy.period == 0.01
+    assert "node.control.jointKp as kp" in fork.assumed
+    assert "do not state joint_pos_scale 1, lin_vel_scale 2" in fork.assumed
+    assert "may change the controller: node.action_filter (" in fork.assumed
+    assert "no description covers" in policy.contract.guessed
+
+
+def test_a_decimation_without_its_step_leaves_the_usual_rate(fork):
+    fork.yaml("config/walk.yaml", FORK["node"] | {"control": {"kp": 9, "kd": 1, "decimation": 4}})
+    assert fork.bring().period == 0.02
+    assert "period 0.02" in fork.assumed
+
+
+def test_a_pose_comes_from_a_file_that_policies_share(fork):
+    own = {key: value for key, value in FORK["node"].items() if key != "default_dof_pos"}
+    fork.yaml("config/walk.yaml", own)
+    fork.yaml("robot.yaml", {"joints": ["elbow", "shoulder"], "stand_pos": [0.3, 0.4]})
+    policy = fork.bring()
+    assert [(each.name, each.default) for each in policy.contract.joints] == [
+        ("elbow", 0.3),
+        ("shoulder", 0.4),
+    ]
+
+
+@pytest.mark.parametrize("emulate", [False, True])
+def test_hardware_and_its_emulator_refuse_a_guess(fork, emulate):
+    needs.module("rclpy")
+    from simreal_deploy.ros.stack import Stack
+
+    fork.bring()
+    options = {"policy": str(fork.bundle), "robot": str(fork.robot.path)}
+    with pytest.raises(InputError, match=r"policy\.yaml: guessed: .*--trace.*--confirm"):
+        Stack(**options, driver="ros2_control", emulate=emulate).plan()
+
+
+def test_check_fails_a_guess_for_hardware_only(fork):
+    policy = fork.bring()
+
+    def levels(driver):
+        findings = robot_fit(policy, RobotInterface.of(fork.robot, driver))
+        return {each.level for each in findings if "no description covers" in each.text}
+
+    assert levels("mujoco") == {"warning"}
+    assert "failure" in levels("ros2_control")
+
+
+def test_a_flag_confirms_a_guess(fork):
+    assert not fork.bring(confirm=True).contract.guessed
+    assert "you have checked this guess" in (fork.bundle / "policy.yaml").read_text()
+
+
+def test_where_nothing_fits_a_draft_is_left_to_complete(fork):
+    fork.network(7, 2, "models/walk.onnx")
+    draft = fork.bundle.with_name("bundle.family.yaml")
+    with pytest.raises(InputError, match=r"Missing: the terms of .* 7 inputs.*family\.yaml has"):
+        fork.bring()
+    assert not fork.bundle.exists()
+    text = draft.read_text()
+    assert "#   node.action_filter: 0.8" in text
+    kept = [line for line in text.splitlines() if not line.startswith(("  lin", "  gr", "  cmd", "  action:"))]
+    draft.write_text("\n".join([*kept, "ignore: [node.action_filter]"]))
+    with pytest.raises(InputError, match="exists, and is kept"):
+        fork.bring()
+    policy = fork.bring(family=str(draft))
+    assert_allclose(fork.step(joint_vel=[2, 4], base_ang_vel=[4, 0, 0]), [1, 0, 0, -0.1, -0.2, 1, 2])
+    assert (policy.period, policy.contract.guessed) == (0.01, "")
+
+
+@pytest.mark.parametrize(
+    ("document", "period"),
+    [
+        ({"dt": 0.02, "decimation": 4}, 0.02),
+        ({"sim": {"dt": 0.005}, "control": {"decimation": 4}}, 0.02),
+        ({"control_dt": 0.004, "policy_dt": 0.04}, 0.04),
+        ({"loop_frequency": 1000, "decimation": 10}, 0.01),
+        ({"control_freq": 50, "sim_dt": 0.002}, 0.02),
+    ],
+)
+def test_the_policys_period_is_told_from_the_simulators(document, period, tmp_path):
+    families = list(shipped_descriptions().values())
+    found = nearest_reading(Config.of(tmp_path, document), families).guesses
+    assert found["period"] * found["decimation"] == pytest.approx(period)
+
+
+def test_each_list_is_read_in_the_order_that_makes_it_symmetric(go2):
+    pose = [0.1, -0.1, 0.1, -0.1, 0.8, 0.8, 1, 1, -1.5, -1.5, -1.5, -1.5]
+    settings = Settings(default_pose=pose, kp=[20, 30, 40] * 4, kd=1)
+    (source, first), *_ = JointOrders(settings, go2, 12).guesses(None)
+    assert (source, first["policy_joints"]) == ("Isaac Lab", isaac_lab_order(go2))
+    assert (first["default_pose"]["RL_thigh_joint"], first["kp"]["RL_thigh_joint"]) == (1, 30)
