@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simreal_deploy.common.arrays import Indices
 from simreal_deploy.drivers.unitree import layouts
 
 Message = NDArray[Any]
@@ -15,11 +16,12 @@ Message = NDArray[Any]
 HEADER = b"\x00\x01\x00\x00"  # plain CDR, little-endian
 LAW = ("q", "dq", "tau", "kp", "kd")
 """A motor's members, in the order of a `MotorCommand`'s rows."""
+POLYNOMIAL = 0x04C11DB7
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 def crc(message: Message) -> int:
-    """Polynomial 0x04C11DB7 over all words but the last, each from its top bit.
+    """`POLYNOMIAL` over all words but the last, each from its top bit.
 
     zlib has that polynomial with the bits the other way round, so mirror what goes in and out.
     """
@@ -53,12 +55,31 @@ class Codec:
             pairs += [(offset + byte, end + byte) for byte in range(size)]
             end += size
         self.size = end
-        # Padding is taken from a zero that is appended to the source.
         in_struct, in_packet = np.array(pairs).T
-        self._to_packet = np.full(end, struct.itemsize)
+        self._to_packet = np.full(end, struct.itemsize)  # padding: a zero that is appended
         self._to_packet[in_packet] = in_struct
-        self._to_struct = np.full(struct.itemsize, end)
+        self._to_struct = np.zeros(struct.itemsize, np.intp)  # padding: the header's first byte
         self._to_struct[in_struct] = in_packet
+        covered = self._to_struct[: struct.itemsize // 4 * 4 - 4].reshape(-1, 4)
+        self.crc_order = covered[:, ::-1].astype(np.uint16).ravel()
+        """A packet's bytes in the order in which `crc` takes them. It is the packet's last word."""
+
+    def offsets(self, *path: str) -> Indices:
+        """The byte at which each number of a member begins in a packet, in the member's shape."""
+        kind: np.dtype[Any] = self.struct
+        starts = np.zeros((), np.intp)
+        for name in path:
+            assert kind.fields is not None
+            kind, offset = kind.fields[name][:2]
+            starts = starts + offset
+            if kind.subdtype:
+                starts = np.add.outer(starts, kind.base.itemsize * np.arange(kind.shape[0]))
+                kind = kind.base
+        return np.asarray(self._to_struct[starts])
+
+    def fits(self, packet: bytes) -> bool:
+        """Whether it has this length and encoding."""
+        return len(packet) == self.size and packet[:2] == HEADER[:2]
 
     def blank(self) -> Message:
         return np.zeros((), self.struct)
@@ -72,9 +93,9 @@ class Codec:
 
     def decode(self, packet: bytes) -> Message | None:
         """None for another length or encoding. The CRC is the caller's to judge."""
-        if len(packet) != self.size or packet[:2] != HEADER[:2]:
+        if not self.fits(packet):
             return None
-        image = np.frombuffer(packet + b"\0", np.uint8).take(self._to_struct)
+        image = np.frombuffer(packet, np.uint8).take(self._to_struct)
         return image.view(self.struct).reshape(())
 
 
