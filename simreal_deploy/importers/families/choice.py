@@ -34,7 +34,10 @@ class Choice(NamedTuple):
 
 def walking_error(draft: Draft, robot: Robot) -> float:
     """NaN if the draft cannot be tried."""
-    with tempfile.TemporaryDirectory(prefix="simreal-trial-") as folder, contextlib.suppress(InputError):
+    with (
+        tempfile.TemporaryDirectory(prefix="simreal-trial-") as folder,
+        contextlib.suppress(InputError),
+    ):
         return _error(trial_policy(draft, robot, Path(folder)))
     return math.nan
 

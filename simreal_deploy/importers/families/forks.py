@@ -57,7 +57,9 @@ def nearest_reading(config: Config, families: list[Description]) -> Reading:
     timing = _timing(plain)
     if not timing:  # such as a decimation of a step that the config lacks
         keys = {setting: key for setting, key in keys.items() if setting not in _TIMES}
-    return dataclasses.replace(near, keys=keys, guesses={name: plain[name] for name in keys} | timing)
+    return dataclasses.replace(
+        near, keys=keys, guesses={name: plain[name] for name in keys} | timing
+    )
 
 
 def completed(near: Reading, others: list[Config]) -> Reading:

@@ -1,11 +1,15 @@
 """What is left when no family fits: the draft of a description, for the user to complete."""
 
 import textwrap
+from collections.abc import Iterator
+from typing import Any
 
 from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.yaml_file import inline_yaml
+from simreal_deploy.importers.families.config import Config
 from simreal_deploy.importers.families.description import shipped_descriptions
 from simreal_deploy.importers.families.reading import Reading
+from simreal_deploy.importers.families.settings import references
 from simreal_deploy.importers.families.spellings import unknown_keys
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.robot.robot import Robot
@@ -18,13 +22,6 @@ _NEEDED = {
     "action_scale": "target = default_pose + action_scale * action",
     "period": "s between the policy's ticks",
 }
-_SCALES = {
-    "lin_vel": "lin_vel_scale",
-    "ang_vel": "ang_vel_scale",
-    "cmd": "command_scale",
-    "dof_pos": "joint_pos_scale",
-    "dof_vel": "joint_vel_scale",
-}
 
 
 class Incomplete(InputError):
@@ -33,44 +30,58 @@ class Incomplete(InputError):
     draft: str
 
 
-def incomplete(near: Reading, network: OnnxFile, robot: Robot, cause: str) -> Incomplete:
+def incomplete(near: Reading, own: Config, network: OnnxFile, robot: Robot) -> Incomplete:
+    """`own` is the config without what `near` took from other files."""
     size = network.inputs[network.observation_input]
     count = network.outputs[network.action_output]
-    timing = {name: near.guesses.get(name) for name in ("period", "decimation")}
-    keys = {name: key for name, key in near.keys.items() if name not in ("rate", *timing)}
-    lacking = [name for name in _NEEDED if near.guesses.get(name) is None]
-    if count != len(robot.joint_names) and {"policy_joints", "motors"}.isdisjoint(keys):
-        lacking.append("policy_joints")
-    hints = _NEEDED | {"policy_joints": f"the {count} joints that the actions drive, in order"}
-    unread = unknown_keys(near)
-    catalogue = shipped_descriptions()["legged_gym"]
+    stated = {name: value for name, value in near.guesses.items() if value is not None}
+    # A setting that had to be converted, or came from another file, is written as its value.
+    keys = {
+        name: key
+        for name, key in near.keys.items()
+        if name in stated and own.entries.get(key) == stated[name]
+    }
+    converted = [key for name, key in near.keys.items() if name not in keys and key in own.entries]
+    lacking = {name: hint for name, hint in _NEEDED.items() if name not in stated}
+    if count != len(robot.joint_names) and {"policy_joints", "motors"}.isdisjoint(stated):
+        lacking["policy_joints"] = f"the {count} joints that the actions drive, in order"
+    values = [
+        f"  {name}: {inline_yaml(value)}" for name, value in stated.items() if name not in keys
+    ]
+    values += [f"  {name}:  # MISSING: {hint}" for name, hint in lacking.items()]
     lines = [
         f"# A draft for {near.config.path.name}. Complete it, and give it as --family.",
         "# The keys are described in docs/families.md.",
         f"# The network takes {size} values and gives {count} actions.",
         "format: 1",
         *([f"section: {inline_yaml(near.config.section)}"] if near.config.section else []),
-        "keys:" + " {}" * (not keys),
+        "keys:" if keys else "keys: {}",
         *(f"  {name}: {inline_yaml(key)}  # {_brief(near, key)}" for name, key in keys.items()),
-        "values:",
-        *(f"  {name}: {value}" for name, value in timing.items() if value),
-        *(f"  {name}:  # MISSING: {hints[name]}" for name in lacking),
-        f"terms:  # MISSING: what the {size} values are. These are usual; keep, reorder and add",
+        "values:" if values else "values: {}",
+        *values,
+        f"terms:  # MISSING: what the {size} values are. Remove, reorder and add to these",
+        *_usual_terms(stated),
+        "# history: {layout: per_frame, order: oldest_first, fill: zeros}",
+        f"ignore: {inline_yaml(converted)}",
     ]
-    for label, scale in {label: _SCALES.get(label) for label in catalogue.labels}.items():
-        written = catalogue.terms[label]
-        term = {"term": written if isinstance(written, str) else written["term"]}
-        lines.append(
-            f"  {label}: {inline_yaml(term | ({'scale': f'${scale}'} if scale in keys else {}))}"
-        )
-    lines.append("# history: {layout: per_frame, order: oldest_first, fill: zeros}")
-    if unread:
-        lines.append("# Not read. Use each as $KEY, or list it under `ignore`:")
+    if unread := unknown_keys(near):
+        lines.append("# Not read. Use each as $KEY, or add it to `ignore`:")
         lines += [f"#   {key}: {_brief(near, key)}" for key in unread]
     missing = listed([*lacking, f"the terms of the network's {size} inputs"])
-    error = Incomplete(f"{cause}. Missing: {missing}", file=near.config.path)
+    problem = f"no known family fits it, its network and the robot. Missing: {missing}"
+    error = Incomplete(problem, file=near.config.path)
     error.draft = "\n".join([*lines, ""])
     return error
+
+
+def _usual_terms(stated: dict[str, Any]) -> Iterator[str]:
+    """Those that the config lists, or else legged_gym's; each with the scale that it states."""
+    family = shipped_descriptions()["legged_gym"]
+    for label in stated.get("term_order") or family.labels:
+        written = family.terms[label]
+        term = {"term": written} if isinstance(written, str) else written
+        known = {key: value for key, value in term.items() if references(value) <= set(stated)}
+        yield f"  {label}: {inline_yaml(known)}"
 
 
 def _brief(near: Reading, key: str) -> str:

@@ -48,7 +48,9 @@ def _assumptions(reading: Reading) -> Iterator[str]:
     used |= references([description.values.get(name) for name in used - set(reading.guesses)])
     names = sorted((used | _OUTSIDE_TERMS) - _SAID_ELSEWHERE - set(reading.guesses))
     values = {name: description.values.get(name) for name in names}
-    if texts := [f"{name} {value}" for name, value in values.items() if value and not references(value)]:
+    if texts := [
+        f"{name} {value}" for name, value in values.items() if value and not references(value)
+    ]:
         yield f"the files do not state {', '.join(texts)} (--family, --term, --rate)"
     if unknown := unknown_keys(reading):
         keys = listed(unknown, MAX_LISTED)

@@ -227,5 +227,5 @@ def _guess(
     if (must_walk or bare) and not walks:
         return None
     if choice is None or (choice.error > WALKS and not {"kp", "default_pose"} <= set(near.keys)):
-        raise incomplete(near, network, robot, "no known family fits it, its network and the robot")
+        raise incomplete(near, config, network, robot)
     return mark_as_guess(build(choice.guess.reading, network, export, robot), choice)

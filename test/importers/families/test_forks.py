@@ -1,11 +1,14 @@
 """Configs that no description covers."""
 
+import shutil
+
 import pytest
 from numpy.testing import assert_allclose
-from support import needs, robots
+from support import needs
 
-from simreal_deploy import InputError
+from simreal_deploy import InputError, Policy
 from simreal_deploy.analysis.robot_fit import robot_fit
+from simreal_deploy.common.share import find_bundle
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.importers.families.config import Config
 from simreal_deploy.importers.families.description import shipped_descriptions
@@ -29,8 +32,8 @@ FORK = {
 
 
 @pytest.fixture
-def fork(run, tmp_path):
-    run.robot = robots.write_robot(tmp_path / "r", robots.ARM, joints={".*": {"max_torque": 9}})
+def fork(run, arm):
+    run.robot = arm
     run.yaml("config/walk.yaml", FORK)
     run.network(10, 2, "models/walk.onnx")
     return run
@@ -65,26 +68,32 @@ def test_a_pose_comes_from_a_file_that_policies_share(fork):
     ]
 
 
+@pytest.fixture
+def guessed(tmp_path):
+    needs.module("cyclonedds")
+    folder = shutil.copytree(find_bundle("go2_walk"), tmp_path / "guessed")
+    with (folder / "policy.yaml").open("a") as file:
+        file.write("guessed: by its size\n")
+    return folder
+
+
 @pytest.mark.parametrize("emulate", [False, True])
-def test_hardware_and_its_emulator_refuse_a_guess(fork, emulate):
+def test_hardware_and_its_emulator_refuse_a_guess_before_any_process_starts(guessed, emulate):
     needs.module("rclpy")
     from simreal_deploy.ros.stack import Stack
 
-    fork.bring()
-    options = {"policy": str(fork.bundle), "robot": str(fork.robot.path)}
+    assert Stack(policy=str(guessed), robot="go2").plan().processes
     with pytest.raises(InputError, match=r"policy\.yaml: guessed: .*--trace.*--confirm"):
-        Stack(**options, driver="ros2_control", emulate=emulate).plan()
+        Stack(policy=str(guessed), robot="go2", driver="unitree", emulate=emulate).plan()
 
 
-def test_check_fails_a_guess_for_hardware_only(fork):
-    policy = fork.bring()
-
+def test_check_fails_a_guess_for_hardware_only(guessed, go2):
     def levels(driver):
-        findings = robot_fit(policy, RobotInterface.of(fork.robot, driver))
-        return {each.level for each in findings if "no description covers" in each.text}
+        findings = robot_fit(Policy.load(guessed, go2), RobotInterface.of(go2, driver))
+        return {each.level for each in findings if "by its size" in each.text}
 
     assert levels("mujoco") == {"warning"}
-    assert "failure" in levels("ros2_control")
+    assert "failure" in levels("unitree")
 
 
 def test_a_flag_confirms_a_guess(fork):
@@ -100,12 +109,14 @@ def test_where_nothing_fits_a_draft_is_left_to_complete(fork):
     assert not fork.bundle.exists()
     text = draft.read_text()
     assert "#   node.action_filter: 0.8" in text
-    kept = [line for line in text.splitlines() if not line.startswith(("  lin", "  gr", "  cmd", "  action:"))]
-    draft.write_text("\n".join([*kept, "ignore: [node.action_filter]"]))
+    kept = "\n".join(line for line in text.splitlines() if not line.startswith("  cmd"))
+    draft.write_text(kept.replace("ignore: [", "ignore: [node.action_filter, "))
     with pytest.raises(InputError, match="exists, and is kept"):
         fork.bring()
     policy = fork.bring(family=str(draft))
-    assert_allclose(fork.step(joint_vel=[2, 4], base_ang_vel=[4, 0, 0]), [1, 0, 0, -0.1, -0.2, 1, 2])
+    assert_allclose(
+        fork.step(joint_vel=[2, 4], base_ang_vel=[4, 0, 0]), [1, 2, 1, 0, 0, -0.1, -0.2]
+    )
     assert (policy.period, policy.contract.guessed) == (0.01, "")
 
 

@@ -136,6 +136,9 @@ def test_a_trial_finds_the_layout_that_a_forks_keys_hide(shared, tmp_path):
     (tmp_path / "fork.yaml").write_text(yaml.dump(config))
     policy, speed = bring(shared, "berkeley_lite_biped", tmp_path, source=tmp_path / "fork.yaml")
     terms = policy.contract.observations["obs"].terms
-    assert [(term.term, term.scale) for term in terms[:2]] == [("command", None), ("base_ang_vel", None)]
+    assert [(term.term, term.scale) for term in terms[:2]] == [
+        ("command", None),
+        ("base_ang_vel", None),
+    ]
     assert "walks in a short trial" in policy.contract.guessed
     assert speed == pytest.approx(0.485, abs=0.06)
