@@ -90,7 +90,7 @@ def import_command(
     ] = None,
     action_order: Annotated[
         ActionOrder | None,
-        _option(_ACTIONS, "listed|simulator", "The order of an action that lists every joint."),
+        _option(_ACTIONS, "listed|simulator", "The order of an action with preserve_order."),
     ] = None,
     action_clip: Annotated[
         float | None, _from_zero(_ACTIONS, "X", "The bound on the network's output; 0 for none.")

@@ -22,6 +22,10 @@ _SLACK = {"default": 0.02, "offset": 0.02, "kp": 0.051, "kd": 0.051, "scale": 0.
 RELATIVE_SLACK = 0.02
 
 
+class Disagreement(InputError):
+    """A config and its network's metadata differ."""
+
+
 class StatedTerm(NamedTuple):
     label: str
     scale: Any = None
@@ -62,7 +66,7 @@ def reconciled(
     what = listed([*layout, *map(str, numbers)], 4)
     preferred = draft.overrides.take("prefer")
     if preferred is None:
-        raise InputError(
+        raise Disagreement(
             f"disagrees with the metadata of {export.network_origin.name}: {what}; give "
             "--prefer network for training's values, or --prefer config for this file's"
         )

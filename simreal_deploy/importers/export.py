@@ -1,8 +1,10 @@
 """What a user points `simreal import` at: its files, and its network."""
 
 import functools
+import glob
 import itertools
 import os
+import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
@@ -248,8 +250,20 @@ class Export:
             else:
                 torchscript.convert(path, converted, size, self._notify, self.input_shapes)
             path = converted
-        self._network = OnnxFile.read(path)
+        self._network = OnnxFile.read(self._with_its_weights(path))
         return self._network
+
+    def _with_its_weights(self, path: Path) -> Path:
+        """A graph names its side file as it was first written, so a renamed pair is restored."""
+        name = f"{plain_name(path)}.data"
+        found = files_named(path.parent, glob.escape(name))
+        paired = [each for each in found if copy_mark(each) == copy_mark(path)]
+        weights = self.one_of(paired or found, "move the others away")
+        if weights is None or not copy_mark(weights):
+            return path
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        shutil.copyfile(weights, folder / name)
+        return Path(shutil.copyfile(path, folder / plain_name(path)))
 
     def converted(self, path: Path, inputs: torchscript.Ports, outputs: list[str]) -> OnnxFile:
         """A TorchScript function of several tensors, whose names and shapes the export states."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.importers import mjlab, mjlab_env, rl_sar, unitree_deploy
+from simreal_deploy.importers.agreement import Disagreement
 from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.export import Export
 from simreal_deploy.importers.families import reader as families
@@ -103,6 +104,8 @@ def _read(export: Export, robot: Robot) -> Draft:
             with located(path):
                 draft: Draft = reader.read(path, export, robot)
         except InputError as error:
+            if reader in (mjlab_env, env) and not isinstance(error, Disagreement):
+                return mjlab.in_place_of(error, export, robot)
             # Where a runtime's config lacks a key, a fork may have given it another name.
             renamed = reader in (unitree_deploy, rl_sar) and error.problem.startswith(_LACKS)
             if not renamed or (guess := families.walking_guess(path, export, robot)) is None:

@@ -60,6 +60,17 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     return draft
 
 
+def in_place_of(refusal: InputError, export: Export, robot: Robot) -> Draft:
+    """Where a run's env.yaml cannot be read, the metadata alone gives a guess. Otherwise raise."""
+    with contextlib.suppress(InputError):
+        if not refusal.field.startswith("--") and recognises(export):
+            draft = read(export.network.path, export, robot)
+            cause = ": ".join(filter(None, [refusal.field, refusal.problem.partition(";")[0]]))
+            draft.guess(f"the metadata is enough, without the env.yaml ({cause})", "--trace")
+            return draft
+    raise refusal
+
+
 def _trained_rate(network: Path, export: Export) -> float | None:
     """From the dump of the run's settings, where that was kept with the network."""
     if (path := export.beside(network, "env.yaml")) is None:

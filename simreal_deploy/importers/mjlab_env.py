@@ -191,8 +191,14 @@ def _action(draft: Draft, joints: Articulation, label: str, entry: Entry) -> Ent
     """The dump has no class, so the keys and the actuators have to tell the kind."""
     with located(field=f"actions.{label}"):
         action = parse(_Action, entry)
-        # mjlab keeps joints in the model's order, whatever `preserve_order` says.
-        names = [n for n in joints.find(action.actuator_names) if n not in joints.unpowered]
+        names, listed_order = (
+            [n for n in joints.find(action.actuator_names, keep) if n not in joints.unpowered]
+            for keep in (False, True)
+        )
+    if entry.get("preserve_order") and names != listed_order:
+        what = f"{label} is in the model's order, as mjlab ignores preserve_order for joints"
+        if draft.setting("action_order", "simulator", what) == "listed":
+            names = listed_order
     stiff = any(joint["kp"] != 0 for joint in draft.joints if joint["name"] in names)
     if "use_default_offset" in entry:
         kind = "JointPositionAction" if stiff and "vel" not in label else "JointVelocityAction"
@@ -203,7 +209,8 @@ def _action(draft: Draft, joints: Articulation, label: str, entry: Entry) -> Ent
         draft.guess(f"the action {label}, whose class is not recorded, is a {kind}", "--trace")
     own = ("entity_name", "actuator_names", "preserve_order")
     rest = {key: value for key, value in entry.items() if key not in own}
-    return {"class_type": f"mjlab.{kind}", "asset_name": action.entity, "joint_names": names} | rest
+    chosen = {"asset_name": action.entity, "joint_names": names, "preserve_order": True}
+    return {"class_type": f"mjlab.{kind}", **chosen, **rest}
 
 
 def _group(robot: Robot, group: Entry | None) -> Entry | None:

@@ -35,7 +35,7 @@ class Overrides:
     hold: Mapping[str, float] | None = None
     """rad or m, by joint name or pattern."""
     action_order: str | None = None
-    """`listed` or `simulator`: the order of an Isaac Lab action that lists every joint."""
+    """`listed` or `simulator`: the order of an action with `preserve_order`."""
     action_clip: float | None = None
     term: Mapping[str, Mapping[str, Any]] | None = None
     """By the export's label for a term: keys of its entry in policy.yaml."""

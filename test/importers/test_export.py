@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import onnx
 import pytest
 from support.exports import DEPLOY, ENV
 
@@ -61,3 +62,16 @@ def test_a_download_goes_with_those_of_its_own_number(run):
     with pytest.raises(InputError, match="several exports"):
         run.bring()
     assert run.bring("env (1).yaml").contract.action.clip == (-1.5, 1.5)
+
+
+def test_a_renamed_network_gets_its_own_weights(run):
+    run.yaml("deploy.yaml", DEPLOY)
+    path = run.network(6, name="policy.onnx")
+    sidecar = {"save_as_external_data": True, "location": "policy.onnx.data", "size_threshold": 0}
+    onnx.save(onnx.load(path), path, **sidecar)
+    path.rename(run.path("policy (1).onnx"))
+    weights = run.path("policy.onnx.data").rename(run.path("policy.onnx (1).data"))
+    run.path("policy.onnx.data").write_bytes(bytes(weights.stat().st_size))  # an earlier download
+    run.bring()
+    run.step([0, 0, 0])
+    assert run.policy.action.tolist() == [1, 2, 3]

@@ -120,3 +120,22 @@ def test_the_settings_of_another_run_are_refused(write):
     metadata = {"joint_names": "left,right,tail", "action_scale": "0.5"}
     with pytest.raises(InputError, match=r"env\.yaml: disagrees .*left has scale 2 against 0\.5"):
         write(metadata=metadata).bring()
+
+
+def test_a_flag_gives_a_forks_listed_order(write):
+    some = ACTION | {"actuator_names": ("tail", "right", "left"), "preserve_order": True}
+    contract = write(actions={"legs": some}).bring(action_order="listed").contract
+    assert contract.action_names == ["tail", "right", "left"]
+
+
+def test_the_metadata_alone_is_a_guess_where_the_settings_cannot_be_read(write):
+    metadata = {
+        "joint_names": "left,right,tail",
+        "joint_stiffness": "10,10,10",
+        "joint_damping": "1",
+        "default_joint_pos": "0",
+        "observation_names": "joint_pos",
+        "action_scale": "2",
+    }
+    policy = write(actions={"joint_pos": {"mode": 1}}, metadata=metadata).bring()
+    assert "without the env.yaml (actions.joint_pos.actuator_names" in policy.contract.guessed

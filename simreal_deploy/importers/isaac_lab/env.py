@@ -6,7 +6,7 @@ from pathlib import Path
 
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.schema import parse
-from simreal_deploy.importers import blocks, mjlab
+from simreal_deploy.importers import blocks
 from simreal_deploy.importers.agreement import StatedTerm, reconciled
 from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.export import Document, Export
@@ -33,9 +33,6 @@ def fits(document: Document) -> bool:
 def read(path: Path, export: Export, robot: Robot) -> Draft:
     document = export.document(path)
     if "observations" not in document and "actions" not in document:
-        if mjlab.recognises(export):
-            with located(export.network_origin):
-                return mjlab.read(export.network.path, export, robot)
         raise InputError(
             "is of a direct-workflow task, whose observations and actions are only in its code; "
             "log a few hundred ticks in training, and import with --trace"
@@ -45,10 +42,11 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     with located(field=f"scene.{key}"):
         asset = parse(config.Asset, env.scene.get(key))
     listed = descriptors.joint_order(path, export, key) or Metadata(export.metadata).joint_names
+    network = export.network
     release = _release(document["sim"], env, key)
 
     def read_with(unpowered: Sequence[str]) -> tuple[Draft, list[StatedTerm]]:
-        draft = Draft(source=NAME, origin=path, network=export.network, overrides=export.overrides)
+        draft = Draft(source=NAME, origin=path, network=network, overrides=export.overrides)
         draft.size_hint = _SIZE_HINT
         joints = read_robot(draft, robot, key, asset, env.sim, listed, unpowered)
         if joints.unpowered and not listed:
