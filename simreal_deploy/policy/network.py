@@ -115,6 +115,11 @@ class Network:
             target[...] = output
 
     @property
+    def only_runs(self) -> bool:
+        """Whether `advance` is just `run`, with nothing to carry over."""
+        return not self._copies
+
+    @property
     def draws_at_random(self) -> bool:
         return self.graph.draws_at_random(self._taken)
 

@@ -78,6 +78,8 @@ class Policy:
         if self.chunks:
             self.chunks.neutral[...] = signals.for_all(self._actions.neutral)
             base.infer = [self.chunks.step]
+        elif network.only_runs:
+            base.infer = [network.run]
         after = [self.residual] if self.residual else []
         self.stages = [base, *encoders, *after]
         """In the order of `bundle.references`, and of `observation`."""
