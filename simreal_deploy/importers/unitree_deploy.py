@@ -208,7 +208,8 @@ def _observation(
             term = parse(_Term, entry)
             stated.append(StatedTerm(key, term.scale, term.history_length))
             note_unknown_keys(draft, entry, _TERM_KEYS, f"observations.{key}")
-            note_unknown_keys(draft, entry.get("params") or {}, _PARAMS, f"{key}.params")
+            if "term" not in (draft.overrides.term or {}).get(key, {}):
+                note_unknown_keys(draft, entry.get("params") or {}, _PARAMS, f"{key}.params")
             late = (after_switch and switches.scale_first and term.clip is not None) or None
             parts.append(
                 blocks.block(

@@ -99,3 +99,11 @@ def test_an_unknown_export_exits_2_with_one_line_and_without_torch(run):
     done = subprocess.run([sys.executable, "-c", code, *words(run)], capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "add --trace" in done.stderr
+
+
+def test_a_list_makes_one_label_several_terms(run):
+    run.network(6, metadata=METADATA | {"observation_names": "imu"})
+    flag = "imu=[base_ang_vel, {term: projected_gravity, scale: 2}]"
+    CliRunner().invoke(app, words(run, *GAINS, "--term", flag), catch_exceptions=False)
+    run.policy = Policy.load(run.bundle, run.robot)
+    assert run.step(base_ang_vel=[1, 2, 3]).tolist() == [1, 2, 3, 0, 0, -2]
