@@ -68,6 +68,8 @@ def incomplete(near: Reading, own: Config, network: OnnxFile, robot: Robot) -> I
         lines.append("# Not read. Use each as $KEY, or add it to `ignore`:")
         lines += [f"#   {key}: {_brief(near, key)}" for key in unread]
     missing = listed([*lacking, f"the terms of the network's {size} inputs"])
+    if others := [name for name in network.inputs if name not in network.state][1:]:
+        missing += f", and its further inputs ({listed(others)}), which only a policy.yaml can feed"
     problem = f"no known family fits it, its network and the robot. Missing: {missing}"
     error = Incomplete(problem, file=near.config.path)
     error.draft = "\n".join([*lines, ""])

@@ -113,6 +113,7 @@ def test_a_description_gives_what_only_code_has(shared, tmp_path):
     assert speed == pytest.approx(0.5, abs=0.15)
 
 
+@pytest.mark.slow
 def test_a_description_gives_a_forks_own_term(shared, tmp_path):
     policy, _ = bring(shared, "unitree_rl_lab_g1_gait_offset", tmp_path, GAIT_OFFSET)
     assert not policy.contract.guessed
