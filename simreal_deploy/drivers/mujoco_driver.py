@@ -43,7 +43,10 @@ class MujocoDriver(Simulator):
         if settings:
             raise InputError("this driver has no settings; remove them")
         count = math.prod(self.batch)
-        self.plant = Plant(robot, count, world=world, servo_period=like.period if like else None)
+        period = like.period if like else None
+        self.plant = Plant(
+            robot, count, world=world, servo_period=period, sensors_only=bool(self.batch)
+        )
         self._seed = seed
         self.assumptions += self.plant.assumptions
         self.period = self.plant.period
@@ -82,6 +85,9 @@ class MujocoDriver(Simulator):
         self.plant.tick(self._as_obeyed(command))
         if self.plant.diverged()[0]:
             raise DriverError(BLEW_UP)
+        chatter = self.plant.chatter
+        if chatter.found[0]:
+            raise DriverError(chatter.describe(chatter.joints(0)))
 
     def _as_obeyed(self, command: MotorCommand) -> MotorCommand:
         """A position servo ignores a command's gains. Its own are the robot's safe gains."""
@@ -132,7 +138,7 @@ class MujocoDriver(Simulator):
             return
         here = np.array(self.truth[:7])
         goal = self.plant.standing_base(pose, here[:2])
-        goal[2] += 0.0 if down else HOIST_CLEARANCE * goal[2]
+        goal[2] += 0.0 if down else HOIST_CLEARANCE * (goal[2] + self.robot.trunk_point[2])
         turn = yawed(heading(here[3:].tolist()) - heading(goal[3:].tolist()))
         goal[3:] = multiply(turn, goal[3:].tolist())
         goal[3:] *= math.copysign(1.0, goal[3:] @ here[3:])  # the short way round

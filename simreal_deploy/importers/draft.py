@@ -1,19 +1,14 @@
 """The draft of a policy.yaml, which every importer fills in."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.common.names import matching
 from simreal_deploy.common.schema import FORMAT
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.importers.overrides import Overrides, flag
-from simreal_deploy.robot.robot import Robot
 
 Entry = dict[str, Any]
 
@@ -30,6 +25,9 @@ class Draft:
     held_joints: list[Entry] = field(default_factory=list)
     command: Entry = field(default_factory=dict)
     observations: dict[str, Entry] = field(default_factory=dict)
+    encoders: dict[str, Entry] = field(default_factory=dict)
+    initial: Entry = field(default_factory=dict)
+    """The network's state at reset, where it is not zero."""
     action: Entry = field(default_factory=dict)
     motion: Entry = field(default_factory=dict)
     inputs: dict[str, Entry] = field(default_factory=dict)
@@ -39,6 +37,10 @@ class Draft:
     files: dict[str, Path] = field(default_factory=dict)
     """Further files to copy, by their names in the bundle."""
     overrides: Overrides = field(default_factory=Overrides)
+    guessed: str = ""
+    """Why the conventions are a guess, if they are."""
+    idle_at_zero: bool = False
+    """Training left the targets of the joints that no action drives at zero, not at the default."""
     size_hint: str = ""
     """Why this format's terms may fail to add up to the network's input."""
 
@@ -46,9 +48,39 @@ class Draft:
     def joint_names(self) -> list[str]:
         return [joint["name"] for joint in self.joints]
 
+    def add_encoder(self, name: str, network: OnnxFile, observations: dict[str, Entry]) -> Entry:
+        """Run a network ahead of the policy. Gives the term that reads its output."""
+        file = f"{name}/{network.path.name}" if network.side_files else f"{name}.onnx"
+        self.files[file] = network.path
+        self.files |= {f"{name}/{side}": network.path.parent / side for side in network.side_files}
+        spec = pruned(
+            file=file, output=network.action_output, state=network.state, noise=network.noise
+        )
+        self.encoders[name] = {"network": spec, "observations": observations}
+        return {"term": "network_output", "network": name}
+
+    @property
+    def terms(self) -> list[Entry]:
+        """Those of every network."""
+        owners = [self.observations, *(each["observations"] for each in self.encoders.values())]
+        return [term for owner in owners for each in owner.values() for term in each["terms"]]
+
+    @property
+    def bundled_files(self) -> dict[str, Path]:
+        """Every file to copy, by its name in the bundle."""
+        network = self.network
+        sides = {name: network.path.parent / name for name in network.side_files}
+        return {"policy.onnx": network.path, **self.files, **sides}
+
     def assume(self, what: str, override: str) -> None:
         if (text := f"{what} ({override})") not in self.assumptions:
             self.assumptions.append(text)
+
+    def guess(self, what: str, override: str) -> None:
+        """An assumption that may well be wrong, so that hardware waits for it to be confirmed."""
+        self.assume(what, override)
+        if what not in self.guessed:
+            self.guessed = f"{self.guessed}; {what}" if self.guessed else what
 
     def setting(self, name: str, default: Any, assumption: str) -> Any:
         """The value of a flag, or else `default` as a printed assumption."""
@@ -69,45 +101,13 @@ class Draft:
         rows = zip(names, default, kp, kd, strict=True)
         self.joints = [dict(zip(keys, row, strict=True)) for row in rows]
 
-    def hold_other_joints(self, robot: Robot) -> None:
-        """Hold the robot's joints that the export does not mention."""
-        named = {robot.index(joint["name"]) for joint in self.joints + self.held_joints}
-        for index, name in enumerate(robot.joint_names):
-            if index in named:
-                continue
-            gains = self._given("gains", name)
-            place = self._given("hold", name)
-            stated = np.array(gains or [robot.safe_kp[index], robot.safe_kd[index]], float)
-            in_model = robot.source.gains(robot.joint_ids[index])
-            kp, kd = np.where(np.isnan(stated), in_model, stated).tolist()
-            if np.isnan(stated[0]) and not kp:
-                problem = (
-                    "is not in the export, and has no gains to hold it; set safe_kp and safe_kd, "
-                    f"or give --gains '{name}=KP,KD'"
-                )
-                raise InputError(problem, file=robot.path, field=f"joints.{name}")
-            at = float(np.clip(0.0, *robot.joint_range[index])) if place is None else place
-            self.held_joints.append({"name": name, "default": at, "kp": kp, "kd": kd})
-            if gains is None or place is None:
-                self.assume(
-                    f"{name} is not in the export, and is held at {at:g} with kp {kp:g}, kd {kd:g}",
-                    "--hold, --gains",
-                )
-
-    def _given(self, name: str, joint: str) -> Any:
-        """What a flag's last pattern that fits says of a joint."""
-        for pattern, value in reversed(list((self.overrides.take(name) or {}).items())):
-            with contextlib.suppress(InputError):
-                matching(pattern, [joint])
-                return value
-        return None
-
     def document(self) -> Entry:
         """policy.yaml's content, but for the checksums."""
         network: Entry = {"file": "policy.onnx", "output": self.network.action_output}
         return pruned(
             format=FORMAT,
             source=self.source,
+            guessed=self.guessed or None,
             rate=float(f"{self.rate:.12g}"),
             joints=self.joints,
             held_joints=self.held_joints,
@@ -118,7 +118,10 @@ class Draft:
             inputs=self.inputs,
             guard=self.guard,
             chord=self.chord,
-            network=pruned(**network, state=self.network.state),
+            network=pruned(
+                **network, state=self.network.state, initial=self.initial, noise=self.network.noise
+            ),
+            encoders=self.encoders,
         )
 
 

@@ -1,5 +1,6 @@
 """The format of policy.yaml: every convention that a policy was trained with."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator, model_validator
@@ -85,6 +86,10 @@ class ObservationSpec(Section):
     std: Numbers | None = None
     clip: Range | None = None
 
+    @property
+    def rescales(self) -> bool:
+        return any(each is not None for each in (self.mean, self.std, self.clip))
+
 
 class Filter(Section):
     """`weight * action + (1 - weight) * previous`, from zero at reset."""
@@ -120,6 +125,14 @@ class ActionSpec(Section):
     """In the order of the network's outputs."""
 
 
+class EncoderSpec(Section):
+    """A network that runs ahead of the policy, which reads it with the term `network_output`."""
+
+    observations: dict[str, ObservationSpec] = Field(min_length=1)
+    """By the name of this network's input."""
+    network: NetworkSpec
+
+
 class ResidualNetworkSpec(NetworkSpec):
     file: InnerFile = "residual.onnx"
 
@@ -148,6 +161,8 @@ class Contract(Section):
     format: Literal[1]
     source: str = ""
     """Where the conventions came from, for people."""
+    guessed: str = ""
+    """Why the conventions are only a guess. Such a bundle simulates, and hardware refuses it."""
     rate: Annotated[Positive, Field(ge=0.1, le=10_000)]
     """Hz."""
     joints: list[JointSpec] = Field(min_length=1)
@@ -162,6 +177,8 @@ class Contract(Section):
     inputs: dict[str, InputSpec] = Field(default_factory=dict)
     """Where extra inputs come from. One that is not listed has to come from the driver."""
     network: NetworkSpec = NetworkSpec()
+    encoders: dict[str, EncoderSpec] = Field(default_factory=dict)
+    """By name, in the order in which they run."""
     residual: ResidualSpec | None = None
     guard: GuardSpec = GuardSpec()
     chord: str | None = None
@@ -178,6 +195,11 @@ class Contract(Section):
         """The joint that each of the network's outputs drives."""
         own = [joint.name for joint in self.joints]
         return [name for group in self.action.groups for name in group.joints or own]
+
+    @property
+    def output_size(self) -> int:
+        """The number of values that the network gives in one run."""
+        return len(self.action_names) * (self.action.chunk.length if self.action.chunk else 1)
 
     @property
     def conventions(self) -> Conventions:
@@ -198,6 +220,18 @@ class Contract(Section):
             return None if chord is None else parse_chord(chord)
         except InputError as error:
             raise ValueError(error.problem) from None
+
+    @field_validator("encoders")
+    @classmethod
+    def _plain_names(cls, encoders: dict[str, EncoderSpec]) -> dict[str, EncoderSpec]:
+        for name, encoder in encoders.items():
+            if name in ("policy", "residual") or not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
+                raise ValueError(
+                    f"rename {name!r}: use letters, digits, _ and -, and not policy or residual"
+                )
+            if "file" not in encoder.network.model_fields_set:
+                raise ValueError(f"{name}.network needs its `file`")
+        return encoders
 
     @field_validator("joints", "held_joints")
     @classmethod

@@ -1,12 +1,13 @@
 """The observation terms that a policy.yaml can name."""
 
+import math
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field, PlainValidator
 
-from simreal_deploy.common.arrays import Cells, Floats, cells
+from simreal_deploy.common.arrays import Cells, Floats, cells, frozen
 from simreal_deploy.common.errors import InputError, SimrealError, located, unknown
 from simreal_deploy.common.python_file import failure_text
 from simreal_deploy.policy.clock import Clock
@@ -14,7 +15,7 @@ from simreal_deploy.policy.columns import numbered
 from simreal_deploy.policy.custom import CustomTerm, find_term
 from simreal_deploy.policy.signals import Columns, Signals, Source
 from simreal_deploy.policy.term import Size, Term
-from simreal_deploy.robot.rotations import gravity_direction
+from simreal_deploy.robot.rotations import gravity_direction, to_euler
 from simreal_deploy.robot.state import SIGNALS, RobotState
 
 XYZ = ["x", "y", "z"]
@@ -45,6 +46,42 @@ class _Gravity(Source):
     def update(self, state: RobotState) -> None:
         out = self._out
         out[0], out[1], out[2] = gravity_direction(self._quat)
+
+
+class BaseEuler(Term):
+    """rad: the IMU frame's roll about x, then pitch about y, then yaw about z, all fixed axes."""
+
+    wrap: Literal["signed", "positive"] = "signed"
+    """Each angle is from -pi to pi, or from 0 to 2 pi."""
+    yaw: Literal["world", "start"] = "world"
+    """What yaw is measured from: the IMU's own zero, or the heading at tick 0."""
+
+    def signal(self, signals: Signals) -> Columns:
+        quat = signals.values[signals.measured("base_quat")[0] :][:4]
+        key = ("euler", self.wrap, self.yaw)
+        index = signals.computed(key, 3, lambda out: _Euler(self, quat, out))
+        return Columns(index, ["roll", "pitch", "yaw"])
+
+
+class _Euler(Source):
+    def __init__(self, term: BaseEuler, quat: Floats, out: Floats) -> None:
+        self._term = term
+        self._quat = quat
+        self._out = out
+        self._first_yaw: Floats | None = None
+
+    def reset(self) -> None:
+        self._first_yaw = None
+
+    def update(self, state: RobotState) -> None:
+        roll, pitch, yaw = to_euler(self._quat)
+        if self._term.yaw == "start":
+            if self._first_yaw is None:
+                self._first_yaw = yaw
+            yaw = (yaw - self._first_yaw + math.pi) % math.tau - math.pi
+        self._out[:] = roll, pitch, yaw
+        if self._term.wrap == "positive":
+            self._out %= math.tau
 
 
 class JointSignal(Term):
@@ -123,6 +160,19 @@ class ResidualSignal(Term):
         )
 
 
+class NetworkOutput(Term):
+    """An output of one of the bundle's networks: this tick's if that has run, else the last's."""
+
+    network: str
+    """The name of an encoder, or `policy`."""
+    output: str | None = None
+    """The tensor. Unset: that network's `output`."""
+
+    def signal(self, signals: Signals) -> Columns:
+        index = signals.network_output(self.network, self.output)
+        return Columns(index, numbered(index.size))
+
+
 class Constant(Term):
     """Zeros, or with `offset` any values."""
 
@@ -151,6 +201,8 @@ class _Copy(Source):
 
     def update(self, state: RobotState) -> None:
         value = state.inputs.get(self._name, ())
+        if self._out.ndim > 1:
+            value = np.transpose(value)
         if len(value) != len(self._out):
             problem = f"has {len(value)} values; the policy needs {len(self._out)} at each tick"
             raise InputError(problem, field=f"state.inputs[{self._name!r}]")
@@ -163,19 +215,25 @@ class Custom(Term):
     name: str
     params: dict[str, Any] = Field(default_factory=dict)
 
-    def signal(self, signals: Signals) -> Columns:
+    def _make(self, signals: Signals, plugins: Mapping[str, type[CustomTerm]]) -> CustomTerm:
         try:
-            kind = find_term(self.name, signals.plugins)
+            kind = find_term(self.name, plugins)
             term = kind.__new__(kind)
             term.robot = signals.robot
             term.period = 1.0 / signals.conventions.rate
             kind.__init__(term, **self.params)
-            size = int(term.size)
+            int(term.size)
         except InputError:
             raise
         except Exception as error:
             problem = f"{self.name} cannot be made ({failure_text(error)})"
             raise InputError(f"{problem}; check its `params` and code") from None
+        return term
+
+    def signal(self, signals: Signals) -> Columns:
+        terms = [self._make(signals, plugins) for plugins in signals.plugins]
+        term = terms[0]
+        size = int(term.size)
         if isinstance(term.needs, str) or not isinstance(term.inputs, Mapping):
             raise InputError(f"{self.name}: make `needs` a list, and `inputs` a dict of sizes")
         for name in term.needs:
@@ -184,33 +242,43 @@ class Custom(Term):
             signals.measured(name)
         for name, count in term.inputs.items():
             signals.need_input(name, count)
-        index = signals.computed(id(self), size, lambda out: _Call(self.name, term, signals, out))
+        index = signals.computed(id(self), size, lambda out: _Call(self.name, terms, signals, out))
         return Columns(index, numbered(size))
 
 
 class _Call(Source):
-    def __init__(self, name: str, term: CustomTerm, signals: Signals, out: Floats) -> None:
+    """Each robot of a batch has an instance of the term, which sees that robot alone."""
+
+    def __init__(self, name: str, terms: list[CustomTerm], signals: Signals, out: Floats) -> None:
         self._name = name
-        self._term = term
-        self._out = out
+        self._terms = dict(zip(signals.members, terms, strict=True))
+        self._alive = signals.alive
+        self._out = out.T
         self._state = RobotState.zeros(signals.robot)
-        self._views = signals.command.view(), signals.view("action", signals.action_size)
-        for view in self._views:
-            view.flags.writeable = False
+        self._command = frozen(signals.command.T)
+        self._action = frozen(signals.view("action", signals.action_size).T)
 
     def reset(self) -> None:
-        self._guarded(self._term.reset)
+        for term in self._terms.values():
+            self._guarded(term.reset)
 
     def update(self, state: RobotState) -> None:
+        for at in self._terms:
+            if self._alive[at]:
+                self._update_one(state, at)
+
+    def _update_one(self, state: RobotState, at: tuple[int, ...]) -> None:
         own = self._state  # a copy, which the term may modify
-        own.data = state.data
-        own.time = state.time
-        own.inputs = {name: np.array(values) for name, values in state.inputs.items()}
-        values = self._guarded(lambda: np.asarray(self._term(own, *self._views), dtype=float))
-        if values.size != self._out.size:
-            problem = f"gave {values.size} values, but its size is {self._out.size}"
+        own.data = state.data[at]
+        own.time = float(np.asarray(state.time)[at]) if np.ndim(state.time) else state.time
+        own.inputs = {name: np.array(np.asarray(rows)[at]) for name, rows in state.inputs.items()}
+        term = self._terms[at]
+        given = own, self._command[at], self._action[at]
+        values = self._guarded(lambda: np.asarray(term(*given), dtype=float))
+        if values.size != (size := self._out.shape[-1]):
+            problem = f"gave {values.size} values, but its size is {size}"
             raise SimrealError(f"the term {self._name} {problem}; make them agree")
-        self._out[...] = values.ravel()
+        self._out[at] = values.ravel()
 
     def _guarded(self, call: Callable[[], Result]) -> Result:
         try:
@@ -221,6 +289,7 @@ class _Call(Source):
 
 TERMS: dict[str, type[Term]] = {
     "base_ang_vel": BaseSignal,
+    "base_euler": BaseEuler,
     "base_lin_acc": BaseSignal,
     "base_lin_vel": BaseSignal,
     "base_quat": BaseSignal,
@@ -236,6 +305,7 @@ TERMS: dict[str, type[Term]] = {
     "last_action": LastAction,
     "base_action": ResidualSignal,
     "last_residual": ResidualSignal,
+    "network_output": NetworkOutput,
     "clock": Clock,
     "constant": Constant,
     "input": Input,

@@ -1,10 +1,10 @@
-"""Many simulated robots in step, each in its own draw of a world and with its own policy."""
+"""Many simulated robots in step, each in its own draw of a world."""
 
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.common.arrays import Flags, Floats, some
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
 from simreal_deploy.robot.command import MotorCommand
@@ -17,6 +17,7 @@ from simreal_deploy.rollout.rollout import Rollout
 from simreal_deploy.rollout.termination import (
     COLLAPSE,
     DIVERGED,
+    UNSTABLE,
     Termination,
     least_height,
     sinking,
@@ -82,7 +83,7 @@ class BatchRollout(Rollout):
     ) -> None:
         """`profile` takes the place of the policy's own."""
         driver = BatchDriver(subject.robot, world, len(seeds), traits)
-        super().__init__(driver, subject.policies(len(seeds)), first_run)
+        super().__init__(driver, subject.policy_for(len(seeds)), first_run)
         self.profile = profile or self.profile
         self.terminations: dict[int, Termination] = {}
         """Why each robot that is not `alive` has ended."""
@@ -136,6 +137,9 @@ class BatchRollout(Rollout):
             raise DriverError(guard.fault.detail)
         for index in self._alive_where(self.plant.diverged()):
             self._end(index, Termination(DIVERGED, BLEW_UP))
+        chatter = self.plant.chatter
+        for index in self._alive_where(chatter.found):
+            self._end(index, Termination(UNSTABLE, chatter.describe(chatter.joints(index))))
         self._end_dropped()
         if self._least_height:
             first = self._first_height
@@ -148,6 +152,8 @@ class BatchRollout(Rollout):
                 self._end(index, Termination.of(guard.wind_down.fault((index,))))
 
     def _alive_where(self, flags: Flags) -> list[int]:
+        if not some(flags):
+            return []
         indices: list[int] = (flags & self.alive).nonzero()[0].tolist()
         return indices
 
@@ -156,12 +162,13 @@ class BatchRollout(Rollout):
             self._dropped_seen = len(self.guard.dropped)
             for (index,), fault in self.guard.dropped.items():
                 if self.alive[index]:
-                    self._end(index, Termination.of(fault))
+                    self._end(
+                        index, Termination.in_simulation(fault, self.plant, index, self.policy)
+                    )
 
     def _end(self, index: int, termination: Termination) -> None:
         self.alive[index] = False
         self.terminations[index] = termination
         self.guard.drop((index,))
-        self._answers.data[:, index] = 0.0
         self.plant.running = np.flatnonzero(self.alive)
         self._unreported.append(index)

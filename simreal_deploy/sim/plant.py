@@ -6,18 +6,22 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
-from simreal_deploy.common.arrays import Flags, Floats, Indices
+from simreal_deploy.common.arrays import Flags, Floats, Indices, every
 from simreal_deploy.common.errors import DriverError, one_line
 from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.couplings import Couplings
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.rotations import rotate
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.sim.channel import Channel
+from simreal_deploy.sim.direct_sensors import DirectSensors
 from simreal_deploy.sim.draw import Draw, Seed
 from simreal_deploy.sim.mechanics import add_payloads, apply_mechanics
 from simreal_deploy.sim.motors import Motors
 from simreal_deploy.sim.pushes import Pushes
 from simreal_deploy.sim.readings import Readings
 from simreal_deploy.sim.scene import build_scene, fixed_accelerometer
+from simreal_deploy.sim.stability import Chatter
 from simreal_deploy.sim.terrain import shape_terrain
 from simreal_deploy.sim.world import World
 
@@ -43,24 +47,29 @@ class Plant:
         *,
         gainless: bool = False,
         servo_period: float | None = None,
+        sensors_only: bool = False,
     ) -> None:
         """`gainless` promises that no command will have a kp or kd.
 
-        `servo_period` takes the place of the robot file's.
+        `servo_period` takes the place of the robot file's. `sensors_only` promises that nothing
+        reads a derived pose or velocity from `batch`, which makes a step much cheaper.
         """
         self.robot = robot
         self.draw = Draw(world or World(), robot, count)
         self.model, self.assumptions = build_scene(robot, self.draw, gainless=gainless)
         model = self.model
         draw = self.draw
-        self.batch = batch = Batch(model, count, threads, persistent=True)
+        direct = sensors_only and DirectSensors.fit(robot, model)
+        self._stage = _NO_STAGE if direct else _VELOCITY_STAGE
+        self.batch = batch = Batch(model, count, threads, persistent=not direct)
         self.timestep = float(model.opt.timestep)
         self.steps, self.period = self.tick_of(robot, servo_period)
         """s of a tick: the whole number of physics steps that is nearest to the servo period."""
         self.running: Indices | None = None
         """If set, the only simulations that move."""
         self._qpos, self._qvel = batch.bind("qpos"), batch.bind("qvel")
-        sensors = batch.bind("sensordata")
+        self._direct = DirectSensors(robot, batch) if direct else None
+        sensors = self._direct.values if self._direct else batch.bind("sensordata")
         self._measured = sensors[:, :-TRUTH_SIZE]
         self.truth: Floats = sensors[:, -TRUTH_SIZE:]
         """(count, 13) the root's position and quaternion, and its velocities in its own frame."""
@@ -74,9 +83,12 @@ class Plant:
         self._uneven = robot.floating and draw.states("ground_slope", "ground_roughness")
         pushed = robot.floating and draw.states("push_speed")
         self._pushes = Pushes(robot, batch, draw, self.period) if pushed else None
+        self._raised = bool(robot.trunk_point.any())
         self._loads_later = draw.states("payload_time")
         self._joint_qpos = np.array([model.joint(name).qposadr[0] for name in robot.joint_names])
         self._joint_dofs = np.array([model.joint(name).dofadr[0] for name in robot.joint_names])
+        self._couplings = Couplings(model, [model.joint(name).id for name in robot.joint_names])
+        self.chatter = Chatter(robot, count, self.timestep)
         self._probe = mujoco.MjData(model)
         self._fixed_acc = fixed_accelerometer(model, self._probe)
         if robot.floating:
@@ -123,6 +135,10 @@ class Plant:
         if self._uneven:
             shape_terrain(self.batch, self.draw, ids, seeds)
         self._qpos[np.ix_(ids, self._joint_qpos)] = pose
+        if self._couplings.followers:
+            qpos = self._qpos[ids]
+            self._couplings.follow(qpos)
+            self._qpos[ids] = qpos
         if speeds is not None:
             self._qvel[np.ix_(ids, self._joint_dofs)] = speeds
         if base is not None:
@@ -136,6 +152,7 @@ class Plant:
                 for index in (ids[:1] if alike else ids)
             ]
         self.motors.reset(ids)
+        self.chatter.reset(ids)
         self._age[ids] = 0.0
         self._commands.reset(ids, seeds, np.zeros(1))
         self._readings.reset(ids, seeds)
@@ -148,8 +165,10 @@ class Plant:
         """Send a command, and let one servo period pass."""
         commands = self._commands
         count = self.batch.nsim
-        commands.send(command.data.swapaxes(0, -2).reshape(-1, commands.held.shape[1]))
-        self.apply(MotorCommand(commands.held.reshape(count, 5, -1).swapaxes(0, 1)))
+        if not commands.ideal:
+            commands.send(command.data.swapaxes(0, -2).reshape(-1, commands.held.shape[1]))
+            command = MotorCommand(commands.held.reshape(count, 5, -1).swapaxes(0, 1))
+        self.apply(command)
         if self._pushes:
             self._pushes.tick()
         self.step(self.steps)
@@ -163,9 +182,9 @@ class Plant:
         try:
             for done in range(0, steps, part):
                 if done:
-                    self.exact.data[:, : self._measured.shape[1]] = self._measured
+                    self._measure()
                     self.motors.correct()
-                self.batch.step(self.running, nstep=min(part, steps - done), stage=_VELOCITY_STAGE)
+                self._integrate(min(part, steps - done))
         except SimulationError as error:
             raise DriverError(f"MuJoCo failed: {one_line(error)}") from None
         before = self._age
@@ -176,8 +195,21 @@ class Plant:
                 add_payloads(self.batch, self.draw, ids)
         self._states.send(self._sense(steps * self.timestep))
 
-    def _sense(self, elapsed: float = 0.0) -> Floats:
+    def _integrate(self, steps: int) -> None:
+        while steps and self.chatter.probing(steps):
+            self.batch.step(self.running, nstep=1, stage=self._stage)
+            self.chatter.take(self._qvel[:, self._joint_dofs])
+            steps -= 1
+        if steps:
+            self.batch.step(self.running, nstep=steps, stage=self._stage)
+
+    def _measure(self) -> None:
+        if self._direct:
+            self._direct.renew()
         self.exact.data[:, : self._measured.shape[1]] = self._measured
+
+    def _sense(self, elapsed: float = 0.0) -> Floats:
+        self._measure()
         if self._fixed_acc is not None:
             self.exact.base_lin_acc = self._fixed_acc
         if elapsed:
@@ -185,15 +217,18 @@ class Plant:
         return self._readings.measure(self.motors.believed_torque(), self._age)
 
     def height(self) -> Floats:
-        """(count,) m of the root above the ground's plane."""
-        slope = self.draw["ground_slope"] * self._uneven
-        return self.truth[:, 2] - np.tan(slope) * self.truth[:, 0]
+        """(count,) m of the robot's `trunk_point` above the ground's plane."""
+        place = self.truth.T[:3]
+        if self._raised:
+            place = place + rotate(self.truth.T[3:7], self.robot.trunk_point)
+        rise = np.tan(self.draw["ground_slope"]) * place[0] if self._uneven else 0.0
+        return np.asarray(place[2] - rise)
 
     def diverged(self) -> Flags:
         """(count,) where the simulation has blown up, which MuJoCo only warns of."""
         warned = self.batch.warning[:, _BAD_ACCELERATION, 1] > 0
         tame = np.abs(self._qvel) < mujoco.mjMAXVAL
-        return np.asarray(warned if tame.all() else warned | ~tame.all(axis=1))
+        return np.asarray(warned if every(tame) else warned | ~tame.all(axis=1))
 
     def read(self, state: RobotState) -> Flags:
         """Fill in the newest report that has come, and tell where it came at the last tick.

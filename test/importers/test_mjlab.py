@@ -59,7 +59,6 @@ def test_scales_clips_and_history_of_newer_exports(bring, arm):
         ({"joint_stiffness": "1,1", "joint_damping": "0,0"}, "kp 1 and kd 0"),
         ({"joint_names": "elbow,wrist"}, "joint_names: unknown joint 'wrist'"),
         ({"observation_names": "joint_pos,mystery"}, "unknown term 'mystery'"),
-        ({"observation_names": "joint_pos,phase"}, "--gait-period"),
         ({"observation_names": "joint_pos"}, "has 2 values.*takes 5"),
     ],
 )
@@ -118,3 +117,11 @@ def test_an_imu_beyond_a_joint_is_pointed_out(run, tmp_path):
     run.network(3, 2, metadata=METADATA | {"observation_names": "base_ang_vel"})
     run.bring()
     assert "training's base was lower, where the IMU is, and not the root" in run.assumed
+
+
+def test_other_usual_labels_are_understood_and_an_unstated_period_is_a_guess(bring, arm):
+    policy, assumptions = bring(7, observation_names="dof_vel,twist,phase")
+    assert_allclose(policy.step(RobotState.zeros(arm), [1, 2, 3]).kp, [20, 10])
+    assert_allclose(policy.observation, [0, 0, 1, 2, 3, 0, 1])
+    assert "dof_vel is joint_vel (--term)" in assumptions
+    assert "period of 0.6 s" in policy.contract.guessed

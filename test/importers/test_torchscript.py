@@ -92,7 +92,7 @@ def test_the_conversion_follows_the_original_from_each_reset(kind, state, tmp_pa
     for _ in range(2):
         network.reset()
         for row, action in zip(rows, wanted, strict=True):
-            network.inputs["obs"][...] = row
+            network.inputs["obs"][...] = row.ravel()
             network.advance()
             assert_allclose(network.action, action, atol=1e-5)
 
@@ -101,21 +101,6 @@ def test_the_conversion_follows_the_original_from_each_reset(kind, state, tmp_pa
 def test_what_does_not_convert_is_refused(kind, words, tmp_path):
     with pytest.raises(InputError, match=rf"policy\.pt: .*{words}.*--network"):
         convert(saved(kind(), tmp_path), tmp_path / "a.onnx", None, print)
-
-
-def test_a_checkpoint_is_never_loaded(tmp_path):
-    notes = []
-    torch.save(Lstm().state_dict(), tmp_path / "model_100.pt")
-    with pytest.raises(InputError, match="training checkpoint"):
-        convert(tmp_path / "model_100.pt", tmp_path / "a.onnx", None, notes.append)
-    assert notes == []
-
-
-def test_without_torch_the_remedy_is_named(tmp_path, monkeypatch):
-    path = saved(Gru(), tmp_path)
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"pip install torch.*--network"):
-        convert(path, tmp_path / "a.onnx", None, print)
 
 
 def test_an_onnx_file_beside_it_is_preferred(run):

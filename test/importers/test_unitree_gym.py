@@ -3,6 +3,7 @@ from numpy.testing import assert_allclose
 from support import robots
 
 from simreal_deploy import InputError
+from simreal_deploy.importers.families import choice
 
 COMMON = {
     "policy_path": "{LEGGED_GYM_ROOT_DIR}/deploy/pre_train/walker/motion.onnx",
@@ -31,7 +32,9 @@ CONFIG = "deploy/deploy_real/configs/walker.yaml"
 
 
 @pytest.fixture
-def write(run):
+def write(run, monkeypatch):
+    monkeypatch.setattr(choice, "can_walk", lambda policy: False)  # these networks are constants
+
     def write(config):
         run.yaml(CONFIG, config)
         run.network(17, 2, "deploy/pre_train/walker/motion.onnx")
@@ -58,14 +61,16 @@ def test_the_mujoco_config_has_the_models_joints(write, run, arm):
     assert "--gait-period" not in run.assumed
 
 
-def test_a_larger_robot_needs_the_policys_joints_and_gains_for_the_rest(write, run):
-    with pytest.raises(InputError, match=r"num_actions: is 2, but .*--joint-order"):
-        write(MUJOCO).bring(CONFIG)
-    with pytest.raises(InputError, match=r"joints\.left: .*--gains"):
-        run.bring(CONFIG, joint_order="tail,right")
+def test_a_larger_robot_needs_the_policys_joints(write, run):
+    write(MUJOCO)
     policy = run.bring(CONFIG, joint_order="tail,right", gains={"left": (7, 1)}, hold={"left": 1})
     assert_allclose(policy.stand_command.data[[0, 3]], [[1, 0.2, 0.1], [7, 20, 10]])
     assert "left" not in run.assumed
+
+
+@pytest.mark.parametrize("config", [MUJOCO, REAL | {"num_obs": 15}])
+def test_what_the_config_leaves_open_or_has_wrong_makes_a_guess(write, config):
+    assert "no description covers" in write(config).bring(CONFIG).contract.guessed
 
 
 def test_the_robot_files_motor_order_is_followed(write, run, tmp_path):
@@ -77,7 +82,6 @@ def test_the_robot_files_motor_order_is_followed(write, run, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"num_obs": 15}, "num_obs: .*--trace"),
         ({"leg_joint2motor_idx": [0, 2]}, "leg_joint2motor_idx: .*motor_order"),
         ({"arm_waist_joint2motor_idx": [5]}, "arm_waist_joint2motor_idx: the robot has no motor 5"),
         ({"arm_waist_kps": []}, "arm_waist_kps: has 0 values"),

@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
 from support.bundles import write_bundle
 
 from simreal_deploy import InputError, Policy, RobotState
@@ -124,6 +125,21 @@ def test_a_clock_at_standstill(load, rule, wanted):
     assert_allclose(seen, wanted, atol=1e-7)
 
 
+@pytest.mark.parametrize(
+    ("keys", "wanted"),
+    [
+        ({"pace": {"gain": 5, "up_to": 1}}, [0, 0.15, 0.25, 0.45]),
+        ({"pace": {"gain": 5, "immediate": True}}, [0, 0.1, 0.4, 0.55]),
+        ({"standstill": {"below": 0.1, "value": 0, "pause": True}}, [0, 0, 0.1, 0.2]),
+        ({"first_phase": 0.5}, [0.5, 0.1, 0.2, 0.3]),
+    ],
+)
+def test_a_clock_that_is_not_even(load, keys, wanted):
+    policy = load(1, [{"term": "clock", "period": 0.2, "waves": ["phase"], **keys}], command=TWIST)
+    seen = [observe(policy, [speed, 0, 0])[0] for speed in (0.5, 0, 2, 0.5)]
+    assert_allclose(seen, wanted, atol=1e-7)
+
+
 @pytest.mark.parametrize(("clamp", "wanted"), [(False, [3, -3, 3]), (True, [1, -0.5, 3])])
 def test_a_command_is_clamped_only_where_training_did(load, clamp, wanted):
     command = {**TWIST, "ranges": {"vx": [0, 1], "vy": [-0.5, 0.5]}, "clamp": clamp}
@@ -141,3 +157,19 @@ def test_an_extra_input_is_never_made_up(load):
     assert_allclose(observe(policy, inputs={"scan": np.array([1.0, 2.0])}), [1, 2, 7])
     with pytest.raises(InputError, match=r"scan.*needs 2"):
         observe(policy)
+
+
+@pytest.mark.parametrize(
+    ("settings", "wanted"),
+    [
+        ({}, [-0.1, 0.2, -3.0]),
+        ({"wrap": "positive"}, [math.tau - 0.1, 0.2, math.tau - 3.0]),
+        ({"yaw": "start"}, [-0.1, 0.2, math.tau - 6.0]),
+    ],
+)
+def test_euler_angles_are_about_the_fixed_axes_x_y_z(load, settings, wanted):
+    policy = load(3, [{"term": "base_euler", **settings}])
+    for angles in ([0, 0, 3.0], [-0.1, 0.2, -3.0]):
+        quat = np.roll(Rotation.from_euler("xyz", angles).as_quat(), 1)
+        observed = observe(policy, base_quat=quat)
+    assert_allclose(observed, wanted, atol=1e-6)

@@ -37,6 +37,7 @@ class Faults:
     def update(self, motors: Message, *, commanding: bool) -> Floats:
         """(slots,) each motor's code; 0 is healthy."""
         if not self._go:
+            self.counting = False
             return np.asarray(motors["motorstate"], float)
         # All are off on a robot that nobody commands, and always in unitree_mujoco.
         some_on = bool(motors["mode"][self._slots].any())

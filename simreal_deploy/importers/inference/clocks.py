@@ -8,6 +8,7 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.importers.draft import Draft, Entry, pruned
+from simreal_deploy.importers.inference.paced_clock import leg_count, leg_phases, paced_entries
 from simreal_deploy.importers.inference.regression import LinearFit
 from simreal_deploy.importers.inference.rounding import digits, shortest_decimal
 from simreal_deploy.importers.inference.standstill import StandstillRule, standstill_rules
@@ -50,6 +51,23 @@ class ClockFinder:
 
     def find(self, y: Floats) -> ClockFit | None:
         """One term for as many as possible of the first columns of y."""
+        if steady := self._find_steady(y):
+            return steady
+        legs = leg_count(y[:, :MAX_COLUMNS])
+        return self._find_paced(y[:, : 2 * legs]) if legs else None
+
+    def _find_paced(self, y: Floats) -> ClockFit | None:
+        names = self._spec.names
+        waves = [Wave("sin", 0.0, 1.0, 0.0)] * y.shape[1]
+        for rule in [None, *standstill_rules(y, self._command, names)]:
+            for entry in paced_entries(y, self._command, names, self._draft.rate, rule):
+                entry |= leg_phases(y, self._run(Clock(**entry))[1], entry, rule)
+                if found := self._tested(entry, y, waves, 0, rule):
+                    self._note(found, both_fit=False)
+                    return found
+        return None
+
+    def _find_steady(self, y: Floats) -> ClockFit | None:
         waves: list[Wave] = []
         for column in y.T[:MAX_COLUMNS]:
             wave = find_wave(column)
@@ -64,15 +82,20 @@ class ClockFinder:
             for lag in range(min(unchanged, MAX_LAG) + 1):
                 if found := self._describe(y[lag:, :count], waves[:count], lag):
                     return found
+                unset = lag == 0 and unchanged == 1 and np.isin(y[0, :count], (0.0, 1.0)).all()
+                if unset and (found := self._describe(y[:, :count], waves[:count], 0, 0.0)):
+                    return found
         return None
 
-    def _describe(self, y: Floats, waves: list[Wave], lag: int) -> ClockFit | None:
+    def _describe(
+        self, y: Floats, waves: list[Wave], lag: int, first_phase: float | None = None
+    ) -> ClockFit | None:
         command = self._command[: len(y)]
         for rule in [None, *standstill_rules(y, command, self._spec.names)]:
             fitting: dict[bool, ClockFit] = {}
             for restart in (False,) if rule is None else (False, True):
                 for entry in sorted(
-                    self._entries(y, waves, rule, restart), key=_description_length
+                    self._entries(y, waves, rule, restart, first_phase), key=_description_length
                 ):
                     if found := self._tested(entry, y, waves, lag, rule):
                         fitting[restart] = found
@@ -98,12 +121,18 @@ class ClockFinder:
         return ([typed] if length <= 4 else []) + [shortest_decimal(period, period * 1e-9)]
 
     def _entries(
-        self, y: Floats, waves: list[Wave], rule: StandstillRule | None, restart: bool
+        self,
+        y: Floats,
+        waves: list[Wave],
+        rule: StandstillRule | None,
+        restart: bool,
+        first_phase: float | None,
     ) -> Iterator[Entry]:
         ticks = np.arange(len(y))
         standing = rule.standing if rule else ticks < 0
         stopped = np.maximum.accumulate(np.where(standing & restart, ticks, -1))
         early = ~standing & (stopped < 0)
+        early[0] &= first_phase is None
         late = ~standing & (stopped >= 0)
         for period in self._periods(float(np.median([wave.step for wave in waves])), len(y)):
             step = 1 / (period * self._draft.rate)
@@ -139,6 +168,7 @@ class ClockFinder:
                         start=(int(start) if start == round(start) else start) or None,
                         phases=None if legs == [0.0] else legs,
                         waves=None if shapes == ["sin", "cos"] else shapes,
+                        first_phase=first_phase,
                         standstill=rule and rule.entry(**reading, restart=restart or None),
                     )
             return
@@ -198,6 +228,8 @@ class ClockFinder:
             notes.append(f"the clock never stands; the trace allows a threshold up to {least:.4g}")
         if abs(entry.get("start", 0)) > 2 or digits(entry.get("phases", [0])[0]) > 2:
             notes.append("the clock starts in mid-cycle at every reset, as it does in the trace")
+        if (pace := entry.get("pace")) and "up_to" not in pace:
+            notes.append("the clock's frequency follows the command without a bound")
         if found.slips:
             notes.append("where the sawtooth is just at its jump, it may read either end")
         for note in notes:

@@ -1,5 +1,9 @@
 """Replays the trace through the runtime, under the conventions that were inferred."""
 
+import shutil
+import tempfile
+from pathlib import Path
+
 import numpy as np
 
 from simreal_deploy.common import schema
@@ -23,14 +27,16 @@ def verify(
 ) -> None:
     """The logged actions are fed back, as some networks amplify the rounding of their own."""
     document = draft.document()
-    path = draft.network.path
-    document["network"]["file"] = path.name
-    try:
-        contract = schema.parse(Contract, document | {"sha256": {}})
-        policy = Policy(Bundle(path.parent, contract, saved=False), robot)
-    except InputError as error:
-        error.file = trace.path
-        raise
+    with tempfile.TemporaryDirectory() as folder:
+        for name, original in draft.bundled_files.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(original, Path(folder, name))
+        try:
+            contract = schema.parse(Contract, document | {"sha256": {}})
+            policy = Policy(Bundle(Path(folder), contract, saved=False), robot)
+        except InputError as error:
+            error.file = trace.path
+            raise
     state = RobotState.zeros(robot)
     observations = []
     commands = []

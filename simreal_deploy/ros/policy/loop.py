@@ -18,7 +18,7 @@ from simreal_deploy.common.real_time import collect_garbage
 from simreal_deploy.common.share import split_paths, user_path
 from simreal_deploy.policy.command_sequence import CommandSequence
 from simreal_deploy.policy.policy import Policy
-from simreal_deploy.policy.profile import profile_of
+from simreal_deploy.policy.profile import profile_of, require_confirmed
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
@@ -220,6 +220,7 @@ class PolicyLoop:
                 "robot_node has other joints, or another order; give both nodes one robot file"
             )
             raise InputError(problem, file=policy.robot.path)
+        require_confirmed(policy, simulated=info.simulated)
         self.robot = info
         self._episode = -1
         self._stamp = -1

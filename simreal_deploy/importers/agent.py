@@ -1,11 +1,13 @@
 """The agent.yaml beside an export: what rsl_rl adds between the network and the task."""
 
+import glob
 from pathlib import Path
 from typing import Any
 
 from simreal_deploy.common.schema import Positive, parse
 from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.export import Export, ExportSection
+from simreal_deploy.importers.file_names import plain_name
 
 
 class Agent(ExportSection):
@@ -32,18 +34,22 @@ class Agent(ExportSection):
         return [str(name) for name in chosen] if isinstance(chosen, list) else ["policy"]
 
 
-def read_agent(draft: Draft, export: Export) -> Agent:
-    """Read rsl_rl's settings, and give the draft its action clip."""
-    folder = draft.origin.parent
-    places: list[Path] = [
-        folder / (draft.origin.stem.replace("env", "agent") + ".yaml"),
-        folder / "agent.yaml",
-        folder.resolve().parent / "params/agent.yaml",
-    ]
-    path = next((each for each in places if each.is_file() and each != draft.origin), None)
+def agent_file(origin: Path, export: Export) -> Path | None:
+    """The agent.yaml of the run that this file is from."""
+    name = plain_name(origin)
+    paired = [glob.escape(name.replace("env", "agent"))] if name.endswith(".yaml") else []
+    return export.beside(origin, *paired, "agent.yaml")
+
+
+def read_agent(draft: Draft, export: Export, *, optional: bool = False) -> Agent:
+    """Read rsl_rl's settings, and give the draft its action clip.
+
+    They are `optional` beside a file that describes a whole controller.
+    """
+    path = agent_file(draft.origin, export)
     document = export.document(path) if path else {}
     agent = parse(Agent, document, path)
-    if {"clip_actions", "num_steps_per_env"} & set(document):
+    if optional or {"clip_actions", "num_steps_per_env"} & set(document):
         given = draft.overrides.take("action_clip")
         limit = agent.clip_actions if given is None else given
     else:
