@@ -6,6 +6,7 @@ once when the other has died. Both ends are processes of one user, so pickle is 
 
 import array
 import collections
+import marshal
 import mmap
 import os
 import pickle
@@ -16,7 +17,8 @@ import subprocess
 import sys
 import threading
 import time
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from simreal_deploy.common.errors import SimrealError
 
@@ -30,6 +32,34 @@ CHILD_ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "PYTHONSAFEPATH": "1",  # or a user's own yaml.py, in this folder, would be imported
 }
+
+
+_PLAIN_KINDS: dict[int, Any] = {}
+_PLAIN_CODES: dict[type, bytes] = {}
+
+
+def plain(code: int) -> Callable[[type[Message]], type[Message]]:
+    """For a tick's named tuple of built-in values. Pickle is slow to look its class up.
+
+    `code` is its own number, under 128, with which no pickle begins.
+    """
+
+    def register(kind: type[Message]) -> type[Message]:
+        _PLAIN_KINDS[code] = kind
+        _PLAIN_CODES[kind] = bytes([code])
+        return kind
+
+    return register
+
+
+def _encode(message: Any) -> bytes:
+    code = _PLAIN_CODES.get(type(message))
+    return code + marshal.dumps(tuple(message)) if code else pickle.dumps(message)
+
+
+def _decode(data: memoryview) -> object:
+    kind = _PLAIN_KINDS.get(data[0])
+    return tuple.__new__(kind, marshal.loads(data[1:])) if kind else pickle.loads(data)
 
 
 def hold(address: str) -> socket.socket | None:
@@ -145,7 +175,7 @@ class Link:
         if droppable and len(self._backlog) >= self._max_backlog:
             self.dropped += 1
         else:
-            self._backlog.append((pickle.dumps(message), descriptor))
+            self._backlog.append((_encode(message), descriptor))
         self.flush()
 
     def flush(self) -> None:
@@ -174,16 +204,22 @@ class Link:
         """The next message, if one comes within `timeout` seconds."""
         if self.closed or not self._poll.poll(1e3 * timeout):
             return None
+        return self.receive_ready()
+
+    def receive_ready(self) -> object | None:
+        """As `receive`, without a wait. It is quicker where a message is likely."""
         try:
             size, ancillary, *_ = self._end.recvmsg_into(
                 [self._buffer], _ANCILLARY, socket.MSG_CMSG_CLOEXEC
             )
+        except BlockingIOError:
+            return None
         except ConnectionResetError:  # it left ours unread; its own last messages still follow
             return self.receive()
         for *_, data in ancillary:
             self.descriptor = array.array("i", data)[0]
         self.closed = not size
-        return pickle.loads(self._buffer[:size]) if size else None
+        return _decode(self._buffer[:size]) if size else None
 
     def expect(self, kind: type[Message], timeout: float, sender: str) -> Message:
         """Wait for a message of this kind. An error that comes in its place is raised."""

@@ -7,7 +7,7 @@ import threading
 from simreal_deploy.common.errors import one_line
 from simreal_deploy.recording.bag_writer import BagWriter, Message
 
-SYNC_PERIOD = 0.15  # s; with the time that a sync takes, what a power cut can lose
+SYNC_PERIOD = 0.5  # s at most between syncs
 MAX_QUEUE = 100_000  # messages: some 40 s of a humanoid, in 100 MB
 RESENT = 5 * 10**9  # ns; a longer step back is the clock's
 MAX_PUBLISHERS = 32
@@ -20,7 +20,8 @@ class Recorder:
         self._queue: collections.deque[Message] = collections.deque()
         self._sequences: dict[int, list[int]] = collections.defaultdict(list)
         self._times: dict[int, int] = {}
-        self._closing = threading.Event()
+        self._due = threading.Event()
+        self._closing = False
         self._rejected = 0
         self._unwritten = 0
         self.written = 0
@@ -63,8 +64,13 @@ class Recorder:
         else:
             self._queue.extend(messages)
 
+    def write_soon(self) -> None:
+        """Ask for what has been added to be put on disk now, and not at the end of a period."""
+        self._due.set()
+
     def close(self) -> None:
-        self._closing.set()
+        self._closing = True
+        self._due.set()
         self._thread.join()
         self._discard()
 
@@ -72,7 +78,9 @@ class Recorder:
         try:
             last = False
             while not (last or self.failure):
-                last = self._closing.wait(SYNC_PERIOD)
+                self._due.wait(SYNC_PERIOD)
+                self._due.clear()
+                last = self._closing
                 self._drain()
             self._discard()
             notes = {"dropped_messages": str(self.dropped), "ended_early": self.failure}

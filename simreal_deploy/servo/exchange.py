@@ -7,7 +7,7 @@ import time
 from simreal_deploy.safety.guard import COAST_PERIODS
 from simreal_deploy.servo.latencies import Latencies
 
-MEDIAN_STEP = 2e-5  # s by which each answer moves the estimate of the median towards itself
+MAX_RECENT = 1000  # states, from which the old ones are forgotten
 
 
 class Exchange:
@@ -15,7 +15,8 @@ class Exchange:
         self._servo_period = servo_period
         self._period = self._due = 0.0
         self._starts = 0
-        self._recent: collections.OrderedDict[int, float] = collections.OrderedDict()
+        self._recent: dict[int, float] = {}
+        self._accepted = -math.inf
         self.episode = 0
         self.unanswered: int | None = None
         """The stamp of the last question, until it has its answer."""
@@ -24,12 +25,8 @@ class Exchange:
         """s from a state to the tick that applied its answer."""
         self.latencies = Latencies()
         """Of the time from reading a state to writing its answer."""
-        self.usual_answer_time = 0.0
-        """s from a question to its answer, near the median of late."""
-        self._sent: collections.deque[tuple[int, float, float]] = collections.deque(
-            maxlen=COAST_PERIODS
-        )
-        """Each recent question's stamp, and when its state was read and it was sent."""
+        self._sent: collections.deque[tuple[int, float]] = collections.deque(maxlen=COAST_PERIODS)
+        """Each recent question's stamp, and when its state was read."""
         self._unwritten: float | None = None
 
     def begin(self, period: float, *, running: bool) -> None:
@@ -39,38 +36,37 @@ class Exchange:
         self._starts += running
         self.episode = self._starts if running else 0
         self._recent.clear()
+        self._accepted = -math.inf
         self.unanswered = None
 
     def tick(self, now: float, stamp: int, read: float) -> bool:
         """Note a state, read at that time of the monotonic clock. Tells if the policy is due."""
         self._recent[stamp] = now
-        while now - next(iter(self._recent.values())) > COAST_PERIODS * self._period:
-            self._recent.popitem(last=False)
         if now < self._due - self._servo_period / 2:
             return False
+        if len(self._recent) > MAX_RECENT:
+            self._recent = {key: at for key, at in self._recent.items() if self._is_recent(at, now)}
         on_schedule = now - self._due < self._period
         self._due = (self._due if on_schedule else now) + self._period
         self.unanswered = stamp
-        self._sent.append((stamp, read, time.monotonic()))
+        self._sent.append((stamp, read))
         return True
+
+    def _is_recent(self, seen: float, now: float) -> bool:
+        return now - seen <= COAST_PERIODS * self._period
 
     def accept(self, stamp: int, now: float) -> bool:
         """Only an answer to one of our recent states, newer than the last one taken, counts."""
-        if stamp not in self._recent:
+        seen = self._recent.get(stamp, -math.inf)
+        if stamp <= self._accepted or not self._is_recent(seen, now):
             self.refused += 1
             return False
-        self.worst_latency = max(self.worst_latency, now - self._recent[stamp])
-        while self._recent and next(iter(self._recent)) <= stamp:
-            self._recent.popitem(last=False)
+        self.worst_latency = max(self.worst_latency, now - seen)
+        self._accepted = stamp
         if self.unanswered is not None and stamp >= self.unanswered:
             self.unanswered = None
         self.answers += 1
-        self._unwritten = None
-        for asked, read, sent in self._sent:
-            if asked == stamp:
-                self._unwritten = read
-                slower = time.monotonic() - sent > self.usual_answer_time
-                self.usual_answer_time += MEDIAN_STEP if slower else -MEDIAN_STEP
+        self._unwritten = dict(self._sent).get(stamp)
         return True
 
     def written(self, *, between_ticks: bool = False) -> None:

@@ -63,6 +63,8 @@ class Inbox:
                 if profile and sender is self._routes.link_of(profile.token):
                     command = MotorCommand(np.frombuffer(message.command).reshape(5, -1))
                     loop.submit(message.stamp, command)
+                    if timeout and loop.exchange.unanswered is None:
+                        return  # the answer that was waited for goes out first
             elif isinstance(message, messages.Heartbeat):
                 self.heartbeat = message
                 loop.interface.estimating |= message.estimate

@@ -78,11 +78,15 @@ class ControlLoop:
 
         `stamp` names this tick's state, and must grow from tick to tick.
         """
+        due = self.ask(stamp)
+        self.write()
+        return due
+
+    def ask(self, stamp: int) -> bool:
         due = self.guard.asks_policy and self.exchange.tick(self.now, stamp, self._read_at)
         if due:
             self.state.inputs.update(self.requests.measure())
             self._ask_policy(stamp)
-        self.write()
         return due
 
     def submit(self, stamp: int, command: MotorCommand) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.link import plain
 from simreal_deploy.common.real_time import RealTime
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.drivers.config import DriverConfig
@@ -56,6 +57,7 @@ class PolicyProfile(NamedTuple):
     token: int = 0
 
 
+@plain(4)
 class Alive(NamedTuple):
     token: int
     """A policy's."""
@@ -70,6 +72,7 @@ class Alive(NamedTuple):
         return cls(int(text)) if text.isdecimal() and len(text) < _MAX_TOKEN_DIGITS else None
 
 
+@plain(1)
 class PolicyCommand(NamedTuple):
     stamp: int
     """ns: that of the state which it answers."""
@@ -123,11 +126,13 @@ class Hello(NamedTuple):
     """The absolute paths of the robot file and of its model."""
 
 
+@plain(3)
 class NewFrames(NamedTuple):
     written: int
     """How many there have been so far."""
 
 
+@plain(2)
 class PolicyRequest(NamedTuple):
     """A state for the policy to answer."""
 

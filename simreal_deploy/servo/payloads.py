@@ -13,6 +13,7 @@ import pydantic
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.link import plain
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.robot.command import COMMAND_ROWS
 from simreal_deploy.robot.state import SIGNALS, state_layout
@@ -178,6 +179,7 @@ class TickLayout(NamedTuple):
     follows_twin: bool
 
 
+@plain(5)
 class Answer(NamedTuple):
     """One tick of a policy, as its process hands it on."""
 

@@ -29,10 +29,13 @@ class Peers:
         ready = select.select(self._descriptors, (), (), timeout)[0]
         if not ready:
             return
-        links = [self._links[each] for each in ready if each in self._links]
-        if len(links) < len(ready):
-            links += self._accept()
-        for link in sorted(links, key=lambda each: each is self._node):
+        if len(ready) == 1 and ready[0] in self._links:
+            links = [self._links[ready[0]]]
+        else:
+            links = [self._links[each] for each in ready if each in self._links]
+            links += self._accept() if len(links) < len(ready) else ()
+            links.sort(key=lambda each: each is self._node)
+        for link in links:
             for _ in range(MAX_MESSAGES):
                 if (message := self._next(link)) is None:
                     break
@@ -40,7 +43,7 @@ class Peers:
 
     def _next(self, link: Link) -> object | None:
         try:
-            message = link.receive()
+            message = link.receive_ready()
         except Exception:  # another release of this package, whose messages we do not know
             link.closed = True
             message = None

@@ -30,7 +30,7 @@ from simreal_deploy.servo.routes import Routes
 from simreal_deploy.servo.simulated_operator import SimulatedOperator
 from simreal_deploy.servo.takeover.standby import BEATS, Standby, servo_timeout
 
-SUPERVISION_PERIOD = 0.01  # s
+SUPERVISION_PERIOD = 0.02  # s
 NODE_TIMEOUT = 0.5  # s without a word from robot_node, through which stop and estop come
 RELAY_TIMEOUT = 0.08  # s of that, after which a policy's silence on its topics is robot_node's
 LINK_TIMEOUT = 3.0  # s before we say that the robot has sent nothing
@@ -41,7 +41,9 @@ ASK_AGAIN = 0.25  # s of wall time after which lockstep repeats its question
 FAULT_LINGER = 0.3  # s of a fault that are still recorded, when it ends the run
 HOIST_TIMEOUT = 60.0  # s that a biped waits after SIGTERM; systemd kills at 90
 WRITE_TIME = 0.0003  # s before a tick, from which an answer waits for it
-ANSWER_WAIT = 0.001  # s for which a tick's write waits for a policy that answers so soon
+ANSWER_WAIT = 0.001  # s into a tick, and half of it at most, until which its write may wait
+LATE_ANSWERS = 3  # in a row, after which it waits only for one answer in TRY_AGAIN
+TRY_AGAIN = 16
 GARBAGE_TICKS = 16
 SHUTDOWN_REPEATS = 5  # times that the last command is sent, since a packet may be lost
 
@@ -95,6 +97,8 @@ class Servo:
         self._release_at = math.inf
         self._over = False  # a timed run has come to its end
         self._supervision_due = 0.0
+        self._routine = False
+        self._late_answers = 0
         self._run_time = 0.0
         self._end = math.inf
         self.ending = ending
@@ -175,7 +179,12 @@ class Servo:
         if gap > self._stall and guard.driving:  # the motors may have timed out meanwhile
             guard.trip(Fault(Cause.DRIVER, f"the servo loop stalled for {1e3 * gap:.0f} ms"))
         estimating = self.interface.estimating
-        self.loop.sense(now)
+        stamp = self.pacer.stamp
+        self.loop.read(now)
+        # The policy then works while the guard judges. If that trips, no answer counts.
+        early = self._routine and guard.mode is Mode.RUN
+        asked = early and self.loop.ask(stamp)
+        self.loop.judge()
         if guard.mode is not self.announcer.mode:
             self.announcer.announce()
         if self.state.time == now:
@@ -190,8 +199,11 @@ class Servo:
         # A simulator's truth moves on in `act`, but the frame is of the state just read.
         simulator = self.interface.simulator
         truth = simulator.truth.copy() if simulator else None
-        stamp = self.pacer.stamp
-        asked = self.loop.act(stamp)
+        if not early:
+            asked = self.loop.ask(stamp)
+        if asked and guard.policy_in_control and not simulator:
+            self._await_prompt_answer()
+        self.loop.write()
         self._after_write()
         self._health.note_torque()
         if guard.mode is Mode.RUN:
@@ -256,7 +268,6 @@ class Servo:
         """Do what is due without being asked: start, switch, stop or end."""
         guard = self.guard
         setup = self.setup
-        self._supervision_due = now + SUPERVISION_PERIOD * self._is_routine()
         self.announcer.report()
         self._autostart &= not self.inbox.operated
         if self._autostart:
@@ -274,6 +285,8 @@ class Servo:
         self._over |= out_of_time or (timed and bool(cut_short))
         if self.ending or self.link.closed or self._over:
             self._close(now)
+        self._routine = self._is_routine()
+        self._supervision_due = now + SUPERVISION_PERIOD * self._routine
         self.announcer.tell_of_stop(attended=not (self._requests.closing and self._unattended))
         self.announcer.announce()
 
@@ -346,7 +359,9 @@ class Servo:
         assert guard.profile is not None
         token = guard.profile.token
         inputs = guard.profile.inputs
-        values = np.concatenate([state.data, *(state.inputs[name] for name in inputs)]).tobytes()
+        values = state.data.tobytes()
+        for name in inputs:
+            values += np.asarray(state.inputs[name], float).tobytes()
         ask = messages.PolicyRequest(
             stamp, token, self.exchange.episode, values, inputs, float(guard.pace)
         )
@@ -354,21 +369,20 @@ class Servo:
         link.send(ask, droppable=True)
         if self.setup.lockstep:
             self._await_answer(link, ask)
-        elif guard.policy_in_control and not self.interface.simulator:
-            self._await_prompt_answer()
         if self.inbox.heartbeat.requests and link is not self.link:
             self.link.send(ask, droppable=True)
 
     def _await_prompt_answer(self) -> None:
         """An answer that comes within the tick spares a second write, or a period's delay."""
         exchange = self.exchange
-        wait = min(ANSWER_WAIT, self.pacer.slack / 2)
-        if exchange.usual_answer_time < wait:
-            deadline = time.monotonic() + wait
-            while exchange.unanswered is not None and (left := deadline - time.monotonic()) > 0:
-                self.inbox.listen(left)
-                if not self.guard.policy_in_control:
-                    return
+        if self._late_answers >= LATE_ANSWERS and exchange.answers % TRY_AGAIN:
+            return
+        spare = self.driver.period - min(ANSWER_WAIT, self.driver.period / 2)
+        while exchange.unanswered is not None and self.guard.policy_in_control:
+            if (left := self.pacer.slack - spare) <= 0:
+                break
+            self.inbox.listen(left)
+        self._late_answers = 0 if exchange.unanswered is None else self._late_answers + 1
 
     def _await_answer(self, link: Link, ask: messages.PolicyRequest) -> None:
         began = asked = time.monotonic()

@@ -63,6 +63,7 @@ class Collector:
             if subscription := self._subscriptions.get(topic):
                 for data, info in waiting(subscription):
                     self._take(topic, data, info)
+        self._recorder.write_soon()
 
     def _subscribe(self, wanted: Iterable[Topic]) -> None:
         for topic in wanted:

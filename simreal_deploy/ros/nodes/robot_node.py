@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from simreal_deploy.ros.nodes.inline_policy import InlinePolicy
 
 HEARTBEAT_PERIOD = 0.05  # s
+LOOK_EVERY = 3  # heartbeats, for new subscribers
 NODES_TIMEOUT = 15.0  # s that an automatic start waits for the other nodes
 OPEN_TIMEOUT = 20.0  # s before a driver that has not opened is reported
 MAX_POLICIES = 32
@@ -78,6 +79,7 @@ class RobotNode(runner.NodeProcess):
         self.real_time = options.real_time.resolved(simulated=hello.simulated)
         self._replies: queue.SimpleQueue[messages.ServiceReply] = queue.SimpleQueue()
         self._numbers = itertools.count()
+        self._beats = itertools.count()
         self._policies: set[str] = set()
         self._missed_policy = self._has_moved = False
         self._stop: socket.socket | None = None
@@ -157,7 +159,8 @@ class RobotNode(runner.NodeProcess):
             self._missed_policy = True
             self.log.warning(f"no policy_node has appeared in {self.where()}; is it running?")
         frames = self._frames
-        frames.look_for_subscribers()
+        if not next(self._beats) % LOOK_EVERY:
+            frames.look_for_subscribers()
         self._awaits_twin &= topics.FRAME not in frames.wanted
         all_there = len(self._policies) >= self._awaited and not self._awaits_twin
         ready = (all_there or age > NODES_TIMEOUT) and not self._awaits_recorder
@@ -197,6 +200,7 @@ class RobotNode(runner.NodeProcess):
             self._link.send(alive, droppable=True)
 
     def _on_recorder(self, _: Any) -> None:
+        self._frames.look_for_subscribers()  # it may be one, and must miss no frame
         self._awaits_recorder = False
 
     def _on_other_robot(self, message: Any) -> None:

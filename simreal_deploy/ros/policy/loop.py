@@ -7,11 +7,12 @@ import secrets
 import select
 import socket
 import time
+from typing import Any
 
 import numpy as np
 
 from simreal_deploy.analysis.twin.follow import LEASH, Follower
-from simreal_deploy.common.arrays import Floats, Singles
+from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.real_time import collect_garbage
@@ -75,6 +76,7 @@ class PolicyLoop:
         self._law = self._follower or policy
         self._held: set[str] = set()
         self._topics = topic_inputs(policy)
+        self._may_lack = bool(self._topics or policy.chunks or self._follower)
         self._steering = Steering(policy, options.command, options.first_run)
         commands = options.commands
         self._sequence = CommandSequence.load(user_path(commands), policy) if commands else None
@@ -144,7 +146,7 @@ class PolicyLoop:
                     break
                 self._take(message)
         if self._servo and self._servo in ready:
-            self._take(self._servo.receive())
+            self._take(self._servo.receive_ready())
         if (now := time.monotonic()) >= self._alive_due:
             self._alive_due = now + ALIVE_PERIOD
             self._show_life(now)
@@ -285,7 +287,8 @@ class PolicyLoop:
             self._law.reset()
             self._steering.begin()
             self._tick = self._played = 0
-        self._send_profile()
+        if fresh or self._may_lack:
+            self._send_profile()
         if episode == 0:
             self._send_command(self._policy.stand_command)
             self._hand_on(fresh)
@@ -295,7 +298,7 @@ class PolicyLoop:
         self._command = self._steer(began, request.pace)
         self._send_command(self._law.step(self._read(request), self._command))
         self._slowest = max(self._slowest, time.monotonic() - began)
-        self._hand_on(fresh, self._record().tobytes())
+        self._hand_on(fresh, self._record())
         self._tick += 1
         self._ticks += 1
         if self._follower:
@@ -313,19 +316,14 @@ class PolicyLoop:
         answer = Answer(self._stamp, now, self._answers, self._answered, fresh, record)
         self.outlets.send(answer, needed=not self._servo)
 
-    def _record(self) -> Floats:
+    def _record(self) -> bytes:
         policy = self._policy
-        label = TickLabel(self._profile.token, self._stamp, self._episode, self._tick)
-        consumed = self._consumed(self._state, self._command)
-        parts: list[Floats | Singles] = [
-            consumed.encode(),
-            policy.observation,
-            policy.action,
-            label.encode(),
-        ]
+        label = TickLabel(self._profile.token, self._stamp, self._episode, self._tick).encode()
+        parts: list[Any] = [self._consumed(self._state, self._command).encode()]
+        parts += [*policy.network_inputs.values(), policy.action, label]
         if follower := self._follower:
             parts += [follower.state.joint_pos, follower.state.joint_vel, follower.correction]
-        return np.concatenate(parts)
+        return np.concatenate(parts, dtype=float).tobytes()
 
     def _consumed(self, state: RobotState, command: Floats) -> PolicyInput:
         chunks = self._policy.chunks
