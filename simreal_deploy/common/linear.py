@@ -3,6 +3,14 @@
 from simreal_deploy.common.arrays import Floats
 
 
+def dot(a: Floats, b: Floats) -> float:
+    """Over the length of `a`; `b` may be longer."""
+    total = 0.0
+    for at in range(len(a)):
+        total += a[at] * b[at]
+    return total
+
+
 def solve_in_place(matrix: Floats, vector: Floats) -> None:
     """`vector` becomes x of `matrix x = vector`. A positive definite matrix needs no pivoting."""
     size = len(vector)

@@ -28,6 +28,8 @@ RUNAWAY = (
     "priority; `simreal doctor --policy` says which rate this computer can hold"
 )
 _LOCK_WHAT_IS_TOUCHED = 1 | 2 | 4  # MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT
+_MADV_COLLAPSE = 25
+_HUGE_PAGE = 1 << 21
 _SLICE = 100_000  # ns, the shortest that Linux grants
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # most C libraries have no function for it
 _LIMITS = "/etc/security/limits.conf"
@@ -74,6 +76,8 @@ class RealTime(NamedTuple):
     def for_servo(self) -> list[str]:
         """Take them for this process. Gives a note on each that is not permitted."""
         notes = self._take(self._numbers()[:1])
+        if self.priority:
+            _use_huge_pages()
         if self.priority and not _prioritize(_threads(os.getpid()), self.priority):
             notes.append(
                 "real-time priority is not permitted, so other programs can delay the loop; allow "
@@ -84,6 +88,7 @@ class RealTime(NamedTuple):
     def for_policy(self) -> list[str]:
         """The calling thread comes next after the servo's. A background inference stays behind."""
         if self.priority:
+            _use_huge_pages()
             _prioritize([0], self.priority - 1, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK)
         return self._take(self._numbers()[1:])
 
@@ -180,6 +185,17 @@ def _demote() -> bool:
                 os.sched_setscheduler(thread, usual, os.sched_param(0))
                 demoted = True
     return demoted
+
+
+def _use_huge_pages() -> None:
+    """For what start-up has allocated. From Linux 6.1 on, it makes a paced tick a tenth quicker."""
+    madvise = ctypes.CDLL(None).madvise
+    for line in Path("/proc/self/maps").read_text(errors="replace").splitlines():
+        span, permissions, *rest = line.split()
+        if permissions == "rw-p" and rest[3:] in ([], ["[heap]"]):
+            start, end = (int(each, 16) for each in span.split("-"))
+            for page in range(start + -start % _HUGE_PAGE, end - _HUGE_PAGE + 1, _HUGE_PAGE):
+                madvise(ctypes.c_void_p(page), ctypes.c_size_t(_HUGE_PAGE), _MADV_COLLAPSE)
 
 
 def _pin(cpus: list[int]) -> bool:

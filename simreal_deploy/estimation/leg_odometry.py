@@ -14,8 +14,8 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Indices
 from simreal_deploy.common.compiled import Array, compiled
-from simreal_deploy.common.linear import solve_in_place
-from simreal_deploy.robot.feet import Foot
+from simreal_deploy.common.linear import dot, solve_in_place
+from simreal_deploy.robot.feet import Foot, padded_outlines
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import GRAVITY
 from simreal_deploy.robot.state import RobotState
@@ -65,13 +65,8 @@ class LegOdometry:
         self._imu_axes = axes.reshape(3, 3)
 
         count = len(feet)
-        max_points = max(len(foot.outline) for foot in feet)
         self._bodies = np.array([foot.body for foot in feet], np.intp)
-        self._outlines = np.zeros((count, max_points, 4))
-        """Each point's x, y, z and radius; padding is never the lowest."""
-        self._outlines[:, :, 3] = -1e3
-        for rows, foot in zip(self._outlines, feet, strict=True):
-            rows[: len(foot.outline)] = foot.outline
+        self._outlines = padded_outlines(feet)
         self._contacts = np.zeros((count, 3))
         self._jacobians = np.zeros((count + 1, 6, model.nv))
         points = [*self._contacts, origin]
@@ -165,13 +160,6 @@ class LegOdometry:
 _HEIGHT, _SPREAD, _ROCKING, _LOAD = range(3, 7)
 
 
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for at in range(len(a)):
-        total += a[at] * b[at]
-    return total
-
-
 def _locate_contacts(
     positions: Floats,
     frames: Floats,
@@ -189,32 +177,32 @@ def _locate_contacts(
     tilted one. Its spread is its standard deviation along the sole, m.
     """
     for axis in range(3):
-        up[axis] = _dot(imu_axes[axis], imu_up)
+        up[axis] = dot(imu_axes[axis], imu_up)
     own_up = np.empty(3)
     mean = np.empty(3)
     for foot in range(len(bodies)):
         frame = frames[bodies[foot]]
         for axis in range(3):
-            own_up[axis] = _dot(frame[:, axis], up)
+            own_up[axis] = dot(frame[:, axis], up)
             mean[axis] = 0.0
         lowest = math.inf
         for point in outlines[foot]:
-            lowest = min(lowest, _dot(own_up, point) - point[3])
+            lowest = min(lowest, dot(own_up, point) - point[3])
         total = square = 0.0
         for point in outlines[foot]:
-            weight = math.exp((lowest - _dot(own_up, point) + point[3]) / CONTACT_BAND)
+            weight = math.exp((lowest - dot(own_up, point) + point[3]) / CONTACT_BAND)
             total += weight
             for axis in range(3):
                 mean[axis] += weight * point[axis]
                 square += weight * point[axis] * point[axis]
         for axis in range(3):
             mean[axis] /= total
-        found[foot, _SPREAD] = math.sqrt(max(square / total - _dot(mean, mean), 0.0))
-        drop = _dot(own_up, mean) - lowest
+        found[foot, _SPREAD] = math.sqrt(max(square / total - dot(mean, mean), 0.0))
+        drop = dot(own_up, mean) - lowest
         for axis in range(3):
-            arm = _dot(frame[axis], mean) - drop * up[axis]
+            arm = dot(frame[axis], mean) - drop * up[axis]
             contacts[foot, axis] = positions[bodies[foot], axis] + arm
-        found[foot, _HEIGHT] = _dot(contacts[foot], up)
+        found[foot, _HEIGHT] = dot(contacts[foot], up)
 
 
 def _move(
@@ -239,20 +227,20 @@ def _move(
     force = state[3 * joints + 7 : 3 * joints + 10]
     imu = jacobians[len(found)]
     for axis in range(3):
-        qacc[root + axis] = _dot(imu_axes[axis], force) + gravity[axis]
+        qacc[root + axis] = dot(imu_axes[axis], force) + gravity[axis]
         qvel[root + 3 + axis] = 0.0
     scratch = np.empty(3)
     for axis in range(3):
-        scratch[axis] = _dot(imu_axes[axis], gyro) - _dot(imu[3 + axis], qvel)
+        scratch[axis] = dot(imu_axes[axis], gyro) - dot(imu[3 + axis], qvel)
     for axis in range(3):
         qvel[root + 3 + axis] = scratch[axis]
     for foot in range(len(found)):
         spin = 0.0
         for axis in range(3):
-            scratch[axis] = _dot(imu[axis], qvel) - _dot(jacobians[foot, axis], qvel)
-            spin += _dot(jacobians[foot, 3 + axis], qvel) ** 2
+            scratch[axis] = dot(imu[axis], qvel) - dot(jacobians[foot, axis], qvel)
+            spin += dot(jacobians[foot, 3 + axis], qvel) ** 2
         for axis in range(3):
-            found[foot, axis] = _dot(imu_axes[:, axis], scratch)
+            found[foot, axis] = dot(imu_axes[:, axis], scratch)
         found[foot, _ROCKING] = found[foot, _SPREAD] * math.sqrt(spin)
 
 
@@ -293,7 +281,7 @@ def _load(
             mask = leg_mask[foot, dof]
             if mask:
                 column = jacobians[foot, :, dof]
-                residual = torque[dof] / unit_torque - prior * mask * _dot(up, column)
+                residual = torque[dof] / unit_torque - prior * mask * dot(up, column)
                 for row in range(6):
                     wrench[row] += mask * column[row] * residual
                     for other in range(6):
@@ -301,7 +289,7 @@ def _load(
         for row in range(6):
             normal[row, row] += regularizer[foot, row]
         solve_in_place(normal, wrench)
-        found[foot, _LOAD] = max(prior + _dot(up, wrench), -MAX_PULL)
+        found[foot, _LOAD] = max(prior + dot(up, wrench), -MAX_PULL)
 
 
 def _length(model: mujoco.MjModel, data: mujoco.MjData, foot: Foot) -> float:

@@ -1,5 +1,6 @@
 """Finds a robot's feet in its model, and their shapes."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import mujoco
@@ -22,6 +23,15 @@ class Foot(NamedTuple):
     """The model's degrees of freedom between the root and the foot."""
     outline: Floats
     """(points, 4) centres in the body's frame and radii, m, of spheres that span its hull."""
+
+
+def padded_outlines(feet: Sequence[Foot]) -> Floats:
+    """(feet, points, 4) their outlines in one array. The padding is never the lowest point."""
+    outlines = np.zeros((len(feet), max(len(foot.outline) for foot in feet), 4))
+    outlines[:, :, 3] = -1e3
+    for rows, foot in zip(outlines, feet, strict=True):
+        rows[: len(foot.outline)] = foot.outline
+    return outlines
 
 
 def find_feet(robot: Robot) -> list[Foot]:

@@ -1,14 +1,17 @@
 """The statics of a robot's legs: how high they hold it, what they carry, and how they fold."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
-from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.common.arrays import Flags, Floats, Indices
+from simreal_deploy.common.compiled import Array, compiled
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.robot.feet import chain, find_feet, hull_spheres
+from simreal_deploy.common.linear import dot, solve_in_place
+from simreal_deploy.robot.feet import chain, find_feet, hull_spheres, padded_outlines
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import GRAVITY
 from simreal_deploy.robot.statics import UP, Statics
@@ -41,10 +44,18 @@ class Legs(Statics):
         self._in_legs = np.isin(self._dofs, [dof for foot in self._feet for dof in foot.dofs])
         self._weight = GRAVITY * float(model.body_subtreemass[robot.root_body])
         self._jacobian = np.zeros((len(self._feet), 2, 3, model.nv))
+        self._leg_dofs = self._dofs[self._in_legs].astype(np.intp)
+        self._bodies = np.array([foot.body for foot in self._feet], np.intp)
+        self._outlines = padded_outlines(self._feet)
+        one, indices = Array(1), Array(1, np.intp)
+        self._find_soles = compiled(
+            _find_soles, Array(2), Array(2), indices, Array(3), one, Array(2, written=True)
+        )
+        self._support = compiled(_support, Array(4), indices, one, one, one, one)
         self._length = self.height(robot.resting_pose())
         self._damping = model.dof_damping[self._dofs] * (not robot.file.damping_is_motor_kd)
         friction = model.dof_frictionloss[self._dofs][self._in_legs] / self._weight
-        self._torque_covariance = np.diag((TORQUE_ERROR * self._length) ** 2 + friction**2)
+        self._torque_variance = (TORQUE_ERROR * self._length) ** 2 + friction**2
         self._sole_sizes = np.array([self._sole_size(index) for index in range(len(self._feet))])
 
     def height(self, pose: Floats) -> float:
@@ -67,18 +78,13 @@ class Legs(Statics):
         self._move(pose)
         up = self._up(base_quat)
         soles = self._soles(up)
-        count = len(soles)
-        forces, moments = self._jacobians(soles)[..., self._in_legs].swapaxes(0, 1)
-        vertical = up @ forces
-        sized = moments * self._sole_sizes[:, None, None]
-        spread = np.vstack([VERTICAL_FORCE * vertical, *LATERAL_FORCE * forces, *sized])
-        covariance = spread.T @ spread + self._torque_covariance
-        total = vertical.sum(axis=0)
-        external = self._gravity(up) + self._damping * speed - torque
-        innovation = external[self._in_legs] / self._weight - total / count
-        gain = (VERTICAL_FORCE**2 + LATERAL_FORCE**2) * total
-        support = 1.0 + gain @ np.linalg.solve(covariance, innovation)
-        return Posture(self._height(soles, up), float(support))
+        self._find_jacobians(soles)
+        external = (self._gravity(up) + self._damping * speed - torque) / self._weight
+        support = self._support(
+            *(self._jacobian, self._leg_dofs, up, self._sole_sizes),
+            *(self._torque_variance, external[self._in_legs]),
+        )
+        return Posture(self._height(soles, up), support)
 
     def standing_torque(self, pose: Floats) -> Floats:
         """(joints,) N m that hold the robot upright in this pose, with equal loads on its feet."""
@@ -127,11 +133,7 @@ class Legs(Statics):
     def _soles(self, up: Floats) -> Floats:
         """(feet, 3) the middle of each foot's lowest points."""
         soles = np.empty((len(self._feet), 3))
-        for index in range(len(soles)):
-            points = self._outline(index, up)
-            heights = points @ up
-            weights = np.exp((heights.min() - heights) / SOLE)
-            soles[index] = weights @ points / weights.sum()
+        self._find_soles(self._data.xpos, self._data.xmat, self._bodies, self._outlines, up, soles)
         return soles
 
     def _sole_size(self, index: int) -> float:
@@ -145,9 +147,13 @@ class Legs(Statics):
 
     def _jacobians(self, soles: Floats) -> Floats:
         """(feet, 2, 3, joints) of each sole's translation, then rotation."""
-        for foot, sole, (shift, turn) in zip(self._feet, soles, self._jacobian, strict=True):
-            mujoco.mj_jac(self._model, self._data, shift, turn, sole, foot.body)
+        self._find_jacobians(soles)
         return self._jacobian[..., self._dofs]
+
+    def _find_jacobians(self, soles: Floats) -> None:
+        for at, foot in enumerate(self._feet):
+            jacobian = self._jacobian[at]
+            mujoco.mj_jac(self._model, self._data, jacobian[0], jacobian[1], soles[at], foot.body)
 
     def _lowest_link(self) -> float:
         """The height of the lowest point of the trunk, and of the legs' first links."""
@@ -162,6 +168,56 @@ class Legs(Statics):
         contact = self._data.contact
         roots = model.body_rootid[model.geom_bodyid[contact.geom[contact.dist < 0]]]
         return int((roots == self._robot.root_body).all(axis=1).sum())
+
+
+def _find_soles(
+    positions: Floats, frames: Floats, bodies: Indices, outlines: Floats, up: Floats, soles: Floats
+) -> None:
+    """Compiled: the softmin, by height, of the underside of each foot's hull."""
+    points = np.empty((outlines.shape[1], 3))
+    for foot in range(len(bodies)):
+        frame = frames[bodies[foot]]
+        lowest = math.inf
+        for at in range(len(points)):
+            ball = outlines[foot, at]
+            for axis in range(3):
+                turned = dot(frame[3 * axis : 3 * axis + 3], ball)
+                points[at, axis] = positions[bodies[foot], axis] + turned - ball[3] * up[axis]
+            lowest = min(lowest, dot(up, points[at]))
+        total = x = y = z = 0.0
+        for point in points:
+            weight = math.exp((lowest - dot(up, point)) / SOLE)
+            total += weight
+            x += weight * point[0]
+            y += weight * point[1]
+            z += weight * point[2]
+        soles[foot, 0], soles[foot, 1], soles[foot, 2] = x / total, y / total, z / total
+
+
+def _support(
+    jacobians: Floats, dofs: Indices, up: Floats, sizes: Floats, variance: Floats, external: Floats
+) -> float:
+    """Compiled: the upward sum of the wrenches in `Legs.posture`, as a fraction of the weight."""
+    count = len(dofs)
+    covariance = np.zeros((count, count))
+    total = np.zeros(count)
+    for foot in range(len(jacobians)):
+        for row in range(count):
+            force, moment = jacobians[foot, 0, :, dofs[row]], jacobians[foot, 1, :, dofs[row]]
+            total[row] += dot(up, force)
+            for column in range(count):
+                other = jacobians[foot, :, :, dofs[column]]
+                covariance[row, column] += (
+                    VERTICAL_FORCE**2 * dot(up, force) * dot(up, other[0])
+                    + LATERAL_FORCE**2 * dot(force, other[0])
+                    + sizes[foot] ** 2 * dot(moment, other[1])
+                )
+    innovation = np.empty(count)
+    for row in range(count):
+        covariance[row, row] += variance[row]
+        innovation[row] = external[row] - total[row] / len(jacobians)
+    solve_in_place(covariance, innovation)
+    return 1.0 + (VERTICAL_FORCE**2 + LATERAL_FORCE**2) * dot(total, innovation)
 
 
 def legs_of(robot: Robot) -> Legs | None:

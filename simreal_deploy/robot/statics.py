@@ -19,6 +19,9 @@ class Statics:
         self._data = mujoco.MjData(model)
         self._qpos = model.jnt_qposadr[robot.joint_ids]
         self._dofs = model.jnt_dofadr[robot.joint_ids]
+        site = robot.file.imu.site
+        frame = self._data.site(site) if site else self._data.body(robot.root_body)
+        self._imu_axes = frame.xmat.reshape(3, 3)
 
     def gravity_torque(self, pose: Floats, base_quat: Floats) -> Floats:
         """(joints,) N m, while the root is held."""
@@ -32,11 +35,7 @@ class Statics:
 
     def _up(self, base_quat: Floats) -> Floats:
         """(3,) the direction against gravity, in the model's world."""
-        site = self._robot.file.imu.site
-        frame = self._data.site(site) if site else self._data.body(self._robot.root_body)
-        return np.asarray(
-            frame.xmat.reshape(3, 3) @ -np.array(gravity_direction(base_quat.tolist()))
-        )
+        return np.asarray(-self._imu_axes.dot(gravity_direction(base_quat.tolist())))
 
     def _gravity(self, up: Floats) -> Floats:
         model = self._model

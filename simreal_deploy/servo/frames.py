@@ -55,6 +55,19 @@ class Frame(NamedTuple):
     """The state, the applied command and, from a simulator or an emulator, the truth."""
 
 
+class Frames(NamedTuple):
+    """Consecutive frames, with a leading axis on each field of `Frame`."""
+
+    stamps: list[int]
+    clocks: list[int]
+    marks: list[int]
+    values: Floats
+
+    def each(self) -> Iterator[Frame]:
+        """Their values are views."""
+        return map(Frame, *self)
+
+
 class FrameLayout(NamedTuple):
     """Where each part lies in `Frame.values`."""
 
@@ -127,18 +140,18 @@ class FrameReader:
         """
         return int(self._count[0])
 
-    def read(self, end: int) -> Iterator[Frame]:
+    def read(self, end: int) -> Frames:
         """Copies of the frames from `next` up to the number `end`."""
         rows = np.arange(max(self.next, end - self._max_lag), end) % CAPACITY
-        heads = self._heads[rows].tolist()
+        heads = self._heads[rows]
         values = self._values[rows]
         # The writer may have come round meanwhile, and be at work on one more.
         first = end - len(rows)
         torn = min(max(self.written + 1 - CAPACITY - first, 0), len(rows))
         self.lost += max(first + torn - self.next, 0)
         self.next = max(end, self.next)
-        for (stamp, clock, marks), row in zip(heads[torn:], values[torn:], strict=True):
-            yield Frame(stamp, clock, marks, row)
+        stamps, clocks, marks = heads[torn:].T.tolist()
+        return Frames(stamps, clocks, marks, values[torn:])
 
 
 class LateEstimate:

@@ -79,7 +79,7 @@ class PolicyCommand(NamedTuple):
     command: bytes
 
 
-class Interest(enum.Enum):
+class Interest(enum.IntEnum):
     """The frames that robot_node wants to be told of, for its subscribers."""
 
     NONE = enum.auto()
@@ -87,10 +87,12 @@ class Interest(enum.Enum):
     ALL = enum.auto()
 
 
+@plain(6)
 class Heartbeat(NamedTuple):
     ready: bool = True
     """An automatic start may go ahead."""
-    frames: Interest = Interest.NONE
+    frames: int = Interest.NONE.value
+    """The value of an `Interest`."""
     requests: bool = False
     """policy/request has a subscriber."""
     estimate: bool = False

@@ -45,6 +45,7 @@ ANSWER_WAIT = 0.001  # s into a tick, and half of it at most, until which its wr
 LATE_ANSWERS = 3  # in a row, after which it waits only for one answer in TRY_AGAIN
 TRY_AGAIN = 16
 GARBAGE_TICKS = 16
+_SAMPLED, _ALL = Interest.SAMPLED.value, Interest.ALL.value
 SHUTDOWN_REPEATS = 5  # times that the last command is sent, since a packet may be lost
 
 
@@ -194,7 +195,7 @@ class Servo:
         self.inbox.listen()
         if self.driver.remote or self._remote.connected:
             self._remote.update(now, self.driver.remote)
-        if now >= self._supervision_due:
+        if now >= self._supervision_due + asked * SUPERVISION_PERIOD:  # rather not before an answer
             self._supervise(now)
         # A simulator's truth moves on in `act`, but the frame is of the state just read.
         simulator = self.interface.simulator
@@ -227,7 +228,7 @@ class Servo:
             marks |= Mark.UNESTIMATED
         self._frames.write(stamp, marks, self.state.data, self.loop.command.data, truth)
         interest = self.inbox.heartbeat.frames
-        if interest is Interest.ALL or (sampled and interest is Interest.SAMPLED):
+        if interest == _ALL or (sampled and interest == _SAMPLED):
             if self.link.backed_up:  # the next notice covers this frame too
                 self.link.flush()
             else:

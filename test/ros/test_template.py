@@ -30,3 +30,11 @@ def test_a_message_is_read_back_unless_it_has_another_form():
     one, two = (Template(lambda v, n=n: joint_state("ab"[:n], v[::-1]), n) for n in (1, 2))
     assert two.read(two.fill(np.array([3.0, 4.0]))).tolist() == [3, 4]
     assert two.read(one.fill(np.ones(1))) is None
+
+
+@pytest.mark.parametrize("count", [0, 3, 20])
+def test_many_at_once_are_as_one_by_one(count):
+    template = Template(lambda values: joint_state(["a", "bc"], values[[3, 1]]), 4)
+    values = np.arange(4.0 * count).reshape(-1, 4)
+    stamps = [1_798_000_000_999_999_990 + 3 * each for each in range(count)]
+    assert template.fill_all(values, stamps) == list(map(template.fill, values, stamps))

@@ -120,8 +120,8 @@ def test_the_topics_copies_of_its_commands_and_profile_do_not_count(bench):
     ("heartbeat", "notices", "requests"),
     [
         (Heartbeat(), 0, 0),
-        (Heartbeat(frames=Interest.SAMPLED), 10, 0),
-        (Heartbeat(frames=Interest.ALL, requests=True), 100, 10),
+        (Heartbeat(frames=Interest.SAMPLED.value), 10, 0),
+        (Heartbeat(frames=Interest.ALL.value, requests=True), 100, 10),
     ],
 )
 def test_robot_node_is_told_only_what_has_a_subscriber(bench, heartbeat, notices, requests):

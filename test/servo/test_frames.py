@@ -37,7 +37,7 @@ def test_a_reader_gets_each_frame_from_its_arrival_on_whole_and_once():
     write(writer, CAPACITY - 2)
     reader = reader_of(writer)
     write(writer, 5)
-    frames = [*reader.read(writer.count - 1), *reader.read(writer.count)]
+    frames = [*reader.read(writer.count - 1).each(), *reader.read(writer.count).each()]
     write(writer, CAPACITY)
     assert [frame.stamp for frame in frames] == list(range(CAPACITY - 2, CAPACITY + 3))
     for frame in frames:
@@ -51,7 +51,7 @@ def test_one_that_falls_behind_counts_what_it_has_lost(max_lag, kept):
     writer = FrameWriter(2)
     reader = reader_of(writer, max_lag=max_lag)
     write(writer, CAPACITY + 100)
-    stamps = [frame.stamp for frame in reader.read(reader.written)]
+    stamps = reader.read(reader.written).stamps
     assert stamps == list(range(writer.count - kept, writer.count))
     assert reader.lost == writer.count - kept
 
@@ -60,7 +60,7 @@ def test_a_notice_that_is_older_than_the_reader_gives_nothing():
     writer = FrameWriter(2)
     write(writer, 5)
     reader = reader_of(writer)
-    assert (list(reader.read(3)), reader.next, reader.lost) == ([], 5, 0)
+    assert (reader.read(3).stamps, reader.next, reader.lost) == ([], 5, 0)
 
 
 def test_a_late_estimate_is_what_the_loop_would_have_made(go2):

@@ -79,12 +79,14 @@ class ServoProcess:
                 self._link.send(self._outbox.get())
             if self.beating and time.monotonic() > beaten + 0.01:
                 beaten = time.monotonic()
-                self._link.send(messages.Heartbeat(frames=messages.Interest.ALL), droppable=True)
+                self._link.send(
+                    messages.Heartbeat(frames=messages.Interest.ALL.value), droppable=True
+                )
             match self._link.receive(0.005):
                 case messages.PolicyRequest(stamp=stamp) if (command := self.command) is not None:
                     self._link.send(messages.PolicyCommand(stamp, command.data.tobytes()))
                 case messages.NewFrames(written):
-                    self.frames += [frame.values for frame in self._reader.read(written)]
+                    self.frames += list(self._reader.read(written).values)
                 case messages.ModeChange(mode, fault):
                     self.fault = fault
                     self.mode = mode

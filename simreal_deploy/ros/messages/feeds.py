@@ -3,6 +3,7 @@
 A feed's `take` gives the messages since the last call, each with its monotonic time in ns.
 """
 
+import itertools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -71,11 +72,12 @@ class FrameFeed:
         written = self._reader.written
         settled = self.ended or written == self._seen
         self._seen = written
-        for frame in self._reader.read(written if settled else written - 1):
-            if self._estimate:
+        frames = self._reader.read(written if settled else written - 1)
+        if self._estimate:
+            for frame in frames.each():
                 self._estimate.complete(frame)
-            for topic, data in self._messages.of(frame, self.topics):
-                yield topic, frame.clock, data
+        for topic, clocks, messages in self._messages.of(frames, self.topics):
+            yield from zip(itertools.repeat(topic), clocks, messages)
 
     def close(self) -> None:
         self._link.close()

@@ -13,7 +13,7 @@ from simreal_deploy.robot.state import state_layout
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.template import Template
 from simreal_deploy.ros.messages.topics import Topic
-from simreal_deploy.servo.frames import Frame, FrameLayout, Mark
+from simreal_deploy.servo.frames import FrameLayout, Frames, Mark
 from simreal_deploy.servo.messages import Hello
 
 OF_FRAMES = (
@@ -80,20 +80,34 @@ class FrameMessages:
         """The next frame's count as changed."""
         self._last_gains = b""
 
-    def of(self, frame: Frame, wanted: Collection[Topic]) -> Iterator[tuple[Topic, bytes]]:
-        """Its serialized messages on the `wanted` ones of `topics`."""
-        stamp, _, marks, values = frame
-        if (gains := values[self._gains_part].tobytes()) != self._last_gains:
-            self._last_gains = gains
-            if topics.APPLIED_GAINS in wanted:
-                yield topics.APPLIED_GAINS, self._gains.fill(values, stamp)
-        sampled = marks & Mark.SAMPLED
+    def of(
+        self, frames: Frames, wanted: Collection[Topic]
+    ) -> Iterator[tuple[Topic, list[int], list[bytes]]]:
+        """For each of the `wanted` ones of `topics`: its frames' clocks, and their messages."""
+
+        def chosen(template: Template, rows: list[int]) -> tuple[list[int], list[bytes]]:
+            messages = template.fill_all(frames.values[rows], [frames.stamps[at] for at in rows])
+            return [frames.clocks[at] for at in rows], messages
+
+        changed = []
+        for at, row in enumerate(frames.values[:, self._gains_part]):
+            if (gains := row.tobytes()) != self._last_gains:
+                self._last_gains = gains
+                changed.append(at)
+        if changed and topics.APPLIED_GAINS in wanted:
+            yield topics.APPLIED_GAINS, *chosen(self._gains, changed)
+        sampled = [at for at, marks in enumerate(frames.marks) if marks & Mark.SAMPLED]
         if sampled and topics.CLOCK in wanted:
-            clock = Clock()
-            clock.clock.sec, clock.clock.nanosec = divmod(stamp, NANOSECONDS)
-            yield topics.CLOCK, serialize_message(clock)
+            clocks = [_clock(frames.stamps[at]) for at in sampled]
+            yield topics.CLOCK, [frames.clocks[at] for at in sampled], clocks
         for topic, template in self._every_tick.items():
             if topic in wanted:
-                yield topic, template.fill(values, stamp)
+                yield topic, frames.clocks, template.fill_all(frames.values, frames.stamps)
         if sampled and topics.GROUND_TRUTH in wanted:
-            yield topics.GROUND_TRUTH, self._truth.fill(values, stamp)
+            yield topics.GROUND_TRUTH, *chosen(self._truth, sampled)
+
+
+def _clock(stamp: int) -> bytes:
+    message = Clock()
+    message.clock.sec, message.clock.nanosec = divmod(stamp, NANOSECONDS)
+    return bytes(serialize_message(message))

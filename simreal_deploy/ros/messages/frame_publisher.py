@@ -11,6 +11,7 @@ from simreal_deploy.servo.messages import Heartbeat, Hello, Interest, PolicyRequ
 from simreal_deploy.servo.payloads import RobotFrame
 
 NEED_ESTIMATE = frozenset({topics.ODOM, topics.FRAME, topics.TF, topics.POLICY_REQUEST})
+_OF_WHOLE_FRAMES = frozenset({topics.FRAME, topics.TF})
 
 
 class FramePublisher:
@@ -55,14 +56,18 @@ class FramePublisher:
         """It tells the servo process what the subscribers need."""
         wanted = self.wanted
         requests = topics.POLICY_REQUEST in wanted
-        return Heartbeat(ready, self.interest, requests, not wanted.isdisjoint(NEED_ESTIMATE))
+        return Heartbeat(ready, self.interest.value, requests, not wanted.isdisjoint(NEED_ESTIMATE))
 
     def frames(self, end: int) -> None:
         """Those up to this number."""
-        for frame in self.reader.read(end):
-            wanted = self.wanted - NEED_ESTIMATE if frame.marks & Mark.UNESTIMATED else self.wanted
-            for topic, data in self._messages.of(frame, wanted):
-                self.publishers[topic].publish(data)
+        frames = self.reader.read(end)
+        wanted = self.wanted
+        if frames.marks and frames.marks[0] & Mark.UNESTIMATED:  # the loop has yet to hear of them
+            wanted -= NEED_ESTIMATE
+        for topic, _, messages in self._messages.of(frames, wanted):
+            for message in messages:
+                self.publishers[topic].publish(message)
+        for frame in frames.each() if wanted & _OF_WHOLE_FRAMES else ():
             if topics.FRAME in wanted:
                 state = frame.values[self._layout.state]
                 command = frame.values[self._layout.command].reshape(-1, len(self._names))

@@ -13,6 +13,7 @@ from simreal_deploy.common.stamps import NANOSECONDS, STAMP_BYTES
 _HEADER = STAMP_BYTES.start  # bytes before CDR's data, from which its doubles are aligned
 _FIRST_MARK = 0x5EA1_0000_0000 + 0.5  # no message holds such a number by chance
 _STAMP = struct.Struct("=iI")
+_MANY = 8
 STAMP_END = STAMP_BYTES.stop
 
 
@@ -55,6 +56,21 @@ class Template:
         if self._stamped:
             _STAMP.pack_into(self._bytes, _HEADER, *divmod(stamp, NANOSECONDS))
         return bytes(self._bytes)
+
+    def fill_all(self, values: Floats, stamps: list[int]) -> list[bytes]:
+        """A message for each row of `values`, at a fraction of the cost where they are many."""
+        if len(stamps) < _MANY:
+            return list(map(self.fill, values, stamps))
+        size = len(self._bytes)
+        rows = np.tile(np.frombuffer(self._bytes, np.uint8), (len(stamps), 1))
+        shape = (len(stamps), self._doubles.size)
+        doubles = np.ndarray(shape, np.float64, rows, _HEADER, (size, 8))
+        doubles[:, self._places] = values[:, self._sources]
+        if self._stamped:
+            words = np.ndarray((len(stamps), 2), np.uint32, rows, _HEADER, (size, 4))
+            words[:] = np.transpose(np.divmod(stamps, NANOSECONDS))
+        whole = rows.tobytes()
+        return [whole[start : start + size] for start in range(0, len(whole), size)]
 
     def read(self, raw: bytes) -> Floats | None:
         """The values of a serialized message of this form. None, if it has another length."""
