@@ -18,9 +18,14 @@
         <useBuiltinTransports>false</useBuiltinTransports>
         <userTransports><transport_id>simreal_loopback</transport_id></userTransports>
         <builtin>
-          <!-- A new node often finds another only at that one's next greeting, by default 3 s away. -->
+          <!-- A new node often finds another only at that one's next greeting, by default 3 s away.
+               Greetings are frequent while a run starts, and then sparing: each is 48 packets. -->
           <discovery_config>
-            <leaseAnnouncement><sec>0</sec><nanosec>250000000</nanosec></leaseAnnouncement>
+            <leaseAnnouncement><sec>1</sec><nanosec>0</nanosec></leaseAnnouncement>
+            <initialAnnouncements>
+              <count>50</count>
+              <period><sec>0</sec><nanosec>200000000</nanosec></period>
+            </initialAnnouncements>
           </discovery_config>
           <!-- Naming a unicast address here drops the default multicast one. -->
           <metatrafficUnicastLocatorList>

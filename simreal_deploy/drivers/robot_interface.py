@@ -64,7 +64,7 @@ class RobotInterface:
         self.batch = self.simulator.batch if self.simulator else ()
         self.emulation: Emulation | None = None
         self._check_emulation()
-        self._wiring = None if self.simulator else Wiring(robot)
+        self._wiring = None if self.simulator or not robot.file.calibration else Wiring(robot)
         self.raw = RobotState.zeros(robot, self.batch)
         """The newest reading, with the motors' own zeros and directions."""
         self._sources: list[SignalSource] = []
@@ -169,12 +169,13 @@ class RobotInterface:
             if self.emulation:
                 self.emulation.check()
             return False
-        state.data = self.raw.data
+        state.data[...] = self.raw.data
         if self.simulator and self.batch:
             state.time = np.where(self.simulator.fresh, now, state.time)  # type: ignore[assignment]
         else:
             state.time = now
-        state.inputs.update(self.raw.inputs)
+        if self.raw.inputs:
+            state.inputs.update(self.raw.inputs)
         if self._wiring:
             self._wiring.state_to_joints(state)
         for source in self._sources:
@@ -186,7 +187,7 @@ class RobotInterface:
         return self._wiring.command_to_motors(command) if self._wiring else command
 
     def write(self, command: MotorCommand) -> None:
-        self.driver.write(self.for_motors(command))
+        self.driver.write(self._wiring.command_to_motors(command) if self._wiring else command)
 
     def close(self) -> None:
         self._opened.close()

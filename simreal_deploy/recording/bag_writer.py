@@ -44,6 +44,15 @@ class Message(NamedTuple):
     """CDR."""
 
 
+class Block(NamedTuple):
+    """Messages of one channel, in order."""
+
+    channel: int
+    times: list[int]
+    """ns at which each was published and logged."""
+    messages: list[bytes]
+
+
 class _Span(NamedTuple):
     first: int
     last: int
@@ -85,6 +94,17 @@ class BagWriter:
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.folder).free
+
+    def write_block(self, block: Block) -> None:
+        """As `write` for each, with no sequence number."""
+        channel, times, messages = block
+        if self._full or channel in self._latched:
+            for moment, data in zip(times, messages, strict=True):
+                self.write(Message(channel, moment, moment, 0, data))
+            return
+        add_message = self._writer.add_message
+        for moment, data in zip(times, messages, strict=True):
+            add_message(self._ids[channel], 0, moment, moment, data)
 
     def write(self, message: Message) -> None:
         if self._full:

@@ -5,7 +5,7 @@ import contextlib
 import threading
 
 from simreal_deploy.common.errors import one_line
-from simreal_deploy.recording.bag_writer import BagWriter, Message
+from simreal_deploy.recording.bag_writer import BagWriter, Block, Message
 
 SYNC_PERIOD = 0.5  # s at most between syncs
 MAX_QUEUE = 100_000  # messages: some 40 s of a humanoid, in 100 MB
@@ -14,10 +14,16 @@ MAX_PUBLISHERS = 32
 RESERVE = 16 << 20  # bytes left free, for the bag's index and for the rest of the machine
 
 
+def _size(entry: Message | Block) -> int:
+    return len(entry.messages) if isinstance(entry, Block) else 1
+
+
 class Recorder:
     def __init__(self, writer: BagWriter) -> None:
         self._writer = writer
-        self._queue: collections.deque[Message] = collections.deque()
+        self._queue: collections.deque[Message | Block] = collections.deque()
+        self._added = 0
+        self._taken = 0
         self._sequences: dict[int, list[int]] = collections.defaultdict(list)
         self._times: dict[int, int] = {}
         self._due = threading.Event()
@@ -52,17 +58,15 @@ class Recorder:
         if 0 <= last - message.log_time < RESENT:
             message = message._replace(log_time=last + 1)
         self._times[message.channel] = message.log_time
-        if self.failure or len(self._queue) >= MAX_QUEUE:
-            self._rejected += 1
-        else:
-            self._queue.append(message)
+        self.add_counted(message)
 
-    def add_block(self, messages: list[Message]) -> None:
+    def add_counted(self, entry: Message | Block) -> None:
         """For messages that come in order, from a source that counts its own losses."""
-        if self.failure or len(self._queue) >= MAX_QUEUE:
-            self._rejected += len(messages)
+        if self.failure or self._added - self._taken >= MAX_QUEUE:
+            self._rejected += _size(entry)
         else:
-            self._queue.extend(messages)
+            self._added += _size(entry)
+            self._queue.append(entry)
 
     def write_soon(self) -> None:
         """Ask for what has been added to be put on disk now, and not at the end of a period."""
@@ -94,19 +98,23 @@ class Recorder:
 
     def _discard(self) -> None:
         while self._queue:
-            self._queue.popleft()
-            self._unwritten += 1
+            self._unwritten += _size(self._queue.popleft())
 
     def _drain(self) -> None:
         if self._writer.free_bytes() < RESERVE:
             self.failure = "the disk is full"
             return
         batch = [self._queue.popleft() for _ in range(len(self._queue))]
+        count = sum(map(_size, batch))
+        self._taken += count
         try:
-            for message in batch:
-                self._writer.write(message)
+            for entry in batch:
+                if isinstance(entry, Block):
+                    self._writer.write_block(entry)
+                else:
+                    self._writer.write(entry)
             self._writer.sync()
         except Exception:
-            self._unwritten += len(batch)
+            self._unwritten += count
             raise
-        self.written += len(batch)
+        self.written += count

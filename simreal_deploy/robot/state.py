@@ -40,9 +40,11 @@ class RobotState:
     `base_` signals are those of the IMU's frame. With a batch, each array has a leading axis.
     """
 
-    __slots__ = ("data", "inputs", "time", *SIGNALS)
+    __slots__ = ("data", "inputs", "rows", "time", *SIGNALS)
 
     data: Floats
+    rows: Floats
+    """`data` as (robots, signals), whatever the batch."""
     time: float
     """When it was measured, s. In a batch it may be an array."""
     inputs: dict[str, Floats]
@@ -72,6 +74,7 @@ class RobotState:
         layout = state_layout(joints)
         data = np.zeros((*batch, layout[SIGNALS[-1]].stop))
         object.__setattr__(self, "data", data)
+        object.__setattr__(self, "rows", data.reshape(-1, data.shape[-1]))
         for name, where in layout.items():
             object.__setattr__(self, name, data[..., where])
         self.time = 0.0

@@ -46,7 +46,7 @@ class Thrashing:
         """Take a policy's answer, which comes every `period`. Tells which joints thrash."""
         self._follow(
             command.data.reshape(5, *self._rates.shape),
-            state.data.reshape(len(self._rates), -1),
+            state.rows,
             self._robot.max_torque,
             self._followers,
             self._rates,

@@ -161,8 +161,9 @@ class Limits:
             self._scale_to(first_run)
         limited = command.data.copy()
         commands = limited.reshape(self._command_shape)
-        states = state.data.reshape(len(self._joints), -1)
-        self._limit(commands, states, self._joints, self._tick, self._clamps, torque_only, at_rest)
+        self._limit(
+            commands, state.rows, self._joints, self._tick, self._clamps, torque_only, at_rest
+        )
         return MotorCommand(limited)
 
 

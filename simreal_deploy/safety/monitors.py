@@ -157,7 +157,8 @@ class Monitors:
         self._frozen_joint = _Lasting(settings.frozen_timeout)
         self._stuck: Flags = np.zeros((*batch, len(robot.joint_names)), bool)
         self._frozen_imu = _Lasting(settings.frozen_timeout)
-        self._lasting = [each for each in vars(self).values() if isinstance(each, _Lasting)]
+        self._lasting: list[_Lasting] = []
+        """Those that may be counting."""
         self._last = RobotState.zeros(robot, batch)
         self._last.data[...] = np.nan
         self._targets = np.zeros((len(NUDGES), *self._last.joint_pos.shape))
@@ -172,7 +173,6 @@ class Monitors:
         high.joint_vel = np.minimum(self._overspeed, high.joint_vel)
         low.joint_vel = -high.joint_vel
         self._healthy = np.array([low.data, high.data])
-        self._last_rows = self._last.data.reshape(-1, low.data.size)
         self._up = robot.imu_up
         self._look = compiled(
             _clearly_healthy,
@@ -208,8 +208,8 @@ class Monitors:
         """
         ages = now - state.time
         if (np.max(ages) if self._batch else ages) <= self._state_timeout and self._look(
-            state.data.reshape(self._last_rows.shape),
-            self._last_rows,
+            state.rows,
+            self._last.rows,
             self._healthy,
             self._up,
             self._pos.stop,
@@ -217,9 +217,10 @@ class Monitors:
             math.cos(self.max_tilt),
         ):
             self._targets[...] = command.data[: len(NUDGES)]
-            for lasting in self._lasting:
-                lasting.break_off()
+            while self._lasting:
+                self._lasting.pop().break_off()
             return {}
+        self._lasting = [each for each in vars(self).values() if isinstance(each, _Lasting)]
         found = self.update(now, state, command, active)
         return {cause: holds for cause, holds in found.items() if some(holds)}
 

@@ -53,8 +53,10 @@ class Inbox:
 
     def listen(self, timeout: float = 0.0) -> None:
         """Take in all that has been sent, waiting up to `timeout` for the first of it."""
+        if not (links := self._peers.ready(timeout)):
+            return
         loop = self._loop
-        for sender, message in self._peers.receive(timeout):
+        for sender, message in self._peers.receive(links):
             if sender is self._routes.node:
                 self.node_heard = loop.now
                 self._overtaken_until = min(self._overtaken_until, loop.now + CATCH_UP)
@@ -80,7 +82,7 @@ class Inbox:
                 self.greet(sender)
 
     def refuse_all(self, reason: str) -> None:
-        for sender, message in self._peers.receive():
+        for sender, message in self._peers.receive(self._peers.ready()):
             if isinstance(message, messages.Request):
                 sender.send(messages.ServiceReply(message.number, False, reason))
 

@@ -40,13 +40,14 @@ class Pacer:
     def advance(self, *, wait: bool = True) -> None:
         """Go on to the next tick."""
         self._deadline += self._period
-        if wait:
-            time.sleep(max(0.0, self._deadline - time.monotonic()))
+        if wait and (left := self._deadline - time.monotonic()) > 0:
+            time.sleep(left)
         woke = time.monotonic()
         late = woke - self._deadline
-        if wait:
-            self.missed += late > self._period
-            self.worst_lateness = max(self.worst_lateness, late)
+        if wait and late > self._period:
+            self.missed += 1
+        if wait and late > self.worst_lateness:
+            self.worst_lateness = late
         if not wait or late > (MAX_CATCH_UP if self._simulated else self._period):
             self._deadline = woke
         self.ticks += 1

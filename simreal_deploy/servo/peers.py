@@ -21,20 +21,22 @@ class Peers:
         self._listening = [listener.fileno()] if listener else []
         self._descriptors = [*self._listening, *self._links]
 
-    def receive(self, timeout: float = 0.0) -> Iterator[tuple[Link, object]]:
-        """What has come, each with its sender. It waits up to `timeout` s for the first.
+    def ready(self, timeout: float = 0.0) -> list[Link]:
+        """Those that have sent something. It waits up to `timeout` s for the first.
 
         robot_node comes last, so that a policy is heard directly before its topics are.
         """
         ready = select.select(self._descriptors, (), (), timeout)[0]
         if not ready:
-            return
+            return []
         if len(ready) == 1 and ready[0] in self._links:
-            links = [self._links[ready[0]]]
-        else:
-            links = [self._links[each] for each in ready if each in self._links]
-            links += self._accept() if len(links) < len(ready) else ()
-            links.sort(key=lambda each: each is self._node)
+            return [self._links[ready[0]]]
+        links = [self._links[each] for each in ready if each in self._links]
+        links += self._accept() if len(links) < len(ready) else ()
+        return sorted(links, key=lambda each: each is self._node)
+
+    def receive(self, links: list[Link]) -> Iterator[tuple[Link, object]]:
+        """Their messages, each with its sender."""
         for link in links:
             for _ in range(MAX_MESSAGES):
                 if (message := self._next(link)) is None:

@@ -15,21 +15,18 @@ class RemoteControl:
     def __init__(self, link: Link, serve: Callable[[messages.Request], None]) -> None:
         self._link = link
         self._serve = serve
-        self._pad: Pad | None = None
+        self.pad: Pad | None = None
+        """While the remote is connected."""
         self._sent = -math.inf
-
-    @property
-    def connected(self) -> bool:
-        return self._pad is not None
 
     def update(self, now: float, remote: Remote | None) -> None:
         if remote is None:
-            if self._pad:
-                self._pad = None
+            if self.pad:
+                self.pad = None
                 self._link.send(messages.Sticks(None))
             return
-        self._pad = self._pad or Pad()
-        request, deflection = self._pad.read(now, remote)
+        self.pad = self.pad or Pad()
+        request, deflection = self.pad.read(now, remote)
         if request:
             self._serve(messages.Request(0, request, "remote"))
         if now - self._sent >= STICKS_PERIOD:

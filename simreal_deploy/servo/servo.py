@@ -71,7 +71,7 @@ class Servo:
         interface.estimating = not self._unestimated
         self.driver = driver = interface.driver
         self._standby = standby
-        self._beaten = -math.inf
+        self._beat_due = -math.inf
         self._parting: MotorCommand | None = None  # for the motors, once the loop has ended
         self._ticked = 0.0
         self._stall = servo_timeout(driver)
@@ -190,10 +190,11 @@ class Servo:
             self.announcer.announce()
         if self.state.time == now:
             self._unestimated = not estimating
-        if math.isinf(self.state.time) and now > LINK_TIMEOUT:
+        has_state = self.state.time > -math.inf
+        if not has_state and now > LINK_TIMEOUT:
             self.announcer.note("the driver has had no state from the robot; check its link")
         self.inbox.listen()
-        if self.driver.remote or self._remote.connected:
+        if self.driver.remote or self._remote.pad:
             self._remote.update(now, self.driver.remote)
         if now >= self._supervision_due + asked * SUPERVISION_PERIOD:  # rather not before an answer
             self._supervise(now)
@@ -209,7 +210,7 @@ class Servo:
         self._health.note_torque()
         if guard.mode is Mode.RUN:
             self._run_time += self.driver.period if simulator else gap
-        if not math.isinf(self.state.time):
+        if has_state:
             self._keep_frame(stamp, truth, asked=asked)
 
     def _keep_frame(self, stamp: int, truth: Floats | None, *, asked: bool) -> None:
@@ -236,7 +237,8 @@ class Servo:
 
     def _after_write(self) -> None:
         try:
-            self._beat(self.pacer.now)
+            if self.pacer.now >= self._beat_due:
+                self._beat(self.pacer.now)
         except (DriverError, OSError) as error:  # the motors still obey, so there is no hurry
             fault = Fault(Cause.DRIVER, one_line(error))
             if self.guard.driving:
@@ -260,8 +262,8 @@ class Servo:
                 return
 
     def _beat(self, now: float) -> None:
-        if self._standby and now >= self._beaten + self._stall / BEATS:
-            self._beaten = now
+        if self._standby and now >= self._beat_due:
+            self._beat_due = now + self._stall / BEATS
             parting = self._parting or self.interface.for_motors(self.guard.parting_command())
             self._standby.beat(parting.data.tobytes())
 

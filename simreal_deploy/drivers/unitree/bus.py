@@ -16,7 +16,7 @@ from cyclonedds.topic import Topic
 from simreal_deploy.common.errors import DriverError, one_line
 from simreal_deploy.drivers.unitree import idl
 from simreal_deploy.drivers.unitree.codec import HG_BATTERY, Codec, Message
-from simreal_deploy.drivers.unitree.packets import packet_crc
+from simreal_deploy.drivers.unitree.packets import INTACT, MISFIT, UNSEALED, seal_checker
 from simreal_deploy.drivers.unitree.variants import Variant
 
 COMMAND = "rt/lowcmd"
@@ -70,12 +70,15 @@ class Writer:
     def __init__(self, participant: Any, topic: Any, depth: int) -> None:
         qos = Qos(Policy.Reliability.Reliable(0), Policy.History.KeepLast(depth))
         self._writer = DataWriter(participant, topic, qos)
-        self._kind = topic.data_type
+        self._write_raw = idl.raw_writer(self._writer)
 
     def write(self, sample: Any) -> None:
         """`sample` is an RPC message, or the CDR bytes of another."""
         try:
-            self._writer.write(self._kind(sample) if isinstance(sample, bytes) else sample)
+            if not isinstance(sample, bytes):
+                self._writer.write(sample)
+            elif (code := self._write_raw(sample)) < 0:
+                raise DDSException(code)
         except DDSException as error:
             raise DriverError(f"DDS cannot write: {one_line(error)}") from None
 
@@ -140,7 +143,7 @@ class StateStream:
     def __init__(self, bus: DdsBus, codec: Codec, *, check_crc: bool) -> None:
         self._reader = bus.reader(STATE)
         self._codec = codec
-        self._crc = packet_crc(codec)
+        self._check = seal_checker()
         self._check_crc = check_crc
         self.packet: bytes | None = None
         """The newest good state, however old."""
@@ -160,7 +163,10 @@ class StateStream:
 
     def receive(self) -> None:
         for sample in self._reader.take():
-            if self._codec.fits(sample.packet) and self._intact(sample.packet):
+            seal = self._check(sample.packet, self._codec.size, self._codec.crc_order)
+            self.sealed |= seal == INTACT and self._check_crc
+            trusted = not self._check_crc or (seal == UNSEALED and not self.sealed)
+            if seal == INTACT or (trusted and seal != MISFIT):
                 self.packet = sample.packet
                 self._decoded = None
                 self.unread = True
@@ -179,12 +185,3 @@ class StateStream:
         while self.poll() is None and time.monotonic() < deadline:
             time.sleep(POLL)
         return self.newest
-
-    def _intact(self, packet: bytes) -> bool:
-        if not self._check_crc:
-            return True
-        stated = int.from_bytes(packet[-4:], "little")
-        if stated == self._crc(packet):
-            self.sealed = True
-            return True
-        return stated == 0 and not self.sealed

@@ -77,10 +77,6 @@ class Codec:
                 kind = kind.base
         return np.asarray(self._to_struct[starts])
 
-    def fits(self, packet: bytes) -> bool:
-        """Whether it has this length and encoding."""
-        return len(packet) == self.size and packet[:2] == HEADER[:2]
-
     def blank(self) -> Message:
         return np.zeros((), self.struct)
 
@@ -93,7 +89,7 @@ class Codec:
 
     def decode(self, packet: bytes) -> Message | None:
         """None for another length or encoding. The CRC is the caller's to judge."""
-        if not self.fits(packet):
+        if len(packet) != self.size or packet[:2] != HEADER[:2]:
             return None
         image = np.frombuffer(packet, np.uint8).take(self._to_struct)
         return image.view(self.struct).reshape(())

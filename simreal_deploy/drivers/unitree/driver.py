@@ -28,7 +28,7 @@ from simreal_deploy.drivers.unitree.health import Faults, temperatures
 from simreal_deploy.drivers.unitree.imu_frame import ImuFrame
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.packets import CommandPacket, StateFields
-from simreal_deploy.drivers.unitree.remote import Receiver
+from simreal_deploy.drivers.unitree.remote import SWITCHED_OFF, Receiver
 from simreal_deploy.drivers.unitree.settings import INTERFACE_VARIABLE, UnitreeSettings
 from simreal_deploy.drivers.unitree.spare_motors import SpareMotors
 from simreal_deploy.drivers.unitree.variants import VARIANTS
@@ -130,7 +130,8 @@ class UnitreeDriver(Driver):
             )
         if changed or self._faults.counting:
             self._read_condition(state)
-        self.remote = self._receiver.update(packet[fields.remote], time.monotonic())
+        if (remote := packet[fields.remote]) != SWITCHED_OFF or self.remote:
+            self.remote = self._receiver.update(remote, time.monotonic())
         return True
 
     def _read_condition(self, state: RobotState) -> None:

@@ -1,9 +1,11 @@
 """Unitree's DDS types. All that relies on the internals of the cyclonedds binding is here."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from cyclonedds._clayer import ddspy_write
 from cyclonedds.idl import make_idl_struct, types
 
 from simreal_deploy.common.errors import DriverError
@@ -32,14 +34,18 @@ HASHES = {
 """The minimal and the complete XTypes hash of each type, as the vendor's SDK has them."""
 
 
+def _hold_packet(sample: Any, packet: bytes, *_: object, **__: object) -> None:
+    sample.packet = bytes(packet)
+
+
 def _declare(name: str, members: dict[str, Any], *, raw: bool = False) -> Any:
     """With `raw`, bytes pass as they are: the binding's own codec takes 0.3 ms."""
     own = name.rpartition("::")[2]
     kind = make_idl_struct(own, name.replace("::", "."), members, dataclassify=not raw)
     if raw:  # not by a base class, which would become part of the type
-        kind.__init__ = lambda sample, packet: setattr(sample, "packet", packet)
+        kind.__init__ = _hold_packet
         kind.serialize = lambda sample, *_, **__: sample.packet
-        kind.deserialize = staticmethod(lambda packet, *_, **__: kind(bytes(packet)))
+        kind.deserialize = kind
     # A writer that leaves causes a sample with only a key, and these types have none.
     kind.deserialize_key = staticmethod(lambda *_, **__: None)
     return kind
@@ -96,6 +102,11 @@ def require_vendor_type(kind: Any) -> None:
             f"this cyclonedds announces {name} differently from Unitree's, which can crash the "
             "robot's software, so nothing was connected; install cyclonedds 0.10.x or 11.0"
         )
+
+
+def raw_writer(writer: Any) -> Callable[[bytes], int]:
+    """`writer.write` for CDR bytes of whole words. A negative result is an error's code."""
+    return functools.partial(ddspy_write, writer._ref)
 
 
 def delete(entity: Any) -> None:

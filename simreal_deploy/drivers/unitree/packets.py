@@ -7,7 +7,7 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.compiled import Array, compiled
-from simreal_deploy.drivers.unitree.codec import LAW, POLYNOMIAL, Codec
+from simreal_deploy.drivers.unitree.codec import LAW, POLYNOMIAL
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.variants import Variant
 from simreal_deploy.robot.command import MotorCommand
@@ -18,6 +18,8 @@ _IMU = ("quaternion", "gyroscope", "accelerometer")
 _CONDITION = ("mode", "temperature", "lost", "motorstate")
 _PLACES = Array(1, np.uint16)
 _BYTES = Array(1, np.uint8, written=True, contiguous=True)
+MISFIT, DAMAGED, UNSEALED, INTACT = range(4)
+"""A packet has another length or encoding, a wrong CRC, a CRC of zero, or the right one."""
 _WORD = 0xFFFFFFFF
 
 
@@ -71,10 +73,20 @@ def _seal(command: Floats, law: Any, order: Any, packet: Any) -> None:
     packet.view(np.uint32)[-1] = _crc(packet, order)
 
 
-def packet_crc(codec: Codec) -> Callable[[bytes], int]:
-    """A function that gives the CRC that a packet of this kind should have."""
-    crc = compiled(_crc, bytes, _PLACES)
-    return lambda packet: crc(packet, codec.crc_order)
+def _check(packet: Any, size: int, order: Any) -> int:
+    if len(packet) != size or packet[0] != 0 or packet[1] != 1:  # plain CDR, little-endian
+        return MISFIT
+    stated = 0
+    for at in range(4):
+        stated |= int(packet[size - 4 + at]) << 8 * at
+    if stated == _crc(packet, order):
+        return INTACT
+    return DAMAGED if stated else UNSEALED
+
+
+def seal_checker() -> Callable[[bytes, int, Any], int]:
+    """A function that judges a packet, given its codec's `size` and `crc_order`."""
+    return compiled(_check, bytes, int, _PLACES)
 
 
 class StateFields:

@@ -9,7 +9,7 @@ from typing import Any
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
 
-from simreal_deploy.recording.bag_writer import Message
+from simreal_deploy.recording.bag_writer import Block, Message
 from simreal_deploy.recording.recorder import Recorder
 from simreal_deploy.recording.steady_clock import SteadyClock
 from simreal_deploy.robot.robot import Robot
@@ -116,32 +116,30 @@ class Collector:
 
     def _take_frames(self) -> None:
         if feed := self._frames:
-            self._add_block(feed, feed.take(), topics.APPLIED_COMMAND)
-            self._frames = None if feed.ended else feed
+            lost = feed.lost
+            self._add(feed.take(), topics.APPLIED_COMMAND, feed.lost - lost)
+            if feed.ended:
+                feed.close()
+                self._frames = None
 
     def _take_ticks(self) -> None:
         for feed in self._ticks:
-            new = (each for each in feed.take() if self._is_new(each[0], each[2]))
-            self._add_block(feed, new, topics.COMMAND)
+            lost = feed.lost
+            self._add(feed.take(self._is_new), topics.COMMAND, feed.lost - lost)
+            if feed.ended:
+                feed.close()
         self._ticks = [feed for feed in self._ticks if not feed.ended]
 
-    def _add_block(
-        self, feed: FrameFeed | TickFeed, messages: Iterator[tuple[Topic, int, bytes]], main: Topic
+    def _add(
+        self, blocks: Iterator[tuple[Topic, list[int], list[bytes]]], main: Topic, lost: int
     ) -> None:
-        """Its losses count as those of its `main` topic."""
-        lost = feed.lost
-        places = self._places
-        origin = self._clock.origin
-        block = [
-            Message(places[topic], origin + moment, origin + moment, 0, data)
-            for topic, moment, data in messages
-        ]
-        if block:
-            self.heard[main] = time.monotonic()
-            self._recorder.add_block(block)
-        self._recorder.lost[places[main]] += feed.lost - lost
-        if feed.ended:
-            feed.close()
+        """A feed's losses count as those of its `main` topic."""
+        for topic, clocks, messages in blocks:
+            if messages:
+                self.heard[topic] = time.monotonic()
+                times = [self._clock.origin + clock for clock in clocks]
+                self._recorder.add_counted(Block(self._places[topic], times, messages))
+        self._recorder.lost[self._places[main]] += lost
 
     def _is_new(self, topic: Topic, data: bytes) -> bool:
         recent = self._recent[topic]

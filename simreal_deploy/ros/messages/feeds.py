@@ -1,9 +1,8 @@
 """The recorder's ways around DDS, to a servo process and to policies on its own host.
 
-A feed's `take` gives the messages since the last call, each with its monotonic time in ns.
+A feed's `take` gives the messages since the last call, by topic, with their monotonic times in ns.
 """
 
-import itertools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -67,7 +66,7 @@ class FrameFeed:
         """Frames that were overwritten before they were taken."""
         return self._reader.lost
 
-    def take(self) -> Iterator[tuple[Topic, int, bytes]]:
+    def take(self) -> Iterator[tuple[Topic, list[int], list[bytes]]]:
         self.ended = self._link.hung_up
         written = self._reader.written
         settled = self.ended or written == self._seen
@@ -76,8 +75,7 @@ class FrameFeed:
         if self._estimate:
             for frame in frames.each():
                 self._estimate.complete(frame)
-        for topic, clocks, messages in self._messages.of(frames, self.topics):
-            yield from zip(itertools.repeat(topic), clocks, messages)
+        return self._messages.of(frames, self.topics)
 
     def close(self) -> None:
         self._link.close()
@@ -101,15 +99,21 @@ class TickFeed:
     def ended(self) -> bool:
         return self._link.closed
 
-    def take(self) -> Iterator[tuple[Topic, int, bytes]]:
-        while (message := self._link.receive()) is not None:
+    def take(
+        self, is_new: Callable[[Topic, bytes], bool]
+    ) -> Iterator[tuple[Topic, list[int], list[bytes]]]:
+        found: dict[Topic, tuple[list[int], list[bytes]]] = {topic: ([], []) for topic in OF_TICKS}
+        while (message := self._link.receive_ready()) is not None:
             if isinstance(message, TickLayout):
                 self._messages = TickMessages(message)
             elif isinstance(message, Answer) and self._messages:
                 self.lost += message.number - 1 - (self._number or message.number - 1)
                 self._number = message.number
                 for topic, data in self._messages.of(message, OF_TICKS):
-                    yield topic, message.clock, data
+                    if is_new(topic, data):
+                        found[topic][0].append(message.clock)
+                        found[topic][1].append(data)
+        return ((topic, *lists) for topic, lists in found.items())
 
     def close(self) -> None:
         self._link.close()

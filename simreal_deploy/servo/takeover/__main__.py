@@ -21,6 +21,7 @@ from simreal_deploy.robot.state import RobotState
 from simreal_deploy.servo.parking import park
 from simreal_deploy.servo.takeover.standby import BEATS, Brief, Standing, servo_timeout
 
+WAITS = BEATS - 1  # within the timeout; each is longer than the time between two beats
 REPEAT_FOR = 1.0  # s for which the safe state is sent, since packets may be lost
 RETRY_FOR = 3.0  # s for the kernel to free a dead process's port
 
@@ -30,8 +31,8 @@ def watch(link: Link, timeout: float) -> bytes | None:
     parting = None
     misses = 0
     # Counted in short waits, so that a stall of the whole computer is not taken for a freeze.
-    while parting is None or misses < 2 * BEATS:
-        message = link.receive(timeout / (2 * BEATS))
+    while parting is None or misses < WAITS:
+        message = link.receive(timeout / WAITS)
         if isinstance(message, bytes):
             parting = message
             misses = 0
