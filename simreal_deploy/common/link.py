@@ -92,7 +92,7 @@ class Link:
         self._max_backlog = backlog
         self._sending = threading.Lock()
         self.closed = False
-        """The other side has gone, and all that it sent has been read."""
+        """By us; or the other side has gone, and all that it sent has been read."""
         self.dropped = 0
         self.descriptor = -1
         """The last that came with a message. Whoever takes it has to close it."""
@@ -208,6 +208,8 @@ class Link:
 
     def receive_ready(self) -> object | None:
         """As `receive`, without a wait. It is quicker where a message is likely."""
+        if self.closed:
+            return None
         try:
             size, ancillary, *_ = self._end.recvmsg_into(
                 [self._buffer], _ANCILLARY, socket.MSG_CMSG_CLOEXEC
@@ -233,4 +235,5 @@ class Link:
         raise SimrealError(f"{sender} has {'ended' if self.closed else 'not answered'}")
 
     def close(self) -> None:
+        self.closed = True
         self._end.close()

@@ -22,9 +22,9 @@ AUTOMATIC = -1
 DEFAULT_PRIORITY = 49  # under PREEMPT_RT, a network card's interrupt thread has 50
 RUNAWAY_TIME = 0.5  # s of CPU time, over which a loop's load is judged
 RUNAWAY_LOAD = 0.95  # of a core
-_KILL_AFTER = 2_000_000  # us at a real-time priority without a sleep, in code that no signal leaves
+_KILL_AFTER = 2.0  # s at a real-time priority without a sleep, in code that no signal leaves
 RUNAWAY = (
-    "the loop has taken a whole core for half a second, so it has given up its real-time "
+    "the loop has hardly slept for half a second, so it has given up its real-time "
     "priority; `simreal doctor --policy` says which rate this computer can hold"
 )
 _LOCK_WHAT_IS_TOUCHED = 1 | 2 | 4  # MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT
@@ -163,21 +163,33 @@ def yield_if_runaway(
         nonlocal last
         began, used = last
         last = time.monotonic(), cpu_time()
-        if last[1] - used > RUNAWAY_LOAD * (last[0] - began) and _demote():
+        if last[1] - used > RUNAWAY_LOAD * (last[0] - began):
+            give_up()
+
+    def give_up(*_: object) -> None:  # on a shared core, a loop may never sleep at any load
+        if _demote(_threads(os.getpid())):
             tell(RUNAWAY)
 
+    signal.signal(signal.SIGXCPU, give_up)
     signal.signal(signal.SIGPROF, judge)
     signal.siginterrupt(signal.SIGPROF, False)
     signal.setitimer(signal.ITIMER_PROF, RUNAWAY_TIME, RUNAWAY_TIME)
     atexit.register(signal.setitimer, signal.ITIMER_PROF, 0.0)  # at exit, the signal would kill
     with contextlib.suppress(ValueError):  # the limit is lower already
-        resource.setrlimit(resource.RLIMIT_RTTIME, (_KILL_AFTER, _KILL_AFTER))
+        resource.setrlimit(
+            resource.RLIMIT_RTTIME, (round(1e6 * RUNAWAY_TIME), round(1e6 * _KILL_AFTER))
+        )
 
 
-def _demote() -> bool:
-    """Tells whether any thread had a real-time priority."""
+def leave_real_time() -> None:
+    """For the calling thread, which may have inherited a priority."""
+    _demote([0])
+
+
+def _demote(threads: list[int]) -> bool:
+    """Tells whether any had a real-time priority."""
     demoted = False
-    for thread in _threads(os.getpid()):
+    for thread in threads:
         with contextlib.suppress(OSError):
             policy = os.sched_getscheduler(thread)
             if policy & ~os.SCHED_RESET_ON_FORK == os.SCHED_FIFO:

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from simreal_deploy.common.arrays import Floats, Singles
+from simreal_deploy.common.real_time import leave_real_time
 from simreal_deploy.common.schema import Number, Section
 from simreal_deploy.policy.network import Network
 from simreal_deploy.policy.term import Ticks
@@ -57,7 +58,9 @@ class Chunks:
         self._every = spec.every or (1 if eager else spec.length)
         default_blend = BACKGROUND_BLEND if spec.background else 0
         self._blend = default_blend if spec.blend is None else spec.blend
-        self._pool = ThreadPoolExecutor(1, "inference") if spec.background else None
+        self._pool = (
+            ThreadPoolExecutor(1, "inference", leave_real_time) if spec.background else None
+        )
         self._pending: Future[_Chunk] | None = None
         self.inputs = {
             name: np.zeros_like(array)

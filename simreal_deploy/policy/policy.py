@@ -103,6 +103,8 @@ class Policy:
         """Each observation of the last tick. The next tick overwrites them."""
         self.needs = frozenset(signals.needs)
         """The robot's signals that it reads."""
+        self.has_custom_terms = signals.has_custom_terms
+        """Those are given the whole state, and may read more than they declare."""
         self.inputs = signals.inputs
         """The size of each extra input that it reads."""
         ranges = [contract.command.ranges.get(name, UNBOUNDED) for name in contract.command.names]

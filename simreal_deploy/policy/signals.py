@@ -98,6 +98,7 @@ class Signals:
         self.sources: list[Source] = []
         self.needs: set[str] = set()
         """The robot's signals that the policy reads."""
+        self.has_custom_terms = False
         self.inputs: dict[str, int] = {}
         """The size of each extra input that it reads."""
         self.plugins = [load_plugins(plugins) for _ in self.members]

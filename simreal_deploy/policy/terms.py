@@ -236,6 +236,7 @@ class Custom(Term):
         size = int(term.size)
         if isinstance(term.needs, str) or not isinstance(term.inputs, Mapping):
             raise InputError(f"{self.name}: make `needs` a list, and `inputs` a dict of sizes")
+        signals.has_custom_terms = True
         for name in term.needs:
             if name not in SIGNALS:
                 raise InputError(f"{self.name}.needs: {unknown('signal', name, SIGNALS)}")

@@ -96,12 +96,16 @@ def _kill_if_hung(_: Any, nodes: list[Any], deadline: ShutdownDeadline) -> list[
     running = [node for node in nodes if node.process_details and node.return_code is None]
     if not running:
         return []
+    killed = []
     if deadline.has_passed():
-        return [
-            EmitEvent(
-                event=SignalProcess(signal_number="SIGKILL", process_matcher=matches_action(node))
-            )
-            for node in running
-        ]
+        # robot_node goes alone at first: the servo process then keeps the policy for its stop.
+        killed = running[:1] if running[0] is nodes[0] else running
+        deadline.restart()
+    kills = [
+        EmitEvent(
+            event=SignalProcess(signal_number="SIGKILL", process_matcher=matches_action(node))
+        )
+        for node in killed
+    ]
     again = OpaqueFunction(function=_kill_if_hung, args=[nodes, deadline])
-    return [TimerAction(period=_POLL, actions=[again], cancel_on_shutdown=False)]
+    return [*kills, TimerAction(period=_POLL, actions=[again], cancel_on_shutdown=False)]

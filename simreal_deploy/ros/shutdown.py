@@ -44,6 +44,9 @@ class ShutdownDeadline:
         self._domain = domain()  # by the end, a launch file's scope may have changed it
         self._since: float | None = None
 
+    def restart(self) -> None:
+        self._since = None
+
     def has_passed(self) -> bool:
         if self._since is None or is_claimed(_STOP, self._namespace, self._domain):
             self._since = time.monotonic()

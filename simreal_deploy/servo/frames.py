@@ -26,6 +26,7 @@ from simreal_deploy.robot.state import RobotState, state_layout
 from simreal_deploy.servo.payloads import state_parts
 
 CAPACITY = 8192  # frames: 16 s at 500 Hz, in 21 MB for a humanoid
+SETTLING = NANOSECONDS  # ns for an estimate that the loop begins in mid-run
 _HEAD = 3  # a frame's stamp, clock and marks
 
 
@@ -170,14 +171,18 @@ class LateEstimate:
         self._position = layout["base_pos"]
         self._origin: int | None = None
         self._shift: Floats | None = None
+        self._needed_until = 0
 
     def complete(self, frame: Frame) -> None:
         """In place."""
         state = self._state
         values = frame.values
-        if not frame.marks & Mark.UNESTIMATED:
-            if self._shift is None:  # the loop's own estimate begins at zero, which is no jump
-                self._shift = state.base_pos * (1.0, 1.0, 0.0)
+        if frame.marks & Mark.UNESTIMATED:
+            self._needed_until = frame.stamp + SETTLING
+        elif frame.stamp >= self._needed_until:
+            if self._shift is None:  # the loop's position began at zero later than ours
+                self._shift = (state.base_pos - values[self._position]) * (1.0, 1.0, 0.0)
+                self._shift *= self._origin is not None
             values[self._position] += self._shift
             return
         if frame.marks & Mark.FRESH:

@@ -8,7 +8,7 @@ import numpy as np
 from simreal_deploy.common.link import Link
 from simreal_deploy.estimation.estimator import ESTIMATED
 from simreal_deploy.robot.command import MotorCommand
-from simreal_deploy.safety.modes import Refusal
+from simreal_deploy.safety.modes import Mode, Refusal
 from simreal_deploy.servo import messages
 from simreal_deploy.servo.announcer import Announcer
 from simreal_deploy.servo.health import Health
@@ -94,17 +94,19 @@ class Inbox:
         except Refusal as refusal:
             self._announcer.note(str(refusal))
             return
-        foreign = sender is self._routes.node  # it may read more than it says
-        self._loop.interface.estimating |= foreign or not ESTIMATED.isdisjoint(needs)
+        may_read = not (message.reads_only_needs and ESTIMATED.isdisjoint(needs))
+        self._loop.interface.estimating |= may_read
 
     def serve(self, request: messages.Request, sender: Link | None = None) -> None:
         """A button gets no reply."""
         service = request.service
         relayed = sender is self._routes.node
-        if service in messages.STOPS and not relayed:
+        repeated = service == "stop" and self._loop.guard.mode is Mode.STOPPING
+        if service in messages.STOPS and not (relayed or repeated):
             self._overtaken_until = math.inf
         try:
-            if relayed and service not in messages.STOPS and self._loop.now < self._overtaken_until:
+            harmless = service in messages.STOPS + messages.GANTRY
+            if relayed and not harmless and self._loop.now < self._overtaken_until:
                 raise Refusal("a stop has overtaken it; try again")
             if service.startswith((PRESSED, HELD)) and not (service := self._switch_for(service)):
                 return

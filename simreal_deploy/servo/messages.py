@@ -55,6 +55,8 @@ class PolicyProfile(NamedTuple):
     profile: str
     """JSON."""
     token: int = 0
+    reads_only_needs: bool = False
+    """It is known to read no signal but those of its profile's `needs`."""
 
 
 @plain(4)

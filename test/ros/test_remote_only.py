@@ -7,13 +7,17 @@ import pytest
 import yaml
 from support import needs
 from support.cases import Case
+from support.stack import WAIT_TIMEOUT
 
 from simreal_deploy import Robot
+from simreal_deploy.analysis.replay.ticks import Ticks
 from simreal_deploy.common.share import find_robot
 from simreal_deploy.drivers.driver import GANTRY_TIME
 from simreal_deploy.importers.importer import import_policy
 from simreal_deploy.importers.overrides import Overrides
+from simreal_deploy.recording.reading.bag import Bag
 from simreal_deploy.robot.rotations import gravity_direction
+from simreal_deploy.robot.state import state_layout
 
 needs.module("rclpy")
 needs.module("cyclonedds")
@@ -76,8 +80,11 @@ def session(start):
 
 @pytest.mark.slow
 @pytest.mark.realtime
-def test_a_go2_rises_walks_and_lies_down(session):
-    go2 = session("--policy", "go2_walk", "--robot", "go2", "--mishap", "battery=15@1")
+def test_a_go2_rises_walks_and_lies_down(session, tmp_path):
+    bag = tmp_path / "bag"
+    go2 = session(
+        "--policy", "go2_walk", "--robot", "go2", "--mishap", "battery=15@1", "--record", bag
+    )
     go2.until(lambda: go2.height < 0.2)
     go2.switch_on()
     go2.press_until((L1, Y), "stand")
@@ -92,6 +99,16 @@ def test_a_go2_rises_walks_and_lies_down(session):
     assert go2.worst_tilt < 0.35
     go2.press(L1, X)
     go2.until(lambda: "refused the remote's start: the battery is at 15%" in go2.run.output)
+    go2.run.process.terminate()
+    assert go2.run.process.wait(WAIT_TIMEOUT) == 0
+
+    def top_speed(**options):
+        forward = state_layout(12)["base_lin_vel"].start
+        ticks = Ticks(Bag.open(bag), **options).stream()
+        return max(tick.consumed.state[forward] for tick in ticks)
+
+    assert top_speed() == 0  # the loop made no estimate, since this policy reads none
+    assert top_speed(with_estimate=True) > 0.7
 
 
 @pytest.fixture

@@ -15,10 +15,15 @@ from simreal_deploy import Policy, Robot
 from simreal_deploy.analysis.replay.replay import Replay
 from simreal_deploy.importers.importer import import_policy
 from simreal_deploy.recording.reading.bag import Bag
+from simreal_deploy.safety.profile import Profile
+from simreal_deploy.servo.payloads import RobotInfo
 
 needs.module("rclpy")
 
 from geometry_msgs.msg import PoseStamped, TwistStamped  # noqa: E402
+from std_msgs.msg import String  # noqa: E402
+
+from simreal_deploy.ros.messages import topics  # noqa: E402
 
 DEMO = ("--policy", "two_link_wave", "--robot", "two_link_arm")
 
@@ -71,6 +76,11 @@ def test_commands_go_on_while_both_nodes_hang_in_ros_and_none_is_lost(start, arm
     run = start("--policy", bundle, "--robot", arm.path, "--start", "--record", bag)
     run.operator.reach("run")
     ticks = run.operator.listen("ACTION")
+    # A policy of someone else's stands by, so the recorder hears ours by the topics as well.
+    foreign = Profile(name="foreign", standby=True, period=1, stand={})
+    profiles = topics.PROFILE.publisher(run.operator.node)
+    profiles.publish(String(data=foreign.model_dump_json()))
+    run.operator.wait(lambda: run.operator.node.count_subscribers("/policy/input"))
     (bridge,) = run.child("nodes.policy_node").children()
     nodes = (bridge, run.child("nodes.robot_node"))
     run.operator.wait(lambda: ticks)
@@ -214,6 +224,18 @@ def test_a_node_alone_names_the_missing_link(start, node, missing):
     )
     run.operator.wait(lambda: f"no {missing}_node has appeared" in run.output)
     assert f"ROS_DOMAIN_ID {run.domain}" in run.output
+
+
+@pytest.mark.slow
+@pytest.mark.realtime
+def test_a_policy_node_by_itself_refuses_to_bring_a_guess_to_hardware(start, arm, tmp_path):
+    bundle = write_bundle(tmp_path / "b", arm, guessed="the order of its terms")
+    parameters = ("--ros-args", "-p", f"robot:={arm.path}", "-p", f"policy:={bundle}")
+    run = start(*parameters, program=(sys.executable, "-m", "simreal_deploy.ros.nodes.policy_node"))
+    robot = topics.ROBOT_INFO.publisher(run.operator.node)
+    robot.publish(String(data=RobotInfo(joint_names=arm.joint_names).encode()))
+    assert run.process.wait(WAIT_TIMEOUT) == 2
+    assert "its conventions are a guess" in run.output
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ class Bench:
         self.guard = self.servo.guard
         self.policy = Link.connect(self.address)
         text = profile_of(policy, TOKEN).model_copy(update=profile).model_dump_json()
-        self.profile = messages.PolicyProfile(text, TOKEN)
+        self.profile = messages.PolicyProfile(text, TOKEN, reads_only_needs=True)
         self.policy.send(self.profile)
         self.heartbeat = Heartbeat()
         self.heard = []
@@ -149,7 +149,7 @@ def test_the_loop_estimates_the_velocity_only_for_a_reader(go2, monkeypatch, rea
     bench = Bench(go2, interface, needs=["base_lin_vel"] if reader == "policy" else [])
     bench.heartbeat = Heartbeat(ready=False, estimate=reader == "subscriber")
     if reader == "foreign policy":
-        bench.node.send(bench.profile._replace(token=0))
+        bench.node.send(messages.PolicyProfile(bench.profile.profile))
     for _ in range(3):
         bench.node.send(bench.heartbeat)
         bench.servo.tick()

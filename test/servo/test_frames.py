@@ -81,6 +81,7 @@ def test_a_late_estimate_is_what_the_loop_would_have_made(go2):
         late.complete(Frame(10**18 + 2_000_000 * tick, 0, marks, values))
         assert_allclose(values, state.data, atol=1e-9)
     assert state.base_pos[0] > 0.2
-    values[layout["base_pos"]] = [0.0, 0.0, 0.3]  # the loop has begun to estimate
-    late.complete(Frame(0, 0, Mark.FRESH, values))
-    assert_allclose(values[layout["base_pos"]], [*state.base_pos[:2], 0.3])
+    for after, shown in ((1, state.base_pos), (2, [*state.base_pos[:2], 0.3])):
+        values[layout["base_pos"]] = [0.1, 0.0, 0.3]  # the loop has begun to estimate
+        late.complete(Frame(10**18 + after * 10**9, 0, 0, values))
+        assert_allclose(values[layout["base_pos"]], shown)

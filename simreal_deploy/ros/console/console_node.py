@@ -119,15 +119,14 @@ class ConsoleNode:
             self.robot.refusal = f"{service}: no robot_node offers it"
 
     def _send(self, service: str) -> bool:
-        """A stop goes straight to a servo process on this host, whatever ails robot_node."""
+        """A stop also goes straight to a servo process on this host, whatever ails robot_node."""
         if service in STOPS:
             self._servo = self._servo or Link.connect(servo_address(self._namespace))
             if self._servo:
                 self._servo.send(Request(STOPS.index(service), service), droppable=True)
         direct = service in STOPS and self._servo is not None
         client = self._clients[service]
-        # An estop goes both ways, lest a robot of this name on another host be missed.
-        if (direct and service != "estop") or not client.service_is_ready():
+        if not client.service_is_ready():
             return direct
         self._calls.append((service, time.monotonic(), client.call_async(Trigger.Request())))
         return True

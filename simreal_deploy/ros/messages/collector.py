@@ -46,6 +46,7 @@ class Collector:
         self._places = {topic: place for place, topic in enumerate(recorded)}
         self._frames: FrameFeed | None = None
         self._ticks: list[TickFeed] = []
+        self._any_feed = False
         self._tokens: set[int] = set()
         self._recent: dict[Topic, dict[int, None]] = collections.defaultdict(dict)
         self._subscriptions: dict[Topic, Any] = {}
@@ -74,7 +75,7 @@ class Collector:
 
     def _take(self, topic: Topic, data: bytes, info: Mapping[str, Any]) -> None:
         sequence = 0 if topic.foreign else info.get("publication_sequence_number") or 0
-        if topic in OF_TICKS and self._ticks:  # a policy with a feed then publishes too
+        if topic in OF_TICKS and self._any_feed:  # a policy with a feed then publishes too
             sequence = 0
             if not self._is_new(topic, data):
                 return
@@ -111,6 +112,7 @@ class Collector:
                 feed = TickFeed.connect(self._node.get_namespace(), profile.token)
         if feed:
             self._ticks.append(feed)
+            self._any_feed = True
         else:
             self._subscribe(OF_TICKS)
 

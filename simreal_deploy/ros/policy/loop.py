@@ -46,7 +46,7 @@ from simreal_deploy.servo.roster import ALIVE_PERIOD, ALIVE_TIMEOUT
 from simreal_deploy.sim.world import World
 from simreal_deploy.teleop.presence import HOW_TO_ATTEND, Presence
 
-MAX_MESSAGES = 32  # from the bridge before each look at the robot; a flood must not delay an answer
+MAX_MESSAGES = 32  # of a link before each answer; a flood must not delay it
 RETRY_PERIOD = 0.005  # s, while a reader has no room
 REPORT_PERIOD = 1.0  # s
 GOAL_WARNING_PERIOD = 5.0  # s
@@ -98,6 +98,7 @@ class PolicyLoop:
         self._played = 0
         """Ticks of the sequence, which waits for an operator."""
         self._stamp = -1
+        self._request: PolicyRequest | None = None
         self._answered = b""
         self._ticks = 0
         self._slowest = 0.0
@@ -140,13 +141,14 @@ class PolicyLoop:
         ready = select.select(sources, (), (), max(wait, 0.0))[0]
         if listener in ready:
             self.outlets.accept()
-        if self._bridge in ready:
-            for _ in range(MAX_MESSAGES):
-                if (message := self._bridge.receive()) is None:
+        self._request = None
+        for link in links:
+            for _ in range(MAX_MESSAGES if link in ready else 0):
+                if (message := link.receive_ready()) is None:
                     break
                 self._take(message)
-        if self._servo and self._servo in ready:
-            self._take(self._servo.receive_ready())
+        if self._request:  # only the newest, or a slow policy would fall ever further behind
+            self._answer(self._request)
         if (now := time.monotonic()) >= self._alive_due:
             self._alive_due = now + ALIVE_PERIOD
             self._show_life(now)
@@ -175,7 +177,7 @@ class PolicyLoop:
     def _take(self, message: object) -> None:
         if isinstance(message, PolicyRequest):
             if message.token == self._profile.token and message.inputs == self._profile.inputs:
-                self._answer(message)
+                self._request = message
         elif isinstance(message, messages.Twist):
             self._steering.set_twist(*message)
         elif isinstance(message, messages.InputReading):
@@ -233,6 +235,7 @@ class PolicyLoop:
             policy.use_simulated_time()
         profile = profile_of(policy, self._profile.token, simulated=info.simulated)
         self._profile = profile.model_copy(update=self._role)
+        self._request = None
         if self._servo:
             self._servo.close()
         self._servo = Link.connect(servo_address(self._namespace)) if self._may_link else None
@@ -254,7 +257,9 @@ class PolicyLoop:
         lacking = " and ".join(filter(None, lacks))
         if again or lacking != self._profile.waiting_for:
             self._profile = self._profile.model_copy(update={"waiting_for": lacking})
-            self._tell_both(PolicyProfile(self._profile.model_dump_json(), self._profile.token))
+            text = self._profile.model_dump_json()
+            declared = not self._policy.has_custom_terms
+            self._tell_both(PolicyProfile(text, self._profile.token, declared))
 
     def _is_requested(self) -> bool:
         return time.monotonic() - self._asked < max(ALIVE_TIMEOUT, 2 * self._policy.period)

@@ -46,7 +46,7 @@ class Standby:
     def beat(self, parting: bytes) -> None:
         """Show that the loop runs, and say what to leave the motors with if it stops."""
         self._link.send(parting, droppable=True)
-        if self._link.hung_up or self._link.dropped:
+        if self._link.hung_up or self._link.backed_up:
             raise DriverError("the takeover process has died or frozen; start the run again")
 
     def dismiss(self) -> None:
