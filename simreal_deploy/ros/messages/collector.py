@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
+from simreal_deploy.common.stamps import STAMP_BYTES
 from simreal_deploy.recording.bag_writer import Block, Message
 from simreal_deploy.recording.recorder import Recorder
 from simreal_deploy.recording.steady_clock import SteadyClock
@@ -20,9 +22,11 @@ from simreal_deploy.ros.messages.polling import polled, waiting
 from simreal_deploy.ros.messages.tick_messages import OF_TICKS
 from simreal_deploy.ros.messages.topics import Topic
 from simreal_deploy.safety.profile import Profile
+from simreal_deploy.servo.payloads import TickLabel
 
 QUEUE_DEPTH = 5000  # a topic: ten seconds at the servo rate
 REMEMBERED = 2000  # messages of a topic, by which a feed and DDS may be apart
+_LABEL_BYTES = 8 * sum(TickLabel.parts().values())
 
 
 class Collector:
@@ -48,7 +52,7 @@ class Collector:
         self._ticks: list[TickFeed] = []
         self._any_feed = False
         self._tokens: set[int] = set()
-        self._recent: dict[Topic, dict[int, None]] = collections.defaultdict(dict)
+        self._recent: dict[Topic, dict[bytes, bool]] = collections.defaultdict(dict)
         self._subscriptions: dict[Topic, Any] = {}
         self._subscribe(topic for topic in recorded if topic not in OF_FRAMES + OF_TICKS)
         self.heard: dict[Topic, float] = {}
@@ -77,7 +81,7 @@ class Collector:
         sequence = 0 if topic.foreign else info.get("publication_sequence_number") or 0
         if topic in OF_TICKS and self._any_feed:  # a policy with a feed then publishes too
             sequence = 0
-            if not self._is_new(topic, data):
+            if not self._is_new(topic, data, fed=False):
                 return
         sent = info["source_timestamp"]
         received = self._clock.convert(info["received_timestamp"] or sent or time.time_ns())
@@ -143,12 +147,10 @@ class Collector:
                 self._recorder.add_counted(Block(self._places[topic], times, messages))
         self._recorder.lost[self._places[main]] += lost
 
-    def _is_new(self, topic: Topic, data: bytes) -> bool:
+    def _is_new(self, topic: Topic, data: bytes, *, fed: bool = True) -> bool:
+        """False if it has come by the other way. Its stamp tells, since its padding may differ."""
         recent = self._recent[topic]
-        key = hash(data[4:].rstrip(b"\0"))  # DDS may pad a message, and say so in its header
-        if key in recent:
-            return False
-        recent[key] = None
+        key = data[STAMP_BYTES] if topic.kind is JointState else data[-_LABEL_BYTES:]
         if len(recent) > REMEMBERED:
             del recent[next(iter(recent))]
-        return True
+        return recent.setdefault(key, fed) == fed
