@@ -1,5 +1,6 @@
 import contextlib
 
+import psutil
 import pytest
 from support import bench, needs
 from support.bundles import write_bundle
@@ -11,6 +12,7 @@ from launch import LaunchDescription  # noqa: E402
 from launch.actions import IncludeLaunchDescription  # noqa: E402
 from launch.launch_description_sources import PythonLaunchDescriptionSource  # noqa: E402
 
+from simreal_deploy.ros import shutdown  # noqa: E402
 from simreal_deploy.ros.config.option import declarations  # noqa: E402
 from simreal_deploy.ros.config.run_options import RunOptions  # noqa: E402
 from simreal_deploy.ros.launch_description import describe  # noqa: E402
@@ -75,6 +77,22 @@ def test_the_timeouts_of_launch_do_not_cut_a_stop_short(domain, tmp_path):
     bag = tmp_path / "bag"
     assert [each.data for each in read_bag(bag, "/mode")][-3:] == ["run", "stopping", "passive"]
     assert read_bag(bag, "/sim/ground_truth")[-1].pose.pose.position.z < 0.15
+
+
+@pytest.mark.slow
+@pytest.mark.realtime
+@pytest.mark.launch(fixture=walking)
+def test_a_hung_robot_node_is_killed_alone_and_the_policy_sees_the_stop_out(
+    domain, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(shutdown, "SHUTDOWN_TIMEOUT", 3.0)
+    with contextlib.closing(Operator(domain)) as operator:
+        operator.reach("run")
+    children = psutil.Process().children()
+    next(each for each in children if "robot_node" in " ".join(each.cmdline())).suspend()
+    yield
+    assert not any(read_bag(tmp_path / "bag", "/policy/input")[-1].data[-8:-5])  # it had halted
+    assert read_bag(tmp_path / "bag", "/sim/ground_truth")[-1].pose.pose.position.z < 0.15
 
 
 @pytest.fixture
