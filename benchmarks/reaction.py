@@ -14,7 +14,7 @@ from support import bench
 from support.bundles import write_bundle
 from support.stack import SIMREAL, Run
 
-TRIALS = 5
+TRIALS = 3
 PERIOD = 0.02
 
 
@@ -23,9 +23,9 @@ def trial(folder: Path, node: str, number: signal.Signals) -> float:
     bundle = write_bundle(folder / "bundle", robot, rate=1 / PERIOD)
     command = [*SIMREAL, "run", "--policy", bundle, "--robot", robot.path, "--driver", "bench"]
     with contextlib.closing(Run(command, folder, bench.install(folder / "site"))) as run:
-        run.operator.insist("stand")
-        run.operator.insist("start")
-        victim = run.child(f"ros.{node}")
+        run.operator.call_when_ready("stand")
+        run.operator.call_when_ready("start")
+        victim = run.child(f"nodes.{node}")
         time.sleep(0.5)
         assert bench.last_command(robot).kp.all()
         start = time.monotonic()
