@@ -8,6 +8,7 @@ import mujoco
 from pydantic import AliasChoices, Field
 
 from simreal_deploy.common.errors import InputError, listed, located
+from simreal_deploy.common.names import pattern_fits
 from simreal_deploy.common.schema import NotNegative, Number, Positive, parse
 from simreal_deploy.importers import mjlab
 from simreal_deploy.importers.agreement import reconciled
@@ -129,7 +130,7 @@ def _read_joints(draft: Draft, robot: Robot, key: str, entity: _Entity) -> Artic
     ]
 
     def actuator(name: str) -> _Actuator | None:
-        fitting = (each for each in actuators if any(_matches(p, name) for p in each.targets))
+        fitting = (each for each in actuators if any(pattern_fits(p, name) for p in each.targets))
         return next(fitting, None)
 
     names = given_order(draft, robot) or metadata.joint_names
@@ -167,18 +168,13 @@ def _read_joints(draft: Draft, robot: Robot, key: str, entity: _Entity) -> Artic
     )
 
 
-def _matches(pattern: str, name: str, *, whole: bool = True) -> bool:
-    try:
-        return bool(re.fullmatch(pattern, name) if whole else re.match(pattern, name))
-    except re.error as error:
-        raise InputError(f"{pattern!r} is not a regular expression ({error}); correct it") from None
-
-
 def _pose(draft: Draft, robot: Robot, entity: _Entity, names: list[str]) -> dict[str, float]:
     """In mjlab, the first pattern that fits the start of a name counts."""
     if (table := entity.init_state.joint_pos) is not None:
         return {
-            name: next((at for key, at in table.items() if _matches(key, name, whole=False)), 0.0)
+            name: next(
+                (at for key, at in table.items() if pattern_fits(key, name, whole=False)), 0.0
+            )
             for name in names
         }
     if stated := Metadata(draft.network.metadata).by_joint("default_joint_pos", names):

@@ -23,5 +23,15 @@ def test_a_shell_pattern_is_explained():
         matching("*_l", NAMES)
 
 
+def test_a_pattern_that_backtracks_without_end_is_refused(monkeypatch):
+    monkeypatch.setattr("simreal_deploy.common.names.MAX_SECONDS", 0.02)
+    with pytest.raises(InputError, match="takes too long to match"):
+        matching(r"(.|..|...)*\d", ["left_shoulder_pitch_joint" * 3])
+
+
+def test_a_pattern_may_look_ahead_as_isaac_labs_do():
+    assert matching("^(?!hip).*", NAMES) == [2, 3]
+
+
 def test_repeated_finds_the_first_name_that_comes_twice():
     assert (repeated("abba"), repeated("abc"), repeated([])) == ("b", None, None)

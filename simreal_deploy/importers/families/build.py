@@ -86,6 +86,11 @@ def _rate(draft: Draft, settings: Settings) -> float:
     if given := draft.overrides.take("rate"):
         return float(given)
     if settings.period:
+        if settings.rate and not np.isclose(settings.rate * settings.period, 1.0):
+            stated = (
+                f"the period of {settings.period:g} s counts, not the rate of {settings.rate:g} Hz"
+            )
+            draft.assume(stated, "--rate")
         return 1.0 / (settings.period * settings.decimation)
     if settings.rate:
         return settings.rate / settings.decimation
@@ -113,10 +118,11 @@ def _action(
             values = by_joint(value, joints.listed if longer else joints.driven, robot)
         return {name: values.get(name, unset) for name in joints.driven}
 
-    def bounds(kind: str, names: list[str]) -> Any:
+    def bounds(kind: str, names: list[str], limit: float = np.inf) -> Any:
         low = column(f"{kind}_low", -np.inf)
         high = column(f"{kind}_high", np.inf)
-        return compact([[low[name], high[name]] for name in names], [-np.inf, np.inf], names)
+        pairs = [np.clip([low[name], high[name]], -limit, limit).tolist() for name in names]
+        return compact(pairs, [-np.inf, np.inf], names)
 
     if settings.action_scale is None:
         raise Misfit("is stated nowhere; give it in a description (--family)", field="action_scale")
@@ -143,11 +149,11 @@ def _action(
         if joint["name"] in joints.wheels:
             joint["kp"] = 0.0
     given = draft.overrides.take("action_clip")
-    limit = settings.action_clip if given is None else given
-    clip = [-limit, limit] if limit else None
-    return pruned(
-        clip=clip or (bounds("action", joints.driven) if given is None else None), groups=groups
-    )
+    if given is None:
+        clip = bounds("action", joints.driven, settings.action_clip or np.inf)
+    else:
+        clip = [-given, given] if given else None
+    return pruned(clip=clip, groups=groups)
 
 
 class _Inputs:

@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from simreal_deploy.common import schema
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import InputError, unknown
 from simreal_deploy.common.schema import Section
 from simreal_deploy.common.share import find_family, share_folder
 from simreal_deploy.importers.draft import Entry
+from simreal_deploy.importers.families.settings import Settings, references
 
 MAX_ANCESTORS = 8
 _MERGED = ("keys", "values", "terms", "expect")
@@ -82,11 +83,14 @@ def load_description(given: str | Path) -> Description:
     return _load(find_family(given), 0)
 
 
-def _load(path: Path, generation: int) -> Description:
+def _load(path: Path, generation: int, wanted: frozenset[str] = frozenset()) -> Description:
+    """`wanted` has the settings that its descendants refer to."""
     own = schema.load(Description, path)
+    wanted |= references(own.model_dump())
     fields = {name: getattr(own, name) for name in own.model_fields_set}
     fields.setdefault("title", path.stem)
     if own.extends is None:
+        _require_used(own, wanted, path)
         return own.model_copy(update=fields)
     if generation == MAX_ANCESTORS:
         raise InputError("leads back to itself; remove it", file=path, field="extends")
@@ -95,11 +99,23 @@ def _load(path: Path, generation: int) -> Description:
         found = find_family(beside if beside.is_file() else own.extends)
     except InputError as error:
         raise InputError(f"{own.extends}: {error.problem}", file=path, field="extends") from None
-    parent = _load(found, generation + 1)
+    parent = _load(found, generation + 1, wanted)
+    _require_used(
+        own, wanted | references(parent.model_dump()) | {*parent.keys, *parent.values}, path
+    )
     for name in _MERGED:
         fields[name] = getattr(parent, name) | getattr(own, name)
     fields["ignore"] = parent.ignore + own.ignore
     return parent.model_copy(update={"guess": False, "needs_joints": []} | fields)
+
+
+def _require_used(description: Description, used: frozenset[str], path: Path) -> None:
+    """A setting that nothing reads is most likely a misspelt one."""
+    for field, names in (("keys", description.keys), ("values", description.values)):
+        for name in names:
+            if name not in used and name not in Settings.model_fields:
+                problem = unknown("setting", name, Settings.model_fields)
+                raise InputError(f"{problem}; or refer to it as ${name}", file=path, field=field)
 
 
 @functools.cache

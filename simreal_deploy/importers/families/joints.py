@@ -1,13 +1,12 @@
 """Which joints a description's settings are for, and their gains and default pose."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simreal_deploy.common.errors import InputError, listed, located
-from simreal_deploy.common.names import repeated, weakest_first
+from simreal_deploy.common.names import NoPattern, pattern_fits, repeated, weakest_first
 from simreal_deploy.importers.draft import Draft, Entry
 from simreal_deploy.importers.families.config import words
 from simreal_deploy.importers.families.reading import Misfit, Reading
@@ -64,8 +63,8 @@ def table_values(table: Mapping[str, Any], robot: Robot) -> dict[str, Any]:
 
 def _fits(key: str, name: str) -> bool:
     try:
-        return key in name or re.fullmatch(key, name) is not None
-    except re.error:
+        return key in name or pattern_fits(key, name)
+    except NoPattern:
         return False
 
 

@@ -12,6 +12,10 @@ from simreal_deploy.importers.families.spellings import unknown_keys
 
 MAX_LISTED = 20
 _OUTSIDE_TERMS = {"action_scale", "period", "observation_clip", "action_clip"}
+_FOR_TERMS = [
+    f"{term}_scale"
+    for term in ("lin_vel", "ang_vel", "gravity", "euler", "joint_pos", "joint_vel", "command")
+]
 _SAID_ELSEWHERE = {"gait_period", "gait_frequency", "gait_standstill"}
 
 
@@ -35,6 +39,14 @@ def mark_unknown_keys(draft: Draft, reading: Reading) -> Draft:
             "controller; if not, list them under `ignore`"
         )
     return draft
+
+
+def note_unused_scales(draft: Draft, reading: Reading) -> None:
+    """These settings act only through a term that refers to them."""
+    used = references(reading.description.model_dump())
+    for name in _FOR_TERMS:
+        if name not in used and reading.values.get(name) not in (None, 1):
+            draft.assume(f"{reading.key(name)} has no effect", f"refer to ${name} in a term")
 
 
 def _assumptions(reading: Reading) -> Iterator[str]:

@@ -15,7 +15,11 @@ from simreal_deploy.importers.families.description import (
     shipped_descriptions,
 )
 from simreal_deploy.importers.families.incomplete import incomplete
-from simreal_deploy.importers.families.marking import mark_as_guess, mark_unknown_keys
+from simreal_deploy.importers.families.marking import (
+    mark_as_guess,
+    mark_unknown_keys,
+    note_unused_scales,
+)
 from simreal_deploy.importers.families.reading import Misfit, Reading
 from simreal_deploy.importers.families.spellings import loose_keys, unknown_keys
 from simreal_deploy.importers.joint_order import given_order
@@ -192,6 +196,7 @@ def _read_named(
         in_config = error.field.partition("[")[0] in config.entries
         error.file = error.file or (config.path if in_config else named)
         raise
+    note_unused_scales(draft, reading)
     return mark_unknown_keys(draft, reading)
 
 

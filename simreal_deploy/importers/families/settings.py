@@ -1,6 +1,7 @@
 """The settings that a config or a description gives, and the references to them."""
 
 import functools
+import itertools
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -9,6 +10,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, TypeAda
 
 from simreal_deploy.common.errors import InputError, unknown
 from simreal_deploy.common.schema import NotNegative, Number, Positive, Range, Section
+from simreal_deploy.common.yaml_file import MAX_VALUES
 from simreal_deploy.importers.families.config import Config
 
 MAX_REFERENCES = 20  # in a chain
@@ -138,22 +140,29 @@ def suits(setting: str, value: Any) -> bool:
     return value is not None and not isinstance(value, bool)
 
 
-def resolved(template: Any, values: Mapping[str, Any], config: Config, depth: int = 0) -> Any:
+def resolved(template: Any, values: Mapping[str, Any], config: Config) -> Any:
     """With each `$name` replaced by that setting, or else by that key of the config."""
-    if isinstance(template, dict):
-        return {key: resolved(item, values, config, depth) for key, item in template.items()}
-    if isinstance(template, list):
-        return [resolved(item, values, config, depth) for item in template]
-    if not (isinstance(template, str) and (found := _REFERENCE.fullmatch(template))):
-        return template
-    name = found[1]
-    if depth == MAX_REFERENCES:
-        raise InputError(f"{template} leads back to itself; give it a value")
-    if name in values:
-        return resolved(values[name], values, config, depth + 1)
-    if (key := config.find(name)) is not None:
-        return config[key]
-    raise InputError(f"{unknown('setting', name, values)}; or add it under `keys` or `values`")
+    count = itertools.count()
+
+    def resolve(part: Any, depth: int) -> Any:
+        if next(count) > MAX_VALUES:
+            raise InputError(f"has over {MAX_VALUES} values with its $ references; use fewer")
+        if isinstance(part, dict):
+            return {key: resolve(item, depth) for key, item in part.items()}
+        if isinstance(part, list):
+            return [resolve(item, depth) for item in part]
+        if not (isinstance(part, str) and (found := _REFERENCE.fullmatch(part))):
+            return part
+        name = found[1]
+        if depth == MAX_REFERENCES:
+            raise InputError(f"{part} leads back to itself; give it a value")
+        if name in values:
+            return resolve(values[name], depth + 1)
+        if (key := config.find(name)) is not None:
+            return config[key]
+        raise InputError(f"{unknown('setting', name, values)}; or add it under `keys` or `values`")
+
+    return resolve(template, 0)
 
 
 def references(template: Any) -> set[str]:

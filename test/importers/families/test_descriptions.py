@@ -25,6 +25,7 @@ FAMILY = {
     "values": {"action_scale": 0.5, "policy_joints": ["elbow", "shoulder"]},
     "terms": {"q": "joint_pos_rel", "v": {"term": "joint_vel", "scale": "$speed_scale"}},
 }
+NESTED = {"wheels": "$0", "12": 1} | {str(level): [f"${level + 1}"] * 9 for level in range(12)}
 
 
 @pytest.fixture
@@ -69,6 +70,27 @@ def test_a_description_extends_a_file_beside_it(bring, run, tmp_path):
     assert_allclose(run.motors.kp, [7, 7])
 
 
+def test_a_setting_of_ones_own_may_be_used_by_a_descendant_alone(bring, run, tmp_path):
+    base = FAMILY | {"values": FAMILY["values"] | {"gain": 3}}
+    (tmp_path / "base.yaml").write_text(yaml.dump(base))
+    terms = {"q": {"term": "joint_pos_rel", "scale": "$gain"}}
+    bring({"extends": "base.yaml", "terms": terms})
+    assert_allclose(run.step()[:2], [-0.6, -0.3], rtol=1e-6)
+
+
+def test_every_bound_on_the_actions_applies(bring, run):
+    bring({"values": FAMILY["values"] | {"action_clip": 1.5, "action_high": [9, 0.4]}})
+    run.step(joint_vel=[2, 4])
+    assert_allclose(run.motors.target_pos, [0.1 + 0.5 * 0.4, 0.2 + 0.5 * 1])
+
+
+def test_settings_without_an_effect_are_printed(bring, run):
+    bring({"values": FAMILY["values"] | {"joint_pos_scale": 2, "rate": 100}})
+    text = (run.bundle / "policy.yaml").read_text()
+    assert "joint_pos_scale has no effect" in text
+    assert "not the rate of 100 Hz" in text
+
+
 @pytest.mark.parametrize(
     ("family", "guessed"),
     [
@@ -95,6 +117,9 @@ def test_a_key_that_is_not_accounted_for_makes_a_guess(bring, family, guessed):
         ({"terms": {"q": "joint_poss"}}, {}, r"mine\.yaml: .*unknown term 'joint_poss'"),
         ({"terms": {"q": {"scale": "$nil"}}}, {}, r"mine\.yaml: terms\.q: unknown setting 'nil'"),
         ({"values": {"a": "$b", "b": "$a"}}, {}, r"mine\.yaml: \$. leads back to itself"),
+        ({"values": {"hip_scal": 2}}, {}, r"mine\.yaml: values: .*did you mean 'hip_scale'"),
+        ({"keys": {"kpp": "control.p"}}, {}, r"mine\.yaml: keys: unknown setting 'kpp'"),
+        ({"values": NESTED}, {}, r"mine\.yaml: has over 100000 values"),
         ({"values": {}}, {}, r"mine\.yaml: action_scale: is stated nowhere"),
         ({"needs_joints": ["knee"]}, {}, r"mine\.yaml: mine is for a robot with knee"),
         ({}, {"pose": [0.1, "x"]}, r"config\.yaml: pose\[1\]: should be a valid number"),
