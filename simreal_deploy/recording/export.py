@@ -90,11 +90,16 @@ def _write_csv(file: BinaryIO, outline: Log, pieces: Iterator[Log]) -> None:
         for piece in pieces:
             for start in range(0, len(piece), CSV_ROWS):
                 part = piece.rows(slice(start, start + CSV_ROWS))
-                arrays = [
-                    each.astype(int) if each.dtype == bool else each
-                    for each in _arrays(part).values()
-                ]
-                writer.writerows(np.column_stack([each.astype(object) for each in arrays]).tolist())
+                cells = [_cells(each).astype(object) for each in _arrays(part).values()]
+                writer.writerows(np.column_stack(cells).tolist())
+
+
+def _cells(values: NDArray[Any]) -> NDArray[Any]:
+    """Text that a spreadsheet would take for a formula gets an apostrophe first."""
+    if values.dtype.kind == "U":
+        is_formula = np.isin(values.astype("U1"), list("=+-@\t\r"))
+        return np.where(is_formula, np.char.add("'", values), values)
+    return values.astype(int) if values.dtype == bool else values
 
 
 def _write_npz(file: BinaryIO, outline: Log, pieces: Iterator[Log], scratch: Path) -> None:

@@ -32,7 +32,8 @@ def _joint_names(file: RobotFile, source: ModelFile) -> list[str]:
         problem = "needs at least one hinge or slide joint, and a name for each; add them"
         raise InputError(problem, file=source.path)
     with located(field="ignore_joints"):
-        ignored = {names[at] for pattern in file.ignore_joints for at in matching(pattern, names)}
+        named = [name for name in dict.fromkeys([*names, *source.motor_order]) if name]
+        ignored = {named[at] for pattern in file.ignore_joints for at in matching(pattern, named)}
     left = [name for name in names if name in source.motor_order and name not in ignored]
     if not left:
         raise InputError("`ignore_joints` and `freeze_joints` leave no joint to drive; keep one")

@@ -73,3 +73,12 @@ def test_a_tilde_is_the_home_folder_and_a_model_needs_its_robot(bag, tmp_path, m
     assert (tmp_path / "out.csv").is_file()
     with pytest.raises(InputError, match="--model: needs --robot"):
         convert(bag, "-o", tmp_path / "other.csv", "--model", "arm.xml")
+
+
+def test_a_mode_is_never_written_as_a_formula(tmp_path):
+    modes = ["run", "=SUM(1+1)"]
+    arrays = {"time": [0, 0.1], "joint_names": ["a"], "joint_pos": [[-1], [-1]], "mode": modes}
+    np.savez(tmp_path / "log.npz", **arrays)
+    convert(tmp_path / "log.npz", "-o", tmp_path / "log.csv")
+    rows = (tmp_path / "log.csv").read_text().splitlines()
+    assert rows[1:] == ["0.0,-1.0,run", "0.1,-1.0,'=SUM(1+1)"]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.common.progress import Progress
@@ -70,8 +71,16 @@ def _checked(pieces: Iterator[Log], options: LogOptions) -> Iterator[Log]:
             if replace(options, robot=None) != LogOptions():
                 notes.append("the options for bags have no effect on this file")
         before = time[-1], segment[-1]
+        if "mode" in log.columns:
+            log = replace(log, columns=log.columns | {"mode": _spelt(log.columns["mode"])})
         notes += [note for note in _warnings(log) if note not in notes]
         yield log
+
+
+def _spelt(modes: NDArray[np.str_]) -> NDArray[np.str_]:
+    """With each of our own modes in lower case."""
+    lower = np.char.lower(np.asarray(modes, str))
+    return np.where(np.isin(lower, [mode.value for mode in Mode]), lower, modes)
 
 
 def _warnings(log: Log) -> Iterator[str]:

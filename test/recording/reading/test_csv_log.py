@@ -99,8 +99,8 @@ def test_what_is_ambiguous_or_wrong_is_refused(read, text, problem):
     assert caught.value.file.name == "log.csv"
 
 
-def test_a_mode_that_is_not_ours_is_kept_and_noted(read):
-    log = read("time,joint_pos.a,mode\n0,1,stand\n0.1,1,RUN\n")
-    assert log.columns["mode"].tolist() == ["stand", "RUN"]
+def test_our_modes_read_in_any_case_and_others_are_kept_and_noted(read):
+    log = read("time,joint_pos.a,mode\n0,1,RUN\n0.1,1,Trot\n")
+    assert log.columns["mode"].tolist() == ["run", "Trot"]
     (note,) = log.assumptions
-    assert note.startswith("the mode 'RUN' does not count as running")
+    assert note.startswith("the mode 'Trot' does not count as running")

@@ -121,6 +121,11 @@ def test_an_ignored_joint_is_limp_and_leaves_a_gap_among_the_motors(tmp_path):
     assert plant.batch.bind("qpos")[0, 0] > 0.3
 
 
+def test_a_joint_may_be_both_frozen_and_ignored(tmp_path):
+    robot = write_robot(tmp_path, ARM, freeze_joints={"shoulder": 0}, ignore_joints=["shoulder"])
+    assert (robot.joint_names, robot.source.model.njnt) == (["elbow"], 1)
+
+
 def test_a_frozen_joint_leaves_its_link_where_it_would_be(tmp_path):
     model = ARM.replace('name="upper"', 'name="upper" euler="0.3 0 0.2"')
     model = model.replace('name="shoulder"', 'name="shoulder" pos="0.1 0 0.05"')
