@@ -17,7 +17,11 @@ SHIPPED = ("config", "hook", "launch", "models")
 
 def files(root, *folders):
     paths = (path for folder in folders for path in (root / folder).rglob("*"))
-    return {path.relative_to(root) for path in paths if path.is_file() and path.suffix != ".pyc"}
+    return {
+        path.relative_to(root)
+        for path in paths
+        if path.is_file() and "__pycache__" not in path.parts
+    }
 
 
 @pytest.fixture(scope="module")

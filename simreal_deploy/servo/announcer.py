@@ -1,6 +1,7 @@
 """Tells robot_node what has changed, for its topics and its log."""
 
 import sys
+import time
 
 from simreal_deploy.common.link import Link
 from simreal_deploy.safety.modes import Mode
@@ -22,6 +23,7 @@ class Announcer:
         self._in_control: str | None = None
         self._noted: set[str] = set()
         self._told: tuple[object, ...] = ()
+        self.recorders: list[Link] = []
         self.pending: list[str] = []
         """Notes from a signal handler, which must not send."""
 
@@ -32,14 +34,21 @@ class Announcer:
         if name != self._in_control:
             self._in_control = name
             ranges = guard.profile.twist_range if guard.profile and name else None
+            self._tell_recorders("policy/active", name)
             self._link.send(messages.InControl(name, ranges))
         if guard.mode is not self.mode:
             self.mode = guard.mode
             if self._interface.emulation and guard.mode is Mode.RUN:
                 self._interface.emulation.start_mishaps()
+            self._tell_recorders("mode", guard.mode.value)
             self._link.send(messages.ModeChange(guard.mode, guard.fault))
             if guard.fault:
                 self._link.send(self._health.status())
+
+    def _tell_recorders(self, topic: str, text: str) -> None:
+        self.recorders = [link for link in self.recorders if not link.closed]
+        for link in self.recorders:
+            link.send(messages.Announced(topic, text, time.monotonic_ns()), droppable=True)
 
     def report(self) -> bool:
         """Send the status, if it is due. Tells whether it was."""

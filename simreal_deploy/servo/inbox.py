@@ -80,6 +80,7 @@ class Inbox:
                 self._introduce(sender, message)
             elif isinstance(message, messages.WantFrames):
                 self.greet(sender)
+                self._announcer.recorders.append(sender)
 
     def refuse_all(self, reason: str) -> None:
         for sender, message in self._peers.receive(self._peers.ready()):

@@ -35,7 +35,7 @@ def test_a_new_option_touches_only_its_declaration_and_its_user(tmp_path):
         (tmp_path / name).symlink_to(needs.ROOT / name)
     field = 'lucky_number: Annotated[int, Option("It is logged.", Node.POLICY)] = 0'
     insert_after(package / "ros/config/run_options.py", "lan: ", field)
-    use = 'bridge.send(Note(f"lucky: {options.lucky_number + 1}"))'
+    use = 'print(f"lucky: {options.lucky_number + 1}", flush=True)'
     insert_after(package / "ros/policy/loop.py", "options = ", use)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path)
@@ -43,7 +43,7 @@ def test_a_new_option_touches_only_its_declaration_and_its_user(tmp_path):
             "run", *BRIEF, "--lucky-number", 41, environment={"PYTHONPATH": str(tmp_path)}
         )
     assert done.returncode == 0, done.stderr
-    assert "lucky: 42" in done.stderr
+    assert "lucky: 42" in done.stdout
 
 
 @pytest.mark.slow

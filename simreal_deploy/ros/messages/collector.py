@@ -49,6 +49,8 @@ class Collector:
         self._clock = SteadyClock()
         self._places = {topic: place for place, topic in enumerate(recorded)}
         self._frames: FrameFeed | None = None
+        self._last_frames: FrameFeed | None = None
+        """It outlasts its servo process, whose last news may be on its way."""
         self._ticks: list[TickFeed] = []
         self._any_feed = False
         self._tokens: set[int] = set()
@@ -86,6 +88,12 @@ class Collector:
         sent = info["source_timestamp"]
         received = self._clock.convert(info["received_timestamp"] or sent or time.time_ns())
         sent = sent and self._clock.convert(sent)
+        if topic in (topics.MODE, topics.ACTIVE_POLICY) and self._last_frames:
+            # Readers tell a tick's mode by these times, so they must be those of the frames.
+            origin = self._clock.origin
+            text = deserialize_message(data, String).data
+            if clock := self._last_frames.time_of(topic, text, (sent or received) - origin):
+                received = sent = origin + clock
         self._recorder.add(Message(self._places[topic], received, sent, sequence, data))
         self.heard[topic] = time.monotonic()
         if topic is topics.ROBOT_INFO:
@@ -98,7 +106,10 @@ class Collector:
         self._take_frames()
         if self._frames is None and self._direct:
             namespace = node.get_namespace()
+            if self._last_frames:
+                self._last_frames.close()
             self._frames = FrameFeed.connect(namespace, node.resolve_topic_name, self._robot)
+            self._last_frames = self._frames
         fed = self._frames.topics if self._frames else frozenset()
         for topic in fed & self._subscriptions.keys():
             node.destroy_subscription(self._subscriptions.pop(topic))
@@ -124,9 +135,7 @@ class Collector:
         if feed := self._frames:
             lost = feed.lost
             self._add(feed.take(), topics.APPLIED_COMMAND, feed.lost - lost)
-            if feed.ended:
-                feed.close()
-                self._frames = None
+            self._frames = None if feed.ended else feed
 
     def _take_ticks(self) -> None:
         for feed in self._ticks:

@@ -3,6 +3,7 @@
 A feed's `take` gives the messages since the last call, by topic, with their monotonic times in ns.
 """
 
+import collections
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,10 +17,11 @@ from simreal_deploy.ros.messages.frame_messages import FrameMessages
 from simreal_deploy.ros.messages.tick_messages import OF_TICKS, TickMessages
 from simreal_deploy.ros.messages.topics import Topic
 from simreal_deploy.servo.frames import FrameReader, LateEstimate
-from simreal_deploy.servo.messages import Hello, WantFrames
+from simreal_deploy.servo.messages import Announced, Hello, WantFrames
 from simreal_deploy.servo.payloads import Answer, TickLayout
 
 HELLO_TIMEOUT = 2.0  # s
+MAX_ANNOUNCED = 256
 
 
 def _late_estimate(hello: Hello, loaded: Robot | None) -> LateEstimate | None:
@@ -46,6 +48,7 @@ class FrameFeed:
         self._estimate = _late_estimate(hello, robot)
         self.topics = frozenset(self._messages.topics)
         self._seen = self._reader.next
+        self._announced: collections.deque[Announced] = collections.deque(maxlen=MAX_ANNOUNCED)
         self.ended = False
         """The servo process has gone, and all of its frames have been taken."""
 
@@ -66,8 +69,18 @@ class FrameFeed:
         """Frames that were overwritten before they were taken."""
         return self._reader.lost
 
+    def time_of(self, topic: Topic, text: str, before: int) -> int | None:
+        """When the servo process last announced this, up to that time. Each is told once."""
+        while isinstance(message := self._link.receive_ready(), Announced):
+            self._announced.append(message)
+        for each in reversed(self._announced):
+            if (each.topic, each.text) == (topic.name, text) and each.clock <= before:
+                self._announced.remove(each)
+                return each.clock
+        return None
+
     def take(self) -> Iterator[tuple[Topic, list[int], list[bytes]]]:
-        self.ended = self._link.hung_up
+        self.ended = self._link.closed or self._link.hung_up
         written = self._reader.written
         settled = self.ended or written == self._seen
         self._seen = written
