@@ -6,7 +6,7 @@ import itertools
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -18,6 +18,7 @@ from simreal_deploy.common.text_file import read_text
 from simreal_deploy.common.yaml_file import read_yaml
 from simreal_deploy.importers import checkpoint, torchscript
 from simreal_deploy.importers.file_names import copy_mark, files_named, is_named, plain_name
+from simreal_deploy.importers.neighbourhood import networks_around
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.importers.overrides import Overrides
 
@@ -209,9 +210,19 @@ class Export:
 
     def named_network(self, written: str, key: str, size: int | None) -> OnnxFile:
         """The network that a config names under `key`, for an observation of `size` values."""
-        if (path := self.given_network() or self.locate(written)) is None:
-            raise InputError(f"{written} is not with the export; give it as --network", field=key)
+        path = self.given_network() or self.locate(written) or self.stray_network([written], key)
         return self.load(path, size)
+
+    def stray_network(self, written: Sequence[str], key: str, hints: Collection[str] = ()) -> Path:
+        """A guess at the network, from the project around an export that lacks it."""
+        found = networks_around(self.root, written, [self.source.stem, *hints])
+        lack = f"{listed(written)} is not with the export" if written else "no network is named"
+        if len(found) != 1:
+            nearby = f" (nearby: {listed(map(str, found), LISTED)})" if found else ""
+            raise InputError(f"{lack}; give it as --network{nearby}", field=key)
+        if (text := f"{lack}, and {found[0]} is the network") not in self.guesses:
+            self.guesses.append(text)
+        return found[0]
 
     def traced_encoder(self, written: str, shapes: torchscript.Shapes) -> OnnxFile:
         """A network that a trace names. One beside the policy's file is preferred."""

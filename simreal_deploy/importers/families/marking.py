@@ -5,12 +5,16 @@ from collections.abc import Iterator
 
 from simreal_deploy.common.errors import listed
 from simreal_deploy.importers.draft import Draft
-from simreal_deploy.importers.families.choice import WALKS, Choice
+from simreal_deploy.importers.families.choice import GOOD, WALKS, Choice
 from simreal_deploy.importers.families.reading import Reading
 from simreal_deploy.importers.families.settings import references
 from simreal_deploy.importers.families.spellings import unknown_keys
 
 MAX_LISTED = 20
+_FAILS = (
+    ", but it does not walk, so its terms are likely others: record them with `simreal capture`, "
+    "or describe them for --family"
+)
 _OUTSIDE_TERMS = {"action_scale", "period", "observation_clip", "action_clip"}
 _SAID_ELSEWHERE = {"gait_period", "gait_frequency", "gait_standstill"}
 
@@ -20,11 +24,27 @@ def mark_as_guess(draft: Draft, choice: Choice) -> Draft:
     title = guess.reading.description.title
     outcome = ""
     if not math.isnan(error):
-        outcome = ", and it walks in a short trial" if error <= WALKS else ", but it does not walk"
+        outcome = ", and it walks in a short trial" if error <= WALKS else _FAILS
     draft.assumptions += [*guess.assumptions, *_assumptions(guess.reading)]
+    if GOOD < error <= WALKS:
+        outcome += f", though {error:.0%} off its command"
+        draft.assumptions += _command_scale_doubt(guess.reading)
     draft.guessed = f"no description covers this export; the layout of {title} fits{outcome}"
     draft.source = f"a fork of {title}"
     return draft
+
+
+def _command_scale_doubt(reading: Reading) -> Iterator[str]:
+    """legged_gym trains with the velocities' scales on the command, which some configs forget."""
+    command, linear, angular = (
+        reading.guesses.get(f"{name}_scale") for name in ("command", "lin_vel", "ang_vel")
+    )
+    if command and linear and angular and command != [linear, linear, angular]:
+        trained = f"[{linear:g}, {linear:g}, {angular:g}]"
+        yield (
+            f"{reading.key('command_scale')} is training's, though legged_gym would have {trained} "
+            f"(--term 'cmd={{scale: {trained}}}')"
+        )
 
 
 def mark_unknown_keys(draft: Draft, reading: Reading) -> Draft:

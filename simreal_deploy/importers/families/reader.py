@@ -147,10 +147,9 @@ def _network(reading: Reading, export: Export) -> OnnxFile:
     size = reading.values.get("observation_size")
     written = reading.values.get("network")
     path = export.given_network() or search.named_network(reading, export)
+    if path is None and reading.config.entries and not export.has_network():
+        path = search.stray_network(reading, export)
     if path is None and "network" in reading.keys:
-        if not export.has_network():
-            problem = f"{written} is not with the export; give it as --network"
-            raise InputError(problem, field=reading.keys["network"])
         network = export.network
         text = f"{written} is not with the export, and {export.network_origin} takes its place"
         _assume(export, f"{text} (--network)")

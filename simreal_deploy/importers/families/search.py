@@ -10,9 +10,10 @@ from simreal_deploy.importers.export import Export
 from simreal_deploy.importers.families.config import Config
 from simreal_deploy.importers.families.reading import Reading
 from simreal_deploy.importers.file_names import files_named, is_named, plain_name
+from simreal_deploy.importers.neighbourhood import NETWORK_SUFFIXES
 
 MAX_CONFIGS = 200  # that are read in one folder
-_NETWORK_SUFFIXES = (".onnx", ".pt", ".jit")
+_EXPORTED_SUFFIXES = (".onnx", ".pt", ".jit")
 
 
 def config_files(export: Export) -> list[Config]:
@@ -73,8 +74,17 @@ def named_network(reading: Reading, export: Export) -> Path | None:
     # Runtimes add a folder of their own, and some load a conversion of the file that is here.
     stem = name.rpartition(".")[0].lower() or name.lower()
     nearby = [path for pattern in ("*", "*/*") for path in folder.resolve().parent.glob(pattern)]
-    for suffix in (Path(name).suffix.lower(), *_NETWORK_SUFFIXES):
+    for suffix in (Path(name).suffix.lower(), *_EXPORTED_SUFFIXES):
         found = [path for path in nearby if plain_name(path) == stem + suffix and path.is_file()]
-        if suffix in _NETWORK_SUFFIXES and len(found) == 1:
+        if suffix in _EXPORTED_SUFFIXES and len(found) == 1:
             return found[0]
     return None
+
+
+def stray_network(reading: Reading, export: Export) -> Path:
+    """By the config's key for it, or else by any of its values that is a network's name."""
+    config = reading.config
+    texts = [config[key] for key in config.own_keys if isinstance(config[key], str)]
+    key = reading.keys.get("network", "")
+    named = [text for text in texts if text.lower().endswith(NETWORK_SUFFIXES)]
+    return export.stray_network([str(config[key])] if key else named, key, texts)

@@ -66,6 +66,11 @@ class Source:
         tree = xml_tree.parse(self.expanded)
         if tree.find("link") is None:
             raise InputError("only defines macros; give the xacro file that calls them")
+        for joint in tree.iterfind("joint"):
+            if lacking := [end for end in ("parent", "child") if joint.find(end) is None]:
+                problem = f"gives the joint {joint.get('name')} no {lacking[0]}"
+                remedy = "fix it, or choose a variant with `xacro_args` in a robot.yaml"
+                raise InputError("; ".join([problem, remedy, *self.notes.lines()]))
         return tree
 
     def _urdf_spec(self, tree: Element) -> mujoco.MjSpec:

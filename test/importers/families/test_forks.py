@@ -10,9 +10,12 @@ from simreal_deploy import InputError, Policy
 from simreal_deploy.analysis.robot_fit import robot_fit
 from simreal_deploy.common.share import find_bundle
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.importers.draft import Draft
+from simreal_deploy.importers.families.choice import Choice
 from simreal_deploy.importers.families.config import Config
 from simreal_deploy.importers.families.description import shipped_descriptions
-from simreal_deploy.importers.families.forks import nearest_reading
+from simreal_deploy.importers.families.forks import Guess, nearest_reading
+from simreal_deploy.importers.families.marking import mark_as_guess
 from simreal_deploy.importers.families.orders import JointOrders
 from simreal_deploy.importers.families.settings import Settings
 from simreal_deploy.importers.joint_order import isaac_lab_order
@@ -66,6 +69,62 @@ def test_a_pose_comes_from_a_file_that_policies_share(fork):
         ("elbow", 0.3),
         ("shoulder", 0.4),
     ]
+
+
+@pytest.fixture
+def project(run, arm):
+    """Its config is far from its networks."""
+    run.robot = arm
+    run.path(".git").touch()
+
+    def bring(**keys):
+        own = {key: value for key, value in FORK["node"].items() if key != "modelPath"}
+        run.yaml("deploy/real/configs/arm.yaml", own | keys)
+        return run.bring("deploy/real/configs/arm.yaml")
+
+    return bring
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"policy_path": "{ROOT}/nets/*run/walk.onnx", "run": "second"},
+        {"policy_path": "C:\\old\\second\\${task}.onnx"},
+        {"files": {"flat": "walk.onnx"}, "run": "second"},
+    ],
+)
+def test_a_network_elsewhere_in_the_project_is_found_as_a_guess(run, project, keys):
+    for name in ("first", "second"):
+        run.network(10, 2, f"nets/{name}/walk.onnx")
+    assert project(**keys).contract.guessed
+    assert "nets/second/walk.onnx is the network" in run.assumed
+
+
+@pytest.mark.parametrize("keys", [{}, {"policy_path": "stale.pt"}])
+def test_a_projects_only_network_is_taken_and_two_are_refused(run, project, keys):
+    run.network(10, 2, "nets/walk.onnx")
+    rival = run.network(10, 2, "nets/trot.onnx")
+    with pytest.raises(InputError, match=r"arm.yaml.*--network \(nearby: .*trot.onnx, .*walk.onnx"):
+        project(**keys)
+    rival.unlink()
+    project(**keys)
+    assert "nets/walk.onnx is the network" in run.assumed
+
+
+def test_no_network_is_taken_from_outside_the_repository(run, project):
+    run.path("../README.md").touch()
+    run.network(10, 2, "../other/walk.onnx")
+    with pytest.raises(InputError, match=r"is not with the export; give it as --network$"):
+        project(policy_path="walk.onnx")
+
+
+@pytest.mark.parametrize(("error", "doubted"), [(0.1, False), (0.5, True)])
+def test_a_slow_walk_puts_an_unusual_command_scale_in_doubt(error, doubted):
+    config = Config.of(None, {"cmd_scale": [1, 1, 1], "lin_vel_scale": 2, "ang_vel_scale": 0.25})
+    reading = nearest_reading(config, [shipped_descriptions()["legged_gym"]])
+    draft = Draft(source="", origin=None, network=None, overrides=None)
+    mark_as_guess(draft, Choice(Guess(0.0, (0, 0), reading, []), error))
+    assert ("--term 'cmd={scale: [2, 2, 0.25]}'" in str(draft.assumptions)) == doubted
 
 
 @pytest.fixture

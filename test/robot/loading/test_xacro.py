@@ -65,11 +65,17 @@ def test_an_expression_reaches_nothing_of_python_itself(tmp_path, expression, me
         ('<xacro:include filename="$(find gone)/a.xacro"/>', {}, "needs the package gone; source"),
         ('<link name="$(arg kind)"/>', {}, r"cannot be expanded .*kind\) has no value.*xacro_args"),
         ('<xacro:arg name="kind" default="a"/>', {"knid": "b"}, "has no argument 'knid'.*kind"),
+        (
+            '<xacro:arg name="tool" default="false"/><link name="a"/><joint name="tip">'
+            '<xacro:if value="$(arg tool)"><parent link="a"/></xacro:if></joint>',
+            {},
+            "gives the joint tip no parent.*xacro_args.*tool=false",
+        ),
         ('<xacro:macro name="a"/>', {}, "only defines macros"),
         ('<xacro:macro name="a"><xacro:a/></xacro:macro><xacro:a/>', {}, "cannot be .*recursion"),
         ('<link name="${list(python.range(10**10))}"/>', {}, "cannot be expanded"),
     ],
-    ids=["package", "argument", "misspelt", "macros", "endless", "huge"],
+    ids=["package", "argument", "misspelt", "variant", "macros", "endless", "huge"],
 )
 def test_a_file_that_cannot_be_expanded_is_refused(tmp_path, text, arguments, message):
     with pytest.raises(InputError, match=f"leg.urdf.xacro: {message}"):
