@@ -44,11 +44,11 @@ def _projects(folder: Path) -> Iterator[Path]:
     """The folders at or above this one that look like a project's, up to its repository."""
     folder = folder.resolve()
     for each in [folder, *folder.parents[:MAX_LEVELS]]:
-        if each == each.parent or str(each) == os.path.expanduser("~"):
+        if each == each.parent or str(each) == os.environ.get("HOME"):
             return
         if any(is_named(path, name) for path in each.glob("*") for name in _PROJECT_FILES):
             yield each
-        if os.path.exists(each / ".git"):
+        if any(each.glob(".git")):
             return
 
 
