@@ -9,7 +9,7 @@ import numpy as np
 
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.importers.draft import Entry
-from simreal_deploy.importers.families.config import Config
+from simreal_deploy.importers.families.config import Config, words
 from simreal_deploy.importers.families.description import Description, shipped_descriptions
 from simreal_deploy.importers.families.joints import table_values
 from simreal_deploy.importers.families.orders import JointOrders, Order
@@ -64,7 +64,7 @@ def nearest_reading(config: Config, families: list[Description]) -> Reading:
 
 def completed(near: Reading, others: list[Config]) -> Reading:
     """With the gains, pose and joints that the config leaves to a file which policies share."""
-    for other in others:
+    for other in [part for each in others for part in _policy_sections(each)] + others:
         found = loose_keys(other)
         if "action_scale" in found or not (_SHARED - set(near.keys)) & set(found) - {"joint_names"}:
             continue
@@ -75,6 +75,21 @@ def completed(near: Reading, others: list[Config]) -> Reading:
         config = dataclasses.replace(near.config, entries=entries)
         near = Reading(near.description, config, near.keys | keys, near.guesses | values)
     return near
+
+
+def _policy_sections(shared: Config) -> list[Config]:
+    """In a file for several controllers, the parts for a learned one."""
+    return [
+        view
+        for view in shared.sections("*")
+        if {"rl", "policy"} & set(words(view.section).split("_"))
+    ]
+
+
+def without_pose(near: Reading) -> Reading:
+    keys = {name: key for name, key in near.keys.items() if name != "default_pose"}
+    values = {name: value for name, value in near.guesses.items() if name != "default_pose"}
+    return dataclasses.replace(near, keys=keys, guesses=values)
 
 
 def closeness(reading: Reading) -> int:

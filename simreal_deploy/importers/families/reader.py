@@ -1,5 +1,6 @@
 """Reads an export by the description that covers it, or else by the nearest that fits."""
 
+import math
 from pathlib import Path
 
 from simreal_deploy.common.errors import InputError, listed, located
@@ -227,6 +228,16 @@ def _guess(
             near = forks.completed(near, search.shared_configs(config.path, export))
         options = forks.guesses(near, families, robot, count, given)
     choice = choose(options, network, export, robot)
+    if choice and math.isnan(choice.error) and "default_pose" in near.keys:
+        # A pose that the robot cannot take may be left over from another robot's config.
+        shared = forks.completed(
+            forks.without_pose(near), search.shared_configs(config.path, export)
+        )
+        if shared.guesses.get("default_pose") not in (None, near.guesses["default_pose"]):
+            other = choose(
+                forks.guesses(shared, families, robot, count, given), network, export, robot
+            )
+            choice = other if other and other.error <= WALKS else choice
     walks = choice is not None and choice.error <= WALKS
     if (must_walk or bare) and not walks:
         return None

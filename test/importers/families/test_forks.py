@@ -71,6 +71,14 @@ def test_a_pose_comes_from_a_file_that_policies_share(fork):
     ]
 
 
+def test_a_shared_files_section_for_the_policy_comes_before_other_controllers(fork):
+    own = {key: value for key, value in FORK["node"].items() if key != "default_dof_pos"}
+    fork.yaml("config/walk.yaml", own)
+    poses = {"mpc_controller": [0.5, 0.6], "rl_controller": [0.3, 0.4]}
+    fork.yaml("robot.yaml", {name: {"stand_pos": pose} for name, pose in poses.items()})
+    assert [each.default for each in fork.bring().contract.joints] == [0.3, 0.4]
+
+
 @pytest.fixture
 def project(run, arm):
     """Its config is far from its networks."""
