@@ -211,7 +211,10 @@ class Commander:
                 )
             else:
                 problem = f"its robot fell before the scale of {NAMES[at]} showed"
-                raise self._script.error(f"{problem}; play the policy on flat ground")
+                raise self._script.error(
+                    f"{problem}; play the policy on flat ground, or have the script start with a "
+                    f"small {NAMES[at]} and give that command as --command"
+                )
             command[:, at] = column / scales[at]
         if behind := [NAMES[at] for at, axis in enumerate(axes) if axis and not axis.lever.name]:
             notes.append(
