@@ -49,10 +49,12 @@ class _Hanging(BatchRollout):
             base[:, 2] = HANGING_HEIGHT
             self.plant.hold(base, jump=True)
 
-    def _step_policies(self, commands: Floats, answers: MotorCommand) -> None:
+    def _step_policy(self, commands: Floats) -> MotorCommand:
+        answers = MotorCommand.zeros(*commands.shape)
         answers.target_pos = commands
         answers.kp = self._stance.kp
         answers.kd = self._stance.kd
+        return answers
 
 
 class Excited:

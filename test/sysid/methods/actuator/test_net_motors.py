@@ -97,7 +97,7 @@ def test_a_lag_that_would_shake_a_light_joint_is_smoothed_and_told_of(tmp_path, 
     def swing(plant):
         return np.abs(run(plant, 1.0, target_pos=0.1, kp=20.0, kd=1.0).joint_pos[-100:] - 0.1).max()
 
-    assert not any("smooth" in text for text in Plant(wheel, world=world).assumptions)
+    assert not any("shake" in text for text in Plant(wheel, world=world).assumptions)
     plant = Plant(light, world=world)
     assert "axle: the actuator network would shake" in plant.assumptions[0]
     assert swing(plant) < 1e-3
