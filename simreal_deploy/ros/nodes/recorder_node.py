@@ -32,7 +32,7 @@ from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo.messages import ERROR, OK, WARN, Report
 
 COLLECT_PERIOD = 0.25  # s; with the time that a sync takes, what a crash can lose
-START_PERIOD = 0.05  # s in its place, until the run may start
+BRIEF_PERIOD = 0.05  # s in its place, while a run starts or ends
 QUIET = 0.3  # s without a state, after which the robot has gone
 TWIN_QUIET = 0.7  # s more for a twin, which may trail the robot and works in bursts
 LINGER = 4.0  # s for which it records on after a signal, unless the robot falls silent
@@ -84,7 +84,7 @@ class RecorderNode(runner.NodeProcess):
 
     def _attend(self) -> None:
         collector = self._collector
-        time.sleep(COLLECT_PERIOD if self._told_ready else START_PERIOD)
+        time.sleep(COLLECT_PERIOD if self._told_ready and not self.ending else BRIEF_PERIOD)
         # A turn after both were heard, so that any subscriptions for them have matched.
         if not self._told_ready and collector.heard.keys() >= {topics.ROBOT_INFO, topics.PROFILE}:
             self._told_ready = True
