@@ -22,3 +22,9 @@ def test_a_run_loads_nothing_that_only_fits_and_reports_need():
     needs.module("rclpy")
     nodes = (f"ros.nodes.{name}_node" for name in ("robot", "policy", "recorder", "twin"))
     assert not loaded_by("ros.supervisor", "servo.__main__", *nodes) & OFFLINE
+
+
+def test_nothing_slow_is_loaded_on_the_way_to_the_first_tick():
+    needs.module("rclpy")
+    assert not loaded_by("ros.nodes.robot_node") & {"mujoco", "numba", "onnxruntime"}
+    assert "onnxruntime" not in loaded_by("servo.__main__")

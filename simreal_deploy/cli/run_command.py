@@ -1,12 +1,14 @@
 """simreal run, whose flags are generated from `RunOptions`."""
 
 import inspect
+import os
 from typing import Annotated, Any
 
 import typer
 
 from simreal_deploy.cli.findings import print_assumptions
 from simreal_deploy.cli.options import NoConsoleOption, keyword, parameter_for, value_of
+from simreal_deploy.common.link import CHILD_ENVIRONMENT
 from simreal_deploy.ros.config.option import declarations
 from simreal_deploy.ros.config.run_options import RunOptions
 
@@ -15,6 +17,7 @@ _DECLARED = declarations(RunOptions)
 
 def run_command(*, policy: list[str], no_console: bool, **flags: Any) -> None:
     """Run a policy on a robot, through the ROS 2 nodes."""
+    os.environ.setdefault("MUJOCO_GL", CHILD_ENVIRONMENT["MUJOCO_GL"])
     from simreal_deploy.ros.stack import Stack
     from simreal_deploy.ros.supervisor import supervise
 

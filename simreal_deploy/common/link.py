@@ -29,6 +29,7 @@ BACKLOG = 1000  # messages
 _ANCILLARY = socket.CMSG_SPACE(4)  # room for one descriptor
 _CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
 CHILD_ENVIRONMENT = {
+    "MUJOCO_GL": os.environ.get("MUJOCO_GL", "disable"),  # the search for OpenGL takes 0.1 s
     "OPENBLAS_NUM_THREADS": "1",
     "PYTHONSAFEPATH": "1",  # or a user's own yaml.py, in this folder, would be imported
 }

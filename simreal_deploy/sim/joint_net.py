@@ -12,7 +12,6 @@ from pydantic import Field, PrivateAttr
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, located, one_line
 from simreal_deploy.common.schema import InnerFile, Section, parse
-from simreal_deploy.policy.session import open_session
 
 OUTPUT = "torque"
 MAX_BYTES = 1 << 26  # it travels with every job of an evaluation
@@ -50,6 +49,8 @@ AnyFile = TypeVar("AnyFile", bound="JointNetFile")
 
 class JointNet(Generic[AnyLayout]):
     def __init__(self, data: bytes, path: Path, kind: NetKind, layout: type[AnyLayout]) -> None:
+        from simreal_deploy.policy.session import open_session  # most worlds need no onnxruntime
+
         self._session = open_session(path, data=data)
         self._input = kind.input
         with located(path, kind.key):

@@ -14,9 +14,9 @@ from simreal_deploy.servo.frames import (
     FrameLayout,
     FrameReader,
     FrameWriter,
-    LateEstimate,
     Mark,
 )
+from simreal_deploy.servo.late_estimate import LateEstimate
 
 LAYOUT = FrameLayout.of(2)
 

@@ -16,7 +16,8 @@ from simreal_deploy.ros.config.claim import policy_address, servo_address
 from simreal_deploy.ros.messages.frame_messages import FrameMessages
 from simreal_deploy.ros.messages.tick_messages import OF_TICKS, TickMessages
 from simreal_deploy.ros.messages.topics import Topic
-from simreal_deploy.servo.frames import FrameReader, LateEstimate
+from simreal_deploy.servo.frames import FrameReader
+from simreal_deploy.servo.late_estimate import LateEstimate
 from simreal_deploy.servo.messages import Announced, Hello, WantFrames
 from simreal_deploy.servo.payloads import Answer, TickLayout
 

@@ -1,14 +1,16 @@
 """Publishes the servo process's frames and requests, on the topics that have a subscriber."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.frame_messages import FrameMessages
 from simreal_deploy.ros.messages.template import Template
-from simreal_deploy.ros.messages.tf_publisher import TfPublisher
 from simreal_deploy.servo.frames import FrameLayout, FrameReader, Mark
 from simreal_deploy.servo.messages import Heartbeat, Hello, Interest, PolicyRequest
 from simreal_deploy.servo.payloads import RobotFrame
+
+if TYPE_CHECKING:
+    from simreal_deploy.ros.messages.tf_publisher import TfPublisher
 
 NEED_ESTIMATE = frozenset({topics.ODOM, topics.FRAME, topics.TF, topics.POLICY_REQUEST})
 _OF_WHOLE_FRAMES = frozenset({topics.FRAME, topics.TF})
@@ -17,7 +19,7 @@ _OF_WHOLE_FRAMES = frozenset({topics.FRAME, topics.TF})
 class FramePublisher:
     """`look_for_subscribers` may be called from another thread than the rest."""
 
-    def __init__(self, node: Any, hello: Hello, ring: int, tf: TfPublisher | None) -> None:
+    def __init__(self, node: Any, hello: Hello, ring: int, tf: "TfPublisher | None") -> None:
         """`ring` is the descriptor that came with `hello`."""
         self._names = names = hello.joint_names
         self._layout = FrameLayout.of(len(names))

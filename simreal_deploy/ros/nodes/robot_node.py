@@ -24,10 +24,10 @@ from simreal_deploy.ros import shutdown
 from simreal_deploy.ros.config.claim import is_overdue, servo_address, taken
 from simreal_deploy.ros.config.network import NAMESPACE_VARIABLE
 from simreal_deploy.ros.config.option import Node
+from simreal_deploy.ros.config.run_options import NodeOptions
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.command_intake import CommandIntake
 from simreal_deploy.ros.messages.frame_publisher import FramePublisher
-from simreal_deploy.ros.messages.tf_publisher import TfPublisher
 from simreal_deploy.ros.nodes import runner
 from simreal_deploy.ros.nodes.emulated_remote import EmulatedRemote
 from simreal_deploy.ros.nodes.gamepad import Gamepad
@@ -37,6 +37,7 @@ from simreal_deploy.servo import messages
 from simreal_deploy.servo.payloads import RobotInfo
 
 if TYPE_CHECKING:
+    from simreal_deploy.ros.messages.tf_publisher import TfPublisher
     from simreal_deploy.ros.nodes.inline_policy import InlinePolicy
 
 HEARTBEAT_PERIOD = 0.05  # s
@@ -72,9 +73,7 @@ class RobotNode(runner.NodeProcess):
         os.environ[NAMESPACE_VARIABLE] = namespace
         self._link, self._servo = Link.spawn("simreal_deploy.servo")
         self._link.send(setup)
-        if options.tf and not topics.TF.kind:
-            self.log.info("no TF: tf2_msgs is missing; it comes with a ROS installation")
-        tf = TfPublisher(options.load_robot()) if options.tf and topics.TF.kind else None
+        tf = self._tf_publisher(options) if options.tf else None
         hello = self._hello()
         self.real_time = options.real_time.resolved(simulated=hello.simulated)
         self._replies: queue.SimpleQueue[messages.ServiceReply] = queue.SimpleQueue()
@@ -123,6 +122,15 @@ class RobotNode(runner.NodeProcess):
         self._info = topics.ROBOT_INFO.publisher(node)
         self._info.publish(String(data=info.encode()))
         self.every(HEARTBEAT_PERIOD, self._beat)
+
+    def _tf_publisher(self, options: NodeOptions) -> "TfPublisher | None":
+        if not topics.TF.kind:
+            self.log.info("no TF: tf2_msgs is missing; it comes with a ROS installation")
+            return None
+        # It brings MuJoCo, for which the servo process's start should not wait.
+        from simreal_deploy.ros.messages.tf_publisher import TfPublisher
+
+        return TfPublisher(options.load_robot())
 
     def _inline_policy(self) -> "InlinePolicy":
         from simreal_deploy.ros.nodes.inline_policy import InlinePolicy  # it brings onnxruntime
