@@ -187,7 +187,7 @@ class RobotInterface:
         return self._wiring.command_to_motors(command) if self._wiring else command
 
     def write(self, command: MotorCommand) -> None:
-        self.driver.write(self._wiring.command_to_motors(command) if self._wiring else command)
+        self.driver.write(self.for_motors(command))
 
     def close(self) -> None:
         self._opened.close()

@@ -198,7 +198,7 @@ class Servo:
             self._remote.update(now, self.driver.remote)
         if now >= self._supervision_due + asked * SUPERVISION_PERIOD:  # rather not before an answer
             self._supervise(now)
-        # A simulator's truth moves on in `act`, but the frame is of the state just read.
+        # A simulator's truth moves on in `write`, but the frame is of the state just read.
         simulator = self.interface.simulator
         truth = simulator.truth.copy() if simulator else None
         if not early:
