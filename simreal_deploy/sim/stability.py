@@ -12,7 +12,8 @@ from simreal_deploy.sim.draw import Draw
 PROBE_PERIOD = 0.1  # s between looks at the speeds of successive physics steps
 PROBE_STEPS = 8
 WILD_STEPS = 3  # in one probe; no mechanism that the time step resolves turns back so often
-SWINGS = (1.0, 0.2)  # rad/s and m/s by which the speed must change, for a reversal to count
+LEAST_SWINGS = (1.0, 0.2)  # rad/s and m/s by which the speed must change, for a reversal to count
+SATURATED_SWING = 0.4  # of what the full torque does in a step; a rattling foot reaches 0.1
 ABSURD = (1e4, 2e3)  # rad/s^2 and m/s^2; no motor with a rotor gives this for three steps
 STRIKES = 3  # probes in a row; an impact rings for one at most
 DETECTION_TIME = (STRIKES + 1) * PROBE_PERIOD
@@ -92,13 +93,24 @@ class Chatter:
     """Notices an instability that a torque limit keeps from diverging.
 
     The joint then turns back every one or two physics steps, or is thrown about at an absurd
-    acceleration. A servo tick of several steps would alias that, so the plant takes single steps
-    while `probing`, and reports each one.
+    acceleration. A foot that rattles on the ground turns back as often, but gently: an unstable
+    motor swings until it meets its limit. With the time step h, and the joint's least inertia I
+    and damping b, its speed then changes in one step by about
+
+        max_torque h / (I + b h)
+
+    A servo tick of several steps would alias that, so the plant takes single steps while
+    `probing`, and reports each one.
     """
 
     def __init__(self, robot: Robot, count: int, timestep: float) -> None:
         self._names = robot.joint_names
-        self._swing = np.take(SWINGS, robot.slides.astype(int))
+        model = robot.source.model
+        damping = model.dof_damping[model.jnt_dofadr[robot.joint_ids]]
+        inertia = JointInertia.of(robot).least + damping * timestep
+        saturated = np.nan_to_num(robot.max_torque, posinf=0.0) * timestep / inertia
+        least = np.take(LEAST_SWINGS, robot.slides.astype(int))
+        self._swing = np.maximum(SATURATED_SWING * saturated, least)
         self._absurd = timestep * np.take(ABSURD, robot.slides.astype(int))
         self._pause = max(round(PROBE_PERIOD / timestep) - PROBE_STEPS, 0)
         self._wait = self._pause

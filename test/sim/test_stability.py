@@ -1,14 +1,19 @@
+import itertools
+
 import numpy as np
 import pytest
 from support.bundles import write_bundle
+from support.cases import Case
 from support.robots import write_robot
 
 from simreal_deploy import Policy
 from simreal_deploy.analysis.check import check
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.importers.importer import import_policy
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
+from simreal_deploy.rollout.rollout import SingleRollout
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
 
@@ -50,6 +55,25 @@ def test_usual_gains_on_a_usual_link_get_nothing_added(tmp_path):
 
 def test_an_oscillation_that_the_time_step_resolves_is_no_instability(tmp_path):
     assert not stepped(tmp_path, 15, 0, 3e-4, 0.1, joints=AS_IT_IS).chatter.found[0]  # at 36 Hz
+
+
+@pytest.mark.parametrize(("kp", "kd"), [(2250, 1.5), (15000, 3.75)])
+def test_an_instability_that_the_torque_limit_keeps_small_is_found(tmp_path, kp, kd):
+    assert stepped(tmp_path, kp, kd, 3e-3, joints=AS_IT_IS).chatter.found[0]
+
+
+def test_a_foot_that_rattles_after_a_landing_is_no_instability(tmp_path):
+    kick = Case("mjlab_g1_spinkick")
+    import_policy(kick.source, kick.robot, tmp_path / "kick")
+    rollout = SingleRollout(Policy.load(tmp_path / "kick", kick.robot))
+    chatter = rollout.plant.chatter
+    speeds = []
+    for _ in itertools.islice(rollout.run(np.zeros(0)), round(4.5 / rollout.plant.period)):
+        speeds.append(rollout.plant.exact.joint_vel[0].copy())
+        assert not chatter.joints(0).any()
+    changes = np.diff(speeds, axis=0)
+    reversals = (changes[1:] * changes[:-1] < 0) & (abs(changes[1:]) > 1.0)
+    assert reversals.sum(axis=0).max() > 10
 
 
 @pytest.mark.parametrize("limit", [{}, {"max_speed": 10}], ids=["unnoticed", "overspeed"])
