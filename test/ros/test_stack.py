@@ -20,7 +20,7 @@ from simreal_deploy.servo.payloads import RobotInfo
 
 needs.module("rclpy")
 
-from geometry_msgs.msg import PoseStamped, TwistStamped  # noqa: E402
+from geometry_msgs.msg import PoseStamped, Twist, TwistStamped  # noqa: E402
 from std_msgs.msg import String  # noqa: E402
 
 from simreal_deploy.ros.messages import topics  # noqa: E402
@@ -157,8 +157,9 @@ def test_a_public_policy_walks_and_its_recording_is_whole(tmp_path):
 def test_an_operator_steers_in_a_namespace_with_stamped_twists(start, arm, tmp_path):
     command = {"kind": "twist", "ranges": {"vx": [-1, 1]}}
     bundle = write_bundle(tmp_path / "b", arm, ["command"], 3, command=command, rate=10)
-    words = ("--policy", bundle, "--robot", arm.path, "--namespace", "lab/one", "--stamped-cmd-vel")
-    operator = start(*words, namespace="lab/one").operator
+    words = ("--policy", bundle, "--robot", arm.path, "--namespace", "lab/one")
+    run = start(*words, "--record", tmp_path / "bag", namespace="lab/one")
+    operator = run.operator
     seen = operator.listen("OBSERVATION")
     operator.reach("passive")
     assert "needs mode stand" in operator.call("start").message
@@ -172,9 +173,17 @@ def test_an_operator_steers_in_a_namespace_with_stamped_twists(start, arm, tmp_p
     operator.wait(lambda: seen and list(seen[-1].data[:3]) == [1.0, 0.0, 0.25])
     timer.cancel()
     operator.wait(lambda: not any(seen[-1].data[:3]))
+    operator.node.destroy_publisher(publisher)  # a participant has one type on a topic
+    plain = operator.node.create_publisher(Twist, "cmd_vel", 1)
+    twist.twist.linear.x = -0.5
+    operator.node.create_timer(0.05, lambda: plain.publish(twist.twist))
+    operator.wait(lambda: list(seen[-1].data[:3]) == [-0.5, 0.0, 0.25])
     for service, mode in (("estop", "fault"), ("reset", "passive")):
         assert operator.call(service).success
         operator.reach(mode)
+    run.process.terminate()
+    assert run.process.wait(30) == 0
+    assert {each.linear.x for each in read_bag(tmp_path / "bag", "/lab/one/cmd_vel")} == {5, -0.5}
 
 
 @pytest.mark.slow

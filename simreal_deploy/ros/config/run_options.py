@@ -146,7 +146,11 @@ class RunOptions:
         ),
     ] = ""
     stamped_cmd_vel: Annotated[
-        bool, Option("cmd_vel is a TwistStamped.", _CONTROL_PATH | Node.RECORDER | Node.VIEW)
+        bool,
+        Option(
+            "Publish and record cmd_vel as TwistStamped; both types are read.",
+            _CONTROL_PATH | Node.RECORDER | Node.VIEW,
+        ),
     ] = False
     view: Annotated[bool, Option("Serve a live page on 127.0.0.1.")] = False
     view_port: Annotated[int, Option("The page's port; 0 for any.", Node.VIEW, check=_port)] = 8080

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from geometry_msgs.msg import TwistStamped
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
@@ -18,6 +19,7 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.messages import topics
 from simreal_deploy.ros.messages.feeds import FrameFeed, TickFeed
 from simreal_deploy.ros.messages.frame_messages import OF_FRAMES
+from simreal_deploy.ros.messages.other_twist import OtherTwistQueue
 from simreal_deploy.ros.messages.polling import polled, waiting
 from simreal_deploy.ros.messages.tick_messages import OF_TICKS
 from simreal_deploy.ros.messages.topics import Topic
@@ -57,6 +59,8 @@ class Collector:
         self._recent: dict[Topic, dict[bytes, bool]] = collections.defaultdict(dict)
         self._subscriptions: dict[Topic, Any] = {}
         self._subscribe(topic for topic in recorded if topic not in OF_FRAMES + OF_TICKS)
+        self._cmd_vel = next(topic for topic in recorded if topic.name == "cmd_vel")
+        self._other_twist = OtherTwistQueue(node, stamped=self._cmd_vel.kind is TwistStamped)
         self.heard: dict[Topic, float] = {}
         """When each topic last had a message, on the monotonic clock."""
         self.new_profiles: list[Profile] = []
@@ -70,6 +74,8 @@ class Collector:
             if subscription := self._subscriptions.get(topic):
                 for data, info in waiting(subscription):
                     self._take(topic, data, info)
+        for data, info in self._other_twist.take():
+            self._take(self._cmd_vel, data, info)
         self._recorder.write_soon()
 
     def _subscribe(self, wanted: Iterable[Topic]) -> None:

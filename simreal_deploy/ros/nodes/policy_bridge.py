@@ -16,6 +16,7 @@ from simreal_deploy.common.link import Link
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.messages import conversions, topics
+from simreal_deploy.ros.messages.other_twist import LOOK_PERIOD, OtherTwistListener
 from simreal_deploy.ros.messages.tick_messages import TickMessages
 from simreal_deploy.ros.messages.topic_inputs import TopicInput
 from simreal_deploy.ros.nodes import runner
@@ -35,6 +36,7 @@ class PolicyBridge(runner.NodeProcess):
         self._loop = loop
         self._options = self.read_options(Node.POLICY, "policy", "robot")
         self._route: messages.UseTopics | None = None
+        self._other_twist: OtherTwistListener | None = None
         remapped = any(
             topic.is_remapped(node)
             for topic in (topics.POLICY_REQUEST, topics.COMMAND, topics.GAINS)
@@ -50,7 +52,10 @@ class PolicyBridge(runner.NodeProcess):
         self._subscribed = True
         self._diagnostics = topics.DIAGNOSTICS.publisher(node)
         if policy.command_kind == "twist":
-            topics.cmd_vel(stamped=options.stamped_cmd_vel).subscribe(node, self._on_twist)
+            stamped = options.stamped_cmd_vel
+            topics.cmd_vel(stamped=stamped).subscribe(node, self._on_twist)
+            self._other_twist = OtherTwistListener(node, self._on_twist, stamped=stamped)
+            self.every(LOOK_PERIOD, self._other_twist.look)
             if options.command or options.commands:
                 topics.PRESENCE.subscribe(node, self._on_presence, depth=PRESENCE_DEPTH)
         elif policy.command_kind == "pose":
@@ -150,6 +155,8 @@ class PolicyBridge(runner.NodeProcess):
             self._stop.call_async(Trigger.Request())
 
     def close(self) -> None:
+        if self._other_twist:
+            self._other_twist.close()
         self._loop.close()
         deadline = time.monotonic() + ACK_TIMEOUT
         for publisher in self._publishers.values():
