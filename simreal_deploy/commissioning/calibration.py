@@ -1,6 +1,7 @@
 """Finds each motor's zero and direction, while a person moves the limp robot.
 
-A motor reads `zero + direction * position`, in rad or m, and `direction` is 1 or -1.
+A motor reads `zero + direction * ratio * position`. `direction` is 1 or -1, and `ratio` is the
+joint's `transmission` in the robot file.
 """
 
 import threading
@@ -16,9 +17,10 @@ from simreal_deploy.drivers.preflight import Watch, link_finding
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.robot_file import Calibration
+from simreal_deploy.robot.wiring import Wiring
 
 MIN_MOTION = 0.15  # rad or m, and at most a quarter of the joint's range
-MAX_DRIFT = 0.03  # rad or m of motion during one reading
+MAX_DRIFT = 0.03  # rad or m of a motor's motion during one reading
 SPAN_TOLERANCE = 0.1  # fraction by which the travel between stops may differ from the model's range
 ATTEMPTS = 5
 _TOWARDS = (("forward", "backward"), ("to the left", "to the right"), ("up", "down"))
@@ -54,6 +56,7 @@ class Calibrator:
     ) -> None:
         self._interface = interface
         self._robot = interface.robot
+        self._ratio = Wiring(self._robot).ratio
         self._pose = pose
         self._ask = ask
         self._tell = tell
@@ -73,7 +76,8 @@ class Calibrator:
             meant = self._with(joint, pose[joint] + sign * 2 * self._enough(joint))
             back = "Bring the robot back to about that pose."
             _, travel = self._travel(joint, (back, pose), (text, meant))
-            found[names[joint]] = _calibration(at_pose[joint], pose[joint], sign * travel)
+            turned = self._ratio[joint] * pose[joint]
+            found[names[joint]] = _calibration(at_pose[joint], turned, sign * travel)
         return found
 
     def by_stops(self, joints: Sequence[int]) -> dict[str, Calibration]:
@@ -88,12 +92,15 @@ class Calibrator:
                 (f"Hold {name} against its negative stop.", self._with(joint, low)),
                 (f"Hold {name} against its positive stop.", self._with(joint, high)),
             )
-            if abs(abs(travel) / (high - low) - 1) > SPAN_TOLERANCE:
+            ratio = self._ratio[joint]
+            measured = abs(travel) / (high - low)
+            if abs(measured / ratio - 1) > SPAN_TOLERANCE:
                 raise DriverError(
-                    f"{name} travels {abs(travel):.2f} between its stops, but its range spans "
-                    f"{high - low:.2f}; calibrate it by a pose, or fix its range or gearing"
+                    f"{name} travels {abs(travel) / ratio:#.3g} between its stops, but its range "
+                    f"spans {high - low:#.3g}; calibrate it by a pose, fix its range or, if that "
+                    f"is right, give it `transmission: {measured:.4g}` under `joints`"
                 )
-            found[name] = _calibration(first + travel / 2, (low + high) / 2, travel)
+            found[name] = _calibration(first + travel / 2, ratio * (low + high) / 2, travel)
         return found
 
     def _travel(self, joint: int, *steps: tuple[str, Floats]) -> tuple[float, float]:
@@ -101,10 +108,11 @@ class Calibrator:
         names = self._robot.joint_names
         for _ in range(ATTEMPTS):
             first, second = (self._reading(text, meant, [joint]) for text, meant in steps)
-            moved = np.abs(second - first)
-            if moved[joint] >= self._enough(joint) and moved[joint] >= moved.max() / 2:
+            turned = np.abs(second - first)
+            moved = turned / self._ratio
+            if moved[joint] >= self._enough(joint) and turned[joint] >= turned.max() / 2:
                 return float(first[joint]), float(second[joint] - first[joint])
-            most = int(np.argmax(moved))
+            most = int(np.argmax(turned))
             if most != joint and moved[most] >= self._enough(most):
                 self._tell(
                     f"The motor of {names[most]} moved most. If you moved {names[joint]}, "
@@ -112,7 +120,7 @@ class Calibrator:
                 )
             else:
                 self._tell(
-                    f"It moved {moved[joint]:.2f}, not {self._enough(joint):.2f}. Once more:"
+                    f"It moved {moved[joint]:.3f}, not {self._enough(joint):.3f}. Once more:"
                 )
         raise DriverError(f"{names[joint]} did not move as asked; nothing was written")
 
@@ -163,6 +171,7 @@ class Calibrator:
 
 
 def _calibration(reading: float, position: float, positive_travel: float) -> Calibration:
+    """All three are in the motor's units."""
     if positive_travel > 0:
         return Calibration(zero=round(float(reading - position), 4) + 0.0, direction=1)
     return Calibration(zero=round(float(reading + position), 4) + 0.0, direction=-1)

@@ -32,6 +32,8 @@ class Remote(NamedTuple):
 class Driver(ABC):
     """Speaks SI units in the robot's joint order, with each motor's own zero and direction.
 
+    States and commands are the motor's, on its side of any `transmission`.
+
     Making one checks its settings and touches no hardware. Then come `open`, reads for the
     preflight, `inspect`, `engage`, a `read` and a `write` at each tick, and `close`. Raise
     `DriverError` for a failure that should latch a fault.
@@ -97,11 +99,12 @@ class Driver(ABC):
         """Why a policy must not ask this of the motors, such as for a gain beyond their range.
 
         The guard's own commands are never refused, so `write` must make any of them fit.
+        `command` is the policy's, before the calibration and any transmission.
         """
         return ""
 
     def lasting_torque(self) -> Floats | None:
-        """(joints,) N m that an arm's motors can go on giving after `close`.
+        """(joints,) N m or N, at the joints, that an arm's motors can go on giving after `close`.
 
         An arm that needs more is parked first. None: it is never parked.
         """

@@ -64,9 +64,10 @@ class RobotInterface:
         self.batch = self.simulator.batch if self.simulator else ()
         self.emulation: Emulation | None = None
         self._check_emulation()
-        self._wiring = None if self.simulator or not robot.file.calibration else Wiring(robot)
+        wiring = Wiring(robot)
+        self._wiring = None if self.simulator or wiring.plain else wiring
         self.raw = RobotState.zeros(robot, self.batch)
-        """The newest reading, with the motors' own zeros and directions."""
+        """The newest reading, with the motors' own zeros, directions and units."""
         self._sources: list[SignalSource] = []
         if robot.file.sensor_topics and not self.simulator:
             self._sources.append(TopicSensors(robot, emulated=config.emulate))

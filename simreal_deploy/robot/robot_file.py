@@ -50,7 +50,7 @@ class Odom(Section):
 
 class Calibration(Section):
     zero: Number = 0.0
-    """What the motor reads when the model's joint is at zero, rad or m."""
+    """What the motor reads when the model's joint is at zero, in the motor's rad or m."""
     direction: Literal[1, -1] = 1
     """-1 if the motor counts against the model's joint."""
 
@@ -76,6 +76,8 @@ class JointSettings(Section):
     """kg m^2 or kg of the rotor, at the joint. Unset: the model's."""
     damping: NotNegative | None = None
     """N m s/rad or N s/m of the joint itself, beside the motor's kd. Unset: the model's."""
+    transmission: Annotated[Number, Field(ge=1e-3, le=1e6)] | None = None
+    """rad that the motor reads for one rad or m of the joint. Unset: 1, which no slide may take."""
 
     @field_validator("*", mode="before")
     @classmethod

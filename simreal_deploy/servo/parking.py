@@ -13,6 +13,7 @@ from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.hands import hand_joints
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
+from simreal_deploy.robot.wiring import Wiring
 from simreal_deploy.safety.monitors import state_timeout
 from simreal_deploy.safety.wind_down import SLIDE_ARM, SPEEDS
 
@@ -90,12 +91,14 @@ def park(
 ) -> MotorCommand:
     """Bring the arm to where `driver` can be closed. Gives the command that is then in force.
 
-    Commands and states have the motors' own zeros and directions.
+    That command and `hold` are the motors'. `each_tick` gets the joints' state and command.
     """
     if (lasting := driver.lasting_torque()) is None:
         return hold
     seen = time.monotonic()
-    parking = Parking(driver.robot, hold, lasting, seen)
+    wiring = Wiring(driver.robot)
+    parking = Parking(driver.robot, wiring.command_to_joints(hold), lasting, seen)
+    raw = RobotState.zeros(driver.robot)
     state = RobotState.zeros(driver.robot)
     timeout = state_timeout(driver.robot, driver.period)
     first = True
@@ -104,7 +107,9 @@ def park(
         now = time.monotonic()
         misses += 1
         with contextlib.suppress(DriverError, OSError):
-            if driver.read(state) and np.isfinite(state.joint_pos).all():
+            if driver.read(raw) and np.isfinite(raw.joint_pos).all():
+                state.data = raw.data
+                wiring.state_to_joints(state)
                 if first or now - seen > timeout:
                     parking.catch(state.joint_pos)
                 if first:
@@ -114,10 +119,10 @@ def park(
                 first = False
                 misses = 0
         with contextlib.suppress(DriverError, OSError):
-            driver.write(parking.command)
+            driver.write(wiring.command_to_motors(parking.command))
         each_tick(state, parking.command)
         time.sleep(max(now + driver.period - time.monotonic(), 0.0))
-    return parking.command
+    return wiring.command_to_motors(parking.command)
 
 
 def inherited_hold(robot: Robot, state: RobotState) -> MotorCommand:

@@ -157,7 +157,7 @@ class Servo:
 
     def _while_parking(self, state: RobotState, command: MotorCommand) -> None:
         """Keep up the beats, the heat model and the reports. No request is served any more."""
-        self._parting = command
+        self._parting = self.interface.for_motors(command)
         self.pacer.advance(wait=False)
         now = self.pacer.now
         with contextlib.suppress(DriverError):

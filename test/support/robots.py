@@ -123,3 +123,17 @@ GRIPPER = ARM.replace(
   </fixed></tendon>
   <keyframe><key name="home" qpos="0.1 0.2 0.02 0.02" ctrl="0 0 0"/></keyframe>""",
 )
+
+
+# The arm, with a slide in place of its elbow. RACK_JOINT puts that on a pinion of 10 mm radius.
+RACK = ARM.replace(
+    '<joint name="elbow"/>',
+    '<joint name="elbow" axis="0 1 0" type="slide" range="-0.02 0.02" armature="1"/>',
+).replace('ctrlrange="-5 5"', 'ctrlrange="-60 60"')
+RACK_JOINT = {
+    "transmission": 100,
+    "max_torque": 60,
+    "max_speed": 0.1,
+    "safe_kp": 4000,
+    "safe_kd": 100,
+}

@@ -9,6 +9,7 @@ from simreal_deploy.drivers.can.make import MotorRegister, Ranges
 from simreal_deploy.drivers.can.motor import CanMotor
 from simreal_deploy.drivers.can.settings import beyond_ranges
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.wiring import Wiring
 
 SAME_RANGE = 1e-3  # relative; 12.57 passes for 4 pi, and 12.5 does not
 
@@ -64,6 +65,7 @@ def _ranges(robot: Robot, motor: CanMotor, ranges: Ranges) -> Iterator[Finding]:
             yield failure("ranges", f"{text}; check the motor, or correct drivers.can.ranges")
     if problem := beyond_ranges(robot, place.joint, own):
         yield failure("ranges", problem)
+    yield from _lost_gains(robot, motor, ranges)
     farthest = max(abs(end + motor.offset) for end in motor.travel)
     if math.isinf(farthest):
         text = f"{place} turns freely, but reads only +-{ranges.position:g} rad; give it no kp"
@@ -74,6 +76,18 @@ def _ranges(robot: Robot, motor: CanMotor, ranges: Ranges) -> Iterator[Finding]:
     elif motor.make.wakes_within_a_turn and not motor.turn_is_certain:
         text = f"{place} has about a turn of travel or more, so it may wake up a full turn out"
         yield Finding("warning", "ranges", f"{text}; check that it is at {motor.pos:.2f} rad")
+
+
+def _lost_gains(robot: Robot, motor: CanMotor, ranges: Ranges) -> Iterator[Finding]:
+    """Behind a large transmission, a gain of the safe state can round down to none at all."""
+    joint = motor.place.joint
+    at = robot.index(joint)
+    ratio = Wiring(robot).ratio[at]
+    *_, of_kp, of_kd = motor.make.scales(ranges)
+    for key, gain, scale in (("safe_kp", robot.safe_kp, of_kp), ("safe_kd", robot.safe_kd, of_kd)):
+        if 0 < gain[at] < (least := scale.step * ratio**2):
+            text = f"{key} of {joint} is {gain[at]:g}, which its motor's frames round to zero"
+            yield failure("ranges", f"{text}; raise it over {least:.4g} under `joints`")
 
 
 def _reply_ids(motors: Sequence[CanMotor]) -> Iterator[Finding]:

@@ -29,7 +29,7 @@ from simreal_deploy.robot.command import KP, MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.robot.thermal import COOLED
-from simreal_deploy.robot.wiring import Wiring
+from simreal_deploy.robot.wiring import Wiring, require_transmissions
 from simreal_deploy.safety.monitors import state_timeout
 
 LISTEN_TIME = 0.15  # s before the first frame is sent; any commander at 10 Hz or more shows
@@ -60,8 +60,10 @@ class CanDriver(Driver):
             if bus.interface not in INTERFACES:
                 problem = unknown("interface", bus.interface, sorted(INTERFACES))
                 raise InputError(problem, field=f"buses.{name}.interface")
-        limits = (robot.max_torque * (1 - robot.file.guard.torque_margin)).tolist()
-        parts = zip(place(robot, config), Wiring(robot).motor_range.tolist(), limits, strict=True)
+        require_transmissions(robot)
+        self._wiring = wiring = Wiring(robot)
+        limits = (wiring.motor_max_torque * (1 - robot.file.guard.torque_margin)).tolist()
+        parts = zip(place(robot, config), wiring.motor_range.tolist(), limits, strict=True)
         self._motors = [CanMotor(*each) for each in parts]
         for motor in self._motors:
             if problem := beyond_ranges(robot, motor.place.joint, motor.place.stated):
@@ -74,7 +76,8 @@ class CanDriver(Driver):
         self.times_out = (config.on_close or by_shape) == "time_out"
         if not self.times_out:
             self._timeout += TAKEOVER_TIME
-        self._max_gains = np.array([[m.place.stated[k] for m in self._motors] for k in GAINS])
+        gains = np.array([[m.place.stated[k] for m in self._motors] for k in GAINS])
+        self._max_gains = gains * wiring.ratio**2  # at the joints
         self._engaged = self._armed = False
         self._replies = 0
         self._polled = 0.0
@@ -243,7 +246,7 @@ class CanDriver(Driver):
             return None
         rated = [CONTINUOUS * m.ranges.torque if m.ranges else 0.0 for m in self._motors]
         modelled = robot.thermal.continuous_torque(robot.max_temperature - COOLED)
-        return np.where(robot.thermal.stated, modelled, rated)
+        return np.where(robot.thermal.stated, modelled, self._wiring.ratio * rated)
 
     def telemetry(self) -> dict[str, float]:
         motors = self._motors
@@ -302,7 +305,7 @@ class CanDriver(Driver):
     def _limit_torques(self, motors: Sequence[CanMotor], deadline: float) -> None:
         """Give each motor that has a torque limit of its own the robot file's, and read it back."""
         register = MotorRegister.TORQUE_LIMIT
-        limits = dict(zip(self._motors, self.robot.max_torque.tolist(), strict=True))
+        limits = dict(zip(self._motors, self._wiring.motor_max_torque.tolist(), strict=True))
         requests = {motor: motor.make.limit_torque(motor.id, limits[motor]) for motor in motors}
         able = [motor for motor in motors if requests[motor]]
 

@@ -110,15 +110,16 @@ class EmulatedDamiao(EmulatedMotor):
     overcurrent = damiao.OVERCURRENT
 
     def power_on(self) -> None:
-        robot = self.machine.robot
+        max_speed = self.machine.wiring.motor_max_speed[self.joint]
+        max_torque = self.machine.wiring.motor_max_torque[self.joint]
         stated = self.place.stated
         values = {
             MotorRegister.REPLY_ID: self.id + REPLY_OFFSET,
             MotorRegister.TIMEOUT: 0,
             MotorRegister.MODE: self.place.make.mit_mode,
             MotorRegister.POSITION: DAMIAO_POSITION,
-            MotorRegister.SPEED: max(DAMIAO_SPEED, math.ceil(robot.max_speed[self.joint])),
-            MotorRegister.TORQUE: max(DAMIAO_TORQUE, math.ceil(robot.max_torque[self.joint])),
+            MotorRegister.SPEED: max(DAMIAO_SPEED, math.ceil(max_speed)),
+            MotorRegister.TORQUE: max(DAMIAO_TORQUE, math.ceil(max_torque)),
         }
         self.registers = {damiao.REGISTERS[r]: stated.get(r.value, v) for r, v in values.items()}
         super().power_on()

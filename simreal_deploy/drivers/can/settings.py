@@ -14,6 +14,7 @@ from simreal_deploy.drivers.can.make import Make, Ranges
 from simreal_deploy.drivers.can.robstride import RobStride
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.robot_file import merged
+from simreal_deploy.robot.wiring import Wiring
 
 DAMIAO = Damiao()
 ROBSTRIDE = RobStride()
@@ -144,14 +145,18 @@ def _complete(motor: MotorAddress) -> Mapping[str, float]:
 def beyond_ranges(robot: Robot, joint: str, ranges: Mapping[str, float]) -> str:
     """Describes the first limit or gain of a joint that its motor's frames cannot carry."""
     at = robot.index(joint)
-    for key, values, field in (
-        ("max_torque", robot.max_torque, "torque"),
-        ("max_speed", robot.max_speed, "speed"),  # the guard would never see it reached
-        ("safe_kp", robot.safe_kp, "kp"),
-        ("safe_kd", robot.safe_kd, "kd"),
+    ratio = Wiring(robot).ratio[at]
+    for key, values, field, to_joint in (
+        ("max_torque", robot.max_torque, "torque", ratio),
+        ("max_speed", robot.max_speed, "speed", 1 / ratio),  # the guard would never see it reached
+        ("safe_kp", robot.safe_kp, "kp", ratio**2),
+        ("safe_kd", robot.safe_kd, "kd", ratio**2),
     ):
-        if values[at] > ranges.get(field, math.inf) * (1 + 1e-6):  # registers are float32
+        reach = to_joint * ranges.get(field, math.inf)
+        if values[at] > reach * (1 + 1e-6):  # registers are float32
             most = f"its motor's {field} range of {ranges[field]:g}"
+            if ratio != 1:
+                most += f", which is {reach:g} at the joint"
             return f"{key} of {joint} is {values[at]:g}, above {most}; lower it under `joints`"
     return ""
 

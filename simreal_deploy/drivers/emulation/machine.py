@@ -23,7 +23,7 @@ TOO_HOT = 15.0  # K over a motor's limit
 
 
 class Machine:
-    """Firmware reads `state` and edits `command`, both with the motors' zeros and directions.
+    """Firmware reads `state` and edits `command`, both with the motors' zeros and units.
 
     The robot is on its brakes until it first gets stiffness or torque, or is stood up.
     """
@@ -31,7 +31,7 @@ class Machine:
     def __init__(self, robot: Robot, world: World, seed: int) -> None:
         file = robot.file.model_copy(update={"servo_rate": max(robot.file.servo_rate, RATE)})
         self.robot = robot
-        self._wiring = Wiring(robot)
+        self.wiring = Wiring(robot)
         self.simulator = MujocoDriver(Robot(robot.path, file, robot.source), {}, world, seed)
         self.period = self.simulator.period
         self.state = RobotState.zeros(robot)
@@ -62,7 +62,7 @@ class Machine:
 
     def in_force(self) -> MotorCommand:
         """With the model's zeros and directions."""
-        command = self._wiring.command_to_joints(self.command).copy()
+        command = self.wiring.command_to_joints(self.command).copy()
         command.data[TORQUE:, self._failed] = 0.0
         return command
 
@@ -83,4 +83,4 @@ class Machine:
             state.joint_temperature[:] = ROOM_TEMPERATURE
         np.copyto(state.joint_temperature, self.robot.max_temperature + TOO_HOT, where=self._hot)
         np.copyto(state.joint_fault, 1.0, where=self._failed)
-        self._wiring.state_to_motors(state)
+        self.wiring.state_to_motors(state)

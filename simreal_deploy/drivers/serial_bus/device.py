@@ -37,6 +37,10 @@ class Device(ABC):
             raise InputError(problem, file=robot.path, field="joints")
         stall = robot.model_max_torque[self.at]
         self._stall = float(stall if math.isfinite(stall) else robot.max_torque[self.at])
+        ratio = machine.wiring.ratio[self.at]  # the model's figures are the joint's
+        self._kp /= ratio**2
+        self._kd /= ratio**2
+        self._stall /= ratio
         self.demand = 0.0
         """The fraction of its stall torque that it would give with no limit."""
         self.set(family.model, (settings.models or list(family.models))[0])

@@ -23,6 +23,7 @@ from simreal_deploy.drivers.serial_bus.settings import PORT_VARIABLE, SerialBusS
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
+from simreal_deploy.robot.wiring import Wiring
 from simreal_deploy.safety.monitors import state_timeout
 
 REPLY_TIMEOUT = 0.5  # s for the replies to a request outside the loop
@@ -49,7 +50,9 @@ class BusDriver(Driver):
         self.bus = bus = SerialBus(port, family, self.ids, options.return_delay)
         self.motors = [
             SerialMotor(seat, speed, bus, family)
-            for seat, speed in zip(layout.seats, robot.max_speed.tolist(), strict=True)
+            for seat, speed in zip(
+                layout.seats, Wiring(robot).motor_max_speed.tolist(), strict=True
+            )
         ]
         self.assumptions += layout.assumptions
         if bus.shortest_period() > self.period:

@@ -17,6 +17,7 @@ from simreal_deploy.drivers.serial_bus.settings import (
 )
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.robot_file import merged
+from simreal_deploy.robot.wiring import Wiring, require_transmissions
 
 
 class ServoMapping(NamedTuple):
@@ -42,6 +43,7 @@ class ServoMapping(NamedTuple):
 
 class BusLayout:
     def __init__(self, robot: Robot, settings: SerialBusSettings, family: Family) -> None:
+        require_transmissions(robot)
         self._robot = robot
         self._settings = settings
         self._family = family
@@ -68,7 +70,7 @@ class BusLayout:
             sign = -1 if entry and entry.drive_mode and not family.reverses_itself else 1
             # However far a gripper opens, it must close in the right place.
             if entry and joint in anchored:
-                low, high = robot.joint_range[robot.index(joint)]
+                low, high = Wiring(robot).motor_range[robot.index(joint)]
                 end = entry.range_min if sign > 0 else entry.range_max
                 centre = end + sign * (high - low) / 2 / COUNT
             self.seats.append(ServoMapping(joint, servo, centre, sign, entry, tuning))

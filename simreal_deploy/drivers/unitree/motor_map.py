@@ -7,7 +7,7 @@ from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.drivers.unitree.codec import Message
 from simreal_deploy.drivers.unitree.variants import VARIANTS, Variant
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.robot.wiring import Wiring
+from simreal_deploy.robot.wiring import Wiring, require_transmissions
 
 
 class MotorMap:
@@ -34,17 +34,18 @@ class MotorMap:
         self.names = {slot: motor.name for slot, motor in enumerate(variant.motors) if motor}
         """By slot; the model's, where it has one."""
         self.names.update(zip(slots, robot.joint_names, strict=True))
+        require_transmissions(robot)
         wiring = Wiring(robot)
         count = len(variant.motors)
         self._zero = np.zeros(count)
-        self._direction = np.ones(count)
+        self._scale = np.ones(count)
         self._zero[slots] = wiring.zero
-        self._direction[slots] = wiring.direction
+        self._scale[slots] = wiring.direction / wiring.ratio
 
     def motion(self, state: Message) -> tuple[Floats, Floats]:
         """(slots,) positions and velocities, with the model's zeros and directions."""
         motors = state["motor_state"][: self._zero.size]
-        return self._direction * (motors["q"] - self._zero), self._direction * motors["dq"]
+        return self._scale * (motors["q"] - self._zero), self._scale * motors["dq"]
 
     def listed(self, slots: Indices) -> str:
         return listed(self.names.get(slot, f"slot {slot}") for slot in slots.tolist())

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.common.schema import Section, parse
 from simreal_deploy.drivers.topic_sensors import check_name
 from simreal_deploy.robot.robot import Robot
@@ -49,6 +49,14 @@ def read_settings(robot: Robot, given: Mapping[str, Any]) -> ControlSettings:
             with located(field=key):
                 check_name(name)
     refuse_own_topic(robot, settings, "")
+    stated = zip(robot.joint_names, robot.settings, strict=True)
+    if geared := [name for name, each in stated if each.transmission not in (None, 1)]:
+        raise InputError(
+            "ros2_control and Isaac Sim speak in the joints' own units, so a `transmission` would "
+            f"count twice; remove that of {listed(geared)}",
+            file=robot.path,
+            field="joints",
+        )
     if settings.interface == "position" and robot.safe_state != "hold":
         problem = "a position controller can neither damp nor go limp"
         raise InputError(f"{problem}; set `safe_state: hold`, or use effort", field="interface")

@@ -17,8 +17,8 @@ JOINTS = {
 }
 
 
-def write_robot(folder, on_close=None, **robot_file_keys):
+def write_robot(folder, on_close=None, model=robots.ARM, **robot_file_keys):
     """A policy's kp over 500 or kd over 5 is a fault."""
     settings = SETTINGS | ({"on_close": on_close} if on_close else {})
     keys = {"joints": JOINTS, "drivers": {"can": settings}, **robot_file_keys}
-    return robots.write_robot(folder, robots.ARM, **keys)
+    return robots.write_robot(folder, model, **keys)
