@@ -9,6 +9,7 @@ from simreal_deploy.common.errors import InputError
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import rotate
 from simreal_deploy.sim.draw import SHAPE, Draw
+from simreal_deploy.sim.friction import apply_friction
 from simreal_deploy.sim.motors import MORE_FRICTION
 from simreal_deploy.sim.scene import MIN_ROTOR, PLAY
 from simreal_deploy.sim.world import KEYS
@@ -31,14 +32,9 @@ def apply_mechanics(robot: Robot, batch: Batch, draw: Draw, ids: Indices) -> Non
         if (joint := mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_JOINT, PLAY + name)) >= 0:
             play = np.maximum(draw["joints.backlash"][ids, place], 1e-9)
             batch.expand("jnt_range")[ids, joint] = np.outer(play, [-0.5, 0.5])
-    # MuJoCo mixes the values of two geoms, so both have to be given the ground's.
-    for kind in ("geom", "pair") if model.npair else ("geom",):
-        if draw.states("ground_friction"):
-            sliding = slice(2 if kind == "pair" else 1)
-            batch.expand(f"{kind}_friction")[ids, :, sliding] = draw["ground_friction"][
-                ids, None, None
-            ]
-        if draw.states("ground_softness"):
+    apply_friction(batch, draw, ids)
+    if draw.states("ground_softness"):
+        for kind in ("geom", "pair") if model.npair else ("geom",):
             solref = batch.expand(f"{kind}_solref")
             solref[ids, :, 0] = draw["ground_softness"][ids, None]
             solref[ids, :, 1] = 1.0

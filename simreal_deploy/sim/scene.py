@@ -9,6 +9,7 @@ from simreal_deploy.robot.couplings import Couplings
 from simreal_deploy.robot.model import compile_again
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.draw import Draw
+from simreal_deploy.sim.friction import FRICTIONS, widen_contacts
 from simreal_deploy.sim.stability import bare_joints
 from simreal_deploy.sim.terrain import add_terrain
 from simreal_deploy.sim.world import KEYS
@@ -57,6 +58,8 @@ def build_scene(
         if draw and draw.states("ground_slope", "ground_roughness"):
             add_terrain(spec, draw)
         _add_hold(spec, root)
+    if draw:
+        widen_contacts(spec, [key for key in FRICTIONS if draw.states(key)])
     if draw and draw.states("joints.backlash"):
         _add_backlash(spec, robot, draw.covered("joints.backlash"))
 

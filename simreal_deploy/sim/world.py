@@ -40,6 +40,9 @@ _DELAY = Quantity("s", high=1.0, fit=FitRange(0.0, 0.06), in_actuator_net=True)
 _JITTER = Quantity("s", high=1.0, random=True, not_fitted_because=_LINK_UNSEEN)
 _LOSS = Quantity("", high=1.0, random=True, not_fitted_because=_LINK_UNSEEN)
 _DRY_FRICTION = FitRange(0.0, 0.15, Scale.TORQUE)
+_TURNING_FRICTION = Quantity(
+    "m", FROM_MODEL, high=1.0, fit=FitRange(0.0, 0.04), model_field="geom_friction"
+)
 _WITHIN_BODY = FitRange(-1.0, 1.0, Scale.RADIUS)
 _HEAT = ("joints.copper_loss", "joints.temperature")
 
@@ -293,6 +296,10 @@ class World(Group):
         Value | None,
         Quantity("", FROM_MODEL, 1e-3, 10.0, fit=FitRange(0.1, 2.0), model_field="geom_friction"),
     ] = None
+    ground_torsional_friction: Annotated[Value | None, _TURNING_FRICTION] = None
+    """The torque that resists twisting about a contact's normal, over the normal force."""
+    ground_rolling_friction: Annotated[Value | None, _TURNING_FRICTION] = None
+    """Likewise, the torque that resists rolling."""
     ground_softness: Annotated[
         Value | None,
         Quantity("s", FROM_MODEL, 1e-4, 1.0, fit=FitRange(0.004, 0.05), model_field="geom_solref"),

@@ -65,6 +65,28 @@ def test_a_brick_slides_down_a_slope_unless_friction_holds_it(tmp_path, model, s
     assert plant.height()[0] == approx(0.05 / math.cos(slope), abs=0.003)
 
 
+@pytest.mark.parametrize("model", [BRICK, PAIRED], ids=["geoms", "pair"])
+@pytest.mark.parametrize("torsion", [None, 0.0, 0.002])
+def test_torsional_friction_slows_a_spinning_ball(tmp_path, model, torsion):
+    ball = model.replace('type="box" size="0.2 0.2 0.05"', 'size="0.05"')
+    plant = plant_in(tmp_path, ball, ground_torsional_friction=torsion, ground_rolling_friction=0)
+    run(plant, 0.3)
+    plant.batch.qvel[0, 5] = 20.0
+    run(plant, 0.5)
+    slowing = (torsion or 0.0) * 9.81 / (0.4 * 0.05**2)
+    assert plant.truth[0, 12] == approx(20.0 - 0.5 * slowing, abs=1.0)
+
+
+def test_rolling_friction_holds_a_ball_on_a_slope(tmp_path):
+    ball = BRICK.replace('type="box" size="0.2 0.2 0.05"', 'size="0.05"')
+    speeds = []
+    for rolling in (0.0, 0.02):
+        plant = plant_in(tmp_path, ball, ground_slope=0.1, ground_rolling_friction=rolling)
+        run(plant, 1)
+        speeds.append(np.linalg.norm(plant.truth[0, 7:10]))
+    assert speeds == approx([5 / 7 * 9.81 * math.sin(0.1), 0], abs=0.05)
+
+
 def test_softer_ground_gives_way_with_the_square_of_its_time_constant(tmp_path):
     ball = BRICK.replace('type="box" size="0.2 0.2 0.05"', 'size="0.05" solimp="0.9 0.9 0.001"')
     for softness in (0.02, 0.08):

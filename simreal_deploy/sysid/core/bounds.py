@@ -7,6 +7,7 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.sim.friction import friction_of
 from simreal_deploy.sim.quantity import FitRange, Scale
 from simreal_deploy.sim.world import KEYS
 
@@ -31,7 +32,7 @@ def search_range(
     low, high = _ends(robot, quantity.fit, indices) if quantity.fit else (-math.inf, math.inf)
     in_model = math.nan
     if quantity.model_field:
-        in_model = _model_value(robot, quantity.model_field, indices)
+        in_model = _model_value(robot, key, indices)
         if not math.isnan(quantity.default):
             # The default switches the effect off, as a servo_kp of 0 does, so it is no start.
             stated = np.where(stated == quantity.default, np.nan, stated)
@@ -68,12 +69,15 @@ def _ends(robot: Robot, fit: FitRange, places: list[int]) -> tuple[float, float]
     return fit.low * size, fit.high * size
 
 
-def _model_value(robot: Robot, field: str, places: list[int]) -> float:
-    """One number that stands for a field of the model, at these joints or over all contacts."""
+def _model_value(robot: Robot, key: str, places: list[int]) -> float:
+    """One number that stands for the model's own value, at these joints or over all contacts."""
     model = robot.source.model
+    field = KEYS[key].model_field
     match field:
-        case "geom_friction":
+        case "geom_friction" if key == "ground_friction":
             return float(model.geom_friction[:, 0].max(initial=0.1))
+        case "geom_friction":
+            return friction_of(model, key)
         case "geom_solref":
             return float(np.median(model.geom_solref[:, 0])) if model.ngeom else 0.02
         case "actuator_forcerange":

@@ -11,6 +11,7 @@ from simreal_deploy.common.errors import InputError, one_line
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.distribution import Distribution
+from simreal_deploy.sim.friction import FRICTIONS, widen_contacts
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.export.ledger import ExportedWorld, Ledger
@@ -22,7 +23,7 @@ _BODY_KEYS = (
 )
 # The plant works these into its model, from where they are copied.
 _MECHANICS = (
-    *("joints.armature", "joints.damping", "joints.friction", "ground_friction", "ground_softness"),
+    *("joints.armature", "joints.damping", "joints.friction", *FRICTIONS, "ground_softness"),
     *(f"bodies.{name}" for name in _BODY_KEYS),
 )
 _FOLDERS = ("meshdir", "texturedir", "assetdir", "strippath")
@@ -100,12 +101,14 @@ def _copy_bodies(spec: mujoco.MjSpec, plant: Plant) -> None:
 
 def _copy_contacts(spec: mujoco.MjSpec, plant: Plant, ledger: Ledger) -> None:
     """The plant gives all of its geoms and pairs the same values."""
-    if ledger.states("ground_friction") and spec.geoms:
-        friction = plant.batch.expand("geom_friction")[0, 0, 0]
+    stated = [key for key in FRICTIONS if ledger.states(key) and spec.geoms]
+    widen_contacts(spec, stated)
+    for friction in (FRICTIONS[key] for key in stated):
+        value = plant.batch.expand("geom_friction")[0, 0, friction.geom_column]
         for geom in spec.geoms:
-            geom.friction[0] = friction
+            geom.friction[friction.geom_column] = value
         for pair in spec.pairs:
-            pair.friction[:2] = friction
+            pair.friction[friction.pair_columns] = value
     if ledger.states("ground_softness") and spec.geoms:
         for each in (*spec.geoms, *spec.pairs):
             each.solref = plant.batch.expand("geom_solref")[0, 0]
