@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,10 +10,11 @@ from rosbags.typesys import Stores, get_typestore
 
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.yaml_file import yaml_text
-from simreal_deploy.recording.folder import require_free
+from simreal_deploy.recording.folder import free_bytes, require_free
 from simreal_deploy.recording.mcap_writer import McapWriter
 from simreal_deploy.recording.reading.mcap_file import LIBRARY
 from simreal_deploy.recording.reading.storage import REPEATED
+from simreal_deploy.recording.runs import Run
 
 METADATA_VERSION = 8  # the last that Humble's rosbag2 reads
 FILE_BYTES = 1 << 30  # half an hour of a humanoid, and within what any file system takes
@@ -56,13 +56,14 @@ class Block(NamedTuple):
 class _Span(NamedTuple):
     first: int
     last: int
-    messages: int
+    counts: list[int]
+    """Of messages, by channel."""
 
     def metadata(self) -> dict[str, Any]:
         return {
             "starting_time": {"nanoseconds_since_epoch": self.first},
             "duration": {"nanoseconds": self.last - self.first},
-            "message_count": self.messages,
+            "message_count": sum(self.counts),
         }
 
 
@@ -73,15 +74,22 @@ class BagWriter:
     """
 
     def __init__(
-        self, folder: Path, channels: Sequence[BagChannel], file_bytes: int = FILE_BYTES
+        self, place: Path | Run, channels: Sequence[BagChannel], file_bytes: int = FILE_BYTES
     ) -> None:
-        require_free(folder)
+        """`place` is a new folder, or a run in a folder that has a cap."""
+        self._run = place if isinstance(place, Run) else None
+        if isinstance(place, Run):
+            folder = place.folder
+        else:
+            folder = place
+            require_free(folder)
         self.folder = folder
         self.channels = channels
         self._file_bytes = file_bytes
         self._types = get_typestore(Stores.ROS2_JAZZY)
         self._spans: dict[str, _Span] = {}
-        self._counts = [0] * len(channels)
+        """Of the finished files that are still there."""
+        self._deleted = 0
         self._latched: dict[int, dict[bytes, Message]] = {
             place: {} for place, channel in enumerate(channels) if channel.latched
         }
@@ -93,7 +101,25 @@ class BagWriter:
             raise InputError(problem, file=folder) from None
 
     def free_bytes(self) -> int:
-        return shutil.disk_usage(self.folder).free
+        return free_bytes(self.folder)
+
+    def make_room(self, incoming: int) -> None:
+        """Keep a run's folder under its cap, once so many bytes more are written."""
+        if self._run:
+            self._run.make_room(incoming, self._delete_oldest)
+
+    def _delete_oldest(self) -> int:
+        """Gives the bytes that it has freed."""
+        if not self._spans:
+            return 0
+        path = self.folder / next(iter(self._spans))
+        del self._spans[path.name]
+        self._deleted += 1
+        size = 0
+        with contextlib.suppress(FileNotFoundError):  # the user may have moved it away
+            size = path.stat().st_size
+            path.unlink()
+        return size or self._delete_oldest()
 
     def write_block(self, block: Block) -> None:
         """As `write` for each, with no sequence number."""
@@ -125,8 +151,10 @@ class BagWriter:
 
     def close(self, notes: dict[str, str]) -> None:
         """Write the index and metadata.yaml, which keeps `notes` as its custom data."""
+        if self._deleted:
+            notes = notes | {"deleted_files": str(self._deleted)}
         self._finish_file(notes)
-        metadata = {"rosbag2_bagfile_information": self._metadata(self._spans, self._counts, notes)}
+        metadata = {"rosbag2_bagfile_information": self._metadata(self._spans, notes)}
         draft = self.folder / "metadata.yaml.part"
         draft.write_text(yaml_text(metadata), encoding="utf-8")
         draft.rename(self.folder / "metadata.yaml")
@@ -145,7 +173,7 @@ class BagWriter:
                 )
 
     def _start_file(self) -> None:
-        self._name = f"{self.folder.absolute().name}_{len(self._spans)}.mcap"
+        self._name = f"{self.folder.absolute().name}_{self._deleted + len(self._spans)}.mcap"
         self._file = (self.folder / self._name).open("xb")
         self._full = False
         self._writer: McapWriter = McapWriter(self._file, "ros2", LIBRARY)
@@ -174,9 +202,8 @@ class BagWriter:
             writer = self._writer
             writer.flush()
             counts = [writer.counts.get(each, 0) for each in self._ids]
-            self._counts = [sum(pair) for pair in zip(self._counts, counts, strict=True)]
-            span = self._spans[self._name] = _Span(*writer.span, sum(counts))
-            metadata = self._metadata({self._name: span}, counts, notes)
+            span = self._spans[self._name] = _Span(*writer.span, counts)
+            metadata = self._metadata({self._name: span}, notes)
             writer.add_metadata("rosbag2", {"serialized_metadata": yaml_text(metadata)})
             writer.finish()
             os.fsync(self._file.fileno())
@@ -184,11 +211,10 @@ class BagWriter:
     def _hash(self, name: str) -> str:
         return self._types.hash_rihs01(name) if name in self._types.fielddefs else ""
 
-    def _metadata(
-        self, spans: dict[str, _Span], counts: list[int], notes: dict[str, str]
-    ) -> dict[str, Any]:
+    def _metadata(self, spans: dict[str, _Span], notes: dict[str, str]) -> dict[str, Any]:
         first = min(span.first for span in spans.values())
         last = max(span.last for span in spans.values())
+        counts = [sum(each) for each in zip(*(span.counts for span in spans.values()), strict=True)]
         topics = [
             {
                 "topic_metadata": {
@@ -205,7 +231,7 @@ class BagWriter:
         return {
             "version": METADATA_VERSION,
             "storage_identifier": "mcap",
-            **_Span(first, last, sum(counts)).metadata(),
+            **_Span(first, last, counts).metadata(),
             "topics_with_message_count": topics,
             "compression_format": "",
             "compression_mode": "",

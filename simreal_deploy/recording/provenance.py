@@ -2,18 +2,20 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from simreal_deploy.common.yaml_file import yaml_text
 from simreal_deploy.policy.bundle import Bundle
+from simreal_deploy.recording.folder import BUNDLE_FOLDER as BUNDLE_FOLDER
+from simreal_deploy.recording.folder import ROBOT_FOLDER as ROBOT_FOLDER
+from simreal_deploy.recording.folder import SIM_FOLDER, STANDBY_FOLDER
+from simreal_deploy.recording.folder import TWIN_FOLDER as TWIN_FOLDER
 from simreal_deploy.robot.model import ModelFile
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.safety.profile import Profile, policy_name
 from simreal_deploy.sim.world import World
 
-BUNDLE_FOLDER = "bundle"
-ROBOT_FOLDER = "robot"
-TWIN_FOLDER = "twin"
 WORLD_FILE = "world.yaml"
 
 _TAG = re.compile(rb"<(\w+)\s[^<>]*>")
@@ -22,7 +24,17 @@ _ABSOLUTE = re.compile(rb"""(\s(?:file\w*|meshdir|texturedir|assetdir)\s*=\s*["'
 
 def standby_folder(recording: Path, profile: Profile) -> Path:
     """By token too, as a bundle may be edited and loaded again under its name."""
-    return recording / "bundles" / f"{policy_name(profile.name)}_{profile.token:x}"
+    return recording / STANDBY_FOLDER / f"{policy_name(profile.name)}_{profile.token:x}"
+
+
+def source_files(robot: Robot | None, bundles: Iterable[Bundle]) -> list[Path]:
+    """The files that a recording has copies of."""
+    files = [path for bundle in bundles for path in bundle.files]
+    return files + ([robot.path, *robot.source.files.values()] if robot else [])
+
+
+def copied_bytes(robot: Robot | None, bundles: Iterable[Bundle]) -> int:
+    return sum(path.stat().st_size for path in source_files(robot, bundles))
 
 
 def keep_bundle(bundle: Bundle, folder: Path) -> None:
@@ -30,7 +42,7 @@ def keep_bundle(bundle: Bundle, folder: Path) -> None:
         _write(folder / path.relative_to(bundle.folder), path.read_bytes())
 
 
-def keep_world(path: Path, recording: Path, folder: str = "sim") -> None:
+def keep_world(path: Path, recording: Path, folder: str = SIM_FOLDER) -> None:
     """The simulator's goes under sim/, with all else that only a simulator knows."""
     _write(recording / folder / WORLD_FILE, path.read_bytes())
     for name, data in World.load(path).side_files().items():

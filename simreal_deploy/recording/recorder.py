@@ -6,16 +6,23 @@ import threading
 
 from simreal_deploy.common.errors import one_line
 from simreal_deploy.recording.bag_writer import BagWriter, Block, Message
+from simreal_deploy.recording.folder import RESERVE
 
 SYNC_PERIOD = 0.5  # s at most between syncs
 MAX_QUEUE = 100_000  # messages: some 40 s of a humanoid, in 100 MB
 RESENT = 5 * 10**9  # ns; a longer step back is the clock's
 MAX_PUBLISHERS = 32
-RESERVE = 16 << 20  # bytes left free, for the bag's index and for the rest of the machine
+OVERHEAD = 47  # bytes of a message's record and of its entry in the index
 
 
 def _size(entry: Message | Block) -> int:
     return len(entry.messages) if isinstance(entry, Block) else 1
+
+
+def _bytes(entry: Message | Block) -> int:
+    """In the file, were it not compressed."""
+    messages = entry.messages if isinstance(entry, Block) else [entry.data]
+    return sum(map(len, messages)) + OVERHEAD * len(messages)
 
 
 class Recorder:
@@ -101,13 +108,15 @@ class Recorder:
             self._unwritten += _size(self._queue.popleft())
 
     def _drain(self) -> None:
-        if self._writer.free_bytes() < RESERVE:
-            self.failure = "the disk is full"
-            return
         batch = [self._queue.popleft() for _ in range(len(self._queue))]
         count = sum(map(_size, batch))
         self._taken += count
         try:
+            self._writer.make_room(sum(map(_bytes, batch)))
+            if self._writer.free_bytes() < RESERVE:
+                self.failure = "the disk is full"
+                self._unwritten += count
+                return
             for entry in batch:
                 if isinstance(entry, Block):
                     self._writer.write_block(entry)

@@ -19,12 +19,13 @@ from simreal_deploy.policy.command_sequence import CommandSequence
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of, require_confirmed
 from simreal_deploy.policy.steering import Steering
-from simreal_deploy.recording.folder import require_free
+from simreal_deploy.recording.provenance import copied_bytes
 from simreal_deploy.ros.config.chords import bind_chords, describe_chords
 from simreal_deploy.ros.config.claim import claim
 from simreal_deploy.ros.config.network import LAN_VARIABLE, check_names
 from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.config.policies import NamedPolicy, check_policies
+from simreal_deploy.ros.config.recording import check_recording
 from simreal_deploy.ros.config.run_options import RunOptions, parameters_of
 from simreal_deploy.ros.config.twin_options import TwinOptions
 from simreal_deploy.ros.view import require_viser
@@ -60,8 +61,6 @@ class Stack(RunOptions):
         self._check_ros()
         if self.view:
             require_viser()
-        if self.record:
-            require_free(user_path(self.record))
         robot = self.load_robot()
         plugins = split_paths(self.plugins)
         others = split_paths(self.also) if isinstance(self.also, str) else self.also
@@ -70,6 +69,7 @@ class Stack(RunOptions):
             Policy.load(entry.bundle, robot, provider=self.provider, plugins=plugins)
             for entry in entries
         ]
+        check_recording(self, copied_bytes(robot, [policy.bundle for policy in policies]))
         interface = RobotInterface(self.driver_config, robot)
         require_simulator(
             interface.driver, start=self.start, lockstep=self.lockstep, emulated=self.emulate
@@ -136,7 +136,7 @@ class Stack(RunOptions):
         self, entries: list[NamedPolicy], chords: Mapping[str, str], *, lan: bool
     ) -> list[Process]:
         values = dataclasses.asdict(self)
-        values["wait_for_recorder"] = bool(self.record)
+        values["wait_for_recorder"] = self.records
         values["wait_for_twin"] = self.twin
         values["wait_for_policies"] = len(entries)
         values["chords"] = " ".join(f"{name}={chord}" for name, chord in chords.items())
@@ -166,7 +166,7 @@ class Stack(RunOptions):
         for entry in entries[1:]:
             standby = {"policy": str(entry), "standby": True, "command": "", "commands": ""}
             processes.append(process(Node.POLICY, values | standby, f"_{entry.name}"))
-        wanted = {Node.RECORDER: bool(self.record), Node.TWIN: self.twin, Node.VIEW: self.view}
+        wanted = {Node.RECORDER: self.records, Node.TWIN: self.twin, Node.VIEW: self.view}
         return processes + [process(node, values) for node, on in wanted.items() if on]
 
 

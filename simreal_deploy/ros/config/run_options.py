@@ -36,6 +36,7 @@ _positive = _require(lambda value: 0 < value < math.inf, "a number above zero")
 _fraction = _require(lambda value: 0 < value <= 1, "a fraction above 0, up to 1")
 _tilt = _require(lambda value: 0 < value <= round(math.pi, 4), "radians above 0, up to 3.14")
 _seed = _require(lambda value: 0 <= value <= MAX_SEED, f"a whole number from 0 to {MAX_SEED}")
+_cap = _require(lambda value: 0.01 <= value < 1e9, "GiB, from 0.01 up")
 _port = _require(lambda value: 0 <= value < 2**16, "a port up to 65535, or 0 for any free one")
 
 
@@ -117,6 +118,12 @@ class RunOptions:
     ] = ""
     seed: Annotated[int, Option("Draws the world.", Node.ROBOT, check=_seed)] = 0
     record: Annotated[str, Option("A new folder to record to.", Node.RECORDER, "DIR")] = ""
+    record_runs: Annotated[
+        str, Option("Record each run to a new, time-stamped folder in it.", Node.RECORDER, "DIR")
+    ] = ""
+    record_runs_gib: Annotated[
+        float, Option("Its cap; the oldest recordings are deleted.", Node.RECORDER, "GIB", _cap)
+    ] = 10.0
     start: Annotated[bool, Option("Stand up and start unasked. Not on hardware.", Node.ROBOT)] = (
         False
     )
@@ -200,6 +207,17 @@ class RunOptions:
         for name, declaration in declarations(type(self)).items():
             declaration.check(getattr(self, name))
         self.real_time.check(lockstep=self.lockstep)
+        if self.record and self.record_runs:
+            raise InputError("is given with `record`; keep one of the two", field="record_runs")
+
+    @property
+    def records(self) -> bool:
+        return bool(self.record or self.record_runs)
+
+    @property
+    def runs_cap(self) -> int:
+        """Bytes."""
+        return round(self.record_runs_gib * 2**30)
 
     def load_robot(self) -> "Robot":
         from simreal_deploy.robot.robot import Robot  # it imports MuJoCo

@@ -7,7 +7,7 @@ from typing import Any
 
 from std_msgs.msg import String
 
-from simreal_deploy.common.errors import Exit, SimrealError, one_line
+from simreal_deploy.common.errors import Exit, InputError, SimrealError, one_line
 from simreal_deploy.common.real_time import collect_garbage, use_batch_scheduling
 from simreal_deploy.common.share import find_world, user_path
 from simreal_deploy.common.signals import Ending
@@ -16,15 +16,18 @@ from simreal_deploy.recording.bag_writer import BagChannel, BagWriter
 from simreal_deploy.recording.provenance import (
     BUNDLE_FOLDER,
     TWIN_FOLDER,
+    copied_bytes,
     keep_bundle,
     keep_robot,
     keep_world,
     standby_folder,
 )
 from simreal_deploy.recording.recorder import Recorder
+from simreal_deploy.recording.runs import Run
 from simreal_deploy.ros import shutdown
 from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.config.policies import NamedPolicy
+from simreal_deploy.ros.config.recording import check_recording
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.collector import Collector
 from simreal_deploy.ros.nodes import runner
@@ -43,8 +46,10 @@ class RecorderNode(runner.NodeProcess):
 
     def __init__(self, node: Any, ending: Ending) -> None:
         super().__init__(node, ending)
-        options = self.read_options(Node.RECORDER, "record")
-        self._folder = user_path(options.record)
+        options = self.read_options(Node.RECORDER)
+        if not options.records:
+            problem = "is missing; add --ros-args -p record:=DIR, or -p record_runs:=DIR"
+            raise InputError(problem, field="record")
         # Names are looked up before the folder is made, since the folder may have one of them.
         bundle = Bundle.load(NamedPolicy.parse(options.policy).bundle) if options.policy else None
         robot = options.load_robot() if options.robot else None
@@ -52,7 +57,17 @@ class RecorderNode(runner.NodeProcess):
         twin_world = find_world(options.twin_world) if options.twin_world else None
         recorded = topics.recorded(stamped_cmd_vel=options.stamped_cmd_vel)
         channels = [self._channel(topic) for topic in recorded]
-        writer = BagWriter(self._folder, channels, options.split_mib << 20)
+        copies = copied_bytes(robot, [bundle] if bundle else [])
+        check_recording(options, copies)
+        self._run: Run | None = None
+        file_bytes = options.split_mib << 20
+        if options.record_runs:
+            self._run = Run.begin(user_path(options.record_runs), options.runs_cap, copies)
+            file_bytes = min(file_bytes, self._run.file_bytes)
+            self.log.info(f"recording to {self._run.folder}")
+        writer = BagWriter(self._run or user_path(options.record), channels, file_bytes)
+        self._folder = writer.folder
+        self._incomplete = False
         try:
             if bundle is not None:
                 keep_bundle(bundle, self._folder / BUNDLE_FOLDER)
@@ -63,6 +78,7 @@ class RecorderNode(runner.NodeProcess):
             if twin_world:
                 keep_world(twin_world, self._folder, TWIN_FOLDER)
         except OSError as error:
+            self._incomplete = True
             self.log.error(f"{self._folder}: cannot keep the bundle and robot ({error.strerror})")
         self._recorder = Recorder(writer)
         self._dropped = 0
@@ -128,7 +144,9 @@ class RecorderNode(runner.NodeProcess):
         deadline = time.monotonic() + LINGER
         while time.monotonic() < min(deadline, self._last_word() + QUIET):
             self._attend()
-        return Exit.DONE
+        self._collector.collect()
+        self._recorder.close()  # only then is it known whether the disk has taken it all
+        return Exit.FAULT if self._recorder.failure or self._incomplete else Exit.DONE
 
     def _last_word(self) -> float:
         heard = self._collector.heard
@@ -137,13 +155,16 @@ class RecorderNode(runner.NodeProcess):
 
     def close(self) -> None:
         recorder = self._recorder
-        self._collector.collect()
         recorder.close()
+        if self._run:
+            self._run.close()
         counts = f"{recorder.written} messages in {self._folder}, {recorder.dropped} dropped"
         lost = zip(self._recorded, recorder.lost, strict=True)
         gaps = [f"{topic.name} lacks {count}" for topic, count in lost if count]
-        if recorder.failure or recorder.dropped:
-            self.log.warning("; ".join(filter(None, (counts, *gaps, recorder.failure))))
+        if recorder.failure:
+            self.log.error(f"the recording is cut short: {recorder.failure}; {counts}")
+        elif recorder.dropped:
+            self.log.warning("; ".join((counts, *gaps)))
         else:
             self.log.info(counts)
 
