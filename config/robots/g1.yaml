@@ -1,7 +1,9 @@
-# A Unitree G1 with 29 joints. Where the vendor's revisions differ, each limit is the lowest.
-# The IMU's frame is the pelvis's.
+# A Unitree G1 with 29 joints: mode_machine 2, 5, 11, 13 or 15.
+# Where the vendor's revisions differ, each limit is the lowest. The IMU's frame is the pelvis's.
 format: 1
-model: menagerie:unitree_g1/scene.xml
+model: g1
+# For a --model with hands, whose motors the driver does not reach.
+freeze_if_present: ["(.*_)?(hand|finger|thumb|index|middle|ring|little|pinky)_.*"]
 # Later patterns override earlier ones. Each also matches a leg joint, to suit a model of legs only.
 joints:
   ".*": {max_torque: 5, max_speed: 22, safe_kd: 1, max_temperature: 85}

@@ -1,7 +1,9 @@
 # A Unitree H1, with the vendor's limits. The IMU's frame is the pelvis's, into which the driver
 # turns the torso's readings. For a policy trained on the torso's, add `imu: {site: imu}`.
 format: 1
-model: menagerie:unitree_h1/scene.xml
+model: h1
+# For a --model with hands, whose motors the driver does not reach.
+freeze_if_present: ["(.*_)?(hand|finger|thumb|index|middle|ring|little|pinky)_.*"]
 # Later patterns override earlier ones. Each also matches a leg joint, to suit a model of legs only.
 joints:
   ".*": {max_torque: 18, max_speed: 20, safe_kd: 2}

@@ -1,7 +1,9 @@
-# A Unitree H1-2 without hands, with the vendor's limits. MuJoCo Menagerie has no H1-2, so give
-# --model, such as h1_2_description/h1_2_handless.xml from unitreerobotics/unitree_ros.
+# A Unitree H1-2, with the vendor's limits.
 # The IMU's frame is the pelvis's, into which the driver turns the torso's readings.
 format: 1
+model: h1_2
+# For a --model with hands, whose motors the driver does not reach.
+freeze_if_present: ["(.*_)?(hand|finger|thumb|index|middle|ring|little|pinky)_.*"]
 # Later patterns override earlier ones. Each also matches a leg joint, to suit a model of legs only.
 joints:
   ".*": {max_torque: 19, max_speed: 31.4, safe_kd: 1, max_temperature: 85}

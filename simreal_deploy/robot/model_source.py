@@ -8,7 +8,7 @@ from simreal_deploy.common.errors import InputError, one_line, unknown
 from simreal_deploy.common.share import share_folder, user_path
 
 MENAGERIE = "menagerie:"
-_OR_OWN = "or give an MJCF, URDF or xacro file with --model"
+_OR_OWN = "or give a shipped robot's name or an MJCF, URDF or xacro file with --model"
 
 
 def find_model(given: str | None, folder: Path) -> Path:

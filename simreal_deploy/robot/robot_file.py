@@ -161,6 +161,8 @@ class RobotFile(Section):
     """By name or pattern, joints that are neither driven nor read. In simulation they are limp."""
     freeze_joints: dict[str, Number] = Field(default_factory=dict)
     """Likewise, joints that become rigid at these positions, rad or m."""
+    freeze_if_present: list[str] = Field(default_factory=list)
+    """Likewise, at zero, joints that the model may or may not have, such as fingers."""
     imu: Imu = Imu()
     odom: Odom = Odom()
     safe_state: Literal["damping", "hold"] | None = None

@@ -8,6 +8,8 @@ from simreal_deploy import Robot
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.robot.model_source import find_model
 
+MENAGERIE_G1 = "menagerie:unitree_g1/scene.xml"
+
 
 @pytest.fixture
 def offline(tmp_path, monkeypatch):
@@ -25,7 +27,7 @@ def test_a_copy_of_a_shipped_robot_file_finds_its_model_unless_a_file_has_that_n
     assert Robot.load(copy).source.path == shipped.source.path
     (tmp_path / "go2").touch()
     assert find_model("go2", tmp_path) == tmp_path / "go2"
-    with pytest.raises(InputError, match="or a model that ships: go2, so101"):
+    with pytest.raises(InputError, match=r"or a model that ships: g1, .*go2, .*so101"):
         find_model("go3", tmp_path)
 
 
@@ -33,17 +35,17 @@ def test_a_clone_of_the_menagerie_is_used(offline, tmp_path, monkeypatch):
     monkeypatch.setenv("MENAGERIE_ROOT", str(tmp_path))
     (tmp_path / "unitree_g1").mkdir()
     with pytest.raises(InputError, match="update that copy"):
-        Robot.load("g1")
+        Robot.load("g1", MENAGERIE_G1)
     (tmp_path / "unitree_g1/scene.xml").write_text(robots.ARM)
-    robot = Robot.load("two_link_arm", "menagerie:unitree_g1/scene.xml")
+    robot = Robot.load("two_link_arm", MENAGERIE_G1)
     assert robot.source.path == tmp_path / "unitree_g1/scene.xml"
 
 
-@pytest.mark.parametrize("name", ["g1", "h1"])
-def test_a_failed_download_names_the_other_ways(offline, name, capsys):
-    with pytest.raises(InputError, match=rf"{name}\.yaml: model: cannot get.*ROOT.*--model"):
-        Robot.load(name)
-    assert f"downloading unitree_{name}" in capsys.readouterr().err
+def test_a_failed_download_names_the_other_ways(offline, tmp_path, capsys):
+    (tmp_path / "mine.yaml").write_text(f"format: 1\nmodel: {MENAGERIE_G1}")
+    with pytest.raises(InputError, match=r"mine\.yaml: model: cannot get.*ROOT.*shipped.*--model"):
+        Robot.load(tmp_path / "mine.yaml")
+    assert "downloading unitree_g1" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -63,9 +65,10 @@ def test_what_the_menagerie_lacks_is_refused_without_a_download(offline, given, 
 def test_a_missing_package_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "mujoco_menagerie", None)
     with pytest.raises(InputError, match="pip install mujoco-menagerie"):
-        Robot.load("g1")
+        Robot.load("g1", MENAGERIE_G1)
 
 
-def test_the_h1_2_asks_for_a_model():
-    with pytest.raises(InputError, match=r"h1_2\.yaml: model: is missing.*--model"):
-        Robot.load("h1_2")
+def test_a_robot_file_without_a_model_asks_for_one(tmp_path):
+    (tmp_path / "mine.yaml").write_text("format: 1")
+    with pytest.raises(InputError, match=r"mine\.yaml: model: is missing.*--model"):
+        Robot.load(tmp_path / "mine.yaml")

@@ -1,12 +1,11 @@
 """Whether the robot that answers is the one that the robot file describes."""
 
-import numpy as np
-
 from simreal_deploy.common.finding import Finding, failure
+from simreal_deploy.drivers.unitree import variant_check
 from simreal_deploy.drivers.unitree.bus import STATE, DdsBus, StateStream
 from simreal_deploy.drivers.unitree.codec import Message
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
-from simreal_deploy.drivers.unitree.variants import OTHER_G1S, Variant
+from simreal_deploy.drivers.unitree.variants import Variant
 
 
 def why_no_state(bus: DdsBus, feed: StateStream, variant: Variant) -> Finding:
@@ -21,33 +20,13 @@ def why_no_state(bus: DdsBus, feed: StateStream, variant: Variant) -> Finding:
 
 def variant_finding(state: Message, motors: MotorMap, *, trusted: bool) -> Finding:
     title = motors.variant.title
-    mismatch = _mismatch(state, motors)
+    mismatch = variant_check.mismatch(state, motors.variant)
     if not mismatch:
         number = "" if motors.variant.go else f", with mode_machine {int(state['mode_machine'])}"
         return Finding("ok", "variant", f"the robot has the motors of the {title}{number}")
-    text = f"this does not look like the {title}: {mismatch}"
-    if trusted:
-        return Finding("warning", "variant", text)
-    remedy = "use that robot's file or, if you are sure, set drivers.unitree.trust_variant: true"
-    return failure("variant", f"{text}; {remedy}")
-
-
-def _mismatch(state: Message, motors: MotorMap) -> str:
-    variant = motors.variant
-    if (
-        variant.mode_machines
-        and (number := int(state["mode_machine"])) not in variant.mode_machines
-    ):
-        return f"its mode_machine is {number}, {OTHER_G1S.get(number, 'which is not known')}"
-    # Two robots share each family of messages, and only the slots in use tell them apart.
-    slots = state["motor_state"]
-    alive = (slots["q"] != 0) | slots["temperature"].reshape(len(slots), -1).any(axis=1)
-    if (dead := np.setdiff1d(variant.slots, np.flatnonzero(alive))).size:
-        return f"it reports nothing for {motors.listed(dead)}"
-    beyond = len(variant.motors)
-    if (extra := beyond + np.flatnonzero(alive[beyond:])).size:
-        return f"it also has motors in {motors.listed(extra)}"
-    return ""
+    remedy = variant_check.remedy(state, motors.variant)
+    text = f"this does not look like the {title}: {mismatch}; {remedy}"
+    return Finding("warning", "variant", text) if trusted else failure("variant", text)
 
 
 def crc_finding(feed: StateStream) -> Finding:

@@ -22,7 +22,7 @@ class MotorMap:
             raise InputError(
                 f"the {variant.title} has no motor called {listed(lacking)}; check "
                 "drivers.unitree.variant, list each joint at its motor's index here, "
-                "or take joints that have no motor out of the model",
+                "or name joints that have no motor, such as fingers, in freeze_if_present",
                 file=robot.path,
                 field="motor_order",
             )

@@ -13,7 +13,7 @@ INTERFACE_VARIABLE = "SIMREAL_UNITREE_INTERFACE"
 
 
 class UnitreeSettings(Section):
-    variant: Literal["go2", "g1", "h1", "h1_2"]
+    variant: Literal["go2", "g1", "g1_23dof", "g1_locked_waist", "g1_mode_18", "h1", "h1_2"]
     interface: str | None = None
     """The network interface that the robot is on. Unset: SIMREAL_UNITREE_INTERFACE."""
     domain: Annotated[int, Field(ge=0, le=232, strict=True)] = 0

@@ -33,6 +33,8 @@ class Variant(NamedTuple):
     """Those that it may report, where they are documented."""
     strong_slots: int = 0
     """The first slots, this many, are switched on by mode 0x0A and not 0x01."""
+    undriven_slots: tuple[int, ...] = ()
+    """Those that are never driven, but may report. Any other slot without a motor reads zero."""
 
     @property
     def command(self) -> Codec:
@@ -67,6 +69,11 @@ def _limbs(*sides: str, **torques: float) -> tuple[MotorSpec, ...]:
     return tuple(MotorSpec(f"{side}_{name}", torques[name]) for side in sides for name in torques)
 
 
+def _g1_without(*slots: int) -> tuple[MotorSpec | None, ...]:
+    """The other motors keep their slots."""
+    return tuple(None if slot in slots else motor for slot, motor in enumerate(_G1))
+
+
 _BOTH = ("left", "right")
 _H1_ARM = {"shoulder_pitch": 40, "shoulder_roll": 40, "shoulder_yaw": 18, "elbow": 18}
 _G1_ARM = dict.fromkeys(_H1_ARM, 25)
@@ -76,6 +83,17 @@ _G1 = (
     *_limbs("waist", yaw=88, roll=35, pitch=35),
     *_limbs(*_BOTH, **_G1_ARM, wrist_roll=25, wrist_pitch=5, wrist_yaw=5),
 )
+_G1_MODE_18 = (
+    *_limbs(
+        *_BOTH, hip_pitch=121, hip_roll=121, hip_yaw=77, knee=121, ankle_pitch=35, ankle_roll=35
+    ),
+    *_limbs("waist", yaw=77, roll=60, pitch=60),
+    *_limbs(*_BOTH, **_G1_ARM, wrist_roll=25, wrist_pitch=13.4, wrist_yaw=13.4),
+)
+_WAIST_TILT = (13, 14)  # the slots of a G1's waist roll and pitch
+_WRIST_BEND = (20, 21, 27, 28)  # those of its wrists' pitch and yaw
+_YAW_ONLY = ((12, Z),)
+_FULL_WAIST = ((12, Z), (13, X), (14, Y))
 _H1 = (
     *_limbs("right", "left", hip_roll=200, hip_pitch=200, knee=300),
     MotorSpec("torso", 200),
@@ -92,13 +110,26 @@ _H1_2 = (
 )
 VARIANTS = {
     "go2": Variant("Go2", True, _GO2),
-    "g1": Variant("G1", False, _G1, ((12, Z), (13, X), (14, Y)), mode_machines=(5, 2, 11, 13, 15)),
-    "h1": Variant("H1", True, _H1, ((6, Z),), imu_in_torso=True, strong_slots=10),
-    "h1_2": Variant("H1-2", False, _H1_2, ((12, Z),), imu_in_torso=True),
+    "g1": Variant("G1", False, _G1, _FULL_WAIST, mode_machines=(5, 2, 11, 13, 15)),
+    "g1_23dof": Variant(
+        "G1 with 23 joints",
+        False,
+        _g1_without(*_WAIST_TILT, *_WRIST_BEND),
+        _YAW_ONLY,
+        mode_machines=(4, 1, 10),
+    ),
+    "g1_locked_waist": Variant(
+        "G1 with a locked waist",
+        False,
+        _g1_without(*_WAIST_TILT),
+        _YAW_ONLY,
+        mode_machines=(6, 3, 12, 14, 16),
+        undriven_slots=_WAIST_TILT,
+    ),
+    "g1_mode_18": Variant("G1 of type 18", False, _G1_MODE_18, _FULL_WAIST, mode_machines=(18,)),
+    "h1": Variant(
+        "H1", True, _H1, ((6, Z),), imu_in_torso=True, strong_slots=10, undriven_slots=(9,)
+    ),
+    "h1_2": Variant("H1-2", False, _H1_2, _YAW_ONLY, imu_in_torso=True),
 }
-OTHER_G1S = {
-    **dict.fromkeys((1, 4, 10), "a G1 with 23 joints"),
-    **dict.fromkeys((3, 6, 12, 14, 16), "a G1 with a locked waist"),
-    9: "a G1 with arms only",
-}
-"""By `mode_machine`."""
+"""By the name of the robot that ships for each."""

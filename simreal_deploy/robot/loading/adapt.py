@@ -1,10 +1,14 @@
 """Compiles a model with the base and the joints that the robot file asks for."""
 
+from collections.abc import Iterable
+
 import mujoco
 
 from simreal_deploy.common.errors import located
+from simreal_deploy.common.names import pattern_fits
 from simreal_deploy.robot.couplings import ONE_AXIS, joint_actuators
 from simreal_deploy.robot.loading import base, inertias, joints, keyframes, tendons, urdf
+from simreal_deploy.robot.loading.notes import Notes
 from simreal_deploy.robot.loading.source import Source
 from simreal_deploy.robot.robot_file import RobotFile
 
@@ -18,8 +22,8 @@ def adapt(source: Source, file: RobotFile) -> tuple[mujoco.MjModel, list[str]]:
             model = _urdf_with_base(source, file.base)
     motors = _motors(source, model)
     frozen_motors = {}
-    if file.freeze_joints:
-        frozen = joints.freeze(source.spec, model, file.freeze_joints, source.notes)
+    if positions := _frozen_positions(model, file, source.notes):
+        frozen = joints.freeze(source.spec, model, positions, source.notes)
         names = {model.joint(joint).name for joint in frozen}
         frozen_motors = {at: name for at, name in enumerate(motors) if name in names}
         joints.remove(source.spec, model, frozen)
@@ -38,6 +42,22 @@ def adapt(source: Source, file: RobotFile) -> tuple[mujoco.MjModel, list[str]]:
             "actuators that are no motor of a hinge, slide or tendon are not driven", name
         )
     return model, motors
+
+
+def _frozen_positions(model: mujoco.MjModel, file: RobotFile, notes: Notes) -> dict[str, float]:
+    """`freeze_joints`, and zero for each joint that only `freeze_if_present` names."""
+    names = [model.joint(at).name for at in range(model.njnt) if model.jnt_type[at] in ONE_AXIS]
+    with located(field="freeze_if_present"):
+        present = [name for name in names if _named(name, file.freeze_if_present)]
+    with located(field="freeze_joints"):
+        present = [name for name in present if not _named(name, file.freeze_joints)]
+    if present:
+        notes.add("rigid at zero, and neither driven nor read (`freeze_if_present`)", *present)
+    return dict.fromkeys(present, 0.0) | file.freeze_joints
+
+
+def _named(name: str, patterns: Iterable[str]) -> bool:
+    return any(pattern == name or pattern_fits(pattern, name) for pattern in patterns)
 
 
 def _recompile(source: Source, before: mujoco.MjModel) -> mujoco.MjModel:

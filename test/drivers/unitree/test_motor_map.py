@@ -17,6 +17,9 @@ SOME_SLOTS = {
     "h1_2": {"left_hip_yaw": 0, "right_hip_roll": 8, "torso": 12, "right_elbow": 23},
 }
 SOME_SLOTS["h1"] |= {"torso": 6, "right_shoulder_pitch": 12, "left_elbow": 19}
+SOME_SLOTS["g1_mode_18"] = SOME_SLOTS["g1"]
+SOME_SLOTS["g1_locked_waist"] = {"waist_yaw": 12, "left_shoulder_pitch": 15, "right_wrist_yaw": 28}
+SOME_SLOTS["g1_23dof"] = {"waist_yaw": 12, "left_wrist_roll": 19, "right_shoulder_pitch": 22}
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

@@ -105,7 +105,7 @@ def test_a_g1s_imu_is_turned_through_its_waist(tmp_path):
     ("robot", "problem"),
     [
         (None, "give the robot with --robot"),
-        ("go2", "is 'go2', but the bag is of one of g1, h1_2"),
+        ("go2", "is 'go2', but the bag is of one of g1, .*h1_2"),
         ("two_link_arm", "does not tell which motor each joint is"),
     ],
 )
