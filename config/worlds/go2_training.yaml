@@ -1,10 +1,12 @@
-# What go2_walk is trained on. It encloses `realistic`, and the joints of the vendor's own model.
+# What go2_walk is trained on. It encloses `realistic`, and the joints and feet of the vendor's own model.
 format: 1
 command_delay: {uniform: [0.0, 0.025]}
 command_jitter: 0.004
 command_loss: 0.02
 state_delay: {uniform: [0.0, 0.008]}
 ground_friction: {uniform: [0.3, 1.25]}
+ground_torsional_friction: {uniform: [0.0, 0.06]}
+ground_rolling_friction: {uniform: [0.0, 0.02]}
 ground_softness: {uniform: [0.01, 0.03]}
 ground_slope: {uniform: [-0.08, 0.08]}
 push_speed: {uniform: [0.0, 0.7]}

@@ -10,6 +10,7 @@ from training.go2.conventions import POSE, moving
 from training.go2.trot import HEIGHT, LIFT, footfall
 
 TOUCHING = 0.002  # m; a foot below this counts as on the ground
+GAIT_COSTS = ("lift", "schedule", "place", "hips", "fidget", "rate", "jerk")
 
 
 class Motion(NamedTuple):
@@ -48,10 +49,8 @@ def tracking(twist: Floats, mean_twist: Floats, command: Floats) -> Floats:
     now = twist - command
     mean = mean_twist - command
     wide = 2 * np.exp(-_squares(now[:, :2]) / 0.25) + np.exp(-_squares(now[:, 2]) / 0.25)
-    narrow = 1.2 * np.exp(-_squares(mean[:, :2]) / 0.02) + 0.8 * np.exp(
-        -_squares(mean[:, 2]) / 0.03
-    )
-    return (wide + narrow) / 5
+    narrow = np.exp(-_squares(mean[:, :2]) / 0.02) + np.exp(-_squares(mean[:, 2]) / 0.02)
+    return (wide + 1.25 * narrow) / 5.5
 
 
 def costs(
@@ -84,6 +83,15 @@ def costs(
         "fidget": 0.01 * _squares(motion.joint_vel * (1 - moving(command))),
         "limits": near_limits,
     }
+
+
+def eased(costs: dict[str, Floats], mean_twist: Floats, command: Floats) -> dict[str, Floats]:
+    """Far from its command, a robot may step out of turn, as it must to stop or to turn back.
+
+    The penalties of the gait are scaled by 0.2 + 0.8 exp(-|error|^2 / 0.15), for vx and vy.
+    """
+    share = 0.2 + 0.8 * np.exp(-_squares((mean_twist - command)[:, :2]) / 0.15)
+    return {name: cost * share if name in GAIT_COSTS else cost for name, cost in costs.items()}
 
 
 def reward(tracked: Floats, cost: Floats) -> Floats:

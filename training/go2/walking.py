@@ -20,7 +20,9 @@ TIMESTEP = 0.005  # s
 SERVO_RATE = 100.0  # Hz; delays come in whole periods, and a period costs half a physics step
 EPISODE = 600  # ticks
 COHORTS = 25  # of robots that begin together, which is cheaper than one by one
-COMMAND_TICKS = 150  # for which a command lasts, on average
+COMMAND_TICKS = 110  # for which a command lasts, on average
+FULL_STICK = 0.25  # the chance that an axis is at an end of its range
+STOPS = 0.2  # the chance that a command is to stand
 MAX_TILT = 0.8  # rad
 MIN_HEIGHT = 0.17  # m
 SMOOTHING = 0.15  # of the mean twist, a tick
@@ -30,7 +32,7 @@ PRIVILEGED = Mirror.joined(
         *(go2.VECTOR, go2.SPIN, go2.VECTOR, go2.TWIST, go2.TWIST, go2.CLOCK),
         *[go2.EACH_JOINT] * 4,
         *[Mirror.of_legs(1)] * 2,
-        Mirror.of(1, 1, 1, 1, 1),
+        Mirror.of(1, 1, 1, 1, 1, 1),
     ]
 )
 
@@ -109,7 +111,8 @@ class Walking:
 
     def _costs(self, motion: rewards.Motion) -> dict[str, Floats]:
         phase = go2.phase(self._ticks)
-        return rewards.costs(self.robot, motion, self.command, phase, self._actions)
+        costs = rewards.costs(self.robot, motion, self.command, phase, self._actions)
+        return rewards.eased(costs, self._mean_twist, self.command)
 
     def _begin(self, ids: Indices) -> None:
         pose = go2.POSE + self._random.uniform(-0.1, 0.1, (len(ids), len(go2.POSE)))
@@ -121,11 +124,13 @@ class Walking:
         self._draw_commands(ids)
 
     def _draw_commands(self, ids: Indices) -> None:
-        """Often along one axis or none, as an operator's are."""
+        """Often at full speed, or along one axis or none, as an operator's are. None is ramped."""
         low, high = np.transpose(list(go2.RANGES.values()))
         command = self._random.uniform(low, high, (len(ids), 3))
+        ends = np.where(command > 0, high, low)
+        command = np.where(self._random.random((len(ids), 3)) < FULL_STICK, ends, command)
         command *= self._random.random((len(ids), 3)) < [0.75, 0.55, 0.55]
-        self.command[ids] = command * (self._random.random((len(ids), 1)) > 0.08)
+        self.command[ids] = command * (self._random.random((len(ids), 1)) > STOPS)
 
     def _motion(self) -> rewards.Motion:
         plant = self.plant
@@ -163,5 +168,6 @@ class Walking:
             *(25 * motion.foot_height, motion.foot_speed),
             *(30 * (motion.height - trot.HEIGHT), go2.moving(command)),
             *(100 * delay - 1.5, 3 * (friction - 0.8), 5 * (draw["bodies.mass_scale"][:, 0] - 1)),
+            50 * np.nan_to_num(draw["ground_torsional_friction"]) - 1.5,
         ]
         self.privileged = np.column_stack(parts)
