@@ -58,7 +58,7 @@ def _encode(message: Any) -> bytes:
     return code + marshal.dumps(tuple(message)) if code else pickle.dumps(message)
 
 
-def _decode(data: memoryview) -> object:
+def decode(data: memoryview) -> object:
     kind = _PLAIN_KINDS.get(data[0])
     return tuple.__new__(kind, marshal.loads(data[1:])) if kind else pickle.loads(data)
 
@@ -94,6 +94,8 @@ class Link:
         self._sending = threading.Lock()
         self.closed = False
         """By us; or the other side has gone, and all that it sent has been read."""
+        self.decode: Callable[[memoryview], object] = decode
+        """With `bytes` in its place, messages are received as they were encoded."""
         self.dropped = 0
         self.descriptor = -1
         """The last that came with a message. Whoever takes it has to close it."""
@@ -222,7 +224,7 @@ class Link:
         for *_, data in ancillary:
             self.descriptor = array.array("i", data)[0]
         self.closed = not size
-        return _decode(self._buffer[:size]) if size else None
+        return self.decode(self._buffer[:size]) if size else None
 
     def expect(self, kind: type[Message], timeout: float, sender: str) -> Message:
         """Wait for a message of this kind. An error that comes in its place is raised."""

@@ -85,6 +85,13 @@ def split_paths(text: str) -> list[str]:
     return [path for path in text.split(os.pathsep) if path]
 
 
+def state_folder() -> Path:
+    """As the XDG Base Directory Specification has it, which ignores a relative path."""
+    stated = Path(os.environ.get("XDG_STATE_HOME", ""))
+    default = Path(os.path.expanduser("~/.local/state"))  # noqa: PTH111 - Path.home() may raise
+    return (stated if stated.is_absolute() else default) / "simreal"
+
+
 def user_path(given: str | Path) -> Path:
     """With `~` expanded; one that names no user is left as it is."""
     return Path(os.path.expanduser(given))  # noqa: PTH111 - pathlib's raises on an unknown user

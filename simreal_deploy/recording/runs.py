@@ -169,5 +169,10 @@ class Run:
         while excess > 0 and (size := drop_own()):
             excess -= size
 
+    def settle(self) -> None:
+        """Restore the cap after a writer that could not tell its size beforehand."""
+        self._allowance = 0
+        self.make_room(0)
+
     def close(self) -> None:
         self._marker.close()

@@ -74,6 +74,12 @@ def _supervise(plan: LaunchPlan, output: Output, *, console: bool) -> int:
     if robot.returncode not in tuple(Exit):
         output.say(f"error: robot_node ended ({robot.returncode})")
         return Exit.FAULT
+    recorder = children.get("recorder_node")
+    if recorder and recorder.returncode and not robot.returncode:
+        output.say(
+            f"error: the recording is not whole; recorder_node ended ({recorder.returncode})"
+        )
+        return Exit.FAULT
     return robot.returncode
 
 

@@ -1,14 +1,16 @@
 """Tells robot_node what has changed, for its topics and its log."""
 
+import json
 import sys
 import time
 
 from simreal_deploy.common.link import Link
 from simreal_deploy.safety.modes import Mode
-from simreal_deploy.servo import messages
+from simreal_deploy.servo import messages, news
 from simreal_deploy.servo.health import Health
 from simreal_deploy.servo.loop import ControlLoop
 
+MAX_LATEST = 64  # announcements that a new recorder is told; most are profiles
 AWAITING_HOIST = "the robot halts, and balances until it is hoisted; or support it and call release"
 
 
@@ -23,7 +25,8 @@ class Announcer:
         self._in_control: str | None = None
         self._noted: set[str] = set()
         self._told: tuple[object, ...] = ()
-        self.recorders: list[Link] = []
+        self._recorders: list[Link] = []
+        self._latest: dict[tuple[str, int], news.Announced] = {}
         self.pending: list[str] = []
         """Notes from a signal handler, which must not send."""
 
@@ -34,28 +37,46 @@ class Announcer:
         if name != self._in_control:
             self._in_control = name
             ranges = guard.profile.twist_range if guard.profile and name else None
-            self._tell_recorders("policy/active", name)
+            self.tell_recorders(news.ACTIVE_POLICY, name)
             self._link.send(messages.InControl(name, ranges))
         if guard.mode is not self.mode:
             self.mode = guard.mode
             if self._interface.emulation and guard.mode is Mode.RUN:
                 self._interface.emulation.start_mishaps()
-            self._tell_recorders("mode", guard.mode.value)
+            self.tell_recorders(news.MODE, guard.mode.value)
             self._link.send(messages.ModeChange(guard.mode, guard.fault))
             if guard.fault:
-                self._link.send(self._health.status())
+                self._send_status(droppable=False)
+                self.tell_recorders(news.FAULT, str(guard.fault))
 
-    def _tell_recorders(self, topic: str, text: str) -> None:
-        self.recorders = [link for link in self.recorders if not link.closed]
-        for link in self.recorders:
-            link.send(messages.Announced(topic, text, time.monotonic_ns()), droppable=True)
+    def add_recorder(self, link: Link) -> None:
+        """The black box is one too."""
+        self._recorders.append(link)
+        for message in self._latest.values():
+            link.send(message)
+
+    def tell_recorders(self, topic: str, text: str, token: int = 0) -> None:
+        message = news.Announced(topic, text, time.monotonic_ns(), token, self._link.closed)
+        self._latest.pop((topic, token), None)
+        self._latest[topic, token] = message
+        if len(self._latest) > MAX_LATEST:
+            del self._latest[next(iter(self._latest))]
+        self._recorders = [link for link in self._recorders if not link.closed]
+        for link in self._recorders:
+            link.send(message, droppable=True)
+
+    def _send_status(self, *, droppable: bool) -> None:
+        status = self._health.status()
+        self._link.send(status, droppable=droppable)
+        if self._recorders:
+            self.tell_recorders(news.STATUS, json.dumps(status.reports))
 
     def report(self) -> bool:
         """Send the status, if it is due. Tells whether it was."""
         while self.pending:
             self.note(self.pending.pop(0))
         if due := self._health.is_due:
-            self._link.send(self._health.status(), droppable=True)
+            self._send_status(droppable=True)
         return due
 
     def tell_of_stop(self, *, attended: bool) -> None:
@@ -70,6 +91,7 @@ class Announcer:
             self._told = (waits, reason)
             if reason:
                 self.say(f"stopping for {reason}")
+                self.tell_recorders(news.STOPPING_FOR, str(reason))
             if waits:
                 self.say(AWAITING_HOIST)
 

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import one_line
+from simreal_deploy.common.share import state_folder
 from simreal_deploy.drivers.registry import entry_name
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.thermal import COOLED
@@ -58,13 +59,6 @@ class HeatRecord(BaseModel):
     """C, by joint."""
     held_torque: dict[str, Annotated[Finite, Field(ge=0, le=1e7)]]
     """N m that each motor goes on giving after the run."""
-
-
-def state_folder() -> Path:
-    """As the XDG Base Directory Specification has it, which ignores a relative path."""
-    stated = Path(os.environ.get("XDG_STATE_HOME", ""))
-    default = Path(os.path.expanduser("~/.local/state"))  # noqa: PTH111 - Path.home() may raise
-    return (stated if stated.is_absolute() else default) / "simreal"
 
 
 class HeatMemory:

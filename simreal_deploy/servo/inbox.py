@@ -9,7 +9,7 @@ from simreal_deploy.common.link import Link
 from simreal_deploy.estimation.estimator import ESTIMATED
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.safety.modes import Mode, Refusal
-from simreal_deploy.servo import messages
+from simreal_deploy.servo import messages, news
 from simreal_deploy.servo.announcer import Announcer
 from simreal_deploy.servo.health import Health
 from simreal_deploy.servo.loop import ControlLoop
@@ -80,7 +80,9 @@ class Inbox:
                 self._introduce(sender, message)
             elif isinstance(message, messages.WantFrames):
                 self.greet(sender)
-                self._announcer.recorders.append(sender)
+                self._announcer.add_recorder(sender)
+            elif isinstance(message, news.WantNews):
+                self._announcer.add_recorder(sender)
 
     def refuse_all(self, reason: str) -> None:
         for sender, message in self._peers.receive(self._peers.ready()):
@@ -95,6 +97,7 @@ class Inbox:
         except Refusal as refusal:
             self._announcer.note(str(refusal))
             return
+        self._announcer.tell_recorders(news.PROFILE, message.profile, message.token)
         may_read = not (message.reads_only_needs and ESTIMATED.isdisjoint(needs))
         self._loop.interface.estimating |= may_read
 

@@ -220,7 +220,8 @@ def test_a_second_robot_is_refused_and_a_dead_recorder_stops_nothing(start, arm,
     run.operator.wait(lambda: len(commands) > 5)
     assert run.operator.mode == "run"
     run.process.terminate()
-    assert run.process.wait(WAIT_TIMEOUT) == 0
+    assert run.process.wait(WAIT_TIMEOUT) == 1
+    assert "the recording is not whole" in run.output
 
 
 @pytest.mark.slow

@@ -124,6 +124,10 @@ class RunOptions:
     record_runs_gib: Annotated[
         float, Option("Its cap; the oldest recordings are deleted.", Node.RECORDER, "GIB", _cap)
     ] = 10.0
+    record_faults: Annotated[
+        str,
+        Option("On hardware, where the seconds before a fault are kept.", Node.ROBOT, "DIR"),
+    ] = ""
     start: Annotated[bool, Option("Stand up and start unasked. Not on hardware.", Node.ROBOT)] = (
         False
     )
@@ -166,7 +170,7 @@ class RunOptions:
         str,
         Option(
             "What the twin knows, such as identify's result.",
-            Node.POLICY | Node.RECORDER | Node.TWIN,
+            _CONTROL_PATH | Node.RECORDER | Node.TWIN,
             "WORLD",
         ),
     ] = ""

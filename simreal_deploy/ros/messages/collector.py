@@ -17,7 +17,7 @@ from simreal_deploy.recording.recorder import Recorder
 from simreal_deploy.recording.steady_clock import SteadyClock
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.messages import topics
-from simreal_deploy.ros.messages.feeds import FrameFeed, TickFeed
+from simreal_deploy.ros.messages.feeds import FrameFeed, NewsMessages, TickFeed
 from simreal_deploy.ros.messages.frame_messages import OF_FRAMES
 from simreal_deploy.ros.messages.other_twist import OtherTwistQueue
 from simreal_deploy.ros.messages.polling import polled, waiting
@@ -76,6 +76,7 @@ class Collector:
                     self._take(topic, data, info)
         for data, info in self._other_twist.take():
             self._take(self._cmd_vel, data, info)
+        self._take_unpublished()
         self._recorder.write_soon()
 
     def _subscribe(self, wanted: Iterable[Topic]) -> None:
@@ -142,6 +143,17 @@ class Collector:
             lost = feed.lost
             self._add(feed.take(), topics.APPLIED_COMMAND, feed.lost - lost)
             self._frames = None if feed.ended else feed
+
+    def _take_unpublished(self) -> None:
+        """The modes and reports of a servo process that has outlived its robot_node."""
+        if not (feed := self._last_frames):
+            return
+        origin = self._clock.origin
+        node = f"{self._node.get_namespace().rstrip('/')}/robot_node"
+        for announced in feed.unpublished():
+            topic, data = NewsMessages(node, feed.hardware, origin).of(announced)
+            moment = origin + announced.clock
+            self._recorder.add_counted(Message(self._places[topic], moment, moment, 0, data))
 
     def _take_ticks(self) -> None:
         for feed in self._ticks:

@@ -98,12 +98,18 @@ def labelled(parts: Mapping[str, int], values: Floats) -> Float64MultiArray:
 
 
 def diagnostics(node: Any, reports: Sequence[Report], hardware: str) -> DiagnosticArray:
-    message = DiagnosticArray()
+    message = unstamped_diagnostics(node.get_fully_qualified_name(), reports, hardware)
     message.header.stamp = node.get_clock().now().to_msg()
+    return message
+
+
+def unstamped_diagnostics(node: str, reports: Sequence[Report], hardware: str) -> DiagnosticArray:
+    """`node` is the full name of the one that reports."""
+    message = DiagnosticArray()
     message.status = [
         DiagnosticStatus(
             level=bytes([report.level]),
-            name=f"{node.get_fully_qualified_name().lstrip('/')}: {report.name}",
+            name=f"{node.lstrip('/')}: {report.name}",
             message=report.text,
             hardware_id=hardware,
             values=[KeyValue(key=key, value=value) for key, value in report.values.items()],

@@ -4,28 +4,68 @@ A feed's `take` gives the messages since the last call, by topic, with their mon
 """
 
 import collections
+import json
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from rclpy.serialization import serialize_message
+from std_msgs.msg import String
+
 from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.common.link import Link
+from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.estimation.estimator import ESTIMATED
+from simreal_deploy.recording.bag_writer import BagChannel
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.config.claim import policy_address, servo_address
+from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.frame_messages import FrameMessages
 from simreal_deploy.ros.messages.tick_messages import OF_TICKS, TickMessages
 from simreal_deploy.ros.messages.topics import Topic
+from simreal_deploy.servo import news
 from simreal_deploy.servo.frames import FrameReader
 from simreal_deploy.servo.late_estimate import LateEstimate
-from simreal_deploy.servo.messages import Announced, Hello, WantFrames
+from simreal_deploy.servo.messages import Hello, Report, WantFrames
+from simreal_deploy.servo.news import Announced
 from simreal_deploy.servo.payloads import Answer, TickLayout
 
 HELLO_TIMEOUT = 2.0  # s
 MAX_ANNOUNCED = 256
+OF_NEWS = {
+    news.MODE: topics.MODE,
+    news.ACTIVE_POLICY: topics.ACTIVE_POLICY,
+    news.STATUS: topics.DIAGNOSTICS,
+}
 
 
-def _late_estimate(hello: Hello, loaded: Robot | None) -> LateEstimate | None:
+def bag_channel(topic: Topic, full_name: str) -> BagChannel:
+    package = topic.kind.__module__.partition(".")[0]
+    kind = f"{package}/msg/{topic.kind.__name__}"
+    return BagChannel(full_name, kind, topic.latched, topic is topics.PROFILE)
+
+
+class NewsMessages:
+    """The messages that robot_node publishes for the servo process's announcements."""
+
+    def __init__(self, node: str, hardware: str, origin: int) -> None:
+        """`node` is robot_node's full name, and `origin` the ns from a clock to its stamp."""
+        self._node = node
+        self._hardware = hardware
+        self._origin = origin
+
+    def of(self, announced: Announced) -> tuple[Topic, bytes]:
+        topic = OF_NEWS[announced.topic]
+        if topic is not topics.DIAGNOSTICS:
+            return topic, serialize_message(String(data=announced.text))
+        reports = [Report(*each) for each in json.loads(announced.text)]
+        message = conversions.unstamped_diagnostics(self._node, reports, self._hardware)
+        stamp = message.header.stamp
+        stamp.sec, stamp.nanosec = divmod(self._origin + announced.clock, NANOSECONDS)
+        return topic, serialize_message(message)
+
+
+def late_estimate(hello: Hello, loaded: Robot | None) -> LateEstimate | None:
     """If this robot's frames need one. A robot that is `loaded` already is used if it is theirs."""
     if not hello.late_estimate:
         return None
@@ -46,10 +86,15 @@ class FrameFeed:
         hello = link.expect(Hello, HELLO_TIMEOUT, "the servo process")
         self._reader = FrameReader(link.descriptor, len(hello.joint_names))
         self._messages = FrameMessages(hello, resolve)
-        self._estimate = _late_estimate(hello, robot)
+        self._estimate = late_estimate(hello, robot)
         self.topics = frozenset(self._messages.topics)
         self._seen = self._reader.next
         self._announced: collections.deque[Announced] = collections.deque(maxlen=MAX_ANNOUNCED)
+        """Those that have not come by their topics."""
+        self._published: dict[str, int] = {}
+        """By topic, the clock of the last that has."""
+        self._orphaned = False
+        self.hardware = Path(hello.robot_files[0]).name
         self.ended = False
         """The servo process has gone, and all of its frames have been taken."""
 
@@ -72,13 +117,28 @@ class FrameFeed:
 
     def time_of(self, topic: Topic, text: str, before: int) -> int | None:
         """When the servo process last announced this, up to that time. Each is told once."""
-        while isinstance(message := self._link.receive_ready(), Announced):
-            self._announced.append(message)
+        self._listen()
         for each in reversed(self._announced):
             if (each.topic, each.text) == (topic.name, text) and each.clock <= before:
                 self._announced.remove(each)
+                self._published[each.topic] = each.clock
                 return each.clock
         return None
+
+    def unpublished(self) -> list[Announced]:
+        """Once robot_node has gone, the news that it never published. Each is told once."""
+        self._listen()
+        if not self._orphaned:
+            return []
+        left = [each for each in self._announced if each.clock > self._published.get(each.topic, 0)]
+        self._announced.clear()
+        return left
+
+    def _listen(self) -> None:
+        while isinstance(message := self._link.receive_ready(), Announced):
+            self._orphaned |= message.orphaned
+            if message.topic in OF_NEWS and (message.orphaned or message.topic != news.STATUS):
+                self._announced.append(message)
 
     def take(self) -> Iterator[tuple[Topic, list[int], list[bytes]]]:
         self.ended = self._link.closed or self._link.hung_up

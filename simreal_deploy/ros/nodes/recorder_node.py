@@ -12,7 +12,7 @@ from simreal_deploy.common.real_time import collect_garbage, use_batch_schedulin
 from simreal_deploy.common.share import find_world, user_path
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.policy.bundle import Bundle
-from simreal_deploy.recording.bag_writer import BagChannel, BagWriter
+from simreal_deploy.recording.bag_writer import BagWriter
 from simreal_deploy.recording.provenance import (
     BUNDLE_FOLDER,
     TWIN_FOLDER,
@@ -30,6 +30,7 @@ from simreal_deploy.ros.config.policies import NamedPolicy
 from simreal_deploy.ros.config.recording import check_recording
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.collector import Collector
+from simreal_deploy.ros.messages.feeds import bag_channel
 from simreal_deploy.ros.nodes import runner
 from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo.messages import ERROR, OK, WARN, Report
@@ -56,7 +57,7 @@ class RecorderNode(runner.NodeProcess):
         world = find_world(options.world) if options.world else None
         twin_world = find_world(options.twin_world) if options.twin_world else None
         recorded = topics.recorded(stamped_cmd_vel=options.stamped_cmd_vel)
-        channels = [self._channel(topic) for topic in recorded]
+        channels = [bag_channel(each, node.resolve_topic_name(each.name)) for each in recorded]
         copies = copied_bytes(robot, [bundle] if bundle else [])
         check_recording(options, copies)
         self._run: Run | None = None
@@ -90,13 +91,6 @@ class RecorderNode(runner.NodeProcess):
         self._collector = Collector(node, self._recorder, recorded, robot, direct=options.direct)
         use_batch_scheduling()
         self.every(1.0, self._report)
-
-    def _channel(self, topic: topics.Topic) -> BagChannel:
-        package = topic.kind.__module__.partition(".")[0]
-        name = self.node.resolve_topic_name(topic.name)
-        return BagChannel(
-            name, f"{package}/msg/{topic.kind.__name__}", topic.latched, topic is topics.PROFILE
-        )
 
     def _attend(self) -> None:
         collector = self._collector
