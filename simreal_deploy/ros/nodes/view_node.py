@@ -14,8 +14,7 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.messages import topics
 from simreal_deploy.ros.nodes import runner
-from simreal_deploy.ros.view import require_viser
-from simreal_deploy.ros.view.controls import Controls
+from simreal_deploy.ros.view import access_token, require_viser
 from simreal_deploy.ros.view.feed import Feed
 
 PERIOD = 0.04  # s between frames
@@ -32,7 +31,8 @@ class ViewNode(runner.NodeProcess):
         options = self.read_options(Node.VIEW, "robot")
         port = options.view_port
         require_viser()
-        # These import viser, which is now known to be there.
+        # These import viser or its websockets, which are now known to be there.
+        from simreal_deploy.ros.view.controls import Controls
         from simreal_deploy.ros.view.panel import Panel
         from simreal_deploy.ros.view.scene import Scene
         from simreal_deploy.ros.view.server import HOST, LocalServer
@@ -44,7 +44,7 @@ class ViewNode(runner.NodeProcess):
         self._controls = Controls(node, self._feed, base, stamped=options.stamped_cmd_vel)
         name = robot.path.absolute().parent.name if robot.path.stem == "robot" else robot.path.stem
         label = f"{name} {node.get_namespace().rstrip('/')}"
-        self._server = LocalServer(port, label)
+        self._server = LocalServer(port, label, access_token())
         self._scene = Scene(self._server, robot)
         self._twin = TwinView(node, self._server, self._scene, robot)
         self._panel = Panel(self._server.gui, robot, self._feed, self._controls)
@@ -54,17 +54,21 @@ class ViewNode(runner.NodeProcess):
         bound = self._server.get_port()
         if port not in (0, bound):
             self.log.warning(f"port {port} is not free, so the view has {bound}")
-        self.log.info(f"the view is at http://{HOST}:{bound}")
+        # Not by the logger, whose lines any node in the domain can read on /rosout.
+        print(f"the view is at {self._server.address}", file=sys.stderr, flush=True)
         self.log.info(f"from another computer: ssh -L {bound}:{HOST}:{bound} {_login()}")
 
     def _tick(self) -> None:
         feed = self._feed
-        pages = self._server.get_clients()
+        channel = self._server.channel
+        pages = channel.pages
         feed.listen(bool(pages))
         feed.collect()
         self._twin.listen(bool(pages))
         self._panel.act()
-        self._controls.tick(pages)
+        for page, order in channel.orders():
+            self._controls.obey(page, order)
+        self._controls.tick(channel.pages)
         self._timer.timer_period_ns = round(1e9 * (PERIOD if pages else IDLE_PERIOD))
         if not pages:
             self._frames = 0
@@ -75,6 +79,7 @@ class ViewNode(runner.NodeProcess):
             self._scene.show(feed.joint_pos, base, follow=self._panel.follow.value)
             self._twin.show(base, beside=self._panel.beside.value)
         if self._frames % PANEL_FRAMES == 0:
+            channel.publish(self._controls.status())
             self._panel.refresh(self._twin.gap)
         self._frames += 1
 

@@ -63,6 +63,17 @@ class Feed:
         oldest = time.monotonic() - REPORT_LIFE
         return {name: report for name, (at, report) in self._reports.items() if at > oldest}
 
+    def command(self, since: float) -> list[float] | None:
+        """The velocity that the policy follows, if it has reported one after that time."""
+        heard, report = self._reports.get("policy", (-math.inf, None))
+        if report is None or heard < max(since, time.monotonic() - REPORT_LIFE):
+            return None
+        try:
+            vx, vy, wz = map(float, report.values.get("command", "").split(",")[:3])
+        except ValueError:
+            return None
+        return [vx, vy, wz] if math.isfinite(vx + vy + wz) else None
+
     def peak_torque(self) -> Floats:
         """Each joint's largest since the last call, in either direction; NaN if unmeasured."""
         peak = self._torque

@@ -1,4 +1,4 @@
-"""The buttons, sliders and readings beside the scene."""
+"""The buttons and readings beside the scene."""
 
 import functools
 import queue
@@ -12,12 +12,9 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.view import readouts
 from simreal_deploy.ros.view.controls import Controls
-from simreal_deploy.ros.view.feed import SILENCE, Feed
+from simreal_deploy.ros.view.feed import Feed
 from simreal_deploy.safety.modes import Mode
 from simreal_deploy.servo.messages import SWITCH
-
-AXES = ("Forward, m/s", "Left, m/s", "Turn, rad/s")
-STEP = 0.01  # a slider's ends are multiples of it, or it would step over zero
 
 
 class Panel:
@@ -29,31 +26,22 @@ class Panel:
         self._feed = feed
         self._controls = controls
         self._actions: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._beat = 0
         gui.configure_theme(
             control_layout="fixed", control_width="medium", show_logo=False, show_share_button=False
         )
         gui.add_html(readouts.STYLE)
-        self._banner = gui.add_html("")
-        # Above all that changes in height, so that they never move from under the pointer.
-        self._button("Stop", "stop", color="orange")
-        self._button("Emergency stop", "estop", color="red")
+        self._about = gui.add_html("")
         self._modes = gui.add_button_group("Mode", ("Stand", "Start", "Reset"), visible=False)
         self._modes.on_click(self._on_mode)
         self._gantry = gui.add_button_group("Gantry", ("Lower", "Slacken", "Hoist"), visible=False)
         self._gantry.on_click(self._on_gantry)
         self._release = self._button("Release", "release", color="gray", visible=False)
-        self._notices = gui.add_html("")
+        self._errors = gui.add_html("")
         self._policies = gui.add_folder("Policies", visible=False)
         self._switches: dict[str, viser.GuiButtonHandle] = {}
         self._steering = gui.add_folder("Command", visible=False)
         with self._steering:
-            self._sliders: list[Any] = [
-                gui.add_slider(label, -1.0, 1.0, STEP, 0.0) for label in AXES
-            ]
-            gui.add_button("Zero", color="gray").on_click(self._queued(controls.halt))
-        for slider in self._sliders:
-            slider.on_update(self._on_slider)
+            gui.add_html(readouts.command())
         self._twins = gui.add_folder("Twin", visible=False)
         with self._twins:
             self.beside = gui.add_checkbox("Beside the robot", True)
@@ -61,7 +49,7 @@ class Panel:
         with gui.add_folder("Timing"):
             self._timing = gui.add_html("")
         self.follow = gui.add_checkbox("Follow the robot", True, visible=robot.floating)
-        # Apart, so that scrolling through a humanoid's joints does not take Stop out of sight.
+        # Apart, so that scrolling through a humanoid's joints does not take the buttons away.
         joints = gui.add_panel()
         with joints.add_tab("Joints"):
             self._joints = gui.add_html("")
@@ -86,12 +74,6 @@ class Panel:
         service = f"gantry/{event.target.value.lower()}"
         self._actions.put(functools.partial(self._controls.request, service))
 
-    async def _on_slider(self, event: Any) -> None:
-        if event.client_id is not None:  # not our own change
-            axis = self._sliders.index(event.target)
-            value = event.target.value
-            self._actions.put(functools.partial(self._controls.steer, event.client_id, axis, value))
-
     def act(self) -> None:
         while not self._actions.empty():
             self._actions.get()()
@@ -101,18 +83,14 @@ class Panel:
         feed = self._feed
         controls = self._controls
         robot = self._robot
-        self._beat += 1
         about = [f"{feed.driver} driver"] if feed.driver else []
         about.append(feed.kind if feed.kind not in ("", "hardware") else controls.lock)
         if not feed.same_joints:
             about.append("robot_node has another robot file")
-        silence = feed.silence if feed.silence > SILENCE else 0.0
-        self._banner.content = readouts.banner(
-            feed.mode, feed.active, silence, "; ".join(about), self._beat
-        )
+        self._about.content = readouts.about("; ".join(about))
         reports = feed.reports()
         active = feed.mode in (Mode.STAND.value, Mode.RUN.value, Mode.STOPPING.value)
-        self._notices.content = readouts.notices(controls.answer, reports)
+        self._errors.content = readouts.errors(reports)
         limits = np.asarray(robot.max_torque * (feed.first_run if active else 1.0))
         self._joints.content = readouts.joints(
             robot, feed.peak_torque(), limits, reports.get("motors"), gap
@@ -124,7 +102,6 @@ class Panel:
 
     def _offer(self, unlocked: bool) -> None:
         feed = self._feed
-        ranges = self._controls.twist_range
         self._modes.visible = unlocked
         self._gantry.visible = unlocked and feed.gantry
         self._release.visible = unlocked and feed.mode == Mode.STOPPING.value
@@ -134,12 +111,4 @@ class Panel:
                 self._switches[name] = self._button(f"Switch to {name}", SWITCH + name)
         for name, button in self._switches.items():
             button.disabled = name == feed.active
-        self._steering.visible = unlocked and any(p.twist_range for p in feed.profiles.values())
-        for axis, slider in enumerate(self._sliders):
-            low, high = ranges[axis] if ranges else (0.0, 0.0)
-            slider.disabled = low >= high
-            if low < high:
-                slider.min = STEP * round(low / STEP)
-                slider.max = STEP * round(high / STEP)
-            if self._actions.empty() and abs(slider.value - self._controls.twist[axis]) > STEP / 2:
-                slider.value = self._controls.twist[axis]
+        self._steering.visible = any(each.twist_range for each in feed.profiles.values())

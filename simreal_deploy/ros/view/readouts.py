@@ -21,14 +21,8 @@ STYLE = """<style>
 .sr .bar div{height:100%;background:#339af0}
 .sr .bar .warn{background:#f59f00}.sr .bar .bad{background:#e03131}
 .sr .warn{color:#b35c00}.sr .bad{color:#c92a2a}.sr .quiet{color:#666}
-.sr .head{position:relative}
-.sr .mode{padding:.3em .6em;border-radius:4px;font-size:18px;font-weight:600;color:#fff;
- background:#6c757d}
-.sr .stand{background:#1971c2}.sr .run{background:#2b8a3e}.sr .fault{background:#c92a2a}
-.sr .stopping{background:#d9480f}.sr .silent{background:#ffd43b;color:#000}
-.sr .lost{position:absolute;inset:0;visibility:hidden;animation:sr-lost 0s 3s forwards}
-@keyframes sr-lost{to{visibility:visible}}
 </style>"""
+AXES = ("Forward, m/s", "Left, m/s", "Turn, rad/s")
 _TIMING = (
     ("servo", "rate_hz", "Servo rate", "Hz"),
     ("servo", "real_time_factor", "Speed", "x real time"),
@@ -53,22 +47,34 @@ def _table(rows: list[str]) -> str:
     return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
 
 
-def banner(mode: str, policy: str, silence: float, about: str, beat: int) -> str:
-    """Each new `beat` restarts an animation, which covers the mode if no more of them come."""
-    text = f"{mode or 'waiting'} · {policy}" if policy else mode or "waiting"
-    style = mode if mode in ("stand", "run", "stopping", "fault") else ""
+def banner(mode: str, policy: str, silence: float) -> tuple[str, str]:
+    """The stop bar's plain text, and its style."""
     if silence:
-        text = f"Robot silent for {silence:.0f} s"
-        style = "silent"
-    lost = _tag("div", "No connection", "mode silent lost")
-    head = f'<div class="head" data-beat="{beat}">{_tag("div", text, f"mode {style}")}{lost}</div>'
-    return _block(head, _tag("div", about, "quiet"))
+        return f"Robot silent for {silence:.0f} s", "silent"
+    text = f"{mode or 'waiting'} · {policy}" if policy else mode or "waiting"
+    return text, mode if mode in ("stand", "run", "stopping", "fault") else ""
 
 
-def notices(answer: tuple[bool, str], reports: Mapping[str, Report]) -> str:
-    """The answer to the last request, and errors, such as a fault's cause."""
-    lines = [_tag("div", each.text, "bad") for each in reports.values() if each.level >= ERROR]
-    return _block(_tag("div", answer[1], "quiet" if answer[0] else "bad"), *lines)
+def about(text: str) -> str:
+    return _block(_tag("div", text, "quiet"))
+
+
+def errors(reports: Mapping[str, Report]) -> str:
+    """Such as a fault's cause."""
+    return _block(*(_tag("div", one.text, "bad") for one in reports.values() if one.level >= ERROR))
+
+
+def command() -> str:
+    """The sliders, which the script in controls.html fills in and listens to."""
+    rows = [
+        f'<form class="sr-axis" data-axis="{axis}">{_tag("span", label)}'
+        f'<input type="range" aria-label="{label}" disabled>'
+        f'<input type="number" aria-label="{label}" step="any" enterkeyhint="send" required '
+        "disabled></form>"
+        for axis, label in enumerate(AXES)
+    ]
+    hint = _tag("div", "A typed value is sent by Enter.", "quiet")
+    return _block(*rows, hint, '<button class="sr-zero" data-action="zero">Zero</button>')
 
 
 def joints(

@@ -16,8 +16,8 @@ def test_text_from_outside_stays_text(tmp_path):
         "twin": Report("twin", WARN, MARKUP, {f"estimate/{MARKUP}": MARKUP}),
     }
     for text in (
-        readouts.banner(MARKUP, MARKUP, 0.0, MARKUP, 1),
-        readouts.notices((False, MARKUP), reports),
+        readouts.about(MARKUP),
+        readouts.errors(reports),
         readouts.joints(robot, np.zeros(2), robot.max_torque, None),
         readouts.timing(reports),
         readouts.twin(reports),

@@ -13,7 +13,7 @@ from simreal_deploy.ros.view.server import LocalServer  # noqa: E402
 
 @pytest.fixture
 def server():
-    server = LocalServer(0, "robot")
+    server = LocalServer(0, "robot", "token")
     yield server
     server.stop()
 

@@ -28,7 +28,7 @@ def test_a_published_twin_is_drawn_at_the_robot_with_its_own_tilt_and_its_gap(wa
     gap = Gap(np.array([0.5, -1.0, 0.0]), np.array([0.0, 0.0, -5.0]), np.zeros(3))
     with contextlib.ExitStack() as stack:
         operator = stack.enter_context(contextlib.closing(Operator(new_domain(), "twin_view")))
-        server = LocalServer(0, "robot")
+        server = LocalServer(0, "robot", "token")
         stack.callback(server.stop)
         view = TwinView(operator.node, server, Scene(server, walker), walker)
         publisher = TwinPublisher(operator.node, walker)

@@ -1,6 +1,8 @@
 """The page, with a run behind it."""
 
+import contextlib
 import importlib.util
+import json
 import re
 import sys
 import time
@@ -36,13 +38,15 @@ def address(run):
 
 
 class Page:
-    """Speaks viser's protocol without a browser, so it can also use controls that are hidden."""
+    """Speaks the page's protocols without a browser, so it can use controls that are hidden."""
 
     def __init__(self, run):
         protocols = [f"viser-v{viser.__version__}"]
         self.link = connect(
             f"ws://{address(run)}", subprotocols=protocols, proxy=None, max_queue=None
         )
+        self.channel = connect(f"ws://{address(run)}controls", proxy=None, max_queue=None)
+        self.status = {}
         self._controls = {}
         self._unread = ""
         self.see("Follow the robot")
@@ -56,21 +60,30 @@ class Page:
     def _send(self, **message):
         self.link.send(msgspec.msgpack.encode(message))
 
+    def order(self, action, **more):
+        self.channel.send(json.dumps({"action": action, **more}))
+
     def see(self, text):
         deadline = time.monotonic() + WAIT_TIMEOUT
-        while text not in self._unread:
-            data = self.link.recv(deadline - time.monotonic())
-            packed = data[16 : 16 + int.from_bytes(data[8:16], "little")]
-            messages = msgspec.msgpack.decode(zstandard.decompress(packed))["messages"]
-            self._unread = str(messages)
-            for each in messages:
-                if "label" in each.get("props", ()):
-                    self._controls[each["props"]["label"]] = each["uuid"]
+        while text not in self._unread + str(self.status):
+            assert time.monotonic() < deadline, self.status
+            with contextlib.suppress(TimeoutError):
+                self.status = json.loads(self.channel.recv(0))
+                continue
+            with contextlib.suppress(TimeoutError):
+                self._take(self.link.recv(0.05))
+
+    def _take(self, data):
+        packed = data[16 : 16 + int.from_bytes(data[8:16], "little")]
+        messages = msgspec.msgpack.decode(zstandard.decompress(packed))["messages"]
+        self._unread = str(messages)
+        for each in messages:
+            if "label" in each.get("props", ()):
+                self._controls[each["props"]["label"]] = each["uuid"]
 
     def use(self, label, value=True):
         while label not in self._controls:
-            self._unread = ""
-            self.see(label)
+            self._take(self.link.recv(WAIT_TIMEOUT))
         self._send(type="GuiUpdateMessage", uuid=self._controls[label], updates={"value": value})
 
 
@@ -101,7 +114,16 @@ def test_the_robot_moves_on_screen_and_the_stop_button_stops_it(start):
         page.get_by_text("stop: done").wait_for()
         run.operator.wait(lambda: not moves())
         assert context.asked
-        assert all(re.match(f"(blob:)?(http|ws)://{where}/", each) for each in context.asked)
+        host = where.partition("/")[0]
+        assert all(re.match(f"(blob:)?(http|ws)://{host}/", each) for each in context.asked)
+
+        page.set_viewport_size({"width": 390, "height": 760})
+        stop = page.get_by_role("button", name="Emergency stop")
+        assert stop.bounding_box()["height"] >= 44
+        assert stop.evaluate("button => !button.closest('#root')")  # no panel can hide it
+        stop.click()
+        run.operator.reach("fault")
+        run.operator.call_when_ready("reset")
 
         run.child("view_node").kill()
         run.operator.wait(lambda: "view_node ended" in run.output)
@@ -114,6 +136,7 @@ def test_a_page_changes_modes_and_steers_until_it_closes(start, tmp_path):
     robot = robots.write_robot(tmp_path / "r", robots.ARM, guard={"stand_time": 0.2})
     bundle = write_bundle(tmp_path / "walk", robot, ["command"], 3, command=TWIST, rate=5)
     words = ("--policy", bundle, "--policy", f"trot={bundle}", "--robot", robot.path, "--start")
+    words += ("--command", "0.5,0,0")
     run = start(*words, *VIEW, "--lockstep", "--stamped-cmd-vel", "--namespace=a", namespace="a")
     operator = run.operator
     sent = []
@@ -121,15 +144,16 @@ def test_a_page_changes_modes_and_steers_until_it_closes(start, tmp_path):
     operator.node.create_subscription(TwistStamped, "cmd_vel", lambda m: sent.append(m.twist), 99)
     page.see("run · walk")
     page.see("Servo rate")
+    page.see("'twist': [0.5, 0.0, 0.0]")
     page.use("Mode", "Start")
     page.see("start refused: ")
     page.use("Switch to trot")
     page.see("run · trot")
     assert not sent
-    page.use("Forward, m/s", 7.0)
+    page.order("steer", axis=0, value=7.0)
     operator.wait(lambda: len(sent) > 3)
     assert {each.linear.x for each in sent} == {1.0}
-    page.link.close()
+    page.channel.close()
     operator.wait(lambda: [each.linear.x for each in sent[-3:]] == [0, 0, 0])
     count = len(sent)
     operator.wait(lambda: not operator.node.count_subscribers("joint_states"))
@@ -137,7 +161,7 @@ def test_a_page_changes_modes_and_steers_until_it_closes(start, tmp_path):
     assert len(sent) == count
 
     page = Page(run)
-    page.use("Emergency stop")
+    page.order("estop")
     page.see("estop: an operator called estop")
     run.child("nodes.robot_node").suspend()
     page.see("Robot silent for")
@@ -156,7 +180,7 @@ def test_a_page_hoists_a_stopped_biped(start, tmp_path):
     page.see("run · walk")
     page.use("Release")
     page.see("release needs mode stopping")
-    page.use("Stop")
+    page.order("stop")
     page.see("stopping · walk")
     page.use("Gantry", "Hoist")
     run.operator.reach("passive")
@@ -188,14 +212,14 @@ def test_on_hardware_only_the_stops_work(start, tmp_path):
     refused("Mode", "Start", "start", "stand")
     operator.call_when_ready("start")
     page.see("run · walk")
-    page.use("Forward, m/s", 0.5)
-    page.use("Zero")
+    page.order("steer", axis=0, value=0.5)
+    page.order("zero")
     refused("Switch to trot", True, "switch/trot", "run")
     assert active[-1].data == "walk"
-    page.use("Stop")
+    page.order("stop")
     operator.reach("passive")
     operator.wait(lambda: not bench.last_command(robot).kp.any())
-    page.use("Emergency stop")
+    page.order("estop")
     refused("Mode", "Reset", "reset", "fault")
     assert not sent
 
@@ -207,7 +231,7 @@ def test_without_a_robot_it_can_only_stop(start):
     page = Page(start("-p", "robot:=go2", "-p", "view_port:=0", program=program))
     page.use("Mode", "Stand")
     page.see("stand refused: until the robot is heard")
-    page.use("Stop")
+    page.order("stop")
     page.see("stop was not sent: robot_node cannot be reached")
 
 
