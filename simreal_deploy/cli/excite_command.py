@@ -63,6 +63,7 @@ def excite_command(
     ] = False,
     view: Annotated[bool, flag("view")] = False,
     namespace: NamespaceOption = "",
+    lan: Annotated[bool, flag("lan")] = False,
     no_console: NoConsoleOption = False,
 ) -> None:
     """Move the joints in chirps, multisines and steps, and record them for `identify`."""
@@ -114,6 +115,7 @@ def excite_command(
             duration=UNTIL_IT_ENDS,
             namespace=namespace,
             view=view,
+            lan=lan,
             hanging=hanging,
         ).plan()
         print_assumptions(plan.assumptions)

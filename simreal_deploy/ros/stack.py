@@ -22,7 +22,7 @@ from simreal_deploy.policy.steering import Steering
 from simreal_deploy.recording.provenance import copied_bytes
 from simreal_deploy.ros.config.chords import bind_chords, describe_chords
 from simreal_deploy.ros.config.claim import claim
-from simreal_deploy.ros.config.network import LAN_VARIABLE, check_names
+from simreal_deploy.ros.config.network import LAN_VARIABLE, check_names, describe_reach
 from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.config.policies import NamedPolicy, check_policies
 from simreal_deploy.ros.config.recording import check_recording
@@ -105,12 +105,22 @@ class Stack(RunOptions):
                 f"a first run, with {self.first_run:.0%} of torque and speed limits and of commands"
             )
             assumptions.append(text)
-        processes = self._processes(entries, chords, lan=self.lan or interface.real)
+        lan_reason = self._lan_reason(interface)
+        assumptions += describe_reach(os.environ, lan_reason, hardware=interface.real)
+        processes = self._processes(entries, chords, lan=bool(lan_reason))
         return LaunchPlan(processes, assumptions, self.namespace)
 
     @property
     def twins(self) -> TwinOptions:
         return TwinOptions(*(getattr(self, name) for name in TwinOptions._fields))
+
+    def _lan_reason(self, interface: RobotInterface) -> str:
+        """Why ROS may leave this host. Empty if it may not."""
+        if self.lan:
+            return "--lan (lan:=true) is given"
+        if interface.real and interface.topics:
+            return f"the driver reads {', '.join(interface.topics)}"
+        return f"{LAN_VARIABLE} is 1" if os.environ.get(LAN_VARIABLE) == "1" else ""
 
     def _sequence_notes(self, policy: Policy) -> list[str]:
         if self.command:
@@ -141,9 +151,7 @@ class Stack(RunOptions):
         values["wait_for_policies"] = len(entries)
         values["chords"] = " ".join(f"{name}={chord}" for name, chord in chords.items())
         values["policy"] = str(entries[0])
-        environment = CHILD_ENVIRONMENT | {
-            LAN_VARIABLE: "1" if lan else os.environ.get(LAN_VARIABLE, "0")
-        }
+        environment = CHILD_ENVIRONMENT | {LAN_VARIABLE: "1" if lan else "0"}
 
         def process(node: Node, values: Mapping[str, object], suffix: str = "") -> Process:
             name = node.executable + suffix

@@ -205,7 +205,7 @@ class RunOptions:
         bool, Option("Run the policy in robot_node: less memory, but less isolated.", Node.ROBOT)
     ] = False
     hanging: Annotated[bool, Option("The real robot's base is fixed, clear of the ground.")] = False
-    lan: Annotated[bool, Option("Let other hosts reach a simulation.")] = False
+    lan: Annotated[bool, Option("Let other hosts see and command the robot.")] = False
 
     def __post_init__(self) -> None:
         for name, declaration in declarations(type(self)).items():

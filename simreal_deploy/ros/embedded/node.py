@@ -21,8 +21,9 @@ def dds_environment(
 ) -> dict[str, str]:
     """An emulation stays on this host. A real robot is looked for as far as the user lets ROS."""
     environment = dict(inherited)
-    environment.setdefault(network.LAN_VARIABLE, "1")
-    if emulated:
+    if not emulated:
+        environment.setdefault(network.LAN_VARIABLE, "1")
+    elif not network.obstacle(environment, middleware):  # else it takes the user's --lan
         environment[network.LAN_VARIABLE] = "0"
     network.configure(environment, middleware, release)
     return environment
@@ -30,9 +31,9 @@ def dds_environment(
 
 @functools.cache
 def _middleware() -> str:
-    """Empty if other code made a node first: Fast DDS reads a profile only for the first."""
+    middleware = str(rclpy.get_rmw_implementation_identifier())
     too_late = getattr(type(ParameterEvent), "_TYPE_SUPPORT", None) is not None
-    return "" if too_late else str(rclpy.get_rmw_implementation_identifier())
+    return network.STARTED_FAST_DDS if too_late and "fastrtps" in middleware else middleware
 
 
 @contextlib.contextmanager

@@ -131,9 +131,9 @@ def run(name: str, kind: Callable[[Any, Ending], NodeProcess], *, alone: bool = 
     """`alone`: a second of this name in the namespace is refused."""
     ending = take_signals()
     try:
-        network.configure(os.environ, rclpy.get_rmw_implementation_identifier(), release())
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-        node = rclpy.create_node(name)
+        with network.configured(os.environ, rclpy.get_rmw_implementation_identifier(), release()):
+            rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+            node = rclpy.create_node(name)
         try:
             with claim(name, node.get_namespace()) if alone else contextlib.nullcontext():
                 return _spin(kind(node, ending))
