@@ -6,7 +6,8 @@ import sys
 from typing import TYPE_CHECKING
 
 # onnxruntime's official builds upload telemetry unless this is set before they load.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+_ADDED_VARIABLES = {} if "ORT_DISABLE_TELEMETRY" in os.environ else {"ORT_DISABLE_TELEMETRY": "1"}
+os.environ.update(_ADDED_VARIABLES)
 
 # Our processes start with `-m` and PYTHONSAFEPATH, to keep the user's folder off the path.
 # Python 3.10 does not know that variable.

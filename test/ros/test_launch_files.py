@@ -20,8 +20,8 @@ from simreal_deploy.ros.launch_description import describe  # noqa: E402
 
 def test_every_run_option_is_a_launch_argument():
     arguments = describe(driver=None).get_launch_arguments()
-    assert [each.name for each in arguments] == list(declarations(RunOptions))
-    required = [each.name for each in arguments if each.default_value is None]
+    assert [each.name for each in arguments] == ["params_file", *declarations(RunOptions)]
+    required = [each.name for each in arguments if "Required" in each.description]
     assert required == ["policy", "robot", "driver"]
 
 

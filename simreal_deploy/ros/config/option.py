@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from simreal_deploy.common.errors import InputError
 
 REQUIRED: Any = dataclasses.MISSING
+FILE_HELP = "A ROS parameter file, for the options that are not given here."
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+_ROS_BOOLEANS = {"y": True, "yes": True, "on": True, "n": False, "no": False, "off": False}
 _EXPECTED = {bool: "true or false", int: "a whole number", float: "a number"}
 
 
@@ -85,12 +87,24 @@ class Declaration(NamedTuple):
         if self.kind not in _EXPECTED:
             if isinstance(value, bool):  # YAML 1.1 reads the words `on` and `off` as booleans
                 return "on" if value else "off"
-            return str(value) if isinstance(value, str | int | float) else ",".join(map(str, value))
+            if isinstance(value, str | int | float):
+                return str(value)
+            return (self.option.separator or ",").join(map(str, value))
         if not isinstance(value, int | float) or isinstance(value, bool) != (self.kind is bool):
             raise self._wrong_type(value)
         if self.kind is int and not float(value).is_integer():
             raise self._wrong_type(value)
         return self.kind(value)
+
+    def from_file(self, value: Any) -> Any:
+        """The value in a parameter file, which we read as YAML 1.2, and ROS as 1.1."""
+        items = value if isinstance(value, list) else [value]
+        if not all(isinstance(item, str | int | float) for item in items):
+            found = "is empty" if value is None else "has keys or lists inside"
+            raise InputError(f"{found}; give it a value, or remove it", field=self.name)
+        if self.kind is bool and isinstance(value, str):
+            value = _ROS_BOOLEANS.get(value.lower(), value)
+        return self.from_parameter(value)
 
     def _wrong_type(self, value: object) -> InputError:
         return InputError(f"must be {_EXPECTED[self.kind]}, but is {value!r}", field=self.name)
