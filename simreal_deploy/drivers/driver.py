@@ -81,6 +81,10 @@ class Driver(ABC):
         """This driver's part of the preflight, such as the variant and other commanders."""
         return []
 
+    def end_stops(self) -> Floats:
+        """(joints, 2) how far a limp joint may go, with the model's zeros and directions."""
+        return self.robot.joint_range
+
     def engage(self) -> None:  # noqa: B027 - optional
         """Take control, without moving anything. It may block. The first `write` follows."""
 

@@ -11,6 +11,7 @@ from simreal_deploy.common.errors import DriverError, listed, one_line
 from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.drivers.registry import entry_name
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.robot.body_plan import BodyPlan, Stance
 from simreal_deploy.robot.robot import POSE_SLACK, Robot
 from simreal_deploy.robot.rotations import GRAVITY, gravity_direction
 from simreal_deploy.robot.state import RobotState
@@ -21,6 +22,8 @@ FIRST_STATE_TIMEOUT = 5.0  # s for the first state; DDS discovery can take a few
 WATCH_TIME = 0.5  # s
 GRAVITY_ANGLE = 0.2  # rad; a hanging robot sways, and a wrong axis or order gives far more
 GRAVITY_TOLERANCE = 0.15  # of the accelerometer's magnitude
+GRAVITY_NOISE = 0.05  # rad by which a healthy IMU's orientation and accelerometer may differ
+LEAST_HEADROOM = 1.0  # K; nearer to its limit, a motor would be wound down at once
 
 
 class Watch:
@@ -36,6 +39,8 @@ class Watch:
         """What the accelerometer read."""
         self.ups: list[Floats] = []
         """Which way is up in the IMU's frame, by its orientation."""
+        self.reordered_ups: list[Floats] = []
+        """The same, if the orientation is in the order x y z w."""
         self.trouble = ""
         began = time.monotonic()
         while (now := time.monotonic()) < (
@@ -57,7 +62,16 @@ class Watch:
         self.times.append(now)
         self.motor_positions.append(self.interface.raw.joint_pos.copy())
         self.forces.append(self.state.base_lin_acc.copy())
-        self.ups.append(-np.array(gravity_direction(self.state.base_quat.tolist())))
+        self.ups.append(_up(self.state.base_quat))
+        self.reordered_ups.append(_up(np.roll(self.state.base_quat, 1)))
+
+
+def _up(quat: Floats) -> Floats:
+    return -np.array(gravity_direction(quat.tolist()))
+
+
+def _angle(a: Floats, b: Floats) -> float:
+    return math.atan2(np.linalg.norm(np.cross(a, b)), a @ b)
 
 
 def preflight(interface: RobotInterface) -> list[Finding]:
@@ -105,11 +119,14 @@ def _readings(watch: Watch) -> Iterator[Finding]:
     if monitors.invalid(state):
         yield failure("readings", monitors.explain(Cause.BAD_STATE, state.time, state).detail)
         return
-    yield _pose(robot, state.joint_pos)
+    yield _pose(robot, state.joint_pos, interface.driver.end_stops())
     if {"base_quat", "base_lin_acc"} <= interface.signals:
-        yield _gravity(np.mean(watch.ups, axis=0), np.mean(watch.forces, axis=0))
+        up = np.mean(watch.ups, axis=0)
+        reordered_up = np.mean(watch.reordered_ups, axis=0)
+        yield _gravity(up, reordered_up, np.mean(watch.forces, axis=0))
     elif "base_quat" in interface.signals:
-        yield Finding("warning", "gravity", "not checked: the IMU reports no acceleration")
+        text = "not checked, nor is the quaternion's order: the IMU reports no acceleration"
+        yield Finding("warning", "gravity", text)
     if state.joint_fault.any():
         detail = monitors.explain(Cause.MOTOR_FAULT, state.time, state).detail
         yield failure("motors", f"{detail}; remove the cause, and switch the motors off and on")
@@ -119,11 +136,11 @@ def _readings(watch: Watch) -> Iterator[Finding]:
         yield Finding("warning", "temperature", "not checked: this driver reads none")
 
 
-def _pose(robot: Robot, pos: Floats) -> Finding:
+def _pose(robot: Robot, pos: Floats, stops: Floats) -> Finding:
     low, high = robot.joint_range.T
-    outside = np.flatnonzero((pos < low - POSE_SLACK) | (pos > high + POSE_SLACK))
+    outside = np.flatnonzero((pos < stops[:, 0] - POSE_SLACK) | (pos > stops[:, 1] + POSE_SLACK))
     if not outside.size:
-        return Finding("ok", "pose", "every joint is within its range")
+        return Finding("ok", "pose", "every joint is between its end stops")
     which = listed(
         f"{robot.joint_names[at]} reads {pos[at]:.2f}, outside [{low[at]:.2f}, {high[at]:.2f}]"
         for at in outside
@@ -137,17 +154,22 @@ def _pose(robot: Robot, pos: Floats) -> Finding:
     return failure("pose", f"{which}; {remedy}")
 
 
-def _gravity(up: Floats, force: Floats) -> Finding:
+def _gravity(up: Floats, reordered_up: Floats, force: Floats) -> Finding:
     size = float(np.linalg.norm(force))
     if abs(size - GRAVITY) > GRAVITY_TOLERANCE * GRAVITY:
         remedy = "hold the robot still, and have the IMU report m/s^2 with gravity left in"
         return failure("gravity", f"the accelerometer reads {size:.2f}, not {GRAVITY}; {remedy}")
-    angle = math.atan2(np.linalg.norm(np.cross(up, force)), up @ force)
+    angle = _angle(up, force)
     text = f"orientation and accelerometer are {math.degrees(angle):.1f} degrees apart"
-    if angle <= GRAVITY_ANGLE:
-        return Finding("ok", "gravity", text)
-    remedy = "hold the robot still, and check the IMU's axes and its quaternion's order"
-    return failure("gravity", f"{text}; {remedy}")
+    if angle > GRAVITY_ANGLE:
+        remedy = "hold the robot still, and check the IMU's axes and its quaternion's order"
+        return failure("gravity", f"{text}; {remedy}")
+    # Level and at heading zero, x y z w is 0 0 0 1. As w x y z, that is a level half turn.
+    if _angle(reordered_up, force) <= max(angle, GRAVITY_NOISE):
+        text = "the quaternion must be w x y z, but fits gravity as well in the order x y z w"
+        remedy = "turn the robot by 30 degrees, and run simreal doctor again"
+        return Finding("warning", "gravity", f"{text}; to tell which it is, {remedy}")
+    return Finding("ok", "gravity", text)
 
 
 def _temperature(robot: Robot, degrees: Floats) -> Finding:
@@ -158,4 +180,10 @@ def _temperature(robot: Robot, degrees: Floats) -> Finding:
         return Finding(
             "ok", "temperature", f"{name} is nearest its limit, at {degrees[worst]:.0f} C"
         )
-    return failure("temperature", f"{name} is at {degrees[worst]:.0f} C; let it cool to {cool:g}")
+    text = f"{name} is at {degrees[worst]:.0f} C"
+    limit = robot.max_temperature[worst]
+    # A healthy Go2's calves reach 78 C by standing, and a quadruped can lie down at any time.
+    if degrees[worst] <= limit - LEAST_HEADROOM and BodyPlan.of(robot).stance is Stance.STABLE:
+        warning = f"{text}; the robot lies down before {limit:g} C, so the run may be short"
+        return Finding("warning", "temperature", warning)
+    return failure("temperature", f"{text}; let it cool to {cool:g}")

@@ -21,6 +21,8 @@ SLOW = 0.9  # of real time
 
 def _hardware(telemetry: dict[str, float], min_battery: float) -> Report:
     values = {name: f"{value:g}" for name, value in telemetry.items()}
+    if telemetry.get("battery_alarm"):
+        return Report("hardware", ERROR, "the battery reports an alarm", values)
     if telemetry.get("battery_percent", 100.0) < min_battery:
         return Report("hardware", WARN, f"the battery is at {values['battery_percent']}%", values)
     return Report("hardware", OK, "connected", values)

@@ -66,12 +66,14 @@ class ControlLoop:
 
     def _read_battery(self) -> None:
         try:
-            percent = self.interface.driver.telemetry().get("battery_percent")
+            telemetry = self.interface.driver.telemetry()
         except (DriverError, OSError) as error:
             self.driver_failed(error)
-        else:
-            if percent is not None:
-                self.guard.note_battery(percent)
+            return
+        if (percent := telemetry.get("battery_percent")) is not None:
+            self.guard.note_battery(percent)
+        if telemetry.get("battery_alarm"):
+            self.guard.stop(Fault(Cause.BATTERY, "it reports an alarm; change it"))
 
     def act(self, stamp: int) -> bool:
         """Ask the policy if it is due, and command the motors. Tells whether it was due.

@@ -39,9 +39,11 @@ def test_a_sound_robot_passes_even_on_its_side_against_an_end_stop(interface):
         ("joint_pos", [0, 0, math.nan], "readings", "joint_pos of tail is not finite"),
         ("base_quat", [0, 0, 0, 0], "readings", "not a unit quaternion"),
         ("base_quat", [0, 1, 0, 0], "gravity", "180.0 degrees apart"),
+        ("base_quat", [0, 0, 0, 1], "gravity", "in the order x y z w"),
+        ("base_quat", [0.01, -0.01, 0.07, 0.997], "gravity", "in the order x y z w"),
         ("base_lin_acc", [3, 0, 9.3], "gravity", "17.9 degrees apart"),
         ("base_lin_acc", [0, 0, 1], "gravity", "reads 1.00, not 9.81"),
-        ("joint_temperature", [30, 72, 30], "temperature", "right is at 72 C; let it cool to 70"),
+        ("joint_temperature", [30, 80, 30], "temperature", "right is at 80 C; let it cool to 70"),
         ("joint_fault", [0, 0, 8], "motors", "tail reports 0x8"),
     ],
 )
@@ -59,6 +61,23 @@ def test_each_defect_is_named(interface, signal, value, kind, words):
 def test_an_end_stop_may_lie_somewhat_beyond_the_range(interface, reading, level):
     interface.driver.motors.joint_pos[0] = reading
     assert {each.kind: each.level for each in checks.preflight(interface)}["pose"] == level
+
+
+@pytest.mark.realtime
+@pytest.mark.parametrize("degrees", [30, 90, 150, -170])
+def test_a_level_robots_heading_is_not_taken_for_a_quaternions_order(interface, degrees):
+    half = math.radians(degrees) / 2
+    interface.driver.motors.base_quat = [math.cos(half), 0, 0, math.sin(half)]
+    assert failures(interface) == {}
+
+
+@pytest.mark.realtime
+@pytest.mark.parametrize(("model", "level"), [(robots.WALKER, "warning"), (robots.ARM, "failure")])
+def test_only_a_robot_that_can_lie_down_may_begin_nearly_hot(monkeypatch, tmp_path, model, level):
+    monkeypatch.setattr(checks, "WATCH_TIME", 0.05)
+    interface = dummy_rig(monkeypatch, tmp_path, model)
+    interface.driver.motors.joint_temperature[:] = 78
+    assert {each.kind: each.level for each in checks.preflight(interface)}["temperature"] == level
 
 
 @pytest.mark.realtime

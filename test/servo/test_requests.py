@@ -1,4 +1,5 @@
 import pytest
+from support.dummy import dummy_rig
 
 from simreal_deploy import Policy
 from simreal_deploy.drivers.robot_interface import RobotInterface
@@ -19,3 +20,15 @@ def test_in_real_time_stand_waits_for_the_lying_pose_and_does_not_stall_the_loop
         loop.sense(tick * interface.driver.period)
     loop.requests.stand(loop.now)
     assert loop.guard.mode is Mode.STAND
+
+
+def test_a_battery_alarm_stops_the_robot(monkeypatch, tmp_path):
+    interface = dummy_rig(monkeypatch, tmp_path)
+    loop = ControlLoop(interface, lambda stamp: None)
+    stops = []
+    monkeypatch.setattr(loop.guard, "stop", stops.append)
+    for now, alarm in enumerate((0.0, 1.0)):
+        telemetry = {"battery_percent": 80.0, "battery_alarm": alarm}
+        monkeypatch.setattr(interface.driver, "telemetry", telemetry.copy)
+        loop.sense(float(now))
+    assert [str(fault) for fault in stops] == ["battery: it reports an alarm; change it"]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -30,6 +30,12 @@ class Mishaps(Section):
     """Joints whose motors have dropped off the bus."""
     fail: str = ""
     """Joints whose motors report an error and give no torque."""
+    switch_off: str = ""
+    """Joints whose motors, on a Unitree robot, are off and report no error."""
+    board: Literal["", "motor_timeout", "mcu_timeout", "current"] = ""
+    """What the main board of a Go2 or H1 reports."""
+    battery_alarm: bool = False
+    """The battery of a Go2 or H1 reports an alarm."""
     battery: Annotated[NotNegative, Field(le=100)] | None = None
     """Percent to which the battery's charge jumps."""
     drain: NotNegative = 0.0
@@ -44,7 +50,7 @@ class Change(NamedTuple):
 
 def check(values: dict[str, object], joint_names: Sequence[str]) -> None:
     mishaps = parse(Mishaps, values)
-    for key in ("overheat", "mute", "fail"):
+    for key in ("overheat", "mute", "fail", "switch_off"):
         if pattern := getattr(mishaps, key):
             with located(field=key):
                 matching(pattern, joint_names)

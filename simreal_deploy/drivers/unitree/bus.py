@@ -16,7 +16,7 @@ from cyclonedds.topic import Topic
 from simreal_deploy.common.errors import DriverError, one_line
 from simreal_deploy.drivers.unitree import idl
 from simreal_deploy.drivers.unitree.codec import HG_BATTERY, Codec, Message
-from simreal_deploy.drivers.unitree.packets import INTACT, MISFIT, UNSEALED, seal_checker
+from simreal_deploy.drivers.unitree.crc import INTACT, MISFIT, UNSEALED, seal_checker
 from simreal_deploy.drivers.unitree.variants import Variant
 
 COMMAND = "rt/lowcmd"

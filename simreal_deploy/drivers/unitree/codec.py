@@ -1,6 +1,5 @@
 """Between Unitree's structs and the bytes that DDS carries."""
 
-import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from simreal_deploy.common.arrays import Indices
 from simreal_deploy.drivers.unitree import layouts
+from simreal_deploy.drivers.unitree.crc import sealer
 
 Message = NDArray[Any]
 """One struct, whose members are indexed by name."""
@@ -16,18 +16,6 @@ Message = NDArray[Any]
 HEADER = b"\x00\x01\x00\x00"  # plain CDR, little-endian
 LAW = ("q", "dq", "tau", "kp", "kd")
 """A motor's members, in the order of a `MotorCommand`'s rows."""
-POLYNOMIAL = 0x04C11DB7
-_MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
-
-
-def crc(message: Message) -> int:
-    """`POLYNOMIAL` over all words but the last, each from its top bit.
-
-    zlib has that polynomial with the bits the other way round, so mirror what goes in and out.
-    """
-    words = np.frombuffer(message.tobytes(), "<u4")[:-1].byteswap()
-    mirrored = zlib.crc32(words.tobytes().translate(_MIRRORED)) ^ 0xFFFFFFFF
-    return int.from_bytes(mirrored.to_bytes(4, "little").translate(_MIRRORED), "big")
 
 
 def _scalars(kind: np.dtype[Any], offset: int = 0) -> Iterator[tuple[int, int]]:
@@ -62,7 +50,7 @@ class Codec:
         self._to_struct[in_struct] = in_packet
         covered = self._to_struct[: struct.itemsize // 4 * 4 - 4].reshape(-1, 4)
         self.crc_order = covered[:, ::-1].astype(np.uint16).ravel()
-        """A packet's bytes in the order in which `crc` takes them. It is the packet's last word."""
+        """What the CRC covers: the struct's words but the last, each from its top byte."""
 
     def offsets(self, *path: str) -> Indices:
         """The byte at which each number of a member begins in a packet, in the member's shape."""
@@ -81,11 +69,13 @@ class Codec:
         return np.zeros((), self.struct)
 
     def encode(self, message: Message) -> bytes:
-        """Sets the message's CRC, if it has one."""
-        if "crc" in (self.struct.names or ()):
-            message["crc"] = crc(message)
+        """With the right CRC, if the message has one."""
         image = np.frombuffer(message.tobytes() + b"\0", np.uint8)
-        return HEADER + image.take(self._to_packet[len(HEADER) :]).tobytes()
+        packet = image.take(self._to_packet)
+        packet[: len(HEADER)] = list(HEADER)
+        if "crc" in (self.struct.names or ()):
+            sealer()(packet, self.crc_order)
+        return packet.tobytes()
 
     def decode(self, packet: bytes) -> Message | None:
         """None for another length or encoding. The CRC is the caller's to judge."""

@@ -2,12 +2,13 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
+from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, located
 from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.common.schema import parse
@@ -16,6 +17,7 @@ from simreal_deploy.drivers.unitree import inspection, rpc
 from simreal_deploy.drivers.unitree.bus import (
     BATTERY,
     COMMAND,
+    POLL,
     STATE,
     DdsBus,
     Reader,
@@ -23,8 +25,8 @@ from simreal_deploy.drivers.unitree.bus import (
     Writer,
 )
 from simreal_deploy.drivers.unitree.codec import HG_BATTERY
-from simreal_deploy.drivers.unitree.handover import OTHER_SENDER, Handover
-from simreal_deploy.drivers.unitree.health import Faults, temperatures
+from simreal_deploy.drivers.unitree.handover import KNEES, OTHER_SENDER, Handover
+from simreal_deploy.drivers.unitree.health import BATTERY_ALARMS, WAKE_TIME, Faults, temperatures
 from simreal_deploy.drivers.unitree.imu_frame import ImuFrame
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.packets import CommandPacket, StateFields
@@ -35,9 +37,12 @@ from simreal_deploy.drivers.unitree.variants import VARIANTS
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import SIGNALS, RobotState
+from simreal_deploy.robot.wiring import Wiring
+from simreal_deploy.safety.safe_state import SafeState
 
 SENDERS_PERIOD = 0.02  # s between looks for another commander, whose messages wait meanwhile
 DISCOVERY = 5.0  # s for DDS to find the robot
+KNEE_OVERTRAVEL = 0.09  # rad; a lying Go2's knees read -2.81, and their range ends at -2.72
 
 
 class UnitreeDriver(Driver):
@@ -79,6 +84,15 @@ class UnitreeDriver(Driver):
         if not options.interface and (name := os.environ.get(INTERFACE_VARIABLE)):
             self.assumptions.append(f"a real robot is on {name}, as {INTERFACE_VARIABLE} says")
 
+    def end_stops(self) -> Floats:
+        stops = super().end_stops().copy()
+        if self._options.variant == "go2":
+            knees = np.isin(self._motors.slots, self._variant.slots[KNEES])
+            as_motor = Wiring(self.robot).direction > 0
+            stops[knees & as_motor, 0] -= KNEE_OVERTRAVEL
+            stops[knees & ~as_motor, 1] += KNEE_OVERTRAVEL
+        return stops
+
     def open(self) -> None:
         bus = self._connect()
         self._handover = Handover(bus, self._options, self._motors, self._feed)
@@ -92,11 +106,17 @@ class UnitreeDriver(Driver):
             inspection.variant_finding(state, self._motors, trusted=self._options.trust_variant),
             inspection.crc_finding(self._feed),
             handover.inspect(),
+            inspection.remote_finding(state),
         ]
         if self._spare_fault:
             findings.append(failure("motors", self._spare_fault))
-        if (percent := self.telemetry().get("battery_percent")) is not None:
-            findings.append(inspection.battery_finding(percent, self.robot.file.guard.min_battery))
+        if self._faults.board:
+            findings.append(failure("board", self._faults.board))
+        values = self.telemetry()
+        if (percent := values.get("battery_percent")) is not None:
+            minimum = self.robot.file.guard.min_battery
+            alarm = bool(values.get("battery_alarm"))
+            findings.append(inspection.battery_finding(percent, minimum, alarm=alarm))
         return findings
 
     def engage(self) -> None:
@@ -110,9 +130,33 @@ class UnitreeDriver(Driver):
         writer = bus.writer(COMMAND)
         if not writer.await_reader(DISCOVERY):
             raise DriverError(f"the robot does not listen on {COMMAND}; enable low-level control")
-        handover.take_control()
+        damping = SafeState(self.robot).command(None)
+
+        def damp() -> None:
+            self._send(writer, damping)
+
+        handover.take_control(damp)
+        self._await_motors(damp)
         self._writer = writer
-        self._faults.counting = True  # from now on, a motor that is off may be a fault
+        self._faults.counting = True  # `read` has not seen what came meanwhile
+
+    def _await_motors(self, damp: Callable[[], None]) -> None:
+        """A G1's motors may take seconds to obey, in which nothing else must be asked of them."""
+        faults = self._faults
+        faults.begin_commanding(time.monotonic())
+        while (state := self._feed.poll()) is not None:
+            now = time.monotonic()
+            faults.update(state, now)
+            if not faults.waking.any():
+                return
+            damp()
+            if now > faults.awake_by:
+                which = self._motors.listed(np.flatnonzero(faults.waking))
+                raise DriverError(
+                    f"{which}: still off or taking no commands after {WAKE_TIME:g} s of damping; "
+                    "check the motors' cables, and switch the robot off and on"
+                )
+            time.sleep(POLL)
 
     def read(self, state: RobotState) -> bool:
         feed = self._feed
@@ -136,9 +180,8 @@ class UnitreeDriver(Driver):
 
     def _read_condition(self, state: RobotState) -> None:
         assert self._feed.newest is not None
-        motors = self._feed.newest["motor_state"]
-        degrees = temperatures(motors)
-        codes = self._faults.update(motors, commanding=self._writer is not None)
+        degrees = temperatures(self._feed.newest["motor_state"])
+        codes = self._faults.update(self._feed.newest, time.monotonic())
         self._fields.set_condition(state, degrees[self._motors.slots], codes[self._motors.slots])
         if self._spare:
             self._spare_fault = self._spare.fault(degrees, codes)
@@ -147,16 +190,19 @@ class UnitreeDriver(Driver):
         """Sends first and raises after, so that the safe state goes out during a fault."""
         if self._writer is None:
             raise DriverError("the driver has not taken control of the robot")
-        if self._spare:
-            stiff = bool(command.kp.any())
-            self._command.set_spare(self._spare.command(self._feed.newest, stiff=stiff))
-        self._writer.write(self._command.sealed(command, self._feed.packet))
+        self._send(self._writer, command)
         if self._handover and (now := time.monotonic()) >= self._senders_due:
             if self._handover.senders():
                 raise DriverError(OTHER_SENDER)
             self._senders_due = now + SENDERS_PERIOD
-        if self._spare_fault:
-            raise DriverError(self._spare_fault)
+        if fault := self._faults.board or self._spare_fault:
+            raise DriverError(fault)
+
+    def _send(self, writer: Writer, command: MotorCommand) -> None:
+        if self._spare:
+            stiff = bool(command.kp.any())
+            self._command.set_spare(self._spare.command(self._feed.newest, stiff=stiff))
+        writer.write(self._command.sealed(command, self._feed.packet))
 
     def telemetry(self) -> dict[str, float]:
         if self._bus is None or (state := self._feed.newest) is None:
@@ -166,10 +212,12 @@ class UnitreeDriver(Driver):
         motors = state["motor_state"][self._variant.slots]
         if self._variant.go:
             values["motor_lost_packets"] = motors["lost"].sum()
+            values["bit_flag"] = state["bit_flag"]
             if state["power_v"] or state["bms_state"]["soc"]:  # a simulator has no battery
                 values["battery_percent"] = state["bms_state"]["soc"]
                 values["battery_volts"] = state["power_v"]
                 values["battery_amps"] = state["power_a"]
+                values["battery_alarm"] = int(state["bms_state"]["status"]) in BATTERY_ALARMS
         else:
             values["mode_machine"] = state["mode_machine"]
             values["hottest_winding"] = motors["temperature"][:, 1].max()

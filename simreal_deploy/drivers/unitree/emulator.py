@@ -26,21 +26,24 @@ from simreal_deploy.drivers.unitree.bus import (
     Writer,
     rpc_topics,
 )
-from simreal_deploy.drivers.unitree.codec import HEADER, HG_BATTERY, LAW, Message, crc
+from simreal_deploy.drivers.unitree.codec import HEADER, HG_BATTERY, LAW, Message
+from simreal_deploy.drivers.unitree.crc import INTACT, seal_checker
+from simreal_deploy.drivers.unitree.emulated_condition import EmulatedCondition
 from simreal_deploy.drivers.unitree.emulated_controller import EmulatedController
-from simreal_deploy.drivers.unitree.health import SILENT
 from simreal_deploy.drivers.unitree.imu_frame import ImuFrame, ImuReading
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.remote import SWITCHED_OFF, encode_remote
 from simreal_deploy.drivers.unitree.settings import UnitreeSettings
 from simreal_deploy.drivers.unitree.variants import GO_HEAD, GO_LOW_LEVEL, VARIANTS
 from simreal_deploy.robot.rotations import gravity_direction, heading
+from simreal_deploy.robot.wiring import Wiring
 
-LYING = np.tile((0.0, 1.36, -2.65), 4)  # rad, by a Go2's slot
+LYING = np.tile((0.0, 1.26, -2.81), 4)  # rad, by a Go2's slot; the knees are past their range
+SPEED_NOISE = 0.06  # rad/s at most
+GAP_EVERY, GAP = 500, 2  # ticks; a G1's states are up to 6.4 ms apart
 GO_VOLTS = 29.0
 HG_VOLTS = 50.0
 H1_2_MODE_MACHINE = 6  # not documented; any but 0 shows whether a command copies it
-OVERCURRENT = 0x1
 CONTROLLER_EVERY, BATTERY_EVERY = 5, 100  # ticks
 # These domains' ports lie outside Linux's ephemeral range. The low numbers are left to ROS.
 FREE_DOMAINS = (*range(70, 102), *range(215, 232))
@@ -69,7 +72,11 @@ class UnitreeFirmware(Firmware[DdsSample]):
         self._own_command = variant.idle_command()
         if not variant.go:
             self._own_command["mode_machine"] = self._state["mode_machine"]
-        self._modes = self._own_command["motor_cmd"]["mode"][self._motors.slots]
+        modes = self._own_command["motor_cmd"]["mode"][self._motors.slots]
+        self._condition = EmulatedCondition(machine, self._motors.slots, modes, go=variant.go)
+        self._noise = np.random.default_rng(0)
+        self._check = seal_checker()
+        variant.state.encode(self._state)  # compiles the CRC before the first tick
         self._ticks = 0
         self._bus: DdsBus | None = None
         self._claim: socket.socket | None = None
@@ -101,26 +108,32 @@ class UnitreeFirmware(Firmware[DdsSample]):
             if not packet.sample.header.policy.noreply:
                 self.send(DdsSample(rpc_topics(service)[1], response))
             return
-        message = self._variant.command.decode(packet.sample)
-        if message is None or self.controller.name or not self._acceptable(message):
+        codec = self._variant.command
+        condition = self._condition
+        intact = self._check(packet.sample, codec.size, codec.crc_order) == INTACT
+        message = codec.decode(packet.sample) if intact else None
+        deaf = self.controller.name or condition.waking
+        if message is None or deaf or not self._acceptable(message):
             return
         motors = message["motor_cmd"][self._motors.slots]
-        hears = ~self.machine.muted
         values = np.array([motors[member] for member in LAW], float)
         if np.isfinite(values).all():
-            np.copyto(self.machine.command.data, values * (motors["mode"] != 0), where=hears)
-            np.copyto(self._modes, motors["mode"], where=hears)
+            on = (motors["mode"] != 0) & ~condition.switched_off
+            np.copyto(self.machine.command.data, values * on, where=~self.machine.muted)
+            condition.note_command(motors["mode"])
 
     def tick(self) -> None:
         self._ticks += 1
         self._state["tick"] = round(1e3 * self._ticks * self.machine.period) % 2**32
         self._measure(~self.machine.muted)
+        self._condition.report(self._state, controlled=bool(self.controller.name))
         remote = self.machine.remote
         sent = encode_remote(remote) if remote else SWITCHED_OFF
         self._state["wireless_remote"] = np.frombuffer(sent, np.uint8)
         battery = self._state["bms_state"] if self._variant.go else self._battery
         battery["soc"] = round(self.machine.charge)
-        self.send(DdsSample(STATE, self._variant.state.encode(self._state)))
+        if self._variant.go or -self._ticks % GAP_EVERY >= GAP:
+            self.send(DdsSample(STATE, self._variant.state.encode(self._state)))
         if self.controller.name and self._ticks % CONTROLLER_EVERY == 0:
             self.send(DdsSample(COMMAND, self._variant.command.encode(self._own_command)))
         if not self._variant.go and self._ticks % BATTERY_EVERY == 0:
@@ -141,8 +154,6 @@ class UnitreeFirmware(Firmware[DdsSample]):
                 part.close()
 
     def _acceptable(self, command: Message) -> bool:
-        if command["crc"] != crc(command):
-            return False
         if self._variant.go:
             return tuple(command["head"]) == GO_HEAD and command["level_flag"] == GO_LOW_LEVEL
         return bool(
@@ -169,18 +180,11 @@ class UnitreeFirmware(Firmware[DdsSample]):
         now = self.machine.state
         motors = self._state["motor_state"]
         slots = self._motors.slots[answering]
-        silent = self._motors.slots[~answering]
-        failed = now.joint_fault[answering] != 0
         motors["q"][slots] = now.joint_pos[answering]
-        motors["dq"][slots] = now.joint_vel[answering]
+        noise = self._noise.uniform(-SPEED_NOISE, SPEED_NOISE, slots.size)
+        motors["dq"][slots] = now.joint_vel[answering] + noise
         motors["tau_est"][slots] = now.joint_torque[answering]
-        motors["mode"][slots] = self._modes[answering] * ~failed
         motors["temperature"].T[..., slots] = now.joint_temperature[answering].clip(1, 199).round()
-        if self._variant.go:
-            motors["lost"][silent] += 1
-        else:
-            motors["motorstate"][slots] = failed * OVERCURRENT
-            motors["motorstate"][silent] = SILENT
         declared = ImuReading(
             now.base_quat.tolist(), now.base_ang_vel.tolist(), now.base_lin_acc.tolist()
         )
@@ -193,7 +197,17 @@ class UnitreeFirmware(Firmware[DdsSample]):
     def _lie_down(self) -> None:
         spare = self._motors.spare
         self._state["motor_state"]["q"][spare] = LYING[spare]
-        self.machine.simulator.pose(np.clip(LYING[self._motors.slots], *self.robot.joint_range.T))
+        lying = self.machine.state.copy()
+        lying.joint_pos = LYING[self._motors.slots]
+        Wiring(self.robot).state_to_joints(lying)
+        pose = lying.joint_pos
+        # The real end stops lie beyond the model's.
+        plant = self.machine.simulator.plant
+        joints = [plant.model.joint(name).id for name in self.robot.joint_names]
+        stops = plant.batch.expand("jnt_range")[0]
+        stops[joints, 0] = np.minimum(stops[joints, 0], pose)
+        stops[joints, 1] = np.maximum(stops[joints, 1], pose)
+        self.machine.simulator.pose(pose)
         self.machine.sense()
 
     def _brake(self) -> None:

@@ -1,7 +1,9 @@
 """Takes control of the motors from the vendor's controller."""
 
+import contextlib
 import json
 import time
+from collections.abc import Callable
 
 import numpy as np
 
@@ -13,13 +15,15 @@ from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.settings import UnitreeSettings
 
 LISTEN_FOR = 0.15  # s; several periods of the slowest controller
+SILENCE = 0.03  # s after which a released controller's commands have ended
 FALL_SILENT_WITHIN = 2.0  # s, for a controller that has been released
 RELEASE_WITHIN = 10.0  # s
 RELEASE_AGAIN = 0.2  # s
+DAMPING_REPEATS = 10  # times that damping is sent on the way out, since a packet may be lost
 LIE_DOWN_WITHIN = 8.0  # s
 KNEES = slice(2, 12, 3)
-FOLDED = -2.3  # rad; a Go2's knees are near -1.5 when it stands and -2.7 when it lies
-RESTING = 0.5  # rad/s
+FOLDED = -2.3  # rad; a Go2's knees are near -1.5 when it stands and -2.8 when it lies
+RESTING = 0.5  # rad/s; at rest, speeds read up to 0.06
 OTHER_SENDER = f"another program is sending on {COMMAND}; end it"
 
 
@@ -52,26 +56,57 @@ class Handover:
         first = "the robot will go limp as" if self._humanoid else "the robot will lie down before"
         return Finding("warning", "commander", f"{first} Unitree's controller {name!r} is released")
 
-    def take_control(self) -> None:
+    def take_control(self, damp: Callable[[], None]) -> None:
+        """`damp` sends one command of damping.
+
+        Once a release has been asked for, every way out sends it: a request that got no answer
+        may have been carried out, and the robot lies or hangs by then.
+        """
         if not self._controller_to_release():
             return
         if self._sport:
             self._lie_down(self._sport)
+        try:
+            self._release(damp)
+        finally:
+            for _ in range(DAMPING_REPEATS):
+                with contextlib.suppress(DriverError):
+                    damp()
+                time.sleep(POLL)
+
+    def _release(self, damp: Callable[[], None]) -> None:
+        """Damping begins when the release is granted and its controller is silent."""
+        granted = False
+        heard = time.monotonic()
+
+        def pause(duration: float) -> None:
+            nonlocal heard
+            end = time.monotonic() + duration
+            while (now := time.monotonic()) < end:
+                if self.senders():
+                    heard = now
+                elif granted and now - heard > SILENCE:
+                    damp()
+                time.sleep(POLL)
+
         deadline = time.monotonic() + RELEASE_WITHIN
         while True:
-            answer = self._switcher.call(rpc.RELEASE_MODE)
-            if not (name := self._controller()):
+            answer = self._switcher.call(rpc.RELEASE_MODE, pause)
+            granted |= answer is not None and answer[0] == rpc.OK
+            if not (name := self._controller(pause)):
                 break
             if time.monotonic() > deadline:
                 raise DriverError(
                     f"Unitree's controller {name!r} does not let go ({_outcome(answer)}); "
                     "switch it off with the app or the remote"
                 )
-            time.sleep(RELEASE_AGAIN)
+            pause(RELEASE_AGAIN)
+        granted = True
         deadline = time.monotonic() + FALL_SILENT_WITHIN
-        while self._listen():
+        while time.monotonic() - heard < LISTEN_FOR:
             if time.monotonic() > deadline:
                 raise DriverError(f"Unitree's controller is released, but {OTHER_SENDER}")
+            pause(POLL)
 
     def _controller_to_release(self) -> str:
         """Its name, if there is one. Refuses where taking control would not be safe."""
@@ -86,10 +121,10 @@ class Handover:
             )
         return name
 
-    def _controller(self) -> str:
+    def _controller(self, pause: Callable[[float], None] = time.sleep) -> str:
         if not self._settings.motion_switcher:
             return ""
-        answer = self._switcher.call(rpc.CHECK_MODE)
+        answer = self._switcher.call(rpc.CHECK_MODE, pause)
         try:
             name = json.loads(answer[1])["name"] if answer and answer[0] == rpc.OK else None
         except (ValueError, KeyError, TypeError):

@@ -38,7 +38,16 @@ def crc_finding(feed: StateStream) -> Finding:
     return Finding("ok", "crc", "every state had a correct CRC")
 
 
-def battery_finding(percent: float, minimum: float) -> Finding:
+def remote_finding(state: Message) -> Finding:
+    if state["wireless_remote"].any():
+        return Finding("ok", "remote", "it is on")
+    text = "it is off, so its stop button does nothing; switch it on before the robot stands"
+    return Finding("warning", "remote", text)
+
+
+def battery_finding(percent: float, minimum: float, *, alarm: bool) -> Finding:
+    if alarm:
+        return failure("battery", "it reports an alarm; switch the robot off, and change it")
     if percent < minimum:
         return Finding("warning", "battery", f"at {percent:.0f}%, so `start` is refused; charge it")
     return Finding("ok", "battery", f"at {percent:.0f}%")

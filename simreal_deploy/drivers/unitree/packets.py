@@ -1,13 +1,13 @@
 """Reads and writes a tick's numbers where they lie in the packets, without building a struct."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.arrays import Floats, Indices
 from simreal_deploy.common.compiled import Array, compiled
-from simreal_deploy.drivers.unitree.codec import LAW, POLYNOMIAL
+from simreal_deploy.drivers.unitree.codec import LAW
+from simreal_deploy.drivers.unitree.crc import BYTES, PLACES, crc
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.variants import Variant
 from simreal_deploy.robot.command import MotorCommand
@@ -15,30 +15,6 @@ from simreal_deploy.robot.state import RobotState
 
 _MOTION = ("q", "dq", "tau_est")
 _IMU = ("quaternion", "gyroscope", "accelerometer")
-_CONDITION = ("mode", "temperature", "lost", "motorstate")
-_PLACES = Array(1, np.uint16)
-_BYTES = Array(1, np.uint8, written=True, contiguous=True)
-MISFIT, DAMAGED, UNSEALED, INTACT = range(4)
-"""A packet has another length or encoding, a wrong CRC, a CRC of zero, or the right one."""
-_WORD = 0xFFFFFFFF
-
-
-def _remainder(byte: int) -> int:
-    value = byte << 24
-    for _ in range(8):
-        value = (value << 1 ^ POLYNOMIAL * (value >> 31)) & _WORD
-    return value
-
-
-_REMAINDERS = np.array([_remainder(byte) for byte in range(256)], np.uint32)
-
-
-def _crc(packet: Any, order: Any) -> int:
-    """`codec.crc`, a byte at a time."""
-    value = _WORD
-    for at in order:
-        value = (value << 8 & _WORD) ^ int(_REMAINDERS[value >> 24 ^ int(packet[at])])
-    return value
 
 
 def _read(
@@ -70,23 +46,22 @@ def _seal(command: Floats, law: Any, order: Any, packet: Any) -> None:
     for row in range(len(law)):
         for joint in range(law.shape[1]):
             singles[law[row, joint]] = command[row, joint]
-    packet.view(np.uint32)[-1] = _crc(packet, order)
+    packet.view(np.uint32)[-1] = crc(packet, order)
 
 
-def _check(packet: Any, size: int, order: Any) -> int:
-    if len(packet) != size or packet[0] != 0 or packet[1] != 1:  # plain CDR, little-endian
-        return MISFIT
-    stated = 0
-    for at in range(4):
-        stated |= int(packet[size - 4 + at]) << 8 * at
-    if stated == _crc(packet, order):
-        return INTACT
-    return DAMAGED if stated else UNSEALED
+def _condition_bytes(variant: Variant) -> Indices:
+    """Those of a state from which temperatures and faults follow."""
+    codec = variant.state
 
+    def spread(name: str, size: int) -> Indices:
+        return np.asarray(np.add.outer(codec.offsets("motor_state", name), range(size)))
 
-def seal_checker() -> Callable[[bytes, int, Any], int]:
-    """A function that judges a packet, given its codec's `size` and `crc_order`."""
-    return compiled(_check, bytes, int, _PLACES)
+    if variant.go:
+        errors = spread("reserve", 4)[:, 0]
+        own = [spread("temperature", 1), spread("lost", 4), errors, codec.offsets("bit_flag")]
+    else:
+        own = [spread("temperature", 2), spread("motorstate", 4)]
+    return np.concatenate([spread("mode", 1), *own], axis=None)
 
 
 class StateFields:
@@ -94,15 +69,7 @@ class StateFields:
         codec = variant.state
         starts = [codec.offsets("motor_state", name)[motors.slots] for name in _MOTION]
         starts += [codec.offsets("imu_state", name) for name in _IMU]
-        motor = codec.struct["motor_state"].base
-        watched = np.concatenate(
-            [
-                np.add.outer(codec.offsets("motor_state", name), range(motor[name].base.itemsize))
-                for name in _CONDITION
-                if name in (motor.names or ())
-            ],
-            axis=None,
-        )
+        watched = _condition_bytes(variant)
         self._condition = np.zeros(2 * len(motors.slots))
         self._arguments = (
             np.concatenate(starts).astype(np.uint16),
@@ -112,7 +79,7 @@ class StateFields:
             self._condition,
         )
         self._read = compiled(
-            _read, bytes, _PLACES, _PLACES, _BYTES, _BYTES, Array(1), Array(1, written=True)
+            _read, bytes, PLACES, PLACES, BYTES, BYTES, Array(1), Array(1, written=True)
         )
         remote = codec.offsets("wireless_remote")
         self.remote = slice(int(remote[0]), int(remote[-1]) + 1)
@@ -138,7 +105,7 @@ class CommandPacket:
         law = np.array([codec.offsets("motor_cmd", name) // 4 for name in LAW], np.uint16)
         self._law = law[:, motors.slots]
         self._spare = law[:, motors.spare]
-        self._seal = compiled(_seal, Array(2), Array(2, np.uint16), _PLACES, _BYTES)
+        self._seal = compiled(_seal, Array(2), Array(2, np.uint16), PLACES, BYTES)
         self._machine = None
         if not variant.go:
             self._machine = [int(each.offsets("mode_machine")) for each in (codec, variant.state)]

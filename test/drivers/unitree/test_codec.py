@@ -4,7 +4,7 @@ from cyclonedds.idl import types
 
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.drivers.driver import Remote
-from simreal_deploy.drivers.unitree import bus, codec, idl
+from simreal_deploy.drivers.unitree import bus, codec, crc, idl
 from simreal_deploy.drivers.unitree.emulated_controller import EmulatedController
 from simreal_deploy.drivers.unitree.remote import AT_REST, Receiver, decode_remote, encode_remote
 from simreal_deploy.drivers.unitree.variants import VARIANTS
@@ -15,6 +15,10 @@ CODECS = {
     "hg_lowcmd": codec.HG_COMMAND,
     "hg_lowstate": codec.HG_STATE,
 }
+
+
+def judged(own, packet):
+    return crc.seal_checker()(packet, own.size, own.crc_order)
 
 
 def fill(message, fields):
@@ -41,7 +45,7 @@ def test_every_vector_is_encoded_and_decoded_as_the_vendor_does(wire, name):
         assert own.encode(message).hex() == vector["cdr_hex"]
         decoded = own.decode(bytes.fromhex(vector["cdr_hex"]))
         assert decoded == fill(own.blank(), vector["fields"])
-        assert codec.crc(decoded) == vector["crc"]
+        assert judged(own, bytes.fromhex(vector["cdr_hex"])) == crc.INTACT
 
 
 @pytest.mark.parametrize("own", CODECS.values(), ids=CODECS)
@@ -54,8 +58,9 @@ def test_another_length_or_encoding_is_rejected(own):
 def test_what_is_in_the_padding_does_not_reach_the_crc():
     packet = bytearray(codec.GO_STATE.encode(codec.GO_STATE.blank()))
     packet[82] = packet[129] = 0xFF
-    message = codec.GO_STATE.decode(bytes(packet))
-    assert message["crc"] == codec.crc(message)
+    assert judged(codec.GO_STATE, bytes(packet)) == crc.INTACT
+    packet[81] = 0xFF
+    assert judged(codec.GO_STATE, bytes(packet)) == crc.DAMAGED
 
 
 def test_types_have_the_vendors_hashes(wire):
@@ -96,6 +101,7 @@ def test_the_emulated_switcher_answers_with_the_vectors(wire):
     for question, answer in (
         ("check_mode", "check_mode_active"),
         ("release_mode", "release_ok"),
+        ("check_mode", None),  # busy
         ("check_mode", "check_mode_released"),
         ("select_mode", None),
         ("check_mode", "check_mode_active"),

@@ -29,6 +29,12 @@ def engaged(bench, **settings):
     return driver
 
 
+def is_damped(bench):
+    command = bench.machine.command
+    bench.until(command.kd.all)
+    return command.kd.tolist() == pytest.approx(bench.robot.safe_kd) and not command.kp.any()
+
+
 def found(driver, kind):
     return next(each for each in driver.inspect() if each.kind == kind)
 
@@ -143,14 +149,18 @@ def test_only_engage_releases_the_vendors_controller(bench_of, variant):
     driver = bench.driver(supported=True)
     assert not [each for each in driver.inspect() if each.level == "failure"]
     assert driver.remote is None
+    assert found(driver, "remote").level == "warning"
     bench.until(lambda: driver.telemetry().get("battery_percent") == 90)
     with pytest.raises(DriverError, match="not taken control"):
         driver.write(damping(bench))
     assert bench.firmware.controller.name
     driver.engage()
+    assert is_damped(bench)
+    bench.until(lambda: driver.read(bench.state))
+    assert not bench.state.joint_fault.any()
     bench.until(lambda: driver.write(damping(bench)) or (bench.machine.command.kd == 2).all())
     if variant == "go2":
-        assert bench.machine.state.joint_pos[2::3] == pytest.approx(-2.65)
+        assert bench.machine.state.joint_pos[2::3] == pytest.approx(-2.81)
 
 
 @pytest.mark.realtime
@@ -163,6 +173,7 @@ def test_the_emulators_remote_and_battery_reach_the_driver(bench_of, variant):
     bench.until(lambda: driver.read(bench.state) and driver.remote == held)
     bench.until(lambda: driver.telemetry().get("battery_percent") == 40)
     assert found(driver, "battery").level == "warning"
+    assert found(driver, "remote").level == "ok"
 
 
 @pytest.mark.realtime
@@ -199,14 +210,107 @@ def test_a_busy_controller_is_asked_again(bench_of, monkeypatch, yields):
             asked.add(request.header.identity.id)
             if len(asked) < 3:
                 return idl.response(request, 7002)
+            if not yields:
+                return idl.response(request, 7004)
         return answer(service, request)
 
     monkeypatch.setattr(bench.firmware.controller, "answer", busy)
     if not yields:
         monkeypatch.setattr(handover, "RELEASE_WITHIN", 0.0)
-    with contextlib.nullcontext() if yields else pytest.raises(DriverError, match="status 7002"):
+    with contextlib.nullcontext() if yields else pytest.raises(DriverError, match="status 7004"):
         engaged(bench)
     assert bool(bench.firmware.controller.name) != yields
+
+
+@pytest.mark.realtime
+@pytest.mark.parametrize("way_out", ["busy", "no answer", "another program", "signal"])
+def test_every_way_out_of_a_release_leaves_the_robot_damped(bench_of, monkeypatch, way_out):
+    bench = bench_of("go2")
+    firmware = bench.firmware
+    driver = bench.driver()
+    answer = firmware.controller.answer
+    call = rpc.Client.call
+    senders = driver._handover.senders
+
+    def after_the_release(service, request):
+        if firmware.controller.name:
+            response = answer(service, request)
+            if firmware.controller.name or way_out != "no answer":
+                return response
+        if way_out == "no answer":  # not even to the release, which has been carried out
+            return idl.response(idl.request(0, 0), 0)
+        return idl.response(request, 7002)
+
+    def hastily(client, api, *pause):
+        if api == 1003:
+            monkeypatch.setattr(rpc, "REPLY_TIMEOUT", 0.15)
+        if way_out == "signal" and not firmware.controller.name:
+            raise SystemExit(way_out)
+        return call(client, api, *pause)
+
+    if way_out == "another program":
+        monkeypatch.setattr(handover, "FALL_SILENT_WITHIN", 0.0)
+        monkeypatch.setattr(
+            driver._handover, "senders", lambda: senders() if firmware.controller.name else {1}
+        )
+    else:
+        monkeypatch.setattr(firmware.controller, "answer", after_the_release)
+        monkeypatch.setattr(rpc.Client, "call", hastily)
+    words = "does not say whether" if way_out in ("busy", "no answer") else way_out
+    with pytest.raises((DriverError, SystemExit), match=words):
+        driver.engage()
+    assert is_damped(bench)
+
+
+@pytest.mark.realtime
+def test_a_g1_whose_motor_never_wakes_is_refused_and_left_damped(bench_of, monkeypatch):
+    bench = bench_of("g1")
+    monkeypatch.setattr(health, "WAKE_TIME", 0.1)
+    bench.firmware.controller.name = ""
+    bench.until(lambda: not bench.firmware._condition.waking)
+    bench.suffer(switch_off="left_knee_joint")
+    with pytest.raises(DriverError, match=r"left_knee_joint.*: still off"):
+        engaged(bench)
+    bench.until(lambda: np.count_nonzero(bench.machine.command.kd) == 28)
+
+
+@pytest.mark.realtime
+def test_a_go2s_board_and_battery_are_watched(bench_of):
+    bench = bench_of("go2")
+    bench.firmware.controller.name = ""
+    driver = engaged(bench)
+    bench.suffer(board="mcu_timeout", battery_alarm=True)
+    with pytest.raises(DriverError, match=r"timeout of its MCU \(bit_flag 0x6"):
+        bench.until(lambda: (driver.read(bench.state), driver.write(damping(bench))) is None)
+    bench.until(lambda: (bench.machine.command.kd == 2).all())
+    assert {each.kind for each in driver.inspect() if each.level == "failure"} == {
+        "board",
+        "battery",
+    }
+
+
+@pytest.mark.realtime
+def test_a_real_go2_that_lies_with_hot_calves_passes_the_preflight(bench_of, monkeypatch):
+    monkeypatch.setattr("simreal_deploy.drivers.preflight.WATCH_TIME", 0.05)
+    bench = bench_of("go2", guard={"state_timeout": 5.0})
+    bench.firmware.controller.name = ""
+    driver = bench.driver()
+    interface = RobotInterface(DriverConfig(str(bench.robot.path), "unitree"), bench.robot, driver)
+    sense = bench.machine.sense
+
+    def levels(knee, degrees):
+        def real():
+            sense()
+            bench.machine.state.joint_pos[2::3] = knee
+            bench.machine.state.joint_temperature[8::3] = 72, degrees
+
+        bench.machine.sense = real
+        state = bench.state
+        bench.until(lambda: driver.read(state) and state.joint_temperature[11] == degrees)
+        return {each.kind: each.level for each in preflight(interface) if each.level != "ok"}
+
+    assert levels(-2.81, 78) == {"temperature": "warning", "remote": "warning"}
+    assert levels(-2.9, 80) == {"temperature": "failure", "remote": "warning", "pose": "warning"}
 
 
 @pytest.mark.realtime
@@ -283,14 +387,14 @@ def test_a_robot_of_the_other_family_is_named(bench_of, robot_of):
 
 @pytest.mark.realtime
 @pytest.mark.parametrize("variant", ["go2", "g1"])
-def test_a_hot_a_failed_and_a_silent_motor_are_each_seen(bench_of, variant):
+def test_a_hot_a_failed_a_silent_and_an_off_motor_are_each_seen(bench_of, variant):
     bench = bench_of(variant)
     driver = bench.driver()
     state = bench.state
     names = bench.robot.joint_names
-    bench.suffer(overheat=names[0], fail=names[1], mute=names[2])
-    bench.until(lambda: driver.read(state) and np.count_nonzero(state.joint_fault) == 2)
-    assert state.joint_fault[:3].tolist() == [0, 1, health.SILENT]
+    bench.suffer(overheat=names[0], fail=names[1], mute=names[2], switch_off=names[3])
+    bench.until(lambda: driver.read(state) and np.count_nonzero(state.joint_fault) == 3)
+    assert state.joint_fault[:4].tolist() == [0, 1, 0x80000000, 0x10000000]
     assert np.flatnonzero(state.joint_temperature > bench.robot.max_temperature) == [0]
     bench.suffer()
     bench.until(lambda: driver.read(state) and not state.joint_fault.any())

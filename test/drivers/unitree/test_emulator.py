@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from simreal_deploy.drivers.unitree.bus import COMMAND, STATE
-from simreal_deploy.drivers.unitree.codec import LAW, crc
+from simreal_deploy.drivers.unitree.codec import LAW
 from simreal_deploy.drivers.unitree.emulator import DdsSample
 from simreal_deploy.drivers.unitree.variants import VARIANTS
 
@@ -75,8 +75,8 @@ def test_emulators_are_on_loopback_and_hear_only_their_own(bench_of):
     deaf = still.bus().reader(STATE)
     hearing = ticking.bus().reader(STATE)
     for _ in range(20):
-        state = VARIANTS["go2"].state.decode(ticking.until(hearing.take)[0].packet)
-        assert state["crc"] == crc(state)
+        packet = ticking.until(hearing.take)[0].packet
+        assert VARIANTS["go2"].state.encode(VARIANTS["go2"].state.decode(packet)) == packet
     assert not deaf.take()
 
 
@@ -87,3 +87,46 @@ def test_the_emulator_ignores_where_the_real_robot_is(bench_of, monkeypatch):
     bench = bench_of("go2", drivers={"unitree": real})
     assert bench.settings["domain"] != 0
     assert bench.driver().telemetry()["battery_percent"] == 90
+
+
+def states(bench, count):
+    """Those that the firmware sends in so many ticks."""
+    sent = []
+    bench.firmware.transmit = sent.append
+    for _ in range(count):
+        bench.machine.now += bench.machine.period
+        bench.firmware.tick()
+    codec = VARIANTS[bench.settings["variant"]].state
+    return np.array([codec.decode(each.sample) for each in sent if each.topic == STATE])
+
+
+@pytest.mark.realtime
+def test_a_healthy_go2_reports_what_a_real_one_does(bench_of):
+    bench = bench_of("go2", ticking=False)
+    sent = states(bench, 50)
+    motors = sent["motor_state"][:, :12]
+    assert set(sent["bit_flag"]) == {0x24}
+    assert set(sent["bms_state"]["status"]) == {8}
+    assert 0.05 < np.abs(motors["dq"]).max() <= 0.06
+    assert (motors["reserve"] == [0, 523]).all()
+    bench.firmware.controller.name = ""
+    bench.machine.now += 600
+    later = states(bench, 1)[0]
+    assert later["bit_flag"] == 0x25
+    assert (later["motor_state"]["lost"][:12] == motors["lost"][-1] + 1).all()
+
+
+@pytest.mark.realtime
+def test_a_healthy_g1_has_gaps_and_takes_a_while_to_obey(wire, bench_of):
+    bench = bench_of("g1", ticking=False)
+    command = DdsSample(COMMAND, bytes.fromhex(vector(wire, "g1", "g1_29dof_pd")["cdr_hex"]))
+    sent = states(bench, 510)
+    assert np.diff(sent["tick"]).max() == 6
+    assert not sent["motor_state"]["motorstate"].any()
+    bench.firmware.controller.name = ""
+    bench.firmware.handle(command)
+    flags = states(bench, 110)["motor_state"]["motorstate"][:, 0]
+    assert (flags[0], flags[-1]) == (0x40040000, 0x40000000)
+    assert not bench.machine.command.data.any()
+    bench.firmware.handle(command)
+    assert not states(bench, 1)["motor_state"]["motorstate"].any()
