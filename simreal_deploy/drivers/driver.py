@@ -9,6 +9,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.finding import Finding
+from simreal_deploy.drivers.alerts import Pulse
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.input_spec import Sensor
 from simreal_deploy.robot.state import RobotState
@@ -120,6 +121,9 @@ class Driver(ABC):
     def telemetry(self) -> dict[str, float]:
         """For /diagnostics, such as battery_percent and lost_packets."""
         return {}
+
+    def indicate(self, pulse: Pulse) -> None:  # noqa: B027 - optional
+        """Show an alert by the robot's light or sound. It never waits, and never raises."""
 
     def close(self) -> None:  # noqa: B027 - optional
         """Disconnect, at any point after `open` was called. Leave the last command in force."""

@@ -1,4 +1,4 @@
-"""Tells robot_node what has changed, for its topics and its log."""
+"""Tells robot_node what has changed, for its topics and its log, and the operator by alerts."""
 
 import json
 import sys
@@ -7,6 +7,7 @@ import time
 from simreal_deploy.common.link import Link
 from simreal_deploy.safety.modes import Mode
 from simreal_deploy.servo import messages, news
+from simreal_deploy.servo.alerter import Alerter
 from simreal_deploy.servo.health import Health
 from simreal_deploy.servo.loop import ControlLoop
 
@@ -20,6 +21,7 @@ class Announcer:
         self._guard = loop.guard
         self._interface = loop.interface
         self._health = health
+        self._alerter = Alerter(loop.guard.robot.file.guard)
         self.mode: Mode | None = None
         """The last that was announced."""
         self._in_control: str | None = None
@@ -68,6 +70,7 @@ class Announcer:
     def _send_status(self, *, droppable: bool) -> None:
         status = self._health.status()
         self._link.send(status, droppable=droppable)
+        self._alerter.note_reports(status.reports)
         if self._recorders:
             self.tell_recorders(news.STATUS, json.dumps(status.reports))
 
@@ -94,6 +97,25 @@ class Announcer:
                 self.tell_recorders(news.STOPPING_FOR, str(reason))
             if waits:
                 self.say(AWAITING_HOIST)
+
+    def refuse_button(self, device: str, service: str, reason: str) -> None:
+        """A button gets no reply, so its refusal is an alert."""
+        self.say(f"refused the {device}'s {service}: {reason}")
+        self._alerter.note_refusal(reason)
+
+    def refuse_switch(self, reason: str) -> None:
+        """One that was due has been given up. The same may be given up at every tick."""
+        if reason != self._health.refusal:
+            self._alerter.note_refusal(reason)
+        self._health.refusal = reason
+        self.note(reason)
+
+    def alert(self) -> None:
+        """Pass on any pulse that is due. Call it between ticks, where no command waits for it."""
+        self._alerter.note_fault(self._guard.fault or self._guard.stopping_for)
+        if pulse := self._alerter.pulse(time.monotonic()):
+            self._interface.driver.indicate(pulse)
+            self._link.send(pulse, droppable=True)
 
     def note(self, text: str) -> None:
         """Say it once in a run."""

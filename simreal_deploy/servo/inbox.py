@@ -116,11 +116,11 @@ class Inbox:
                 return
             self._requests.carry_out(service, self._loop.now, request.button)
         except Refusal as refusal:
-            self._health.refusal = text = f"{service}: {refusal}"
+            self._health.refusal = f"{service}: {refusal}"
             if sender and not request.button:
                 sender.send(messages.ServiceReply(request.number, False, str(refusal)))
             else:
-                self._announcer.say(f"refused the {request.button}'s {text}")
+                self._announcer.refuse_button(request.button, service, str(refusal))
             return
         self.operated = True
         self._health.refusal = ""

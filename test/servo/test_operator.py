@@ -7,6 +7,7 @@ from support.bundles import write_bundle
 from simreal_deploy import MotorCommand, Policy, Robot
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.signals import Ending
+from simreal_deploy.drivers.alerts import Alert, Pulse
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.driver import Remote
 from simreal_deploy.drivers.robot_interface import RobotInterface
@@ -112,9 +113,16 @@ def test_the_held_chord_for_release_reaches_the_guard(bench):
     assert "release needs mode stopping" in bench.last(messages.Note).text
 
 
-def test_a_refused_button_is_logged(bench):
+def test_a_refused_button_is_logged_and_reaches_the_robots_light_and_the_pad(bench):
+    shown = []
+    bench.servo.driver.indicate = shown.append
     bench.hold("l1 y")
     assert bench.last(messages.Note).text.startswith("refused the remote's stand: stand needs")
+    bench.servo.announcer.alert()
+    bench.hold("")
+    assert shown == [bench.last(Pulse)]
+    assert shown[0].alert is Alert.REFUSAL
+    assert shown[0].words.startswith("Refused: stand needs")
 
 
 def test_robot_node_hears_of_the_sticks_and_of_their_loss(bench):

@@ -12,6 +12,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, located
 from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.common.schema import parse
+from simreal_deploy.drivers.alerts import Pulse
 from simreal_deploy.drivers.driver import Driver
 from simreal_deploy.drivers.unitree import inspection, rpc
 from simreal_deploy.drivers.unitree.bus import (
@@ -28,6 +29,7 @@ from simreal_deploy.drivers.unitree.codec import HG_BATTERY
 from simreal_deploy.drivers.unitree.handover import KNEES, OTHER_SENDER, Handover
 from simreal_deploy.drivers.unitree.health import BATTERY_ALARMS, WAKE_TIME, Faults, temperatures
 from simreal_deploy.drivers.unitree.imu_frame import ImuFrame
+from simreal_deploy.drivers.unitree.indicators import VOICE, VUI, Indicator, indicator_of
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.packets import CommandPacket, StateFields
 from simreal_deploy.drivers.unitree.remote import SWITCHED_OFF, Receiver
@@ -71,6 +73,7 @@ class UnitreeDriver(Driver):
         self._writer: Writer | None = None
         self._handover: Handover | None = None
         self._battery: Reader | None = None
+        self._indicator: Indicator | None = None
         self._charge: dict[str, float] = {}
         self._spare_fault = ""
         if self._spare:
@@ -97,6 +100,8 @@ class UnitreeDriver(Driver):
         bus = self._connect()
         self._handover = Handover(bus, self._options, self._motors, self._feed)
         self._battery = None if self._variant.go else bus.reader(BATTERY)
+        kind = indicator_of(self._options.variant)
+        self._indicator = kind(bus) if kind and self._options.alerts else None
 
     def inspect(self) -> list[Finding]:
         bus, handover = self._opened()
@@ -138,6 +143,8 @@ class UnitreeDriver(Driver):
         handover.take_control(damp)
         self._await_motors(damp)
         self._writer = writer
+        if self._indicator:
+            self._indicator.prepare()
         self._faults.counting = True  # `read` has not seen what came meanwhile
 
     def _await_motors(self, damp: Callable[[], None]) -> None:
@@ -227,10 +234,16 @@ class UnitreeDriver(Driver):
                 self._charge["battery_percent"] = float(battery["soc"])
         return {name: float(value) for name, value in values.items()} | self._charge
 
+    def indicate(self, pulse: Pulse) -> None:
+        if self._indicator:
+            self._indicator.show(pulse)
+
     def close(self) -> None:
+        if self._indicator:
+            self._indicator.close()
         if self._bus:
             self._bus.close()
-        self._bus = self._writer = self._handover = self._battery = None
+        self._bus = self._writer = self._handover = self._battery = self._indicator = None
 
     def stand_by(self) -> None:
         self._writer = self._connect().writer(COMMAND)
@@ -266,7 +279,8 @@ class UnitreeDriver(Driver):
         options = self._options
         with located(self.robot.path, "drivers.unitree"):
             interface = options.stated_interface()
-        self._bus = DdsBus(interface, options.domain, self._variant, (rpc.SWITCHER, rpc.SPORT))
+        services = rpc.SWITCHER, rpc.SPORT, VOICE, VUI
+        self._bus = DdsBus(interface, options.domain, self._variant, services)
         self._command = CommandPacket(self._variant, self._motors)
         self._fields = StateFields(self._variant, self._motors)
         self._listen(self._bus)

@@ -30,7 +30,9 @@ from simreal_deploy.drivers.unitree.codec import HEADER, HG_BATTERY, LAW, Messag
 from simreal_deploy.drivers.unitree.crc import INTACT, seal_checker
 from simreal_deploy.drivers.unitree.emulated_condition import EmulatedCondition
 from simreal_deploy.drivers.unitree.emulated_controller import EmulatedController
+from simreal_deploy.drivers.unitree.emulated_indicator import EmulatedIndicator
 from simreal_deploy.drivers.unitree.imu_frame import ImuFrame, ImuReading
+from simreal_deploy.drivers.unitree.indicators import VOICE, VUI, indicator_of
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.remote import SWITCHED_OFF, encode_remote
 from simreal_deploy.drivers.unitree.settings import UnitreeSettings
@@ -61,11 +63,15 @@ class UnitreeFirmware(Firmware[DdsSample]):
 
     def __init__(self, machine: Machine, settings: Mapping[str, Any]) -> None:
         super().__init__(machine, settings)
-        self._variant = variant = VARIANTS[parse(UnitreeSettings, dict(settings)).variant]
+        name = parse(UnitreeSettings, dict(settings)).variant
+        self._variant = variant = VARIANTS[name]
         self._motors = MotorMap(self.robot, variant)
         self._imu = ImuFrame(self.robot, self._motors)
         self.controller = EmulatedController(self._lie_down, self._brake)
         services = [rpc.SWITCHER] if variant.waist else [rpc.SWITCHER, rpc.SPORT]
+        if kind := indicator_of(name):
+            services.append(kind.service)
+        self.indicator = EmulatedIndicator()
         self._services = {rpc_topics(service)[0]: service for service in services}
         self._state = self._first_state()
         self._battery = HG_BATTERY.blank()
@@ -104,7 +110,10 @@ class UnitreeFirmware(Firmware[DdsSample]):
 
     def handle(self, packet: DdsSample) -> None:
         if service := self._services.get(packet.topic):
-            response = self.controller.answer(service, packet.sample)
+            if service in (VOICE, VUI):
+                response = self.indicator.answer(service, packet.sample, self.machine.now)
+            else:
+                response = self.controller.answer(service, packet.sample)
             if not packet.sample.header.policy.noreply:
                 self.send(DdsSample(rpc_topics(service)[1], response))
             return
@@ -124,6 +133,7 @@ class UnitreeFirmware(Firmware[DdsSample]):
 
     def tick(self) -> None:
         self._ticks += 1
+        self.indicator.tick(self.machine.now)
         self._state["tick"] = round(1e3 * self._ticks * self.machine.period) % 2**32
         self._measure(~self.machine.muted)
         self._condition.report(self._state, controlled=bool(self.controller.name))

@@ -24,6 +24,8 @@ class UnitreeSettings(Section):
     """False where there is no such service, and no vendor's controller, as in unitree_mujoco."""
     spare_motors: Literal["hold", "damp"] = "hold"
     """What motors that the model lacks do while the others are stiff."""
+    alerts: bool = True
+    """False leaves the robot's light and voice alone."""
     check_crc: bool = True
     """False takes each state whatever its CRC."""
     trust_variant: bool = False

@@ -9,7 +9,7 @@ from geometry_msgs.msg import PoseStamped, Twist, TwistStamped, WrenchStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import Imu, JointState, Joy
+from sensor_msgs.msg import Imu, JointState, Joy, JoyFeedback
 from std_msgs.msg import Float64MultiArray, String
 from visualization_msgs.msg import MarkerArray
 
@@ -94,6 +94,7 @@ RECORDER_READY = Topic("recorder/ready", String, latched=True)
 DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray, foreign=True)
 GOAL_POSE = Topic("goal_pose", PoseStamped, foreign=True)
 JOY = Topic("joy", Joy, foreign=True)
+RUMBLE = Topic("joy/set_feedback", JoyFeedback, foreign=True)
 EMULATED_REMOTE = Topic("sim/remote", Joy, foreign=True)
 PRESENCE = Topic("operator/present", String, foreign=True)
 

@@ -4,8 +4,10 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from sensor_msgs.msg import JoyFeedback
 from std_msgs.msg import String
 
+from simreal_deploy.drivers.alerts import Pulse
 from simreal_deploy.ros.messages import topics
 from simreal_deploy.ros.messages.velocity_publisher import VelocityPublisher
 from simreal_deploy.servo.messages import OK, WARN, Report, Request, Sticks
@@ -19,7 +21,7 @@ LOG_PERIOD = 1.0  # s
 
 
 class Gamepad:
-    """robot_node's main thread sets `ranges` and calls `take_remote`; callbacks only read those."""
+    """robot_node's main thread sets `ranges`, and calls `take_remote` and `rumble`."""
 
     def __init__(
         self, node: Any, choice: str, send: Callable[[Request], None], *, stamped: bool, frame: str
@@ -35,7 +37,9 @@ class Gamepad:
         self._remote_state = ""
         self._presence = topics.PRESENCE.publisher(node)
         self._presence_due = 0.0
+        self._feedback: Any = None
         if choice != OFF:
+            self._feedback = topics.RUMBLE.publisher(node)
             topics.JOY.subscribe(node, self._on_joy, depth=QUEUE_DEPTH)
 
     def _tell(self, text: str) -> None:
@@ -49,6 +53,12 @@ class Gamepad:
     def take_remote(self, sticks: Sticks) -> None:
         self._remote_heard = time.monotonic()
         self._remote = sticks
+
+    def rumble(self, pulse: Pulse) -> None:
+        """ROS's joy nodes take only id 0, and rumble for 1 s or until the next message."""
+        if self._feedback:
+            kind = JoyFeedback.TYPE_RUMBLE
+            self._feedback.publish(JoyFeedback(type=kind, id=0, intensity=float(pulse.on)))
 
     def steer(self) -> None:
         """Call it steadily. While both are pushed, the gamepad's sticks win."""
