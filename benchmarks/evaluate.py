@@ -51,9 +51,10 @@ class Bare:
         }
         self._ticks = ticks
         self._steps = plant.steps
+        commands = np.array([schedule.commands[0] for schedule in job.schedules])
         for _ in range(max(SAMPLE, round(min(plan.duration, RECORDED) / period))):
             for _ in range(ticks):
-                rollout.tick(job.commands)
+                rollout.tick(commands)
             self._frames.append([field.copy() for field in self._fields(plant.batch)])
 
     @staticmethod
@@ -147,7 +148,7 @@ def main() -> None:
     parser.add_argument("bundle", nargs="?", default="go2_walk")
     parser.add_argument("robot", nargs="?", default="go2")
     parser.add_argument("--world", default="", help="bare stepping never has one")
-    parser.add_argument("--command", default="")
+    parser.add_argument("--command", default="_,_,_")
     parser.add_argument("--duration", type=float, default=10.0)
     parser.add_argument("--laps", type=int, default=3)
     parser.add_argument("--only", choices=PARTS)

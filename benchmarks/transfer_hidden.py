@@ -17,6 +17,7 @@ from simreal_deploy.recording.segment_batch import SegmentBatch
 from simreal_deploy.recording.segments import Segment
 from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
+from simreal_deploy.rollout.schedule import Schedule
 from simreal_deploy.sim.draw import generator
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.parameters import Space
@@ -101,7 +102,7 @@ class Hidden:
             world=parse(World, self._content | {"push_speed": PUSH}),
             seed=self.number,
             episodes=numbers,
-            commands=Commands(walker.policy).of(self.number, numbers),
+            schedules=list(map(Schedule.held, Commands(walker.policy).of(self.number, numbers))),
             duration=EPISODE,
         )
         episodes = roll_out(walker, job)

@@ -43,8 +43,20 @@ def evaluate_command(
     first_run: FirstRunOption = 1.0,
     max_tilt: MaxTiltOption = None,
     command: Annotated[
-        str, typer.Option(help="Such as 0.5,0,0. Unset, or _: drawn from the bundle's ranges.")
+        str,
+        typer.Option(
+            help="One to hold, such as 0.5,0,0; a _ is drawn. Unset: whole runs, with changes."
+        ),
     ] = "",
+    settled: Annotated[
+        bool, typer.Option("--settled", help="Leave out standing up and the final stop: faster.")
+    ] = False,
+    ramp: Annotated[
+        bool, typer.Option(help="Limit how fast a velocity command changes, as a run does.")
+    ] = True,
+    search: Annotated[
+        bool, typer.Option(help="Run more episodes, if failures are too few to rank their causes.")
+    ] = True,
     duration: Annotated[
         float | None, typer.Option(help="s of an episode. Unset: 10, or 5 for an envelope.")
     ] = None,
@@ -70,10 +82,11 @@ def evaluate_command(
     as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
     html: Annotated[Path | None, typer.Option(help="A new file, for a page with plots.")] = None,
     junit: Annotated[Path | None, typer.Option(help="A new file, for the thresholds.")] = None,
-    min_survival: Annotated[float | None, _threshold("Fraction of the episodes.")] = None,
+    min_survival: Annotated[float | None, _threshold("Fraction. Unset: 1, in any gate.")] = None,
     max_velocity_error: Annotated[float | None, _threshold("m/s, on average.")] = None,
     max_turn_error: Annotated[float | None, _threshold("rad/s, on average.")] = None,
     max_goal_error: Annotated[float | None, _threshold("m, on average.")] = None,
+    max_tracking_error: Annotated[float | None, _threshold("rad, on average.")] = None,
     min_torque_margin: Annotated[
         float | None, _threshold("Fraction of the limit, at worst.")
     ] = None,
@@ -84,7 +97,7 @@ def evaluate_command(
     """Run a policy many times in a simulated world, behind the guard, and say how it fares."""
     from simreal_deploy.analysis.evaluation import gate
     from simreal_deploy.analysis.evaluation.axes import choose_axes
-    from simreal_deploy.analysis.evaluation.evaluate import evaluate
+    from simreal_deploy.analysis.evaluation.evaluate import evaluate, with_search
     from simreal_deploy.analysis.evaluation.format import as_text
     from simreal_deploy.analysis.evaluation.plan import EvaluationPlan
     from simreal_deploy.pages.output import write_new
@@ -96,6 +109,7 @@ def evaluate_command(
         "max_velocity_error": max_velocity_error,
         "max_turn_error": max_turn_error,
         "max_goal_error": max_goal_error,
+        "max_tracking_error": max_tracking_error,
         "min_torque_margin": min_torque_margin,
         "max_clamps": max_clamps,
         "max_power": max_power,
@@ -121,14 +135,20 @@ def evaluate_command(
         end_effector=end_effector,
         driver=driver,
         first_run=first_run,
+        settled=settled or envelope,
+        ramped=ramp,
     )
     gate.check_thresholds(thresholds, plan)
     axes, left_out = choose_axes(plan, vary or ()) if envelope else ([], [])
     plan.notes += left_out
     for note in plan.notes:
         print(f"assumed: {note}", file=sys.stderr if as_json else sys.stdout, flush=True)
-    with open_executor(workers, scheduler) as executor, progress("evaluating") as report:
-        result = evaluate(plan, thresholds, axes, executor, report)
+    with open_executor(workers, scheduler) as executor:
+        with progress("evaluating") as report:
+            result = evaluate(plan, thresholds, axes, executor, report)
+        if search and result.unexplained:
+            with progress("searching for the failures' causes") as report:
+                result = with_search(result, plan, executor, report)
     print(json.dumps(result.as_json(), allow_nan=False) if as_json else as_text(result), flush=True)
     if junit:
         write_new(junit, gate.junit(result.thresholds, result.bundle, as_text(result)))

@@ -56,6 +56,7 @@ class Motion(MotionSource):
             """At each tick, the reference's position and quaternion."""
         self._compared: set[str] = set()
         self._tick = 0
+        self._reference = self._table[0]
 
     @property
     def finished(self) -> bool:
@@ -70,6 +71,10 @@ class Motion(MotionSource):
                 raise InputError(f"the motion has no column for {name!r}; leave that joint out")
             places.append(self._joints.index(robot.index(name)) + first)
         return self._signals.index("motion", self._table.shape[1])[places]
+
+    def miss(self, joint_pos: Floats) -> Floats:
+        """(..., the motion's joints) by how much a pose of the robot is off the reference."""
+        return np.asarray(joint_pos[..., self._joints] - self._reference[: len(self._joints)])
 
     def phase_place(self) -> Indices:
         return self._signals.index("motion", self._table.shape[1])[-1:]
@@ -89,7 +94,7 @@ class Motion(MotionSource):
         tick = self._tick
         row = tick % self.ticks if self._spec.at_end == "loop" else min(tick, self.ticks - 1)
         self._tick += 1
-        self._row[...] = self._table[row]
+        self._row[...] = self._reference = self._table[row]
         if self._frame_input is not None:
             self._frame_input[...] = self._frame_numbers[row]
         if self._compared:

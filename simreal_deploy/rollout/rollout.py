@@ -133,7 +133,7 @@ class SingleRollout(Rollout):
         self.loop.requests.adopt(self.profile)
         self._starting = True
 
-    def tick(self, command: Floats) -> None:
+    def tick(self, command: Floats, *, ramped: bool = True) -> None:
         """Let a servo period pass. Raises a `Refusal` if the robot may not stand or start."""
         now = self.time
         guard = self.guard
@@ -142,7 +142,7 @@ class SingleRollout(Rollout):
             self._starting = False
             guard.limits.clamps[...] = 0
         self._follow_up()
-        self._act(command[None])
+        self._act(command[None], ramped=ramped)
 
     def _follow_up(self) -> None:
         self.loop.requests.follow_up(self.time)

@@ -74,7 +74,7 @@ class SwitchRollout(SingleRollout):
         self._asked_at = self.time + moment
         self._first_height = float(self.plant.height()[0])
 
-    def advance(self, commands: Floats) -> list[int]:
+    def advance(self, commands: Floats, *, ramped: bool = True) -> list[int]:
         """As `BatchRollout.tick`, for a batch of one."""
         requests = self.loop.requests
         requests.roster.hear(self._standby.token)
@@ -84,7 +84,7 @@ class SwitchRollout(SingleRollout):
                 requests.carry_out(SWITCH + self._standby.name, self.time)
         except Refusal as refusal:
             self.refusal = str(refusal)
-        self.tick(commands[0])
+        self.tick(commands[0], ramped=ramped)
         height = float(self.plant.height()[0])
         if fault := self.guard.fault or self.guard.stopping_for:
             self.terminations[0] = Termination.of(fault)

@@ -13,13 +13,14 @@ from simreal_deploy.sim.stability import too_stiff
 COLLAPSE = Cause.COLLAPSE.value
 DIVERGED = "diverged"
 UNSTABLE = "unstable"
+REFUSED = "refused"
 SYMPTOMS = (Cause.OVERSPEED, Cause.BLOCKED)
 COLLAPSED = 0.45  # of the standing height, or of the lowest that its motion asks for
 
 
 class Termination(NamedTuple):
     cause: str
-    """One of the guard's, or `diverged` or `unstable`, which only a simulator sees."""
+    """One of the guard's; `refused`; or `diverged` or `unstable`, which only a simulator sees."""
     detail: str
 
     @classmethod

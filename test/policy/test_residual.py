@@ -166,7 +166,7 @@ def test_a_trace_shows_a_mistake_in_its_terms(tmp_path, arm):
 def test_each_simulation_of_a_batch_has_its_own(tmp_path, arm):
     folder = stacked(tmp_path / "b", arm, [WARMTH, "last_residual"], np.vstack([EYE, EYE / 2]))
     world = {"format": 1, "joints": {".*": {"temperature": {"uniform": [20, 40]}}}}
-    batch = SimulatedRobot(folder, arm.path, world).evaluate(3, 0.3).episodes
+    batch = SimulatedRobot(folder, arm.path, world).evaluate(3, 0.3, settled=True).episodes
     alone = SimulatedRobot(folder, arm.path, world, episode=2).run(0.3)
     assert batch[2].peak_torque == alone.peak_torque != batch[1].peak_torque
 

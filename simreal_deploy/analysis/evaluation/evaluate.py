@@ -7,10 +7,16 @@ from typing import Any
 
 from simreal_deploy.analysis.evaluation.axes import Axis
 from simreal_deploy.analysis.evaluation.envelope import TRIALS, Envelope, find_envelope
-from simreal_deploy.analysis.evaluation.gate import ThresholdResult, check_thresholds, judge
+from simreal_deploy.analysis.evaluation.gate import (
+    ThresholdResult,
+    check_thresholds,
+    judge,
+    with_survival,
+)
 from simreal_deploy.analysis.evaluation.job import roll_out
 from simreal_deploy.analysis.evaluation.plan import EvaluationPlan
 from simreal_deploy.analysis.evaluation.ranking import Influence, rank
+from simreal_deploy.analysis.evaluation.search import Search, search
 from simreal_deploy.analysis.evaluation.summary import Summary
 from simreal_deploy.common.progress import Progress, no_progress, part_of
 from simreal_deploy.rollout.episode import Episode
@@ -32,10 +38,18 @@ class Evaluation:
     summary: Summary
     thresholds: list[ThresholdResult]
     ranking: list[Influence]
+    search: Search | None = None
+    """The further episodes that were ranked, where the plan's own told nothing."""
     envelope: Envelope | None
     axes: list[Axis]
     """Those of the envelope's limits."""
     episodes: list[Episode]
+
+    @property
+    def unexplained(self) -> bool:
+        """Some episodes failed, and none of the drawn parameters stands out."""
+        mixed = 0 < self.summary.survived < self.summary.episodes
+        return mixed and not self.ranking and bool(self.episodes[0].parameters)
 
     def as_json(self) -> dict[str, Any]:
         return {key: value for key, value in dataclasses.asdict(self).items() if key != "axes"}
@@ -59,7 +73,7 @@ def evaluate(
     )
     episodes = [episode for part in parts for episode in part]
     summary = Summary.of(episodes, subject.robot)
-    results = judge(thresholds, summary)
+    results = judge(with_survival(thresholds), summary)
     envelope = None
     if axes:
         rest = part_of(progress, baseline, 1.0)
@@ -80,3 +94,11 @@ def evaluate(
         axes=axes or [],
         episodes=episodes,
     )
+
+
+def with_search(
+    result: Evaluation, plan: EvaluationPlan, executor: Executor, progress: Progress = no_progress
+) -> Evaluation:
+    """The same result, with the ranking of a search in place of its own."""
+    ranking, found = search(plan, result.episodes, executor, progress)
+    return dataclasses.replace(result, ranking=ranking, search=found)

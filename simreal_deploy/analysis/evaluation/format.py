@@ -6,6 +6,7 @@ from typing import NamedTuple
 from simreal_deploy.analysis.evaluation.evaluate import Evaluation
 from simreal_deploy.analysis.evaluation.summary import CONFIDENCE, MEASURES
 from simreal_deploy.pages.text import aligned
+from simreal_deploy.rollout.episode import Episode
 
 RANKED = 5  # parameters shown
 
@@ -35,7 +36,7 @@ def sections(result: Evaluation) -> Iterator[TextSection]:
         lines.append("the episodes are all alike, so they count as one; give a --world that draws")
     for cause, count in summary.causes.items():
         first = next(episode for episode in result.episodes if episode.cause == cause)
-        example = f"episode {first.index} after {first.duration:.2f} s: {first.detail}"
+        example = f"episode {first.index} {_when(first)}: {first.detail}"
         lines.append(f"{count} ended by {cause}, such as {example}")
     switched = sum(each.switch_time is not None for each in result.episodes)
     refusals = [each.switch_refusal for each in result.episodes if each.switch_refusal]
@@ -45,7 +46,7 @@ def sections(result: Evaluation) -> Iterator[TextSection]:
     yield TextSection("survival", "Survival", lines, [])
     if summary.measures:
         yield _measures(result)
-    if result.ranking:
+    if 0 < summary.survived < summary.episodes:
         yield _ranking(result)
     if result.envelope:
         lines = [limit.text for limit in result.envelope.limits]
@@ -71,14 +72,30 @@ def _measures(result: Evaluation) -> TextSection:
 
 
 def _ranking(result: Evaluation) -> TextSection:
-    rows = [["parameter", "fails when", "effect", "failures by quarter", "p"]]
+    rows = [["parameter", "fails when", "effect", "failures, low to high", "p"]]
     for each in result.ranking[:RANKED]:
         rates = " ".join(f"{rate:.0%}" for rate in each.failure_rates)
-        chance = f"{each.p_value:.1g}" if each.significant else "may be chance"
-        rows.append([each.parameter, each.condition, f"{each.effect:.2f}", rates, chance])
-    sure = any(each.significant for each in result.ranking)
-    lines = [] if sure else ["no parameter stands out from chance; more --episodes would tell"]
-    return TextSection("ranking", "What drives the failures", lines, rows)
+        effect = f"{each.effect:.2f}"
+        rows.append([each.parameter, each.condition, effect, rates, f"{each.p_value:.1g}"])
+    lines = []
+    if search := result.search:
+        where = ", with each parameter at an end of its range" if search.at_ends else ""
+        lines.append(f"from {search.episodes} more episodes{where}: {search.failures} failed")
+    if not result.ranking:
+        lines.append("no drawn parameter stands out from chance")
+    return TextSection("ranking", "What drives the failures", lines, rows if result.ranking else [])
+
+
+def _when(episode: Episode) -> str:
+    if episode.fell_in != "run":
+        return "while standing up" if episode.fell_in == "stand" else "in the final stop"
+    text = f"after {episode.duration:.2f} s"
+    if len(episode.stretches) > 1:
+        before, after = episode.stretches[-2:]
+        commands = [",".join(f"{x:.2g}" for x in each.command) for each in (before, after)]
+        since = episode.duration - after.start
+        text += f", {since:.1f} s after a change from {commands[0]} to {commands[1]}"
+    return text
 
 
 def as_text(result: Evaluation) -> str:

@@ -23,6 +23,7 @@ RULES = {
     "max_velocity_error": _Rule(MEASURES["velocity_error"], ("velocity_error",)),
     "max_turn_error": _Rule(MEASURES["turn_error"], ("turn_error",)),
     "max_goal_error": _Rule(MEASURES["goal_error"], ("goal_error",)),
+    "max_tracking_error": _Rule(MEASURES["tracking_error"], ("tracking_error",)),
     "min_torque_margin": _Rule(MEASURES["torque_margin"], ("torque_margin",), "worst"),
     "max_clamps": _Rule(
         Metric("ticks clamped", "%"), ("torque_clamps", "position_clamps", "speed_clamps")
@@ -54,8 +55,14 @@ def check_thresholds(thresholds: Mapping[str, float], plan: EvaluationPlan) -> N
             if plan.end_effector is None
             else ""
         ),
-        "min_torque_margin": f"needs torque limits; add joints.max_torque to {robot.path}"
-        * all(map(math.isinf, robot.max_torque)),
+        "max_tracking_error": (
+            "" if plan.subject.policy.motion else "needs a policy with a motion; leave it out"
+        ),
+        "min_torque_margin": (
+            f"needs torque limits; add joints.max_torque to {robot.path}"
+            if all(map(math.isinf, robot.max_torque))
+            else ""
+        ),
         "max_temperature": (
             "needs motors that heat; add joints.copper_loss to the world" if not plan.heated else ""
         ),
@@ -70,6 +77,11 @@ def check_thresholds(thresholds: Mapping[str, float], plan: EvaluationPlan) -> N
             raise InputError(f"is {threshold:g}; give a number from 0 up", field=option)
         if obstacles.get(name):
             raise InputError(obstacles[name], field=option)
+
+
+def with_survival(thresholds: Mapping[str, float]) -> dict[str, float]:
+    """The other measures are of the survivors, so any gate allows no fall unless it says so."""
+    return {"min_survival": 1.0, **thresholds} if thresholds else {}
 
 
 def judge(thresholds: Mapping[str, float], summary: Summary) -> list[ThresholdResult]:

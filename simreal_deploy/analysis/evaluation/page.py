@@ -47,15 +47,15 @@ def _survival(result: Evaluation) -> Iterator[Plot]:
 def _measures(result: Evaluation) -> Iterator[Plot]:
     survivors = [episode for episode in result.episodes if not episode.fell]
     if "velocity_error" in result.summary.measures:
-        shown = survivors[:MAX_POINTS]
+        shown = [stretch for episode in survivors for stretch in episode.stretches][:MAX_POINTS]
         for column, (name, unit) in enumerate(_TWIST):
-            asked = [episode.command[column] for episode in shown]
-            got = [episode.mean_velocity[column] for episode in shown]
+            asked = [stretch.command[column] for stretch in shown]
+            got = [stretch.mean_velocity[column] for stretch in shown]
             plot = Plot(f"Tracking of {name}", f"commanded, {unit}", f"achieved, {unit}")
             plot.axes.axline((asked[0],) * 2, slope=1, color=MUTED, linewidth=1)
             plot.axes.plot(asked, got, ".", color=GOOD)
             yield plot
-    for name in ("goal_error", "torque_margin", "mean_power", "peak_temperature"):
+    for name in ("goal_error", "tracking_error", "torque_margin", "mean_power", "peak_temperature"):
         episodes = result.episodes if "temperature" in name else survivors
         measure = MEASURES[name]
         if values := measured(episodes, name):
@@ -77,13 +77,12 @@ def _measures(result: Evaluation) -> Iterator[Plot]:
 
 def _ranking(result: Evaluation) -> Iterator[Plot]:
     for each in result.ranking[:RANKED]:
-        if each.significant:
-            view = "distance from the middle" if each.view == "distance" else each.view
-            plot = Plot(each.parameter, view, "failures")
-            plot.axes.plot(each.levels, each.failure_rates, "o-", color=BAD)
-            plot.axes.set_ylim(-0.05, 1.05)
-            plot.axes.yaxis.set_major_formatter(PercentFormatter(1))
-            yield plot
+        view = "distance from the middle" if each.view == "distance" else each.view
+        plot = Plot(each.parameter, view, "failures")
+        plot.axes.plot(each.levels, each.failure_rates, "o-", color=BAD)
+        plot.axes.set_ylim(-0.05, 1.05)
+        plot.axes.yaxis.set_major_formatter(PercentFormatter(1))
+        yield plot
 
 
 def _limits(result: Evaluation) -> Iterator[Plot]:

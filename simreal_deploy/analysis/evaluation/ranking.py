@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.arrays import Floats, Indices
 from simreal_deploy.rollout.episode import Episode
 
 SIGNIFICANCE = 0.05
@@ -24,11 +24,10 @@ class Influence:
     """The rank-biserial correlation with failure: 0 for none, 1 if a threshold parts them."""
     p_value: float
     """Of a Mann-Whitney test, times the number of tests made."""
-    significant: bool
     levels: list[float]
-    """The median of each quarter of the episodes, sorted by this view."""
+    """The median of each quarter of the episodes, sorted by this view; or each of a few values."""
     failure_rates: list[float]
-    """In each of those quarters."""
+    """At each of those levels."""
 
     @property
     def condition(self) -> str:
@@ -45,11 +44,20 @@ def _views(values: Floats) -> Iterator[tuple[str, Floats]]:
         yield "mean", values.mean(axis=1)
         yield "lowest", values.min(axis=1)
         yield "highest", values.max(axis=1)
-    yield "distance", np.abs(values - np.median(values)).mean(axis=1)
+    if len(np.unique(values)) > 2:
+        yield "distance", np.abs(values - np.median(values)).mean(axis=1)
+
+
+def _bins(values: Floats) -> list[Indices]:
+    """The episodes at each value, if there are few, or else in each quarter."""
+    levels = np.unique(values)
+    if len(levels) <= BINS:
+        return [np.flatnonzero(values == level) for level in levels]
+    return np.array_split(np.argsort(values, kind="stable"), BINS)
 
 
 def rank(episodes: Sequence[Episode], command_names: Sequence[str]) -> list[Influence]:
-    """The strongest first. Empty unless some episodes failed and some did not."""
+    """Those that stand out from chance, the strongest first. Commands count where they held."""
     failed = np.array([episode.fell for episode in episodes])
     if failed.all() or not failed.any():
         return []
@@ -59,13 +67,14 @@ def rank(episodes: Sequence[Episode], command_names: Sequence[str]) -> list[Infl
         label: np.array([episode.parameters[label] for episode in episodes])
         for label in episodes[0].parameters
     }
-    commands = np.array([episode.command for episode in episodes])
-    drawn |= {f"command.{name}": commands[:, [at]] for at, name in enumerate(command_names)}
+    if all(len(episode.stretches) <= 1 for episode in episodes):
+        commands = np.array([episode.command for episode in episodes])
+        drawn |= {f"command.{name}": commands[:, [at]] for at, name in enumerate(command_names)}
     tests = [
         (label, view, values)
         for label, table in drawn.items()
         for view, values in _views(table)
-        if np.ptp(values) > 0
+        if np.ptp(values) > 1e-9 * np.abs(values).max()
     ]
     best: dict[str, Influence] = {}
     for label, view, values in tests:
@@ -74,14 +83,15 @@ def rank(episodes: Sequence[Episode], command_names: Sequence[str]) -> list[Infl
         if label in best and abs(signed) <= best[label].effect:
             continue
         p_value = min(1.0, float(test.pvalue) * len(tests))
-        parts = np.array_split(np.argsort(values, kind="stable"), min(BINS, len(values)))
+        if p_value >= SIGNIFICANCE:
+            continue
+        parts = _bins(values)
         best[label] = Influence(
             parameter=label,
             view=view,
             fails_when="high" if signed > 0 else "low",
             effect=abs(signed),
             p_value=p_value,
-            significant=p_value < SIGNIFICANCE,
             levels=[float(np.median(values[part])) for part in parts],
             failure_rates=[float(failed[part].mean()) for part in parts],
         )

@@ -92,7 +92,12 @@ class SimulatedRobot:
             return meters.episode(0, self._episode, commands[0])
 
     def evaluate(
-        self, episodes: int = 20, duration: float = 5.0, command: Sequence[float] | Floats = ()
+        self,
+        episodes: int = 20,
+        duration: float = 5.0,
+        command: Sequence[float] | Floats = (),
+        *,
+        settled: bool = False,
     ) -> Evaluation:
         """Many fresh episodes in the same world. This robot stays as it is."""
         plan = EvaluationPlan(
@@ -105,6 +110,7 @@ class SimulatedRobot:
             end_effector=self._end_effector,
             driver=self._driver,
             first_run=self._first_run,
+            settled=settled,
         )
         return evaluate(plan)
 

@@ -31,6 +31,7 @@ MEASURES = {
     "velocity_error": Metric("velocity error", "m/s"),
     "turn_error": Metric("turn rate error", "rad/s"),
     "goal_error": Metric("distance from the goal", "m"),
+    "tracking_error": Metric("error from the motion", "rad"),
     "torque_margin": Metric("torque margin", "%", low_is_bad=True),
     "torque_clamps": Metric("ticks clamped by torque", "%"),
     "position_clamps": Metric("ticks clamped by position", "%"),

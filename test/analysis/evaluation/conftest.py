@@ -19,7 +19,7 @@ def plan(tmp_path):
     def plan(robot, world=None, bundle=None, plugins=(), **settings):
         folder = write_bundle(tmp_path / "bundle", robot, **bundle or {})
         subject = PolicyUnderTest(Sources(folder, robot.path, tuple(plugins)))
-        settings = {"episodes": 1, "duration": 0.5, **settings}
+        settings = {"episodes": 1, "duration": 0.5, "settled": True, **settings}
         return EvaluationPlan(subject, World.model_validate(world or {}), **settings)
 
     return plan
@@ -34,8 +34,10 @@ def simreal(tmp_path, walker, monkeypatch, capsys):
     world |= {"ground_friction": 2, "joints": {".*": {"kp_scale": {"uniform": [0.9, 1.1]}}}}
     (tmp_path / "shoves.yaml").write_text(yaml.safe_dump({"format": 1, **world}))
 
-    def simreal(flags="", bundle="stand"):
+    def simreal(flags="", bundle="stand", held=True):
         words = [bundle, "--robot", "walker", "--episodes=2", "--duration=0.2", *flags.split()]
+        if held:
+            words.insert(1, "--command=_,_,_")
         monkeypatch.setattr(sys, "argv", ["simreal", "evaluate", *words])
         with pytest.raises(SystemExit) as ending:
             main()

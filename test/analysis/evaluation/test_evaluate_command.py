@@ -21,7 +21,7 @@ def test_json_is_alone_on_stdout_and_progress_is_on_stderr(simreal):
 
 def test_the_table_says_what_was_assumed_and_that_nothing_varied(simreal):
     _, out, _ = simreal()
-    assert "assumed: each episode draws its command from the bundle's ranges: vx 0.1 to 0.3" in out
+    assert "assumed: commands are drawn from the bundle's ranges: vx 0.1 to 0.3" in out
     assert "2 of 2 survived: 100.0% (95% confidence: 34.2% to 100.0%)" in out
     assert "the episodes are all alike" in out
 
@@ -42,7 +42,8 @@ def test_a_missed_threshold_exits_1_and_shows_in_junit_and_on_the_page(simreal):
     cases = list(ElementTree.parse("out/j.xml").iter("testcase"))
     assert status == 1
     assert "FAILED: survival is" in out
-    assert "joints[.*].kp_scale" in out
+    assert "push_speed" in out
+    assert "kp_scale" not in out
     assert [(case.get("name"), len(case)) for case in cases] == [
         ("min_survival", 1),
         ("max_power", 0),
@@ -52,6 +53,27 @@ def test_a_missed_threshold_exits_1_and_shows_in_junit_and_on_the_page(simreal):
     assert "Evaluation of &lt;b&gt;&amp;[red]$x$" in page
     assert "<b>" not in page
     assert "<figcaption>push_speed</figcaption>" in page
+
+
+def test_any_gate_fails_when_episodes_fall_unless_it_allows_them(simreal):
+    flags = f"{SHOVED} --workers 1 --max-power 1000"
+    status, out, _ = simreal(flags)
+    assert status == 1
+    assert "it must be at least 100.0%" in out
+    assert simreal(f"{flags} --min-survival 0.1")[0] == 0
+
+
+def test_a_cause_of_few_failures_is_searched_for_and_no_other_is_named(simreal):
+    world = Path("shoves.yaml")
+    world.write_text(world.read_text().replace("- 5", "- 1.1"))
+    flags = "--world shoves.yaml --episodes 16 --duration 0.6 --workers 1 --json"
+    plain = json.loads(simreal(f"{flags} --no-search")[1])
+    assert 0 < plain["summary"]["causes"]["fall"] <= 2
+    assert (plain["ranking"], plain["search"]) == ([], None)
+    searched = json.loads(simreal(flags)[1])
+    assert [each["parameter"] for each in searched["ranking"]] == ["push_speed"]
+    assert searched["search"]["at_ends"]
+    assert searched["episodes"] == plain["episodes"]
 
 
 @pytest.mark.slow

@@ -3,6 +3,8 @@ import pytest
 
 from simreal_deploy import InputError
 
+TWIST = {"kind": "twist"}
+
 
 def test_commands_are_drawn_from_the_bundles_ranges_and_that_is_said(plan, walker):
     made = plan(walker, bundle={"command": {"kind": "twist", "ranges": {"vx": [1, 2]}}})
@@ -21,7 +23,7 @@ def test_a_command_is_kept_in_range_as_the_node_keeps_it(plan, walker):
 
 
 def test_it_is_said_that_the_base_velocity_is_the_true_one(plan, walker):
-    made = plan(walker, bundle={"terms": ["base_lin_vel"]})
+    made = plan(walker, bundle={"terms": ["base_lin_vel"], "command": TWIST}, command="0,0,0")
     assert any("reads the true base velocity" in note for note in made.notes)
 
 
@@ -34,7 +36,7 @@ def test_some_columns_are_given_and_others_drawn(plan, arm):
     assert first[2:] == second[2:] == [1.5, 0, 1, 0, 0]
     assert first[:2] != second[:2]
     assert made.commands.notes == [
-        "each episode draws its command from the bundle's ranges: x 1 to 2, y 1 to 2"
+        "commands are drawn from the bundle's ranges: x 1 to 2, y 1 to 2"
     ]
 
 

@@ -46,7 +46,7 @@ def test_time_passes_in_stretches_and_the_command_holds(bundle, walker):
 
 def test_it_repeats_an_episode_of_an_evaluation(bundle, walker):
     robot = SimulatedRobot(bundle, walker.path, "realistic", seed=4, episode=2)
-    wanted = robot.evaluate(episodes=3, duration=0.2).episodes[2]
+    wanted = robot.evaluate(episodes=3, duration=0.2, command=[0.1, 0, 0]).episodes[2]
     assert robot.run(0.2, wanted.command) == wanted
 
 

@@ -11,6 +11,7 @@ from simreal_deploy.rollout.episode import Episode
 def episode(fell=False, **changes):
     values = dict.fromkeys(Episode.__dataclass_fields__)
     values |= {"fell": fell, "cause": "fall" if fell else None, "command": [], "mean_power": 0}
+    values |= {"stretches": []}
     values |= {"peak_torque": [1, 1], "clamps": {"torque": 0, "position": 0.2, "speed": 0}}
     return Episode(**values | changes)
 
@@ -42,14 +43,14 @@ def test_the_interval_is_wilsons(survived):
 )
 def test_the_parameter_that_decides_comes_first_and_stands_alone(fails, parameter, condition):
     first, *others = ranked(fails)
-    assert (first.parameter, first.condition, first.significant) == (parameter, condition, True)
+    assert (first.parameter, first.condition) == (parameter, condition)
     assert first.effect > 0.85
-    assert not any(other.significant for other in others)
+    assert not others
 
 
 def test_failures_by_chance_are_not_blamed_on_a_parameter():
     random = np.random.default_rng(1)
-    assert [each.significant for each in ranked(lambda _: random.random() < 0.3)] == [False] * 4
+    assert ranked(lambda _: random.random() < 0.3) == []
 
 
 @pytest.mark.parametrize("fell", [False, True])
@@ -72,6 +73,7 @@ def test_measures_are_of_the_survivors_but_temperature_is_of_all(arm):
         ("max_velocity_error", 0.2, 0.19),
         ("max_turn_error", 0.4, 0.39),
         ("max_goal_error", 0.6, 0.59),
+        ("max_tracking_error", 0.8, 0.79),
         ("min_torque_margin", 0.1, 0.11),
         ("max_clamps", 0.2, 0.19),
         ("max_power", 20, 19),
@@ -80,7 +82,7 @@ def test_measures_are_of_the_survivors_but_temperature_is_of_all(arm):
 )
 def test_each_threshold_judges_its_own_measure(arm, name, met, missed):
     sizes = {"velocity_error": 0.1, "turn_error": 0.2, "goal_error": 0.3, "torque_margin": 0.1}
-    sizes |= {"mean_power": 10, "peak_temperature": 20}
+    sizes |= {"mean_power": 10, "peak_temperature": 20, "tracking_error": 0.4}
     summary = Summary.of([episode(**{k: n * v for k, v in sizes.items()}) for n in (1, 3)], arm)
     assert [judge({name: limit}, summary)[0].passed for limit in (met, missed)] == [True, False]
 
