@@ -45,6 +45,7 @@ class DynamixelDevice(Device):
         self.set(X.torque.through(X.goal), 0)
         self.set(X.p_gain, 400)
         self.set(X.effort, self.get(X.max_effort))
+        self.fold()
         self.set(X.goal, self.reading())  # and there it stays if the joint is moved by hand
         self.hear()
 
@@ -80,10 +81,13 @@ class DynamixelDevice(Device):
         after[address : span.stop] = data
         if refusal := self._refusal(span, after):
             return refusal
+        was_on = self.get(X.torque)
         self.memory = after
         self.eeprom_writes += address < X.torque.address
         if X.goal.address in span and self.get(X.drive_mode) & table.TORQUE_BY_GOAL:
             self.set(X.torque, 1)
+        if self.get(X.torque) and not was_on and self.get(X.mode) == table.SINGLE_TURN:
+            self.fold()
         self._protect()
         return 0
 

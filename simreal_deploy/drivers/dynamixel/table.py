@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.drivers.dynamixel.codec import DynamixelProtocol
-from simreal_deploy.drivers.serial_bus.family import Family, TableBlock
+from simreal_deploy.drivers.serial_bus.family import TURN, Family, TableBlock
 from simreal_deploy.drivers.serial_bus.protocol import Register
 
 ALERT = 0x80  # in an answer's error byte: see `hardware_error`
@@ -24,9 +24,12 @@ class XSeries(Family):
             1020: "XM430-W350",
             1060: "XL430-W250",
             1070: "XC430-W150",
+            1110: "XH540-W150",
             1120: "XM540-W270",
             1190: "XL330-M077",
             1200: "XL330-M288",
+            1210: "XC330-T181",
+            1220: "XC330-T288",
         }
     )
     position_modes = (SINGLE_TURN, 4, 5)
@@ -35,6 +38,7 @@ class XSeries(Family):
     max_homing_offset = 1_044_479
     max_counts = 1_048_575
     reverses_itself = True
+    full_effort = 885
     errors = MappingProxyType(
         {0: "voltage", 2: "heat", 3: "encoder", 4: "electrical", 5: "overload"}
     )
@@ -79,8 +83,13 @@ class XSeries(Family):
             return table.get(self.min_position), table.get(self.max_position)
         return -self.max_counts, self.max_counts
 
-    def full_effort(self, table: TableBlock) -> int:
-        return table.get(self.max_effort)
+    def forgets_turns(self, table: TableBlock) -> bool:
+        return table.get(self.mode) != SINGLE_TURN
+
+    def jumps_at_torque_on(self, table: TableBlock, reading: int) -> bool:
+        """While limp it counts on past the encoder's ends, in every mode."""
+        encoder = reading - table.get(self.homing_offset)
+        return table.get(self.mode) == SINGLE_TURN and not 0 <= encoder < TURN
 
     def unprofiled_motion(self, table: TableBlock, max_speed: float) -> dict[Register, int]:
         return {self.acceleration: 0, self.speed: 0}

@@ -2,7 +2,13 @@
 
 import math
 
-from simreal_deploy.drivers.feetech.table import FINE_SPEED, MULTI_TURN, STS, ZERO_IS_FASTEST
+from simreal_deploy.drivers.feetech.table import (
+    FINE_SPEED,
+    MULTI_TURN,
+    OVERLOAD,
+    STS,
+    ZERO_IS_FASTEST,
+)
 from simreal_deploy.drivers.serial_bus.device import Device
 from simreal_deploy.drivers.serial_bus.emulator import BusFirmware
 from simreal_deploy.drivers.serial_bus.family import TURN
@@ -12,10 +18,9 @@ from simreal_deploy.drivers.serial_bus.settings import SerialBusSettings
 FULL = 1000  # 0.1 % of the duty cycle
 RECENTRE = 128  # in `torque`
 OVERCURRENT = 1 << 3
-OVERLOAD = 1 << 5
-OVERLOAD_FRACTION = 0.8
 OVERLOAD_TIME = 2.0
 OVERLOADED_EFFORT = 0.2
+FIRMWARE = (3, 10)
 
 
 class FeetechDevice(Device):
@@ -25,7 +30,12 @@ class FeetechDevice(Device):
     def install(self, settings: SerialBusSettings) -> None:
         self.set(STS.id, self.seat.id)
         self.set(STS.phase, FINE_SPEED | ZERO_IS_FASTEST)
-        self.set(STS.max_effort, FULL)
+        self.set(STS.firmware_major, FIRMWARE[0])
+        self.set(STS.firmware_minor, FIRMWARE[1])
+        # LeRobot stores these lower limits in the motor that it calls `gripper`.
+        gripper = self.seat.joint == self.machine.robot.file.aliases.get("gripper", "gripper")
+        self.set(STS.max_effort, 500 if gripper else FULL)
+        self.set(STS.overload_effort, 25 if gripper else 80)
         self.set(STS.p_gain, 32)
         self.set(STS.d_gain, 32)
         self._eeprom = self.memory[: STS.torque.address]
@@ -74,7 +84,7 @@ class FeetechDevice(Device):
     def tick(self) -> None:
         table = self.table
         effort = min(self.get(STS.effort), FULL) / FULL
-        loaded = min(abs(self.demand), effort) > OVERLOAD_FRACTION
+        loaded = min(abs(self.demand), effort) > self.get(STS.overload_effort) / 100
         self._overload_time = self._overload_time + self.machine.period if loaded else 0.0
         overloaded = self._overload_time > OVERLOAD_TIME
         effort = min(effort, OVERLOADED_EFFORT) if overloaded else effort

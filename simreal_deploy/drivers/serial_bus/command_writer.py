@@ -43,7 +43,7 @@ class CommandWriter:
                 motor.holding = False
                 limp[motor.id] = 0
             elif motor.known and not (motor.fault or motor.unconfirmed):
-                wanted = round(motor.seat.counts(target))
+                wanted = motor.goal(target)
                 goals[motor] = motor.within_limits(wanted)
                 self.clamped += goals[motor] != wanted
                 if motor.torque is Torque.OFF:

@@ -51,6 +51,7 @@ class Device(ABC):
         self.set(family.voltage, SUPPLY)
         self.install(settings)
         self._first_shift = self.shift()
+        self._forgotten = 0
         self.power_on()
         self.setpoint = self.counts
         """Where its profile has got to on the way to the goal, in counts."""
@@ -114,7 +115,21 @@ class Device(ABC):
     @property
     def counts(self) -> float:
         counts = self.seat.counts(float(self.machine.state.joint_pos[self.at]))
-        return counts + self.shift() - self._first_shift
+        return counts + self.shift() - self._first_shift - self._forgotten
+
+    def fold(self) -> None:
+        """Forget whole turns, so that the encoder's own count lies within one."""
+        self._forgotten += TURN * ((round(self.counts) - self.shift()) // TURN)
+        self.setpoint = self.counts
+
+    def gains(self) -> tuple[float, float]:
+        """kp and kd in SI units: by its P gain if that law and its stall torque are known."""
+        family = self.family
+        duty = family.duty_gain(self.get(family.model), self.get(family.p_gain))
+        if duty is None or math.isinf(self.machine.robot.model_max_torque[self.at]):
+            return self._kp, self._kd
+        kp = duty * self._stall
+        return kp, self._kd * min(kp / self._kp, 1.0)
 
     def drive(self, goal: int, speed: float, effort: float) -> None:
         """Move to a goal at up to `speed` in rad/s, with `effort` times its stall torque."""
@@ -127,7 +142,8 @@ class Device(ABC):
             min(max(goal, self.setpoint - step), self.setpoint + step) if on else self.counts
         )
         lead = self.seat.sign * (self.setpoint - self.counts) * COUNT
-        reach = effort * self._stall / self._kp
-        self.demand = self.seat.sign * lead * self._kp / self._stall
+        kp, kd = self.gains()
+        reach = effort * self._stall / kp if kp else 0.0
+        self.demand = self.seat.sign * lead * kp / self._stall
         command.target_pos[at] = self.machine.state.joint_pos[at] + min(max(lead, -reach), reach)
-        command.kp[at], command.kd[at] = (self._kp, self._kd) if on else (0.0, 0.0)
+        command.kp[at], command.kd[at] = (kp, kd) if on else (0.0, 0.0)

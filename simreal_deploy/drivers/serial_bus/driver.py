@@ -96,7 +96,7 @@ class BusDriver(Driver):
                 self.require(block, time.monotonic() + REPLY_TIMEOUT)
         except DriverError as error:
             return [*found, failure("servos", str(error))]
-        found += identify(self.motors, self.family, self.options)
+        found += identify(self.motors, self.family, self.options, self.robot)
         return found + examine(self.motors, self.family, self.robot)
 
     def engage(self) -> None:
@@ -122,7 +122,7 @@ class BusDriver(Driver):
         self._read_at = began
         for at, motor in enumerate(self.motors):
             unit = motor.seat.sign * family.speed_unit(motor.table)
-            state.joint_pos[at] = motor.seat.radians(motor.position)
+            state.joint_pos[at] = motor.radians
             state.joint_vel[at] = unit * motor.state.get(family.velocity)
             state.joint_temperature[at] = motor.state.get(family.temperature)
             state.joint_fault[at] = motor.error | (motor.fault or 0)
@@ -148,6 +148,7 @@ class BusDriver(Driver):
         for motor in self.motors:
             motor.torque = Torque.ON
             motor.unconfirmed = True
+            motor.inherited = True
         for block in (self.family.table, self.family.state, self.family.health):
             self.bus.exchange(block, self.ids, self.period)
         self.engaged = True
@@ -191,7 +192,7 @@ class BusDriver(Driver):
 
     def _verify_models(self, deadline: float) -> None:
         self.require(self.family.table, deadline)
-        for finding in identify(self.motors, self.family, self.options):
+        for finding in identify(self.motors, self.family, self.options, self.robot):
             if finding.level == "failure":
                 raise DriverError(finding.text)
 

@@ -40,6 +40,10 @@ class Family(ABC):
     """LeRobot's drive_mode is a register of the servo, not something for the host to apply."""
     errors: Mapping[int, str]
     """By bit."""
+    grip_errors = 0
+    """The bits that a firm grip sets, while the servo protects itself and holds on."""
+    full_effort: int
+    """The value of `effort` at a duty cycle of 1."""
 
     model: Register
     mode: Register
@@ -52,6 +56,8 @@ class Family(ABC):
     torque: Register
     effort: Register
     """Caps the duty cycle."""
+    max_effort: Register
+    """The cap that is stored in the servo."""
     goal: Register
     position: Register
     velocity: Register
@@ -77,10 +83,6 @@ class Family(ABC):
         """The goals that the servo takes, in counts."""
 
     @abstractmethod
-    def full_effort(self, table: TableBlock) -> int:
-        """The value of `effort` that holds nothing back."""
-
-    @abstractmethod
     def unprofiled_motion(self, table: TableBlock, max_speed: float) -> dict[Register, int]:
         """The values with which the servo goes straight for each goal."""
 
@@ -91,6 +93,22 @@ class Family(ABC):
     def expired(self, health: TableBlock) -> bool:
         """Its watchdog has stopped it."""
         return False
+
+    def forgets_turns(self, table: TableBlock) -> bool:
+        """It takes goals over many turns, but wakes up within one."""
+        return False
+
+    def jumps_at_torque_on(self, table: TableBlock, reading: int) -> bool:
+        """Switching its torque on would move this reading by a whole turn."""
+        return False
+
+    def duty_gain(self, model: int, p_gain: int) -> float | None:
+        """Duty cycle for each rad of error, if known. Times the stall torque, it is stiffness."""
+        return None
+
+    def check_chain(self, tables: Mapping[str, TableBlock]) -> Iterator[Finding]:
+        """The family's own checks of its servos together, given by name."""
+        return iter(())
 
     def check_settings(
         self, table: TableBlock, drive_mode: int | None, delay: float

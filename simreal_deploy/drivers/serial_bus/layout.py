@@ -15,6 +15,7 @@ from simreal_deploy.drivers.serial_bus.settings import (
     SerialBusSettings,
     Tuning,
 )
+from simreal_deploy.robot.hands import finger_joints
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.robot_file import merged
 from simreal_deploy.robot.wiring import Wiring, require_transmissions
@@ -30,6 +31,10 @@ class ServoMapping(NamedTuple):
     sign: int
     entry: CalibrationEntry | None
     tuning: Tuning
+    travel: tuple[float, float]
+    """The servo's rad at the joint's end stops, which the robot file's range may stay short of."""
+    gripping: bool
+    """It moves a finger."""
 
     def __str__(self) -> str:
         return f"{self.joint} (id {self.id})"
@@ -39,6 +44,16 @@ class ServoMapping(NamedTuple):
 
     def counts(self, radians: float) -> float:
         return self.centre + self.sign * radians / COUNT
+
+
+def _travels(robot: Robot) -> list[tuple[float, float]]:
+    """What spans both the model's range and the robot file's, as each servo reads it."""
+    model = robot.source.model
+    ids = robot.joint_ids
+    stops = np.where(model.jnt_limited[ids, None], model.jnt_range[ids], robot.joint_range)
+    wiring = Wiring(robot)
+    ends = wiring.zero + wiring.direction * wiring.ratio * np.hstack([stops, robot.joint_range]).T
+    return list(zip(ends.min(axis=0).tolist(), ends.max(axis=0).tolist(), strict=True))
 
 
 class BusLayout:
@@ -60,6 +75,11 @@ class BusLayout:
                 n for n in anchored if np.isinf(robot.joint_range[robot.index(n)]).any()
             ]:
                 raise InputError(f"{listed(unbounded)} has no range; state one, or take it out")
+        with located(field="full_turn"):
+            for name in settings.full_turn:
+                robot.index(name)
+        travels = _travels(robot)
+        fingers = finger_joints(robot)
         self.seats: list[ServoMapping] = []
         """In the robot's joint order."""
         for joint, servo, tuning in zip(
@@ -73,7 +93,12 @@ class BusLayout:
                 low, high = Wiring(robot).motor_range[robot.index(joint)]
                 end = entry.range_min if sign > 0 else entry.range_max
                 centre = end + sign * (high - low) / 2 / COUNT
-            self.seats.append(ServoMapping(joint, servo, centre, sign, entry, tuning))
+            at = robot.index(joint)
+            self.seats.append(
+                ServoMapping(
+                    joint, servo, centre, sign, entry, tuning, travels[at], bool(fingers[at])
+                )
+            )
         if flipped := [seat.joint for seat in self.seats if seat.sign < 0]:
             self.assumptions.append(f"drive_mode 1 reverses {listed(flipped)}")
 

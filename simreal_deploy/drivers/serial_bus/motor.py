@@ -6,7 +6,10 @@ from simreal_deploy.drivers.serial_bus.bus import SerialBus
 from simreal_deploy.drivers.serial_bus.family import COUNT, Family, TableBlock
 from simreal_deploy.drivers.serial_bus.layout import ServoMapping
 from simreal_deploy.drivers.serial_bus.protocol import Register
+from simreal_deploy.drivers.serial_bus.turn_counter import TurnCounter
 from simreal_deploy.robot.robot import POSE_SLACK
+
+OVERTRAVEL = 0.6  # rad by which a real joint may pass its model's end stop, as an SO-101's jaw does
 
 
 class Torque(Enum):
@@ -31,7 +34,10 @@ FAULT_TEXTS = {
     ServoFault.WATCHDOG: "has been stopped by its bus watchdog; check the link",
     ServoFault.DROPPED: "has lost its torque; check its power supply",
     ServoFault.REFUSED: "does not take its settings or its torque; check it with the vendor's tool",
-    ServoFault.OUTSIDE: "is outside its own position limits, and would jump; move it in by hand",
+    ServoFault.OUTSIDE: (
+        "is outside its own position limits, or past its encoder's end, and would jump; "
+        "move it in by hand"
+    ),
 }
 
 
@@ -53,6 +59,10 @@ class SerialMotor:
         self.mark = 0
         """Replies up to this number say nothing about the present `torque`."""
         self.tries = 0
+        self.inherited = False
+        """Another process has driven it, so its next target tells which turn it is in."""
+        low, high = sorted(map(seat.counts, seat.travel))
+        self.turn_counter = TurnCounter(low - OVERTRAVEL / COUNT, high + OVERTRAVEL / COUNT)
 
     @property
     def known(self) -> bool:
@@ -69,14 +79,35 @@ class SerialMotor:
 
     @property
     def position(self) -> int:
+        """Counts, as the servo has them."""
         return self.state.get(self._family.position)
 
     @property
+    def radians(self) -> float:
+        return self.seat.radians(self.position - self._surplus())
+
+    def goal(self, radians: float) -> int:
+        """The servo's count at this position."""
+        counts = round(self.seat.counts(radians))
+        if self.inherited:
+            self.inherited = False
+            self.turn_counter.settle(self.position, near=counts)
+        return counts + self._surplus()
+
+    def _surplus(self) -> int:
+        forgets = self._family.forgets_turns(self.table)
+        return self.turn_counter.surplus(self.position) if forgets else 0
+
+    @property
     def error(self) -> int:
-        return self._family.error(self.state, self._replies[self._family.health].get(self.id))
+        family = self._family
+        bits = family.error(self.state, self._replies[family.health].get(self.id))
+        return bits & ~family.grip_errors if self.seat.gripping else bits
 
     @property
     def outside(self) -> bool:
+        if not self.holding and self._family.jumps_at_torque_on(self.table, self.position):
+            return True
         return abs(self.within_limits(self.position) - self.position) * COUNT > POSE_SLACK
 
     def within_limits(self, counts: int) -> int:
@@ -87,12 +118,15 @@ class SerialMotor:
         """What must be in the servo before its torque goes on."""
         family = self._family
         tuning = self.seat.tuning
-        fraction = tuning.torque_limit
+        effort = None
+        if tuning.torque_limit:
+            stored = self.table.get(family.max_effort)
+            effort = min(round(tuning.torque_limit * family.full_effort), stored)
         stated = {
             family.p_gain: tuning.p_gain,
             family.i_gain: tuning.i_gain,
             family.d_gain: tuning.d_gain,
-            family.effort: round(fraction * family.full_effort(self.table)) if fraction else None,
+            family.effort: effort,
         }
         values = {register: value for register, value in stated.items() if value is not None}
         return family.unprofiled_motion(self.table, self._max_speed) | values

@@ -21,7 +21,7 @@ class Tuning(Section):
     i_gain: Whole | None = None
     d_gain: Whole | None = None
     torque_limit: Annotated[Positive, Field(le=1)] | None = None
-    """Fraction of the servo's full duty cycle."""
+    """Fraction of the full duty cycle. A lower limit that is stored in the servo stays."""
 
 
 class SerialBusSettings(Section):
@@ -36,6 +36,8 @@ class SerialBusSettings(Section):
     """LeRobot's file, relative to the robot file. Unset: SIMREAL_LEROBOT_CALIBRATION, or none."""
     anchor_low: list[str] = Field(default_factory=list)
     """Joints, such as a gripper, whose recorded range begins where the model's does."""
+    full_turn: list[str] = Field(default_factory=list)
+    """Joints that LeRobot did not sweep but gave a whole turn, though the model's range is less."""
     models: list[Whole] = Field(default_factory=list)
     """The model numbers to accept. Unset: those whose table the driver knows."""
     servos: dict[str, Tuning] = Field(default_factory=dict)
