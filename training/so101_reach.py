@@ -1,6 +1,7 @@
-"""Trains `so101_reach` by imitation: a network learns the joint targets that reach a goal.
+"""Trains `so101_reach` by imitation: a network learns the pose that reaches a goal.
 
-A fixed head turns those into a chunk that moves there from the last target at a bounded speed.
+A fixed head adds the sag that it measures, so that the servos' stiffness need not be known, and
+makes a chunk that moves there from the last target at a bounded speed.
 """
 
 import argparse
@@ -19,20 +20,21 @@ from simreal_deploy.policy.reference import save_reference
 
 HOME = {"shoulder_pan": 0.0, "shoulder_lift": -0.3, "elbow_flex": 0.5, "wrist_flex": 0.7}
 GOALS = {"x": (0.15, 0.32), "y": (-0.18, 0.18), "z": (0.04, 0.26)}  # m, in the base's frame
-KP = 17.8  # N m/rad: the servo's own loop, as its makers model it
+KP = 7.7  # N m/rad: the 12 V servo's own loop, at LeRobot's P gain of 16
 RATE = 50
-CHUNK = 25
+CHUNK = 10  # ticks; older chunks in the average delay the feedback
 SPEED = 1.5  # rad/s
-EASING = 0.2  # s: the time constant with which a joint arrives
+EASING = 0.22  # s: the time constant with which a joint arrives
+MAX_SAG = 0.2  # rad: the arm's weight and friction at 6 N m/rad, with a margin
 
 
 def demonstrations(robot: Robot, goals: Floats) -> Floats:
-    """The pose nearest to home that puts the tip on each goal, plus what gravity sags it by."""
+    """The pose nearest to home that puts the tip on each goal, relative to home."""
     model = robot.source.model
     home = np.array([*HOME.values()])
     data = mujoco.MjData(model)
     count = len(HOME)
-    targets = []
+    poses = []
 
     def error(pose: Floats, goal: Floats) -> Floats:
         data.qpos[:count] = pose
@@ -41,13 +43,18 @@ def demonstrations(robot: Robot, goals: Floats) -> Floats:
 
     for goal in goals:
         bounds = tuple(0.9 * robot.joint_range[:count].T)
-        data.qpos[:count] = pose = least_squares(error, home, bounds=bounds, args=(goal,)).x
-        mujoco.mj_forward(model, data)
-        targets.append(pose + data.qfrc_bias[:count] / KP - home)
-    return np.array(targets)
+        poses.append(least_squares(error, home, bounds=bounds, args=(goal,)).x - home)
+    return np.array(poses)
 
 
 class Reacher(torch.nn.Module):
+    """For joints at `q`, with the last target `last`, the target at time `t` ahead is
+
+        last + (aim(goal) + clip(last - q, MAX_SAG) - last) (1 - exp(-t / EASING))
+
+    Within the clip, that integrates `aim - q`. The clip keeps a blocked joint from winding up.
+    """
+
     def __init__(self) -> None:
         super().__init__()
         linear = torch.nn.Linear
@@ -58,17 +65,20 @@ class Reacher(torch.nn.Module):
         self.register_buffer("times", torch.arange(1, CHUNK + 1).reshape(-1, 1) / RATE)
 
     def forward(self, obs: torch.Tensor) -> torch.Tensor:
-        last = obs[:, 3:]
-        gap = self.aim(obs[:, :3]) - last
+        last = obs[:, 3:7]
+        sag = torch.clamp(last - obs[:, 7:], -MAX_SAG, MAX_SAG)
+        gap = self.aim(obs[:, :3]) + sag - last
         eased = gap * (1 - torch.exp(-self.times / EASING))
         speed = eased.abs().amax(dim=1, keepdim=True) / self.times
         return (last + eased * torch.clamp(SPEED / (speed + 1e-6), max=1.0))[None]
 
 
-def fit(network: Reacher, goals: Floats, targets: Floats) -> float:
+def fit(network: Reacher, goals: Floats, poses: Floats) -> float:
     inputs = torch.tensor(goals).float()
-    wanted = torch.tensor(targets).float()
-    optimiser = torch.optim.LBFGS(network.parameters(), max_iter=800, line_search_fn="strong_wolfe")
+    wanted = torch.tensor(poses).float()
+    optimiser = torch.optim.LBFGS(
+        network.parameters(), max_iter=2000, line_search_fn="strong_wolfe"
+    )
 
     def loss() -> torch.Tensor:
         optimiser.zero_grad()
@@ -85,7 +95,7 @@ def write(network: Reacher, folder: Path, middle: Floats, reach: Floats) -> None
     names = {"input_names": ["obs"], "output_names": ["actions"]}
     onnx_file = folder / "policy.onnx"
     torch.onnx.export(
-        network, torch.zeros(1, 7), onnx_file, dynamo=False, opset_version=13, **names
+        network, torch.zeros(1, 11), onnx_file, dynamo=False, opset_version=13, **names
     )
     gains = {"kp": KP, "kd": 0}
     goal = {"offset": (0 - middle).round(4).tolist(), "scale": (1 / reach).round(4).tolist()}
@@ -98,7 +108,11 @@ def write(network: Reacher, folder: Path, middle: Floats, reach: Floats) -> None
         "command": {"kind": "pose", "ranges": {axis: list(ends) for axis, ends in GOALS.items()}},
         "observations": {
             "obs": {
-                "terms": [{"term": "command", "select": list(GOALS), **goal}, "last_target_rel"]
+                "terms": [
+                    {"term": "command", "select": list(GOALS), **goal},
+                    "last_target_rel",
+                    "joint_pos_rel",
+                ]
             }
         },
         "action": {
