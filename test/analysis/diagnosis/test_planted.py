@@ -6,7 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
-from support.planted import FAULTS
+from support.planted import FAULTS, record_run
 from support.rollout_bag import record_fleet
 from typer.testing import CliRunner
 
@@ -124,13 +124,26 @@ def test_a_known_offset_weakness_or_delay_is_no_news(planted):
     assert diagnosed(bag, {"command_delay": fault.size}).findings == []
 
 
-def test_without_torques_an_arms_delay_shows_in_its_motion(planted, tmp_path):
-    bag, fault = planted("arm", "delay", None)
-    result = diagnosed(as_npz(bag, tmp_path / "late.npz", "joint_torque"), robot="so101")
-    assert result.findings[0].size == pytest.approx(fault.size, abs=0.02)
-    assert "the log has no joint_torque" in result.unchecked.values()
-    healthy = as_npz(planted("arm", "healthy")[0], tmp_path / "healthy.npz", "joint_torque")
-    assert diagnosed(healthy, robot="so101").findings == []
+def test_without_torques_an_arms_delay_shows_in_its_motion_after_sharp_targets(tmp_path):
+    subject = PolicyUnderTest(Sources("so101_reach", "so101"))
+    policy = subject.policy_for(1)
+    step = policy.step
+
+    def stepped(state, command):  # a soft arm's smooth reach alone does not time it
+        motors = step(state, command).copy()
+        motors.target_pos[:4] += 0.1 * np.sign(np.sin(10 * state.time))
+        return motors
+
+    policy.step = stepped
+    results = {}
+    for kind in ("delay", "healthy"):
+        fault = record_run(tmp_path / kind, subject, kind, 1002, 2.0)
+        log = as_npz(tmp_path / kind, tmp_path / f"{kind}.npz", "joint_torque")
+        results[kind] = diagnosed(log, robot="so101"), fault
+    late, fault = results["delay"]
+    assert late.findings[0].size == pytest.approx(fault.size, abs=0.02)
+    assert "the log has no joint_torque" in late.unchecked.values()
+    assert results["healthy"][0].findings == []
 
 
 def test_gains_in_other_units_are_found_without_a_robot(planted, tmp_path):
