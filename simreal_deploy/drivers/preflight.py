@@ -146,7 +146,7 @@ def _pose(robot: Robot, pos: Floats, stops: Floats) -> Finding:
         for at in outside
     )
     # A robot at rest leans on its end stops, which may lie well beyond the range that is used.
-    if np.maximum(low - pos, pos - high).max() <= robot.file.guard.pose_tolerance:
+    if (np.maximum(low - pos, pos - high) <= robot.pose_tolerance).all():
         return Finding("warning", "pose", f"{which}; fine if it rests against an end stop")
     remedy = (
         "move it by hand, run simreal calibrate if it reads wrong, or raise guard.pose_tolerance"

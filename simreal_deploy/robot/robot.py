@@ -77,6 +77,7 @@ class Robot:
         ranges = np.where(model.jnt_limited[ids, None], model.jnt_range[ids], [-np.inf, np.inf])
         self.joint_range = self._stated("range", ranges)
         """(joints, 2) rad or m."""
+        self.pose_tolerance = self._stated("pose_tolerance", [file.guard.pose_tolerance] * len(ids))
         self.model_max_torque = frozen(np.array([source.max_torque(joint) for joint in ids]))
         self.max_torque = self._stated("max_torque", self.model_max_torque)
         speeds = [source.speed_limits.get(name, np.inf) for name in self.joint_names]

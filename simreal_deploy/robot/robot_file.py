@@ -58,6 +58,8 @@ class Calibration(Section):
 class JointSettings(Section):
     range: Range | None = None
     """rad or m. Unset: the model's."""
+    pose_tolerance: NotNegative | None = None
+    """rad or m by which it may be outside its range at a start. Unset: the guard's."""
     max_torque: Positive | None = None
     """N m or N. Unset: the model's."""
     max_speed: Positive | None = None

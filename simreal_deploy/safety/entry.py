@@ -20,7 +20,7 @@ MAX_POSE_ERROR = 0.7  # rad between a leg's joint and the incoming pose
 def require_plausible_pose(robot: Robot, pose: Floats) -> None:
     """A joint at rest may lean on an end stop a little outside its range, but no further."""
     low, high = robot.joint_range.T
-    outside = np.maximum(low - pose, pose - high) > robot.file.guard.pose_tolerance
+    outside = np.maximum(low - pose, pose - high) > robot.pose_tolerance
     for *at, joint in np.argwhere(outside).tolist():
         reading = f"{robot.joint_names[joint]} reads {pose[(*at, joint)]:.2f}"
         remedy = "move it by hand, or run simreal calibrate if it reads wrong"

@@ -5,7 +5,9 @@ from support import needs
 
 from simreal_deploy import MotorCommand, Policy, Robot, RobotState
 from simreal_deploy.robot.wiring import Wiring
+from simreal_deploy.safety.entry import require_plausible_pose
 from simreal_deploy.safety.limits import Limits
+from simreal_deploy.safety.modes import Refusal
 from simreal_deploy.safety.target_limits import TargetLimits
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
@@ -99,6 +101,13 @@ def test_the_robot_file_and_the_bundle_state_the_stiffness_of_p_16():
     robot = Robot.load("so101")
     assert robot.safe_kp.tolist() == [7.7] * 6
     assert Policy.load("so101_reach", robot).stand_command.kp.tolist() == [7.7] * 6
+
+
+def test_only_the_gripper_may_start_as_far_out_as_a_real_jaw_opens():
+    robot = Robot.load("so101")
+    require_plausible_pose(robot, np.array([0, 0, 0, 0, 0, -0.175 + 2.44]))
+    with pytest.raises(Refusal, match="shoulder_pan"):
+        require_plausible_pose(robot, np.array([1.92 + 0.52, 0, 0, 0, 0, 0]))
 
 
 def test_the_tip_is_where_the_makers_model_has_it(shared):
