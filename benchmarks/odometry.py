@@ -10,6 +10,7 @@ from simreal_deploy import Policy, Robot, RobotState
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
 from simreal_deploy.estimation.estimator import NEEDS, estimator_for
+from simreal_deploy.estimation.uncertainty import POSITION_STD
 from simreal_deploy.sim.world import World
 
 STAND = 2.0  # s
@@ -17,7 +18,8 @@ SETTLE = 4.0  # s of walking that are not counted
 
 
 def walk(args: argparse.Namespace, seed: int) -> tuple[Floats, float]:
-    """A row a tick: true and estimated velocity, true and estimated position, and two costs.
+    """A row a tick: true and estimated velocity, true and estimated position, two costs, and the
+    estimate's `Uncertainty`.
 
     Also returns the period. The costs are of the estimator and of one step of MuJoCo.
     """
@@ -62,7 +64,8 @@ def walk(args: argparse.Namespace, seed: int) -> tuple[Floats, float]:
                 mujoco.mj_step(model, spare)
                 step = time.perf_counter() - began
             velocities = [exact.base_lin_vel[0], state.base_lin_vel]
-            rows.append(np.hstack([*velocities, exact.base_pos[0], state.base_pos, cost, step]))
+            places = [exact.base_pos[0], state.base_pos]
+            rows.append(np.hstack([*velocities, *places, cost, step, estimator.uncertainty]))
         driver.write(motors)
     return np.array(rows), driver.period
 
@@ -89,6 +92,16 @@ def main() -> None:
     step = np.nanmedian(rows[:, 13])
     print(f"speed {truth[:, 0].mean():.3f} m/s, RMS error {error:.3f} m/s")
     print(f"drift over {path:.1f} m: {np.hypot(*drift[:2]) / path:.1%} level, {drift[2]:+.2f} m up")
+    # The drift and its standard deviation both count from the first row.
+    velocity_std, level, height, _ = rows[:, 14:].T
+    velocity_score = np.sqrt(np.square((estimate - truth) / velocity_std[:, None]).mean())
+    within = (np.abs(estimate - truth) < 3 * velocity_std[:, None]).mean()
+    level_score = np.hypot(*drift[:2]) / np.sqrt(2) / np.hypot(np.ptp(level), POSITION_STD)
+    height_score = abs(drift[2]) / np.hypot(np.ptp(height), POSITION_STD)
+    print(
+        f"error over stated deviation: velocity {velocity_score:.2f} ({within:.1%} within 3),"
+        f" level {level_score:.2f}, height {height_score:.2f}"
+    )
     print(
         f"a tick: {mean / step:.2f} steps of MuJoCo ({1e6 * mean:.0f} us against {1e6 * step:.0f});"
         f" 95th percentile {1e6 * slow:.0f} us"

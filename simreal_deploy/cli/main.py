@@ -24,6 +24,7 @@ from simreal_deploy.cli.predict_command import predict_command
 from simreal_deploy.cli.replay_command import replay_command
 from simreal_deploy.cli.report_command import report_command
 from simreal_deploy.cli.run_command import run_command
+from simreal_deploy.cli.urdf_command import urdf_command
 from simreal_deploy.cli.widen_command import widen_command
 from simreal_deploy.common.errors import SimrealError
 
@@ -48,6 +49,7 @@ app.command("predict")(predict_command)
 app.command("widen")(widen_command)
 app.command("export")(export_command)
 app.command("estimator")(estimator_command)
+app.command("urdf")(urdf_command)
 app.command("convert")(convert_command)
 app.command("repair")(repair_command)
 app.command("report")(report_command)

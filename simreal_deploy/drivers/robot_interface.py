@@ -15,6 +15,7 @@ from simreal_deploy.drivers.registry import make_driver
 from simreal_deploy.drivers.topic_sensors import TopicSensors
 from simreal_deploy.estimation.estimator import estimator_for
 from simreal_deploy.estimation.signal_source import SignalSource
+from simreal_deploy.estimation.uncertainty import Uncertainty
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
@@ -118,6 +119,11 @@ class RobotInterface:
     def estimate_is_optional(self) -> bool:
         """It takes the place of no other source, so it can be made from the states later."""
         return self._estimate is not None and not self._estimate.signals & self._measured
+
+    @property
+    def uncertainty(self) -> Uncertainty | None:
+        """Of the estimate, while one is made."""
+        return self._estimate.uncertainty if self._estimate and self.estimating else None
 
     @property
     def real(self) -> bool:

@@ -9,6 +9,7 @@ from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.estimation.contact import MAX_STANCE, MIN_STANCE, StancePhase, SupportDetector
 from simreal_deploy.estimation.leg_odometry import LegOdometry
 from simreal_deploy.estimation.signal_source import SignalSource
+from simreal_deploy.estimation.uncertainty import Drift, Uncertainty
 from simreal_deploy.estimation.velocity_filter import Vector, VelocityFilter
 from simreal_deploy.robot.feet import Foot, find_feet
 from simreal_deploy.robot.robot import Robot
@@ -92,9 +93,14 @@ class Estimator(SignalSource):
         self._slip_time = self._mean_speed = self._rebound = 0.0
         self._velocity: Vector = (0.0, 0.0, 0.0)
         self._position: list[float] = []
+        self._drift = Drift()
 
     def open(self) -> None:
         self._legs.steps  # noqa: B018 - loaded now, and not at a tick
+
+    @property
+    def uncertainty(self) -> Uncertainty:
+        return self._drift.uncertainty(self.filter.variance)
 
     @property
     def held(self) -> bool:
@@ -136,9 +142,12 @@ class Estimator(SignalSource):
         self._velocity = rotate(inverse(quat), velocity)
         smoothing = min(dt / SETTLING, 1.0)
         self._mean_speed += smoothing * (math.hypot(*velocity) - self._mean_speed)
-        if self._support.suspended:  # so that it is at its height when it is set down
+        suspended = self._support.suspended
+        speed = self._mean_speed if self._mean_speed > STILL and not suspended else 0.0
+        self._drift.advance(self.filter.variance, speed, dt)
+        if suspended:  # so that it is at its height when it is set down
             position[2] += smoothing * (self._legs.height - position[2])
-        elif self._mean_speed > STILL:
+        elif speed:
             for axis in range(3):
                 position[axis] += velocity[axis] * dt
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from simreal_deploy.estimation.uncertainty import Uncertainty
 from simreal_deploy.robot.state import RobotState
 
 
@@ -14,6 +15,11 @@ class SignalSource(ABC):
     topics: tuple[str, ...] = ()
     """The ROS topics that it reads."""
     assumptions: Sequence[str] = ()
+
+    @property
+    def uncertainty(self) -> Uncertainty:
+        """Of the base's velocity and position, if it estimates them."""
+        return Uncertainty()
 
     def open(self) -> None:  # noqa: B027 - optional
         """Starts the source. This call may block."""

@@ -32,10 +32,7 @@ def shapes(model: mujoco.MjModel, bodies: Collection[int], budget: int) -> list[
 
     Planes, height fields and textures are left out.
     """
-    own = [at for at in range(model.ngeom) if model.geom_bodyid[at] in bodies]
-    own = [at for at in own if _colour(model, at)[3] > 0]
-    found = {at: each for at in own if (each := _surface(model, at)) is not None}
-    found = {at: found[at] for at in found if model.geom_group[at] < SHOWN_GROUPS} or found
+    found = shown_geoms(model, bodies)
     share = budget / max(sum(len(faces) for _, faces in found.values()), 1)
     merged: dict[tuple[int, tuple[float, ...]], tuple[Floats, Indices]] = {}
     for geom, (vertices, faces) in found.items():
@@ -43,7 +40,7 @@ def shapes(model: mujoco.MjModel, bodies: Collection[int], budget: int) -> list[
             most = max(int(share * len(faces)), FEWEST_TRIANGLES)
             vertices, faces = thinned(vertices, faces, most)
         vertices = np.array(rotate(model.geom_quat[geom], vertices.T)).T + model.geom_pos[geom]
-        key = int(model.geom_bodyid[geom]), _colour(model, geom)
+        key = int(model.geom_bodyid[geom]), colour_of(model, geom)
         if key in merged:
             faces = np.vstack([merged[key][1], faces + len(merged[key][0])])
             vertices = np.vstack([merged[key][0], vertices])
@@ -51,14 +48,24 @@ def shapes(model: mujoco.MjModel, bodies: Collection[int], budget: int) -> list[
     return [Shape(*key, *surface) for key, surface in merged.items() if len(surface[1])]
 
 
-def _colour(model: mujoco.MjModel, geom: int) -> tuple[float, ...]:
+def shown_geoms(
+    model: mujoco.MjModel, bodies: Collection[int]
+) -> dict[int, tuple[Floats, Indices]]:
+    """The vertices and faces of each geom that a viewer shows, in the geom's frame."""
+    own = [at for at in range(model.ngeom) if model.geom_bodyid[at] in bodies]
+    own = [at for at in own if colour_of(model, at)[3] > 0]
+    found = {at: each for at in own if (each := surface_of(model, at)) is not None}
+    return {at: found[at] for at in found if model.geom_group[at] < SHOWN_GROUPS} or found
+
+
+def colour_of(model: mujoco.MjModel, geom: int) -> tuple[float, ...]:
     own = model.geom_rgba[geom]
     material = model.geom_matid[geom]
     colour = model.mat_rgba[material] if material >= 0 and tuple(own) == _UNSET_COLOUR else own
     return tuple(np.clip(colour, 0.0, 1.0).tolist())
 
 
-def _surface(model: mujoco.MjModel, geom: int) -> tuple[Floats, Indices] | None:
+def surface_of(model: mujoco.MjModel, geom: int) -> tuple[Floats, Indices] | None:
     kind = _KIND(model.geom_type[geom])
     size = model.geom_size[geom]
     if kind in (_KIND.mjGEOM_MESH, _KIND.mjGEOM_SDF):

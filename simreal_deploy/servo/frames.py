@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from simreal_deploy.common import shared_memory
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.drivers.driver import TRUTH_SIZE
+from simreal_deploy.estimation.uncertainty import Uncertainty
 from simreal_deploy.robot.command import COMMAND_ROWS
 from simreal_deploy.servo.payloads import state_parts
 
@@ -32,7 +33,8 @@ class Mark(enum.IntEnum):
     """The driver had a new state."""
     RUNNING = 2
     SAMPLED = 4
-    """A policy tick, or the first for `SAMPLE_PERIOD`. Only such a frame has the truth."""
+    """A policy tick, or the first for `SAMPLE_PERIOD`. Only such a frame has the truth,
+    and the estimate's uncertainty."""
     UNESTIMATED = 8
     """The base's velocity and position were left for the reader to estimate."""
 
@@ -48,7 +50,7 @@ class Frame(NamedTuple):
     """ns on the monotonic clock."""
     marks: int
     values: Floats
-    """The state, the applied command and, from a simulator or an emulator, the truth."""
+    """The state, the applied command, the estimate's `Uncertainty`, and any truth."""
 
 
 class Frames(NamedTuple):
@@ -69,14 +71,16 @@ class FrameLayout(NamedTuple):
 
     state: slice
     command: slice
+    uncertainty: slice
     truth: slice
 
     @classmethod
     def of(cls, joints: int) -> "FrameLayout":
         state_end = sum(state_parts(joints, {}).values())
         command_end = state_end + len(COMMAND_ROWS) * joints
-        truth = slice(command_end, command_end + TRUTH_SIZE)
-        return cls(slice(0, state_end), slice(state_end, command_end), truth)
+        uncertainty = slice(command_end, command_end + len(Uncertainty()))
+        truth = slice(uncertainty.stop, uncertainty.stop + TRUTH_SIZE)
+        return cls(slice(0, state_end), slice(state_end, command_end), uncertainty, truth)
 
 
 def _views(memory: mmap.mmap, joints: int) -> tuple[NDArray[np.int64], NDArray[np.int64], Floats]:
@@ -99,17 +103,26 @@ class FrameWriter:
         self._heads = heads.reshape(-1).data
         self._states = values[:, layout.state]
         self._commands = values[:, layout.command].reshape(CAPACITY, len(COMMAND_ROWS), joints)
+        self._uncertainties = values[:, layout.uncertainty]
         self._truths = values[:, layout.truth]
         self.count = 0
 
     def write(
-        self, stamp: int, marks: int, state: Floats, command: Floats, truth: Floats | None
+        self,
+        stamp: int,
+        marks: int,
+        state: Floats,
+        command: Floats,
+        truth: Floats | None,
+        uncertainty: Uncertainty | None = None,
     ) -> None:
         row = self.count % CAPACITY
         self._states[row] = state
         self._commands[row] = command
         if truth is not None:
             self._truths[row] = truth
+        if uncertainty is not None:
+            self._uncertainties[row] = uncertainty
         head = _HEAD * row
         self._heads[head] = stamp
         self._heads[head + 1] = time.monotonic_ns()

@@ -11,6 +11,7 @@ from simreal_deploy.common.real_time import RealTime
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.driver import Remote
+from simreal_deploy.robot.imu_mount import ImuMount
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.modes import Fault, Mode
 from simreal_deploy.servo.payloads import Parts, join_stamp, split_stamp, state_parts
@@ -128,6 +129,9 @@ class Hello(NamedTuple):
     lockstep: bool = False
     robot_files: tuple[str, str] = ("", "")
     """The absolute paths of the robot file and of its model."""
+    imu_mount: ImuMount = ImuMount()
+    foreign_joints: bool = False
+    """The driver itself reads topics, so the robot belongs to another ROS stack."""
 
 
 @plain(3)

@@ -14,6 +14,8 @@ from simreal_deploy.common.real_time import collect_garbage
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.frame_names import base_frame
+from simreal_deploy.robot.imu_mount import ImuMount
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
 from simreal_deploy.servo import messages
@@ -112,13 +114,15 @@ class Servo:
             signals=sorted(interface.signals),
             period=self.driver.period,
             simulated=bool(interface.simulator),
-            base_frame=robot.source.model.body(robot.root_body).name or "base_link",
+            base_frame=base_frame(robot),
             emulated=bool(interface.emulation),
             reads=interface.topics,
             gantry=bool(interface.stage) and robot.floating,
             late_estimate=interface.estimate_is_optional,
             lockstep=self.setup.lockstep,
             robot_files=(str(robot.path.absolute()), str(robot.source.path.absolute())),
+            imu_mount=ImuMount.of(robot),
+            foreign_joints=bool(self.driver.topics),
         )
 
     def run(self) -> messages.Ended:
@@ -216,7 +220,9 @@ class Servo:
     def _keep_frame(self, stamp: int, truth: Floats | None, *, asked: bool) -> None:
         sampled = asked or stamp - self._sampled >= SAMPLE_PERIOD
         marks = 0
+        uncertainty = None
         if sampled:
+            uncertainty = self.interface.uncertainty
             marks |= Mark.SAMPLED
             self._sampled = stamp
             if self.interface.emulation:
@@ -227,7 +233,9 @@ class Servo:
             marks |= Mark.RUNNING
         if self._unestimated:
             marks |= Mark.UNESTIMATED
-        self._frames.write(stamp, marks, self.state.data, self.loop.command.data, truth)
+        self._frames.write(
+            stamp, marks, self.state.data, self.loop.command.data, truth, uncertainty
+        )
         interest = self.inbox.heartbeat.frames
         if interest == _ALL or (sampled and interest == _SAMPLED):
             if self.link.backed_up:  # the next notice covers this frame too

@@ -9,11 +9,11 @@ from support import needs
 from support.cases import Case
 
 from simreal_deploy import Policy, Robot
-from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.importers.importer import import_policy
 from simreal_deploy.importers.overrides import Overrides
 from simreal_deploy.rollout.rollout import SingleRollout
+from simreal_deploy.sim.world import World
 
 pytestmark = pytest.mark.slow
 
@@ -23,9 +23,9 @@ def estimating(robot):
     return Robot(robot.path, robot.file.model_copy(update={"odom": odom}), robot.source)
 
 
-def walk(policy, command, seconds):
+def walk(policy, command, seconds, world=""):
     """The root's forward speed, and the estimate's errors of velocity, from the fourth second."""
-    rollout = SingleRollout(policy)
+    rollout = SingleRollout(policy, World.load(world))
     plant = rollout.plant
     state = rollout.state
     span = (round(time / plant.period) for time in (4, seconds))
@@ -57,8 +57,16 @@ def test_a_public_policy_keeps_its_speed(tmp_path, name):
 
 @pytest.mark.parametrize("world", ["", "realistic"])
 def test_the_go2_is_tracked_through_a_turn_and_does_not_sink(go2, monkeypatch, world):
-    interface = RobotInterface(DriverConfig("go2", "mujoco", world=world), estimating(go2))
-    monkeypatch.setattr(RobotInterface, "of", lambda *_, **__: interface)
-    _, errors = walk(Policy.load("go2_walk", interface.robot), [0.7, 0.2, 0.6], 8)
+    made = []
+
+    def always_estimating(*given, estimate):  # this policy does not read the velocity
+        made.append(RobotInterface(*given))
+        return made[-1]
+
+    monkeypatch.setattr("simreal_deploy.rollout.rollout.RobotInterface", always_estimating)
+    _, errors = walk(Policy.load("go2_walk", estimating(go2)), [0.7, 0.2, 0.6], 8, world)
+    uncertainty = made[-1].uncertainty
+    assert 0.3 < rms(errors) / np.sqrt(3) / uncertainty.velocity < 1.3
+    assert 0.05 < uncertainty.height < uncertainty.level < 0.2  # after about 5 m
     assert rms(errors) < 0.05
     assert abs(errors[:, 2].mean()) < 0.012

@@ -148,6 +148,11 @@ def test_a_public_policy_walks_and_its_recording_is_whole(tmp_path):
     stamps = [each.header.stamp for each in read_bag(bag, "/joint_states")]
     times = np.array([stamp.sec + 1e-9 * stamp.nanosec for stamp in stamps])
     assert np.ptp(np.diff(times[times > 0.1])) < 1e-6
+    odom, truth = (read_bag(bag, topic)[-1] for topic in ("/odom", "/sim/ground_truth"))
+    assert (odom.child_frame_id, odom.header.stamp) == (truth.child_frame_id, truth.header.stamp)
+    assert odom.pose.pose.position.z == pytest.approx(truth.pose.pose.position.z, abs=0.002)
+    assert min(odom.pose.covariance[::7].min(), odom.twist.covariance[::7].min()) > 0
+    assert read_bag(bag, "/imu/odom")[-1].child_frame_id == "imu_link"
     kept = Policy.load(bag / "bundle", Robot.load(bag / "robot"))
     assert case.worst_error(kept, 20) < 1e-3
 

@@ -70,18 +70,23 @@ def test_a_late_estimate_is_what_the_loop_would_have_made(go2):
     late = LateEstimate(go2, measured, 0.002)
     state = RobotState.zeros(go2)
     layout = state_layout(12)
+    frame = FrameLayout.of(12)
     for tick, _ in zip(range(500), rollout.run(np.array([0.5, 0.0, 0.0])), strict=False):
         fresh = tick % 7 != 3
         if fresh:
             state.data = rollout.state.data
             in_loop.update(state, 0.002 * tick)
-        values = state.data.copy()
+        values = np.zeros(frame.truth.stop)
+        values[frame.state] = state.data
         values[layout["base_lin_vel"].start : layout["base_pos"].stop] = 0.0
-        marks = Mark.UNESTIMATED | Mark.FRESH * fresh
+        marks = Mark.UNESTIMATED | Mark.SAMPLED | Mark.FRESH * fresh
         late.complete(Frame(10**18 + 2_000_000 * tick, 0, marks, values))
-        assert_allclose(values, state.data, atol=1e-9)
+        assert_allclose(values[frame.state], state.data, atol=1e-9)
+        assert_allclose(values[frame.uncertainty], in_loop.uncertainty, atol=1e-9)
     assert state.base_pos[0] > 0.2
     for after, shown in ((1, state.base_pos), (2, [*state.base_pos[:2], 0.3])):
         values[layout["base_pos"]] = [0.1, 0.0, 0.3]  # the loop has begun to estimate
-        late.complete(Frame(10**18 + after * 10**9, 0, 0, values))
+        values[frame.uncertainty] = [0.02, 0.0, 0.0, 0.0]
+        late.complete(Frame(10**18 + after * 10**9, 0, Mark.SAMPLED, values))
+        assert values[frame.uncertainty][1] >= in_loop.uncertainty.level * 0.999 > 0
         assert_allclose(values[layout["base_pos"]], shown)

@@ -13,6 +13,7 @@ from simreal_deploy.common.progress import Progress
 from simreal_deploy.common.stamps import GAINS_PREFIX, stamp_of
 from simreal_deploy.estimation.estimator import ESTIMATED
 from simreal_deploy.recording.reading.bag import Bag
+from simreal_deploy.recording.reading.roles import imu_odometry
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.state import state_layout
 from simreal_deploy.safety.profile import Profile
@@ -48,7 +49,7 @@ class Ticks:
         """`with_estimate`: a base velocity that the recorded policy did without comes from odom."""
         self._bag = bag
         self._roles = {bag.find(name): name for name in _TOPICS}
-        if with_estimate and (odom := bag.find("odom")):
+        if with_estimate and (odom := imu_odometry(bag)):
             self._roles[odom] = "odom"
         self._with_estimate = with_estimate
         self._late_estimate = False

@@ -34,7 +34,6 @@ _OURS = {
     COMMANDS: "joint_command/applied",
     GAINS: "joint_gains/applied",
     IMU: "imu/data",
-    ODOM: "odom",
     MODE: "mode",
     POLICY: "policy/input",
     INFO: "robot/info",
@@ -47,10 +46,17 @@ def is_ours(bag: Bag) -> bool:
     return bag.find(_OURS[COMMANDS]) is not None
 
 
+def imu_odometry(bag: Bag) -> str | None:
+    """Our topic with the IMU's own velocity and position. Without imu/odom, odom is that."""
+    return bag.find("imu/odom") or bag.find("odom")
+
+
 def choose_topics(bag: Bag, options: LogOptions, notes: list[str]) -> dict[str, str]:
     """The topic for each role that has one."""
     named = {role: _named(bag, role, name) for role, name in options.topics.items()}
     chosen = {role: bag.find(name) for role, name in _OURS.items()} if is_ours(bag) else {}
+    if is_ours(bag):
+        chosen[ODOM] = imu_odometry(bag)
     chosen |= named
     for role in () if is_ours(bag) else TYPES:
         if role == IMU and bag.topics.get(chosen.get(STATES) or "") in LOW_STATES:

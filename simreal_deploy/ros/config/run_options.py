@@ -187,7 +187,10 @@ class RunOptions:
             "How far that twin may lead a joint.", Node.POLICY, "RAD", _positive, zero_is_unset=True
         ),
     ] = 0.0
-    tf: Annotated[bool, Option("Publish TF, for RViz and Foxglove.", Node.ROBOT)] = True
+    tf: Annotated[bool, Option("Publish TF and robot_description.", Node.ROBOT)] = True
+    odom_tf: Annotated[bool, Option("Publish the transform from odom to the base.", Node.ROBOT)] = (
+        True
+    )
     gamepad: Annotated[
         str, Option("Of the topic joy: auto, off, xbox, ...", Node.ROBOT, "LAYOUT", _layout)
     ] = "auto"

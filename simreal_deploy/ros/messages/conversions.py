@@ -11,10 +11,12 @@ from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import Float64MultiArray, MultiArrayDimension
 
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.estimation.uncertainty import ACCEL_STD, GYRO_STD, TILT_STD
 from simreal_deploy.robot.command import KP, MotorCommand
+from simreal_deploy.robot.frame_names import IMU_FRAME
 from simreal_deploy.servo.messages import Report
 
-IMU_FRAME = "imu_link"
+ABSOLUTE_HEADING_STD = 0.1  # rad. It drifts without bound, so only its changes should be fused
 
 
 def _set(target: Any, fields: str, values: Floats) -> None:
@@ -51,22 +53,33 @@ def imu(quat: Floats, rate: Floats | None, acceleration: Floats | None) -> Imu:
     message = Imu()
     message.header.frame_id = IMU_FRAME
     _set(message.orientation, "wxyz", quat)
-    for field, values in (("angular_velocity", rate), ("linear_acceleration", acceleration)):
+    message.orientation_covariance[::4] = np.square([TILT_STD, TILT_STD, ABSOLUTE_HEADING_STD])
+    for field, values, std in (
+        ("angular_velocity", rate, GYRO_STD),
+        ("linear_acceleration", acceleration, ACCEL_STD),
+    ):
         if values is None:
             getattr(message, f"{field}_covariance")[0] = -1.0  # ROS's mark for an absent field
         else:
             _set(getattr(message, field), "xyz", values)
+            getattr(message, f"{field}_covariance")[::4] = std**2
     return message
 
 
 def odometry(frame: str, child: str, values: Floats) -> Odometry:
-    """`values` are position, quaternion, and linear and angular velocity in the child's frame."""
+    """`values` are position, quaternion, and linear and angular velocity in the child's frame.
+
+    Twelve variances may follow: of the pose, and then of the twist.
+    """
     message = Odometry(child_frame_id=child)
     message.header.frame_id = frame
     _set(message.pose.pose.position, "xyz", values[:3])
     _set(message.pose.pose.orientation, "wxyz", values[3:7])
     _set(message.twist.twist.linear, "xyz", values[7:10])
-    _set(message.twist.twist.angular, "xyz", values[10:])
+    _set(message.twist.twist.angular, "xyz", values[10:13])
+    if len(values) > 13:
+        message.pose.covariance[::7] = values[13:19]
+        message.twist.covariance[::7] = values[19:]
     return message
 
 

@@ -9,7 +9,9 @@ from rosgraph_msgs.msg import Clock
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.stamps import NANOSECONDS
-from simreal_deploy.robot.state import state_layout
+from simreal_deploy.estimation.uncertainty import Uncertainty
+from simreal_deploy.robot.frame_names import IMU_FRAME, ODOM_FRAME
+from simreal_deploy.robot.state import RobotState, state_layout
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.template import Template
 from simreal_deploy.ros.messages.topics import Topic
@@ -17,8 +19,8 @@ from simreal_deploy.servo.frames import FrameLayout, Frames, Mark
 from simreal_deploy.servo.messages import Hello
 
 OF_FRAMES = (
-    *(topics.APPLIED_GAINS, topics.JOINT_STATES, topics.APPLIED_COMMAND, topics.IMU, topics.ODOM),
-    *(topics.GROUND_TRUTH, topics.CLOCK),
+    *(topics.APPLIED_GAINS, topics.JOINT_STATES, topics.APPLIED_COMMAND, topics.IMU),
+    *(topics.IMU_ODOM, topics.ODOM, topics.GROUND_TRUTH, topics.CLOCK),
 )
 
 
@@ -27,7 +29,9 @@ class FrameMessages:
         """`resolve` gives a topic's full name."""
         names = hello.joint_names
         signals = state_layout(len(names))
-        layout = FrameLayout.of(len(names))
+        self._layout = layout = FrameLayout.of(len(names))
+        self._hello = hello
+        self._state = RobotState(len(names))
         self._gains_part = slice(layout.command.stop - 2 * len(names), layout.command.stop)
         self._last_gains = b""
 
@@ -47,10 +51,10 @@ class FrameMessages:
         def imu(values: Floats) -> Any:
             return conversions.imu(*parts(values, "base_quat", "base_ang_vel", "base_lin_acc"))
 
-        def odom(values: Floats) -> Any:
+        def imu_odom(values: Floats) -> Any:
             order = ("base_pos", "base_quat", "base_lin_vel", "base_ang_vel")
             joined = np.concatenate([values[signals[name]] for name in order])
-            return conversions.odometry("odom", conversions.IMU_FRAME, joined)
+            return conversions.odometry(ODOM_FRAME, IMU_FRAME, joined)
 
         def truth(values: Floats) -> Any:
             return conversions.odometry("world", hello.base_frame, values[layout.truth])
@@ -64,7 +68,7 @@ class FrameMessages:
                 (topics.JOINT_STATES, joints, "joint_pos"),
                 (topics.APPLIED_COMMAND, applied, "joint_pos"),
                 (topics.IMU, imu, "base_quat"),
-                (topics.ODOM, odom, "base_lin_vel"),
+                (topics.IMU_ODOM, imu_odom, "base_lin_vel"),
             )
             if signal in hello.signals and resolve(topic.name) not in taken
         }
@@ -72,6 +76,9 @@ class FrameMessages:
         self._truth = Template(truth, size)
         self.sampled = [topics.GROUND_TRUTH] if hello.simulated or hello.emulated else []
         """The topics that only a sampled frame is on."""
+        self._odom = Template(lambda v: conversions.odometry(ODOM_FRAME, hello.base_frame, v), 25)
+        if "base_lin_vel" in hello.signals and resolve(topics.ODOM.name) not in taken:
+            self.sampled.append(topics.ODOM)
         if hello.lockstep:
             self.sampled.append(topics.CLOCK)
         self.topics = [*self._every_tick, topics.APPLIED_GAINS, *self.sampled]
@@ -105,6 +112,17 @@ class FrameMessages:
                 yield topic, frames.clocks, template.fill_all(frames.values, frames.stamps)
         if sampled and topics.GROUND_TRUTH in wanted:
             yield topics.GROUND_TRUTH, *chosen(self._truth, sampled)
+        if sampled and topics.ODOM in wanted:
+            rows = np.array([self._base(frames.values[at]) for at in sampled])
+            messages = self._odom.fill_all(rows, [frames.stamps[at] for at in sampled])
+            yield topics.ODOM, [frames.clocks[at] for at in sampled], messages
+
+    def _base(self, values: Floats) -> list[float]:
+        """The root body's pose and twist, and their variances."""
+        self._state.data = values[: self._state.data.size]
+        uncertainty = Uncertainty(*values[self._layout.uncertainty].tolist())
+        variances = uncertainty.variances(simulated=self._hello.simulated)
+        return [*self._hello.imu_mount.base(self._state).tolist(), *variances]
 
 
 def _clock(stamp: int) -> bytes:

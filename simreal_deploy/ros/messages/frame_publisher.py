@@ -12,7 +12,9 @@ from simreal_deploy.servo.payloads import RobotFrame
 if TYPE_CHECKING:
     from simreal_deploy.ros.messages.tf_publisher import TfPublisher
 
-NEED_ESTIMATE = frozenset({topics.ODOM, topics.FRAME, topics.TF, topics.POLICY_REQUEST})
+NEED_ESTIMATE = frozenset(
+    {topics.IMU_ODOM, topics.ODOM, topics.FRAME, topics.TF, topics.POLICY_REQUEST}
+)
 _OF_WHOLE_FRAMES = frozenset({topics.FRAME, topics.TF})
 
 
@@ -28,8 +30,8 @@ class FramePublisher:
         self._tf = tf
         offered = (*self._messages.topics, topics.POLICY_REQUEST, topics.FRAME)
         self.publishers = {topic: topic.publisher(node) for topic in offered}
-        if tf and (publisher := tf.begin(node, hello)):
-            self.publishers[topics.TF] = publisher
+        if tf:
+            self.publishers[topics.TF] = tf.begin(node, hello)
         self._request_form: tuple[list[tuple[str, int]], Template] | None = None
         # For a twin, which could not piece this together: joint_states may be another stack's.
         whole = RobotFrame.parts(len(names))

@@ -1,8 +1,8 @@
 """Publishes the robot's frames and looks, for RViz and Foxglove."""
 
 import struct
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from geometry_msgs.msg import Point
@@ -13,17 +13,23 @@ from visualization_msgs.msg import Marker, MarkerArray
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.robot.figure import Figure
+from simreal_deploy.robot.frame_names import (
+    IMU_FRAME,
+    ODOM_FRAME,
+    base_frame,
+    body_frame,
+    imu_place,
+)
+from simreal_deploy.robot.link_tree import IDENTITY, LinkTree, compose
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.shapes import shapes
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.ros.messages import topics
-from simreal_deploy.ros.messages.conversions import IMU_FRAME
 from simreal_deploy.servo.frames import Frame
 from simreal_deploy.servo.messages import Hello
 
 PERIOD = 40_000_000  # ns
 TRIANGLES = 40_000  # 3 MB. In the message, meshes need no file on the viewer's host
-ODOM_FRAME = "odom"
 _ROS_ORDER = [0, 1, 2, 4, 5, 6, 3]
 
 
@@ -52,18 +58,30 @@ class Transforms:
         return b"\0\1\0\0" + self._body  # CDR, little-endian
 
 
+class _Edge(NamedTuple):
+    parent: str
+    row: int | None
+    """Of the body in the figure's poses; None if only `offset` places the child."""
+    offset: Floats | None = None
+
+    def pose(self, bodies: Floats) -> Floats | None:
+        if self.row is None:
+            return self.offset
+        pose: Floats = bodies[self.row]
+        return pose if self.offset is None else compose(pose, self.offset)
+
+
 class TfPublisher:
     """It is made before the servo process starts, since meshes take a while."""
 
-    def __init__(self, robot: Robot) -> None:
+    def __init__(self, robot: Robot, *, from_odom: bool = True) -> None:
+        """Without `from_odom`, another node places the base."""
         self._robot = robot
+        self._placed = from_odom
         self._figure = Figure(robot)
         self._state = RobotState.zeros(robot)
-        model = robot.source.model
-        self._names = {0: ODOM_FRAME}
-        for body in self._figure.bodies:
-            unnamed = "base_link" if body == robot.root_body else f"body_{body}"
-            self._names[body] = model.body(body).name or unnamed
+        self._names = {0: ODOM_FRAME} | {at: body_frame(robot, at) for at in self._figure.bodies}
+        self._plan: tuple[list[_Edge], Transforms] | None = None
         self._markers = serialize_message(self._looks())
         self._publisher: Any = None
         self._last = -PERIOD
@@ -86,37 +104,65 @@ class TfPublisher:
         return array
 
     def begin(self, node: Any, hello: Hello) -> Any:
-        """Gives the publisher, if any. A frame has one parent, so another stack's TF stands."""
+        """Gives the publisher."""
         robot = self._robot
-        figure = self._figure
-        names = self._names
-        reads = {node.resolve_topic_name(name) for name in hello.reads}
-        if reads - {node.resolve_topic_name(name) for name in robot.file.sensor_topics}:
-            node.get_logger().info("no TF: the stack that publishes the joint states has its own")
-            return None
         self._oriented = robot.floating and "base_quat" in hello.signals
         outside = robot.file.odom.topic and not (hello.simulated or hello.emulated)
-        placed = not robot.floating or (self._oriented and not outside)
-        self._rows = [at for at, parent in enumerate(figure.parents) if parent or placed]
-        edges = [(names[figure.parents[at]], names[figure.bodies[at]]) for at in self._rows]
-        self._imu = np.empty((0, 7))
-        if IMU_FRAME not in names.values():
-            carrier = robot.root_body
-            self._imu = np.array([[0.0, 0, 0, 1, 0, 0, 0]])
-            if robot.file.imu.site:
-                site = robot.source.model.site(robot.file.imu.site)
-                carrier = int(site.bodyid[0])
-                self._imu = np.array([[*site.pos, *site.quat]])
-            edges.append((names.get(carrier, ODOM_FRAME), IMU_FRAME))
-        self._message = Transforms(edges)
+        self._placed &= not robot.floating or (self._oriented and not outside)
+        self.leave_to("", None)
         self._publisher = topics.TF.publisher(node)
         self._latched = topics.MARKERS.publisher(node)
         self._latched.publish(self._markers)
         return self._publisher
 
+    def pause(self) -> None:
+        """Until `leave_to` says which frames are ours."""
+        self._plan = None
+
+    def leave_to(self, urdf: str, measured: Collection[str] | None) -> list[str]:
+        """Publish only what a robot_state_publisher with this URDF, if any, leaves out.
+
+        `measured` is as for `LinkTree`. Gives what had to be assumed.
+        """
+        edges = self._edges()
+        notes = []
+        if urdf:
+            tree = LinkTree(urdf, measured)
+            base = base_frame(self._robot)
+            placing = edges.get(base)
+            edges = {child: edge for child, edge in edges.items() if child not in tree.published}
+            if self._robot.floating and base not in tree.links:
+                if (root := tree.root) not in (*edges, ODOM_FRAME):
+                    edges[root] = _Edge(base, None, np.array(IDENTITY))
+                    notes.append(f"robot_description has no link {base}; taking {root} for it")
+            elif self._robot.floating and placing and base in tree.published:
+                # A frame has one parent, so odom must lead to the root, such as base_footprint.
+                top = tree.top(base)
+                if top and top[0] != ODOM_FRAME:
+                    edges[top[0]] = placing._replace(offset=top[1])
+        names = [(edge.parent, child) for child, edge in edges.items()]
+        self._plan = (list(edges.values()), Transforms(names)) if edges else None
+        return notes
+
+    def _edges(self) -> dict[str, _Edge]:
+        """All of ours, by their child."""
+        names = self._names
+        figure = self._figure
+        edges = {
+            names[body]: _Edge(names[parent], row)
+            for row, (body, parent) in enumerate(zip(figure.bodies, figure.parents, strict=True))
+            if (parent or self._placed) and names[body] != names[parent]
+        }
+        if IMU_FRAME not in names.values():
+            carrier, pose = imu_place(self._robot)
+            edges[IMU_FRAME] = _Edge(names.get(carrier, ODOM_FRAME), None, pose)
+        return edges
+
     def frame(self, frame: Frame) -> None:
-        if self._publisher is None or frame.stamp - self._last < PERIOD:
+        plan = self._plan  # another thread may replace it
+        if plan is None or frame.stamp - self._last < PERIOD:
             return
+        edges, message = plan
         state = self._state
         figure = self._figure
         self._last = frame.stamp
@@ -125,6 +171,7 @@ class TfPublisher:
             base = None
             if self._oriented:
                 base = figure.base_from_imu(state.joint_pos, state.base_pos, state.base_quat)
-            poses = np.vstack([figure.pose(state.joint_pos, base)[self._rows], self._imu])
+            bodies = figure.pose(state.joint_pos, base)
+            poses = np.array([edge.pose(bodies) for edge in edges])
         if np.isfinite(poses).all():
-            self._publisher.publish(self._message.fill(poses, frame.stamp))
+            self._publisher.publish(message.fill(poses, frame.stamp))

@@ -62,6 +62,7 @@ class Topic:
 
 JOINT_STATES = Topic("joint_states", JointState)
 IMU = Topic("imu/data", Imu)
+IMU_ODOM = Topic("imu/odom", Odometry)
 ODOM = Topic("odom", Odometry)
 APPLIED_COMMAND = Topic("joint_command/applied", JointState)
 APPLIED_GAINS = Topic("joint_gains/applied", JointState, latched=True, restless=True)
@@ -71,6 +72,7 @@ MODE = Topic("mode", String, latched=True)
 ROBOT_INFO = Topic("robot/info", String, latched=True)
 ACTIVE_POLICY = Topic("policy/active", String, latched=True)
 TF = Topic("tf", TFMessage, foreign=True)
+ROBOT_DESCRIPTION = Topic("robot_description", String, latched=True)
 MARKERS = Topic("robot/markers", MarkerArray, latched=True)
 POLICY_REQUEST = Topic("policy/request", Float64MultiArray)
 FRAME = Topic("robot/frame", Float64MultiArray)
@@ -106,7 +108,7 @@ def cmd_vel(*, stamped: bool) -> Topic:
 def recorded(*, stamped_cmd_vel: bool) -> list[Topic]:
     """Those of the robot and the policy end with the one that each node makes last."""
     return [
-        *(JOINT_STATES, IMU, ODOM, APPLIED_COMMAND, APPLIED_GAINS, GROUND_TRUTH, CLOCK),
+        *(JOINT_STATES, IMU, IMU_ODOM, ODOM, APPLIED_COMMAND, APPLIED_GAINS, GROUND_TRUTH, CLOCK),
         *((TF, MARKERS) if TF.kind else ()),
         *(COMMAND, GAINS, POLICY_INPUT, OBSERVATION, ACTION, FOLLOWED_TWIN),
         *(TWIN_JOINTS, TWIN_POSE, TWIN_JOINT_GAP, TWIN_BASE_GAP, TWIN_ESTIMATE),

@@ -28,6 +28,7 @@ from simreal_deploy.ros.config.run_options import NodeOptions
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.command_intake import CommandIntake
 from simreal_deploy.ros.messages.frame_publisher import FramePublisher
+from simreal_deploy.ros.messages.robot_description import RobotDescription
 from simreal_deploy.ros.nodes import runner
 from simreal_deploy.ros.nodes.emulated_remote import EmulatedRemote
 from simreal_deploy.ros.nodes.gamepad import Gamepad
@@ -85,6 +86,12 @@ class RobotNode(runner.NodeProcess):
         self._forwarded: signal.Signals | None = None
         self.born = time.monotonic()
 
+        self._description: RobotDescription | None = None
+        if options.tf and hello.foreign_joints:
+            self.log.info("no TF or URDF: the stack that publishes the joint states has its own")
+            tf = None
+        elif options.tf:
+            self._description = RobotDescription(node, hello, tf)
         self._frames = FramePublisher(node, hello, self._link.descriptor, tf)
         self._intake = CommandIntake(hello.joint_names, self._link.send)
         self._gamepad = Gamepad(
@@ -130,7 +137,7 @@ class RobotNode(runner.NodeProcess):
         # It brings MuJoCo, for which the servo process's start should not wait.
         from simreal_deploy.ros.messages.tf_publisher import TfPublisher
 
-        return TfPublisher(options.load_robot())
+        return TfPublisher(options.load_robot(), from_odom=options.odom_tf)
 
     def _inline_policy(self) -> "InlinePolicy":
         from simreal_deploy.ros.nodes.inline_policy import InlinePolicy  # it brings onnxruntime
@@ -168,6 +175,8 @@ class RobotNode(runner.NodeProcess):
             self.log.warning(f"no policy_node has appeared in {self.where()}; is it running?")
         frames = self._frames
         if not next(self._beats) % LOOK_EVERY:
+            if self._description:
+                self._description.look()
             frames.look_for_subscribers()
         self._awaits_twin &= topics.FRAME not in frames.wanted
         all_there = len(self._policies) >= self._awaited and not self._awaits_twin

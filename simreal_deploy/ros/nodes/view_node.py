@@ -88,7 +88,7 @@ class ViewNode(runner.NodeProcess):
         pose = self._feed.pose
         if pose is None or feed.pose_topic is topics.GROUND_TRUTH:
             return pose
-        if feed.pose_topic is topics.ODOM:
+        if feed.pose_topic is topics.IMU_ODOM:
             return self._scene.robot.figure.base_from_imu(feed.joint_pos, pose[:3], pose[3:])
         return self._scene.on_the_floor(feed.joint_pos, pose[3:])
 

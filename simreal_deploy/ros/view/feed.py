@@ -19,7 +19,7 @@ from simreal_deploy.servo.payloads import RobotInfo
 SILENCE = 1.0  # s without a state
 REPORT_LIFE = 3.0  # s; they come once a second
 MAX_POLICIES = 32
-_DEPTHS = {topics.JOINT_STATES: 64, topics.GROUND_TRUTH: 1, topics.ODOM: 1, topics.IMU: 1}
+_DEPTHS = {topics.JOINT_STATES: 64, topics.GROUND_TRUTH: 1, topics.IMU_ODOM: 1, topics.IMU: 1}
 
 
 class Feed:
@@ -145,7 +145,7 @@ class Feed:
         self.same_joints = info.joint_names == self._robot.joint_names
         sources = (
             (topics.GROUND_TRUTH, virtual),
-            (topics.ODOM, "base_pos" in info.signals),
+            (topics.IMU_ODOM, "base_pos" in info.signals),
             (topics.IMU, "base_quat" in info.signals),
         )
         usable = (topic for topic, there in sources if there and self._robot.floating)
