@@ -28,7 +28,7 @@ from simreal_deploy.ros.config.policies import NamedPolicy, check_policies
 from simreal_deploy.ros.config.recording import check_recording
 from simreal_deploy.ros.config.run_options import RunOptions, parameters_of
 from simreal_deploy.ros.config.twin_options import TwinOptions
-from simreal_deploy.ros.view import require_viser
+from simreal_deploy.ros.view import access_token, require_viser
 from simreal_deploy.teleop.presence import HOW_TO_ATTEND
 
 HANG_IT = (
@@ -61,6 +61,7 @@ class Stack(RunOptions):
         self._check_ros()
         if self.view:
             require_viser()
+            access_token()
         robot = self.load_robot()
         plugins = split_paths(self.plugins)
         others = split_paths(self.also) if isinstance(self.also, str) else self.also

@@ -23,6 +23,8 @@ RHYTHMS = {
 """They differ without colour, which a pad and a Go2's lamp lack."""
 REPEAT = {Alert.FAULT: 30.0, Alert.HEAT: 15.0, Alert.BATTERY: 30.0, Alert.REFUSAL: 0.0}
 """s from one start to the next, at least. A reading that wavers at its limit is held to it too."""
+PULSE_COST = 0.0006  # s that a driver may take for a pulse; Unitree's takes half of it
+MAX_DEFERRAL = 0.05  # s for which a pulse waits for a tick with that much to spare
 MAX_SPOKEN = 60  # characters of a refusal's reason
 
 
@@ -76,9 +78,12 @@ class Alerter:
             elif name == "heat" and float(values["time_to_limit"]) <= self._settings.heat_warning:
                 self._wanted.setdefault(Alert.HEAT, "A motor is getting hot.")
 
-    def pulse(self, now: float) -> Pulse | None:
-        """The edge that is due, if any. After a late call, the rest is late too, not crowded."""
-        if now < self._next:
+    def pulse(self, now: float, slack: float = math.inf) -> Pulse | None:
+        """The edge that is due, if any. After a late call, the rest is late too, not crowded.
+
+        `slack` is the s until the next tick.
+        """
+        if now < self._next + (MAX_DEFERRAL if slack < PULSE_COST else 0.0):
             return None
         if self._wanted and not self._edges:
             self._begin(now)

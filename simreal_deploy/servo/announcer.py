@@ -110,10 +110,10 @@ class Announcer:
         self._health.refusal = reason
         self.note(reason)
 
-    def alert(self) -> None:
-        """Pass on any pulse that is due. Call it between ticks, where no command waits for it."""
+    def alert(self, slack: float) -> None:
+        """Pass on any pulse that is due. Call it between ticks, with the s until the next."""
         self._alerter.note_fault(self._guard.fault or self._guard.stopping_for)
-        if pulse := self._alerter.pulse(time.monotonic()):
+        if pulse := self._alerter.pulse(time.monotonic(), slack):
             self._interface.driver.indicate(pulse)
             self._link.send(pulse, droppable=True)
 

@@ -135,6 +135,7 @@ class Servo:
                 self.tick()
                 if self.exchange.unanswered is not None and self.driver.writes_at_once:
                     self.pass_on_answer()
+                self.announcer.alert(self.pacer.slack)
                 if not self.pacer.ticks % GARBAGE_TICKS:
                     collect_garbage()
                 self.pacer.advance(wait=not (self.setup.lockstep and guard.driving))
@@ -286,8 +287,7 @@ class Servo:
         try:
             self._requests.follow_up(now)
         except Refusal as refusal:
-            self._health.refusal = str(refusal)
-            self.announcer.note(str(refusal))
+            self.announcer.refuse_switch(str(refusal))
         if guard.asks_policy:
             self._watch_node(now)
         timed = setup.duration is not None

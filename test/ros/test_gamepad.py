@@ -52,7 +52,11 @@ def test_a_pad_starts_drives_and_stops_the_robot(driven, tmp_path):
     run, pad = driven
     operator = run.operator
     seen = run.operator.listen("OBSERVATION")
-    press_until(run, pad, (L1, X), lambda: "refused the gamepad's start: " in run.output)
+    rumble = operator.listen("RUMBLE")
+    # A refusal that comes before this subscriber is matched is not felt.
+    press_until(run, pad, (L1, X), lambda: {each.intensity for each in rumble} == {0.0, 1.0})
+    assert "refused the gamepad's start: " in run.output
+    assert {(each.type, each.id) for each in rumble} == {(1, 0)}  # all that joy's nodes take
     run_policy(run, pad)
     for forward, vx in ((1.0, 2.0), (-1.0, -1.0), (0.05, 0.0)):
         pad.set(forward=forward)

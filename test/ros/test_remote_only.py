@@ -99,6 +99,7 @@ def test_a_go2_rises_walks_and_lies_down(session, tmp_path):
     assert go2.worst_tilt < 0.35
     go2.press(L1, X)
     go2.until(lambda: "refused the remote's start: the battery is at 15%" in go2.run.output)
+    go2.until(lambda: "emulator: the head lamp flashes at level 10: " in go2.run.output)
     go2.run.process.terminate()
     assert go2.run.process.wait(WAIT_TIMEOUT) == 0
 

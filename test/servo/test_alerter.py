@@ -83,6 +83,14 @@ def test_an_emergency_stop_is_told_once(alerter):
     assert spoken(edges) == [(0, "Emergency stop.")]
 
 
+def test_a_pulse_waits_briefly_for_a_tick_with_time_to_spare(alerter):
+    alerter.note_refusal("not now")
+    assert alerter.pulse(0.0).on
+    assert alerter.pulse(0.31, slack=0.0002) is None
+    assert not alerter.pulse(0.32, slack=0.0015).on
+    assert alerter.pulse(0.68, slack=0.0).on
+
+
 def test_neither_mashed_buttons_nor_a_stall_crowd_the_g1s_light(alerter):
     times = []
     for now in (*np.arange(0, 0.4, 0.01), *np.arange(2, 9, 0.01)):

@@ -118,7 +118,7 @@ def test_a_refused_button_is_logged_and_reaches_the_robots_light_and_the_pad(ben
     bench.servo.driver.indicate = shown.append
     bench.hold("l1 y")
     assert bench.last(messages.Note).text.startswith("refused the remote's stand: stand needs")
-    bench.servo.announcer.alert()
+    bench.servo.announcer.alert(slack=1.0)
     bench.hold("")
     assert shown == [bench.last(Pulse)]
     assert shown[0].alert is Alert.REFUSAL

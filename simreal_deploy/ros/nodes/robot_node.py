@@ -20,6 +20,7 @@ from std_srvs.srv import Trigger
 from simreal_deploy.common.errors import Exit, InputError, SimrealError
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.signals import Ending
+from simreal_deploy.drivers.alerts import Pulse
 from simreal_deploy.ros import shutdown
 from simreal_deploy.ros.config.claim import is_overdue, servo_address, taken
 from simreal_deploy.ros.config.network import NAMESPACE_VARIABLE
@@ -296,6 +297,8 @@ class RobotNode(runner.NodeProcess):
                 self.log.info(f"mode: {message.mode.value}")
         elif isinstance(message, messages.Sticks):
             self._gamepad.take_remote(message)
+        elif isinstance(message, Pulse):
+            self._gamepad.rumble(message)
         elif isinstance(message, messages.InControl):
             self._gamepad.ranges = message.twist_range
             self._active.publish(String(data=message.name))

@@ -38,6 +38,7 @@ def engaged(bench, **settings):
     return driver
 
 
+@pytest.mark.realtime
 def test_a_g1_speaks_and_flashes_and_is_left_dark(bench_of, capfd):
     bench = bench_of("g1")
     heard = overhear(bench)
@@ -55,6 +56,7 @@ def test_a_g1_speaks_and_flashes_and_is_left_dark(bench_of, capfd):
     assert "emulator: the robot says 'Fault: fall.'" in capfd.readouterr().err
 
 
+@pytest.mark.realtime
 @pytest.mark.parametrize(("found", "flash"), [(0, 10), (8, 0)])
 def test_a_go2s_lamp_blinks_and_returns_to_its_level(bench_of, found, flash):
     bench = bench_of("go2")
@@ -74,6 +76,7 @@ def test_a_go2s_lamp_blinks_and_returns_to_its_level(bench_of, found, flash):
     ]
 
 
+@pytest.mark.realtime
 def test_a_robot_without_the_service_or_a_failed_request_costs_nothing(bench_of, monkeypatch):
     monkeypatch.setattr("simreal_deploy.drivers.unitree.emulator.indicator_of", lambda _: None)
     driver = engaged(bench_of("go2"))
@@ -88,6 +91,7 @@ def test_a_robot_without_the_service_or_a_failed_request_costs_nothing(bench_of,
     driver.indicate(OFF)
 
 
+@pytest.mark.realtime
 def test_the_robot_file_can_keep_the_robot_quiet(bench_of):
     bench = bench_of("go2")
     heard = overhear(bench)

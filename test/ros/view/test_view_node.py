@@ -235,10 +235,13 @@ def test_without_a_robot_it_can_only_stop(start):
     page.see("stop was not sent: robot_node cannot be reached")
 
 
-def test_a_bad_port_and_a_missing_viser_are_refused_up_front(monkeypatch):
+def test_a_bad_port_a_weak_token_and_a_missing_viser_are_refused_up_front(monkeypatch):
     given = {"policy": "two_link_wave", "robot": "two_link_arm", "view": True, "namespace": "none"}
     with pytest.raises(InputError, match="view_port: is 70000"):
         Stack(**given, view_port=70000).plan()
+    monkeypatch.setenv("SIMREAL_VIEW_TOKEN", "1234")
+    with pytest.raises(InputError, match="SIMREAL_VIEW_TOKEN: must be"):
+        Stack(**given).plan()
     find = importlib.util.find_spec
     monkeypatch.setattr(
         importlib.util, "find_spec", lambda name: None if name == "viser" else find(name)
