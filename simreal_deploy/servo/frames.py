@@ -83,12 +83,26 @@ class FrameLayout(NamedTuple):
         return cls(slice(0, state_end), slice(state_end, command_end), uncertainty, truth)
 
 
-def _views(memory: mmap.mmap, joints: int) -> tuple[NDArray[np.int64], NDArray[np.int64], Floats]:
+def _views(
+    memory: mmap.mmap | bytes, joints: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64], Floats]:
     """The count of frames so far, each frame's head, and each frame's values."""
     numbers = np.frombuffer(memory, np.int64, 1 + _HEAD * CAPACITY)
     values = np.frombuffer(memory, np.float64, offset=numbers.nbytes)
     width = FrameLayout.of(joints).truth.stop
     return numbers[:1], numbers[1:].reshape(CAPACITY, _HEAD), values.reshape(CAPACITY, width)
+
+
+def frames_in_copy(ring: bytes, joints: int, whole: int, written: int) -> Frames:
+    """Those that are intact in a copy of the ring, oldest first.
+
+    `whole` frames were there when the copy began. By its end, `written` were, and the writer may
+    have been at work on one more.
+    """
+    _, heads, values = _views(ring, joints)
+    rows = np.arange(max(written + 1 - CAPACITY, 0), whole) % CAPACITY
+    stamps, clocks, marks = heads[rows].T.tolist()
+    return Frames(stamps, clocks, marks, values[rows])
 
 
 class FrameWriter:

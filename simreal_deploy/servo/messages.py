@@ -201,15 +201,6 @@ class InControl(NamedTuple):
     twist_range: list[tuple[float, float]] | None = None
 
 
-class Announced(NamedTuple):
-    """Tells a recorder when the news was, which reaches it later by a topic."""
-
-    topic: str
-    text: str
-    clock: int
-    """ns on the monotonic clock."""
-
-
 class Sticks(NamedTuple):
     deflection: tuple[float, float, float] | None
     """Of the robot's own remote; None when it is lost."""

@@ -8,7 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 from support import bench
 from support.bundles import write_bundle
-from support.stack import WAIT_TIMEOUT
+from support.stack import WAIT_TIMEOUT, read_bag
+
+from simreal_deploy import Bag
 
 
 def two_ctrl_cs(run, robot):
@@ -21,6 +23,7 @@ ENDINGS = {
     "sigterm": (lambda run, _: run.process.terminate(), 0),
     "supervisor_killed": (lambda run, _: run.process.kill(), -signal.SIGKILL),
     "robot_node_killed": (lambda run, _: run.child("nodes.robot_node").kill(), 1),
+    "servo_killed": (lambda run, _: run.child("simreal_deploy.servo").kill(), 1),
     "exception": (lambda _, robot: robot.path.with_name("crash").touch(), 1),
 }
 
@@ -31,12 +34,19 @@ def robot(tmp_path):
 
 
 @pytest.fixture
-def run(start, robot, tmp_path):
+def name():
+    return ""
+
+
+@pytest.fixture
+def run(start, robot, tmp_path, name):
     bundle = write_bundle(tmp_path / "bundle", robot, rate=5)
     environment = bench.install(tmp_path / "site")
-    run = start(
-        "--policy", bundle, "--robot", robot.path, "--driver", "bench", environment=environment
-    )
+    words = ["--policy", bundle, "--robot", robot.path, "--driver", "bench"]
+    words += ["--record-faults", tmp_path / "faults"]
+    if name == "robot_node_killed":
+        words += ["--record-runs", tmp_path / "runs"]
+    run = start(*words, environment=environment)
     run.operator.reach("passive")
     run.operator.call_when_ready("stand")
     run.operator.call_when_ready("start")
@@ -48,7 +58,7 @@ def run(start, robot, tmp_path):
 @pytest.mark.slow
 @pytest.mark.realtime
 @pytest.mark.parametrize("name", ENDINGS)
-def test_an_ending_leaves_damping(run, robot, name):
+def test_an_ending_leaves_damping(run, robot, name, tmp_path):
     end, status = ENDINGS[name]
     servo = run.child("simreal_deploy.servo")
     end(run, robot)
@@ -59,6 +69,17 @@ def test_an_ending_leaves_damping(run, robot, name):
         [last.kp, last.kd, last.torque, last.target_vel], [[0, 0], [1, 1], [0, 0], [0, 0]]
     )
     assert ("Traceback" in run.output) == (name == "exception")
+    faults = list(tmp_path.glob("faults/*"))
+    assert len(faults) == (status == 1)
+    for folder in faults:
+        run.operator.wait(lambda folder=folder: str(folder) in run.output)
+        assert Bag.open(folder).notes["fault"]
+    if name == "robot_node_killed":
+        faults += [next(tmp_path.glob("runs/*"))]
+    for folder in faults:
+        assert read_bag(folder, "/mode")[-1].data == "fault"
+        statuses = (each for array in read_bag(folder, "/diagnostics") for each in array.status)
+        assert any(each.name == "robot_node: guard" and each.level == 2 for each in statuses)
 
 
 def has_ended(process):

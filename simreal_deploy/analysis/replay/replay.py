@@ -17,6 +17,7 @@ from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.estimation.estimator import ESTIMATED
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.steering import Steering
+from simreal_deploy.recording.folder import EPISODE_FOLDER
 from simreal_deploy.recording.provenance import (
     BUNDLE_FOLDER,
     ROBOT_FOLDER,
@@ -46,6 +47,8 @@ class _Comparison:
     unequal: int = 0
     unrecorded: int = 0
     skipped: int = 0
+    headless: int = 0
+    """Ticks of an episode that began before the recording."""
     worst: tuple[float, str] = (0.0, "")
     """The largest difference of a target position, and its joint."""
     firsts: dict[str, list[str]] = field(default_factory=dict)
@@ -75,6 +78,10 @@ class Replay:
         self._other = self._load(other) if other else None
         if self._other and self._other.needs & ESTIMATED:
             self._ticks = Ticks(bag, with_estimate=True)
+        elif (bag.folder / EPISODE_FOLDER).is_dir():  # of a fault, whose bag begins in mid-episode
+            origin = self._ticks.origin
+            self._ticks = Ticks(Bag.open(bag.folder / EPISODE_FOLDER))
+            self._ticks.origin = origin
         self._of = of
         self._state = RobotState.zeros(self._robot)
         self._runs: dict[int, _Comparison] = {}
@@ -136,6 +143,9 @@ class Replay:
             law.reset()
             run.episode = tick.episode
             run.expected = 0
+        if not run.episode:
+            run.headless += 1
+            return
         if (tick.episode, tick.number) != (run.episode, run.expected):
             run.skipped += 1  # a tick is lost, and with it the policy's memory
             return
@@ -199,6 +209,12 @@ def _findings(run: _Comparison) -> Iterator[Finding]:
     if run.unrecorded:
         text = f"{run.name}: the commands of {run.unrecorded} ticks are not in it"
         yield Finding("warning" if run.compared else "failure", "recording", text)
+    if run.headless:
+        text = (
+            f"{run.name}: {run.headless} ticks are of an episode that began before the recording, "
+            "and cannot be replayed without the policy's memory"
+        )
+        yield failure("recording", text)
     if run.skipped:
         text = f"{run.name}: {run.skipped} ticks follow a lost one, and cannot be replayed"
         yield failure("recording", text)

@@ -21,7 +21,9 @@ from simreal_deploy.common.errors import Exit, InputError, SimrealError
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.drivers.alerts import Pulse
+from simreal_deploy.recording.folder import require_writable
 from simreal_deploy.ros import shutdown
+from simreal_deploy.ros.black_box.handle import BlackBox, RunDescription, faults_folder
 from simreal_deploy.ros.config.claim import is_overdue, servo_address, taken
 from simreal_deploy.ros.config.network import NAMESPACE_VARIABLE
 from simreal_deploy.ros.config.option import Node
@@ -93,6 +95,7 @@ class RobotNode(runner.NodeProcess):
             tf = None
         elif options.tf:
             self._description = RobotDescription(node, hello, tf)
+        ring = os.dup(self._link.descriptor)
         self._frames = FramePublisher(node, hello, self._link.descriptor, tf)
         self._intake = CommandIntake(hello.joint_names, self._link.send)
         self._gamepad = Gamepad(
@@ -127,9 +130,23 @@ class RobotNode(runner.NodeProcess):
             needs_operator=not (hello.simulated or options.start),
             started=self._started,
         )
+        self._black_box = None if hello.simulated else self._keep_faults(options, hello, info, ring)
+        os.close(ring)
         self._info = topics.ROBOT_INFO.publisher(node)
         self._info.publish(String(data=info.encode()))
         self.every(HEARTBEAT_PERIOD, self._beat)
+
+    def _keep_faults(
+        self, options: NodeOptions, hello: messages.Hello, info: RobotInfo, ring: int
+    ) -> BlackBox:
+        folder = faults_folder(options)
+        try:
+            require_writable(folder)
+            self.log.info(f"the seconds before any fault will be kept in {folder}")
+        except InputError:
+            self.log.warning(f"no fault can be kept in {folder}; give another as `record_faults`")
+        names = self.node.get_namespace(), self.node.get_fully_qualified_name(), self._hardware
+        return BlackBox(RunDescription(options, folder, *names, hello, info), ring)
 
     def _tf_publisher(self, options: NodeOptions) -> "TfPublisher | None":
         if not topics.TF.kind:
@@ -320,10 +337,11 @@ class RobotNode(runner.NodeProcess):
     def _report_loss(self, how: str) -> None:
         fault = Fault(Cause.DRIVER, f"the servo process {how}")
         values = {"mode": Mode.FAULT.value, "cause": fault.cause.value}
+        reports = [messages.Report("guard", messages.ERROR, str(fault), values)]
+        if self._black_box:
+            self._black_box.tell_of_loss(fault, reports)
         self._publish(messages.ModeChange(Mode.FAULT, fault))
-        self._publish(
-            messages.ServoStatus([messages.Report("guard", messages.ERROR, str(fault), values)])
-        )
+        self._publish(messages.ServoStatus(reports))
 
     def close(self) -> None:
         self._link.close()
@@ -336,6 +354,8 @@ class RobotNode(runner.NodeProcess):
             self._servo.wait(CLOSE_TIMEOUT)
         except subprocess.TimeoutExpired:  # never killed: it alone can make the robot safe
             self.log.error(f"the servo process {self._servo.pid} is still there")
+        if self._black_box:
+            self._black_box.close()
         if self._stop:
             self._stop.close()
 
