@@ -76,6 +76,8 @@ class LinkTree:
         return max(roots, key=roots.count)
 
     def _root_of(self, link: str) -> str:
-        for _ in self.links:
-            link = self._parents.get(link, (link, None))[0]
+        for _ in self.links:  # no more, in case the links form a loop
+            if link not in self._parents:
+                break
+            link = self._parents[link][0]
         return link

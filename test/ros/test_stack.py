@@ -187,7 +187,8 @@ def test_an_operator_steers_in_a_namespace_with_stamped_twists(start, arm, tmp_p
         assert operator.call(service).success
         operator.reach(mode)
     run.process.terminate()
-    assert run.process.wait(30) == 0
+    assert run.process.wait(WAIT_TIMEOUT) == 0
+    assert "Traceback" not in run.output
     assert {each.linear.x for each in read_bag(tmp_path / "bag", "/lab/one/cmd_vel")} == {5, -0.5}
 
 

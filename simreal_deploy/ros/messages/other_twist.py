@@ -21,6 +21,7 @@ from simreal_deploy.ros.messages.polling import polled, waiting
 
 LOOK_PERIOD = 0.2  # s between looks for a publisher
 QUEUE_DEPTH = 1000
+END_TIMEOUT = 1.0  # s
 
 
 class _OtherTwist:
@@ -68,8 +69,7 @@ class OtherTwistListener(_OtherTwist):
         self._callback = callback
         self._open()  # now, as it keeps the interpreter's lock for as long as a policy's tick
         self._executor = SingleThreadedExecutor(context=self._own.context)
-        self._thread = threading.Thread(target=self._spin, name="cmd_vel", daemon=True)
-        self._closing = False
+        self._thread = threading.Thread(target=self._executor.spin, name="cmd_vel", daemon=True)
 
     def look(self) -> None:
         if self._subscription or not self._publishers():
@@ -83,16 +83,10 @@ class OtherTwistListener(_OtherTwist):
             f"want one type on a topic, set stamped_cmd_vel to {str(stamped).lower()}"
         )
 
-    def _spin(self) -> None:
-        while not self._closing:
-            self._executor.spin_once()
-
     def close(self) -> None:
-        self._closing = True
+        self._executor.shutdown(timeout_sec=END_TIMEOUT)
         if self._subscription:
-            self._executor.wake()
-            self._thread.join()
-        self._executor.shutdown()
+            self._thread.join(END_TIMEOUT)
         super().close()
 
 

@@ -100,7 +100,8 @@ class RobotDescription:
         program = ["nice", sys.executable, "-m", "simreal_deploy.robot.urdf_writer"]
         try:
             command = [*program, *self._hello.robot_files]
-            result.set_result(subprocess.run(command, capture_output=True, check=False))
+            done = subprocess.run(command, capture_output=True, check=False, start_new_session=True)
+            result.set_result(done)
         except OSError as error:
             result.set_exception(error)
 
