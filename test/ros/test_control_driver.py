@@ -5,6 +5,7 @@ import contextlib
 import math
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,10 +15,14 @@ from support.stack import WAIT_TIMEOUT, new_domain
 
 needs.module("rclpy")
 
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from lifecycle_msgs.msg import State, TransitionEvent
 from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
+from std_srvs.srv import Trigger
 
 from simreal_deploy import RobotState
 from simreal_deploy.common.errors import DriverError, InputError
@@ -27,6 +32,7 @@ from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.ros.config.network import NAMESPACE_VARIABLE
 from simreal_deploy.ros.embedded.node import EmbeddedNode
+from simreal_deploy.ros.ros2_control.activity import PolledService, failed_components
 from simreal_deploy.ros.ros2_control.joint_reader import JointReader
 
 PATIENT = {"state_timeout": 0.5}
@@ -113,6 +119,13 @@ def driver_for(stack, folder, interface):
 
 def failures(driver):
     return " ".join(each.text for each in driver.inspect() if each.level == "failure")
+
+
+def fault_codes(driver):
+    """None without a state."""
+    state = RobotState.zeros(driver.robot)
+    with contextlib.suppress(DriverError):
+        return state.joint_fault.tolist() if driver.read(state) else None
 
 
 def fails(driver, words):
@@ -283,3 +296,82 @@ def test_the_emulated_arm_follows_and_a_mute_joint_is_named(stack, tmp_path, int
     until(arrived)
     interface.emulation.suffer(mute="elbow")
     fails(interface.driver, "no fresh state of elbow")
+    if interface.topics == ["sim/joint_states"]:
+        interface.emulation.suffer(mute="")
+        until(lambda: fault_codes(interface.driver) == [0, 0])
+        interface.emulation.suffer(inactive=True)
+        fails(interface.driver, "arm_controller is inactive")
+        interface.emulation.suffer(inactive=False)
+        until(lambda: fault_codes(interface.driver) == [0, 0])
+        interface.emulation.suffer(fail="elbow")
+        fails(interface.driver, "is inactive|hardware .* has stopped")
+        until(lambda: "has stopped: none is active" in failures(interface.driver))
+
+
+def manager(controller, namespace, state):
+    """It reports as Jazzy's does: on the one /diagnostics, and without its namespace."""
+    home = controller.ros.node
+    node = rclpy.create_node("controller_manager", namespace=namespace, context=home.context)
+    reports = node.create_publisher(DiagnosticArray, "/diagnostics", 1)
+    status = DiagnosticStatus(
+        name="controller_manager: Controllers Activity",
+        values=[KeyValue(key="arm_controller.state", value=state)],
+    )
+    return node, home.create_timer(0.02, lambda: reports.publish(DiagnosticArray(status=[status])))
+
+
+@pytest.mark.realtime
+def test_an_inactive_controller_is_refused_and_then_a_fault(stack, tmp_path):
+    controller = Controller(stack, "position")
+    node = controller.ros.node
+    events = node.create_publisher(TransitionEvent, "~/transition_event", 10)
+    _ours, reporting = manager(controller, node.get_namespace(), "inactive")
+    driver = driver_for(stack, tmp_path, "position")
+    driver.open()
+    until(lambda: "arm_controller is inactive" in failures(driver))
+    with pytest.raises(DriverError, match="switch_controllers --activate arm_controller"):
+        driver.engage()
+
+    # From here on, only another robot's manager says `inactive`.
+    reporting.cancel()
+    _theirs = manager(controller, "/another_robot", "inactive")
+    until(lambda: driver._ros.node.count_publishers("/diagnostics") == 2)
+
+    def becomes(state, condition):
+        event = TransitionEvent(goal_state=State(label=state))
+        until(lambda: events.publish(event) or condition())
+
+    becomes("active", lambda: not failures(driver))
+    driver.engage()
+    time.sleep(0.1)
+    assert not failures(driver)
+    events.publish(TransitionEvent(goal_state=State(label="deactivating")))
+    fails(driver, "arm_controller is inactive")
+    until(lambda: fault_codes(driver) == [1, 1])
+    with pytest.raises(DriverError, match="is inactive"):
+        driver.recover()
+    becomes("active", lambda: fault_codes(driver) == [0, 0])
+    driver.recover()
+
+    node.create_service(Trigger, "~/ask", lambda _, reply: Trigger.Response(message="here"))
+    heard = []
+    service = PolledService(
+        driver._ros.node, Trigger, "arm_controller/ask", lambda *x: heard.append(x)
+    )
+    until(lambda: service.poll() or service.answered)
+    assert heard[0][0].message == "here"
+    assert heard[0][1] == pytest.approx(time.time_ns(), abs=1e9 * WAIT_TIMEOUT)
+
+
+def test_only_a_stopped_component_of_our_own_joints_counts():
+    def component(name, state, interface):
+        interfaces = [SimpleNamespace(name=interface)]
+        return SimpleNamespace(name=name, state=State(label=state), command_interfaces=interfaces)
+
+    components = [
+        component("upper", "active", "shoulder/position"),
+        component("lower", "unconfigured", "elbow/position"),
+        component("base", "inactive", "wheel/velocity"),
+    ]
+    ours = {"shoulder/position", "elbow/position"}
+    assert failed_components(components, ours) == ["lower is unconfigured"]

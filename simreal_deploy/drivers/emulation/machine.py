@@ -55,6 +55,9 @@ class Machine:
         """(joints,) motors that neither hear nor answer."""
         self._hot = self._chosen(mishaps.overheat)
         self._failed = self._chosen(mishaps.fail)
+        self._limp = self._failed | self._chosen(mishaps.switch_off)
+        self.frozen = self._chosen(mishaps.freeze)
+        """(joints,) motors whose last readings are repeated."""
 
     def _chosen(self, pattern: str) -> Flags:
         names = self.robot.joint_names
@@ -63,7 +66,7 @@ class Machine:
     def in_force(self) -> MotorCommand:
         """With the model's zeros and directions."""
         command = self.wiring.command_to_joints(self.command).copy()
-        command.data[TORQUE:, self._failed] = 0.0
+        command.data[TORQUE:, self._limp] = 0.0
         return command
 
     def step(self) -> None:

@@ -31,11 +31,15 @@ class Mishaps(Section):
     fail: str = ""
     """Joints whose motors report an error and give no torque."""
     switch_off: str = ""
-    """Joints whose motors, on a Unitree robot, are off and report no error."""
+    """Joints whose motors give no torque, and report no error."""
     board: Literal["", "motor_timeout", "mcu_timeout", "current"] = ""
     """What the main board of a Go2 or H1 reports."""
     battery_alarm: bool = False
     """The battery of a Go2 or H1 reports an alarm."""
+    freeze: str = ""
+    """With ros2_control, joints whose motors take no command, and whose readings repeat."""
+    inactive: bool = False
+    """With ros2_control, the controller is deactivated."""
     battery: Annotated[NotNegative, Field(le=100)] | None = None
     """Percent to which the battery's charge jumps."""
     drain: NotNegative = 0.0
@@ -50,7 +54,7 @@ class Change(NamedTuple):
 
 def check(values: dict[str, object], joint_names: Sequence[str]) -> None:
     mishaps = parse(Mishaps, values)
-    for key in ("overheat", "mute", "fail", "switch_off"):
+    for key in ("overheat", "mute", "fail", "switch_off", "freeze"):
         if pattern := getattr(mishaps, key):
             with located(field=key):
                 matching(pattern, joint_names)

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from simreal_deploy.ros.messages.topics import Topic
 
 
-class _NeverExecuted(ReentrantCallbackGroup):  # type: ignore[misc]
+class NeverExecuted(ReentrantCallbackGroup):  # type: ignore[misc]
     def can_execute(self, _: Any) -> bool:
         return False
 
@@ -18,7 +18,7 @@ def polled(node: Any, topic: "Topic", depth: int, *, reliable: bool, raw: bool) 
     """DDS queues its messages for `waiting`. The node must not be on the events executor."""
     qos = topic.qos(depth, reliable=reliable)
     return node.create_subscription(
-        topic.kind, topic.name, lambda _: None, qos, callback_group=_NeverExecuted(), raw=raw
+        topic.kind, topic.name, lambda _: None, qos, callback_group=NeverExecuted(), raw=raw
     )
 
 

@@ -23,14 +23,18 @@ from simreal_deploy.ros.config.claim import domain
 from simreal_deploy.ros.config.network import NAMESPACE_VARIABLE
 from simreal_deploy.ros.embedded.node import EmbeddedNode
 from simreal_deploy.ros.messages.polling import waiting
+from simreal_deploy.ros.ros2_control.activity import Activity
 from simreal_deploy.ros.ros2_control.command_port import CommandPort, node_of, wait_for
 from simreal_deploy.ros.ros2_control.joint_reader import JointReader, hinges, whole_turns
+from simreal_deploy.ros.ros2_control.response import ResponseMonitor
 from simreal_deploy.ros.ros2_control.settings import read_settings, refuse_own_topic
 from simreal_deploy.safety.monitors import state_timeout
 
 STATE_QOS = QoSProfile(depth=16, reliability=ReliabilityPolicy.BEST_EFFORT)
 FIRST_STATE_TIMEOUT = 5.0  # s for the first states; the preflight then says what is missing
 SURVEY_PERIOD = 0.1  # s between looks at who else is on the command topic
+RESPONSE_PERIOD = 0.02  # s between looks at how the joints answer
+INACTIVE = 0x1  # each joint's fault code while its commands are dropped
 SHUTDOWN_REPEATS = 5  # times that zero effort is sent, since a controller may listen best effort
 MIN_EFFORT_RATE = 200.0  # Hz; below it, a policy's usual damping makes a light link ring
 
@@ -38,6 +42,7 @@ MIN_EFFORT_RATE = 200.0  # Hz; below it, a policy's usual damping makes a light 
 class ControlDriver(Driver):
     """Nothing on the other side times out, so no effort is ever left in force but zero."""
 
+    signals = Driver.signals | {"joint_fault"}
     emulator = "simreal_deploy.ros.ros2_control.emulator:ControlEmulator"
     _ros: EmbeddedNode
     _port: CommandPort
@@ -54,14 +59,17 @@ class ControlDriver(Driver):
         self._timeout = state_timeout(robot, self.period)
         self._held = np.full(len(robot.joint_names), np.nan)
         self._connected = self._engaged = self._commanded = self._took_over = False
-        self._surveyed = -math.inf
-        self._trouble = ""
+        self._surveyed = self._judged = -math.inf
+        self._trouble = self._inactive = ""
+        self._activity: Activity | None = None
+        self._response = ResponseMonitor(
+            robot, position=self.position_only, measures_effort=stated.measures_effort
+        )
+        self._sent: tuple[Floats, Floats] | None = None
         self._heard = 0
 
     def _assumptions(self) -> Iterator[str]:
-        if self._stated.controller:
-            yield f"{self._stated.controller} is active; `ros2 control list_controllers` tells"
-        else:
+        if not self._stated.controller:
             yield "the simulator keeps up with real time, on which the policy runs"
         if self.position_only:
             yield "the robot follows positions with its own gains, not with the policy's"
@@ -83,6 +91,9 @@ class ControlDriver(Driver):
 
     def open(self) -> None:
         self._connect("driver")
+        if self._stated.controller:
+            self._activity = Activity(self._ros, self._stated, self.robot.joint_names)
+            self._activity.connect()
         wait_for(self._ros, lambda: np.isfinite(self._joints.times).all(), FIRST_STATE_TIMEOUT)
 
     def stand_by(self) -> None:
@@ -117,6 +128,8 @@ class ControlDriver(Driver):
             if rivals
             else Finding("ok", "commander", f"nobody else publishes on {port.topic}"),
         ]
+        if self._activity:
+            findings.append(self._activity.finding())
         sources = {node_of(each) for each in self._ros.node.get_publishers_info_by_topic(topic)}
         if len(sources) > 1:
             text = f"{listed(sorted(sources))} all publish {topic}; no two may name the same joint"
@@ -131,9 +144,15 @@ class ControlDriver(Driver):
         return findings
 
     def engage(self) -> None:
+        if self._activity and (found := self._activity.finding()).level == "failure":
+            raise DriverError(found.text)
         self._port.claim()
         self._port.advertise()
         self._engaged = True
+
+    def recover(self) -> None:
+        if self._inactive:
+            raise DriverError(self._inactive)
 
     def take_over(self) -> None:
         if not self._connected:
@@ -156,8 +175,12 @@ class ControlDriver(Driver):
         if self._engaged and (now := time.monotonic()) - self._surveyed >= SURVEY_PERIOD:
             self._surveyed = now
             self._trouble = self._port.loss() or self._port.rivals()
+            if self._activity:
+                self._activity.survey()
         if self._trouble:
             raise DriverError(self._trouble)
+        if self._engaged:
+            self._watch_activity()
         if self._heard and not np.isfinite(joints.times).any():
             news = True  # messages come, but none is of use: say why
         if not news:
@@ -170,12 +193,32 @@ class ControlDriver(Driver):
         state.joint_vel = joints.state.joint_vel
         if self._stated.measures_effort:
             state.joint_torque = joints.state.joint_torque
+        # The guard's hold follows a failed joint, so nothing jumps when the controller is back.
+        state.joint_fault[:] = INACTIVE if self._inactive else 0
+        self._watch_response()
         return True
+
+    def _watch_activity(self) -> None:
+        """Raises once, so that the states still get through afterwards."""
+        if self._activity:
+            self._activity.listen()
+            known = self._inactive
+            self._inactive = self._activity.trouble
+            if self._inactive and not known:
+                raise DriverError(self._inactive)
+
+    def _watch_response(self) -> None:
+        now = time.monotonic()
+        if self._engaged and self._sent and now - self._judged >= RESPONSE_PERIOD:
+            self._judged = now
+            if dead := self._response.update(now, self._joints.readings, *self._sent):
+                raise DriverError(dead)
 
     def write(self, command: MotorCommand) -> None:
         values = self._positions(command) if self.position_only else self._efforts(command)
         if values is not None:
             self._commanded = True
+            self._sent = values, command.kp.copy()
             self._port.publish(values)
 
     def telemetry(self) -> dict[str, float]:

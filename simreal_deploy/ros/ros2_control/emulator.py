@@ -20,6 +20,7 @@ from simreal_deploy.ros.embedded.node import EmbeddedNode
 from simreal_deploy.ros.messages import conversions
 from simreal_deploy.ros.messages.polling import waiting
 from simreal_deploy.ros.messages.template import Template
+from simreal_deploy.ros.ros2_control.emulated_manager import EmulatedManager
 from simreal_deploy.ros.ros2_control.joint_reader import hinges, whole_turns
 from simreal_deploy.ros.ros2_control.settings import read_settings
 
@@ -32,7 +33,11 @@ DAMPING_TIME = 0.03  # s
 
 
 class ControlEmulator(Firmware[Any]):
-    """Commands, states and the model each have an order of their own. Nothing times out."""
+    """Commands, states and the model each have an order of their own. Nothing times out.
+
+    A motor's error stops the hardware component, and with it the controller and the broadcaster,
+    as on Jazzy. `freeze` is what Humble does instead: the same readings go on, with new stamps.
+    """
 
     def __init__(self, machine: Machine, settings: Mapping[str, Any]) -> None:
         super().__init__(machine, settings)
@@ -46,7 +51,9 @@ class ControlEmulator(Firmware[Any]):
         self._kd = np.where(robot.safe_kd > 0, robot.safe_kd, DAMPING_TIME * self._kp)
         self._ros: EmbeddedNode | None = None
         self._inbox: list[Any] = []
-        self._active = True
+        self._manager: EmulatedManager | None = None
+        self._crashed = False
+        self._readings = np.zeros((3, len(self._order)))
         self._served = -math.inf
         self._form: tuple[bytes, Template] | None = None
 
@@ -63,9 +70,19 @@ class ControlEmulator(Firmware[Any]):
         if controller:
             service = f"{ros.resolve(controller)}/get_parameters"
             ros.node.create_service(GetParameters, service, self._tell)
+            self._manager = EmulatedManager(ros, self._stated)
         topic = ros.resolve(self._stated.state_topic)
         self._states = ros.node.create_publisher(JointState, topic, QoSProfile(depth=1))
         return {"emulated": True}
+
+    @property
+    def _hardware_failed(self) -> bool:
+        return bool(self._stated.controller and self.machine.state.joint_fault.any())
+
+    @property
+    def _active(self) -> bool:
+        stopped = self._crashed or self._hardware_failed or self.machine.mishaps.inactive
+        return not (self._stated.controller and stopped)
 
     def _tell(self, request: Any, response: Any) -> Any:
         known = {
@@ -100,12 +117,14 @@ class ControlEmulator(Firmware[Any]):
         if not (values and all(map(math.isfinite, values))):
             return
         if len(values) != len(names):  # a controller's update fails, which deactivates it
-            self._active = not self._stated.controller
+            self._crashed = True
             return
         command = self.machine.command
-        muted = self.machine.muted
+        if not self._active:
+            return
+        deaf = self.machine.muted | self.machine.frozen
         for name, value in zip(names, values, strict=True):
-            if not self._active or (at := self._index.get(name)) is None or muted[at]:
+            if (at := self._index.get(name)) is None or deaf[at]:
                 continue
             if position:
                 command.target_pos[at] = value
@@ -117,11 +136,18 @@ class ControlEmulator(Firmware[Any]):
     def tick(self) -> None:
         state = self.machine.state
         muted = self.machine.muted
+        if self._manager and not self.machine.mishaps.silent:
+            self._manager.report(
+                self.machine.now, controller=self._active, hardware=not self._hardware_failed
+            )
+        if self._hardware_failed:
+            return
         if self._form is None or self._form[0] != muted.tobytes():
             self._form = muted.tobytes(), Template(self._message, 3 * muted.size)
         pos = state.joint_pos - self._wraps * 2 * whole_turns(state.joint_pos / 2)  # within 2 pi
-        values = np.concatenate([pos, state.joint_vel, state.joint_torque])
-        self.send(self._form[1].fill(values, time.time_ns()))
+        fresh = [pos, state.joint_vel, state.joint_torque]
+        np.copyto(self._readings, fresh, where=~self.machine.frozen)
+        self.send(self._form[1].fill(self._readings.ravel(), time.time_ns()))
 
     def _message(self, values: Floats) -> Any:
         heard = np.roll(np.flatnonzero(~self.machine.muted), 1)
@@ -136,5 +162,7 @@ class ControlEmulator(Firmware[Any]):
         """UDP's checksum discards it."""
 
     def close(self) -> None:
+        if self._manager:
+            self._manager.close()
         if self._ros:
             self._ros.close()

@@ -29,6 +29,8 @@ class JointReader:
         self._wraps = (hinges(robot) & wrapped).tolist()
         self._effort = effort
         self.state = RobotState.zeros(robot)
+        self.readings = np.zeros((3, count))
+        """Position, speed and effort. The effort is there even if it is no measured torque."""
         self.times = np.full(count, -np.inf)
         """(joints,) s on the monotonic clock, when each was last measured in full."""
         self.differentiated = np.zeros(count, bool)
@@ -76,6 +78,8 @@ class JointReader:
                 vel = (pos - before[1]) * NANOSECONDS / (instant - before[0])
             state.joint_pos[joint] = pos
             state.joint_vel[joint] = vel
+            effort = efforts[at] if math.isfinite(efforts[at]) else 0.0
+            self.readings[:, joint] = pos, vel, effort
             self.times[joint] = when
             if self._effort:
                 state.joint_torque[joint] = efforts[at]

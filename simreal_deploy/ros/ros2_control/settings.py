@@ -15,6 +15,8 @@ class ControlSettings(Section):
     """What is commanded. With a controller, its `interface_name`."""
     controller: str | None = None
     """A forward command controller's node. Set this or `command_topic`."""
+    manager: str | None = None
+    """Its controller manager's node. Unset: `controller_manager`, beside the controller."""
     command_topic: str | None = None
     """A topic that takes sensor_msgs/JointState by name, as Isaac Sim's does."""
     state_topic: str = "joint_states"
@@ -32,6 +34,11 @@ class ControlSettings(Section):
         return self.command_topic or f"{self.controller}/commands"
 
     @property
+    def manager_node(self) -> str:
+        namespace, slash, _ = str(self.controller).rpartition("/")
+        return self.manager or f"{namespace}{slash}controller_manager"
+
+    @property
     def wrapped(self) -> bool:
         return self.controller is None if self.wraps is None else self.wraps
 
@@ -44,7 +51,7 @@ def read_settings(robot: Robot, given: Mapping[str, Any]) -> ControlSettings:
     settings = parse(ControlSettings, dict(given))
     if (settings.controller is None) == (settings.command_topic is None):
         raise InputError("needs either `controller`, or for Isaac Sim `command_topic`; set one")
-    for key in ("controller", "command_topic", "state_topic"):
+    for key in ("controller", "manager", "command_topic", "state_topic"):
         if (name := getattr(settings, key)) is not None:
             with located(field=key):
                 check_name(name)
