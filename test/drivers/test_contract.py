@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from support import needs
+from support.hardware.can import FD_SETTINGS
 from support.servo_process import WAIT_TIMEOUT, ServoProcess, emulated, sights_until_gone, wait
 from support.stack import new_domain
 
@@ -48,7 +49,7 @@ VARIANTS = {
 }
 # Arms that the motors hold only while they get commands. The tests at the end are for them.
 ARMS = {
-    "can": Variant("can", "can", "hold"),
+    "can": Variant("can", "can", "hold", {"drivers": {"can": FD_SETTINGS}}),
     "ros2_control-effort": Variant("ros2_control", "rclpy", "hold", {"interface": "effort"}),
 }
 

@@ -10,7 +10,8 @@ from typing import Any
 import can
 
 from simreal_deploy.common.errors import DriverError, one_line
-from simreal_deploy.drivers.can import slcan
+from simreal_deploy.common.finding import Finding
+from simreal_deploy.drivers.can import slcan, socketcan
 from simreal_deploy.drivers.can.make import CanFrame
 from simreal_deploy.drivers.can.settings import CanBusSettings
 
@@ -20,7 +21,7 @@ MAX_FRAMES = 512  # in one `receive`, so that a flood cannot hold up the servo l
 CONTROLLER = 0x04
 BUS_OFF = 0x40
 ERROR_PASSIVE = 0x30
-WIRING = "check the motors' power, the cable, its two terminators and the bitrate"
+WIRING = "check the motors' power, the cable, its two terminators and the bitrates"
 
 
 class CanBus:
@@ -28,6 +29,7 @@ class CanBus:
         self.name = name
         self._settings = settings
         self._channel = settings.channel or name
+        self._fd = settings.data_bitrate is not None
         self._opened = contextlib.ExitStack()
         self.errors = 0
         """Error frames so far."""
@@ -40,7 +42,7 @@ class CanBus:
     def open(self) -> None:
         interface = self._settings.interface
         try:
-            self._bus = self._connect(self._settings.options)
+            self._bus = self._connect(self._fd_options() | self._settings.options)
         except DriverError:
             raise
         except Exception as error:  # each of python-can's backends has errors of its own
@@ -48,6 +50,22 @@ class CanBus:
                 f"cannot open {interface} {self._channel} ({one_line(error)}); "
                 f"plug it in and bring it up, or correct drivers.can.buses.{self.name}"
             ) from None
+
+    def inspect(self) -> list[Finding]:
+        """Whether the open adapter is set up as the robot file says."""
+        settings = self._settings
+        if settings.interface == "socketcan":
+            link = socketcan.describe_link(self._channel)
+            return socketcan.link_findings(self._channel, settings, link)
+        if self._fd and self._bus.protocol is can.CanProtocol.CAN_20:
+            text = f"python-can's {settings.interface} has opened {self._channel} without CAN FD"
+            return [Finding("failure", "interface", f"{text}; use an adapter that has it")]
+        return []
+
+    def _fd_options(self) -> dict[str, Any]:
+        if self._settings.interface == "socketcan":
+            return {"fd": True}  # or another commander's FD frames would go unheard
+        return {"fd": True, "data_bitrate": self._settings.data_bitrate} if self._fd else {}
 
     def _connect(self, options: dict[str, Any]) -> Any:
         bus = can.Bus(
@@ -81,8 +99,14 @@ class CanBus:
             self._opened.close()
 
     def _send(self, frames: Sequence[CanFrame]) -> None:
-        for can_id, data, extended in frames:
-            message = can.Message(arbitration_id=can_id, data=data, is_extended_id=extended)
+        for frame in frames:
+            message = can.Message(
+                arbitration_id=frame.id,
+                data=frame.data,
+                is_extended_id=frame.extended,
+                is_fd=self._fd,
+                bitrate_switch=self._fd,
+            )
             self._bus.send(message, timeout=0)
 
     def _receive(self) -> list[CanFrame]:
@@ -96,7 +120,9 @@ class CanBus:
                 self._note_error(message.arbitration_id, bytes(message.data))
             elif message.is_rx or not echoes:
                 data = bytes(message.data)
-                frames.append(CanFrame(message.arbitration_id, data, message.is_extended_id))
+                frames.append(
+                    CanFrame(message.arbitration_id, data, message.is_extended_id, message.is_fd)
+                )
         return frames
 
     def _note_error(self, classes: int, data: bytes) -> None:
@@ -129,9 +155,21 @@ class SlcanBus(CanBus):
         self._lines = slcan.Lines()
         self._unsent = b""
         self._sent = False
-        return super()._connect({"sleep_after_open": 0, **options})
+        bus = super()._connect({"sleep_after_open": 0, **options})
+        if rate := self._settings.data_bitrate:  # python-can's older releases cannot
+            os.write(self._port, slcan.set_data_bitrate(rate))
+        return bus
+
+    def inspect(self) -> list[Finding]:
+        """It cannot be asked. One without CAN FD refuses the first such frame."""
+        return []
+
+    def _fd_options(self) -> dict[str, Any]:
+        return {}
 
     def _send(self, frames: Sequence[CanFrame]) -> None:
+        if self._fd:
+            frames = [frame._replace(fd=True) for frame in frames]
         data = self._unsent + b"".join(map(slcan.encode, frames))
         self._sent = True
         written = 0
@@ -151,7 +189,8 @@ class SlcanBus(CanBus):
         lines = self._lines.feed(data.replace(slcan.REFUSED, b""))
         if slcan.REFUSED in data and self._sent:  # before that, it only refuses some of the set-up
             self.errors += data.count(slcan.REFUSED)
-            raise DriverError(f"the adapter of {self.name} refuses frames; {WIRING}")
+            remedy = f"{WIRING}, and that its firmware has CAN FD" if self._fd else WIRING
+            raise DriverError(f"the adapter of {self.name} refuses frames; {remedy}")
         return [frame for frame in map(slcan.decode, lines) if frame]
 
 

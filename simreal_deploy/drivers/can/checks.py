@@ -29,9 +29,8 @@ def wrong_mode(motor: CanMotor) -> str:
 def inspect_motors(robot: Robot, motors: Sequence[CanMotor]) -> list[Finding]:
     findings = []
     if silent := [motor for motor in motors if not motor.replies]:
-        findings.append(
-            failure("motors", silence(silent) + ", and that its firmware has a timeout")
-        )
+        also = "that its firmware has a timeout, and that a CAN FD motor's bus has `data_bitrate`"
+        findings.append(failure("motors", f"{silence(silent)}, {also}"))
     for motor in motors:
         if problem := wrong_mode(motor):
             findings.append(failure("mode", problem))

@@ -81,6 +81,7 @@ class CanDriver(Driver):
         self._engaged = self._armed = False
         self._replies = 0
         self._polled = 0.0
+        self._interfaces: list[Finding] = []
         self._faulted: list[CanMotor] = []
         self._assume()
 
@@ -90,7 +91,7 @@ class CanDriver(Driver):
         name, bus = max(config.buses.items(), key=lambda each: cycle_time(each[1]))
         note(
             f"the servo loop runs at {1 / self.period:.0f} Hz: the busiest bus, {name}, needs up "
-            f"to {1e3 * cycle_time(bus):.2f} ms a cycle if it is at {bus.bitrate} bit/s"
+            f"to {1e3 * cycle_time(bus):.2f} ms a cycle if it is at {bus.rates}"
         )
         if not self.times_out:
             note(
@@ -113,6 +114,10 @@ class CanDriver(Driver):
 
     def open(self) -> None:
         self._open_buses(LISTEN_TIME)
+        self._interfaces = [each for bus in self._network.buses.values() for each in bus.inspect()]
+        for finding in self._interfaces:
+            if finding.level == "failure":  # frames at a wrong bitrate would disturb the bus
+                raise DriverError(finding.text)
         self._identify(REPLY_TIMEOUT, self._state_timeout)
 
     def stand_by(self) -> None:
@@ -158,7 +163,7 @@ class CanDriver(Driver):
         if problem := self._other_commander():
             return [failure("commander", problem)]
         alone = Finding("ok", "commander", "no one else commands the motors")
-        return [alone, *inspect_motors(self.robot, self._motors)]
+        return [*self._interfaces, alone, *inspect_motors(self.robot, self._motors)]
 
     def engage(self) -> None:
         # A wrong range or mode does damage, so this does not rely on the caller's preflight.

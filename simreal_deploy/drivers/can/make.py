@@ -16,6 +16,8 @@ class CanFrame(NamedTuple):
     id: int
     data: bytes
     extended: bool = False
+    fd: bool = False
+    """A CAN FD frame. Ours switch to the data bitrate."""
 
 
 class Ranges(NamedTuple):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field, StrictInt, field_validator
+from pydantic import Field, StrictInt, field_validator, model_validator
 
 from simreal_deploy.common.errors import InputError, listed, located, unknown
 from simreal_deploy.common.names import repeated
@@ -20,6 +20,10 @@ DAMIAO = Damiao()
 ROBSTRIDE = RobStride()
 MAX_LOAD = 0.8  # of a bus; the rest is for frames that are sent again, and for jitter
 PERIOD_STEP = 0.0005  # s
+# A CAN FD frame with an 11-bit id and 8 bytes, with the most stuffing (ISO 11898-1).
+FD_NOMINAL_BITS = 17 + 4 + 13  # up to the rate switch, its stuffing, and from the CRC's delimiter
+FD_DATA_BITS = 69 + 17 + 27  # ESI, length and data, their stuffing, and the CRC field
+SLCAN_DATA_BITRATES = (2_000_000, 5_000_000)
 
 
 class CanBusSettings(Section):
@@ -29,6 +33,8 @@ class CanBusSettings(Section):
     """Such as can0 or /dev/ttyACM0. Unset: the bus's name."""
     bitrate: Annotated[StrictInt, Field(ge=10_000, le=1_000_000)] = 1_000_000
     """bit/s. SocketCAN takes its own from `ip link`; state the same here."""
+    data_bitrate: Annotated[StrictInt, Field(ge=10_000, le=12_000_000)] | None = None
+    """bit/s of the data phase, which makes it a CAN FD bus. Unset: classic CAN."""
     options: dict[str, Any] = Field(default_factory=dict)
     """Further arguments for python-can's `Bus`."""
     damiao: dict[str, StrictInt] = Field(default_factory=dict)
@@ -43,6 +49,28 @@ class CanBusSettings(Section):
             if key in options:
                 raise ValueError(f"the driver sets {key} itself; take it out of the options")
         return options
+
+    @model_validator(mode="after")
+    def _can_be_fd(self) -> "CanBusSettings":
+        if self.data_bitrate is None:
+            return self
+        if self.data_bitrate < self.bitrate:
+            raise ValueError(f"data_bitrate is under the bitrate of {self.bitrate}; raise it")
+        if self.robstride:
+            raise ValueError(
+                "RobStride motors are driven over classic CAN, whose nodes destroy CAN FD frames; "
+                "put them on a bus without data_bitrate"
+            )
+        if self.interface == "slcan" and self.data_bitrate not in SLCAN_DATA_BITRATES:
+            rates = " or ".join(map(str, SLCAN_DATA_BITRATES))
+            raise ValueError(f"an slcan adapter has no such data_bitrate; use {rates}")
+        return self
+
+    @property
+    def rates(self) -> str:
+        if self.data_bitrate:
+            return f"{self.bitrate} bit/s with CAN FD data at {self.data_bitrate}"
+        return f"{self.bitrate} bit/s"
 
 
 class StatedRanges(Section):
@@ -163,6 +191,9 @@ def beyond_ranges(robot: Robot, joint: str, ranges: Mapping[str, float]) -> str:
 
 def cycle_time(bus: CanBusSettings) -> float:
     """s that a command and a reply for each motor take on the wire, at worst."""
+    if bus.data_bitrate:
+        frame = FD_NOMINAL_BITS / bus.bitrate + FD_DATA_BITS / bus.data_bitrate
+        return 2 * len(bus.damiao) * frame
     bits = len(bus.damiao) * DAMIAO.frame_bits + len(bus.robstride) * ROBSTRIDE.frame_bits
     return 2 * bits / bus.bitrate
 

@@ -31,7 +31,10 @@ class Wire:
 
         if self.error:
             raise self.error
-        frame = CanFrame(message.arbitration_id, bytes(message.data), message.is_extended_id)
+        frame = CanFrame(
+            message.arbitration_id, bytes(message.data), message.is_extended_id, message.is_fd
+        )
+        assert message.bitrate_switch == message.is_fd
         self.bench.sent.append(frame)
         if not (self.bench.loses(frame) or self.bench.machine.mishaps.silent):
             self.bench.firmware.handle((self.name, frame))
@@ -41,7 +44,12 @@ class Wire:
         import can
 
         self.inbox.append(
-            can.Message(arbitration_id=frame.id, data=frame.data, is_extended_id=frame.extended)
+            can.Message(
+                arbitration_id=frame.id,
+                data=frame.data,
+                is_extended_id=frame.extended,
+                is_fd=frame.fd,
+            )
         )
 
     def recv(self, timeout):
@@ -57,7 +65,7 @@ class Bench:
     def __init__(self, robot, pose, monkeypatch):
         import can
 
-        from simreal_deploy.drivers.can import driver, network
+        from simreal_deploy.drivers.can import driver, network, socketcan
         from simreal_deploy.drivers.can.emulator import CanFirmware
         from simreal_deploy.servo import parking
 
@@ -77,6 +85,8 @@ class Bench:
         monkeypatch.setattr(
             can, "Bus", lambda channel, **_: self.wires[channel.removeprefix("absent_")]
         )
+        self.link = {"flags": ["UP"], "mtu": 72}
+        monkeypatch.setattr(socketcan, "describe_link", lambda channel: self.link)
         self.machine.now = time.monotonic()
         for module in (driver, network, parking):
             monkeypatch.setattr(module, "time", self)

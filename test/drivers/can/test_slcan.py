@@ -5,7 +5,7 @@ import time
 
 import pytest
 from support import needs
-from support.hardware.can import write_robot
+from support.hardware.can import FD_SETTINGS, write_robot
 
 from simreal_deploy import RobotState
 from simreal_deploy.common.errors import DriverError
@@ -54,10 +54,11 @@ def bus(terminal):
 def test_our_lines_are_python_cans(terminal):
     lines = slcan.Lines()
     with can.Bus(interface="slcan", channel=terminal.path, sleep_after_open=0) as theirs:
-        for frame in FRAMES:
+        for frame in [*FRAMES, *(frame._replace(fd=True) for frame in FRAMES[:2])]:
             terminal.write(slcan.encode(frame))
             message = theirs.recv(20)
-            assert (message.arbitration_id, message.data, message.is_extended_id) == frame
+            assert (message.arbitration_id, message.data, message.is_extended_id) == frame[:3]
+            assert message.is_fd == message.bitrate_switch == frame.fd
             theirs.send(message)
             assert eventually(
                 lambda: [f for f in map(slcan.decode, lines.feed(terminal.read())) if f]
@@ -106,6 +107,7 @@ def test_a_missing_port_is_named(tmp_path):
 def test_an_emulated_arm_reaches_its_target_through_a_calibration(tmp_path):
     robot = write_robot(
         tmp_path,
+        drivers={"can": FD_SETTINGS},
         guard={"servo_timeout": 10, "state_timeout": 10},
         calibration={"elbow": {"zero": -1.0, "direction": -1}},
     )

@@ -11,6 +11,8 @@ SETTINGS = {
     },
     "ranges": {"elbow": RS02},
 }
+FD_UPPER = SETTINGS["buses"]["upper"] | {"data_bitrate": 5_000_000}
+FD_SETTINGS = SETTINGS | {"buses": SETTINGS["buses"] | {"upper": FD_UPPER}}
 JOINTS = {
     "shoulder": {"max_torque": 8.0, "max_speed": 10.0, "safe_kp": 20.0, "safe_kd": 1.0},
     "elbow": {"max_torque": 4.0, "max_speed": 10.0, "safe_kp": 10.0, "safe_kd": 0.5},
