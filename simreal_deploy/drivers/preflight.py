@@ -138,12 +138,14 @@ def _readings(watch: Watch) -> Iterator[Finding]:
 
 def _pose(robot: Robot, pos: Floats, stops: Floats) -> Finding:
     low, high = robot.joint_range.T
-    outside = np.flatnonzero((pos < stops[:, 0] - POSE_SLACK) | (pos > stops[:, 1] + POSE_SLACK))
+    slack = POSE_SLACK * robot.pose_scale
+    outside = np.flatnonzero((pos < stops[:, 0] - slack) | (pos > stops[:, 1] + slack))
     if not outside.size:
         return Finding("ok", "pose", "every joint is between its end stops")
     which = listed(
-        f"{robot.joint_names[at]} reads {pos[at]:.2f}, outside [{low[at]:.2f}, {high[at]:.2f}]"
-        for at in outside
+        f"{robot.joint_names[at]} reads {pos[at]:.{n}f}, "
+        f"outside [{low[at]:.{n}f}, {high[at]:.{n}f}]"
+        for at, n in zip(outside, np.where(robot.slides, 4, 2)[outside], strict=True)
     )
     # A robot at rest leans on its end stops, which may lie well beyond the range that is used.
     if (np.maximum(low - pos, pos - high) <= robot.pose_tolerance).all():

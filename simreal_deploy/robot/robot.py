@@ -77,7 +77,12 @@ class Robot:
         ranges = np.where(model.jnt_limited[ids, None], model.jnt_range[ids], [-np.inf, np.inf])
         self.joint_range = self._stated("range", ranges)
         """(joints, 2) rad or m."""
-        self.pose_tolerance = self._stated("pose_tolerance", [file.guard.pose_tolerance] * len(ids))
+        racks = self.slides & [each.transmission is not None for each in self.settings]
+        half_range = np.ptp(self.joint_range, axis=1) / 2
+        self.pose_scale = frozen(np.where(racks, np.minimum(half_range, 1.0), 1.0))
+        """Scales tolerances that are meant for rad, and would span a gripper's whole stroke."""
+        tolerance = file.guard.pose_tolerance * self.pose_scale
+        self.pose_tolerance = self._stated("pose_tolerance", tolerance)
         self.model_max_torque = frozen(np.array([source.max_torque(joint) for joint in ids]))
         self.max_torque = self._stated("max_torque", self.model_max_torque)
         speeds = [source.speed_limits.get(name, np.inf) for name in self.joint_names]

@@ -9,6 +9,7 @@ from support.hardware import can
 
 from simreal_deploy import DriverError, InputError, MotorCommand, RobotState
 from simreal_deploy.commissioning.calibration import Calibrator
+from simreal_deploy.drivers.preflight import preflight
 from simreal_deploy.drivers.registry import make_driver
 from simreal_deploy.robot.robot_file import Calibration
 from simreal_deploy.robot.wiring import Wiring
@@ -74,6 +75,13 @@ def test_a_servo_turns_a_radian_for_ten_millimetres(tmp_path, family):
     assert chain.values(chain.family.goal)[1] == 2048 + 652
     assert chain.state.joint_pos[1] == pytest.approx(1.0, abs=0.05)
     assert chain.machine.simulator.plant.exact.joint_pos[0, 1] == pytest.approx(0.01, abs=5e-4)
+
+
+def test_the_preflight_finds_a_slide_that_reads_a_centimetre_past_its_stroke(monkeypatch, tmp_path):
+    interface = dummy_rig(monkeypatch, tmp_path, robots.RACK, joints=JOINTS)
+    interface.driver.motors.joint_pos = [0.0, 3.0]
+    (failure,) = [each.text for each in preflight(interface) if each.level == "failure"]
+    assert failure.startswith("elbow reads 0.0300, outside [-0.0200, 0.0200]")
 
 
 def calibrator(monkeypatch, tmp_path, true_ratio):
