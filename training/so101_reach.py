@@ -21,6 +21,7 @@ from simreal_deploy.policy.reference import save_reference
 HOME = {"shoulder_pan": 0.0, "shoulder_lift": -0.3, "elbow_flex": 0.5, "wrist_flex": 0.7}
 GOALS = {"x": (0.15, 0.32), "y": (-0.18, 0.18), "z": (0.04, 0.26)}  # m, in the base's frame
 KP = 7.7  # N m/rad: the 12 V servo's own loop, at LeRobot's P gain of 16
+USABLE = 0.97  # of each range; the nearest goals fold the arm almost to its end stops
 RATE = 50
 CHUNK = 10  # ticks; older chunks in the average delay the feedback
 SPEED = 1.5  # rad/s
@@ -42,7 +43,7 @@ def demonstrations(robot: Robot, goals: Floats) -> Floats:
         return np.concatenate([data.body("tip").xpos - goal, 0.004 * (pose - home)])
 
     for goal in goals:
-        bounds = tuple(0.9 * robot.joint_range[:count].T)
+        bounds = tuple(USABLE * robot.joint_range[:count].T)
         poses.append(least_squares(error, home, bounds=bounds, args=(goal,)).x - home)
     return np.array(poses)
 

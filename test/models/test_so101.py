@@ -13,6 +13,7 @@ from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World
 
 FAR = [0.32, 0.18, 0.15]  # m; here the arm sags most
+NEAR = [0.15, 0.0, 0.12]  # and here it is folded almost to its end stops
 
 
 def reach(goals, world):
@@ -76,7 +77,7 @@ def random_goals(count):
 def test_the_arm_ends_within_5_mm_whatever_its_servos_stiffness(tmp_path, stiffness):
     world = tmp_path / "world.yaml"
     world.write_text(f'format: 1\njoints: {{".*": {{servo_kp: {stiffness}}}}}')
-    assert reach([FAR, *random_goals(2)], world).max() < 0.005
+    assert reach([FAR, NEAR, *random_goals(1)], world).max() < 0.005
 
 
 @pytest.mark.parametrize("p_gain", [12, 33])  # 5.9 and 16.1 N m/rad
