@@ -4,7 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.ros.config.parameter_file import NO_FILE, join_namespaces, read_parameter_file
+from simreal_deploy.ros.config.parameter_file import (
+    NO_FILE,
+    NoSectionError,
+    join_namespaces,
+    read_parameter_file,
+)
 from simreal_deploy.ros.stack import LaunchPlan, Stack
 
 REQUIRED_OPTIONS = ("policy", "robot")
@@ -16,15 +21,22 @@ def plan_run(
     given: Mapping[str, Any],
     file: str = "",
     *,
+    file_is_optional: bool = False,
     outer: str = "",
     required: tuple[str, ...] = REQUIRED_OPTIONS,
     simulated: bool = False,
 ) -> tuple[Stack, LaunchPlan]:
     """What is `given` wins over the file. `outer` is a namespace that comes before the run's own.
 
-    With `simulated`, the file alone cannot make this a run on hardware.
+    An optional file need not have a section for us. With `simulated`, the file alone cannot
+    make this a run on hardware.
     """
-    settings = read_parameter_file(file, given.get("namespace"), outer) if file else NO_FILE
+    try:
+        settings = read_parameter_file(file, given.get("namespace"), outer) if file else NO_FILE
+    except NoSectionError:
+        if not file_is_optional:
+            raise
+        settings = NO_FILE._replace(notes=[f"{file} is for other nodes: no section matches ours"])
     values = dict(settings.options)
     for pair in _ALTERNATIVES:
         if any(given.get(name) for name in pair):

@@ -5,7 +5,7 @@ there, and an include writes its arguments there for good.
 """
 
 import inspect
-from typing import Any
+from typing import Any, NamedTuple
 
 from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
 from launch.utilities import normalize_to_list_of_substitutions, perform_substitutions
@@ -30,6 +30,14 @@ class _Spent(str):
     __slots__ = ()
 
 
+class Given(NamedTuple):
+    options: dict[str, Any]
+    file: str
+    """The parameter file, if any."""
+    file_is_inherited: bool
+    """The including file has a `params_file`, but does not pass it to us: it may be Nav2's."""
+
+
 def declare(driver: str | None) -> list[Any]:
     """`driver` is the default one; with None, the user has to name it."""
     arguments = [_Argument(FILE, description=FILE_HELP, default_value="")]
@@ -48,15 +56,16 @@ def _text(default: object) -> str:
     return str(default).lower() if isinstance(default, bool) else str(default)
 
 
-def take(context: Any) -> tuple[dict[str, Any], str]:
-    """The options that the user has set for this include, and the parameter file, if any."""
+def take(context: Any) -> Given:
+    """What the user has set for this include."""
     table = context.launch_configurations
     texts = {
         name: table[name]
         for name in (FILE, *_OPTIONS)
         if name in table and not isinstance(table[name], _Spent)
     }
-    for name in _own_names(context) & texts.keys():
+    own = _own_names(context)
+    for name in own & texts.keys():
         table[name] = _Spent(table[name])
     file = texts.pop(FILE, "")
     # A wrapper passes on an empty text for a required option that its own user left out.
@@ -65,7 +74,8 @@ def take(context: Any) -> tuple[dict[str, Any], str]:
         for name, text in texts.items()
         if text or not (name == "driver" or _OPTIONS[name].default is REQUIRED)
     }
-    return {name: _OPTIONS[name].from_text(text) for name, text in kept.items()}, file
+    options = {name: _OPTIONS[name].from_text(text) for name, text in kept.items()}
+    return Given(options, file, FILE not in own)
 
 
 def _own_names(context: Any) -> set[str]:

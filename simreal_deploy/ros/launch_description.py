@@ -39,8 +39,11 @@ def _withdraw_variables() -> None:
 def _actions(context: Any, *, simulated: bool) -> list[Any]:
     os.environ.update(_ADDED_VARIABLES)  # planning loads the policy
     try:
+        given = launch_arguments.take(context)
         _, plan = plan_run(
-            *launch_arguments.take(context),
+            given.options,
+            given.file,
+            file_is_optional=given.file_is_inherited,
             outer=context.launch_configurations.get("ros_namespace", ""),
             required=REQUIRED_OPTIONS if simulated else (*REQUIRED_OPTIONS, "driver"),
             simulated=simulated,

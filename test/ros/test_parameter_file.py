@@ -128,6 +128,13 @@ def test_a_file_does_not_turn_a_simulation_into_a_run_on_hardware(write):
     assert "`driver: can` is unused" in plan.assumptions[0]
 
 
+def test_a_file_that_is_only_inherited_may_be_for_other_nodes(write):
+    needs.module("rclpy")
+    given = {"policy": "two_link_wave", "robot": "two_link_arm", "namespace": "from_file"}
+    _, plan = plan_run(given, write(section("amcl", "alpha1: 0.2")), file_is_optional=True)
+    assert "is for other nodes" in plan.assumptions[0]
+
+
 def test_a_required_option_is_asked_for(write):
     with pytest.raises(InputError, match="robot: is missing; give --robot or robot:="):
         plan_run({}, write(section("/**", "policy: go2_walk")))

@@ -27,6 +27,10 @@ _KNOWN = _OPTIONS | _NODE_PARAMETERS
 _MISSPELT = 0.85  # difflib's ratio: `frist_run` has 0.89 with ours, and `robot_id` has 0.77
 
 
+class NoSectionError(InputError):
+    """The file is for other nodes only."""
+
+
 class FileSettings(NamedTuple):
     options: dict[str, Any]
     """Fields of `RunOptions`."""
@@ -89,7 +93,7 @@ def read_parameter_file(file: str, namespace: str | None = None, outer: str = ""
                 f"has no section for our nodes in namespace /{full.strip('/')}, only "
                 f"{listed(each.name for each in sections)}; give the namespace, or use `/**`"
             )
-            raise InputError(problem)
+            raise NoSectionError(problem)
         notes = [f"{file}: {note}" for each in sections for note in _check(each, each in ours)]
         options = _choose(ours, full, _OPTIONS) | {"namespace": namespace}
         return FileSettings(options, _node_parameters(ours, full), notes)
