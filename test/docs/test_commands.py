@@ -45,6 +45,8 @@ def simreal(words, whole):
     if not whole and values and values[-1].startswith("--"):  # a sentence may name a flag alone
         assert values.pop() in flags(command), "no such flag"
     command.make_context(words[0], [word for word in values if word != "--help"])
+    if whole and words[0] == "run" and not {"--params-file", "--help"} & set(words):
+        assert {"--policy", "--robot"} <= set(words), "a flag is missing"
     for flag, value in itertools.pairwise(words):
         if flag in SHIPPED and re.fullmatch(r"[a-z]\w*", value):
             assert (ROOT / SHIPPED[flag] / f"{value}.yaml").is_file(), f"{value} does not ship"
@@ -58,11 +60,12 @@ def ros2(words, whole):
     if words[0] == "launch":
         assert (ROOT / "launch" / words[2]).is_file(), "no such launch file"
         defaults = {field.name: field.default for field in dataclasses.fields(RunOptions)}
+        defaults["params_file"] = ""
         given = dict(word.split(":=") for word in words[3:] if not word.startswith("--"))
         for name, value in given.items():
             assert name in defaults, f"no argument {name}"
             assert not isinstance(defaults[name], bool) or value in ("true", "false"), "no flag"
-        if whole and "--show-args" not in words:
+        if whole and "--show-args" not in words and "params_file" not in given:
             assert {"policy", "robot"} <= given.keys(), "an argument is missing"
 
 
