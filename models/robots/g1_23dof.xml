@@ -26,12 +26,11 @@
         <joint name="waist_yaw_joint" axis="0 0 1" range="-2.618 2.618" armature="0.0102"/>
         <inertial mass="7.817" pos="0.002 0.0003 0.1846" fullinertia="0.1216 0.1098 0.0275 0 -0.0037 0"/>
         <site name="imu_in_torso" pos="-0.0396 -0.0022 0.1479"/>
-        <geom name="chest_left" class="solid" size="0.07" fromto="0.005 0.035 0.1 0.005 0.04 0.235"/>
-        <geom name="chest_right" class="solid" size="0.07" fromto="0.005 -0.035 0.1 0.005 -0.04 0.235"/>
-        <geom type="box" size="0.068 0.037 0.08" pos="0.005 0 0.17"/>
+        <geom name="chest" class="solid" type="box" size="0.066 0.085 0.1" pos="0.005 0 0.14"/>
+        <geom name="shoulders" class="solid" size="0.066" fromto="0.005 -0.04 0.24 0.005 0.04 0.24"/>
         <geom class="motor" size="0.028" fromto="0 0 0.28 0 0 0.36"/>
         <geom name="head" class="dark" size="0.066" fromto="0.01 0 0.385 0.01 0 0.42"/>
-        <geom class="motor" type="cylinder" size="0.05" fromto="0 0 -0.07 0 0 0.01"/>
+        <geom class="motor" type="cylinder" size="0.05" fromto="0 0 -0.07 0 0 0.045"/>
 
         <body name="left_shoulder_pitch_link" pos="0.004 0.1002 0.2478" euler="0.2793 0 0">
           <joint name="left_shoulder_pitch_joint" range="-3.0892 2.6704"/>

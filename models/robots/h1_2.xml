@@ -59,7 +59,7 @@
               <body name="left_ankle_pitch_link" pos="0 0 -0.4">
                 <joint name="left_ankle_pitch_joint" range="-0.8973 0.5236"/>
                 <inertial mass="0.102" pos="-0.0003 0 -0.0108" fullinertia="0.00002394 0.00002184 0.00001341 0 0.00000012 0"/>
-                <geom class="motor" type="sphere" size="0.03" pos="0 0 0"/>
+                <geom class="motor" type="sphere" size="0.03"/>
                 <body name="left_ankle_roll_link" pos="0 0 -0.02">
                   <joint name="left_ankle_roll_joint" axis="1 0 0" range="-0.2618 0.2618"/>
                   <inertial mass="0.747" pos="0.0296 0 -0.016" fullinertia="0.000649 0.003435 0.003583 0 0.000158 0"/>
@@ -94,7 +94,7 @@
               <body name="right_ankle_pitch_link" pos="0 0 -0.4">
                 <joint name="right_ankle_pitch_joint" range="-0.8973 0.5236"/>
                 <inertial mass="0.102" pos="-0.0003 0 -0.0108" fullinertia="0.00002394 0.00002184 0.00001341 0 0.00000012 0"/>
-                <geom class="motor" type="sphere" size="0.03" pos="0 0 0"/>
+                <geom class="motor" type="sphere" size="0.03"/>
                 <body name="right_ankle_roll_link" pos="0 0 -0.02">
                   <joint name="right_ankle_roll_joint" axis="1 0 0" range="-0.2618 0.2618"/>
                   <inertial mass="0.747" pos="0.0296 0 -0.016" fullinertia="0.000649 0.003435 0.003583 0 0.000158 0"/>

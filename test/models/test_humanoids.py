@@ -1,16 +1,22 @@
 """The Unitree humanoids that ship."""
 
+import itertools
+
 import mujoco
 import numpy as np
 import pytest
 from support import needs
+from support.cases import Case
 
 from simreal_deploy import Robot
 from simreal_deploy.drivers.registry import make_driver
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.variants import VARIANTS
+from simreal_deploy.importers.importer import import_policy
+from simreal_deploy.importers.overrides import Overrides
 from simreal_deploy.recording.provenance import ROBOT_FOLDER, keep_robot
 from simreal_deploy.robot.feet import find_feet, posed
+from simreal_deploy.rollout.rollout import SingleRollout
 
 # Joints, and kg by the vendor's descriptions.
 HUMANOIDS = {
@@ -91,6 +97,22 @@ def test_it_moves_as_a_model_made_from_the_vendors(name, case, tolerance):
     np.testing.assert_allclose(links, their_links, atol=3e-4)
     scale = np.sqrt(np.diag(their_matrix))
     assert np.abs((matrix - their_matrix) / np.outer(scale, scale)).max() < tolerance
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "case", "speed"), [("g1", "unitree_rl_lab_g1", 0.481), ("h1", "isaaclab_h1", 0.475)]
+)
+def test_a_public_policy_walks_as_fast_as_on_the_vendors_model(name, case, speed, tmp_path):
+    public = Case(case)
+    overrides = Overrides(network=next(public.folder.rglob("policy.onnx")))
+    policy, _ = import_policy(public.source, Robot.load(name), tmp_path / "bundle", overrides)
+    rollout = SingleRollout(policy)
+    ticks = round(4.0 / rollout.plant.period)
+    running = itertools.islice(rollout.run(np.array([0.5, 0.0, 0.0])), ticks)
+    speeds = [rollout.plant.truth[0, 7] for _ in running]
+    assert len(speeds) == ticks
+    assert np.mean(speeds[ticks // 2 :]) == pytest.approx(speed, rel=0.05)
 
 
 def with_fingers(folder):

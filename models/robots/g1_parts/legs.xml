@@ -25,7 +25,7 @@
           <body name="left_ankle_pitch_link" pos="0 -0.0001 -0.3">
             <joint name="left_ankle_pitch_joint" range="-0.8727 0.5236" armature="0.0072"/>
             <inertial mass="0.074" pos="-0.0073 0 0.0111" fullinertia="0.0000084 0.0000189 0.0000126 0 -0.0000029 0"/>
-            <geom class="motor" type="sphere" size="0.022" pos="0 0 0"/>
+            <geom class="motor" type="sphere" size="0.028" pos="0 0 -0.005"/>
             <body name="left_ankle_roll_link" pos="0 0 -0.0176">
               <joint name="left_ankle_roll_joint" axis="1 0 0" range="-0.2618 0.2618" armature="0.0072"/>
               <inertial mass="0.608" pos="0.0265 0 -0.0164" fullinertia="0.000223 0.001616 0.001667 0 0.000089 0"/>
@@ -59,7 +59,7 @@
           <body name="right_ankle_pitch_link" pos="0 0.0001 -0.3">
             <joint name="right_ankle_pitch_joint" range="-0.8727 0.5236" armature="0.0072"/>
             <inertial mass="0.074" pos="-0.0073 0 0.0111" fullinertia="0.0000084 0.0000189 0.0000126 0 -0.0000029 0"/>
-            <geom class="motor" type="sphere" size="0.022" pos="0 0 0"/>
+            <geom class="motor" type="sphere" size="0.028" pos="0 0 -0.005"/>
             <body name="right_ankle_roll_link" pos="0 0 -0.0176">
               <joint name="right_ankle_roll_joint" axis="1 0 0" range="-0.2618 0.2618" armature="0.0072"/>
               <inertial mass="0.608" pos="0.0265 0 -0.0164" fullinertia="0.000223 0.001616 0.001667 0 0.000089 0"/>

@@ -4,7 +4,7 @@
   <body name="waist_yaw_link">
     <joint name="waist_yaw_joint" axis="0 0 1" range="-2.618 2.618" armature="0.0102"/>
     <inertial mass="0.214" pos="0.0035 0.0002 0.018" fullinertia="0.0001067 0.0001042 0.0001625 0.0000027 -0.0000076 -0.0000002"/>
-    <geom class="motor" type="cylinder" size="0.05" fromto="0 0 -0.03 0 0 0.05"/>
+    <geom class="motor" type="cylinder" size="0.05" fromto="0 0 -0.03 0 0 0.09"/>
     <body name="waist_roll_link" pos="-0.004 0 0.044">
       <joint name="waist_roll_joint" axis="1 0 0" range="-0.52 0.52" armature="0.0072"/>
       <inertial mass="0.086" pos="0 0 0" fullinertia="0.000007079 0.000006339 0.000008245 0 0 0"/>
@@ -12,9 +12,8 @@
         <joint name="waist_pitch_joint" range="-0.52 0.52" armature="0.0072"/>
         <inertial mass="7.817" pos="0.002 0.0003 0.1846" fullinertia="0.1216 0.1098 0.0275 0 -0.0037 0"/>
         <site name="imu_in_torso" pos="-0.0396 -0.0022 0.1479"/>
-        <geom name="chest_left" class="solid" size="0.07" fromto="0.005 0.035 0.1 0.005 0.04 0.235"/>
-        <geom name="chest_right" class="solid" size="0.07" fromto="0.005 -0.035 0.1 0.005 -0.04 0.235"/>
-        <geom type="box" size="0.068 0.037 0.08" pos="0.005 0 0.17"/>
+        <geom name="chest" class="solid" type="box" size="0.066 0.085 0.1" pos="0.005 0 0.14"/>
+        <geom name="shoulders" class="solid" size="0.066" fromto="0.005 -0.04 0.24 0.005 0.04 0.24"/>
         <geom class="motor" size="0.028" fromto="0 0 0.28 0 0 0.36"/>
         <geom name="head" class="dark" size="0.066" fromto="0.01 0 0.385 0.01 0 0.42"/>
 

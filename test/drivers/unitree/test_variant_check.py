@@ -58,3 +58,17 @@ def test_an_unknown_robot_is_asked_for_its_own_limits(maps, mode_machine, slots,
     assert words in found.text
     assert "own max_torque" in found.text
     assert inspection.variant_finding(state, maps[stated], trusted=True).level == "warning"
+
+
+@pytest.mark.realtime
+@pytest.mark.parametrize(
+    ("name", "mode_machine"), [("g1_23dof", 4), ("g1_locked_waist", 6), ("g1_mode_18", 18)]
+)
+def test_the_emulator_plays_each_g1(bench_of, name, mode_machine):
+    bench = bench_of(name)
+    driver = bench.driver()
+    (found,) = [each for each in driver.inspect() if "mode_machine" in each.text]
+    assert found.level == "ok"
+    assert found.text.endswith(f"mode_machine {mode_machine}")
+    driver.engage()
+    assert not bench.firmware.controller.name
