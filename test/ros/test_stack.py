@@ -176,6 +176,8 @@ def test_an_operator_steers_in_a_namespace_with_stamped_twists(start, arm, tmp_p
     publisher = operator.node.create_publisher(TwistStamped, "cmd_vel", 1)
     timer = operator.node.create_timer(0.05, lambda: publisher.publish(twist))
     operator.wait(lambda: seen and list(seen[-1].data[:3]) == [1.0, 0.0, 0.25])
+    operator.wait(lambda: publisher.get_subscription_count() == 2)  # the recorder's too
+    operator.pause(0.3)
     timer.cancel()
     operator.wait(lambda: not any(seen[-1].data[:3]))
     operator.node.destroy_publisher(publisher)  # a participant has one type on a topic
