@@ -8,7 +8,6 @@ from simreal_deploy import MotorCommand
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.drivers.alerts import Alert, Pulse
 from simreal_deploy.drivers.unitree import idl
-from simreal_deploy.drivers.unitree.bus import Writer
 from simreal_deploy.drivers.unitree.emulated_indicator import EmulatedIndicator
 from simreal_deploy.drivers.unitree.indicators import Voice, indicator_of
 
@@ -87,7 +86,7 @@ def test_a_robot_without_the_service_or_a_failed_request_costs_nothing(bench_of,
     def fail(*_):
         raise DriverError("DDS cannot write")
 
-    monkeypatch.setattr(Writer, "write", fail)
+    monkeypatch.setattr(driver._indicator._writer, "write", fail)
     driver.indicate(OFF)
 
 
