@@ -95,6 +95,9 @@ class _Run:
         process = self._nodes[event.action]
         refused = event.returncode == Exit.BAD_INPUT and not process.optional
         if event.action is not self._robot and not refused:
+            if process.name == "recorder_node" and event.returncode != Exit.DONE:
+                text = f"the recording is not whole; recorder_node ended ({event.returncode})"
+                _report_failure(context, text)
             return []
         if event.returncode != Exit.DONE:
             _report_failure(context, f"{process.name} ended with status {event.returncode}")
