@@ -88,7 +88,8 @@ class Commands:
         count = max(round(duration / STRETCH), 2 if steered else 1)
         starts = (np.arange(count) + random.uniform(-JITTER, JITTER, count)) * duration / count
         starts[0] = 0.0
-        commands = random.uniform(*self._ranges, (count, len(self.names)))
+        low, high = self._ranges
+        commands = random.uniform(low, high, (count, len(self.names)))
         for first in range(random.integers(min(count - 1, 3)), count - 1, 4) if steered else ():
             commands[first, :3] = self._full_speed(random, commands[first, :3])
             commands[first + 1, :3] = 0.0
