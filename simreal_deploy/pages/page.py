@@ -1,6 +1,7 @@
 """One HTML file that needs nothing else: no script, no network. All that it is given is text."""
 
 import base64
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TYPE_CHECKING
@@ -14,18 +15,32 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1c2128; background: #fff;
        max-width: 1040px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere; }
 h1 { font-size: 1.6em; margin-bottom: 0; }
 h2 { font-size: 1.2em; margin-top: 1.8em; border-bottom: 1px solid #d8dee4; }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal;
+        display: block; overflow-x: auto; }
 th, td { text-align: left; padding: 0.2em 1.6em 0.2em 0; border-bottom: 1px solid #eaeef2; }
+.number { white-space: nowrap; }
 ul { padding-left: 1.2em; }
-.plots { display: flex; flex-wrap: wrap; gap: 1em; align-items: flex-start; }
+.plots { display: flex; flex-wrap: wrap; gap: 1em; align-items: flex-start; margin-top: 1em; }
+.alert { border-left: 4px solid #d1495b; background: #fcedef; padding: 0.3em 0.8em;
+         font-weight: 600; }
 figure { margin: 0; display: table; }
 figcaption { font-weight: 600; font-size: 0.85em; display: table-caption; }
-img { max-width: 92vw; }
+img { max-width: calc(100vw - 2em); }
+@media (max-width: 560px) { body { margin-top: 1em; } table { font-size: 0.87em; }
+                            th, td { padding-right: 0.8em; } tr > :last-child { padding-right: 0; }
+                            figure { display: block; max-width: 100%; }
+                            figcaption { display: block; } }
 """
+_NUMBER = re.compile(r"[-+]?\d\S*( \S+){0,2}")  # with any unit, such as "12 N m"
 
 
 def tag(name: str, text: str) -> str:
     return f"<{name}>{escape(text)}</{name}>"
+
+
+def _cell(text: str) -> str:
+    """However narrow the page, a number stays on one line with its unit."""
+    return f'<td class="number">{escape(text)}</td>' if _NUMBER.fullmatch(text) else tag("td", text)
 
 
 class Page:
@@ -41,13 +56,16 @@ class Page:
     def text(self, text: str) -> None:
         self._parts.append(tag("p", text))
 
+    def alert(self, text: str) -> None:
+        self._parts.append(f'<p class="alert">{escape(text)}</p>')
+
     def items(self, lines: Sequence[str]) -> None:
         if lines:
             self._parts.append(f"<ul>{''.join(tag('li', line) for line in lines)}</ul>")
 
     def table(self, heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         lines = ["".join(tag("th", cell) for cell in heading)]
-        lines += ["".join(tag("td", cell) for cell in row) for row in rows]
+        lines += ["".join(map(_cell, row)) for row in rows]
         self._parts += ["<table>", *(f"<tr>{line}</tr>" for line in lines), "</table>"]
 
     def plots(self, plots: Iterable["Plot"]) -> None:

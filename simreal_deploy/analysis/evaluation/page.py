@@ -1,4 +1,4 @@
-"""An evaluation as one HTML page."""
+"""An evaluation as one HTML page. Each plot is one column wide, to stay legible on a phone."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,10 @@ def as_page(result: Evaluation) -> str:
         page.heading(section.title)
         if section.rows:
             page.table(section.rows[0], section.rows[1:])
-        page.items(section.lines)
+        missed = [line for line in section.lines if line.startswith("FAILED")]
+        for line in missed:
+            page.alert(line)
+        page.items([line for line in section.lines if line not in missed])
         if section.key in plots:
             page.plots(plots[section.key](result))
     if result.assumed:
@@ -36,7 +39,7 @@ def _survival(result: Evaluation) -> Iterator[Plot]:
     ends = sorted(episode.duration for episode in result.episodes if episode.fell)
     left = 1 - np.arange(len(ends) + 1) / len(result.episodes)
     low, high = result.summary.survival_interval
-    plot = Plot("Episodes still running", "s", width=2)
+    plot = Plot("Episodes still running", "s")
     plot.axes.step([0, *ends, result.duration], [*left, left[-1]], where="post", color=GOOD)
     plot.axes.errorbar(result.duration, (low + high) / 2, (high - low) / 2, color=MUTED, capsize=4)
     plot.axes.set_ylim(0, 1.05)
@@ -66,7 +69,7 @@ def _measures(result: Evaluation) -> Iterator[Plot]:
             yield plot
     if joints := [joint for joint in result.summary.joints if joint.max_torque]:
         fractions = [joint.peak_torque / (joint.max_torque or 1) for joint in joints]
-        plot = Plot("Peak torque", "of the limit", width=2, rows=len(joints))
+        plot = Plot("Peak torque", "of the limit", rows=len(joints))
         plot.bars(
             [j.name for j in joints], fractions, [BAD if s > 0.95 else GOOD for s in fractions]
         )
