@@ -12,7 +12,7 @@ from launch import LaunchDescription  # noqa: E402
 from launch.actions import IncludeLaunchDescription  # noqa: E402
 from launch.launch_description_sources import PythonLaunchDescriptionSource  # noqa: E402
 
-from simreal_deploy.ros import shutdown  # noqa: E402
+from simreal_deploy.ros import launch_description, shutdown  # noqa: E402
 from simreal_deploy.ros.config.option import declarations  # noqa: E402
 from simreal_deploy.ros.config.run_options import RunOptions  # noqa: E402
 from simreal_deploy.ros.launch_description import describe  # noqa: E402
@@ -86,11 +86,14 @@ def test_a_hung_robot_node_is_killed_alone_and_the_policy_sees_the_stop_out(
     domain, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(shutdown, "SHUTDOWN_TIMEOUT", 3.0)
+    failures = []  # taken here, since launch_pytest accepts no exit status but 0
+    monkeypatch.setattr(launch_description, "_report_failure", lambda _, x: failures.append(x))
     with contextlib.closing(Operator(domain)) as operator:
         operator.reach("run")
     children = psutil.Process().children()
     next(each for each in children if "robot_node" in " ".join(each.cmdline())).suspend()
     yield
+    assert failures == ["robot_node ended with status -9"]
     assert not any(read_bag(tmp_path / "bag", "/policy/input")[-1].data[-8:-5])  # it had halted
     assert read_bag(tmp_path / "bag", "/sim/ground_truth")[-1].pose.pose.position.z < 0.15
 
