@@ -40,14 +40,21 @@ def plan(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--also", nargs=2, action="append", default=[], metavar=("BUNDLE", "ROBOT"))
+    parser.add_argument(
+        "--policy",
+        nargs=2,
+        action="append",
+        metavar=("BUNDLE", "ROBOT"),
+        help="may be repeated; unset, the two that ship",
+    )
+    parser.add_argument("--scale", type=float, default=0.5, help="of the faults' full sizes")
     parser.add_argument("--faulty", type=int, default=100)
     parser.add_argument("--healthy", type=int, default=60)
     parser.add_argument("--seed", type=int, default=0, help="of the first run")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="for the bags, which are reused")
     parser.add_argument("--record-only", action="store_true")
     options = parser.parse_args()
-    pairs = [("go2_walk", "go2"), ("so101_reach", "so101"), *options.also]
+    pairs = options.policy or [("go2_walk", "go2"), ("so101_reach", "so101")]
     subjects = [PolicyUnderTest(Sources(*pair)) for pair in pairs]
     table = Counter()
     runs = Counter()
@@ -59,7 +66,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             bag = (options.keep or Path(scratch)) / f"{seed}_{subject.profile.name}_{kind}"
             if not (note := bag.with_suffix(".json")).exists():
-                note.write_text(json.dumps(record_run(bag, subject, kind, seed)))
+                planted = record_run(bag, subject, kind, seed, scale=options.scale)
+                note.write_text(json.dumps(planted))
             if options.record_only:
                 continue
             planted = Planted(*json.loads(note.read_text()))

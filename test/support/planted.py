@@ -42,9 +42,12 @@ def possible(subject, kind):
     return subject.robot.floating or kind not in ("slip", "imu_misaligned", "imu_drift")
 
 
-def record_run(folder, subject, kind, seed, duration=6.0, joint=None):
-    """Writes the bag, and gives what was planted. The kind `healthy` plants nothing."""
-    run = _Run(subject, seed, duration, joint)
+def record_run(folder, subject, kind, seed, duration=6.0, joint=None, scale=1.0):
+    """Writes the bag, and gives what was planted. The kind `healthy` plants nothing.
+
+    `scale` multiplies the fault's size. A frozen encoder and a hot motor have none.
+    """
+    run = _Run(subject, seed, duration, joint, scale)
     with tempfile.TemporaryDirectory() as scratch:
         run.scratch = Path(scratch)
         joint, size = getattr(run, kind)()
@@ -56,7 +59,8 @@ def record_run(folder, subject, kind, seed, duration=6.0, joint=None):
 class _Run:
     """A method for each fault, which draws its size, and gives that with its joint."""
 
-    def __init__(self, subject, seed, duration, joint):
+    def __init__(self, subject, seed, duration, joint, scale):
+        self.scale = scale
         self.subject = subject
         self.robot = subject.robot
         self.seed = seed
@@ -76,19 +80,22 @@ class _Run:
         self.index = self.robot.index(self.joint)
         self.sign = self.random.choice([-1, 1])
 
+    def sized(self, low, high):
+        return self.scale * self.draw(low, high)
+
     def healthy(self):
         return None, 0.0
 
     def command(self):
         low, high = self.subject.policy.command_range[:, :3]
         axis = self.random.integers(3)
-        size = self.draw(1.3, 2.0)
+        size = 1 + self.sized(0.3, 1.0)
         self.commands[:, axis] = ((low + high) / 2 + self.sign * size * (high - low) / 2)[axis]
         return None, size
 
     def inputs(self):
         """A scale retyped wrongly."""
-        size = self.draw(5, 20)
+        size = self.sized(5, 20)
         bundle = self.scratch / "bundle"
         keep_bundle(self.subject.policy.bundle, bundle)
         content = yaml.safe_load((bundle / "policy.yaml").read_text())
@@ -108,7 +115,7 @@ class _Run:
             rollout.tick(self.commands[:1])
             torques.append(rollout.state.joint_torque[0].copy())
         usual = np.sqrt(np.square(torques).mean(axis=0))
-        size = self.draw(0.5, 0.9)
+        size = 1 - self.scale * (1 - self.draw(0.5, 0.9))
         joint = self.robot.joint_names[usual.argmax()]
         keep_robot(self.robot, self.scratch)
         file = self.scratch / ROBOT_FOLDER / "robot.yaml"
@@ -120,7 +127,7 @@ class _Run:
 
     def oscillation(self):
         """One output of the policy rings."""
-        size = self.draw(0.15, 0.3)
+        size = self.sized(0.15, 0.3)
         pace = 2 * np.pi * self.draw(10, 20)
         self.subject = PolicyUnderTest(self.subject.sources)
         policy = self.subject.policy_for(1)
@@ -136,7 +143,7 @@ class _Run:
 
     def payload(self):
         """On a walker's base, or an arm's last link but its jaw."""
-        size = self.draw(0.25, 0.5)
+        size = self.sized(0.25, 0.5)
         body = "base"
         if not self.robot.floating:
             body = self.model.body(self.model.jnt_bodyid[self.robot.joint_ids[-2]]).name
@@ -145,28 +152,28 @@ class _Run:
         return None, size
 
     def friction(self):
-        size = self.draw(0.06, 0.12)
+        size = self.sized(0.06, 0.12)
         own = self.model.joint(self.joint).frictionloss[0]
         self._joint(friction=own + size * self.robot.max_torque[self.index])
         return self.joint, size
 
     def slip(self):
-        return self._top("ground_friction", 0.08, 0.2)
+        return self._top("ground_friction", self.draw(0.08, 0.2) / self.scale)
 
     def imu_misaligned(self):
-        size = self.draw(0.1, 0.25)
+        size = self.sized(0.1, 0.25)
         axis = self.random.normal(size=3)
         self.world["imu"]["rotation_error"] = (size * axis / np.linalg.norm(axis)).tolist()
         return None, size
 
     def imu_drift(self):
-        size = self.draw(0.03, 0.08)
+        size = self.sized(0.03, 0.08)
         axis = self.random.normal(size=3)
         self.world["imu"]["drift"] = (size * axis / np.linalg.norm(axis)).tolist()
         return None, size
 
     def encoder_offset(self):
-        size = self.sign * self.draw(0.15, 0.3)
+        size = self.sign * self.sized(0.15, 0.3)
         self._joint(encoder_offset=size)
         return self.joint, size
 
@@ -186,7 +193,7 @@ class _Run:
 
     def noise(self):
         which = self.random.integers(2 + self.robot.floating)
-        size = self.draw(1, 3)
+        size = self.sized(1, 3)
         if which == 2:
             self.world["imu"]["gyro_noise"] = 0.2 * size
             return None, 0.2 * size
@@ -195,18 +202,20 @@ class _Run:
         return self.joint, least * size
 
     def delay(self):
-        return self._top(self.random.choice(["command_delay", "state_delay"]), 0.03, 0.06)
+        key = self.random.choice(["command_delay", "state_delay"])
+        return self._top(key, self.sized(0.03, 0.06))
 
     def loss(self):
         if self.sign > 0:
-            return self._top("command_loss", 0.7, 0.9)
-        return self._top("state_loss", 0.3, 0.6)
+            return self._top("command_loss", self.sized(0.7, 0.9))
+        return self._top("state_loss", self.sized(0.3, 0.6))
 
     def jitter(self):
-        return self._top("command_jitter", 0.03, 0.06)
+        return self._top("command_jitter", self.sized(0.03, 0.06))
 
     def weak_motor(self):
-        self._joint(strength=(size := self.draw(0.4, 0.65)))
+        size = 1 - self.scale * (1 - self.draw(0.4, 0.65))
+        self._joint(strength=size)
         return self.joint, size
 
     def hot_motor(self):
@@ -214,8 +223,8 @@ class _Run:
         self._joint(temperature=size)
         return self.joint, size
 
-    def _top(self, key, low, high):
-        self.world[str(key)] = size = self.draw(low, high)
+    def _top(self, key, size):
+        self.world[str(key)] = size
         return None, size
 
     def _joint(self, **values):
