@@ -24,6 +24,7 @@ from simreal_deploy.common.share import user_path
 from simreal_deploy.recording.reading.options import LogOptions
 
 if TYPE_CHECKING:
+    from simreal_deploy.analysis.log_units import require_radians
     from simreal_deploy.sysid.core.checkpoints import Checkpoints
     from simreal_deploy.sysid.core.method import Fit
 
@@ -73,6 +74,7 @@ def identify_command(
     options: LogOptions,
 ) -> None:
     """Fit a world to a robot's logs, and say what they cannot tell."""
+    from simreal_deploy.analysis.log_units import require_radians
     from simreal_deploy.pages.output import write_new
     from simreal_deploy.recording.reading.log import read_log
     from simreal_deploy.sim.world import World
@@ -100,6 +102,9 @@ def identify_command(
 
     with progress("reading", brief=True) as advance:
         read = [read_log(user_path(path), options, advance) for path in logs]
+    if loaded:
+        for log in read:
+            require_radians(loaded, log)
     problem = Problem(
         logs=read,
         given_robot=loaded,

@@ -30,6 +30,7 @@ def predict_command(
 
     import numpy as np
 
+    from simreal_deploy.analysis.log_units import require_radians
     from simreal_deploy.pages.output import require_new, write_new
     from simreal_deploy.recording.reading.log import read_log
     from simreal_deploy.robot.robot import Robot
@@ -44,6 +45,7 @@ def predict_command(
     base = World.load(world)
     with progress("reading", brief=True) as show:
         read = read_log(user_path(log), replace(options, robot=loaded), show)
+    require_radians(loaded, read)
     print_assumptions(loaded.assumptions())
     found = predict_log(loaded, base, read, lambda text: print_assumptions([text]))
     data = io.BytesIO()

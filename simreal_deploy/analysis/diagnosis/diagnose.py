@@ -15,6 +15,7 @@ from simreal_deploy.analysis.diagnosis.motion import MIN_DURATION
 from simreal_deploy.analysis.diagnosis.nominal import NominalRobot
 from simreal_deploy.analysis.diagnosis.sampler import WindowSampler
 from simreal_deploy.analysis.diagnosis.window import Window
+from simreal_deploy.analysis.log_units import may_be_degrees
 from simreal_deploy.analysis.report.format import counted
 from simreal_deploy.analysis.report.survey import Survey
 from simreal_deploy.sim.world import World
@@ -87,7 +88,13 @@ def diagnose(survey: Survey, world: World | None = None) -> Diagnosis:
     found: list[Anomaly] = []
     # A log may hold any number at all.
     with np.errstate(all="ignore"):
-        if survey.sampler and survey.sampler.windows:
+        windows = survey.sampler.windows if survey.sampler else []
+        if not survey.robot and any(may_be_degrees(each["joint_pos"]) for each in windows):
+            result.unchecked["the motion"] = (
+                "half of the joints pass a full turn, so the log may be in degrees; "
+                "convert it to rad, or give --robot"
+            )
+        elif survey.sampler and windows:
             if period is None:
                 result.assumed.append(f"the policy acts every {1e3 * nominal.period:g} ms")
             found += _check_windows(survey, survey.sampler, nominal, result)

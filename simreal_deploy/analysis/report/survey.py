@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_deploy.analysis.diagnosis.sampler import WindowSampler
+from simreal_deploy.analysis.log_units import require_radians
 from simreal_deploy.analysis.report.motion import MotionSummary
 from simreal_deploy.analysis.report.run_events import RunEvents
 from simreal_deploy.common.arrays import Floats
@@ -142,6 +143,8 @@ def survey_log(
         log = None
         try:
             for log in pieces:
+                if survey.robot and not events:  # our own recordings are in SI units
+                    require_radians(survey.robot, log)
                 survey.motion = motion = survey.motion or MotionSummary(log, survey.robot)
                 survey.sampler = survey.sampler or WindowSampler(
                     motion.max_torque, motion.max_temperature
