@@ -73,7 +73,7 @@ class CanFirmware(Firmware[Packet]):
         self._adapters: dict[str, Adapter] = {}
 
     def open(self) -> dict[str, Any]:
-        buses = {}
+        buses: dict[str, Any] = {}
         for name, bus in self._config.buses.items():
             data_bitrate = None
             if bus.data_bitrate:

@@ -93,13 +93,13 @@ class ResponseMonitor:
         self._side = side
         self._origin = np.where(holds, self._origin, pos)
         self._lasted = holds * (self._lasted + step)
-        return self._lasted >= IDLE_TIME
+        return np.asarray(self._lasted >= IDLE_TIME)
 
     def _yielding(self, step: float, pos: Floats, side: Floats) -> Flags:
         self._origin = np.where((side != 0) & (side == self._side), self._origin, pos)
         self._side = side
         self._lasted = (side * (self._origin - pos) > self._most_yield) * (self._lasted + step)
-        return self._lasted >= YIELD_TIME
+        return np.asarray(self._lasted >= YIELD_TIME)
 
     def _named(self, which: Flags) -> str:
         return self._robot.joint_names[int(which.argmax())] if which.any() else ""
