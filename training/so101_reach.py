@@ -14,6 +14,7 @@ from scipy.optimize import least_squares
 
 from simreal_deploy import Policy, Robot
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.output import new_folder
 from simreal_deploy.importers.policy_text import policy_text
 from simreal_deploy.policy.bundle import checksum
 from simreal_deploy.policy.reference import save_reference
@@ -92,7 +93,6 @@ def fit(network: Reacher, goals: Floats, poses: Floats) -> float:
 
 
 def write(network: Reacher, folder: Path, middle: Floats, reach: Floats) -> None:
-    folder.mkdir(parents=True)
     names = {"input_names": ["obs"], "output_names": ["actions"]}
     onnx_file = folder / "policy.onnx"
     torch.onnx.export(
@@ -141,8 +141,9 @@ def main() -> None:
     reach = np.ptp(ends, axis=1) / 2
     goals = np.random.default_rng(args.seed).uniform(-1.1, 1.1, (1500, 3))
     worst = fit(network, goals, demonstrations(robot, middle + reach * goals))
-    write(network, args.output, middle, reach)
-    save_reference(Policy.load(args.output, robot))
+    with new_folder(args.output) as folder:
+        write(network, folder, middle, reach)
+        save_reference(Policy.load(folder, robot))
     print(f"wrote {args.output}; the worst joint error on the demonstrations is {worst:.3f} rad")
 
 

@@ -6,7 +6,6 @@
 4. `chain`, `signals`: pick the tensors and the readings that the policy saw.
 """
 
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +21,7 @@ from simreal_deploy.capture.script import MIN_TICKS, Plan, Script
 from simreal_deploy.capture.signals import observed_signals
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, listed, located
+from simreal_deploy.common.output import open_new, require_new
 
 UNVARIED_TICKS = 600  # of a run whose command is not varied
 
@@ -41,10 +41,9 @@ def capture(
     notify: Callable[[str], None] = print,
 ) -> Captured:
     """Write a trace to `output`, which must be new. `command` is the script's own, if known."""
-    if os.path.lexists(output):
-        raise InputError("exists already; choose a new file, or remove it", file=output)
-    if not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
+    if not output.parent.is_dir():
         raise InputError("cannot be written; choose a folder that exists", file=output)
+    require_new(output)
     notify(
         f"this runs `{script}` several times, with your rights; capture only code that you trust"
     )
@@ -64,7 +63,8 @@ def capture(
     elif not recording.base_joints:
         notes.insert(0, "the robot's base is fixed, so no command was looked for")
     arrays["assumptions"] = np.array(notes, dtype=str)
-    _save(output, arrays)
+    with open_new(output) as file:
+        np.savez_compressed(file, **arrays)
     networks = [*arrays["network"].tolist(), *arrays["encoders"].tolist()]
     names = [Path(network).name for network in networks]
     after = f", after {listed(names[1:])}" if names[1:] else ""
@@ -115,16 +115,3 @@ def _trace(recording: Recording) -> tuple[dict[str, Any], list[str]]:
 def _shapes(recording: Recording, network: str) -> str:
     """Such as `1x45 1x10x45`."""
     return " ".join("x".join(map(str, shape or [1])) for shape in recording.shapes[network])
-
-
-def _save(output: Path, arrays: dict[str, Any]) -> None:
-    try:
-        with output.open("xb") as file:
-            try:
-                np.savez_compressed(file, **arrays)
-            except OSError:
-                output.unlink()
-                raise
-    except OSError as error:
-        problem = f"cannot be written ({error.strerror}); choose another file"
-        raise InputError(problem, file=output) from None

@@ -24,7 +24,6 @@ from simreal_deploy.common.share import user_path
 from simreal_deploy.recording.reading.options import LogOptions
 
 if TYPE_CHECKING:
-    from simreal_deploy.analysis.log_units import require_radians
     from simreal_deploy.sysid.core.checkpoints import Checkpoints
     from simreal_deploy.sysid.core.method import Fit
 
@@ -197,7 +196,7 @@ def _resumable(checkpoints: "Checkpoints") -> Iterator[None]:
 
 
 def _write(found: "Fit", output: Path, origin: Sequence[str], *, plain: bool) -> None:
-    from simreal_deploy.pages.output import require_new, write_new
+    from simreal_deploy.common.output import together, write_new
     from simreal_deploy.sysid.export.world_file import world_text
 
     beside = {output.parent / name: data for name, data in found.space.base.side_files().items()}
@@ -207,8 +206,8 @@ def _write(found: "Fit", output: Path, origin: Sequence[str], *, plain: bool) ->
         if not (path.is_file() and path.read_bytes() == data)
     }
     files[output] = world_text(found, origin, plain=plain)
+    with together():
+        for path, data in files.items():
+            write_new(path, data)
     for path in files:
-        require_new(path)
-    for path, data in files.items():
-        write_new(path, data)
         print(f"wrote {path}")

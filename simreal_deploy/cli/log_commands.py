@@ -24,7 +24,7 @@ def convert_command(
     options: LogOptions,
 ) -> None:
     """Export a log as one table, a row a sample."""
-    from simreal_deploy.pages.output import require_new
+    from simreal_deploy.common.output import require_new
     from simreal_deploy.recording.export import export_log
     from simreal_deploy.recording.reading.log import stream_log
 

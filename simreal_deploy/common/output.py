@@ -23,7 +23,11 @@ from simreal_deploy.common.errors import InputError
 _PREFIX = ".simreal-"
 _SUFFIX = ".partial"
 _EXISTS = "exists already; remove it, or give another name"
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class OutputError(InputError):
+    """An output cannot be written where it was asked for."""
 
 
 class _Batch(NamedTuple):
@@ -49,7 +53,7 @@ def require_new(path: Path, *, folder: bool = False) -> None:
                 raise FileExistsError
             parent = _nearest(path)
     if not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)):
-        raise InputError(f"{parent} is no folder that can be written to; give another", file=path)
+        raise OutputError(f"{parent} is no folder that can be written to; give another", file=path)
 
 
 def write_new(path: Path, text: str | bytes) -> None:
@@ -111,13 +115,11 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except FileExistsError:
-        raise InputError(_EXISTS, file=path) from None
+        raise OutputError(_EXISTS, file=path) from None
     except OSError as error:
-        remedy = (
-            "make room, or use another disk" if error.errno in _NO_ROOM else "give another name"
-        )
+        remedy = "make room, or use another disk" if error.errno in NO_ROOM else "give another name"
         problem = f"cannot be written ({error.strerror or error}); {remedy}"
-        raise InputError(problem, file=path) from None
+        raise OutputError(problem, file=path) from None
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.output import OutputError, new_folder, require_new, write_new
 from simreal_deploy.importers import mjlab, mjlab_env, rl_sar, unitree_deploy
 from simreal_deploy.importers.agreement import Disagreement
 from simreal_deploy.importers.draft import Draft
@@ -51,8 +52,7 @@ def import_policy(
     notify: Callable[[str], None] = _to_stderr,
 ) -> Imported:
     """Write a bundle to `output`, which must be new. An error leaves no bundle."""
-    if os.path.lexists(output) and (not output.is_dir() or any(output.iterdir())):
-        raise InputError("exists already; choose a new folder, or remove it", file=output)
+    require_new(output, folder=True)
     overrides = dataclasses.replace(overrides or Overrides())  # with no flag taken yet
     with tempfile.TemporaryDirectory(prefix="simreal-import-") as scratch:
         export = Export(source, overrides, Path(scratch), notify)
@@ -76,13 +76,9 @@ def import_policy(
                 draft.guessed = ""
             plugins = overrides.take("plugin") or ()
             overrides.refuse_unused()
-        try:
-            if not _write(draft, export, robot, Path(scratch, "bundle")):
+        with new_folder(output) as folder:
+            if not _write(draft, export, robot, folder):
                 notify("the network draws at random, so the bundle keeps no reference ticks")
-            _place(Path(scratch, "bundle"), output)
-        except OSError as error:
-            problem = f"cannot be written ({error.strerror}); choose another folder"
-            raise InputError(problem, file=output) from None
     return Imported(Policy.load(output, robot, plugins=plugins), draft.assumptions)
 
 
@@ -144,14 +140,13 @@ def _keep_draft(error: Incomplete, output: Path) -> None:
     """Write the draft of a description beside the output, and have the error say where."""
     path = output.absolute().with_name(f"{output.absolute().name}.family.yaml")
     remedy = "or record a --trace with `simreal capture`"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
-            file.write(error.draft)
-    except FileExistsError:
+    if os.path.lexists(path):
         error.problem += f". {path} exists, and is kept; complete it for --family, {remedy}"
-    except OSError as failure:
-        error.problem += f". No draft was written ({failure.strerror}); choose another -o, {remedy}"
+        return
+    try:
+        write_new(path, error.draft)
+    except InputError as failure:
+        error.problem += f". No draft was written ({failure}), {remedy}"
     else:
         error.problem += f". {path} has what the files state; complete it for --family, {remedy}"
 
@@ -177,17 +172,9 @@ def _write(draft: Draft, export: Export, robot: Robot, folder: Path) -> bool:
         write_contract()
         return save_reference(policy)
     except InputError as error:  # name the user's files, not our scratch copies
-        if folder in Path(str(error.file)).parents:
+        if folder in Path(str(error.file)).parents and not isinstance(error, OutputError):
             original = files.get(Path(str(error.file)).name, draft.origin)
             error.file = export.network_origin if original == network.path else original
         if draft.size_hint and "but the network takes" in error.problem:
             error.problem += f"; {draft.size_hint}"
         raise
-
-
-def _place(bundle: Path, output: Path) -> None:
-    """By a rename, so that no half-copied bundle is ever seen."""
-    parent = output.absolute().parent
-    parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=parent, prefix=".import-") as near:
-        Path(shutil.move(bundle, near)).rename(output)

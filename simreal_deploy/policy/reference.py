@@ -4,6 +4,7 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.output import together
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.reference_file import TICKS, write_reference
 from simreal_deploy.robot.rotations import GRAVITY
@@ -19,10 +20,11 @@ def save_reference(policy: Policy) -> bool:
         raise InputError("exists already; remove it to make it anew", file=bundle.reference)
     rows = _observations(policy)
     saved = []
-    for path, stage in zip(bundle.references, policy.stages, strict=True):
-        if not path.exists():
-            inputs = {name: rows[stage.prefix + name] for name in stage.inputs}
-            saved.append(write_reference(bundle, path, stage.network, inputs))
+    with together():
+        for path, stage in zip(bundle.references, policy.stages, strict=True):
+            if not path.exists():
+                inputs = {name: rows[stage.prefix + name] for name in stage.inputs}
+                saved.append(write_reference(bundle, path, stage.network, inputs))
     policy.reset()
     return all(saved)
 

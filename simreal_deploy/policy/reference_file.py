@@ -1,5 +1,6 @@
 """A network's reference ticks on disk, which expose a runtime that computes different actions."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import onnxruntime
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.npz_file import NpzFile
+from simreal_deploy.common.output import open_new
 from simreal_deploy.policy.bundle import Bundle
 from simreal_deploy.policy.network import Network
 
@@ -42,12 +44,10 @@ def write_reference(
         return False
     arrays: dict[str, Any] = {f"input.{name}": values for name, values in inputs.items()}
     notes = [_network_id(bundle, path), f"onnxruntime {onnxruntime.__version__}"]
-    try:
-        with path.open("xb") as file:
-            np.savez_compressed(file, action=first, made_with=np.array(notes), **arrays)
-    except OSError as error:
-        problem = f"cannot be written ({error.strerror}); copy the bundle to where it can"
-        raise InputError(problem, file=path) from None
+    if not os.access(path.parent, os.W_OK):
+        raise InputError("cannot be written; copy the bundle to where it can", file=path)
+    with open_new(path) as file:
+        np.savez_compressed(file, action=first, made_with=np.array(notes), **arrays)
     return True
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.output import open_new
 from simreal_deploy.common.progress import Progress, part_of
 from simreal_deploy.recording.reading.table import AXES, PER_JOINT, Log, widest
 from simreal_deploy.robot.robot import Robot
@@ -45,11 +46,11 @@ def export_log(
     if robot:
         outline = outline.for_robot(robot)
         pieces = (each.for_robot(robot) for each in pieces)
-    with _new_file(path) as file:
+    with open_new(path) as file:
         if suffix == ".csv":
             _write_csv(file, outline, pieces)
         else:
-            _write_npz(file, outline, pieces, path.parent)
+            _write_npz(file, outline, pieces, Path(file.name).parent)
     return count, outline
 
 
@@ -59,22 +60,6 @@ def _first(count: int, pieces: Iterator[Log], widths: dict[str, tuple[int, ...]]
         if count > 0:
             yield piece.rows(slice(count)).filled(widths)
         count -= len(piece)
-
-
-@contextlib.contextmanager
-def _new_file(path: Path) -> Iterator[BinaryIO]:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("xb")
-        try:
-            with file:
-                yield file
-        except BaseException:
-            path.unlink()  # half a table would pass for a whole one
-            raise
-    except OSError as error:
-        problem = f"cannot be written ({error.strerror}); give another name"
-        raise InputError(problem, file=path) from None
 
 
 def _write_csv(file: BinaryIO, outline: Log, pieces: Iterator[Log]) -> None:

@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.output import new_folder, require_new
 from simreal_deploy.common.progress import Progress
 from simreal_deploy.recording.bag_writer import BagChannel, BagWriter, Message
-from simreal_deploy.recording.folder import require_free
 from simreal_deploy.recording.reading.bag import Bag
 
 KEPT = ("bundle", "bundles", "robot", "sim", "twin")
@@ -17,24 +17,15 @@ _LATCHED = re.compile(r"durability:\s*(1|transient_local)\b")
 
 def repair_bag(bag: Bag, folder: Path, progress: Progress | None = None) -> int:
     """The number of messages in the copy, which is in MCAP whatever the original is in."""
-    require_free(folder)
+    require_new(folder, folder=True)
     if bag.path.is_dir() and folder.resolve().is_relative_to(bag.path.resolve()):
         raise InputError("is inside the bag; name a folder beside it", file=folder)
     for topic in bag.declared.values():
         if topic.encoding != "cdr":
             problem = f"is encoded as {topic.encoding!r}, not as ROS 2's cdr; use `mcap recover`"
             raise InputError(problem, file=bag.path, field=topic.name)
-    existed = folder.exists()
-    try:
-        return _copy(bag, folder, progress)
-    except BaseException as error:
-        shutil.rmtree(folder, ignore_errors=True)  # it held nothing before
-        if existed:
-            folder.mkdir(exist_ok=True)
-        if isinstance(error, OSError):
-            problem = f"cannot be written ({error.strerror or error}); name another folder"
-            raise InputError(problem, file=folder) from None
-        raise
+    with new_folder(folder) as draft:
+        return _copy(bag, draft, progress)
 
 
 def _copy(bag: Bag, folder: Path, progress: Progress | None) -> int:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +82,7 @@ class TraceWriter:
         self._ticks.append(tick)
 
     def save(self, path: str | Path) -> None:
-        """To a new file."""
+        """To a new file, which appears only when it is whole."""
         if not self._ticks:
             raise ValueError("there are no ticks; call add first")
         arrays: dict[str, Any] = {
@@ -89,5 +91,13 @@ class TraceWriter:
         arrays.update(self._gains, joint_names=np.array(self._names))
         if self._encoders:
             arrays["encoders"] = np.array(self._encoders)
-        with Path(path).open("xb") as file:
-            np.savez_compressed(file, time=self._period * np.arange(len(self._ticks)), **arrays)
+        with tempfile.TemporaryDirectory(".partial", ".trace-", Path(path).parent) as folder:
+            with Path(folder, "draft").open("xb") as file:
+                np.savez_compressed(file, time=self._period * np.arange(len(self._ticks)), **arrays)
+                file.flush()
+                os.fsync(file.fileno())
+            try:
+                os.link(file.name, path)  # unlike a rename, it replaces nothing
+            except OSError:  # not every file system has hard links
+                Path(path).touch(exist_ok=False)
+                Path(file.name).replace(path)

@@ -9,7 +9,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from simreal_deploy import Policy, Robot
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.policy.bundle import CONTRACT_FILE, REFERENCE_FILE, Bundle, checksum
+from simreal_deploy.common.output import new_folder
+from simreal_deploy.policy.bundle import CONTRACT_FILE, Bundle, checksum
 from simreal_deploy.policy.contract import Contract
 from simreal_deploy.policy.reference import save_reference
 from training.go2 import conventions as go2
@@ -18,7 +19,7 @@ from training.go2.networks import Perceptron
 NETWORK_FILE = "policy.onnx"
 
 
-def write_bundle(actor: Perceptron, folder: Path, source: str) -> None:
+def write_bundle(actor: Perceptron, output: Path, source: str) -> None:
     nodes = []
     arrays = []
     flowing = "obs"
@@ -37,14 +38,13 @@ def write_bundle(actor: Perceptron, folder: Path, source: str) -> None:
     graph = helper.make_graph(nodes, "go2_walk", *ends, arrays)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
 
-    folder.mkdir(parents=True, exist_ok=True)
-    onnx.save(model, folder / NETWORK_FILE)
-    sums = {NETWORK_FILE: checksum(folder / NETWORK_FILE)}
-    contract = go2.contract() | {"source": source, "sha256": sums}
-    text = yaml.safe_dump(contract, sort_keys=False, default_flow_style=None, width=100)
-    (folder / CONTRACT_FILE).write_text(text)
-    (folder / REFERENCE_FILE).unlink(missing_ok=True)
-    save_reference(Policy.load(folder, Robot.load("go2")))
+    with new_folder(output) as folder:
+        onnx.save(model, folder / NETWORK_FILE)
+        sums = {NETWORK_FILE: checksum(folder / NETWORK_FILE)}
+        contract = go2.contract() | {"source": source, "sha256": sums}
+        text = yaml.safe_dump(contract, sort_keys=False, default_flow_style=None, width=100)
+        (folder / CONTRACT_FILE).write_text(text)
+        save_reference(Policy.load(folder, Robot.load("go2")))
 
 
 def read_bundle(actor: Perceptron, given: str) -> None:

@@ -9,6 +9,7 @@ import yaml
 from onnx import TensorProto, helper, numpy_helper
 
 from simreal_deploy import Policy, Robot
+from simreal_deploy.common.output import new_folder
 from simreal_deploy.policy.bundle import CONTRACT_FILE, Bundle, checksum
 from simreal_deploy.policy.reference import save_reference
 from training.go2 import conventions as go2
@@ -54,9 +55,13 @@ def _model(actor: Actor) -> onnx.ModelProto:
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
 
 
-def write_bundle(actor: Actor, base: Bundle, folder: Path, source: str) -> None:
+def write_bundle(actor: Actor, base: Bundle, output: Path, source: str) -> None:
     """Into a new folder. The base's network and conventions go in as they are."""
-    folder.mkdir(parents=True)
+    with new_folder(output) as folder:
+        _write_files(actor, base, folder, source)
+
+
+def _write_files(actor: Actor, base: Bundle, folder: Path, source: str) -> None:
     for path in base.files:
         shutil.copyfile(path, folder / path.name)
     onnx.save(_model(actor), folder / NETWORK_FILE)

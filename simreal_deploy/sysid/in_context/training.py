@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from simreal_deploy.common.errors import InputError, SimrealError, listed
+from simreal_deploy.common.output import new_folder, write_new
 from simreal_deploy.common.progress import Progress, no_progress
 from simreal_deploy.common.yaml_file import yaml_text
-from simreal_deploy.pages.output import write_new
 from simreal_deploy.rollout.policy_under_test import PolicyUnderTest
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.parameters import Space
@@ -116,5 +116,6 @@ def _scored(space: Space, held_out: Episodes) -> dict[str, EstimatedParameter]:
 
 def write_estimator(folder: Path, file: EstimatorFile, network: bytes) -> None:
     content = file.model_dump(mode="json")
-    write_new(folder / NETWORK, network)
-    write_new(folder / SETTINGS, yaml_text(content, flow=None))
+    with new_folder(folder) as draft:
+        write_new(draft / NETWORK, network)
+        write_new(draft / SETTINGS, yaml_text(content, flow=None))

@@ -8,10 +8,9 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.output import new_folder
 from simreal_deploy.importers.policy_text import policy_text
 from simreal_deploy.policy.bundle import CONTRACT_FILE, checksum
-from simreal_deploy.recording.folder import require_free
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sysid.experiments.excite.settings import ExcitationSettings
 from simreal_deploy.sysid.experiments.excite.signals import SIGNALS, faded
@@ -64,20 +63,15 @@ class Excitation:
             self, parts=tuple(ExcitationPart(name, own * by) for (name, own), by in pairs)
         )
 
-    def write(self, folder: Path) -> None:
+    def write(self, path: Path) -> None:
         """Write a bundle whose network adds nothing to its motion, which ends in a stop."""
-        require_free(folder)
         names = self.stance.robot.joint_names
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
+        with new_folder(path) as folder:
             (folder / _NETWORK).write_bytes(_idle_network(len(names)))
             np.savez(folder / _MOTION, fps=self.rate, joint_names=names, joint_pos=self.targets)
             sums = {name: checksum(folder / name) for name in (_NETWORK, _MOTION)}
             text = policy_text({**self._contract(), "sha256": sums}, self.stance.assumptions)
             (folder / CONTRACT_FILE).write_text(text, encoding="utf-8")
-        except OSError as error:
-            problem = f"cannot be written ({error.strerror}); name another folder"
-            raise InputError(problem, file=folder) from None
 
     def _contract(self) -> dict[str, Any]:
         stance = self.stance
