@@ -124,7 +124,9 @@ def commands(options: argparse.Namespace) -> None:
     for bundle, scene in cases:
         subject = PolicyUnderTest(Sources(bundle, "go2"))
         world = _heated("realistic", SCENES[scene])
-        plan = EvaluationPlan(subject, world, episodes=options.episodes, seed=options.seed)
+        plan = EvaluationPlan(
+            subject, world, command="_,_,_", episodes=options.episodes, seed=options.seed
+        )
         up = [episode for episode in evaluate(plan).episodes if not episode.fell]
         speed, turn = np.mean([(each.velocity_error, each.turn_error) for each in up], axis=0)
         errors = f"errors {speed:.3f} m/s, {turn:.3f} rad/s"

@@ -5,6 +5,8 @@ command_jitter: 0.003
 command_loss: 0.015
 state_delay: {uniform: [0.0, 0.006]}
 ground_friction: {uniform: [0.4, 1.25]}
+ground_torsional_friction: {uniform: [0.0, 0.06]}
+ground_rolling_friction: {uniform: [0.0, 0.02]}
 ground_softness: {uniform: [0.01, 0.03]}
 ground_slope: {uniform: [-0.03, 0.03]}
 push_speed: {uniform: [0.0, 0.5]}
