@@ -15,6 +15,7 @@ ROS = ["ros-rclpy[fastrtps]", "ros-std-srvs", "ros-visualization-msgs"] + [
 ]
 DASK = ["dask[distributed]>=2024.1"]
 VIEW = ["viser>=1.1.1,<2"]
+VIDEO = ["av>=12", "pillow>=9.2"]
 DRIVERS = {
     "unitree": ["cyclonedds>=0.10.2", "mujoco-menagerie"],
     "serial": ["pyserial>=3.5"],
@@ -61,9 +62,12 @@ setup(
         "ros": ROS,
         "dask": DASK,
         "view": VIEW,
+        "video": VIDEO,
         "test": TEST,
         **DRIVERS,
-        "all": ROS + DASK + VIEW + TEST + [each for needs in DRIVERS.values() for each in needs],
+        "all": [
+            each for needs in (ROS, DASK, VIEW, VIDEO, TEST, *DRIVERS.values()) for each in needs
+        ],
         "torch": ["torch>=2.1"],
     },
     entry_points={

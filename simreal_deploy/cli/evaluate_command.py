@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,6 +17,13 @@ from simreal_deploy.cli.options import (
     WorldOption,
 )
 from simreal_deploy.cli.progress import progress
+from simreal_deploy.cli.video_options import (
+    PANEL,
+    AzimuthOption,
+    ElevationOption,
+    SizeOption,
+    view_of,
+)
 from simreal_deploy.cli.worker_options import (
     SchedulerOption,
     WorkersOption,
@@ -25,6 +32,11 @@ from simreal_deploy.cli.worker_options import (
 )
 from simreal_deploy.common.errors import Exit, InputError
 from simreal_deploy.common.share import user_path
+
+if TYPE_CHECKING:
+    from simreal_deploy.analysis.evaluation.evaluate import Evaluation
+    from simreal_deploy.analysis.evaluation.plan import EvaluationPlan
+    from simreal_deploy.rendering.camera import View
 
 # Episodes, and s of each. An envelope runs them some sixty times over.
 USUAL = (100, 10.0)
@@ -82,6 +94,20 @@ def evaluate_command(
     as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
     html: Annotated[Path | None, typer.Option(help="A new file, for a page with plots.")] = None,
     junit: Annotated[Path | None, typer.Option(help="A new file, for the thresholds.")] = None,
+    video: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.mp4",
+            help="A new file, for the first episode that fails, or else the first.",
+            rich_help_panel=PANEL,
+        ),
+    ] = None,
+    video_episode: Annotated[
+        int | None, typer.Option(help="Show this episode instead.", rich_help_panel=PANEL)
+    ] = None,
+    size: SizeOption = None,
+    azimuth: AzimuthOption = None,
+    elevation: ElevationOption = None,
     min_survival: Annotated[float | None, _threshold("Fraction. Unset: 1, in any gate.")] = None,
     max_velocity_error: Annotated[float | None, _threshold("m/s, on average.")] = None,
     max_turn_error: Annotated[float | None, _threshold("rad/s, on average.")] = None,
@@ -120,6 +146,8 @@ def evaluate_command(
     junit = junit and user_path(junit)
     check_workers(workers, scheduler)
     _check_outputs(html, junit, gated=bool(thresholds))
+    video = video and user_path(video)
+    view = _video_view(video, video_episode, size, azimuth, elevation)
     envelope = envelope or bool(vary)
     usual_episodes, usual_duration = FOR_ENVELOPE if envelope else USUAL
     plugins = tuple(plugin or ())
@@ -139,10 +167,14 @@ def evaluate_command(
         ramped=ramp,
     )
     gate.check_thresholds(thresholds, plan)
+    if not 0 <= (video_episode or 0) < plan.episodes:
+        problem = f"is {video_episode}; give one of the episodes 0 to {plan.episodes - 1}"
+        raise InputError(problem, field="--video-episode")
     axes, left_out = choose_axes(plan, vary or ()) if envelope else ([], [])
     plan.notes += left_out
+    aside = sys.stderr if as_json else sys.stdout
     for note in plan.notes:
-        print(f"assumed: {note}", file=sys.stderr if as_json else sys.stdout, flush=True)
+        print(f"assumed: {note}", file=aside, flush=True)
     with open_executor(workers, scheduler) as executor:
         with progress("evaluating") as report:
             result = evaluate(plan, thresholds, axes, executor, report)
@@ -156,7 +188,42 @@ def evaluate_command(
         from simreal_deploy.analysis.evaluation.page import as_page
 
         write_new(html, as_page(result))
+    if video and view:
+        print(f"\n{_write_video(video, view, plan, result, video_episode)}", file=aside)
     raise typer.Exit(Exit.DONE if result.passed else Exit.FAULT)
+
+
+def _video_view(
+    video: Path | None,
+    episode: int | None,
+    size: str | None,
+    azimuth: float | None,
+    elevation: float | None,
+) -> "View | None":
+    """Refuses a video that could not be made, before any episode runs."""
+    if video is None:
+        flags = {"video-episode": episode, "size": size, "azimuth": azimuth, "elevation": elevation}
+        if given := [name for name, value in flags.items() if value is not None]:
+            raise InputError("is for a video; add --video FILE.mp4", field=f"--{given[0]}")
+        return None
+    from simreal_deploy.rendering.video_file import require_video
+
+    view = view_of(size, azimuth, elevation)
+    require_video(video, view)
+    return view
+
+
+def _write_video(
+    path: Path, view: "View", plan: "EvaluationPlan", result: "Evaluation", wanted: int | None
+) -> str:
+    """Gives what to tell the user."""
+    from simreal_deploy.analysis.evaluation.video import choose_episode, film
+
+    episode, which = choose_episode(result, wanted)
+    footage, warning = film(plan, episode)
+    with progress("rendering") as report:
+        footage.write(path, view, report)
+    return f"wrote {path}: {which}" + (f"\nwarning: {warning}" if warning else "")
 
 
 def _check_outputs(html: Path | None, junit: Path | None, *, gated: bool) -> None:

@@ -21,6 +21,7 @@ from simreal_deploy.cli.identify_command import identify_command
 from simreal_deploy.cli.import_command import import_command
 from simreal_deploy.cli.log_commands import convert_command, repair_command
 from simreal_deploy.cli.predict_command import predict_command
+from simreal_deploy.cli.render_command import render_command
 from simreal_deploy.cli.replay_command import replay_command
 from simreal_deploy.cli.report_command import report_command
 from simreal_deploy.cli.run_command import run_command
@@ -53,6 +54,7 @@ app.command("urdf")(urdf_command)
 app.command("convert")(convert_command)
 app.command("repair")(repair_command)
 app.command("report")(report_command)
+app.command("render")(render_command)
 app.command("diagnose")(diagnose_command)
 app.command("doctor")(doctor_command)
 app.command("calibrate")(calibrate_command)

@@ -64,6 +64,11 @@ class Rollout:
         """What the motors were sent at the last tick."""
         return self.loop.command
 
+    @property
+    def commands(self) -> Floats:
+        """(robots, columns) the operator's, at the last tick."""
+        return self._commands
+
     def shaped(self, commands: Floats) -> Floats:
         """An operator's commands, (..., columns), as the policy is given them after the ramp."""
         if self.profile.twist_range is None:

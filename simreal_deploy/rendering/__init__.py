@@ -1,0 +1,1 @@
+"""Images and videos of a robot, drawn by MuJoCo without a display."""
