@@ -16,6 +16,7 @@ ROS = ["ros-rclpy[fastrtps]", "ros-std-srvs", "ros-visualization-msgs"] + [
 DASK = ["dask[distributed]>=2024.1"]
 VIEW = ["viser>=1.1.1,<2"]
 VIDEO = ["av>=12", "pillow>=9.2"]
+LEROBOT = ["pyarrow>=14"]
 DRIVERS = {
     "unitree": ["cyclonedds>=0.10.2", "mujoco-menagerie"],
     "serial": ["pyserial>=3.5"],
@@ -63,10 +64,13 @@ setup(
         "dask": DASK,
         "view": VIEW,
         "video": VIDEO,
+        "lerobot": LEROBOT,
         "test": TEST,
         **DRIVERS,
         "all": [
-            each for needs in (ROS, DASK, VIEW, VIDEO, TEST, *DRIVERS.values()) for each in needs
+            each
+            for needs in (ROS, DASK, VIEW, VIDEO, LEROBOT, TEST, *DRIVERS.values())
+            for each in needs
         ],
         "torch": ["torch>=2.1"],
     },

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -14,10 +15,10 @@ from simreal_deploy.common.names import repeated
 from simreal_deploy.recording.reading.options import LogOptions
 
 LogArgument = Annotated[
-    Path, typer.Argument(metavar="LOG", help="A bag, a CSV file or an NPZ file.")
+    Path, typer.Argument(metavar="LOG", help="A bag, a CSV or NPZ file, or a LeRobot data set.")
 ]
 
-_PANEL = "Bags that others recorded"
+_PANEL = "Logs that others recorded"
 
 TopicOption = Annotated[
     list[str] | None,
@@ -37,7 +38,7 @@ JointOrderOption = Annotated[
     typer.Option(
         "--joint-order",
         metavar="A,B,...",
-        help="The joints of a Float64MultiArray command.",
+        help="The joints of an array without names, such as a Float64MultiArray.",
         rich_help_panel=_PANEL,
     ),
 ]
@@ -56,6 +57,24 @@ ClockOption = Annotated[
         "--clock",
         metavar="header|log",
         help="Go by header stamps, or by the times of arrival.",
+        rich_help_panel=_PANEL,
+    ),
+]
+LerobotUnitsOption = Annotated[
+    str | None,
+    typer.Option(
+        "--lerobot-units",
+        metavar="deg|percent|rad",
+        help="Of a LeRobot data set's positions; percent is its -100 to 100.",
+        rich_help_panel=_PANEL,
+    ),
+]
+LerobotEpisodesOption = Annotated[
+    str,
+    typer.Option(
+        "--lerobot-episodes",
+        metavar="0,3-5",
+        help="The episodes to read of such a data set.",
         rich_help_panel=_PANEL,
     ),
 ]
@@ -94,6 +113,8 @@ def _log_options(
     joint_order: JointOrderOption = "",
     command_kind: CommandKindOption = None,
     clock: ClockOption = None,
+    lerobot_units: LerobotUnitsOption = None,
+    lerobot_episodes: LerobotEpisodesOption = "",
 ) -> LogOptions:
     pairs = [each.replace(":=", "=").partition("=") for each in topic or []]
     for role, sign, _ in pairs:
@@ -110,7 +131,17 @@ def _log_options(
         joint_order=tuple(names),
         command_kind=_one_of("--command-kind", command_kind, "position", "velocity", "effort"),
         clock=_one_of("--clock", clock, "header", "log"),
+        lerobot_units=_one_of("--lerobot-units", lerobot_units, "deg", "percent", "rad"),
+        lerobot_episodes=tuple(map(_episodes, lerobot_episodes.replace(",", " ").split())),
     )
+
+
+def _episodes(text: str) -> range:
+    ends = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", text)
+    if not ends or not (episodes := range(int(ends[1]), int(ends[2] or ends[1]) + 1)):
+        problem = f"{text!r} is no number or rising range; write them as 0,3-5"
+        raise InputError(problem, field="--lerobot-episodes")
+    return episodes
 
 
 def _one_of(field: str, value: str | None, *valid: str) -> Any:

@@ -30,6 +30,10 @@ NumberedLine = tuple[int, str]
 HeaderTest = Callable[[Sequence[str]], bool]
 
 
+class RaggedRowError(InputError):
+    """A row has more or fewer cells than the header."""
+
+
 class CsvRow(NamedTuple):
     line: int
     cells: list[str]
@@ -106,7 +110,7 @@ class CsvReader:
                 model = "the header" if self.header else "the first row"
                 problem = f"has {len(cells)} cells, but {model} {width}"
                 problem += f"; fix either (the line begins {line.strip()[:20]!r})"
-                raise InputError(problem, field=f"line {number}")
+                raise RaggedRowError(problem, field=f"line {number}")
             else:
                 yield CsvRow(number, cells[:width])
 

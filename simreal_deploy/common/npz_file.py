@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.unpack_limit import UnpackLimit
 
 MAX_BYTES = 2 << 30  # of one array that is read whole
 
@@ -31,6 +32,8 @@ class NpzFile:
         self.path = path
         with self._archive() as archive:
             self._members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+            self._limit = self.new_limit()
+        self._counted: dict[str, int] = {}
 
     def __contains__(self, key: str) -> bool:
         return key in self._members
@@ -38,6 +41,9 @@ class NpzFile:
     @property
     def keys(self) -> list[str]:
         return list(self._members)
+
+    def new_limit(self) -> UnpackLimit:
+        return UnpackLimit(self.path.stat().st_size, "if it is right, save it with numpy.savez")
 
     def error(self, key: str, problem: str) -> InputError:
         return InputError(problem, file=self.path, field=key)
@@ -82,6 +88,7 @@ class NpzFile:
         problem = "is damaged, or holds Python objects; save it as plain numbers or strings"
         npy = np.lib.format
         with self._archive() as archive, archive.open(self._members[key]) as member:
+            self._count(key, archive.getinfo(self._members[key]).file_size)
             try:
                 first = npy.read_magic(member) == (1, 0)
                 read = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
@@ -94,8 +101,16 @@ class NpzFile:
             except (ValueError, SyntaxError, TokenError):
                 raise self.error(key, problem) from None
 
+    def _count(self, key: str, size: int) -> None:
+        """An array counts once, at the most bytes that it takes."""
+        counted = self._counted.get(key, 0)
+        with located(self.path):
+            self._limit.spend(max(size - counted, 0), key)
+        self._counted[key] = max(size, counted)
+
     def numbers(self, key: str, *shape: int | None) -> Floats:
         """Finite values, of this shape if one is given. None stands for any length."""
+        self._count(key, 8 * math.prod(self.header(key).shape))
         array = self.array(key)
         if array.dtype.kind not in "fiub":
             raise self.error(key, f"holds {array.dtype.name}; save numbers")
@@ -109,6 +124,7 @@ class NpzFile:
         return array.astype(float)
 
     def names(self, key: str) -> list[str]:
+        self._count(key, 64 * math.prod(self.header(key).shape))  # as Python's strings
         array = self.array(key)
         if array.dtype.kind not in "US":
             raise self.error(key, f"holds {array.dtype.name}; save a list of strings")

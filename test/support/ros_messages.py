@@ -54,12 +54,12 @@ def imu(quat, rate, force, *, stamp=0):
     return make("sensor_msgs/Imu", header(stamp, "imu_link"), *fields)
 
 
-def odometry(place, quat, linear, angular, *, stamp=0):
+def odometry(place, quat, linear, angular, *, stamp=0, child="imu_link"):
     pose = make("geometry_msgs/Pose", make("geometry_msgs/Point", *place), _quaternion(quat))
     return make(
         "nav_msgs/Odometry",
         header(stamp, "odom"),
-        "imu_link",
+        child,
         make("geometry_msgs/PoseWithCovariance", pose, np.zeros(36)),
         make("geometry_msgs/TwistWithCovariance", twist(linear, angular), np.zeros(36)),
     )

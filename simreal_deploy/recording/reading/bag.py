@@ -14,10 +14,12 @@ import numpy as np
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.common.progress import Progress, no_progress, part_of
 from simreal_deploy.common.text_file import readable
+from simreal_deploy.common.unpack_limit import UnpackLimit
 from simreal_deploy.recording.reading import bag_files
 from simreal_deploy.recording.reading.block import Block
 from simreal_deploy.recording.reading.decoder import Decoder
 from simreal_deploy.recording.reading.mcap_records import Damaged, unpack
+from simreal_deploy.recording.reading.source import Round
 from simreal_deploy.recording.reading.storage import REPEATED, BagTopic, Records, Storage
 
 _LANDMARKS = ("robot/info", "joint_command/applied")  # only our robot_node has these
@@ -94,7 +96,7 @@ class Bag:
     @classmethod
     def open(cls, path: str | Path, namespace: str | None = None) -> "Bag":
         """A folder, or one .mcap or .db3 file. `namespace` chooses among several robots."""
-        with readable(Path(path)):
+        with readable(Path(path)), located(path):
             return cls(Path(path), namespace)
 
     def find(self, name: str) -> str | None:
@@ -115,12 +117,13 @@ class Bag:
                 start = sum(sizes[:index]) / sum(sizes)
                 end = sum(sizes[: index + 1]) / sum(sizes)
                 advance = part_of(progress or no_progress, start, end)
+                limit = UnpackLimit(sizes[index], "if it is right, copy it with `ros2 bag convert`")
                 for records in storage.records(advance):
                     # A repeated message is new only if the file before may have lost it.
                     if index and self.files[index - 1] not in self._damaged_files:
                         records = records.only(records.sequence != REPEATED)
                     if len(records.size):
-                        yield Batch(_unpacked(records), self._decoder)
+                        yield Batch(_unpacked(records, limit), self._decoder)
         if progress:
             progress(1.0)
 
@@ -137,6 +140,12 @@ class Bag:
         names = self.require(topics)
         for batch in self.batches(progress):
             yield from batch.blocks(names)
+
+    def rounds(self, topics: Names, progress: Progress | None = None) -> Iterator[Round]:
+        names = self.require(topics)
+        for batch in self.batches(progress):
+            blocks = {name: list(batch.blocks([name])) for name in names}
+            yield Round(int(batch.records.log_time[-1]), blocks)
 
     def require(self, topics: Names) -> list[str]:
         """The same names, once it is sure that their messages can be understood."""
@@ -184,12 +193,12 @@ class Bag:
         return "/"
 
 
-def _unpacked(records: Records) -> Records:
+def _unpacked(records: Records, limit: UnpackLimit) -> Records:
     """rosbag2 can compress each message by itself. No CDR starts as zstd does."""
     if not records.data.startswith(_ZSTD, int(records.start[0])):
         return records
     payloads = records.payloads(range(len(records.size)))
     for index, packed in enumerate(payloads):
         with contextlib.suppress(Damaged):  # the decoder will say so
-            payloads[index] = unpack(packed, "zstd")
+            payloads[index] = unpack(packed, "zstd", limit)
     return records.with_payloads(payloads)

@@ -10,7 +10,8 @@ from typing import Any
 
 import zstandard
 
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.unpack_limit import UnpackLimit
 from simreal_deploy.common.yaml_file import read_yaml
 from simreal_deploy.recording.reading import mcap_records, sqlite_file
 from simreal_deploy.recording.reading.mcap_file import McapFile
@@ -56,13 +57,18 @@ def list_files(folder: Path, metadata: dict[str, Any], note: Note) -> list[Path]
 
 def open_file(path: Path, scratch: Callable[[], Path], note: Note) -> Storage:
     """What cannot be read in place is copied into the folder that `scratch` gives."""
+    stored = path.stat().st_size
     private = path.suffix == ".zstd"
     if private:
         packed = path
         path = scratch() / path.stem
-        with packed.open("rb") as source, path.open("wb") as target:
+        limit = UnpackLimit(stored, "if it is right, unpack it with `zstd -d`")
+        with located(packed), packed.open("rb") as source, path.open("wb") as target:
+            stream = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True)
             try:
-                zstandard.ZstdDecompressor().copy_stream(source, target)
+                while piece := stream.read(zstandard.DECOMPRESSION_RECOMMENDED_OUTPUT_SIZE):
+                    limit.spend(len(piece))
+                    target.write(piece)
             except zstandard.ZstdError:
                 note("is damaged, and unpacks only in part")
     with path.open("rb") as file:
@@ -70,7 +76,7 @@ def open_file(path: Path, scratch: Callable[[], Path], note: Note) -> Storage:
     if start.startswith(mcap_records.MAGIC) or (
         path.suffix == ".mcap" and start != sqlite_file.MAGIC
     ):
-        return McapFile(path, note)
+        return McapFile(path, note, stored)
     if path.suffix != ".db3" and start != sqlite_file.MAGIC:
         problem = "is no bag; this command takes a recording's folder, or an .mcap or .db3 file"
         raise InputError(problem, file=path)

@@ -10,13 +10,16 @@ from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.progress import Progress
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.recording.reading import roles
-from simreal_deploy.recording.reading.bag import Bag
+from simreal_deploy.recording.reading.base_odometry import OdometryFrame
 from simreal_deploy.recording.reading.block import Block
 from simreal_deploy.recording.reading.column_map import ColumnMap
 from simreal_deploy.recording.reading.options import LogOptions
+from simreal_deploy.recording.reading.publishers import Publishers
+from simreal_deploy.recording.reading.source import TopicSource
 from simreal_deploy.recording.reading.storage import Times
 from simreal_deploy.recording.reading.table import COLUMNS, Columns, Log
 from simreal_deploy.recording.reading.track import Track
+from simreal_deploy.recording.reading.trajectory import TrajectoryPlayer
 
 LATENESS = 3 * NANOSECONDS  # by which a topic may trail the joint states in the file
 BACKLOG = 12 * NANOSECONDS  # and after a stall, when the recorder empties one queue at a time
@@ -32,17 +35,18 @@ class NoStatesError(InputError):
     """A bag holds no joint positions."""
 
 
-def stream_bag(bag: Bag, options: LogOptions, progress: Progress | None) -> Iterator[Log]:
+def stream_bag(bag: TopicSource, options: LogOptions, progress: Progress | None) -> Iterator[Log]:
     notes: list[str] = []
     topics = roles.choose_topics(bag, options, notes)
-    bag.require(topics.values())
+    if options.lerobot_units or options.lerobot_episodes:
+        notes.append("the options for LeRobot have no effect on this log")
     aligner = _Aligner(bag, topics, options, notes)
     empty = True
-    for batch in bag.batches(progress):
+    for now, blocks in bag.rounds([name for names in topics.values() for name in names], progress):
         for role in sorted(topics, key=lambda role: role != roles.INFO):
-            for block in batch.blocks([topics[role]]):
-                aligner.add(role, block)
-        if log := aligner.emit(aligner.settled(int(batch.records.log_time[-1]))):
+            for name in topics[role]:
+                aligner.add(role, name, blocks.get(name, []))
+        if log := aligner.emit(aligner.settled(now)):
             empty = False
             yield log
     last = aligner.emit(None)
@@ -54,21 +58,32 @@ def stream_bag(bag: Bag, options: LogOptions, progress: Progress | None) -> Iter
     elif empty:
         cause = f" ({bag.damage[-1]})" if bag.damage else ""
         problem = f"has no joint positions{cause}; name other states with --topic joint_states=NAME"
-        raise NoStatesError(problem, field=topics[roles.STATES])
+        raise NoStatesError(problem, field=topics[roles.STATES][0])
 
 
 class _Aligner:
     def __init__(
-        self, bag: Bag, topics: dict[str, str], options: LogOptions, notes: list[str]
+        self, bag: TopicSource, topics: roles.Topics, options: LogOptions, notes: list[str]
     ) -> None:
         self._path = bag.path
         self._ours = roles.is_ours(bag)
-        self._topics = topics
         self._options = options
         self._notes = notes
         self._column_map = ColumnMap(bag.topics, options, notes)
         self._note = self._column_map.note
         self._tracks = {role: Track() for role in _ORDER if role in topics}
+        self._players = {
+            name: TrajectoryPlayer(name, self._note)
+            for name in topics.get(roles.COMMANDS, [])
+            if bag.topics[name] == roles.TRAJECTORY
+        }
+        self._publishers = {
+            (role, name): Publishers(role, self._note)
+            for role, names in topics.items()
+            for name in names
+            if not self._ours
+        }
+        self._odometry = OdometryFrame(bag, options.robot, self._note)
         self._waiting: list[Block] = []  # the times of the rows to come
         self.joints: list[str] = []
         self._leader = ""  # the joint whose messages make the rows
@@ -78,7 +93,16 @@ class _Aligner:
         self._newest: dict[str, int] = {}  # the newest log time of each steady topic
         self._paired = False  # each state has a command with its stamp
 
-    def add(self, role: str, block: Block) -> None:
+    def add(self, role: str, topic: str, blocks: list[Block]) -> None:
+        if publishers := self._publishers.get((role, topic)):
+            blocks = publishers.separate(blocks)
+        for block in blocks:
+            if topic in self._players:
+                self._players[topic].add(block)
+            elif role != roles.ODOM or self._odometry.accepts(block):
+                self._add(role, block)
+
+    def _add(self, role: str, block: Block) -> None:
         if role == roles.INFO:
             with contextlib.suppress(ValueError, LookupError, TypeError):
                 info = json.loads(block.texts["data"][0])
@@ -117,7 +141,12 @@ class _Aligner:
                 at = self._moments(role, getattr(ticks, track.clock))
                 if self._origin is None and role in _EVERY_TICK:
                     first = max(first, self._first_row(track, at, times))
-                columns = track.hold(at, self.joints) | columns
+                held = track.hold(at, self.joints)
+                if role == roles.ODOM:
+                    held = self._odometry.of_imu(held, columns, self.joints)
+                columns = held | columns
+        if self._players:
+            first = max(first, self._play(ticks, states.clock, columns))
         if "torque_enable" in columns:
             columns["torque_enable"] = columns["torque_enable"] != 0
         gaps = steps > max(GAP_PERIODS * self._period, MIN_GAP)
@@ -140,6 +169,23 @@ class _Aligner:
             self._note("samples that lack a finite position of some joint are left out")
             return log.rows(np.flatnonzero(known))
         return log
+
+    def _play(self, ticks: Block, clock: str, columns: Columns) -> int:
+        """Adds the trajectories' targets to the columns. Returns the first row to keep."""
+        times = getattr(ticks, clock)
+        first = 0
+        for topic, player in self._players.items():
+            played = player.play(ticks, clock, self._period, self.joints, columns)
+            for name, values in played.items():
+                known = columns.get(name, values)
+                columns[name] = np.where(np.isnan(known), values, known)
+            if self._origin is None:
+                begun = np.flatnonzero(np.isfinite(played["target_pos"]).any(axis=1))
+                if begun.size and times[begun[0]] - times[0] <= START_UP:
+                    first = max(first, int(begun[0]))
+                else:
+                    self._note(f"{topic} begins late, and its values are NaN until then")
+        return first
 
     def _due(self, until: int | None) -> Block | None:
         waiting = self._waiting

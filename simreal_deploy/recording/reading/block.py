@@ -82,7 +82,7 @@ class Block:
 
     @property
     def names(self) -> list[str]:
-        return self.texts.get("name", [])
+        return self.texts.get("name") or self.texts.get("joint_names", [])
 
     @property
     def form(self) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.names import repeated
-from simreal_deploy.recording.reading import roles
+from simreal_deploy.recording.reading import controller_state, roles
 from simreal_deploy.recording.reading.block import Block
 from simreal_deploy.recording.reading.options import LogOptions
 from simreal_deploy.recording.reading.table import PER_JOINT, Columns
@@ -52,6 +52,9 @@ class ColumnMap:
                 self._unitree = UnitreeColumns(self._options.robot, kind, self.note)
             read = self._unitree.state if role == roles.STATES else self._unitree.command
             names = self._unitree.joint_names
+            fields = read(block)
+        elif kind == roles.CONTROLLER_STATE:
+            read = controller_state.state if role == roles.STATES else controller_state.command
             fields = read(block)
         elif role == roles.CMD_VEL:
             fields = {"command": np.hstack([block["linear"][:, :2], block["angular"][:, 2:]])}

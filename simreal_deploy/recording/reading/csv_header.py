@@ -31,7 +31,7 @@ UNITS = {
 }
 _FOR_ALL_JOINTS = ("kp", "kd", "torque_enable")
 _UNIT = re.compile(r"(.*?)(\s*)(?:\[([^\[]*)\]|\((.*)\))")
-_TIMES = ("t", "timestamp")
+_TIMES = ("t", "timestamp", "__time")
 
 
 class Heading(NamedTuple):

@@ -14,14 +14,15 @@ from simreal_deploy.common.progress import Progress
 from simreal_deploy.recording.reading.csv_header import CsvHeader
 from simreal_deploy.recording.reading.table import KINDS, Columns, Log, find_flaw
 
+CSV_SUFFIXES = (".csv", ".tsv", ".txt")
 _BOOLEANS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
 
 def stream_csv(path: Path, progress: Progress | None) -> Iterator[Log]:
     with CsvReader.open(path, CsvHeader.is_one) as reader:
         if not reader.header:
-            problem = "has no header with `time` and a `joint_pos.NAME` for each joint; add one"
-            raise InputError(problem)
+            problem = "has no header with `time` and a `joint_pos.NAME` for each joint, "
+            raise InputError(f"{problem}nor PlotJuggler's or that of `rostopic echo -p`; add one")
         header = CsvHeader(reader.header)
         builder = _ColumnBuilder(reader, header)
         empty = True

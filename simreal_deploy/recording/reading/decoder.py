@@ -1,6 +1,7 @@
 """Turns a bag's serialized messages into objects, or into blocks of numbers."""
 
 import collections
+import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from rosbags.typesys.store import Typestore
 from simreal_deploy.common.arrays import Indices
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.drivers.unitree.layouts import TYPE_NAMES
+from simreal_deploy.recording.reading import controller_state
 from simreal_deploy.recording.reading.block import Block
 from simreal_deploy.recording.reading.layout import MessageLayout, Rows
 from simreal_deploy.recording.reading.mcap_records import Damaged
@@ -61,7 +63,11 @@ class Decoder:
         if topic.encoding != "cdr":
             problem = f"is encoded as {topic.encoding!r}, not as ROS 2's cdr; convert the bag"
             raise InputError(problem, field=topic.name)
-        if kind not in known:
+        if kind not in known and kind == controller_state.TYPE and not topic.definition:
+            for name, text in controller_state.VERSIONS.items():
+                if name not in known:
+                    self._types.register(get_types_from_msg(text, name))
+        elif kind not in known:
             try:
                 text = topic.definition or unitree_definition(kind)
                 found = get_types_from_msg(text, kind) if text else {}
@@ -77,15 +83,17 @@ class Decoder:
             self.learn(topic)
         except InputError:
             return ""
+        if topic.message_type not in self._types.fielddefs:  # each message tells its version
+            return ""
         return self._types.generate_msgdef(topic.message_type, ros_version=2)[0]
 
     def message(self, topic: BagTopic, data: bytes) -> Any:
         """None if it is damaged."""
-        try:
-            return self._types.deserialize_cdr(data, topic.message_type)
-        except Exception:  # as above
-            self._unreadable(topic)
-            return None
+        for version in self._versions(topic):
+            with contextlib.suppress(Exception):  # as above
+                return self._types.deserialize_cdr(data, version)
+        self._unreadable(topic)
+        return None
 
     def blocks(self, topic: BagTopic, records: Records, rows: Indices) -> Iterator[Block]:
         """In file order, except that publishers who take turns get a block each."""
@@ -123,9 +131,7 @@ class Decoder:
         while len(left):
             layout = next((each for each in kept if each.fits(raw[:1])[0]), None)
             if layout is None:
-                try:
-                    layout = MessageLayout(self._types, topic.message_type, raw[0].tobytes())
-                except (Damaged, TypeError):  # the latter for a wide string
+                if (layout := self._layout(topic, raw[0].tobytes())) is None:
                     self._unreadable(topic)
                     left = left[1:]
                     raw = raw[1:]
@@ -135,6 +141,18 @@ class Decoder:
             yield layout, left[fitting], raw if fitting.all() else raw[fitting]
             left = left[~fitting]
             raw = raw[~fitting]
+
+    def _versions(self, topic: BagTopic) -> list[str]:
+        """The types that a message of this topic may be of."""
+        kind = topic.message_type
+        undefined = kind == controller_state.TYPE and kind not in self._types.fielddefs
+        return list(controller_state.VERSIONS) if undefined else [kind]
+
+    def _layout(self, topic: BagTopic, sample: bytes) -> MessageLayout | None:
+        for version in self._versions(topic):
+            with contextlib.suppress(Damaged, TypeError):  # the latter for a wide string
+                return MessageLayout(self._types, version, sample)
+        return None
 
     def _unreadable(self, topic: BagTopic) -> None:
         self._note(f"{topic.name}: messages that are no valid {topic.message_type} are left out")

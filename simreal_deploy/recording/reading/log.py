@@ -9,19 +9,31 @@ from numpy.typing import NDArray
 
 from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.common.progress import Progress
+from simreal_deploy.common.text_file import readable
 from simreal_deploy.recording.reading.bag import Bag
 from simreal_deploy.recording.reading.bag_files import METADATA, SUFFIXES
 from simreal_deploy.recording.reading.bag_log import stream_bag
-from simreal_deploy.recording.reading.csv_log import stream_csv
+from simreal_deploy.recording.reading.csv_log import CSV_SUFFIXES, stream_csv
+from simreal_deploy.recording.reading.csv_topics import CsvTopics, topic_files
+from simreal_deploy.recording.reading.lerobot_log import data_set_folder, stream_lerobot
 from simreal_deploy.recording.reading.npz_log import stream_npz
 from simreal_deploy.recording.reading.options import LogOptions
 from simreal_deploy.recording.reading.table import Log
 from simreal_deploy.safety.modes import Mode
 
-__all__ = ["Log", "LogOptions", "read_log", "stream_log"]
+__all__ = ["Log", "LogOptions", "is_bag", "read_log", "stream_log"]
 
-CSV_SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_UNKNOWN_MODES = 3  # that get a note each
+
+
+def is_bag(path: Path) -> bool:
+    """Whether a log is to be opened as a `Bag`."""
+    if not path.is_dir():
+        return path.is_file() and path.name.endswith(SUFFIXES)
+    with readable(path):
+        if any(each.name.endswith(SUFFIXES) for each in path.iterdir()):
+            return True
+    return not data_set_folder(path) and not topic_files(path)
 
 
 def stream_log(
@@ -37,16 +49,25 @@ def stream_log(
     with located(path):
         if not path.exists():
             raise InputError("does not exist; check the path")
-        if path.is_dir() or path.name.endswith(SUFFIXES):
+        if is_bag(path):
             yield from stream_bag(Bag.open(path, options.namespace), options, progress)
+        elif files := topic_files(path):
+            yield from stream_bag(CsvTopics(path, files, options), options, progress)
+        elif folder := data_set_folder(path):
+            unused = replace(options, lerobot_units=None, lerobot_episodes=(), joint_order=())
+            yield from _checked(stream_lerobot(path, folder, options, progress), unused)
         elif path.suffix.lower() == ".npz":
             yield from _checked(stream_npz(path, progress), options)
         elif path.suffix.lower() in CSV_SUFFIXES:
             yield from _checked(stream_csv(path, progress), options)
         elif path.suffix.lower() == ".bag":
             raise InputError("is a ROS 1 bag; convert it with rosbags-convert")
+        elif path.suffix.lower() == ".parquet":
+            problem = "has no meta/info.json above it to name its joints"
+            raise InputError(f"{problem}; give the whole of a LeRobot data set")
         else:
-            raise InputError("is no kind of log; give a bag, or a .csv or .npz file")
+            remedy = "give a bag, a .csv or .npz file, or a LeRobot data set"
+            raise InputError(f"is no kind of log; {remedy}")
 
 
 def _checked(pieces: Iterator[Log], options: LogOptions) -> Iterator[Log]:
@@ -69,7 +90,7 @@ def _checked(pieces: Iterator[Log], options: LogOptions) -> Iterator[Log]:
                 problem = f"has {step:g} between samples; give it in seconds"
                 raise InputError(f"{problem}, or in a CSV file as `time [ms]`", field="time")
             if replace(options, robot=None) != LogOptions():
-                notes.append("the options for bags have no effect on this file")
+                notes.append("the options for other kinds of log have no effect on this one")
         before = time[-1], segment[-1]
         if "mode" in log.columns:
             log = replace(log, columns=log.columns | {"mode": _spelt(log.columns["mode"])})

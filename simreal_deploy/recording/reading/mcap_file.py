@@ -10,6 +10,7 @@ from typing import BinaryIO
 import numpy as np
 
 from simreal_deploy.common.progress import Progress
+from simreal_deploy.common.unpack_limit import UnpackLimit
 from simreal_deploy.recording.reading import mcap_records as mcap
 from simreal_deploy.recording.reading.mcap_records import PREFIX, Cursor, Damaged
 from simreal_deploy.recording.reading.storage import (
@@ -25,8 +26,9 @@ _Piece = tuple[bytes, list[int]]  # records, and where the messages among them s
 
 
 class McapFile:
-    def __init__(self, path: Path, note: Callable[[str], None]) -> None:
-        """`note` is told of each damage."""
+    def __init__(self, path: Path, note: Callable[[str], None], stored: int) -> None:
+        """`note` is told of each damage. `stored` is the size of the file as the user has it."""
+        self._stored = stored
         self._path = path
         self._note = note
         self._size = path.stat().st_size
@@ -100,7 +102,7 @@ class McapFile:
         summary = file.read(end - start)
         if crc not in (0, zlib.crc32(footer[:-12], zlib.crc32(summary))):
             raise Damaged
-        others = mcap.split(summary)[1]
+        others = mcap.split(summary, len(summary))[1]
         for opcode, content in sorted(others, key=lambda record: record[0]):
             self._declare(opcode, content)
             if opcode == mcap.STATISTICS:
@@ -134,6 +136,7 @@ class McapFile:
             self.topics.setdefault(key, BagTopic(name, message_type, definition, qos, encoding))
 
     def _pieces(self, file: BinaryIO) -> Iterator[_Piece]:
+        limit = UnpackLimit(self._stored, "drop blank images or maps with `mcap filter`")
         place = len(mcap.MAGIC)
         while place < self._size:
             file.seek(place)
@@ -143,7 +146,7 @@ class McapFile:
                     return
                 if place + PREFIX.size + length > self._size:
                     raise Damaged
-                piece = self._record(file, opcode, length)
+                piece = self._record(file, opcode, length, limit)
             except Damaged:
                 place = self._step_over(file, place)
                 continue
@@ -151,7 +154,9 @@ class McapFile:
             if piece and piece[1]:
                 yield piece
 
-    def _record(self, file: BinaryIO, opcode: int, length: int) -> _Piece | None:
+    def _record(
+        self, file: BinaryIO, opcode: int, length: int, limit: UnpackLimit
+    ) -> _Piece | None:
         """Lengths are checked against the content, or a damaged one could hide a chunk."""
         if opcode == mcap.MESSAGE_INDEX:
             if int.from_bytes(file.read(6)[2:], "little") + 6 != length:
@@ -171,8 +176,8 @@ class McapFile:
             if head.start + head.packed_size != length:
                 raise Damaged
             file.seek(start + head.start)
-            data = head.unpack(file.read(head.packed_size))
-            messages, others = mcap.split(data)
+            data = head.unpack(file.read(head.packed_size), limit)
+            messages, others = mcap.split(data, mcap.MAX_DECLARATIONS)
             for record in others:
                 if record[0] not in (mcap.SCHEMA, mcap.CHANNEL):
                     raise Damaged

@@ -14,6 +14,8 @@ import lz4.frame  # type: ignore[import-untyped]
 import numpy as np
 import zstandard
 
+from simreal_deploy.common.unpack_limit import UnpackLimit
+
 MAGIC = b"\x89MCAP0\r\n"
 HEADER, FOOTER, SCHEMA, CHANNEL, MESSAGE, CHUNK, MESSAGE_INDEX = range(1, 8)
 ATTACHMENT = 0x09
@@ -34,6 +36,7 @@ CHUNK_START = re.compile(
     rb"\x06.{4}\0{4}.{20}\0{4}.{4}(?:\x04\0\0\0zstd|\x03\0\0\0lz4|\0{4}).{4}\0{4}", re.DOTALL
 )
 CHUNK_START_SIZE = 64  # at least the length of any match
+MAX_DECLARATIONS = 2 << 16  # in a chunk: schemas and channels each have 16-bit ids
 _PIECE = 4 << 20
 
 
@@ -99,16 +102,16 @@ class ChunkHead(NamedTuple):
         packed_size = cursor.number(8)
         return cls(size, crc, compression, cursor.place, packed_size)
 
-    def unpack(self, packed: bytes) -> bytes:
+    def unpack(self, packed: bytes, limit: UnpackLimit) -> bytes:
         if self.size > MAX_RECORD or self.compression not in ("", "zstd", "lz4"):
             raise Damaged
-        data = unpack(packed, self.compression, self.size) if self.compression else packed
+        data = unpack(packed, self.compression, limit, self.size) if self.compression else packed
         if len(data) != self.size or self.crc not in (0, zlib.crc32(data)):
             raise Damaged
         return data
 
 
-def unpack(packed: bytes, compression: str, most: int = MAX_RECORD) -> bytes:
+def unpack(packed: bytes, compression: str, limit: UnpackLimit, most: int = MAX_RECORD) -> bytes:
     """In pieces, so that a damaged size cannot ask for more memory than there is data."""
     stream: Any = (
         zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
@@ -119,6 +122,7 @@ def unpack(packed: bytes, compression: str, most: int = MAX_RECORD) -> bytes:
     size = 0
     try:
         while size < most and (piece := stream.read(min(most - size, _PIECE))):
+            limit.spend(len(piece))
             pieces.append(piece)
             size += len(piece)
     except (zstandard.ZstdError, RuntimeError, EOFError):
@@ -126,7 +130,7 @@ def unpack(packed: bytes, compression: str, most: int = MAX_RECORD) -> bytes:
     return b"".join(pieces)
 
 
-def split(data: bytes) -> tuple[list[int], list[tuple[int, bytes]]]:
+def split(data: bytes, most_others: int) -> tuple[list[int], list[tuple[int, bytes]]]:
     """Where each message's record starts, and the opcode and content of the other records."""
     messages: list[int] = []
     others = []
@@ -142,7 +146,7 @@ def split(data: bytes) -> tuple[list[int], list[tuple[int, bytes]]]:
                 add(place)
             else:
                 others.append((opcode, data[place + 9 : place + 9 + length]))
-                if opcode in (0, MESSAGE):
+                if opcode in (0, MESSAGE) or len(others) > most_others:
                     raise Damaged
             place += 9 + length
     except (struct.error, OverflowError):

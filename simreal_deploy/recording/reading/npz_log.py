@@ -1,6 +1,7 @@
 """A log in an NPZ file, with an array for each column."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,10 @@ def stream_npz(path: Path, progress: Progress | None) -> Iterator[Log]:
     keys = [key for key in ("time", *COLUMNS) if key in file]
     others = [key for key in file.keys if key not in (*keys, "joint_names")]
     notes = [f"ignored, as no log has such keys: {listed(others, 20)}"] if others else []
+    limit = file.new_limit()
+    for key in keys:  # as the table will hold them: in doubles, and for each joint
+        values = count * len(names) if key in PER_JOINT else math.prod(file.header(key).shape)
+        limit.spend(8 * values, key)
     sources = {key: _pieces(file, key, count, len(names)) for key in keys}
     for start in range(0, count, ROWS):
         rows = min(ROWS, count - start)
