@@ -18,8 +18,9 @@ from ruamel.yaml.representer import SafeRepresenter
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.text_file import read_text
 
-MAX_DEPTH = 40  # this limit and the next are counted with aliases expanded
+MAX_DEPTH = 40  # this limit and the next two are counted with aliases expanded
 MAX_VALUES = 100_000
+MAX_TEXT = 16 << 20  # characters
 NO_WRAP = sys.maxsize
 """A line width that nothing reaches. Where ruamel.yaml folds a long text, it may change it."""
 
@@ -118,6 +119,7 @@ def _expanded(node: Node, depth: int) -> Iterator[tuple[Node, int]]:
 def _check_document(root: Node) -> None:
     entry = root  # the top-level key that a message points to
     is_key = False
+    text = 0
     for count, (node, depth) in enumerate(_expanded(root, 1), 1):
         if depth == 2 and (is_key := not is_key):
             entry = node
@@ -125,6 +127,8 @@ def _check_document(root: Node) -> None:
             raise _refusal(_TOO_DEEP, entry)
         if count > MAX_VALUES:
             raise _refusal(f"expands to over {MAX_VALUES} values; check its aliases", entry)
+        if isinstance(node, ScalarNode) and (text := text + len(node.value)) > MAX_TEXT:
+            raise _refusal(f"expands to over {MAX_TEXT >> 20} MiB; check its aliases", entry)
         if isinstance(node, MappingNode):
             _check_keys(node)
 

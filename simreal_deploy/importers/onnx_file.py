@@ -1,6 +1,7 @@
 """What an ONNX file says about itself."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,9 @@ import onnxruntime
 from google.protobuf.message import DecodeError
 
 from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.unpack_limit import UnpackLimit
 from simreal_deploy.policy.graph import Graph
+from simreal_deploy.policy.memory_limit import require_bounded
 
 MAX_BYTES = (1 << 31) - 1  # protobuf's own limit; larger weights go in a side file
 _REMEDY = "copy or export it again (git lfs pull?)"
@@ -46,6 +49,7 @@ class OnnxFile:
             inputs = {each.name: _size(each) for each in graph.input if each.name not in constants}
             outputs = {tensor.name: _size(tensor) for tensor in graph.output}
             side_files = _side_files(path.parent, constants.values())
+            require_bounded(path)
             noisy = False
             with contextlib.suppress(InputError):  # loading the bundle will say why it does not run
                 running = Graph(path)
@@ -151,9 +155,11 @@ def _constants(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
 
 def _side_files(folder: Path, tensors: Iterable[onnx.TensorProto]) -> list[str]:
     needed: dict[str, int] = {}
+    taken = 0  # bytes, at least; any number of tensors may name one part of a file
     for tensor in tensors:
         entries = {entry.key: entry.value for entry in tensor.external_data}
         if name := entries.get("location"):
+            taken += math.prod(tensor.dims)
             span = (entries.get(key, "") for key in ("offset", "length"))
             needed[name] = max(needed.get(name, 0), sum(int(n) for n in span if n.isdecimal()))
     for name, size in needed.items():
@@ -166,6 +172,8 @@ def _side_files(folder: Path, tensors: Iterable[onnx.TensorProto]) -> list[str]:
         else:
             continue
         raise InputError(problem, field=name)
+    stored = sum((folder / name).stat().st_size for name in needed)
+    UnpackLimit(stored, "export it again").spend(taken, ", ".join(needed))
     return sorted(needed)
 
 

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simreal_deploy.common.arrays import Singles
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.unpack_limit import UnpackLimit
 
 MAX_INDEX_BYTES = 16 << 20  # a checkpoint's pickle has some kilobytes
 MAX_TENSOR_BYTES = 1 << 30
@@ -69,6 +70,7 @@ class TensorArchive:
                 entry = next(e for e in archive.infolist() if e.filename.endswith("/data.pkl"))
                 if entry.file_size > MAX_INDEX_BYTES:
                     raise ValueError(entry.file_size)
+                self._limit = UnpackLimit(path.stat().st_size, "export the policy as ONNX")
                 self._folder = entry.filename.removesuffix(".pkl")
                 with archive.open(entry) as index:
                     self.content = _Index(index).load()
@@ -84,9 +86,12 @@ class TensorArchive:
                 raise InputError(problem, file=self._path, field=name)
             with zipfile.ZipFile(self._path) as archive:
                 entry = archive.getinfo(f"{self._folder}/{key}")
-                if max(entry.file_size, 4 * np.prod(tensor.shape, dtype=float)) > MAX_TENSOR_BYTES:
+                size = max(entry.file_size, 4 * np.prod(tensor.shape, dtype=float))
+                if size > MAX_TENSOR_BYTES:
                     problem = "is over 1 GiB; export the policy as ONNX"
                     raise InputError(problem, file=self._path, field=name)
+                with located(self._path):
+                    self._limit.spend(int(size), name)
                 data = archive.read(entry)
             dtype = np.dtype(_TYPES[kind])
             strides = [stride * dtype.itemsize for stride in tensor.strides]

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from simreal_deploy.common.errors import InputError, SimrealError, one_line
+from simreal_deploy.common.errors import InputError, SimrealError, located, one_line
+from simreal_deploy.common.unpack_limit import UnpackLimit
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.policy.network import Network, NetworkSpec
 from simreal_deploy.policy.session import open_session, run_once
@@ -53,6 +54,9 @@ def _checked(path: Path, conversion: Callable[[], float], notify: Callable[[str]
         raise InputError(
             "is cut short or not TorchScript; copy it again (git lfs pull?)", file=path
         )
+    with located(path), zipfile.ZipFile(path) as archive:
+        limit = UnpackLimit(path.stat().st_size, "save it again with torch.jit.save")
+        limit.spend(sum(entry.file_size for entry in archive.infolist()))
     if importlib.util.find_spec("torch") is None:
         problem = (
             "is TorchScript, and converting it needs torch; run `pip install torch` here (the "

@@ -10,6 +10,7 @@ import numpy as np
 from onnxruntime import InferenceSession
 
 from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.policy.memory_limit import require_bounded
 from simreal_deploy.policy.session import (
     CPU,
     Block,
@@ -47,6 +48,7 @@ class Graph:
         self._blocks: dict[frozenset[str], Block] = {}
         self._edited: ModelProto | None = None
         with located(path):
+            require_bounded(path)
             self._adopt(open_session(path, provider))
             declared = {tensor.name: tensor.shape for tensor in self.session.get_outputs()}
             if mean or any(_misdeclared(declared[n], a) for n, a in self.outputs.items()):

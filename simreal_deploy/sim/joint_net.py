@@ -49,8 +49,11 @@ AnyFile = TypeVar("AnyFile", bound="JointNetFile")
 
 class JointNet(Generic[AnyLayout]):
     def __init__(self, data: bytes, path: Path, kind: NetKind, layout: type[AnyLayout]) -> None:
-        from simreal_deploy.policy.session import open_session  # most worlds need no onnxruntime
+        # Most worlds need no onnxruntime.
+        from simreal_deploy.policy.memory_limit import require_bounded
+        from simreal_deploy.policy.session import open_session
 
+        require_bounded(path, data)
         self._session = open_session(path, data=data)
         self._input = kind.input
         with located(path, kind.key):

@@ -7,7 +7,16 @@ from xml.etree.ElementTree import Element
 import mujoco
 
 from simreal_deploy.common.errors import InputError
-from simreal_deploy.robot.loading import inertias, looks, meshes, mjcf, urdf, xacro_file, xml_tree
+from simreal_deploy.robot.loading import (
+    inertias,
+    looks,
+    meshes,
+    mjcf,
+    size_limit,
+    urdf,
+    xacro_file,
+    xml_tree,
+)
 from simreal_deploy.robot.loading.base import lift_free_joint
 from simreal_deploy.robot.loading.notes import Notes
 from simreal_deploy.robot.loading.packages import is_file
@@ -80,12 +89,14 @@ class Source:
         return spec
 
     def _mjcf_spec(self) -> mujoco.MjSpec:
+        size_limit.require_bounded(self.path)
         try:
             spec = mujoco.MjSpec.from_file(str(self.path))
         except MUJOCO_ERRORS:
             spec = mjcf.to_spec(self.path, self.notes)
         others = sorted(map(Path, mujoco.mju_getXMLDependencies(str(self.path))))
         self.files |= {file: file for file in others if is_file(file)}
+        size_limit.require_small_images(self.files.values())
         return spec
 
     def compile(self) -> mujoco.MjModel:

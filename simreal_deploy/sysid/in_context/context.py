@@ -6,6 +6,7 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.policy.memory_limit import require_bounded
 from simreal_deploy.policy.session import open_session
 from simreal_deploy.sysid.in_context.estimator_file import AGAIN
 from simreal_deploy.sysid.in_context.features import step_size
@@ -23,6 +24,7 @@ class ContextWindow:
     """
 
     def __init__(self, path: Path, joints: int, parameters: int, data: bytes | None = None) -> None:
+        require_bounded(path, data)
         self._session = open_session(path, data=data)
         self._shape = [LENGTH, parameters + step_size(joints)]
         found = [
