@@ -14,7 +14,7 @@ from simreal_deploy.recording.reading.base_odometry import OdometryFrame
 from simreal_deploy.recording.reading.block import Block
 from simreal_deploy.recording.reading.column_map import ColumnMap
 from simreal_deploy.recording.reading.options import LogOptions
-from simreal_deploy.recording.reading.publishers import Publishers
+from simreal_deploy.recording.reading.publishers import MIN_TURNS, Publishers
 from simreal_deploy.recording.reading.source import TopicSource
 from simreal_deploy.recording.reading.storage import Times
 from simreal_deploy.recording.reading.table import COLUMNS, Columns, Log
@@ -141,6 +141,8 @@ class _Aligner:
                 at = self._moments(role, getattr(ticks, track.clock))
                 if self._origin is None and role in _EVERY_TICK:
                     first = max(first, self._first_row(track, at, times))
+                if role in (roles.COMMANDS, roles.GAINS):
+                    self._note_unknown_joints(track)
                 held = track.hold(at, self.joints)
                 if role == roles.ODOM:
                     held = self._odometry.of_imu(held, columns, self.joints)
@@ -169,6 +171,11 @@ class _Aligner:
             self._note("samples that lack a finite position of some joint are left out")
             return log.rows(np.flatnonzero(known))
         return log
+
+    def _note_unknown_joints(self, track: Track) -> None:
+        for block in track.blocks:
+            if others := [name for name in block.names if name not in self.joints]:
+                self._note(f"{block.topic}: left out, as they have no state: {listed(others)}")
 
     def _play(self, ticks: Block, clock: str, columns: Columns) -> int:
         """Adds the trajectories' targets to the columns. Returns the first row to keep."""
@@ -201,7 +208,14 @@ class _Aligner:
                 waiting.clear()
                 return None
             self.joints = list(dict.fromkeys(names))
-            self._leader = self.joints[0]
+            self._leader = next(
+                (
+                    name
+                    for name in self.joints
+                    if sum(len(block) for block in waiting if name in block.names) >= MIN_TURNS
+                ),
+                self.joints[0],
+            )  # a stray message must not make the only row
             if len(self.joints) > len(widest[0].names):
                 self._note(
                     f"the joints come in separate messages; rows are those of {self._leader}"

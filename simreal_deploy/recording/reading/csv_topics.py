@@ -209,6 +209,10 @@ class _File:
                 said["name"] = [joints[at] for at in own]
             elif columns.message_type in (roles.JOINT_STATE, roles.CONTROLLER_STATE) and not said:
                 said["name"] = self._joint_order(topic, paths)
+            names = said.get("name") or said.get("joint_names")
+            if names and (not all(names) or any(v.shape[1] > len(names) for v in paths.values())):
+                problem = f"has a value of {topic} without a joint's name; export its names too"
+                raise InputError(problem, field=f"line {batch.lines[rows[0]]}")
             if (
                 "orientation_covariance" in paths
                 and (paths["orientation_covariance"][:, 0] == -1).all()

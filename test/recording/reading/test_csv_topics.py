@@ -127,6 +127,8 @@ def test_a_folder_has_a_file_for_each_topic(tmp_path, monkeypatch):
         ("__time,/joint_states/a/position\n" + "1700000000,1\n" * 20, "rises by 0 s a row"),
         ("%time,field.name0,field.position0\n1,a,1\n2,b,c,1,2\n", "line 3: .* two publishers"),
         ("__time,/commands/data[9999]\n1,1\n", "export the whole array"),
+        ("%time,field.name0,field.position0\n1,,1\n", "line 2: .* without a joint's name"),
+        ("%time,field.name1,field.position0,field.position1\n1,b,1,2\n", "without a joint's name"),
         ("__time,/battery/voltage\n1,1\n", "export /joint_states too"),
         ("__time,/joint_states/a/position\n", "has no joint positions"),
     ],

@@ -47,6 +47,16 @@ def test_a_joint_that_only_the_other_has_stays(read_messages):
     assert log.columns["joint_pos"][100].tolist() == [1.2, -1.2, 3]
 
 
+def test_a_stray_message_costs_no_rows(read_messages):
+    log = read_messages(node(2000, lambda _: [3, 4], "cd", first=999) + node(10, arm))
+    assert len(log) == 200
+
+
+def test_a_command_for_a_joint_without_a_state_is_remarked(read_messages):
+    log = read_messages(node(10, arm) + node(10, arm, "aB", topic="/cmd"))
+    assert "/cmd: left out, as they have no state: B" in log.assumptions
+
+
 def test_two_that_cannot_be_told_apart_are_refused_or_remarked(read_messages):
     with pytest.raises(InputError, match=r"joint_states: two publishers .* stop one"):
         read_messages(node(10, arm) + node(10, lambda time: [time, time], first=1005))
