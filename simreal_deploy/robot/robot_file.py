@@ -28,7 +28,7 @@ def merged(
 
 class Imu(Section):
     site: str | None = None
-    """The model's site where the IMU is, with the IMU's axes. Unset: the root body's frame."""
+    """The model's site or body with the IMU's place and axes. Unset: the root body's frame."""
     topic: str | None = None
     """A sensor_msgs/Imu topic to read on hardware. Unset: the driver's own IMU."""
     mounting: tuple[Number, Number, Number] = (0.0, 0.0, 0.0)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support import urdfs
 from support.robots import ARM, WALKER, write_robot
 
 from simreal_deploy import InputError, Robot
@@ -88,3 +89,12 @@ def test_the_imu_is_the_root_body_unless_a_site_is_named(tmp_path):
     upside_down = write_robot(tmp_path, model, imu={"site": "imu"})
     assert upside_down.imu_up == pytest.approx([0, 0, -1])
     assert upside_down.assumptions() == []
+
+
+def test_a_link_of_a_urdf_can_be_the_imu(tmp_path):
+    mount = urdfs.joint("mount", "base", "sensor", "fixed", inside="")
+    mount = mount.replace("<origin ", f'<origin rpy="{np.pi} 0 0" ')
+    (tmp_path / "leg.urdf").write_text(urdfs.leg('<link name="sensor"/>', mount))
+    file = tmp_path / "robot.yaml"
+    file.write_text("{format: 1, model: leg.urdf, base: floating, imu: {site: sensor}}")
+    assert Robot.load(file).imu_up == pytest.approx([0, 0, -1])

@@ -16,6 +16,7 @@ from simreal_deploy.robot.robot_file import RobotFile
 def adapt(source: Source, file: RobotFile) -> tuple[mujoco.MjModel, list[str]]:
     """The model, and the joints that had a motor before any was frozen, in the motors' order."""
     with located(source.path):
+        _site_for_body(source.spec, file.imu.site)
         if source.urdf is None:
             model = _mjcf_with_base(source, file.base)
         else:
@@ -42,6 +43,12 @@ def adapt(source: Source, file: RobotFile) -> tuple[mujoco.MjModel, list[str]]:
             "actuators that are no motor of a hinge, slide or tendon are not driven", name
         )
     return model, motors
+
+
+def _site_for_body(spec: mujoco.MjSpec, name: str | None) -> None:
+    """A URDF has no sites, so a body's name may stand for one at its frame."""
+    if name and spec.site(name) is None and (body := spec.body(name)) is not None:
+        body.add_site(name=name)
 
 
 def _frozen_positions(model: mujoco.MjModel, file: RobotFile, notes: Notes) -> dict[str, float]:
