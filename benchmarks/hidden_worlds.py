@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.schema import parse
 from simreal_deploy.recording.reading.log import Log
 from simreal_deploy.rollout.batch import BatchRollout
@@ -127,41 +127,52 @@ def trial(
     """One world's fit beside its truth, as plain data."""
     began = time.process_time()
     fit = fit_log(log, words)
+    cpu = time.process_time() - began
+    found = beside_truth(fit, truth(number, fit.space, worlds))
+    return found | {"world": number, "duration": float(log.time[-1]), "cpu": cpu}
+
+
+def beside_truth(fit: Fit, true_values: Floats) -> dict[str, Any]:
     arrays = {
-        "truth": truth(number, fit.space, worlds),
+        "truth": true_values,
         "value": fit.values,
         "low": fit.uncertainty.low,
         "high": fit.uncertainty.high,
         "range": fit.space.high - fit.space.low,
     }
     return {
-        "world": number,
-        "duration": float(log.time[-1]),
-        "cpu": time.process_time() - began,
         "scores": [score._asdict() for score in fit.scores],
         "labels": fit.space.labels,
         "keys": [each.entry.key for each in fit.space.parameters],
     } | {name: values.tolist() for name, values in arrays.items()}
 
 
+def _tables(trials: Sequence[dict[str, Any]]) -> list[Floats]:
+    return [np.array([each[name] for each in trials]) for name in ("truth", "value", "low", "high")]
+
+
+def held(trials: Sequence[dict[str, Any]]) -> Flags:
+    """(trials, parameters) whether each interval holds the truth."""
+    true, _, low, high = _tables(trials)
+    return np.asarray((low <= true + 1e-12) & (true <= high + 1e-12))
+
+
 def summary(trials: Sequence[dict[str, Any]]) -> str:
-    true, value, low, high = (
-        np.array([each[name] for each in trials]) for name in ("truth", "value", "low", "high")
-    )
-    held = (low <= true + 1e-12) & (true <= high + 1e-12)
+    true, value, low, high = _tables(trials)
+    holds = held(trials)
     keys = np.array(trials[0]["keys"])
     lines = [f"{'':24}{'held':>6}{'width':>10}{'bias':>10}{'rms error':>11}{'worst':>10}"]
     for key in dict.fromkeys(keys):
         own = keys == key
         error = (value - true)[:, keys == key]
         lines.append(
-            f"{key:24}{held[:, own].mean():6.0%}{(high - low)[:, own].mean():10.2g}"
+            f"{key:24}{holds[:, own].mean():6.0%}{(high - low)[:, own].mean():10.2g}"
             f"{error.mean():10.2g}{np.sqrt(np.square(error).mean()):11.2g}{abs(error).max():10.2g}"
         )
-    if (varied := held[:, np.ptp(true, axis=0) > 1e-9]).size:
+    if (varied := holds[:, np.ptp(true, axis=0) > 1e-9]).size:
         lines.append(f"{varied.mean():.1%} of the intervals hold, where the worlds differ")
     cpu = np.mean([each["cpu"] for each in trials])
-    return "\n".join([*lines, f"{held.mean():.1%} of all intervals hold; {cpu:.0f} CPU s a fit"])
+    return "\n".join([*lines, f"{holds.mean():.1%} of all intervals hold; {cpu:.0f} CPU s a fit"])
 
 
 def main() -> None:

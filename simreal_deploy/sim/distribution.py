@@ -44,6 +44,16 @@ class Distribution(Section):
         low, high = self.span
         return math.sqrt(low * high) if self.log_uniform else (low + high) / 2
 
+    @property
+    def deviation(self) -> float:
+        """The standard deviation. A log-uniform distribution counts as a uniform one."""
+        if self.normal:
+            return self.normal[1]
+        if self.choice:
+            return float(np.std(self.choice))
+        low, high = self.span
+        return (high - low) / math.sqrt(12)
+
     def draw(self, random: np.random.Generator, count: int) -> Floats:
         low, high = self.span
         if self.normal:

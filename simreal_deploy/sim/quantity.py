@@ -35,6 +35,14 @@ class FitRange(NamedTuple):
     """The ends are multiples of this size. Unset: they are in the key's unit."""
 
 
+class Size(NamedTuple):
+    """An amount of a key, such as a standard deviation."""
+
+    amount: float
+    scale: Scale | None = None
+    """The amount is a multiple of this size. Unset: it is in the key's unit."""
+
+
 class InTwin(enum.Enum):
     """Whether a digital twin simulates a key that is not random."""
 
@@ -66,6 +74,15 @@ class Quantity:
     twin: InTwin = InTwin.KNOWN
     fit: FitRange | None = None
     """Unset: the user has to give a range."""
+    tolerance: Size | None = None
+    """The standard deviation of a well-kept robot about its model: plausible, and not measured.
+
+    A fit that leaves the key out allows for that much in its intervals. Unset: for none.
+    """
+    fitted_as: str = ""
+    """A key that stands for this one too, wherever it is fitted."""
+    least_width: Size | None = None
+    """The least half-width of a range to train on, however well a fit knows the value."""
     not_fitted_because: str = ""
     """Why no log can identify it, if none can."""
     needs: tuple[str, ...] = ()

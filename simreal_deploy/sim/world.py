@@ -6,6 +6,7 @@ the code that simulates it, and a row in docs/world.md.
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
@@ -18,7 +19,7 @@ from simreal_deploy.sim.delta_file import DeltaFile
 from simreal_deploy.sim.distribution import Distribution, Scalar, Value, Vector, span
 from simreal_deploy.sim.joint_net import JointNetFile
 from simreal_deploy.sim.net_file import NetFile
-from simreal_deploy.sim.quantity import FROM_MODEL, FitRange, InTwin, Scale
+from simreal_deploy.sim.quantity import FROM_MODEL, FitRange, InTwin, Scale, Size
 from simreal_deploy.sim.quantity import Quantity as Quantity
 
 
@@ -36,7 +37,9 @@ def _noise(unit: str, high: float, signal: str, **traits: Any) -> Quantity:
 
 _LINK_UNSEEN = "a log has what the host sent and got, but not when the motors did"
 _PUSH_UNSEEN = "a log does not say when it was pushed"
-_DELAY = Quantity("s", high=1.0, fit=FitRange(0.0, 0.06), in_actuator_net=True)
+_DELAY = Quantity(
+    "s", high=1.0, fit=FitRange(0.0, 0.06), least_width=Size(0.004), in_actuator_net=True
+)
 _JITTER = Quantity("s", high=1.0, random=True, not_fitted_because=_LINK_UNSEEN)
 _LOSS = Quantity("", high=1.0, random=True, not_fitted_because=_LINK_UNSEEN)
 _DRY_FRICTION = FitRange(0.0, 0.15, Scale.TORQUE)
@@ -80,7 +83,12 @@ class JointWorld(Group):
     armature: Annotated[
         Value | None,
         Quantity(
-            "kg m^2", FROM_MODEL, fit=FitRange(0.0, 1.0, Scale.INERTIA), model_field="dof_armature"
+            "kg m^2",
+            FROM_MODEL,
+            fit=FitRange(0.0, 1.0, Scale.INERTIA),
+            tolerance=Size(0.1, Scale.INERTIA),
+            least_width=Size(0.05, Scale.INERTIA),
+            model_field="dof_armature",
         ),
     ] = None
     damping: Annotated[
@@ -89,32 +97,79 @@ class JointWorld(Group):
             "N m s/rad",
             FROM_MODEL,
             fit=FitRange(0.0, 0.1, Scale.TORQUE),
+            tolerance=Size(0.005, Scale.TORQUE),
+            least_width=Size(0.002, Scale.TORQUE),
             model_field="dof_damping",
             stiffens=True,
         ),
     ] = None
     friction: Annotated[
-        Value | None, Quantity("N m", FROM_MODEL, fit=_DRY_FRICTION, model_field="dof_frictionloss")
+        Value | None,
+        Quantity(
+            "N m",
+            FROM_MODEL,
+            fit=_DRY_FRICTION,
+            tolerance=Size(0.01, Scale.TORQUE),
+            least_width=Size(0.005, Scale.TORQUE),
+            model_field="dof_frictionloss",
+        ),
     ] = None
-    static_friction: Annotated[Value | None, Quantity("N m", fit=_DRY_FRICTION)] = None
+    static_friction: Annotated[
+        Value | None,
+        Quantity(
+            "N m",
+            fit=_DRY_FRICTION,
+            tolerance=Size(0.005, Scale.TORQUE),
+            least_width=Size(0.002, Scale.TORQUE),
+        ),
+    ] = None
     """Added to `friction` at rest. It fades as exp(-(speed / stribeck_speed)^2)."""
     stribeck_speed: Annotated[
         Value | None, Quantity("rad/s", 0.1, 1e-4, fit=FitRange(0.01, 2.0))
     ] = None
-    load_friction: Annotated[Value | None, Quantity("", high=1.0, fit=FitRange(0.0, 0.8))] = None
+    load_friction: Annotated[
+        Value | None,
+        Quantity(
+            "", high=1.0, fit=FitRange(0.0, 0.8), tolerance=Size(0.05), least_width=Size(0.03)
+        ),
+    ] = None
     """Further friction, as a fraction of the motor's torque."""
     backlash: Annotated[
-        Value | None, Quantity("rad", high=0.5, fit=FitRange(0.0, 0.1), stiffens=True)
+        Value | None,
+        Quantity("rad", high=0.5, fit=FitRange(0.0, 0.1), least_width=Size(0.003), stiffens=True),
     ] = None
     """The whole play between motor and link. The encoder is on the motor."""
-    strength: Annotated[Value | None, Quantity("", 1.0, 0.0, 100.0, fit=FitRange(0.4, 1.4))] = None
+    strength: Annotated[
+        Value | None,
+        Quantity(
+            "", 1.0, 0.0, 100.0, fit=FitRange(0.4, 1.4), tolerance=Size(0.05), least_width=Size(0.1)
+        ),
+    ] = None
     """The delivered torque over the commanded torque, which is also the one reported."""
     saturation: Annotated[
         Value | None, Quantity("", high=100.0, fit=FitRange(0.0, 6.0), in_actuator_net=True)
     ] = None
     """(limit / k)^2, where the delivered torque is k tanh(torque / k). The report is linear."""
-    kp_scale: Annotated[Value | None, _factor(fit=FitRange(0.3, 3.0), in_actuator_net=True)] = None
-    kd_scale: Annotated[Value | None, _factor(fit=FitRange(0.1, 4.0), in_actuator_net=True)] = None
+    kp_scale: Annotated[
+        Value | None,
+        _factor(
+            fit=FitRange(0.3, 3.0),
+            tolerance=Size(0.05),
+            fitted_as="joints.servo_kp",
+            least_width=Size(0.1),
+            in_actuator_net=True,
+        ),
+    ] = None
+    kd_scale: Annotated[
+        Value | None,
+        _factor(
+            fit=FitRange(0.1, 4.0),
+            tolerance=Size(0.1),
+            fitted_as="joints.servo_kd",
+            least_width=Size(0.1),
+            in_actuator_net=True,
+        ),
+    ] = None
     servo_kp: Annotated[
         Value | None,
         Quantity(
@@ -151,7 +206,15 @@ class JointWorld(Group):
     ] = None
     """With `no_load_speed`, it sets the torque-speed line. Unset: the torque limit."""
     encoder_offset: Annotated[
-        Value | None, _signed("rad", math.tau, fit=FitRange(-0.15, 0.15), bias_on="joint_pos")
+        Value | None,
+        _signed(
+            "rad",
+            math.tau,
+            fit=FitRange(-0.15, 0.15),
+            tolerance=Size(0.02),
+            least_width=Size(0.02),
+            bias_on="joint_pos",
+        ),
     ] = None
     """The reading minus the true position."""
     encoder_resolution: Annotated[Value | None, Quantity("rad", high=1.0, twin=InTwin.UNKNOWN)] = (
@@ -184,40 +247,99 @@ class JointWorld(Group):
 
 
 class BodyWorld(Group):
-    mass_scale: Annotated[Value | None, _factor(fit=FitRange(0.3, 3.0))] = None
+    mass_scale: Annotated[
+        Value | None,
+        _factor(
+            fit=FitRange(0.3, 3.0),
+            tolerance=Size(0.05),
+            fitted_as="bodies.added_mass",
+            least_width=Size(0.1),
+        ),
+    ] = None
     """It scales mass and inertia alike."""
-    inertia_scale: Annotated[Value | None, _factor(fit=FitRange(0.3, 3.0))] = None
-    inertia_stretch: Annotated[Vector | None, _factor(fit=FitRange(0.3, 3.0))] = None
+    inertia_scale: Annotated[
+        Value | None, _factor(fit=FitRange(0.3, 3.0), least_width=Size(0.1))
+    ] = None
+    inertia_stretch: Annotated[
+        Vector | None, _factor(fit=FitRange(0.3, 3.0), least_width=Size(0.05))
+    ] = None
     """It stretches the mass distribution along the body's axes, about the centre of mass."""
-    inertia_shear: Annotated[Vector | None, _signed("", 100.0, fit=FitRange(-2.0, 2.0))] = None
+    inertia_shear: Annotated[
+        Vector | None, _signed("", 100.0, fit=FitRange(-2.0, 2.0), least_width=Size(0.05))
+    ] = None
     """It then shears that distribution: y by z, x by z and x by y."""
-    com_offset: Annotated[Vector | None, _signed("m", 1.0, fit=_WITHIN_BODY)] = None
+    com_offset: Annotated[
+        Vector | None,
+        _signed(
+            "m",
+            1.0,
+            fit=_WITHIN_BODY,
+            tolerance=Size(0.05, Scale.RADIUS),
+            fitted_as="bodies.payload_offset",
+            least_width=Size(0.02),
+        ),
+    ] = None
     added_mass: Annotated[
-        Value | None, _signed("kg", twin=InTwin.PAYLOAD, fit=FitRange(-0.5, 1.0, Scale.MASS))
+        Value | None,
+        _signed(
+            "kg",
+            twin=InTwin.PAYLOAD,
+            fit=FitRange(-0.5, 1.0, Scale.MASS),
+            least_width=Size(0.1, Scale.MASS),
+        ),
     ] = None
     """A point mass, at `payload_offset` from the centre of mass."""
     payload_offset: Annotated[
         Vector | None,
-        _signed("m", 2.0, twin=InTwin.PAYLOAD, fit=_WITHIN_BODY, needs=("bodies.added_mass",)),
+        _signed(
+            "m",
+            2.0,
+            twin=InTwin.PAYLOAD,
+            fit=_WITHIN_BODY,
+            least_width=Size(0.02),
+            needs=("bodies.added_mass",),
+        ),
     ] = None
 
 
 class ImuWorld(Group):
-    rotation_error: Annotated[Vector | None, _signed("rad", math.pi, fit=FitRange(-0.3, 0.3))] = (
-        None
-    )
+    rotation_error: Annotated[
+        Vector | None,
+        _signed(
+            "rad", math.pi, fit=FitRange(-0.3, 0.3), tolerance=Size(0.02), least_width=Size(0.02)
+        ),
+    ] = None
     """Roll, pitch and yaw of the real sensor, relative to its pose in the robot file."""
     drift: Annotated[
-        Vector | None, _signed("rad/s", 1.0, twin=InTwin.UNKNOWN, fit=FitRange(-0.02, 0.02))
+        Vector | None,
+        _signed(
+            "rad/s", 1.0, twin=InTwin.UNKNOWN, fit=FitRange(-0.02, 0.02), least_width=Size(0.001)
+        ),
     ] = None
     """Of the orientation, about the world's axes."""
     orientation_noise: Annotated[Vector | None, Quantity("rad", high=1.0, random=True)] = None
     gyro_bias: Annotated[
-        Vector | None, _signed("rad/s", 10.0, fit=FitRange(-0.2, 0.2), bias_on="base_ang_vel")
+        Vector | None,
+        _signed(
+            "rad/s",
+            10.0,
+            fit=FitRange(-0.2, 0.2),
+            tolerance=Size(0.01),
+            least_width=Size(0.01),
+            bias_on="base_ang_vel",
+        ),
     ] = None
     gyro_noise: Annotated[Vector | None, _noise("rad/s", 10.0, "base_ang_vel")] = None
     accel_bias: Annotated[
-        Vector | None, _signed("m/s^2", 50.0, fit=FitRange(-2.0, 2.0), bias_on="base_lin_acc")
+        Vector | None,
+        _signed(
+            "m/s^2",
+            50.0,
+            fit=FitRange(-2.0, 2.0),
+            tolerance=Size(0.1),
+            least_width=Size(0.1),
+            bias_on="base_lin_acc",
+        ),
     ] = None
     accel_noise: Annotated[Vector | None, _noise("m/s^2", 50.0, "base_lin_acc")] = None
     velocity_noise: Annotated[Vector | None, _noise("m/s", 10.0, "base_lin_vel")] = None
@@ -285,7 +407,9 @@ def _content(entries: Iterable[Entry]) -> dict[str, Any]:
 
 class World(Group):
     format: Literal[1] = 1
-    command_delay: Annotated[Value | None, _DELAY] = None
+    command_delay: Annotated[
+        Value | None, replace(_DELAY, tolerance=Size(0.005), fitted_as="state_delay")
+    ] = None
     command_jitter: Annotated[Value | None, _JITTER] = None
     """Each message takes up to this much longer."""
     command_loss: Annotated[Value | None, _LOSS] = None
@@ -294,7 +418,16 @@ class World(Group):
     state_loss: Annotated[Value | None, _LOSS] = None
     ground_friction: Annotated[
         Value | None,
-        Quantity("", FROM_MODEL, 1e-3, 10.0, fit=FitRange(0.1, 2.0), model_field="geom_friction"),
+        Quantity(
+            "",
+            FROM_MODEL,
+            1e-3,
+            10.0,
+            fit=FitRange(0.1, 2.0),
+            tolerance=Size(0.2),
+            least_width=Size(0.3),
+            model_field="geom_friction",
+        ),
     ] = None
     ground_torsional_friction: Annotated[Value | None, _TURNING_FRICTION] = None
     """The torque that resists twisting about a contact's normal, over the normal force."""
@@ -302,12 +435,28 @@ class World(Group):
     """Likewise, the torque that resists rolling."""
     ground_softness: Annotated[
         Value | None,
-        Quantity("s", FROM_MODEL, 1e-4, 1.0, fit=FitRange(0.004, 0.05), model_field="geom_solref"),
+        Quantity(
+            "s",
+            FROM_MODEL,
+            1e-4,
+            1.0,
+            fit=FitRange(0.004, 0.05),
+            tolerance=Size(0.005),
+            least_width=Size(0.005),
+            model_field="geom_solref",
+        ),
     ] = None
     """The time constant of contacts."""
     ground_slope: Annotated[
         Value | None,
-        _signed("rad", 1.0, twin=InTwin.UNKNOWN, fit=FitRange(-0.2, 0.2), needs_floating_base=True),
+        _signed(
+            "rad",
+            1.0,
+            twin=InTwin.UNKNOWN,
+            fit=FitRange(-0.2, 0.2),
+            least_width=Size(0.02),
+            needs_floating_base=True,
+        ),
     ] = None
     """Uphill along the world's x."""
     ground_roughness: Annotated[

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -12,12 +13,11 @@ from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.hanging import hangs
 from simreal_deploy.sysid.core.method import Fit, Problem, load_method
 from simreal_deploy.sysid.core.parameters import Space, key_of, select
-from simreal_deploy.sysid.core.uncertainty import Uncertainty
 
 IN_THE_AIR = "least-squares"
 ON_THE_GROUND = "spi"
 DIRECT = "reading the logs"
-CHECKPOINT_FORMAT = 2  # raise it when a method changes the steps or the arrays that it saves
+CHECKPOINT_FORMAT = 3  # raise it when a method changes the steps or the arrays that it saves
 
 
 def identify(problem: Problem, work: FitContext, method: str = "") -> tuple[str, Fit]:
@@ -55,7 +55,7 @@ def _joined(fit: Fit, more: Fit) -> Fit:
     """One fit with the parameters of both. The scores and the groups are the first's."""
     first = fit.uncertainty
     second = more.uncertainty
-    arrays = {
+    arrays: dict[str, Any] = {
         name: np.concatenate([getattr(first, name), getattr(second, name)])
         for name in ("deviation", "low", "high", "at_bound", "unexcited")
     }
@@ -63,7 +63,7 @@ def _joined(fit: Fit, more: Fit) -> Fit:
         fit,
         space=Space([*fit.space.parameters, *more.space.parameters], fit.space.base),
         values=np.concatenate([fit.values, more.values]),
-        uncertainty=Uncertainty(**arrays, groups=first.groups, correlation=first.correlation),
+        uncertainty=replace(first, **arrays),
         spread=None if fit.spread is None else np.concatenate([fit.spread, second.deviation]),
         notes=[*fit.notes, *more.notes],
     )

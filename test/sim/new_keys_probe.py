@@ -62,7 +62,7 @@ facts = {
     "twin": names(nominal_world(world)[0]),
     "range": [fit.space.low.tolist(), fit.space.high.tolist()],
     "fitted": fit.values.tolist(),
-    "widened": [entry.value.uniform for entry in widened(world, 0.5)],
+    "widened": [each.entry.value.uniform for each in widened(world, 0.5)],
     "exports": {target: export.remarks for target, export in exports.items()},
     "refusals": [refusal(drag=9), refusal(wear_loss=0.5)],
 }

@@ -9,6 +9,7 @@ from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Problem
 from simreal_deploy.sysid.core.parameters import select
+from simreal_deploy.sysid.export.format import caveats
 from simreal_deploy.sysid.export.world_file import fitted_world, world_text
 from simreal_deploy.sysid.identify import identify
 from simreal_deploy.sysid.methods.least_squares.clip_sampler import ClipSampler
@@ -80,6 +81,34 @@ def test_a_floating_robot_that_hangs_is_fitted_with_its_imu(tmp_path):
     fit = fitted(walker, log, "joints.damping:shared", "imu.gyro_bias.z", say=said.append)
     assert "least-squares, as the robot hangs" in said[-1]
     assert fit.values == pytest.approx([0.1, 0.05], abs=0.01)
+
+
+def test_a_tilted_imu_does_not_pass_for_well_known_encoder_offsets(tmp_path):
+    walker = hidden_logs.coarse(tmp_path, robots.WALKER)
+    tilt = {"imu": {"rotation_error": [0.04, 0.04, 0.0]}}
+    world = tilt | {"joints": {".*": {"position_noise": 1e-4}}}
+    signals = (*hidden_logs.SIGNALS, "base_quat")
+    log = hidden_logs.record(walker, world, signals=signals, hung=True)
+    word = "joints[left|right].encoder_offset"
+    fit = fitted(walker, log, word)
+    assert np.abs(fit.values) == pytest.approx(0.04, abs=0.01)
+    assert (fit.uncertainty.low < 0).all()
+    assert (fit.uncertainty.high > 0).all()
+    assert "wide to allow for imu.rotation_error" in "".join(caveats(fit))
+    known = fitted(walker, log, word, base=parse(World, tilt))
+    assert known.values == pytest.approx(0.0, abs=0.003)
+    assert (known.uncertainty.deviation < fit.uncertainty.deviation / 2).all()
+    assert "imu.rotation_error" not in known.uncertainty.causes
+
+
+def test_intervals_allow_for_gains_that_are_not_fitted(arm):
+    joint = {"damping": 0.1, "kd_scale": 1.1, "position_noise": 1e-4}
+    log = hidden_logs.record(arm, {"joints": {".*": joint}})
+    fit = fitted(arm, log, "joints.damping")
+    assert fit.values == pytest.approx(0.1 + 0.1 * 0.3, abs=0.005)  # kd is 0.3
+    assert (fit.uncertainty.low < 0.1).all()
+    assert (fit.uncertainty.low > 0.05).all()
+    assert fit.uncertainty.causes == {"joints.kd_scale": [0, 1]}
 
 
 def test_heat_is_fitted_to_temperatures_and_refused_without_them(arm):

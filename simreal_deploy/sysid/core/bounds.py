@@ -8,7 +8,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.friction import friction_of
-from simreal_deploy.sim.quantity import FitRange, Scale
+from simreal_deploy.sim.quantity import FitRange, Scale, Size
 from simreal_deploy.sim.world import KEYS
 
 MODEL_MARGIN = 3.0  # a scaled range reaches at least this multiple of the model's own value
@@ -40,6 +40,11 @@ def search_range(
             high = max(high, MODEL_MARGIN * in_model)
     nominal = float(np.where(np.isnan(stated), in_model, stated).mean())
     return (min(nominal, high) if math.isinf(nominal) else nominal), low, high
+
+
+def in_unit(robot: Robot, size: Size, places: Sequence[int]) -> float:
+    """A size in its key's unit, for these joints or bodies. A mass is that of the body alone."""
+    return -_ends(robot, FitRange(-size.amount, 0.0, size.scale), list(places))[0]
 
 
 def _ends(robot: Robot, fit: FitRange, places: list[int]) -> tuple[float, float]:

@@ -126,6 +126,11 @@ def _parameters(robot: Robot, draw: Draw, word: str) -> Iterable[Parameter]:
             yield Parameter(Entry(group, pattern, name, axis, nominal, quantity), low, high)
 
 
+def places_of(draw: Draw, entry: Entry) -> list[int]:
+    """The joints or bodies that an entry covers, and [0] for an entry of any other group."""
+    return _targets(draw, entry.group, entry.pattern, shared=True)[0][1]
+
+
 def _targets(
     draw: Draw, group: str, pattern: str | None, *, shared: bool
 ) -> list[tuple[str | None, list[int]]]:

@@ -1,7 +1,7 @@
 """Confidence intervals by a block jackknife, and which parameters the data cannot identify."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +65,8 @@ class Uncertainty:
     """The indices of collinear parameters, of which only a combination is identified."""
     correlation: Floats | None = None
     """(parameters, parameters) of the estimates."""
+    causes: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """By each key that the fit leaves out, the parameters whose intervals it widens much."""
 
     @classmethod
     def of(

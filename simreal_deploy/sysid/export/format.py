@@ -57,6 +57,9 @@ def caveats(fit: Fit) -> Iterator[str]:
     if uncertainty.at_bound.any():
         why = "the truth is there, or beyond, or they compensate for something that is not fitted"
         yield f"at a bound ({why}): {_named(fit, uncertainty.at_bound)}"
+    for cause, places in uncertainty.causes.items():
+        names = _named(fit, np.isin(np.arange(len(fit.space)), places))
+        yield f"wide to allow for {cause} (state it in --world if you know it): {names}"
     alike: dict[object, list[int]] = {}  # the same group on several joints takes one line
     for number, group in enumerate(uncertainty.groups):
         entries = [fit.space.parameters[place].entry for place in group]

@@ -29,6 +29,10 @@ class Budget:
         """How many clips as long as those of `like` can be replayed `replays` times each."""
         return max(int(self._ticks(until) / (replays * like.ticks)), MIN_CLIPS)
 
+    def further_clips(self, fraction: float, replays: float, like: SegmentBatch) -> int:
+        """As `clips`, within this fraction of the budget, whatever has been spent."""
+        return self.clips(self._spent + fraction, replays, like)
+
     def steps(self, until: float, objective: JointObjective) -> int:
         """How many iterations of the optimiser there is room for."""
         ticks_per_step = objective.replays * len(objective.clips) * objective.clips.ticks

@@ -6,6 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.recording.segment_batch import SegmentBatch, evenly_spaced
+from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.rotations import inverse, multiply
+from simreal_deploy.sim.world import KEYS
+from simreal_deploy.sysid.core.consider import ModelError, model_error
+from simreal_deploy.sysid.core.left_out import augment, uncertain_words
 from simreal_deploy.sysid.core.replayer import DELAYS
 from simreal_deploy.sysid.core.uncertainty import DEVIATIONS, Uncertainty, jackknife
 from simreal_deploy.sysid.methods.least_squares.budget import MIN_STEPS, Budget
@@ -16,6 +22,8 @@ from simreal_deploy.sysid.methods.least_squares.levenberg_marquardt import (
 from simreal_deploy.sysid.methods.least_squares.objective import JointObjective
 
 RESET_TOLERANCE = 0.02  # of the squared error: what resetting unexcited parameters may add
+LEFT_OUT_BUDGET = 0.1  # on top of the fit's own
+OFF_THE_GROUND = [key for key in KEYS if not key.startswith("ground_")]
 _ARRAYS = ("deviation", "unexcited", "correlation")
 
 
@@ -58,6 +66,36 @@ def final_fit(
     deviation = np.hypot(found["deviation"], rounding / DEVIATIONS)
     uncertainty = Uncertainty.of(space, values, deviation, found["unexcited"], groups)
     return values, replace(uncertainty, correlation=found["correlation"]), notes
+
+
+def left_out_error(
+    robot: Robot, objective: JointObjective, values: Floats, budget: Budget
+) -> ModelError:
+    """The consider analysis, from one more Jacobian, on as many clips as its budget allows."""
+    # The IMU tells which way gravity pulls on a robot that hangs. Its other errors move no joint.
+    keys = [key for key in OFF_THE_GROUND if not key.startswith("imu.")]
+    keys += ["imu.rotation_error"] if robot.floating else []
+    augmented = augment(robot, objective.space, values, uncertain_words(keys))
+    whole = objective.with_space(augmented.space)
+    limit = budget.further_clips(LEFT_OUT_BUDGET, whole.replays, whole.clips)
+    whole = whole.with_clips(
+        _oriented(robot, whole.clips.take(evenly_spaced(len(whole.clips), limit)))
+    )
+
+    def compute() -> dict[str, Floats]:
+        linearization, _ = whole.linearize(augmented.space.to_unit(augmented.values))
+        return model_error(augmented, linearization, PRIOR_WEIGHT)._asdict()
+
+    return ModelError(**objective.work.remember(compute))
+
+
+def _oriented(robot: Robot, clips: SegmentBatch) -> SegmentBatch:
+    """Without an IMU a base is taken to hang as in its model, which is no surer than a reading."""
+    if not robot.floating or "base_quat" in clips.measured:
+        return clips
+    quat = multiply(robot.source.model.body_quat[robot.root_body], inverse(robot.root_in_imu))
+    quats = np.tile(quat, (*clips.measured["joint_pos"].shape[:2], 1))
+    return replace(clips, measured=clips.measured | {"base_quat": quats})
 
 
 def _uncertainty(objective: JointObjective, values: Floats) -> dict[str, object]:

@@ -11,12 +11,13 @@ from simreal_deploy.common.errors import InputError
 from simreal_deploy.recording.segment_batch import SegmentBatch
 from simreal_deploy.recording.segments import Dataset
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.sysid.core.consider import allowing_for
 from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Comparison, Fit, Problem, Score
 from simreal_deploy.sysid.core.replayer import max_delay
 from simreal_deploy.sysid.methods.least_squares.budget import Budget
 from simreal_deploy.sysid.methods.least_squares.clip_sampler import ClipSampler, logged_seconds
-from simreal_deploy.sysid.methods.least_squares.final_fit import final_fit
+from simreal_deploy.sysid.methods.least_squares.final_fit import final_fit, left_out_error
 from simreal_deploy.sysid.methods.least_squares.limbs import Limbs
 from simreal_deploy.sysid.methods.least_squares.measures import TEMPERATURE, measures_for
 from simreal_deploy.sysid.methods.least_squares.model_selection import (
@@ -74,6 +75,9 @@ def fit(problem: Problem, work: FitContext) -> Fit:
     loose = objective(plan.sampler.all(limit), plan.loose_limbs).without_diverging(best.point)
     exact = objective(loose.clips, plan.exact_limbs)
     values, uncertainty, final_notes = final_fit(loose, exact, best.point, budget)
+    budget.report("effects that are left out")
+    error = left_out_error(robot, exact, values, budget)
+    uncertainty = allowing_for(error, best.space, values, uncertainty)
     seconds = logged_seconds(loose.clips)
     errors = zip(training.measures, nominal.rmse, best.rmse, strict=True)
     return Fit(

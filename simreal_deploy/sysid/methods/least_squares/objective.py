@@ -58,6 +58,9 @@ class JointObjective:
         """The same objective, for other parameters."""
         return JointObjective(self.work, space, self.clips, self.measures, self._limbs)
 
+    def with_clips(self, clips: SegmentBatch) -> "JointObjective":
+        return JointObjective(self.work, self.space, clips, self.measures, self._limbs)
+
     def without_diverging(self, point: Floats) -> "JointObjective":
         """Drop the clips that diverge at this point, if they are few: they would dominate."""
 
@@ -66,10 +69,9 @@ class JointObjective:
             return {"stable": (errors < self.measures[0].max_error).all(axis=(1, 2))}
 
         stable = self.work.remember(check)["stable"]
-        clips = (
-            self.clips.take(np.flatnonzero(stable)) if stable.mean() > MIN_STABLE else self.clips
-        )
-        return JointObjective(self.work, self.space, clips, self.measures, self._limbs)
+        if stable.mean() <= MIN_STABLE:
+            return self
+        return self.with_clips(self.clips.take(np.flatnonzero(stable)))
 
     def errors(self, points: Floats) -> list[Floats]:
         """Replayed minus measured, for points of shape (sets, parameters).

@@ -13,7 +13,10 @@ from simreal_deploy.recording.segment_batch import VALIDATION_ONE_IN, SegmentBat
 from simreal_deploy.recording.segments import train_validation_split
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.plant import Plant
+from simreal_deploy.sim.world import KEYS
+from simreal_deploy.sysid.core.consider import ModelError, allowing_for, model_error
 from simreal_deploy.sysid.core.fit_context import FitContext
+from simreal_deploy.sysid.core.left_out import augment, uncertain_words
 from simreal_deploy.sysid.core.method import Fit, Problem
 from simreal_deploy.sysid.core.parameters import Space, select
 from simreal_deploy.sysid.core.replayer import max_delay
@@ -27,6 +30,7 @@ from simreal_deploy.sysid.methods.spi.refinement import (
     NEAR,
     Phase,
     Refined,
+    linearize,
     refine,
     settle_starts,
 )
@@ -46,11 +50,15 @@ SATURATION = "joints.saturation:shared"
 MIN_CLIPS = 10
 COARSE_PHASES = (FAR, FAR, NEAR)
 START_STEPS = 2
+SOLVED = 0.72  # of the work; the rest is for the intervals
+# Each costs a replay for every joint or axis, and hardly shows in a walk.
+NOT_CONSIDERED = ("joints.static_friction", "bodies.com_offset")
 # At an effort of 1:
 GENERATIONS = 12
 SEARCH_CLIPS = 8
 COARSE_CLIPS = 12
 MAX_CLIPS = 48
+LEFT_OUT_CLIPS = 24
 
 
 class SpiSettings(schema.Section):
@@ -85,6 +93,8 @@ def fit(problem: Problem, work: FitContext) -> Fit:
     used = split.training[evenly_spaced(len(split.training), limit)]
     held_out = split.validation[evenly_spaced(len(split.validation), limit // 2)]
     solution = _solve(problem, work, space, clips.take(used))
+    work.progress(SOLVED, "allowing for effects that are left out")
+    error = _left_out_error(problem, work, space, clips.take(used), solution)
     work.progress(0.98, "checking on held-out clips")
     unseen = WalkingObjective(robot, work, space, clips.take(held_out))
     scores, comparisons = validate(unseen, solution.values, _common_shift(solution.shifts))
@@ -99,7 +109,9 @@ def fit(problem: Problem, work: FitContext) -> Fit:
     return Fit(
         space=space,
         values=solution.values,
-        uncertainty=_uncertainty(space, solution, clips.period),
+        uncertainty=allowing_for(
+            error, space, solution.values, _uncertainty(space, solution, clips.period)
+        ),
         scores=scores,
         notes=notes,
         comparisons=comparisons,
@@ -125,7 +137,7 @@ def _solve(problem: Problem, work: FitContext, space: Space, clips: SegmentBatch
     def objective_on(own_clips: SegmentBatch, doing: str) -> WalkingObjective:
         def report() -> None:
             replays = (work.steps - steps_before) / steps_per_replay
-            work.progress(0.98 * min(replays / planned, 1.0), doing)
+            work.progress(SOLVED * min(replays / planned, 1.0), doing)
 
         return WalkingObjective(problem.robot, work, space, own_clips, report)
 
@@ -167,6 +179,22 @@ def _uncertainty(space: Space, solution: Refined, period: float) -> Uncertainty:
     return Uncertainty.of(
         space, solution.values, deviation, scatter.unexcited, scatter.groups, scatter.correlation
     )
+
+
+def _left_out_error(
+    problem: Problem, work: FitContext, space: Space, clips: SegmentBatch, solution: Refined
+) -> ModelError:
+    """The consider analysis, from one more Jacobian on some of the fitted clips."""
+    words = uncertain_words([key for key in KEYS if key not in NOT_CONSIDERED])
+    augmented = augment(problem.robot, space, solution.values, [*words, "bodies.com_offset"])
+    chosen = evenly_spaced(len(clips), _scaled(LEFT_OUT_CLIPS, problem.effort))
+    objective = WalkingObjective(problem.robot, work, augmented.space, clips.take(chosen))
+
+    def compute() -> dict[str, Floats]:
+        linearization = linearize(objective, augmented.values, solution.shifts[chosen])
+        return model_error(augmented, linearization, PRIOR)._asdict()
+
+    return ModelError(**work.remember(compute))
 
 
 def _common_shift(shifts: Floats) -> Floats:

@@ -129,6 +129,13 @@ def refine(objective: WalkingObjective, values: Floats, shifts: Floats, phase: P
     return Refined(values, shifts, linearization, next_values - values)
 
 
+def linearize(objective: WalkingObjective, values: Floats, shifts: Floats) -> Linearization:
+    """The normal equations at this point, with the initial states eliminated."""
+    jacobians = error_jacobians(objective, values, shifts)
+    weights = Weights.crossed(jacobians.errors, objective.floors)
+    return _reduce(jacobians, weights, shifts).linearization
+
+
 def _reduce(jacobians: Jacobians, weights: Weights, shifts: Floats) -> ReducedProblem:
     """Feet sink in by an unknown depth, so the prior on height is centred on the median shift."""
     offsets = shifts.copy()
