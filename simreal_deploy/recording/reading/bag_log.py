@@ -10,6 +10,7 @@ from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.common.progress import Progress
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.recording.reading import roles
+from simreal_deploy.recording.reading.bag import Bag
 from simreal_deploy.recording.reading.base_odometry import OdometryFrame
 from simreal_deploy.recording.reading.block import Block
 from simreal_deploy.recording.reading.column_map import ColumnMap
@@ -67,6 +68,7 @@ class _Aligner:
     ) -> None:
         self._path = bag.path
         self._ours = roles.is_ours(bag)
+        self._is_excerpt = not isinstance(bag, Bag)
         self._options = options
         self._notes = notes
         self._column_map = ColumnMap(bag.topics, options, notes)
@@ -140,6 +142,7 @@ class _Aligner:
                 track.clock = track.clock or self._clock(role, track, ticks)
                 at = self._moments(role, getattr(ticks, track.clock))
                 if self._origin is None and role in _EVERY_TICK:
+                    at = self._reaching_back(track, at) if self._is_excerpt else at
                     first = max(first, self._first_row(track, at, times))
                 if role in (roles.COMMANDS, roles.GAINS):
                     self._note_unknown_joints(track)
@@ -315,6 +318,14 @@ class _Aligner:
         steps: Times = np.diff(times, append=times[-1] + self._period)
         lead: Times = steps.clip(max=self._period) // 2
         return times + lead
+
+    def _reaching_back(self, track: Track, at: Times) -> Times:
+        """An export cuts running topics at one moment, and so loses what the first row held."""
+        start = min(getattr(block, track.clock).min() for block in track.blocks)
+        if not 0 < start - at[0] < self._period:
+            return at
+        self._note(f"the first sample has the next value of {track.blocks[0].topic}")
+        return np.asarray(np.maximum(at, start))
 
     def _first_row(self, track: Track, at: Times, times: Times) -> int:
         blocks = track.blocks

@@ -53,6 +53,13 @@ def test_plotjugglers_topics_get_their_roles(tmp_path):
     assert "/battery/voltage" in " ".join(log.assumptions)
 
 
+def test_the_first_sample_stays_if_the_other_topics_follow_within_a_period(tmp_path):
+    for late, count in ((4, 10), (14, 8)):
+        imu = [(late + 10 * n, {"/imu/angular_velocity/x": n}) for n in range(5)]
+        log = read_log(plotjuggler(tmp_path / "a.csv", *states(), *imu))
+        assert (len(log), log.columns["base_ang_vel"][0, 0]) == (count, 0)
+
+
 @pytest.mark.parametrize("index", ["[{}]", ".{}"])
 def test_an_array_whose_names_plotjuggler_lost_needs_its_joints(tmp_path, index):
     heading = f"/arm/controller_state/reference/positions{index}"
