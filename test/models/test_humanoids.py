@@ -62,11 +62,19 @@ def test_type_18_has_the_limits_of_the_newer_motors():
     assert robot.max_torque[joints].tolist() == [121, 77, 77]
 
 
+def test_the_h1_has_the_joint_names_that_stored_bundles_worlds_and_logs_use():
+    leg = ["hip_yaw", "hip_roll", "hip_pitch", "knee", "ankle"]
+    arm = ["shoulder_pitch", "shoulder_roll", "shoulder_yaw", "elbow"]
+    legs, arms = ([f"{side}_{n}" for side in ("left", "right") for n in x] for x in (leg, arm))
+    assert Robot.load("h1").joint_names == [*legs, "torso", *arms]
+
+
 def links_and_inertia(robot, positions):
     """By joint: where its link is against the pelvis, and the mass matrix without rotors."""
     model = robot.source.model
     data = mujoco.MjData(model)
-    joints = [model.joint(name) for name in positions]
+    own = {name.removesuffix("_joint"): name for name in robot.joint_names}
+    joints = [model.joint(own[name.removesuffix("_joint")]) for name in positions]
     data.qpos[[joint.qposadr[0] for joint in joints]] = list(positions.values())
     mujoco.mj_forward(model, data)
     matrix = np.zeros((model.nv, model.nv))
