@@ -49,6 +49,7 @@ def compiled(function: Function, *arguments: type | Array) -> Function:
 
 def _jit(function: Callable[..., Any], arguments: tuple[type | Array, ...]) -> Any:
     import numba
+    import numpy.ma  # noqa: F401 - or Numba imports it at the first call, in a tick
 
     def kind(argument: type | Array) -> Any:
         if not isinstance(argument, Array):

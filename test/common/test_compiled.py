@@ -43,3 +43,19 @@ def test_a_positive_definite_system_is_solved():
     expected = np.linalg.solve(matrix, vector[0])
     solve_in_place(matrix, vector[0])
     assert vector[0] == pytest.approx(expected)
+
+
+@pytest.mark.slow
+def test_the_first_call_imports_nothing(tmp_path):
+    """It comes in a tick, which an import would hold up for longer than a period."""
+    (script := tmp_path / "first_call.py").write_text(
+        "import sys, numpy\n"
+        "from simreal_deploy.common.compiled import Array, compiled\n"
+        "def first(records): return records[0]['a']\n"
+        "records = numpy.zeros(2, [('a', float)])\n"
+        "call = compiled(first, Array(1, records.dtype))\n"
+        "before = set(sys.modules)\n"
+        "call(records)\n"
+        "assert set(sys.modules) == before, set(sys.modules) - before\n"
+    )
+    subprocess.run([sys.executable, script], check=True)
