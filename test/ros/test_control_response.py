@@ -29,6 +29,7 @@ HEALTHY = {
     "sagging under a load": ("position", False, lambda t: (0.3 * fall(t), 0.0, 0.0)),
     "knocked aside": ("effort", False, lambda t: (-0.8 * (1 < t < 1.8), 0.0, 4.9)),
     "blocked over effort": ("effort", True, lambda t: (0.0, 4.9, 4.9)),
+    "too weak to lift a load off its stop": ("effort", False, lambda t: (2.0, 0, 10 * wave(t))),
     "holding a load": ("effort", False, lambda t: (0.0, 0.0, 4.9)),
 }
 DEAD = {
@@ -59,6 +60,15 @@ def verdict(robot, interface, measured, elbow, seconds):
 @pytest.mark.parametrize("name", HEALTHY)
 def test_a_healthy_joint_never_trips(robot, name):
     assert not verdict(robot, *HEALTHY[name], seconds=6)
+
+
+@pytest.mark.parametrize(("interface", "push"), [("effort", 3.0), ("position", 0.15)])
+def test_an_arm_that_its_weight_holds_on_a_table_never_trips(robot, interface, push):
+    """Level, the shoulder bears 1.9 N m, which leaves little of 3 N m, or of 30 x 0.15."""
+    monitor = ResponseMonitor(robot, position=interface == "position", measures_effort=False)
+    for t in np.arange(0, 6, 0.02):
+        sent = np.array([push * np.sign(wave(t)), 0.0])
+        assert not monitor.update(t, np.zeros((3, 2)), sent, KP)
 
 
 @pytest.mark.parametrize("name", DEAD)

@@ -3,7 +3,9 @@
 import numpy as np
 
 from simreal_deploy.common.arrays import Flags, Floats
-from simreal_deploy.robot.robot import Robot
+from simreal_deploy.robot.robot import POSE_SLACK, Robot
+from simreal_deploy.robot.rotations import inverse
+from simreal_deploy.robot.statics import Statics
 from simreal_deploy.safety.wind_down import SLIDE_ARM
 
 PUSH_ERROR = 0.1  # rad from the target, well past a servo's dead band
@@ -14,6 +16,7 @@ IDLE_TIME = 0.5  # s
 PROGRESS = 0.01  # rad; a motor at its top speed gives little effort too
 FULL_EFFORT = 0.8  # of max_torque; the guard keeps a margin
 YIELD_TIME = 1.0  # s; a knock is over sooner
+WAYS = np.array([[-1.0], [1.0]])  # to the low end of a range, and to the high one
 MAX_STEP = 0.05  # s that one state counts for, so that a pause of ours is no evidence
 
 
@@ -23,7 +26,8 @@ class ResponseMonitor:
     Error alone proves nothing, since a blocked or loaded joint has it too. A motor is dead if:
 
     - frozen: it was pushed each way for PUSH_TIME, and no bit of its readings changed. An obstacle
-      blocks one way only.
+      blocks one way only. But weight holds a joint on it, so a push counts only for what is left
+      once the links are lifted; and not at all into an end stop, where the load may be any.
     - idle: it is pushed for IDLE_TIME, gets nowhere, and its measured effort is next to zero. A
       blocked or loaded motor shows its effort.
     - yielding, where effort is not measured: pushed with FULL_EFFORT, it goes the other way by
@@ -41,6 +45,9 @@ class ResponseMonitor:
         self._progress = PROGRESS * scale
         watched = np.isfinite(robot.joint_range).all(axis=1) & (not robot.floating)
         self._most_yield = np.where(watched, robot.file.guard.max_tracking_error * scale, np.inf)
+        self._statics = Statics(robot)
+        self._upright = np.array(inverse(robot.root_in_imu.tolist()))
+        self._stop_zone = POSE_SLACK * scale
         self._peak = np.zeros(count)
         self._now = -np.inf
         self._restart()
@@ -64,7 +71,7 @@ class ResponseMonitor:
         pos, _, effort = readings
         push = sent - pos if self._position else sent
         side = np.sign(push) * (np.abs(push) >= self._least_push)
-        if dead := self._named(self._frozen(step, readings, side)):
+        if dead := self._named(self._frozen(step, readings, push, kp)):
             text = "has been pushed both ways, and its readings have not changed at all"
         elif self._measures_effort:
             dead = self._named(self._idle(step, pos, effort, side))
@@ -79,10 +86,18 @@ class ResponseMonitor:
         self._restart()
         return f"{dead} {text}; check that its motor has power, is enabled and is not overloaded"
 
-    def _frozen(self, step: float, readings: Floats, side: Floats) -> Flags:
+    def _frozen(self, step: float, readings: Floats, push: Floats, kp: Floats) -> Flags:
         same = (readings == self._readings).all(axis=0)
         self._readings = readings.copy()
-        self._pushed = same * (self._pushed + step * np.array([side > 0, side < 0]))
+        pushed = same & (WAYS * push >= self._least_push)
+        if pushed.any():
+            pos = readings[0]
+            load = self._statics.gravity_torque(pos, self._upright)
+            if self._position:
+                load /= np.where(kp > 0, kp, np.inf)
+            pushed &= WAYS * (push - load) >= self._least_push
+            pushed &= WAYS * (self._robot.joint_range.T - pos) > self._stop_zone
+        self._pushed = same * (self._pushed + step * pushed)
         return np.asarray((self._pushed >= PUSH_TIME).all(axis=0))
 
     def _idle(self, step: float, pos: Floats, effort: Floats, side: Floats) -> Flags:
