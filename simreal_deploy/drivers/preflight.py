@@ -185,7 +185,9 @@ def _temperature(robot: Robot, degrees: Floats) -> Finding:
     text = f"{name} is at {degrees[worst]:.0f} C"
     limit = robot.max_temperature[worst]
     # A healthy Go2's calves reach 78 C by standing, and a quadruped can lie down at any time.
-    if degrees[worst] <= limit - LEAST_HEADROOM and BodyPlan.of(robot).stance is Stance.STABLE:
-        warning = f"{text}; the robot lies down before {limit:g} C, so the run may be short"
+    lowers = robot.file.guard.wind_down in (None, "lower")
+    lies_down = lowers and BodyPlan.of(robot).stance is Stance.STABLE
+    if lies_down and degrees[worst] <= limit - LEAST_HEADROOM:
+        warning = f"{text}; the robot lies down at about {limit:g} C, so the run may end abruptly"
         return Finding("warning", "temperature", warning)
     return failure("temperature", f"{text}; let it cool to {cool:g}")

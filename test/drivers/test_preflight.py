@@ -72,10 +72,20 @@ def test_a_level_robots_heading_is_not_taken_for_a_quaternions_order(interface, 
 
 
 @pytest.mark.realtime
-@pytest.mark.parametrize(("model", "level"), [(robots.WALKER, "warning"), (robots.ARM, "failure")])
-def test_only_a_robot_that_can_lie_down_may_begin_nearly_hot(monkeypatch, tmp_path, model, level):
+@pytest.mark.parametrize(
+    ("model", "guard", "level"),
+    [
+        (robots.WALKER, {}, "warning"),
+        (robots.WALKER, {"wind_down": "warn"}, "failure"),
+        (robots.ARM, {}, "failure"),
+    ],
+    ids=["lies down", "only warns", "arm"],
+)
+def test_only_a_robot_that_lies_down_may_begin_nearly_hot(
+    monkeypatch, tmp_path, model, guard, level
+):
     monkeypatch.setattr(checks, "WATCH_TIME", 0.05)
-    interface = dummy_rig(monkeypatch, tmp_path, model)
+    interface = dummy_rig(monkeypatch, tmp_path, model, guard=guard)
     interface.driver.motors.joint_temperature[:] = 78
     assert {each.kind: each.level for each in checks.preflight(interface)}["temperature"] == level
 
