@@ -69,6 +69,8 @@ class Driver(ABC):
         """s between ticks."""
         self.assumptions: list[str] = []
         """Printed before the run."""
+        self.arm_takeover: Callable[[MotorCommand], None] = lambda command: None
+        """For an `engage` that takes a while: from this call on, our death sends that command."""
 
     @property
     def address(self) -> str:

@@ -49,6 +49,7 @@ def serve(link: Link) -> Ended:
         interface.open(operator_played=setup.autostart)
         if standby:
             standby.brief(interface)
+            interface.driver.arm_takeover = standby.arm
         # It may have code to compile, for which no engaged motor must wait.
         servo = Servo(setup, interface, link, Ending(), standby, listener)
         if standby:

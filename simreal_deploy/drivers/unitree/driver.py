@@ -140,7 +140,7 @@ class UnitreeDriver(Driver):
         def damp() -> None:
             self._send(writer, damping)
 
-        handover.take_control(damp)
+        handover.take_control(damp, lambda: self.arm_takeover(damping))
         self._await_motors(damp)
         self._writer = writer
         if self._indicator:

@@ -56,16 +56,18 @@ class Handover:
         first = "the robot will go limp as" if self._humanoid else "the robot will lie down before"
         return Finding("warning", "commander", f"{first} Unitree's controller {name!r} is released")
 
-    def take_control(self, damp: Callable[[], None]) -> None:
-        """`damp` sends one command of damping.
+    def take_control(self, damp: Callable[[], None], arm_takeover: Callable[[], None]) -> None:
+        """`damp` sends one command of damping; after `arm_takeover`, this process's death does.
 
         Once a release has been asked for, every way out sends it: a request that got no answer
         may have been carried out, and the robot lies or hangs by then.
         """
-        if not self._controller_to_release():
-            return
-        if self._sport:
+        controller = self._controller_to_release()
+        if controller and self._sport:
             self._lie_down(self._sport)
+        arm_takeover()  # no sooner: damping would fight a controller that holds the robot up
+        if not controller:
+            return
         try:
             self._release(damp)
         finally:

@@ -19,7 +19,7 @@ from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.servo.parking import park
-from simreal_deploy.servo.takeover.standby import BEATS, Brief, Standing, servo_timeout
+from simreal_deploy.servo.takeover.standby import BEATS, Armed, Brief, Standing, servo_timeout
 
 WAITS = BEATS - 1  # within the timeout; each is longer than the time between two beats
 REPEAT_FOR = 1.0  # s for which the safe state is sent, since packets may be lost
@@ -27,15 +27,19 @@ RETRY_FOR = 3.0  # s for the kernel to free a dead process's port
 
 
 def watch(link: Link, timeout: float) -> bytes | None:
-    """Wait until the beats stop. Gives the last one's command, or None if none had come."""
+    """Wait until the beats stop. Gives the last command that came, if any did."""
     parting = None
+    beating = False
     misses = 0
     # Counted in short waits, so that a stall of the whole computer is not taken for a freeze.
-    while parting is None or misses < WAITS:
+    while not beating or misses < WAITS:
         message = link.receive(timeout / WAITS)
         if isinstance(message, bytes):
             parting = message
+            beating = True
             misses = 0
+        elif isinstance(message, Armed):
+            parting = message.parting
         elif link.closed:
             break
         else:

@@ -10,6 +10,7 @@ from simreal_deploy.common.link import Link
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.driver import Driver
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.robot.command import MotorCommand
 
 START_TIMEOUT = 60.0  # s for the takeover process to load the robot
 BEATS = 4  # within the timeout
@@ -31,6 +32,12 @@ class Standing(NamedTuple):
     """The takeover process is ready."""
 
 
+class Armed(NamedTuple):
+    """The driver is taking control. No beats come yet, so only a death counts."""
+
+    parting: bytes
+
+
 class Standby:
     def __init__(self) -> None:
         """Its process begins to load, and waits for `brief`."""
@@ -42,6 +49,9 @@ class Standby:
 
     def wait_until_ready(self) -> None:
         self._link.expect(Standing, START_TIMEOUT, "the takeover process")
+
+    def arm(self, parting: MotorCommand) -> None:
+        self._link.send(Armed(parting.data.tobytes()))
 
     def beat(self, parting: bytes) -> None:
         """Show that the loop runs, and say what to leave the motors with if it stops."""

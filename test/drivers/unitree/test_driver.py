@@ -153,8 +153,13 @@ def test_only_engage_releases_the_vendors_controller(bench_of, variant):
     bench.until(lambda: driver.telemetry().get("battery_percent") == 90)
     with pytest.raises(DriverError, match="not taken control"):
         driver.write(damping(bench))
+    armed = []
+    driver.arm_takeover = lambda command: armed.append((command, bench.firmware.controller.name))
     assert bench.firmware.controller.name
     driver.engage()
+    ((parting, controller),) = armed
+    assert controller  # not yet released
+    assert parting.kd.tolist() == pytest.approx(bench.robot.safe_kd)
     assert is_damped(bench)
     bench.until(lambda: driver.read(bench.state))
     assert not bench.state.joint_fault.any()
@@ -193,8 +198,10 @@ def test_a_go2_that_stays_up_is_not_released(bench_of, monkeypatch):
     bench = bench_of("go2")
     monkeypatch.setattr(handover, "LIE_DOWN_WITHIN", 0.1)
     monkeypatch.setattr(bench.firmware.controller, "_lie_down", lambda: None)
+    driver = bench.driver()
+    driver.arm_takeover = lambda _: pytest.fail("damping would fight the controller")
     with pytest.raises(DriverError, match="has not lain down"):
-        engaged(bench)
+        driver.engage()
     assert bench.firmware.controller.name
 
 
