@@ -6,7 +6,9 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, listed
+from simreal_deploy.estimation.uncertainty import GYRO_STD, TILT_STD
 from simreal_deploy.recording.folder import ROBOT_FOLDER
+from simreal_deploy.recording.reading import roles
 from simreal_deploy.recording.reading.block import Block
 from simreal_deploy.recording.reading.source import TopicSource
 from simreal_deploy.recording.reading.table import Columns
@@ -16,11 +18,6 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import inverse, multiply, rotate
 from simreal_deploy.robot.state import RobotState
 
-# Any of these shows that robot_node ran, also in a user's bag of a few topics.
-_ONLY_OURS = (
-    *("joint_command/applied", "joint_gains/applied", "robot/info", "robot/markers"),
-    *("policy/active", "policy/input", "policy/profile", "sim/ground_truth"),
-)
 _WIDTHS = {"base_pos": 3, "base_quat": 4, "base_lin_vel": 3, "base_ang_vel": 3}
 
 
@@ -35,11 +32,13 @@ class OdometryFrame:
     def accepts(self, block: Block) -> bool:
         """Whether this odometry can be had in the IMU's frame. The first block decides."""
         if self._accepted is None:
-            self._accepted = self._decide(block.topic, block.texts.get("child_frame_id", [""])[0])
+            self._accepted = self._decide(block)
         return self._accepted
 
-    def _decide(self, topic: str, frame: str) -> bool:
-        ours = any(map(self._bag.find, _ONLY_OURS))
+    def _decide(self, block: Block) -> bool:
+        topic = block.topic
+        frame = block.texts.get("child_frame_id", [""])[0]
+        ours = roles.is_ours(self._bag) or _has_our_variances(block)
         if frame == IMU_FRAME or (not frame and topic.endswith("/imu/odom")):
             return True
         recorded = self._recorded_robot() if ours else None
@@ -125,3 +124,11 @@ class OdometryFrame:
             state.joint_vel[between] = velocities[places]
             rows.append(mount.base(state))
         return np.array(rows)
+
+
+def _has_our_variances(block: Block) -> bool:
+    """Those of tilt and turning are constants, which tell our odom in a bag of a few topics."""
+    if "pose.covariance" not in block or "twist.covariance" not in block:
+        return False
+    pose, twist = (block[f"{part}.covariance"][0, ::7].tolist() for part in ("pose", "twist"))
+    return bool(pose[3:5] + twist[3:] == [TILT_STD**2] * 2 + [GYRO_STD**2] * 3)

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from support.ros_messages import foreign_bag, joint_state, odometry, text
+from support.ros_messages import foreign_bag, joint_state, odometry
 
 from simreal_deploy import Bag, Robot
+from simreal_deploy.estimation.uncertainty import Uncertainty
 from simreal_deploy.recording.reading.roles import imu_odometry
 from simreal_deploy.robot.imu_mount import ImuMount
 from simreal_deploy.robot.state import RobotState
@@ -47,9 +48,12 @@ def test_without_the_robot_it_is_left_out_unless_it_is_the_imus(tmp_path, read_m
     log = read_messages(messages(state, values, "base"))
     assert "base_lin_vel" not in log.columns
     assert "give --robot, or record imu/odom" in log.assumptions[0]
-    few = [*messages(state, values, "base", OURS[:1]), ("/policy/active", 5, text("walk"))]
+    few = messages(state, values, "base", OURS[:1])
+    assert "--robot moves it" in " ".join(read_messages(few).assumptions)
+    odom = few[-1][2]
+    variances = Uncertainty(0.1, 0.2, 0.3, 0.4).variances(simulated=False)
+    odom.pose.covariance[::7], odom.twist.covariance[::7] = variances[:6], variances[6:]
     assert "base_lin_vel" not in read_messages(few).columns
-    assert "--robot moves it" in " ".join(read_messages(few[:-1]).assumptions)
     former = read_messages(messages(state, values, "imu_link"))
     assert (former.columns["base_lin_vel"][0] == state.base_lin_vel).all()
     assert former.assumptions == []
