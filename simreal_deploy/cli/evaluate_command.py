@@ -223,7 +223,8 @@ def _write_video(
     footage, warning = film(plan, episode)
     with progress("rendering") as report:
         footage.write(path, view, report)
-    return f"wrote {path}: {which}" + (f"\nwarning: {warning}" if warning else "")
+    lines = [f"assumed: {note}" for note in footage.scenery.notes] + [f"wrote {path}: {which}"]
+    return "\n".join([*lines, f"warning: {warning}"] if warning else lines)
 
 
 def _check_outputs(html: Path | None, junit: Path | None, *, gated: bool) -> None:

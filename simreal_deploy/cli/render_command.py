@@ -82,18 +82,20 @@ def render_command(
     if speed != 1:
         remarks.append(f"at {speed:g} times its speed")
     second = None
+    captions = [""] * len(rows)
     if ghost:
         ghosts = Ghosts(loaded, known, part, rows, poses)
         with progress(f"simulating the {ghost.value}", brief=True) as show:
             second = ghosts.twin(show) if ghost is Ghost.TWIN else ghosts.prediction(horizon, show)
         notes += ghosts.notes
+        captions = ghosts.captions
         remarks.append(f"with the {ghost.value} in blue")
-    print_assumptions(dict.fromkeys(notes))
-    remark = ", ".join(remarks)
+    texts = [f"{', '.join(remarks)}\n{each}" for each in captions]
     origin = float(read.time[0])
     footage = log_footage(
-        loaded, part, rows, poses.qpos, origin=origin, remark=remark, ghost=second
+        loaded, part, rows, poses.qpos, origin=origin, remarks=texts, ghost=second
     )
+    print_assumptions(dict.fromkeys([*notes, *footage.scenery.notes]))
     with progress("rendering") as show:
         footage.write(output, view, show)
     print(f"wrote {output}: {footage.duration:.1f} s")

@@ -15,6 +15,7 @@ FIELD_OF_VIEW = 35.0  # degrees, from top to bottom
 MARGIN = 1.15  # of the robot's radius: room for the caption, and for the camera's lag
 SMOOTHING = 0.15  # s: hides the sway of a gait
 MAX_LAG = 0.3  # of the robot's radius
+WORKSPACE_POSES = 100
 SIDES = (16, 4096)  # pixels
 
 
@@ -43,6 +44,15 @@ def robot_geoms(robot: Robot, model: mujoco.MjModel) -> Indices:
     """Those of each tree that has a motor."""
     bodies = [model.joint(name).bodyid[0] for name in robot.joint_names]
     return np.flatnonzero(np.isin(model.body_rootid[model.geom_bodyid], model.body_rootid[bodies]))
+
+
+def reachable_poses(robot: Robot, model: mujoco.MjModel, first: Floats) -> Floats:
+    """Values of qpos to frame a motion that is yet to come: `first`, and an arm's workspace."""
+    poses = np.tile(first, (1 if robot.floating else WORKSPACE_POSES, 1))
+    joints = [model.joint(name).qposadr[0] for name in robot.joint_names]
+    low, high = np.clip(robot.joint_range.T, -math.pi, math.pi)
+    poses[1:, joints] = np.random.default_rng(0).uniform(low, high, poses[1:, joints].shape)
+    return poses
 
 
 class FollowingCamera:

@@ -14,7 +14,7 @@ from simreal_deploy.rendering.renderer import Pixels
 
 COLUMNS = 84  # characters across a frame
 SMALLEST = 9  # pixels of a font that can be read
-MAX_LINES = 3  # of one text
+MAX_LINES = 3  # that one line of text is wrapped into
 BAND = (20, 24, 30, 170)
 ALERT = (190, 40, 55, 220)
 
@@ -46,7 +46,8 @@ def captioned(pixels: Pixels, top: str, bottom: str = "", *, alert: bool = False
     columns = max(int(image.width / font.getlength("0")) - 1, 8)
     pitch = round(1.35 * size)
     for text, colour, below in ((top, BAND, False), (bottom, ALERT if alert else BAND, True)):
-        if lines := textwrap.wrap(text, columns, max_lines=MAX_LINES, placeholder=" ..."):
+        wrapper = textwrap.TextWrapper(columns, max_lines=MAX_LINES, placeholder=" ...")
+        if lines := [line for each in text.splitlines() for line in wrapper.wrap(each)]:
             height = pitch * len(lines)
             y = image.height - height if below else 0
             pen.rectangle((0, y, image.width, y + height), colour)

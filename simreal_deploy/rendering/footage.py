@@ -12,6 +12,7 @@ from simreal_deploy.recording.segment_batch import evenly_spaced
 from simreal_deploy.rendering.camera import View
 from simreal_deploy.rendering.caption import captioned
 from simreal_deploy.rendering.renderer import Pixels, Renderer
+from simreal_deploy.rendering.scenery import Scenery
 from simreal_deploy.rendering.video_file import RATE, write_video
 from simreal_deploy.robot.robot import Robot
 
@@ -36,7 +37,7 @@ class Frame(NamedTuple):
 
 class Footage(NamedTuple):
     robot: Robot
-    model: mujoco.MjModel
+    scenery: Scenery
     frames: Sequence[Frame]
 
     @property
@@ -46,11 +47,11 @@ class Footage(NamedTuple):
 
     def write(self, path: Path, view: View, progress: Progress = no_progress) -> None:
         poses = [self.frames[at].qpos for at in evenly_spaced(len(self.frames), FRAMING_POSES)]
-        with Renderer(self.robot, self.model, view, poses) as renderer:
+        with Renderer(self.robot, self.scenery.model, view, poses) as renderer:
             write_video(path, view, self._drawn(renderer, progress))
 
     def _drawn(self, renderer: Renderer, progress: Progress) -> Iterator[Pixels]:
-        data = mujoco.MjData(self.model)
+        data = mujoco.MjData(self.scenery.model)
         pixels = None
         for at, frame in enumerate(self.frames):
             if pixels is None or frame is not self.frames[at - 1]:  # a still is drawn once

@@ -1,6 +1,7 @@
 """The frames of a log."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,10 +11,10 @@ from simreal_deploy.recording.reading.table import Log
 from simreal_deploy.recording.segments import split_at_gaps
 from simreal_deploy.rendering.caption import status
 from simreal_deploy.rendering.footage import Footage, Frame
+from simreal_deploy.rendering.scenery import scenery
 from simreal_deploy.rendering.video_file import RATE
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.safety.modes import Mode
-from simreal_deploy.sim.scene import build_scene
 
 MAX_LENGTH = 1200.0  # s of video, which take most of an hour to draw without a GPU
 
@@ -60,10 +61,10 @@ def log_footage(
     qpos: Floats,
     *,
     origin: float,
-    remark: str,
+    remarks: Sequence[str],
     ghost: Floats | None = None,
 ) -> Footage:
-    """`qpos` and `ghost` have a row for each of `rows`. A ghost's is NaN where there is none."""
+    """`qpos`, `remarks` and `ghost` have an entry for each of `rows`. NaN is no ghost."""
     modes = log.columns.get("mode", np.full(len(log), ""))
     commands = log.columns.get("command", np.zeros((len(log), 0)))
     frames = []
@@ -71,5 +72,5 @@ def log_footage(
         text = status(log.time[row] - origin, str(modes[row]), (), commands[row])
         second = None if ghost is None or np.isnan(ghost[at]).any() else ghost[at]
         faulted = modes[row] == Mode.FAULT.value
-        frames.append(Frame(qpos[at], text, remark, alert=faulted, ghost=second))
-    return Footage(robot, build_scene(robot)[0], frames)
+        frames.append(Frame(qpos[at], text, remarks[at], alert=faulted, ghost=second))
+    return Footage(robot, scenery(robot), frames)

@@ -94,6 +94,8 @@ class LogPoses:
         self._rows = rows
         self.notes: list[str] = []
         """What was assumed."""
+        self.travels = any(held(log, name) is not None for name in ("base_pos", "base_lin_vel"))
+        """The log tells where the robot went."""
         if absent := [name for name in robot.joint_names if name not in log.joint_names]:
             self.notes.append(f"{listed(absent)}: not in the log, so shown at rest")
         joints = all_joints(robot, log, log.columns["joint_pos"][rows], robot.resting_pose())

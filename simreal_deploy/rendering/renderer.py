@@ -143,6 +143,9 @@ class Renderer(contextlib.AbstractContextManager["Renderer"]):
         sun.dir = SUN
         sun.diffuse = [0.5] * 3
         sun.castshadow = True
+        for geom in self._scene.geoms[: self._scene.ngeom]:
+            if geom.type in (_Geom.mjGEOM_PLANE, _Geom.mjGEOM_HFIELD):
+                geom.category = mujoco.mjtCatBit.mjCAT_DECOR  # or it speckles itself with shadow
 
     def _add_grids(self) -> None:
         """On a floor without a texture, a robot that is followed would seem to stay in place."""

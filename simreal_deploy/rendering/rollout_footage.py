@@ -5,8 +5,10 @@ import numpy as np
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.rendering.caption import status
 from simreal_deploy.rendering.footage import Footage, Frame
+from simreal_deploy.rendering.scenery import scenery
 from simreal_deploy.rendering.video_file import RATE
 from simreal_deploy.robot.rotations import rotate
+from simreal_deploy.rollout.multi_policy import MultiPolicyRollout
 from simreal_deploy.rollout.rollout import Rollout
 from simreal_deploy.safety.modes import Mode
 
@@ -22,6 +24,9 @@ class RolloutFootage:
         self._rollout: Rollout | None = None
         self._began: float | None = None
         self._due = -np.inf
+
+    def __len__(self) -> int:
+        return len(self._taken)
 
     def take(self, rollout: Rollout) -> None:
         self._rollout = rollout
@@ -45,7 +50,8 @@ class RolloutFootage:
         if spec.kind == "pose" and command.size:
             root = rollout.plant.truth[0]
             goal = root[:3] + rotate(root[3:7], command[:3])
-        remarks = [self._remark, "pushed" if batch.xfrc_applied[0].any() else ""]
+        in_control = rollout.profile.name if isinstance(rollout, MultiPolicyRollout) else ""
+        remarks = [self._remark, in_control, "pushed" if batch.xfrc_applied[0].any() else ""]
         mocap = batch.mocap_pos[0].copy(), batch.mocap_quat[0].copy()
         frame = Frame(qpos, "", ": ".join(filter(None, remarks)), mocap=mocap, goal=goal)
         mode = rollout.guard.mode.value
@@ -68,4 +74,4 @@ class RolloutFootage:
         if failure:
             remark = ": ".join(filter(None, [self._remark, failure]))
             frames[-1:] = [frames[-1]._replace(remark=remark, alert=True)] * round(STILL * RATE)
-        return Footage(rollout.robot, rollout.plant.batch.get_model(0), frames)
+        return Footage(rollout.robot, scenery(rollout.robot, rollout.plant), frames)

@@ -11,6 +11,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.kinematics import body_id
 from simreal_deploy.rollout.batch import BatchRollout
 from simreal_deploy.rollout.episode import Episode, Stretch
+from simreal_deploy.rollout.multi_policy import MultiPolicyRollout
 from simreal_deploy.rollout.switch import SwitchRollout
 from simreal_deploy.rollout.whole_run import WholeRun
 from simreal_deploy.safety.limits import KINDS
@@ -18,7 +19,7 @@ from simreal_deploy.safety.limits import KINDS
 RUN_UP = 1.0  # s, and at most half of a stretch, that its mean velocity leaves out
 _TWIST = [0, 1, 5]
 
-MeteredRollout = BatchRollout | SwitchRollout | WholeRun
+MeteredRollout = BatchRollout | MultiPolicyRollout | WholeRun
 
 
 def _finite(value: float) -> float | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import mujoco
 import numpy as np
 
-from simreal_deploy.analysis.twin.twin import READ, Twin
+from simreal_deploy.analysis.twin.twin import READ, Gap, Twin
 from simreal_deploy.common.arrays import Floats, Indices
 from simreal_deploy.common.progress import Progress, no_progress
 from simreal_deploy.recording.reading.table import Log
@@ -28,6 +28,16 @@ HORIZON = 0.5  # s; with no policy to balance it, a robot on its feet soon falls
 CLIPS = 32  # replayed at once
 
 
+def _describe(robot: Robot, gap: Gap) -> str:
+    """The twin is held to the robot, so what its model lacks shows in forces, and not in poses."""
+    worst = int(np.abs(gap.joint_torque).argmax())
+    slides = robot.source.model.jnt_type[robot.joint_ids[worst]] == mujoco.mjtJoint.mjJNT_SLIDE
+    parts = [f"{np.linalg.norm(gap.base_force):3.0f} N on the base"] if robot.floating else []
+    unit = "N" if slides else "N m"
+    parts.append(f"{gap.joint_torque[worst]:+6.2f} {unit} at {robot.joint_names[worst]}")
+    return "\n".join(filter(None, ["gap: " + ", ".join(parts), gap.warning]))
+
+
 class Ghosts:
     """Each method gives a qpos for each of `rows`, which is NaN where the model has none."""
 
@@ -40,6 +50,8 @@ class Ghosts:
         self._poses = poses
         self._segments, self.notes = replayable_segments(log, robot)
         """What was assumed."""
+        self.captions = [""] * len(rows)
+        """What there is to say of the ghost at each frame."""
 
     def _frames(self, segment: Segment) -> Indices:
         rows = self._rows
@@ -66,12 +78,13 @@ class Ghosts:
                 state.joint_vel[rest] = 0.0
                 if row == 0:
                     twin.reset(state)
-                twin.update(state, MotorCommand(segment.commands[row]))
+                gap = twin.update(state, MotorCommand(segment.commands[row]))
                 for at in frames[np.searchsorted(wanted, row) : np.searchsorted(wanted, row + 1)]:
                     if (base := twin.base_pose) is not None:
                         base[:2] = self._poses.qpos[at, poser.base][:2]
                     bases = None if base is None else base[None]
                     qpos[at] = poser.qpos(twin.state.joint_pos[None], bases)[0]
+                    self.captions[at] = _describe(robot, gap)
                     progress((at + 1) / len(qpos))
         return qpos
 
@@ -97,6 +110,10 @@ class Ghosts:
                 replayer, some, grounded=not in_the_air
             )
             progress((first + len(some)) / len(clips))
+        if not (in_the_air or self._poses.travels):
+            self.notes.append("the prediction starts without speed, and is shown at the same spot")
+            start = self._poses.poser.base.start
+            qpos[:, start : start + 2] = self._poses.qpos[:, start : start + 2]
         if np.isnan(qpos).any():
             self.notes.append("there is no ghost where commands are missing, or the model blows up")
         return qpos

@@ -1,5 +1,6 @@
 """Skips a test that lacks something. With SIMREAL_REQUIRE_ALL=1, as in CI, it fails instead."""
 
+import ctypes.util
 import importlib.util
 import os
 import shutil
@@ -30,3 +31,9 @@ def program(name):
 def module(name):
     if importlib.util.find_spec(name) is None:
         _lacking(f"{name} is not installed")
+
+
+def video():
+    module("av")
+    if not ctypes.util.find_library("EGL"):
+        _lacking("libEGL is not installed")
