@@ -163,11 +163,15 @@ def test_a_driver_of_ones_own_moves_an_arm_and_faults_without_its_cable(reader):
 def test_the_ranges_from_a_bag_hold_the_truth(reader):
     needs.module("rclpy")
     reader.follow(GUIDES / "bag_to_ranges.md")
-    truth = {each.key: each.value for each in World.load(reader.folder / "hidden.yaml").entries()}
+    hidden = World.load(reader.folder / "hidden.yaml")
+    truth = {(each.key, each.axis): each.value for each in hidden.entries()}
     ranges = list(World.load(reader.folder / "ranges.yaml").entries())
-    assert len(ranges) == 5
+    assert len(ranges) == 6
+    widths = {"command_delay": 0.008, "added_mass": 1.4, "com_offset": 0.04, "strength": 0.25}
     for entry in ranges:
-        assert entry.value.span == pytest.approx(truth[entry.key] * np.array([0.7, 1.3]), rel=0.1)
+        low, high = entry.value.span
+        assert low < truth[entry.key, entry.axis] < high
+        assert 0.9 < (high - low) / widths[entry.name] < 3
     assert "class WorldEventsCfg" in (reader.folder / "world_events.py").read_text()
 
 
