@@ -50,8 +50,9 @@ class TopicColumns:
     @property
     def values(self) -> list[int]:
         """The columns with numbers, other than stamps."""
-        groups = [*self.vectors.values(), *self.arrays.values(), *self.joints.values()]
-        return [place for parts in groups for place in parts.values()]
+        named = [*self.vectors.values(), *self.joints.values()]
+        places = [place for parts in named for place in parts.values()]
+        return places + [place for parts in self.arrays.values() for place in parts.values()]
 
     @property
     def all(self) -> list[int]:
