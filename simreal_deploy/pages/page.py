@@ -28,6 +28,7 @@ figcaption { font-weight: 600; font-size: 0.85em; display: table-caption; }
 img { max-width: calc(100vw - 2em); }
 @media (max-width: 560px) { body { margin-top: 1em; } table { font-size: 0.87em; }
                             th, td { padding-right: 0.8em; } tr > :last-child { padding-right: 0; }
+                            td:first-child { max-width: 9.5em; overflow-wrap: break-word; }
                             figure { display: block; max-width: 100%; }
                             figcaption { display: block; } }
 """

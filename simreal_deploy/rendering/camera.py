@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
-from simreal_deploy.common.arrays import Floats, Indices
+from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.rendering.parts import Parts
 from simreal_deploy.robot.robot import Robot
 
 FIELD_OF_VIEW = 35.0  # degrees, from top to bottom
@@ -40,12 +41,6 @@ class View:
             raise InputError("must be from -90 to 90 degrees", field="elevation")
 
 
-def robot_geoms(robot: Robot, model: mujoco.MjModel) -> Indices:
-    """Those of each tree that has a motor."""
-    bodies = [model.joint(name).bodyid[0] for name in robot.joint_names]
-    return np.flatnonzero(np.isin(model.body_rootid[model.geom_bodyid], model.body_rootid[bodies]))
-
-
 def reachable_poses(robot: Robot, model: mujoco.MjModel, first: Floats) -> Floats:
     """Values of qpos to frame a motion that is yet to come: `first`, and an arm's workspace."""
     poses = np.tile(first, (1 if robot.floating else WORKSPACE_POSES, 1))
@@ -64,7 +59,7 @@ class FollowingCamera:
         """`poses` are values of qpos that are to fit in the picture. The first sets the front."""
         self._robot = robot
         data = mujoco.MjData(model)
-        geoms = robot_geoms(robot, model)
+        parts = Parts(robot, model)
         centres = []
         fronts = []
         for qpos in poses:
@@ -72,10 +67,13 @@ class FollowingCamera:
             mujoco.mj_kinematics(model, data)
             mujoco.mj_comPos(model, data)
             origin = data.subtree_com[robot.root_body] if robot.floating else 0.0
-            centres.append(np.vstack([data.geom_xpos[geoms], data.xpos[robot.root_body]]) - origin)
+            tips = [end for _, end in parts.bones(data)]
+            places = [data.geom_xpos[parts.geoms], data.xpos[robot.root_body], *tips]
+            centres.append(np.vstack(places) - origin)
             fronts.append(data.xmat[robot.root_body, [0, 3]])
         points = np.array(centres)
-        bounds = np.append(model.geom_rbound[geoms], 0.0)
+        bounds = np.zeros(points.shape[1])
+        bounds[: len(parts.geoms)] = model.geom_rbound[parts.geoms]
         middle = (points.min(axis=(0, 1)) + points.max(axis=(0, 1))) / 2
         middle = np.zeros(3) if robot.floating else middle
         self.radius = max(float((np.linalg.norm(points - middle, axis=2) + bounds).max()), 0.05)

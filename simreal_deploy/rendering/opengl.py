@@ -16,8 +16,13 @@ def open_context() -> Any:
     `mujoco.GLContext` is chosen when MuJoCo is imported, and by default needs a display.
     """
     backend = "osmesa" if os.environ.get("MUJOCO_GL", "").strip().lower() == "osmesa" else "egl"
+    if (platform := os.environ.get("PYOPENGL_PLATFORM") or backend).lower() != backend:
+        problem = f"is {platform}, and rendering needs {backend}; unset it"
+        raise InputError(problem, field="PYOPENGL_PLATFORM")
     try:
-        context = importlib.import_module(f"mujoco.{backend}").GLContext(1, 1)
+        kind = importlib.import_module(f"mujoco.{backend}").GLContext
+        # One that fails half made would print a traceback from its __del__, for want of this.
+        context = type("GLContext", (kind,), {"_context": None})(1, 1)
         context.make_current()
     except Exception as error:  # PyOpenGL has no one error for a library that is missing
         raise InputError(

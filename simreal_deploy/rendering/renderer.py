@@ -13,16 +13,17 @@ from numpy.typing import NDArray
 
 from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.common.errors import InputError, unknown
-from simreal_deploy.rendering.camera import FIELD_OF_VIEW, FollowingCamera, View, robot_geoms
+from simreal_deploy.rendering.camera import FIELD_OF_VIEW, FollowingCamera, View
 from simreal_deploy.rendering.opengl import open_context
+from simreal_deploy.rendering.parts import Parts
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.robot.shapes import SHOWN_GROUPS
 
 Pixels = NDArray[np.uint8]
 """(height, width, 3) red, green and blue, the top row first."""
 
 GHOST = (0.1, 0.5, 1.0, 1.0)
 GHOST_OPACITY = 0.4
+BONE = (0.6, 0.6, 0.6, 1.0)
 GOAL = (0.95, 0.3, 0.2, 0.8)
 SKY = (0.8, 0.86, 0.93, 1.0)
 GRID = (0.25, 0.25, 0.25, 1.0)
@@ -30,7 +31,7 @@ GRID_LINES = 12  # on each side of the robot
 HAZE = (2.0, 6.0)  # distances of the camera, over which the ground fades into the sky
 SHADOW_SIZE = 1024  # pixels, which cover only the robot's surroundings
 SUN = np.array([0.3, 0.2, -1.0]) / math.hypot(0.3, 0.2, 1.0)
-SPARE_GEOMS = 2000  # for tendons, the grid and the goal
+SPARE_GEOMS = 2000  # for tendons, bones, the grid and the goal
 
 _Geom = mujoco.mjtGeom
 
@@ -45,11 +46,11 @@ class Renderer(contextlib.AbstractContextManager["Renderer"]):
         self.view = view
         self._model = model = copy.copy(model)
         self._follower = FollowingCamera(robot, model, view, poses)
-        self._own = robot_geoms(robot, model)
+        self._parts = Parts(robot, model)
         self._data = mujoco.MjData(model)
         self._options = mujoco.MjvOption()
         self._options.sitegroup[:] = 0
-        if not (model.geom_group[self._own] < SHOWN_GROUPS).any():  # it has only collision shapes
+        if self._parts.collision_only:
             self._options.geomgroup[:] = 1
         self._set_look()
         self._scene = mujoco.MjvScene(model, 2 * model.ngeom + SPARE_GEOMS)
@@ -111,6 +112,7 @@ class Renderer(contextlib.AbstractContextManager["Renderer"]):
         )
         self._add_sun()
         self._add_grids()
+        self._add_bones(BONE)
         if goal is not None:
             self._add(_Geom.mjGEOM_SPHERE, GOAL, goal, 0.04 * self._follower.radius)
         pixels, covered = self._render()
@@ -165,6 +167,14 @@ class Renderer(contextlib.AbstractContextManager["Renderer"]):
                     ends = centre - reach * along, centre + reach * along
                     mujoco.mjv_connector(line, _Geom.mjGEOM_LINE, 1.0, *ends)
 
+    def _add_bones(self, colour: tuple[float, ...]) -> None:
+        for start, end in self._parts.bones(self._data):
+            bone = self._add(_Geom.mjGEOM_CAPSULE, colour, start, 0.0)
+            mujoco.mjv_connector(
+                bone, _Geom.mjGEOM_CAPSULE, 0.04 * self._follower.radius, start, end
+            )
+            bone.category = mujoco.mjtCatBit.mjCAT_DYNAMIC  # so that it casts a shadow
+
     def _add(self, kind: Any, colour: tuple[float, ...], place: Floats, size: float) -> Any:
         geom = self._scene.geoms[self._scene.ngeom]
         self._scene.ngeom += 1
@@ -184,11 +194,12 @@ class Renderer(contextlib.AbstractContextManager["Renderer"]):
             self._model, self._data, self._options, mujoco.MjvPerturb(), moving, scene
         )
         for geom in scene.geoms[: scene.ngeom]:
-            if geom.objtype == mujoco.mjtObj.mjOBJ_GEOM and geom.objid in self._own:
+            if geom.objtype == mujoco.mjtObj.mjOBJ_GEOM and geom.objid in self._parts.geoms:
                 geom.rgba = GHOST
                 geom.matid = -1
             else:
                 geom.type = _Geom.mjGEOM_NONE
+        self._add_bones(GHOST)
         ghost, covered = self._render()
         pixels[covered] = (1 - GHOST_OPACITY) * pixels[covered] + GHOST_OPACITY * ghost[covered]
 

@@ -1,6 +1,7 @@
 """What is in the files that the commands write."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -101,6 +102,15 @@ def test_a_frame_shows_edits_and_the_models_cameras(tmp_path):
     assert strongly(robot.frame(size=SIZE), 0).any()
     with pytest.raises(InputError, match="away"):
         robot.frame("head", size=SIZE)
+
+
+def test_a_model_without_shapes_is_drawn_as_sticks(tmp_path):
+    needs.video()
+    inertial = '<inertial pos="0.1 0 0" mass="0.3" diaginertia="0.01 0.01 0.01"/>'
+    arm = robots.write_robot(tmp_path / "bare", re.sub("<geom fromto.*/>", inertial, robots.ARM))
+    pixels = SimulatedRobot(write_bundle(tmp_path / "b", arm), arm.path).frame(size=(160, 120))
+    drawn = (pixels != pixels[0, 0]).any(axis=2)
+    assert drawn.any(axis=0).sum() > 3 * drawn.sum(axis=0).max() > 0  # long and thin
 
 
 def test_a_block_that_fails_still_leaves_its_video(arm, decode, tmp_path):

@@ -32,7 +32,9 @@ def sections(result: Evaluation) -> Iterator[TextSection]:
         f"{summary.survived} of {summary.episodes} survived: {summary.survival:.1%} "
         f"({CONFIDENCE:.0%} confidence: {low:.1%} to {high:.1%})"
     ]
-    if summary.episodes > 1 and len({str(each.peak_torque) for each in result.episodes}) == 1:
+    # An episode that fails while standing up has no measures to tell it by.
+    marks = {str(e.parameters if e.fell_in == "stand" else e.peak_torque) for e in result.episodes}
+    if summary.episodes > 1 and len(marks) == 1:
         lines.append("the episodes are all alike, so they count as one; give a --world that draws")
     for cause, count in summary.causes.items():
         first = next(episode for episode in result.episodes if episode.cause == cause)

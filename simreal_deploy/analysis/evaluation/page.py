@@ -1,5 +1,6 @@
 """An evaluation as one HTML page. Each plot is one column wide, to stay legible on a phone."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,6 +13,7 @@ from simreal_deploy.pages.page import Page
 from simreal_deploy.pages.plot import BAD, GOOD, MUTED, Plot
 
 MAX_POINTS = 500  # of a scatter plot, each of which is an element of the page
+MAX_FAILURES = 10  # that are listed
 _TWIST = (("vx", "m/s"), ("vy", "m/s"), ("wz", "rad/s"))
 
 
@@ -25,14 +27,33 @@ def as_page(result: Evaluation) -> str:
             page.table(section.rows[0], section.rows[1:])
         missed = [line for line in section.lines if line.startswith("FAILED")]
         for line in missed:
-            page.alert(line)
-        page.items([line for line in section.lines if line not in missed])
+            page.alert(_unbroken(line))
+        page.items([_unbroken(line) for line in section.lines if line not in missed])
+        if section.key == "survival":
+            _list_failures(page, result)
         if section.key in plots:
             page.plots(plots[section.key](result))
     if result.assumed:
         page.heading("Assumed")
         page.items(result.assumed)
     return page.html()
+
+
+def _unbroken(line: str) -> str:
+    """With no break between a number and its unit."""
+    return re.sub(r"(?<=\d) (?=(m?s|m?m|rad|kg|W)\b)", "\N{NO-BREAK SPACE}", line)
+
+
+def _list_failures(page: Page, result: Evaluation) -> None:
+    if failed := [episode for episode in result.episodes if episode.fell]:
+        rows = [
+            [str(each.index), str(each.fell_in), f"{each.duration:.2f} s", str(each.cause)]
+            for each in failed[:MAX_FAILURES]
+        ]
+        page.table(["episode", "failed in", "policy ran", "cause"], rows)
+        if len(rows) < len(failed):
+            page.text(f"These are the first {len(rows)} of {len(failed)}.")
+        page.text(f"--video FILE.mp4 --video-episode {failed[0].index} films such an episode.")
 
 
 def _survival(result: Evaluation) -> Iterator[Plot]:

@@ -89,7 +89,16 @@ def test_there_is_a_report_when_none_survives(simreal):
     status, out, _ = simreal("--world deaf.yaml --html p.html --envelope")
     assert status == 0
     assert "2 ended by stale_state, such as episode 0" in out
-    assert "0 of 2 survived" in Path("p.html").read_text()
+    page = Path("p.html").read_text()
+    assert "0 of 2 survived" in page
+    assert page.count("<td>run</td>") == page.count("<td>stale_state</td>") == 2
+
+
+def test_episodes_that_fail_to_stand_are_alike_only_if_their_draws_are(simreal):
+    Path("deaf.yaml").write_text("format: 1\nstate_loss: 1\nground_friction: {uniform: [1, 2]}\n")
+    out = simreal("--world deaf.yaml", held=False)[1]
+    assert "while standing up" in out
+    assert "all alike" not in out
 
 
 @pytest.mark.parametrize(
