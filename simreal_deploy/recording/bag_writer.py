@@ -1,6 +1,7 @@
 """Writes a rosbag2 folder in MCAP. rosbag2 has no wheels, and rosbags' writer cannot flush."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -185,7 +186,7 @@ class BagWriter:
             schemas[name] = self._writer.add_schema(name, encoding, text.encode())
         self._ids = [
             self._writer.add_channel(
-                each.topic, "cdr", schemas[each.message_type], {"offered_qos_profiles": _qos(each)}
+                each.topic, "cdr", schemas[each.message_type], {"offered_qos_profiles": _qos(each.latched)}
             )
             for each in self.channels
         ]
@@ -221,7 +222,7 @@ class BagWriter:
                     "name": channel.topic,
                     "type": channel.message_type,
                     "serialization_format": "cdr",
-                    "offered_qos_profiles": _qos(channel),
+                    "offered_qos_profiles": _qos(channel.latched),
                     "type_description_hash": self._hash(channel.message_type),
                 },
                 "message_count": count,
@@ -242,13 +243,14 @@ class BagWriter:
         }
 
 
-def _qos(channel: BagChannel) -> str:
+@functools.cache  # YAML is slow to write, and each topic has this three times
+def _qos(latched: bool) -> str:
     """What `ros2 bag play` offers the topic with, in the numbers of rmw's enums."""
     profile = {
         "history": 1,  # keep last
         "depth": 10,
         "reliability": 1,  # reliable
-        "durability": 1 if channel.latched else 2,  # transient local, volatile
+        "durability": 1 if latched else 2,  # transient local, volatile
         "deadline": dict(_FOREVER),
         "lifespan": dict(_FOREVER),
         "liveliness": 1,  # automatic
