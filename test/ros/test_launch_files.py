@@ -42,7 +42,7 @@ def domain(monkeypatch):
 @launch_pytest.fixture
 def simulation(domain, tmp_path):
     arguments = {"policy": "two_link_wave", "robot": "two_link_arm", "namespace": "sim_one"}
-    arguments |= {"twin": "true", "follow_twin": "true", "twin_leash": 0.3}
+    arguments |= {"twin": "true", "follow_twin": "true", "twin_leash": 0.3, "lockstep": "true"}
     return including("sim.launch.py", **arguments, start="true", record=tmp_path / "bag")
 
 
