@@ -49,7 +49,7 @@ def main() -> None:
     )
     parser.add_argument("--scale", type=float, default=0.5, help="of the faults' full sizes")
     parser.add_argument("--faulty", type=int, default=100)
-    parser.add_argument("--healthy", type=int, default=60)
+    parser.add_argument("--healthy", type=int, default=68)
     parser.add_argument("--seed", type=int, default=0, help="of the first run")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="for the bags, which are reused")
     parser.add_argument("--record-only", action="store_true")

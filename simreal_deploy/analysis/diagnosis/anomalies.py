@@ -32,6 +32,13 @@ _MEASURED, _INFERRED, _SYMPTOM, _VAGUE, _OUTCOME = Rank
 _FIT = "fit it with `simreal identify`, and train in that world (`simreal export`)"
 _LINK = "check the cable, the bus's load and the computer (`simreal doctor`)"
 KINDS = {
+    "unresponsive": AnomalyKind(
+        "control",
+        _MEASURED,
+        "Check that the motors are enabled and get these commands: their mode and protection, the "
+        "vendor's own controller, the checksum and the network. Then look for what holds them.",
+        False,
+    ),
     "frozen": AnomalyKind(
         "perception",
         _MEASURED,

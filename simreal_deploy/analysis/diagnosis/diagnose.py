@@ -13,10 +13,12 @@ from simreal_deploy.analysis.diagnosis.anomalies import KINDS, Anomaly, CannotCh
 from simreal_deploy.analysis.diagnosis.mechanics import check_mechanics
 from simreal_deploy.analysis.diagnosis.motion import MIN_DURATION
 from simreal_deploy.analysis.diagnosis.nominal import NominalRobot
+from simreal_deploy.analysis.diagnosis.own_swing import judge_swings
 from simreal_deploy.analysis.diagnosis.sampler import WindowSampler
 from simreal_deploy.analysis.diagnosis.window import Window
 from simreal_deploy.analysis.log_units import may_be_degrees
 from simreal_deploy.analysis.report.format import counted
+from simreal_deploy.analysis.report.saturation import commanded_torque
 from simreal_deploy.analysis.report.survey import Survey
 from simreal_deploy.sim.world import World
 
@@ -39,6 +41,7 @@ _RECORDING_CHECKS: dict[str, Callable[[Survey], Iterator[Anomaly]]] = {
 MAX_PER_KIND = 4
 THRASHING = 0.3  # rad RMS of oscillation
 HEAD_START = 0.5  # s by which a policy's inputs count as earlier, since its outputs follow them
+_BREAKS = {"frozen": "a sensor freezes too early", "unresponsive": "the joints stop too early"}
 _ORDER = list(KINDS)
 
 
@@ -113,17 +116,18 @@ def _check_windows(
     survey: Survey, sampler: WindowSampler, nominal: NominalRobot, result: Diagnosis
 ) -> list[Anomaly]:
     windows = sampler.windows
-    found = list(sampler.anomalies.values())
+    found = [_with_fraction(survey, each) for each in sampler.anomalies.values()]
+    found += judge_swings(survey, sampler.swings.values(), result.assumed)
     result.seconds = sampler.seconds
     result.examined = sum(each.duration for each in windows)
     result.unchecked |= _skipped_signal_checks(survey, windows[0])
-    # Nothing that is computed from a frozen sensor can be trusted.
-    frozen = min((each.time for each in found if each.kind == "frozen"), default=math.inf)
+    # Nothing that is computed from a frozen sensor or from limp motors can be trusted.
+    broken = [each for each in found if each.kind in _BREAKS]
+    first_break = min(broken, key=lambda each: each.time, default=None)
+    frozen = first_break.time if first_break else math.inf
     unfrozen = [each.until(frozen) for each in windows if each.start < frozen]
     # A robot that thrashes meets its stops, its own limbs and the ground.
-    thrashing = [
-        each.time for each in found if each.kind == "oscillation" and (each.size or 0) > THRASHING
-    ]
+    thrashing = [swing.start for swing in sampler.swings.values() if swing.size > THRASHING]
     calm = [
         window.until(min((time for time in thrashing if time >= window.start), default=math.inf))
         for window in unfrozen
@@ -140,7 +144,7 @@ def _check_windows(
             continue
         by_kind: dict[tuple[str, str | None], list[tuple[Anomaly, bool]]] = defaultdict(list)
         made = 0
-        why = "a sensor is frozen from the start"
+        why = _BREAKS[first_break.kind] if first_break else ""
         for window in calm if check is check_mechanics else unfrozen:
             try:
                 anomalies = list(check(window, nominal))
@@ -166,6 +170,15 @@ def _check_windows(
     return [each for each in found if not (drifted and each.kind == "slope")]
 
 
+def _with_fraction(survey: Survey, anomaly: Anomaly) -> Anomaly:
+    """A window finds saturation, but its fraction is of the whole log, as in the report's table."""
+    if anomaly.kind != "saturation" or not (motion := survey.motion):
+        return anomaly
+    joint = motion.joint_names.index(anomaly.joint or "")
+    text = f"{anomaly.evidence} for {motion.saturation(joint)} of the log."
+    return anomaly._replace(evidence=text, size=float(motion.at_limit[joint] / motion.rows))
+
+
 def _skipped_signal_checks(survey: Survey, window: Window) -> dict[str, str]:
     """Which of the sampler's checks could not be made, and why."""
     unchecked = {}
@@ -173,8 +186,8 @@ def _skipped_signal_checks(survey: Survey, window: Window) -> dict[str, str]:
         unchecked["oscillation"] = "the log has no target_pos"
     if not (survey.motion and np.isfinite(survey.motion.max_torque).any()):
         unchecked["saturation"] = "no torque limit is known; --robot gives them"
-    elif not any(map(window.has, ("joint_torque", "kp", "torque"))):
-        unchecked["saturation"] = "the log has no joint_torque, and no kp"
+    elif not window.has("joint_torque") and commanded_torque(window.log) is None:
+        unchecked["saturation"] = "the log has no joint_torque, nor all of joint_vel, kp and kd"
     return unchecked
 
 

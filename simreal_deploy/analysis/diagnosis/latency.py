@@ -2,35 +2,32 @@
 
 A motor's torque follows the PD law of the last command that it received. The reported torque
 therefore identifies that command, and each step in the targets times one round trip. For motors
-that report no torque, the delay is estimated from the joints' motion.
+that report no torque, and for long delays, see `lag_search.py`.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from simreal_deploy.analysis.diagnosis.anomalies import Anomaly, CannotCheck
+from simreal_deploy.analysis.diagnosis.lag_search import MAX_LAG, Lag, lag_from_motion, long_lag
 from simreal_deploy.analysis.diagnosis.nominal import NominalRobot
 from simreal_deploy.analysis.diagnosis.window import Window
 from simreal_deploy.common.arrays import Floats, Indices
 from simreal_deploy.robot.command import KD, KP
-from simreal_deploy.safety.monitors import MOVING, NUDGES
+from simreal_deploy.safety.monitors import MOVING
 
-MAX_LAG = 0.15  # s that are searched
-MIN_DELAY = 0.02  # s; a faster policy's period is no measure, as its limbs are no faster
+MAX_DELAY = 0.9  # of the policy's period
+MIN_PERIOD = 0.02  # s; a faster policy's period is no measure, as its limbs are no faster
 MIN_EXPLAINED = 0.5  # of the torque's variance, or the motors follow another law
 MIN_MARGIN = 8.0  # of cost, by which a step's lag must beat all those two or more rows from it
 MIN_STEPS = 15
 MAX_JITTER = 0.25  # of the policy's period, between the 10th and 90th percentiles of the trips
-MAX_REPEATS = 0.03  # of the readings are followed by two or more repeats, if 17% are lost
+STRAGGLING = 0.003  # s, and a row and a half, after the median trip
+MAX_STRAGGLERS = 0.07  # of the trips, as if a quarter of the commands were lost
+MAX_REPEATS = 0.01  # of the readings are followed by two or more repeats, if 10% are lost
 MAX_STALL = 0.05  # of the time
 GAIN_RANGE = (0.7, 1.4)
-# For the estimate from motion:
-MOTION_SMOOTHING = 0.02  # s
-MIN_MOTION_EXPLAINED = 0.7  # of the acceleration's variance, or other forces dominate the joint
-MAX_DISAGREEMENT = 0.012  # s between the joints' estimates
-MIN_COST_RATIO = 1.5  # of every clearly different lag, over the best
 
 
 def check_state_stream(window: Window, nominal: NominalRobot) -> Iterator[Anomaly]:
@@ -146,13 +143,19 @@ class _PdTorqueModel:
 def check_round_trip(window: Window, nominal: NominalRobot) -> Iterator[Anomaly]:
     """The delay is the median round trip. The trips' spread is jitter or loss."""
     known_delay = sum(float(nominal.value(f"{way}_delay")) for way in ("command", "state"))
-    allowed = max(nominal.period, MIN_DELAY) + known_delay
-    period_note = f"the policy acts every {1e3 * nominal.period:.0f} ms"
+    allowed = MAX_DELAY * max(nominal.period, MIN_PERIOD) + known_delay
     if not window.has("joint_torque") and nominal.fixed:  # a walker's contacts would mislead it
-        delay = _delay_from_motion(window)
-        if delay > allowed + 1.5 * window.step:
-            text = f"The joints begin to follow their targets {1e3 * delay:.0f} ms late"
-            yield Anomaly("delay", f"{text}; {period_note}.", window.start, None, delay)
+        found = lag_from_motion(window)
+        if found.seconds > allowed + 1.5 * window.step:
+            yield _delay("The joints begin to follow their targets", found, window, nominal)
+        return
+    window.require("joint_torque", seconds=0.3)
+    if not window.has("torque"):
+        window.require("target_pos", "kp")
+    what = "There and back, the motors' torques follow the commands"
+    if found_late := long_lag(window):
+        if found_late.seconds > allowed + MAX_LAG / 10:
+            yield _delay(what, found_late, window, nominal)
         return
     model, costs = _fit_torque_model(window)
     trips = _round_trips(window, model, costs)
@@ -166,19 +169,26 @@ def check_round_trip(window: Window, nominal: NominalRobot) -> Iterator[Anomaly]
     if timed:
         fast, slow = np.quantile(trips, [0.1, 0.9])
         spread = float(slow - fast) * window.step
-        if spread > max(MAX_JITTER * nominal.period, 2.1 * window.step) + known_spread:
-            yield _jitter_or_loss(window, trips, spread)
+        wide = spread > max(MAX_JITTER * nominal.period, 2.1 * window.step) + known_spread
+        late = (trips - lag) * window.step > max(STRAGGLING, 1.5 * window.step) + known_spread
+        if wide or late.sum() > max(MAX_STRAGGLERS * len(trips), MIN_STEPS / 2):
+            yield _jitter_or_loss(window, trips, spread, model.max_lag)
     if delay - known_spread / 2 > allowed + window.step / 2:
-        text = f"The motors' torques follow the commands {1e3 * delay:.0f} ms late, there and back"
-        yield Anomaly("delay", f"{text}; {period_note}.", window.start, None, delay)
+        yield _delay(what, Lag(delay, at_bound=lag >= model.max_lag), window, nominal)
     yield from _wrong_gain(window, nominal, model)
+
+
+def _delay(what: str, lag: Lag, window: Window, nominal: NominalRobot) -> Anomaly:
+    """The end of a search is no measurement, so such a finding has no size."""
+    late = f"{1e3 * lag.seconds:.0f} ms late"
+    if lag.at_bound:
+        late = f"at least {late}, which is the longest that this log can show"
+    text = f"{what} {late}; the policy acts every {1e3 * nominal.period:.0f} ms."
+    return Anomaly("delay", text, window.start, None, None if lag.at_bound else lag.seconds)
 
 
 def _fit_torque_model(window: Window) -> tuple[_PdTorqueModel, Floats]:
     """Starts from one lag for all rows, then gives each row its best. Also returns the costs."""
-    window.require("joint_torque", seconds=0.3)
-    if not window.has("torque"):
-        window.require("target_pos", "kp")
     model = _PdTorqueModel(window)
     if len(model.rows) < 2 * MIN_STEPS:
         raise CannotCheck("the readings hardly change")
@@ -218,13 +228,15 @@ def _round_trips(window: Window, model: _PdTorqueModel, costs: Floats) -> Floats
     return np.asarray(best[margin > MIN_MARGIN], dtype=float)
 
 
-def _jitter_or_loss(window: Window, trips: Floats, spread: float) -> Anomaly:
+def _jitter_or_loss(window: Window, trips: Floats, spread: float, max_lag: int) -> Anomaly:
     """Loss makes the wait geometric, and so skewed. A mean wait of n rows gives p = n / (1 + n)."""
     fast, median, slow = 1e3 * window.step * (np.quantile(trips, [0.1, 0.5, 0.9]) - 1)
     text = (
         f"Of {len(trips)} commands, the fastest tenth act within {fast:.0f} ms "
-        f"and the slowest after {slow:.0f} ms"
+        f"and the slowest tenth after {slow:.0f} ms"
     )
+    if np.quantile(trips, 0.9) >= max_lag:
+        return Anomaly("jitter", f"{text} or more, where the search ends.", window.start)
     if median - fast < 0.36 * (slow - fast):
         wait = np.maximum(trips - np.quantile(trips, 0.1), 0).mean()
         lost = float(wait / (1 + wait))
@@ -246,40 +258,3 @@ def _wrong_gain(window: Window, nominal: NominalRobot, model: _PdTorqueModel) ->
         text = f"{names[joint]} reports {ratios[joint]:.0%} of the torque that its kp asks for"
         text += f"; {wrong.sum() - 1} more are off too." if wrong.sum() > 1 else "."
         yield Anomaly("gain", text, window.start, names[joint], float(ratios[joint]))
-
-
-def _delay_from_motion(window: Window) -> float:
-    """s: the median, over the joints, of the lag at which this model fits best by least squares.
-
-    acc(t) = k0 target(t - lag) + k1 q + k2 v + k3 sign(v) + k4,    k0 > 0.
-    """
-    window.require("target_pos", seconds=10 * MAX_LAG, rate=25.0)
-    step = window.step
-    rows = window.fresh
-    grid = np.arange(window.time[0], window.time[-1], step)
-    max_lag = round(MAX_LAG / step)
-    width = max(MOTION_SMOOTHING / step, 0.7)
-    in_force = np.searchsorted(window.time, grid + step / 2) - 1  # a zero-order hold of targets
-    delays = []
-    for joint in np.flatnonzero(np.ptp(window["target_pos"], axis=0) > 2 * NUDGES[0]):
-        pos = np.interp(grid, window.time[rows], window["joint_pos"][rows, joint])
-        pos, target = gaussian_filter1d([pos, window["target_pos"][in_force, joint]], width)
-        vel = (pos[2:] - pos[:-2])[max_lag:] / (2 * step)
-        acc = np.diff(pos, 2)[max_lag:]
-        pos = pos[1:-1][max_lag:]
-        target = target[1:-1]
-        undelayed = [pos, vel, np.tanh(vel / MOVING), np.ones_like(pos)]
-        costs = np.empty(max_lag + 1)
-        for lag in range(max_lag + 1):
-            design = np.column_stack([target[max_lag - lag : len(target) - lag], *undelayed])
-            coefficients = np.linalg.lstsq(design, acc, rcond=None)[0]
-            costs[lag] = np.var(acc - design @ coefficients) if coefficients[0] > 0 else np.var(acc)
-        best = int(np.argmin(costs))
-        far = np.abs(np.arange(max_lag + 1) - best) * step > 2 * MOTION_SMOOTHING
-        distinct = far[-1] and min(costs[far]) > MIN_COST_RATIO * costs[best]
-        if distinct and costs[best] < (1 - MIN_MOTION_EXPLAINED) * np.var(acc):
-            delays.append(best * step)
-    # A servo's own ramp or speed limit looks like a delay, but of another length at each joint.
-    if len(delays) < 2 or np.ptp(delays) > max(MAX_DISAGREEMENT, 1.1 * step):
-        raise CannotCheck("the log has no joint_torque, and the joints' motion does not time them")
-    return float(np.median(delays))

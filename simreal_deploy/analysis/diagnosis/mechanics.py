@@ -2,7 +2,8 @@
 
 Selection is greedy (forward selection). The hypothesis with the largest Bayes factor B is accepted
 if 2 ln B >= `ACCEPTANCE`. It then keeps its wide prior while the others are tested again. An
-accepted hypothesis is reported only if its effect is large enough to matter.
+accepted hypothesis is reported only if its effect is beyond a healthy robot's. Those that a gait's
+own errors can mimic also need 2 ln B >= `STRONG`, as does every finding after the first.
 """
 
 from collections.abc import Iterator
@@ -19,20 +20,25 @@ from simreal_deploy.analysis.diagnosis.regression import FaultRegression, Hypoth
 from simreal_deploy.analysis.diagnosis.window import Window
 from simreal_deploy.robot.rotations import GRAVITY
 
-ACCEPTANCE = 10.0  # 2 ln B, for a Bayes factor of about 150
-MAX_ACCEPTED = 4  # hypotheses in one window
+ACCEPTANCE = 2.0  # 2 ln B. The likelihood is tempered so much that healthy legs stay below it
+STRONG = 10.0  # 2 ln B, for a Bayes factor of about 150
+MAX_ACCEPTED = 6  # hypotheses in one window
 # Of a reported hypothesis's 2 ln B, which the next must reach. Less may be linearization error.
 RELATIVE_ACCEPTANCE = 0.25
-# The smallest effects that are reported lie beyond a healthy robot, and beyond usual training.
+# The smallest effects that are reported lie beyond a healthy robot.
 MIN_ANGLE = 0.06  # rad
+MIN_MOUNTING_ERROR = 0.04  # rad
 CERTAIN_ANGLE = 0.1  # rad; a fast or dancing walker with true encoders can show 0.08
 MIN_WEAKNESS = 0.3  # of the reported torque
+MIN_LEG_WEAKNESS = 0.16  # the same, where the robot's weight gives the torques their scale
 MIN_STRENGTH = 1.8  # as from a wrong gear ratio; a link's wrong inertia can account for less
-MIN_PAYLOAD = 0.17  # of the robot's mass
+MIN_PAYLOAD = 0.12  # of the robot's mass
 MIN_CENTRE_SHIFT = 0.06  # of the robot's size
 MIN_JOINT_LOSS = 0.03  # of the joint's torque limit, RMS
+MIN_FRICTION = 0.022  # the same, for friction
 MIN_SLIP_SPEED = 0.1  # times sqrt(g height), the scale of a walker's speeds
-MIN_GROUND_FRICTION = 0.3
+MIN_SLIP_TIME = 0.08  # of the time in stance
+MIN_GROUND_FRICTION = 0.4
 MIN_SHOVE = 0.6  # m/s within SHOVE_TIME
 SHOVE_TIME = 0.2  # s
 _ANGULAR_KINDS = ("encoder_offset", "imu_misaligned")
@@ -60,7 +66,7 @@ def _fit(window: Window, nominal: NominalRobot) -> FaultRegression:
         best = next(test for test in regression.tests() if test.hypothesis.kind in _ANGULAR_KINDS)
         comparable = angles.size in (1, best.mean.size)
         converged = comparable and np.abs(best.mean - angles).max() < _CONVERGED
-        if converged or best.log_bayes_factor < ACCEPTANCE / 2:
+        if converged or best.log_bayes_factor < STRONG / 2:
             break
         angles = best.mean
         if best.hypothesis.kind == "imu_misaligned":
@@ -84,7 +90,7 @@ def _select(regression: FaultRegression, time: float) -> list[Anomaly]:
             break
         accepted.append(best)
         if anomaly := _describe(dynamics, best, time):
-            threshold = max(threshold, RELATIVE_ACCEPTANCE * best.log_bayes_factor)
+            threshold = max(threshold, STRONG, RELATIVE_ACCEPTANCE * best.log_bayes_factor)
             reported.append((anomaly, tests))
     if not reported:
         return _heavy_payload(regression, accepted, time)
@@ -95,18 +101,18 @@ def _select(regression: FaultRegression, time: float) -> list[Anomaly]:
 def _heavy_payload(
     regression: FaultRegression, accepted: list[HypothesisTest], time: float
 ) -> list[Anomaly]:
-    """Accepts a walker's large payload at B > 1.
+    """Accepts a walker's large payload whose mass is three standard deviations from zero.
 
-    Heavy links and weak motors together can mimic a payload, so its Bayes factor grows slowly.
+    Heavy links and weak motors together can mimic a payload, and its place is three more unknowns,
+    so its Bayes factor grows slowly.
     """
     dynamics = regression.dynamics
     if not dynamics.contacts:
         return []
-    for test in regression.tests([each.hypothesis for each in accepted]):
-        probable = test.hypothesis.kind == "payload" and test.log_bayes_factor > 0
-        heavy = test.mean[0] > MIN_PAYLOAD * dynamics.inverse.mass
-        if probable and heavy and (anomaly := _describe_payload(dynamics, test, time)):
-            return [anomaly]
+    tests = regression.tests([each.hypothesis for each in accepted])
+    test = next((each for each in tests if each.hypothesis.kind == "payload"), None)
+    if test and test.mean[0] > max(MIN_PAYLOAD * dynamics.inverse.mass, 3 * test.std[0]):
+        return [anomaly] if (anomaly := _describe_payload(dynamics, test, time)) else []
     return []
 
 
@@ -118,7 +124,7 @@ def _with_alternative(
 ) -> Anomaly:
     """Mentions a runner-up that the data do not rule out, unless it is `named` in its own right."""
     for other in tests[1:]:
-        if other.log_bayes_factor < tests[0].log_bayes_factor - ACCEPTANCE:
+        if other.log_bayes_factor < max(tests[0].log_bayes_factor - STRONG, 0.0):
             break
         alternative = _describe(dynamics, other, anomaly.time)
         if alternative and (alternative.kind, alternative.joint) not in named:
@@ -128,8 +134,14 @@ def _with_alternative(
 
 
 def _describe(dynamics: LinearizedDynamics, test: HypothesisTest, time: float) -> Anomaly | None:
-    """Returns None if the effect is too small to matter."""
+    """Returns None if the effect is too small to matter, or its evidence too weak for its kind."""
     kind = test.hypothesis.kind
+    feet = dynamics.contacts.feet if dynamics.contacts and not dynamics.suspended else []
+    of_joint = kind in ("weak_motor", "friction")
+    in_leg = of_joint and any(dynamics.inverse.dofs[test.hypothesis.part] in f.dofs for f in feet)
+    of_walker = bool(feet) and kind in ("payload", "imu_misaligned")
+    if test.log_bayes_factor < STRONG and not (in_leg or of_walker):
+        return None
     if kind == "payload":
         return _describe_payload(dynamics, test, time)
     if kind in ("friction", "inertia"):
@@ -149,10 +161,11 @@ def _describe(dynamics: LinearizedDynamics, test: HypothesisTest, time: float) -
         return Anomaly(kind, text, time, name, value) if abs(value) > MIN_ANGLE else None
     strength = 1 - value
     text = f"{name} gives {strength:.0%} ± {std:.0%} of the torque that it reports."
-    if strength > MIN_STRENGTH:
+    if strength > MIN_STRENGTH and test.log_bayes_factor >= STRONG:
         return Anomaly("strong_motor", text, time, name, strength)
     # No motor has a negative strength. Such an estimate means that something holds the joint.
-    return Anomaly(kind, text, time, name, strength) if MIN_WEAKNESS < value < 1.1 else None
+    least = MIN_LEG_WEAKNESS if in_leg else MIN_WEAKNESS
+    return Anomaly(kind, text, time, name, strength) if least < value < 1.1 else None
 
 
 def _describe_rotation(test: HypothesisTest, time: float) -> Anomaly | None:
@@ -165,7 +178,8 @@ def _describe_rotation(test: HypothesisTest, time: float) -> Anomaly | None:
             f"The IMU is turned by {size:.2f} rad from where the model has it (roll {roll:+.2f}, "
             f"pitch {pitch:+.2f}, yaw {yaw:+.2f}), by the legs' forces and motion."
         )
-    return Anomaly(test.hypothesis.kind, text, time, None, size) if size > MIN_ANGLE else None
+    least = MIN_ANGLE if test.hypothesis.kind == "slope" else MIN_MOUNTING_ERROR
+    return Anomaly(test.hypothesis.kind, text, time, None, size) if size > least else None
 
 
 def _describe_joint_loss(
@@ -178,7 +192,8 @@ def _describe_joint_loss(
     torques = test.hypothesis.force_design[:, joint] @ test.mean
     rms = float(np.sqrt(np.square(torques).mean()))
     effect = max(rms, value) if kind == "friction" else rms
-    if effect < MIN_JOINT_LOSS * torque_scales(dynamics.inverse, dynamics.motion)[joint]:
+    least = MIN_FRICTION if kind == "friction" else MIN_JOINT_LOSS
+    if effect < least * torque_scales(dynamics.inverse, dynamics.motion)[joint]:
         return None
     speed, accel = rms_motion(dynamics.motion, joint)
     if kind == "inertia":
@@ -218,7 +233,7 @@ def _describe_payload(
 
 
 def _slip(regression: FaultRegression, nominal: NominalRobot) -> Iterator[Anomaly]:
-    """A sliding foot's force lies on the friction cone, so mu = |f_xy| / f_z there."""
+    """Feet that slide have reached the friction cone, so mu is about the largest |f_xy| / f_z."""
     dynamics = regression.dynamics
     stance = dynamics.in_stance()
     if stance.sum() < 10:
@@ -226,14 +241,14 @@ def _slip(regression: FaultRegression, nominal: NominalRobot) -> Iterator[Anomal
     speeds = np.hypot(regression.foot_residuals[..., 0], regression.foot_residuals[..., 1])
     sliding = stance & (speeds > MIN_SLIP_SPEED * np.sqrt(GRAVITY * dynamics.size))
     fraction = sliding.sum() / stance.sum()
-    if fraction < 0.2:
+    if fraction < MIN_SLIP_TIME:
         return
-    x, y, z = (dynamics.wrenches[:, axis::6][sliding] for axis in range(3))
-    friction = float(np.median(np.hypot(x, y) / z))
+    x, y, z = (dynamics.wrenches[:, axis::6][stance] for axis in range(3))
+    friction = float(np.quantile(np.hypot(x, y) / z, 0.98))
     if friction < min(MIN_GROUND_FRICTION, 0.6 * float(nominal.value("ground_friction", 1.0))):
         text = (
             f"Feet that bear weight slide at {np.median(speeds[sliding]):.2f} m/s for "
-            f"{fraction:.0%} of the time, under sideways forces of {friction:.2f} of their load."
+            f"{fraction:.0%} of the time. Sideways forces reach {friction:.2f} of their load."
         )
         start = float(dynamics.motion.time[sliding.any(axis=1).argmax()])
         yield Anomaly("slip", text, start, None, friction)

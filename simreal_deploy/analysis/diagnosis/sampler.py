@@ -7,6 +7,7 @@ import numpy as np
 
 from simreal_deploy.analysis.diagnosis import signal_checks
 from simreal_deploy.analysis.diagnosis.anomalies import Anomaly
+from simreal_deploy.analysis.diagnosis.oscillation import Swing, find_swings
 from simreal_deploy.analysis.diagnosis.window import Window
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.recording.reading.table import Log
@@ -40,6 +41,8 @@ class WindowSampler:
         """The duration of all windows, kept or not."""
         self.anomalies: dict[tuple[str, str | None], Anomaly] = {}
         """The first that the cheap checks found, for each kind and joint."""
+        self.swings: dict[str, Swing] = {}
+        """Each joint's largest."""
 
     @property
     def windows(self) -> list[Window]:
@@ -83,13 +86,18 @@ class WindowSampler:
         if len(window.log) < MIN_ROWS:
             return
         self.seconds += window.duration
+        limp = list(signal_checks.check_response(window))
         for anomaly in (
-            *signal_checks.check_frozen(window),
+            *limp,
+            # The encoder of a limp joint repeats too, whatever its target does.
+            *signal_checks.check_frozen(window.until(limp[0].time) if limp else window),
             *signal_checks.check_heat(window, self._max_temperature),
             *signal_checks.check_saturation(window, self._torque_fraction * self._max_torque),
-            *signal_checks.check_oscillation(window),
         ):
             self.anomalies.setdefault((anomaly.kind, anomaly.joint), anomaly)
+        for swing in find_swings(window):
+            if swing.joint not in self.swings or swing.size > self.swings[swing.joint].size:
+                self.swings[swing.joint] = swing
         due = self._count % self._stride == 0
         self._count += 1
         if due or window.last:  # a copy, as a view would keep the whole piece alive

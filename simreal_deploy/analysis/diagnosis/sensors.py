@@ -21,7 +21,7 @@ _NOISES = {
 }
 NOISE_RATE = 100.0  # Hz; at fewer samples, a gait looks like noise
 KNOWN_NOISE = 1.5  # times what a world states
-MAX_DRIFT = 0.022  # rad/s; an uncalibrated gyro is off by up to 0.01 about each axis
+MAX_DRIFT = 0.016  # rad/s; an uncalibrated gyro is off by up to 0.01 about each axis
 MAX_TILT_ERROR = 0.05  # rad between the orientation's vertical and the accelerometer's
 SPEED_CHANGE = 1.5  # m/s within a window, which tilts the accelerometer's mean
 GRAVITY_RANGE = (0.6, 1.4)  # of g, in the accelerometer's mean

@@ -1,24 +1,23 @@
-"""Checks for frozen sensors, heat, saturation and oscillation: cheap enough for every window."""
+"""Checks for frozen sensors, limp motors, heat and saturation: cheap enough for every window."""
 
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from simreal_deploy.analysis.diagnosis.anomalies import Anomaly
 from simreal_deploy.analysis.diagnosis.window import Window
-from simreal_deploy.analysis.report.motion import AT_LIMIT
+from simreal_deploy.analysis.report.saturation import at_torque_limit
 from simreal_deploy.common.arrays import Flags, Floats, Indices
-from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.monitors import MOVING, NEARLY_HOT, NUDGES, OVERHEAT_TIME
 
 FROZEN_TIME = 0.1  # s: longer than a joint takes to reverse
 FROZEN_ROWS = 10
 NOISY = 0.9  # of a sensor's readings differ from the last, if its noise is above its resolution
 SATURATED = 0.15  # of the time; a healthy gait touches its limits only as a foot lands or leaves
-OSCILLATION_FREQUENCY = 8.0  # Hz: above any gait's third harmonic
-OSCILLATION_SIZE = 0.075  # rad RMS, in targets: a third of the usual scale of an action
-OSCILLATION_TIME = 1.5  # s; a stumble is over sooner
-OSCILLATION_FRACTION = 0.75  # of that time
+LIMP_TIME = 2.0  # s: longer than any delay that is searched for
+LIMP_TRAVEL = 0.2  # rad that a target covers in that time, which no dry friction withstands
+LIMP_RESPONSE = 0.03  # of that travel; a loaded leg with soft gains still covers a tenth
 _IMU = {"base_quat": "orientation", "base_ang_vel": "gyro", "base_lin_acc": "accelerometer"}
 
 
@@ -35,6 +34,46 @@ def _quantized(values: Floats) -> bool:
     """Whether a signal comes back to the very values that it had before."""
     changes = values[1:][np.diff(values) != 0]
     return len(np.unique(changes)) < NOISY * len(changes)
+
+
+def check_response(window: Window) -> Iterator[Anomaly]:
+    """Finds half or more of the driven joints at rest while their targets move."""
+    span = round(LIMP_TIME / window.step)
+    if not window.has("target_pos") or not 2 < span < len(window.log):
+        return
+
+    def travel(values: Floats) -> Floats:
+        """(spans, joints) within the span that begins at each row."""
+        ranges = maximum_filter1d(values, span, axis=0) - minimum_filter1d(values, span, axis=0)
+        return np.asarray(ranges[span // 2 : len(values) - (span - 1) // 2])
+
+    powered = np.ones_like(window["joint_pos"]) * window.log.columns.get("torque_enable", True)
+    if window.has("kp"):
+        powered *= window["kp"] > 0
+    asked = travel(window["target_pos"])
+    moved = travel(window["joint_pos"])
+    driven = (asked > LIMP_TRAVEL) & (travel(powered) == 0) & (powered[: len(asked)] > 0)
+    still = driven & (moved < LIMP_RESPONSE * asked)
+    limp = still.sum(axis=1) >= np.maximum(driven.sum(axis=1) / 2, 2)
+    if not limp.any():
+        return
+    first = int(limp.argmax())
+    row = int(np.argmax(still.sum(axis=1) * limp))
+    joint = int(np.argmax(asked[row] * still[row]))
+    text = (
+        f"{still[row].sum()} of {len(window.log.joint_names)} joints do not follow their targets: "
+        f"within {LIMP_TIME:g} s, the target of {window.log.joint_names[joint]} covers "
+        f"{asked[row, joint]:.2f} rad and the joint {moved[row, joint]:.3f}."
+    )
+    if not moved[row, still[row]].any():
+        text += " Not one of their readings changes, so the states may be stale."
+    yield Anomaly("unresponsive", text, float(window.time[first]), None, float(still[row].sum()))
+
+
+def _lasting(time: Floats, run: slice) -> str:
+    """A stretch that meets an end of the window may go on beyond it."""
+    least = "at least " if run.start == 0 or run.stop >= len(time) else ""
+    return f"{least}{np.ptp(time[run]):.2f} s"
 
 
 def check_frozen(window: Window) -> Iterator[Anomaly]:
@@ -73,9 +112,8 @@ def check_frozen(window: Window) -> Iterator[Anomaly]:
             else:
                 continue
             name = window.log.joint_names[joint]
-            text = (
-                f"The position of {name} stays exactly the same for {duration:.2f} s, though {why}."
-            )
+            text = f"The position of {name} stays exactly the same for {_lasting(time, run)}"
+            text += f", though {why}."
             yield Anomaly("frozen", text, float(time[run.start]), name, float(duration))
             break
     yield from _frozen_imu(window, rows)
@@ -91,7 +129,7 @@ def _frozen_imu(window: Window, rows: Indices) -> Iterator[Anomaly]:
             moving = np.abs(window.velocities()[rows[run]]).mean() > 3 * MOVING
             if moving and (~same).sum() >= FROZEN_ROWS and np.ptp(values, axis=0).max() > 1e-3:
                 duration = float(np.ptp(time[run]))
-                text = f"The IMU's {_IMU[signal]} stays exactly the same for {duration:.2f} s"
+                text = f"The IMU's {_IMU[signal]} stays exactly the same for {_lasting(time, run)}"
                 text += ", while the joints move."
                 yield Anomaly("frozen", text, float(time[run.start]), None, duration)
                 return
@@ -113,66 +151,11 @@ def check_heat(window: Window, limits: Floats) -> Iterator[Anomaly]:
 
 
 def check_saturation(window: Window, limits: Floats) -> Iterator[Anomaly]:
-    """Also judges the commanded torque, which still shows the limit under noise and delay."""
-    torques = [window["joint_torque"]] if window.has("joint_torque") else []
-    if window.has("kp") or window.has("torque"):
-        state = RobotState.zeros(window.log, (len(window.log),))
-        state.joint_pos = window["joint_pos"]
-        state.joint_vel = window.velocities()
-        torques.append(window.command().total_torque(state))
-    if not torques:
-        return
-    saturated: Flags = np.abs(torques).max(axis=0) >= AT_LIMIT * limits
+    """Finds the joint that is longest at its limit. `diagnose` adds its fraction of the log."""
+    saturated = at_torque_limit(window.log, limits)
     fractions = saturated.mean(axis=0)
     if fractions[joint := int(fractions.argmax())] > SATURATED:
         name = window.log.joint_names[joint]
-        fraction = float(fractions[joint])
-        text = (
-            f"{name} is at its torque limit of {limits[joint]:.3g} for {fraction:.0%} of the time"
-        )
-        if others := int((fractions > SATURATED).sum()) - 1:
-            text += f", and {others} more for over {SATURATED:.0%}"
-        yield Anomaly(
-            "saturation",
-            f"{text}.",
-            float(window.time[saturated[:, joint].argmax()]),
-            name,
-            fraction,
-        )
-
-
-def check_oscillation(window: Window) -> Iterator[Anomaly]:
-    """Finds lasting high frequencies in the targets, which only the policy can have put there.
-
-    The RMS envelope is |z| / sqrt(2), for the analytic signal z of the high-passed targets. A gait
-    has high frequencies too, but only in bursts.
-    """
-    every = max(1, int(0.0101 / window.step))
-    step = every * window.step
-    if (
-        not window.has("target_pos")
-        or step > 0.5 / OSCILLATION_FREQUENCY
-        or window.duration < OSCILLATION_TIME / 4
-    ):
-        return
-    targets = window["target_pos"][::every]
-    # Mirroring avoids a step between the ends. The positive frequencies give the analytic signal.
-    spectrum = np.fft.fft(np.vstack([targets, targets[::-1]]), axis=0)
-    frequencies = np.fft.fftfreq(len(spectrum), step)
-    spectrum *= 2 * (frequencies >= OSCILLATION_FREQUENCY)[:, None]
-    envelope = np.abs(np.fft.ifft(spectrum, axis=0))[: len(targets)] / 2**0.5
-    large = envelope > OSCILLATION_SIZE
-    span = min(round(OSCILLATION_TIME / step), len(targets))
-    sums = np.pad(np.cumsum(large, axis=0), ((1, 0), (0, 0)))
-    lasting = np.asarray(sums[span:] - sums[:-span] >= OSCILLATION_FRACTION * span)
-    if lasting.any():
-        joint = int(np.argmax((envelope * large).sum(axis=0) * lasting.any(axis=0)))
-        own = large[:, joint]
-        name = window.log.joint_names[joint]
-        first = lasting[:, joint].argmax()
-        size = float(np.median(envelope[own, joint]))
-        frequency = frequencies[np.abs(spectrum[:, joint]).argmax()]
-        text = f"The target of {name} swings by {size:.2f} rad RMS, most at {frequency:.0f} Hz"
-        text += f", for {own.sum() * step:.1f} s."
-        start = window.time[every * (first + own[first:].argmax())]
-        yield Anomaly("oscillation", text, float(start), name, size)
+        verb = "is at" if window.has("joint_torque") else "is asked for"
+        text = f"{name} {verb} its torque limit of {limits[joint]:.3g}"
+        yield Anomaly("saturation", text, float(window.time[saturated[:, joint].argmax()]), name)

@@ -4,8 +4,9 @@ import numpy as np
 
 from simreal_deploy.analysis.diagnosis.diagnose import diagnose
 from simreal_deploy.analysis.report.format import counted, figure, warning
-from simreal_deploy.analysis.report.motion import AT_LIMIT, MotionSummary
+from simreal_deploy.analysis.report.motion import MotionSummary
 from simreal_deploy.analysis.report.policy_section import distance_charts
+from simreal_deploy.analysis.report.saturation import AT_LIMIT
 from simreal_deploy.analysis.report.survey import Survey
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.finding import failure
@@ -17,6 +18,7 @@ from simreal_deploy.safety.monitors import NEARLY_HOT
 
 MOST_LINES = 6
 MOST_FAULTS_ON_TOP = 5
+LEAD_UP = 0.5  # s before a fault, in which a joint's effort bears on it
 _TWIST = (("Forward", "m/s"), ("Sideways", "m/s"), ("Turning", "rad/s"))
 
 
@@ -34,7 +36,9 @@ def diagnosis(survey: Survey, page: ChartPage) -> None:
             for each in result.findings
         ]
         page.table(["Layer", "Joint", "From, s", "Evidence", "What to do"], rows)
-    page.items([f"Not checked: {check}, as {why}." for check, why in result.unchecked.items()])
+    remarks = [f"Assumed: {text}." for text in result.assumed if text not in survey.notes]
+    remarks += [f"Not checked: {check}, as {why}." for check, why in result.unchecked.items()]
+    page.items(remarks)
 
 
 def faults(survey: Survey, page: ChartPage) -> None:
@@ -59,7 +63,7 @@ def faults(survey: Survey, page: ChartPage) -> None:
         else:
             page.text(f"The {time - window[0]:.1f} s before it, at full rate.")
             charts = _tilt(survey) + distance_charts(survey, driver)
-            for joint in _relevant_joints(motion, cause, window[0], time):
+            for joint in _relevant_joints(motion, cause, time):
                 charts += _joint(survey, motion, joint)
             page.charts(charts, window)
         page.zoom_button("Zoom all the other plots to this fault", window)
@@ -67,13 +71,14 @@ def faults(survey: Survey, page: ChartPage) -> None:
         page.finding(failure("fault", f"{counted(count - MOST_FAULTS_ON_TOP, 'more fault')}."))
 
 
-def _relevant_joints(motion: MotionSummary, cause: str, start: float, end: float) -> list[int]:
-    """The joints that the cause names, then those that worked hardest."""
+def _relevant_joints(motion: MotionSummary, cause: str, time: float) -> list[int]:
+    """The joints that the cause names, then those that worked hardest just before the fault."""
     words = cause.replace(",", " ").replace(":", " ").split()
     named = [joint for joint, name in enumerate(motion.joint_names) if name in words]
     effort = np.zeros(len(motion.joint_names))
     if torque := motion.curves.get("torque"):
-        effort = torque.peak(start, end).astype(float)
+        rows = (torque.time >= time - LEAD_UP) & (torque.time <= time)
+        effort = np.nansum(np.fmax(-torque.low[rows], torque.high[rows]), axis=0, dtype=float)
         if np.isfinite(motion.max_torque).any():
             effort /= np.maximum(motion.max_torque, 1e-9)
     return list(dict.fromkeys([*named, *np.argsort(-effort, kind="stable").tolist()]))[:2]
@@ -125,11 +130,11 @@ def joints(survey: Survey, page: ChartPage) -> None:
     page.heading("Joints")
     names = motion.joint_names
     torque_fraction = survey.events.first_run if survey.events else 1.0
-    if motion.peak_use.max() >= AT_LIMIT:
+    if motion.at_limit.any():
         worst = int(np.argmax(motion.at_limit))
         reached = int((motion.at_limit > 0).sum())
-        text = f"{counted(reached, 'joint')} used over {AT_LIMIT:.0%} of the torque limit"
-        longest = f"{names[worst]} the longest, in {counted(motion.at_limit[worst], 'sample')}"
+        text = f"{counted(reached, 'joint')} reached {AT_LIMIT:.0%} of the torque limit"
+        longest = f"{names[worst]} the longest, for {motion.saturation(worst)} of the log"
         page.finding(warning("torque", f"{text}; {longest}."))
     if torque_fraction < 1:
         page.text(
@@ -142,7 +147,9 @@ def joints(survey: Survey, page: ChartPage) -> None:
     peaks = torque.peak() if torque else np.full(len(names), np.nan)
     known = np.where(np.isfinite(motion.max_torque) & (torque is not None), 100.0, np.nan)
     use = known * motion.peak_use
-    held = known * motion.at_limit / motion.rows
+    held = [motion.saturation(at) if each > 0 else figure(np.nan) for at, each in enumerate(known)]
+    if motion.torque_is_measured and motion.at_limit.any():
+        page.text(f"The time above {AT_LIMIT:.0%} counts the commanded torque too.")
     page.table(
         [
             "Joint",
@@ -155,7 +162,7 @@ def joints(survey: Survey, page: ChartPage) -> None:
         [
             [
                 *(name, figure(errors[at]), figure(peaks[at]), figure(motion.max_torque[at])),
-                *(figure(use[at], "%"), figure(held[at], "%")),
+                *(figure(use[at], "%"), held[at]),
             ]
             for at, name in enumerate(names)
         ],

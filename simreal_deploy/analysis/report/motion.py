@@ -5,18 +5,17 @@ from collections import defaultdict
 import numpy as np
 
 from simreal_deploy.analysis.log_joints import for_joints
+from simreal_deploy.analysis.report.saturation import at_torque_limit, commanded_torque
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.pages.chart import Interval
 from simreal_deploy.pages.curves import Curves, Thinner
 from simreal_deploy.recording.reading.storage import Times
 from simreal_deploy.recording.reading.table import Columns, Log
-from simreal_deploy.robot.command import COMMAND_ROWS, MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import gravity_direction
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.monitors import Monitors
 
-AT_LIMIT = 0.95  # of a torque limit; a clamped torque stays a little under it
 _ACTIVE = ("stand", "run", "stopping")
 _PLOTTED = ("joint_pos", "joint_temperature", "base_lin_vel", "base_ang_vel")
 
@@ -69,6 +68,11 @@ class MotionSummary:
             self._squares / np.where(self._rows_with_target > 0, self._rows_with_target, np.nan)
         )
 
+    def saturation(self, joint: int) -> str:
+        """The fraction of the log for which a joint is at its limit, as every section says it."""
+        fraction = self.at_limit[joint] / self.rows
+        return f"{fraction:.1%}" if fraction >= 0.001 or not fraction else "under 0.1%"
+
     def add(self, log: Log, torque_fraction: float) -> Floats:
         """Returns the rows' places on the time axis."""
         time = self._axis(log)
@@ -78,13 +82,16 @@ class MotionSummary:
         shown = {name: columns[name] for name in _PLOTTED if name in columns}
         if "target_pos" in columns:
             shown["target_pos"] = self._targets(time, columns)
-        if (torque := self._torque(columns)) is not None:
+        self.torque_is_measured |= "joint_torque" in columns
+        torque = columns.get("joint_torque") if self.torque_is_measured else commanded_torque(log)
+        if torque is not None:
             shown["torque"] = torque
-            used = np.abs(torque) / self.max_torque
-            if torque_fraction < 1 and "mode" in columns:
-                used[np.isin(columns["mode"], _ACTIVE)] /= torque_fraction
-            self.peak_use = np.fmax(self.peak_use, np.fmax.reduce(used, axis=0))
-            self.at_limit += (used >= AT_LIMIT).sum(axis=0)
+            limits = self.max_torque
+            if torque_fraction < 1:
+                active = np.isin(columns.get("mode", "run"), _ACTIVE)
+                limits = np.where(active[..., None], torque_fraction * limits, limits)
+            self.peak_use = np.fmax(self.peak_use, np.fmax.reduce(np.abs(torque) / limits, axis=0))
+            self.at_limit += at_torque_limit(log, limits).sum(axis=0)
         if "base_quat" in columns:
             shown["tilt"] = self._tilt(columns["base_quat"])
         if "command" in columns and columns["command"].shape[1] == 3:
@@ -153,22 +160,3 @@ class MotionSummary:
         if self.monitors:
             return self.monitors.tilt(state)
         return np.asarray(np.arccos(np.clip(-gravity_direction(state.base_quat.T)[2], -1, 1)))
-
-    def _torque(self, columns: Columns) -> Floats | None:
-        """As measured, or else as the command asks for it."""
-        self.torque_is_measured |= "joint_torque" in columns
-        if self.torque_is_measured:
-            return columns.get("joint_torque")
-        if not all(
-            name in columns for name in ("joint_pos", "joint_vel", "target_pos", "kp", "kd")
-        ):
-            return None if "target_pos" in columns else columns.get("torque")
-        rows, count = columns["joint_pos"].shape
-        state = RobotState.zeros(self, (rows,))
-        command = MotorCommand.zeros(rows, count)
-        state.joint_pos[:] = columns["joint_pos"]
-        state.joint_vel[:] = columns["joint_vel"]
-        for name in COMMAND_ROWS:
-            setattr(command, name, columns.get(name, 0.0))
-        torque: Floats = command.total_torque(state) * columns.get("torque_enable", 1.0)
-        return torque

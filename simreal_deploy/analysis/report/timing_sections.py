@@ -12,7 +12,6 @@ from simreal_deploy.pages.chart import Chart, Line
 from simreal_deploy.pages.chart_page import ChartPage
 
 PERCENTILES = (0, 50, 95, 99, 99.9, 100)
-LOOK_AHEAD = 8  # changes of the applied targets, among which an answer is looked for
 LONGEST_LATENCY = 1.0  # s; the guard takes no answer as old, so a later match is by chance
 MOST_GAPS = 20
 _Samples = tuple[Floats, Floats]  # when, and how many s
@@ -33,10 +32,14 @@ def latencies(events: RunEvents, motion: MotionSummary) -> _Samples:
     prints = prints[fresh]
     times, applied = (np.concatenate(each) for each in zip(*motion.changes, strict=True))
     delays = np.full(len(asked), np.inf)
-    first = np.searchsorted(times, asked)
-    for step in reversed(range(LOOK_AHEAD if len(times) else 0)):
-        rows = np.minimum(first + step, len(times) - 1)
-        delays = np.where(applied[rows] == prints, times[rows] - asked, delays)
+    rows = np.searchsorted(times, asked)
+    waiting = np.arange(len(asked))
+    while len(waiting := waiting[rows[waiting] < len(times)]):
+        waits = times[rows[waiting]] - asked[waiting]
+        matches = applied[rows[waiting]] == prints[waiting]
+        delays[waiting[matches]] = waits[matches]
+        waiting = waiting[~matches & (waits < LONGEST_LATENCY)]
+        rows[waiting] += 1
     found = (delays >= 0) & (delays < LONGEST_LATENCY)
     return asked[found], delays[found]
 

@@ -135,7 +135,8 @@ def test_absurd_values_give_no_traceback(tmp_path, value):
     time = np.arange(200) / 200
     wild = np.random.default_rng(0).normal(size=(200, 12))
     columns = {"time": time, "joint_names": robot.joint_names, "joint_pos": wild}
-    columns |= dict.fromkeys(("joint_vel", "joint_torque", "target_pos", "kp"), value * wild)
+    columns |= dict.fromkeys(("joint_vel", "joint_torque", "kp"), value * wild)
+    columns["target_pos"] = np.clip(value * wild, -3, 3)  # far larger ones are refused, as degrees
     columns |= dict.fromkeys(("base_ang_vel", "base_lin_acc"), value * wild[:, :3])
     columns["base_quat"] = np.tile([1.0, 0, 0, 0], (200, 1)) + value * wild[:, :4]
     result = diagnosed(tmp_path, columns, robot)
