@@ -186,7 +186,10 @@ class BagWriter:
             schemas[name] = self._writer.add_schema(name, encoding, text.encode())
         self._ids = [
             self._writer.add_channel(
-                each.topic, "cdr", schemas[each.message_type], {"offered_qos_profiles": _qos(each.latched)}
+                each.topic,
+                "cdr",
+                schemas[each.message_type],
+                {"offered_qos_profiles": _qos(each.latched)},
             )
             for each in self.channels
         ]

@@ -20,9 +20,9 @@ from simreal_deploy.pages.chart import Interval, Span
 from simreal_deploy.pages.curves import Curves
 from simreal_deploy.recording.provenance import ROBOT_FOLDER
 from simreal_deploy.recording.reading.bag import Bag, Batch
-from simreal_deploy.recording.reading.bag_files import METADATA, SUFFIXES
+from simreal_deploy.recording.reading.bag_files import METADATA
 from simreal_deploy.recording.reading.bag_log import NoStatesError, stream_bag
-from simreal_deploy.recording.reading.log import LogOptions, stream_log
+from simreal_deploy.recording.reading.log import LogOptions, is_bag, stream_log
 from simreal_deploy.recording.reading.roles import is_ours
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.world import World
@@ -130,7 +130,7 @@ def survey_log(
     survey = Survey(path, options.robot)
     # A log may hold any number at all, and is shown as it is.
     with located(path), np.errstate(all="ignore"):
-        if path.is_dir() or (path.is_file() and path.name.endswith(SUFFIXES)):
+        if is_bag(path):
             survey.bag = bag = _WatchedBag.open(path, options.namespace)
             assert isinstance(bag, _WatchedBag)
             survey.robot = survey.robot or _recorded_robot(bag.folder, survey.notes)

@@ -161,3 +161,11 @@ def test_the_command_reads_a_csv_file_and_never_overwrites(tmp_path):
     second = subprocess.run(words, capture_output=True, text=True)
     assert (second.returncode, page.read_text("utf-8")) == (2, written)
     assert "exists already" in second.stderr
+
+
+def test_a_folder_of_csv_files_is_not_taken_for_a_bag(tmp_path):
+    rows = "".join(f"{START + n * TICK},elbow,{n / 100}\n" for n in range(50))
+    (tmp_path / "joint_states.csv").write_text(f"%time,field.name0,field.position0\n{rows}")
+    survey, _, page = report(tmp_path)
+    assert survey.extent == pytest.approx((0, 0.098))
+    assert "elbow" in page
