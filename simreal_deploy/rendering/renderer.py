@@ -1,5 +1,6 @@
 """Draws a robot in its scene, and any ghost over it."""
 
+import atexit
 import contextlib
 import copy
 import math
@@ -60,6 +61,7 @@ class Renderer(contextlib.AbstractContextManager["Renderer"]):
         self._gl = open_context()
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         self.close = weakref.finalize(self, _free, self._gl, self._context)
+        atexit.register(self.close)  # ahead of MuJoCo's own handler, which ends EGL
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
 
     def __exit__(self, *_: object) -> None:

@@ -2,6 +2,8 @@
 
 import inspect
 import re
+import subprocess
+import sys
 
 import pytest
 from support import manual, needs
@@ -12,10 +14,11 @@ PAGE = needs.ROOT / "docs/simulated_robot.md"
 
 
 @pytest.mark.slow
-def test_the_examples_run(tmp_path, monkeypatch):
+def test_the_examples_run(tmp_path):
     needs.video()
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(manual.blocks(PAGE, "python")), {})
+    line = [sys.executable, "-c", "\n".join(manual.blocks(PAGE, "python"))]
+    run = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (0, "")  # nor any traceback at the exit
     assert (tmp_path / "turn.mp4").stat().st_size
 
 
