@@ -13,8 +13,8 @@ from training.go2.networks import Perceptron
 from training.go2.walking import Walking
 
 ROUNDS = 2
-TICKS = 100
-SETTLED = 35  # ticks after a new command, from which the speed counts
+TICKS = 120
+SETTLED = 55  # ticks after a new command, from which the speed counts
 MIN_SAMPLES = 200
 # In one round. A robot that is further off than this does not walk as it was trained to.
 GAINS = (2 / 3, 1.5)
@@ -84,11 +84,11 @@ def _follow(actor: Perceptron, task: Walking) -> tuple[Floats, Floats]:
     """(samples, 3) twists, commanded and true, of robots that trot at a steady command."""
     held = np.zeros(len(task.command), int)
     rows = []
-    for _ in range(TICKS):
-        before = task.command.copy()
-        ended = task.step(actor(torch.from_numpy(task.observation).float()).numpy()).ended
-        held = (held + 1) * (~ended & (task.command == before).all(axis=1))
-        steady = (held >= SETTLED) & (go2.moving(task.command)[:, 0] > 0)
-        rows.append(np.c_[task.command, task.plant.truth[:, [7, 8, 12]]][steady])
+    with task.steady_commands():
+        for _ in range(TICKS):
+            ended = task.step(actor(torch.from_numpy(task.observation).float()).numpy()).ended
+            held = (held + 1) * ~ended
+            steady = (held >= SETTLED) & (go2.moving(task.command)[:, 0] > 0)
+            rows.append(np.c_[task.command, task.plant.truth[:, [7, 8, 12]]][steady])
     found = np.vstack(rows)
     return found[:, :3], found[:, 3:]

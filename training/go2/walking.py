@@ -1,5 +1,7 @@
 """The task: many Go2s on the product's own plant, each following commands that change."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +24,12 @@ EPISODE = 600  # ticks
 COHORTS = 25  # of robots that begin together, which is cheaper than one by one
 COMMAND_TICKS = 110  # for which a command lasts, on average
 FULL_STICK = 0.25  # the chance that an axis is at an end of its range
-STOPS = 0.2  # the chance that a command is to stand
+SPRINTS = 0.2  # the chance that a command is full speed ahead
+STOPS = 0.12  # the chance that a command is to stand
+# A stop from a fast walk is where the robot falls, so it is practised most.
+FAST, FAST_STOPS = 0.75, 0.65  # m/s ahead, and that chance after such a command
+STEADY = 0.9  # of each range, for commands that are held
+FALL = -15.0  # the reward for one
 MAX_TILT = 0.8  # rad
 MIN_HEIGHT = 0.17  # m
 SMOOTHING = 0.15  # of the mean twist, a tick
@@ -65,6 +72,7 @@ class Walking:
         self._motors.kp, self._motors.kd = go2.KP, go2.KD
         self.state = RobotState.zeros(robot, (count,))
         self.command = np.zeros((count, 3))
+        self._held: Floats | None = None
         self._mean_twist = np.zeros((count, 3))
         self._actions = np.zeros((3, count, len(go2.JOINTS)))
         self._ticks = np.zeros(count, int)
@@ -89,7 +97,7 @@ class Walking:
         costs = self._costs(motion)
         upright = (-motion.gravity[:, 2] > np.cos(MAX_TILT)) & (motion.height[:, 0] > MIN_HEIGHT)
         fell = ~upright | self.plant.diverged()
-        reward = np.where(fell, 0.0, rewards.reward(tracked, sum(costs.values())))
+        reward = np.where(fell, FALL, rewards.reward(tracked, sum(costs.values())))
         error = np.abs(self._mean_twist - self.command).T
         figures = {"reward": reward, "falls": fell * EPISODE}
         figures |= dict(zip(go2.RANGES, error, strict=True)) | costs
@@ -104,6 +112,19 @@ class Walking:
             motion = self._motion()
         self._observe(motion)
         return Outcome(reward, fell, ended, {k: float(v.mean()) for k, v in figures.items()})
+
+    @contextlib.contextmanager
+    def steady_commands(self) -> Iterator[None]:
+        """Meanwhile, each robot keeps one command, along one axis and short of full speed."""
+        count = len(self.command)
+        low, high = np.transpose(list(go2.RANGES.values()))
+        axes = np.eye(3)[np.arange(count) % 3]
+        self._held = STEADY * self._random.uniform(low, high, (count, 3)) * axes
+        self.command[:] = self._held
+        try:
+            yield
+        finally:
+            self._held = None
 
     def expert_action(self) -> Floats:
         """(count, 12) the actions of the open-loop trot, which the actor imitates at first."""
@@ -120,17 +141,23 @@ class Walking:
         self._ticks[ids] = 0
         self._actions[:, ids] = 0.0
         self._mean_twist[ids] = 0.0
+        self.command[ids] = 0.0
         self._last_feet[ids] = self._geom_pos[np.ix_(ids, self._feet)]
         self._draw_commands(ids)
 
     def _draw_commands(self, ids: Indices) -> None:
         """Often at full speed, or along one axis or none, as an operator's are. None is ramped."""
+        if self._held is not None:
+            self.command[ids] = self._held[ids]
+            return
         low, high = np.transpose(list(go2.RANGES.values()))
         command = self._random.uniform(low, high, (len(ids), 3))
         ends = np.where(command > 0, high, low)
         command = np.where(self._random.random((len(ids), 3)) < FULL_STICK, ends, command)
         command *= self._random.random((len(ids), 3)) < [0.75, 0.55, 0.55]
-        self.command[ids] = command * (self._random.random((len(ids), 1)) > STOPS)
+        command[self._random.random(len(ids)) < SPRINTS, 0] = high[0]
+        stops = np.where(self.command[ids, :1] > FAST, FAST_STOPS, STOPS)
+        self.command[ids] = command * (self._random.random((len(ids), 1)) > stops)
 
     def _motion(self) -> rewards.Motion:
         plant = self.plant

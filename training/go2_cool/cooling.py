@@ -69,7 +69,7 @@ class Cooling(Walking):
         speed_bonus = SPEED_BONUS * ahead.clip(-MAX_OVERSPEED, MAX_OVERSPEED)
         # Heat is subtracted, as an exponential would flatten an impact.
         # The 1.5 keeps falls from paying.
-        reward = np.where(outcome.fell, 0.0, outcome.reward + 1.5 - heat + speed_bonus)
+        reward = np.where(outcome.fell, walking.FALL, outcome.reward + 1.5 - heat + speed_bonus)
         figures = outcome.figures | {"heat": float(heat.mean()), "ahead": float(ahead.mean())}
         return outcome._replace(reward=reward, figures=figures)
 
