@@ -37,6 +37,8 @@ class Standstill(Section):
     """The first moving tick is at phase zero. Otherwise the clock keeps running, hidden."""
     pause: bool = False
     """The clock stops, and goes on from the same phase."""
+    after: NotNegative = 0.0
+    """s for which the clock still runs once the command has fallen, so that the robot can brake."""
 
     @model_validator(mode="after")
     def _one_reading(self) -> "Standstill":
@@ -97,6 +99,7 @@ class _ClockSource(Source):
         self._groups: list[list[int]] = []
         self._ticks = clock.start
         self._restart = self._pause = False
+        self._run_on = self._left = 0
         still = [0.0] * len(pairs)
         if rule := clock.standstill:
             groups: Sequence[list[str] | None] = rule.groups or [None]
@@ -104,6 +107,7 @@ class _ClockSource(Source):
             self._below = rule.below
             self._restart = rule.restart
             self._pause = rule.pause
+            self._run_on = round(rule.after * signals.conventions.rate)
             still = [wave(cycle * ((rule.phase or 0.0) % 1.0)) for (wave, cycle), _ in pairs]
             still = still if rule.value is None else [rule.value] * len(pairs)
         self._columns = [
@@ -117,6 +121,7 @@ class _ClockSource(Source):
 
     def reset(self) -> None:
         self._ticks = self._start
+        self._left = 0
         self._is_first = True
 
     def update(self, state: RobotState) -> None:
@@ -129,6 +134,9 @@ class _ClockSource(Source):
             for column in group:
                 squares += command[column] * command[column]
             moving |= squares >= self._below * self._below
+        if self._run_on:
+            self._left = moving * (self._run_on + 1) + (1 - moving) * (self._left - 1)
+            moving = self._left > 0
         standing = 1 - moving
         ticks = self._paced() if self._paced else 1.0
         if self._pause:

@@ -4,8 +4,8 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 
-# m/s^2, m/s^2 and rad/s^2. A step to zero fells go2_walk at 5 of 16 moments of its gait, and
-# 3 m/s^2 at none. At this rate, a robot at 1 m/s is asked to stop within 0.25 m.
+# m/s^2, m/s^2 and rad/s^2. A step to zero can fell a policy that never met one in training.
+# At this rate, a robot at 1 m/s is asked to stop within 0.25 m.
 ACCELERATION = np.array([2.0, 2.0, 4.0])
 
 

@@ -41,14 +41,10 @@ def test_the_policy_tracks_speeds(gait):
     assert gait["vy"] == pytest.approx(vy, abs=0.1)
 
 
-def test_the_policy_tracks_turns(gait, request):
+def test_the_policy_tracks_turns(gait):
     wz = np.transpose(COMMANDS)[2]
     assert gait["wz"][wz == 0] == pytest.approx(0, abs=0.15)
-    assert (gait["wz"] * wz)[wz != 0].min() > 0.5
-    if gait["case"] == "the vendor's":
-        reason = "its feet have torsional friction, which training lacks; see docs/training.md"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
-    assert gait["wz"] == pytest.approx(wz, abs=0.15)
+    assert gait["wz"] == pytest.approx(wz, abs=0.1 if gait["case"] == "the vendor's" else 0.15)
 
 
 def test_the_policy_stands_still_at_zero(gait):

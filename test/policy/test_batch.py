@@ -27,7 +27,10 @@ class Tally(CustomTerm):
 """
 SETTINGS = {
     "base_euler": {"yaw": "start", "wrap": "positive"},
-    "clock": {"period": 0.3, "standstill": {"below": 0.9, "phase": 0.25, "restart": True}},
+    "clock": {
+        "period": 0.3,
+        "standstill": {"below": 0.9, "phase": 0.25, "restart": True, "after": 0.02},
+    },
     "constant": {"size": 2, "offset": [1, 2]},
     "custom": {"name": "tally"},
     "input": {"name": "feet", "size": 2},

@@ -125,6 +125,16 @@ def test_a_clock_at_standstill(load, rule, wanted):
     assert_allclose(seen, wanted, atol=1e-7)
 
 
+def test_a_clock_runs_on_after_a_stop_but_not_from_the_start_or_after_a_reset(load):
+    rule = {"below": 0.1, "value": -1, "after": 0.04}
+    clock = {"term": "clock", "period": 0.2, "waves": ["phase"], "standstill": rule}
+    policy = load(1, [clock], command=TWIST)
+    seen = [observe(policy, [speed, 0, 0])[0] for speed in (0, 1, 0, 0, 0, 0, 1)]
+    assert_allclose(seen, [-1, 0.1, 0.2, 0.3, -1, -1, 0.6], atol=1e-7)
+    policy.reset()
+    assert observe(policy, [0, 0, 0])[0] == -1
+
+
 @pytest.mark.parametrize(
     ("keys", "wanted"),
     [

@@ -48,14 +48,14 @@ def write_bundle(actor: Perceptron, output: Path, source: str) -> None:
 
 
 def read_bundle(actor: Perceptron, given: str) -> None:
-    """Give the actor the weights of a bundle that `write_bundle` made."""
+    """Give the actor the weights of a bundle that `write_bundle` made, with or without a run-on."""
     bundle = Bundle.load(given)
-    ours = Contract.model_validate(go2.contract() | {"sha256": bundle.contract.sha256})
+    sums = {"sha256": bundle.contract.sha256}
+    ours = [Contract.model_validate(go2.contract(run_on) | sums) for run_on in (go2.RUN_ON, 0.0)]
     arrays = onnx.load(bundle.folder / bundle.contract.network.file).graph.initializer
-    same = (bundle.contract.observations, bundle.contract.action) == (
-        ours.observations,
-        ours.action,
-    )
+    same = (bundle.contract.observations, bundle.contract.action) in [
+        (contract.observations, contract.action) for contract in ours
+    ]
     if not same or [tuple(a.dims) for a in arrays] != [p.shape for p in actor.parameters()]:
         problem = "has other conventions or layers than this trainer; give a bundle that it wrote"
         raise InputError(problem, file=bundle.path)

@@ -18,6 +18,8 @@ ACTION_SCALE = 0.25  # rad
 ACTION_CLIP = 6.0
 GAIT_PERIOD = 0.48  # s
 STANDSTILL = 0.05  # the command's norm, below which the clock reads zero
+# A trot cannot stop within one step: at full speed the robot would trip over its front feet.
+RUN_ON = GAIT_PERIOD  # s for which the clock still runs below that norm
 RANGES = {"vx": [-0.6, 1.1], "vy": [-0.5, 0.5], "wz": [-1.2, 1.2]}
 
 
@@ -75,7 +77,7 @@ STD = np.concatenate([np.full(len(term.mirror.sign), term.std) for term in _SLOT
 
 
 def moving(command: Floats) -> Floats:
-    """(count, 1) 1 where the robot is to trot, and 0 where it is to stand."""
+    """(count, 1) 1 where the command is to move, and 0 where it is to stand."""
     return (np.linalg.norm(command, axis=1, keepdims=True) >= STANDSTILL).astype(float)
 
 
@@ -84,9 +86,9 @@ def phase(ticks: Indices) -> Floats:
     return ticks[:, None] / (RATE * GAIT_PERIOD) % 1.0
 
 
-def clock(ticks: Indices, command: Floats) -> Floats:
+def clock(ticks: Indices, trotting: Floats) -> Floats:
     angle = 2 * np.pi * phase(ticks)
-    return np.hstack([np.sin(angle), np.cos(angle)]) * moving(command)
+    return np.hstack([np.sin(angle), np.cos(angle)]) * trotting
 
 
 class Observer:
@@ -94,9 +96,16 @@ class Observer:
 
     def __init__(self, count: int) -> None:
         self._past = [np.zeros((count, term.history, len(term.mirror.sign))) for term in TERMS]
+        self._left = np.zeros((count, 1))
+        self.trotting = np.zeros((count, 1))
+        """1 where the clock ran at the last observation, and 0 where it stood."""
 
     def observe(self, state: RobotState, action: Floats, command: Floats, ticks: Indices) -> Floats:
         """Call once a tick. Where `ticks` is 0, the history starts anew."""
+        first = ticks == 0
+        self._left[first] = 0
+        self._left = np.where(moving(command), round(RUN_ON * RATE) + 1, self._left - 1)
+        self.trotting = (self._left > 0).astype(float)
         signals = {
             "base_ang_vel": state.base_ang_vel,
             "projected_gravity": np.column_stack(rotations.gravity_direction(state.base_quat.T)),
@@ -104,9 +113,8 @@ class Observer:
             "joint_vel": state.joint_vel,
             "last_action": action,
             "command": command,
-            "clock": clock(ticks, command),
+            "clock": clock(ticks, self.trotting),
         }
-        first = ticks == 0
         for term, past in zip(TERMS, self._past, strict=True):
             past[:, :-1] = past[:, 1:]
             past[:, -1] = signals[term.name]
@@ -114,14 +122,15 @@ class Observer:
         return (np.hstack([past.reshape(len(past), -1) for past in self._past]) - MEAN) / STD
 
 
-def contract() -> dict[str, Any]:
+def contract(run_on: float = RUN_ON) -> dict[str, Any]:
     """policy.yaml, but for its source and checksum."""
     gains = {"kp": KP, "kd": KD, "stand_kp": STAND_KP, "stand_kd": STAND_KD}
     terms: list[dict[str, Any]] = [
         {"term": term.name} | ({"history": term.history} if term.history > 1 else {})
         for term in TERMS
     ]
-    terms[-1] |= {"period": GAIT_PERIOD, "standstill": {"below": STANDSTILL, "value": 0}}
+    standstill = {"below": STANDSTILL, "value": 0, "after": run_on}
+    terms[-1] |= {"period": GAIT_PERIOD, "standstill": standstill}
     return {
         "format": 1,
         "rate": RATE,

@@ -6,7 +6,7 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.robot import Robot
-from training.go2.conventions import POSE, moving
+from training.go2.conventions import POSE
 from training.go2.trot import HEIGHT, LIFT, footfall
 
 TOUCHING = 0.002  # m; a foot below this counts as on the ground
@@ -54,10 +54,10 @@ def tracking(twist: Floats, mean_twist: Floats, command: Floats) -> Floats:
 
 
 def costs(
-    robot: Robot, motion: Motion, command: Floats, phase: Floats, actions: Floats
+    robot: Robot, motion: Motion, command: Floats, phase: Floats, trotting: Floats, actions: Floats
 ) -> dict[str, Floats]:
     """The penalties, by name. `actions` is (3, count, 12): the last three, oldest first."""
-    place, arch = footfall(command, phase)
+    place, arch = footfall(command, phase, trotting)
     clearance = np.maximum(motion.foot_height, 0.0)
     down = clearance < TOUCHING
 
@@ -80,7 +80,7 @@ def costs(
         "torque": 1e-4 * _squares(motion.torque),
         "rate": 0.01 * _squares(actions[2] - actions[1]),
         "jerk": 0.012 * _squares(actions[2] - 2 * actions[1] + actions[0]),
-        "fidget": 0.01 * _squares(motion.joint_vel * (1 - moving(command))),
+        "fidget": 0.01 * _squares(motion.joint_vel * (1 - trotting)),
         "limits": near_limits,
     }
 

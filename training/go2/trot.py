@@ -22,7 +22,7 @@ WEIGHT = 140.0  # N
 LEAD = 0.05  # s by which a joint lags its target
 
 
-def footfall(command: Floats, phase: Floats) -> tuple[Floats, Floats]:
+def footfall(command: Floats, phase: Floats, trotting: Floats) -> tuple[Floats, Floats]:
     """Each foot's place (count, 4, 2), m from the base, and its fraction of LIFT (count, 4)."""
     cycle = (phase + LEG_PHASES) % 1.0
     swung = np.minimum(cycle / SWING, 1.0)
@@ -31,12 +31,12 @@ def footfall(command: Floats, phase: Floats) -> tuple[Floats, Floats]:
     sweep = command[:, None, :2] + command[:, None, 2:] * FOOTPRINT[:, ::-1] * [-1, 1]
     ahead = -0.5 * np.cos(np.pi * swung) - stood
     place = FOOTPRINT + sweep * ahead[..., None] * (1 - SWING) * go2.GAIT_PERIOD
-    return place, np.sin(np.pi * swung) ** 1.5 * go2.moving(command)
+    return place, np.sin(np.pi * swung) ** 1.5 * trotting
 
 
-def open_loop(command: Floats, phase: Floats) -> Floats:
+def open_loop(command: Floats, phase: Floats, trotting: Floats) -> Floats:
     """(count, 12) actions that would trot with no feedback: inverse kinematics, and the load."""
-    place, arch = footfall(command, phase + LEAD / go2.GAIT_PERIOD)
+    place, arch = footfall(command, phase + LEAD / go2.GAIT_PERIOD, trotting)
     x, y = np.moveaxis(place - HIPS, -1, 0)
     depth = HEIGHT - FOOT_RADIUS - LIFT * arch
     width = HIP_WIDTH * CORNERS[:, 1]

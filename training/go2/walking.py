@@ -22,12 +22,9 @@ TIMESTEP = 0.005  # s
 SERVO_RATE = 100.0  # Hz; delays come in whole periods, and a period costs half a physics step
 EPISODE = 600  # ticks
 COHORTS = 25  # of robots that begin together, which is cheaper than one by one
-COMMAND_TICKS = 110  # for which a command lasts, on average
+COMMAND_TICKS = 150  # for which a command lasts, on average
 FULL_STICK = 0.25  # the chance that an axis is at an end of its range
-SPRINTS = 0.2  # the chance that a command is full speed ahead
-STOPS = 0.12  # the chance that a command is to stand
-# A stop from a fast walk is where the robot falls, so it is practised most.
-FAST, FAST_STOPS = 0.75, 0.65  # m/s ahead, and that chance after such a command
+STOPS = 0.2  # the chance that a command is to stand
 STEADY = 0.9  # of each range, for commands that are held
 FALL = -15.0  # the reward for one
 MAX_TILT = 0.8  # rad
@@ -128,11 +125,12 @@ class Walking:
 
     def expert_action(self) -> Floats:
         """(count, 12) the actions of the open-loop trot, which the actor imitates at first."""
-        return trot.open_loop(self.command, go2.phase(self._ticks))
+        return trot.open_loop(self.command, go2.phase(self._ticks), self._observer.trotting)
 
     def _costs(self, motion: rewards.Motion) -> dict[str, Floats]:
         phase = go2.phase(self._ticks)
-        costs = rewards.costs(self.robot, motion, self.command, phase, self._actions)
+        trotting = self._observer.trotting
+        costs = rewards.costs(self.robot, motion, self.command, phase, trotting, self._actions)
         return rewards.eased(costs, self._mean_twist, self.command)
 
     def _begin(self, ids: Indices) -> None:
@@ -141,7 +139,6 @@ class Walking:
         self._ticks[ids] = 0
         self._actions[:, ids] = 0.0
         self._mean_twist[ids] = 0.0
-        self.command[ids] = 0.0
         self._last_feet[ids] = self._geom_pos[np.ix_(ids, self._feet)]
         self._draw_commands(ids)
 
@@ -155,9 +152,7 @@ class Walking:
         ends = np.where(command > 0, high, low)
         command = np.where(self._random.random((len(ids), 3)) < FULL_STICK, ends, command)
         command *= self._random.random((len(ids), 3)) < [0.75, 0.55, 0.55]
-        command[self._random.random(len(ids)) < SPRINTS, 0] = high[0]
-        stops = np.where(self.command[ids, :1] > FAST, FAST_STOPS, STOPS)
-        self.command[ids] = command * (self._random.random((len(ids), 1)) > stops)
+        self.command[ids] = command * (self._random.random((len(ids), 1)) > STOPS)
 
     def _motion(self) -> rewards.Motion:
         plant = self.plant
@@ -185,15 +180,16 @@ class Walking:
         ticks = self._ticks
         self.plant.read(self.state)
         self.observation = self._observer.observe(self.state, self._actions[-1], command, ticks)
+        trotting = self._observer.trotting
         delay = draw["command_delay"] + draw["state_delay"]
         friction = np.nan_to_num(draw["ground_friction"], nan=0.8)
         # In the order of PRIVILEGED, each scaled to about 1.
         parts = [
             *(3 * motion.velocity, motion.spin, 8 * (motion.gravity - [0, 0, -1]), 2 * command),
-            *(5 * (self._mean_twist - command), 2 * go2.clock(ticks, command)),
+            *(5 * (self._mean_twist - command), 2 * go2.clock(ticks, trotting)),
             *(4 * (motion.joint_pos - go2.POSE), motion.joint_vel / 5, *self._actions[1:] / 1.5),
             *(25 * motion.foot_height, motion.foot_speed),
-            *(30 * (motion.height - trot.HEIGHT), go2.moving(command)),
+            *(30 * (motion.height - trot.HEIGHT), trotting),
             *(100 * delay - 1.5, 3 * (friction - 0.8), 5 * (draw["bodies.mass_scale"][:, 0] - 1)),
             50 * np.nan_to_num(draw["ground_torsional_friction"]) - 1.5,
         ]

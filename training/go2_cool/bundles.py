@@ -56,7 +56,7 @@ def _model(actor: Actor) -> onnx.ModelProto:
 
 
 def write_bundle(actor: Actor, base: Bundle, output: Path, source: str) -> None:
-    """Into a new folder. The base's network and conventions go in as they are."""
+    """Into a new folder. The base's network goes in as it is, and observes as in this run."""
     with new_folder(output) as folder:
         _write_files(actor, base, folder, source)
 
@@ -66,6 +66,7 @@ def _write_files(actor: Actor, base: Bundle, folder: Path, source: str) -> None:
         shutil.copyfile(path, folder / path.name)
     onnx.save(_model(actor), folder / NETWORK_FILE)
     contract = yaml.safe_load(base.path.read_text())
+    contract["observations"] = go2.contract()["observations"]
     body = {
         "terms": [*go2.contract()["observations"]["obs"]["terms"], {"term": "base_action"}],
         "mean": go2.MEAN.tolist() + [0.0] * len(go2.JOINTS),
