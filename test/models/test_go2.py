@@ -185,7 +185,7 @@ def test_rescaling_says_how_far_it_takes_the_network_and_where_it_was_cut_short(
 
 def test_rescaling_makes_up_for_a_slow_robot_and_leaves_it_standing_still(tmp_path, capsys):
     needs.module("torch")
-    (path := tmp_path / "w.yaml").write_text('format: 1\njoints: {".*": {damping: 1.2}}\n')
+    (path := tmp_path / "w.yaml").write_text('format: 1\njoints: {".*": {damping: 1.5}}\n')
     words = ["-o", str(tmp_path / "tuned"), "--start-from", "go2_walk", "--world", str(path)]
     words += ["--rescale", "--iterations", "1", "--robots", "24", "--threads", "1"]
     assert trainer("__main__").main(words) == 0
