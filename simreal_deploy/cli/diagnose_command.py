@@ -17,9 +17,7 @@ def _lines(result: "Diagnosis") -> list[str]:
     lines = [f"assumed: {text}" for text in result.assumed]
     lines += [f"not checked: {check}, as {why}" for check, why in result.unchecked.items()]
     for number, each in enumerate(result.findings, 1):
-        where = f", {each.joint}" if each.joint else ""
-        effect = " (may follow from the above)" if result.is_consequence(each) else ""
-        lines.append(f"{number}. {each.layer}: {each.kind}{where}, from {each.time:.2f} s{effect}")
+        lines.append(f"{number}. {result.headline(each)}")
         lines += [f"   {each.evidence}", f"   Next: {each.advice}"]
     conclusion = f"look first at {result.findings[0].layer}" if result.findings else "no finding"
     return [*lines, f"{conclusion}; {result.coverage()}"]

@@ -101,6 +101,8 @@ class Plot {
     }));
     const shown = structuredClone({ ...page.layout, ...layout });
     shown.xaxis.range = [...view];
+    // When the window is resized, plotly.js takes the height from the element.
+    this.area.style.height = `${shown.height}px`;
     await Plotly.react(this.area, traces, shown, CONFIG);
     if (!this.drawn) {
       this.area.on("plotly_relayout", (change) => {

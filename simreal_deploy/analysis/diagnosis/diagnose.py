@@ -72,6 +72,11 @@ class Diagnosis:
         """Whether an earlier finding may have caused this one."""
         return finding is not self.findings[0] and KINDS[finding.kind].rank >= Rank.SYMPTOM
 
+    def headline(self, finding: Anomaly) -> str:
+        where = f", {finding.joint}" if finding.joint else ""
+        effect = " (may follow from the above)" if self.is_consequence(finding) else ""
+        return f"{finding.layer}: {finding.kind}{where}, from {finding.time:.2f} s{effect}"
+
     def coverage(self) -> str:
         """Says how much was checked, so that a log with few checks does not seem healthy."""
         text = f"{self.seconds:,.1f} s of running"

@@ -31,11 +31,10 @@ def diagnosis(survey: Survey, page: ChartPage) -> None:
         first = result.findings[0]
         page.finding(warning("diagnosis", f"Likeliest cause, in {first.layer}: {first.evidence}"))
         page.text(f"From {result.coverage()}. Causes come before what may follow from them.")
-        rows = [
-            [each.layer, each.joint or "", f"{each.time:.2f}", each.evidence, each.advice]
-            for each in result.findings
-        ]
-        page.table(["Layer", "Joint", "From, s", "Evidence", "What to do"], rows)
+        for number, each in enumerate(result.findings, 1):
+            page.subheading(f"{number}. {result.headline(each)}")
+            page.text(each.evidence)
+            page.text(f"Next: {each.advice}")
     remarks = [f"Assumed: {text}." for text in result.assumed if text not in survey.notes]
     remarks += [f"Not checked: {check}, as {why}." for check, why in result.unchecked.items()]
     page.items(remarks)

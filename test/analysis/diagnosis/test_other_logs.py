@@ -21,7 +21,7 @@ from simreal_deploy.analysis.report.survey import survey_log
 from simreal_deploy.cli.main import app
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.recording.reading.bag import Batch
-from simreal_deploy.recording.reading.log import Log, LogOptions
+from simreal_deploy.recording.reading.log import Log, LogOptions, read_log
 from simreal_deploy.robot.robot import Robot
 
 NAMES = ["shoulder", "elbow"]
@@ -161,6 +161,15 @@ def test_a_fault_without_a_recorded_cause_is_not_passed_over(tmp_path):
     survey = survey_log(tmp_path / "log.npz", LogOptions())
     survey.motion.modes = [(0.0, "run"), (1.5, "fault")]
     assert "stopped the robot at 1.50 s" in diagnose(survey).unchecked["faults"]
+
+
+def test_the_readers_notes_are_printed_and_in_the_page(tmp_path):
+    np.savez(log := tmp_path / "log.npz", **swing(2), colour=np.zeros(200))
+    (note,) = read_log(log).assumptions
+    assert f"assumed: {note}" in CliRunner().invoke(app, ["diagnose", str(log)]).stdout
+    page = tmp_path / "page.html"
+    assert note in CliRunner().invoke(app, ["report", str(log), "-o", str(page)]).stdout
+    assert note in page.read_text()
 
 
 def test_a_joints_name_stays_text_in_the_page_and_the_terminal(tmp_path):
