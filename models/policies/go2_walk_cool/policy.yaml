@@ -30,7 +30,7 @@ observations:
     - {term: command}
     - term: clock
       period: 0.48
-      standstill: {below: 0.05, value: 0}
+      standstill: {below: 0.05, value: 0, after: 0.48}
     mean: [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, -1.0, 0.0, 0.0, -1.0, 0.0, 0.0, -1.0,
       0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0,
       0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0,
@@ -63,7 +63,7 @@ residual:
       - {term: command}
       - term: clock
         period: 0.48
-        standstill: {below: 0.05, value: 0}
+        standstill: {below: 0.05, value: 0, after: 0.48}
       - {term: base_action}
       mean: [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, -1.0, 0.0, 0.0, -1.0, 0.0, 0.0, -1.0,
         0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0,
@@ -84,6 +84,6 @@ residual:
     temperature:
       terms:
       - {term: joint_temperature}
-source: 'training.go2, seed 1, world go2_training, 9,830,400 samples; residual: training.go2_cool, seed
-  1001, world cooling, 2,995,200 samples'
-sha256: {policy.onnx: 480806b72d55c9a6d2ce35f4df896d6f2f1f5decac3fcdd404d1cb95fb2bea15, residual.onnx: 4b75012626556c791f19aa4498c1877f935897bb8a5ae81a6d97aeedfb66d2c4}
+source: 'training.go2, seed 1, world go2_training, 15,360,000 samples, rescaled; residual: training.go2_cool,
+  seed 1001, world cooling, 2,995,200 samples'
+sha256: {policy.onnx: d84ce8cd204e6e97904d3589983aaad6c8aecd375498192f054d4a808c63af3c, residual.onnx: 1f29ce69ce47de07f9f0f7d5186e5c873f4e8cd6c37fe8430c4bb33c995766ea}
