@@ -13,6 +13,7 @@ from simreal_deploy.safety.monitors import MOVING, NEARLY_HOT, NUDGES, OVERHEAT_
 
 FROZEN_TIME = 0.1  # s: longer than a joint takes to reverse
 FROZEN_ROWS = 10
+BREAKAWAY = 0.25  # s in which a joint that friction holds answers a target that has passed it
 NOISY = 0.9  # of a sensor's readings differ from the last, if its noise is above its resolution
 SATURATED = 0.15  # of the time; a healthy gait touches its limits only as a foot lands or leaves
 LIMP_TIME = 2.0  # s: longer than any delay that is searched for
@@ -98,14 +99,14 @@ def check_frozen(window: Window) -> Iterator[Anomaly]:
         for run in _constant_runs(time, same[:, joint]):
             at = rows[run]
             duration = np.ptp(time[run])
-            errors = tracking_errors[at, joint]
+            errors = tracking_errors[at[time[run] <= time[run][-1] - BREAKAWAY], joint]
             before = same[: run.start, joint]
             noisy = len(before) >= FROZEN_ROWS and 1 - before.mean() > NOISY
             recent = positions[max(run.start - FROZEN_ROWS, 0) : run.start + 1, joint]
             noisy = noisy and bool(np.diff(recent).all()) and not _quantized(positions[:, joint])
             if abs(speeds[at[1:-1], joint].mean()) * duration > NUDGES[0]:
                 why = "its own speed reading says that it moves"
-            elif min(errors.max(), -errors.min()) > 2 * NUDGES[0]:
+            elif min(errors.max(initial=0), -errors.min(initial=0)) > 2 * NUDGES[0]:
                 why = "its target passes it on both sides"
             elif noisy and (~same[run.start : run.stop - 1]).mean(axis=0).max() > NOISY:
                 why = "it had changed at every reading, and other joints still do"

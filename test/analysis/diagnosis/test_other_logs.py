@@ -106,6 +106,20 @@ def test_a_coarse_encoder_that_rests_against_something_is_not_frozen(tmp_path):
     assert diagnosed(tmp_path, columns).findings == []
 
 
+def test_a_late_joint_that_friction_holds_at_each_reversal_is_not_frozen(tmp_path):
+    time = np.arange(600) / 30
+    target = 0.8 * np.sin(2 * time)
+    late = np.roll(target, 4)
+    position = np.zeros_like(target)
+    for row in range(1, len(time)):
+        position[row] = np.clip(position[row - 1], late[row] - 0.14, late[row] + 0.14)
+    step = 2 * np.pi / 4096
+    columns = swing(20, rate=30) | {"time": time, "target_pos": np.c_[target, target]}
+    columns["joint_pos"] = np.round(np.c_[position, late] / step) * step
+    columns.pop("joint_vel", None)
+    assert "frozen" not in [finding.kind for finding in diagnosed(tmp_path, columns).findings]
+
+
 def test_a_sensor_that_is_slower_than_the_loop_loses_nothing(tmp_path):
     columns = swing(10, rate=500)
     columns["joint_pos"] = columns["joint_pos"][(np.arange(5000) // 1.5 * 1.5).astype(int)]
