@@ -30,7 +30,7 @@ def widen_command(
 
     fitted = World.load(find_world(world))
     path = user_path(output)
-    entries = widened(fitted, share, Robot.load(robot, model or None) if robot else None)
+    entries = widened(fitted, share, Robot.load(robot, model) if robot else None)
     write_new(path, widened_text(fitted, entries, path))
     rows = [("parameter", "range", "unit", "set by")]
     for entry, reason, _ in entries:
