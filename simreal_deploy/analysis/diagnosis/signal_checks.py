@@ -15,6 +15,7 @@ FROZEN_TIME = 0.1  # s: longer than a joint takes to reverse
 FROZEN_ROWS = 10
 BREAKAWAY = 0.25  # s in which a joint that friction holds answers a target that has passed it
 NOISY = 0.9  # of a sensor's readings differ from the last, if its noise is above its resolution
+FINE = 1e-4  # rad; an encoder with finer counts shows its noise
 SATURATED = 0.15  # of the time; a healthy gait touches its limits only as a foot lands or leaves
 LIMP_TIME = 2.0  # s: longer than any delay that is searched for
 LIMP_TRAVEL = 0.2  # rad that a target covers in that time, which no dry friction withstands
@@ -32,9 +33,13 @@ def _constant_runs(time: Floats, same: Flags) -> Iterator[slice]:
 
 
 def _quantized(values: Floats) -> bool:
-    """Whether a signal comes back to the very values that it had before."""
+    """Whether a signal comes back to the very values that it had, or moves by whole counts."""
     changes = values[1:][np.diff(values) != 0]
-    return len(np.unique(changes)) < NOISY * len(changes)
+    gaps = np.diff(np.unique(changes))
+    if len(gaps) + 1 < NOISY * len(changes):
+        return True
+    counts = gaps / gaps.min()
+    return bool(gaps.min() > FINE and np.abs(counts - np.rint(counts)).max() < 0.05)
 
 
 def check_response(window: Window) -> Iterator[Anomaly]:
