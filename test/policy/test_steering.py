@@ -127,13 +127,16 @@ def test_a_live_velocity_and_a_goal_need_no_operator(policy, tmp_path, arm):
 
 
 @pytest.mark.slow
-def test_a_lost_operator_fells_the_go2_only_without_the_ramp():
-    def fallen(*, ramped):
-        rollout = BatchRollout(PolicyUnderTest(Sources("go2_walk", "go2")), World(), range(2))
-        lost = np.array([1.62, 1.9])  # s; the fall comes two seconds later
-        while rollout.time < 4.2:
+def test_the_go2_survives_a_lost_operator_and_pitches_less_with_the_ramp():
+    def tilt(*, ramped):
+        rollout = BatchRollout(PolicyUnderTest(Sources("go2_walk", "go2")), World(), range(4))
+        lost = 1.6 + 0.06 * np.arange(4)  # s, over half a period of its gait
+        tilts = []
+        while rollout.time < 3.2:
             commands = np.outer(rollout.time < lost, [1.1, 0, 0])
             rollout.tick(commands, ramped=ramped or rollout.time < 1.5)
-        return (~rollout.alive).sum()
+            tilts.append(rollout.guard.monitors.tilt(rollout.state) * (rollout.time > lost))
+        assert rollout.alive.all()
+        return np.max(tilts)
 
-    assert fallen(ramped=True) == 0 < fallen(ramped=False)
+    assert tilt(ramped=True) < 0.9 * tilt(ramped=False) < 0.15

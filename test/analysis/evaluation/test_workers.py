@@ -97,7 +97,8 @@ def test_a_local_worker_that_dies_is_reported(start, tmp_path):
 @pytest.mark.slow
 def test_dask_gives_the_same_results_though_a_worker_is_killed(start, simreal, tmp_path):
     needs.module("distributed")
-    _, alone, _ = simreal(f"{FLAGS} --workers 1", "ticking")
+    status, alone, problem = simreal(f"{FLAGS} --workers 1", "ticking", held=False)
+    assert status == 0, problem
     away = tmp_path / "away"
     marker = tmp_path / "stalled"
     away.mkdir()

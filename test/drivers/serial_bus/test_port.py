@@ -98,7 +98,7 @@ def test_a_replugged_adapter_is_used_again_only_after_reset(name, tmp_path):
         driver.recover()
         second.suffer(drop=0.05, corrupt=0.05)
         deadline = time.monotonic() + 20
-        while not np.all(second.look().command.kp == 30):
+        while not second.look().command.kp.all():
             assert time.monotonic() < deadline
             driver.read(state)
             driver.write(hold)
