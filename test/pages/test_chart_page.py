@@ -7,7 +7,7 @@ from simreal_deploy.pages.chart import Chart, Line, Span, Timeline
 from simreal_deploy.pages.chart_page import ChartPage
 from simreal_deploy.pages.curves import Curves
 
-pytestmark = pytest.mark.slow  # Chromium loads plotly.js anew for each test
+pytestmark = pytest.mark.slow
 
 ODD = '</script><!--<script><i a="b">& 脚 %{x} $y$</i><a href="https://example.invalid">c</a>'
 
@@ -18,8 +18,9 @@ def context():
         yield made
 
 
-@pytest.fixture
-def page(context, tmp_path):
+@pytest.fixture(scope="module")
+def loaded(context, tmp_path_factory):
+    """Once for all tests, as Chromium takes seconds to load plotly.js."""
     time = np.arange(50_001) / 500
     curves = Curves.of(time, np.column_stack([2 * time, 7.0 * (time == 30)]), [50.0])
     made = ChartPage(ODD, ODD, Timeline((0, 100), {ODD: [Span(ODD, 0, 100)]}, [50], [(80, 90)]))
@@ -32,7 +33,7 @@ def page(context, tmp_path):
     )
     made.charts([Chart("C", "", [Line("c", curves)], [150])], (45, 51))
     made.zoom_button(ODD, (47, 48))
-    (file := tmp_path / "page.html").write_text(made.html(), "utf-8")
+    (file := tmp_path_factory.mktemp("page") / "page.html").write_text(made.html(), "utf-8")
     context.asked.clear()
     opened = context.new_page()
     errors = []
@@ -44,6 +45,15 @@ def page(context, tmp_path):
     opened.close()
     assert errors == []
     assert context.asked == [file.as_uri()]
+
+
+@pytest.fixture
+def page(loaded):
+    loaded.click("[data-zoom]")
+    shows(loaded, (47, 48), (47, 48), (45, 51))
+    loaded.click("#reset")
+    shows(loaded, (0, 100), (0, 100), (45, 51))
+    return loaded
 
 
 def shows(page, *views):
@@ -101,6 +111,7 @@ def test_the_wheel_scales_only_with_ctrl(page):
     page.mouse.wheel(0, -100)
     page.keyboard.down("Control")
     page.mouse.wheel(0, -100)
+    page.keyboard.up("Control")
     one_step = 50 * np.exp(-0.1)  # of plotly.js
     shows(page, *[(50 - one_step, 50 + one_step)] * 2, (45, 51))
 
@@ -130,6 +141,8 @@ def test_a_hidden_line_stays_hidden_through_a_zoom(page):
     page.click("[data-zoom]")
     shows(page, (47, 48), (47, 48), (45, 51))
     assert chart.locator(".scatterlayer .trace").count() == 0
+    chart.locator(".legendtoggle").click()
+    chart.locator(".scatterlayer .trace").wait_for(state="attached")
 
 
 def test_a_spike_of_one_sample_is_drawn(page):

@@ -85,7 +85,7 @@ def test_a_move_that_tilts_a_walker_far_is_a_mishap_though_it_stays_up():
 def test_rocking_tells_more_of_a_walkers_inertia_than_walking_on():
     subject = PolicyUnderTest(Sources("go2_walk", "go2"))
     space = select(subject.robot, ["bodies.inertia_stretch.z"])
-    motions = np.array([[[0, 1, 1, 1, 0, 0, 0]], [[1, 0.5, 0.5, 0.5, 0, 0, 0]]])
+    motions = np.array([[[0, 0.5, 0.5, 1, 0.5, 0.5, 0]], [[1, 0.5, 0.5, 0.5, 0, 0, 0]]])
     logs = Steered(subject, World(), World(), 0.2).logs(motions, 0)
     rocking, walking = WalkingInformation(
         subject.robot, FitContext(subject.robot), space, 20

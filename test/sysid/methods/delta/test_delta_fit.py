@@ -118,7 +118,7 @@ def test_a_hanging_robot_with_positions_alone(tmp_path):
 @pytest.mark.slow
 def test_a_walking_robot():
     walker = PolicyUnderTest(Sources("go2_walk", "go2"))
-    hidden = {"joints": {".*": {"load_friction": 0.15, "kd_scale": 1.6, "position_noise": 0.001}}}
+    hidden = {"joints": {".*": {"load_friction": 0.15, "kd_scale": 2.2, "position_noise": 0.001}}}
     rollout = BatchRollout(walker, parse(World, hidden), [0])
     logs = record_walks(rollout, np.array([[[0.6, 0.0, 0.4]]]), 7.0)
     found, said = fitted(walker.robot, logs)
