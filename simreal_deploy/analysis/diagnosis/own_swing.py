@@ -19,7 +19,7 @@ from simreal_deploy.rollout.policy_under_test import PolicyUnderTest, Sources
 from simreal_deploy.sim.world import World
 
 WORLD = "realistic"
-ROBOTS = 4  # draws of that world
+ROBOTS = 24  # draws of that world; a healthy robot swings most of all once in 25 times
 MARGIN = 1.5  # times the largest swing among them
 MAX_REHEARSALS = 3
 LONGEST_MOTION = 30.0  # s that are rehearsed

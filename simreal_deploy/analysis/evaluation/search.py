@@ -1,5 +1,6 @@
 """Looks for the causes of failures that are too few to rank, by running more episodes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ RARE = 0.15  # of the episodes; where fewer fail, the search draws only the ends
 ROUNDS = 4
 ROUND_SIZE = 100  # episodes at most
 GROWTH = 4  # a round has at most so many times the episodes that were asked for
+WHOLE_GROWTH = 0.5  # the same, for whole runs
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,9 @@ def search(
     failures = [episode for episode in seen if episode.fell]
     rare = len(failures) < RARE * len(seen)
     world = at_ends(plan.world) if rare else plan.world
-    whole = any(episode.fell_in != "run" for episode in failures)
-    size = min(ROUND_SIZE, GROWTH * plan.episodes)
+    # Batches are many times faster than whole runs, but neither stand up nor stop.
+    whole = all(episode.fell_in != "run" for episode in failures)
+    size = min(ROUND_SIZE, math.ceil((WHOLE_GROWTH if whole else GROWTH) * plan.episodes))
     episodes: list[Episode] = []
     for number in range(ROUNDS):
         first = plan.episodes + number * size
