@@ -34,9 +34,10 @@ def facts(tmp_path_factory):
     shutil.copytree(Path(simreal_deploy.__file__).parent, package)
     for name in ("config", "models", "package.xml"):
         (folder / name).symlink_to(share_folder() / name)
-    source = package / "sim/world.py"
+    source = package / "sim/keys/joints.py"
     heading = "class JointWorld(Group):"
-    source.write_text(source.read_text().replace(heading, heading + DECLARATIONS))
+    declared = "from simreal_deploy.sim.distribution import Vector\n" + heading + DECLARATIONS
+    source.write_text(source.read_text().replace(heading, declared))
     paths = os.pathsep.join([str(folder), str(HERE.parent)])
     done = subprocess.run(
         [sys.executable, HERE / "new_keys_probe.py", folder / "arm"],

@@ -19,7 +19,8 @@ from simreal_deploy.common.arrays import Flags, Floats
 from simreal_deploy.recording.segments import Segment
 from simreal_deploy.robot.thermal import ThermalModel
 from simreal_deploy.safety.trend import RISE
-from simreal_deploy.sim.world import Entry, Quantity
+from simreal_deploy.sim.quantity import Quantity
+from simreal_deploy.sim.world import Entry
 from simreal_deploy.sysid.core.parameters import Parameter, Space
 from simreal_deploy.sysid.core.uncertainty import DEVIATIONS, Linearization, jackknife
 from simreal_deploy.sysid.methods.heat.bins import bin_width, temperatures

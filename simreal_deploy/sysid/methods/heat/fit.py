@@ -18,7 +18,8 @@ from simreal_deploy.robot.robot_text import edited_copy
 from simreal_deploy.robot.thermal import CONSTANTS, ThermalModel
 from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.draw import Draw
-from simreal_deploy.sim.world import Entry, JointWorld, World
+from simreal_deploy.sim.keys.joints import JointWorld
+from simreal_deploy.sim.world import Entry, World
 from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Comparison, Fit, Problem, Score
 from simreal_deploy.sysid.core.parameters import Parameter, Space
