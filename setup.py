@@ -15,7 +15,7 @@ ROS = ["ros-rclpy[fastrtps]", "ros-std-srvs", "ros-visualization-msgs"] + [
 ]
 DASK = ["dask[distributed]>=2024.1"]
 VIEW = ["viser>=1.1.1,<2"]
-VIDEO = ["av>=12", "pillow>=9.2"]
+VIDEO = ["av>=12"]
 LEROBOT = ["pyarrow>=14"]
 DRIVERS = {
     "unitree": ["cyclonedds>=0.10.2", "mujoco-menagerie"],
@@ -33,7 +33,7 @@ TEST = [
     "ruff",
 ]
 TEST += ["pyyaml", "types-PyYAML"]  # a second reader of the YAML that we write
-TEST += ["pillow", "playwright"]  # for the pages, in a browser
+TEST += ["playwright"]  # for the pages, in a browser
 
 
 def shared(*folders: str) -> list[tuple[str, list[str]]]:

@@ -7,7 +7,6 @@ import numpy as np
 
 from simreal_deploy.common.finding import Finding, Level
 from simreal_deploy.policy.policy import Policy
-from simreal_deploy.robot.state import RobotState
 
 RUNS = 200
 BUDGET = 2.0  # s for the measurement
@@ -15,8 +14,7 @@ TIGHT = 0.5  # of the time allowed; ROS and the guard need their share
 
 
 def timing(policy: Policy, clock: Callable[[], float] = time.perf_counter) -> Finding:
-    state = RobotState.zeros(policy.robot)
-    state.inputs = {name: np.zeros(size) for name, size in policy.inputs.items()}
+    state = policy.blank_state()
     command = np.clip(0.0, *policy.command_range)
     chunks = policy.chunks
     allowed = policy.period

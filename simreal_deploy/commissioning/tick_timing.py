@@ -96,7 +96,7 @@ def time_servo(interface: RobotInterface, policy: Policy | None) -> TickTimes:
 
 def time_policy(policy: Policy, state: RobotState) -> TickTimes:
     """At its own rate, since a tick that finds the caches cold takes several times as long."""
-    state.inputs = {name: np.zeros(size) for name, size in policy.inputs.items()}
+    state.inputs = policy.blank_inputs()
     command = Steering(policy).command(0.0)
     if policy.contract.command.kind == "pose":
         command[3] = 1.0

@@ -4,10 +4,13 @@ from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.policy.bundle import Bundle
 from simreal_deploy.policy.contract import Contract, EncoderSpec, ResidualSpec
 from simreal_deploy.policy.graph import Graphs
+from simreal_deploy.policy.images.frames import Frames
+from simreal_deploy.policy.images.stack import FrameStack
 from simreal_deploy.policy.motion import Motion
 from simreal_deploy.policy.motion_source import read_frames
 from simreal_deploy.policy.network import Network
 from simreal_deploy.policy.observation import Observation
+from simreal_deploy.policy.paced import PacedEncoder
 from simreal_deploy.policy.signals import Signals
 from simreal_deploy.policy.stage import Stage
 from simreal_deploy.robot.command import MotorCommand
@@ -50,6 +53,7 @@ def bind_observations(
     inputs = network.inputs
     motion = owner.motion if isinstance(owner, Contract) else None
     fed = [*owner.network.state, motion.graph.input if motion and motion.graph else None]
+    fed += [] if isinstance(owner, ResidualSpec) else owner.image_inputs
     open_inputs = [name for name in inputs if name not in fed]
     for name in specs:
         if name not in open_inputs:
@@ -58,7 +62,10 @@ def bind_observations(
     for name in open_inputs:
         with located(field=f"observations.{name}"):
             if name not in specs:
-                remedy = "give its terms or, if it is recurrent, list it in `network.state`"
+                remedy = (
+                    "give its terms, list it in `image_inputs` or, if it is recurrent, "
+                    "list it in `network.state`"
+                )
                 raise InputError(f"is an input of the network; {remedy}")
             if inputs[name].dtype.kind != "f" and specs[name].rescales:
                 raise InputError("is an input of integers; remove `mean`, `std` and `clip`")
@@ -72,6 +79,26 @@ def bind_observations(
                     f"takes {size}; {remedy}"
                 )
     return observations
+
+
+def bind_images(contract: Contract, signals: Signals) -> None:
+    for name, spec in contract.images.items():
+        with located(field=f"images.{name}"):
+            signals.images[name] = Frames(name, spec, contract.rate, signals.alive)
+
+
+def bind_image_inputs(
+    network: Network, owner: Contract | EncoderSpec, signals: Signals
+) -> dict[str, FrameStack]:
+    stacks = {}
+    for name, spec in owner.image_inputs.items():
+        open_inputs = [each for each in network.inputs if each not in owner.network.state]
+        if name not in open_inputs:
+            raise InputError(unknown("network input", name, open_inputs), field="image_inputs")
+        with located(field=f"image_inputs.{name}"):
+            stacks[name] = FrameStack(spec, signals.images, signals.batch)
+            stacks[name].require_fit(network.graph.inputs[name].shape)
+    return stacks
 
 
 def open_networks(bundle: Bundle, graphs: Graphs, batch: tuple[int, ...]) -> dict[str, Network]:
@@ -89,11 +116,16 @@ def open_networks(bundle: Bundle, graphs: Graphs, batch: tuple[int, ...]) -> dic
 
 
 def bind_encoders(contract: Contract, signals: Signals) -> list[Stage]:
-    stages = []
+    stages: list[Stage] = []
     for name, spec in contract.encoders.items():
         network = signals.networks[name]
         with located(field=f"encoders.{name}"):
-            stages.append(Stage(network, bind_observations(network, spec, signals), f"{name}."))
+            images = bind_image_inputs(network, spec, signals)
+            parts = network, bind_observations(network, spec, signals), images, f"{name}."
+        if spec.every > 1 or spec.delay:
+            stages.append(PacedEncoder(*parts, every=spec.every, delay=spec.delay))
+        else:
+            stages.append(Stage(*parts))
     return stages
 
 
@@ -128,6 +160,12 @@ def check_sizes(contract: Contract, network: Network, signals: Signals) -> None:
         if not signals.networks[name].published:
             problem = f"is read by no term; add {{term: network_output, network: {name}}}"
             raise InputError(problem, field=f"encoders.{name}")
+    for name, frames in signals.images.items():
+        if not frames.is_read:
+            problem = "is read by no network; name it in `image_inputs`, or in a term `image`"
+            raise InputError(problem, field=f"images.{name}")
+        if name in signals.inputs:
+            raise InputError("is also an extra input; rename one", field=f"images.{name}")
     for name, spec in contract.inputs.items():
         if name not in signals.inputs:
             raise InputError(unknown("input", name, signals.inputs), field="inputs")

@@ -1,7 +1,7 @@
 """Plays a network that gives several ticks' actions at once."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Annotated, NamedTuple
 
@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from simreal_deploy.common.arrays import Floats, Singles
 from simreal_deploy.common.real_time import leave_real_time
 from simreal_deploy.common.schema import Number, Section
+from simreal_deploy.policy.images.stack import FrameStack
 from simreal_deploy.policy.network import Network
 from simreal_deploy.policy.term import Ticks
 
@@ -49,8 +50,15 @@ class _Chunk(NamedTuple):
 class Chunks:
     """Write `inputs`, call `step`, read `action`. Until the first chunk, that is `neutral`."""
 
-    def __init__(self, spec: ChunkSpec, network: Network, shape: tuple[int, ...]) -> None:
+    def __init__(
+        self,
+        spec: ChunkSpec,
+        network: Network,
+        shape: tuple[int, ...],
+        images: Mapping[str, FrameStack] | None = None,
+    ) -> None:
         """`shape` is that of `action`: (outputs,), or (outputs, robots) for a batch."""
+        self._images = images or {}
         self.spec = spec
         self._network = network
         self.neutral = np.zeros(shape)
@@ -65,7 +73,7 @@ class Chunks:
         self.inputs = {
             name: np.zeros_like(array)
             for name, array in network.inputs.items()
-            if name not in network.spec.state
+            if name not in network.spec.state and name not in self._images
         }
         self.action = np.zeros(shape, np.float32)
         self.delay: int | None = None
@@ -96,10 +104,12 @@ class Chunks:
         if self._pending is None and self._tick - self._requested >= self._every:
             self._requested = self._tick
             inputs = {name: a.copy() for name, a in self.inputs.items()}
+            fed = self._network.inputs
+            writes = [stack.take(fed[name]) for name, stack in self._images.items()]
             if self._pool is None:
-                fresh = self._infer(self._tick, inputs)
+                fresh = self._infer(self._tick, inputs, writes)
             else:
-                self._pending = self._pool.submit(self._infer, self._tick, inputs)
+                self._pending = self._pool.submit(self._infer, self._tick, inputs, writes)
         self.arrived = fresh.start if fresh else -1
         old = self._chunks
         chunks = self._chunks + ([fresh] if fresh is not None else [])
@@ -129,8 +139,12 @@ class Chunks:
         self._pending = None
         return pending.result()
 
-    def _infer(self, tick: int, inputs: Mapping[str, Singles]) -> _Chunk:
+    def _infer(
+        self, tick: int, inputs: Mapping[str, Singles], writes: list[Callable[[], None]]
+    ) -> _Chunk:
         network = self._network
+        for write in writes:
+            write()
         for name, values in inputs.items():
             network.inputs[name][...] = values
         network.advance()

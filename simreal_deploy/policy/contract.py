@@ -11,6 +11,7 @@ from simreal_deploy.common.names import repeated
 from simreal_deploy.common.schema import InnerFile, NotNegative, Number, Positive, Range, Section
 from simreal_deploy.policy.chunks import ChunkSpec
 from simreal_deploy.policy.columns import Numbers, Ranges
+from simreal_deploy.policy.images.spec import FrameStackSpec, ImageSpec
 from simreal_deploy.policy.motion_spec import MotionSpec
 from simreal_deploy.policy.network import NetworkSpec
 from simreal_deploy.policy.signals import Conventions
@@ -128,9 +129,21 @@ class ActionSpec(Section):
 class EncoderSpec(Section):
     """A network that runs ahead of the policy, which reads it with the term `network_output`."""
 
-    observations: dict[str, ObservationSpec] = Field(min_length=1)
+    observations: dict[str, ObservationSpec] = Field(default_factory=dict)
     """By the name of this network's input."""
+    image_inputs: dict[str, FrameStackSpec] = Field(default_factory=dict)
+    """Its inputs that are images, by their names."""
     network: NetworkSpec
+    every: Annotated[Ticks, Field(ge=1)] = 1
+    """Ticks between its runs. Its outputs are held meanwhile."""
+    delay: Ticks = 0
+    """Ticks from a run's inputs until the policy gets its outputs, while it runs in a thread."""
+
+    @model_validator(mode="after")
+    def _one_run_at_a_time(self) -> "EncoderSpec":
+        if self.delay > self.every:
+            raise ValueError("`delay` exceeds `every`; for older frames, raise their `ages`")
+        return self
 
 
 class ResidualNetworkSpec(NetworkSpec):
@@ -170,12 +183,16 @@ class Contract(Section):
     held_joints: list[JointSpec] = Field(default_factory=list)
     """The robot's other joints, held at their defaults."""
     command: CommandSpec = CommandSpec()
-    observations: dict[str, ObservationSpec] = Field(min_length=1)
+    observations: dict[str, ObservationSpec] = Field(default_factory=dict)
     """By the name of the network's input."""
+    image_inputs: dict[str, FrameStackSpec] = Field(default_factory=dict)
+    """Its inputs that are images, by their names."""
     action: ActionSpec
     motion: MotionSpec | None = None
     inputs: dict[str, InputSpec] = Field(default_factory=dict)
     """Where extra inputs come from. One that is not listed has to come from the driver."""
+    images: dict[str, ImageSpec] = Field(default_factory=dict)
+    """By name: each camera, and what training did to its frames."""
     network: NetworkSpec = NetworkSpec()
     encoders: dict[str, EncoderSpec] = Field(default_factory=dict)
     """By name, in the order in which they run."""
@@ -232,6 +249,14 @@ class Contract(Section):
             if "file" not in encoder.network.model_fields_set:
                 raise ValueError(f"{name}.network needs its `file`")
         return encoders
+
+    @field_validator("images")
+    @classmethod
+    def _topic_names(cls, images: dict[str, ImageSpec]) -> dict[str, ImageSpec]:
+        for name in images:
+            if not re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9]){0,63}", name):
+                raise ValueError(f"rename {name!r}: it names topics, so use letters, digits and _")
+        return images
 
     @field_validator("joints", "held_joints")
     @classmethod

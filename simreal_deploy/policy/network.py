@@ -111,6 +111,10 @@ class Network:
     def advance(self) -> None:
         """Run, and carry the recurrent state over."""
         self.run()
+        self.carry_over()
+
+    def carry_over(self) -> None:
+        """After a run, feed the state back and publish the outputs."""
         for target, output in self._copies:
             target[...] = output
 

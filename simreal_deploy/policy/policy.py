@@ -11,6 +11,8 @@ from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.policy.actions import Actions
 from simreal_deploy.policy.binding import (
     bind_encoders,
+    bind_image_inputs,
+    bind_images,
     bind_motion,
     bind_observations,
     check_sizes,
@@ -22,9 +24,10 @@ from simreal_deploy.policy.chunks import Chunks
 from simreal_deploy.policy.columns import UNBOUNDED
 from simreal_deploy.policy.contract import Contract
 from simreal_deploy.policy.graph import Graphs
+from simreal_deploy.policy.images.frames import Frames
 from simreal_deploy.policy.reference_file import check_reference
 from simreal_deploy.policy.residual import Residual
-from simreal_deploy.policy.signals import Signals
+from simreal_deploy.policy.signals import Signals, Source
 from simreal_deploy.policy.stage import Stage
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
@@ -61,10 +64,13 @@ class Policy:
             signals.networks = open_networks(bundle, graphs, batch)
             self.network = network = signals.networks["policy"]
             self.motion = signals.motion = bind_motion(bundle, network, signals)
+            bind_images(contract, signals)
             encoders = bind_encoders(contract, signals)
+            images = bind_image_inputs(network, contract, signals)
             observations = bind_observations(network, contract, signals)
             chunk = contract.action.chunk
-            self.chunks = Chunks(chunk, network, (signals.action_size, *batch)) if chunk else None
+            shape = (signals.action_size, *batch)
+            self.chunks = Chunks(chunk, network, shape, images) if chunk else None
             source = self.chunks or network
             with located(field="residual"):
                 spec = contract.residual
@@ -74,12 +80,12 @@ class Policy:
             with located(field="action"):
                 self._actions = Actions(contract.action, signals, rest)
             check_sizes(contract, network, signals)
-        base = Stage(network, observations, buffers=source.inputs)
+        base = Stage(network, observations, images, buffers=source.inputs)
         if self.chunks:
             self.chunks.neutral[...] = signals.for_all(self._actions.neutral)
             base.infer = [self.chunks.step]
         elif network.only_runs:
-            base.infer = [network.run]
+            base.infer[-1] = network.run
         after = [self.residual] if self.residual else []
         self.stages = [base, *encoders, *after]
         """In the order of `bundle.references`, and of `observation`."""
@@ -87,7 +93,7 @@ class Policy:
         self._calls = [call for each in self._running_order for call in each.observe + each.infer]
         for path, stage in zip(bundle.references, self.stages, strict=True):
             if bundle.saved and not batch and path.exists():
-                check_reference(bundle, path, stage.network)
+                check_reference(bundle, path, stage)
         self._action = self.residual.total if self.residual else source.action
         self.observations = {
             stage.prefix + name: observation
@@ -107,6 +113,8 @@ class Policy:
         """Those are given the whole state, and may read more than they declare."""
         self.inputs = signals.inputs
         """The size of each extra input that it reads."""
+        self.images = signals.images
+        """The frames of each camera, by the image's name."""
         ranges = [contract.command.ranges.get(name, UNBOUNDED) for name in contract.command.names]
         self.command_range: Floats = np.array(ranges).reshape(-1, 2).T.copy()
         """(2, columns): the lowest and highest commands of training."""
@@ -114,13 +122,13 @@ class Policy:
         self.alive = signals.alive
         """The robots of a batch that still count. Users' own terms are not called for others."""
         self._state = signals.state.T
-        self._sources = signals.sources
+        self._sources: list[Frames | Source] = [*self.images.values(), *signals.sources]
         self._command = signals.command.T
         self._clamp = signals.for_each(_clamp)
         self._command_size = len(signals.command)
         self._command_cells = cells(signals.command)
         self._clamps = [(at, *pair) for at, pair in enumerate(ranges) if contract.command.clamp]
-        self._updates = [source.update for source in signals.sources]
+        self._updates = [source.update for source in self._sources]
         self.reset()
 
     @classmethod
@@ -141,8 +149,12 @@ class Policy:
 
     @property
     def observation(self) -> Singles:
-        """What the network was given at the last tick; several inputs, end to end."""
-        return np.concatenate(list(self.network_inputs.values())).T
+        """What the network was given at the last tick; several inputs, end to end.
+
+        Inputs that are images are not part of it.
+        """
+        nothing = np.zeros((0, *self.batch), np.float32)
+        return np.concatenate([nothing, *self.network_inputs.values()]).T
 
     @property
     def action(self) -> Singles:
@@ -156,6 +168,17 @@ class Policy:
         if self.motion is None or spec is None or spec.at_end == "loop":
             return None
         return self.motion.ticks * self.period
+
+    def blank_inputs(self) -> dict[str, Floats]:
+        """`RobotState.inputs` for where any will do: zeros, and a plain frame for each camera."""
+        frames = {name: each.camera.plain_frame() for name, each in self.images.items()}
+        return {name: np.zeros(size) for name, size in self.inputs.items()} | frames
+
+    def blank_state(self) -> RobotState:
+        """Level and at rest, with `blank_inputs`."""
+        state = RobotState.zeros(self.robot)
+        state.inputs = self.blank_inputs()
+        return state
 
     def use_simulated_time(self) -> None:
         """Make a background inference last the bundle's `delay`, so that runs repeat."""
@@ -184,8 +207,8 @@ class Policy:
     ) -> tuple[Singles, Singles, MotorCommand]:
         """Run a teacher-forced tick: each stage gets its logged input, and returns its output."""
         self._sense(state, command)
-        ends = np.cumsum([values.size for values in self.network_inputs.values()])
-        logged = dict(zip(self.network_inputs, np.split(observation, ends[:-1]), strict=True))
+        ends = np.cumsum([values.size for values in self.network_inputs.values()], dtype=int)
+        logged = dict(zip(self.network_inputs, np.split(observation, ends)[:-1], strict=True))
         own = {}
         for stage in self._running_order:
             for call in stage.observe:
@@ -195,7 +218,9 @@ class Policy:
                 values[:] = logged[stage.prefix + name]
             for call in stage.infer:
                 call()
-        observed = np.concatenate([own[name] for name in self.network_inputs])
+        observed = np.concatenate(
+            [self.observation[:0], *map(own.__getitem__, self.network_inputs)]
+        )
         return observed, self.action, self._actions.command(action.astype(np.float32))
 
     def variant(self, contract: Contract) -> "Policy":

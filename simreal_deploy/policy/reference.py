@@ -8,7 +8,6 @@ from simreal_deploy.common.output import together
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.reference_file import TICKS, write_reference
 from simreal_deploy.robot.rotations import GRAVITY
-from simreal_deploy.robot.state import RobotState
 
 WARM = (50.0, 70.0)  # C of the motors; a residual may do nothing for cool ones
 
@@ -24,7 +23,7 @@ def save_reference(policy: Policy) -> bool:
         for path, stage in zip(bundle.references, policy.stages, strict=True):
             if not path.exists():
                 inputs = {name: rows[stage.prefix + name] for name in stage.inputs}
-                saved.append(write_reference(bundle, path, stage.network, inputs))
+                saved.append(write_reference(bundle, path, stage, inputs))
     policy.reset()
     return all(saved)
 
@@ -32,8 +31,7 @@ def save_reference(policy: Policy) -> bool:
 def _observations(policy: Policy) -> dict[str, Floats]:
     """(TICKS, values) for each input of the networks."""
     random = np.random.default_rng(0)
-    state = RobotState.zeros(policy.robot)
-    state.inputs = {name: np.zeros(size) for name, size in policy.inputs.items()}
+    state = policy.blank_state()
     state.base_lin_acc[2] = GRAVITY
     state.joint_temperature = np.linspace(*WARM, state.joint_pos.size)
     command = np.clip(0.3, *policy.command_range)

@@ -13,30 +13,36 @@ from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.npz_file import NpzFile
 from simreal_deploy.common.output import open_new
 from simreal_deploy.policy.bundle import Bundle
-from simreal_deploy.policy.network import Network
+from simreal_deploy.policy.stage import Stage
 
 TICKS = 4
 # Of the largest action, or of 1. Processors differ by about 1e-6, and half precision by more.
 TOLERANCE = 2e-4
 
 
-def _replay(network: Network, inputs: Mapping[str, Floats], ticks: int) -> Floats:
+def _test_card(size: int, tick: int) -> Floats:
+    """Stands for an image, which the file would be too large to hold. Stored files rely on it."""
+    return (np.arange(size) * 37 + 11 * tick) % 101 / 100
+
+
+def _replay(stage: Stage, inputs: Mapping[str, Floats], ticks: int) -> Floats:
+    network = stage.network
     network.reset()
     actions = []
     for tick in range(ticks):
         for name, rows in inputs.items():
             network.inputs[name][:] = rows[tick]
+        for name, stack in stage.images.items():
+            network.inputs[name][:] = _test_card(stack.size, tick)
         network.advance()
         actions.append(network.action.copy())
     return np.array(actions, dtype=float)
 
 
-def write_reference(
-    bundle: Bundle, path: Path, network: Network, inputs: Mapping[str, Floats]
-) -> bool:
+def write_reference(bundle: Bundle, path: Path, stage: Stage, inputs: Mapping[str, Floats]) -> bool:
     """Write the network's actions for these inputs. False if two runs give different ones."""
-    first, second = (_replay(network, inputs, TICKS) for _ in range(2))
-    network.reset()
+    first, second = (_replay(stage, inputs, TICKS) for _ in range(2))
+    stage.network.reset()
     if not np.isfinite(first).all():
         problem = "gives actions that are not finite near the default pose; export it again"
         raise InputError(problem, file=bundle.folder / bundle.references[path])
@@ -55,8 +61,9 @@ def _network_id(bundle: Bundle, path: Path) -> str:
     return bundle.contract.sha256[bundle.references[path]].lower()
 
 
-def check_reference(bundle: Bundle, path: Path, network: Network) -> None:
+def check_reference(bundle: Bundle, path: Path, stage: Stage) -> None:
     """Refuse a network that does not reproduce the file's actions from its inputs."""
+    network = stage.network
     file = NpzFile(path)
     remedy = "remove this file, and make it anew with `simreal check --save-reference`"
     made_with = file.names("made_with")
@@ -67,7 +74,7 @@ def check_reference(bundle: Bundle, path: Path, network: Network) -> None:
     if wanted.shape[1] != network.action.size or not wanted.size:
         raise file.error("action", f"does not fit the network's output; {remedy}")
     inputs = {n: file.numbers(f"input.{n}", len(wanted), network.inputs[n].size) for n in names}
-    error = np.abs(_replay(network, inputs, len(wanted)) - wanted).max()
+    error = np.abs(_replay(stage, inputs, len(wanted)) - wanted).max()
     if not error <= TOLERANCE * max(1.0, np.abs(wanted).max()):
         raise file.error(
             "action",

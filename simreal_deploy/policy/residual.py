@@ -47,7 +47,7 @@ class Residual(Stage):
             spread(bundle.contract.action.clip, names, UNBOUNDED, "clip").T.copy()
         )
         self._keeps_own = spec.last_action == "base"
-        super().__init__(network, bind_observations(network, spec, signals), PREFIX)
+        super().__init__(network, bind_observations(network, spec, signals), prefix=PREFIX)
         self.observe.insert(0, functools.partial(np.copyto, self._base, base_action))
         self.infer.append(self._add)
         self._scale = signals.for_all(spread(spec.scale, names, 1.0, "scale"))

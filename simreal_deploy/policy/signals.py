@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from simreal_deploy.common.arrays import Element, Flags, Floats, Indices
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.policy.custom import load_plugins
+from simreal_deploy.policy.images.frames import Frames
 from simreal_deploy.policy.network import Network
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState, state_layout
@@ -101,6 +102,7 @@ class Signals:
         self.has_custom_terms = False
         self.inputs: dict[str, int] = {}
         """The size of each extra input that it reads."""
+        self.images: dict[str, Frames] = {}
         self.plugins = [load_plugins(plugins) for _ in self.members]
         """Run once for each robot, so that no two share what a module or a class keeps."""
         self.motion: MotionSource | None = None
@@ -132,7 +134,10 @@ class Signals:
         """The values kept under `key`, set aside on first use."""
         if key not in self._slots:
             if self._used + size > CAPACITY:
-                raise InputError(f"reads more than {CAPACITY} values a tick; check the sizes")
+                raise InputError(
+                    f"reads more than {CAPACITY} values a tick; check the sizes, and give "
+                    "a large image to the network under `image_inputs`"
+                )
             self._slots[key] = slice(self._used, self._used + size)
             self._used += size
         return self.values[self._slots[key]]

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Mapping
 
 from simreal_deploy.common.arrays import Singles
+from simreal_deploy.policy.images.stack import FrameStack
 from simreal_deploy.policy.network import Network
 from simreal_deploy.policy.observation import Observation
 
@@ -20,12 +21,15 @@ class Stage:
         self,
         network: Network,
         observations: dict[str, Observation],
+        images: dict[str, FrameStack] | None = None,
         prefix: str = "",
         buffers: Mapping[str, Singles] | None = None,
     ) -> None:
         """`buffers` take the observations, where the network's own inputs do not."""
         self.network = network
         self.observations = observations
+        """By the network's input."""
+        self.images = images or {}
         """By the network's input."""
         self.prefix = prefix
         """Before the name of each of its inputs, among the policy's."""
@@ -35,6 +39,16 @@ class Stage:
             for name, observation in observations.items()
         ]
         self.infer: list[Call] = [network.advance]
+        if self.images:
+            self.infer.insert(0, self._write_images)
+
+    def take_images(self) -> list[Call]:
+        """Choose this tick's frames. The calls write them to the network, in any thread."""
+        return [stack.take(self.network.inputs[name]) for name, stack in self.images.items()]
+
+    def _write_images(self) -> None:
+        for write in self.take_images():
+            write()
 
     def reset(self) -> None:
         self.network.reset()

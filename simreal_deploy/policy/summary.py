@@ -25,6 +25,18 @@ def summary(policy: Policy) -> str:
             settings = term.model_dump(exclude_defaults=True, exclude={"term", "history"})
             details = ", ".join(f"{key} {_brief(value)}" for key, value in settings.items())
             lines.append(f"  {where[0]:>4}  {term.term:<20} {size:<8} {details}".rstrip())
+    for stage in policy.stages:
+        for name, stack in stage.images.items():
+            ages = ", ".join(map(str, stack.spec.ages))
+            source = f"image {stack.spec.image}, {ages} ticks old"
+            lines.append(f"input {stage.prefix}{name}: {stack.shape} of {source}")
+    for name, image in contract.images.items():
+        camera = image.camera
+        lines.append(f"image {name}: {camera.kind}, {camera.width} x {camera.height}")
+        for step in image.steps:
+            settings = step.model_dump(exclude_defaults=True, exclude={"step"})
+            details = ", ".join(f"{key} {_brief(value)}" for key, value in settings.items())
+            lines.append(f"        {step.step:<29} {details}".rstrip())
     for group in contract.action.groups:
         count = len(group.joints or contract.joints)
         lines.append(f"action: {count} {group.type} targets, scale {_brief(group.scale or 1)}")

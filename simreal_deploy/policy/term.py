@@ -4,7 +4,7 @@ from abc import abstractmethod
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from simreal_deploy.common.errors import InputError, unknown
 from simreal_deploy.common.schema import Section
@@ -12,7 +12,16 @@ from simreal_deploy.policy.columns import Numbers, Ranges
 from simreal_deploy.policy.signals import Columns, Signals
 
 Ticks = Annotated[int, Field(ge=0, le=1000)]
-Size = Annotated[int, Field(ge=1, le=50_000)]
+MAX_SIZE = 50_000
+
+
+def _small(size: int) -> int:
+    if size > MAX_SIZE:
+        raise ValueError(f"is over the limit of {MAX_SIZE}; describe a camera under `images`")
+    return size
+
+
+Size = Annotated[int, Field(ge=1), AfterValidator(_small)]
 
 
 class Term(Section):

@@ -13,6 +13,8 @@ from simreal_deploy.common.python_file import failure_text
 from simreal_deploy.policy.clock import Clock
 from simreal_deploy.policy.columns import numbered
 from simreal_deploy.policy.custom import CustomTerm, find_term
+from simreal_deploy.policy.images.spec import FrameStackSpec
+from simreal_deploy.policy.images.stack import FrameStack
 from simreal_deploy.policy.signals import Columns, Signals, Source
 from simreal_deploy.policy.term import Size, Term
 from simreal_deploy.robot.rotations import gravity_direction, to_euler
@@ -209,6 +211,24 @@ class _Copy(Source):
         self._out[:] = value
 
 
+class Image(Term, FrameStackSpec):
+    """Frames of one of the bundle's `images`, after its steps, laid out flat."""
+
+    def signal(self, signals: Signals) -> Columns:
+        stack = FrameStack(self, signals.images, signals.batch)
+        index = signals.computed(id(self), stack.size, lambda out: _Flatten(stack, out))
+        return Columns(index, numbered(stack.size))
+
+
+class _Flatten(Source):
+    def __init__(self, stack: FrameStack, out: Floats) -> None:
+        self._stack = stack
+        self._out = out
+
+    def update(self, state: RobotState) -> None:
+        self._stack.take(self._out)()
+
+
 class Custom(Term):
     """A user's `CustomTerm`, found by its name."""
 
@@ -310,6 +330,7 @@ TERMS: dict[str, type[Term]] = {
     "clock": Clock,
     "constant": Constant,
     "input": Input,
+    "image": Image,
     "motion_joint_pos": MotionJoints,
     "motion_joint_vel": MotionJoints,
     "motion_anchor_pos": MotionAnchor,

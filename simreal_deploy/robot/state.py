@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.robot.camera import FrameStamp
 
 
 class HasJoints(Protocol):
@@ -40,7 +41,7 @@ class RobotState:
     `base_` signals are those of the IMU's frame. With a batch, each array has a leading axis.
     """
 
-    __slots__ = ("data", "inputs", "rows", "time", *SIGNALS)
+    __slots__ = ("data", "inputs", "rows", "stamps", "time", *SIGNALS)
 
     data: Floats
     rows: Floats
@@ -48,7 +49,9 @@ class RobotState:
     time: float
     """When it was measured, s. In a batch it may be an array."""
     inputs: dict[str, Floats]
-    """A policy's extra inputs, by name."""
+    """A policy's extra inputs and its cameras' frames, by name."""
+    stamps: dict[str, FrameStamp]
+    """Of those frames. One without a stamp is new, and as old as the state."""
     joint_pos: Floats
     """(joints,) rad or m."""
     joint_vel: Floats
@@ -79,6 +82,7 @@ class RobotState:
             object.__setattr__(self, name, data[..., where])
         self.time = 0.0
         self.inputs = {}
+        self.stamps = {}
         self.base_quat[..., 0] = 1.0
 
     @classmethod
@@ -91,6 +95,7 @@ class RobotState:
         twin.data = self.data
         twin.time = self.time
         twin.inputs = {name: np.array(value) for name, value in self.inputs.items()}
+        twin.stamps = dict(self.stamps)
         return twin
 
     def member(self, at: tuple[int, ...]) -> "RobotState":
@@ -105,7 +110,7 @@ class RobotState:
 
     def __setattr__(self, name: str, value: object) -> None:
         # A rebound array would no longer be a view of `data`, and would go unread.
-        if name in ("time", "inputs"):
+        if name in ("time", "inputs", "stamps"):
             object.__setattr__(self, name, value)
         else:
             getattr(self, name)[...] = value
