@@ -16,6 +16,7 @@ from simreal_deploy.drivers.unitree.settings import UnitreeSettings
 from simreal_deploy.importers.families.description import Description
 from simreal_deploy.importers.families.settings import Settings
 from simreal_deploy.policy.contract import Contract
+from simreal_deploy.policy.images.steps import STEPS
 from simreal_deploy.policy.terms import TERMS
 from simreal_deploy.robot.robot_file import GuardSettings, RobotFile
 from simreal_deploy.ros.config.option import Node
@@ -63,7 +64,7 @@ def literals(path, *callees):
 @pytest.mark.parametrize(
     ("kinds", "pages"),
     [
-        ([Contract, *TERMS.values()], "bundle policies residual"),
+        ([Contract, *TERMS.values(), *STEPS.values()], "cameras bundle policies residual"),
         ([RobotFile], "robot safety heat hardware hardware/sensor_topics hardware/odometry"),
         ([World], "world"),
         ([Description, Settings], "families"),
