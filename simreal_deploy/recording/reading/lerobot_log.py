@@ -6,7 +6,7 @@ them under data/, with the same columns, and describe those in meta/info.json.
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,13 +42,14 @@ def stream_lerobot(
     path: Path, folder: Path, options: LogOptions, progress: Progress | None
 ) -> Iterator[Log]:
     # Only here are the serial drivers' tables needed.
-    from simreal_deploy.recording.reading.lerobot_units import LerobotUnits
+    from simreal_deploy.recording.reading.lerobot_units import LerobotUnits, unit_of
 
     notes: list[str] = []
-    info = _read_info(folder / INFO)
+    info = read_info(folder / INFO)
     with located(folder / INFO):
-        names = _names(info, STATE, options)
-        actions = _names(info, ACTION, options) if ACTION in info["features"] else []
+        names = feature_names(info, STATE, options.joint_order)
+        acts = ACTION in info["features"]
+        actions = feature_names(info, ACTION, options.joint_order) if acts else []
     joints = _positions(names, notes)
     targets = _positions(actions, notes)
     if lacking := [name for name in joints if name not in targets]:
@@ -57,7 +58,7 @@ def stream_lerobot(
         )
     widths = {STATE: len(names)} | ({ACTION: len(actions)} if actions else {})
     one_file = path.suffix.lower() == ".parquet"
-    files = [path] if one_file else sorted(folder.glob("data/*/*.parquet"))
+    files = [path] if one_file else data_files(folder)
     if not files:
         raise InputError("has no data/chunk-*/*.parquet; download the data set's data folder too")
     with readable(folder):
@@ -75,7 +76,8 @@ def stream_lerobot(
     _require_episodes(present, options)
     if not one_file and isinstance(total := info.get("total_frames"), int) and count < total:
         notes.append(f"has {count} frames, though {INFO} counts {total}")
-    units = LerobotUnits(list(joints), largest, options, notes)
+    unit = unit_of(list(joints), largest, options.lerobot_units, notes)
+    units = LerobotUnits(list(joints), unit, options.robot, notes)
     if not (known := np.isfinite(units.scale)).any():
         raise InputError(f"has no joint whose position can be converted ({'; '.join(notes)})")
     notes.append(
@@ -107,6 +109,23 @@ def stream_lerobot(
         )
 
 
+def data_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("data/*/*.parquet"))
+
+
+def episode_starts(files: list[Path], key: str, width: int) -> dict[int, NDArray[Any]]:
+    """By episode, this vector in its first frame."""
+    with readable(files[0].parent):
+        limit = UnpackLimit(sum(file.stat().st_size for file in files), "download it again")
+    starts: dict[int, NDArray[Any]] = {}
+    for file in files:
+        limit.spend(_unpacked_size(file, [key, EPISODE, TIME]))
+        for rows in _batches([file], {key: width}):
+            for episode, row in zip(*np.unique(rows[EPISODE], return_index=True), strict=True):
+                starts.setdefault(int(episode), rows[key][row].copy())
+    return starts
+
+
 class _Clock:
     """Puts the episodes, which each start at 0, one after another."""
 
@@ -126,7 +145,7 @@ class _Clock:
         return times
 
 
-def _read_info(path: Path) -> dict[str, Any]:
+def read_info(path: Path) -> dict[str, Any]:
     try:
         info = json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
@@ -137,7 +156,7 @@ def _read_info(path: Path) -> dict[str, Any]:
     return info
 
 
-def _names(info: dict[str, Any], key: str, options: LogOptions) -> list[str]:
+def feature_names(info: dict[str, Any], key: str, otherwise: Sequence[str]) -> list[str]:
     """LeRobot gives them as a list, as lists in a mapping, or as a mapping to indices."""
     field = f"features.{key}"
     if not isinstance(feature := info["features"].get(key), dict):
@@ -153,7 +172,7 @@ def _names(info: dict[str, Any], key: str, options: LogOptions) -> list[str]:
     parts = names if isinstance(names, list) else []
     names = [name for part in parts for name in (part if isinstance(part, list) else [part])]
     if len(names) != shape[0] or not all(isinstance(name, str) for name in names):
-        names = list(options.joint_order)
+        names = list(otherwise)
     if not names or len(names) != shape[0]:
         problem = f"has {shape[0]} values without names; list them with --joint-order A,B,..."
         raise InputError(problem, field=field)
@@ -199,7 +218,7 @@ def _batches(files: list[Path], widths: dict[str, int]) -> Iterator[Columns]:
             for batch in file.iter_batches(ROWS, columns=keys, use_threads=False):
                 rows = {key: _numbers(batch[key], key, widths.get(key, 1)) for key in keys}
                 for key in (EPISODE, TIME, STATE):
-                    if not np.isfinite(rows[key]).all():
+                    if key in rows and not np.isfinite(rows[key]).all():
                         raise InputError("is not finite in some frame; fix it", field=key)
                 yield rows | {EPISODE: rows[EPISODE][:, 0].astype(int), TIME: rows[TIME][:, 0]}
 

@@ -16,12 +16,12 @@ from simreal_deploy.drivers.serial_bus.settings import (
     DynamixelSettings,
     SerialBusSettings,
 )
-from simreal_deploy.recording.reading.options import LogOptions
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.wiring import Wiring
 
 FORMER_PREFIX = "main_"  # of motors' names under LeRobot's former calibration
 _BUSES = {"feetech": (SerialBusSettings, STS), "dynamixel": (DynamixelSettings, X)}
+_BOUNDS = {"deg": (-math.inf, math.inf), "percent": (-100, 100), "gripper": (0, 100)}
 _CALIBRATE = f"give --robot, and the arm's calibration file in {CALIBRATION_VARIABLE}"
 
 
@@ -38,36 +38,48 @@ class LerobotUnits:
     """
 
     def __init__(
-        self, names: list[str], largest: Floats, options: LogOptions, notes: list[str]
+        self,
+        names: list[str],
+        unit: str,
+        robot: Robot | None,
+        notes: list[str],
+        *,
+        joints: list[str] | None = None,
+        model_ranges: bool = False,
     ) -> None:
-        """`largest` is each joint's greatest magnitude in the data set."""
-        grippers = np.array(["gripper" in name.lower() for name in names])
-        unit = options.lerobot_units or _evident_unit(largest, grippers, notes)
+        """`joints` are the robot's for LeRobot's `names`, where its `aliases` do not say.
+
+        With `model_ranges`, the model's ranges stand in where there is no calibration file.
+        """
         self.offset = np.zeros(len(names))
         self.scale = np.ones(len(names))
         """NaN for a joint that cannot be converted."""
+        self.bounds = np.tile((-np.inf, np.inf), (len(names), 1))
+        """(joints, 2) that LeRobot keeps each value within, when it reads and when it writes."""
+        self.calibrated = False
         if unit == "rad":
             return
-        if unit == "percent" and largest.max() > 100:
-            problem = f"is percent, but {names[largest.argmax()]} reaches {largest.max():.4g}"
-            raise InputError(f"{problem}; give deg", field="--lerobot-units")
-        robot = options.robot
         former = any(name.startswith(FORMER_PREFIX) for name in names)
         seats = _calibrated_seats(robot, notes) if robot and not former else {}
+        self.calibrated = bool(seats)
         if former:
             notes.append(
                 f"names with {FORMER_PREFIX} are of LeRobot's former calibration, whose zeros and "
                 "directions are not the model's; map them in a robot's `aliases` and `calibration`"
             )
-        if unit == "percent" and not seats:
+        if unit == "percent" and not seats and not model_ranges:
             raise InputError(f"has positions in percent of each servo's range; {_CALIBRATE}")
+        aliases = robot.file.aliases if robot else {}
         for at, name in enumerate(names):
-            joint = robot.file.aliases.get(name, name) if robot else name
-            line = _line(seats.get(joint), "gripper" if grippers[at] else unit)
-            self.offset[at], self.scale[at] = line
+            joint = joints[at] if joints else aliases.get(name, name)
+            kind = "gripper" if _is_gripper(name) else unit
+            self.bounds[at] = _BOUNDS[kind]
+            self.offset[at], self.scale[at] = _line(seats.get(joint), kind)
             if robot and joint in robot.joint_names:
                 wiring = Wiring(robot)
                 place = robot.index(joint)
+                if model_ranges and np.isnan(self.scale[at]):
+                    self.offset[at], self.scale[at] = _line_over(wiring.motor_range[place], kind)
                 ratio = wiring.direction[place] * wiring.ratio[place]
                 self.offset[at] = (self.offset[at] - wiring.zero[place]) / ratio
                 self.scale[at] /= ratio
@@ -80,7 +92,21 @@ class LerobotUnits:
             notes.append(f"the calibration in {robot.path} applies to the data set")
 
 
-def _evident_unit(largest: Floats, grippers: Floats, notes: list[str]) -> str:
+class AmbiguousUnit(InputError):
+    """The positions fit both degrees and percent."""
+
+
+def unit_of(names: list[str], largest: Floats, given: str | None, notes: list[str]) -> str:
+    """The `given` unit if the positions allow it, or else the one that they show.
+
+    `largest` is each joint's greatest magnitude in the data set.
+    """
+    if given == "percent" and largest.max() > 100:
+        problem = f"is percent, but {names[largest.argmax()]} reaches {largest.max():.4g}"
+        raise InputError(f"{problem}; give deg", field="--lerobot-units")
+    if given:
+        return given
+    grippers = np.array([_is_gripper(name) for name in names])
     arm = largest if grippers.all() else largest[np.logical_not(grippers)]
     if largest.max() <= math.tau:
         unit, reason = "rad", "none passes a full turn"
@@ -94,13 +120,17 @@ def _evident_unit(largest: Floats, grippers: Floats, notes: list[str]) -> str:
             "if they are after all, give --lerobot-units"
         )
     else:
-        raise InputError(
+        raise AmbiguousUnit(
             f"does not state its unit, and positions up to {arm.max():.4g} could be degrees or "
             "percent of each range; give --lerobot-units deg if it was recorded with use_degrees, "
             "or else percent"
         )
     notes.append(f"positions are in {unit}, as {reason}; --lerobot-units sets another unit")
     return unit
+
+
+def _is_gripper(name: str) -> bool:
+    return "gripper" in name.lower()
 
 
 def _calibrated_seats(robot: Robot, notes: list[str]) -> dict[str, ServoMapping]:
@@ -129,3 +159,11 @@ def _line(seat: ServoMapping | None, unit: str) -> tuple[float, float]:
         start = low if seat.sign > 0 else high
         step = seat.sign * (high - low) / 100
     return seat.radians(start), seat.radians(start + step) - seat.radians(start)
+
+
+def _line_over(travel: Floats, unit: str) -> tuple[float, float]:
+    """The same in percent, for a servo whose calibrated range is this one, in rad."""
+    low, high = travel.tolist()
+    if not math.isfinite(high - low):
+        return 0.0, math.nan
+    return (low, (high - low) / 100) if unit == "gripper" else (0.0, (high - low) / 200)

@@ -1,0 +1,1 @@
+"""LeRobot's ACT checkpoints, read with neither LeRobot nor torch."""
