@@ -13,6 +13,7 @@ from simreal_deploy.common.errors import InputError
 _ACTIONS = "Joints and actions"
 _TERMS = "Observations"
 _MOTION = "Motion tracking"
+_LEROBOT = "LeRobot"
 
 
 class Quaternion(str, Enum):
@@ -34,6 +35,12 @@ class AtEnd(str, Enum):
     HOLD = "hold"
     LOOP = "loop"
     STOP = "stop"
+
+
+class Units(str, Enum):
+    DEG = "deg"
+    PERCENT = "percent"
+    RAD = "rad"
 
 
 def _finite(value: float | None) -> float | None:
@@ -126,9 +133,17 @@ def import_command(
     max_tilt: Annotated[
         float | None, _above_zero(_MOTION, "RAD", "The tilt that counts as a fall.", max=3.1416)
     ] = None,
+    dataset: Annotated[
+        Path | None, _option(_LEROBOT, "FOLDER", "The data set that it was trained on.")
+    ] = None,
+    lerobot_units: Annotated[
+        Units | None,
+        _option(_LEROBOT, "deg|percent|rad", "Of its positions; percent is -100 to 100."),
+    ] = None,
 ) -> None:
     """Make a bundle from a training framework's export."""
     from simreal_deploy.importers.importer import import_policy
+    from simreal_deploy.importers.lerobot.reader import NAME as LEROBOT
     from simreal_deploy.importers.overrides import Overrides
     from simreal_deploy.policy.summary import summary
     from simreal_deploy.robot.robot import Robot
@@ -162,6 +177,8 @@ def import_command(
         at_end=at_end.value if at_end else None,
         anchor=anchor,
         max_tilt=max_tilt,
+        dataset=dataset,
+        lerobot_units=lerobot_units.value if lerobot_units else None,
     )
     loaded = Robot.load(robot)
     policy, assumptions = import_policy(source, loaded, output, overrides)
@@ -170,7 +187,8 @@ def import_command(
         print(f"assumed: {assumption}")
     if guessed := policy.contract.guessed:
         print(f"guessed: {guessed}")
-        remedy = "settle that" if trace else "import it with --trace"
+        from_demonstrations = policy.contract.source == LEROBOT
+        remedy = "settle that" if trace or from_demonstrations else "import it with --trace"
         print(f"It simulates. For hardware, {remedy}, or check it and add --confirm.")
     print(f"wrote {output}")
 

@@ -25,6 +25,8 @@ class Draft:
     held_joints: list[Entry] = field(default_factory=list)
     command: Entry = field(default_factory=dict)
     observations: dict[str, Entry] = field(default_factory=dict)
+    images: dict[str, Entry] = field(default_factory=dict)
+    image_inputs: dict[str, Entry] = field(default_factory=dict)
     encoders: dict[str, Entry] = field(default_factory=dict)
     initial: Entry = field(default_factory=dict)
     """The network's state at reset, where it is not zero."""
@@ -113,9 +115,11 @@ class Draft:
             held_joints=self.held_joints,
             command=self.command,
             observations=self.observations,
+            image_inputs=self.image_inputs,
             action=self.action,
             motion=self.motion,
             inputs=self.inputs,
+            images=self.images,
             guard=self.guard,
             chord=self.chord,
             network=pruned(

@@ -21,6 +21,7 @@ from simreal_deploy.importers.families.incomplete import Incomplete
 from simreal_deploy.importers.finishing import finish
 from simreal_deploy.importers.isaac_lab import descriptors, env
 from simreal_deploy.importers.leapp import reader as leapp
+from simreal_deploy.importers.lerobot import reader as lerobot
 from simreal_deploy.importers.motion import widen_tilt_limit
 from simreal_deploy.importers.overrides import Overrides
 from simreal_deploy.importers.policy_text import policy_text
@@ -109,7 +110,7 @@ def _read(export: Export, robot: Robot) -> Draft:
             return guess
         return draft
     if (described := families.read(export, robot)) is None:
-        known = ", ".join(each.NAME for each in FORMATS)
+        known = ", ".join(each.NAME for each in (*FORMATS, lerobot))
         raise InputError(
             f"is no export that is known here ({known}, or a family's config); add --trace "
             "(`simreal capture` records one), or describe it for --family",
@@ -120,6 +121,8 @@ def _read(export: Export, robot: Robot) -> Draft:
 
 def _recognise(export: Export) -> tuple[ModuleType, Path] | None:
     """The reader, and the file that it starts from. A file that was given comes first."""
+    if checkpoint := lerobot.recognise(export):
+        return lerobot, checkpoint
     described = [each for each in FORMATS if each is not mjlab]
     if export.is_yaml:
         for reader in described:

@@ -54,6 +54,9 @@ class Overrides:
     at_end: str | None = None
     anchor: str | None = None
     max_tilt: float | None = None
+    dataset: Path | None = None
+    """The LeRobot data set that a checkpoint was trained on."""
+    lerobot_units: str | None = None
 
     _taken: set[str] = field(default_factory=set, init=False, compare=False, repr=False)
     _labels: list[str] = field(default_factory=list, init=False, compare=False, repr=False)

@@ -105,7 +105,9 @@ class _Act:
                 raise InputError(f"{problem}; train on smaller ones", field="input_features")
             name = "encoder_img_feat_input_proj"
             weight = self._take(f"{name}.weight", self._size, backbone.channels, 1, 1)
-            projection = [self._constant(a) for a in (weight, self._take(f"{name}.bias", self._size))]
+            projection = [
+                self._constant(a) for a in (weight, self._take(f"{name}.bias", self._size))
+            ]
             for key, (rows, columns) in zip(config.cameras, maps, strict=True):
                 features = self._node("Conv", backbone(self._normalised(key)), *projection)
                 flat = self._graph.reshape(features, self._size, rows * columns)
@@ -125,7 +127,9 @@ class _Act:
 
         Each is a residual step: x + f(norm(x)) with `pre_norm`, otherwise norm(x + f(x)).
         """
-        steps: list[Callable[[str], str]] = [partial(self._attend, f"{name}.self_attn", places, None)]
+        steps: list[Callable[[str], str]] = [
+            partial(self._attend, f"{name}.self_attn", places, None)
+        ]
         if memory:
             steps.append(partial(self._attend, f"{name}.multihead_attn", places, memory))
         steps.append(partial(self._perceptron, name))
@@ -151,7 +155,9 @@ class _Act:
             split = self._graph.reshape(projected, -1, heads, size // heads)
             return self._node("Transpose", split, perm=order)
 
-        query = self._node("Mul", by_head(placed, 0, [1, 0, 2]), self._constant((heads / size) ** 0.5))
+        query = self._node(
+            "Mul", by_head(placed, 0, [1, 0, 2]), self._constant((heads / size) ** 0.5)
+        )
         scores = self._node("MatMul", query, by_head(keys, 1, [1, 2, 0]))
         attention = self._node("Softmax", scores, axis=-1)
         mixed = self._node("MatMul", attention, by_head(values, 2, [1, 0, 2]))

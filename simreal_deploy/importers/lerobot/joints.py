@@ -222,7 +222,9 @@ class Joints:
             inside = float(np.clip(default, *robot.joint_range[at]))
             default = inside if abs(inside - default) <= FAR_OUTSIDE else default
             stated = robot.safe_kp[at] > 0 and not np.isnan(robot.safe_kd[at])
-            kp, kd = (float(robot.safe_kp[at]), float(robot.safe_kd[at])) if stated else (None, None)
+            kp, kd = (
+                (float(robot.safe_kp[at]), float(robot.safe_kd[at])) if stated else (None, None)
+            )
             default = np.trunc(default * 1e4).item() / 1e4
             self._draft.joints.append({"name": name, "default": default, "kp": kp, "kd": kd})
         if any(joint["kp"] for joint in self._draft.joints):

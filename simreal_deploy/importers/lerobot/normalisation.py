@@ -119,7 +119,9 @@ def _from_weights(config: ActConfig, weights: Weights) -> _Source:
     return _Source(weights.path, modes, statistics)
 
 
-def _from_processor(origin: Path, export: Export, config: ActConfig, when: str, name: str) -> _Source:
+def _from_processor(
+    origin: Path, export: Export, config: ActConfig, when: str, name: str
+) -> _Source:
     if (path := export.beside(origin, f"policy_{when}processor.json")) is None:
         raise InputError(f"has no policy_{when}processor.json beside it; {AGAIN}", file=origin)
     steps = parse(_Pipeline, read_json(path), path).steps

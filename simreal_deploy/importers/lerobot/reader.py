@@ -20,7 +20,7 @@ from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.recording.reading.lerobot_log import ACTION, STATE
 from simreal_deploy.robot.robot import Robot
 
-NAME = "LeRobot"
+NAME = "LeRobot ACT"
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 ENVIRONMENT = "environment_state"
@@ -65,7 +65,7 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     model = act_model(config, weights, normalisation.affine)
     network = OnnxFile(export.scratch / "act.onnx", {}, {}, {}, [], pairs={}, result=ACTION)
     export.network_origin = stored
-    draft = Draft(source="LeRobot ACT", origin=path, network=network, rate=rate)
+    draft = Draft(source=NAME, origin=path, network=network, rate=rate)
     for note in training.notes:
         draft.assume(note, "--dataset")
     if (recorded := _recorded_rate(training)) not in (None, rate):

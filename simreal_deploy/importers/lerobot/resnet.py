@@ -88,7 +88,9 @@ class ResNet:
         )
         gain = gamma / np.sqrt(variance + NORM_EPS)
         folded = self._graph.constant(weight * gain[:, None, None, None])
-        return _Convolution(folded, self._graph.constant(beta - gain * mean), size, stride, dilation)
+        return _Convolution(
+            folded, self._graph.constant(beta - gain * mean), size, stride, dilation
+        )
 
     def map_size(self, height: int, width: int) -> tuple[int, int]:
         """The rows and columns of the feature map of such an image."""
