@@ -5,6 +5,8 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
+from simreal_deploy.common.garbage import collect_rarely
+
 # onnxruntime's official builds upload telemetry unless this is set before they load.
 _ADDED_VARIABLES = {} if "ORT_DISABLE_TELEMETRY" in os.environ else {"ORT_DISABLE_TELEMETRY": "1"}
 os.environ.update(_ADDED_VARIABLES)
@@ -13,6 +15,9 @@ os.environ.update(_ADDED_VARIABLES)
 # Python 3.10 does not know that variable.
 if sys.version_info < (3, 11) and sys.argv[:1] == ["-m"] and os.environ.get("PYTHONSAFEPATH"):
     del sys.path[0]
+
+if sys.argv[:1] == ["-m"] and any(word.startswith(f"{__name__}.") for word in sys.orig_argv):
+    collect_rarely()  # here, since the module's own imports come before its `main`
 
 if TYPE_CHECKING:
     from simreal_deploy.analysis.evaluation.simulated_robot import SimulatedRobot

@@ -9,6 +9,9 @@ import pytest
 from support import needs, robots
 
 from simreal_deploy import Robot
+from simreal_deploy.common.garbage import collect_rarely
+
+collect_rarely()
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100

@@ -1,7 +1,5 @@
 """The `simreal` command. Each subcommand loads what it needs when it runs, to start quickly."""
 
-import atexit
-import gc
 import sys
 
 import typer
@@ -28,6 +26,7 @@ from simreal_deploy.cli.run_command import run_command
 from simreal_deploy.cli.urdf_command import urdf_command
 from simreal_deploy.cli.widen_command import widen_command
 from simreal_deploy.common.errors import SimrealError
+from simreal_deploy.common.garbage import collect_rarely
 
 app = typer.Typer(
     help="Run a policy trained in simulation on a robot, behind a safety guard, recorded.",
@@ -62,7 +61,7 @@ app.command("emulate")(emulate_command)
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # Python's last search for garbage is a tenth of a short command
+    collect_rarely()
     try:
         app(prog_name="simreal")
     except SimrealError as error:

@@ -48,7 +48,8 @@ def compiled(function: Function, *arguments: type | Array) -> Function:
 
 
 def _jit(function: Callable[..., Any], arguments: tuple[type | Array, ...]) -> Any:
-    import numba
+    with _without("coverage"):
+        import numba
     import numpy.ma  # noqa: F401 - or Numba imports it at the first call, in a tick
 
     def kind(argument: type | Array) -> Any:
@@ -64,7 +65,7 @@ def _jit(function: Callable[..., Any], arguments: tuple[type | Array, ...]) -> A
     digest = hashlib.sha256("".join(_sources(function)).encode()).hexdigest()
     function.__qualname__ = f"{function.__name__}_{digest[:12]}"
     build = functools.partial(numba.njit, [tuple(map(kind, arguments))], error_model="numpy")
-    with _without_blas():
+    with _without(_BLAS):
         try:
             return build(cache=True)(function)
         except Exception:  # no folder may be written, or a power cut has spoilt the cache
@@ -72,15 +73,15 @@ def _jit(function: Callable[..., Any], arguments: tuple[type | Array, ...]) -> A
 
 
 @contextlib.contextmanager
-def _without_blas() -> Iterator[None]:
-    """Numba would import SciPy's, which takes a third of its start and which we never call."""
+def _without(module: str) -> Iterator[None]:
+    """Hide a module that Numba would import if it could, slowly, and that we never need."""
     modules: dict[str, Any] = sys.modules
-    hidden = modules.setdefault(_BLAS, None) is None
+    hidden = modules.setdefault(module, None) is None
     try:
         yield
     finally:
         if hidden:
-            del modules[_BLAS]
+            del modules[module]
 
 
 def _sources(function: Callable[..., Any]) -> Iterator[str]:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.garbage import USUAL_THRESHOLD
 
 PRIORITIES = range(2, 99)  # the nodes take less, and 99 is for the kernel's own threads
 AUTOMATIC = -1
@@ -261,6 +262,7 @@ def defer_garbage() -> None:
     gc.collect()
     gc.freeze()
     gc.disable()
+    gc.set_threshold(USUAL_THRESHOLD)
 
 
 def collect_garbage() -> None:
