@@ -15,3 +15,5 @@ class DriverConfig(NamedTuple):
     """What the emulator does wrong."""
     max_tilt: float = 0.0
     """rad, in place of the robot file's; 0 leaves that."""
+    bundles: tuple[str, ...] = ()
+    """Of the policies that will run. A simulator or an emulator has what their tasks need."""

@@ -2,7 +2,7 @@
 
 import difflib
 import inspect
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,9 @@ from simreal_deploy.common.python_file import run_file
 from simreal_deploy.common.share import user_path
 from simreal_deploy.drivers.driver import Driver, Simulator
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
+from simreal_deploy.drivers.task import task_world, tasks_of
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.safety.profile import Profile
-from simreal_deploy.sim.world import World
 
 GROUP = "simreal_deploy.drivers"
 _OWN = {
@@ -83,10 +83,11 @@ def make_driver(
     world: str = "",
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
+    bundles: Sequence[str] = (),
 ) -> Driver:
     """A driver that is not yet open. `world` is a simulation's, and `seed` draws it.
 
-    `settings` take the place of the robot file's.
+    `settings` take the place of the robot file's. A simulation has the objects of `bundles`.
     """
     kind = driver_class(name)
     if world and not issubclass(kind, MujocoDriver):
@@ -99,7 +100,7 @@ def make_driver(
     settings = robot.file.drivers.get(name, {}) if settings is None else settings
     with located(robot.path, f"drivers.{name}"):
         if issubclass(kind, MujocoDriver):
-            return kind(robot, settings, World.load(world), seed)
+            return kind(robot, settings, task_world(world, tasks_of(bundles)), seed)
         return kind(robot, settings)
 
 

@@ -60,7 +60,9 @@ class RobotInterface:
         self.config = config
         self.robot = robot = robot or Robot.load(config.robot, config.model, config.max_tilt)
         world = "" if config.emulate else config.world
-        self.driver = driver = driver or make_driver(config.driver, robot, world, config.seed)
+        self.driver = driver = driver or make_driver(
+            config.driver, robot, world, config.seed, bundles=config.bundles
+        )
         self.simulator = driver if isinstance(driver, Simulator) else None
         self.batch = self.simulator.batch if self.simulator else ()
         self.emulation: Emulation | None = None

@@ -82,6 +82,7 @@ class BatchRollout(Rollout):
         profile: Profile | None = None,
     ) -> None:
         """`profile` takes the place of the policy's own."""
+        world = world.with_objects(subject.policy.contract.objects)
         driver = BatchDriver(subject.robot, world, len(seeds), traits)
         super().__init__(driver, subject.policy_for(len(seeds)), first_run)
         self.profile = profile or self.profile

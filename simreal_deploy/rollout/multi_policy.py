@@ -29,6 +29,8 @@ class MultiPolicyRollout(SingleRollout):
         traits: DriverTraits | None = None,
         first_run: float = 1.0,
     ) -> None:
+        for each in (policy, *standby.values()):
+            world = (world or World()).with_objects(each.contract.objects)
         super().__init__(policy, world, seed, traits=traits, first_run=first_run)
         self.policies = {self.profile.name: policy, **standby}
         self.commands_for: dict[str, Floats] = {}

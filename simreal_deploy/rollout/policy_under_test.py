@@ -72,6 +72,7 @@ class PolicyUnderTest:
         """Refuse what cannot be simulated in this world, or with a driver of these traits."""
         if problem := unfit_base(self.policy):
             raise InputError(problem, file=self.robot.path, field="base")
+        world = world.with_objects(self.policy.contract.objects)
         driver = MujocoDriver(self.robot, {}, world, like=traits)
         interface = simulated_interface(driver, self.policy)
         with located(self.policy.bundle.path):

@@ -133,6 +133,7 @@ class SingleRollout(Rollout):
         first_run: float = 1.0,
         rise: bool = False,
     ) -> None:
+        world = (world or World()).with_objects(policy.contract.objects)
         super().__init__(MujocoDriver(policy.robot, {}, world, seed, traits), policy, first_run)
         self.operator = SimulatedOperator(self.loop, shortcut=not rise)
         self.loop.requests.adopt(self.profile)

@@ -151,6 +151,7 @@ class Stack(RunOptions):
         values["wait_for_twin"] = self.twin
         values["wait_for_policies"] = len(entries)
         values["chords"] = " ".join(f"{name}={chord}" for name, chord in chords.items())
+        values["task"] = os.pathsep.join(self.bundles)
         values["policy"] = str(entries[0])
         environment = CHILD_ENVIRONMENT | {LAN_VARIABLE: "1" if lan else "0"}
 

@@ -18,6 +18,7 @@ from simreal_deploy.sim.direct_sensors import DirectSensors
 from simreal_deploy.sim.draw import Draw, Seed
 from simreal_deploy.sim.mechanics import add_payloads, apply_mechanics
 from simreal_deploy.sim.motors import Motors
+from simreal_deploy.sim.objects import place_objects, weigh_objects
 from simreal_deploy.sim.pushes import Pushes
 from simreal_deploy.sim.readings import Readings
 from simreal_deploy.sim.scene import build_scene, fixed_accelerometer
@@ -131,7 +132,10 @@ class Plant:
         seeds = list(seeds)
         self.draw.redraw(ids, seeds)
         apply_mechanics(self.robot, self.batch, self.draw, ids)
+        objects = self.draw.world.objects
+        weigh_objects(self.batch, objects, ids, seeds)
         self.batch.reset(ids, stage=_NO_STAGE)
+        place_objects(self.robot, self.batch, objects, ids, seeds)
         if self._uneven:
             shape_terrain(self.batch, self.draw, ids, seeds)
         self._qpos[np.ix_(ids, self._joint_qpos)] = pose

@@ -10,6 +10,7 @@ from simreal_deploy.robot.model import compile_again
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.friction import FRICTIONS, widen_contacts
+from simreal_deploy.sim.objects import add_objects
 from simreal_deploy.sim.stability import bare_joints
 from simreal_deploy.sim.terrain import add_terrain
 from simreal_deploy.sim.world import KEYS
@@ -51,6 +52,8 @@ def build_scene(
     _add_sensors(spec, robot, root)
     if robot.source.is_urdf:
         notes += _ignore_overlaps(spec, robot)
+    if draw:
+        notes += add_objects(spec, robot, draw.world)
     if robot.floating:
         if not _has_ground(robot.source.model):
             _add_floor(spec)

@@ -1,4 +1,4 @@
-"""The extra inputs that the simulator can supply: height scans and contacts."""
+"""The extra inputs that the simulator can supply: height scans, contacts and objects' poses."""
 
 import copy
 from collections.abc import Callable, Mapping
@@ -13,6 +13,7 @@ from simreal_deploy.robot import rotations
 from simreal_deploy.robot.input_spec import HeightScan, Sensor
 from simreal_deploy.robot.kinematics import body_id
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.sim.objects import object_body
 
 RAY_START = 20.0  # m above the body, as in Isaac Lab's tasks
 NO_GROUND = 100.0  # m below the body, where a ray meets nothing
@@ -33,9 +34,12 @@ class Sensors:
         self._readers: dict[str, Callable[[], Floats]] = {}
         for name, spec in specs.items():
             with located(field=f"inputs.{name}.simulate"):
-                scan = spec.height_scan
-                contacts = spec.contacts or []
-                self._readers[name] = self._scanner(scan) if scan else self._toucher(contacts)
+                if spec.height_scan:
+                    self._readers[name] = self._scanner(spec.height_scan)
+                elif spec.contacts:
+                    self._readers[name] = self._toucher(spec.contacts)
+                else:
+                    self._readers[name] = self._tracker(spec.object or "")
 
     def of(self, batch: Batch, index: int) -> dict[str, Floats]:
         """For one of a plant's simulations, on its own ground."""
@@ -66,6 +70,18 @@ class Sensors:
             rays = [mujoco.mj_ray(model, data, at, _DOWN, _TERRAIN, 1, -1, hit) for at in starts]
             lengths = np.array(rays)
             return np.where(lengths < 0, NO_GROUND, lengths - RAY_START) - scan.offset
+
+        return read
+
+    def _tracker(self, name: str) -> Callable[[], Floats]:
+        data = self._data
+        root = self._robot.root_body
+        body = object_body(self._robot, self._model, name)
+
+        def read() -> Floats:
+            to_root = rotations.inverse(data.xquat[root].tolist())
+            pos = rotations.rotate(to_root, (data.xpos[body] - data.xpos[root]).tolist())
+            return np.array([*pos, *rotations.multiply(to_root, data.xquat[body].tolist())])
 
         return read
 

@@ -4,7 +4,7 @@ Each key is declared once, with its `Quantity`, in a file of `sim/keys/`. A new 
 `Group` there, and a field of `World` here.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, get_args, get_origin
 
@@ -13,6 +13,7 @@ from pydantic import Field, PrivateAttr
 from simreal_deploy.common import schema
 from simreal_deploy.common.errors import located
 from simreal_deploy.common.share import find_world
+from simreal_deploy.robot.objects import Objects, ObjectSpec, overlaid
 from simreal_deploy.sim.delta_file import DeltaFile
 from simreal_deploy.sim.distribution import Distribution, Scalar, Vector
 from simreal_deploy.sim.joint_net import JointNetFile
@@ -74,6 +75,8 @@ class World(TopLevel):
     """`base` is the root, where no body has that name."""
     imu: ImuWorld = ImuWorld()
     battery: BatteryWorld = BatteryWorld()
+    objects: Objects = Field(default_factory=dict)
+    """Further ones, or changes to those of the bundle."""
     actuator_net: NetFile | None = None
     """For its joints, it takes the place of the PD law."""
     delta: DeltaFile | None = None
@@ -99,8 +102,12 @@ class World(TopLevel):
         return schema.parse(cls, _content(entries) | {"actuator_net": net})
 
     def with_entries(self, entries: Iterable[Entry]) -> "World":
-        """A world with these entries in place of its own, and with the same networks."""
-        return schema.parse(World, _content(entries) | self.networks())
+        """A world with these entries in place of its own, and its networks and objects."""
+        return schema.parse(World, _content(entries) | self.networks() | {"objects": self.objects})
+
+    def with_objects(self, objects: Mapping[str, ObjectSpec]) -> "World":
+        """A world that also has a bundle's objects, under its own changes to them."""
+        return self.model_copy(update={"objects": overlaid(objects, self.objects)})
 
     def networks(self) -> dict[str, JointNetFile]:
         """The network files that it names, by key."""
@@ -109,6 +116,11 @@ class World(TopLevel):
     def content(self) -> dict[str, Any]:
         """As plain data, for a file."""
         named = {key: net.model_dump() for key, net in self.networks().items()}
+        if self.objects:
+            named["objects"] = {
+                name: each.model_dump(mode="json", exclude_unset=True)
+                for name, each in self.objects.items()
+            }
         return _content(self.entries()) | named
 
     def side_files(self) -> dict[str, bytes]:

@@ -64,9 +64,9 @@ def literals(path, *callees):
 @pytest.mark.parametrize(
     ("kinds", "pages"),
     [
-        ([Contract, *TERMS.values(), *STEPS.values()], "cameras bundle policies residual"),
+        ([Contract, *TERMS.values(), *STEPS.values()], "cameras bundle policies residual manipulation"),
         ([RobotFile], "robot safety heat hardware hardware/sensor_topics hardware/odometry"),
-        ([World], "world"),
+        ([World], "world manipulation"),
         ([Description, Settings], "families"),
         ([EstimatorFile], "in_context"),
         ([UnitreeSettings], "hardware/unitree"),

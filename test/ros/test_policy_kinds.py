@@ -60,6 +60,25 @@ def test_a_field_of_any_standard_message_is_read_with_w_first():
 
 
 @pytest.mark.parametrize(
+    ("frame", "w", "words"),
+    [
+        ("link0", 1.0, ""),
+        ("camera", 1.0, "'camera'"),
+        ("", 1.0, "to link0"),
+        ("link0", 0.0, "unit"),
+    ],
+)
+def test_an_objects_pose_counts_only_in_the_frame_of_the_root(frame, w, words):
+    reader = TopicInput(InputSpec(topic="cube", simulate={"object": "cube"}), 7, "link0")
+    message = PoseStamped()
+    message.header.frame_id = frame
+    message.pose.orientation.w = w
+    reader.take(message)
+    assert words in reader.lacking()
+    assert bool(words) == bool(reader.lacking())
+
+
+@pytest.mark.parametrize(
     ("spec", "words"),
     [
         ({"type": "os/Path"}, "type: unknown package"),

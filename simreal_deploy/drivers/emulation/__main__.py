@@ -25,19 +25,21 @@ from simreal_deploy.drivers.emulation.firmware import Firmware
 from simreal_deploy.drivers.emulation.machine import Machine
 from simreal_deploy.drivers.emulation.mishaps import Mishaps, parse_changes
 from simreal_deploy.drivers.registry import driver_class, entry_name
+from simreal_deploy.drivers.task import task_world, tasks_of
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sim.world import World
 
 MAX_CATCH_UP = 0.05  # s; an emulator that is later than this lets its robot's time slip
 LINGER = 1.5  # s for which it outlives a killed servo process, as a robot would
 SENSORS = "simreal_deploy.ros.embedded.emulated_sensors:EmulatedSensors"
+TRACKER = "simreal_deploy.ros.embedded.emulated_tracker:EmulatedTracker"
 
 
 class Emulator:
     def __init__(self, config: DriverConfig, link: Link, stack: contextlib.ExitStack) -> None:
         robot = Robot.load(config.robot, config.model)
         self._link = link
-        self._machine = machine = Machine(robot, World.load(config.world), config.seed)
+        tasks = tasks_of(config.bundles)
+        self._machine = machine = Machine(robot, task_world(config.world, tasks), config.seed)
         settings = robot.file.drivers.get(entry_name(config.driver), {})
         kind = pkgutil.resolve_name(driver_class(config.driver).emulator)
         self._firmware: Firmware[Any] = kind(machine, settings)
@@ -47,6 +49,11 @@ class Emulator:
         if robot.file.sensor_topics:
             self._sensors = pkgutil.resolve_name(SENSORS)(robot)
             stack.callback(self._sensors.close)
+        self._tracker = None
+        inputs = {name: spec for each in tasks for name, spec in each.inputs.items()}
+        if poses := {name: spec for name, spec in inputs.items() if spec.object and spec.topic}:
+            self._tracker = pkgutil.resolve_name(TRACKER)(machine.simulator, poses)
+            stack.callback(self._tracker.close)
         changes = parse_changes(config.mishaps, robot.joint_names)
         for change in changes:
             if change.after is None:
@@ -108,6 +115,8 @@ class Emulator:
             self._truth[:] = machine.simulator.truth
             if self._sensors:
                 self._sensors.publish(machine.state)
+            if self._tracker:
+                self._tracker.publish()
         if self._end:
             print(f"emulator: the motors are left with {self._final_command()}", file=sys.stderr)
 

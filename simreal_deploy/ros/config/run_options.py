@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.real_time import AUTOMATIC, RealTime
+from simreal_deploy.common.share import split_paths
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.ros.config.option import Declaration, Node, Option, declarations
 
@@ -232,6 +233,14 @@ class RunOptions:
         return Robot.load(self.robot, self.model, self.max_tilt)
 
     @property
+    def bundles(self) -> tuple[str, ...]:
+        """Of each policy, without its name."""
+        from simreal_deploy.ros.config.policies import NamedPolicy  # it imports onnxruntime
+
+        others = split_paths(self.also) if isinstance(self.also, str) else self.also
+        return tuple(NamedPolicy.parse(text).bundle for text in (self.policy, *others))
+
+    @property
     def driver_config(self) -> DriverConfig:
         return DriverConfig(*(getattr(self, name) for name in DriverConfig._fields))
 
@@ -253,6 +262,15 @@ class NodeOptions(RunOptions):
     wait_for_policies: Annotated[
         int, Option("An automatic start waits for this many policies.", Node.ROBOT)
     ] = 1
+    task: Annotated[
+        str,
+        Option(
+            "Whose objects a simulator or an emulator has.",
+            Node.ROBOT,
+            "BUNDLE",
+            separator=os.pathsep,
+        ),
+    ] = ""
     standby: Annotated[bool, Option("The policy runs only once switched to.", Node.POLICY)] = False
     direct: Annotated[
         bool,
@@ -264,6 +282,10 @@ class NodeOptions(RunOptions):
     split_mib: Annotated[
         int, Option("MiB after which a new file starts.", Node.RECORDER, check=_positive)
     ] = 1024
+
+    @property
+    def bundles(self) -> tuple[str, ...]:
+        return tuple(split_paths(self.task))
 
 
 def parameters_of(nodes: Node) -> list[Declaration]:

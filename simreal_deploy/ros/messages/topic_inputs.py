@@ -13,11 +13,13 @@ from rclpy.validate_topic_name import validate_topic_name
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.policy.policy import Policy
-from simreal_deploy.robot.input_spec import InputSpec
+from simreal_deploy.robot.frame_names import base_frame
+from simreal_deploy.robot.input_spec import POSE_TYPE, InputSpec
 from simreal_deploy.ros.messages.topics import Topic
 
 # A bundle names the type, so it must not be able to have just any module imported.
 PACKAGES = ("geometry_msgs", "nav_msgs", "sensor_msgs", "std_msgs")
+UNIT_TOLERANCE = 0.01  # of a quaternion's length; one that is typed has few digits
 
 
 def _numbers(value: Any) -> list[float]:
@@ -38,8 +40,10 @@ class Reading(NamedTuple):
 
 
 class TopicInput:
-    def __init__(self, spec: InputSpec, size: int) -> None:
+    def __init__(self, spec: InputSpec, size: int, base: str = "base_link") -> None:
+        """`base` is the frame of the robot's root, which an object's pose has to be in."""
         self._spec = spec
+        self._base = base
         self._size = size
         package, _, name = spec.type.replace("/msg/", "/").partition("/")
         if package not in PACKAGES:
@@ -63,6 +67,9 @@ class TopicInput:
         if fixed > size:
             problem = f"has {fixed} numbers, but the policy reads {size}; name a part of it"
             raise InputError(problem, field="field")
+        if spec.object and not hasattr(self.topic.kind(), "header"):
+            problem = f"has no header to name the pose's frame; use {POSE_TYPE}"
+            raise InputError(problem, field="type")
         self.reading = Reading(np.zeros(size))
 
     def _read(self, message: Any) -> Floats:
@@ -79,8 +86,18 @@ class TopicInput:
             self.reading = self.reading._replace(flaw=flaw)
         elif not np.isfinite(values).all():
             self.reading = self.reading._replace(flaw="; the last was not finite")
+        elif self._spec.object and (flaw := self._pose_flaw(message.header.frame_id, values)):
+            self.reading = self.reading._replace(flaw=flaw)
         else:
             self.reading = Reading(values, time.monotonic())
+
+    def _pose_flaw(self, frame: str, pose: Floats) -> str:
+        """A tracker's own frame is the camera's, so one without a name is not the robot's."""
+        if frame.lstrip("/") != self._base:
+            return f"; the last was in frame {frame[:64]!r}, so transform it to {self._base}"
+        if abs(np.linalg.norm(pose[3:]) - 1.0) > UNIT_TOLERANCE:
+            return "; the last had an orientation that is no unit quaternion"
+        return ""
 
     def lacking(self) -> str:
         """Empty while the input is fresh."""
@@ -95,5 +112,5 @@ def topic_inputs(policy: Policy) -> dict[str, TopicInput]:
     for name, spec in policy.contract.inputs.items():
         if spec.topic is not None:
             with located(policy.bundle.path, f"inputs.{name}"):
-                found[name] = TopicInput(spec, policy.inputs[name])
+                found[name] = TopicInput(spec, policy.inputs[name], base_frame(policy.robot))
     return found

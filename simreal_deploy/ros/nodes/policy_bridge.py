@@ -2,6 +2,8 @@
 
 import functools
 import time
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import Exit
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.signals import Ending
+from simreal_deploy.drivers.topic_sensors import SIM
 from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.other_twist import LOOK_PERIOD, OtherTwistListener
@@ -50,6 +53,8 @@ class PolicyBridge(runner.NodeProcess):
         self._messages = TickMessages(policy.layout)
         self._publishers = {topic: topic.publisher(node) for topic in self._messages.topics}
         self._subscribed = True
+        self._emulated = False
+        self._emulated_inputs: list[tuple[topics.Topic, Callable[[Any], None]]] = []
         self._diagnostics = topics.DIAGNOSTICS.publisher(node)
         if policy.command_kind == "twist":
             stamped = options.stamped_cmd_vel
@@ -61,8 +66,12 @@ class PolicyBridge(runner.NodeProcess):
         elif policy.command_kind == "pose":
             topics.GOAL_POSE.subscribe(node, self._on_goal)
         for name, (spec, size) in policy.inputs.items():
-            reader = TopicInput(spec, size)
-            reader.topic.subscribe(node, functools.partial(self._on_input, name, reader))
+            reader = TopicInput(spec, size, policy.base_frame)
+            take = functools.partial(self._on_input, name, reader)
+            if spec.object:  # an emulator has objects of its own, and a topic for their poses
+                played = replace(reader.topic, name=f"{SIM}/{reader.topic.name.lstrip('/~')}")
+                self._emulated_inputs.append((played, functools.partial(take, emulated=True)))
+            reader.topic.subscribe(node, take)
         topics.ROBOT_INFO.subscribe(node, self._on_robot)
         self._stop = node.create_client(Trigger, "stop")
         self._alive = topics.ALIVE.publisher(node)
@@ -71,6 +80,10 @@ class PolicyBridge(runner.NodeProcess):
     def _on_robot(self, message: Any) -> None:
         info = RobotInfo.decode(message.data)
         self._loop.send(info)
+        self._emulated = info.emulated
+        while info.emulated and self._emulated_inputs:
+            topic, take = self._emulated_inputs.pop()
+            topic.subscribe(self.node, take)
         for note in self._options.real_time.resolved(simulated=info.simulated).for_node():
             self.log.warning(note)
 
@@ -86,7 +99,11 @@ class PolicyBridge(runner.NodeProcess):
         pose = conversions.pose_values(message.pose).tolist()
         self._loop.send(messages.Goal(message.header.frame_id[:256], pose), droppable=True)
 
-    def _on_input(self, name: str, reader: TopicInput, message: Any) -> None:
+    def _on_input(
+        self, name: str, reader: TopicInput, message: Any, *, emulated: bool = False
+    ) -> None:
+        if self._policy.inputs[name][0].object and emulated != self._emulated:
+            return
         reader.take(message)
         self._loop.send(messages.InputReading(name, reader.reading), droppable=True)
 

@@ -22,6 +22,7 @@ from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of, require_confirmed
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.frame_names import base_frame
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.ros.config.chords import parse_chords
@@ -130,6 +131,7 @@ class PolicyLoop:
             command_kind=policy.contract.command.kind,
             inputs={n: (policy.contract.inputs[n], policy.inputs[n]) for n in self._topics},
             layout=TickLayout(policy.robot.joint_names, records, bool(self._follower)),
+            base_frame=base_frame(policy.robot),
         )
 
     def attend(self) -> None:

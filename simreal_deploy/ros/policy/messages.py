@@ -27,6 +27,7 @@ class Description(NamedTuple):
     inputs: dict[str, tuple[InputSpec, int]]
     """Each extra input that has a topic, with its size."""
     layout: TickLayout
+    base_frame: str = "base_link"
 
 
 # From the bridge, besides a `RobotInfo` and a `PolicyRequest`.
