@@ -97,7 +97,7 @@ class Training(NamedTuple):
 
 
 def find_training(origin: Path, export: Export, config: ActConfig) -> Training:
-    """The data set is `--dataset`, or the one that train_config.json names, if it is on this host."""
+    """The data set is `--dataset`, or the one that train_config.json names, if it is here."""
     path = export.beside(origin, "train_config.json")
     training = parse(TrainConfig, read_json(path), path) if path else TrainConfig()
     if (given := export.overrides.take("dataset")) is not None:
@@ -106,7 +106,7 @@ def find_training(origin: Path, export: Export, config: ActConfig) -> Training:
             raise InputError(f"has no {INFO}; give the data set's folder", file=given)
         return Training(training, DataSet(folder, config, training), [])
     for folder in _places(training.dataset, origin):
-        if os.path.isfile(folder / INFO):
+        if os.access(folder / INFO, os.R_OK):  # another host's path may be closed to us
             note = f"it was trained on {folder}, as train_config.json says"
             return Training(training, DataSet(folder, config, training), [note])
     name = training.dataset.repo_id
@@ -114,7 +114,7 @@ def find_training(origin: Path, export: Export, config: ActConfig) -> Training:
 
 
 def _places(source: _Source, origin: Path) -> list[Path]:
-    """Where LeRobot would look. A relative root counts from where training ran, above its output."""
+    """Where LeRobot would look. A relative root is from where training ran, above its output."""
     above = origin.resolve().parents[: SEARCH_DEPTH + 2]
     places = [folder / source.root for folder in above] if source.root else []
     if source.repo_id and isinstance(source.repo_id, str):
@@ -122,6 +122,6 @@ def _places(source: _Source, origin: Path) -> list[Path]:
         hub = Path(os.environ.get("HF_HOME", cache / "huggingface"))
         home = Path(os.environ.get("HF_LEROBOT_HOME", hub / "lerobot")).expanduser()
         snapshots = home / "hub" / f"datasets--{source.repo_id.replace('/', '--')}" / "snapshots"
-        revisions = sorted(snapshots.glob("*")) if os.path.isdir(snapshots) else []
+        revisions = sorted(snapshots.glob("*"))
         places += [home / source.repo_id, *(revisions if len(revisions) == 1 else ())]
     return places

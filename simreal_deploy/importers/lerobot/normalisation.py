@@ -1,4 +1,4 @@
-"""How LeRobot normalises each feature, from a checkpoint's processors or, in old ones, its weights."""
+"""How LeRobot normalises each feature, by a checkpoint's processors or its old weights file."""
 
 from pathlib import Path
 from typing import Any, NamedTuple

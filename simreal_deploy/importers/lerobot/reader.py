@@ -1,4 +1,4 @@
-"""Makes a draft of a LeRobot checkpoint: a `pretrained_model` folder, or a run's folder above it."""
+"""Reads a LeRobot checkpoint: a `pretrained_model` folder, or a run's folder above it."""
 
 import re
 from pathlib import Path
@@ -65,7 +65,7 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     model = act_model(config, weights, normalisation.affine)
     network = OnnxFile(export.scratch / "act.onnx", {}, {}, {}, [], pairs={}, result=ACTION)
     export.network_origin = stored
-    draft = Draft(source=NAME, origin=path, network=network, rate=rate)
+    draft = Draft(source=NAME, origin=path, network=network, rate=rate, overrides=export.overrides)
     for note in training.notes:
         draft.assume(note, "--dataset")
     if (recorded := _recorded_rate(training)) not in (None, rate):
