@@ -90,7 +90,7 @@ class Stack(RunOptions):
         if steering.clamps:
             assumptions.append(f"the command is {held}, the nearest within its ranges")
         if self.commands:
-            assumptions += self._sequence_notes(policies[0])
+            assumptions += self._sequence_notes(policies[0], interface)
         held_velocity = policies[0].contract.command.kind == "twist" and (
             self.command or self.commands
         )
@@ -123,7 +123,7 @@ class Stack(RunOptions):
             return f"the driver reads {', '.join(interface.topics)}"
         return f"{LAN_VARIABLE} is 1" if os.environ.get(LAN_VARIABLE) == "1" else ""
 
-    def _sequence_notes(self, policy: Policy) -> list[str]:
+    def _sequence_notes(self, policy: Policy, interface: RobotInterface) -> list[str]:
         if self.command:
             raise InputError("is given with `command`; keep one of the two", field="commands")
         if self.also:
@@ -132,7 +132,13 @@ class Stack(RunOptions):
         sequence = CommandSequence.load(user_path(self.commands), policy)
         played = min(sequence.duration, self.duration or math.inf)
         text = f"each `start` plays {played:g} s of {self.commands}, unless an operator takes over"
-        return [*sequence.notes, text]
+        if interface.simulator:
+            return [*sequence.notes, text]
+        from simreal_deploy.analysis.sequence_rehearsal import rehearse_sequence  # slow to load
+
+        with located(self.commands):
+            notes = rehearse_sequence(policy, sequence, interface.traits, self.first_run)
+        return [*sequence.notes, *(f"{self.commands}: {note}" for note in notes), text]
 
     def _check_ros(self) -> None:
         if importlib.util.find_spec("rclpy") is None:

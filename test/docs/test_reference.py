@@ -64,7 +64,10 @@ def literals(path, *callees):
 @pytest.mark.parametrize(
     ("kinds", "pages"),
     [
-        ([Contract, *TERMS.values(), *STEPS.values()], "cameras bundle policies residual manipulation"),
+        (
+            [Contract, *TERMS.values(), *STEPS.values()],
+            "cameras bundle policies residual manipulation",
+        ),
         ([RobotFile], "robot safety heat hardware hardware/sensor_topics hardware/odometry"),
         ([World], "world manipulation"),
         ([Description, Settings], "families"),
