@@ -16,6 +16,7 @@ from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.policy.steering import Steering
+from simreal_deploy.rollout.cameras import unmounted
 from simreal_deploy.rollout.switch import require_switchable
 from simreal_deploy.rollout.termination import unfit_base
 from simreal_deploy.traces.trace import Trace
@@ -59,6 +60,10 @@ def check(
     elif unsimulated := [name for name in policy.inputs if name not in sensors]:
         text = f"not possible, as the simulator does not supply {listed(unsimulated)}"
         yield failure("rehearsal", f"{text}; add `simulate` to the input, or give --duration 0")
+    elif unplaced := unmounted(policy) + (unmounted(incoming) if incoming else []):
+        text = f"not possible, as the simulator does not know from where {listed(unplaced)} is seen"
+        remedy = f"add `mount` and `fov` to images.{unplaced[0]}.camera, or give --duration 0"
+        yield failure("rehearsal", f"{text}; {remedy}")
     elif order is None:
         yield failure("rehearsal", "not possible without a goal; give --command")
     elif unfit_base(policy):

@@ -56,7 +56,11 @@ class Meters:
         self._motion_ticks = 0
         self._degrees = plant.exact.joint_temperature.copy()
         self._clamps = rollout.guard.limits.clamps.copy()
-        self._drawn = plant.draw.random_values()
+        self._drawn = {
+            label: values
+            for label, values in plant.draw.random_values().items()
+            if rollout.sees or not label.startswith("camera.")
+        }
         self._tip = None if end_effector is None else body_id(rollout.robot, end_effector)
         self._probe = None if end_effector is None else mujoco.MjData(plant.model)
 

@@ -42,7 +42,7 @@ class MultiPolicyRollout(SingleRollout):
         for _ in itertools.islice(self.run(Steering(policy).command(0.0)), 1):
             pass
         for token, (name, each) in enumerate(standby.items(), 1):
-            each.use_simulated_time()
+            self._prepare(each)
             profile = profile_of(each, token, simulated=True)
             self.loop.requests.adopt(profile.model_copy(update={"name": name, "standby": True}))
         self.began = self.time

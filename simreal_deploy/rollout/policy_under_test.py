@@ -10,6 +10,7 @@ from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.traits import DriverTraits
+from simreal_deploy.rollout.cameras import PolicyCameras
 from simreal_deploy.rollout.rollout import simulated_interface
 from simreal_deploy.rollout.termination import unfit_base
 from simreal_deploy.sim.world import World
@@ -80,6 +81,8 @@ class PolicyUnderTest:
                 problem = f"the simulator does not supply {listed(lacking)}; add `simulate` to it"
                 raise InputError(problem, field="inputs")
             require_signals(driver, self.profile, interface.signals)
+        for policy in filter(None, (self.policy, self.incoming)):
+            PolicyCameras(driver.plant, policy)
         notes = self.robot.assumptions() + interface.assumptions
         if (
             "base_lin_vel" in self.policy.needs & driver.signals

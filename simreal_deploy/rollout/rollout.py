@@ -15,9 +15,11 @@ from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.policy.steering import slowed
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.traits import DriverTraits
+from simreal_deploy.rollout.cameras import PolicyCameras
 from simreal_deploy.safety.modes import Mode
 from simreal_deploy.servo.loop import ControlLoop
 from simreal_deploy.servo.simulated_operator import SimulatedOperator
+from simreal_deploy.sim.cameras.snapshot import snapshots
 from simreal_deploy.sim.draw import Seed
 from simreal_deploy.sim.world import World
 
@@ -52,7 +54,25 @@ class Rollout:
         self._ramp = CommandRamp(self.profile.period)
         self._ramped = True
         self._episode = 0
+        self._cameras: dict[Policy, PolicyCameras] = {}
+        """Of each policy that has any, in control or not."""
+        self._prepare(policy)
+
+    def _prepare(self, policy: Policy) -> None:
         policy.use_simulated_time()
+        if policy.images:
+            self._cameras[policy] = PolicyCameras(self.plant, policy)
+
+    @property
+    def sees(self) -> bool:
+        """Whether any of its policies has a camera."""
+        return bool(self._cameras)
+
+    def _expose(self, now: float) -> None:
+        if self._cameras:
+            taken = snapshots(self.plant.batch)
+            for cameras in self._cameras.values():
+                cameras.expose(now, taken)
 
     @property
     def time(self) -> float:
@@ -87,6 +107,7 @@ class Rollout:
         """Let a servo period pass. `commands` is (robots, columns)."""
         self._commands = commands
         self._ramped = ramped
+        self._expose(self.time)
         self.loop.act(self.ticks)
         self.ticks += 1
 
@@ -96,6 +117,8 @@ class Rollout:
             self._episode = episode
             self._ramp = CommandRamp(self.profile.period)
             self.policy.reset()
+            if episode and self.policy in self._cameras:
+                self._cameras[self.policy].start(self.time)
         shape = self.state.joint_pos.shape
         if episode:
             answers = self._step_policy(self._steer()).data
@@ -106,14 +129,16 @@ class Rollout:
 
     def _step_policy(self, commands: Floats) -> MotorCommand:
         state = self.state
-        if self.policy.batch:
+        batch = self.policy.batch
+        if batch:
             self.policy.alive[...] = self.alive
-            return self.policy.step(state, commands)
-        if state.data.ndim > 1:  # a batch of one
+        elif state.data.ndim > 1:  # a batch of one
             inputs = {name: rows[0] for name, rows in state.inputs.items()}
             state = state.member((0,))
             state.inputs = inputs
-        return self.policy.step(state, commands[0])
+        if cameras := self._cameras.get(self.policy):
+            cameras.show(state, self.time, self.alive)
+        return self.policy.step(state, commands if batch else commands[0])
 
 
 class SingleRollout(Rollout):

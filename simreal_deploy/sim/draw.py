@@ -35,6 +35,8 @@ class Draw:
         self.names = names
         self.pinned: dict[str, Floats] = {}
         """By an entry's label, (count,) values that `redraw` takes in place of the world's."""
+        self.seeds: list[Seed] = [0] * count
+        """Each simulation's, as of the last `redraw`."""
         self._values: dict[str, Floats] = {}
         for key, quantity in KEYS.items():
             group = key.rpartition(".")[0]
@@ -83,6 +85,8 @@ class Draw:
         return max(tops, default=0.0)
 
     def redraw(self, ids: Indices, seeds: Sequence[Seed]) -> None:
+        for index, seed in zip(ids, seeds, strict=True):
+            self.seeds[index] = seed
         for entry, places in self._places:
             view = self._view(entry)
             value = entry.value

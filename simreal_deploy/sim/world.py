@@ -19,6 +19,7 @@ from simreal_deploy.sim.distribution import Distribution, Scalar, Vector
 from simreal_deploy.sim.joint_net import JointNetFile
 from simreal_deploy.sim.keys.battery import BatteryWorld
 from simreal_deploy.sim.keys.bodies import BodyWorld
+from simreal_deploy.sim.keys.camera import CameraWorld
 from simreal_deploy.sim.keys.group import Group
 from simreal_deploy.sim.keys.imu import ImuWorld
 from simreal_deploy.sim.keys.joints import JointWorld
@@ -75,6 +76,7 @@ class World(TopLevel):
     """`base` is the root, where no body has that name."""
     imu: ImuWorld = ImuWorld()
     battery: BatteryWorld = BatteryWorld()
+    camera: CameraWorld = CameraWorld()
     objects: Objects = Field(default_factory=dict)
     """Further ones, or changes to those of the bundle."""
     actuator_net: NetFile | None = None
