@@ -42,6 +42,7 @@ class Cause(Enum):
     LIFTED = "lifted"
     COLLAPSE = "collapse"
     BATTERY = "battery"
+    CAMERA = "camera"
 
 
 class Fault(NamedTuple):

@@ -1,0 +1,1 @@
+"""A real camera's images, without ROS: decoding, fitting to training's camera, and watching."""
