@@ -1,9 +1,9 @@
-import json
 import math
 
 import numpy as np
 import pytest
 from support import needs
+from support.lerobot import JOINTS, calibration_file, data_set
 
 from simreal_deploy import InputError, Robot
 from simreal_deploy.common import unpack_limit
@@ -12,39 +12,7 @@ from simreal_deploy.recording.reading.log import LogOptions, read_log
 
 needs.module("pyarrow")
 
-JOINTS = ["shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper"]
-NAMES = [f"{joint}.pos" for joint in JOINTS]
 COUNT = math.tau / 4096
-
-
-def data_set(folder, row, *, version=3, names=NAMES, actions=NAMES):
-    """Three episodes of four frames, whose state is `row` and whose action is half of it."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    vector = pa.list_(pa.float32(), len(row) if version == 2 else -1)
-    table = pa.table(
-        {
-            "action": pa.array([[value / 2 for value in row]] * 12, vector),
-            "observation.state": pa.array([row] * 12, vector),
-            "timestamp": pa.array([n % 4 / 20 for n in range(12)], pa.float32()),
-            "episode_index": [n // 4 for n in range(12)],
-        }
-    )
-    data = folder / "data/chunk-000"
-    data.mkdir(parents=True)
-    if version == 2:
-        for n in range(3):
-            pq.write_table(table.slice(4 * n, 4), data / f"episode_{n:06}.parquet")
-    else:
-        pq.write_table(table, data / "file-000.parquet")
-    features = {
-        key: {"dtype": "float32", "shape": [len(row)], "names": each}
-        for key, each in (("action", actions), ("observation.state", names))
-    }
-    (folder / "meta").mkdir()
-    (folder / "meta/info.json").write_text(json.dumps({"fps": 20, "features": features}))
-    return folder
 
 
 @pytest.fixture(autouse=True)
@@ -54,11 +22,7 @@ def uncalibrated(monkeypatch):
 
 @pytest.fixture
 def arm(tmp_path, monkeypatch):
-    """Each servo's range is 2000 counts, and the second is reversed."""
-    limits = {"homing_offset": 0, "range_min": 1000, "range_max": 3000}
-    entries = {j: {"id": n + 1, "drive_mode": int(n == 1), **limits} for n, j in enumerate(JOINTS)}
-    (tmp_path / "arm.json").write_text(json.dumps(entries))
-    monkeypatch.setenv(CALIBRATION_VARIABLE, str(tmp_path / "arm.json"))
+    monkeypatch.setenv(CALIBRATION_VARIABLE, str(calibration_file(tmp_path)))
     return Robot.load("so101")
 
 
