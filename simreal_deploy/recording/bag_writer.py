@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +15,7 @@ from simreal_deploy.common.yaml_file import yaml_text
 from simreal_deploy.recording.folder import free_bytes, require_free
 from simreal_deploy.recording.mcap_writer import McapWriter
 from simreal_deploy.recording.reading.mcap_file import LIBRARY
-from simreal_deploy.recording.reading.storage import REPEATED
+from simreal_deploy.recording.reading.storage import IMAGE_TYPES, REPEATED
 from simreal_deploy.recording.runs import Run
 
 METADATA_VERSION = 8  # the last that Humble's rosbag2 reads
@@ -85,7 +86,7 @@ class BagWriter:
             folder = place
             require_free(folder)
         self.folder = folder
-        self.channels = channels
+        self.channels = list(channels)
         self._file_bytes = file_bytes
         self._types = get_typestore(Stores.ROS2_JAZZY)
         self._spans: dict[str, _Span] = {}
@@ -100,6 +101,14 @@ class BagWriter:
         except OSError as error:
             problem = f"cannot be written ({error.strerror}); record to another folder"
             raise InputError(problem, file=folder) from None
+
+    def add_channels(self, channels: Sequence[BagChannel]) -> None:
+        """A new file follows, since the topics of one without an index are read from its start."""
+        for channel in channels:
+            if channel.latched:
+                self._latched[len(self.channels)] = {}
+            self.channels.append(channel)
+            self._full = True
 
     def free_bytes(self) -> int:
         return free_bytes(self.folder)
@@ -148,7 +157,7 @@ class BagWriter:
     def sync(self) -> None:
         self._writer.flush()
         os.fsync(self._file.fileno())
-        self._full = bool(self._writer.counts) and self._file.tell() >= self._file_bytes
+        self._full |= bool(self._writer.counts) and self._file.tell() >= self._file_bytes
 
     def close(self, notes: dict[str, str]) -> None:
         """Write the index and metadata.yaml, which keeps `notes` as its custom data."""
@@ -190,6 +199,7 @@ class BagWriter:
                 "cdr",
                 schemas[each.message_type],
                 {"offered_qos_profiles": _qos(each.latched)},
+                apart=each.message_type in IMAGE_TYPES,
             )
             for each in self.channels
         ]
@@ -216,9 +226,10 @@ class BagWriter:
         return self._types.hash_rihs01(name) if name in self._types.fielddefs else ""
 
     def _metadata(self, spans: dict[str, _Span], notes: dict[str, str]) -> dict[str, Any]:
-        first = min(span.first for span in spans.values())
+        first = min((span.first for span in spans.values() if any(span.counts)), default=0)
         last = max(span.last for span in spans.values())
-        counts = [sum(each) for each in zip(*(span.counts for span in spans.values()), strict=True)]
+        by_file = [span.counts for span in spans.values()]  # an earlier one may know fewer channels
+        counts = [sum(each) for each in itertools.zip_longest(*by_file, fillvalue=0)]
         topics = [
             {
                 "topic_metadata": {
@@ -230,7 +241,7 @@ class BagWriter:
                 },
                 "message_count": count,
             }
-            for channel, count in zip(self.channels, counts, strict=True)
+            for channel, count in zip(self.channels, counts, strict=False)
         ]
         return {
             "version": METADATA_VERSION,

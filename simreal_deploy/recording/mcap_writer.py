@@ -16,6 +16,8 @@ from mcap.data_stream import RecordBuilder
 from mcap.opcode import Opcode
 from mcap.writer import MCAP0_MAGIC
 
+from simreal_deploy.common.unpack_limit import ALWAYS_ALLOWED, MAX_RATIO
+
 CHUNK_BYTES = 1 << 20
 _MESSAGE = struct.Struct("<BQHIQQ")  # opcode, length, channel, sequence, log time, publish time
 _MESSAGE_INDEX = struct.Struct("<BQHI")  # opcode, length, channel, bytes of its entries
@@ -30,13 +32,21 @@ def _encoded(record: records.McapRecord) -> bytes:
     return bytes(builder.end())  # type: ignore[no-untyped-call]
 
 
+class _Chunk:
+    def __init__(self) -> None:
+        self.data = bytearray()
+        self.index: dict[int, array.array[int]] = collections.defaultdict(lambda: array.array("Q"))
+        """By channel, each message's log time and its offset in the data."""
+
+
 class McapWriter:
     def __init__(self, file: BinaryIO, profile: str, library: str) -> None:
         self._file = file
         self._compressor = zstandard.ZstdCompressor(level=1)
-        self._chunk = bytearray()
-        self._index: dict[int, array.array[int]] = collections.defaultdict(lambda: array.array("Q"))
-        """By channel, each message's log time and its offset in the chunk."""
+        self._common = _Chunk()
+        self._apart: dict[int, _Chunk] = {}
+        """By channel."""
+        self._unpacked = 0
         self._summary: dict[Opcode, bytearray] = collections.defaultdict(bytearray)
         self._numbers: collections.Counter[Opcode] = collections.Counter()
         self._counts: collections.Counter[int] = collections.Counter()
@@ -57,25 +67,38 @@ class McapWriter:
     def add_schema(self, name: str, encoding: str, data: bytes) -> int:
         number = self._numbers[Opcode.SCHEMA] + 1
         schema = records.Schema(id=number, data=data, encoding=encoding, name=name)
-        self._chunk += self._summarize(Opcode.SCHEMA, schema)  # where a CRC covers it
+        self._common.data += self._summarize(Opcode.SCHEMA, schema)  # where a CRC covers it
         return number
 
-    def add_channel(self, topic: str, encoding: str, schema: int, metadata: dict[str, str]) -> int:
+    def add_channel(
+        self,
+        topic: str,
+        encoding: str,
+        schema: int,
+        metadata: dict[str, str],
+        *,
+        apart: bool = False,
+    ) -> int:
+        """A channel that is `apart` has chunks of its own, which a reader can pass over."""
         number = self._numbers[Opcode.CHANNEL] + 1
         channel = records.Channel(number, topic, encoding, metadata, schema)
-        self._chunk += self._summarize(Opcode.CHANNEL, channel)
+        self._common.data += self._summarize(Opcode.CHANNEL, channel)
+        if apart:
+            self._apart[number] = _Chunk()
         return number
 
     def add_message(
         self, channel: int, sequence: int, log_time: int, publish_time: int, data: bytes
     ) -> None:
-        chunk = self._chunk
-        self._index[channel].extend((log_time, len(chunk)))
+        # The declarations have to come first, and so the first chunk is always the common one.
+        chunk = self._apart.get(channel, self._common) if self._unpacked else self._common
+        packed = chunk.data
+        chunk.index[channel].extend((log_time, len(packed)))
         length = _MESSAGE.size - _PREFIX + len(data)
-        chunk += _MESSAGE.pack(_MESSAGE_OPCODE, length, channel, sequence, log_time, publish_time)
-        chunk += data
-        if len(chunk) >= CHUNK_BYTES:
-            self._end_chunk()
+        packed += _MESSAGE.pack(_MESSAGE_OPCODE, length, channel, sequence, log_time, publish_time)
+        packed += data
+        if len(packed) >= CHUNK_BYTES:
+            self._end_chunk(chunk)
 
     def add_metadata(self, name: str, values: dict[str, str]) -> None:
         offset = self._file.tell()
@@ -84,12 +107,16 @@ class McapWriter:
 
     def flush(self) -> None:
         """Hand all to the operating system."""
-        self._end_chunk()
+        for chunk in (
+            *self._apart.values(),
+            self._common,
+        ):  # a cut leaves no tick without its frame
+            self._end_chunk(chunk)
         self._file.flush()
 
     def finish(self) -> None:
         """Write the summary. The file stays open."""
-        self._end_chunk()
+        self.flush()
         file = self._file
         file.write(_encoded(records.DataEnd(0)))
         numbers = self._numbers
@@ -122,25 +149,32 @@ class McapWriter:
         self._numbers[opcode] += 1
         return encoded
 
-    def _end_chunk(self) -> None:
-        if not self._index:
+    def _packed(self, data: bytearray) -> tuple[str, bytes]:
+        """Flat images shrink so far that `UnpackLimit` would refuse the file, and so some stay."""
+        self._unpacked += len(data)
+        if self._unpacked > max(ALWAYS_ALLOWED, MAX_RATIO * self._file.tell()) // 2:
+            return "", bytes(data)
+        return "zstd", self._compressor.compress(data)
+
+    def _end_chunk(self, ending: _Chunk) -> None:
+        if not ending.index:
             return
         file = self._file
-        times = [entries[::2] for entries in self._index.values()]
+        times = [entries[::2] for entries in ending.index.values()]
         first, last = min(map(min, times)), max(map(max, times))
         self._span = [min([first, *self._span]), max([last, *self._span])]
-        compressed = self._compressor.compress(self._chunk)
+        compression, compressed = self._packed(ending.data)
         common = {
-            "compression": "zstd",
+            "compression": compression,
             "message_start_time": first,
             "message_end_time": last,
-            "uncompressed_size": len(self._chunk),
+            "uncompressed_size": len(ending.data),
         }
-        chunk = records.Chunk(data=compressed, uncompressed_crc=zlib.crc32(self._chunk), **common)  # type: ignore[arg-type]
+        chunk = records.Chunk(data=compressed, uncompressed_crc=zlib.crc32(ending.data), **common)  # type: ignore[arg-type]
         start = file.tell()
         index_start = at = start + file.write(_encoded(chunk))
         offsets = {}
-        for channel, entries in self._index.items():
+        for channel, entries in ending.index.items():
             offsets[channel] = at
             size = entries.itemsize * len(entries)
             length = _MESSAGE_INDEX.size - _PREFIX + size
@@ -156,5 +190,5 @@ class McapWriter:
             **common,  # type: ignore[arg-type]
         )
         self._summarize(Opcode.CHUNK_INDEX, index)
-        self._chunk.clear()
-        self._index.clear()
+        ending.data.clear()
+        ending.index.clear()

@@ -5,11 +5,13 @@ import contextlib
 import threading
 
 from simreal_deploy.common.errors import one_line
-from simreal_deploy.recording.bag_writer import BagWriter, Block, Message
+from simreal_deploy.recording.bag_writer import BagChannel, BagWriter, Block, Message
 from simreal_deploy.recording.folder import RESERVE
+from simreal_deploy.recording.reading.storage import IMAGE_TYPES
 
 SYNC_PERIOD = 0.5  # s at most between syncs
 MAX_QUEUE = 100_000  # messages: some 40 s of a humanoid, in 100 MB
+MAX_IMAGE_BYTES = 128 << 20  # in the queue; more are dropped, and all else goes on
 RESENT = 5 * 10**9  # ns; a longer step back is the clock's
 MAX_PUBLISHERS = 32
 OVERHEAD = 47  # bytes of a message's record and of its entry in the index
@@ -31,6 +33,9 @@ class Recorder:
         self._queue: collections.deque[Message | Block] = collections.deque()
         self._added = 0
         self._taken = 0
+        self._channels = list(writer.channels)
+        self._image_bytes_added = 0
+        self._image_bytes_taken = 0
         self._sequences: dict[int, list[int]] = collections.defaultdict(list)
         self._times: dict[int, int] = {}
         self._due = threading.Event()
@@ -39,7 +44,7 @@ class Recorder:
         self._unwritten = 0
         self.written = 0
         self.lost = [0] * len(writer.channels)
-        """Each channel's messages that never reached the recorder, by gaps in their numbers."""
+        """Each channel's messages that never reached the queue, as by gaps in their numbers."""
         self.failure = ""
         """Why nothing more is being written."""
         self._thread = threading.Thread(target=self._work, name="bag", daemon=True)
@@ -49,6 +54,12 @@ class Recorder:
     def dropped(self) -> int:
         """Messages that are not in the bag, for any reason."""
         return sum(self.lost) + self._rejected + self._unwritten
+
+    def add_channel(self, channel: BagChannel) -> int:
+        """Gives its place."""
+        self.lost.append(0)
+        self._channels.append(channel)
+        return len(self._channels) - 1
 
     def add(self, message: Message) -> None:
         """Its sequence is its publisher's count, or 0 where gaps cannot be told."""
@@ -71,9 +82,18 @@ class Recorder:
         """For messages that come in order, from a source that counts its own losses."""
         if self.failure or self._added - self._taken >= MAX_QUEUE:
             self._rejected += _size(entry)
+        elif (image := self._image_bytes(entry)) and self._images_waiting() >= MAX_IMAGE_BYTES:
+            self.lost[entry.channel] += _size(entry)
         else:
+            self._image_bytes_added += image
             self._added += _size(entry)
             self._queue.append(entry)
+
+    def _image_bytes(self, entry: Message | Block) -> int:
+        return _bytes(entry) if self._channels[entry.channel].message_type in IMAGE_TYPES else 0
+
+    def _images_waiting(self) -> int:
+        return self._image_bytes_added - self._image_bytes_taken
 
     def write_soon(self) -> None:
         """Ask for what has been added to be put on disk now, and not at the end of a period."""
@@ -112,8 +132,10 @@ class Recorder:
         count = sum(map(_size, batch))
         self._taken += count
         try:
-            self._writer.make_room(sum(map(_bytes, batch)))
-            if self._writer.free_bytes() < RESERVE:
+            self._writer.add_channels(self._channels[len(self._writer.channels) :])
+            incoming = sum(map(_bytes, batch))
+            self._writer.make_room(incoming)
+            if self._writer.free_bytes() < max(RESERVE, RESERVE // 2 + incoming):
                 self.failure = "the disk is full"
                 self._unwritten += count
                 return
@@ -127,3 +149,4 @@ class Recorder:
             self._unwritten += count
             raise
         self.written += count
+        self._image_bytes_taken += sum(map(self._image_bytes, batch))

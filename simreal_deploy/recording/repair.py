@@ -43,7 +43,7 @@ def _copy(bag: Bag, folder: Path, progress: Progress | None) -> int:
     writer = BagWriter(folder, channels)
     count = 0
     try:
-        for batch in bag.batches(progress):
+        for batch in bag.batches(progress, bag.images):
             records = batch.records
             heads = (records.channel, records.log_time, records.publish_time, records.sequence)
             payloads = records.payloads(range(len(records.size)))

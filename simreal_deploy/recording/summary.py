@@ -29,6 +29,8 @@ def run_summary(folder: Path) -> str:
                 counts |= {pair.key: pair.value for pair in pairs if pair.key in counts}
             elif modes[-1:] == ["run"]:
                 truths.append(message)
+    counted = [bag.count(topic) for topic in bag.topics]
+    total = total if None in counted else sum(filter(None, counted))  # images are passed over
     lines = [f"modes      {' > '.join(modes)}"]
     if truths:
         first, last = (each.pose.pose.position for each in (truths[0], truths[-1]))

@@ -5,7 +5,8 @@ of each part, as the `parts` here do.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -15,11 +16,13 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.link import plain
 from simreal_deploy.common.stamps import NANOSECONDS
+from simreal_deploy.policy.images.record import FrameRecord, ImageChannel
 from simreal_deploy.robot.command import COMMAND_ROWS
 from simreal_deploy.robot.state import SIGNALS, state_layout
 
 Parts = dict[str, int]
 _INPUT = "input."
+IMAGE_PART = "image."
 
 
 def state_parts(joints: int, inputs: Mapping[str, int]) -> Parts:
@@ -142,14 +145,19 @@ class PolicyInput(NamedTuple):
     """Negative, unless an action chunk arrived at this tick. None: the policy has no chunks."""
     twin_leash: float | None = None
     """rad. None: the policy drove no twin."""
+    frames: Mapping[str, FrameRecord] = MappingProxyType({})
+    """By the image's name. Each is its number, its age, and its stamp in s and ns."""
 
     def parts(self, joints: int) -> Parts:
         sizes = {name: len(values) for name, values in self.inputs.items()}
         scalars = dict.fromkeys(self._scalars(), 1)
-        return state_parts(joints, sizes) | {"command": len(self.command)} | scalars
+        frames = {IMAGE_PART + name: 4 for name in self.frames}
+        return state_parts(joints, sizes) | {"command": len(self.command)} | scalars | frames
 
     def encode(self) -> Floats:
         scalars = list(self._scalars().values())
+        for number, age, stamp in self.frames.values():
+            scalars += [number, age, *split_stamp(stamp)]
         return np.concatenate([self.state, *self.inputs.values(), self.command, scalars])
 
     @classmethod
@@ -163,7 +171,14 @@ class PolicyInput(NamedTuple):
             for name, values in parts.items()
             if name.startswith(_INPUT)
         }
-        return cls(state, inputs, parts["command"], scalar("chunk"), scalar("twin_leash"))
+        frames = {
+            name.removeprefix(IMAGE_PART): FrameRecord(
+                int(values[0]), float(values[1]), join_stamp(*values[2:].tolist())
+            )
+            for name, values in parts.items()
+            if name.startswith(IMAGE_PART)
+        }
+        return cls(state, inputs, parts["command"], scalar("chunk"), scalar("twin_leash"), frames)
 
     def _scalars(self) -> dict[str, float]:
         given = {"chunk": self.chunk, "twin_leash": self.twin_leash}
@@ -177,6 +192,8 @@ class TickLayout(NamedTuple):
     records: tuple[Parts, Parts, Parts]
     """Of policy/input, policy/observation and policy/action, before their `TickLabel`."""
     follows_twin: bool
+    images: Sequence[ImageChannel] = ()
+    """With any, the descriptor of their ring comes with this message."""
 
 
 @plain(5)

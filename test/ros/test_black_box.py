@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from support import needs
 from support.bundles import write_bundle
+from support.seeing import DEPTH, seeing_bundle, with_cameras
 from support.stack import read_bag
 
 from simreal_deploy import Bag, RobotState, read_log
@@ -30,6 +31,7 @@ from simreal_deploy.servo.payloads import RobotInfo
 needs.module("rclpy")
 
 from simreal_deploy.ros.black_box import writer  # noqa: E402
+from simreal_deploy.ros.policy import frame_log  # noqa: E402
 from simreal_deploy.ros.policy.loop import PolicyLoop  # noqa: E402
 from simreal_deploy.ros.policy.messages import Options  # noqa: E402
 
@@ -38,9 +40,9 @@ PERIOD = 20_000_000  # ns
 
 
 class Stage:
-    def __init__(self, arm, folder):
+    def __init__(self, arm, folder, bundle=None):
         namespace = f"/{uuid.uuid4().hex}"
-        bundle = write_bundle(
+        bundle = bundle or write_bundle(
             folder / "bundle", arm, ["last_action"], 0.9 * np.eye(2), bias=[0.01, 0.02]
         )
         options = NodeOptions(policy=str(bundle), robot=str(arm.path))
@@ -54,6 +56,7 @@ class Stage:
         self._ring = frames.FrameWriter(2)
         self._bridge, theirs = map(Link, Link.ends())
         self._loop = PolicyLoop(theirs, Options(options, namespace, remapped=False))
+        with_cameras(self._loop)
         self.node, theirs = map(Link, Link.ends())
         run = RunDescription(options, self.faults, namespace, "robot_node", "arm", hello, info)
         watch = Watch(namespace, 16.0, pickle.dumps(run))
@@ -132,6 +135,18 @@ def test_an_episode_too_long_to_hold_is_kept_but_not_replayed(stage, monkeypatch
     stage.tick(50)
     assert "began before the recording" in replayed(stage.written())
     assert sum(len(data) for _, data in stage.snapshots[0].answers) <= 2000
+
+
+@pytest.mark.parametrize("held", [31, 20])
+def test_the_frames_that_the_ring_holds_are_kept_once(arm, tmp_path, monkeypatch, held):
+    monkeypatch.setattr(frames, "CAPACITY", RING)
+    monkeypatch.setattr(frame_log, "RING_BYTES", held * 8 * 6 * 4)
+    stage = Stage(arm, tmp_path, seeing_bundle(tmp_path / "b", arm, {"eye": DEPTH}, ages=[7, 0]))
+    stage.tick(50)  # with frames 29 to 59
+    folder = stage.written()
+    last, earlier = Bag.open(folder), Bag.open(folder / "episode")
+    assert [bag.count(last.images[0]) for bag in (last, earlier)] == [11, held - 11]
+    assert ("50 commands are the same" if held == 31 else "frame 29 of eye") in replayed(folder)
 
 
 def test_the_states_are_kept_though_the_robots_files_have_gone(stage, arm, capsys):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from simreal_deploy.analysis.replay import differences
+from simreal_deploy.analysis.replay.frames import RecordedFrames
 from simreal_deploy.analysis.replay.ticks import Tick, Ticks
 from simreal_deploy.analysis.twin.follow import Follower
 from simreal_deploy.common.errors import InputError, listed
@@ -41,6 +42,7 @@ class _Comparison:
     policy: Policy
     steering: Steering
     follower: Follower | None
+    frames: RecordedFrames
     episode: int = 0
     expected: int = 0
     compared: int = 0
@@ -49,6 +51,12 @@ class _Comparison:
     skipped: int = 0
     headless: int = 0
     """Ticks of an episode that began before the recording."""
+    blind: int = 0
+    """Ticks from one that lacks a frame to the end of its episode."""
+    lacked: str = ""
+    """The first such frame, and its tick."""
+    lacking: bool = False
+    """In this episode."""
     worst: tuple[float, str] = (0.0, "")
     """The largest difference of a target position, and its joint."""
     firsts: dict[str, list[str]] = field(default_factory=dict)
@@ -76,11 +84,13 @@ class Replay:
             Policy.load, robot=self._robot, provider=provider, plugins=plugins
         )
         self._other = self._load(other) if other else None
+        self._with_frames = [bag]
         if self._other and self._other.needs & ESTIMATED:
             self._ticks = Ticks(bag, with_estimate=True)
         elif (bag.folder / EPISODE_FOLDER).is_dir():  # of a fault, whose bag begins in mid-episode
             origin = self._ticks.origin
-            self._ticks = Ticks(Bag.open(bag.folder / EPISODE_FOLDER))
+            self._with_frames.insert(0, Bag.open(bag.folder / EPISODE_FOLDER))
+            self._ticks = Ticks(self._with_frames[0])
             self._ticks.origin = origin
         self._of = of
         self._state = RobotState.zeros(self._robot)
@@ -118,9 +128,15 @@ class Replay:
             raise InputError(
                 "is not the robot that was recorded; restore it", file=self._robot.path
             )
+        if tick.consumed.frames.keys() != original.images.keys():
+            problem = "has other images than the bundle that was recorded; restore that one"
+            raise InputError(problem, file=original.bundle.path)
+        frames = RecordedFrames(
+            self._with_frames, original, policy, profile.name if profile.standby else ""
+        )
         steering = Steering(policy, first_run=self._ticks.first_run)
         self._runs[profile.token] = _Comparison(
-            profile.name, original, policy, steering, self._follower(policy, tick)
+            profile.name, original, policy, steering, self._follower(policy, tick), frames
         )
         return self._runs[profile.token]
 
@@ -143,6 +159,8 @@ class Replay:
             law.reset()
             run.episode = tick.episode
             run.expected = 0
+            run.lacking = False
+            run.frames.reset()
         if not run.episode:
             run.headless += 1
             return
@@ -150,9 +168,13 @@ class Replay:
             run.skipped += 1  # a tick is lost, and with it the policy's memory
             return
         run.expected += 1
+        if run.lacking:
+            run.blind += 1
+            return
         state.data = consumed.state
         state.time = tick.stamp / NANOSECONDS
         state.inputs = {name: consumed.inputs[name] for name in policy.inputs}
+        run.frames.supply(state, consumed.frames)
         policy.use_simulated_time()
         if policy.chunks and policy.contract.action.chunk == run.original.contract.action.chunk:
             arrived = consumed.chunk is not None and consumed.chunk >= 0
@@ -160,7 +182,17 @@ class Replay:
         command = consumed.command
         if policy is not run.original:  # the node would have kept it within this one's ranges
             command = run.steering.within_ranges(command)
-        self._compare(run, tick, law.step(state, command))
+        motors = law.step(state, command)
+        if missed := run.frames.missed():
+            run.lacking = True
+            run.blind += 1
+            run.lacked = run.lacked or f"{self._where(tick)} uses {missed}"
+        else:
+            self._compare(run, tick, motors)
+
+    def _where(self, tick: Tick) -> str:
+        seconds = (tick.stamp - self._ticks.origin) / NANOSECONDS
+        return f"tick {tick.number} of episode {tick.episode} ({seconds:.2f} s)"
 
     def _compare(self, run: _Comparison, tick: Tick, motors: MotorCommand) -> None:
         policy = run.policy
@@ -168,9 +200,7 @@ class Replay:
 
         def note(stage: str, lines: Iterator[str]) -> None:
             if stage not in run.firsts:
-                seconds = (tick.stamp - self._ticks.origin) / NANOSECONDS
-                where = f"tick {tick.number} of episode {tick.episode} ({seconds:.2f} s)"
-                run.firsts[stage] = [f"first at {where}, {line}" for line in lines]
+                run.firsts[stage] = [f"first at {self._where(tick)}, {line}" for line in lines]
 
         if tick.observation is not None and not run.unequal:  # later ones may be mere effects
             if not differences.same(tick.observation, policy.observation.astype(float)):
@@ -218,6 +248,14 @@ def _findings(run: _Comparison) -> Iterator[Finding]:
     if run.skipped:
         text = f"{run.name}: {run.skipped} ticks follow a lost one, and cannot be replayed"
         yield failure("recording", text)
+    if run.blind:
+        why = (
+            "the recording has lost"
+            if run.policy is run.original
+            else "the recording lacks, as it holds only the frames that its own policy used"
+        )
+        text = f"{run.name}: {run.lacked}, which {why}; {run.blind} ticks cannot be replayed"
+        yield failure("frames", text)
     if run.unequal:
         text = f"{run.name}: {run.unequal} of {run.compared} commands differ"
         size, joint = run.worst

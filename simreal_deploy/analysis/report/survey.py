@@ -19,7 +19,7 @@ from simreal_deploy.common.progress import Progress
 from simreal_deploy.pages.chart import Interval, Span
 from simreal_deploy.pages.curves import Curves
 from simreal_deploy.recording.provenance import ROBOT_FOLDER
-from simreal_deploy.recording.reading.bag import Bag, Batch
+from simreal_deploy.recording.reading.bag import Bag, Batch, Names
 from simreal_deploy.recording.reading.bag_files import METADATA
 from simreal_deploy.recording.reading.bag_log import NoStatesError, stream_bag
 from simreal_deploy.recording.reading.log import LogOptions, is_bag, stream_log
@@ -110,8 +110,8 @@ class _WatchedBag(Bag):
 
     events: RunEvents | None = None
 
-    def batches(self, progress: Progress | None = None) -> Iterator[Batch]:
-        for batch in super().batches(progress):
+    def batches(self, progress: Progress | None = None, images: Names = ()) -> Iterator[Batch]:
+        for batch in super().batches(progress, images):
             if self.events:
                 self.events.take(batch)
             yield batch

@@ -192,6 +192,7 @@ class Follower:
             plant.read(state)
         state.time = measured.time
         state.inputs = measured.inputs
+        state.stamps = measured.stamps
         state.joint_temperature = measured.joint_temperature
         state.joint_fault = measured.joint_fault
         self.gap = state.joint_pos - measured.joint_pos

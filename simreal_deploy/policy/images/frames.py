@@ -61,6 +61,11 @@ class Frames:
                 field="ages",
             )
 
+    @property
+    def most_kept(self) -> int:
+        """An upper bound on the frames of one robot that a tick can pick from."""
+        return math.ceil(self._span) + 3
+
     def reset(self) -> None:
         self._tick = -1
         self.consumed = []

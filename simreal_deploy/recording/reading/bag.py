@@ -20,7 +20,13 @@ from simreal_deploy.recording.reading.block import Block
 from simreal_deploy.recording.reading.decoder import Decoder
 from simreal_deploy.recording.reading.mcap_records import Damaged, unpack
 from simreal_deploy.recording.reading.source import Round
-from simreal_deploy.recording.reading.storage import REPEATED, BagTopic, Records, Storage
+from simreal_deploy.recording.reading.storage import (
+    IMAGE_TYPES,
+    REPEATED,
+    BagTopic,
+    Records,
+    Storage,
+)
 
 _LANDMARKS = ("robot/info", "joint_command/applied")  # only our robot_node has these
 _ZSTD = b"\x28\xb5\x2f\xfd"
@@ -88,6 +94,7 @@ class Bag:
         self.declared = {t.name: t for each in self._storages for t in each.topics.values()}
         self.topics = {name: topic.message_type for name, topic in self.declared.items()}
         """Each one's type, by its full name."""
+        self.images = [name for name, kind in self.topics.items() if kind in IMAGE_TYPES]
         if not self.topics:
             cause = f" ({self.damage[-1]})" if self.damage else ""
             raise InputError(f"holds no message that can be read{cause}; record again", file=path)
@@ -110,7 +117,9 @@ class Bag:
         whole = len(counts) == len(self._storages)
         return sum(each.get(topic, 0) for each in counts) if whole else None
 
-    def batches(self, progress: Progress | None = None) -> Iterator[Batch]:
+    def batches(self, progress: Progress | None = None, images: Names = ()) -> Iterator[Batch]:
+        """They may lack the topics of images, which are most of a bag, but for those named."""
+        unwanted = set(self.images).difference(images)
         with readable(self.path), located(self.path):
             sizes = [file.stat().st_size for file in self.files]
             for index, storage in enumerate(self._storages):
@@ -118,7 +127,7 @@ class Bag:
                 end = sum(sizes[: index + 1]) / sum(sizes)
                 advance = part_of(progress or no_progress, start, end)
                 limit = UnpackLimit(sizes[index], "if it is right, copy it with `ros2 bag convert`")
-                for records in storage.records(advance):
+                for records in storage.records(advance, unwanted):
                     # A repeated message is new only if the file before may have lost it.
                     if index and self.files[index - 1] not in self._damaged_files:
                         records = records.only(records.sequence != REPEATED)
@@ -132,18 +141,18 @@ class Bag:
     ) -> Iterator[tuple[str, int, Any]]:
         """Topic, log time in ns and message, in file order."""
         names = self.require(topics)
-        for batch in self.batches(progress):
+        for batch in self.batches(progress, names):
             yield from batch.messages(names)
 
     def blocks(self, topics: Names, progress: Progress | None = None) -> Iterator[Block]:
         """Each topic's blocks come in file order; those of different topics overlap in time."""
         names = self.require(topics)
-        for batch in self.batches(progress):
+        for batch in self.batches(progress, names):
             yield from batch.blocks(names)
 
     def rounds(self, topics: Names, progress: Progress | None = None) -> Iterator[Round]:
         names = self.require(topics)
-        for batch in self.batches(progress):
+        for batch in self.batches(progress, names):
             blocks = {name: list(batch.blocks([name])) for name in names}
             yield Round(int(batch.records.log_time[-1]), blocks)
 

@@ -3,7 +3,7 @@
 import contextlib
 import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,6 +22,7 @@ from simreal_deploy.recording.reading.storage import (
 
 LIBRARY = "simreal_deploy"
 _FOOTER = struct.Struct("<BQQQI8s")
+_INDEX_ENTRY = struct.Struct("<HQ")  # a channel, and where its index of a chunk is
 _Piece = tuple[bytes, list[int]]  # records, and where the messages among them start
 
 
@@ -34,6 +35,8 @@ class McapFile:
         self._size = path.stat().st_size
         self._schemas: dict[int, tuple[str, str]] = {}
         self._ours = self._damaged = False
+        self._chunks: dict[int, frozenset[int]] = {}
+        """The channels of each chunk by its place, as the index says."""
         self.topics: dict[int, BagTopic] = {}
         self.counts: dict[str, int] | None = None
         with path.open("rb") as file:
@@ -48,18 +51,20 @@ class McapFile:
                     if self._ours and self.topics:  # we declare every topic in the first chunk
                         break
 
-    def records(self, progress: Progress) -> Iterator[Records]:
+    def records(self, progress: Progress, unwanted: Collection[str] = ()) -> Iterator[Records]:
+        keys = {key for key, topic in self.topics.items() if topic.name in unwanted}
+        passed = {place for place, channels in self._chunks.items() if channels <= keys}
         pieces: list[_Piece] = []
         size = count = orphans = 0
         with self._path.open("rb") as file:
-            source = self._pieces(file)
+            source = self._pieces(file, passed)
             while True:
                 if piece := next(source, None):
                     pieces.append(piece)
                     size += len(piece[0])
                 if pieces and (piece is None or size >= BATCH_BYTES):
                     records = self._joined(pieces)
-                    count += len(records.size)
+                    count += int(np.isin(records.channel, list(keys), invert=True).sum())
                     orphans += sum(len(starts) for _, starts in pieces) - len(records.size)
                     pieces = []
                     size = 0
@@ -67,9 +72,10 @@ class McapFile:
                     yield records
                 if piece is None:
                     break
+        indexed = sum(each for name, each in (self.counts or {}).items() if name not in unwanted)
         if orphans:
             self._note(f"{orphans} messages are left out, as the names of their topics are lost")
-        elif not self._damaged and count < (indexed := sum((self.counts or {}).values())):
+        elif not self._damaged and count < indexed:
             self._note(f"has {count} messages, though its index counts {indexed}")
 
     def _joined(self, pieces: list[_Piece]) -> Records:
@@ -105,7 +111,9 @@ class McapFile:
         others = mcap.split(summary, len(summary))[1]
         for opcode, content in sorted(others, key=lambda record: record[0]):
             self._declare(opcode, content)
-            if opcode == mcap.STATISTICS:
+            if opcode == mcap.CHUNK_INDEX:
+                self._index_chunk(content)
+            elif opcode == mcap.STATISTICS:
                 pairs = Cursor(Cursor(content[42:]).blob())
                 counts = {}
                 while not pairs.done:
@@ -115,6 +123,14 @@ class McapFile:
                     self.counts = {topic.name: 0 for topic in self.topics.values()}
                     for channel, topic in self.topics.items():
                         self.counts[topic.name] += counts.get(channel, 0)
+
+    def _index_chunk(self, content: bytes) -> None:
+        cursor = Cursor(content[16:])  # after its times
+        place = cursor.number(8)
+        cursor.take(8)
+        entries = cursor.blob()
+        if entries and len(entries) % _INDEX_ENTRY.size == 0:  # a writer may leave them out
+            self._chunks[place] = frozenset(key for key, _ in _INDEX_ENTRY.iter_unpack(entries))
 
     def _declare(self, opcode: int, content: bytes) -> None:
         cursor = Cursor(content)
@@ -135,7 +151,8 @@ class McapFile:
             message_type, definition = self._schemas.get(schema, ("", ""))
             self.topics.setdefault(key, BagTopic(name, message_type, definition, qos, encoding))
 
-    def _pieces(self, file: BinaryIO) -> Iterator[_Piece]:
+    def _pieces(self, file: BinaryIO, passed: Collection[int] = ()) -> Iterator[_Piece]:
+        """The chunks at the places `passed` are not unpacked."""
         limit = UnpackLimit(self._stored, "drop blank images or maps with `mcap filter`")
         place = len(mcap.MAGIC)
         while place < self._size:
@@ -146,7 +163,11 @@ class McapFile:
                     return
                 if place + PREFIX.size + length > self._size:
                     raise Damaged
-                piece = self._record(file, opcode, length, limit)
+                if place in passed:
+                    self._chunk_head(file, length)
+                    piece = None
+                else:
+                    piece = self._record(file, opcode, length, limit)
             except Damaged:
                 place = self._step_over(file, place)
                 continue
@@ -172,9 +193,7 @@ class McapFile:
             raise Damaged
         if opcode == mcap.CHUNK:
             start = file.tell()
-            head = mcap.ChunkHead.parse(file.read(mcap.CHUNK_START_SIZE))
-            if head.start + head.packed_size != length:
-                raise Damaged
+            head = self._chunk_head(file, length)
             file.seek(start + head.start)
             data = head.unpack(file.read(head.packed_size), limit)
             messages, others = mcap.split(data, mcap.MAX_DECLARATIONS)
@@ -198,6 +217,13 @@ class McapFile:
         if not cursor.place or not cursor.done:
             raise Damaged
         return None
+
+    @staticmethod
+    def _chunk_head(file: BinaryIO, length: int) -> mcap.ChunkHead:
+        head = mcap.ChunkHead.parse(file.read(mcap.CHUNK_START_SIZE))
+        if head.start + head.packed_size != length:
+            raise Damaged
+        return head
 
     def _step_over(self, file: BinaryIO, damaged: int) -> int:
         """Where the next chunk starts, or else the file's end."""

@@ -18,6 +18,7 @@ from simreal_deploy.common.unpack_limit import UnpackLimit
 
 MAGIC = b"\x89MCAP0\r\n"
 HEADER, FOOTER, SCHEMA, CHANNEL, MESSAGE, CHUNK, MESSAGE_INDEX = range(1, 8)
+CHUNK_INDEX = 0x08
 ATTACHMENT = 0x09
 STATISTICS = 0x0B
 METADATA = 0x0C

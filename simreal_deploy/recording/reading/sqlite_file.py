@@ -2,7 +2,7 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -60,13 +60,15 @@ class SqliteFile:
                 definition = str(definitions.get(kind, ""))
                 self.topics[row["id"]] = BagTopic(name, kind, definition, qos, encoding)
 
-    def records(self, progress: Progress) -> Iterator[Records]:
+    def records(self, progress: Progress, unwanted: Collection[str] = ()) -> Iterator[Records]:
         rows: list[Any] = []
         size = done = count = invalid = 0
         try:
             with self._connect() as database:
-                query = "SELECT topic_id, timestamp, data FROM messages ORDER BY id"
-                for row in database.execute(query):
+                keys = [key for key, topic in self.topics.items() if topic.name in unwanted]
+                where = f"WHERE topic_id NOT IN ({','.join('?' * len(keys))})"
+                query = f"SELECT topic_id, timestamp, data FROM messages {where} ORDER BY id"
+                for row in database.execute(query, keys):
                     if tuple(map(type, row)) != (int, int, bytes) or row[0] not in self.topics:
                         invalid += 1
                         continue

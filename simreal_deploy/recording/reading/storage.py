@@ -1,6 +1,6 @@
 """What a file of a bag gives, whichever format it is in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -13,6 +13,7 @@ Times = NDArray[np.int64]
 
 REPEATED = 2**32 - 1
 """The sequence number of a latched message that one of our files repeats from the one before."""
+IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 BATCH_BYTES = 8 << 20  # enough to spread NumPy's cost per call
 
 
@@ -56,7 +57,8 @@ class Storage(Protocol):
     counts: dict[str, int] | None
     """Messages by topic, unless the file has lost its index."""
 
-    def records(self, progress: Progress) -> Iterator[Records]: ...
+    def records(self, progress: Progress, unwanted: Collection[str] = ()) -> Iterator[Records]:
+        """The `unwanted` topics are left out where that saves reading them."""
 
 
 def gather(data: bytes, starts: Times, size: int) -> NDArray[np.uint8]:

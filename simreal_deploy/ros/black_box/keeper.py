@@ -1,6 +1,6 @@
 """The process that waits for a fault, and then hands a copy of all that it holds to a writer.
 
-Until then it only stores what the servo process and the policies send, and never reads the ring.
+Until then it only stores what the servo process and the policies send, and never reads a ring.
 It imports nothing but the standard library, so that it starts in a moment and stays small. It has
 a session of its own, and outlives the servo process and robot_node.
 """
@@ -34,6 +34,7 @@ AFTER_STOP = 8.0  # s, or half of the ring: a quadruped has lain down by then, a
 ANSWER_BYTES = 32 << 20  # minutes of them, since a replay has to begin at an episode's first tick
 MAX_NEWS = 256  # of each topic
 MAX_WRITERS = 2
+MAX_ORPHANS = 1  # rings of frames that are held after their policy has ended
 _AT_REST = ("passive", "fault")
 
 
@@ -55,6 +56,8 @@ class Keeper:
         self._profiles: dict[int, Announced] = {}
         self._policies: dict[int, Link] = {}
         self._layouts: dict[int, bytes] = {}
+        self._rings: dict[int, int] = {}
+        self._orphans: collections.deque[int] = collections.deque()
         self._answers: collections.deque[tuple[int, bytes]] = collections.deque()
         self._answer_bytes = 0
         self._cause = ""
@@ -132,8 +135,14 @@ class Keeper:
                     self._answer_bytes += len(data)
                 else:
                     self._layouts[token] = data
+                    if link.descriptor >= 0:
+                        self._rings[token] = link.descriptor
             if link.closed:
                 self._policies.pop(token).close()
+                if token in self._rings:
+                    self._orphans.append(token)
+        while len(self._orphans) > MAX_ORPHANS:
+            os.close(self._rings.pop(self._orphans.popleft()))
         while self._answer_bytes > ANSWER_BYTES:
             self._answer_bytes -= len(self._answers.popleft()[1])
 
@@ -155,6 +164,7 @@ class Keeper:
                 news=[*self._profiles.values(), *told],
                 layouts=self._layouts,
                 answers=list(self._answers),
+                rings=dict(self._rings),
             )
             if not self._write(snapshot):
                 return
@@ -177,7 +187,8 @@ class Writers:
             with os.fdopen(os.memfd_create("simreal"), "w+b") as file:
                 pickle.dump(snapshot, file)
                 file.seek(0)
-                self._running.append(subprocess.Popen(command, stdin=file))
+                rings = list(snapshot.rings.values())
+                self._running.append(subprocess.Popen(command, stdin=file, pass_fds=rings))
         except OSError as error:
             print(f"black box: {LOST}: {error.strerror}", file=sys.stderr)
         return True

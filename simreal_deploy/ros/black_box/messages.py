@@ -35,4 +35,6 @@ class Snapshot(NamedTuple):
     layouts: dict[int, bytes]
     """Each policy's encoded `TickLayout`, by its token."""
     answers: list[tuple[int, bytes]]
-    """A token, and that policy's encoded `Answer`."""
+    """A token, and that policy's encoded `Answer` or `StoredFrame`."""
+    rings: dict[int, int]
+    """By token, the descriptor of a policy's frames, which the writer inherits."""

@@ -19,7 +19,7 @@ from simreal_deploy.recording.bag_writer import BagWriter, Message
 from simreal_deploy.recording.folder import BUNDLE_FOLDER, EPISODE_FOLDER, TWIN_FOLDER
 from simreal_deploy.recording.runs import Run
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.ros.black_box.contents import Contents, Entry
+from simreal_deploy.ros.black_box.contents import Contents, Deferred, Entry
 from simreal_deploy.ros.black_box.handle import RunDescription
 from simreal_deploy.ros.black_box.messages import LOST, Snapshot
 from simreal_deploy.ros.messages.feeds import bag_channel
@@ -35,8 +35,9 @@ def write(snapshot: Snapshot) -> None:
     with _optional("the robot"):
         robot = run.options.load_robot()
     entries = contents.last_seconds(robot)
+    size = sum(data.size if isinstance(data, Deferred) else len(data) for *_, data in entries)
     # A disk that is merely low costs no earlier fault.
-    place = Run.begin(run.folder, CAP, sum(len(data) for *_, data in entries), keep_free=0)
+    place = Run.begin(run.folder, CAP, size, keep_free=0)
     with contextlib.closing(place):
         _write_bag(place, entries, contents, {"fault": snapshot.cause})
         _keep_sources(place.folder, run, contents, robot)
@@ -56,7 +57,8 @@ def _write_bag(
     writer = BagWriter(place, [bag_channel(each, contents.full_name(each.name)) for each in used])
     for clock, topic, data in sorted(entries, key=operator.itemgetter(0)):
         moment = contents.origin + clock
-        writer.write(Message(places[topic], moment, moment, 0, data))
+        if message := data.read() if isinstance(data, Deferred) else data:
+            writer.write(Message(places[topic], moment, moment, 0, message))
     writer.close(notes)
 
 

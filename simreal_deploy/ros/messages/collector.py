@@ -8,16 +8,18 @@ from typing import Any
 
 from geometry_msgs.msg import TwistStamped
 from rclpy.serialization import deserialize_message
-from sensor_msgs.msg import JointState
+from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import String
 
 from simreal_deploy.common.stamps import STAMP_BYTES
+from simreal_deploy.policy.images.record import ImageChannel
 from simreal_deploy.recording.bag_writer import Block, Message
 from simreal_deploy.recording.recorder import Recorder
 from simreal_deploy.recording.steady_clock import SteadyClock
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.messages import topics
-from simreal_deploy.ros.messages.feeds import FrameFeed, NewsMessages, TickFeed
+from simreal_deploy.ros.messages.consumed_frames import queue_depth, topics_of
+from simreal_deploy.ros.messages.feeds import FrameFeed, NewsMessages, TickFeed, bag_channel
 from simreal_deploy.ros.messages.frame_messages import OF_FRAMES
 from simreal_deploy.ros.messages.other_twist import OtherTwistQueue
 from simreal_deploy.ros.messages.polling import polled, waiting
@@ -54,11 +56,13 @@ class Collector:
         self._last_frames: FrameFeed | None = None
         """It outlasts its servo process, whose last news may be on its way."""
         self._ticks: list[TickFeed] = []
-        self._any_feed = False
         self._tokens: set[int] = set()
         self._recent: dict[Topic, dict[bytes, bool]] = collections.defaultdict(dict)
         self._subscriptions: dict[Topic, Any] = {}
-        self._subscribe(topic for topic in recorded if topic not in OF_FRAMES + OF_TICKS)
+        self._fed: set[int] = set()
+        """The tokens of the policies that have a feed."""
+        own = [topic for topic in recorded if topic.kind not in (Image, CameraInfo)]
+        self._subscribe(topic for topic in own if topic not in OF_FRAMES + OF_TICKS)
         self._cmd_vel = next(topic for topic in recorded if topic.name == "cmd_vel")
         self._other_twist = OtherTwistQueue(node, stamped=self._cmd_vel.kind is TwistStamped)
         self.heard: dict[Topic, float] = {}
@@ -79,16 +83,35 @@ class Collector:
         self._take_unpublished()
         self._recorder.write_soon()
 
-    def _subscribe(self, wanted: Iterable[Topic]) -> None:
+    def expect_images(self, profile: Profile, channels: Iterable[ImageChannel]) -> None:
+        """A policy's frames come by their topics, unless it has a feed."""
+        for channel in channels:
+            for topic in topics_of(channel):
+                self._place(topic)
+                if profile.token not in self._fed:
+                    self._subscribe([topic], queue_depth(channel))
+
+    def losses(self) -> dict[str, int]:
+        """Messages that never reached the recorder, by topic."""
+        lost = self._recorder.lost
+        return {topic.name: lost[place] for topic, place in self._places.items() if lost[place]}
+
+    def _place(self, topic: Topic) -> int:
+        if topic not in self._places:
+            channel = bag_channel(topic, self._node.resolve_topic_name(topic.name))
+            self._places[topic] = self._recorder.add_channel(channel)
+        return self._places[topic]
+
+    def _subscribe(self, wanted: Iterable[Topic], depth: int = QUEUE_DEPTH) -> None:
         for topic in wanted:
             if topic not in self._subscriptions:
                 self._subscriptions[topic] = polled(
-                    self._node, topic, QUEUE_DEPTH, reliable=not topic.foreign, raw=True
+                    self._node, topic, depth, reliable=not topic.foreign, raw=True
                 )
 
     def _take(self, topic: Topic, data: bytes, info: Mapping[str, Any]) -> None:
         sequence = 0 if topic.foreign else info.get("publication_sequence_number") or 0
-        if topic in OF_TICKS and self._any_feed:  # a policy with a feed then publishes too
+        if topic in OF_TICKS and self._fed:  # a policy with a feed then publishes too
             sequence = 0
             if not self._is_new(topic, data, fed=False):
                 return
@@ -134,7 +157,7 @@ class Collector:
                 feed = TickFeed.connect(self._node.get_namespace(), profile.token)
         if feed:
             self._ticks.append(feed)
-            self._any_feed = True
+            self._fed.add(profile.token)
         else:
             self._subscribe(OF_TICKS)
 
@@ -159,6 +182,13 @@ class Collector:
         for feed in self._ticks:
             lost = feed.lost
             self._add(feed.take(self._is_new), topics.COMMAND, feed.lost - lost)
+            for topic, clock, data in feed.take_frames():
+                place = self._place(topic)
+                moment = self._clock.origin + clock
+                if data:
+                    self._recorder.add_counted(Message(place, moment, moment, 0, data))
+                else:
+                    self._recorder.lost[place] += 1
             if feed.ended:
                 feed.close()
         self._ticks = [feed for feed in self._ticks if not feed.ended]

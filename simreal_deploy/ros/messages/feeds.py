@@ -16,10 +16,12 @@ from simreal_deploy.common.errors import SimrealError
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.estimation.estimator import ESTIMATED
+from simreal_deploy.policy.images.record import StoredFrame
 from simreal_deploy.recording.bag_writer import BagChannel
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.config.claim import policy_address, servo_address
 from simreal_deploy.ros.messages import conversions, topics
+from simreal_deploy.ros.messages.consumed_frames import ConsumedFrames, topics_of
 from simreal_deploy.ros.messages.frame_messages import FrameMessages
 from simreal_deploy.ros.messages.tick_messages import OF_TICKS, TickMessages
 from simreal_deploy.ros.messages.topics import Topic
@@ -160,6 +162,8 @@ class TickFeed:
         self._link = link
         self._messages: TickMessages | None = None
         self._number: int | None = None
+        self._frames: ConsumedFrames | None = None
+        self._stored: collections.deque[StoredFrame] = collections.deque()
         self.lost = 0
         """Answers that the policy had to drop."""
 
@@ -180,6 +184,10 @@ class TickFeed:
         while (message := self._link.receive_ready()) is not None:
             if isinstance(message, TickLayout):
                 self._messages = TickMessages(message)
+                if message.images:
+                    self._frames = ConsumedFrames(message.images, self._link.descriptor)
+            elif isinstance(message, StoredFrame):
+                self._stored.append(message)
             elif isinstance(message, Answer) and self._messages:
                 self.lost += message.number - 1 - (self._number or message.number - 1)
                 self._number = message.number
@@ -189,5 +197,15 @@ class TickFeed:
                         found[topic][1].append(data)
         return ((topic, *lists) for topic, lists in found.items())
 
+    def take_frames(self) -> Iterator[tuple[Topic, int, bytes | None]]:
+        """Of the ticks that have been taken. One that the ring has lost is None."""
+        while (frames := self._frames) and self._stored:
+            frame = self._stored.popleft()
+            for topic, info in frames.description(frame):
+                yield topic, frame.clock, info
+            yield topics_of(frames.channels[frame.image])[0], frame.clock, frames.image(frame)
+
     def close(self) -> None:
+        if self._frames:
+            os.close(self._link.descriptor)
         self._link.close()

@@ -17,8 +17,10 @@ from simreal_deploy.common.errors import Exit
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.drivers.topic_sensors import SIM
+from simreal_deploy.policy.images.record import StoredFrame
 from simreal_deploy.ros.config.option import Node
 from simreal_deploy.ros.messages import conversions, topics
+from simreal_deploy.ros.messages.consumed_frames import FramePublishers
 from simreal_deploy.ros.messages.other_twist import LOOK_PERIOD, OtherTwistListener
 from simreal_deploy.ros.messages.tick_messages import TickMessages
 from simreal_deploy.ros.messages.topic_inputs import TopicInput
@@ -52,6 +54,8 @@ class PolicyBridge(runner.NodeProcess):
         self._policy = policy
         self._messages = TickMessages(policy.layout)
         self._publishers = {topic: topic.publisher(node) for topic in self._messages.topics}
+        images = policy.layout.images
+        self._frames = FramePublishers(node, images, self._loop.descriptor) if images else None
         self._subscribed = True
         self._emulated = False
         self._emulated_inputs: list[tuple[topics.Topic, Callable[[Any], None]]] = []
@@ -145,7 +149,8 @@ class PolicyBridge(runner.NodeProcess):
     def _look_for_subscribers(self) -> set[topics.Topic]:
         publishers = self._publishers.items()
         wanted = {topic for topic, each in publishers if each.get_subscription_count()}
-        if self._subscribed != bool(wanted - {topics.GAINS}):
+        frames_wanted = self._frames is not None and self._frames.wanted
+        if self._subscribed != bool(wanted - {topics.GAINS} or frames_wanted):
             self._subscribed = not self._subscribed
             self._loop.send(messages.Subscribed(self._subscribed))
         return wanted
@@ -154,6 +159,8 @@ class PolicyBridge(runner.NodeProcess):
         if isinstance(message, Answer):
             for topic, data in self._messages.of(message, self._look_for_subscribers()):
                 self._publishers[topic].publish(data)
+        elif isinstance(message, StoredFrame) and self._frames:
+            self._frames.publish(message)
         elif isinstance(message, Alive):
             self._look_for_subscribers()
             self._alive.publish(String(data=message.encode()))
@@ -176,5 +183,8 @@ class PolicyBridge(runner.NodeProcess):
             self._other_twist.close()
         self._loop.close()
         deadline = time.monotonic() + ACK_TIMEOUT
-        for publisher in self._publishers.values():
+        for publisher in (
+            *self._publishers.values(),
+            *(self._frames.images if self._frames else ()),
+        ):
             publisher.wait_for_all_acked(Duration(seconds=max(deadline - time.monotonic(), 0.0)))

@@ -12,6 +12,7 @@ from simreal_deploy.common.real_time import collect_garbage, use_batch_schedulin
 from simreal_deploy.common.share import find_world, user_path
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.policy.bundle import Bundle
+from simreal_deploy.policy.images.record import image_channels
 from simreal_deploy.recording.bag_writer import BagWriter
 from simreal_deploy.recording.provenance import (
     BUNDLE_FOLDER,
@@ -30,6 +31,7 @@ from simreal_deploy.ros.config.policies import NamedPolicy
 from simreal_deploy.ros.config.recording import check_recording
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.collector import Collector
+from simreal_deploy.ros.messages.consumed_frames import topics_of
 from simreal_deploy.ros.messages.feeds import bag_channel
 from simreal_deploy.ros.nodes import runner
 from simreal_deploy.safety.profile import Profile
@@ -57,6 +59,8 @@ class RecorderNode(runner.NodeProcess):
         world = find_world(options.world) if options.world else None
         twin_world = find_world(options.twin_world) if options.twin_world else None
         recorded = topics.recorded(stamped_cmd_vel=options.stamped_cmd_vel)
+        self._images = image_channels(bundle.contract.images) if bundle else []
+        recorded += [topic for image in self._images for topic in topics_of(image)]
         channels = [bag_channel(each, node.resolve_topic_name(each.name)) for each in recorded]
         copies = copied_bytes(robot, [bundle] if bundle else [])
         check_recording(options, copies)
@@ -87,7 +91,6 @@ class RecorderNode(runner.NodeProcess):
         self._diagnostics = topics.DIAGNOSTICS.publisher(node)
         self._ready = topics.RECORDER_READY.publisher(node)
         self._told_ready = False
-        self._recorded = recorded
         self._collector = Collector(node, self._recorder, recorded, robot, direct=options.direct)
         use_batch_scheduling()
         self.every(1.0, self._report)
@@ -101,16 +104,21 @@ class RecorderNode(runner.NodeProcess):
             self._ready.publish(String(data=str(self._folder.absolute())))
         collector.collect()
         while collector.new_profiles:
-            self._keep_standby(collector.new_profiles.pop())
+            self._meet(collector.new_profiles.pop())
         collect_garbage()
 
-    def _keep_standby(self, profile: Profile) -> None:
+    def _meet(self, profile: Profile) -> None:
         """A standby policy may start at any time, so its bundle is kept when its profile comes."""
-        if profile.standby:
-            try:
-                keep_bundle(Bundle.load(profile.folder), standby_folder(self._folder, profile))
-            except (SimrealError, OSError) as error:
-                self.log.error(f"cannot keep the bundle of {profile.name}: {one_line(error)}")
+        if not profile.standby:
+            self._collector.expect_images(profile, self._images)
+            return
+        try:
+            bundle = Bundle.load(profile.folder)
+            images = image_channels(bundle.contract.images, profile.name)
+            self._collector.expect_images(profile, images)
+            keep_bundle(bundle, standby_folder(self._folder, profile))
+        except (SimrealError, OSError) as error:
+            self.log.error(f"cannot keep the bundle of {profile.name}: {one_line(error)}")
 
     def _report(self) -> None:
         recorder = self._recorder
@@ -153,8 +161,7 @@ class RecorderNode(runner.NodeProcess):
         if self._run:
             self._run.close()
         counts = f"{recorder.written} messages in {self._folder}, {recorder.dropped} dropped"
-        lost = zip(self._recorded, recorder.lost, strict=True)
-        gaps = [f"{topic.name} lacks {count}" for topic, count in lost if count]
+        gaps = [f"{topic} lacks {count}" for topic, count in self._collector.losses().items()]
         if recorder.failure:
             self.log.error(f"the recording is cut short: {recorder.failure}; {counts}")
         elif recorder.dropped:

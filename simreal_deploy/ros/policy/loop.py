@@ -30,6 +30,7 @@ from simreal_deploy.ros.config.claim import claim, is_overdue, place, policy_add
 from simreal_deploy.ros.config.policies import NamedPolicy
 from simreal_deploy.ros.messages.topic_inputs import topic_inputs
 from simreal_deploy.ros.policy import messages
+from simreal_deploy.ros.policy.frame_log import FrameLog
 from simreal_deploy.ros.policy.outlets import Outlets
 from simreal_deploy.servo.messages import (
     OK,
@@ -109,11 +110,12 @@ class PolicyLoop:
         self._goal_warning_due = 0.0
         self.notes: list[str] = []
         """Warnings that are sent with the next sign of life."""
+        self._frame_log = FrameLog(policy, name if standby else "")
         description = self._description()
         address = policy_address(self._profile.token, given.namespace)
-        self.outlets = Outlets(address, description.layout, bridge)
+        self.outlets = Outlets(address, description.layout, bridge, self._frame_log.descriptor)
         self._answers = 0
-        bridge.send(description)
+        bridge.send(description, descriptor=self._frame_log.descriptor)
 
     def _description(self) -> messages.Description:
         policy = self._policy
@@ -130,7 +132,9 @@ class PolicyLoop:
             token=self._profile.token,
             command_kind=policy.contract.command.kind,
             inputs={n: (policy.contract.inputs[n], policy.inputs[n]) for n in self._topics},
-            layout=TickLayout(policy.robot.joint_names, records, bool(self._follower)),
+            layout=TickLayout(
+                policy.robot.joint_names, records, bool(self._follower), self._frame_log.channels
+            ),
             base_frame=base_frame(policy.robot),
         )
 
@@ -305,7 +309,10 @@ class PolicyLoop:
         self._command = self._steer(began, request.pace)
         self._send_command(self._law.step(self._read(request), self._command))
         self._slowest = max(self._slowest, time.monotonic() - began)
+        self._frame_log.note(self._state, stamp, self._tick)
         self._hand_on(fresh, self._record())
+        for frame in self._frame_log.store():
+            self.outlets.send_frame(frame)
         self._tick += 1
         self._ticks += 1
         if self._follower:
@@ -340,6 +347,7 @@ class PolicyLoop:
             command,
             chunks.arrived if chunks else None,
             self._follower.leash if self._follower else None,
+            self._frame_log.records,
         )
 
     def _steer(self, now: float, pace: float) -> Floats:

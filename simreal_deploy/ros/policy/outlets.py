@@ -4,11 +4,12 @@ import contextlib
 import time
 
 from simreal_deploy.common.link import Link
+from simreal_deploy.policy.images.record import StoredFrame
 from simreal_deploy.robot.command import COMMAND_ROWS, KP
 from simreal_deploy.servo.payloads import Answer, TickLayout
 
 MAX_RECORDERS = 8
-BACKLOG = 5000  # answers that wait for a recorder
+BACKLOG = 5000  # answers and frames' positions that wait for a recorder
 EARLY_TICKS = 500  # of an episode, which a recorder that connects within them still gets
 EARLY_TIME = (
     0.5  # s of an episode in which the bridge gets every answer, and so looks for listeners
@@ -16,12 +17,15 @@ EARLY_TIME = (
 
 
 class Outlets:
-    def __init__(self, address: str, layout: TickLayout, bridge: Link) -> None:
+    def __init__(self, address: str, layout: TickLayout, bridge: Link, ring: int | None) -> None:
+        """`ring` is the descriptor of the policy's frames, if it has any."""
+        self._ring = ring
         self.listener = Link.listen(address)
         self._layout = layout
         self._bridge = bridge
         self._recorders: list[Link] = []
-        self._early: list[Answer] | None = []
+        self._early: list[Answer | StoredFrame] | None = []
+        self._ticks = 0
         self._gains = b""
         self._began = 0.0
         self.subscribed = True
@@ -37,7 +41,8 @@ class Outlets:
             if link and len(self._recorders) >= MAX_RECORDERS:
                 link.close()
             elif link:
-                for message in (self._layout, *(self._early or ())):
+                link.send(self._layout, descriptor=self._ring)
+                for message in self._early or ():
                     link.send(message)
                 self._recorders.append(link)
 
@@ -45,17 +50,31 @@ class Outlets:
         """`needed`: the robot itself waits for it on joint_command."""
         if answer.fresh:
             self._early = []
+            self._ticks = 0
             self._began = time.monotonic()
         if self._early is not None:
             self._early.append(answer)
-            self._early = self._early if len(self._early) < EARLY_TICKS else None
+            self._ticks += 1
+            self._early = self._early if self._ticks < EARLY_TICKS else None
         for link in self._recorders:
             link.send(answer, droppable=True)
         gains = answer.command[len(answer.command) // len(COMMAND_ROWS) * KP :]
         latched = gains != self._gains
         self._gains = gains
-        if needed or latched or self.subscribed or time.monotonic() < self._began + EARLY_TIME:
+        if needed or latched or self._bridge_listens():
             self._bridge.send(answer, droppable=True)
+
+    def send_frame(self, frame: StoredFrame) -> None:
+        """After the answer of the tick that consumed it."""
+        if self._early is not None:
+            self._early.append(frame)
+        for link in self._recorders:
+            link.send(frame, droppable=True)
+        if self._bridge_listens():
+            self._bridge.send(frame, droppable=True)
+
+    def _bridge_listens(self) -> bool:
+        return self.subscribed or time.monotonic() < self._began + EARLY_TIME
 
     def flush(self) -> bool:
         """Send what has had to wait. Tells whether some still does."""
