@@ -34,3 +34,10 @@ imu:
   gyro_noise: 0.08
   accel_noise: 0.5
   velocity_noise: 0.1
+camera:
+  position_error: {uniform: [-0.015, 0.015]}
+  rotation_error: {uniform: [-0.05, 0.05]}
+  fov_scale: {uniform: [0.94, 1.06]}
+  delay: {uniform: [0.04, 0.12]}
+  depth_noise: 0.02
+  depth_holes: {uniform: [0.02, 0.1]}

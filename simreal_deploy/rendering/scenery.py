@@ -11,6 +11,7 @@ from simreal_deploy.robot.loading import xml_tree
 from simreal_deploy.robot.loading.notes import Notes
 from simreal_deploy.robot.loading.visuals import add_visuals
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.sim.obstacles import BlockShapes
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.scene import build_scene
 
@@ -35,4 +36,7 @@ def scenery(robot: Robot, plant: Plant | None = None) -> Scenery:
         robot.source = replace(source, spec=spec)
     elif plant:
         return Scenery(plant.batch.get_model(0), [])
-    return Scenery(build_scene(robot, plant.draw if plant else None)[0], notes.lines())
+    model = build_scene(robot, plant.draw if plant else None)[0]
+    if plant:
+        BlockShapes(model).take(plant.batch, 0)
+    return Scenery(model, notes.lines())

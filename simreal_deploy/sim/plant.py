@@ -1,5 +1,6 @@
 """The simulated robot: MuJoCo, with motors that act as firmware does."""
 
+import copy
 from collections.abc import Iterable
 
 import mujoco
@@ -16,9 +17,11 @@ from simreal_deploy.robot.state import RobotState
 from simreal_deploy.sim.channel import Channel
 from simreal_deploy.sim.direct_sensors import DirectSensors
 from simreal_deploy.sim.draw import Draw, Seed
+from simreal_deploy.sim.ground import Ground
 from simreal_deploy.sim.mechanics import add_payloads, apply_mechanics
 from simreal_deploy.sim.motors import Motors
 from simreal_deploy.sim.objects import place_objects, weigh_objects
+from simreal_deploy.sim.obstacles import OBSTACLES, BlockShapes, Obstacles
 from simreal_deploy.sim.pushes import Pushes
 from simreal_deploy.sim.readings import Readings
 from simreal_deploy.sim.scene import build_scene, fixed_accelerometer
@@ -96,6 +99,13 @@ class Plant:
             free = model.body_jntadr[robot.root_body]
             self._base = slice(model.jnt_qposadr[free], model.jnt_qposadr[free] + 7)
             self._base_vel = slice(model.jnt_dofadr[free], model.jnt_dofadr[free] + 6)
+        self._obstacles = None
+        self._probe_model = model
+        if robot.floating and draw.states(*OBSTACLES):
+            self._obstacles = Obstacles(batch, draw, model.qpos0[self._base][:2])
+            self._probe_model = copy.copy(model)
+        self._block_shapes = BlockShapes(self._probe_model)
+        self._ground = Ground(robot, model, draw, self._obstacles)
         self.place(self.resting_pose())
         self.assumptions += self.motors.assumptions
 
@@ -138,6 +148,8 @@ class Plant:
         place_objects(self.robot, self.batch, objects, ids, seeds)
         if self._uneven:
             shape_terrain(self.batch, self.draw, ids, seeds)
+        if self._obstacles:
+            self._obstacles.place(ids, seeds)
         self._qpos[np.ix_(ids, self._joint_qpos)] = pose
         if self._couplings.followers:
             qpos = self._qpos[ids]
@@ -150,7 +162,7 @@ class Plant:
             self._qvel[ids, self._base_vel] = base[:, 7:]
         elif self.robot.floating:
             place = self.model.qpos0[self._base][:2]
-            alike = pose.ndim == 1 and not self._uneven
+            alike = pose.ndim == 1 and not (self._uneven or self._obstacles)
             self._qpos[ids, self._base] = [
                 self.standing_base(self._qpos[index, self._joint_qpos], place, index)
                 for index in (ids[:1] if alike else ids)
@@ -221,12 +233,11 @@ class Plant:
         return self._readings.measure(self.motors.believed_torque(), self._age)
 
     def height(self) -> Floats:
-        """(count,) m of the robot's `trunk_point` above the ground's plane."""
+        """(count,) m of the robot's `trunk_point` above the `Ground`."""
         place = self.truth.T[:3]
         if self._raised:
             place = place + rotate(self.truth.T[3:7], self.robot.trunk_point)
-        rise = np.tan(self.draw["ground_slope"]) * place[0] if self._uneven else 0.0
-        return np.asarray(place[2] - rise)
+        return np.asarray(place[2] - self._ground.level(place.T))
 
     def diverged(self) -> Flags:
         """(count,) where the simulation has blown up, which MuJoCo only warns of."""
@@ -244,8 +255,9 @@ class Plant:
 
     def standing_base(self, pose: Floats, place: Floats, index: int = 0) -> Floats:
         """The upright base pose, above (x, y), at which this joint pose just clears the ground."""
-        model = self.model
+        model = self._probe_model
         data = self._probe
+        self._block_shapes.take(self.batch, index)
         data.qpos[:] = model.qpos0
         data.mocap_pos[:] = self.batch.mocap_pos[index]
         data.mocap_quat[:] = self.batch.mocap_quat[index]
@@ -263,6 +275,8 @@ class Plant:
 
         # Come down in steps before bisecting: far below thin ground, nothing touches either.
         rise = np.tan(self.draw["ground_slope"][index]) * place[0] * self._uneven
+        if self._obstacles:
+            rise += self._obstacles.tops(np.reshape(place, (1, 1, 2)), np.array([index])).item()
         start = float(base[2] + rise)
         stride = 0.1
         heights = np.arange(start + 2.0, start - 2.0, -stride)

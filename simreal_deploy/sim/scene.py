@@ -11,6 +11,7 @@ from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.friction import FRICTIONS, widen_contacts
 from simreal_deploy.sim.objects import add_objects
+from simreal_deploy.sim.obstacles import OBSTACLES, add_obstacles
 from simreal_deploy.sim.stability import bare_joints
 from simreal_deploy.sim.terrain import add_terrain
 from simreal_deploy.sim.world import KEYS
@@ -58,6 +59,8 @@ def build_scene(
         if not _has_ground(robot.source.model):
             _add_floor(spec)
             notes.append("the model has no ground, so the robot stands on a plane at z = 0")
+        if draw and draw.states(*OBSTACLES):
+            add_obstacles(spec, draw)
         if draw and draw.states("ground_slope", "ground_roughness"):
             add_terrain(spec, draw)
         _add_hold(spec, root)

@@ -14,6 +14,7 @@ from simreal_deploy.robot.input_spec import HeightScan, Sensor
 from simreal_deploy.robot.kinematics import body_id
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.objects import object_body
+from simreal_deploy.sim.obstacles import BlockShapes
 
 RAY_START = 20.0  # m above the body, as in Isaac Lab's tasks
 NO_GROUND = 100.0  # m below the body, where a ray meets nothing
@@ -26,6 +27,7 @@ class Sensors:
         self._robot = robot
         self._model = copy.copy(model)
         self._data = mujoco.MjData(self._model)
+        self._blocks = BlockShapes(self._model)
         self._own = model.body_rootid[model.geom_bodyid] == robot.root_body
         solid = (model.geom_contype | model.geom_conaffinity) != 0
         solid[[*model.pair_geom1, *model.pair_geom2]] = True
@@ -43,6 +45,7 @@ class Sensors:
 
     def of(self, batch: Batch, index: int) -> dict[str, Floats]:
         """For one of a plant's simulations, on its own ground."""
+        self._blocks.take(batch, index)
         self._data.mocap_pos[:] = batch.mocap_pos[index]
         self._data.mocap_quat[:] = batch.mocap_quat[index]
         return self.read(batch.qpos[index])

@@ -17,8 +17,8 @@ _COPIED = ("contype", "conaffinity", "condim", "priority", "friction", "solref",
 _PAIR_COPIED = ("condim", "friction", "solref", "solimp", "margin", "gap")
 
 
-def add_terrain(spec: mujoco.MjSpec, draw: Draw) -> None:
-    """Put the floor on a mocap body, and bumps that sink into it on another."""
+def floor_of(spec: mujoco.MjSpec, draw: Draw, keys: str) -> mujoco.MjsGeom:
+    """The model's ground, which these keys of the world build on."""
     planes = [geom for geom in spec.geoms if geom.type == mujoco.mjtGeom.mjGEOM_PLANE]
     paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
     floors = [geom for geom in planes if geom.contype or geom.conaffinity or geom.name in paired]
@@ -26,16 +26,39 @@ def add_terrain(spec: mujoco.MjSpec, draw: Draw) -> None:
         problem = (
             "need a model whose ground is one plane at z = 0; remove them, or use such a model"
         )
-        raise InputError(problem, file=draw.world.path, field="ground_slope and ground_roughness")
-    floor = floors[0]
+        raise InputError(problem, file=draw.world.path, field=keys)
+    return floors[0]
+
+
+def take_after(geom: mujoco.MjsGeom, floor: mujoco.MjsGeom) -> None:
+    for field in _COPIED:
+        setattr(geom, field, getattr(floor, field))
+
+
+def share_pairs(
+    spec: mujoco.MjSpec, floor: mujoco.MjsGeom, geoms: list[mujoco.MjsGeom]
+) -> list[mujoco.MjsPair]:
+    """Give each geom the explicit contact pairs that the floor has, and return the floor's."""
+    pairs = [pair for pair in spec.pairs if floor.name in (pair.geomname1, pair.geomname2)]
+    for pair in pairs:
+        other = pair.geomname2 if pair.geomname1 == floor.name else pair.geomname1
+        for geom in geoms:
+            copied = spec.add_pair(geomname1=geom.name, geomname2=other)
+            for field in _PAIR_COPIED:
+                setattr(copied, field, getattr(pair, field))
+    return pairs
+
+
+def add_terrain(spec: mujoco.MjSpec, draw: Draw) -> None:
+    """Put the floor on a mocap body, and bumps that sink into it on another."""
+    floor = floor_of(spec, draw, "ground_slope and ground_roughness")
     geoms = []
     for name in (GROUND, BUMPS) if draw.highest("ground_roughness") else (GROUND,):
         geoms.append(geom := spec.worldbody.add_body(name=name, mocap=True).add_geom(name=name))
         geom.type = floor.type
         geom.size = floor.size
         geom.material = floor.material
-        for field in _COPIED:
-            setattr(geom, field, getattr(floor, field))
+        take_after(geom, floor)
     if len(geoms) > 1:
         tiles = np.random.default_rng(0).integers(2, size=(round(2 * REACH / TILE),) * 2)
         heights = np.kron(tiles, np.ones((2, 2)))
@@ -44,13 +67,8 @@ def add_terrain(spec: mujoco.MjSpec, draw: Draw) -> None:
         spec.add_hfield(name=BUMPS, nrow=rows, ncol=columns, size=size, userdata=heights.ravel())
         geoms[1].type = mujoco.mjtGeom.mjGEOM_HFIELD
         geoms[1].hfieldname = BUMPS
-    for pair in list(spec.pairs):
-        if floor.name in (ends := (pair.geomname1, pair.geomname2)):
-            for geom in geoms:
-                copied = spec.add_pair(geomname1=geom.name, geomname2=ends[ends[0] == floor.name])
-                for field in _PAIR_COPIED:
-                    setattr(copied, field, getattr(pair, field))
-            spec.delete(pair)
+    for pair in share_pairs(spec, floor, geoms):
+        spec.delete(pair)
     floor.contype = floor.conaffinity = 0
     floor.material = ""
     floor.rgba = [0, 0, 0, 0]

@@ -23,6 +23,7 @@ from simreal_deploy.sim.keys.camera import CameraWorld
 from simreal_deploy.sim.keys.group import Group
 from simreal_deploy.sim.keys.imu import ImuWorld
 from simreal_deploy.sim.keys.joints import JointWorld
+from simreal_deploy.sim.keys.obstacles import BoxesWorld, StairsWorld
 from simreal_deploy.sim.keys.top_level import TopLevel
 from simreal_deploy.sim.net_file import NetFile
 from simreal_deploy.sim.quantity import Quantity
@@ -76,6 +77,8 @@ class World(TopLevel):
     """`base` is the root, where no body has that name."""
     imu: ImuWorld = ImuWorld()
     battery: BatteryWorld = BatteryWorld()
+    stairs: StairsWorld = StairsWorld()
+    boxes: BoxesWorld = BoxesWorld()
     camera: CameraWorld = CameraWorld()
     objects: Objects = Field(default_factory=dict)
     """Further ones, or changes to those of the bundle."""

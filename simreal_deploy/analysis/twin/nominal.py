@@ -24,6 +24,8 @@ def nominal_world(world: World) -> tuple[World, list[str]]:
         kept.add(InTwin.PAYLOAD)
     if any(isinstance(entry.value, Distribution) for entry in stated):
         notes.append("the twin takes each of the world's distributions at its centre")
+    if any(entry.group in ("stairs", "boxes") for entry in stated):
+        notes.append("the twin's ground has none of the world's stairs or boxes")
     known = world.with_entries(e for e in deterministic(world).entries() if e.quantity.twin in kept)
     # Late readings look just like late commands, and would make the corrections late too.
     delays = (known.command_delay, known.state_delay)

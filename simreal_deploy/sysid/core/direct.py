@@ -30,20 +30,10 @@ _SIGNALS = {key: signal for signal, key in NOISES.items()} | {
     RESOLUTION: "joint_pos",
     START: "joint_temperature",
 }
-_NOT_LOGGED = "a log has what the host sent and got, but not when the motors did"
-_REFUSED = {
-    **dict.fromkeys(("command_jitter", "command_loss", "state_jitter", "state_loss"), _NOT_LOGGED),
-    "payload_time": "a fit is of a robot that stays the same; the twin follows one that changes",
-    **dict.fromkeys(("push_speed", "push_interval"), "a log does not say when it was pushed"),
-    "ground_roughness": "a log does not say where the bumps were",
-}
 
 
 def is_direct(key: str) -> bool:
-    """Whether a world key is estimated here. A key that no log can show is refused."""
-    if key in _REFUSED:
-        problem = f"{key} cannot be fitted, as {_REFUSED[key]}; state it in a --world"
-        raise InputError(problem, field="--fit")
+    """Whether a world key is estimated here."""
     return key in _SIGNALS
 
 

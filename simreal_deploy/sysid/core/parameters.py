@@ -101,6 +101,8 @@ def _parsed(word: str) -> tuple[re.Match[str], str]:
     key = f"{group}.{name}".lstrip(".")
     if key not in KEYS:
         raise InputError(unknown("parameter", key, KEYS))
+    if reason := KEYS[key].not_fitted_because:
+        raise InputError(f"{key} cannot be fitted, as {reason}; state it in a --world")
     return parts, key
 
 
