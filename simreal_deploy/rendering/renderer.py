@@ -1,10 +1,8 @@
 """Draws a robot in its scene, and any ghost over it."""
 
-import atexit
 import contextlib
 import copy
 import math
-import weakref
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,10 +10,10 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from simreal_deploy.common.arrays import Flags, Floats
+from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, unknown
+from simreal_deploy.common.opengl import Offscreen
 from simreal_deploy.rendering.camera import FIELD_OF_VIEW, FollowingCamera, View
-from simreal_deploy.rendering.opengl import open_context
 from simreal_deploy.rendering.parts import Parts
 from simreal_deploy.robot.robot import Robot
 
@@ -58,11 +56,8 @@ class Renderer(contextlib.AbstractContextManager["Renderer"]):
         flags = mujoco.mjtRndFlag
         self._scene.flags[flags.mjRND_FOG] = True
         self._scene.flags[[int(flags.mjRND_REFLECTION), int(flags.mjRND_SKYBOX)]] = False
-        self._gl = open_context()
-        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
-        self.close = weakref.finalize(self, _free, self._gl, self._context)
-        atexit.register(self.close)  # ahead of MuJoCo's own handler, which ends EGL
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        self._offscreen = Offscreen(model)
+        self.close = self._offscreen.close
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -117,7 +112,7 @@ class Renderer(contextlib.AbstractContextManager["Renderer"]):
         self._add_bones(BONE)
         if goal is not None:
             self._add(_Geom.mjGEOM_SPHERE, GOAL, goal, 0.04 * self._follower.radius)
-        pixels, covered = self._render()
+        pixels, covered = self._offscreen.render(self._scene)
         pixels[~covered] = np.round(255 * np.array(SKY[:3]))
         if ghost is not None:
             self._blend_ghost(pixels, ghost)
@@ -202,23 +197,5 @@ class Renderer(contextlib.AbstractContextManager["Renderer"]):
             else:
                 geom.type = _Geom.mjGEOM_NONE
         self._add_bones(GHOST)
-        ghost, covered = self._render()
+        ghost, covered = self._offscreen.render(self._scene)
         pixels[covered] = (1 - GHOST_OPACITY) * pixels[covered] + GHOST_OPACITY * ghost[covered]
-
-    def _render(self) -> tuple[Pixels, Flags]:
-        """The scene, and (height, width) where there is anything."""
-        width, height = self.view.size
-        whole = mujoco.MjrRect(0, 0, width, height)
-        pixels = np.empty((height, width, 3), np.uint8)
-        depth = np.empty((height, width), np.float32)
-        self._gl.make_current()
-        mujoco.mjr_render(whole, self._scene, self._context)
-        mujoco.mjr_readPixels(pixels, depth, whole, self._context)
-        return np.ascontiguousarray(pixels[::-1]), depth[::-1] < 1
-
-
-def _free(gl: Any, context: mujoco.MjrContext) -> None:
-    """MuJoCo frees its buffers in whichever context is current."""
-    gl.make_current()
-    context.free()
-    gl.free()

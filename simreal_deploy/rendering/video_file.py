@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.opengl import require_opengl
 from simreal_deploy.common.output import new_file, require_new
 from simreal_deploy.rendering.camera import View
-from simreal_deploy.rendering.opengl import require_opengl
 from simreal_deploy.rendering.renderer import Pixels
 
 RATE = 25  # frames a second: every second tick of a policy at 50 Hz

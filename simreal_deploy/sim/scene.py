@@ -8,6 +8,7 @@ from simreal_deploy.common.errors import listed
 from simreal_deploy.robot.couplings import Couplings
 from simreal_deploy.robot.model import compile_again
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.sim.cameras.surfaces import add_texture_slots
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.friction import FRICTIONS, widen_contacts
 from simreal_deploy.sim.objects import add_objects
@@ -66,6 +67,8 @@ def build_scene(
         _add_hold(spec, root)
     if draw:
         widen_contacts(spec, [key for key in FRICTIONS if draw.states(key)])
+    if draw and draw.states("appearance.textures"):
+        add_texture_slots(spec, robot)
     if draw and draw.states("joints.backlash"):
         _add_backlash(spec, robot, draw.covered("joints.backlash"))
 

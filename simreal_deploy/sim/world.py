@@ -11,12 +11,13 @@ from typing import Any, NamedTuple, get_args, get_origin
 from pydantic import Field, PrivateAttr
 
 from simreal_deploy.common import schema
-from simreal_deploy.common.errors import located
-from simreal_deploy.common.share import find_world
+from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.share import find_world, user_path
 from simreal_deploy.robot.objects import Objects, ObjectSpec, overlaid
 from simreal_deploy.sim.delta_file import DeltaFile
 from simreal_deploy.sim.distribution import Distribution, Scalar, Vector
 from simreal_deploy.sim.joint_net import JointNetFile
+from simreal_deploy.sim.keys.appearance import AppearanceWorld
 from simreal_deploy.sim.keys.battery import BatteryWorld
 from simreal_deploy.sim.keys.bodies import BodyWorld
 from simreal_deploy.sim.keys.camera import CameraWorld
@@ -82,6 +83,9 @@ class World(TopLevel):
     camera: CameraWorld = CameraWorld()
     objects: Objects = Field(default_factory=dict)
     """Further ones, or changes to those of the bundle."""
+    appearance: AppearanceWorld = AppearanceWorld()
+    photographs: str | None = None
+    """A folder of images, from the world file's. Textures are then cut from them."""
     actuator_net: NetFile | None = None
     """For its joints, it takes the place of the PD law."""
     delta: DeltaFile | None = None
@@ -99,6 +103,12 @@ class World(TopLevel):
         for key, net in world.networks().items():
             with located(path, key):
                 net.read(path.parent)
+        if world.photographs is not None:
+            if world.appearance.textures is None:
+                problem = "has no effect without appearance.textures; add that, or remove it"
+                raise InputError(problem, file=path, field="photographs")
+            folder = path.absolute().parent / user_path(world.photographs)
+            return world.model_copy(update={"photographs": str(folder)})
         return world
 
     @classmethod
@@ -107,8 +117,9 @@ class World(TopLevel):
         return schema.parse(cls, _content(entries) | {"actuator_net": net})
 
     def with_entries(self, entries: Iterable[Entry]) -> "World":
-        """A world with these entries in place of its own, and its networks and objects."""
-        return schema.parse(World, _content(entries) | self.networks() | {"objects": self.objects})
+        """A world with these entries in place of its own, and all that is no entry."""
+        kept = {"objects": self.objects, "photographs": self.photographs}
+        return schema.parse(World, _content(entries) | self.networks() | kept)
 
     def with_objects(self, objects: Mapping[str, ObjectSpec]) -> "World":
         """A world that also has a bundle's objects, under its own changes to them."""
@@ -120,7 +131,9 @@ class World(TopLevel):
 
     def content(self) -> dict[str, Any]:
         """As plain data, for a file."""
-        named = {key: net.model_dump() for key, net in self.networks().items()}
+        named: dict[str, Any] = {key: net.model_dump() for key, net in self.networks().items()}
+        if self.photographs is not None:
+            named["photographs"] = self.photographs
         if self.objects:
             named["objects"] = {
                 name: each.model_dump(mode="json", exclude_unset=True)

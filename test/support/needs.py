@@ -35,5 +35,9 @@ def module(name):
 
 def video():
     module("av")
+    opengl()
+
+
+def opengl():
     if not ctypes.util.find_library("EGL"):
         _lacking("libEGL is not installed")

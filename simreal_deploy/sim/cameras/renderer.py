@@ -7,10 +7,11 @@ import mujoco
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.errors import located
 from simreal_deploy.robot.camera import Camera, Pixels
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.cameras.depth_rays import DepthRays
+from simreal_deploy.sim.cameras.rgb import RgbImager
 from simreal_deploy.sim.cameras.snapshot import restore, snapshots
 from simreal_deploy.sim.cameras.viewpoint import Mounting, Viewpoint
 from simreal_deploy.sim.draw import Seed, generator
@@ -32,7 +33,7 @@ class Imager(Protocol):
 def _imager(plant: Plant, camera: Camera, carrier: int) -> Imager:
     if camera.kind == "depth":
         return DepthRays(plant.robot, plant.model, camera, carrier)
-    raise InputError("the simulator renders only depth", field="kind")
+    return RgbImager(plant, camera)
 
 
 class FrameRenderer:
