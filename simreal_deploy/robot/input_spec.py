@@ -2,12 +2,17 @@
 
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field, model_validator
 
+from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.schema import NotNegative, Number, Positive, Section
+from simreal_deploy.robot.camera import Mount
 from simreal_deploy.robot.objects import POSE_COLUMNS
 
 POSE_TYPE = "geometry_msgs/PoseStamped"
+CLOUD_TYPE = "sensor_msgs/PointCloud2"
+CLOUD_MAX_AGE = 0.5  # s; a lidar of 10 Hz stamps the start of a sweep that arrives 0.1 s later
 
 
 class HeightScan(Section):
@@ -28,6 +33,28 @@ class HeightScan(Section):
     def shape(self) -> tuple[int, int]:
         along, across = (int(side / self.resolution + 1e-6) + 1 for side in self.size)
         return along, across
+
+    def points(self) -> Floats:
+        """(2, values) m ahead of the body and to its left, in the order of the values."""
+        axes = zip(self.centre, self.size, self.shape, strict=True)
+        lines = [mid - side / 2 + self.resolution * np.arange(n) for mid, side, n in axes]
+        grid = np.meshgrid(*lines, indexing="xy" if self.order == "xy" else "ij")
+        return np.array([grid[0].ravel(), grid[1].ravel()])
+
+
+class CloudSpec(Section):
+    """How point clouds become the elevation map that a height scan is sampled from."""
+
+    frames: dict[str, Mount] = Field(default_factory=dict)
+    """Where a sensor is on the robot, by its frame_id, if the model has no such body or site."""
+    odometry: str | None = None
+    """For a map in a fixed frame: the topic of the robot's nav_msgs/Odometry in that frame."""
+    cell: Annotated[Number, Field(ge=0.01, le=0.5)] = 0.04
+    """m along the side of a cell of the map."""
+    margin: Annotated[NotNegative, Field(le=0.5)] = 0.05
+    """m around each of the robot's links, within which a point is the robot's own."""
+    ceiling: Number = 0.6
+    """m above the scan's body. A higher point is overhead, and no ground."""
 
 
 class Sensor(Section):
@@ -52,6 +79,10 @@ class Sensor(Section):
         return self.height_scan.shape[0] * self.height_scan.shape[1]
 
 
+def _is_cloud(kind: object) -> bool:
+    return str(kind).replace("/msg/", "/") == CLOUD_TYPE
+
+
 class InputSpec(Section):
     """In simulation an input is simulated if it can be. Otherwise it is read from its topic."""
 
@@ -63,6 +94,25 @@ class InputSpec(Section):
     max_age: Positive = 0.2
     """s. An older message refuses `start`, and is a fault while the policy runs."""
     simulate: Sensor | None = None
+    cloud: CloudSpec | None = None
+    """Set for the type PointCloud2, from which `simulate.height_scan` is then sampled."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _clouds_are_mapped(cls, data: Any) -> Any:
+        if isinstance(data, dict) and _is_cloud(data.get("type")):
+            return {"max_age": CLOUD_MAX_AGE} | data | {"cloud": data.get("cloud") or {}}
+        return data
+
+    @model_validator(mode="after")
+    def _a_cloud_has_a_grid(self) -> "InputSpec":
+        if self.cloud is None:
+            return self
+        if not _is_cloud(self.type) or self.topic is None:
+            raise ValueError(f"`cloud` needs a `topic` with `type: {CLOUD_TYPE}`; give both")
+        if not (self.simulate and self.simulate.height_scan):
+            raise ValueError("a point cloud needs training's grid; add `simulate.height_scan`")
+        return self
 
     @model_validator(mode="before")
     @classmethod

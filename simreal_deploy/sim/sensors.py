@@ -62,10 +62,8 @@ class Sensors:
         data = self._data
         hit = np.zeros(1, np.int32)
         body = self._robot.root_body if scan.body is None else body_id(self._robot, scan.body)
-        axes = zip(scan.centre, scan.size, scan.shape, strict=True)
-        lines = [mid - side / 2 + scan.resolution * np.arange(n) for mid, side, n in axes]
-        grid = np.meshgrid(*lines, indexing="xy" if scan.order == "xy" else "ij")
-        points = np.array([grid[0].ravel(), grid[1].ravel(), np.full(grid[0].size, RAY_START)])
+        grid = scan.points()
+        points = np.vstack([grid, np.full(grid.shape[1], RAY_START)])
 
         def read() -> Floats:
             yaw = np.array(rotations.yawed(rotations.heading(data.xquat[body])))

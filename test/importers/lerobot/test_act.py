@@ -65,9 +65,10 @@ def test_a_checkpoint_of_lerobots_gives_its_chunks_through_the_bundle(shared, tm
     offset = np.array([0, 0, 0, 0, 0, low])
     scale = np.array([np.pi / 180] * 5 + [(high - low) / 100])
     reference = np.load(case / "reference.npz")
+    samples = [reference[key] for key in ("state", "image", "chunk")]
     session = policy.network.graph.session
     state = RobotState.zeros(so101)
-    for values, image, chunk in zip(*(reference[k] for k in ("state", "image", "chunk"))):
+    for values, image, chunk in zip(*samples, strict=True):
         pixels = image.transpose(2, 0, 1)[None] / np.float32(255)
         (alone,) = session.run(None, {STATE: values[None], "observation.images.front": pixels})
         assert np.abs(alone[0] - chunk).max() < 1e-4
