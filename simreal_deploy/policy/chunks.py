@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -31,6 +31,8 @@ class ChunkSpec(Section):
     """Infer in a thread, while earlier chunks are played."""
     blend: Ticks | None = None
     """Ticks over which the step at a join is spread. Unset: 8 with `background`, otherwise 0."""
+    first: Literal["due", "whole"] = "due"
+    """`whole` plays the first chunk from row 0 however late it is, as the robot stood meanwhile."""
     delay: Annotated[Ticks, Field(ge=1)] = 1
     """Ticks that a background inference takes in simulated time."""
 
@@ -80,6 +82,15 @@ class Chunks:
         """If set, a background chunk arrives after just this many ticks: runs then repeat."""
         self.reset()
 
+    def abandon(self) -> None:
+        """Drop a running inference, so that `reset` need not wait for it.
+
+        Until it ends, only `step` may use the network.
+        """
+        if self._pool is not None and self._pending is not None:
+            self._pending = None
+            self._pool.submit(self._network.reset)  # of the state that it leaves
+
     def reset(self) -> None:
         if self._pending is not None:
             self._pending.exception()  # wait, as the network is about to be reset
@@ -112,6 +123,8 @@ class Chunks:
                 self._pending = self._pool.submit(self._infer, self._tick, inputs, writes)
         self.arrived = fresh.start if fresh else -1
         old = self._chunks
+        if fresh and not old and self.spec.first == "whole":
+            fresh = fresh._replace(start=self._tick)
         chunks = self._chunks + ([fresh] if fresh is not None else [])
         live = [chunk for chunk in chunks if self._tick - chunk.start < self.spec.length]
         newest = chunks[-1:]

@@ -60,6 +60,27 @@ def test_a_late_chunk_is_played_from_the_row_that_is_due(load):
     assert_allclose(play(policy, range(0, 600, 100)), [0, 0, 7, 8, 207, 208])
 
 
+def test_a_whole_first_chunk_skips_no_row(load):
+    policy = load(8, {"offset": 5}, background=True, delay=2, blend=0, every=4, first="whole")
+    policy.use_simulated_time()
+    assert_allclose(play(policy, range(0, 700, 100)), [0, 0, 5, 6, 7, 8, 407])
+
+
+def test_an_abandoned_inference_is_neither_awaited_nor_played(load, monkeypatch):
+    policy = load(8, background=True, blend=0)
+    policy.use_simulated_time()
+    gate = threading.Event()
+    passed = []
+    run = policy.network.run
+    monkeypatch.setattr(policy.network, "run", lambda: (passed.append(gate.wait(10)), run()))
+    play(policy, [100])
+    policy.chunks.abandon()
+    policy.reset()
+    gate.set()
+    assert play(policy, [1, 1]) == [0, 2]
+    assert all(passed)
+
+
 def test_background_joins_have_no_jumps(load):
     steps = {}
     for blend in (0, None):

@@ -138,7 +138,7 @@ def _chunk(draft: Draft, config: ActConfig) -> Entry | None:
     length = config.chunk_size
     if length == 1:
         return None
-    chunk = {"length": length, "background": True}
+    chunk = {"length": length, "background": True, "first": "whole"}
     override = "`action.chunk` in policy.yaml"
     if (coefficient := config.temporal_ensemble_coeff) is not None:
         what = "inference runs in the background, so the ensemble has as many chunks as time allows"

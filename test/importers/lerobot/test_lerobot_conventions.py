@@ -137,7 +137,7 @@ def test_a_start_on_the_end_stops_is_within_the_models_range(run, tmp_path):
 def test_chunks_are_inferred_in_the_background(run, keys, chunk):
     write_checkpoint(run.folder, act_config(**keys))
     stated = run.bring(rate=30).contract.action.chunk.model_dump(exclude_defaults=True)
-    assert stated == {"length": 6, "background": True, **chunk}
+    assert stated == {"length": 6, "background": True, "first": "whole", **chunk}
 
 
 @pytest.mark.parametrize(
