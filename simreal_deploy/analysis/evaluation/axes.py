@@ -17,6 +17,8 @@ from simreal_deploy.sim.world import GROUPS, KEYS, World
 
 STEEPEST = math.radians(40)
 PUSH_INTERVALS = (0.2, 4.0)  # s
+OBSTACLE_DISTANCE = 0.75  # m from the start, so that a short episode gets there
+DEGREES = 180 / math.pi
 _SHOWN = {"s": ("ms", 1e3), "m": ("mm", 1e3)}
 
 
@@ -73,7 +75,10 @@ class Axis:
             old = table.pop(pattern, part) if group == "bodies" else table.get(pattern, part)
             update = {group: {**table, pattern: old.model_copy(update=update)}}
         elif group:
-            update = {group: getattr(world, group).model_copy(update=update)}
+            section = getattr(world, group)
+            if group in ("stairs", "boxes") and section.distance is None and self.phrase:
+                update["distance"] = OBSTACLE_DISTANCE
+            update = {group: section.model_copy(update=update)}
         return world.model_copy(update=update)
 
 
@@ -82,7 +87,6 @@ def _presets(plan: EvaluationPlan) -> tuple[dict[str, list[Axis]], list[str]]:
     robot = plan.subject.robot
     model = plan.subject.robot.source.model
     mass = float(model.body_subtreemass[robot.root_body])
-    degrees = 180 / math.pi
     tick = plan.servo_period
     known = {
         "delay": [Axis("command_delay", 0, 0.25, "{} of delay", "ms", 1e3, tick)],
@@ -95,17 +99,21 @@ def _presets(plan: EvaluationPlan) -> tuple[dict[str, list[Axis]], list[str]]:
         "loss": [Axis("command_loss", 0, 0.99, "{} of commands lost", "%", 100)],
         "backlash": [Axis("joints.backlash", 0, 0.4, "{} of backlash", "rad")],
     }
+    sight = _camera_presets(plan)
+    known |= sight
     if not robot.floating:
-        return known, ["delay", "strength", "gain", "offset", "backlash"]
+        return known, ["delay", "strength", "gain", "offset", "backlash", *sight]
     known |= {
         "friction": [Axis("ground_friction", 1, 0.02, "a ground friction of {}")],
         "payload": [Axis("bodies.added_mass", 0, 2 * mass, "{} of payload", "kg")],
         "pushes": [Axis("push_speed", 0, 5, "pushes of {}", "m/s")],
         "slope": [
-            Axis("ground_slope", 0, sign * STEEPEST, phrase, "degrees", sign * degrees)
+            Axis("ground_slope", 0, sign * STEEPEST, phrase, "degrees", sign * DEGREES)
             for sign, phrase in ((1, "{} uphill"), (-1, "{} downhill"))
         ],
         "roughness": [Axis("ground_roughness", 0, 0.25, "bumps of {}", "mm", 1e3)],
+        "stairs": [Axis("stairs.rise", 0, 0.4, "{} a step", "mm", 1e3)],
+        "boxes": [Axis("boxes.height", 0, 0.6, "boxes of {}", "mm", 1e3)],
         "imu": [
             Axis(
                 "imu.rotation_error",
@@ -113,13 +121,47 @@ def _presets(plan: EvaluationPlan) -> tuple[dict[str, list[Axis]], list[str]]:
                 0.7,
                 "{} of IMU misalignment",
                 "degrees",
-                degrees,
+                DEGREES,
                 scattered=True,
             )
         ],
     }
     usual = ["delay", "friction", "payload", "strength", "pushes", "slope", "offset", "imu"]
-    return known, usual
+    scans = any(sensor.height_scan for sensor in plan.subject.profile.sensors.values())
+    walks = plan.subject.policy.contract.command.kind == "twist"
+    terrain = ["stairs", "boxes"] if walks and (scans or sight) else []
+    return known, [*usual, *terrain, *sight]
+
+
+def _camera_kinds(plan: EvaluationPlan) -> set[str]:
+    policies = filter(None, (plan.subject.policy, plan.subject.incoming))
+    return {each.camera.kind for policy in policies for each in policy.images.values()}
+
+
+def _camera_presets(plan: EvaluationPlan) -> dict[str, list[Axis]]:
+    """Those that can affect the policy."""
+    turn = Axis("camera.rotation_error", 0, 0.5, "{} of camera misalignment", "degrees", DEGREES)
+    shift = Axis("camera.position_error", 0, 0.2, "{} of camera offset", "mm", 1e3)
+    presets = {
+        "camera_delay": [Axis("camera.delay", 0, 0.5, "{} of camera delay", "ms", 1e3)],
+        "camera_angle": [replace(turn, scattered=True)],
+        "camera_position": [replace(shift, scattered=True)],
+        "camera_fov": [
+            Axis("camera.fov_scale", 1, end, "{} of the field of view", "%", 100)
+            for end in (0.4, 2.5)
+        ],
+        "depth_noise": [Axis("camera.depth_noise", 0, 0.3, "{} of depth noise at 1 m", "mm", 1e3)],
+        "depth_holes": [Axis("camera.depth_holes", 0, 0.8, "{} of holes in depth", "%", 100)],
+    }
+    return {name: axes for name, axes in presets.items() if not _unseen(axes[0].key, plan)}
+
+
+def _unseen(key: str, plan: EvaluationPlan) -> str:
+    """The kind of camera that the key needs, if the policy lacks it."""
+    kinds = _camera_kinds(plan)
+    if key.startswith("camera.depth_") and "depth" not in kinds:
+        return "a depth camera"
+    return "a camera" if key.startswith("camera.") and not kinds else ""
 
 
 def choose_axes(plan: EvaluationPlan, wishes: Sequence[str]) -> tuple[list[Axis], list[str]]:
@@ -162,6 +204,8 @@ def _custom(word: str, known: dict[str, list[Axis]], plan: EvaluationPlan) -> Ax
     quantity = KEYS[key]
     if quantity.needs_floating_base and not plan.subject.robot.floating:
         raise InputError(f"{key} does nothing to a fixed base; leave it out")
+    if lacking := _unseen(key, plan):
+        raise InputError(f"{key} does nothing to a policy without {lacking}; leave it out")
     try:
         numbers = [float(part) for part in ends.split(":", 1)]
     except ValueError:

@@ -28,6 +28,8 @@ _VERBS = {
     "fall": "falls",
     "collapse": "falls",
     "overheat": "overheats",
+    "camera": "halts for its camera",
+    "refused": "may not start",
     "diverged": "blows the simulation up",
     "unstable": "makes the simulation unstable",
     "max_velocity_error": "loses its speed",
