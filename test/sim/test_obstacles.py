@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
 from support.worlds import BRICK, plant_in, run
 
 from simreal_deploy import InputError
@@ -108,3 +109,19 @@ def test_obstacles_that_are_not_met_change_nothing(tmp_path):
 def test_a_key_without_the_height_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"stairs.run: has no effect without stairs.rise"):
         plant_in(tmp_path, BRICK, stairs={"run": 0.3})
+
+
+def test_a_frame_among_obstacles_is_that_of_single_rays(tmp_path):
+    """No shape is culled that a ray would meet."""
+    gap = {"rotation_error": {"uniform": [-3, 3]}, "fov_scale": {"uniform": [0.5, 2]}}
+    plant = plant_in(tmp_path, BRICK, 8, stairs=STAIRS, boxes={"height": 0.5}, camera=gap)
+    keys = {"kind": "depth", "width": 9, "height": 5, "fov": [1.4, 0.8], "centre": [0.2, 0.7]}
+    camera = parse(Camera, keys | {"mount": {"body": "world", "pos": [0, 0, 0.7]}})
+    renderer = FrameRenderer(plant, "eye", camera)
+    for index in range(8):
+        turn = Rotation.from_euler("xyz", plant.draw["camera.rotation_error"][index])
+        scale = plant.draw["camera.fov_scale"][index]
+        rays = turn.apply(camera.rays().reshape(-1, 3) * [1, scale, scale])
+        (lengths,), _ = plant.batch.ray(np.array([0, 0, 0.7]), rays, ids=[index])
+        expected = np.where(lengths < 0, np.inf, lengths)
+        assert_allclose(renderer.render(index=index).ravel(), expected, rtol=1e-6)
