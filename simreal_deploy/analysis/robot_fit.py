@@ -18,6 +18,7 @@ from simreal_deploy.robot.robot import POSE_SLACK
 from simreal_deploy.rollout.termination import unfit_base
 from simreal_deploy.safety.monitors import unwatched_fall
 from simreal_deploy.safety.profile import UNSTATED_SPEED
+from simreal_deploy.servo.policy_base import PolicyBase
 from simreal_deploy.sim.stability import too_stiff
 
 MOTION_SLACK = 0.5  # rad or m: a retargeted motion may overreach
@@ -59,6 +60,8 @@ def hazards(policy: Policy, driver: Driver) -> Iterator[Finding]:
         )
     if problem := unfit_base(policy):  # to run on a stand is the user's choice, if it is stated
         yield Finding("warning" if robot.file.base else "failure", "base", problem)
+    if root := policy.contract.root:
+        yield from (Finding("ok", "root", text) for text in PolicyBase(driver, root).assumptions)
     named = [robot.index(joint.name) for joint in policy.contract.all_joints]
     if (unnamed := ~np.isin(np.arange(len(robot.joint_names)), named)).any():
         text = f"the bundle does not name {_named(policy, unnamed)}, so the model's gains hold it"

@@ -89,6 +89,12 @@ def import_command(
     joint_order: Annotated[
         str | None, _option(_ACTIONS, "NAMES", "Comma-separated joints, isaac or model.")
     ] = None,
+    root: Annotated[
+        str | None, _option(_ACTIONS, "BODY", "The body that training took for the base.")
+    ] = None,
+    flip: Annotated[
+        list[str] | None, _option(_ACTIONS, "JOINTS", "Joints of opposite sign in training.")
+    ] = None,
     gains: Annotated[
         list[str] | None, _option(_ACTIONS, "JOINTS=KP,KD", "Gains, by name or pattern.")
     ] = None,
@@ -157,6 +163,8 @@ def import_command(
         plugin=plugin or None,
         rate=rate,
         joint_order=joint_order,
+        root=root,
+        flip=[each.strip() for text in flip or () for each in text.split(",")] or None,
         gains=_table("--gains", "JOINTS=KP,KD", gains, least=0.0),
         hold={name: values[0] for name, values in places.items()} if places else None,
         prefer=prefer.value if prefer else None,

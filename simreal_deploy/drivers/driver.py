@@ -11,6 +11,7 @@ from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.finding import Finding
 from simreal_deploy.drivers.alerts import Pulse
 from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.imu_mount import ImuReading
 from simreal_deploy.robot.input_spec import Sensor
 from simreal_deploy.robot.state import RobotState
 
@@ -28,6 +29,18 @@ class Remote(NamedTuple):
     """Left x, left y, right x, right y, each from -1 to 1; right and forward are positive."""
     buttons: frozenset[str]
     """Those that are down, in lower case: a, b, x, y, l1, l2, r1, r2, start, select, up, ..."""
+
+
+class SecondImu(ABC):
+    """An IMU besides the robot's own. Only a policy whose `root` is its body reads it."""
+
+    name: str
+    remedy: str
+    """What to do when it is silent."""
+
+    @abstractmethod
+    def read(self) -> ImuReading | None:
+        """The newest reading, in the body's frame. None if none has come since the last call."""
 
 
 class Driver(ABC):
@@ -101,6 +114,10 @@ class Driver(ABC):
     @abstractmethod
     def write(self, command: MotorCommand) -> None:
         """Send a command, which stays in force until the next."""
+
+    def second_imu(self, body: int) -> SecondImu | None:
+        """The IMU on this body of the model, if there is one. Asking touches no hardware."""
+        return None
 
     def refusal(self, command: MotorCommand) -> str:
         """Why a policy must not ask this of the motors, such as for a gain beyond their range.

@@ -38,7 +38,8 @@ def agent_file(origin: Path, export: Export) -> Path | None:
     """The agent.yaml of the run that this file is from."""
     name = plain_name(origin)
     paired = [glob.escape(name.replace("env", "agent"))] if name.endswith(".yaml") else []
-    return export.beside(origin, *paired, "agent.yaml")
+    path = export.beside(origin, *paired, "agent.yaml")
+    return path if path and path.stat().st_size else None  # some are published empty
 
 
 def read_agent(draft: Draft, export: Export, *, optional: bool = False) -> Agent:

@@ -1,12 +1,15 @@
 """Builds an observation from a framework's labelled terms."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from simreal_deploy.common.errors import InputError, unknown
+from simreal_deploy.common.schema import parse
 from simreal_deploy.importers.draft import Draft, Entry, compact, pruned
 from simreal_deploy.policy.contract import COMMAND_COLUMNS
+from simreal_deploy.policy.images.spec import ImageSpec
 
 MAX_HISTORY = 1000
 _VECTORS = ("base_lin_vel", "base_ang_vel", "base_lin_acc", "base_euler", "projected_gravity")
@@ -14,6 +17,8 @@ _WIDTHS = dict.fromkeys(_VECTORS, 3) | {
     "base_quat": 4,
     "motion_anchor_pos": 3,
     "motion_anchor_ori": 6,
+    "motion_anchor_path": 3,
+    "motion_anchor_axes": 6,
     "motion_phase": 1,
 }
 
@@ -76,11 +81,15 @@ def input_size(draft: Draft, observation: Entry) -> int:
         "command": len(COMMAND_COLUMNS[draft.command.get("kind", "none")]),
     }
     length = observation.get("history", {}).get("length", 1)
-    return sum(
-        (_own_width(term) or others.get(term["term"], len(draft.joints)))
-        * term.get("history", length)
-        for term in observation["terms"]
-    )
+
+    def width(term: Entry) -> int:
+        if term["term"] == "image":
+            shape = parse(ImageSpec, draft.images.get(term.get("image", ""))).processed_shape()
+            return math.prod(shape) * len(term.get("ages", [0]))
+        own = _own_width(term) or others.get(term["term"], len(draft.joints))
+        return own * len(term.get("ahead", [0]))
+
+    return sum(width(term) * term.get("history", length) for term in observation["terms"])
 
 
 def action_size(draft: Draft) -> int:

@@ -9,6 +9,7 @@ from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import FORMAT
 from simreal_deploy.importers.onnx_file import OnnxFile
 from simreal_deploy.importers.overrides import Overrides, flag
+from simreal_deploy.traces.trace import Trace
 
 Entry = dict[str, Any]
 
@@ -27,6 +28,7 @@ class Draft:
     observations: dict[str, Entry] = field(default_factory=dict)
     images: dict[str, Entry] = field(default_factory=dict)
     image_inputs: dict[str, Entry] = field(default_factory=dict)
+    root: str | None = None
     encoders: dict[str, Entry] = field(default_factory=dict)
     initial: Entry = field(default_factory=dict)
     """The network's state at reset, where it is not zero."""
@@ -43,6 +45,10 @@ class Draft:
     """Why the conventions are a guess, if they are."""
     idle_at_zero: bool = False
     """Training left the targets of the joints that no action drives at zero, not at the default."""
+    trace: Trace | None = None
+    """One that the bundle has to reproduce."""
+    has_robots_signs: bool = False
+    """A trace has shown that the joints' signs are the robot's as they stand."""
     size_hint: str = ""
     """Why this format's terms may fail to add up to the network's input."""
 
@@ -50,7 +56,13 @@ class Draft:
     def joint_names(self) -> list[str]:
         return [joint["name"] for joint in self.joints]
 
-    def add_encoder(self, name: str, network: OnnxFile, observations: dict[str, Entry]) -> Entry:
+    def add_encoder(
+        self,
+        name: str,
+        network: OnnxFile,
+        observations: dict[str, Entry],
+        image_inputs: dict[str, Entry] | None = None,
+    ) -> Entry:
         """Run a network ahead of the policy. Gives the term that reads its output."""
         file = f"{name}/{network.path.name}" if network.side_files else f"{name}.onnx"
         self.files[file] = network.path
@@ -59,6 +71,7 @@ class Draft:
             file=file, output=network.action_output, state=network.state, noise=network.noise
         )
         self.encoders[name] = {"network": spec, "observations": observations}
+        self.encoders[name] |= pruned(image_inputs=image_inputs)
         return {"term": "network_output", "network": name}
 
     @property
@@ -111,6 +124,7 @@ class Draft:
             source=self.source,
             guessed=self.guessed or None,
             rate=float(f"{self.rate:.12g}"),
+            root=self.root,
             joints=self.joints,
             held_joints=self.held_joints,
             command=self.command,

@@ -16,6 +16,7 @@ from simreal_deploy.importers.holding import (
     supply_holding_gains,
 )
 from simreal_deploy.importers.overrides import flag
+from simreal_deploy.importers.rerooting import reroot
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.safety.profile import UNSTATED_SPEED
 
@@ -25,6 +26,7 @@ _GAINS = "give training's as --gains 'PATTERN=KP,KD'"
 
 def finish(draft: Draft, robot: Robot) -> None:
     draft.rate = draft.overrides.take("rate") or draft.rate
+    reroot(draft, robot)
     hold_other_joints(draft, robot)
     given = set()
     for joint, (kp, kd) in _by_pattern(draft, "gains", draft.joints + draft.held_joints):
@@ -115,8 +117,8 @@ def _check_pose(draft: Draft, robot: Robot) -> None:
     if outside:
         raise InputError(
             f"is far outside the robot's range ({listed(outside, 3)}); check that it is in "
-            "radians, that the joints have the model's order (--joint-order) and signs, and "
-            "that this is training's robot",
+            "radians, that the joints have the model's order (--joint-order) and signs (--flip), "
+            "and that this is training's robot",
             field="default pose",
         )
 
@@ -159,12 +161,13 @@ def _limit_commands(draft: Draft) -> None:
 def _note_the_imu(draft: Draft, robot: Robot) -> None:
     """Trainers observe the root, and some models have their `imu` site beyond a waist joint."""
     terms = [str(term["term"]) for term in draft.terms]
-    if robot.file.imu.site is None or not any(t.startswith(("base_", "projected_")) for t in terms):
+    reads_imu = any(term.startswith(("base_", "projected_")) for term in terms)
+    if robot.file.imu.site is None or draft.root or not reads_imu:
         return
     model = robot.source.model
     body = int(model.site(robot.file.imu.site).bodyid[0])
     if model.body_weldid[body] != model.body_weldid[robot.root_body]:
         draft.assume(
             f"training's base was {model.body(body).name}, where the IMU is, and not the root",
-            "imu.site in the robot file",
+            "--root, or imu.site in the robot file",
         )

@@ -33,9 +33,8 @@ def assumed_scan(draft: Draft, robot: Robot, offset: float, size: int | None = N
         "scan_offset", offset, f"it reads the height above the ground less {offset:g} m"
     )
     draft.setting("scan_body", None, "it is centred on the root body")
-    term = scan_term(
-        draft, robot, {"size": [length, width], "resolution": spacing, "offset": offset}
-    )
+    scan = {"size": [length, width], "resolution": spacing, "offset": offset}
+    term = scan_term(draft, robot, scan | pruned(body=draft.overrides.root))
     if size not in (None, term["size"]):
         raise InputError(
             f"has {size} values, but a grid of {length:g} m by {width:g} m at {spacing:g} m has "

@@ -19,20 +19,27 @@ from simreal_deploy.importers.export import Export
 from simreal_deploy.importers.families import reader as families
 from simreal_deploy.importers.families.incomplete import Incomplete
 from simreal_deploy.importers.finishing import finish
+from simreal_deploy.importers.instinct import reader as instinct
 from simreal_deploy.importers.isaac_lab import descriptors, env
 from simreal_deploy.importers.leapp import reader as leapp
 from simreal_deploy.importers.lerobot import reader as lerobot
 from simreal_deploy.importers.motion import widen_tilt_limit
 from simreal_deploy.importers.overrides import Overrides
 from simreal_deploy.importers.policy_text import policy_text
+from simreal_deploy.importers.reproduction import (
+    is_inferable,
+    require_inferable,
+    require_reproduced,
+)
 from simreal_deploy.policy.bundle import CONTRACT_FILE, checksum
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.reference import save_reference
 from simreal_deploy.robot.robot import Robot
+from simreal_deploy.traces.trace import Trace
 
 # In order of trust. A config says more than the metadata of the network beside it, and is checked
 # against that.
-FORMATS = (unitree_deploy, leapp, mjlab_env, env, mjlab, descriptors, rl_sar)
+FORMATS = (unitree_deploy, leapp, mjlab_env, instinct, env, mjlab, descriptors, rl_sar)
 _LACKS = ("is missing", "needs its robot's")
 
 
@@ -62,7 +69,7 @@ def import_policy(
         except Incomplete as error:
             _keep_draft(error, output)
             raise
-        draft.overrides = overrides
+        draft.overrides = overrides = export.overrides
         draft.assumptions[:0] = export.assumptions
         for what in export.guesses:
             draft.guess(what, "--network")
@@ -86,15 +93,17 @@ def import_policy(
 def _read(export: Export, robot: Robot) -> Draft:
     if (trace := export.overrides.take("trace")) is not None:
         from simreal_deploy.importers.inference import infer
-        from simreal_deploy.traces.trace import Trace
 
         log = Trace.read(trace, robot)
+        if log.shapes and (seeing := _seeing(export, robot, log)):
+            return seeing
+        require_inferable(log)
         shapes = iter(log.capture.shapes if log.capture else ())
         export.input_shapes = next(shapes, ())
         network = families.network_of(export, robot)
         with located(trace):
             encoders = [export.traced_encoder(name, next(shapes, ())) for name in log.encoders]
-        return infer(network, encoders, log, robot)
+        return infer(network, encoders, log, robot, export.overrides)
     if not export.overrides.family and (recognised := _recognise(export)):
         reader, path = recognised
         try:
@@ -117,6 +126,25 @@ def _read(export: Export, robot: Robot) -> Draft:
             file=export.source,
         )
     return described
+
+
+def _seeing(export: Export, robot: Robot, trace: Trace) -> Draft | None:
+    """The draft of a policy with a camera, which its files give and the trace is to test."""
+    recognised = _recognise(export)
+    if recognised is None or recognised[0] not in (instinct, env, mjlab_env):
+        return None
+    reader, path = recognised
+    if reader is instinct:
+        instinct.take_hints(path, export, robot, 1 / trace.period)
+    try:
+        with located(path):
+            draft: Draft = reader.read(path, export, robot)
+    except InputError:
+        if is_inferable(trace):
+            return None
+        raise
+    draft.trace = trace
+    return draft if draft.images else None
 
 
 def _recognise(export: Export) -> tuple[ModuleType, Path] | None:
@@ -171,6 +199,8 @@ def _write(draft: Draft, export: Export, robot: Robot, folder: Path) -> bool:
     try:
         write_contract()
         policy = Policy.load(folder, robot, plugins=plugins)
+        if draft.trace:
+            require_reproduced(policy, draft.trace)
         widen_tilt_limit(draft, policy)
         write_contract()
         return save_reference(policy)

@@ -8,13 +8,16 @@ from simreal_deploy.common.names import repeated
 from simreal_deploy.drivers.unitree.motor_map import vendor_order
 from simreal_deploy.drivers.unitree.variants import VARIANTS
 from simreal_deploy.importers.draft import Draft
+from simreal_deploy.importers.rerooting import joints_above
 from simreal_deploy.robot.robot import Robot
 
 MAX_MOTORS = 1000
 
 
-def isaac_lab_order(robot: Robot, spelling: Mapping[str, str] | None = None) -> list[str]:
-    """Breadth first from the root, each link's children by joint name, fixed joints ignored.
+def isaac_lab_order(
+    robot: Robot, spelling: Mapping[str, str] | None = None, root: str | None = None
+) -> list[str]:
+    """Breadth first from training's root, each link's children by joint name, fixed joints ignored.
 
     `spelling` has training's name for each joint that it had; the others count as fixed. The rule
     is inferred from known robots, and a USD file may differ from it.
@@ -23,11 +26,20 @@ def isaac_lab_order(robot: Robot, spelling: Mapping[str, str] | None = None) -> 
     names = dict(zip(model.jnt_dofadr[robot.joint_ids].tolist(), robot.joint_names, strict=True))
     names = {dof: name for dof, name in names.items() if spelling is None or name in spelling}
 
+    trunk = [name for name in (joints_above(robot, root) if root else []) if name in names.values()]
+
     def lineage(dof: int) -> list[str]:
         above = [] if dof < 0 else lineage(int(model.dof_parentid[dof]))
-        return [*above, (spelling or {}).get(names[dof], names[dof])] if dof in names else above
+        return [*above, names[dof]] if dof in names else above
 
-    return [names[dof] for dof in sorted(names, key=lambda dof: (len(lineage(dof)), lineage(dof)))]
+    def route(dof: int) -> list[str]:
+        """The joints from training's root to this one: up the model's tree, and then down."""
+        own = lineage(dof)
+        up = [name for name in reversed(trunk) if name not in own[:-1]]
+        down = [name for name in own if name not in trunk]
+        return [(spelling or {}).get(name, name) for name in up + down]
+
+    return [names[dof] for dof in sorted(names, key=lambda dof: (len(route(dof)), route(dof)))]
 
 
 def given_order(
@@ -39,7 +51,8 @@ def given_order(
     own = {theirs: name for name, theirs in (spelling or {}).items()}
     with located(field="--joint-order"):
         if text in ("isaac", "model"):
-            names = isaac_lab_order(robot, spelling) if text == "isaac" else robot.joint_names
+            isaac = isaac_lab_order(robot, spelling, draft.overrides.root)
+            names = isaac if text == "isaac" else robot.joint_names
             names = [name for name in names if spelling is None or name in spelling]
         else:
             words = text.replace(",", " ").split()
@@ -76,7 +89,7 @@ def motor_order(draft: Draft, motors: Sequence[int], robot: Robot) -> Sequence[s
         return stated
     for rule, order in _likely_orders(motors, robot).items():
         with contextlib.suppress(InputError):
-            if _is_a_trainers_order(_at(motors, order, robot), robot):
+            if _is_a_trainers_order(_at(motors, order, robot), robot, draft.overrides.root):
                 draft.assume(rule, "--joint-order, or motor_order in the robot file")
                 return order
     raise InputError(
@@ -106,10 +119,10 @@ def _likely_orders(motors: Sequence[int], robot: Robot) -> dict[str, Sequence[st
     return orders
 
 
-def _is_a_trainers_order(names: list[str], robot: Robot) -> bool:
+def _is_a_trainers_order(names: list[str], robot: Robot, root: str | None) -> bool:
     """Trainers order joints in one of two ways. Any other result means swapped legs."""
-    alone = isaac_lab_order(robot, dict(zip(names, names, strict=True)))
-    orders = (robot.joint_names, isaac_lab_order(robot), alone)
+    alone = isaac_lab_order(robot, dict(zip(names, names, strict=True)), root)
+    orders = (robot.joint_names, isaac_lab_order(robot, None, root), alone)
     return names in ([name for name in each if name in names] for each in orders)
 
 

@@ -34,6 +34,10 @@ def recognises(export: Export) -> bool:
 
 def read(path: Path, export: Export, robot: Robot) -> Draft:
     network = export.network
+    fed = (network.observation_input, motion.FRAME_INPUT, *network.state)
+    if others := [name for name in network.inputs if name not in fed]:
+        problem = f"also takes {', '.join(others)}, of which its metadata says nothing"
+        raise InputError(f"{problem}; put the run's params/ beside it")
     metadata = Metadata(export.metadata)
     draft = Draft(source=NAME, origin=path, network=network, overrides=export.overrides)
     draft.size_hint = "say what differs with --term or --scan, or import with --trace"

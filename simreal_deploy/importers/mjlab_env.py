@@ -1,6 +1,7 @@
 """mjlab's params/env.yaml. Its managers are Isaac Lab's, so the task is read in that form."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,10 +16,12 @@ from simreal_deploy.importers.agreement import reconciled
 from simreal_deploy.importers.draft import Draft, Entry
 from simreal_deploy.importers.export import Document, Export, ExportSection
 from simreal_deploy.importers.isaac_lab.articulation import Articulation
+from simreal_deploy.importers.isaac_lab.cameras import Pose
 from simreal_deploy.importers.isaac_lab.config import Env, Release, Sim, short_name
 from simreal_deploy.importers.isaac_lab.task import read_task
 from simreal_deploy.importers.joint_order import given_order
 from simreal_deploy.importers.labels import usual_term
+from simreal_deploy.importers.mjlab_cameras import read_camera
 from simreal_deploy.importers.onnx_metadata import Metadata
 from simreal_deploy.robot.robot import Robot
 
@@ -51,7 +54,7 @@ class _Motors(ExportSection):
     actuators: list[dict[str, Any]]
 
 
-class _InitialState(ExportSection):
+class _InitialState(Pose):
     joint_pos: dict[str, Number] | None = None
     """Unset: the model's keyframe."""
 
@@ -102,7 +105,8 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     with located(field=f"actions.{label}"):
         key = parse(_Action, first).entity
     with located(field=f"scene.entities.{key}"):
-        joints = _read_joints(draft, robot, key, parse(_Entity, file.scene.entities.get(key)))
+        entity = parse(_Entity, file.scene.entities.get(key))
+        joints = _read_joints(draft, robot, key, entity)
     env = Env(
         sim=Sim(dt=file.sim.mujoco.timestep),
         decimation=file.decimation,
@@ -112,7 +116,8 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
         actions={name: _action(draft, joints, name, each) for name, each in file.actions.items()},
         commands={name: _command(each) for name, each in (file.commands or {}).items() if each},
     )
-    terms = read_task(draft, env, joints, export, robot, Release.V2, mjlab.GAIT_STANDSTILL)
+    camera = partial(read_camera, draft, robot, start=entity.init_state)
+    terms = read_task(draft, env, joints, export, robot, Release.V2, mjlab.GAIT_STANDSTILL, camera)
     used = [*draft.action["groups"], *draft.terms]
     for name in (name for each in used for name in each.get("joints", ())):
         if name not in draft.joint_names:

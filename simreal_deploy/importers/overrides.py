@@ -30,6 +30,10 @@ class Overrides:
     rate: float | None = None
     joint_order: str | None = None
     """`isaac`, `model`, or names separated by commas."""
+    root: str | None = None
+    """The body that training took for the base."""
+    flip: Sequence[str] | None = None
+    """Names or patterns of the joints that training counted the other way."""
     gains: Mapping[str, Pair] | None = None
     """kp and kd, by joint name or pattern."""
     hold: Mapping[str, float] | None = None

@@ -54,7 +54,7 @@ def bind_observations(
     motion = owner.motion if isinstance(owner, Contract) else None
     fed = [*owner.network.state, motion.graph.input if motion and motion.graph else None]
     fed += [] if isinstance(owner, ResidualSpec) else owner.image_inputs
-    open_inputs = [name for name in inputs if name not in fed]
+    open_inputs = [name for name in inputs if name not in fed and len(inputs[name])]
     for name in specs:
         if name not in open_inputs:
             raise InputError(unknown("network input", name, open_inputs), field="observations")

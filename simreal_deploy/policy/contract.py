@@ -179,6 +179,8 @@ class Contract(Section):
     """Why the conventions are only a guess. Such a bundle simulates, and hardware refuses it."""
     rate: Annotated[Positive, Field(ge=0.1, le=10_000)]
     """Hz."""
+    root: str | None = None
+    """The body that training took for the base. The `base_` signals are then that body's."""
     joints: list[JointSpec] = Field(min_length=1)
     """In the policy's order. One that no action drives is held at its default."""
     held_joints: list[JointSpec] = Field(default_factory=list)
@@ -229,6 +231,7 @@ class Contract(Section):
             joint_names=[joint.name for joint in self.joints],
             default_pose={joint.name: joint.default for joint in self.all_joints},
             action_names=self.action_names,
+            root=self.root,
             clips_action=self.action.clip is not None,
             last_action_is_base=self.residual is not None and self.residual.last_action == "base",
         )

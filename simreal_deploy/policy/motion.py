@@ -1,14 +1,16 @@
 """A reference motion, resampled to the policy's ticks, and its playback."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Indices, Singles, cells
 from simreal_deploy.common.errors import InputError, located, unknown
+from simreal_deploy.policy.motion_ahead import AxesAhead, JointsAhead, PathAhead
 from simreal_deploy.policy.motion_source import Frames
 from simreal_deploy.policy.motion_spec import MAX_FRAMES, MotionSpec
-from simreal_deploy.policy.signals import MotionSource, Signals
+from simreal_deploy.policy.signals import MotionSource, Signals, Source
 from simreal_deploy.robot import rotations
 from simreal_deploy.robot.kinematics import BodyFrame
 from simreal_deploy.robot.robot import Robot
@@ -26,6 +28,12 @@ class Motion(MotionSource):
         robot = signals.robot
         with located(field="joints"):
             self._joints = [robot.index(name) for name in frames.joints]
+        with located(field="flip"):
+            signs = np.where(np.isin(self._joints, [robot.index(n) for n in spec.flip]), -1, 1)
+        frames = frames._replace(
+            joint_pos=signs * frames.joint_pos,
+            joint_vel=None if frames.joint_vel is None else signs * frames.joint_vel,
+        )
         at = self._frame_numbers = _frame_numbers(spec, frames, signals.conventions.rate)
         self.ticks = len(at)
         self.joint_span = np.zeros((2, len(robot.joint_names)))
@@ -49,8 +57,9 @@ class Motion(MotionSource):
         errors = signals.view("motion_anchor", 9).T
         if spec.anchor:
             with located(field="anchor"):
-                body = BodyFrame(robot, spec.anchor, from_imu=True)
-                poses = _sample_poses(_anchor_poses(spec.anchor, frames, robot), at)
+                root = signals.conventions.root
+                body = BodyFrame(robot, spec.anchor, from_imu=True, root=root)
+                poses = _sample_poses(_anchor_poses(spec.anchor, frames, robot, root), at)
             self._anchors = {member: _Anchor(body, errors[member]) for member in signals.members}
             self.anchor_poses: list[list[float]] = poses.tolist()
             """At each tick, the reference's position and quaternion."""
@@ -80,12 +89,40 @@ class Motion(MotionSource):
         return self._signals.index("motion", self._table.shape[1])[-1:]
 
     def anchor_places(self, part: str) -> Indices:
-        if not self._anchors:
-            raise InputError("needs the body that it compares; add `motion.anchor`")
+        self._require_anchor()
         self._compared.add(part)
         self._signals.needs |= {"joint_pos", "base_quat", *(["base_pos"] if part == "pos" else [])}
         index = self._signals.index("motion_anchor", 9)
         return index[:3] if part == "pos" else index[3:]
+
+    def places_ahead(self, part: str, ticks: Sequence[int], joints: Sequence[str] = ()) -> Indices:
+        signals = self._signals
+        steps = np.array([-1, *(tick - 1 for tick in ticks)])  # `update` has counted this tick
+
+        def rows() -> Indices:
+            later = self._tick + steps
+            loops = self._spec.at_end == "loop"
+            return np.asarray(later % self.ticks if loops else np.minimum(later, self.ticks - 1))
+
+        if joints:
+            first = signals.index("motion", self._table.shape[1])[0]
+            table = self._table[:, self.joint_places(joints, speed=part == "joint_vel") - first]
+            width = len(joints)
+            make: Callable[[Floats], Source] = partial(JointsAhead, table, rows)
+        elif part == "anchor_axes":
+            self.anchor_places("ori")
+            present = signals.view("motion_anchor", 9)[3:]
+            width = 6
+            make = partial(AxesAhead, np.array(self.anchor_poses), rows, present)
+        else:
+            self._require_anchor()
+            width = 3
+            make = partial(PathAhead, np.array(self.anchor_poses), rows)
+        return signals.computed((part, *ticks, *joints), width * len(ticks), make)
+
+    def _require_anchor(self) -> None:
+        if not self._anchors:
+            raise InputError("needs the body that it compares; add `motion.anchor`")
 
     def reset(self) -> None:
         self._tick = 0
@@ -168,13 +205,13 @@ def _sample_poses(poses: Floats, at: Floats) -> Floats:
     return np.hstack([_sample(poses[:, :3], at), quats / np.linalg.norm(quats, axis=1)[:, None]])
 
 
-def _anchor_poses(anchor: str, frames: Frames, robot: Robot) -> Floats:
+def _anchor_poses(anchor: str, frames: Frames, robot: Robot, base: str | None) -> Floats:
     assert frames.poses is not None
     if frames.bodies:
         if anchor not in frames.bodies:
             raise InputError(unknown("body of the motion", anchor, frames.bodies))
         return frames.poses[:, frames.bodies.index(anchor)]
-    body = BodyFrame(robot, anchor, from_imu=False)
+    body = BodyFrame(robot, anchor, from_imu=False, root=base)
     pose = np.zeros(len(robot.joint_names))
     places = [robot.index(name) for name in frames.joints]
     rows = []

@@ -31,6 +31,8 @@ class MotionSpec(Section):
     """`stop` holds the last frame too, and has the guard stop the robot."""
     joints: list[str] | None = None
     """Names of the joint columns. Unset: the file's own, or for a graph the policy's joints."""
+    flip: list[str] = Field(default_factory=list)
+    """The joints whose columns have the opposite sign to the robot's."""
     bodies: list[str] | None = None
     """Of the rows of `body_*_w`. Unset: an NPZ file's `body_names`; without, row 0 is the root."""
     quaternion: Literal["wxyz", "xyzw"] | None = None

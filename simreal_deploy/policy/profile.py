@@ -6,6 +6,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.steering import operator_range
+from simreal_deploy.robot.body_signals import BodySignals
 from simreal_deploy.robot.rotations import gravity_direction
 from simreal_deploy.safety.profile import Profile, policy_name
 
@@ -14,6 +15,8 @@ TILT_MARGIN = 0.7
 
 
 def profile_of(policy: Policy, token: int = 0, *, simulated: bool = False) -> Profile:
+    if (root := policy.contract.root) and BodySignals(policy.robot, root).through:
+        raise InputError(f"needs the IMU on {root}; set imu.site in the robot file", field="root")
     specs = policy.contract.inputs
     motion = policy.contract.motion
     elsewhere = [name for name, spec in specs.items() if spec.from_topic(simulated=simulated)]

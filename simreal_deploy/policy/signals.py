@@ -14,6 +14,7 @@ from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.policy.custom import load_plugins
 from simreal_deploy.policy.images.frames import Frames
 from simreal_deploy.policy.network import Network
+from simreal_deploy.robot.body_signals import root_id
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState, state_layout
 
@@ -55,6 +56,10 @@ class MotionSource(Source):
     def anchor_places(self, part: str) -> Indices:
         """The reference's anchor in the frame of the robot's. `part` is `pos` or `ori`."""
 
+    @abstractmethod
+    def places_ahead(self, part: str, ticks: Sequence[int], joints: Sequence[str] = ()) -> Indices:
+        """For each of these later ticks: `joint_pos`, `joint_vel`, `anchor_path`, `anchor_axes`."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Conventions:
@@ -69,6 +74,8 @@ class Conventions:
     """rad or m by joint name, held joints included."""
     action_names: Sequence[str] = ()
     """The joint that each of the network's outputs drives."""
+    root: str | None = None
+    """The body that the `base_` signals are of. Unset: the IMU's frame."""
     clips_action: bool = False
     last_action_is_base: bool = False
     """The term `last_action` leaves the residual out."""
@@ -90,6 +97,9 @@ class Signals:
     ) -> None:
         self.conventions = conventions
         self.robot = robot
+        if conventions.root:
+            with located(field="root"):
+                root_id(robot, conventions.root)
         self.batch = batch
         self.members = list(np.ndindex(*batch))
         """Each robot's index: just () without a batch."""

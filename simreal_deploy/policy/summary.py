@@ -40,6 +40,8 @@ def summary(policy: Policy) -> str:
     for group in contract.action.groups:
         count = len(group.joints or contract.joints)
         lines.append(f"action: {count} {group.type} targets, scale {_brief(group.scale or 1)}")
+    if contract.root:
+        lines.append(f"base: {contract.root}")
     for name, encoder in contract.encoders.items():
         lines.append(f"encoder {name}: {encoder.network.file}")
     if residual := contract.residual:

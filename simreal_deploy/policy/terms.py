@@ -16,7 +16,7 @@ from simreal_deploy.policy.custom import CustomTerm, find_term
 from simreal_deploy.policy.images.spec import FrameStackSpec
 from simreal_deploy.policy.images.stack import FrameStack
 from simreal_deploy.policy.signals import Columns, Signals, Source
-from simreal_deploy.policy.term import Size, Term
+from simreal_deploy.policy.term import Size, Term, Ticks
 from simreal_deploy.robot.rotations import gravity_direction, to_euler
 from simreal_deploy.robot.state import SIGNALS, RobotState
 
@@ -107,11 +107,31 @@ class JointSignal(Term):
 class MotionJoints(JointSignal):
     """The reference motion's value for each joint."""
 
+    ahead: list[Ticks] | None = Field(default=None, min_length=1, max_length=100)
+    """All the joints at each of these later ticks. Unset: at the present one."""
+
     def signal(self, signals: Signals) -> Columns:
         motion = signals.need_motion()
         with located(field="joints"):
-            names, _ = signals.joints(self.joints)
-            return Columns(motion.joint_places(names, speed=self.term.endswith("_vel")), names)
+            names, places = signals.joints(self.joints)
+            part = self.term.removeprefix("motion_").removesuffix("_rel")
+            if self.ahead:
+                index = motion.places_ahead(part, self.ahead, names)
+            else:
+                index = motion.joint_places(names, speed=part == "joint_vel")
+        count = len(self.ahead or [0])
+        origin = np.tile(signals.default_pose[places], count) if "_rel" in self.term else 0.0
+        return Columns(index, list(names) * count, origin)
+
+
+class MotionAnchorAhead(Term):
+    """The reference's anchor body at some later ticks."""
+
+    ahead: list[Ticks] = Field(min_length=1, max_length=100)
+
+    def signal(self, signals: Signals) -> Columns:
+        index = signals.need_motion().places_ahead(self.term.removeprefix("motion_"), self.ahead)
+        return Columns(index, numbered(index.size))
 
 
 class MotionAnchor(Term):
@@ -332,9 +352,12 @@ TERMS: dict[str, type[Term]] = {
     "input": Input,
     "image": Image,
     "motion_joint_pos": MotionJoints,
+    "motion_joint_pos_rel": MotionJoints,
     "motion_joint_vel": MotionJoints,
     "motion_anchor_pos": MotionAnchor,
     "motion_anchor_ori": MotionAnchor,
+    "motion_anchor_path": MotionAnchorAhead,
+    "motion_anchor_axes": MotionAnchorAhead,
     "motion_phase": MotionPhase,
     "custom": Custom,
 }

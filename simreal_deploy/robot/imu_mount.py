@@ -18,6 +18,12 @@ _ORIGIN = (0.0, 0.0, 0.0)
 _UNTURNED = (1.0, 0.0, 0.0, 0.0)
 
 
+class ImuReading(NamedTuple):
+    quat: Vector
+    rate: Vector
+    force: Vector
+
+
 class Step(NamedTuple):
     """A fixed transform, and then the motion of a joint, if there is one."""
 
@@ -40,10 +46,15 @@ class ImuMount(NamedTuple):
     def of(cls, robot: "Robot") -> "ImuMount":
         if not (robot.floating and robot.file.imu.site):
             return cls()
+        site = robot.source.model.site(robot.file.imu.site)
+        chain = cls.on_body(robot, int(site.bodyid[0]))
+        return cls((*chain.steps, Step(site.pos.tolist(), site.quat.tolist())))
+
+    @classmethod
+    def on_body(cls, robot: "Robot", body: int) -> "ImuMount":
+        """Of an IMU that has this body's frame."""
         model = robot.source.model
-        site = model.site(robot.file.imu.site)
-        steps = [Step(site.pos.tolist(), site.quat.tolist())]
-        body = int(site.bodyid[0])
+        steps: list[Step] = []
         while body not in (robot.root_body, 0):
             own = [Step(model.body_pos[body].tolist(), model.body_quat[body].tolist())]
             for at in np.flatnonzero(model.jnt_bodyid[robot.joint_ids] == body).tolist():
@@ -61,6 +72,26 @@ class ImuMount(NamedTuple):
 
             w = R w_imu - w',    v = R v_imu - v' - w x p.
         """
+        place, turn, linear, angular = self._motion(state)
+        quat = multiply(state.base_quat.tolist(), inverse(turn))
+        rate = _sum(rotate(turn, state.base_ang_vel.tolist()), angular, -1.0)
+        carried = _sum(linear, _cross(rate, place))
+        velocity = _sum(rotate(turn, state.base_lin_vel.tolist()), carried, -1.0)
+        position = _sum(state.base_pos.tolist(), rotate(quat, place), -1.0)
+        return np.array([*position, *quat, *velocity, *rate])
+
+    def carried(self, base: Floats, state: RobotState) -> Floats:
+        """(13,) the inverse of `base`: the IMU's, from the root's and the state's joints."""
+        place, turn, linear, angular = self._motion(state)
+        root = base.tolist()
+        position = _sum(root[:3], rotate(root[3:7], place))
+        velocity = _sum(_sum(root[7:10], linear), _cross(root[10:], place))
+        back = inverse(turn)
+        rate = rotate(back, _sum(root[10:], angular))
+        return np.array([*position, *multiply(root[3:7], turn), *rotate(back, velocity), *rate])
+
+    def _motion(self, state: RobotState) -> tuple[Vector, Vector, Vector, Vector]:
+        """p, R, v' and w'."""
         place: Vector = _ORIGIN
         turn: Vector = _UNTURNED
         linear: Vector = _ORIGIN
@@ -83,13 +114,8 @@ class ImuMount(NamedTuple):
                 turn = multiply(turn, (math.cos(moved / 2), *(sine * each for each in step.axis)))
                 angular = _sum(angular, axis, speed)
             else:
-                return np.full(13, np.nan)
-        quat = multiply(state.base_quat.tolist(), inverse(turn))
-        rate = _sum(rotate(turn, state.base_ang_vel.tolist()), angular, -1.0)
-        carried = _sum(linear, _cross(rate, place))
-        velocity = _sum(rotate(turn, state.base_lin_vel.tolist()), carried, -1.0)
-        position = _sum(state.base_pos.tolist(), rotate(quat, place), -1.0)
-        return np.array([*position, *quat, *velocity, *rate])
+                turn = (math.nan,) * 4
+        return place, turn, linear, angular
 
 
 def _sum(a: Vector, b: Vector, factor: float = 1.0) -> Vector:

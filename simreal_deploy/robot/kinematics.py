@@ -22,18 +22,21 @@ def body_id(robot: Robot, name: str) -> int:
 class BodyFrame:
     """Call `move` with the joints' positions, then ask for the body's pose."""
 
-    def __init__(self, robot: Robot, body: str | int, *, from_imu: bool) -> None:
+    def __init__(
+        self, robot: Robot, body: str | int, *, from_imu: bool, root: str | None = None
+    ) -> None:
+        """Given poses are the IMU's or the root's, or in either case those of the body `root`."""
         self._model = model = robot.source.model
         self._data = data = mujoco.MjData(model)
         self._qpos = data.qpos
         self._joints = model.jnt_qposadr[robot.joint_ids]
         index = body if isinstance(body, int) else body_id(robot, body)
-        carrier = robot.root_body
+        carrier = body_id(robot, root) if root else robot.root_body
         self._pos = cells(data.xpos[index])
         self._quat = cells(data.xquat[index])
         origin = data.xpos[carrier]
         self._unmount = None
-        if from_imu and robot.file.imu.site:
+        if from_imu and robot.file.imu.site and not root:
             site = model.site(robot.file.imu.site)
             carrier = int(site.bodyid[0])
             origin = data.site_xpos[site.id]

@@ -1,6 +1,7 @@
 """Reads a trace: one row for each policy tick, from a reset."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,6 +70,10 @@ class Trace:
     signals: dict[str, Floats]
     """Those fields of `RobotState` that the file has."""
     inputs: dict[str, Floats]
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """Of the inputs that were saved as images. Those keep their type, and need not be finite."""
+    frames: dict[str, Floats] = field(default_factory=dict)
+    """Images after their steps, by name. That of a key `frame` alone is empty."""
     command: Floats
     observation: Floats
     action: Floats
@@ -106,8 +111,18 @@ class Trace:
             values[..., logged] = file.numbers(key, *rows, len(names))
             return values
 
+        inputs = {key: file.header(key) for key in file.keys if key.startswith("input.")}
+        images = {
+            key: header.shape[1:]
+            for key, header in inputs.items()
+            if len(header.shape) > 2 and header.dtype.kind in "fiu"
+        }
+        frames = [key for key in file.keys if key.partition(".")[0] == "frame"]
+        frames = [key for key in frames if len(file.header(key).shape) > 2]
+
         def rows(key: str) -> Floats:
-            if len(values := np.atleast_1d(file.numbers(key))) != ticks:
+            values = file.array(key) if key in images else np.atleast_1d(file.numbers(key))
+            if len(values) != ticks:
                 raise file.error(key, f"has {len(values)} rows; save one for each of {ticks} ticks")
             return values.reshape(ticks, values.size // ticks)
 
@@ -123,7 +138,9 @@ class Trace:
             time=time,
             logged=logged,
             signals=signals,
-            inputs={key[6:]: rows(key) for key in file.keys if key.startswith("input.")},
+            inputs={key.removeprefix("input."): rows(key) for key in inputs},
+            shapes={key.removeprefix("input."): shape for key, shape in images.items()},
+            frames={key.partition(".")[2]: rows(key) for key in frames},
             command=rows("command") if "command" in file else np.zeros((ticks, 0)),
             observation=rows("observation"),
             action=rows("action"),
@@ -142,6 +159,11 @@ class Trace:
     @property
     def period(self) -> float:
         return float((self.time[-1] - self.time[0]) / (self.ticks - 1))
+
+    def lacking(self, signals: Iterable[str], inputs: Iterable[str]) -> list[str]:
+        """The keys of those that the file does not have."""
+        absent = [f"input.{name}" for name in inputs if name not in self.inputs]
+        return sorted(set(signals) - self.signals.keys()) + absent
 
     def fill(self, state: RobotState, tick: int) -> None:
         state.time = float(self.time[tick])

@@ -14,11 +14,24 @@ _JOINT_SIGNALS += ("target_pos", "target_vel")
 _SIZES = {"base_quat": 4, "base_ang_vel": 3, "base_lin_vel": 3, "base_lin_acc": 3, "base_pos": 3}
 
 
-def _row(key: str, value: Any, *sizes: int) -> Any:
-    """A flat copy, of one of these sizes if any are given."""
+def _copy(value: Any) -> Any:
     if hasattr(value, "detach"):  # a torch tensor, perhaps on a GPU
         value = value.detach().cpu().numpy()
-    array = np.array(value, dtype=np.float64)
+    return np.array(value)
+
+
+def _image(key: str, value: Any) -> Any:
+    array = _copy(value)
+    if array.ndim not in (2, 3):
+        raise ValueError(
+            f"{key}: has shape {array.shape}; pass one environment's, such as value[0]"
+        )
+    return array if array.dtype.kind in "iu" else array.astype(np.float32)
+
+
+def _row(key: str, value: Any, *sizes: int) -> Any:
+    """A flat copy, of one of these sizes if any are given."""
+    array = _copy(value).astype(np.float64)
     if sum(size > 1 for size in array.shape) > 1:
         remedy = "pass one environment's values as a flat row, such as value[0].reshape(-1)"
         raise ValueError(f"{key}: has shape {array.shape}; {remedy}")
@@ -58,12 +71,15 @@ class TraceWriter:
         action: Any,
         target_pos: Any,
         inputs: dict[str, Any] | None = None,
+        images: dict[str, Any] | None = None,
+        frames: dict[str, Any] | None = None,
         **signals: Any,
     ) -> None:
         """The state that the policy saw, its input and raw output, and the targets that it set.
 
         `signals` may be `command`, `target_vel`, `joint_torque`, `joint_temperature`, `base_pos`,
         `base_quat` (w x y z), `base_ang_vel`, `base_lin_vel` and `base_lin_acc` (IMU frame).
+        `images` are the cameras' whole frames by name, and `frames` the same after their steps.
         """
         for key in signals:
             if key != "command" and key not in self._sizes:
@@ -75,6 +91,9 @@ class TraceWriter:
         tick = {}
         for key, value in signals.items():
             tick[key] = _row(key, value, *([self._sizes[key]] if key in self._sizes else []))
+        for prefix, given in (("input", images), ("frame", frames)):
+            for name, value in (given or {}).items():
+                tick[f"{prefix}.{name}"] = _image(name, value)
         first = self._ticks[0] if self._ticks else tick
         for key in {*first, *tick}:
             if key not in first or key not in tick or first[key].size != tick[key].size:

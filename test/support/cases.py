@@ -7,6 +7,11 @@ from simreal_deploy import Robot, RobotState
 from support import needs
 
 
+def hiking():
+    """The folder of Project Instinct's stair climber."""
+    return needs.shared() / "vision/instinct_g1_hiking"
+
+
 class Case:
     def __init__(self, name):
         root = needs.shared() / "policies"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from simreal_deploy.analysis.mistakes.edits import edits
+from simreal_deploy.analysis.mistakes.images import image_sizes, undo_image_mistake
 from simreal_deploy.analysis.mistakes.observations import ObservationMistakes
 from simreal_deploy.analysis.mistakes.replay import (
     StageOutputs,
@@ -24,18 +25,17 @@ from simreal_deploy.traces.trace import Trace
 
 
 def diagnose(policy: Policy, trace: Trace) -> list[Finding]:
-    lacking = sorted(policy.needs - trace.signals.keys())
-    lacking += [f"input.{name}" for name in policy.inputs if name not in trace.inputs]
-    if lacking:
+    if lacking := trace.lacking(policy.needs, [*policy.inputs, *policy.images]):
         problem = "is read by the policy, but missing; log it too"
         raise InputError(problem, file=trace.path, field=listed(lacking))
-    if findings := list(_sizes(policy, trace)):
+    if findings := [*_sizes(policy, trace), *image_sizes(policy, trace)]:
         return findings
     if abs(policy.period / trace.period - 1) > 2e-3:
         rates = f"{policy.contract.rate:g} Hz, but the trace's {1 / trace.period:.4g} Hz"
         findings.append(failure("rate", f"the rate is {rates}"))
         policy = policy.variant(policy.contract.model_copy(update={"rate": 1 / trace.period}))
     trace = _normalised(policy, trace)
+    policy, trace = undo_image_mistake(policy, trace, findings)
     policy, trace, replayed = _undo(policy, trace, findings)
     targets = list(target_mistakes(policy, trace, replayed.targets))
     start = 0
@@ -50,7 +50,10 @@ def diagnose(policy: Policy, trace: Trace) -> list[Finding]:
         findings = [each for each in findings if each.kind not in ("constant", "misplaced")]
     else:
         findings += gain_mistakes(policy, trace)
-    findings += _network(policy, trace, replayed.action)
+    if not (
+        policy.contract.image_inputs and any(each.kind.startswith("image") for each in findings)
+    ):
+        findings += _network(policy, trace, replayed.action)
     if not findings and _wrong(replayed, trace):
         findings.append(failure("unexplained", "observations or targets differ slightly"))
     error = np.abs(_actual(replayed) - _expected(replayed, trace)).max()

@@ -36,6 +36,8 @@ class Mishaps(Section):
     """What the main board of a Go2 or H1 reports."""
     battery_alarm: bool = False
     """The battery of a Go2 or H1 reports an alarm."""
+    torso_imu: Literal["", "silent", "frozen"] = ""
+    """What has become of a G1's second IMU."""
     freeze: str = ""
     """With ros2_control, joints whose motors take no command, and whose readings repeat."""
     inactive: bool = False

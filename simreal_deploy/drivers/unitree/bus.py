@@ -15,13 +15,14 @@ from cyclonedds.topic import Topic
 
 from simreal_deploy.common.errors import DriverError, one_line
 from simreal_deploy.drivers.unitree import idl
-from simreal_deploy.drivers.unitree.codec import HG_BATTERY, Codec, Message
+from simreal_deploy.drivers.unitree.codec import HG_BATTERY, HG_IMU, Codec, Message
 from simreal_deploy.drivers.unitree.crc import INTACT, MISFIT, UNSEALED, seal_checker
 from simreal_deploy.drivers.unitree.variants import Variant
 
 COMMAND = "rt/lowcmd"
 STATE = "rt/lowstate"
 BATTERY = "rt/lf/bmsstate"
+TORSO_IMU = "rt/secondary_imu"
 LOOPBACK = "lo"
 POLL = 0.002  # s between looks, wherever we wait
 
@@ -40,6 +41,8 @@ def rpc_topics(service: str) -> tuple[str, str]:
 
 def _types(variant: Variant) -> dict[str, Any]:
     codecs = {COMMAND: variant.command, STATE: variant.state, BATTERY: HG_BATTERY}
+    if variant.has_second_imu:
+        codecs[TORSO_IMU] = HG_IMU
     return {topic: idl.raw_type(codec.struct) for topic, codec in codecs.items()}
 
 
@@ -82,9 +85,14 @@ class Writer:
         except DDSException as error:
             raise DriverError(f"DDS cannot write: {one_line(error)}") from None
 
+    @property
+    def has_been_heard(self) -> bool:
+        """A reader has appeared at some time."""
+        return bool(self._writer.get_status_changes() & DDSStatus.PublicationMatched)
+
     def await_reader(self, timeout: float) -> bool:
         deadline = time.monotonic() + timeout
-        while not self._writer.get_status_changes() & DDSStatus.PublicationMatched:
+        while not self.has_been_heard:
             if time.monotonic() > deadline:
                 return False
             time.sleep(POLL)

@@ -13,13 +13,14 @@ from simreal_deploy.common.errors import DriverError, located
 from simreal_deploy.common.finding import Finding, failure
 from simreal_deploy.common.schema import parse
 from simreal_deploy.drivers.alerts import Pulse
-from simreal_deploy.drivers.driver import Driver
+from simreal_deploy.drivers.driver import Driver, SecondImu
 from simreal_deploy.drivers.unitree import inspection, rpc
 from simreal_deploy.drivers.unitree.bus import (
     BATTERY,
     COMMAND,
     POLL,
     STATE,
+    TORSO_IMU,
     DdsBus,
     Reader,
     StateStream,
@@ -28,13 +29,14 @@ from simreal_deploy.drivers.unitree.bus import (
 from simreal_deploy.drivers.unitree.codec import HG_BATTERY
 from simreal_deploy.drivers.unitree.handover import KNEES, OTHER_SENDER, Handover
 from simreal_deploy.drivers.unitree.health import BATTERY_ALARMS, WAKE_TIME, Faults, temperatures
-from simreal_deploy.drivers.unitree.imu_frame import ImuFrame
+from simreal_deploy.drivers.unitree.imu_frame import ImuFrame, torso_mounting
 from simreal_deploy.drivers.unitree.indicators import VOICE, VUI, Indicator, indicator_of
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.packets import CommandPacket, StateFields
 from simreal_deploy.drivers.unitree.remote import SWITCHED_OFF, Receiver
 from simreal_deploy.drivers.unitree.settings import INTERFACE_VARIABLE, UnitreeSettings
 from simreal_deploy.drivers.unitree.spare_motors import SpareMotors
+from simreal_deploy.drivers.unitree.torso_imu import TorsoImu
 from simreal_deploy.drivers.unitree.variants import VARIANTS
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
@@ -184,6 +186,15 @@ class UnitreeDriver(Driver):
         if (remote := packet[fields.remote]) != SWITCHED_OFF or self.remote:
             self.remote = self._receiver.update(remote, time.monotonic())
         return True
+
+    def second_imu(self, body: int) -> SecondImu | None:
+        if not (self._variant.has_second_imu and self._options.torso_imu):
+            return None
+        if (mounting := torso_mounting(self.robot, self._motors, body)) is None:
+            return None
+        return TorsoImu(
+            mounting, lambda: self._opened()[0].reader(TORSO_IMU), lambda: self._feed.newest
+        )
 
     def _read_condition(self, state: RobotState) -> None:
         assert self._feed.newest is not None

@@ -21,28 +21,31 @@ from simreal_deploy.drivers.unitree.bus import (
     COMMAND,
     LOOPBACK,
     STATE,
+    TORSO_IMU,
     DdsBus,
     Reader,
     Writer,
     rpc_topics,
 )
-from simreal_deploy.drivers.unitree.codec import HEADER, HG_BATTERY, LAW, Message
+from simreal_deploy.drivers.unitree.codec import HEADER, HG_BATTERY, HG_IMU, LAW, Message
 from simreal_deploy.drivers.unitree.crc import INTACT, seal_checker
 from simreal_deploy.drivers.unitree.emulated_condition import EmulatedCondition
 from simreal_deploy.drivers.unitree.emulated_controller import EmulatedController
 from simreal_deploy.drivers.unitree.emulated_indicator import EmulatedIndicator
-from simreal_deploy.drivers.unitree.imu_frame import ImuFrame, ImuReading
+from simreal_deploy.drivers.unitree.imu_frame import ImuFrame, at_torso
 from simreal_deploy.drivers.unitree.indicators import VOICE, VUI, indicator_of
 from simreal_deploy.drivers.unitree.motor_map import MotorMap
 from simreal_deploy.drivers.unitree.remote import SWITCHED_OFF, encode_remote
 from simreal_deploy.drivers.unitree.settings import UnitreeSettings
 from simreal_deploy.drivers.unitree.variants import GO_HEAD, GO_LOW_LEVEL, VARIANTS
-from simreal_deploy.robot.rotations import gravity_direction, heading
+from simreal_deploy.robot.imu_mount import ImuReading
+from simreal_deploy.robot.rotations import gravity_direction, heading, multiply, yawed
 from simreal_deploy.robot.wiring import Wiring
 
 LYING = np.tile((0.0, 1.26, -2.81), 4)  # rad, by a Go2's slot; the knees are past their range
 SPEED_NOISE = 0.06  # rad/s at most
 GAP_EVERY, GAP = 500, 2  # ticks; a G1's states are up to 6.4 ms apart
+TORSO_NORTH = 1.0  # rad; neither IMU has a compass, so their headings differ
 GO_VOLTS = 29.0
 HG_VOLTS = 50.0
 H1_2_MODE_MACHINE = 6  # not documented; any but 0 shows whether a command copies it
@@ -75,6 +78,7 @@ class UnitreeFirmware(Firmware[DdsSample]):
         self._services = {rpc_topics(service)[0]: service for service in services}
         self._state = self._first_state()
         self._battery = HG_BATTERY.blank()
+        self._torso = HG_IMU.blank()
         self._own_command = variant.idle_command()
         if not variant.go:
             self._own_command["mode_machine"] = self._state["mode_machine"]
@@ -95,6 +99,8 @@ class UnitreeFirmware(Firmware[DdsSample]):
         self._bus = bus = DdsBus(LOOPBACK, domain, self._variant, self._services.values())
         self._readers = {topic: bus.reader(topic, depth=16) for topic in (COMMAND, *self._services)}
         topics = [STATE, COMMAND] if self._variant.go else [STATE, COMMAND, BATTERY]
+        if self._variant.has_second_imu:
+            topics.append(TORSO_IMU)
         self._writers = {topic: bus.writer(topic) for topic in topics}
         for _, responses in map(rpc_topics, self._services.values()):
             self._writers[responses] = bus.writer(responses, depth=16)
@@ -148,6 +154,17 @@ class UnitreeFirmware(Firmware[DdsSample]):
             self.send(DdsSample(COMMAND, self._variant.command.encode(self._own_command)))
         if not self._variant.go and self._ticks % BATTERY_EVERY == 0:
             self.send(DdsSample(BATTERY, HG_BATTERY.encode(self._battery)))
+        if (writer := self._writers.get(TORSO_IMU)) and writer.has_been_heard:
+            self._send_torso()
+
+    def _send_torso(self) -> None:
+        mishap = self.machine.mishaps.torso_imu
+        if not mishap:
+            quat, rate, force = at_torso(self._motors, self._state)
+            _report(self._torso, ImuReading(multiply(yawed(TORSO_NORTH), quat), rate, force))
+        if mishap != "silent":
+            packet = HG_IMU.encode(self._torso)
+            self.send(DdsSample(TORSO_IMU, packet + bytes(-len(packet) % 4)))
 
     def transmit(self, packet: DdsSample) -> None:
         self._writers[packet.topic].write(packet.sample)
@@ -198,11 +215,7 @@ class UnitreeFirmware(Firmware[DdsSample]):
         declared = ImuReading(
             now.base_quat.tolist(), now.base_ang_vel.tolist(), now.base_lin_acc.tolist()
         )
-        reading = self._imu.measured(declared, self._state)
-        imu = self._state["imu_state"]
-        imu["quaternion"], imu["gyroscope"], imu["accelerometer"] = reading
-        x, y, z = gravity_direction(reading.quat)
-        imu["rpy"] = math.atan2(-y, -z), math.atan2(x, math.hypot(y, z)), heading(reading.quat)
+        _report(self._state["imu_state"], self._imu.measured(declared, self._state))
 
     def _lie_down(self) -> None:
         spare = self._motors.spare
@@ -224,6 +237,12 @@ class UnitreeFirmware(Firmware[DdsSample]):
         simulator = self.machine.simulator
         self.machine.command.data[:] = 0.0
         simulator.pose(simulator.plant.exact.joint_pos[0].copy())
+
+
+def _report(imu: Message, reading: ImuReading) -> None:
+    imu["quaternion"], imu["gyroscope"], imu["accelerometer"] = reading
+    x, y, z = gravity_direction(reading.quat)
+    imu["rpy"] = math.atan2(-y, -z), math.atan2(x, math.hypot(y, z)), heading(reading.quat)
 
 
 def claim_domain() -> tuple[int, socket.socket]:

@@ -27,6 +27,7 @@ HASHES = {
     "go.LowState_": ("853a99e23d0daa1610b65c526b40", "08f239c471d3a27e67e7c7723184"),
     "hg.LowCmd_": ("6569fc15f0d47aa8600b9e91fbbc", "42b0283aa7e1bb592ec898a0dbed"),
     "hg.LowState_": ("2f38296b52aa0230b92d378b1e39", "2be9706c9587e8d8afd8bfc6de7b"),
+    "hg.IMUState_": ("fc687176651206558473df442280", "7d4166754177d86fa27cd25b0403"),
     "hg.BmsState_": ("4b98d809a63f63c7cb31a818506b", "0cdba6862498f554ba927ba18de0"),
     "api.Request_": ("cba4dc965d393ada76b4de081925", "c47a4429fcbf539486498753c48f"),
     "api.Response_": ("48c997d379c3e18c530b5f8fe946", "d1c32cc02214901a464a6c51325d"),

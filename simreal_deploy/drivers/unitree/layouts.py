@@ -108,13 +108,14 @@ _HG_MOTOR = _struct(
     motorstate=U32,
     reserve=(U32, 4),
 )
+HG_IMU = _struct("hg.IMUState", **_IMU, temperature=I16)
 HG_STATE = _struct(
     "hg.LowState",
     version=(U32, 2),
     mode_pr=U8,
     mode_machine=U8,
     tick=U32,
-    imu_state=_struct("hg.IMUState", **_IMU, temperature=I16),
+    imu_state=HG_IMU,
     motor_state=(_HG_MOTOR, 35),
     wireless_remote=(U8, 40),
     reserve=(U32, 4),

@@ -26,6 +26,8 @@ class UnitreeSettings(Section):
     """What motors that the model lacks do while the others are stiff."""
     alerts: bool = True
     """False leaves the robot's light and voice alone."""
+    torso_imu: bool = True
+    """False takes a G1's torso signals through the waist, where no rt/secondary_imu is sent."""
     check_crc: bool = True
     """False takes each state whatever its CRC."""
     trust_variant: bool = False

@@ -45,6 +45,11 @@ class Variant(NamedTuple):
         return codec.GO_STATE if self.go else codec.HG_STATE
 
     @property
+    def has_second_imu(self) -> bool:
+        """A G1 has one in its torso, besides that in its pelvis."""
+        return bool(self.waist) and not self.imu_in_torso
+
+    @property
     def slots(self) -> list[int]:
         """Those that have a motor."""
         return [slot for slot, motor in enumerate(self.motors) if motor]

@@ -27,10 +27,8 @@ TURN_WEIGHT = 0.5  # m/s that count as one rad/s
 
 def trial_policy(draft: Draft, robot: Robot, folder: Path) -> Policy:
     """The policy that the draft would give. `folder` takes copies of its networks."""
-    parts = {
-        name: getattr(draft, name)
-        for name in ("joints", "held_joints", "command", "observations", "encoders", "assumptions")
-    }
+    changed = ("joints", "held_joints", "command", "observations", "encoders", "action", "motion")
+    parts = {name: getattr(draft, name) for name in (*changed, "assumptions")}
     finished = dataclasses.replace(draft, **copy.deepcopy(parts))
     finish(finished, robot)
     for name, path in finished.bundled_files.items():

@@ -1,14 +1,16 @@
 """What a captured trace needs: its script had a model of its own, and may have started late."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import mujoco
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.common.errors import InputError, listed
+from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.inference.copies import origin, varying_sources
+from simreal_deploy.robot.body_signals import root_id
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.traces.trace import Trace
 
@@ -16,7 +18,9 @@ SAME_AXIS = 0.05  # rad
 OPPOSITE_AXIS = 2.5  # rad
 
 
-def require_same_axes(trace: Trace, robot: Robot) -> None:
+def require_same_axes(
+    trace: Trace, robot: Robot, root: str | None = None, flipped: Sequence[str] = ()
+) -> None:
     """Refuses a robot whose IMU has another frame than the script read, or a reversed joint.
 
     Both show in the joints' axes as the IMU sees them, whichever body is either model's root.
@@ -27,11 +31,12 @@ def require_same_axes(trace: Trace, robot: Robot) -> None:
     model = robot.source.model
     data = mujoco.MjData(model)
     joints = robot.joint_ids[trace.logged]
-    data.qpos[model.jnt_qposadr[joints]] = capture.bent_pose
+    signs = np.array([-1 if robot.joint_names[at] in flipped else 1 for at in trace.logged])
+    data.qpos[model.jnt_qposadr[joints]] = signs * capture.bent_pose
     mujoco.mj_kinematics(model, data)
 
     def angles(frame: Floats) -> Floats:
-        axes = data.xaxis[joints] @ frame.reshape(3, 3)
+        axes = signs[:, None] * data.xaxis[joints] @ frame.reshape(3, 3)
         return np.asarray(np.arccos(np.clip((axes * capture.bent_axes).sum(axis=1), -1, 1)))
 
     def agrees(frame: Floats) -> bool:
@@ -41,6 +46,11 @@ def require_same_axes(trace: Trace, robot: Robot) -> None:
 
     site = robot.file.imu.site
     frame = data.site(site).xmat if site else data.xmat[robot.root_body]
+    if root:
+        with located(field="--root"):
+            frame = data.xmat[root_id(robot, root)]
+            if not agrees(frame):
+                raise InputError(f"the policy observes {capture.imu_frame}; name that body")
     if not agrees(frame):
         sites = [model.site(at).name for at in range(model.nsite) if agrees(data.site_xmat[at])]
         sites.sort(
@@ -55,7 +65,7 @@ def require_same_axes(trace: Trace, robot: Robot) -> None:
         raise InputError(f"{problem}; {remedy}", file=robot.path, field="imu.site")
     if (opposite := np.flatnonzero(angles(frame) > OPPOSITE_AXIS)).size:
         names = listed(robot.joint_names[trace.logged[at]] for at in opposite)
-        problem = f"has the axis of {names} opposite to the script's model; import with that model"
+        problem = f"has the axis of {names} opposite to the script's model; give --flip"
         raise InputError(problem, file=robot.path)
 
 

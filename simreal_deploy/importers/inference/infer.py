@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.holding import hold_other_joints
 from simreal_deploy.importers.inference.action_map import ActionMap
@@ -43,7 +43,9 @@ from simreal_deploy.importers.inference.tensors import identify_tensors
 from simreal_deploy.importers.inference.terms import TermWriter
 from simreal_deploy.importers.inference.verify import verify
 from simreal_deploy.importers.onnx_file import OnnxFile
-from simreal_deploy.policy.columns import numbered
+from simreal_deploy.importers.overrides import Overrides
+from simreal_deploy.importers.rerooting import flipped_joints, joints_above
+from simreal_deploy.policy.columns import numbered, spread
 from simreal_deploy.policy.contract import CommandSpec
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.traces.trace import Trace
@@ -51,7 +53,13 @@ from simreal_deploy.traces.trace import Trace
 MIN_TICKS = 50
 
 
-def infer(network: OnnxFile, encoders: Sequence[OnnxFile], log: Trace, robot: Robot) -> Draft:
+def infer(
+    network: OnnxFile,
+    encoders: Sequence[OnnxFile],
+    log: Trace,
+    robot: Robot,
+    overrides: Overrides | None = None,
+) -> Draft:
     """The draft reproduces the trace. What the trace cannot settle raises InputError."""
     trace = log.path
     if log.ticks < MIN_TICKS:
@@ -60,9 +68,11 @@ def infer(network: OnnxFile, encoders: Sequence[OnnxFile], log: Trace, robot: Ro
     chain = Encoders(encoders, log)
     tensors = identify_tensors(network, replace(log, observation=log.observation[:, : chain.start]))
     draft = Draft(source=f"Inferred from {trace.name}", origin=trace, network=tensors.network)
+    draft.overrides = overrides or Overrides()
+    flipped = flipped_joints(draft, robot)
     if log.capture:
         draft.assumptions += log.capture.assumptions
-        require_same_axes(log, robot)
+        require_same_axes(log, robot, draft.overrides.root, flipped)
         log = with_damping_as_kd(without_earlier_ticks(log, draft), robot, draft)
     draft.rate = _rate(log)
     draft.command = _command(log.command, robot)
@@ -97,7 +107,23 @@ def infer(network: OnnxFile, encoders: Sequence[OnnxFile], log: Trace, robot: Ro
     _note_assumptions(draft, log, columns, inputs)
     draft.assumptions = list(dict.fromkeys(draft.assumptions))
     verify(draft, log, robot, tensors.action, columns)
+    draft.has_robots_signs = _has_robots_signs(draft, log, robot, flipped)
     return draft
+
+
+def _has_robots_signs(draft: Draft, trace: Trace, robot: Robot, flipped: list[str]) -> bool:
+    """A trace from training has training's. One from a deployment already undoes the flip."""
+    negated = set()
+    for group in draft.action["groups"]:
+        names = group.get("joints") or draft.joint_names
+        negated |= set(np.array(names)[spread(group.get("scale"), names, 1.0, "scale") < 0])
+    root = draft.overrides.root
+    suspects = set(flipped or (joints_above(robot, root) if root else ())) & set(draft.joint_names)
+    if suspects and suspects <= negated:
+        what = f"the trace negates the actions of {listed(sorted(suspects))}"
+        draft.assume(f"{what}, so it has the robot's signs", "--flip")
+        return True
+    return bool(trace.capture and trace.capture.imu_frame and not flipped)
 
 
 def _rate(trace: Trace) -> float:

@@ -43,7 +43,7 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
         asset = parse(config.Asset, env.scene.get(key))
     listed = descriptors.joint_order(path, export, key) or Metadata(export.metadata).joint_names
     network = export.network
-    release = _release(document["sim"], env, key)
+    release = release_of(document["sim"], env, key)
 
     def read_with(unpowered: Sequence[str]) -> tuple[Draft, list[StatedTerm]]:
         draft = Draft(source=NAME, origin=path, network=network, overrides=export.overrides)
@@ -66,7 +66,7 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     return reconciled(draft, terms, export, robot)
 
 
-def _release(sim: Document, env: Env, key: str) -> Release:
+def release_of(sim: Document, env: Env, key: str) -> Release:
     """3.0 moved the physics engine's settings, 2.0 renamed the package, and 1.4 added `clip`."""
     if "physics" in sim or "joint_ordering" in env.scene[key]:
         return Release.V3

@@ -1,6 +1,7 @@
 """The robot of an env.yaml: its joints, their order, their default pose and their gains."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from simreal_deploy.importers.holding import supply_holding_gains
 from simreal_deploy.importers.isaac_lab.articulation import Articulation, spelling
 from simreal_deploy.importers.isaac_lab.config import Actuator, Asset, Sim, short_name
 from simreal_deploy.importers.joint_order import given_order, isaac_lab_order
+from simreal_deploy.importers.rerooting import flipped_joints
 from simreal_deploy.robot.robot import Robot
 
 
@@ -40,12 +42,13 @@ def read_robot(
     order = given_order(draft, robot, spelling=trained)
     if order is None:
         order = list(trained) if listed else _default_order(draft, robot, trained, asset, sim)
+    limits = {name: soft_limits(robot, name, asset.soft_joint_pos_limit_factor) for name in order}
+    for name in set(flipped_joints(draft, robot)) & set(limits):
+        limits[name] = -limits[name][1], -limits[name][0]
     joints = Articulation(
         asset=key,
         names={name: names[name] for name in order},
-        limits={
-            name: soft_limits(robot, name, asset.soft_joint_pos_limit_factor) for name in order
-        },
+        limits=dict(limits),
     )
     powered = {own[at] for each in driven for at in matching(each, theirs)}
     joints.unpowered = [name for name in order if name not in powered]
@@ -65,9 +68,9 @@ def _default_order(
 ) -> list[str]:
     backend = asset.joint_ordering or str((sim.physics or {}).get("class_type") or "physx")
     if "physx" in str(backend).lower():
-        order = isaac_lab_order(robot, names)
+        order = isaac_lab_order(robot, names, draft.overrides.root)
         rule = "PhysX's order: breadth first, and siblings by name"
-    elif any(word in str(backend).lower() for word in ("newton", "mjwarp")):
+    elif re.search("newton|mjwarp", str(backend).lower()) and not draft.overrides.root:
         order = robot.joint_names
         rule = "Newton's order: depth first, as in the robot's model"
     else:

@@ -1,10 +1,11 @@
 """The actions, observations and commands of a manager-based task, in Isaac Lab or in mjlab."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from simreal_deploy.common.errors import InputError, located, unknown
+from simreal_deploy.common.errors import InputError, listed, located, unknown
 from simreal_deploy.common.schema import parse
 from simreal_deploy.importers import blocks, motion
 from simreal_deploy.importers.agent import read_agent
@@ -12,15 +13,20 @@ from simreal_deploy.importers.agreement import StatedTerm
 from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.export import Export
 from simreal_deploy.importers.height_scan import scan_term
+from simreal_deploy.importers.images import as_tensor
+from simreal_deploy.importers.instinct import tracking
 from simreal_deploy.importers.isaac_lab import config
 from simreal_deploy.importers.isaac_lab.actions import action_groups
 from simreal_deploy.importers.isaac_lab.articulation import Articulation
+from simreal_deploy.importers.isaac_lab.cameras import Cameras, Sensor
 from simreal_deploy.importers.isaac_lab.config import (
     Env,
     ObservationGroupConfig,
     Release,
     TermConfig,
+    is_stock,
 )
+from simreal_deploy.importers.isaac_lab.images import Images
 from simreal_deploy.importers.isaac_lab.terms import Terms
 from simreal_deploy.importers.labels import TWIST_AXES
 from simreal_deploy.robot.kinematics import body_id
@@ -43,11 +49,15 @@ def read_task(
     robot: Robot,
     release: Release,
     standstill: float = 0.0,
+    read_camera: Callable[[Entry], Sensor] | None = None,
 ) -> list[StatedTerm]:
     """Complete a draft that has its joints. Gives the terms that the actor observes."""
     draft.rate = 1.0 / (env.sim.dt * env.decimation)
     default_order = "xyzw" if release == Release.V3 else "wxyz"
+    w_last = (draft.overrides.quaternion or default_order) == "xyzw"
+    cameras = Cameras(draft, robot, env.scene, joints.asset, w_last=w_last, other=read_camera)
     terms = Terms(
+        images=Images(draft, cameras, env.scene),
         draft=draft,
         robot=joints,
         command=partial(_command, draft, env, export, robot),
@@ -88,7 +98,10 @@ def active_actions(env: Env) -> dict[str, dict[str, Any]]:
 
 
 def _read_observations(draft: Draft, env: Env, terms: Terms, wanted: list[str]) -> list[StatedTerm]:
-    """The actor's groups go end to end into one input, or each to the input of its name."""
+    """The actor's groups go end to end into one input, or each to the input of its name.
+
+    rsl_rl's CNN has both: an input for each group of images, and `obs` for the other groups.
+    """
     groups = {name: group for name, group in env.observations.items() if group}
     if wanted == ["policy"] and "policy" not in groups and "actor" in groups:
         wanted = ["actor"]
@@ -96,7 +109,11 @@ def _read_observations(draft: Draft, env: Env, terms: Terms, wanted: list[str]) 
     network = draft.network
     inputs = [name for name in network.inputs if name not in (*network.state, motion.FRAME_INPUT)]
     feeds = {name: [name] for name in inputs} if len(inputs) > 1 else dict.fromkeys(inputs, wanted)
+    if len(inputs) > 1 and len(unnamed := [name for name in inputs if name not in groups]) == 1:
+        feeds[unnamed[0]] = [name for name in wanted if name not in inputs] or unnamed
     for tensor, names in feeds.items():
+        if not network.inputs[tensor]:
+            continue
         parts = []
         for name in names:
             if name not in groups:
@@ -105,7 +122,11 @@ def _read_observations(draft: Draft, env: Env, terms: Terms, wanted: list[str]) 
             with located(field=f"observations.{name}"):
                 parts += _group(terms, groups[name], stated)
         with located(field="observations"):
-            draft.observations[tensor] = blocks.observation(parts)
+            observation = blocks.observation(parts)
+        if stack := as_tensor(observation):
+            draft.image_inputs[tensor] = stack
+        else:
+            draft.observations[tensor] = observation
     return stated if len(feeds) == 1 else []
 
 
@@ -116,7 +137,8 @@ def _group(
     group = parse(ObservationGroupConfig, entries)
     parts = []
     flat = []
-    if not group.concatenate_terms:
+    whole = []
+    if not group.concatenate_terms and sum(isinstance(e, dict) for e in entries.values()) > 1:
         problem = "is off, so the order of the network's input is unknown; import with --trace"
         raise InputError(problem, field="concatenate_terms")
     shared = {}
@@ -127,8 +149,16 @@ def _group(
             with located(field=label):
                 term = parse(TermConfig, entry | shared)
                 parts.append(terms.block(label, term))
+            flattened = term.history_length and term.flatten_history_dim
+            if parts[-1].terms[0]["term"] == "image" and is_stock(term.func) and not flattened:
+                whole.append(label)
             stated.append(StatedTerm(label, term.scale, term.history_length))
             flat.append(term.flatten_history_dim or not term.history_length)
+    if len(whole) > 1 and group.concatenate_dim != 0:
+        raise InputError(
+            f"joins the images {listed(whole)} pixel by pixel or side by side, which a bundle "
+            "cannot; train with a group for each"
+        )
     by_time = group.history_order == "time" and bool(group.history_length)
     unflattened = not any(flat) and group.concatenate_dim in (-1, 1)
     return [blocks.frames(parts)] if parts and (by_time or unflattened) else parts
@@ -145,6 +175,8 @@ def _command(draft: Draft, env: Env, export: Export, robot: Robot, term: TermCon
         if title == "MotionCommand":
             _read_motion(draft, command, export, robot)
             return motion.motion_terms("motion_command")
+        if title in tracking.COMMANDS:
+            return tracking.reference_terms(draft, export, robot, env.scene, title, commands[name])
         if title not in _COMMANDS and set(TWIST_AXES) <= set(command.ranges):
             draft.assume(f"{title} gives vx, vy and wz", "--term")
             title = "UniformVelocityCommand"

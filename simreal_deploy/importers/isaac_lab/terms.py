@@ -10,6 +10,7 @@ from simreal_deploy.importers.draft import Draft, Entry, compact, gait_clock, pr
 from simreal_deploy.importers.isaac_lab.arithmetic import fold
 from simreal_deploy.importers.isaac_lab.articulation import Articulation
 from simreal_deploy.importers.isaac_lab.config import Params, TermConfig, is_stock, short_name
+from simreal_deploy.importers.isaac_lab.images import Images
 from simreal_deploy.importers.labels import usual_term
 from simreal_deploy.importers.unknown_keys import note_unknown_keys
 
@@ -46,6 +47,8 @@ class Terms:
     scan: Callable[[TermConfig], Entry]
     w_last: Callable[[], bool]
     """Whether quaternions are x y z w, as they are from 3.0."""
+    images: Images | None = None
+    """Unset where the export describes no camera."""
     standstill: float = 0.0
     """The command below which a gait clock that is given one reads zero."""
     actions: dict[str, range] = field(default_factory=dict)
@@ -55,6 +58,9 @@ class Terms:
         if config.delay_min_lag != config.delay_max_lag:
             lags = f"{config.delay_min_lag} to {config.delay_max_lag}"
             self.draft.assume(f"{label}, trained {lags} ticks late, has the least lag", "--term")
+        is_given = "term" in (self.draft.overrides.term or {}).get(label, {})
+        if self.images and not is_given and (camera := self.images.sensor_of(config)):
+            return self.images.block(label, config, camera)
         translate = partial(self._translate, label, config)
         return blocks.block(
             self.draft, label, translate, partial(fold, config), config.history_length

@@ -90,10 +90,12 @@ class Invalid(Step):
     """For a pixel that the camera could not measure. `nearest` takes the nearest measured one."""
     below: Number | None = None
     """A smaller value is a hole too."""
+    above: Number | None = None
+    """A larger value is no hit too."""
 
     def apply(self, image: Singles, camera: Camera) -> Singles:
         _require(camera, "depth")
-        image[image == np.inf] = self.no_hit
+        image[image == np.inf if self.above is None else image > self.above] = self.no_hit
         holes = ~(image > -np.inf) if self.below is None else ~(image >= self.below)
         if self.holes != "nearest":
             image[holes] = self.holes
