@@ -57,8 +57,9 @@ class Reacher(torch.nn.Module):
     Within the clip, that integrates `aim - q`. The clip keeps a blocked joint from winding up.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, speed: float = SPEED) -> None:
         super().__init__()
+        self.speed = speed
         linear = torch.nn.Linear
         curve = torch.nn.Tanh
         self.aim = torch.nn.Sequential(
@@ -72,7 +73,7 @@ class Reacher(torch.nn.Module):
         gap = self.aim(obs[:, :3]) + sag - last
         eased = gap * (1 - torch.exp(-self.times / EASING))
         speed = eased.abs().amax(dim=1, keepdim=True) / self.times
-        return (last + eased * torch.clamp(SPEED / (speed + 1e-6), max=1.0))[None]
+        return (last + eased * torch.clamp(self.speed / (speed + 1e-6), max=1.0))[None]
 
 
 def fit(network: Reacher, goals: Floats, poses: Floats) -> float:

@@ -1,9 +1,12 @@
 """An OpenGL context that needs no display, and the remedy where there is none."""
 
 import atexit
+import contextlib
 import importlib
 import os
+import threading
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import mujoco
@@ -44,14 +47,32 @@ def require_opengl() -> None:
     open_context().free()
 
 
+class _Abandoned(threading.local):
+    """How to free what this thread has dropped.
+
+    The garbage collector must not do so: it would switch contexts in the middle of a drawing.
+    """
+
+    def __init__(self) -> None:
+        self.closers: list[Callable[[], None]] = []
+
+
+_abandoned = _Abandoned()
+
+
 class Offscreen:
     """A model's meshes and textures in a context of their own, drawn into its offscreen buffer."""
 
     def __init__(self, model: mujoco.MjModel) -> None:
+        while _abandoned.closers:
+            _abandoned.closers.pop()()
         self._gl = open_context()
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         self._size = model.vis.global_.offwidth, model.vis.global_.offheight
-        self.close = weakref.finalize(self, _free, self._gl, self._context)
+        once = contextlib.ExitStack()
+        once.callback(_free, self._gl, self._context)
+        self.close = once.close
+        weakref.finalize(self, _abandoned.closers.append, self.close)
         atexit.register(self.close)  # ahead of MuJoCo's own handler, which ends EGL
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
 

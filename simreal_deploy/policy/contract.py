@@ -18,7 +18,7 @@ from simreal_deploy.policy.signals import Conventions
 from simreal_deploy.policy.term import Ticks
 from simreal_deploy.policy.terms import AnyTerm
 from simreal_deploy.robot.input_spec import InputSpec
-from simreal_deploy.robot.objects import CompleteObjects
+from simreal_deploy.robot.objects import CompleteObjects, GoalSpec
 from simreal_deploy.robot.robot_file import Tilt
 
 COMMAND_COLUMNS = {
@@ -198,6 +198,8 @@ class Contract(Section):
     """By name: each camera, and what training did to its frames."""
     objects: CompleteObjects = Field(default_factory=dict)
     """What its task needs around the robot. Every simulation of it has them."""
+    goal: GoalSpec | None = None
+    """What `goal_error` is measured from, in place of a pose command."""
     network: NetworkSpec = NetworkSpec()
     encoders: dict[str, EncoderSpec] = Field(default_factory=dict)
     """By name, in the order in which they run."""

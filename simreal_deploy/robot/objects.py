@@ -64,6 +64,16 @@ class ObjectSpec(Section):
         return ""
 
 
+class GoalSpec(Section):
+    """Where a policy that finds an object is to bring a body. Only evaluations read it."""
+
+    object: str
+    body: str
+    """The robot's end effector."""
+    offset: tuple[Number, Number, Number] = (0.0, 0.0, 0.0)
+    """m from the object's centre, along the world's axes."""
+
+
 def _few_and_plain(objects: dict[str, ObjectSpec]) -> dict[str, ObjectSpec]:
     if len(objects) > MAX_OBJECTS:
         raise ValueError(f"has {len(objects)} objects; keep at most {MAX_OBJECTS}")

@@ -15,6 +15,7 @@ from simreal_deploy.rollout.multi_policy import MultiPolicyRollout
 from simreal_deploy.rollout.switch import SwitchRollout
 from simreal_deploy.rollout.whole_run import WholeRun
 from simreal_deploy.safety.limits import KINDS
+from simreal_deploy.sim.objects import object_body
 
 RUN_UP = 1.0  # s, and at most half of a stretch, that its mean velocity leaves out
 _TWIST = [0, 1, 5]
@@ -59,8 +60,12 @@ class Meters:
         self._drawn = {
             label: values
             for label, values in plant.draw.random_values().items()
-            if rollout.sees or not label.startswith("camera.")
+            if rollout.sees or not label.startswith(("camera.", "appearance."))
         }
+        self._goal = goal = rollout.policy.contract.goal
+        if goal:
+            end_effector = end_effector or goal.body
+            self._object = object_body(rollout.robot, plant.model, goal.object)
         self._tip = None if end_effector is None else body_id(rollout.robot, end_effector)
         self._probe = None if end_effector is None else mujoco.MjData(plant.model)
 
@@ -112,7 +117,7 @@ class Meters:
             mean_velocity=twist.tolist(),
             velocity_error=_finite(math.dist(twist[:2], given[:2])) if steered else None,
             turn_error=_finite(abs(twist[2] - given[2])) if steered else None,
-            goal_error=self._miss(at, command) if kind == "pose" else None,
+            goal_error=self._miss(at, command) if kind == "pose" or self._goal else None,
         )
 
     def episode(self, at: int, index: int, command: Floats) -> Episode:
@@ -164,6 +169,10 @@ class Meters:
         if data is None:
             return None
         data.qpos[:] = plant.batch.qpos[at]
+        data.mocap_pos[:] = plant.batch.mocap_pos[at]
         mujoco.mj_kinematics(plant.model, data)
+        if self._goal:
+            wanted = data.xpos[self._object] + self._goal.offset
+            return _finite(math.dist(data.xpos[self._tip], wanted))
         reach = (data.xpos[self._tip] - data.xpos[root]) @ data.xmat[root].reshape(3, 3)
         return _finite(math.dist(reach, goal[:3]))

@@ -8,11 +8,13 @@ from simreal_deploy.drivers.mujoco_driver import MujocoDriver
 from simreal_deploy.drivers.registry import require_signals
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
+from simreal_deploy.robot.kinematics import body_id
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.rollout.cameras import PolicyCameras
 from simreal_deploy.rollout.rollout import simulated_interface
 from simreal_deploy.rollout.termination import unfit_base
+from simreal_deploy.sim.objects import object_body
 from simreal_deploy.sim.world import World
 
 
@@ -81,6 +83,10 @@ class PolicyUnderTest:
                 problem = f"the simulator does not supply {listed(lacking)}; add `simulate` to it"
                 raise InputError(problem, field="inputs")
             require_signals(driver, self.profile, interface.signals)
+            if goal := self.policy.contract.goal:
+                with located(field="goal"):
+                    body_id(self.robot, goal.body)
+                    object_body(self.robot, driver.plant.model, goal.object)
         for policy in filter(None, (self.policy, self.incoming)):
             PolicyCameras(driver.plant, policy)
         notes = self.robot.assumptions() + interface.assumptions

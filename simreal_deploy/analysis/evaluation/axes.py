@@ -13,6 +13,7 @@ from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.common.schema import parse
 from simreal_deploy.sim.distribution import Distribution, Scalar, span
 from simreal_deploy.sim.draw import Draw
+from simreal_deploy.sim.keys.appearance import MAX_DISTRACTORS
 from simreal_deploy.sim.world import GROUPS, KEYS, World
 
 STEEPEST = math.radians(40)
@@ -152,6 +153,11 @@ def _camera_presets(plan: EvaluationPlan) -> dict[str, list[Axis]]:
         ],
         "depth_noise": [Axis("camera.depth_noise", 0, 0.3, "{} of depth noise at 1 m", "mm", 1e3)],
         "depth_holes": [Axis("camera.depth_holes", 0, 0.8, "{} of holes in depth", "%", 100)],
+        "light": [
+            Axis("appearance.light_scale", 1, end, "{} of light", "%", 100) for end in (0, 5)
+        ],
+        "textures": [Axis("appearance.textures", 0, 1, "{} of surfaces retextured", "%", 100)],
+        "distractors": [Axis("appearance.distractors", 0, MAX_DISTRACTORS, "{} distractors")],
     }
     return {name: axes for name, axes in presets.items() if not _unseen(axes[0].key, plan)}
 
@@ -161,6 +167,8 @@ def _unseen(key: str, plan: EvaluationPlan) -> str:
     kinds = _camera_kinds(plan)
     if key.startswith("camera.depth_") and "depth" not in kinds:
         return "a depth camera"
+    if key.startswith("appearance.") and "rgb" not in kinds:
+        return "an RGB camera"
     return "a camera" if key.startswith("camera.") and not kinds else ""
 
 

@@ -51,8 +51,8 @@ def check_thresholds(thresholds: Mapping[str, float], plan: EvaluationPlan) -> N
         "max_velocity_error": no_twist,
         "max_turn_error": no_twist,
         "max_goal_error": (
-            "needs a pose command and --end-effector; give those, or leave it out"
-            if plan.end_effector is None
+            "needs a pose command and --end-effector, or a `goal` in the bundle; or leave it out"
+            if plan.end_effector is None and not plan.subject.policy.contract.goal
             else ""
         ),
         "max_tracking_error": (

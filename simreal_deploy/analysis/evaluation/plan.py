@@ -103,12 +103,13 @@ class EvaluationPlan:
             if self.duration < duration:
                 self.notes.append(f"episodes end with the motion, after {self.duration:g} s")
         reaches = policy.contract.command.kind == "pose"
+        goal = policy.contract.goal
         if end_effector is not None:
             with located(field="--end-effector"):
-                if not reaches:
-                    raise InputError("is for a policy with a pose command; leave it out")
+                if not (reaches or goal):
+                    raise InputError("is for a policy with a pose command or a goal; leave it out")
                 body_id(subject.robot, end_effector)
-        elif reaches:
+        elif reaches and not goal:
             self.notes.append("the distance from the goal is not measured: give --end-effector")
 
     def _describe_episodes(self) -> list[str]:
