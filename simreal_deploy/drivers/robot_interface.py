@@ -11,7 +11,9 @@ from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.driver import Driver, Simulator, Stage
 from simreal_deploy.drivers.emulation.emulation import Emulation
 from simreal_deploy.drivers.emulation.mishaps import parse_changes
+from simreal_deploy.drivers.mujoco_driver import MujocoDriver
 from simreal_deploy.drivers.registry import make_driver
+from simreal_deploy.drivers.snapshot_ring import SnapshotWriter
 from simreal_deploy.drivers.topic_sensors import TopicSensors
 from simreal_deploy.estimation.estimator import estimator_for
 from simreal_deploy.estimation.signal_source import SignalSource
@@ -86,6 +88,7 @@ class RobotInterface:
         for source in self._sources:
             self.assumptions += source.assumptions
         self._opened = contextlib.ExitStack()
+        self._snapshots: SnapshotWriter | None = None
 
     @classmethod
     def of(cls, robot: Robot, driver: str = "mujoco", world: str = "") -> "RobotInterface":
@@ -172,8 +175,18 @@ class RobotInterface:
             self._opened.callback(part.close)
             part.open()
 
+    def share_snapshots(self) -> int | None:
+        """The descriptor of a ring that has the simulation's snapshots from now on, if any."""
+        if self.emulation:
+            return self.emulation.share_snapshots()
+        if isinstance(self.driver, MujocoDriver) and not self._snapshots:
+            self._snapshots = SnapshotWriter(self.driver.plant)
+        return self._snapshots.descriptor if self._snapshots else None
+
     def read(self, state: RobotState, now: float) -> bool:
         """Fill in the newest state, and its time. False if none has come since the last call."""
+        if self._snapshots:
+            self._snapshots.write(now)
         if not self.driver.read(self.raw):
             if self.emulation:
                 self.emulation.check()

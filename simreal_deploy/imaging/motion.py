@@ -47,14 +47,16 @@ def _axes(quat: Floats) -> Floats:
 class CameraMotion:
     """A camera without a `mount` is taken to be on the root, and so is still on a fixed base."""
 
-    def __init__(self, camera: Camera, robot: Robot) -> None:
+    def __init__(self, camera: Camera, robot: Robot, root: str | None = None) -> None:
+        """`root` is the body whose pose the states have, if that is not the IMU's."""
         self._camera = camera
         self._floating = robot.floating
         mount = camera.mount or Mount()
         self._offset = Pose(np.array(mount.pos), _axes(np.array(mount.quat)))
         fixed = mount.body == WORLD or not (robot.floating or mount.body)
         body = mount.body or robot.root_body
-        self._body = None if fixed else BodyFrame(robot, body, from_imu=robot.floating)
+        root = root if robot.floating else None
+        self._body = None if fixed else BodyFrame(robot, body, from_imu=robot.floating, root=root)
 
     def pose(self, state: RobotState) -> Pose:
         if self._body is None:

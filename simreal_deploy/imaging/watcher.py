@@ -30,13 +30,15 @@ class FrameWatcher:
     t is the last good frame's exposure, or that of the one bad frame after it.
     """
 
-    def __init__(self, name: str, spec: ImageSpec, robot: Robot) -> None:
+    def __init__(self, name: str, spec: ImageSpec, robot: Robot, root: str | None = None) -> None:
+        """`root` is the bundle's, if the states are those that its policy is told."""
         self.name = name
         self._max_age = spec.max_age
         self._kept = spec.kept_region()
         with located(field=f"images.{name}.camera.mount.body"):
-            self._motion = CameraMotion(spec.camera, robot)
+            self._motion = CameraMotion(spec.camera, robot, root)
         self._drift_time = DRIFT_TIME if robot.floating else math.inf
+        self._number = -1
         self.skipped = 0
         """Bad frames so far."""
         self.reset()
@@ -46,7 +48,6 @@ class FrameWatcher:
         """The last good one."""
         self.flaw: Flaw | None = None
         """As of the last `check`. Its text stays as it was while its kind does."""
-        self._number = -1
         self._exposed = self._vouched = -math.inf
         self._rejected: Flaw | None = None
         self._thaw()

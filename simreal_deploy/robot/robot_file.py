@@ -48,6 +48,21 @@ class Odom(Section):
     """The bodies that the robot stands on, by name or pattern. Unset: found in the model."""
 
 
+class CameraSettings(Section):
+    topic: str | None = None
+    """An Image or CompressedImage topic. Unset: the bundle's."""
+    camera_info: str | None = None
+    """Unset: `camera_info` beside that topic."""
+    upside_down: bool = False
+    """It is mounted turned by half a turn, against training's."""
+    rectified: bool | None = None
+    """Its images are undistorted already. Unset: if the topic has `rect` in its name."""
+    depth_unit: Annotated[Number, Field(ge=1e-6, le=1e3)] | None = None
+    """m of a pixel that reads 1. Unset: 0.001 for integers, 1 for floats."""
+    clock: Literal["stamp", "arrival"] = "stamp"
+    """What tells an image's age. `arrival` is for a camera whose clock is not this computer's."""
+
+
 class Calibration(Section):
     zero: Number = 0.0
     """What the motor reads when the model's joint is at zero, in the motor's rad or m."""
@@ -167,6 +182,8 @@ class RobotFile(Section):
     """Likewise, at zero, joints that the model may or may not have, such as fingers."""
     imu: Imu = Imu()
     odom: Odom = Odom()
+    cameras: dict[str, CameraSettings] = Field(default_factory=dict)
+    """The real ones, by the name of a bundle's image."""
     safe_state: Literal["damping", "hold"] | None = None
     """Unset: damping for a floating base, hold for a fixed one."""
     servo_rate: Annotated[Positive, Field(ge=10, le=10_000)] = 500.0
@@ -187,7 +204,7 @@ class RobotFile(Section):
     drivers: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Each driver's own settings, by its name."""
 
-    @field_validator("imu", "odom", "heat", mode="before")
+    @field_validator("imu", "odom", "cameras", "heat", mode="before")
     @classmethod
     def _empty_is_unset(cls, value: object) -> object:
         return {} if value is None else value

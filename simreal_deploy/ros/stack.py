@@ -20,6 +20,7 @@ from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of, require_confirmed
 from simreal_deploy.policy.steering import Steering
 from simreal_deploy.recording.provenance import copied_bytes
+from simreal_deploy.ros.cameras.sources import check_cameras
 from simreal_deploy.ros.config.chords import bind_chords, describe_chords
 from simreal_deploy.ros.config.claim import claim
 from simreal_deploy.ros.config.network import LAN_VARIABLE, check_names, describe_reach
@@ -70,6 +71,7 @@ class Stack(RunOptions):
             Policy.load(entry.bundle, robot, provider=self.provider, plugins=plugins)
             for entry in entries
         ]
+        check_cameras(policies, "")
         check_recording(self, copied_bytes(robot, [policy.bundle for policy in policies]))
         interface = RobotInterface(self.driver_config, robot)
         require_simulator(

@@ -57,9 +57,12 @@ class Profile(Section):
     """vx, vy and wz of a stick at either end, if it takes velocities."""
     waiting_for: str = ""
     """What it lacks. That refuses `start`, and is a fault while it runs."""
+    camera_problem: str = ""
+    """Why it cannot trust an image. That refuses `start`, and is a gentle stop while it runs."""
 
     def same_policy(self, other: "Profile") -> bool:
-        return self.model_copy(update={"waiting_for": other.waiting_for}) == other
+        news = {"waiting_for": other.waiting_for, "camera_problem": other.camera_problem}
+        return self.model_copy(update=news) == other
 
     def stand_command(
         self, joint_names: Sequence[str], batch: tuple[int, ...] = ()

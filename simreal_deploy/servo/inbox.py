@@ -81,6 +81,10 @@ class Inbox:
             elif isinstance(message, messages.WantFrames):
                 self.greet(sender)
                 self._announcer.add_recorder(sender)
+            elif isinstance(message, messages.WantScene):
+                ring = loop.interface.share_snapshots()
+                config = None if ring is None else loop.interface.config
+                sender.send(messages.Scene(config), descriptor=ring)
             elif isinstance(message, news.WantNews):
                 self._announcer.add_recorder(sender)
 

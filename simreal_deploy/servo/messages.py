@@ -111,6 +111,17 @@ class WantFrames(NamedTuple):
     """A recorder asks for the `Hello`."""
 
 
+class WantScene(NamedTuple):
+    """The process of a policy's simulated cameras asks for the `Scene`."""
+
+
+class Scene(NamedTuple):
+    """It brings the ring of the simulation's snapshots."""
+
+    config: DriverConfig | None
+    """Unset: there is no MuJoCo plant behind this driver."""
+
+
 class Hello(NamedTuple):
     """The first message to robot_node, unless that is `Ended`. It brings the ring of frames."""
 

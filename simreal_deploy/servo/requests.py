@@ -79,6 +79,8 @@ class Requests:
         switched = guard.mode.active and guard.profile and guard.profile.standby
         if not (standby or switched) or (guard.profile and guard.profile.same_policy(profile)):
             guard.adopt(profile)
+            if profile.camera_problem and guard.policy_in_control:  # it can still balance
+                guard.stop(Fault(Cause.CAMERA, profile.camera_problem))
             if self._interface.simulator:  # an emulator's time would not wait for the lying pose
                 self._place(profile)
 
@@ -118,6 +120,8 @@ class Requests:
         elif service.startswith(SWITCH):
             self._ask_switch(service.removeprefix(SWITCH), now)
         else:
+            if guard.mode is Mode.STAND and guard.profile and guard.profile.camera_problem:
+                raise Refusal(f"the policy cannot see: {guard.profile.camera_problem}")
             resumes = guard.policy_in_control
             guard.start()
             if not resumes:

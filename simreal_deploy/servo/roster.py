@@ -40,6 +40,8 @@ class Roster:
             raise Refusal(unknown("policy", name, profiles))
         if time.monotonic() - self._heard.get(profiles[name].token, -math.inf) > ALIVE_TIMEOUT:
             raise Refusal(f"the policy_node of {name} has frozen or ended")
+        if problem := profiles[name].camera_problem:
+            raise Refusal(f"{name} cannot see: {problem}")
         return profiles[name]
 
     def walker(self) -> Profile | None:

@@ -68,7 +68,10 @@ def literals(path, *callees):
             [Contract, *TERMS.values(), *STEPS.values()],
             "cameras bundle policies residual manipulation",
         ),
-        ([RobotFile], "robot safety heat hardware hardware/sensor_topics hardware/odometry"),
+        (
+            [RobotFile],
+            "robot safety heat hardware hardware/sensor_topics hardware/odometry hardware/cameras",
+        ),
         ([World], "world manipulation"),
         ([Description, Settings], "families"),
         ([EstimatorFile], "in_context"),

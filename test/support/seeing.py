@@ -79,6 +79,7 @@ def seeing_bundle(folder, robot, images, ages=(0,), pace=None, chunk=None):
 
 def with_cameras(loop):
     """Gives a policy's loop the frames of cameras that need no ROS. Returns its `images`."""
+    loop._cameras = None
     read = loop._read
     images = loop._policy.images
 
@@ -116,12 +117,13 @@ class SeeingRun:
                 options = NodeOptions(policy=str(bundle), robot=str(robot.path), standby=place > 0)
                 bridge, theirs = map(Link, Link.ends())
                 loop = PolicyLoop(theirs, Options(options, self.namespace, remapped=False))
+                images = with_cameras(loop)
                 bridge.send(self.info)
                 loop.attend()
                 link = Link.accept(listener)
                 text = link.expect(PolicyProfile, 1.0, "the policy").profile
                 self.profiles.append(Profile.model_validate_json(text))
-                self._policies.append((loop, link, bridge, with_cameras(loop)))
+                self._policies.append((loop, link, bridge, images))
 
     def attend(self):
         for loop, *_ in self._policies:

@@ -20,11 +20,17 @@ from simreal_deploy.common.schema import parse
 from simreal_deploy.common.signals import Ending
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.driver import TRUTH_SIZE
-from simreal_deploy.drivers.emulation.control_channel import ControlRequest, Ready, Snapshot
+from simreal_deploy.drivers.emulation.control_channel import (
+    ControlRequest,
+    Ready,
+    Snapshot,
+    SnapshotRing,
+)
 from simreal_deploy.drivers.emulation.firmware import Firmware
 from simreal_deploy.drivers.emulation.machine import Machine
 from simreal_deploy.drivers.emulation.mishaps import Mishaps, parse_changes
 from simreal_deploy.drivers.registry import driver_class, entry_name
+from simreal_deploy.drivers.snapshot_ring import CameraMishap, SnapshotWriter
 from simreal_deploy.drivers.task import task_world, tasks_of
 from simreal_deploy.robot.robot import Robot
 
@@ -66,6 +72,8 @@ class Emulator:
         memory, self.truth_descriptor = shared_memory.create(8 * TRUTH_SIZE)
         self._truth = np.frombuffer(memory)
         self._truth[:] = machine.simulator.truth
+        self.snapshots = SnapshotWriter(machine.simulator.plant)
+        self._has_cameras = False
         self._handlers: dict[str, Callable[..., None]] = {
             "lift": machine.simulator.lift,
             "lower": machine.simulator.lower,
@@ -77,6 +85,7 @@ class Emulator:
             "inject": self._inject,
             "pose": self._pose,
             "look": lambda: link.send(self.snapshot()),
+            "share_snapshots": lambda: setattr(self, "_has_cameras", True),
             "end": lambda: setattr(self, "_end", 0.0),
         }
 
@@ -113,6 +122,9 @@ class Emulator:
             machine.step()
             self._firmware.tick()
             self._truth[:] = machine.simulator.truth
+            if self._has_cameras:
+                mishap = CameraMishap[machine.mishaps.camera.upper() or "NONE"]
+                self.snapshots.write(machine.now, mishap)
             if self._sensors:
                 self._sensors.publish(machine.state)
             if self._tracker:
@@ -139,6 +151,7 @@ def main() -> int:
                 gc.freeze()
                 yield_if_runaway()
                 link.send(Ready(emulator.settings), descriptor=emulator.truth_descriptor)
+                link.send(SnapshotRing(), descriptor=emulator.snapshots.descriptor)
                 emulator.run()
     except SimrealError as error:
         link.send(error)

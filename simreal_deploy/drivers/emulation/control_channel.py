@@ -13,6 +13,10 @@ class Ready(NamedTuple):
     """The driver settings that reach the emulator."""
 
 
+class SnapshotRing(NamedTuple):
+    """It follows `Ready`, and brings the memory from which cameras are rendered."""
+
+
 class ControlRequest(NamedTuple):
     """A call of the emulator's handler of this name."""
 

@@ -1,6 +1,8 @@
 """Starts an emulator, and controls it through its control channel."""
 
+import os
 import subprocess
+import weakref
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,12 @@ from simreal_deploy.common.errors import DriverError
 from simreal_deploy.common.link import Link
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.driver import Remote, Stage
-from simreal_deploy.drivers.emulation.control_channel import ControlRequest, Ready, Snapshot
+from simreal_deploy.drivers.emulation.control_channel import (
+    ControlRequest,
+    Ready,
+    Snapshot,
+    SnapshotRing,
+)
 
 START_TIMEOUT = 60.0  # s; a large model takes a while to load
 
@@ -24,12 +31,15 @@ class Emulation(Stage):
         self._link.send(config)
         try:
             ready = self._link.expect(Ready, START_TIMEOUT, "the emulator")
+            self._truth = np.frombuffer(shared_memory.attach(self._link.descriptor))
+            self._link.expect(SnapshotRing, START_TIMEOUT, "the emulator")
         except BaseException:
             self.close()
             raise
         self.settings: dict[str, Any] = ready.settings
         """The driver settings that reach the emulator."""
-        self._truth = np.frombuffer(shared_memory.attach(self._link.descriptor))
+        self._ring = self._link.descriptor
+        weakref.finalize(self, os.close, self._ring)
 
     @property
     def truth(self) -> Floats:
@@ -40,6 +50,11 @@ class Emulation(Stage):
         """A snapshot from after all earlier calls have taken effect."""
         self._link.send(ControlRequest("look"))
         return self._link.expect(Snapshot, START_TIMEOUT, "the emulator")
+
+    def share_snapshots(self) -> int:
+        """The descriptor of a ring, which the emulator fills from now on."""
+        self._link.send(ControlRequest("share_snapshots"))
+        return self._ring
 
     def check(self) -> None:
         if self._link.hung_up:

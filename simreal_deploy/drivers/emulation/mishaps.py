@@ -46,6 +46,8 @@ class Mishaps(Section):
     """Percent to which the battery's charge jumps."""
     drain: NotNegative = 0.0
     """Percent of a full battery that is used up each second."""
+    camera: Literal["", "frozen", "blank", "silent", "millimetres"] = ""
+    """Simulated cameras repeat their pixels, send zeros, send nothing, or send depth in mm."""
 
 
 class Change(NamedTuple):

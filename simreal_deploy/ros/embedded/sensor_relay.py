@@ -39,10 +39,13 @@ class MeasurementClock:
         self._time = -math.inf
         self._offset = math.inf  # s, wall less monotonic
         self._skew = self._lag = 0.0
+        self.stopped = False
+        """The last stamp was the same as the one before."""
 
     def __call__(self, stamp: int, wall: int, now: float) -> tuple[float, str]:
         """`stamp` and `wall` are in ns; `now` and the result are on the monotonic clock."""
-        if stamp and stamp == self._stamp:
+        self.stopped = bool(stamp) and stamp == self._stamp
+        if self.stopped:
             return self._time, "messages come, but their stamp has stopped"
         lag = self._lag_of(stamp, wall, now) if stamp >= CALENDAR else 0.0
         self._stamp = stamp

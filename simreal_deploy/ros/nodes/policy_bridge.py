@@ -76,6 +76,9 @@ class PolicyBridge(runner.NodeProcess):
                 played = replace(reader.topic, name=f"{SIM}/{reader.topic.name.lstrip('/~')}")
                 self._emulated_inputs.append((played, functools.partial(take, emulated=True)))
             reader.topic.subscribe(node, take)
+        if names := {name: node.resolve_topic_name(name) for name in policy.camera_topics}:
+            remapped = {name for name in names if topics.Topic(name, None).is_remapped(node)}
+            self._loop.send(messages.Resolved(names, remapped))
         topics.ROBOT_INFO.subscribe(node, self._on_robot)
         self._stop = node.create_client(Trigger, "stop")
         self._alive = topics.ALIVE.publisher(node)

@@ -30,6 +30,7 @@ from simreal_deploy.ros.config.claim import claim, is_overdue, place, policy_add
 from simreal_deploy.ros.config.policies import NamedPolicy
 from simreal_deploy.ros.messages.topic_inputs import topic_inputs
 from simreal_deploy.ros.policy import messages
+from simreal_deploy.ros.policy.cameras import PolicyCameras
 from simreal_deploy.ros.policy.frame_log import FrameLog
 from simreal_deploy.ros.policy.outlets import Outlets
 from simreal_deploy.servo.messages import (
@@ -78,7 +79,7 @@ class PolicyLoop:
         self._law = self._follower or policy
         self._held: set[str] = set()
         self._topics = topic_inputs(policy)
-        self._may_lack = bool(self._topics or policy.chunks or self._follower)
+        self._may_lack = bool(self._topics or policy.chunks or self._follower or policy.images)
         self._steering = Steering(policy, options.command, options.first_run)
         commands = options.commands
         self._sequence = CommandSequence.load(user_path(commands), policy) if commands else None
@@ -111,6 +112,11 @@ class PolicyLoop:
         self.notes: list[str] = []
         """Warnings that are sent with the next sign of life."""
         self._frame_log = FrameLog(policy, name if standby else "")
+        self._cameras: PolicyCameras | None = None
+        if policy.images:
+            self._cameras = PolicyCameras(
+                policy, "", given.namespace, name if standby else "", self.notes.append
+            )
         description = self._description()
         address = policy_address(self._profile.token, given.namespace)
         self.outlets = Outlets(address, description.layout, bridge, self._frame_log.descriptor)
@@ -136,6 +142,7 @@ class PolicyLoop:
                 policy.robot.joint_names, records, bool(self._follower), self._frame_log.channels
             ),
             base_frame=base_frame(policy.robot),
+            camera_topics=tuple(self._cameras.topics) if self._cameras else (),
         )
 
     def attend(self) -> None:
@@ -144,7 +151,11 @@ class PolicyLoop:
         listener = self.outlets.listener
         wait = RETRY_PERIOD if self.outlets.flush() else self._alive_due - time.monotonic()
         sources: list[Link | socket.socket] = [listener, *links]
+        if self._cameras:
+            sources += self._cameras.links
         ready = select.select(sources, (), (), max(wait, 0.0))[0]
+        if self._cameras:
+            self._cameras.take(ready)
         if listener in ready:
             self.outlets.accept()
         self._request = None
@@ -197,6 +208,8 @@ class PolicyLoop:
             self._take_goal(message)
         elif isinstance(message, messages.Subscribed):
             self.outlets.subscribed = message.wanted
+        elif isinstance(message, messages.Resolved) and self._cameras:
+            self._cameras.resolve(*message)
         elif isinstance(message, RobotInfo):
             self._meet(message)
 
@@ -231,6 +244,8 @@ class PolicyLoop:
             )
             raise InputError(problem, file=policy.robot.path)
         require_confirmed(policy, simulated=info.simulated)
+        for line in self._cameras.connect(info) if self._cameras else ():
+            self._bridge.send(messages.Info(line))
         self.robot = info
         self._episode = -1
         self._stamp = -1
@@ -261,10 +276,13 @@ class PolicyLoop:
         if self._follower and self._is_requested():
             lacks.append(self._follower.lacking)
         lacking = " and ".join(filter(None, lacks))
-        if again or lacking != self._profile.waiting_for:
-            self._profile = self._profile.model_copy(update={"waiting_for": lacking})
+        blind = self._cameras.problem() if self._cameras else ""
+        if again or lacking != self._profile.waiting_for or blind != self._profile.camera_problem:
+            news = {"waiting_for": lacking, "camera_problem": blind}
+            self._profile = self._profile.model_copy(update=news)
             text = self._profile.model_dump_json()
-            declared = not self._policy.has_custom_terms
+            # The odometry tells whether a camera moves.
+            declared = not (self._policy.has_custom_terms or self._cameras)
             self._tell_both(PolicyProfile(text, self._profile.token, declared))
 
     def _is_requested(self) -> bool:
@@ -298,6 +316,9 @@ class PolicyLoop:
             self._law.reset()
             self._steering.begin()
             self._tick = self._played = 0
+        state = self._read(request)
+        if self._cameras:
+            self._cameras.show(state, fresh=fresh, running=episode > 0)
         if fresh or self._may_lack:
             self._send_profile()
         if episode == 0:
@@ -307,7 +328,7 @@ class PolicyLoop:
         if self._profile.waiting_for:
             return
         self._command = self._steer(began, request.pace)
-        self._send_command(self._law.step(self._read(request), self._command))
+        self._send_command(self._law.step(state, self._command))
         self._slowest = max(self._slowest, time.monotonic() - began)
         self._frame_log.note(self._state, stamp, self._tick)
         self._hand_on(fresh, self._record())
@@ -403,6 +424,8 @@ class PolicyLoop:
         reports = [Report("policy", level, text, values)]
         if self._follower and self._is_running():
             reports.append(self._following(self._follower))
+        if self._cameras:
+            reports += self._cameras.reports()
         self._bridge.send(messages.Status(reports), droppable=True)
 
     def _following(self, follower: Follower) -> Report:

@@ -28,9 +28,17 @@ class Description(NamedTuple):
     """Each extra input that has a topic, with its size."""
     layout: TickLayout
     base_frame: str = "base_link"
+    camera_topics: tuple[str, ...] = ()
 
 
 # From the bridge, besides a `RobotInfo` and a `PolicyRequest`.
+
+
+class Resolved(NamedTuple):
+    """The full name of each of the `camera_topics`. It comes before any `RobotInfo`."""
+
+    names: dict[str, str]
+    remapped: set[str]
 
 
 class Twist(NamedTuple):
