@@ -7,6 +7,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Flags, Floats, some
 from simreal_deploy.common.errors import DriverError
 from simreal_deploy.drivers.mujoco_driver import MujocoDriver
+from simreal_deploy.policy.policy import Policy
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.input_spec import Sensor
 from simreal_deploy.robot.robot import Robot
@@ -17,12 +18,14 @@ from simreal_deploy.rollout.rollout import Rollout
 from simreal_deploy.rollout.termination import (
     COLLAPSE,
     DIVERGED,
+    REFUSED,
     UNSTABLE,
     Termination,
     least_height,
     sinking,
 )
 from simreal_deploy.safety.guard import SETTLE_TIME
+from simreal_deploy.safety.modes import Cause
 from simreal_deploy.safety.profile import Profile
 from simreal_deploy.sim.draw import Seed
 from simreal_deploy.sim.plant import BLEW_UP
@@ -87,8 +90,9 @@ class BatchRollout(Rollout):
         super().__init__(driver, subject.policy_for(len(seeds)), first_run)
         self.profile = profile or self.profile
         self.terminations: dict[int, Termination] = {}
-        """Why each robot that is not `alive` has ended."""
+        """Why each robot that is not `alive` has ended, or why one that is halting will."""
         self._unreported: list[int] = []
+        self._blind_since = np.full(len(seeds), np.inf)
         self._dropped_seen = 0
         pose = subject.policy.stand_command.target_pos
         self.plant.begin(np.clip(pose, *self.robot.joint_range.T), seeds)
@@ -130,6 +134,24 @@ class BatchRollout(Rollout):
     def _answer(self, stamp: int) -> None:
         super()._answer(stamp)
         self._end_dropped()
+
+    def _heed(self, policy: Policy, problems: dict[int, str]) -> None:
+        """A batch has one mode, so a robot that cannot see is halted here, as the guard would."""
+        for index, problem in problems.items():
+            if not self.ticks:
+                self._end(index, Termination(REFUSED, f"the policy cannot see: {problem}"))
+            elif self._blind_since[index] == np.inf:
+                self._blind_since[index] = self.time
+                self.terminations[index] = Termination(Cause.CAMERA.value, problem)
+        wait = self.guard.steered * self.guard.wind_down.slowing_time
+        for index in self._alive_where(self.time >= self._blind_since + wait):
+            self._end(index, self.terminations[index])
+
+    def _pace(self) -> Floats | float:
+        if not self.sees:
+            return self.guard.pace
+        left = 1.0 - (self.time - self._blind_since) / self.robot.file.guard.slow_time
+        return np.minimum(self.guard.pace, np.clip(left, 0.0, 1.0))
 
     def _sense(self) -> None:
         guard = self.guard

@@ -44,7 +44,7 @@ class MultiPolicyRollout(SingleRollout):
         for token, (name, each) in enumerate(standby.items(), 1):
             self._prepare(each)
             profile = profile_of(each, token, simulated=True)
-            self.loop.requests.adopt(profile.model_copy(update={"name": name, "standby": True}))
+            self._adopt(each, profile.model_copy(update={"name": name, "standby": True}))
         self.began = self.time
         self._first_height = float(self.plant.height()[0])
 
@@ -66,7 +66,7 @@ class MultiPolicyRollout(SingleRollout):
             self.terminations[0] = Termination.of(fault)
         elif height < self._least_height * self._first_height and self.guard.mode is Mode.RUN:
             self.terminations[0] = Termination(COLLAPSE, sinking(self._first_height, height))
-        return list(self.terminations)
+        return [] if self.halting else list(self.terminations)
 
     def _keep_alive(self) -> None:
         for token in range(len(self.policies)):

@@ -1,5 +1,6 @@
 """The control loop on the plant, in simulated time and without ROS."""
 
+import abc
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,7 +17,8 @@ from simreal_deploy.policy.steering import slowed
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.rollout.cameras import PolicyCameras
-from simreal_deploy.safety.modes import Mode
+from simreal_deploy.safety.modes import Cause, Mode
+from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo.loop import ControlLoop
 from simreal_deploy.servo.simulated_operator import SimulatedOperator
 from simreal_deploy.sim.cameras.snapshot import snapshots
@@ -33,7 +35,7 @@ def simulated_interface(driver: MujocoDriver, policy: Policy) -> RobotInterface:
     return RobotInterface(config, robot, driver, estimate=not ESTIMATED.isdisjoint(policy.needs))
 
 
-class Rollout:
+class Rollout(abc.ABC):
     """Joins the control loop to a simulator, and does policy_node's work in this process."""
 
     def __init__(self, driver: MujocoDriver, policy: Policy, first_run: float) -> None:
@@ -101,7 +103,7 @@ class Rollout:
         if self.profile.twist_range is None:
             return commands
         commands = self._ramp.step(commands) if self._ramped else self._ramp.jump(commands)
-        return slowed(commands, self.guard.pace)
+        return slowed(commands, self._pace())
 
     def _act(self, commands: Floats, *, ramped: bool = True) -> None:
         """Let a servo period pass. `commands` is (robots, columns)."""
@@ -117,8 +119,10 @@ class Rollout:
             self._episode = episode
             self._ramp = CommandRamp(self.profile.period)
             self.policy.reset()
-            if episode and self.policy in self._cameras:
-                self._cameras[self.policy].start(self.time)
+            if episode:
+                self._start_cameras()
+        for policy, cameras in self._cameras.items():
+            self._heed(policy, cameras.watch(self.time, self.state, self.alive))
         shape = self.state.joint_pos.shape
         if episode:
             answers = self._step_policy(self._steer()).data
@@ -126,6 +130,20 @@ class Rollout:
             answers = self.policy.stand_command.data
         answers = np.where(self.alive[:, None], answers.reshape(len(answers), -1, shape[-1]), 0.0)
         self.loop.submit(stamp, MotorCommand(np.ascontiguousarray(answers).reshape(-1, *shape)))
+
+    def _start_cameras(self) -> None:
+        for policy, cameras in self._cameras.items():
+            for feed in cameras.feeds:
+                feed.start(self.time)
+                if policy is self.policy:
+                    feed.restart(self.time)
+
+    @abc.abstractmethod
+    def _heed(self, policy: Policy, problems: dict[int, str]) -> None:
+        """Act on what is wrong with a policy's cameras, by simulation."""
+
+    def _pace(self) -> Floats | float:
+        return self.guard.pace
 
     def _step_policy(self, commands: Floats) -> MotorCommand:
         state = self.state
@@ -137,7 +155,7 @@ class Rollout:
             state = state.member((0,))
             state.inputs = inputs
         if cameras := self._cameras.get(self.policy):
-            cameras.show(state, self.time, self.alive)
+            cameras.show(state)
         return self.policy.step(state, commands if batch else commands[0])
 
 
@@ -161,8 +179,26 @@ class SingleRollout(Rollout):
         world = (world or World()).with_objects(policy.contract.objects)
         super().__init__(MujocoDriver(policy.robot, {}, world, seed, traits), policy, first_run)
         self.operator = SimulatedOperator(self.loop, shortcut=not rise)
-        self.loop.requests.adopt(self.profile)
+        self._profiles: dict[Policy, Profile] = {}
+        self._adopt(policy, self.profile)
         self._starting = True
+
+    def _adopt(self, policy: Policy, profile: Profile) -> None:
+        self._profiles[policy] = profile
+        self.loop.requests.adopt(profile)
+
+    def _heed(self, policy: Policy, problems: dict[int, str]) -> None:
+        """As its node would: the guard then refuses to start, or stops the robot gently."""
+        profile = self._profiles[policy]
+        if (problem := problems.get(0, "")) != profile.camera_problem:
+            self._adopt(policy, profile.model_copy(update={"camera_problem": problem}))
+
+    @property
+    def halting(self) -> bool:
+        """The policy cannot see, and is still bringing the robot to a stand. It may yet fall."""
+        guard = self.guard
+        blind = guard.stopping_for is not None and guard.stopping_for.cause is Cause.CAMERA
+        return blind and guard.fault is None and guard.policy_in_control and not guard.halted
 
     def tick(self, command: Floats, *, ramped: bool = True) -> None:
         """Let a servo period pass. Raises a `Refusal` if the robot may not stand or start."""

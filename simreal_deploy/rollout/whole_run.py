@@ -7,7 +7,7 @@ from simreal_deploy.policy.policy import Policy
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.rollout.rollout import SingleRollout
 from simreal_deploy.rollout.termination import COLLAPSE, REFUSED, Termination, least_height, sinking
-from simreal_deploy.safety.modes import Mode, Refusal
+from simreal_deploy.safety.modes import Cause, Mode, Refusal
 from simreal_deploy.sim.draw import Seed
 from simreal_deploy.sim.world import World
 
@@ -51,7 +51,7 @@ class WholeRun(SingleRollout):
             height = float(self.plant.height()[0])
             if height < self._least_height * self._first_height:
                 self.terminations[0] = Termination(COLLAPSE, sinking(self._first_height, height))
-        return list(self.terminations)
+        return [] if self.halting else list(self.terminations)
 
     def finish(self, command: Floats) -> Iterator[None]:
         """Call `stop`, and yield after each tick until the robot is at rest, or has failed."""
@@ -62,5 +62,7 @@ class WholeRun(SingleRollout):
                 return
 
     def _note_fault(self) -> None:
-        if not self.terminations and (fault := self.guard.fault or self.guard.stopping_for):
+        noted = self.terminations.get(0)
+        undecided = noted is None or noted.cause == Cause.CAMERA.value
+        if undecided and (fault := self.guard.fault or self.guard.stopping_for):
             self.terminations[0] = Termination.in_simulation(fault, self.plant, 0, self.policy)

@@ -1,15 +1,20 @@
 """A policy that sees, through `SimulatedRobot`, `evaluate` and `check`."""
 
 import math
+import shutil
 
 import numpy as np
+import onnx
 import pytest
+import yaml
 from support.bundles import write_bundle
 from support.robots import ARM, write_robot
 from typer.testing import CliRunner
 
 from simreal_deploy import InputError, SimulatedRobot
 from simreal_deploy.cli.main import app
+from simreal_deploy.common.share import share_folder
+from simreal_deploy.policy.bundle import checksum
 
 # The arm's base is 1 m up, and faces a wall 0.5 m behind it.
 WALLED = ARM.replace("<worldbody>", '<worldbody><geom type="box" pos="-1 0 0" size="0.5 9 9"/>')
@@ -84,3 +89,60 @@ def test_without_a_mount_check_does_the_rest_and_a_simulation_is_refused(tmp_pat
     assert "timing" in output
     with pytest.raises(InputError, match=r"policy.yaml: images.eye.camera: .* without a `mount`"):
         SimulatedRobot(bundle, robot.path)
+
+
+@pytest.mark.parametrize("settled", [True, False])
+@pytest.mark.parametrize(("gap", "word"), [({"depth_holes": 1}, "blank"), ({"delay": 0.4}, "late")])
+def test_a_bad_camera_refuses_the_start(tmp_path, robot, settled, gap, word):
+    simulated = SimulatedRobot(ranger(tmp_path / "b", robot), robot.path, {"camera": gap})
+    (episode,) = simulated.evaluate(1, 0.5, settled=settled).episodes
+    assert episode.cause == "refused"
+    assert f"cannot see: image eye: it is {word}" in episode.detail
+
+
+def test_a_frozen_camera_that_stands_still_is_no_fault(tmp_path, robot):
+    world = {"camera": {"freeze_time": 0}}
+    assert not SimulatedRobot(ranger(tmp_path / "b", robot), robot.path, world).run(0.6).fell
+
+
+@pytest.fixture(scope="module")
+def seeing_go2(tmp_path_factory):
+    """go2_walk, with a camera whose pixels its network drops."""
+    folder = tmp_path_factory.mktemp("go2") / "seeing"
+    shutil.copytree(share_folder() / "models/policies/go2_walk", folder)
+    (folder / "reference.npz").unlink()
+    path = folder / "policy.yaml"
+    content = yaml.safe_load(path.read_text())
+    content["sha256"].pop("reference.npz", None)
+    mount = {"pos": [0.35, 0, 0], "quat": [0.966, 0, 0.259, 0]}
+    camera = {"kind": "depth", "width": 8, "height": 6, "fov": [1.5, 1.0], "mount": mount}
+    content["images"] = {"eye": {"camera": camera, "steps": [{"step": "invalid", "no_hit": 1}]}}
+    observation = content["observations"]["obs"]
+    observation["terms"].append({"term": "image", "image": "eye"})
+    for key in ("mean", "std"):
+        observation[key] += [1.0] * 8 * 6
+    model = onnx.load(folder / "policy.onnx")
+    given = model.graph.input[0]
+    size = given.type.tensor_type.shape.dim[-1].dim_value
+    given.type.tensor_type.shape.dim[-1].dim_value += 8 * 6
+    for node in model.graph.node:
+        node.input[:] = ["body" if name == given.name else name for name in node.input]
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.arange(size), "places"))
+    picker = onnx.helper.make_node("Gather", [given.name, "places"], ["body"], axis=1)
+    model.graph.node.insert(0, picker)
+    onnx.save(model, folder / "policy.onnx")
+    content["sha256"]["policy.onnx"] = checksum(folder / "policy.onnx")
+    path.write_text(yaml.safe_dump(content, sort_keys=False))
+    return folder
+
+
+@pytest.mark.parametrize("also", [[], ["go2_walk"]], ids=["as in a batch", "alone"])
+def test_a_frozen_camera_brings_a_walker_to_a_stand(seeing_go2, also):
+    world = {"camera": {"freeze_time": 1.0}, "stairs": {"rise": 0.1, "distance": 1.8}}
+    simulated = SimulatedRobot(seeing_go2, "go2", world, also=also)
+    assert not simulated.run(1.0, [0.5, 0, 0]).fell
+    episode = simulated.run(5.0)
+    assert (episode.cause, "frozen" in episode.detail) == ("camera", True)
+    assert 1.0 < episode.duration < 3.0
+    assert abs(simulated.data.qvel[0]) < 0.05
+    assert simulated.position[2] > 0.25

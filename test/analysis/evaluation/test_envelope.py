@@ -112,3 +112,33 @@ def test_what_the_scene_cannot_do_is_left_out_and_said(plan, tmp_path):
 def test_a_wrong_parameter_is_refused(plan, arm, wish, message):
     with pytest.raises(InputError, match=f"--vary: .*{message}"):
         choose_axes(plan(arm), [wish])
+
+
+def seeing(kind="depth"):
+    camera = {"kind": kind, "width": 1, "height": 1, "fov": [1, 1], "mount": {"pos": [0.3, 0, 0]}}
+    images = {"eye": {"camera": camera, "steps": [{"step": "invalid", "no_hit": 1}]}}
+    return {"terms": [{"term": "image", "image": "eye"}], "weights": 1, "images": images}
+
+
+def test_a_blind_policy_has_no_axis_of_a_camera(plan, walker):
+    made = plan(walker)
+    assert not [axis for axis in choose_axes(made, ["all"])[0] if axis.key.startswith("camera")]
+    assert "stairs.rise" not in [axis.key for axis in choose_axes(made, [])[0]]
+    with pytest.raises(InputError, match=r"camera.delay does nothing to a policy without a camera"):
+        choose_axes(made, ["camera.delay=0.1"])
+
+
+def test_a_walker_that_sees_is_tried_on_obstacles_within_its_reach(plan, walker):
+    made = plan(
+        walker, {"boxes": {"height": 0.1, "distance": 2}}, seeing() | {"command": {"kind": "twist"}}
+    )
+    axes = {axis.key: axis for axis in choose_axes(made, [])[0]}
+    assert {"camera.rotation_error", "camera.fov_scale", "camera.depth_holes"} <= set(axes)
+    assert axes["stairs.rise"].world(made.world, 0.2).stairs.distance == 0.75
+    assert axes["boxes.height"].world(made.world, 0.2).boxes.distance == 2
+
+
+def test_a_cameras_delay_is_widened_until_its_frames_are_too_old(plan, arm):
+    (limit,) = envelope(plan(arm, bundle=seeing(), duration=0.1), "camera_delay").limits
+    assert 0.28 <= limit.holds < limit.fails <= 0.3  # max_age, less up to a frame's 20 ms
+    assert limit.text.startswith("halts for its camera above")
