@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from simreal_deploy.cli.align_command import align_command
 from simreal_deploy.cli.capture_command import capture_command
 from simreal_deploy.cli.check_command import check_command
 from simreal_deploy.cli.console_command import console_command
@@ -57,6 +58,7 @@ app.command("render")(render_command)
 app.command("diagnose")(diagnose_command)
 app.command("doctor")(doctor_command)
 app.command("calibrate")(calibrate_command)
+app.command("align")(align_command)
 app.command("emulate")(emulate_command)
 
 

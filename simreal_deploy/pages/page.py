@@ -6,6 +6,9 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
+from simreal_deploy.pages.pictures import STYLE as PICTURE_STYLE
+from simreal_deploy.pages.pictures import Picture, pictures_html
+
 if TYPE_CHECKING:
     from simreal_deploy.pages.plot import Plot
 
@@ -49,7 +52,7 @@ class Page:
         self._title = title
         self._parts = [tag("h1", title)]
         self._policy = _POLICY
-        self._style = _STYLE
+        self._style = _STYLE + PICTURE_STYLE
 
     def heading(self, text: str) -> None:
         self._parts.append(tag("h2", text))
@@ -77,6 +80,10 @@ class Page:
             image = f'<img alt="{escape(plot.title)}" src="{source}">'
             self._parts.append(f"<figure>{tag('figcaption', plot.title)}{image}</figure>")
         self._parts.append("</div>")
+
+    def pictures(self, pictures: Iterable[Picture], columns: int) -> None:
+        """So many to a row, and two on a phone."""
+        self._parts.append(pictures_html(pictures, columns))
 
     def _body(self) -> Sequence[str]:
         return self._parts

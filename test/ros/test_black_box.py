@@ -12,13 +12,20 @@ import numpy as np
 import pytest
 from support import needs
 from support.bundles import write_bundle
-from support.seeing import DEPTH, seeing_bundle, with_cameras
+from support.seeing import DEPTH, frame, seeing_bundle, with_cameras
 from support.stack import read_bag
 
 from simreal_deploy import Bag, RobotState, read_log
 from simreal_deploy.analysis.replay.replay import Replay
+from simreal_deploy.analysis.report import camera_section, policy_section
+from simreal_deploy.analysis.report.build import build_report
+from simreal_deploy.analysis.report.survey import survey_log
+from simreal_deploy.commissioning.alignment.look import CameraTopics, look_in_bag
 from simreal_deploy.common import shared_memory
 from simreal_deploy.common.link import Link
+from simreal_deploy.recording.reading.options import LogOptions
+from simreal_deploy.robot.camera import Camera
+from simreal_deploy.robot.robot_file import CameraSettings
 from simreal_deploy.ros.black_box import keeper as keeper_module
 from simreal_deploy.ros.black_box.handle import RunDescription, faults_folder
 from simreal_deploy.ros.black_box.messages import Over, Watch
@@ -58,7 +65,8 @@ class Stage:
         self._loop = PolicyLoop(theirs, Options(options, namespace, remapped=False))
         with_cameras(self._loop)
         self.node, theirs = map(Link, Link.ends())
-        run = RunDescription(options, self.faults, namespace, "robot_node", "arm", hello, info)
+        node = f"{namespace}/robot_node"
+        run = RunDescription(options, self.faults, namespace, node, "arm", hello, info)
         watch = Watch(namespace, 16.0, pickle.dumps(run))
         ring = shared_memory.attach(os.dup(self._ring.descriptor))
         with Link.listen(servo_address(namespace)) as listener:
@@ -91,13 +99,13 @@ class Stage:
             self._ring.write(stamp, frames.Mark.FRESH, self._state.data, command, None)
             self.keeper.attend(0.0)
 
-    def fault(self):
+    def fault(self, cause="tilt: fallen"):
         self.announce(news.MODE, "fault")
-        self.announce(news.STATUS, json.dumps([["guard", 2, "tilt: fallen", {}]]))
-        self.announce(news.FAULT, "tilt: fallen")
+        self.announce(news.STATUS, json.dumps([["guard", 2, cause, {}]]))
+        self.announce(news.FAULT, cause)
 
-    def written(self):
-        self.fault()
+    def written(self, cause="tilt: fallen"):
+        self.fault(cause)
         self.servo.close()
         self.keeper.attend(0.0)
         (snapshot,) = self.snapshots
@@ -126,7 +134,7 @@ def test_the_bag_has_the_rings_last_frames_and_replays_from_the_episodes_start(s
     bag = Bag.open(folder)
     assert bag.notes["fault"] == "tilt: fallen"
     assert [each.data for each in read_bag(folder, bag.find("mode"))] == ["run", "fault"]
-    assert read_bag(folder, "/diagnostics")[0].status[0].name == "robot_node: guard"
+    assert read_bag(folder, "/diagnostics")[0].status[0].name.endswith("/robot_node: guard")
     assert "50 commands are the same, bit for bit" in replayed(folder)
 
 
@@ -147,6 +155,28 @@ def test_the_frames_that_the_ring_holds_are_kept_once(arm, tmp_path, monkeypatch
     last, earlier = Bag.open(folder), Bag.open(folder / "episode")
     assert [bag.count(last.images[0]) for bag in (last, earlier)] == [11, held - 11]
     assert ("50 commands are the same" if held == 31 else "frame 29 of eye") in replayed(folder)
+
+
+def test_a_halts_recording_is_reported_and_gives_an_image_with_its_pose(arm, tmp_path):
+    stage = Stage(arm, tmp_path, seeing_bundle(tmp_path / "b", arm, {"eye": DEPTH}))
+    stage.tick(20)
+    folder = stage.written("camera: image eye: it is <frozen>")
+    sections = [camera_section.cameras, policy_section.observations]
+    page = build_report(survey_log(folder, LogOptions()), sections)
+    halt = "b was halted at 0.38 s, for its image eye: it is <frozen>."
+    assert [each.text for each in page.findings] == [halt]
+    html = page.html().partition("<script")[0]
+    assert "<frozen>" not in html
+    assert "12 frames of 8 x 6 depth" in html  # the first tick came before the first state
+    assert "and 40 ms at most" in html
+    assert html.count("<img") == 2 * camera_section.EVEN_SAMPLES
+    topics = CameraTopics(
+        "policy/images/eye/image", "policy/images/eye/camera_info", CameraSettings()
+    )
+    look = look_in_bag(Bag.open(folder), arm, topics, at=0.19)
+    assert look.image.tobytes() == frame(Camera(**DEPTH["camera"]), 36).tobytes()  # of 0.2 s
+    assert look.pose.columns["joint_pos"].tolist() == [[0.1, 0.1]]
+    assert look.lens.fov == pytest.approx(DEPTH["camera"]["fov"])
 
 
 def test_the_states_are_kept_though_the_robots_files_have_gone(stage, arm, capsys):

@@ -71,7 +71,9 @@ def seeing_bundle(folder, robot, images, ages=(0,), pace=None, chunk=None):
         encoders = {"e": {"network": {"file": "e.onnx"}, "image_inputs": stacks} | pace}
         terms = [{"term": "network_output", "network": "e"}]
         return write_bundle(folder, robot, terms, np.eye(2), images=images, encoders=encoders)
-    write_viewer(folder / "policy.onnx", sizes, 2 * (chunk["length"] if chunk else 1))
+    write_viewer(
+        folder / "policy.onnx", sizes, len(robot.joint_names) * (chunk["length"] if chunk else 1)
+    )
     action = {"groups": [{}]} | ({"chunk": chunk} if chunk else {})
     keys = {"observations": {}, "images": images, "image_inputs": stacks, "action": action}
     return write_bundle(folder, robot, **keys)

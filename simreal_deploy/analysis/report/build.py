@@ -4,7 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from simreal_deploy.analysis.report import body_sections, policy_section, timing_sections
+from simreal_deploy.analysis.report import (
+    body_sections,
+    camera_section,
+    policy_section,
+    timing_sections,
+)
 from simreal_deploy.analysis.report.format import counted
 from simreal_deploy.analysis.report.survey import Survey
 from simreal_deploy.common.finding import Finding
@@ -17,6 +22,7 @@ Section = Callable[[Survey, ChartPage], None]
 SECTIONS: tuple[Section, ...] = (
     body_sections.diagnosis,
     body_sections.faults,
+    camera_section.cameras,
     body_sections.base,
     policy_section.observations,
     body_sections.clamps,

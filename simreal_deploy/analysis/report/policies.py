@@ -8,12 +8,14 @@ import numpy as np
 from simreal_deploy.analysis.report.training import TrainingDistribution
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import SimrealError
+from simreal_deploy.policy.images.record import ImageChannel, image_channels
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.recording.provenance import BUNDLE_FOLDER, standby_folder
 from simreal_deploy.recording.reading.block import Block
 from simreal_deploy.recording.reading.storage import Times
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.safety.profile import Profile
+from simreal_deploy.servo.payloads import IMAGE_PART
 
 
 class PolicyRun:
@@ -29,15 +31,21 @@ class PolicyRun:
         """Rows of stamp, wall time, episode and tick."""
         self.twists: list[Floats] = []
         """vx, vy and wz of each tick, if it takes velocities."""
+        self.images: list[ImageChannel] = []
+        self.frame_ages: dict[str, list[Floats]] = {}
+        """By image, rows of a tick's stamp and the age in s of its newest frame."""
+        self.camera_problems: list[tuple[int, str]] = []
+        """The wall time at which each began."""
         own = standby_folder(recording, profile)
         folder = own if profile.standby or own.is_dir() else recording / BUNDLE_FOLDER
         if not folder.is_dir():
             self.why_unknown = "its bundle is not in the recording"
         elif robot:
             try:
-                self.training = TrainingDistribution(
-                    Policy.load(folder.absolute(), robot, plugins=plugins)
-                )
+                policy = Policy.load(folder.absolute(), robot, plugins=plugins)
+                standby = profile.name if profile.standby else ""
+                self.images = image_channels(policy.contract.images, standby)
+                self.training = TrainingDistribution(policy)
             except SimrealError as error:
                 self.why_unknown = f"its bundle does not load ({error})"
 
@@ -47,6 +55,10 @@ class PolicyRun:
         commands = block.fields.get("command", np.zeros((len(block), 0)))
         if self.profile.twist_range and commands.shape[1] >= 3:
             self.twists.append(np.column_stack([block.stamp, commands[:, :3]]))
+        for part, values in block.fields.items():
+            if part.startswith(IMAGE_PART):
+                ages = self.frame_ages.setdefault(part.removeprefix(IMAGE_PART), [])
+                ages.append(np.column_stack([block.stamp, values[:, 1]]))
         if self.training:
             self.training.command(block.stamp, commands)
 

@@ -94,6 +94,9 @@ class RunEvents:
                 if profile.token not in self.policies:
                     run = PolicyRun(profile, self._bag.folder, self._robot, self._plugins)
                     self.policies[profile.token] = run
+                if profile.camera_problem:
+                    problem = (time, profile.camera_problem)
+                    self.policies[profile.token].camera_problems.append(problem)
 
     def _diagnostics(self, time: int, statuses: Sequence[Any]) -> None:
         for status in statuses:

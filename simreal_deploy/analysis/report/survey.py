@@ -157,6 +157,8 @@ def survey_log(
             # A run that never received a state is itself worth a report.
             if log or not events:
                 raise
+    if isinstance(survey.bag, _WatchedBag):
+        survey.bag.events = None  # a section may read it again
     if log and survey.motion:
         survey.motion.finish()
         survey.notes += log.assumptions

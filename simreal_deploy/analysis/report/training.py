@@ -37,7 +37,7 @@ class TrainingDistribution:
         self.columns: list[tuple[int, str]] = []
         """The place in `terms`, and the joint or axis."""
         self.size = 0
-        parts = []
+        parts = [np.zeros((5, 0))]  # a policy may read nothing but images
         for stage in policy.stages:
             graph = onnx.load(stage.network.path).graph
             for name, own in stage.observations.items():

@@ -16,6 +16,7 @@ from simreal_deploy.ros.messages import topics
 from simreal_deploy.ros.nodes import runner
 from simreal_deploy.ros.view import access_token, require_viser
 from simreal_deploy.ros.view.feed import Feed
+from simreal_deploy.ros.view.sight import SightView
 
 PERIOD = 0.04  # s between frames
 IDLE_PERIOD = 0.25  # s between looks for a page
@@ -48,6 +49,7 @@ class ViewNode(runner.NodeProcess):
         self._scene = Scene(self._server, robot)
         self._twin = TwinView(node, self._server, self._scene, robot)
         self._panel = Panel(self._server.gui, robot, self._feed, self._controls)
+        self._sight = SightView(node.get_namespace())
         self._frames = 0
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._timer = node.create_timer(IDLE_PERIOD, self._tick, clock=steady)
@@ -65,6 +67,7 @@ class ViewNode(runner.NodeProcess):
         feed.listen(bool(pages))
         feed.collect()
         self._twin.listen(bool(pages))
+        self._sight.follow(feed.profiles.get(feed.active) if pages else None)
         self._panel.act()
         for page, order in channel.orders():
             self._controls.obey(page, order)
@@ -80,7 +83,7 @@ class ViewNode(runner.NodeProcess):
             self._twin.show(base, beside=self._panel.beside.value)
         if self._frames % PANEL_FRAMES == 0:
             channel.publish(self._controls.status())
-            self._panel.refresh(self._twin.gap)
+            self._panel.refresh(self._twin.gap, self._sight.html())
         self._frames += 1
 
     def _base(self) -> Floats | None:
@@ -95,6 +98,7 @@ class ViewNode(runner.NodeProcess):
     def close(self) -> None:
         self._controls.release()
         self._controls.tick(())
+        self._sight.close()
         self._server.stop()
 
 

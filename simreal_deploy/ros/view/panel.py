@@ -9,6 +9,7 @@ import numpy as np
 import viser
 
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.pages import pictures
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.ros.view import readouts
 from simreal_deploy.ros.view.controls import Controls
@@ -29,7 +30,7 @@ class Panel:
         gui.configure_theme(
             control_layout="fixed", control_width="medium", show_logo=False, show_share_button=False
         )
-        gui.add_html(readouts.STYLE)
+        gui.add_html(f"{readouts.STYLE}<style>{pictures.STYLE}</style>")
         self._about = gui.add_html("")
         self._modes = gui.add_button_group("Mode", ("Stand", "Start", "Reset"), visible=False)
         self._modes.on_click(self._on_mode)
@@ -42,6 +43,9 @@ class Panel:
         self._steering = gui.add_folder("Command", visible=False)
         with self._steering:
             gui.add_html(readouts.command())
+        self._cameras = gui.add_folder("Camera", visible=False)
+        with self._cameras:
+            self._sight = gui.add_html("")
         self._twins = gui.add_folder("Twin", visible=False)
         with self._twins:
             self.beside = gui.add_checkbox("Beside the robot", True)
@@ -78,8 +82,8 @@ class Panel:
         while not self._actions.empty():
             self._actions.get()()
 
-    def refresh(self, gap: Floats | None) -> None:
-        """`gap` is a twin's corrective torques."""
+    def refresh(self, gap: Floats | None, sight: str = "") -> None:
+        """`gap` is a twin's corrective torques, and `sight` the HTML of what the policy sees."""
         feed = self._feed
         controls = self._controls
         robot = self._robot
@@ -95,6 +99,8 @@ class Panel:
         self._joints.content = readouts.joints(
             robot, feed.peak_torque(), limits, reports.get("motors"), gap
         )
+        self._cameras.visible = bool(sight)
+        self._sight.content = sight
         self._twins.visible = any(name in reports for name in readouts.TWINS)
         self._twin.content = readouts.twin(reports)
         self._timing.content = readouts.timing(reports)

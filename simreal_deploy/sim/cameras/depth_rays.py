@@ -59,7 +59,8 @@ class DepthRays:
         fixed = self._seen & welded_geoms(model, carrier)
         self._neighbours: list[int] = np.flatnonzero(fixed).tolist()
         self._housings: dict[int, tuple[Floats, list[int]]] = {}
-        self._hits = np.zeros(len(self._rays), np.int32)
+        self.hits = np.zeros(len(self._rays), np.int32)
+        """The geom that each ray of the last frame met, where it has a depth."""
 
     def draw(
         self, model: mujoco.MjModel, data: mujoco.MjData, view: Viewpoint, index: int
@@ -72,11 +73,12 @@ class DepthRays:
         depth = np.empty(len(rays))
         mujoco.mj_multiRay(
             *(model, data, view.position, rays.ravel(), _FIRST_GROUP, True, -1),
-            *(self._hits, depth, None, len(rays), mujoco.mjMAXVAL),
+            *(self.hits, depth, None, len(rays), mujoco.mjMAXVAL),
         )
         for at in np.flatnonzero((depth >= 0) & (depth < camera.near)).tolist():
             start = view.position + camera.near * rays[at]
-            rest = mujoco.mj_ray(model, data, start, rays[at], _FIRST_GROUP, True, -1, None)
+            hit = self.hits[at : at + 1]
+            rest = mujoco.mj_ray(model, data, start, rays[at], _FIRST_GROUP, True, -1, hit)
             depth[at] = camera.near + rest if rest >= 0 else rest
         depth[(depth < 0) | (depth > (camera.far or np.inf))] = np.inf
         return depth.astype(np.float32).reshape(camera.shape)

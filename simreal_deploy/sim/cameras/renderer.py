@@ -44,9 +44,11 @@ class FrameRenderer:
         self.camera = camera
         self._model = copy.copy(plant.model)
         self._data = mujoco.MjData(self._model)
+        self.viewpoint: Viewpoint
+        """Of the last frame."""
         with located(field=f"images.{name}.camera"):
             self._mounting = Mounting(plant.robot, camera, plant.draw)
-            self._imager = _imager(plant, camera, self._mounting.body)
+            self.imager = _imager(plant, camera, self._mounting.body)
 
     @classmethod
     def alone(
@@ -65,8 +67,8 @@ class FrameRenderer:
         batch = self.plant.batch
         batch.get_model(index, self._model)
         restore(self._model, self._data, snapshots(batch)[index] if snapshot is None else snapshot)
-        view = self._mounting.viewpoint(self._data, index)
-        frame = self._imager.draw(self._model, self._data, view, index)
+        self.viewpoint = view = self._mounting.viewpoint(self._data, index)
+        frame = self.imager.draw(self._model, self._data, view, index)
         if self.camera.kind == "depth":
             self._degrade(frame, index, number)
         return frame

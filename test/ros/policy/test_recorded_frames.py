@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import needs
 from support.seeing import DEPTH, SeeingRun, colour, frame, seeing_bundle
-from support.stack import new_domain, read_bag
+from support.stack import new_domain
 
 from simreal_deploy import Bag, InputError
 from simreal_deploy.analysis.replay.replay import Replay
@@ -31,6 +31,10 @@ def replayed(folder, other=""):
     return [(each.level, each.text) for each in Replay(Bag.open(folder), str(other)).run()]
 
 
+def messages(bag, topic):
+    return [message for *_, message in bag.messages([bag.find(topic)])]
+
+
 def recorded(context, arm, bundle, ticks=40):
     run = SeeingRun(arm, bundle)
     run.record(context, bundle.parent / "bag")
@@ -51,10 +55,11 @@ def recorded(context, arm, bundle, ticks=40):
 def test_each_consumed_frame_is_there_once_and_the_replay_is_exact(context, arm, tmp_path, kind):
     run, bag = recorded(context, arm, seeing_bundle(tmp_path / "b", arm, TWO, **kind))
     assert replayed(bag) == [("ok", "b: 40 commands are the same, bit for bit")]
+    opened = Bag.open(bag)
     for name, encoding in (("eye", "32FC1"), ("wrist", "rgb8")):
         camera = ImageSpec(**TWO[name]).camera
         numbers = [number for _, image, number in run.consumed if image == name]
-        images = read_bag(bag, f"{run.namespace}/policy/images/{name}/image")
+        images = messages(opened, f"policy/images/{name}/image")
         assert [each.data.tobytes() for each in images] == [
             frame(camera, number).tobytes() for number in numbers
         ]
@@ -62,7 +67,7 @@ def test_each_consumed_frame_is_there_once_and_the_replay_is_exact(context, arm,
         assert {each.encoding for each in images} == {encoding}
         exposures = np.array([stamp_of(each) - 10**18 for each in images]) / 1e9
         assert exposures == pytest.approx(np.array(numbers) / 30 - 1)
-        (info,) = read_bag(bag, f"{run.namespace}/policy/images/{name}/camera_info")
+        (info,) = messages(opened, f"policy/images/{name}/camera_info")
         assert info.k[0] == pytest.approx(4 / np.tan(0.75) if name == "eye" else 0)
 
 
