@@ -65,8 +65,10 @@ def check_command(
     interface = RobotInterface.of(loaded, driver, world if driver == "mujoco" else "")
     if policy.contract.inputs and importlib.util.find_spec("rclpy"):
         from simreal_deploy.ros.messages.topic_inputs import topic_inputs
+        from simreal_deploy.ros.policy.clouds import cloud_inputs
 
         topic_inputs(policy)  # refuses a topic, type or field that the node would
+        cloud_inputs(policy)
     assumptions = loaded.assumptions() + interface.assumptions
     if duration != 0:
         assumptions += rehearsal_notes(

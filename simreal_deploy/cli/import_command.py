@@ -195,9 +195,11 @@ def import_command(
         print(f"assumed: {assumption}")
     if guessed := policy.contract.guessed:
         print(f"guessed: {guessed}")
-        from_demonstrations = policy.contract.source == LEROBOT
-        remedy = "settle that" if trace or from_demonstrations else "import it with --trace"
-        print(f"It simulates. For hardware, {remedy}, or check it and add --confirm.")
+        if policy.contract.source == LEROBOT:  # it has no trace, and no camera to simulate
+            print("For an arm or an emulator, give what is missing, or check it and add --confirm.")
+        else:
+            remedy = "settle that" if trace else "import it with --trace"
+            print(f"It simulates. For hardware, {remedy}, or check it and add --confirm.")
     print(f"wrote {output}")
 
 

@@ -24,6 +24,7 @@ class Draft:
     rate: float = 0.0
     joints: list[Entry] = field(default_factory=list)
     held_joints: list[Entry] = field(default_factory=list)
+    calibration: dict[str, Entry] = field(default_factory=dict)
     command: Entry = field(default_factory=dict)
     observations: dict[str, Entry] = field(default_factory=dict)
     images: dict[str, Entry] = field(default_factory=dict)
@@ -127,6 +128,7 @@ class Draft:
             root=self.root,
             joints=self.joints,
             held_joints=self.held_joints,
+            calibration=self.calibration,
             command=self.command,
             observations=self.observations,
             image_inputs=self.image_inputs,

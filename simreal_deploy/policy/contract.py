@@ -19,7 +19,7 @@ from simreal_deploy.policy.term import Ticks
 from simreal_deploy.policy.terms import AnyTerm
 from simreal_deploy.robot.input_spec import InputSpec
 from simreal_deploy.robot.objects import CompleteObjects, GoalSpec
-from simreal_deploy.robot.robot_file import Tilt
+from simreal_deploy.robot.robot_file import Calibration, Tilt
 
 COMMAND_COLUMNS = {
     "none": [],
@@ -185,6 +185,8 @@ class Contract(Section):
     """In the policy's order. One that no action drives is held at its default."""
     held_joints: list[JointSpec] = Field(default_factory=list)
     """The robot's other joints, held at their defaults."""
+    calibration: dict[str, Calibration] = Field(default_factory=dict)
+    """By joint, the robot file's at import, for a policy that learned from motors' readings."""
     command: CommandSpec = CommandSpec()
     observations: dict[str, ObservationSpec] = Field(default_factory=dict)
     """By the name of the network's input."""

@@ -3,11 +3,12 @@
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.steering import operator_range
 from simreal_deploy.robot.body_signals import BodySignals
 from simreal_deploy.robot.rotations import gravity_direction
+from simreal_deploy.robot.wiring import Wiring
 from simreal_deploy.safety.profile import Profile, policy_name
 
 # rad. Training ends an episode at about this error, and the IMU need not be on the anchor.
@@ -20,6 +21,7 @@ def profile_of(policy: Policy, token: int = 0, *, simulated: bool = False) -> Pr
     specs = policy.contract.inputs
     motion = policy.contract.motion
     elsewhere = [name for name, spec in specs.items() if spec.from_topic(simulated=simulated)]
+    maps = policy.robot.floating and any(specs[name].cloud for name in elsewhere)
     stops = motion is not None and motion.at_end == "stop"
     stand = policy.stand_command
     rows = zip(stand.target_pos.tolist(), stand.kp.tolist(), stand.kd.tolist(), strict=True)
@@ -33,7 +35,7 @@ def profile_of(policy: Policy, token: int = 0, *, simulated: bool = False) -> Pr
         motion_tilt=motion_tilt(policy) + TILT_MARGIN,
         motion_height=motion_height(policy),
         hanging=policy.contract.guard.hanging,
-        needs=sorted(policy.needs),
+        needs=sorted(policy.needs | ({"base_pos", "base_quat"} if maps else set())),
         inputs={name: size for name, size in policy.inputs.items() if name not in elsewhere},
         sensors={name: s.simulate for name, s in specs.items() if s.simulate and simulated},
         duration=policy.motion_time if stops else None,
@@ -43,15 +45,27 @@ def profile_of(policy: Policy, token: int = 0, *, simulated: bool = False) -> Pr
 
 
 def require_confirmed(policy: Policy, *, simulated: bool) -> None:
-    """Refuse guessed conventions on anything but the simulator. An emulator is not that."""
+    """Refuse guessed or outdated conventions, except in the simulator. An emulator is not that."""
     if policy.contract.guessed and not simulated:
         raise InputError(
             f"its conventions are a guess ({policy.contract.guessed}), so it runs only in "
-            "simulation; import it again with the --trace of `simreal capture` or of training, "
-            "or compare policy.yaml with the authors' code and import it with --confirm",
+            "simulation; import it again with what policy.yaml's `Assumed` lines ask for, or with "
+            "the --trace of `simreal capture` or of training; or compare policy.yaml with the "
+            "authors' code and import it with --confirm",
             file=policy.bundle.path,
             field="guessed",
         )
+    robot = policy.robot
+    wiring = Wiring(robot)
+    for name, stated in {} if simulated else policy.contract.calibration.items():
+        with located(policy.bundle.path, "calibration"):
+            at = robot.index(name)
+            if (wiring.zero[at], wiring.direction[at]) != (stated.zero, stated.direction):
+                raise InputError(
+                    f"it was imported with another zero or direction of {name} than {robot.path} "
+                    "has, so the joint would go elsewhere than in the demonstrations; import it "
+                    "again. If this is another arm, and both were calibrated, remove this key"
+                )
 
 
 def _anchor_poses(policy: Policy) -> Floats | None:

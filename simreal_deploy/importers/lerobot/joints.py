@@ -69,6 +69,11 @@ class Joints:
         self._units = {key: self._convert(vector) for key, vector in self._vectors.items()}
         self._check_targets()
         self._set_joints()
+        if self.unit != "rad":
+            stated = {robot.index(name): each for name, each in robot.file.calibration.items()}
+            for name in draft.joint_names:
+                own = stated.get(robot.index(name))
+                draft.calibration[name] = own.model_dump(exclude_defaults=True) if own else {}
 
     def names(self, key: str) -> list[str]:
         return self._vectors[key].names

@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from simreal_deploy.ros.cameras.sources import CameraSource
 
 RING_FRAMES = 8  # of each camera; only the newest is read
 SETUP_TIMEOUT = 10.0  # s
+
+Order = TypeVar("Order")
 
 
 class Setup(NamedTuple):
@@ -95,14 +97,14 @@ class FrameSender:
         self._link.send(message, droppable=True)
 
 
-def serve(work: Callable[[Link, Setup], None]) -> int:
-    """The `main` of a camera's process. It ends when the policy closes its link, or dies."""
+def serve(work: Callable[[Link, Order], None], kind: type[Order]) -> int:
+    """The `main` of a sensor's process. It ends when the policy closes its link, or dies."""
     with contextlib.suppress(OSError):  # images must never take a real-time priority over
         os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
     Ending.on_signals()  # the policy needs its images while it stops the robot
     link = Link.inherited()
     try:
-        if isinstance(setup := link.receive(SETUP_TIMEOUT), Setup):
+        if isinstance(setup := link.receive(SETUP_TIMEOUT), kind):
             work(link, setup)
     except SimrealError as error:
         link.send(error)

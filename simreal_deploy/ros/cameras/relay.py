@@ -152,4 +152,4 @@ def relay(link: Link, setup: Setup) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(serve(relay))
+    sys.exit(serve(relay, Setup))

@@ -100,4 +100,4 @@ def simulate(link: Link, setup: Setup) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(serve(simulate))
+    sys.exit(serve(simulate, Setup))

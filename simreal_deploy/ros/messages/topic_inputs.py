@@ -107,10 +107,10 @@ class TopicInput:
 
 
 def topic_inputs(policy: Policy) -> dict[str, TopicInput]:
-    """Each input that has a topic."""
+    """Each input that is read from a topic as it is."""
     found = {}
     for name, spec in policy.contract.inputs.items():
-        if spec.topic is not None:
+        if spec.topic is not None and spec.cloud is None:
             with located(policy.bundle.path, f"inputs.{name}"):
                 found[name] = TopicInput(spec, policy.inputs[name], base_frame(policy.robot))
     return found

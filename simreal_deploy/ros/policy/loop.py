@@ -31,6 +31,7 @@ from simreal_deploy.ros.config.policies import NamedPolicy
 from simreal_deploy.ros.messages.topic_inputs import topic_inputs
 from simreal_deploy.ros.policy import messages
 from simreal_deploy.ros.policy.cameras import PolicyCameras
+from simreal_deploy.ros.policy.clouds import PolicyClouds
 from simreal_deploy.ros.policy.frame_log import FrameLog
 from simreal_deploy.ros.policy.outlets import Outlets
 from simreal_deploy.servo.messages import (
@@ -79,7 +80,10 @@ class PolicyLoop:
         self._law = self._follower or policy
         self._held: set[str] = set()
         self._topics = topic_inputs(policy)
-        self._may_lack = bool(self._topics or policy.chunks or self._follower or policy.images)
+        self._clouds = PolicyClouds.of(policy, (options.robot, options.model), given.namespace)
+        self._may_lack = bool(
+            self._topics or policy.chunks or self._follower or policy.images or self._clouds
+        )
         self._steering = Steering(policy, options.command, options.first_run)
         commands = options.commands
         self._sequence = CommandSequence.load(user_path(commands), policy) if commands else None
@@ -117,6 +121,7 @@ class PolicyLoop:
             self._cameras = PolicyCameras(
                 policy, "", given.namespace, name if standby else "", self.notes.append
             )
+        self._sensors = [each for each in (self._cameras, self._clouds) if each]
         description = self._description()
         address = policy_address(self._profile.token, given.namespace)
         self.outlets = Outlets(address, description.layout, bridge, self._frame_log.descriptor)
@@ -142,7 +147,7 @@ class PolicyLoop:
                 policy.robot.joint_names, records, bool(self._follower), self._frame_log.channels
             ),
             base_frame=base_frame(policy.robot),
-            camera_topics=tuple(self._cameras.topics) if self._cameras else (),
+            camera_topics=tuple(topic for each in self._sensors for topic in each.topics),
         )
 
     def attend(self) -> None:
@@ -151,11 +156,11 @@ class PolicyLoop:
         listener = self.outlets.listener
         wait = RETRY_PERIOD if self.outlets.flush() else self._alive_due - time.monotonic()
         sources: list[Link | socket.socket] = [listener, *links]
-        if self._cameras:
-            sources += self._cameras.links
+        for each in self._sensors:
+            sources += each.links
         ready = select.select(sources, (), (), max(wait, 0.0))[0]
-        if self._cameras:
-            self._cameras.take(ready)
+        for each in self._sensors:
+            each.take(ready)
         if listener in ready:
             self.outlets.accept()
         self._request = None
@@ -208,8 +213,9 @@ class PolicyLoop:
             self._take_goal(message)
         elif isinstance(message, messages.Subscribed):
             self.outlets.subscribed = message.wanted
-        elif isinstance(message, messages.Resolved) and self._cameras:
-            self._cameras.resolve(*message)
+        elif isinstance(message, messages.Resolved):
+            for each in self._sensors:
+                each.resolve(*message)
         elif isinstance(message, RobotInfo):
             self._meet(message)
 
@@ -244,7 +250,7 @@ class PolicyLoop:
             )
             raise InputError(problem, file=policy.robot.path)
         require_confirmed(policy, simulated=info.simulated)
-        for line in self._cameras.connect(info) if self._cameras else ():
+        for line in [line for each in self._sensors for line in each.connect(info)]:
             self._bridge.send(messages.Info(line))
         self.robot = info
         self._episode = -1
@@ -276,7 +282,7 @@ class PolicyLoop:
         if self._follower and self._is_requested():
             lacks.append(self._follower.lacking)
         lacking = " and ".join(filter(None, lacks))
-        blind = self._cameras.problem() if self._cameras else ""
+        blind = " and ".join(filter(None, [each.problem() for each in self._sensors]))
         if again or lacking != self._profile.waiting_for or blind != self._profile.camera_problem:
             news = {"waiting_for": lacking, "camera_problem": blind}
             self._profile = self._profile.model_copy(update=news)
@@ -313,12 +319,16 @@ class PolicyLoop:
         self._episode = episode
         self._answered = b""
         if fresh:
+            if self._policy.chunks:  # waiting for an inference would trip the watchdog
+                self._policy.chunks.abandon()
             self._law.reset()
             self._steering.begin()
             self._tick = self._played = 0
         state = self._read(request)
         if self._cameras:
             self._cameras.show(state, fresh=fresh, running=episode > 0)
+        if self._clouds:
+            self._clouds.show(state)
         if fresh or self._may_lack:
             self._send_profile()
         if episode == 0:
@@ -424,8 +434,8 @@ class PolicyLoop:
         reports = [Report("policy", level, text, values)]
         if self._follower and self._is_running():
             reports.append(self._following(self._follower))
-        if self._cameras:
-            reports += self._cameras.reports()
+        for each in self._sensors:
+            reports += each.reports()
         self._bridge.send(messages.Status(reports), droppable=True)
 
     def _following(self, follower: Follower) -> Report:

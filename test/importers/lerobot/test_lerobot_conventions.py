@@ -8,11 +8,12 @@ import pytest
 from support import lerobot, needs
 from support.lerobot import ENVIRONMENT, JOINTS, NAMES, STATE, act_config, write_checkpoint
 
-from simreal_deploy import InputError, Robot, RobotState
+from simreal_deploy import InputError, Policy, Robot, RobotState
 from simreal_deploy.common.schema import parse
 from simreal_deploy.drivers.feetech.table import STS
 from simreal_deploy.drivers.serial_bus.layout import BusLayout
 from simreal_deploy.drivers.serial_bus.settings import CALIBRATION_VARIABLE, SerialBusSettings
+from simreal_deploy.policy.profile import require_confirmed
 from simreal_deploy.robot.wiring import Wiring
 
 CONFIG = act_config(chunk_size=1, n_action_steps=1)
@@ -93,6 +94,18 @@ def test_without_the_calibration_file_the_grippers_range_is_a_guess(run, monkeyp
     (group,) = contract.action.groups
     ends = [group.offset[5], group.offset[5] + 100 * group.scale[5]]
     assert ends == pytest.approx(run.robot.joint_range[5])
+
+
+def test_hardware_refuses_a_bundle_once_the_robot_files_calibration_has_changed(run, tmp_path):
+    write_checkpoint(run.folder, CONFIG)
+    require_confirmed(run.bring(rate=30, lerobot_units="deg"), simulated=False)
+    text = run.robot.path.read_text()
+    file = tmp_path / "recalibrated.yaml"
+    file.write_text(text.replace("calibration:\n", "calibration:\n  elbow_flex: {direction: -1}\n"))
+    policy = Policy.load(run.bundle, Robot.load(file))
+    require_confirmed(policy, simulated=True)
+    with pytest.raises(InputError, match="another zero or direction of elbow_flex"):
+        require_confirmed(policy, simulated=False)
 
 
 def test_actions_that_are_unlike_the_state_are_a_guess(run):
