@@ -71,7 +71,7 @@ class Stack(RunOptions):
             Policy.load(entry.bundle, robot, provider=self.provider, plugins=plugins)
             for entry in entries
         ]
-        check_cameras(policies, "")
+        check_cameras(policies, self.cameras)
         check_recording(self, copied_bytes(robot, [policy.bundle for policy in policies]))
         interface = RobotInterface(self.driver_config, robot)
         require_simulator(

@@ -118,6 +118,16 @@ class RunOptions:
         Option("A world.yaml, or a shipped name.", Node.ROBOT | Node.RECORDER, "WORLD"),
     ] = ""
     seed: Annotated[int, Option("Draws the world.", Node.ROBOT, check=_seed)] = 0
+    cameras: Annotated[
+        str,
+        Option(
+            "Read an image from this topic, even in simulation.",
+            Node.POLICY,
+            "NAME=TOPIC",
+            flag="--camera",
+            separator=" ",
+        ),
+    ] = ""
     record: Annotated[str, Option("A new folder to record to.", Node.RECORDER, "DIR")] = ""
     record_runs: Annotated[
         str, Option("Record each run to a new, time-stamped folder in it.", Node.RECORDER, "DIR")

@@ -119,7 +119,7 @@ class PolicyLoop:
         self._cameras: PolicyCameras | None = None
         if policy.images:
             self._cameras = PolicyCameras(
-                policy, "", given.namespace, name if standby else "", self.notes.append
+                policy, options.cameras, given.namespace, name if standby else "", self.notes.append
             )
         self._sensors = [each for each in (self._cameras, self._clouds) if each]
         description = self._description()
