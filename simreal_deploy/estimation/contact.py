@@ -9,6 +9,7 @@ MIN_CONFIDENCE = 0.05  # so that a robot which barely rests on its feet is still
 MIN_STANCE = 0.03  # s: a shorter contact may be a jerk of the leg in the air
 MAX_STANCE = 0.8  # s: a longer stance is standing
 REBOUND_GAIN = 0.5  # 1/s: a stance of 0.2 s corrects a tenth of the error in the rebound
+MAX_RISE = 0.03  # m over a stance; no foot is that soft
 
 SUPPORT_TIME = 0.3  # s: about a step, over which the feet of any gait bear the whole weight
 # Fractions of the weight, with hysteresis. They are far from 1, as motors misjudge their torque.
@@ -24,7 +25,8 @@ class StancePhase:
     A soft foot compresses at touchdown, while its measurement has little weight, and rebounds
     during the stance, while it has much. That reads as a steady descent of the base. On any
     terrain, though, a foot lifts off at the height at which it touched down. Its estimated rise
-    over the stance therefore measures the bias.
+    over the stance therefore measures the bias. A large rise or fall does not count: on stairs,
+    a sole tips over an edge, and a leg that is jerked upward can pass for loaded.
     """
 
     def __init__(self) -> None:
@@ -48,9 +50,10 @@ class StancePhase:
             return 0.0
         duration = self.duration
         self.duration = 0.0
-        if not MIN_STANCE < duration < MAX_STANCE:
+        risen = self._rise + rise / 2
+        if not MIN_STANCE < duration < MAX_STANCE or abs(risen) > MAX_RISE:
             return 0.0
-        return -REBOUND_GAIN * (self._rise + rise / 2)
+        return -REBOUND_GAIN * risen
 
     def variance(self, foot: FootMeasurement) -> float:
         """(m/s)^2 of this foot's measurement: (FOOT_NOISE / confidence)^2 + rocking^2."""
