@@ -10,17 +10,20 @@ from simreal_deploy.robot.robot import Robot
 DEFAULT_GRID = (1.6, 1.0, 0.1)  # in the rough-terrain tasks of both Isaac Lab and mjlab
 
 
-def scan_term(draft: Draft, robot: Robot, scan: Entry, *, simulated: bool = True) -> Entry:
+def scan_term(draft: Draft, robot: Robot, scan: Entry) -> Entry:
     """`scan` is as policy.yaml describes one."""
     if body := draft.overrides.take("scan_body"):
         with located(field="--scan-body"):
             body_id(robot, body)
         scan = scan | {"body": body}
-    along, across = parse(HeightScan, scan).shape
-    name = f"height_scan_{len(draft.inputs) + 1}" if draft.inputs else "height_scan"
-    simulate = {"height_scan": scan} if simulated else None
+    return add_input(draft, "height_scan", parse(HeightScan, scan).count, {"height_scan": scan})
+
+
+def add_input(draft: Draft, stem: str, size: int, simulate: Entry | None) -> Entry:
+    """Gives the term of a new input, which has a topic of its name."""
+    name = f"{stem}_{len(draft.inputs) + 1}" if stem in draft.inputs else stem
     draft.inputs[name] = pruned(topic=name, simulate=simulate)
-    return {"term": "input", "name": name, "size": along * across}
+    return {"term": "input", "name": name, "size": size}
 
 
 def assumed_scan(draft: Draft, robot: Robot, offset: float, size: int | None = None) -> Entry:

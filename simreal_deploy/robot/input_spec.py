@@ -9,6 +9,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.schema import NotNegative, Number, Positive, Section
 from simreal_deploy.robot.camera import Mount
 from simreal_deploy.robot.objects import POSE_COLUMNS
+from simreal_deploy.robot.rays import Rays
 
 POSE_TYPE = "geometry_msgs/PoseStamped"
 CLOUD_TYPE = "sensor_msgs/PointCloud2"
@@ -28,14 +29,22 @@ class HeightScan(Section):
     """The axis that is named first changes fastest."""
     body: str | None = None
     """Unset: the root."""
+    at: list[tuple[Number, Number]] | None = Field(default=None, min_length=1)
+    """In place of the grid: points, in m from the centre."""
 
     @property
     def shape(self) -> tuple[int, int]:
         along, across = (int(side / self.resolution + 1e-6) + 1 for side in self.size)
         return along, across
 
+    @property
+    def count(self) -> int:
+        return len(self.at) if self.at else self.shape[0] * self.shape[1]
+
     def points(self) -> Floats:
         """(2, values) m ahead of the body and to its left, in the order of the values."""
+        if self.at:
+            return np.asarray(np.add(self.at, self.centre).T)
         axes = zip(self.centre, self.size, self.shape, strict=True)
         lines = [mid - side / 2 + self.resolution * np.arange(n) for mid, side, n in axes]
         grid = np.meshgrid(*lines, indexing="xy" if self.order == "xy" else "ij")
@@ -61,6 +70,7 @@ class Sensor(Section):
     """What a simulator measures for an input."""
 
     height_scan: HeightScan | None = None
+    rays: Rays | None = None
     contacts: list[str] | None = Field(default=None, min_length=1)
     """Bodies or geoms. Each reads 1 while it touches anything but the robot, and otherwise 0."""
     object: str | None = None
@@ -69,14 +79,16 @@ class Sensor(Section):
     @model_validator(mode="after")
     def _one_kind(self) -> "Sensor":
         if sum(kind is not None for _, kind in self) != 1:
-            raise ValueError("give one of `height_scan`, `contacts` and `object`")
+            raise ValueError("give one of `height_scan`, `rays`, `contacts` and `object`")
         return self
 
     @property
     def size(self) -> int:
+        if self.rays:
+            return self.rays.size
         if self.height_scan is None:
             return len(self.contacts or POSE_COLUMNS)
-        return self.height_scan.shape[0] * self.height_scan.shape[1]
+        return self.height_scan.count
 
 
 def _is_cloud(kind: object) -> bool:

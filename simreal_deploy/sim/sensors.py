@@ -1,4 +1,4 @@
-"""The extra inputs that the simulator can supply: height scans, contacts and objects' poses."""
+"""The extra inputs that the simulator can supply: scans, rays, contacts and poses."""
 
 import copy
 from collections.abc import Callable, Mapping
@@ -12,6 +12,7 @@ from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.robot import rotations
 from simreal_deploy.robot.input_spec import HeightScan, Sensor
 from simreal_deploy.robot.kinematics import body_id
+from simreal_deploy.robot.rays import Rays
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.objects import object_body
 from simreal_deploy.sim.obstacles import BlockShapes
@@ -38,6 +39,8 @@ class Sensors:
             with located(field=f"inputs.{name}.simulate"):
                 if spec.height_scan:
                     self._readers[name] = self._scanner(spec.height_scan)
+                elif spec.rays:
+                    self._readers[name] = self._caster(spec.rays)
                 elif spec.contacts:
                     self._readers[name] = self._toucher(spec.contacts)
                 else:
@@ -71,6 +74,28 @@ class Sensors:
             rays = [mujoco.mj_ray(model, data, at, _DOWN, _TERRAIN, 1, -1, hit) for at in starts]
             lengths = np.array(rays)
             return np.where(lengths < 0, NO_GROUND, lengths - RAY_START) - scan.offset
+
+        return read
+
+    def _caster(self, rays: Rays) -> Callable[[], Floats]:
+        model = self._model
+        data = self._data
+        hit = np.zeros(1, np.int32)
+        name = rays.mount.body
+        body = self._robot.root_body if name is None else body_id(self._robot, name)
+        own = rays.in_body()
+
+        def read() -> Floats:
+            starts, ways = (each.T @ data.xmat[body].reshape(3, 3).T for each in own)
+            pairs = zip(starts + data.xpos[body], ways, strict=True)
+            lengths = np.array(
+                [mujoco.mj_ray(model, data, *ray, _TERRAIN, 1, -1, hit) for ray in pairs]
+            )
+            values = lengths if rays.reads == "range" else -starts[:, 2] - lengths * ways[:, 2]
+            missed = (lengths < 0) | (lengths > rays.far)
+            return np.where(
+                missed, rays.far if rays.miss is None else rays.miss, values - rays.offset
+            )
 
         return read
 

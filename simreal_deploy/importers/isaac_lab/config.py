@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from simreal_deploy.common.schema import Bound, NotNegative, Number, Positive, Range
+from simreal_deploy.common.schema import Bound, Number, Positive, Range
 from simreal_deploy.importers.export import ExportSection
 
 Count = Annotated[int, Field(ge=0)]
@@ -136,24 +136,6 @@ class CommandConfig(ExportSection):
     motion_file: str | None = None
     anchor_body_name: str | None = None
     body_names: Any = None
-
-
-class Grid(ExportSection):
-    size: tuple[NotNegative, NotNegative]
-    resolution: Positive
-    ordering: Literal["xy", "yx"] = "xy"
-
-
-class Mount(ExportSection):
-    pos: tuple[Number, Number, Number] = (0.0, 0.0, 0.0)
-
-
-class RayCaster(ExportSection):
-    prim_path: str
-    offset: Mount = Mount()
-    attach_yaw_only: bool | None = None
-    ray_alignment: str = "base"
-    pattern_cfg: Grid
 
 
 class Sim(ExportSection):

@@ -12,7 +12,6 @@ from simreal_deploy.importers.agent import read_agent
 from simreal_deploy.importers.agreement import StatedTerm
 from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.export import Export
-from simreal_deploy.importers.height_scan import scan_term
 from simreal_deploy.importers.images import as_tensor
 from simreal_deploy.importers.instinct import tracking
 from simreal_deploy.importers.isaac_lab import config
@@ -27,9 +26,9 @@ from simreal_deploy.importers.isaac_lab.config import (
     is_stock,
 )
 from simreal_deploy.importers.isaac_lab.images import Images
+from simreal_deploy.importers.isaac_lab.ray_casters import caster_term
 from simreal_deploy.importers.isaac_lab.terms import Terms
 from simreal_deploy.importers.labels import TWIST_AXES
-from simreal_deploy.robot.kinematics import body_id
 from simreal_deploy.robot.robot import Robot
 
 _HOLDS = re.compile(r"(^|_)(targets?|hold|lock|freeze)(_|$)")  # in the name of an author's event
@@ -56,12 +55,14 @@ def read_task(
     default_order = "xyzw" if release == Release.V3 else "wxyz"
     w_last = (draft.overrides.quaternion or default_order) == "xyzw"
     cameras = Cameras(draft, robot, env.scene, joints.asset, w_last=w_last, other=read_camera)
+    caster = partial(caster_term, draft, robot, env.scene, w_last=w_last)
     terms = Terms(
         images=Images(draft, cameras, env.scene),
         draft=draft,
         robot=joints,
         command=partial(_command, draft, env, export, robot),
-        scan=partial(_scan, draft, env, robot),
+        scan=partial(caster, reads="height"),
+        ranges=partial(caster, reads="range"),
         w_last=lambda: (draft.overrides.take("quaternion") or default_order) == "xyzw",
         standstill=standstill,
     )
@@ -202,33 +203,3 @@ def _read_motion(draft: Draft, command: config.CommandConfig, export: Export, ro
         path = motion.motion_file(export, command.motion_file)
         motion.from_file(draft, path, draft.joint_names, draft.overrides.rate or draft.rate)
     motion.set_playback(draft, robot, command.anchor_body_name)
-
-
-def _scan(draft: Draft, env: Env, robot: Robot, term: TermConfig) -> Entry:
-    name = term.params.sensor_cfg.name if term.params.sensor_cfg else ""
-    with located(draft.origin, f"scene.{name}"):
-        sensor = parse(config.RayCaster, env.scene.get(name))
-    grid = sensor.pattern_cfg
-    body = sensor.prim_path.rpartition("/")[2]
-    try:
-        on_root = body_id(robot, body) == robot.root_body
-    except InputError:
-        on_root = True
-        draft.setting("scan_body", None, f"the scan's body {body!r} is the robot's root")
-    scan = pruned(
-        size=list(grid.size),
-        resolution=grid.resolution,
-        offset=config.SCAN_OFFSET if term.params.offset is None else term.params.offset,
-        centre=list(sensor.offset.pos[:2]) if any(sensor.offset.pos[:2]) else None,
-        order=grid.ordering,
-        body=None if on_root else body,
-    )
-    upright = (
-        sensor.ray_alignment == "yaw" if sensor.attach_yaw_only is None else sensor.attach_yaw_only
-    )
-    if not upright:
-        draft.assume(
-            "the scan does not turn with the heading alone, so even in simulation a topic gives it",
-            "inputs in policy.yaml",
-        )
-    return scan_term(draft, robot, scan, simulated=upright)

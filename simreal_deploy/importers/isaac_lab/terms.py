@@ -1,5 +1,6 @@
 """Isaac Lab's observation functions."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,6 +12,7 @@ from simreal_deploy.importers.isaac_lab.arithmetic import fold
 from simreal_deploy.importers.isaac_lab.articulation import Articulation
 from simreal_deploy.importers.isaac_lab.config import Params, TermConfig, is_stock, short_name
 from simreal_deploy.importers.isaac_lab.images import Images
+from simreal_deploy.importers.isaac_lab.ray_casters import RANGES
 from simreal_deploy.importers.labels import usual_term
 from simreal_deploy.importers.unknown_keys import note_unknown_keys
 
@@ -47,6 +49,8 @@ class Terms:
     scan: Callable[[TermConfig], Entry]
     w_last: Callable[[], bool]
     """Whether quaternions are x y z w, as they are from 3.0."""
+    ranges: Callable[[TermConfig], Entry] | None = None
+    """Unset where the export describes no ray caster."""
     images: Images | None = None
     """Unset where the export describes no camera."""
     standstill: float = 0.0
@@ -58,8 +62,13 @@ class Terms:
         if config.delay_min_lag != config.delay_max_lag:
             lags = f"{config.delay_min_lag} to {config.delay_max_lag}"
             self.draft.assume(f"{label}, trained {lags} ticks late, has the least lag", "--term")
-        is_given = "term" in (self.draft.overrides.term or {}).get(label, {})
-        if self.images and not is_given and (camera := self.images.sensor_of(config)):
+        given = (self.draft.overrides.term or {}).get(label, {}).get("term")
+        if self.ranges and given == RANGES:
+            keys = self.draft.overrides.take_term(label)
+            (term,) = fold(config, [self.ranges(config)])
+            length = keys.pop("history", max(config.history_length, 1))
+            return blocks.HistoryBlock([term | keys | {"term": "input"}], length)
+        if self.images and not given and (camera := self.images.sensor_of(config)):
             return self.images.block(label, config, camera)
         translate = partial(self._translate, label, config)
         return blocks.block(
@@ -94,7 +103,12 @@ class Terms:
         name = short_name(config.func)
         term = None if is_stock(config.func) else usual_term(name) or usual_term(label)
         if term is None:
-            raise blocks.unknown_term(label, name, _KNOWN)
+            error = blocks.unknown_term(label, name, _KNOWN)
+            if self.ranges and re.search("lidar|ray|range|scan|dist", f"{label} {name}"):
+                error.problem += (
+                    f". The lengths of a ray caster's rays are --term '{label}={RANGES}'"
+                )
+            raise error
         function = _FUNCTIONS.get(term, term)
         self.draft.guess(f"{label}, the author's {name}, is the usual {function}", "--term")
         return function
