@@ -6,7 +6,6 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.steering import operator_range
-from simreal_deploy.robot.body_signals import BodySignals
 from simreal_deploy.robot.rotations import gravity_direction
 from simreal_deploy.robot.wiring import Wiring
 from simreal_deploy.safety.profile import Profile, policy_name
@@ -16,8 +15,6 @@ TILT_MARGIN = 0.7
 
 
 def profile_of(policy: Policy, token: int = 0, *, simulated: bool = False) -> Profile:
-    if (root := policy.contract.root) and BodySignals(policy.robot, root).through:
-        raise InputError(f"needs the IMU on {root}; set imu.site in the robot file", field="root")
     specs = policy.contract.inputs
     motion = policy.contract.motion
     elsewhere = [name for name, spec in specs.items() if spec.from_topic(simulated=simulated)]
@@ -36,6 +33,7 @@ def profile_of(policy: Policy, token: int = 0, *, simulated: bool = False) -> Pr
         motion_height=motion_height(policy),
         hanging=policy.contract.guard.hanging,
         needs=sorted(policy.needs | ({"base_pos", "base_quat"} if maps else set())),
+        root=policy.contract.root or "",
         inputs={name: size for name, size in policy.inputs.items() if name not in elsewhere},
         sensors={name: s.simulate for name, s in specs.items() if s.simulate and simulated},
         duration=policy.motion_time if stops else None,

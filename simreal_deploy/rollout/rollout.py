@@ -146,7 +146,7 @@ class Rollout(abc.ABC):
         return self.guard.pace
 
     def _step_policy(self, commands: Floats) -> MotorCommand:
-        state = self.state
+        state = self.loop.policy_state()
         batch = self.policy.batch
         if batch:
             self.policy.alive[...] = self.alive

@@ -45,6 +45,8 @@ class Profile(Section):
     """A simulator holds the base clear of the ground, and does not let go."""
     needs: list[str] = Field(default_factory=list)
     """The robot's signals that it reads."""
+    root: str = ""
+    """The body whose signals it is given as the base's. Empty: the IMU's frame."""
     inputs: dict[str, int] = Field(default_factory=dict)
     """The size of each extra input that it needs from the driver."""
     sensors: dict[str, Sensor] = Field(default_factory=dict)

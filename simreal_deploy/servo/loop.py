@@ -33,7 +33,7 @@ class ControlLoop:
         self.interface = interface
         self.guard = Guard(robot, interface.traits, first_run=first_run, batch=interface.batch)
         self.state = RobotState.zeros(robot, interface.batch)
-        """What the policy and the guard are told."""
+        """The robot's, which the guard judges. The policy is told `policy_state()`."""
         self.state.time = np.full(interface.batch, -math.inf) if interface.batch else -math.inf  # type: ignore[assignment]
         self.exchange = Exchange(interface.traits.period)
         self.requests = Requests(self.guard, interface, self.exchange, self.state)
@@ -53,6 +53,8 @@ class ControlLoop:
         self.now = now
         try:
             self.interface.read(self.state, now)
+            for base in self.requests.bases.values():
+                base.listen(self.state)
         except (DriverError, OSError) as error:
             self.driver_failed(error)
         self._read_at = time.monotonic()
@@ -90,6 +92,19 @@ class ControlLoop:
             self.state.inputs.update(self.requests.measure())
             self._ask_policy(stamp)
         return due
+
+    def policy_state(self) -> RobotState:
+        """With the base signals of the policy's `root`.
+
+        If that body's IMU is silent, the policy gets them through the joints, and stops the robot.
+        """
+        profile = self.guard.profile
+        if profile is None or not profile.root:
+            return self.state
+        base = self.requests.bases[profile.root]
+        if silence := base.silence(self.state):
+            self.guard.stop(Fault(Cause.STALE_STATE, silence))
+        return base.told(self.state)
 
     def submit(self, stamp: int, command: MotorCommand) -> None:
         """Take the policy's answer to the state of that stamp, unless it comes too late."""

@@ -16,6 +16,7 @@ from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
 from simreal_deploy.safety.profile import Profile
 from simreal_deploy.servo.exchange import Exchange
 from simreal_deploy.servo.messages import GANTRY, SWITCH
+from simreal_deploy.servo.policy_base import PolicyBase
 from simreal_deploy.servo.roster import Roster
 
 SWITCH_TIMEOUT = 3.0  # s for which a switch waits, once the robot has had time to slow down
@@ -33,6 +34,8 @@ class Requests:
         self._unfit = ""
         self.measure: Callable[[], dict[str, Floats]] = dict
         """Gives the extra inputs that a simulator supplies to the policy in control."""
+        self.bases: dict[str, PolicyBase] = {}
+        """By the bodies that policies take for the base."""
         self.closing = False
         """The process is ending, so nothing may begin."""
         self.places_robot = True
@@ -70,6 +73,7 @@ class Requests:
             if not any(each and each.same_policy(profile) for each in known):
                 require_signals(self._interface.driver, profile, self._interface.signals)
             profile.stand_command(guard.robot.joint_names)
+            self._add_base(profile)
         except InputError as error:
             if standby:
                 raise Refusal(f"{profile.name} does not fit this robot: {error}") from None
@@ -83,6 +87,15 @@ class Requests:
                 guard.stop(Fault(Cause.CAMERA, profile.camera_problem))
             if self._interface.simulator:  # an emulator's time would not wait for the lying pose
                 self._place(profile)
+
+    def _add_base(self, profile: Profile) -> None:
+        interface = self._interface
+        if profile.root and profile.root not in self.bases:
+            self.bases[profile.root] = PolicyBase(interface.driver, profile.root, interface.batch)
+
+    def _require_base(self, profile: Profile) -> None:
+        if profile.root and (silence := self.bases[profile.root].silence(self._state)):
+            raise Refusal(silence)
 
     def _place(self, profile: Profile) -> None:
         guard = self._guard
@@ -142,6 +155,7 @@ class Requests:
 
     def start_standing(self, profile: Profile) -> None:
         """In place of `stand` and `start`, for a simulated robot that already is in the pose."""
+        self._add_base(profile)
         self._guard.start_standing(profile)
         self._equip(profile)
         self._begin(running=True)
@@ -183,6 +197,7 @@ class Requests:
             self._drop_switch()
             return
         guard.switch_problem(profile)
+        self._require_base(profile)
         if guard.robot.floating and not (guard.steered or profile.twist_range):
             walker = self.roster.walker()
             if walker:
@@ -243,6 +258,7 @@ class Requests:
             if not self._interface.simulator and guard.manoeuvres.work():
                 raise Refusal("the lying pose is still being worked out; try again in a moment")
             self._place(first)
+            self._require_base(first)
             if stage and held:
                 stage.lift(first.stand_command(guard.robot.joint_names).target_pos, first.hanging)
             if self._interface.simulator:

@@ -366,7 +366,7 @@ class Servo:
 
     def _ask(self, stamp: int) -> None:
         guard = self.guard
-        state = self.state
+        state = self.loop.policy_state()
         assert guard.profile is not None
         token = guard.profile.token
         inputs = guard.profile.inputs

@@ -121,6 +121,10 @@ class Replay:
         wanted["command"] = len(policy.contract.command.names)
         lacking = [f"{n} ({size} values)" for n, size in wanted.items() if given.get(n) != size]
         lacking += sorted(policy.needs - set(self._ticks.signals or SIGNALS))
+        if policy.contract.root != (profile.root or None):
+            lacking.append(f"the signals of {policy.contract.root or 'the IMU'} as its base's")
+        elif profile.root:  # an estimate that was made later is the IMU's
+            lacking += sorted(policy.needs & ESTIMATED - set(profile.needs))
         if lacking:
             problem = f"reads {listed(lacking)}, which the recording lacks; replay another bundle"
             raise InputError(problem, file=policy.bundle.path)

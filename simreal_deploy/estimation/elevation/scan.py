@@ -14,8 +14,9 @@ from simreal_deploy.robot.state import RobotState
 
 
 class ScanSampler:
-    def __init__(self, robot: Robot, scan: HeightScan) -> None:
-        self._body = BodyFrame(robot, scan.body or robot.root_body, from_imu=True)
+    def __init__(self, robot: Robot, scan: HeightScan, root: str | None = None) -> None:
+        """`root` is the body that the states' base signals are of, if not the IMU's."""
+        self._body = BodyFrame(robot, scan.body or robot.root_body, from_imu=True, root=root)
         ahead, left = scan.points()
         self._points = ahead + 1j * left
         self._offset = scan.offset

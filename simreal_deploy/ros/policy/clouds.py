@@ -24,7 +24,8 @@ MAPPER = "simreal_deploy.ros.policy.cloud_mapper"
 
 
 class CloudInput:
-    def __init__(self, name: str, spec: InputSpec, robot: Robot) -> None:
+    def __init__(self, name: str, spec: InputSpec, robot: Robot, root: str | None = None) -> None:
+        """`root` is the bundle's. The mapper reads the robot's own states, and needs none."""
         scan = spec.simulate.height_scan if spec.simulate else None
         assert scan is not None
         assert spec.cloud is not None
@@ -38,8 +39,8 @@ class CloudInput:
             with located(field=field):
                 check_name(topic or spec.topic)
         Mapper(robot, self._scan, self._spec)  # refuses now what its process would
-        self._sample = ScanSampler(robot, self._scan)
-        self._blank = np.zeros(math.prod(scan.shape))
+        self._sample = ScanSampler(robot, self._scan, root)
+        self._blank = np.zeros(scan.count)
         self.link: Link | None = None
         self._newest: Mapped | None = None
         self._reason = ""
@@ -151,5 +152,5 @@ def cloud_inputs(policy: Policy) -> list[CloudInput]:
     for name, spec in policy.contract.inputs.items():
         if spec.cloud:
             with located(policy.bundle.path, f"inputs.{name}"):
-                found.append(CloudInput(name, spec, policy.robot))
+                found.append(CloudInput(name, spec, policy.robot, policy.contract.root))
     return found
