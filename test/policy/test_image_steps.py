@@ -119,7 +119,9 @@ def test_the_region_that_the_steps_keep():
     half = {"step": "resize", "width": 32, "height": 18, "method": "area"}
     steps = {"step": "crop", "top": 18}, {"step": "flip", "left_right": True}, half
     image = spec((36, 64), *steps, {"step": "crop", "left": 16})
-    assert image.kept_region() == (slice(18, 36), slice(0, 31))
+    assert image.kept_region() == (slice(18, 36), slice(0, 32))
+    assert spec((96, 128), half).kept_region() == (slice(0, 96), slice(0, 128))
+    assert spec((9, 16), half).kept_region() == (slice(0, 9), slice(0, 16))
 
 
 @pytest.mark.parametrize(

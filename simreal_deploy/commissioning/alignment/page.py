@@ -48,8 +48,8 @@ def _pictures(overlay: Overlay) -> list[Picture]:
         most = max(extent([np.abs(gap)], 0.1)[1], LEAST_DIFFERENCE)
         extra = [values_picture("Real minus simulated", gap, (-most, most), "m", signed=True)]
     blend = Picture("Blend", real.colours // 2 + simulated.colours // 2)
-    drawn = Picture("Simulated edges on the real image", _with_lines(real.colours, edges))
-    return [drawn, blend, *extra, real, simulated]
+    drawn = Picture("Simulated edges", _with_lines(real.colours, edges))
+    return [drawn, blend, real, simulated, *extra]
 
 
 def _with_lines(colours: Colours, lines: Flags) -> Colours:

@@ -62,12 +62,14 @@ class ImageSpec(Section):
     def kept_region(self) -> tuple[slice, slice]:
         """The rows and columns of a frame that the steps do not crop away."""
         ends = []
-        for places in np.indices(self.camera.shape[:2], np.float32):
+        for axis, places in enumerate(np.indices(self.camera.shape[:2], np.float32)):
             for step in self.steps:
                 if isinstance(step, Resize):
-                    step = step.model_copy(update={"method": "nearest_exact"})
+                    step = step.model_copy(update={"method": "bilinear"})
                 places = step.apply(places, self.camera) if step.moves_pixels else places
-            ends.append(slice(int(places.min()), int(places.max()) + 1))
+            low, high = float(places.min()) + 0.5, float(places.max()) + 0.5  # pixels' centres
+            reach = max((high - low) / max(places.shape[axis] - 1, 1), 1.0) / 2
+            ends.append(slice(round(low - reach), round(high + reach)))
         return ends[0], ends[1]
 
 
