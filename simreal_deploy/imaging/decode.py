@@ -43,13 +43,17 @@ _SPELLINGS = {name.lower(): name for name in _ENCODINGS}
 
 def decode(message: Any, depth_unit: float | None = None) -> NDArray[Any]:
     """`depth_unit` is the m of one count. Unset: REP 118's, mm for integers and m for floats."""
+    pixels = unpack(message)
+    return metres(pixels, depth_unit) if pixels.ndim == 2 else pixels
+
+
+def unpack(message: Any) -> NDArray[Any]:
+    """As `decode`, but depth is left as the camera counted it."""
     if hasattr(message, "format"):
         pixels, encoding = _unpacked(message)
     else:
         pixels, encoding = _rows(message)
-    element, _, conversion = _ENCODINGS[encoding]
-    if element != "u1":
-        return _metres(pixels, depth_unit)
+    *_, conversion = _ENCODINGS[encoding]
     if not conversion:
         return pixels
     cv2 = opencv()
@@ -117,7 +121,7 @@ def _unpacked(image: Any) -> tuple[NDArray[Any], str]:
     return pixels, order + ("8" if pixels.shape[2] == 3 else "a8")
 
 
-def _metres(counts: NDArray[Any], unit: float | None) -> NDArray[np.float32]:
+def metres(counts: NDArray[Any], unit: float | None) -> NDArray[np.float32]:
     """A zero is a hole, and so is -inf, by which REP 117 says too near."""
     depth = counts.astype(np.float32)
     if counts.dtype.kind == "u":

@@ -7,6 +7,7 @@ import numpy as np
 from simreal_deploy.common.arrays import Singles
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.opencv import opencv
+from simreal_deploy.imaging.decode import metres
 from simreal_deploy.imaging.lens import Lens
 from simreal_deploy.policy.images.spec import ImageSpec
 from simreal_deploy.robot.camera import Camera, Pixels
@@ -95,12 +96,15 @@ class Fit:
         grouped = flat.reshape(ideal.height, side, ideal.width, side).swapaxes(1, 2)
         return grouped.reshape(ideal.height, ideal.width, side * side)
 
-    def __call__(self, image: Pixels) -> Pixels:
-        """Beyond the real view, which the steps crop away, its edge is repeated."""
+    def __call__(self, image: Pixels, depth_unit: float | None = None) -> Pixels:
+        """Beyond the real view, which the steps crop away, its edge is repeated.
+
+        Depth may be as `unpack` gives it, so that only the points in use are converted.
+        """
+        if self._camera.kind == "depth":
+            return _median(metres(image.take(self._points), depth_unit))
         if self._unchanged:
             return np.ascontiguousarray(image[self._flip])
-        if self._camera.kind == "depth":
-            return _median(image.take(self._points))
         cv2 = opencv()
         fine = cv2.remap(image, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         size = self._camera.width, self._camera.height

@@ -99,11 +99,13 @@ class Invalid(Step):
         holes = ~(image > -np.inf) if self.below is None else ~(image >= self.below)
         if self.holes != "nearest":
             image[holes] = self.holes
-        elif holes.all():
+            return image
+        # At the first frame, which is at loading, and not at the first hole, which is in a tick.
+        from scipy.ndimage import distance_transform_edt
+
+        if holes.all():
             image[...] = self.no_hit
         elif holes.any():
-            from scipy.ndimage import distance_transform_edt
-
             nearest = distance_transform_edt(holes, return_distances=False, return_indices=True)
             return np.asarray(image[tuple(nearest)])
         return image

@@ -6,7 +6,7 @@ from typing import Any
 
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.stamps import NANOSECONDS
-from simreal_deploy.imaging.decode import decode
+from simreal_deploy.imaging.decode import unpack
 from simreal_deploy.imaging.fit import Fit
 from simreal_deploy.imaging.flaws import Flaw
 from simreal_deploy.imaging.lens import Lens, is_rectified
@@ -55,8 +55,7 @@ class ImageReceiver:
             if flaw:
                 self._sender.reject(source, flaw, exposed)
             else:
-                frame = self._fitted(decode(image, source.settings.depth_unit))
-                self._sender.send(source, frame, exposed)
+                self._sender.send(source, self._fitted(unpack(image)), exposed)
         except InputError as error:
             self._sender.reject(source, Flaw(str(error), f"on {source.topic}, {error}"), now)
 
@@ -99,4 +98,4 @@ class ImageReceiver:
                 self._fit = str(error)
         if isinstance(self._fit, str):
             raise InputError(self._fit)
-        return self._fit(image)
+        return self._fit(image, source.settings.depth_unit)

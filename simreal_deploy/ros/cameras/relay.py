@@ -135,7 +135,8 @@ def relay(link: Link, setup: Setup) -> None:
     os.environ["OPENCV_IO_MAX_IMAGE_PIXELS"] = str(MAX_PIXELS)
     opencv()
     emulated = all(source.simulated for source in setup.sources)
-    with contextlib.closing(EmbeddedNode(f"camera_relay_{os.getpid()}", emulated=emulated)) as ros:
+    ros = EmbeddedNode(f"camera_relay_{os.getpid()}", emulated=emulated, events=True)
+    with contextlib.closing(ros):
         sender = FrameSender(link, setup.sources)
         listeners = [CameraListener(ros.node, source, sender) for source in setup.sources]
         gc.collect()

@@ -8,7 +8,6 @@ from typing import Any
 
 import rclpy
 from rcl_interfaces.msg import ParameterEvent
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from simreal_deploy.drivers.topic_sensors import SIM
@@ -57,7 +56,7 @@ class EmbeddedNode:
     In emulation the node is in `sim/` under robot_node's namespace.
     """
 
-    def __init__(self, name: str, *, emulated: bool) -> None:
+    def __init__(self, name: str, *, emulated: bool, events: bool = False) -> None:
         self._emulated = emulated
         home = os.environ.get(network.NAMESPACE_VARIABLE, "").strip("/")
         namespace = "/".join(filter(None, [home, SIM if emulated else ""]))
@@ -75,7 +74,7 @@ class EmbeddedNode:
                 enable_rosout=False,
                 start_parameter_services=False,
             )
-        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor = runner.make_executor(events=events, context=self._context)
         self._executor.add_node(self.node)
 
     def resolve(self, name: str) -> str:

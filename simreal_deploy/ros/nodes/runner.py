@@ -101,11 +101,12 @@ class NodeProcess:
         """Called last, with no callback running, even after an error."""
 
 
-def _executor(process: NodeProcess) -> Any:
-    if process.events_executor and os.environ.get("SIMREAL_EXECUTOR") != "single":
+def make_executor(*, events: bool, context: Any = None) -> Any:
+    """With `events`, rclpy's faster one, where the release has it."""
+    if events and os.environ.get("SIMREAL_EXECUTOR") != "single":
         with contextlib.suppress(ImportError):
-            return importlib.import_module("rclpy.experimental").EventsExecutor()
-    return SingleThreadedExecutor()
+            return importlib.import_module("rclpy.experimental").EventsExecutor(context=context)
+    return SingleThreadedExecutor(context=context)
 
 
 def release() -> network.Release:
@@ -146,7 +147,7 @@ def run(name: str, kind: Callable[[Any, Ending], NodeProcess], *, alone: bool = 
 
 
 def _spin(process: NodeProcess) -> int:
-    executor = _executor(process)
+    executor = make_executor(events=process.events_executor)
     for node in process.nodes:
         executor.add_node(node)
     spinning = True

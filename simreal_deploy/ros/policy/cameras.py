@@ -193,7 +193,12 @@ class PolicyCameras:
 
     def problem(self) -> str:
         """Why the policy cannot see; empty if it can."""
+        if not self._judge():
+            return ""
         self.take(self.links)  # or a slow inference would pass for a late camera
+        return self._judge()
+
+    def _judge(self) -> str:
         now = time.monotonic()
         for name, watcher in self._watchers.items():
             if name not in self._stepped:
