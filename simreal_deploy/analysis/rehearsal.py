@@ -11,6 +11,7 @@ from simreal_deploy.common.errors import listed
 from simreal_deploy.common.finding import Finding, Level, failure
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.robot.body_plan import Stance
+from simreal_deploy.robot.input_spec import Sensor
 from simreal_deploy.robot.rotations import gravity_direction
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.rollout.rollout import OFTEN, SingleRollout
@@ -18,6 +19,7 @@ from simreal_deploy.rollout.switch import SwitchRollout, switch_window
 from simreal_deploy.rollout.termination import SYMPTOMS, Termination, least_height, sinking
 from simreal_deploy.safety.limits import KINDS
 from simreal_deploy.safety.modes import Fault, Mode, Refusal
+from simreal_deploy.sim.sensors import Sensors
 from simreal_deploy.sim.stability import DETECTION_TIME
 from simreal_deploy.sim.world import World
 
@@ -25,6 +27,7 @@ DURATION = 5.0  # s
 AFTER_MOTION = 2.0  # s
 SLUGGISH = 0.5  # of the commanded speed
 GENTLE_TILT = 0.35  # rad
+AT_GOAL = 0.05  # m, which mjlab's lift task counts as a success
 SWITCH_DURATION = 10.0  # s of each rehearsed switch
 SWITCH_MOMENTS = 3
 
@@ -196,6 +199,14 @@ class Rehearsal:
             plant.step(round(DETECTION_TIME / plant.timestep))
         return Termination.in_simulation(fault, plant, 0, self._policy)
 
+    def _carried(self, name: str) -> Finding:
+        plant = self.rollout.plant
+        sensors = Sensors(plant.robot, plant.model, {name: Sensor(object=name)})
+        place = sensors.of(plant.batch, 0)[name][:3]
+        miss = math.dist(place, self._command[:3])
+        text = f"{name} ends {miss:.3f} m from the goal, at a height of {place[2]:.3f} m"
+        return Finding("ok" if miss < AT_GOAL else "warning", "object", text)
+
     def _judge(self, truth: Floats, torques: Floats, during: str) -> Iterator[Finding]:
         robot = self._policy.robot
         contract = self._policy.contract
@@ -216,7 +227,13 @@ class Rehearsal:
             slow = not SLUGGISH < speed / given[0] < 1 / SLUGGISH
             text = f"it moved forward at {speed:.2f} m/s, asked for {given[0]:g}"
             yield Finding("warning" if slow else "ok", "tracking", text)
+        if contract.command.object:
+            yield self._carried(contract.command.object)
+        # A gripper is meant to press on its end stop, or on what it holds.
+        binary = (each.joints or () for each in contract.action.groups if each.type == "binary")
+        grippers = {robot.index(name) for names in binary for name in names}
         for kind, counts in zip(KINDS, self.rollout.guard.limits.clamps, strict=True):
-            if names := [robot.joint_names[j] for j in np.flatnonzero(counts > OFTEN * len(truth))]:
+            held = set(np.flatnonzero(counts > OFTEN * len(truth)).tolist()) - grippers
+            if names := [robot.joint_names[j] for j in sorted(held)]:
                 text = f"the {kind} limit held back {listed(names)} over {OFTEN:.0%} of the time"
                 yield Finding("warning", "clamps", text)

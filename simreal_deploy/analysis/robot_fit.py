@@ -97,6 +97,14 @@ def hazards(policy: Policy, driver: Driver) -> Iterator[Finding]:
     if driver.position_only and kinds:
         text = f"action: these motors take no {listed(sorted(kinds))} command; train with positions"
         yield failure("actions", text)
+    if policy.contract.action.cancel_gravity and driver.position_only:
+        text = (
+            "action.cancel_gravity: these motors take no torque; remove it, or train with gravity"
+        )
+        yield failure("actions", text)
+    elif policy.contract.action.cancel_gravity and not isinstance(driver, Simulator):
+        text = "action.cancel_gravity: if the arm's own controller does so too, it rises; remove it"
+        yield Finding("warning", "actions", text)
     unstated_speeds = [name for name in command.names[:3] if name not in command.ranges]
     if command.kind == "twist" and unstated_speeds:
         text = (

@@ -62,7 +62,7 @@ def check_command(
     incoming = Policy.load(switch_to, loaded, plugins=plugin or ()) if switch_to else None
     logged = Trace.read(trace, loaded) if trace else None
     world = world_for(policy)
-    interface = RobotInterface.of(loaded, driver, world if driver == "mujoco" else "")
+    interface = RobotInterface.of(loaded, driver, world if driver == "mujoco" else "", (bundle,))
     if policy.contract.inputs and importlib.util.find_spec("rclpy"):
         from simreal_deploy.ros.messages.topic_inputs import topic_inputs
         from simreal_deploy.ros.policy.clouds import cloud_inputs

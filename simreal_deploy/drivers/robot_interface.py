@@ -91,10 +91,11 @@ class RobotInterface:
         self._snapshots: SnapshotWriter | None = None
 
     @classmethod
-    def of(cls, robot: Robot, driver: str = "mujoco", world: str = "") -> "RobotInterface":
-        return cls(
-            DriverConfig(str(robot.path), driver, str(robot.source.path), world=world), robot
-        )
+    def of(
+        cls, robot: Robot, driver: str = "mujoco", world: str = "", bundles: tuple[str, ...] = ()
+    ) -> "RobotInterface":
+        files = str(robot.path), driver, str(robot.source.path)
+        return cls(DriverConfig(*files, world=world, bundles=bundles), robot)
 
     def _estimator(self) -> SignalSource | None:
         made = [

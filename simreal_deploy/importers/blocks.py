@@ -10,6 +10,7 @@ from simreal_deploy.common.schema import parse
 from simreal_deploy.importers.draft import Draft, Entry, compact, pruned
 from simreal_deploy.policy.contract import COMMAND_COLUMNS
 from simreal_deploy.policy.images.spec import ImageSpec
+from simreal_deploy.robot.ik_spec import IkSpec
 
 MAX_HISTORY = 1000
 _VECTORS = ("base_lin_vel", "base_ang_vel", "base_lin_acc", "base_euler", "projected_gravity")
@@ -70,6 +71,8 @@ def _own_width(term: Entry) -> int | None:
     """A term's number of columns, where its own entry tells."""
     if term["term"] == "clock" and "select" not in term:
         return len(term.get("phases", [0])) * len(term.get("waves", ["sin", "cos"]))
+    if term["term"] == "pose" and "select" not in term:
+        return 6 if term.get("orientation") == "euler" else 7
     columns = term.get("select") or term.get("joints")
     return len(columns) if columns else term.get("size") or _WIDTHS.get(term["term"])
 
@@ -93,7 +96,14 @@ def input_size(draft: Draft, observation: Entry) -> int:
 
 
 def action_size(draft: Draft) -> int:
-    return sum(len(group.get("joints", draft.joints)) for group in draft.action["groups"])
+    return sum(group_size(draft, group) for group in draft.action["groups"])
+
+
+def group_size(draft: Draft, group: Entry) -> int:
+    """The number of the network's outputs that an action takes."""
+    if "ik" in group:
+        return len(parse(IkSpec, group["ik"]).columns)
+    return 1 if group.get("type") == "binary" else len(group.get("joints", draft.joints))
 
 
 def split(terms: list[Entry], scale: float | list[float] | None) -> list[Any]:

@@ -36,6 +36,7 @@ class Draft:
     action: Entry = field(default_factory=dict)
     motion: Entry = field(default_factory=dict)
     inputs: dict[str, Entry] = field(default_factory=dict)
+    objects: dict[str, Entry] = field(default_factory=dict)
     guard: Entry = field(default_factory=dict)
     chord: str | None = None
     assumptions: list[str] = field(default_factory=list)
@@ -136,6 +137,7 @@ class Draft:
             motion=self.motion,
             inputs=self.inputs,
             images=self.images,
+            objects=self.objects,
             guard=self.guard,
             chord=self.chord,
             network=pruned(

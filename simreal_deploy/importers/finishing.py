@@ -17,6 +17,7 @@ from simreal_deploy.importers.holding import (
 )
 from simreal_deploy.importers.overrides import flag
 from simreal_deploy.importers.rerooting import reroot
+from simreal_deploy.importers.sagging import stiffen_stand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.safety.profile import UNSTATED_SPEED
 
@@ -50,6 +51,8 @@ def finish(draft: Draft, robot: Robot) -> None:
     given |= _take_model_gains(draft, robot, given)
     _check_gains(draft, given)
     _check_pose(draft, robot)
+    if draft.objects and not robot.floating:
+        stiffen_stand(draft, robot)
     _limit_commands(draft)
     _note_the_imu(draft, robot)
     if draft.network.noise or any("noise" in each["network"] for each in draft.encoders.values()):

@@ -8,6 +8,7 @@ from simreal_deploy.common.names import repeated
 from simreal_deploy.drivers.unitree.motor_map import vendor_order
 from simreal_deploy.drivers.unitree.variants import VARIANTS
 from simreal_deploy.importers.draft import Draft
+from simreal_deploy.importers.jaws import jaws_of
 from simreal_deploy.importers.rerooting import joints_above
 from simreal_deploy.robot.robot import Robot
 
@@ -23,8 +24,9 @@ def isaac_lab_order(
     is inferred from known robots, and a USD file may differ from it.
     """
     model = robot.source.model
-    names = dict(zip(model.jnt_dofadr[robot.joint_ids].tolist(), robot.joint_names, strict=True))
-    names = {dof: name for dof, name in names.items() if spelling is None or name in spelling}
+    known = [*robot.joint_names, *jaws_of(robot)] if spelling else robot.joint_names
+    had = [name for name in known if spelling is None or name in spelling]
+    names = {int(model.joint(name).dofadr[0]): name for name in had}
 
     trunk = [name for name in (joints_above(robot, root) if root else []) if name in names.values()]
 

@@ -19,9 +19,12 @@ from simreal_deploy.importers.isaac_lab.articulation import Articulation
 from simreal_deploy.importers.isaac_lab.cameras import Pose
 from simreal_deploy.importers.isaac_lab.config import Env, Release, Sim, short_name
 from simreal_deploy.importers.isaac_lab.task import read_task
+from simreal_deploy.importers.isaac_lab.task_actions import MJLAB_IK
+from simreal_deploy.importers.jaws import fold_jaws
 from simreal_deploy.importers.joint_order import given_order
 from simreal_deploy.importers.labels import usual_term
 from simreal_deploy.importers.mjlab_cameras import read_camera
+from simreal_deploy.importers.mjlab_objects import is_lifting, lifted_objects, lifting_command
 from simreal_deploy.importers.onnx_metadata import Metadata
 from simreal_deploy.robot.robot import Robot
 
@@ -107,17 +110,22 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     with located(field=f"scene.entities.{key}"):
         entity = parse(_Entity, file.scene.entities.get(key))
         joints = _read_joints(draft, robot, key, entity)
+    objects, placings = lifted_objects(draft, file.scene.entities, file.commands or {})
+    sensors = {str(each.get("name")): _ray_caster(each) for each in file.scene.sensors or ()}
     env = Env(
         sim=Sim(dt=file.sim.mujoco.timestep),
         decimation=file.decimation,
-        events=file.events,
-        scene={str(each.get("name")): _ray_caster(each) for each in file.scene.sensors or ()},
+        events=placings | (file.events or {}),
+        scene=sensors | objects | {key: file.scene.entities[key]},
         observations={name: _group(robot, each) for name, each in file.observations.items()},
         actions={name: _action(draft, joints, name, each) for name, each in file.actions.items()},
-        commands={name: _command(each) for name, each in (file.commands or {}).items() if each},
+        commands={
+            name: _command(name, each) for name, each in (file.commands or {}).items() if each
+        },
     )
     camera = partial(read_camera, draft, robot, start=entity.init_state)
     terms = read_task(draft, env, joints, export, robot, Release.V2, mjlab.GAIT_STANDSTILL, camera)
+    fold_jaws(draft, robot, joints.default_pos)
     used = [*draft.action["groups"], *draft.terms]
     for name in (name for each in used for name in each.get("joints", ())):
         if name not in draft.joint_names:
@@ -201,12 +209,14 @@ def _action(draft: Draft, joints: Articulation, label: str, entry: Entry) -> Ent
         if draft.setting("action_order", "simulator", what) == "listed":
             names = listed_order
     stiff = any(joint["kp"] != 0 for joint in draft.joints if joint["name"] in names)
-    if "use_default_offset" in entry:
+    if "frame_name" in entry:
+        kind = MJLAB_IK
+    elif "use_default_offset" in entry:
         kind = "JointPositionAction" if stiff and "vel" not in label else "JointVelocityAction"
     else:
         torque = not stiff or re.search("effort|torque", label)
         kind = "JointEffortAction" if torque else "RelativeJointPositionAction"
-    if kind != "JointPositionAction" and "class_type" not in entry:
+    if kind not in ("JointPositionAction", MJLAB_IK) and "class_type" not in entry:
         draft.guess(f"the action {label}, whose class is not recorded, is a {kind}", "--trace")
     own = ("entity_name", "actuator_names", "preserve_order")
     rest = {key: value for key, value in entry.items() if key not in own}
@@ -255,7 +265,9 @@ def _ray_caster(sensor: Entry) -> Entry:
     return sensor | {"prim_path": body, "pattern_cfg": sensor.get("pattern")}
 
 
-def _command(entry: Entry) -> Entry:
+def _command(name: str, entry: Entry) -> Entry:
+    if is_lifting(entry):
+        return lifting_command(name, entry)
     ranges = entry.get("ranges")
     kind = "Command"
     if "motion_file" in entry:

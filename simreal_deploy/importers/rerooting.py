@@ -87,7 +87,11 @@ def flip(draft: Draft, robot: Robot, flipped: Sequence[str]) -> None:
             draft.assume(f"the term {term['name']} expects the robot's signs", "edit its plugin")
     for group in draft.action["groups"]:
         names = group.get("joints") or draft.joint_names
-        if any(flags := list(map(is_flipped, names))):
+        flags = list(map(is_flipped, names))
+        if group.get("type") in ("binary", "ik"):
+            _negate_task(group, names, flags)
+        elif any(flags):
+            _negate(group.get("average", {}), names, flags, ["clip"])
             if group.get("type", "position") == "position" and "offset" in group:
                 pose = {joint["name"]: joint["default"] for joint in draft.joints}
                 trained = np.array([pose[name] for name in names]) * np.where(flags, -1, 1)
@@ -95,6 +99,18 @@ def flip(draft: Draft, robot: Robot, flipped: Sequence[str]) -> None:
             _negate(group, names, flags, ["scale", "offset", "clip"])
     if draft.motion:
         draft.motion["flip"] = list(flipped)
+
+
+def _negate_task(group: Entry, names: list[str], flipped: list[bool]) -> None:
+    """A goal in task space has no joint's sign."""
+    for key in {"open", "close"} & group.keys():
+        values = spread(group[key], names, 0.0, key)
+        group[key] = compact(np.where(flipped, 0.0 - values, values).tolist())
+    for name in (name for name, flag in zip(names, flipped, strict=True) if flag):
+        if name in (posture := group.get("ik", {}).get("posture", {})):
+            posture[name] = 0.0 - posture[name]
+        if name in (limits := group.get("ik", {}).get("limits", {})):
+            limits[name] = [0.0 - end for end in reversed(limits[name])]
 
 
 def _negate(entry: Entry, names: list[str], flipped: list[bool], keys: list[str]) -> None:

@@ -1,13 +1,16 @@
 """Turns the network's output into a command for all the robot's motors."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Singles
 from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.policy.action_laws import BinaryLaw, GravityLaw, MovingAverage, TaskSpaceLaw
 from simreal_deploy.policy.columns import UNBOUNDED, spread
 from simreal_deploy.policy.contract import ActionGroup, ActionSpec
 from simreal_deploy.policy.signals import Signals
-from simreal_deploy.robot.command import TARGET_POS, TARGET_VEL, TORQUE, MotorCommand
+from simreal_deploy.robot.command import TARGET_POS, TARGET_VEL, TORQUE, GoalCommand, MotorCommand
 
 _ROWS = {"velocity": TARGET_VEL, "torque": TORQUE}
 
@@ -18,10 +21,12 @@ class Actions:
         a       = clip(action, action.clip)
         f[k]    = w a[k] + (1 - w) p[k-1]                  low-pass filter; p is f or a
         u[k]    = clip(offset + scale f[k] + base, clip)   base depends on the group's type
-        out[k]  = clip(u[k], out[k-1] - step, out[k-1] + step),   step = rate_limit / rate
+        v[k]    = clip(alpha u[k] + (1 - alpha) v[k-1])    moving average, from the measured v[-1]
+        out[k]  = clip(v[k], out[k-1] - step, out[k-1] + step),   step = rate_limit / rate
 
     Every entry of the command has this form, with a scale of zero where nothing drives it, so a
     tick is a few array operations whatever the groups are. A batch is the last axis of each array.
+    For a gripper or inverse kinematics, the target from its law takes the place of f.
     """
 
     def __init__(self, spec: ActionSpec, signals: Signals, rest: MotorCommand) -> None:
@@ -57,10 +62,17 @@ class Actions:
         self._low, self._high = np.full(shape, -np.inf), np.full(shape, np.inf)
         self._step = np.full(shape, np.inf)
         self._neutral: list[float] = []
+        self._laws: list[Callable[[], None]] = []
+        self._goals: list[Floats] = []
+        self._averages: list[MovingAverage] = []
         outputs = signals.index(key, size).tolist()
         for place, group in enumerate(spec.groups):
             with located(field=f"groups[{place}]"):
                 self._add(group, signals, outputs, zero)
+        if spec.cancel_gravity:
+            with located(field="cancel_gravity"):
+                self._laws.append(gravity := GravityLaw(signals))
+            self._added[TORQUE] = gravity.places
         self._adds = bool((self._added != zero).any())
         self._bounded = bool(np.isfinite([self._low, self._high]).any())
         self._rate_limited = bool(np.isfinite(self._step).any())
@@ -76,10 +88,20 @@ class Actions:
         with located(field="joints"):
             names, joints = signals.joints(group.joints)
         row = _ROWS.get(group.type, TARGET_POS)
-        for name, joint in zip(names, joints, strict=True):
+        taken = [outputs.pop(0) for _ in group.output_names(names)]
+        for name, joint, place in zip(
+            names, joints, self._sources(group, signals, taken), strict=True
+        ):
             if self._index[row, joint] != zero:
                 raise InputError(f"drives {name!r} twice; keep one", field="joints")
-            self._index[row, joint] = outputs.pop(0)
+            self._index[row, joint] = place
+        if group.ik:  # its scale, offset and clip are those of the goal
+            self._offset[row, joints] = 0.0
+            self._scale[row, joints] = 1.0
+            return
+        if group.average:
+            with located(field="average"):
+                self._averages.append(MovingAverage(group.average, signals, names, joints))
         default = signals.default_pose[joints] if group.type == "position" else 0.0
         self._offset[row, joints] = spread(group.offset, names, default, "offset")
         self._scale[row, joints] = spread(group.scale, names, 1.0, "scale")
@@ -95,10 +117,24 @@ class Actions:
             self._added[row, joints] = signals.index("last_command", self._rest.data.size)[joints]
         elif group.type == "residual":
             self._added[row, joints] = signals.need_motion().joint_places(names)
-        scale = self._scale[row, joints]
-        self._neutral += list(
-            (default - self._offset[row, joints]) / np.where(scale, scale, np.inf)
-        )
+        if group.type != "binary":
+            scale = self._scale[row, joints]
+            offset = self._offset[row, joints]
+            self._neutral += list((default - offset) / np.where(scale, scale, np.inf))
+
+    def _sources(self, group: ActionGroup, signals: Signals, outputs: list[int]) -> list[int]:
+        """The signal that drives each of the group's joints."""
+        law: BinaryLaw | TaskSpaceLaw
+        if group.ik:
+            law = TaskSpaceLaw(group, signals, outputs)
+            self._goals.append(law.goal)
+        elif group.type == "binary":
+            law = BinaryLaw(group, signals, outputs[0])
+        else:
+            return outputs
+        self._laws.append(law)
+        self._neutral += law.neutral
+        return list(law.places)
 
     @property
     def neutral(self) -> Floats:
@@ -109,6 +145,8 @@ class Actions:
         for values in self._memory:
             values[:] = 0.0
         self._last[:] = self._first
+        for average in self._averages:
+            average.reset()
 
     def command(self, action: Singles) -> MotorCommand:
         self._raw[...] = action
@@ -119,6 +157,8 @@ class Actions:
             np.multiply(self._weights[0], self._clipped, out=self._filtered)
             self._filtered += self._previous
             np.multiply(self._weights[1], self._kept, out=self._previous)
+        for law in self._laws:
+            law()
         data: Floats = self._signals[self._index]
         data *= self._scale
         data += self._offset
@@ -127,9 +167,14 @@ class Actions:
         if self._bounded:
             np.maximum(data, self._low, out=data)
             np.minimum(data, self._high, out=data)
+        for average in self._averages:
+            average.apply(data[TARGET_POS])
         if self._rate_limited:
             np.maximum(data, self._last - self._step, out=data)
             np.minimum(data, self._last + self._step, out=data)
         if self._remembers:
             self._last[...] = data
-        return MotorCommand(data if data.ndim == 2 else data.swapaxes(1, 2))
+        rows = data if data.ndim == 2 else data.swapaxes(1, 2)
+        if self._goals:
+            return GoalCommand(rows, np.concatenate(self._goals, axis=-1))
+        return MotorCommand(rows)

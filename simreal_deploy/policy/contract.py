@@ -1,6 +1,7 @@
 """The format of policy.yaml: every convention that a policy was trained with."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator, model_validator
@@ -17,6 +18,7 @@ from simreal_deploy.policy.network import NetworkSpec
 from simreal_deploy.policy.signals import Conventions
 from simreal_deploy.policy.term import Ticks
 from simreal_deploy.policy.terms import AnyTerm
+from simreal_deploy.robot.ik_spec import IkSpec
 from simreal_deploy.robot.input_spec import InputSpec
 from simreal_deploy.robot.objects import CompleteObjects, GoalSpec
 from simreal_deploy.robot.robot_file import Calibration, Tilt
@@ -47,6 +49,8 @@ class CommandSpec(Section):
     """Training's ranges, by column. The node keeps an operator's commands within them."""
     clamp: bool = False
     """`Policy.step` itself clamps to the ranges, as the training framework's runtime does."""
+    object: str | None = None
+    """The object that is to be brought to a pose command's goal."""
 
     @property
     def names(self) -> list[str]:
@@ -54,6 +58,8 @@ class CommandSpec(Section):
 
     @model_validator(mode="after")
     def _known_columns(self) -> "CommandSpec":
+        if self.object and self.kind != "pose":
+            raise ValueError("`object` is for the kind pose; change one of the two")
         for name in self.ranges:
             if name not in self.names:
                 raise ValueError(f"ranges: {unknown('column', name, self.names)}")
@@ -100,13 +106,30 @@ class Filter(Section):
     previous: Literal["filtered", "action"] = "filtered"
 
 
+class Average(Section):
+    """`clip(weight * target + (1 - weight) * last target)`, from the measured position at reset."""
+
+    weight: Numbers
+    clip: Ranges | None = None
+
+
+_OWN_KEYS = {"binary": ("open", "close", "threshold", "opens"), "ik": ("ik",)}
+_UNUSED_KEYS = {
+    "binary": ("scale", "offset"),
+    "ik": ("rate_limit", "average"),  # the control loop renews its targets between ticks
+    "velocity": ("average",),
+    "torque": ("average",),
+}
+
+
 class ActionGroup(Section):
     """Some of the network's outputs, each giving `clip(offset + scale * action)`."""
 
-    type: Literal["position", "velocity", "torque", "relative", "incremental", "residual"] = (
-        "position"
-    )
-    """The last three add the measured position, the last target, or the motion's position."""
+    type: Literal[
+        "position", "velocity", "torque", "relative", "incremental", "residual", "binary", "ik"
+    ] = "position"
+    """`relative`, `incremental` and `residual` add the measured position, the last target, or the
+    motion's position. `binary` takes one output, and `ik` those of a goal."""
     joints: list[str] | None = Field(default=None, min_length=1)
     """Unset: the policy's `joints`."""
     scale: Numbers | None = None
@@ -116,6 +139,32 @@ class ActionGroup(Section):
     """Bounds the final target."""
     rate_limit: Numbers | None = None
     """The most that a target changes in a second."""
+    average: Average | None = None
+    open: Numbers | None = None
+    """For `binary`, each joint's two targets."""
+    close: Numbers | None = None
+    threshold: Number = 0.0
+    opens: Literal["at_or_above", "above", "below"] = "at_or_above"
+    """Where the output is, from the `threshold`."""
+    ik: IkSpec | None = None
+
+    @model_validator(mode="after")
+    def _keys_of_its_type(self) -> "ActionGroup":
+        foreign = [key for kind, keys in _OWN_KEYS.items() if kind != self.type for key in keys]
+        for key in (*foreign, *_UNUSED_KEYS.get(self.type, ())):
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"the type {self.type} takes no `{key}`; change one of the two")
+        for key in _OWN_KEYS.get(self.type, ()):
+            if getattr(self, key) is None:
+                raise ValueError(f"the type {self.type} needs `{key}`; add it")
+        return self
+
+    def output_names(self, own: Sequence[str]) -> Sequence[str]:
+        """`own` are the policy's joints."""
+        if self.ik:
+            return [f"{self.ik.body or self.ik.site}/{column}" for column in self.ik.columns]
+        names = self.joints or own
+        return names[:1] if self.type == "binary" else names
 
 
 class ActionSpec(Section):
@@ -125,6 +174,8 @@ class ActionSpec(Section):
     filter: Filter | None = None
     groups: list[ActionGroup] = Field(min_length=1)
     """In the order of the network's outputs."""
+    cancel_gravity: bool = False
+    """The motors also carry the model's links, for a policy that was trained without gravity."""
 
 
 class EncoderSpec(Section):
@@ -218,9 +269,9 @@ class Contract(Section):
 
     @property
     def action_names(self) -> list[str]:
-        """The joint that each of the network's outputs drives."""
+        """The joint that each of the network's outputs drives, or its part of a goal."""
         own = [joint.name for joint in self.joints]
-        return [name for group in self.action.groups for name in group.joints or own]
+        return [name for group in self.action.groups for name in group.output_names(own)]
 
     @property
     def output_size(self) -> int:

@@ -20,6 +20,7 @@ def profile_of(policy: Policy, token: int = 0, *, simulated: bool = False) -> Pr
     elsewhere = [name for name, spec in specs.items() if spec.from_topic(simulated=simulated)]
     maps = policy.robot.floating and any(specs[name].cloud for name in elsewhere)
     stops = motion is not None and motion.at_end == "stop"
+    own = [joint.name for joint in policy.contract.joints]
     stand = policy.stand_command
     rows = zip(stand.target_pos.tolist(), stand.kp.tolist(), stand.kd.tolist(), strict=True)
     return Profile(
@@ -36,6 +37,7 @@ def profile_of(policy: Policy, token: int = 0, *, simulated: bool = False) -> Pr
         root=policy.contract.root or "",
         inputs={name: size for name, size in policy.inputs.items() if name not in elsewhere},
         sensors={name: s.simulate for name, s in specs.items() if s.simulate and simulated},
+        ik=[(each.joints or own, each.ik) for each in policy.contract.action.groups if each.ik],
         duration=policy.motion_time if stops else None,
         chord=policy.contract.chord or "",
         twist_range=_twist_range(policy),

@@ -39,7 +39,15 @@ def summary(policy: Policy) -> str:
             lines.append(f"        {step.step:<29} {details}".rstrip())
     for group in contract.action.groups:
         count = len(group.joints or contract.joints)
-        lines.append(f"action: {count} {group.type} targets, scale {_brief(group.scale or 1)}")
+        how = f"scale {_brief(group.scale or 1)}"
+        if group.ik:
+            goal = f"{'a relative' if group.ik.relative else 'an absolute'} {group.ik.goal}"
+            how = f"from {goal} of {group.ik.body or group.ik.site}, {how}"
+        elif group.type == "binary":
+            how = f"open {_brief(group.open)}, close {_brief(group.close)}"
+        lines.append(f"action: {count} {group.type} targets, {how}")
+    for name, each in contract.objects.items():
+        lines.append(f"object {name}: {each.shape}, {' x '.join(map(_brief, each.size or ()))} m")
     if contract.root:
         lines.append(f"base: {contract.root}")
     for name, encoder in contract.encoders.items():

@@ -15,6 +15,7 @@ from simreal_deploy.policy.columns import numbered
 from simreal_deploy.policy.custom import CustomTerm, find_term
 from simreal_deploy.policy.images.spec import FrameStackSpec
 from simreal_deploy.policy.images.stack import FrameStack
+from simreal_deploy.policy.pose_term import PoseTerm
 from simreal_deploy.policy.signals import Columns, Signals, Source
 from simreal_deploy.policy.term import Size, Term, Ticks
 from simreal_deploy.robot.rotations import gravity_direction, to_euler
@@ -350,6 +351,7 @@ TERMS: dict[str, type[Term]] = {
     "clock": Clock,
     "constant": Constant,
     "input": Input,
+    "pose": PoseTerm,
     "image": Image,
     "motion_joint_pos": MotionJoints,
     "motion_joint_pos_rel": MotionJoints,

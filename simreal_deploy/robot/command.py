@@ -71,3 +71,17 @@ class MotorCommand:
         damper = data[KD] * (data[TARGET_VEL] - state.joint_vel)
         total: Floats = spring + damper + data[TORQUE]
         return total
+
+
+class GoalCommand(MotorCommand):
+    """A policy's answer whose targets are steps towards goals in task space.
+
+    The control loop takes further steps. A copy, or any command made from this, has no goals.
+    """
+
+    __slots__ = ("goals",)
+
+    def __init__(self, data: Floats, goals: Floats) -> None:
+        super().__init__(data)
+        self.goals = goals
+        """(*batch, 7 for each `ik` action) positions and quaternions in the root's frame."""

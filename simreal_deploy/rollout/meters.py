@@ -67,7 +67,9 @@ class Meters:
             end_effector = end_effector or goal.body
             self._object = object_body(rollout.robot, plant.model, goal.object)
         self._tip = None if end_effector is None else body_id(rollout.robot, end_effector)
-        self._probe = None if end_effector is None else mujoco.MjData(plant.model)
+        if end_effector is None and (carried := rollout.policy.contract.command.object):
+            self._tip = object_body(rollout.robot, plant.model, carried)
+        self._probe = None if self._tip is None else mujoco.MjData(plant.model)
 
     def next_stretch(self, at: int, ended: Floats, ticks: int) -> None:
         """Simulation `at` has had the command `ended`, and gets another for so many ticks."""

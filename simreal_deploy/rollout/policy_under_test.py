@@ -82,6 +82,9 @@ class PolicyUnderTest:
             if lacking := [name for name in self.policy.inputs if name not in self.profile.sensors]:
                 problem = f"the simulator does not supply {listed(lacking)}; add `simulate` to it"
                 raise InputError(problem, field="inputs")
+            if carried := self.policy.contract.command.object:
+                with located(field="command.object"):
+                    object_body(self.robot, driver.plant.model, carried)
             require_signals(driver, self.profile, interface.signals)
             if goal := self.policy.contract.goal:
                 with located(field="goal"):

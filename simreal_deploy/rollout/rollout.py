@@ -14,7 +14,7 @@ from simreal_deploy.policy.command_ramp import CommandRamp
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.policy.steering import slowed
-from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.command import GoalCommand, MotorCommand
 from simreal_deploy.robot.traits import DriverTraits
 from simreal_deploy.rollout.cameras import PolicyCameras
 from simreal_deploy.safety.modes import Cause, Mode
@@ -124,12 +124,12 @@ class Rollout(abc.ABC):
         for policy, cameras in self._cameras.items():
             self._heed(policy, cameras.watch(self.time, self.state, self.alive))
         shape = self.state.joint_pos.shape
-        if episode:
-            answers = self._step_policy(self._steer()).data
-        else:  # before `start`, the answer only shows that the policy is there
-            answers = self.policy.stand_command.data
-        answers = np.where(self.alive[:, None], answers.reshape(len(answers), -1, shape[-1]), 0.0)
-        self.loop.submit(stamp, MotorCommand(np.ascontiguousarray(answers).reshape(-1, *shape)))
+        # Before `start`, the answer only shows that the policy is there.
+        answer = self._step_policy(self._steer()) if episode else self.policy.stand_command
+        rows = np.where(self.alive[:, None], answer.data.reshape(5, -1, shape[-1]), 0.0)
+        data = np.ascontiguousarray(rows).reshape(-1, *shape)
+        goals = answer.goals if isinstance(answer, GoalCommand) else None
+        self.loop.submit(stamp, MotorCommand(data) if goals is None else GoalCommand(data, goals))
 
     def _start_cameras(self) -> None:
         for policy, cameras in self._cameras.items():

@@ -456,6 +456,16 @@ class Guard:
                 else:
                     self.trip(self.thrashing.fault())
 
+    def retarget(self, targets: Floats) -> None:
+        """Move the position targets of the policy's last answer, where these are finite.
+
+        It is no sign of the policy's life, and the limits apply as to the answer itself.
+        """
+        if self.policy_in_control:
+            wanted = self._wanted.copy()
+            np.copyto(wanted.target_pos, targets, where=np.isfinite(targets))
+            self._wanted = wanted
+
     def stand(self, *, held: bool = False) -> None:
         """Move from the measured pose to the policy's. `held`: a simulator holds the base up."""
         self.require_cool()

@@ -9,6 +9,7 @@ from pydantic import Field
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import NotNegative, Number, Positive, Section
 from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.ik_spec import IkSpec
 from simreal_deploy.robot.input_spec import Sensor
 from simreal_deploy.robot.robot_file import Tilt
 
@@ -51,6 +52,8 @@ class Profile(Section):
     """The size of each extra input that it needs from the driver."""
     sensors: dict[str, Sensor] = Field(default_factory=dict)
     """Those of them that a simulator is to measure."""
+    ik: list[tuple[list[str], IkSpec]] = Field(default_factory=list)
+    """The joints and the solver of each action whose goal comes with its answers."""
     duration: Positive | None = None
     """s after `start` at which it is stopped."""
     then: tuple[str, Positive] | None = None

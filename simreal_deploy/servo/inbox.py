@@ -7,7 +7,7 @@ import numpy as np
 
 from simreal_deploy.common.link import Link
 from simreal_deploy.estimation.estimator import ESTIMATED
-from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.command import GoalCommand, MotorCommand
 from simreal_deploy.safety.modes import Mode, Refusal
 from simreal_deploy.servo import messages, news
 from simreal_deploy.servo.announcer import Announcer
@@ -64,6 +64,8 @@ class Inbox:
                 profile = loop.guard.profile
                 if profile and sender is self._routes.link_of(profile.token):
                     command = MotorCommand(np.frombuffer(message.command).reshape(5, -1))
+                    if message.goals:
+                        command = GoalCommand(command.data, np.frombuffer(message.goals))
                     loop.submit(message.stamp, command)
                     if timeout and loop.exchange.unanswered is None:
                         return  # the answer that was waited for goes out first

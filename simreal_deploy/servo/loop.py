@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import DriverError, one_line
 from simreal_deploy.drivers.robot_interface import RobotInterface
-from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.command import GoalCommand, MotorCommand
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.safety.guard import Guard
 from simreal_deploy.safety.modes import Cause, Fault
@@ -43,6 +44,8 @@ class ControlLoop:
         """The last one that went to the motors."""
         self._ask_policy = ask_policy
         self._battery_due = self._read_at = 0.0
+        self._goals: tuple[int, Floats] | None = None
+        """Those of the last answer, with its episode."""
 
     def sense(self, now: float) -> None:
         """Read the robot, and let the guard judge its state."""
@@ -113,9 +116,13 @@ class ControlLoop:
                 self.guard.trip(Fault(Cause.BAD_COMMAND, refusal))
             else:
                 self.guard.submit(command)
+                episode = self.exchange.episode
+                self._goals = (episode, command.goals) if isinstance(command, GoalCommand) else None
 
     def write(self, *, between_ticks: bool = False) -> None:
         """Send the motors the newest answer, as the guard limits it at the newest state."""
+        if self._goals:
+            self._pursue(*self._goals)
         self.command = self.guard.step()
         try:
             self.interface.write(self.command)
@@ -123,6 +130,15 @@ class ControlLoop:
             self.driver_failed(error)
         else:
             self.exchange.written(between_ticks=between_ticks)
+
+    def _pursue(self, episode: int, goals: Floats) -> None:
+        """Take the solvers' next step, from the newest state."""
+        solvers = self.requests.task_space
+        current = self.guard.policy_in_control and episode == self.exchange.episode
+        if current and solvers and goals.shape[-1] == solvers.size:
+            self.guard.retarget(solvers.targets(goals, self.state.joint_pos))
+        else:
+            self._goals = None
 
     def driver_failed(self, error: Exception) -> None:
         self.guard.trip(Fault(Cause.DRIVER, one_line(error)))

@@ -80,6 +80,8 @@ class PolicyCommand(NamedTuple):
     stamp: int
     """ns: that of the state which it answers."""
     command: bytes
+    goals: bytes = b""
+    """Those of a `GoalCommand`."""
 
 
 class Interest(enum.IntEnum):

@@ -18,6 +18,7 @@ from simreal_deploy.servo.exchange import Exchange
 from simreal_deploy.servo.messages import GANTRY, SWITCH
 from simreal_deploy.servo.policy_base import PolicyBase
 from simreal_deploy.servo.roster import Roster
+from simreal_deploy.servo.task_space import TaskSpace
 
 SWITCH_TIMEOUT = 3.0  # s for which a switch waits, once the robot has had time to slow down
 
@@ -36,6 +37,8 @@ class Requests:
         """Gives the extra inputs that a simulator supplies to the policy in control."""
         self.bases: dict[str, PolicyBase] = {}
         """By the bodies that policies take for the base."""
+        self.task_space: TaskSpace | None = None
+        """The inverse kinematics of the policy in control."""
         self.closing = False
         """The process is ending, so nothing may begin."""
         self.places_robot = True
@@ -72,6 +75,7 @@ class Requests:
         try:
             if not any(each and each.same_policy(profile) for each in known):
                 require_signals(self._interface.driver, profile, self._interface.signals)
+                TaskSpace(guard.robot, profile)
             profile.stand_command(guard.robot.joint_names)
             self._add_base(profile)
         except InputError as error:
@@ -233,6 +237,7 @@ class Requests:
     def _equip(self, profile: Profile) -> None:
         simulator = self._interface.simulator
         self.measure = simulator.sensors(profile.sensors) if simulator and profile.sensors else dict
+        self.task_space = TaskSpace(self._guard.robot, profile) if profile.ik else None
 
     def _reset(self, now: float) -> None:
         if self._guard.mode is Mode.FAULT and not self._interface.simulator:

@@ -23,6 +23,8 @@ MAX_DROP = 0.1  # m; ground that is further below both the object and the root i
 # MuJoCo's contacts soften with the lighter body's mass, so by default a finger sinks into a cube.
 _HARD = (0.95, 0.999, 0.001, 0.5, 2.0)
 _FRICTION_RATIO = 10.0  # MuJoCo's `impratio`; at 1, a held object creeps out of the fingers
+_SUNK = np.array([0.0, 0.0, 0.01])  # m by which an object may start inside its support
+_DOWN = np.array([0.0, 0.0, -1.0])
 _SHAPES = {
     "box": mujoco.mjtGeom.mjGEOM_BOX,
     "cylinder": mujoco.mjtGeom.mjGEOM_CYLINDER,
@@ -34,7 +36,7 @@ def _centre(value: Scalar) -> float:
     return value.centre if isinstance(value, Distribution) else value
 
 
-def _origin(robot: Robot) -> tuple[Floats, Floats]:
+def task_frame(robot: Robot) -> tuple[Floats, Floats]:
     """The position and orientation of the frame in which objects are placed."""
     root = robot.source.model.body(0 if robot.floating else robot.root_body)
     return np.array(root.pos), np.array(root.quat)
@@ -42,19 +44,23 @@ def _origin(robot: Robot) -> tuple[Floats, Floats]:
 
 def _in_world(robot: Robot, pos: Sequence[float], rpy: Sequence[float]) -> Floats:
     """(7,) position and quaternion."""
-    origin, turn = _origin(robot)
+    origin, turn = task_frame(robot)
     return np.array([*origin + rotate(turn, pos), *multiply(turn, from_euler(np.array(rpy)))])
 
 
 def add_objects(spec: mujoco.MjSpec, robot: Robot, world: World) -> list[str]:
     """Each at the centre of its distributions. Returns what was assumed."""
     bottoms = []
+    supports = []
     for name, each in world.objects.items():
         if problem := each.problem():
             raise InputError(problem, file=world.path, field=f"objects.{name}")
         pose = _in_world(robot, [*map(_centre, each.pos or ())], [*map(_centre, each.rpy)])
         _add_body(spec, OBJECT + name, each, pose)
-        bottoms.append(pose[:3] - [0.0, 0.0, _half_height(each, pose[3:])])
+        if each.fixed:
+            supports.append((spec.geom(OBJECT + name), pose))
+        else:
+            bottoms.append(pose[:3] - [0.0, 0.0, _half_height(each, pose[3:])])
     loose = [name for name, each in world.objects.items() if not each.fixed]
     if not loose:
         return []
@@ -66,9 +72,14 @@ def add_objects(spec: mujoco.MjSpec, robot: Robot, world: World) -> list[str]:
     if not robot.floating:  # feet keep the contacts that their model was tuned for
         spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
         spec.option.impratio = max(spec.option.impratio, _FRICTION_RATIO)
-        if len(loose) == len(world.objects):
-            notes += _add_table(spec, robot, np.array(bottoms))
+        if bare := [at for at in bottoms if not any(_is_over(at, *each) for each in supports)]:
+            notes += _add_table(spec, robot, np.array(bare))
     return notes
+
+
+def _is_over(point: Floats, geom: mujoco.MjsGeom, pose: Floats) -> bool:
+    axes = np.array(rotate(pose[3:, None], np.eye(3))).ravel()
+    return bool(mujoco.mju_rayGeom(pose[:3], axes, geom.size, point + _SUNK, _DOWN, geom.type) >= 0)
 
 
 def _half_height(each: ObjectSpec, quat: Floats) -> float:
@@ -107,7 +118,7 @@ def _add_table(spec: mujoco.MjSpec, robot: Robot, bottoms: Floats) -> list[str]:
     mujoco.mj_kinematics(model, data)
     scenery = np.flatnonzero(model.body_rootid[model.geom_bodyid] != robot.root_body).tolist()
     solid = [geom for geom in scenery if model.geom_contype[geom] | model.geom_conaffinity[geom]]
-    height = min(float(_origin(robot)[0][2]), float(bottoms[:, 2].min()))
+    height = min(float(task_frame(robot)[0][2]), float(bottoms[:, 2].min()))
     if all(_top(model, data, solid, bottom) >= height - MAX_DROP for bottom in bottoms):
         return []
     table = spec.worldbody.add_geom(name=TABLE, type=mujoco.mjtGeom.mjGEOM_PLANE)
@@ -123,19 +134,18 @@ def _add_table(spec: mujoco.MjSpec, robot: Robot, bottoms: Floats) -> list[str]:
 
 
 def _top(model: mujoco.MjModel, data: mujoco.MjData, geoms: list[int], point: Floats) -> float:
-    """The z of the highest of these geoms under a point, which may have sunk in a little."""
-    start = point + np.array([0.0, 0.0, 0.01])
-    down = np.array([0.0, 0.0, -1.0])
+    """The z of the highest of these geoms under a point."""
+    start = point + _SUNK
     tops = [-np.inf]
     for geom in geoms:
         kind = model.geom_type[geom]
         if kind == mujoco.mjtGeom.mjGEOM_MESH:
-            length = mujoco.mj_rayMesh(model, data, geom, start, down)
+            length = mujoco.mj_rayMesh(model, data, geom, start, _DOWN)
         elif kind == mujoco.mjtGeom.mjGEOM_HFIELD:
-            length = mujoco.mj_rayHfield(model, data, geom, start, down)
+            length = mujoco.mj_rayHfield(model, data, geom, start, _DOWN)
         else:
             place = data.geom_xpos[geom], data.geom_xmat[geom], model.geom_size[geom]
-            length = mujoco.mju_rayGeom(*place, start, down, kind)
+            length = mujoco.mju_rayGeom(*place, start, _DOWN, kind)
         if length >= 0:
             tops.append(start[2] - length)
     return float(max(tops))

@@ -14,7 +14,7 @@ from simreal_deploy.robot.input_spec import HeightScan, Sensor
 from simreal_deploy.robot.kinematics import body_id
 from simreal_deploy.robot.rays import Rays
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sim.objects import object_body
+from simreal_deploy.sim.objects import object_body, task_frame
 from simreal_deploy.sim.obstacles import BlockShapes
 
 RAY_START = 20.0  # m above the body, as in Isaac Lab's tasks
@@ -104,9 +104,12 @@ class Sensors:
         root = self._robot.root_body
         body = object_body(self._robot, self._model, name)
 
+        moving = data.xpos[root], data.xquat[root]
+        origin, turn = moving if self._robot.floating else task_frame(self._robot)
+
         def read() -> Floats:
-            to_root = rotations.inverse(data.xquat[root].tolist())
-            pos = rotations.rotate(to_root, (data.xpos[body] - data.xpos[root]).tolist())
+            to_root = rotations.inverse(turn.tolist())
+            pos = rotations.rotate(to_root, (data.xpos[body] - origin).tolist())
             return np.array([*pos, *rotations.multiply(to_root, data.xquat[body].tolist())])
 
         return read

@@ -227,7 +227,10 @@ def test_gains_that_live_in_the_usd_file_have_to_be_given(write, run):
         ({"decimation": 0}, "decimation: "),
         ({"asset": {"init_state": {"joint_pos": {"knee": 1}}}}, "unknown joint 'knee'.*aliases"),
         ({"asset": {"joint_ordering": "robot_schema"}}, "robot_schema.*--joint-order"),
-        ({"actions": {"grip": action("BinaryJointPositionAction")}}, "actions.grip: .*--trace"),
+        (
+            {"actions": {"grip": action("OperationalSpaceControllerAction")}},
+            "actions.grip: .*--trace",
+        ),
         ({"actions": {"legs": action(scale="big")}}, "actions.legs.scale: .*number"),
         ({"policy": {"q": term("joint_pos", scale=(1, 2))}}, "scale: has 2 values for 3"),
         ({"policy": {"q": term("joint_pos", modifiers=[modifier("Integrator")])}}, "modifiers: "),

@@ -35,7 +35,10 @@ SETTINGS = {
     "custom": {"name": "tally"},
     "input": {"name": "feet", "size": 2},
     "joint_vel": {"scale": [0.1, 0.2, 0.3], "clip": [-1, 1], "history": 3, "lag": 1},
+    "motion_anchor_axes": {"ahead": [0, 2]},
+    "motion_anchor_path": {"ahead": [1]},
     "network_output": {"network": "encoder"},
+    "pose": {"of": {"input": "cube"}, "origin": {"body": "left_leg"}, "axes": "origin"},
 }
 
 
@@ -70,7 +73,8 @@ def test_every_term_and_action_with_an_encoder_and_a_residual(tmp_path, walker):
     (folder / "m.csv").write_text("0,0,1,0,0,0,1,0,0,0\n0.1,0,1,0,0,0.6,0.8,1,2,3\n")
     (tmp_path / "tally.py").write_text(TALLY)
     own = ["base_action", "last_residual"]
-    terms = [{"term": name, **SETTINGS.get(name, {})} for name in TERMS if name not in own]
+    plain = [name for name in TERMS if name not in (*own, "image")]
+    terms = [{"term": name, **SETTINGS.get(name, {})} for name in plain]
     names = walker.joint_names
     root = walker.source.model.body(walker.root_body).name
     frames = {
@@ -97,12 +101,12 @@ def test_every_term_and_action_with_an_encoder_and_a_residual(tmp_path, walker):
             ],
         },
     }
-    weights = RANDOM.normal(0, 0.1, (77, 3))  # a new term adds its columns here
+    weights = RANDOM.normal(0, 0.1, (102, 3))  # a new term adds its columns here
     write_bundle(folder, walker, terms, weights, **contract)
     together = assert_alike(Policy.load(folder, walker, plugins=[tmp_path / "tally.py"]))
 
     state = RobotState.zeros(walker, (COUNT,))
-    state.inputs = {"feet": np.zeros((COUNT, 2))}
+    state.inputs = {"feet": np.zeros((COUNT, 2)), "cube": np.zeros((COUNT, 7))}
     state.time = np.where(np.arange(COUNT) == 3, 1000.0, 0.0)  # the user's term would fail
     together.alive[3] = False
     together.step(state, np.zeros((COUNT, 3)))

@@ -252,3 +252,11 @@ def test_the_ramp_of_an_arm_that_is_still_stopping_starts_from_its_pose(arm):
     bench.tick()
     bench.guard.stand()
     assert bench.guard.step().target_pos.tolist() == [0.05, 0.05]
+
+
+@pytest.mark.parametrize(("mode", "moved"), [("run", 0.1), ("stand", 0.0), ("passive", 0.0)])
+def test_targets_move_between_answers_only_under_a_running_policy(arm, mode, moved):
+    bench = Bench(arm).enter(mode)
+    bench.guard.retarget(np.array([0.1, np.nan]))
+    assert list(bench.guard.step().target_pos) == [moved, 0.0]
+    assert not bench.guard.safe_command.target_pos.any()

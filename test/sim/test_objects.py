@@ -73,11 +73,14 @@ def test_a_floor_is_a_table_only_if_it_is_near(tmp_path, floor, added):
     assert (TABLE in [plant.model.geom(at).name for at in range(plant.model.ngeom)]) == added
 
 
-def test_a_fixed_object_is_the_table(arm):
+def test_a_fixed_object_is_the_table_of_what_is_over_it(arm):
     shelf = {"size": [0.4, 0.4, 0.1], "pos": [0.2, 0.1, -0.25], "fixed": True}
     plant = plant_with(arm, cube=CUBE, shelf=shelf)
     plant.step(400)
     assert pose_of(plant)[2] == pytest.approx(-0.18, abs=2e-4)
+    plant = plant_with(arm, cube=CUBE, wall=shelf | {"pos": [1, 0, 0]})
+    plant.step(400)
+    assert pose_of(plant)[2] == pytest.approx(0.02, abs=2e-4)
 
 
 def test_each_simulation_draws_by_its_own_seed(arm):

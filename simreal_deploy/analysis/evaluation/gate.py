@@ -46,13 +46,14 @@ def check_thresholds(thresholds: Mapping[str, float], plan: EvaluationPlan) -> N
     """Refuse those that could never be judged, before the time is spent."""
     robot = plan.subject.robot
     walks = robot.floating and plan.subject.policy.contract.command.kind == "twist"
+    contract = plan.subject.policy.contract
     no_twist = "" if walks else "needs a floating base and a twist command; leave it out"
     obstacles = {
         "max_velocity_error": no_twist,
         "max_turn_error": no_twist,
         "max_goal_error": (
             "needs a pose command and --end-effector, or a `goal` in the bundle; or leave it out"
-            if plan.end_effector is None and not plan.subject.policy.contract.goal
+            if not (plan.end_effector or contract.goal or contract.command.object)
             else ""
         ),
         "max_tracking_error": (

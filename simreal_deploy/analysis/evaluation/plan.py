@@ -109,7 +109,7 @@ class EvaluationPlan:
                 if not (reaches or goal):
                     raise InputError("is for a policy with a pose command or a goal; leave it out")
                 body_id(subject.robot, end_effector)
-        elif reaches and not goal:
+        elif reaches and not (goal or policy.contract.command.object):
             self.notes.append("the distance from the goal is not measured: give --end-effector")
 
     def _describe_episodes(self) -> list[str]:

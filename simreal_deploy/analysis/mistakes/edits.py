@@ -144,7 +144,7 @@ def _action_edits(contract: Contract) -> Iterator[tuple[Finding, Contract]]:
             text = f"training does not limit the targets' rate; remove {field}.rate_limit"
             changes.append((failure("rate_limit", text), _with(group, rate_limit=None)))
         for kind in ("position", "velocity", "relative", "incremental"):
-            if kind != group.type:
+            if kind != group.type and group.type not in ("binary", "ik"):
                 text = f"the actions are {kind} targets, not {group.type}; change {field}.type"
                 changes.append((failure("action_type", text), _with(group, type=kind)))
         for finding, changed in changes:

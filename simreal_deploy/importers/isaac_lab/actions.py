@@ -6,15 +6,19 @@ import numpy as np
 
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.common.schema import parse
+from simreal_deploy.importers.blocks import group_size
 from simreal_deploy.importers.draft import Draft, Entry, compact, pruned
 from simreal_deploy.importers.isaac_lab.articulation import Articulation
 from simreal_deploy.importers.isaac_lab.config import ActionConfig, Release, is_stock, short_name
+from simreal_deploy.importers.isaac_lab.task_actions import CLASSES, task_group
 from simreal_deploy.importers.unknown_keys import note_unknown_keys
 from simreal_deploy.policy.columns import UNBOUNDED
+from simreal_deploy.robot.robot import Robot
 
 _TYPES = {
     "JointPositionAction": "position",
     "JointPositionToLimitsAction": "position",
+    "EMAJointPositionToLimitsAction": "position",
     "RelativeJointPositionAction": "relative",
     "JointVelocityAction": "velocity",
     "JointEffortAction": "torque",
@@ -22,28 +26,37 @@ _TYPES = {
 
 
 def _is_known(path: str) -> bool:
-    return short_name(path) in _TYPES and is_stock(path)
+    return short_name(path) in (*_TYPES, *CLASSES) and is_stock(path)
 
 
 def check_class(path: str) -> None:
+    """Refuse all but an action of one output a joint."""
+    name = short_name(path) if is_stock(path) else path
+    if name in CLASSES and is_stock(path):
+        raise InputError(f"only an env.yaml has all the settings of a {name}; import that")
     if not _is_known(path):
-        name = short_name(path) if is_stock(path) else path
-        raise InputError(f"{unknown('action', name, _TYPES)}; or import with --trace")
+        raise InputError(f"{unknown('action', name, [*_TYPES, *CLASSES])}; or import with --trace")
 
 
 def action_groups(
-    draft: Draft, robot: Articulation, entries: dict[str, dict[str, Any]], release: Release
+    draft: Draft,
+    model: Robot,
+    robot: Articulation,
+    entries: dict[str, dict[str, Any]],
+    release: Release,
 ) -> dict[str, Entry]:
     """By label, those of an env.yaml's actions that take some of the network's outputs."""
 
     def group(label: str, class_type: str) -> Entry:
         with located(field=f"actions.{label}"):
+            if short_name(class_type) in CLASSES:
+                return task_group(draft, model, robot, entries[label], release)
             config = parse(ActionConfig, entries[label] | {"class_type": class_type})
             return action_group(draft, robot, config, release)
 
     classes = {label: str(entry.get("class_type")) for label, entry in entries.items()}
     stock = {label: group(label, path) for label, path in classes.items() if _is_known(path)}
-    driven = sum(len(each.get("joints", draft.joints)) for each in stock.values())
+    driven = sum(group_size(draft, each) for each in stock.values())
     complete = driven == draft.network.outputs[draft.network.action_output]
     groups = {}
     for label, path in classes.items():
@@ -61,6 +74,7 @@ def action_groups(
             stock[label] = group(label, parent)
         groups[label] = stock[label]
         known = [*ActionConfig.model_fields, "transmission_type"]
+        known += CLASSES[name].model_fields if name in CLASSES else []
         note_unknown_keys(draft, entries[label], known, f"actions.{label}")
     return groups
 
@@ -116,6 +130,12 @@ def action_group(
             "a relative target holds for a tick, where training renewed it at each physics step",
             "--gains, to make up for it",
         )
+    average = None
+    if short_name(config.class_type).startswith("EMA"):
+        weight = robot.values(config.alpha, joints, 1.0, "alpha")
+        middle, half_range = robot.centre_and_half_range(draft, joints)
+        limits = np.column_stack([middle - half_range, middle + half_range]).tolist()
+        average = {"weight": compact(weight.tolist()), "clip": compact(limits, None, joints)}
     usual = pose if kind == "position" else 0.0
     return pruned(
         type=kind,
@@ -123,4 +143,5 @@ def action_group(
         scale=compact(scale.tolist(), 1.0, joints),
         offset=None if (offset == usual).all() else compact(offset.tolist(), None, joints),
         clip=compact(clip.tolist(), list(UNBOUNDED), joints),
+        average=average,
     )

@@ -21,8 +21,8 @@ from simreal_deploy.robot.robot import Robot
 _SUFFIX = "_joint"
 _SPELLINGS: dict[str, Callable[[str], str]] = {
     "": str,
-    "without": lambda name: name.removesuffix(_SUFFIX),
-    "with": lambda name: name.removesuffix(_SUFFIX) + _SUFFIX,
+    f"without the ending `{_SUFFIX}`": lambda name: name.removesuffix(_SUFFIX),
+    f"with the ending `{_SUFFIX}`": lambda name: name.removesuffix(_SUFFIX) + _SUFFIX,
 }
 
 
@@ -34,12 +34,18 @@ class _Ranges(ExportSection):
     values: Ranges | None
 
 
-def spelling(draft: Draft, robot: Robot, patterns: Sequence[str]) -> dict[str, str]:
-    """Training's name for each of the robot's joints, such that every pattern finds one."""
+def spelling(
+    draft: Draft, robot: Robot, patterns: Sequence[str], joints: Sequence[str] = ()
+) -> dict[str, str]:
+    """Training's name for each of these joints, or the robot's, so that every pattern finds one."""
     aliased = {own: alias for alias, own in robot.file.aliases.items()}
     refusals = []
-    for (how, spell), aliases in itertools.product(_SPELLINGS.items(), (aliased, {})):
-        names = {own: aliases.get(own) or spell(own) for own in robot.joint_names}
+    spellings = dict(_SPELLINGS)
+    words = {each.partition("_")[0] for each in patterns if each != ".*"}
+    if len(words) == 1 and (word := words.pop()).isalnum():  # Isaac's panda_joint1 is joint1
+        spellings[f"with the prefix `{word}_`"] = lambda name: f"{word}_{name}"
+    for (how, spell), aliases in itertools.product(spellings.items(), (aliased, {})):
+        names = {own: aliases.get(own) or spell(own) for own in joints or robot.joint_names}
         misses = []
         for pattern in patterns:
             try:
@@ -48,7 +54,7 @@ def spelling(draft: Draft, robot: Robot, patterns: Sequence[str]) -> dict[str, s
                 misses.append(error.problem)
         if not misses:
             if how:
-                what = f"training's joints are the robot's {how} the ending `{_SUFFIX}`"
+                what = f"training's joints are the robot's {how}"
                 draft.assume(what, "aliases in the robot file")
             return names
         refusals.append(misses)

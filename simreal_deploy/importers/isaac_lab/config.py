@@ -34,6 +34,8 @@ def is_stock(path: str) -> bool:
 class Entity(ExportSection):
     """A term's choice of asset and joints."""
 
+    model_config = ConfigDict(extra="allow")
+
     name: str = "robot"
     joint_names: list[str] | str | None = None
     joint_ids: Any = None
@@ -106,6 +108,8 @@ class ActionConfig(ExportSection):
     use_default_offset: bool = False
     use_zero_offset: bool = False
     rescale_to_limits: bool = False
+    alpha: Any = None
+    """Of a moving average."""
 
 
 class Actuator(ExportSection):
@@ -142,6 +146,7 @@ class Sim(ExportSection):
     dt: Positive
     physics: dict[str, Any] | None = None
     """From 3.0."""
+    physics_material: Any = None
 
 
 class Env(ExportSection):
@@ -152,3 +157,4 @@ class Env(ExportSection):
     actions: dict[str, dict[str, Any] | None]
     commands: dict[str, Any] | None = None
     events: dict[str, Any] | None = None
+    rewards: Any = None

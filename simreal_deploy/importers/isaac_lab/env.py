@@ -1,6 +1,7 @@
 """Isaac Lab's params/env.yaml, a dump of a manager-based task's config."""
 
 import contextlib
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from simreal_deploy.importers.isaac_lab.config import (
 )
 from simreal_deploy.importers.isaac_lab.scene import read_robot
 from simreal_deploy.importers.isaac_lab.task import active_actions, read_task
+from simreal_deploy.importers.jaws import fold_jaws, jaws_of
 from simreal_deploy.importers.onnx_metadata import Metadata
 from simreal_deploy.robot.robot import Robot
 
@@ -45,24 +47,29 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     network = export.network
     release = release_of(document["sim"], env, key)
 
-    def read_with(unpowered: Sequence[str]) -> tuple[Draft, list[StatedTerm]]:
+    def read_with(unpowered: Sequence[str], with_jaws: bool) -> tuple[Draft, list[StatedTerm]]:
         draft = Draft(source=NAME, origin=path, network=network, overrides=export.overrides)
         draft.size_hint = _SIZE_HINT
-        joints = read_robot(draft, robot, key, asset, env.sim, listed, unpowered)
+        joints = read_robot(
+            draft, robot, key, asset, env.sim, listed, unpowered, with_jaws=with_jaws
+        )
         if joints.unpowered and not listed:
             names = ", ".join(joints.unpowered)
             draft.assume(f"by the network's sizes, training also had {names}", "--joint-order")
-        return draft, read_task(draft, env, joints, export, robot, release)
+        terms = read_task(draft, env, joints, export, robot, release)
+        fold_jaws(draft, robot, joints.default_pos)
+        return draft, terms
 
     # A joint in no actuator group may have been absent from training, or there without a motor.
     posed = [pattern for pattern in asset.init_state.joint_pos if pattern != ".*"]
-    for unpowered in ([], posed, [".*"]):
+    kinds = [False, True] if jaws_of(robot) else [False]
+    for with_jaws, unpowered in itertools.product(kinds, ([], posed, [".*"])):
         with contextlib.suppress(InputError):
-            draft, terms = read_with(unpowered)
+            draft, terms = read_with(unpowered, with_jaws)
             if _fits_network(draft):
                 break
     else:
-        draft, terms = read_with([])
+        draft, terms = read_with([], kinds[-1])
     return reconciled(draft, terms, export, robot)
 
 

@@ -11,6 +11,7 @@ from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.holding import supply_holding_gains
 from simreal_deploy.importers.isaac_lab.articulation import Articulation, spelling
 from simreal_deploy.importers.isaac_lab.config import Actuator, Asset, Sim, short_name
+from simreal_deploy.importers.jaws import jaws_of, with_motors
 from simreal_deploy.importers.joint_order import given_order, isaac_lab_order
 from simreal_deploy.importers.rerooting import flipped_joints
 from simreal_deploy.robot.robot import Robot
@@ -24,17 +25,22 @@ def read_robot(
     sim: Sim,
     listed: list[str] | None,
     unpowered: Sequence[str] = (),
+    *,
+    with_jaws: bool = False,
 ) -> Articulation:
     """`listed` is training's joint order, where another file of the export has it.
 
     Otherwise training's joints are those of its actuators, and those that `unpowered` matches.
+    `with_jaws`, they may be joints that another's motor moves, which `fold_jaws` then removes.
     """
     actuators = {name: group for name, group in asset.actuators.items() if group}
     driven = [pattern for group in actuators.values() for pattern in group.joint_names_expr]
     if isinstance(asset.joint_ordering, list):
         listed = asset.joint_ordering
+    jaws = jaws_of(robot) if with_jaws else {}
     with located(field=f"scene.{key}"):
-        names = spelling(draft, robot, [*driven, *asset.init_state.joint_pos, *(listed or ())])
+        stated = [*driven, *asset.init_state.joint_pos, *(listed or ())]
+        names = spelling(draft, robot, stated, with_motors(robot, jaws))
     own = list(names)
     theirs = list(names.values())
     patterns = listed or [*driven, *unpowered]
@@ -59,7 +65,10 @@ def read_robot(
             values.update(zip(order, found.tolist(), strict=True))
         kp, kd = (_gains(joints, actuators, gain) for gain in ("stiffness", "damping"))
     draft.set_joints(order, list(joints.default_pos.values()), kp, kd)
-    supply_holding_gains(draft, robot, [j for j in draft.joints if j["name"] not in powered])
+    idle = [joint for joint in draft.joints if joint["name"] not in powered]
+    supply_holding_gains(draft, robot, [joint for joint in idle if joint["name"] not in jaws])
+    for joint in (each for each in idle if each["name"] in jaws):
+        joint["kp"] = joint["kd"] = 0.0
     return joints
 
 
@@ -71,7 +80,7 @@ def _default_order(
         order = isaac_lab_order(robot, names, draft.overrides.root)
         rule = "PhysX's order: breadth first, and siblings by name"
     elif re.search("newton|mjwarp", str(backend).lower()) and not draft.overrides.root:
-        order = robot.joint_names
+        order = sorted(names, key=lambda name: robot.source.model.joint(name).id)
         rule = "Newton's order: depth first, as in the robot's model"
     else:
         raise InputError(
@@ -83,7 +92,9 @@ def _default_order(
 
 
 def soft_limits(robot: Robot, name: str, factor: float) -> tuple[float, float]:
-    low, high = robot.joint_range[robot.index(name)].tolist()
+    own = name in robot.joint_names
+    ends = robot.joint_range[robot.index(name)] if own else robot.source.model.joint(name).range
+    low, high = ends.tolist()
     margin = (high - low) * (1 - factor) / 2 if math.isfinite(high - low) else 0.0
     return low + margin, high - margin
 

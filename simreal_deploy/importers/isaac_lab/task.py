@@ -26,6 +26,8 @@ from simreal_deploy.importers.isaac_lab.config import (
     is_stock,
 )
 from simreal_deploy.importers.isaac_lab.images import Images
+from simreal_deploy.importers.isaac_lab.objects import setting
+from simreal_deploy.importers.isaac_lab.poses import Poses
 from simreal_deploy.importers.isaac_lab.ray_casters import caster_term
 from simreal_deploy.importers.isaac_lab.terms import Terms
 from simreal_deploy.importers.labels import TWIST_AXES
@@ -56,7 +58,9 @@ def read_task(
     w_last = (draft.overrides.quaternion or default_order) == "xyzw"
     cameras = Cameras(draft, robot, env.scene, joints.asset, w_last=w_last, other=read_camera)
     caster = partial(caster_term, draft, robot, env.scene, w_last=w_last)
+    poses = Poses(draft, robot, env, joints.asset, w_last=w_last)
     terms = Terms(
+        poses=poses,
         images=Images(draft, cameras, env.scene),
         draft=draft,
         robot=joints,
@@ -66,17 +70,34 @@ def read_task(
         w_last=lambda: (draft.overrides.take("quaternion") or default_order) == "xyzw",
         standstill=standstill,
     )
-    groups = action_groups(draft, joints, active_actions(env), release)
+    groups = action_groups(draft, robot, joints, active_actions(env), release)
     taken = 0
     for label, group in groups.items():
-        count = len(group.get("joints", draft.joints))
+        count = blocks.group_size(draft, group)
         terms.actions[label] = range(taken, taken + count)
         taken += count
     # A joint's target stays at zero unless an action without outputs, or an event, writes it.
     draft.idle_at_zero = len(groups) == len(active_actions(env)) and not _sets_targets(env)
     agent = read_agent(draft, export)
     draft.action["groups"] = list(groups.values())
-    return _read_observations(draft, env, terms, agent.groups)
+    stated = _read_observations(draft, env, terms, agent.groups)
+    poses.finish()
+    _note_gravity(draft, robot, env.scene.get(joints.asset))
+    return stated
+
+
+def _note_gravity(draft: Draft, robot: Robot, asset: Any) -> None:
+    if robot.floating or not setting(
+        setting(setting(asset, "spawn"), "rigid_props"), "disable_gravity"
+    ):
+        return
+    model = robot.source.model
+    if model.body_gravcomp[model.body_rootid == robot.root_body].any():
+        what = "training's arm had no weight, and the robot cancels gravity as its model says"
+    else:
+        what = "training's arm had no weight, so the motors carry the model's links"
+        draft.action["cancel_gravity"] = True
+    draft.assume(what, "action.cancel_gravity in policy.yaml")
 
 
 def _sets_targets(env: Env) -> bool:

@@ -12,6 +12,7 @@ from simreal_deploy.importers.isaac_lab.arithmetic import fold
 from simreal_deploy.importers.isaac_lab.articulation import Articulation
 from simreal_deploy.importers.isaac_lab.config import Params, TermConfig, is_stock, short_name
 from simreal_deploy.importers.isaac_lab.images import Images
+from simreal_deploy.importers.isaac_lab.poses import Poses
 from simreal_deploy.importers.isaac_lab.ray_casters import RANGES
 from simreal_deploy.importers.labels import usual_term
 from simreal_deploy.importers.unknown_keys import note_unknown_keys
@@ -53,6 +54,8 @@ class Terms:
     """Unset where the export describes no ray caster."""
     images: Images | None = None
     """Unset where the export describes no camera."""
+    poses: Poses | None = None
+    """Unset where the export describes no scene."""
     standstill: float = 0.0
     """The command below which a gait clock that is given one reads zero."""
     actions: dict[str, range] = field(default_factory=dict)
@@ -78,6 +81,8 @@ class Terms:
     def _translate(self, label: str, config: TermConfig) -> list[Entry]:
         name = short_name(config.func)
         params = config.params
+        if self.poses and self.poses.knows(config):
+            return self.poses.terms(config)
         if name not in _KNOWN:
             name = self._by_usual_name(label, config)
         elif not is_stock(config.func):

@@ -21,7 +21,7 @@ from simreal_deploy.policy.command_sequence import CommandSequence
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of, require_confirmed
 from simreal_deploy.policy.steering import Steering
-from simreal_deploy.robot.command import MotorCommand
+from simreal_deploy.robot.command import GoalCommand, MotorCommand
 from simreal_deploy.robot.frame_names import base_frame
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.state import RobotState
@@ -353,7 +353,8 @@ class PolicyLoop:
     def _send_command(self, motors: MotorCommand) -> None:
         self._answered = motors.data.tobytes()
         if self._servo:
-            self._servo.send(PolicyCommand(self._stamp, self._answered), droppable=True)
+            goals = motors.goals.tobytes() if isinstance(motors, GoalCommand) else b""
+            self._servo.send(PolicyCommand(self._stamp, self._answered, goals), droppable=True)
 
     def _hand_on(self, fresh: bool, record: bytes = b"") -> None:
         self._answers += 1
