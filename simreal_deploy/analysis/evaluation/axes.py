@@ -100,7 +100,9 @@ def _presets(plan: EvaluationPlan) -> tuple[dict[str, list[Axis]], list[str]]:
         "loss": [Axis("command_loss", 0, 0.99, "{} of commands lost", "%", 100)],
         "backlash": [Axis("joints.backlash", 0, 0.4, "{} of backlash", "rad")],
     }
-    sight = _camera_presets(plan)
+    sight = {
+        name: axes for name, axes in _camera_presets().items() if not _unseen(axes[0].key, plan)
+    }
     known |= sight
     if not robot.floating:
         return known, ["delay", "strength", "gain", "offset", "backlash", *sight]
@@ -139,11 +141,10 @@ def _camera_kinds(plan: EvaluationPlan) -> set[str]:
     return {each.camera.kind for policy in policies for each in policy.images.values()}
 
 
-def _camera_presets(plan: EvaluationPlan) -> dict[str, list[Axis]]:
-    """Those that can affect the policy."""
+def _camera_presets() -> dict[str, list[Axis]]:
     turn = Axis("camera.rotation_error", 0, 0.5, "{} of camera misalignment", "degrees", DEGREES)
     shift = Axis("camera.position_error", 0, 0.2, "{} of camera offset", "mm", 1e3)
-    presets = {
+    return {
         "camera_delay": [Axis("camera.delay", 0, 0.5, "{} of camera delay", "ms", 1e3)],
         "camera_angle": [replace(turn, scattered=True)],
         "camera_position": [replace(shift, scattered=True)],
@@ -159,7 +160,6 @@ def _camera_presets(plan: EvaluationPlan) -> dict[str, list[Axis]]:
         "textures": [Axis("appearance.textures", 0, 1, "{} of surfaces retextured", "%", 100)],
         "distractors": [Axis("appearance.distractors", 0, MAX_DISTRACTORS, "{} distractors")],
     }
-    return {name: axes for name, axes in presets.items() if not _unseen(axes[0].key, plan)}
 
 
 def _unseen(key: str, plan: EvaluationPlan) -> str:
@@ -202,7 +202,8 @@ def choose_axes(plan: EvaluationPlan, wishes: Sequence[str]) -> tuple[list[Axis]
 
 def _custom(word: str, known: dict[str, list[Axis]], plan: EvaluationPlan) -> Axis:
     name, _, ends = word.partition("=")
-    preset = known[name][0] if name in known else None
+    named = _camera_presets() | known
+    preset = named[name][0] if name in named else None
     key = preset.key if preset else name
     if key not in KEYS:
         near = difflib.get_close_matches(name, KEYS, n=1)

@@ -124,8 +124,9 @@ def test_a_blind_policy_has_no_axis_of_a_camera(plan, walker):
     made = plan(walker)
     assert not [axis for axis in choose_axes(made, ["all"])[0] if axis.key.startswith("camera")]
     assert "stairs.rise" not in [axis.key for axis in choose_axes(made, [])[0]]
-    with pytest.raises(InputError, match=r"camera.delay does nothing to a policy without a camera"):
-        choose_axes(made, ["camera.delay=0.1"])
+    for wish in ("camera.delay=0.1", "camera_delay"):
+        with pytest.raises(InputError, match=r"delay does nothing to a policy without a camera"):
+            choose_axes(made, [wish])
 
 
 def test_a_walker_that_sees_is_tried_on_obstacles_within_its_reach(plan, walker):
