@@ -151,7 +151,7 @@ class BatchRollout(Rollout):
         if not self.sees:
             return self.guard.pace
         left = 1.0 - (self.time - self._blind_since) / self.robot.file.guard.slow_time
-        return np.minimum(self.guard.pace, np.clip(left, 0.0, 1.0))
+        return np.asarray(np.minimum(self.guard.pace, np.clip(left, 0.0, 1.0)))
 
     def _sense(self) -> None:
         guard = self.guard

@@ -8,12 +8,12 @@ from simreal_deploy.common.errors import listed
 from simreal_deploy.robot.couplings import Couplings
 from simreal_deploy.robot.model import compile_again
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sim.cameras.surfaces import add_texture_slots
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.friction import FRICTIONS, widen_contacts
 from simreal_deploy.sim.objects import add_objects
 from simreal_deploy.sim.obstacles import OBSTACLES, add_obstacles
 from simreal_deploy.sim.stability import bare_joints
+from simreal_deploy.sim.surfaces import add_texture_slots
 from simreal_deploy.sim.terrain import add_terrain
 from simreal_deploy.sim.world import KEYS
 

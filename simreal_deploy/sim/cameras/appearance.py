@@ -8,9 +8,9 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.robot.rotations import from_vector, rotate, yawed
-from simreal_deploy.sim.cameras.surfaces import BODY_SLOTS, GROUND_SLOT, Slot, Surfaces
 from simreal_deploy.sim.cameras.textures import Texture, random_colour, random_texture
 from simreal_deploy.sim.draw import Draw, generator
+from simreal_deploy.sim.surfaces import BODY_SLOTS, GROUND_SLOT, Slot, Surfaces
 
 BACKDROP_SIDE = 64  # pixels
 SPREAD = (0.2, 1.5)  # reaches of the robot, between which distractors lie

@@ -11,10 +11,10 @@ from simreal_deploy.robot.camera import Camera, Pixels
 from simreal_deploy.sim.cameras.appearance import Appearance
 from simreal_deploy.sim.cameras.depth_rays import ignored_geoms, visible_geoms
 from simreal_deploy.sim.cameras.photographs import photographs_of
-from simreal_deploy.sim.cameras.surfaces import Surfaces
 from simreal_deploy.sim.cameras.viewpoint import Viewpoint
 from simreal_deploy.sim.keys.appearance import MAX_DISTRACTORS, AppearanceWorld
 from simreal_deploy.sim.plant import Plant
+from simreal_deploy.sim.surfaces import Surfaces
 
 CLIP = (0.01, 100.0)  # m; OpenGL needs both planes, where the camera states neither
 SPARE_GEOMS = 1000  # for tendons and the like

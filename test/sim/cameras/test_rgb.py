@@ -16,9 +16,9 @@ from simreal_deploy.robot.camera import Camera
 from simreal_deploy.sim.cameras.appearance import Appearance
 from simreal_deploy.sim.cameras.renderer import FrameRenderer
 from simreal_deploy.sim.cameras.snapshot import snapshots
-from simreal_deploy.sim.cameras.surfaces import Surfaces
 from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.plant import Plant
+from simreal_deploy.sim.surfaces import Surfaces
 from simreal_deploy.sim.world import World
 
 # A blue arm, 0.4 m long, over a white floor. The only light shines straight down, at 0.4.
