@@ -54,19 +54,18 @@ class Fit:
                 f"the image is {kind}, but the policy needs {camera.kind}; name another topic"
             )
         real, ideal = _lenses(camera, shape, lens)
+        self._upside_down = upside_down
         self._flip = np.s_[::-1, ::-1] if upside_down else np.s_[:, :]
         ideal = ideal.turned() if upside_down else ideal
-        self._unchanged = real[:2] == ideal[:2] and np.allclose(real[2:6], ideal[2:6], atol=1e-3)
-        self._unchanged &= not real.distortion
         self._require_view(real, ideal, spec.kept_region())
         shrink = max(real.fx / ideal.fx, real.fy / ideal.fy)
+        self._maps = None
         if kind == "depth":
             side = MEDIAN_SIDE if shrink >= 2 else 1
             self._points = self._footprints(real, ideal, side)
-        else:
+        elif shrink < 1 or not real.has_view_of(ideal):
             side = max(math.ceil(shrink - 1e-3), 1)
-            maps = (np.ascontiguousarray(m[self._flip]) for m in real.locate(ideal.scaled(side)))
-            self._maps = opencv().convertMaps(*maps, opencv().CV_16SC2)
+            self._maps = opencv().convertMaps(*real.locate(ideal.scaled(side)), opencv().CV_16SC2)
 
     def _require_view(self, real: Lens, ideal: Lens, kept: tuple[slice, slice]) -> None:
         columns, rows = (each[self._flip][kept] for each in real.locate(ideal))
@@ -103,12 +102,12 @@ class Fit:
         """
         if self._camera.kind == "depth":
             return _median(metres(image.take(self._points), depth_unit))
-        if self._unchanged:
-            return np.ascontiguousarray(image[self._flip])
         cv2 = opencv()
-        fine = cv2.remap(image, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        if self._maps:
+            image = cv2.remap(image, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         size = self._camera.width, self._camera.height
-        return np.asarray(cv2.resize(fine, size, interpolation=cv2.INTER_AREA))
+        frame = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+        return np.asarray(cv2.rotate(frame, cv2.ROTATE_180) if self._upside_down else frame)
 
 
 def _lenses(camera: Camera, shape: tuple[int, ...], lens: Lens | None) -> tuple[Lens, Lens]:

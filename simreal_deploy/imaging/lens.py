@@ -73,6 +73,14 @@ class Lens(NamedTuple):
         down = np.arctan(np.array([self.cy + 0.5, self.height - self.cy - 0.5]) / self.fy)
         return float(across.sum()), float(down.sum())
 
+    def has_view_of(self, ideal: "Lens") -> bool:
+        """Whether scaling alone makes its image that of an undistorted lens."""
+        ours, theirs = (
+            np.array([each.fx, each.fy, each.cx + 0.5, each.cy + 0.5]) / (each[:2] * 2)
+            for each in (self, ideal)
+        )
+        return not self.distortion and np.allclose(ours, theirs, rtol=0, atol=1e-6)
+
     def scaled(self, factor: int) -> "Lens":
         """The same view, with `factor` times as many pixels each way."""
         return self._replace(

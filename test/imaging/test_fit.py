@@ -87,6 +87,12 @@ def test_trainings_own_camera_is_left_as_it_is():
     assert_array_equal(fitted(wanted, image, lens_of(wanted.camera)), image)
 
 
+def test_an_image_that_is_only_scaled_is_turned_too():
+    image = np.arange(24, dtype=np.uint8).reshape(2, 4, 3)
+    frame = fitted(spec("rgb", width=2, height=1, fov=None), image, None, upside_down=True)
+    assert_allclose(frame[..., 0], [[13.5, 7.5]], atol=0.5)
+
+
 def test_a_view_must_cover_only_what_the_steps_keep():
     with pytest.raises(InputError, match=r"sees 89.9 by 73.7 degrees, too little down.*85.9"):
         Fit(spec(fov=[1.0, 1.5]), (240, 320), REAL)

@@ -119,6 +119,7 @@ class CameraListener:
             topic
             for topic, kinds in self._node.get_topic_names_and_types()
             if set(kinds) & set(_IMAGES) and self._node.count_publishers(topic)
+            if "/policy/" not in topic  # the frames that a policy has consumed
         ]
         text = f"nothing publishes images on {source.topic}; start the camera's driver"
         if os.environ[LAN_VARIABLE] != "1":

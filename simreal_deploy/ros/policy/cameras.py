@@ -1,5 +1,6 @@
 """A policy's end of its cameras: it starts their processes, and keeps each last good frame."""
 
+import math
 import os
 import select
 import time
@@ -24,6 +25,7 @@ SIMULATION = "simreal_deploy.ros.cameras.simulation"
 START_TIMEOUT = 60.0  # s; a large model takes a while to load
 RENDER_TIMEOUT = 4.0  # s that lockstep waits for frames, within the 5 that it waits for us
 QUIET_TIME = 3.0  # s for DDS to find a camera, before its absence is logged
+STEADY_TIME = 0.5  # s without a problem before one is over, lest a robot start between two gaps
 MAX_MESSAGES = 256  # at a time; only the newest frames among them are read
 ENDED = Flaw("ended", "the process that brings its frames has ended; start the policy again")
 
@@ -65,13 +67,14 @@ class PolicyCameras:
                 for each in self._real
             }
         self._problems = dict.fromkeys(self._watchers, "")
+        self._troubled = dict.fromkeys(self._watchers, -math.inf)
         self._logged = dict(self._problems)
         self._arrivals = dict.fromkeys(self._watchers, 0)
         self._sources: list[CameraSource] = []
         self._helpers: list[Helper] = []
         self._simulation: Helper | None = None
         self._stepped: set[str] = set()  # the images that keep a simulation's time, in lockstep
-        self._simulated_time = 0.0
+        self._simulated_time = -math.inf
         self._connected = self._reported = time.monotonic()
 
     @property
@@ -121,6 +124,8 @@ class PolicyCameras:
         for name, watcher in self._watchers.items():
             watcher.reset()
             self._problems[name] = ""
+            self._troubled[name] = -math.inf
+        self._simulated_time = -math.inf
         self._connected = time.monotonic()
         return [each.describe() for each in sources]
 
@@ -172,10 +177,9 @@ class PolicyCameras:
             self._simulation.link.send(handover.Started())
         if self._simulation and self._stepped:
             self._expose(self._simulation, state.time, fresh)
-        clock = time.monotonic()
         for name, watcher in self._watchers.items():
-            now = self._simulated_time if name in self._stepped else clock
-            self._problems[name] = watcher.check(now, state)
+            now = self._now(name)
+            watcher.check(now, state)
             if watcher.frame is None:  # then there is a problem, and the robot is being stopped
                 state.inputs[name] = self._policy.images[name].camera.plain_frame()
             else:
@@ -193,32 +197,36 @@ class PolicyCameras:
 
     def problem(self) -> str:
         """Why the policy cannot see; empty if it can."""
-        if not self._judge():
-            return ""
-        self.take(self.links)  # or a slow inference would pass for a late camera
-        return self._judge()
-
-    def _judge(self) -> str:
-        now = time.monotonic()
         for name, watcher in self._watchers.items():
-            if name not in self._stepped:
-                self._problems[name] = watcher.check(now)
+            if self._now(name) == -math.inf:  # lockstep renders only once the policy is asked
+                continue
+            if problem := watcher.check(self._now(name)):
+                self.take(self.links)  # or a slow inference would pass for a late camera
+                problem = watcher.check(self._now(name))
+            if problem:
+                self._troubled[name] = self._now(name)
+            if problem or self._now(name) > self._troubled[name] + STEADY_TIME:
+                self._problems[name] = problem
         return " and ".join(filter(None, self._problems.values()))
+
+    def _now(self, name: str) -> float:
+        return self._simulated_time if name in self._stepped else time.monotonic()
 
     def reports(self) -> list[Report]:
         """One for each image. A new problem is also logged."""
         now = time.monotonic()
         elapsed = now - self._reported
         self._reported = now
+        over = self._simulation is not None and self._simulation.link.closed  # with its robot
         reports = []
         for source in self._sources:
             name = source.name
             watcher = self._watchers[name]
             problem = self._problems[name]
-            if problem != self._logged[name] and now > self._connected + QUIET_TIME:
+            if problem != self._logged[name] and now > self._connected + QUIET_TIME and not over:
                 self._logged[name] = problem
                 self._note(problem or f"image {name} is good again")
-            age = watcher.stamp(self._simulated_time if name in self._stepped else now).age
+            age = math.nan if watcher.frame is None else watcher.stamp(self._now(name)).age
             values = {
                 "topic": source.topic,
                 "rate_hz": f"{self._arrivals[name] / elapsed:.1f}",
