@@ -58,6 +58,8 @@ def messages(bag: Path, topic: str) -> list:
 
 def report(bag: Path) -> None:
     inputs = messages(bag, "/policy/input")
+    if not inputs:
+        raise SystemExit("the policy never ran")
     layout = inputs[0].layout.dim
     ends = np.cumsum([part.size for part in layout])
     values = np.split(np.array([each.data for each in inputs]), ends[:-1], axis=1)

@@ -17,7 +17,7 @@ from simreal_deploy.policy.graph import BLOCK, Graphs
 from simreal_deploy.policy.session import Tensor, Tensors, bind, run_once
 
 WARM_UP_RUNS = 10
-WARM_UP_TIME = 1.0  # s, at most
+WARM_UP_TIME = 0.3  # s, after which no further run begins
 
 
 class NetworkSpec(Section):
@@ -74,8 +74,8 @@ class Network:
         if spec.noise == "remove" and self.draws_at_random:
             problem = "its draws are not all Gaussian or dropout; export the mean action instead"
             raise InputError(problem, field="noise")
-        self._bind()
         deadline = time.monotonic() + WARM_UP_TIME
+        self._bind()
         for _ in range(0 if batch else WARM_UP_RUNS):
             if time.monotonic() < deadline:
                 self.run()

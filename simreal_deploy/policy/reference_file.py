@@ -16,6 +16,7 @@ from simreal_deploy.policy.bundle import Bundle
 from simreal_deploy.policy.stage import Stage
 
 TICKS = 4
+LARGE_FILE = 32 << 20  # bytes; such a network may take a second a tick, at each loading
 # Of the largest action, or of 1. Processors differ by about 1e-6, and half precision by more.
 TOLERANCE = 2e-4
 
@@ -41,7 +42,10 @@ def _replay(stage: Stage, inputs: Mapping[str, Floats], ticks: int) -> Floats:
 
 def write_reference(bundle: Bundle, path: Path, stage: Stage, inputs: Mapping[str, Floats]) -> bool:
     """Write the network's actions for these inputs. False if two runs give different ones."""
-    first, second = (_replay(stage, inputs, TICKS) for _ in range(2))
+    large = stage.network.path.stat().st_size > LARGE_FILE
+    ticks = 1 if large and not stage.network.spec.state else TICKS
+    inputs = {name: rows[:ticks] for name, rows in inputs.items()}
+    first, second = (_replay(stage, inputs, ticks) for _ in range(2))
     stage.network.reset()
     if not np.isfinite(first).all():
         problem = "gives actions that are not finite near the default pose; export it again"

@@ -57,6 +57,7 @@ def test_a_checkpoint_of_lerobots_gives_its_chunks_through_the_bundle(shared, tm
     case = shared / "vision/lerobot_act_random"
     policy, _ = import_policy(case, so101, tmp_path / "bundle", Overrides(rate=30))
     assert "degrees" in policy.contract.guessed
+    assert len(np.load(policy.bundle.reference)["action"]) == 1  # so that it loads soon
     action = policy.contract.action
     in_the_tick = action.chunk.model_copy(update={"background": False, "every": None})
     action = action.model_copy(update={"chunk": in_the_tick})
