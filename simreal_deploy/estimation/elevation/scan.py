@@ -30,4 +30,4 @@ class ScanSampler:
         if not math.isfinite(x + y + yaw):
             return np.full(len(self._points), np.nan)
         places = complex(x, y) + self._points * complex(math.cos(yaw), math.sin(yaw))
-        return z - self._offset - patch.at(places.real, places.imag).astype(float)
+        return np.subtract(z - self._offset, patch.at(places.real, places.imag), dtype=float)

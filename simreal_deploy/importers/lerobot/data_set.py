@@ -27,7 +27,7 @@ class _Rated(ExportSection):
 
 
 class _Source(ExportSection):
-    repo_id: str | list[str] = ""
+    repo_id: str | list[str] | None = None
     root: str | None = None
     episodes: list[int] | None = None
 
