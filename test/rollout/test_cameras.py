@@ -11,7 +11,7 @@ from support.bundles import write_bundle
 from support.robots import ARM, write_robot
 from typer.testing import CliRunner
 
-from simreal_deploy import InputError, SimulatedRobot
+from simreal_deploy import InputError, SimulatedRobot, World
 from simreal_deploy.cli.main import app
 from simreal_deploy.common.share import share_folder
 from simreal_deploy.policy.bundle import checksum
@@ -71,6 +71,14 @@ def test_a_blind_policy_reports_no_draw_of_the_camera(tmp_path, robot):
     world = {"camera": {"delay": {"uniform": [0, 0.1]}}, "state_delay": {"uniform": [0, 0.002]}}
     simulated = SimulatedRobot(write_bundle(tmp_path / "b", robot), robot.path, world)
     assert list(simulated.run(0.02).parameters) == ["state_delay"]
+
+
+@pytest.mark.parametrize("name", ["realistic", "harsh"])
+def test_a_shipped_worlds_camera_changes_nothing_for_a_blind_policy(tmp_path, robot, name):
+    bundle = write_bundle(tmp_path / "b", robot)
+    without = World.load(name).content() | {"camera": {}}
+    first, second = (SimulatedRobot(bundle, robot.path, each).run(0.1) for each in (name, without))
+    assert first == second
 
 
 def check(bundle, robot):

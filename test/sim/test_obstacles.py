@@ -7,11 +7,14 @@ from scipy.spatial.transform import Rotation
 from support.worlds import BRICK, plant_in, run
 
 from simreal_deploy import InputError
+from simreal_deploy.analysis.twin.nominal import nominal_world
 from simreal_deploy.common.schema import parse
 from simreal_deploy.robot.camera import Camera
 from simreal_deploy.robot.input_spec import Sensor
 from simreal_deploy.sim.cameras.renderer import FrameRenderer
 from simreal_deploy.sim.sensors import Sensors
+from simreal_deploy.sim.world import World
+from simreal_deploy.sysid.core.parameters import select
 
 STAIRS = {"rise": 0.1, "run": 1.0, "steps": 3, "distance": 1.25, "landing": 2.0}
 PAIRED = BRICK.replace('name="floor"', 'name="floor" contype="0" conaffinity="0"').replace(
@@ -125,3 +128,12 @@ def test_a_frame_among_obstacles_is_that_of_single_rays(tmp_path):
         (lengths,), _ = plant.batch.ray(np.array([0, 0, 0.7]), rays, ids=[index])
         expected = np.where(lengths < 0, np.inf, lengths)
         assert_allclose(renderer.render(index=index).ravel(), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("key", ["stairs.rise", "boxes.height", "camera.delay"])
+def test_no_fit_and_no_twin_has_what_a_log_of_motion_cannot_show(walker, key):
+    with pytest.raises(InputError, match=f"--fit: {key} cannot be fitted, as a"):
+        select(walker, [f"{key}=0:0.1"])
+    group, name = key.split(".")
+    known, _ = nominal_world(parse(World, {group: {name: 0.1}}))
+    assert not list(known.entries())
