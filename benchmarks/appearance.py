@@ -28,7 +28,7 @@ PHOTOGRAPHS = {
     "retina.jpg": "Mikael Häggström, CC0",
     "rocket.jpg": "SpaceX, public domain",
 }
-DURATION = 4.0  # s
+DURATION = 3.0  # s
 CLOSE = 0.03  # m: the cube's side
 MOVED = 0.05  # rad
 OUT_OF_VIEW = {"cube": {"pos": [0.55, 0.0, 0.015]}}
