@@ -150,8 +150,7 @@ class BatchRollout(Rollout):
     def _pace(self) -> Floats | float:
         if not self.sees:
             return self.guard.pace
-        left = 1.0 - (self.time - self._blind_since) / self.robot.file.guard.slow_time
-        return np.asarray(np.minimum(self.guard.pace, np.clip(left, 0.0, 1.0)))
+        return np.where(self._blind_since < np.inf, 0.0, self.guard.pace)
 
     def _sense(self) -> None:
         guard = self.guard

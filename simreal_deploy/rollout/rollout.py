@@ -143,7 +143,7 @@ class Rollout(abc.ABC):
         """Act on what is wrong with a policy's cameras, by simulation."""
 
     def _pace(self) -> Floats | float:
-        return self.guard.pace
+        return self.loop.pace
 
     def _step_policy(self, commands: Floats) -> MotorCommand:
         state = self.loop.policy_state()

@@ -47,6 +47,17 @@ class ControlLoop:
         self._goals: tuple[int, Floats] | None = None
         """Those of the last answer, with its episode."""
 
+    @property
+    def pace(self) -> Floats | float:
+        """The fraction of its velocity command that the policy is to be given.
+
+        One that cannot see gets none at once: the guard's ramp would walk it on to a stair's edge.
+        """
+        guard = self.guard
+        if guard.stopping_for and guard.stopping_for.cause is Cause.CAMERA:
+            return 0.0
+        return guard.pace
+
     def sense(self, now: float) -> None:
         """Read the robot, and let the guard judge its state."""
         self.read(now)

@@ -374,7 +374,7 @@ class Servo:
         for name in inputs:
             values += np.asarray(state.inputs[name], float).tobytes()
         ask = messages.PolicyRequest(
-            stamp, token, self.exchange.episode, values, inputs, float(guard.pace)
+            stamp, token, self.exchange.episode, values, inputs, float(self.loop.pace)
         )
         link = self._routes.link_of(token)
         link.send(ask, droppable=True)

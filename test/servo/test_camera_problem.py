@@ -61,7 +61,9 @@ def test_a_biped_stays_under_its_policy_and_cannot_be_sent_on(biped, tmp_path):
     assert bench.guard.mode is Mode.RUN
     with pytest.raises(Refusal, match=f"other cannot see: {FROZEN}"):
         bench.call("switch/other")
+    assert bench.loop.pace == 1
     bench.tell(FROZEN)
+    assert bench.loop.pace == 0
     bench.run(0.3)
     assert (bench.guard.mode, bench.guard.policy_in_control) == (Mode.STOPPING, True)
     assert str(bench.guard.stopping_for) == f"camera: {FROZEN}"

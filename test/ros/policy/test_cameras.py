@@ -1,5 +1,6 @@
 """A policy's cameras in lockstep, with the test as the servo process."""
 
+import select
 import threading
 import uuid
 
@@ -62,7 +63,7 @@ def test_frames_keep_the_simulations_time_and_a_lost_renderer_is_a_problem(tmp_p
     assert seen[4:] == pytest.approx([0.5, 0.04, 0.5, 0.06, 0.54, 0.04, 0.54, 0.06, 0.58, 0.04])
     assert cameras.problem() == ""
     links[0].close()
-    cameras.links[0].receive(60)
+    select.select(cameras.links, (), (), 60)
     state.time += 0.3
     cameras.show(state, fresh=False, running=True)
     assert "the process that brings its frames has ended" in cameras.problem()
