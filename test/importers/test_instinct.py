@@ -59,7 +59,8 @@ def test_one_message_names_all_the_flags_that_the_files_hint_at(robot, tmp_path)
 
 
 def test_a_trace_takes_the_place_of_the_flags_and_refuses_wrong_ones(robot, policy, tmp_path):
-    source, trace = hiking() / "upstream", hiking() / "trace.npz"
+    source, trace = hiking() / "upstream", tmp_path / "trace.npz"
+    np.savez(trace, **{key: rows[:40] for key, rows in np.load(hiking() / "trace.npz").items()})
     found = import_policy(source, robot, tmp_path / "a", Overrides(trace=trace)).policy
     assert found.contract == policy.contract
     with pytest.raises(InputError, match=r"trace\.npz: observation: is up to"):

@@ -1,4 +1,5 @@
 import numpy as np
+import onnx
 import pytest
 import safetensors.numpy
 from numpy.testing import assert_allclose
@@ -59,6 +60,38 @@ def test_the_graph_gives_targets_gains_and_the_default_pose(write, run):
     run.step(joint_pos=[1, 2, 3])
     assert_allclose([run.motors.target_pos, run.motors.kp], [[1.1, 2.2, 3.3], [10, 20, 30]], 1e-6)
     assert (policy.period, policy.stand_command.target_pos.tolist()) == (0.01, [0.1, 0.2, 0.3])
+
+
+@pytest.mark.parametrize("with_env", [True, False])
+def test_a_cameras_buffer_is_an_image(write, run, with_env):
+    image = port("eye", kind="state/camera/image", connection="state:eye:output.depth")
+    lens = {"focal_length": 1.0, "horizontal_aperture": 2.0}
+    eye = {
+        "prim_path": "/Robot/trunk/eye",
+        "spawn": lens,
+        "width": 2,
+        "height": 1,
+        "data_types": [],
+    }
+    reader = {"params": {"sensor_cfg": {"name": "eye"}, "invalid_value": 7.0}}
+    if with_env:
+        run.yaml("params/env.yaml", {"scene": {"eye": eye}, "observations": {"g": {"d": reader}}})
+    policy = write(net=single(image | {"shape": [1, 1, 2, 1]})).bring()
+    run.step(inputs={"depth": np.array([[1.5, np.inf]])})
+    assert policy.network.inputs["eye"].tolist() == [1.5, 7 * with_env]
+    assert bool(policy.contract.guessed) != with_env
+    assert (policy.images["depth"].camera.mount is not None) == with_env
+
+
+def test_a_colour_buffer_stays_in_bytes(write, run):
+    image = port("eye", kind="state/camera/image", connection="state:eye:output.rgb")
+    write(net=single(image | {"shape": [1, 1, 2, 3], "dtype": "uint8"}))
+    model = onnx.load(run.path("task/net.onnx"))
+    model.graph.input[1].type.tensor_type.elem_type = onnx.TensorProto.UINT8
+    onnx.save(model, run.path("task/net.onnx"))
+    policy = run.bring()
+    run.step(inputs={"rgb": np.uint8([[[1, 2, 3], [253, 254, 255]]])})
+    assert policy.network.inputs["eye"].tolist() == [1, 2, 3, 253, 254, 255]
 
 
 def test_inputs_go_by_their_connections_and_element_names(write, run):

@@ -113,12 +113,17 @@ def _timing(stated: dict[str, Any]) -> dict[str, Any]:
 
 
 def guesses(
-    near: Reading, families: list[Description], robot: Robot, count: int, given: Order | None
+    near: Reading,
+    families: list[Description],
+    robot: Robot,
+    count: int,
+    given: Order | None,
+    root: str | None = None,
 ) -> list[Guess]:
     """For a network with `count` actions. Few of them will fit the size of its input."""
     stated = {name: value for name, value in near.guesses.items() if value is not None}
     settings = near.settings(stated)
-    orders = JointOrders(settings, robot, count).guesses(given)
+    orders = JointOrders(settings, robot, count, root).guesses(given)
     found = []
     for place, (distance, layout) in enumerate(_layouts(near, families, settings)):
         for rank, (source, joints) in enumerate(orders):

@@ -89,9 +89,10 @@ def read_joints(draft: Draft, reading: Reading, settings: Settings, robot: Robot
         problem = f"is {settings.num_actions}, but the network gives {count} actions"
         raise Misfit(f"{problem}; give its own --network", field=reading.key("num_actions"))
     given = given_order(draft, robot, count)
+    root = draft.overrides.root
     names = _listed(draft, reading, settings, robot, count, given)
     with located(field=reading.key("policy_joints")):
-        driven = given or _chosen(settings.policy_joints, names, count, robot)
+        driven = given or _chosen(settings.policy_joints, names, count, robot, root)
         for name in driven:
             robot.index(name)
     if len(driven) != count:
@@ -112,7 +113,7 @@ def read_joints(draft: Draft, reading: Reading, settings: Settings, robot: Robot
         joint["default"] = joint["default"] or 0.0
         (draft.joints if name in observed else draft.held_joints).append(joint)
     with located(field=reading.key("wheels")):
-        wheels = _chosen(settings.wheels, names, count, robot) if settings.wheels else []
+        wheels = _chosen(settings.wheels, names, count, robot, root) if settings.wheels else []
     return Joints(names, driven, wheels)
 
 
@@ -153,14 +154,14 @@ def _listed(
     return names
 
 
-def _chosen(choice: Any, names: list[str], count: int, robot: Robot) -> list[str]:
+def _chosen(choice: Any, names: list[str], count: int, robot: Robot, root: str | None) -> list[str]:
     """Some of the listed joints."""
     if choice is None:
         return names
     if choice in ("first", "last"):
         return names[:count] if choice == "first" else names[-count:]
     if choice == "isaac":
-        return isaac_lab_order(robot, {name: name for name in names})
+        return isaac_lab_order(robot, {name: name for name in names}, root)
     if isinstance(choice[0], str):
         chosen = [own_name(robot, name) or name for name in choice]
     elif min(choice) >= 0 and max(choice) < len(names):

@@ -18,8 +18,11 @@ _LEG = re.compile("hip|knee|ankle|thigh|calf|leg|toe|foot|abad", re.IGNORECASE)
 
 
 class JointOrders:
-    def __init__(self, settings: Settings, robot: Robot, count: int) -> None:
-        """`count` is the number of actions."""
+    def __init__(
+        self, settings: Settings, robot: Robot, count: int, root: str | None = None
+    ) -> None:
+        """`count` is the number of actions, and `root` the body that training took for the base."""
+        self._root = root
         self._settings = settings
         self._robot = robot
         self._count = count
@@ -45,7 +48,7 @@ class JointOrders:
         chosen = {name: name for name in joints}
         orders = {
             "the robot's model": robot.joint_names,
-            "Isaac Lab": isaac_lab_order(robot, chosen),
+            "Isaac Lab": isaac_lab_order(robot, chosen, self._root),
             "Isaac Gym": sorted(robot.joint_names, key=self._lineage),
             "the vendor's motors": self._slots,
         }

@@ -218,6 +218,7 @@ def _guess(
     blank = Draft(source="", origin=config.path, network=network, overrides=export.overrides)
     given = given_order(blank, robot, count)
     bare = not _is_controller(near.keys)
+    root = export.overrides.root
     if bare:  # only the families whose code and model hold every number
         whole = [each for each in families if not each.required_keys]
         whole.sort(key=lambda each: not each.needs_joints)  # one for this very robot comes first
@@ -226,7 +227,7 @@ def _guess(
     else:
         if not {"kp", "kd", "default_pose"} <= set(near.keys):
             near = forks.completed(near, search.shared_configs(config.path, export))
-        options = forks.guesses(near, families, robot, count, given)
+        options = forks.guesses(near, families, robot, count, given, root)
     choice = choose(options, network, export, robot)
     if choice and math.isnan(choice.error) and "default_pose" in near.keys:
         # A pose that the robot cannot take may be left over from another robot's config.
@@ -235,7 +236,7 @@ def _guess(
         )
         if shared.guesses.get("default_pose") not in (None, near.guesses["default_pose"]):
             other = choose(
-                forks.guesses(shared, families, robot, count, given), network, export, robot
+                forks.guesses(shared, families, robot, count, given, root), network, export, robot
             )
             choice = other if other and other.error <= WALKS else choice
     walks = choice is not None and choice.error <= WALKS

@@ -17,9 +17,9 @@ from simreal_deploy.importers.isaac_lab.cameras import Cameras, Sensor
 from simreal_deploy.importers.isaac_lab.config import TermConfig, is_stock, short_name
 from simreal_deploy.importers.unknown_keys import note_unknown_keys
 
-_AXIAL = ("depth", "distance_to_image_plane")
 _ALONG_RAYS = "distance_to_camera"
-_DATA_TYPES = {
+DATA_TYPES = ("rgb", "depth", "distance_to_image_plane", _ALONG_RAYS)
+_USUAL_TYPES = {
     "image": "rgb",
     "stacked_image": "rgb",
     "image_rgb": "rgb",
@@ -77,7 +77,7 @@ class Images:
         with located(field="params"):
             params = parse(_Params, extra)
         stack: Entry = {"ages": list(reversed(range(params.frame_stack)))}
-        data_type = params.data_type or _DATA_TYPES.get(function) or self._only_type(name)
+        data_type = params.data_type or _USUAL_TYPES.get(function) or self._only_type(name)
         own = None
         if function in FUNCTIONS:
             own = InstinctImage(draft, label, config, name, self._scene[name])
@@ -85,12 +85,14 @@ class Images:
             stack["ages"] = own.ages(sensor.camera.get("rate"))
         elif params.frame_stack > 1 and not params.channel_first:
             stack["stack"] = "last"
-        if data_type not in ("rgb", *_AXIAL, _ALONG_RAYS):
+        if data_type not in DATA_TYPES:
             raise InputError(f"reads {data_type}, {_UNMEASURED}", field="params.data_type")
+        if data_type == _ALONG_RAYS and params.convert_perspective_to_orthogonal:
+            data_type = "depth"
         if "steps" in given:
             steps = given.pop("steps")
         elif own:
-            steps = _raw(sensor, data_type, params, FAR_AWAY) + own.steps()
+            steps = sensor_steps(sensor, data_type, FAR_AWAY) + own.steps()
             steps += _arithmetic(config) + _layout(data_type, first=True)
         else:
             note_unknown_keys(draft, extra, _Params.model_fields, f"{label}.params")
@@ -120,7 +122,7 @@ class Images:
             if (cutoff := params.cutoff_distance) is None:
                 raise InputError("is missing; give training's env.yaml", field="cutoff_distance")
             return [
-                *_raw(sensor, data_type, params, 0.0),
+                *sensor_steps(sensor, data_type, 0.0),
                 {"step": "clip", "range": [params.min_depth, cutoff]},
                 {"step": "rescale", "range": [0, cutoff]},
             ]
@@ -129,8 +131,8 @@ class Images:
             if sensor.miss is None and not config.clip:
                 what = f"in {label}, no hit reads {miss:g}, where training had no finite value"
                 self._draft.assume(what, "the step `invalid` in policy.yaml")
-            return _raw(sensor, data_type, params, miss)
-        steps = _raw(sensor, data_type, params, params.invalid_value)
+            return sensor_steps(sensor, data_type, miss)
+        steps = sensor_steps(sensor, data_type, params.invalid_value)
         if limit := params.max_depth:
             steps += [{"step": "clip", "range": [-np.inf, limit]}]
             steps += [{"step": "rescale", "range": [0, limit]}]
@@ -149,18 +151,17 @@ def _require_known(label: str, config: TermConfig) -> None:
         )
     if function == "image_features":
         raise InputError(f"image_features {_OWN_NETWORK}")
-    if function not in _DATA_TYPES:
+    if function not in _USUAL_TYPES:
         raise InputError(f"{function} gives an image {_UNMEASURED}")
 
 
-def _raw(sensor: Sensor, data_type: str, params: _Params, miss: float) -> list[Entry]:
+def sensor_steps(sensor: Sensor, data_type: str, miss: float) -> list[Entry]:
     """The sensor's output. `miss` takes the place of infinity."""
     if data_type == "rgb":
         return []
-    along = data_type == _ALONG_RAYS and not params.convert_perspective_to_orthogonal
     no_hit = miss if sensor.miss is None else sensor.miss
     invalid = pruned(step="invalid", no_hit=no_hit, above=sensor.camera.get("far"))
-    return [{"step": "ray_distance"}, invalid] if along else [invalid]
+    return [{"step": "ray_distance"}, invalid] if data_type == _ALONG_RAYS else [invalid]
 
 
 def _layout(data_type: str, *, first: bool) -> list[Entry]:

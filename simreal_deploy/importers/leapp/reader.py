@@ -15,7 +15,7 @@ from simreal_deploy.importers.export import Document, Export
 from simreal_deploy.importers.file_names import files_named
 from simreal_deploy.importers.joint_order import given_order
 from simreal_deploy.importers.labels import TWIST_AXES
-from simreal_deploy.importers.leapp import default_pose
+from simreal_deploy.importers.leapp import cameras, default_pose
 from simreal_deploy.importers.leapp.description import Description, Port
 from simreal_deploy.importers.leapp.graph import Address, Graph, passthrough
 from simreal_deploy.importers.leapp.inputs import is_of_joints, joints_of, translate
@@ -63,8 +63,9 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
         raise InputError("is missing; give it as --rate", field="pipeline.configs.frequency")
     _read_joints(draft, graph, targets, robot)
     draft.action = {"groups": [_group(draft, graph.output(each)) for each in targets]}
-    _wire(draft, graph, names, targets, robot)
-    _read_ranges(draft, graph, export)
+    env = _training_env(draft, export)
+    _wire(draft, graph, names, targets, robot, env)
+    _read_ranges(draft, graph, env)
     return draft
 
 
@@ -139,7 +140,12 @@ def _group(draft: Draft, port: Port) -> Entry:
 
 
 def _wire(
-    draft: Draft, graph: Graph, names: dict[str, str], targets: list[Address], robot: Robot
+    draft: Draft,
+    graph: Graph,
+    names: dict[str, str],
+    targets: list[Address],
+    robot: Robot,
+    env: Entry,
 ) -> None:
     """`names` has the bundle's name for each node."""
 
@@ -154,20 +160,25 @@ def _wire(
         if not results:  # such as a node that only gives gains
             continue
         observations = {}
+        images = {}
         for port in graph.inputs(node):
             if source := graph.feeds.get((node, port.name)):
                 observations[port.name] = {"terms": [reading(source)]}
                 continue
             with located(field=f"models.{node}.inputs.{port.name}"):
+                if port.kind == cameras.KIND:
+                    images[port.name] = cameras.camera_stack(draft, robot, port, owner, env)
+                    continue
                 block = blocks.block(
                     draft, port.name, partial(translate, draft, robot, port, owner)
                 )
                 observations[port.name] = blocks.observation([block])
         if name == "policy":
             draft.observations = observations
+            draft.image_inputs = images
             draft.initial = graph.initial(node)
         else:
-            draft.add_encoder(name, graph.network(node, results[0]), observations)
+            draft.add_encoder(name, graph.network(node, results[0]), observations, images)
             draft.encoders[name]["network"] |= pruned(initial=graph.initial(node))
     if "policy" not in names.values():
         draft.observations = {"targets": {"terms": list(map(reading, targets))}}
@@ -176,16 +187,22 @@ def _wire(
             draft.guess(f"the output {port.name} drives nothing", "give it a `kind`")
 
 
-def _read_ranges(draft: Draft, graph: Graph, export: Export) -> None:
-    """Isaac Lab exports into the folder of the run, whose env.yaml has the command's ranges."""
+def _training_env(draft: Draft, export: Export) -> Entry:
+    """Isaac Lab exports into the run's folder, whose env.yaml has ranges and cameras. Else empty."""
+    for folder in draft.origin.resolve().parents[:2]:
+        for path in files_named(folder / "params", "env.yaml"):
+            with contextlib.suppress(InputError):
+                return export.document(path)
+    return {}
+
+
+def _read_ranges(draft: Draft, graph: Graph, env: Entry) -> None:
     connections = (
         port.isaaclab_connection for node in graph.nodes.values() for port in node.inputs
     )
     names = [each.partition(":")[2] for each in connections if each and each.startswith("command:")]
-    folders = (folder / "params" for folder in draft.origin.resolve().parents[:2])
-    paths = [path for folder in folders for path in files_named(folder, "env.yaml")]
-    if draft.command.get("kind") == "twist" and names and paths:
+    if draft.command.get("kind") == "twist" and names:
         with contextlib.suppress(InputError, LookupError, TypeError, AttributeError):
-            command = export.document(paths[0])["commands"][names[0]]
+            command = env["commands"][names[0]]
             drawn = command.get("limit_ranges") or command["ranges"]
             draft.command["ranges"] = {own: drawn[key] for key, own in TWIST_AXES.items()}
