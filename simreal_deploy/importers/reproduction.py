@@ -35,9 +35,9 @@ def require_reproduced(policy: Policy, trace: Trace) -> None:
     if lacking := trace.lacking(policy.needs, [*policy.inputs, *policy.images]):
         problem = "is read by the policy, but missing; log it too"
         raise InputError(problem, file=trace.path, field=listed(lacking))
-    for key, own in (("observation", policy.observation), ("action", policy.action)):
-        if (logged := getattr(trace, key).shape[1]) != own.size:
-            raise refusal(key, f"has {logged} values, and the export's files give {own.size}")
+    for key, size in (("observation", policy.observation.size), ("action", policy.action.size)):
+        if (logged := getattr(trace, key).shape[1]) != size:
+            raise refusal(key, f"has {logged} values, and the export's files give {size}")
     if abs(policy.period / trace.period - 1) > 2e-3:
         raise refusal("time", f"is at {1 / trace.period:.4g} Hz, not {policy.contract.rate:g}")
     state = RobotState.zeros(policy.robot)

@@ -40,7 +40,7 @@ class BodySignals:
         state.base_quat = own[3:7]
         state.base_lin_vel = own[7:10]
         state.base_ang_vel = own[10:]
-        state.base_lin_acc = rotate(inverse(own[3:7].tolist()), force)
+        state.base_lin_acc[:] = rotate(inverse(own[3:7].tolist()), force)
 
 
 def take_reading(state: RobotState, reading: ImuReading) -> None:
@@ -53,6 +53,6 @@ def take_reading(state: RobotState, reading: ImuReading) -> None:
     """
     w, _, _, z = multiply(state.base_quat.tolist(), inverse(reading.quat))
     half = math.atan2(z, w)
-    state.base_quat = multiply((math.cos(half), 0.0, 0.0, math.sin(half)), reading.quat)
-    state.base_ang_vel = reading.rate
-    state.base_lin_acc = reading.force
+    state.base_quat[:] = multiply((math.cos(half), 0.0, 0.0, math.sin(half)), reading.quat)
+    state.base_ang_vel[:] = reading.rate
+    state.base_lin_acc[:] = reading.force

@@ -67,7 +67,7 @@ def _wrong_frames(policy: Policy, trace: Trace) -> Iterator[Finding]:
         if (logged := _logged_frames(policy, trace, name)) is None:
             continue
         raw = trace.inputs[name].reshape(-1, *frames.camera.shape)
-        own = np.array([frames.spec.process(each).ravel() for each in raw])
+        own = np.array([frames.spec.process(each).ravel() for each in raw], float)
         if own.shape != logged.shape:
             text = f"give {frames.shape}, but the trace's frames have {logged.shape[1]} values"
         elif (off := differences(own, logged)).any():

@@ -113,7 +113,7 @@ def read_joints(draft: Draft, reading: Reading, settings: Settings, robot: Robot
         joint["default"] = joint["default"] or 0.0
         (draft.joints if name in observed else draft.held_joints).append(joint)
     with located(field=reading.key("wheels")):
-        wheels = _chosen(settings.wheels, names, count, robot, root) if settings.wheels else []
+        wheels = _chosen(settings.wheels, names, count, robot) if settings.wheels else []
     return Joints(names, driven, wheels)
 
 
@@ -154,7 +154,9 @@ def _listed(
     return names
 
 
-def _chosen(choice: Any, names: list[str], count: int, robot: Robot, root: str | None) -> list[str]:
+def _chosen(
+    choice: Any, names: list[str], count: int, robot: Robot, root: str | None = None
+) -> list[str]:
     """Some of the listed joints."""
     if choice is None:
         return names

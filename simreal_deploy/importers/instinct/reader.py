@@ -50,7 +50,7 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     draft = Draft(source=NAME, origin=path, network=network, overrides=export.overrides)
     draft.size_hint = "if training's robot had other joints, use that model"
     _require_flags(document, draft, robot)
-    whole = {"sim": {"dt": 1 / (draft.overrides.rate or 1)}, "decimation": 1} | document
+    whole: Document = {"sim": {"dt": 1 / (draft.overrides.rate or 1)}, "decimation": 1} | document
     env = parse(Env, whole)
     for group in filter(None, env.observations.values()):
         group["concatenate_terms"] = True  # instinct_rl does that itself, in the terms' order
@@ -133,7 +133,7 @@ def _commands(draft: Draft, env: Env) -> dict[str, Any]:
         if isinstance(entry, dict) and "velocity_ranges" in entry:
             with located(field=f"commands.{name}"):
                 stated = parse(_Velocities, entry)
-            tables = [stated.ranges, *(stated.velocity_ranges or {}).values()]
+            tables: list[Any] = [stated.ranges, *(stated.velocity_ranges or {}).values()]
             ends = {key: [each[key] for each in tables if each.get(key)] for key in USUAL_RANGES}
             ranges = {k: [float(np.min(v)), float(np.max(v))] for k, v in ends.items() if v}
             commands[name] = {"class_type": "UniformVelocityCommand", "ranges": ranges}

@@ -11,10 +11,10 @@ from simreal_deploy.importers import blocks
 from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.export import ExportSection
 from simreal_deploy.importers.images import FAR_AWAY, add_image
-from simreal_deploy.importers.instinct.images import FUNCTIONS, InstinctImage
 from simreal_deploy.importers.isaac_lab.arithmetic import fold
 from simreal_deploy.importers.isaac_lab.cameras import Cameras, Sensor
 from simreal_deploy.importers.isaac_lab.config import TermConfig, is_stock, short_name
+from simreal_deploy.importers.isaac_lab.instinct_images import FUNCTIONS, InstinctImage
 from simreal_deploy.importers.unknown_keys import note_unknown_keys
 
 _ALONG_RAYS = "distance_to_camera"

@@ -13,8 +13,7 @@ from simreal_deploy.importers.agreement import StatedTerm
 from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.export import Export
 from simreal_deploy.importers.images import as_tensor
-from simreal_deploy.importers.instinct import tracking
-from simreal_deploy.importers.isaac_lab import config
+from simreal_deploy.importers.isaac_lab import config, instinct_tracking
 from simreal_deploy.importers.isaac_lab.actions import action_groups
 from simreal_deploy.importers.isaac_lab.articulation import Articulation
 from simreal_deploy.importers.isaac_lab.cameras import Cameras, Sensor
@@ -197,8 +196,10 @@ def _command(draft: Draft, env: Env, export: Export, robot: Robot, term: TermCon
         if title == "MotionCommand":
             _read_motion(draft, command, export, robot)
             return motion.motion_terms("motion_command")
-        if title in tracking.COMMANDS:
-            return tracking.reference_terms(draft, export, robot, env.scene, title, commands[name])
+        if title in instinct_tracking.COMMANDS:
+            return instinct_tracking.reference_terms(
+                draft, export, robot, env.scene, title, commands[name]
+            )
         if title not in _COMMANDS and set(TWIST_AXES) <= set(command.ranges):
             draft.assume(f"{title} gives vx, vy and wz", "--term")
             title = "UniformVelocityCommand"

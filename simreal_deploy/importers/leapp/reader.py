@@ -188,7 +188,7 @@ def _wire(
 
 
 def _training_env(draft: Draft, export: Export) -> Entry:
-    """Isaac Lab exports into the run's folder, whose env.yaml has ranges and cameras. Else empty."""
+    """Isaac Lab exports into the run's folder, whose env.yaml has ranges and cameras."""
     for folder in draft.origin.resolve().parents[:2]:
         for path in files_named(folder / "params", "env.yaml"):
             with contextlib.suppress(InputError):
