@@ -15,6 +15,7 @@ from simreal_deploy.importers.holding import (
     near_zero,
     supply_holding_gains,
 )
+from simreal_deploy.importers.jaws import release_tied
 from simreal_deploy.importers.overrides import flag
 from simreal_deploy.importers.rerooting import reroot
 from simreal_deploy.importers.sagging import stiffen_stand
@@ -35,6 +36,7 @@ def finish(draft: Draft, robot: Robot) -> None:
         given.add(joint["name"])
     driven = {name for names in _driven(draft).values() for name in names}
     idle = [joint for joint in draft.joints if joint["name"] not in driven]
+    idle = release_tied(draft, robot, idle, driven)
     placed = set()
     for joint, place in _by_pattern(draft, "hold", idle + draft.held_joints):
         move_default(draft, joint, place)

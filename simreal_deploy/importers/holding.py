@@ -11,6 +11,7 @@ from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.names import matching
 from simreal_deploy.importers.draft import Draft, Entry
+from simreal_deploy.importers.jaws import release_tied
 from simreal_deploy.robot.inertia import JointInertia
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import GRAVITY
@@ -50,9 +51,10 @@ def hold_other_joints(draft: Draft, robot: Robot) -> None:
             place = _given(draft, "hold", name)
             at = near_zero(robot, index) if place is None else place
             added.append({"name": name, "default": at, "kp": None, "kd": None})
+    held = release_tied(draft, robot, added, draft.joint_names)
     if places := [
         f"{joint['name']} at {joint['default']:g}"
-        for joint in added
+        for joint in held
         if _given(draft, "hold", joint["name"]) is None
     ]:
         draft.assume(f"joints that the export lacks are held: {', '.join(places)}", "--hold")

@@ -1,11 +1,12 @@
 """Joints that training had, and that the robot moves with another's motor, as a gripper's jaws."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+import mujoco
 import numpy as np
 
-from simreal_deploy.common.errors import InputError
+from simreal_deploy.common.errors import InputError, listed
 from simreal_deploy.importers.draft import Draft, Entry, compact, pruned
 from simreal_deploy.policy.columns import UNBOUNDED, spread
 from simreal_deploy.robot.couplings import Couplings
@@ -50,6 +51,33 @@ def with_motors(robot: Robot, jaws: Mapping[str, Jaw]) -> list[str]:
     """The robot's joints and these jaws, without the tendons that move them."""
     pulling = {jaw.motor for jaw in jaws.values() if robot.tendon_motors[robot.index(jaw.motor)]}
     return [*(name for name in robot.joint_names if name not in pulling), *jaws]
+
+
+def release_tied(
+    draft: Draft, robot: Robot, idle: list[Entry], driven: Collection[str]
+) -> list[Entry]:
+    """Gives the idle joints that are to be held. One that is tied to a driven joint would fight it.
+
+    A model without actuators has a motor on each joint, even on a jaw that only follows.
+    """
+    model = robot.source.model
+    ties = np.column_stack([model.eq_obj1id, model.eq_obj2id])[
+        model.eq_type == mujoco.mjtEq.mjEQ_JOINT
+    ]
+    motors = [robot.joint_ids[robot.index(name)] for name in driven]
+    tied = ties[np.isin(ties, motors).any(axis=1)]
+    held = []
+    limp = []
+    for joint in idle:
+        if joint["kp"] is None and robot.joint_ids[robot.index(joint["name"])] in tied:
+            joint["kp"] = joint["kd"] = 0.0
+            limp.append(joint["name"])
+        else:
+            held.append(joint)
+    if limp:
+        what = f"joints that the model ties to a driven one are limp: {listed(limp)}"
+        draft.assume(what, "ignore_joints in the robot file, if they have no motor")
+    return held
 
 
 def fold_jaws(draft: Draft, robot: Robot, default_pos: Mapping[str, float]) -> None:

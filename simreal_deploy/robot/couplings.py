@@ -58,9 +58,13 @@ class Couplings:
         ties = np.flatnonzero(model.eq_type == mujoco.mjtEq.mjEQ_JOINT).tolist()
         for at in ties * len(ties):  # a follower may lead another
             follower, leader = int(model.eq_obj1id[at]), int(model.eq_obj2id[at])
+            polynomial = model.eq_data[at, 4::-1]
+            *curved, slope, shift = polynomial
+            if follower in placed and leader >= 0 and slope and not any(curved):
+                follower, leader = leader, follower  # a linear tie works both ways
+                polynomial = np.array([1.0, -shift]) / slope
             if leader in placed and follower not in placed:
                 placed.add(follower)
-                polynomial = model.eq_data[at, 4::-1]
                 self._polynomials.append((address[follower], address[leader], polynomial))
         self.followers = placed.difference(known)
         """The other joints that `follow` places."""

@@ -1,5 +1,7 @@
 """Manipulation tasks: Isaac Lab's lift, and mjlab's."""
 
+import re
+
 import numpy as np
 import pytest
 import yaml
@@ -25,6 +27,10 @@ MIRRORED = (
         '"finger_joint2" type="slide" axis="0 -1 0" range="-0.04 0"',
     )
     .replace('0.04 0.04"/></keyframe>', '0.04 -0.04"/></keyframe>')
+)
+# As mjlab's models are: without actuators. Its tie names the driven jaw first.
+UNMOTORED = re.sub(r"(?s)<actuator>.*</actuator>", "", MIRRORED).replace(
+    'joint1="finger_joint2" joint2="finger_joint1"', 'joint1="finger_joint1" joint2="finger_joint2"'
 )
 
 
@@ -181,8 +187,13 @@ def test_what_does_not_fit_the_model_is_refused(tmp_path, robot, change, words):
         imported(tmp_path, robot, env)
 
 
-def test_mjlabs_lift_with_a_jaw_that_mirrors_the_motor(tmp_path):
-    robot = write_robot(tmp_path / "arm", MIRRORED)
+@pytest.mark.parametrize(
+    ("model", "ignored", "limp"),
+    [(MIRRORED, [], []), (UNMOTORED, [], ["finger_joint2"]), (UNMOTORED, ["finger_joint2"], [])],
+    ids=["one motor", "no motors", "ignored"],
+)
+def test_mjlabs_lift_with_a_jaw_that_mirrors_the_motor(tmp_path, model, ignored, limp):
+    robot = write_robot(tmp_path / "arm", model, ignore_joints=ignored)
     site = {"asset_cfg": {"name": "robot", "site_names": ["grasp"]}}
     parameters = {
         "joint_pos_rel": {},
@@ -237,7 +248,9 @@ def test_mjlabs_lift_with_a_jaw_that_mirrors_the_motor(tmp_path):
         "position",
     )
     state = RobotState.zeros(robot)
+    assert [joint.name for joint in contract.all_joints if not joint.kp] == limp
     state.joint_pos[6] = 0.02
+    state.joint_pos[7:] = -0.02
     state.inputs["cube_pose"] = np.array([0.3, 0.1, 0.0, 1, 0, 0, 0])
     policy.step(state, [0.2, 0.0, 0.25, 1, 0, 0, 0])
     expected = [-0.01, 0.01, 0.3, 0.1, -0.95, -0.1, -0.1, 0.25, 0.2, 0, -0.7]

@@ -14,7 +14,7 @@ from simreal_deploy.robot.robot import Robot
 XYZ = ["x", "y", "z"]
 LIFTING = "LiftingCommand"
 _OF_OBJECTS = ("root_pos_w", "root_quat_w")
-FUNCTIONS = (
+POSE_FUNCTIONS = (
     *("object_position_in_robot_root_frame", "body_pose_w"),
     *("ee_frame_pos", "ee_frame_quat", "ee_frame_pose_in_base_frame"),
     *("ee_to_object_distance", "object_to_goal_distance", "target_position"),  # mjlab's
@@ -70,7 +70,7 @@ class Poses:
                 config.params.asset_cfg and config.params.asset_cfg.name in self.objects.names
             )
         # Authors use this name for other things too.
-        return name in FUNCTIONS and (name != "target_position" or is_stock(config.func))
+        return name in POSE_FUNCTIONS and (name != "target_position" or is_stock(config.func))
 
     def terms(self, config: TermConfig) -> list[Entry]:
         name = short_name(config.func)
@@ -155,8 +155,21 @@ class Poses:
             raise InputError(f"{problem}; give the term with --term")
         return root[:3]
 
+    def _supply_given_terms(self) -> None:
+        """A `pose` term from --term may read an object as NAME_pose, and the lifting command."""
+        terms = [term for term in self._draft.terms if term["term"] == "pose"]
+        places = [term.get(key) for term in terms for key in ("of", "origin")]
+        for name in self.objects.names:
+            if any(setting(place, "input") == f"{name}_pose" for place in places):
+                self.objects.pose_input(name)
+        for name, command in (self._env.commands or {}).items():
+            lifts = setting(command, "class_type") == LIFTING
+            if lifts and any(setting(place, "command") for place in places):
+                self.goal(name)
+
     def finish(self) -> None:
         """Add the task's objects, and say which one a goal is for."""
+        self._supply_given_terms()
         self.objects.finish()
         carried = [setting(each, "entity_name") for each in (self._env.commands or {}).values()]
         rewards = self._env.rewards

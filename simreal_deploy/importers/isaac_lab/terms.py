@@ -12,7 +12,7 @@ from simreal_deploy.importers.isaac_lab.arithmetic import fold
 from simreal_deploy.importers.isaac_lab.articulation import Articulation
 from simreal_deploy.importers.isaac_lab.config import Params, TermConfig, is_stock, short_name
 from simreal_deploy.importers.isaac_lab.images import Images
-from simreal_deploy.importers.isaac_lab.poses import Poses
+from simreal_deploy.importers.isaac_lab.poses import POSE_FUNCTIONS, Poses
 from simreal_deploy.importers.isaac_lab.ray_casters import RANGES
 from simreal_deploy.importers.labels import usual_term
 from simreal_deploy.importers.unknown_keys import note_unknown_keys
@@ -108,7 +108,7 @@ class Terms:
         name = short_name(config.func)
         term = None if is_stock(config.func) else usual_term(name) or usual_term(label)
         if term is None:
-            error = blocks.unknown_term(label, name, _KNOWN)
+            error = blocks.unknown_term(label, name, [*_KNOWN, *POSE_FUNCTIONS])
             if self.ranges and re.search("lidar|ray|range|scan|dist", f"{label} {name}"):
                 error.problem += (
                     f". The lengths of a ray caster's rays are --term '{label}={RANGES}'"
