@@ -20,8 +20,8 @@ from hidden_worlds import subject
 from transfer_hidden import Hidden, prediction_errors
 from transfer_table import CALIBRATED, FINE_TUNED, ZERO_SHOT, tables
 
+from simreal_deploy.common.distribution import Distribution
 from simreal_deploy.sim.deterministic import deterministic
-from simreal_deploy.sim.distribution import Distribution
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.methods.spi.fit import default_words
 

@@ -20,11 +20,11 @@ def widen_command(
     model: ModelOption = "",
 ) -> None:
     """Turn a fit's narrow distributions into ranges to train and evaluate on."""
+    from simreal_deploy.common.distribution import span
     from simreal_deploy.common.share import find_world, user_path
     from simreal_deploy.pages.output import write_new
     from simreal_deploy.pages.text import aligned
     from simreal_deploy.robot.robot import Robot
-    from simreal_deploy.sim.distribution import span
     from simreal_deploy.sim.world import World
     from simreal_deploy.sysid.export.widen import widened, widened_text
 

@@ -1,6 +1,6 @@
 """A world without randomness, for simulations that have to follow one particular robot."""
 
-from simreal_deploy.sim.distribution import Distribution
+from simreal_deploy.common.distribution import Distribution
 from simreal_deploy.sim.world import Entry, World
 
 

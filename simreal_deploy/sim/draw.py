@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Indices
+from simreal_deploy.common.distribution import Distribution, span
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.names import matching
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sim.distribution import Distribution, span
 from simreal_deploy.sim.world import KEYS, Entry, World, is_vector
 
 Seed = int | Sequence[int]

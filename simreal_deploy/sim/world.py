@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, get_args, get_origin
 from pydantic import Field, PrivateAttr
 
 from simreal_deploy.common import schema
+from simreal_deploy.common.distribution import Distribution, Scalar, Vector
 from simreal_deploy.common.errors import InputError, located
 from simreal_deploy.common.share import find_world, user_path
 from simreal_deploy.robot.objects import Objects, ObjectSpec, overlaid
 from simreal_deploy.sim.delta_file import DeltaFile
-from simreal_deploy.sim.distribution import Distribution, Scalar, Vector
 from simreal_deploy.sim.joint_net import JointNetFile
 from simreal_deploy.sim.keys.appearance import AppearanceWorld
 from simreal_deploy.sim.keys.battery import BatteryWorld

@@ -36,7 +36,7 @@ def facts(tmp_path_factory):
         (folder / name).symlink_to(share_folder() / name)
     source = package / "sim/keys/joints.py"
     heading = "class JointWorld(Group):"
-    declared = "from simreal_deploy.sim.distribution import Vector\n" + heading + DECLARATIONS
+    declared = "from simreal_deploy.common.distribution import Vector\n" + heading + DECLARATIONS
     source.write_text(source.read_text().replace(heading, declared))
     paths = os.pathsep.join([str(folder), str(HERE.parent)])
     done = subprocess.run(

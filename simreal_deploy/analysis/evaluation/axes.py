@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from simreal_deploy.analysis.evaluation.plan import EvaluationPlan
+from simreal_deploy.common.distribution import Distribution, Scalar, span
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.common.schema import parse
-from simreal_deploy.sim.distribution import Distribution, Scalar, span
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.keys.appearance import MAX_DISTRACTORS
 from simreal_deploy.sim.world import GROUPS, KEYS, World

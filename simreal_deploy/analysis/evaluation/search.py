@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from simreal_deploy.analysis.evaluation.job import roll_out
 from simreal_deploy.analysis.evaluation.plan import EvaluationPlan
 from simreal_deploy.analysis.evaluation.ranking import Influence, rank
+from simreal_deploy.common.distribution import Distribution
 from simreal_deploy.common.progress import Progress, part_of
 from simreal_deploy.rollout.episode import Episode
 from simreal_deploy.rollout.executor import Executor
-from simreal_deploy.sim.distribution import Distribution
 from simreal_deploy.sim.world import World
 
 ENOUGH = 40  # failures, and as many survivors: they tell an effect of 0.4 from chance

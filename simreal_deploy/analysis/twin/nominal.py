@@ -1,7 +1,7 @@
 """The part of a world that a twin can know and simulate."""
 
+from simreal_deploy.common.distribution import Distribution
 from simreal_deploy.sim.deterministic import deterministic
-from simreal_deploy.sim.distribution import Distribution
 from simreal_deploy.sim.quantity import InTwin
 from simreal_deploy.sim.world import Entry, World
 

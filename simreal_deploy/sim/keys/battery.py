@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import model_validator
 
-from simreal_deploy.sim.distribution import Value, span
+from simreal_deploy.common.distribution import Value, span
 from simreal_deploy.sim.keys.group import Group
 from simreal_deploy.sim.quantity import InTwin, Quantity
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from simreal_deploy.sim.distribution import Value, Vector
+from simreal_deploy.common.distribution import Value, Vector
 from simreal_deploy.sim.keys.group import Group, factor, signed
 from simreal_deploy.sim.quantity import FitRange, InTwin, Scale, Size
 

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any
 
-from simreal_deploy.sim.distribution import Value, Vector
+from simreal_deploy.common.distribution import Value, Vector
 from simreal_deploy.sim.keys.group import Group, signed
 from simreal_deploy.sim.quantity import InTwin, Quantity
 

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ConfigDict, model_validator
 
 from simreal_deploy.common import schema
-from simreal_deploy.sim.distribution import Distribution, span
+from simreal_deploy.common.distribution import Distribution, span
 from simreal_deploy.sim.quantity import Quantity
 
 

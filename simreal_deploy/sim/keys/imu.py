@@ -3,7 +3,7 @@
 import math
 from typing import Annotated
 
-from simreal_deploy.sim.distribution import Vector
+from simreal_deploy.common.distribution import Vector
 from simreal_deploy.sim.keys.group import Group, noise, signed
 from simreal_deploy.sim.quantity import FitRange, InTwin, Quantity, Size
 

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated
 
-from simreal_deploy.sim.distribution import Value
+from simreal_deploy.common.distribution import Value
 from simreal_deploy.sim.keys.group import Group, factor, noise, signed
 from simreal_deploy.sim.quantity import FROM_MODEL, FitRange, InTwin, Quantity, Scale, Size
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from simreal_deploy.sim.distribution import Value
+from simreal_deploy.common.distribution import Value
 from simreal_deploy.sim.keys.group import Group
 from simreal_deploy.sim.quantity import Quantity
 

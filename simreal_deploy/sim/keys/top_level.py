@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated, Literal
 
-from simreal_deploy.sim.distribution import Value
+from simreal_deploy.common.distribution import Value
 from simreal_deploy.sim.keys.group import Group, signed
 from simreal_deploy.sim.quantity import FROM_MODEL, FitRange, InTwin, Quantity, Size
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.distribution import Distribution, span
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sim.distribution import Distribution, span
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.world import KEYS, Entry
 from simreal_deploy.sysid.core.bounds import in_unit

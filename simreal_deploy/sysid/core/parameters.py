@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.distribution import Distribution, Scalar
 from simreal_deploy.common.errors import InputError, located, unknown
 from simreal_deploy.common.names import matching
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.deterministic import deterministic
-from simreal_deploy.sim.distribution import Distribution, Scalar
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.world import KEYS, Entry, World, is_vector
 from simreal_deploy.sysid.core.bounds import search_range

@@ -8,12 +8,12 @@ import mujoco
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Indices
+from simreal_deploy.common.distribution import span
 from simreal_deploy.recording.segment_batch import SegmentBatch
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import from_euler, inverse, multiply
 from simreal_deploy.robot.state import RobotState
-from simreal_deploy.sim.distribution import span
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sysid.core.parameters import Space
 from simreal_deploy.sysid.core.passive import PASSIVE, PassiveState

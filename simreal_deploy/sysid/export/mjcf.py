@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 import mujoco
 import numpy as np
 
+from simreal_deploy.common.distribution import Distribution
 from simreal_deploy.common.errors import InputError, one_line
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.sim.deterministic import deterministic
-from simreal_deploy.sim.distribution import Distribution
 from simreal_deploy.sim.friction import FRICTIONS, widen_contacts
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.world import World

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from simreal_deploy.sim.distribution import Distribution
+from simreal_deploy.common.distribution import Distribution
 from simreal_deploy.sim.world import Entry
 
 Kind = Literal["uniform", "log_uniform", "gaussian"]

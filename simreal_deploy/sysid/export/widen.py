@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from simreal_deploy.common.distribution import SIGMAS, Distribution
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.yaml_file import yaml_text
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sim.distribution import SIGMAS, Distribution
 from simreal_deploy.sim.draw import Draw
 from simreal_deploy.sim.quantity import Size
 from simreal_deploy.sim.world import Entry, World

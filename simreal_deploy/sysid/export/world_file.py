@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from simreal_deploy.common.distribution import SIGMAS, Distribution, Scalar
 from simreal_deploy.common.yaml_file import inline_yaml
 from simreal_deploy.pages.text import printable
-from simreal_deploy.sim.distribution import SIGMAS, Distribution, Scalar
 from simreal_deploy.sim.world import World
 from simreal_deploy.sysid.core.method import Fit
 from simreal_deploy.sysid.export.format import caveats, interval, remark, score_line

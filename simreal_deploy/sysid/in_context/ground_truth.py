@@ -6,9 +6,9 @@ import numpy as np
 
 from simreal_deploy.analysis.twin.nominal import without
 from simreal_deploy.common.arrays import Floats
+from simreal_deploy.common.distribution import Distribution
 from simreal_deploy.common.names import matching
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.sim.distribution import Distribution
 from simreal_deploy.sim.draw import Draw, Seed
 from simreal_deploy.sim.mechanics import apply_mechanics
 from simreal_deploy.sim.plant import Plant

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from simreal_deploy.common.arrays import Floats, Indices
+from simreal_deploy.common.distribution import SIGMAS
 from simreal_deploy.common.progress import Progress
 from simreal_deploy.common.schema import Positive, Section
 from simreal_deploy.recording.segment_batch import SegmentBatch
 from simreal_deploy.recording.segments import Segment, segment_dataset
-from simreal_deploy.sim.distribution import SIGMAS
 from simreal_deploy.sysid.core.fit_context import FitContext
 from simreal_deploy.sysid.core.method import Fit, Problem
 from simreal_deploy.sysid.core.parameters import Space, select
