@@ -163,10 +163,8 @@ def test_a_halts_recording_is_reported_and_gives_an_image_with_its_pose(arm, tmp
     folder = stage.written("camera: image eye: it is <frozen>")
     sections = [camera_section.cameras, policy_section.observations]
     page = build_report(survey_log(folder, LogOptions()), sections)
-    halt = "b was halted at 0.38 s, for its image eye: it is <frozen>."
-    assert [each.text for each in page.findings] == [halt]
     html = page.html().partition("<script")[0]
-    assert "<frozen>" not in html
+    assert "b was halted at 0.38 s, for its image eye: it is &lt;frozen&gt;." in html
     assert "12 frames of 8 x 6 depth" in html  # the first tick came before the first state
     assert "and 40 ms at most" in html
     assert html.count("<img") == 2 * camera_section.EVEN_SAMPLES

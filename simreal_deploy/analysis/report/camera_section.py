@@ -72,7 +72,8 @@ def _problems(survey: Survey, run: PolicyRun, page: ChartPage) -> list[float]:
     halts = list(_halts(survey, run, problems))
     for time, cause in halts[:MOST_EVENTS]:
         text = f"{run.name} was halted at {time:.2f} s, for its {cause}."
-        page.finding(failure("camera", text))
+        if all(abs(fault.time - time) >= PROMPT for fault in survey.faults):  # or it is said twice
+            page.finding(failure("camera", text))
         page.alert(text)
     others = [p for p in problems if all(abs(p.time - halt.time) >= PROMPT for halt in halts)]
     page.items(

@@ -186,7 +186,7 @@ class TickFeed:
                 self._messages = TickMessages(message)
                 if message.images:
                     self._frames = ConsumedFrames(message.images, self._link.descriptor)
-            elif isinstance(message, StoredFrame):
+            elif isinstance(message, StoredFrame) and self._number:  # or its tick is not ours
                 self._stored.append(message)
             elif isinstance(message, Answer) and self._messages:
                 self.lost += message.number - 1 - (self._number or message.number - 1)

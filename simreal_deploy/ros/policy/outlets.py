@@ -26,6 +26,8 @@ class Outlets:
         self._recorders: list[Link] = []
         self._early: list[Answer | StoredFrame] | None = []
         self._ticks = 0
+        self._last_frames: dict[int, StoredFrame] = {}
+        """By image. A view that opens after a halt shows them."""
         self._gains = b""
         self._began = 0.0
         self.subscribed = True
@@ -42,7 +44,9 @@ class Outlets:
                 link.close()
             elif link:
                 link.send(self._layout, descriptor=self._ring)
-                for message in self._early or ():
+                early = self._early or []
+                earlier = [frame for frame in self._last_frames.values() if frame not in early]
+                for message in (*earlier, *early):
                     link.send(message)
                 self._recorders.append(link)
 
@@ -66,6 +70,7 @@ class Outlets:
 
     def send_frame(self, frame: StoredFrame) -> None:
         """After the answer of the tick that consumed it."""
+        self._last_frames[frame.image] = frame
         if self._early is not None:
             self._early.append(frame)
         for link in self._recorders:

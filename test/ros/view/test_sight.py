@@ -29,3 +29,6 @@ def test_it_shows_the_policy_in_control_and_only_while_it_is_watched(arm, tmp_pa
     html = shown(run.profiles[1])
     assert (html.count("<img"), "chin" in html, "wrist" in html) == (2, True, False)
     assert shown(None) == ""
+    run.tick(1, episode=0)  # as after a fault
+    html = shown(run.profiles[0])
+    assert (html.count("<img"), "this was its last frame" in html) == (4, True)
