@@ -82,6 +82,7 @@ def seeing_bundle(folder, robot, images, ages=(0,), pace=None, chunk=None):
 def with_cameras(loop):
     """Gives a policy's loop the frames of cameras that need no ROS. Returns its `images`."""
     loop._cameras = None
+    loop._sensors.clear()  # or it would start a relay for each
     read = loop._read
     images = loop._policy.images
 

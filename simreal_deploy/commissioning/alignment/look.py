@@ -84,7 +84,7 @@ def look_in_bag(bag: Bag, robot: Robot, topics: CameraTopics, at: float) -> Look
         raise InputError(f"has no image from {at:g} s on; give an earlier --at", file=bag.path)
     nearest = []
     for piece in stream_bag(bag, options, None):
-        nearest.append(piece.rows(np.abs(piece.time - time).argmin(keepdims=True)))
+        nearest.append(piece.rows(np.abs(piece.time - time).argmin(0, keepdims=True)))
         if piece.time[-1] >= time:
             break
     pose = min(nearest, key=lambda row: abs(row.time[0] - time))

@@ -52,7 +52,7 @@ class FrameLog:
             StoredFrame(
                 place,
                 self._stamps[name][number],
-                self._ring.write(memoryview(pixels.ravel()).cast("B")),
+                self._ring.write(pixels.ravel().data.cast("B")),
                 time.monotonic_ns(),
             )
             for place, (name, frames) in enumerate(self._images.items())
