@@ -66,7 +66,7 @@ def literals(path, *callees):
     [
         (
             [Contract, *TERMS.values(), *STEPS.values()],
-            "cameras bundle policies residual manipulation",
+            "cameras bundle policies residual manipulation hardware/sensor_topics",
         ),
         (
             [RobotFile],
