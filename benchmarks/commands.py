@@ -74,9 +74,9 @@ def unattended() -> None:
 
     from simreal_deploy.ros.config import network
     from simreal_deploy.ros.messages import topics
-    from simreal_deploy.ros.nodes import runner
+    from simreal_deploy.ros.rclpy_release import release
 
-    network.configure(os.environ, rclpy.get_rmw_implementation_identifier(), runner.release())
+    network.configure(os.environ, rclpy.get_rmw_implementation_identifier(), release())
     rclpy.init()
     for name, flags, keys in (("--command", ["--command", "0.55,0,0"], ""), ("keys", [], "wwwww")):
         node = rclpy.create_node("watcher")

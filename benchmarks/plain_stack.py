@@ -25,7 +25,7 @@ from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.command import MotorCommand
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.ros.config import network
-from simreal_deploy.ros.nodes import runner
+from simreal_deploy.ros.rclpy_release import release
 
 STANDING = 3.0  # s
 
@@ -160,7 +160,7 @@ def main() -> None:
     parser.add_argument("--duration", type=float, required=True)
     args = parser.parse_args()
     # Our transport too, which keeps it on this host.
-    network.configure(os.environ, rclpy.get_rmw_implementation_identifier(), runner.release())
+    network.configure(os.environ, rclpy.get_rmw_implementation_identifier(), release())
     rclpy.init()
     node = rclpy.create_node(f"plain_{args.role}")
     if args.role == "policy":

@@ -128,4 +128,4 @@ def _same(first: Pixels, second: Pixels) -> bool:
     """Bit for bit, so that holes are equal too. Most frames differ at the first look."""
     if thinned(first).tobytes() != thinned(second).tobytes():
         return False
-    return np.array_equal(*(each.ravel().view(np.uint8) for each in (first, second)))
+    return np.array_equal(first.ravel().view(np.uint8), second.ravel().view(np.uint8))

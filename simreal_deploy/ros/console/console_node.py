@@ -21,7 +21,7 @@ from simreal_deploy.ros.config.claim import place, servo_address
 from simreal_deploy.ros.console.robot_status import RobotStatus
 from simreal_deploy.ros.messages import conversions, topics
 from simreal_deploy.ros.messages.velocity_publisher import VelocityPublisher
-from simreal_deploy.ros.nodes import runner
+from simreal_deploy.ros.rclpy_release import release
 from simreal_deploy.servo.messages import GANTRY, SERVICES, STOPS, SWITCH, Request, ServiceReply
 from simreal_deploy.servo.payloads import RobotInfo
 
@@ -35,7 +35,7 @@ _LEVELS = {10: "DEBUG", 20: "INFO", 30: "WARN", 40: "ERROR"}
 class ConsoleNode:
     def __init__(self, namespace: str, log: Callable[[str], None] | None = None) -> None:
         """`log` is given the nodes' log lines, as they would print them."""
-        network.configure(os.environ, rclpy.get_rmw_implementation_identifier(), runner.release())
+        network.configure(os.environ, rclpy.get_rmw_implementation_identifier(), release())
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         self._namespace = namespace.strip("/")
         self._node = node = rclpy.create_node(

@@ -12,7 +12,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from simreal_deploy.drivers.topic_sensors import SIM
 from simreal_deploy.ros.config import network
-from simreal_deploy.ros.nodes import runner
+from simreal_deploy.ros.rclpy_release import make_executor, release
 
 
 def dds_environment(
@@ -61,9 +61,7 @@ class EmbeddedNode:
         home = os.environ.get(network.NAMESPACE_VARIABLE, "").strip("/")
         namespace = "/".join(filter(None, [home, SIM if emulated else ""]))
         self._context = rclpy.Context()
-        with _within(
-            dds_environment(os.environ, _middleware(), runner.release(), emulated=emulated)
-        ):
+        with _within(dds_environment(os.environ, _middleware(), release(), emulated=emulated)):
             rclpy.init(
                 args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO
             )
@@ -74,7 +72,7 @@ class EmbeddedNode:
                 enable_rosout=False,
                 start_parameter_services=False,
             )
-        self._executor = runner.make_executor(events=events, context=self._context)
+        self._executor = make_executor(events=events, context=self._context)
         self._executor.add_node(self.node)
 
     def resolve(self, name: str) -> str:

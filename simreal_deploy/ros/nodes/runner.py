@@ -1,7 +1,6 @@
 """What every node's process does around the node: DDS settings, signals, spinning, errors."""
 
 import contextlib
-import importlib
 import os
 import sys
 import threading
@@ -15,7 +14,6 @@ import rclpy
 import rclpy.node
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from simreal_deploy.common.errors import Exit, InputError, SimrealError
@@ -32,6 +30,7 @@ from simreal_deploy.ros.config import network
 from simreal_deploy.ros.config.claim import claim, place
 from simreal_deploy.ros.config.option import REQUIRED, Node
 from simreal_deploy.ros.config.run_options import NodeOptions, parameters_of
+from simreal_deploy.ros.rclpy_release import make_executor, release
 
 SPIN_TIMEOUT = 0.5  # s; the executor is woken when the node ends
 
@@ -99,22 +98,6 @@ class NodeProcess:
 
     def close(self) -> None:
         """Called last, with no callback running, even after an error."""
-
-
-def make_executor(*, events: bool, context: Any = None) -> Any:
-    """With `events`, rclpy's faster one, where the release has it."""
-    if events and os.environ.get("SIMREAL_EXECUTOR") != "single":
-        with contextlib.suppress(ImportError):
-            return importlib.import_module("rclpy.experimental").EventsExecutor(context=context)
-    return SingleThreadedExecutor(context=context)
-
-
-def release() -> network.Release:
-    """By what rclpy has, since ROS_DISTRO is unset with the wheels."""
-    if hasattr(rclpy, "InitContextManager"):
-        return network.Release.KILTED
-    informed = hasattr(rclpy.subscription.Subscription, "CallbackType")
-    return network.Release.JAZZY if informed else network.Release.HUMBLE
 
 
 def take_signals() -> Ending:

@@ -145,7 +145,7 @@ class PolicyCameras:
 
     def _take_from(self, helper: Helper) -> bool:
         """Tells whether an `Exposed` was among the messages."""
-        taken = []
+        taken: list[object] = []
         while len(taken) < MAX_MESSAGES and (message := helper.link.receive_ready()) is not None:
             taken.append(message)
         newest = {each.name: each for each in taken if isinstance(each, handover.Arrived)}
