@@ -29,8 +29,8 @@ class BinaryLaw:
         self._action = signals.values[output : output + 1]
         ends = [spread(getattr(group, key), names, np.nan, key) for key in ("open", "close")]
         for key, values in zip(("open", "close"), ends, strict=True):
-            if np.isnan(values).any():
-                raise InputError(f"lacks {names[np.isnan(values).argmax()]}; add it", field=key)
+            if unset := np.flatnonzero(np.isnan(values)).tolist():
+                raise InputError(f"lacks {names[unset[0]]}; add it", field=key)
         to_open, to_close = np.abs(ends - signals.default_pose[joints]).sum(axis=1)
         above = (to_open <= to_close) != (group.opens == "below")
         self.neutral = [group.threshold + (1.0 if above else -1.0)]

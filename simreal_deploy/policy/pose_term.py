@@ -94,4 +94,4 @@ class _Pose(Source):
                 pose = compose(
                     inverted(origin if self._turned else (*origin[:3], 1, 0, 0, 0)), pose
                 )
-            self._out[at] = (*pose[:3], *to_euler(pose[3:])) if self._euler else pose
+            self._out[at] = np.array([*pose[:3], *to_euler(pose[3:])] if self._euler else pose)

@@ -52,7 +52,7 @@ class DifferentialIk:
         ids = robot.joint_ids[self.joints]
         self._dofs = robot.source.model.jnt_dofadr[ids]
         frame.move(pose)
-        moves = frame.jacobian(self._dofs).any(axis=0)
+        moves = [column.any() for column in frame.jacobian(self._dofs).T]
         if idle := [name for name, does in zip(joints, moves, strict=True) if not does]:
             name = spec.body or spec.site
             raise InputError(f"{listed(idle)} cannot move {name}; list only the joints that do")

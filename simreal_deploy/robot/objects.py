@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
-from simreal_deploy.common.distribution import Value, Vector, span
+from simreal_deploy.common.distribution import Scalar, Value, Vector, span
 from simreal_deploy.common.schema import Number, Section
 
 MAX_OBJECTS = 64
@@ -26,7 +26,7 @@ class ObjectSpec(Section):
     """m, its whole extent along its own x, y and z. A cylinder's axis is z."""
     pos: Vector | None = None
     """m, of its centre at the start: from a fixed robot's root, and otherwise in the world."""
-    rpy: Vector = Field(default_factory=lambda: [0.0, 0.0, 0.0])
+    rpy: Vector = Field(default_factory=lambda: list[Scalar]((0.0, 0.0, 0.0)))
     """rad at the start: roll about x, then pitch about y, then yaw about z, all fixed axes."""
     mass: Value = 0.1
     """kg."""

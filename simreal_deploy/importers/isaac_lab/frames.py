@@ -46,7 +46,7 @@ def link(draft: Draft, robot: Robot, pattern: Any) -> str:
         draft.assume(
             f"training's {pattern} has the frame of the model's {bare}", "edit policy.yaml"
         )
-        return bare
+        return str(bare)
     if fitting:
         raise InputError(
             f"{pattern!r} fits {len(fitting)} of the model's bodies; use training's model"

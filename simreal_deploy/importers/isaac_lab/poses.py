@@ -115,7 +115,7 @@ class Poses:
 
     def goal(self, name: str) -> Entry:
         """mjlab's lifting command, as a pose command in the root's frame."""
-        command = (self._env.commands or {}).get(name)
+        command = (self._env.commands or {}).get(name, {})
         if setting(command, "class_type") != LIFTING:
             raise InputError(f"{name!r} is no {LIFTING}; give the term with --term")
         with located(self._draft.origin, f"commands.{name}"):
