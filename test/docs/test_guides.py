@@ -160,6 +160,17 @@ def test_a_driver_of_ones_own_moves_an_arm_and_faults_without_its_cable(reader):
 
 
 @pytest.mark.slow
+def test_a_camera_policy_is_imported_checked_and_evaluated(reader):
+    """Its runs on the emulator need two idle cores; benchmarks/camera_stairs.py makes them."""
+    export = needs.shared() / "vision/instinct_g1_hiking/upstream"
+    (reader.folder / "my_run").symlink_to(export)
+    reader.follow(GUIDES / "camera_policy.md", but=("simreal run", "simreal rep"))
+    assert "35, 30, 25, 20, 15, 10, 5, 0 ticks old" in reader.after("simreal import")[1]
+    assert "rt/secondary_imu" in reader.after("simreal check")[1]
+    assert "4 of 4 survived" in reader.after("simreal evaluate")[1]
+
+
+@pytest.mark.slow
 def test_the_ranges_from_a_bag_hold_the_truth(reader):
     needs.module("rclpy")
     reader.follow(GUIDES / "bag_to_ranges.md")
