@@ -190,3 +190,6 @@ def _inputs(policy: Policy, interface: RobotInterface) -> Iterator[Finding]:
     for name, spec in policy.contract.inputs.items():
         source = f"the topic {spec.topic}" if spec.topic else "the driver"
         yield Finding("warning", "inputs", f"on hardware, {name} has to come from {source}")
+    for name, image in policy.contract.images.items():
+        source = f"a camera on {image.topic}" if image.topic else "a camera, named with --camera"
+        yield Finding("warning", "inputs", f"on hardware, {name} has to come from {source}")
