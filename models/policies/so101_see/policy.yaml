@@ -55,5 +55,5 @@ action:
   groups:
     - {type: position}
 sha256:
-  policy.onnx: 4833a98ab33363b0b866244865d3b883e51ed74c856c82ab1c94d4992edc867f
-  tracker.onnx: b0a8c37bcdde0ecf1d77ca43414858b3f2b0be1fcb3d24342c9ede88e22eecdc
+  policy.onnx: 7cc20c2dce5ca89c5a4105e402fdcfdd95cf9dcc9c39968d58b6a6545cd51230
+  tracker.onnx: a0e565b398ebbece8120c9932861b61a12730196a5e1a6482c7caa058b02f51c
