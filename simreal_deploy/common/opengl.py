@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import gc
 import importlib
 import os
 import threading
@@ -18,6 +19,7 @@ from simreal_deploy.common.errors import InputError, one_line
 
 PACKAGES = {"egl": "libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri", "osmesa": "libosmesa6"}
 """Debian's and Ubuntu's, by MuJoCo's name for a backend. Both also work without a GPU."""
+COLLECT_EVERY = 8  # contexts; the garbage collector cannot see the 12 MB that each one holds
 
 
 def open_context() -> Any:
@@ -55,6 +57,14 @@ class _Abandoned(threading.local):
 
     def __init__(self) -> None:
         self.closers: list[Callable[[], None]] = []
+        self._calls = 0
+
+    def free(self) -> None:
+        self._calls += 1
+        if self._calls % COLLECT_EVERY == 0:
+            gc.collect()
+        while self.closers:
+            self.closers.pop()()
 
 
 _abandoned = _Abandoned()
@@ -64,8 +74,7 @@ class Offscreen:
     """A model's meshes and textures in a context of their own, drawn into its offscreen buffer."""
 
     def __init__(self, model: mujoco.MjModel) -> None:
-        while _abandoned.closers:
-            _abandoned.closers.pop()()
+        _abandoned.free()
         self._gl = open_context()
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         self._size = model.vis.global_.offwidth, model.vis.global_.offheight
