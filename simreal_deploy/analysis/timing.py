@@ -6,14 +6,40 @@ from collections.abc import Callable
 import numpy as np
 
 from simreal_deploy.common.finding import Finding, Level
+from simreal_deploy.policy.paced import PacedEncoder
 from simreal_deploy.policy.policy import Policy
+from simreal_deploy.safety.guard import COAST_PERIODS
 
 RUNS = 200
+ENCODER_RUNS = 5
 BUDGET = 2.0  # s for the measurement
 TIGHT = 0.5  # of the time allowed; ROS and the guard need their share
 
 
 def timing(policy: Policy, clock: Callable[[], float] = time.perf_counter) -> Finding:
+    """Of the ticks, unless an encoder with a rate of its own fares worse."""
+    paced = [stage for stage in policy.stages if isinstance(stage, PacedEncoder)]
+    findings = [_ticks(policy, paced, clock)]
+    findings += [_encoder(each, policy.period, clock) for each in paced]
+    policy.reset()
+    return max(findings, key=lambda each: ("ok", "warning", "failure").index(each.level))
+
+
+def _encoder(encoder: PacedEncoder, period: float, clock: Callable[[], float]) -> Finding:
+    """It runs too seldom to show among the ticks. Its first run is within the tick of `start`."""
+    ticks = min(max(encoder.delay, 1), COAST_PERIODS - 1)
+    remedy = "raise its `delay`, and its `every` if need be"
+    if ticks == COAST_PERIODS - 1:
+        remedy = "the guard waits no longer for the first tick, so use a faster provider"
+    times: list[float] = []
+    while len(times) < ENCODER_RUNS and sum(times) < BUDGET:
+        start = clock()
+        encoder.network.run()
+        times.append(clock() - start)
+    return _judged(f"the encoder {encoder.prefix[:-1]}", times, ticks * period, remedy)
+
+
+def _ticks(policy: Policy, paced: list[PacedEncoder], clock: Callable[[], float]) -> Finding:
     state = policy.blank_state()
     command = np.clip(0.0, *policy.command_range)
     chunks = policy.chunks
@@ -37,7 +63,12 @@ def timing(policy: Policy, clock: Callable[[], float] = time.perf_counter) -> Fi
         else:
             policy.step(state, command)
         times.append(clock() - start)
-    policy.reset()
+        for encoder in paced:  # in a run, it has the time between the ticks
+            encoder.wait()
+    return _judged(what, times, allowed, remedy)
+
+
+def _judged(what: str, times: list[float], allowed: float, remedy: str) -> Finding:
     usual, slow = np.percentile(times, [50, 95])
     level: Level = "failure" if usual > allowed else "warning" if slow > TIGHT * allowed else "ok"
     text = (

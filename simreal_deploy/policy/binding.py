@@ -98,6 +98,7 @@ def bind_image_inputs(
         with located(field=f"image_inputs.{name}"):
             stacks[name] = FrameStack(spec, signals.images, signals.batch)
             stacks[name].require_fit(network.graph.inputs[name].shape)
+            stacks[name].require_type(network.graph.inputs[name].dtype)
     return stacks
 
 

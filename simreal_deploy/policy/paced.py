@@ -32,14 +32,18 @@ class PacedEncoder(Stage):
         super().__init__(network, observations, images, prefix, buffers)
         self.infer = [self._step]
         self._every = every
-        self._delay = delay
+        self.delay = delay
         self._pool = ThreadPoolExecutor(1, "encoder", leave_real_time) if delay else None
         self._pending: Future[None] | None = None
         self._tick = 0
 
-    def reset(self) -> None:
+    def wait(self) -> None:
+        """Until its thread is idle."""
         if self._pending is not None:
-            self._pending.exception()  # wait, as the network is about to be reset
+            self._pending.exception()
+
+    def reset(self) -> None:
+        self.wait()
         self._pending = None
         self._tick = 0
         super().reset()
@@ -47,7 +51,7 @@ class PacedEncoder(Stage):
     def _step(self) -> None:
         tick = self._tick
         self._tick += 1
-        if self._pending is not None and (tick - self._delay) % self._every == 0:
+        if self._pending is not None and (tick - self.delay) % self._every == 0:
             self._pending.result()
             self._pending = None
             self.network.carry_over()

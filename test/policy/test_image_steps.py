@@ -10,6 +10,8 @@ from simreal_deploy.common.schema import parse
 from simreal_deploy.policy.images.spec import ImageSpec
 
 NAN, INF = math.nan, math.inf
+VALID = {"step": "invalid", "no_hit": 3}
+BICUBIC = {"step": "resize", "width": 8, "height": 8, "method": "bicubic"}
 
 
 def spec(shape, *steps, **camera):
@@ -69,6 +71,7 @@ def test_each_step_on_colour(step, wanted):
         ({}, [1, 1, 9, 0.1, 2, 2]),
         ({"holes": 0}, [0, 1, 9, 0.1, 2, 0]),
         ({"holes": 5, "below": 0.2}, [5, 1, 9, 5, 2, 5]),
+        ({"holes": 5, "below": 0.2, "no_hit": 0}, [5, 1, 0, 5, 2, 5]),
     ],
 )
 def test_holes_and_misses_get_their_own_values(settings, wanted):
@@ -129,6 +132,8 @@ def test_the_region_that_the_steps_keep():
     [
         ((4, 4), [{"step": "clip", "range": [0, 2]}], r"steps: .* add \{step: invalid"),
         ((4, 4), [{"step": "invalid", "no_hit": 0}, "log2"], "steps: .* no finite value"),
+        ((4, 4), [VALID, {"step": "rescale", "range": [5, 0]}, "log2"], "a pixel of 1000; clip"),
+        ((4, 4), [VALID, BICUBIC, "log2"], "no finite value for an edge"),
         ((4, 4), [{"step": "crop", "top": 4}], r"steps\[0\]: leaves nothing of 4 x 4"),
         ((4, 4), ["normalize"], "unknown step 'normalize'.*normalise"),
         ((4, 4), [{"step": "blur", "size": 2, "sigma": 1}], "must be odd"),

@@ -1,12 +1,17 @@
 import math
+import re
+import threading
 
 import numpy as np
+import onnx
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import helper
 from support.bundles import write_bundle, write_graph
+from support.seeing import DEPTH, seeing_bundle
 
 from simreal_deploy import InputError, Policy, RobotState
+from simreal_deploy.analysis.timing import timing
 from simreal_deploy.policy.reference import save_reference
 from simreal_deploy.policy.summary import summary
 from simreal_deploy.robot.camera import FrameStamp
@@ -152,6 +157,10 @@ def test_an_encoder_has_its_own_rate_and_state(tmp_path, arm, pace, wanted):
     [
         ({"image": COLOUR | {"steps": []}, "shape": (1, 3, 2, 4)}, "the step `channels_first`"),
         ({"image": COLOUR, "shape": (1, 3, 4, 2)}, r"the network takes \(1, 3, 4, 2\)"),
+        (
+            {"image": COLOUR, "shape": (1, 48), "ages": [1, 0], "stack": "last"},
+            r"pixels\.stack: is `last`, but the image's channels come first",
+        ),
         ({"ages": [0]}, r"image_inputs\.pixels: has shape \(1, 1, 1\)"),
         ({"image": DOT | {"steps": []}}, r"images\.eye\.steps: .*invalid"),
         ({"contract": {"images": {"ear": DOT}}}, "unknown image 'eye'"),
@@ -174,3 +183,41 @@ def test_a_frame_in_another_form_is_refused(tmp_path, arm, frame, words):
     state.inputs["eye"] = frame
     with pytest.raises(InputError, match=words):
         policy.step(state)
+
+
+def test_an_input_of_integers_gets_the_nearest_ones_and_no_image_scaled_for_floats(tmp_path, arm):
+    cast = helper.make_node("Cast", ["pixels"], ["actions"], to=onnx.TensorProto.FLOAT)
+    path = write_graph(tmp_path / "b/policy.onnx", [cast], {"pixels": 2}, {"actions": 2})
+    model = onnx.load(path)
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.UINT8
+    onnx.save(model, path)
+
+    def load(to):
+        steps = [VALID, {"step": "clip", "range": [0, 2]}]
+        steps += [{"step": "rescale", "range": [0, 2], "to": to}]
+        stacks = {"pixels": {"image": "eye", "ages": [1, 0]}}
+        keys = {"observations": {}, "images": {"eye": DOT | {"steps": steps}}}
+        return Policy.load(write_bundle(path.parent, arm, image_inputs=stacks, **keys), arm)
+
+    assert show(load([0, 200]), 1.008) == [101, 101]
+    for to in ([0, 1], [-100, 100], [0, 1000]):
+        with pytest.raises(InputError, match="pixels: is an input of uint8, but the image's steps"):
+            load(to)
+
+
+@pytest.mark.parametrize(
+    ("delay", "seconds", "level", "words"),
+    [
+        (0, 0.03, "failure", "encoder e takes 30.00 ms .* raise its `delay`"),
+        (4, 0.03, "ok", "a tick takes"),
+        (25, 0.15, "failure", "of 80.0 ms; the guard waits no longer for the first tick"),
+    ],
+)
+def test_an_encoder_that_seldom_runs_is_timed(tmp_path, arm, delay, seconds, level, words):
+    pace = {"every": 25, "delay": delay}
+    policy = Policy.load(seeing_bundle(tmp_path / "b", arm, {"eye": DEPTH}, pace=pace), arm)
+    runs = []
+    policy.stages[1].network.run = lambda: runs.append(threading.current_thread())
+    finding = timing(policy, lambda: seconds * runs.count(threading.current_thread()))
+    assert finding.level == level
+    assert re.search(words, finding.text)

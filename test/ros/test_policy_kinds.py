@@ -84,6 +84,8 @@ def test_an_objects_pose_counts_only_in_the_frame_of_the_root(frame, w, words):
         ({"type": "os/Path"}, "type: unknown package"),
         ({"type": "std_msgs/Flaot32"}, "did you mean 'Float32'"),
         ({"field": "values"}, "field: .* no numbers"),
+        ({"type": "sensor_msgs/Image"}, "field: gives the bytes .* under `images`"),
+        ({"type": "sensor_msgs/msg/CompressedImage"}, "field: gives the bytes"),
         ({"topic": "a b"}, "topic: is no ROS name"),
     ],
 )

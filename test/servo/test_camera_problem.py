@@ -52,6 +52,13 @@ def test_an_arm_neither_starts_nor_goes_on_without_its_image(arm, tmp_path):
     bench.tell(FROZEN)
     assert not bench.guard.policy_in_control
     assert str(bench.guard.fault) == f"camera: {FROZEN}"
+    bench.tell("")
+    bench.call("reset")
+    bench.call("stand")
+    bench.run(2.4)
+    bench.call("start")
+    bench.run(0.2)
+    assert (bench.guard.mode, bench.guard.stopping_for) == (Mode.RUN, None)
 
 
 def test_a_biped_stays_under_its_policy_and_cannot_be_sent_on(biped, tmp_path):
@@ -67,5 +74,6 @@ def test_a_biped_stays_under_its_policy_and_cannot_be_sent_on(biped, tmp_path):
     bench.run(0.3)
     assert (bench.guard.mode, bench.guard.policy_in_control) == (Mode.STOPPING, True)
     assert str(bench.guard.stopping_for) == f"camera: {FROZEN}"
-    with pytest.raises(Refusal):
+    bench.tell("")
+    with pytest.raises(Refusal, match=f"camera: {FROZEN}.; hoist or release it, then reset"):
         bench.call("start")

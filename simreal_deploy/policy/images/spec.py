@@ -1,5 +1,6 @@
 """The `images` and `image_inputs` of a policy.yaml."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from simreal_deploy.policy.images.steps import AnyStep, ChannelsFirst, Resize, S
 from simreal_deploy.robot.camera import Camera, Pixels
 
 Age = Annotated[int, Field(ge=0, le=1000)]
+DEPTHS = (1e-3, 1e3)  # m; the least and the greatest that the steps are tried on
 
 
 class ImageSpec(Section):
@@ -45,19 +47,34 @@ class ImageSpec(Section):
 
     def processed_shape(self) -> tuple[int, ...]:
         """Also refuses steps that some frame would leave without a finite value."""
-        camera = self.camera
-        depth = camera.kind == "depth"
-        for value in (np.nan, np.inf, 1e-3) if depth else (0, 255):
-            image = self.process(np.full(camera.shape, value, camera.dtype))
+        for what, frame in self._extreme_frames():
+            image = self.process(frame)
             if not np.isfinite(image).all():
                 remedy = (
-                    "add {step: invalid, no_hit: VALUE} early, with what training gave for no hit"
-                    if depth and not np.isfinite(value)
-                    else "clip it first"
+                    "clip it first"
+                    if np.isfinite(frame).all()
+                    else "add {step: invalid, no_hit: VALUE} early, with what training gave for "
+                    "no hit"
                 )
-                problem = f"give the network no finite value for a pixel of {value:g}; {remedy}"
+                problem = f"give the network no finite value for {what}; {remedy}"
                 raise InputError(problem, field="steps")
         return image.shape
+
+    def processed_range(self) -> tuple[float, float]:
+        """The least and the greatest value that the steps make of the extreme frames."""
+        images = (self.process(frame) for _, frame in self._extreme_frames())
+        ends = [float(end) for image in images for end in (image.min(), image.max())]
+        return min(ends), max(ends)
+
+    def _extreme_frames(self) -> Iterator[tuple[str, Pixels]]:
+        camera = self.camera
+        values = (np.nan, np.inf, *DEPTHS) if camera.kind == "depth" else (0, 255)
+        for value in values:
+            yield f"a pixel of {value:g}", np.full(camera.shape, value, camera.dtype)
+        low, high = values[-2:]
+        edge = np.full(camera.shape, low, camera.dtype)  # a bicubic resize overshoots there
+        edge[camera.height // 2 :, camera.width // 2 :] = high
+        yield f"an edge between {low:g} and {high:g}", edge
 
     def kept_region(self) -> tuple[slice, slice]:
         """The rows and columns of a frame that the steps do not crop away."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from simreal_deploy.common.arrays import Floats, Singles
 from simreal_deploy.common.errors import InputError, unknown
 from simreal_deploy.policy.images.frames import Frames
 from simreal_deploy.policy.images.spec import FrameStackSpec
+from simreal_deploy.policy.images.steps import ChannelsFirst
+
+MIN_LEVELS = 16  # whole numbers; fewer are what is left of an image that was scaled for floats
 
 
 class FrameStack:
@@ -26,6 +30,9 @@ class FrameStack:
         count = len(spec.ages)
         self.shape = (count, *one)
         if spec.stack == "last":
+            if count > 1 and any(isinstance(s, ChannelsFirst) for s in self.frames.spec.steps):
+                problem = "is `last`, but the image's channels come first; remove this key"
+                raise InputError(problem, field="stack")
             self.shape = (*one[:2], count * math.prod(one[2:]))
         self.size = math.prod(self.shape)
 
@@ -41,6 +48,18 @@ class FrameStack:
                 "`ages` and `stack`"
             )
 
+    def require_type(self, kind: np.dtype[Any]) -> None:
+        """An input of integers gets the nearest ones, which have to keep the image."""
+        if kind.kind not in "iu":
+            return
+        low, high = self.frames.spec.processed_range()
+        limits = np.iinfo(kind)
+        if high - low < MIN_LEVELS or round(low) < limits.min or round(high) > limits.max:
+            raise InputError(
+                f"is an input of {kind}, but the image's steps give {low:.3g} to {high:.3g}; "
+                f"make them give {limits.min} to {limits.max}, or what training did within that"
+            )
+
     def take(self, out: Singles | Floats) -> Callable[[], None]:
         """Choose this tick's frames. The result processes and writes them, in any thread.
 
@@ -54,6 +73,6 @@ class FrameStack:
             for at, chosen in zip(self._members, picked, strict=True):
                 images = [frames.processed(f) if f else np.zeros(frames.shape) for f in chosen]
                 joined = np.dstack(images) if spec.stack == "last" else np.array(images)
-                out.T[at] = joined.ravel()
+                out.T[at] = joined.ravel() if out.dtype.kind == "f" else joined.ravel().round()
 
         return write

@@ -95,8 +95,8 @@ class Invalid(Step):
 
     def apply(self, image: Singles, camera: Camera) -> Singles:
         _require(camera, "depth")
-        image[image == np.inf if self.above is None else image > self.above] = self.no_hit
         holes = ~(image > -np.inf) if self.below is None else ~(image >= self.below)
+        image[image == np.inf if self.above is None else image > self.above] = self.no_hit
         if self.holes != "nearest":
             image[holes] = self.holes
             return image

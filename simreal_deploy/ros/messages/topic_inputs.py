@@ -19,6 +19,7 @@ from simreal_deploy.ros.messages.topics import Topic
 
 # A bundle names the type, so it must not be able to have just any module imported.
 PACKAGES = ("geometry_msgs", "nav_msgs", "sensor_msgs", "std_msgs")
+IMAGES = ("Image", "CompressedImage")
 UNIT_TOLERANCE = 0.01  # of a quaternion's length; one that is typed has few digits
 
 
@@ -52,6 +53,12 @@ class TopicInput:
         if not (name[:1].isupper() and name in kinds):
             known = (each for each in kinds if each[0].isupper())
             raise InputError(unknown("message", name, known), field="type")
+        if name in IMAGES and spec.field == "data":
+            raise InputError(
+                f"gives the bytes of a {name}, in whatever order its encoding has them; describe "
+                "the camera under `images`, and name it in `image_inputs`, as in docs/cameras.md",
+                field="field",
+            )
         try:
             validate_topic_name(spec.topic)
         except InvalidTopicNameException:
