@@ -26,7 +26,7 @@ def random_texture(
 ) -> Texture:
     """A part of one of the photographs, or with none a pattern."""
     if photographs:
-        return _part(random, side, photographs[random.integers(len(photographs))])
+        return _part(random, side, photographs[int(random.integers(len(photographs)))])
     patterns = (_plain, _gradient, _checks, _stripes, _clouds, _clouds, _blots)
     return patterns[random.integers(len(patterns))](random, side)
 
@@ -39,7 +39,7 @@ def _part(random: np.random.Generator, side: int, photograph: Texture) -> Textur
     cv2 = opencv()
     part = photograph[top : top + size, left : left + size]
     part = cv2.resize(part, (side, side), interpolation=cv2.INTER_AREA)
-    return np.ascontiguousarray(np.rot90(part, random.integers(4)))
+    return np.ascontiguousarray(np.rot90(part, int(random.integers(4))))
 
 
 def _blend(random: np.random.Generator, weight: Floats) -> Texture:
@@ -51,7 +51,9 @@ def _blend(random: np.random.Generator, weight: Floats) -> Texture:
 def _ramp(side: int, angle: float) -> Floats:
     """(side, side) the distance from the middle along a direction, in sides."""
     places = np.linspace(-0.5, 0.5, side, dtype=np.float32)
-    return np.add.outer(places * np.float32(np.sin(angle)), places * np.float32(np.cos(angle)))
+    down = places * np.float32(np.sin(angle))
+    across = places * np.float32(np.cos(angle))
+    return np.asarray(np.add.outer(down, across))
 
 
 def _wave(random: np.random.Generator, side: int, turns: Sequence[float]) -> Floats:
@@ -71,11 +73,12 @@ def _gradient(random: np.random.Generator, side: int) -> Texture:
 
 
 def _checks(random: np.random.Generator, side: int) -> Texture:
-    return _blend(random, 1.0 * (_wave(random, side, [0.0, np.pi / 2]) > 0))
+    return _blend(random, (_wave(random, side, [0.0, np.pi / 2]) > 0).astype(float))
 
 
 def _stripes(random: np.random.Generator, side: int) -> Texture:
-    return _blend(random, 1.0 * (_wave(random, side, [0.0]) > random.uniform(-0.9, 0.9)))
+    bands = _wave(random, side, [0.0]) > random.uniform(-0.9, 0.9)
+    return _blend(random, bands.astype(float))
 
 
 def _clouds(random: np.random.Generator, side: int) -> Texture:
