@@ -39,6 +39,9 @@ class FrameWatcher:
             self._motion = CameraMotion(spec.camera, robot, root)
         self._drift_time = DRIFT_TIME if robot.floating else math.inf
         self._number = -1
+        self._located = False
+        self.has_repeated = False
+        """Some frame has been the same as the last. Only then does the base's position matter."""
         self.skipped = 0
         """Bad frames so far."""
         self.reset()
@@ -70,6 +73,7 @@ class FrameWatcher:
         """In place of `offer`, for a frame in which another process has found no flaw."""
         if self.frame is not None and _same(frame, self.frame):
             self._repeats += 1
+            self.has_repeated = True
         else:
             self._thaw()
         self.frame = frame
@@ -112,6 +116,9 @@ class FrameWatcher:
     def _follow(self, now: float, state: RobotState) -> None:
         """Frozen: the camera has moved so that it must show, and later frames still repeat."""
         assert self.frame is not None
+        if self._located != state.base_pos.any():  # an odometry that begins only now is no motion
+            self._located = not self._located
+            self._origin = None
         pose = self._motion.pose(state)
         since, origin = self._origin = self._origin or (now, pose)
         move = pose.seen_from(origin)

@@ -155,6 +155,13 @@ def test_noise_and_drift_of_a_robot_at_rest_are_no_motion(walker):
     assert time_to_trip(walker, spec(), ROUGH, rest) is None
 
 
+def test_an_odometry_that_begins_late_is_no_motion(walker):
+    def rest(state, now):
+        state.base_pos = (0, 0, 0.7 * (now > 0.1))
+
+    assert time_to_trip(walker, spec(), ROUGH, rest) is None
+
+
 def test_a_frozen_camera_stays_so_at_rest_until_its_pixels_change(arm):
     watcher = FrameWatcher("eye", spec(body="lower"), arm)
     state = RobotState.zeros(arm)

@@ -209,6 +209,11 @@ class PolicyCameras:
                 self._problems[name] = problem
         return " and ".join(filter(None, self._problems.values()))
 
+    @property
+    def need_odometry(self) -> bool:
+        """It costs the servo loop time, so it is asked for only once a camera may be frozen."""
+        return any(watcher.has_repeated for watcher in self._watchers.values())
+
     def _now(self, name: str) -> float:
         return self._simulated_time if name in self._stepped else time.monotonic()
 

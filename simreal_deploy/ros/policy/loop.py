@@ -97,6 +97,8 @@ class PolicyLoop:
         self._told = ""
         self._command = self._steering.command(0.0)
         self._profile = profile_of(policy, token=secrets.randbits(48)).model_copy(update=self._role)
+        self._declared = not policy.has_custom_terms
+        """It reads no signal but those of its profile."""
         self._state = RobotState.zeros(robot)
         self.robot: RobotInfo | None = None
         """Once robot_node has appeared."""
@@ -283,13 +285,14 @@ class PolicyLoop:
             lacks.append(self._follower.lacking)
         lacking = " and ".join(filter(None, lacks))
         blind = " and ".join(filter(None, [each.problem() for each in self._sensors]))
+        if self._declared and self._cameras and self._cameras.need_odometry:
+            self._declared = False
+            again = True
         if again or lacking != self._profile.waiting_for or blind != self._profile.camera_problem:
             news = {"waiting_for": lacking, "camera_problem": blind}
             self._profile = self._profile.model_copy(update=news)
             text = self._profile.model_dump_json()
-            # The odometry tells whether a camera moves.
-            declared = not (self._policy.has_custom_terms or self._cameras)
-            self._tell_both(PolicyProfile(text, self._profile.token, declared))
+            self._tell_both(PolicyProfile(text, self._profile.token, self._declared))
 
     def _is_requested(self) -> bool:
         return time.monotonic() - self._asked < max(ALIVE_TIMEOUT, 2 * self._policy.period)
