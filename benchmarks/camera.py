@@ -30,8 +30,8 @@ from simreal_deploy.common.share import share_folder
 from simreal_deploy.common.stamps import NANOSECONDS, STAMP_BYTES
 from simreal_deploy.policy.bundle import Bundle, checksum
 from simreal_deploy.robot.camera import Camera
-from simreal_deploy.ros.cameras.simulated_camera import camera_info
 from simreal_deploy.ros.embedded.node import EmbeddedNode
+from simreal_deploy.ros.messages.camera_info import camera_info
 
 RATE = 30.0  # Hz
 REAL = Camera(kind="depth", width=640, height=480, fov=(1.4, 1.13))

@@ -91,6 +91,13 @@ class Camera(Section):
         return np.float32 if self.kind == "depth" else np.uint8
 
     @property
+    def frame_bytes(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+    def frame_from(self, data: bytes) -> Pixels:
+        return np.frombuffer(data, self.dtype).reshape(self.shape)
+
+    @property
     def intrinsics(self) -> tuple[float, float, float, float]:
         """fx, fy, cx, cy in pixels, as in CameraInfo: the first pixel's centre is (0, 0).
 

@@ -71,7 +71,7 @@ class Stack(RunOptions):
             Policy.load(entry.bundle, robot, provider=self.provider, plugins=plugins)
             for entry in entries
         ]
-        check_cameras(policies, self.cameras)
+        camera_notes = check_cameras(policies, self.cameras)
         check_recording(self, copied_bytes(robot, [policy.bundle for policy in policies]))
         interface = RobotInterface(self.driver_config, robot)
         require_simulator(
@@ -80,7 +80,7 @@ class Stack(RunOptions):
         needs_hanging = robot.floating and policies[0].contract.guard.hanging
         if needs_hanging and interface.real and not self.hanging:
             raise InputError(HANG_IT, field="hanging")
-        assumptions = robot.assumptions() + interface.assumptions
+        assumptions = robot.assumptions() + interface.assumptions + camera_notes
         assumptions += check_policies(entries, policies, self.then)
         for entry, policy in zip(entries, policies, strict=True):
             assumptions += [

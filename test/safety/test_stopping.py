@@ -257,7 +257,7 @@ def test_but_not_one_that_halted_for_a_fault(biped):
     bench = halted(biped)
     bench.guard.stop(Fault(Cause.DRIVER, "the takeover process has died"))
     bench.guard.stop(Fault(Cause.BATTERY, ""))
-    with pytest.raises(Refusal, match="stopping for a fault .driver: the takeover"):
+    with pytest.raises(Refusal, match=r"stopping for a fault \(driver: the takeover"):
         bench.guard.start()
     bench.load = 0.0
     bench.until(at_rest)

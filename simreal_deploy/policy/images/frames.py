@@ -53,7 +53,7 @@ class Frames:
         self.is_read = True
         if any(ages):
             self._span = max(self._span, max(ages) + self._max_lag)
-        size = self.camera.plain_frame().nbytes + 4 * math.prod(self.shape)
+        size = self.camera.frame_bytes + 4 * math.prod(self.shape)
         if (needed := self._span * size) > MAX_KEPT:
             raise InputError(
                 f"keeps {needed / 2**20:.0f} MiB of frames, over the limit of {MAX_KEPT >> 20}; "

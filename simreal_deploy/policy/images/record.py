@@ -1,10 +1,7 @@
 """How a policy's frames are named in a recording, and handed to whoever records or shows them."""
 
-import math
 from collections.abc import Mapping
 from typing import NamedTuple
-
-import numpy as np
 
 from simreal_deploy.policy.images.spec import ImageSpec
 from simreal_deploy.robot.camera import Pixels
@@ -30,12 +27,10 @@ class ImageChannel(NamedTuple):
 
     @property
     def frame_bytes(self) -> int:
-        camera = self.spec.camera
-        return math.prod(camera.shape) * np.dtype(camera.dtype).itemsize
+        return self.spec.camera.frame_bytes
 
     def pixels(self, data: bytes) -> Pixels:
-        camera = self.spec.camera
-        return np.frombuffer(data, camera.dtype).reshape(camera.shape)
+        return self.spec.camera.frame_from(data)
 
 
 def image_channels(images: Mapping[str, ImageSpec], standby: str = "") -> list[ImageChannel]:

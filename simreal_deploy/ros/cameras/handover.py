@@ -1,12 +1,9 @@
 """How frames reach a policy's process: pixels through a ring, and word of them over a link."""
 
 import contextlib
-import math
 import os
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
-
-import numpy as np
 
 from simreal_deploy.common.byte_ring import RingWriter
 from simreal_deploy.common.errors import SimrealError
@@ -68,15 +65,10 @@ class Exposed(NamedTuple):
     """s of the simulation."""
 
 
-def frame_bytes(source: CameraSource) -> int:
-    camera = source.spec.camera
-    return math.prod(camera.shape) * np.dtype(camera.dtype).itemsize
-
-
 class FrameSender:
     def __init__(self, link: Link, sources: list[CameraSource]) -> None:
         self._link = link
-        self._ring = RingWriter(RING_FRAMES * sum(map(frame_bytes, sources)))
+        self._ring = RingWriter(RING_FRAMES * sum(each.spec.camera.frame_bytes for each in sources))
         self._kept = {each.name: each.spec.kept_region() for each in sources}
 
     def ready(self) -> None:

@@ -9,27 +9,16 @@ from sensor_msgs.msg import CameraInfo, Image
 
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.drivers.snapshot_ring import CameraMishap, Moment
-from simreal_deploy.robot.camera import Camera, Pixels
+from simreal_deploy.policy.images.record import ENCODINGS
+from simreal_deploy.robot.camera import Pixels
 from simreal_deploy.ros.cameras.sources import CameraSource
+from simreal_deploy.ros.messages.camera_info import camera_info
 from simreal_deploy.safety.profile import policy_name
 from simreal_deploy.sim.cameras.feed import CameraFeed
 from simreal_deploy.sim.cameras.renderer import FrameRenderer
 from simreal_deploy.sim.plant import Plant
 
 HISTORY = 2  # images; a slow subscriber loses the old ones, and holds nothing up
-
-
-def camera_info(camera: Camera) -> Any:
-    fx, fy, cx, cy = camera.intrinsics
-    return CameraInfo(
-        width=camera.width,
-        height=camera.height,
-        distortion_model="plumb_bob",
-        d=[0.0] * 5,
-        k=[fx, 0.0, cx, 0.0, fy, cy, 0.0, 0.0, 1.0],
-        r=np.eye(3).ravel(),
-        p=[fx, 0.0, cx, 0.0, 0.0, fy, cy, 0.0, 0.0, 0.0, 1.0, 0.0],
-    )
 
 
 class SimulatedCamera:
@@ -51,7 +40,7 @@ class SimulatedCamera:
             header=self._info.header,
             width=camera.width,
             height=camera.height,
-            encoding="32FC1" if camera.kind == "depth" else "rgb8",
+            encoding=ENCODINGS[camera.kind],
             step=self._frame[0].nbytes,
         )
         self._info.header.frame_id = f"{policy_name(source.name)}_optical_frame"

@@ -1,10 +1,10 @@
 """Where each of a policy's images comes from."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
-from simreal_deploy.common.errors import InputError, unknown
+from simreal_deploy.common.errors import InputError, listed, unknown
 from simreal_deploy.drivers.topic_sensors import SIM
 from simreal_deploy.policy.images.spec import ImageSpec
 from simreal_deploy.policy.policy import Policy
@@ -50,12 +50,29 @@ class CameraSource(NamedTuple):
         return CameraSource(self.name, self.spec, topic, simulated=True)
 
 
+def staged_sources(
+    real: list[CameraSource], given: Container[str], namespace: str, standby: str
+) -> list[CameraSource]:
+    """For a simulated robot. Cameras that would share a CameraInfo topic take their own names."""
+    rendered = [each for each in real if each.spec.camera.mount and each.name not in given]
+    simulated = {each.name: each.in_simulation(namespace, standby) for each in rendered}
+    if len({each.info_topic for each in simulated.values()}) < len(simulated):
+        renamed = (each._replace(topic=_usual_topic(each.name)) for each in rendered)
+        simulated = {each.name: each.in_simulation(namespace, standby) for each in renamed}
+    return [simulated.get(each.name, each) for each in real]
+
+
+def _usual_topic(name: str) -> str:
+    return f"{policy_name(name)}/image"
+
+
 def parse_cameras(text: str) -> dict[str, str]:
     """By image, from words such as `depth=/d435/depth/image_rect_raw`, or a name alone."""
     return {name: topic for name, _, topic in (word.partition("=") for word in text.split())}
 
 
-def check_cameras(policies: list[Policy], text: str) -> None:
+def check_cameras(policies: list[Policy], text: str) -> list[str]:
+    """Gives a line on each of the robot file's cameras that may be a misspelt one."""
     given = parse_cameras(text)
     known = dict.fromkeys(name for policy in policies for name in policy.images)
     for name in given.keys() - known.keys():
@@ -63,6 +80,14 @@ def check_cameras(policies: list[Policy], text: str) -> None:
         raise InputError(problem, field="camera")
     for policy in policies:
         real_sources(policy, given)
+    stated = policies[0].robot.file.cameras
+    if unset := [name for name in known if name not in stated]:
+        return [
+            f"the robot file's cameras.{name} is of no image, and does not apply to {listed(unset)}"
+            for name in stated
+            if name not in known
+        ]
+    return []
 
 
 def real_sources(policy: Policy, given: Mapping[str, str]) -> list[CameraSource]:
@@ -86,6 +111,6 @@ def real_sources(policy: Policy, given: Mapping[str, str]) -> list[CameraSource]
             if not topic or its_topic in (None, topic):  # another topic's CameraInfo is not ours
                 info = info or its_info or ""
             topic = topic or its_topic or ""
-        topic = topic or f"{policy_name(name)}/image"
+        topic = topic or _usual_topic(name)
         sources.append(CameraSource(name, spec, topic, info, settings))
     return sources

@@ -11,6 +11,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from simreal_deploy.common.byte_ring import RingReader
 from simreal_deploy.common.stamps import NANOSECONDS
 from simreal_deploy.policy.images.record import ENCODINGS, ImageChannel, StoredFrame
+from simreal_deploy.ros.messages.camera_info import camera_info
 from simreal_deploy.ros.messages.topics import HISTORY, Topic
 
 QUEUE_BYTES = 64 << 20  # of one image's frames, in DDS's queue at either end
@@ -38,18 +39,6 @@ def _serialized(message: Any, channel: ImageChannel, stamp: int) -> bytes:
     return bytes(serialize_message(message))
 
 
-def camera_info(channel: ImageChannel, stamp: int) -> bytes:
-    """A camera without a field of view has zeros, by which ROS says uncalibrated."""
-    camera = channel.spec.camera
-    info = CameraInfo(distortion_model="plumb_bob", d=[0.0] * 5)
-    if camera.fov:
-        fx, fy, cx, cy = camera.intrinsics
-        info.k = [fx, 0.0, cx, 0.0, fy, cy, 0.0, 0.0, 1.0]
-        info.r = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0]
-        info.p = [fx, 0.0, cx, 0.0, 0.0, fy, cy, 0.0, 0.0, 0.0, 1.0, 0.0]
-    return _serialized(info, channel, stamp)
-
-
 class ConsumedFrames:
     def __init__(self, channels: Sequence[ImageChannel], ring: int) -> None:
         """`ring` is a descriptor, which stays the caller's."""
@@ -72,7 +61,8 @@ class ConsumedFrames:
         if frame.image not in self._described:
             self._described.add(frame.image)
             channel = self.channels[frame.image]
-            yield topics_of(channel)[1], camera_info(channel, frame.stamp)
+            info = camera_info(channel.spec.camera)
+            yield topics_of(channel)[1], _serialized(info, channel, frame.stamp)
 
 
 class FramePublishers:

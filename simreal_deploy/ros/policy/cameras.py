@@ -6,8 +6,6 @@ import select
 import time
 from collections.abc import Callable, Container, Mapping
 
-import numpy as np
-
 from simreal_deploy.common.byte_ring import RingReader
 from simreal_deploy.common.errors import InputError, SimrealError, located
 from simreal_deploy.common.link import Link
@@ -16,7 +14,12 @@ from simreal_deploy.imaging.watcher import FrameWatcher
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.robot.state import RobotState
 from simreal_deploy.ros.cameras import handover
-from simreal_deploy.ros.cameras.sources import CameraSource, parse_cameras, real_sources
+from simreal_deploy.ros.cameras.sources import (
+    CameraSource,
+    parse_cameras,
+    real_sources,
+    staged_sources,
+)
 from simreal_deploy.servo.messages import OK, WARN, Note, Report
 from simreal_deploy.servo.payloads import RobotInfo
 
@@ -27,7 +30,7 @@ RENDER_TIMEOUT = 4.0  # s that lockstep waits for frames, within the 5 that it w
 QUIET_TIME = 3.0  # s for DDS to find a camera, before its absence is logged
 STEADY_TIME = 0.5  # s without a problem before one is over, lest a robot start between two gaps
 MAX_MESSAGES = 256  # at a time; only the newest frames among them are read
-ENDED = Flaw("ended", "the process that brings its frames has ended; start the policy again")
+ENDED = Flaw("ended", "the process that brings its frames has ended; launch the run again")
 
 
 class Helper:
@@ -97,13 +100,10 @@ class PolicyCameras:
     def connect(self, robot: RobotInfo) -> list[str]:
         """Start what this robot needs, and wait for it. Gives a line on each image's source."""
         staged = robot.simulated or robot.emulated
-        sources = [
-            each.in_simulation(self._namespace, self._standby)
-            if staged and each.spec.camera.mount and each.name not in self._given
-            else each
-            for each in self._real
-        ]
-        if sources == self._sources and not any(link.hung_up for link in self.links):
+        sources = self._real
+        if staged:
+            sources = staged_sources(sources, self._given, self._namespace, self._standby)
+        if sources == self._sources and not any(each.link.hung_up for each in self._helpers):
             return []
         self.close()
         self._sources = sources
@@ -165,11 +165,9 @@ class PolicyCameras:
         return any(isinstance(each, handover.Exposed) for each in taken)
 
     def _read(self, helper: Helper, arrived: handover.Arrived) -> None:
-        source = helper.sources[arrived.name]
-        camera = source.spec.camera
-        if data := helper.ring.read(arrived.position, handover.frame_bytes(source)):
-            frame = np.frombuffer(data, camera.dtype).reshape(camera.shape)
-            self._watchers[arrived.name].accept(frame, arrived.exposed)
+        camera = helper.sources[arrived.name].spec.camera
+        if data := helper.ring.read(arrived.position, camera.frame_bytes):
+            self._watchers[arrived.name].accept(camera.frame_from(data), arrived.exposed)
 
     def show(self, state: RobotState, *, fresh: bool, running: bool) -> None:
         """Put the last good frames in the state, and judge them. `fresh`: an episode begins."""

@@ -21,7 +21,7 @@ from rclpy.serialization import serialize_message  # noqa: E402
 from sensor_msgs.msg import Image  # noqa: E402
 
 from simreal_deploy.ros.cameras import receiver  # noqa: E402
-from simreal_deploy.ros.cameras.simulated_camera import camera_info  # noqa: E402
+from simreal_deploy.ros.messages.camera_info import camera_info  # noqa: E402
 
 NOW = 1_800_000_000
 SPEC = parse(

@@ -11,8 +11,10 @@ from support.robots import ARM, write_robot
 from support.stack import new_domain
 
 from simreal_deploy import Policy, RobotState
+from simreal_deploy.common.byte_ring import RingWriter
 from simreal_deploy.common.link import Link
 from simreal_deploy.drivers.robot_interface import RobotInterface
+from simreal_deploy.ros.cameras.handover import Ready
 from simreal_deploy.ros.config.claim import servo_address
 from simreal_deploy.ros.policy.cameras import PolicyCameras
 from simreal_deploy.servo.messages import Scene, WantScene
@@ -87,3 +89,23 @@ def test_camera_info_follows_a_remapped_image_unless_it_is_remapped_too(tmp_path
     assert cameras.topics == ["/d435/image", "/d435/camera_info"]
     cameras.resolve({"/d435/image": "/a", "/d435/camera_info": "/b"}, {"/d435/camera_info"})
     assert cameras.topics == ["/a", "/b"]
+
+
+def test_a_process_that_has_ended_is_started_again_for_the_next_robot(tmp_path, monkeypatch):
+    ends = []
+
+    def spawn(module):
+        ours, theirs = map(Link, Link.ends())
+        ends.append(theirs)
+        theirs.send(Ready(), descriptor=RingWriter(8).descriptor)
+        return ours, None
+
+    monkeypatch.setattr(Link, "spawn", spawn)
+    cameras = PolicyCameras(seeing(tmp_path), "", "", "", print)
+    assert cameras.connect(RobotInfo())
+    assert not cameras.connect(RobotInfo())
+    ends[0].close()
+    cameras.take(cameras.links)
+    assert "has ended" in cameras.problem()
+    assert cameras.connect(RobotInfo())
+    assert (len(ends), len(cameras.links)) == (2, 1)
