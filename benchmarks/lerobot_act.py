@@ -70,6 +70,8 @@ def report(bag: Path) -> None:
     periods = np.diff(stamps) / NANOSECONDS
     observed = parts["chunk"][1:, 0]
     joins = observed >= 0
+    if not joins.any():
+        raise SystemExit("no chunk arrived; inference is too slow on this machine")
     late = (parts["tick"][1:, 0] - observed)[joins]
     others = steps[~joins & (np.cumsum(joins) > 0)]
     print(
