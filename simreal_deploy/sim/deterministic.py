@@ -1,6 +1,7 @@
 """A world without randomness, for simulations that have to follow one particular robot."""
 
 from simreal_deploy.common.distribution import Distribution
+from simreal_deploy.robot.objects import ObjectSpec
 from simreal_deploy.sim.world import Entry, World
 
 
@@ -15,6 +16,15 @@ def centred(world: World) -> World:
 
 
 def deterministic(world: World) -> World:
-    """The centred world, without the keys that are declared random."""
+    """The centred world, without the keys that are declared random.
+
+    Of its objects, only those stay whose place is known at all times.
+    """
     kept = (entry for entry in world.entries() if not entry.quantity.random)
-    return world.with_entries(map(_at_centre, kept))
+    known = {name: each for name, each in world.objects.items() if _stays_put(each)}
+    return world.model_copy(update={"objects": known}).with_entries(map(_at_centre, kept))
+
+
+def _stays_put(each: ObjectSpec) -> bool:
+    drawn = any(isinstance(part, Distribution) for part in (*(each.pos or ()), *each.rpy))
+    return each.fixed and not drawn and not each.problem()

@@ -57,13 +57,15 @@ def predict_log(
     Draw(world, robot, 1)  # an error raised here names the world's file
     segments, notes = replayable_segments(log, robot)
     if world.networks():
-        notes += Plant(robot, world=world).motors.assumptions
+        notes += Plant(robot, world=deterministic(world)).motors.assumptions
     in_the_air, reason = hangs(robot, segments, world)
     if robot.floating:
         drifting = "; it starts upright and at rest, and with no policy it may soon fall"
         notes.append(reason if in_the_air else reason + drifting)
     if deterministic(world).content() != world.content():
         notes.append("each distribution is at its centre, with no noise, jitter, loss or pushes")
+    if deterministic(world).objects != world.objects:
+        notes.append("objects that are loose or placed at random are left out")
     if len(segments) > 1:
         notes.append(f"the log has {len(segments)} segments, each replayed from its first state")
     for note in notes:

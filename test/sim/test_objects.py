@@ -4,12 +4,13 @@ from support.bundles import write_bundle
 from support.robots import ARM, write_robot
 
 from simreal_deploy import Policy, Robot, SimulatedRobot
+from simreal_deploy.analysis.twin.nominal import nominal_world
 from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.schema import parse
 from simreal_deploy.drivers.config import DriverConfig
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.robot.input_spec import Sensor
-from simreal_deploy.sim.deterministic import centred
+from simreal_deploy.sim.deterministic import centred, deterministic
 from simreal_deploy.sim.objects import OBJECT, TABLE
 from simreal_deploy.sim.plant import Plant
 from simreal_deploy.sim.sensors import Sensors
@@ -149,3 +150,17 @@ def test_an_impossible_object_is_refused(tmp_path, arm, cube, words):
         Policy.load(watcher(tmp_path / "watcher", arm, {"cube": cube}), arm)
     with pytest.raises(InputError, match=words):
         plant_with(arm, cube=cube)
+
+
+def test_a_fit_and_a_twin_have_only_the_objects_whose_place_is_known():
+    box = {"size": 0.1, "pos": [0.3, 0, 0]}
+    objects = {
+        "table": box | {"fixed": True},
+        "cube": box,
+        "shelf": box | {"fixed": True, "rpy": [0, 0, {"uniform": [0, 1]}]},
+        "heavier": {"mass": 0.3},
+    }
+    world = World.model_validate({"objects": objects})
+    known, notes = nominal_world(world)
+    assert list(known.objects) == list(deterministic(world).objects) == ["table"]
+    assert notes[-1].endswith("cube, shelf, heavier")

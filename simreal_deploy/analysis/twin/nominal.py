@@ -1,6 +1,7 @@
 """The part of a world that a twin can know and simulate."""
 
 from simreal_deploy.common.distribution import Distribution
+from simreal_deploy.common.errors import listed
 from simreal_deploy.sim.deterministic import deterministic
 from simreal_deploy.sim.quantity import InTwin
 from simreal_deploy.sim.world import Entry, World
@@ -26,7 +27,10 @@ def nominal_world(world: World) -> tuple[World, list[str]]:
         notes.append("the twin takes each of the world's distributions at its centre")
     if any(entry.group in ("stairs", "boxes") for entry in stated):
         notes.append("the twin's ground has none of the world's stairs or boxes")
-    known = world.with_entries(e for e in deterministic(world).entries() if e.quantity.twin in kept)
+    steady = deterministic(world)
+    if lost := [name for name in world.objects if name not in steady.objects]:
+        notes.append(f"the twin cannot know where these are, and lacks them: {listed(lost)}")
+    known = steady.with_entries(e for e in steady.entries() if e.quantity.twin in kept)
     # Late readings look just like late commands, and would make the corrections late too.
     delays = (known.command_delay, known.state_delay)
     delay = sum(each for each in delays if isinstance(each, float))
