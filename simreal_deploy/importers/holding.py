@@ -12,6 +12,7 @@ from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.names import matching
 from simreal_deploy.importers.draft import Draft, Entry
 from simreal_deploy.importers.jaws import release_tied
+from simreal_deploy.importers.rerooting import trained_ranges
 from simreal_deploy.robot.inertia import JointInertia
 from simreal_deploy.robot.robot import Robot
 from simreal_deploy.robot.rotations import GRAVITY
@@ -26,8 +27,9 @@ def hold_as_exported(draft: Draft, robot: Robot, gains: dict[str, tuple[float, f
     """Hold those of the robot's joints that the policy lacks, but that the export has gains for."""
     taken = {robot.file.aliases.get(name, name) for name in draft.joint_names}
     by_own_name = {robot.file.aliases.get(name, name): pair for name, pair in gains.items()}
+    pose = np.clip(0.0, *trained_ranges(draft, robot).T).tolist()
     held = [
-        {"name": name, "default": near_zero(robot, robot.index(name)), "kp": kp, "kd": kd}
+        {"name": name, "default": pose[robot.index(name)], "kp": kp, "kd": kd}
         for name, (kp, kd) in by_own_name.items()
         if name in robot.joint_names and name not in taken
     ]

@@ -9,17 +9,16 @@ from simreal_deploy.common.schema import Number, Positive, parse
 from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.export import ExportSection
 from simreal_deploy.importers.isaac_lab.cameras import (
-    CONVENTIONS,
-    Pose,
     Sensor,
     field_of_view,
+    looking,
     mount,
     mount_on,
-    seen_from,
 )
+from simreal_deploy.importers.isaac_lab.frames import Offset
 from simreal_deploy.robot.camera import WORLD, Side
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.robot.rotations import multiply
+from simreal_deploy.robot.tool_frame import compose, inverted
 
 DEFAULT_FOVY = 45.0  # degrees
 
@@ -36,7 +35,7 @@ class _Camera(ExportSection):
     orthographic: bool = False
 
 
-def read_camera(draft: Draft, robot: Robot, entry: Entry, start: Pose) -> Sensor:
+def read_camera(draft: Draft, robot: Robot, entry: Entry, start: Offset) -> Sensor:
     """`start` is where the scene has the robot's model. MuJoCo Warp renders no hit as 0."""
     config = parse(_Camera, entry)
     if config.orthographic:
@@ -44,12 +43,12 @@ def read_camera(draft: Draft, robot: Robot, entry: Entry, start: Pose) -> Sensor
     camera: Entry = {"width": config.width, "height": config.height}
     if config.camera_name:
         return Sensor(camera | _of_model(draft, robot, config), 0.0)
-    pose = Pose(pos=config.pos, rot=config.quat).pose(w_last=False)
-    pose[3:] = multiply(pose[3:], CONVENTIONS["opengl"])
+    pose = looking(Offset(pos=config.pos, rot=config.quat).pose(w_last=False), "opengl")
     if config.parent_body:
         place = mount_on(draft, robot, config.name, config.parent_body.rpartition("/")[2], pose)
     else:
-        place = mount(WORLD, pose if robot.floating else seen_from(start.pose(w_last=False), pose))
+        base = start.pose(w_last=False)
+        place = mount(WORLD, pose if robot.floating else compose(inverted(base), pose))
     camera |= pruned(fov=field_of_view(_spans(config, config.fovy or DEFAULT_FOVY)), mount=place)
     return Sensor(camera, 0.0)
 
@@ -71,7 +70,7 @@ def _of_model(draft: Draft, robot: Robot, config: _Camera) -> Entry:
     own = model.camera(name)
     if own.mode[0] != mujoco.mjtCamLight.mjCAMLIGHT_FIXED:
         raise InputError(f"is {name}, which tracks a body; train with a fixed camera")
-    pose = [*own.pos, *multiply(own.quat.tolist(), CONVENTIONS["opengl"])]
+    pose = looking((*own.pos.tolist(), *own.quat.tolist()), "opengl")
     body = model.body(own.bodyid[0])
     place = mount_on(draft, robot, config.name, body.name, pose) if body.id else mount(WORLD, pose)
     sensor = model.cam_sensorsize[own.id].tolist()

@@ -16,8 +16,8 @@ from simreal_deploy.importers.agreement import reconciled
 from simreal_deploy.importers.draft import Draft, Entry
 from simreal_deploy.importers.export import Document, Export, ExportSection
 from simreal_deploy.importers.isaac_lab.articulation import Articulation
-from simreal_deploy.importers.isaac_lab.cameras import Pose
 from simreal_deploy.importers.isaac_lab.config import Env, Release, Sim, short_name
+from simreal_deploy.importers.isaac_lab.frames import Offset
 from simreal_deploy.importers.isaac_lab.task import read_task
 from simreal_deploy.importers.isaac_lab.task_actions import MJLAB_IK
 from simreal_deploy.importers.jaws import fold_jaws
@@ -57,7 +57,7 @@ class _Motors(ExportSection):
     actuators: list[dict[str, Any]]
 
 
-class _InitialState(Pose):
+class _InitialState(Offset):
     joint_pos: dict[str, Number] | None = None
     """Unset: the model's keyframe."""
 

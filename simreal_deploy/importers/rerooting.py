@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import listed, located
 from simreal_deploy.common.names import matching
 from simreal_deploy.common.schema import parse
@@ -40,6 +41,16 @@ def flipped_joints(draft: Draft, robot: Robot) -> list[str]:
     return [names[at] for at in sorted(chosen)]
 
 
+def trained_signs(draft: Draft, robot: Robot) -> Floats:
+    """(joints,) by which a value of the robot's model becomes training's, until `reroot`."""
+    return np.where(np.isin(robot.joint_names, flipped_joints(draft, robot)), -1.0, 1.0)
+
+
+def trained_ranges(draft: Draft, robot: Robot) -> Floats:
+    """(joints, 2) the robot's, in training's signs."""
+    return np.sort(trained_signs(draft, robot)[:, None] * robot.joint_range)
+
+
 def reroot(draft: Draft, robot: Robot) -> None:
     """State the base, and turn a draft in training's signs into one in the robot's."""
     draft.overrides.take("flip")
@@ -50,9 +61,10 @@ def reroot(draft: Draft, robot: Robot) -> None:
         return
     reversed_joints = joints_above(robot, root)
     draft.root = root
-    if reversed_joints and not flipped and not draft.has_robots_signs:
+    unflipped = [name for name in reversed_joints if name not in flipped]
+    if unflipped and not draft.has_robots_signs:
         draft.guess(
-            f"{listed(reversed_joints)} have the robot's signs, although rooting a model at "
+            f"{listed(unflipped)} have the robot's signs, although rooting a model at "
             f"{root} often negates them",
             "--flip",
         )
@@ -74,7 +86,7 @@ def flip(draft: Draft, robot: Robot, flipped: Sequence[str]) -> None:
     def is_flipped(name: str) -> bool:
         return robot.file.aliases.get(name, name) in flipped
 
-    for joint in (each for each in draft.joints if is_flipped(each["name"])):
+    for joint in (each for each in draft.joints + draft.held_joints if is_flipped(each["name"])):
         joint["default"] = 0.0 - joint["default"]
     for term in draft.terms:
         if term["term"].removeprefix("motion_").removesuffix("_rel") in _SIGNED:

@@ -195,9 +195,32 @@ def test_an_authors_function_needs_its_steps(run):
     own = {"func": "tasks.mdp:my_depth"}
     with pytest.raises(InputError, match=r"my_depth is the author's own.*'image=\{steps"):
         isaac(run, "", {}, (2, 4), RAYS, more=own)
-    steps = [{"step": "invalid", "no_hit": 7}]
-    policy = isaac(run, "", {}, (2, 4), RAYS, more=own, term={"image": {"steps": steps}})
-    assert seen(policy, DEPTH[:1]) == pytest.approx(missed(DEPTH[0], 99, 7))
+
+
+@pytest.mark.parametrize(
+    ("clipping", "steps", "wanted"),
+    [
+        ("none", [{"step": "invalid", "no_hit": 7}], missed(DEPTH[0] * RAY_LENGTHS, 99, 7)),
+        ("max", [{"step": "rescale", "range": [0, 3]}], (DEPTH[0] * RAY_LENGTHS / 3).clip(0, 1)),
+        ("max", ["ray_distance"], (DEPTH[0] * RAY_LENGTHS).clip(0, 3)),
+    ],
+)
+def test_an_authors_steps_follow_the_sensors_own(run, clipping, steps, wanted):
+    camera = RAYS | {"depth_clipping_behavior": clipping}
+    own = {"func": "tasks.mdp:image"}  # Isaac Lab's of this name reads colour
+    policy = isaac(run, "", {}, (2, 4), camera, more=own, term={"image": {"steps": steps}})
+    assert seen(policy, DEPTH[:1]) == pytest.approx(wanted)
+
+
+def test_a_link_may_have_a_prefix_and_the_quaternion_another_order(run):
+    camera = RAYS | {
+        "prim_path": "/World/envs/env_.*/Robot/panda_tail_leg",
+        "offset": {"rot": [0, 0, 0, 1], "convention": "world"},
+        "mesh_prim_paths": ["{ENV_REGEX_NS}/Robot/panda_.*t_leg"],
+    }
+    found = isaac(run, "image_depth", {}, (2, 4, 1), camera, quaternion="xyzw").images["depth"]
+    assert (found.camera.mount.body, found.camera.mount.quat) == ("tail_leg", (1, 0, 0, 0))
+    assert found.camera.ignore == ["trunk", "tail_leg"]
 
 
 @pytest.mark.parametrize(

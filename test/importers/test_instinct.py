@@ -58,6 +58,17 @@ def test_one_message_names_all_the_flags_that_the_files_hint_at(robot, tmp_path)
         import_policy(hiking() / "upstream", robot, tmp_path / "bundle")
 
 
+def test_flags_that_go_against_instinctlabs_are_guesses(robot, policy, tmp_path):
+    assert not policy.contract.guessed
+    flags = Overrides(rate=60.0, root="waist_roll_link", flip=["waist_yaw_joint"])
+    guessed = import_policy(
+        hiking() / "upstream", robot, tmp_path / "b", flags
+    ).policy.contract.guessed
+    assert "it runs at 60 Hz, and not InstinctLab's 50" in guessed
+    assert "root is waist_roll_link, and not" in guessed
+    assert "; waist_roll_joint have the robot's signs" in guessed
+
+
 def test_a_trace_takes_the_place_of_the_flags_and_refuses_wrong_ones(robot, policy, tmp_path):
     source, trace = hiking() / "upstream", tmp_path / "trace.npz"
     np.savez(trace, **{key: rows[:40] for key, rows in np.load(hiking() / "trace.npz").items()})

@@ -51,7 +51,8 @@ def imported(folder, robot, env, sizes=None, metadata=None):
 def test_a_lift_task_imports_and_carries_its_cube_to_the_goal(tmp_path, robot):
     policy = imported(tmp_path, robot, lift_env())
     contract = policy.contract
-    assert not contract.guessed
+    assert contract.action.cancel_gravity
+    assert re.fullmatch("training's arm had no weight, .* would rise", contract.guessed)
     assert [(j.name, j.default, j.kp, j.kd) for j in contract.joints[6:]] == [
         ("grip", 0.04, 2000, 100)
     ]

@@ -1,4 +1,5 @@
 import copy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,8 +8,10 @@ from support.exports import ENV, action, term
 
 from simreal_deploy import RobotState
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.importers.draft import Draft
 from simreal_deploy.importers.importer import import_policy
 from simreal_deploy.importers.joint_order import isaac_lab_order
+from simreal_deploy.importers.rerooting import flip
 from simreal_deploy.traces.writer import TraceWriter
 
 
@@ -53,8 +56,16 @@ def test_a_flipped_policy_is_the_mirror_image_of_the_plain_one(task, tmp_path):
         assert flipped.observation == pytest.approx(plain.observation)
 
 
-def test_a_root_without_a_flip_is_a_guess(task):
-    policy = task.bring(root="tail_leg")
+def test_a_held_joint_is_flipped_too(walker):
+    held = [{"name": "tail", "default": 0.2}]
+    draft = Draft(source="", origin=Path(), network=None, held_joints=held, action={"groups": []})
+    flip(draft, walker, ["tail"])
+    assert draft.held_joints == [{"name": "tail", "default": -0.2}]
+
+
+@pytest.mark.parametrize("flipped", [None, ["left"]])
+def test_a_root_without_its_flip_is_a_guess(task, flipped):
+    policy = task.bring(root="tail_leg", flip=flipped)
     assert policy.contract.root == "tail_leg"
     assert [joint.name for joint in policy.contract.joints] == ["tail", "left", "right"]
     assert "tail have the robot's signs" in policy.contract.guessed

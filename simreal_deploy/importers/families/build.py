@@ -21,6 +21,7 @@ from simreal_deploy.importers.families.joints import (
 from simreal_deploy.importers.families.reading import Misfit, Reading, WrongSize
 from simreal_deploy.importers.families.settings import Settings, references, resolved
 from simreal_deploy.importers.onnx_file import OnnxFile
+from simreal_deploy.importers.rerooting import trained_ranges
 from simreal_deploy.policy.contract import COMMAND_COLUMNS, ObservationSpec
 from simreal_deploy.policy.observation import Observation
 from simreal_deploy.policy.signals import Conventions, Signals
@@ -111,7 +112,7 @@ def _action(
         """A list is for the driven joints or, if it is longer, for the listed ones."""
         value = getattr(settings, setting)
         if value == "model":
-            ends = robot.joint_range[:, int(setting.endswith("high"))]
+            ends = trained_ranges(draft, robot)[:, int(setting.endswith("high"))]
             value = dict(zip(robot.joint_names, ends.tolist(), strict=True))
         longer = isinstance(value, list) and len(value) > len(joints.driven)
         with located(field=reading.key(setting)):

@@ -18,6 +18,7 @@ from simreal_deploy.importers.joint_order import (
     motor_joints,
     policy_joints,
 )
+from simreal_deploy.importers.rerooting import trained_signs
 from simreal_deploy.robot.robot import Robot
 
 _FIELDS = {"default": "default_pose", "kp": "kp", "kd": "kd"}
@@ -184,7 +185,8 @@ def _column(
     if value == "model":
         pose = setting == "default_pose"
         values = _keyframe(draft, settings, robot) if pose else _model_gains(draft, setting, robot)
-        return dict(zip(robot.joint_names, values, strict=True))
+        signs = trained_signs(draft, robot) if pose else 1.0
+        return dict(zip(robot.joint_names, np.multiply(signs, values).tolist(), strict=True))
     motors = settings.motors
     if motors and settings.gains_by_motor and setting != "default_pose" and isinstance(value, list):
         if len(value) <= max(motors):

@@ -21,6 +21,7 @@ from simreal_deploy.robot.robot import Robot
 NAME = "Project Instinct"
 PATTERN = "*env*.yaml"
 TORSO = "torso_link"
+USUAL_RATE = 50  # Hz, of all InstinctLab's tasks. A camera may have another
 # Those of InstinctLab's one task with a velocity, on all its terrains but the plain one.
 USUAL_RANGES = {"lin_vel_x": [0.0, 0.8], "lin_vel_y": [0.0, 0.0], "ang_vel_z": [-1.0, 1.0]}
 
@@ -50,6 +51,8 @@ def read(path: Path, export: Export, robot: Robot) -> Draft:
     draft = Draft(source=NAME, origin=path, network=network, overrides=export.overrides)
     draft.size_hint = "if training's robot had other joints, use that model"
     _require_flags(document, draft, robot)
+    if not draft.overrides.trace:
+        _doubt_flags(document, draft, robot)
     whole: Document = {"sim": {"dt": 1 / (draft.overrides.rate or 1)}, "decimation": 1} | document
     env = parse(Env, whole)
     for group in filter(None, env.observations.values()):
@@ -90,11 +93,8 @@ def _require_flags(document: Document, draft: Draft, robot: Robot) -> None:
     reasons = []
     flags = []
     if not _states_rate(document) and not draft.overrides.rate:
-        periods = [each.get("update_period") for each in _entries(document.get("scene"))]
-        hint = next((each for each in periods if isinstance(each, float) and each > 0), 0.0)
-        camera = f", though its camera runs at {1 / hint:.4g} Hz" if hint else ""
-        reasons.append(f"does not state the policy's rate{camera}")
-        flags.append(f"--rate {1 / hint:.4g}" if hint else "--rate HZ")
+        reasons.append(f"does not state the policy's rate, which is {USUAL_RATE} Hz in InstinctLab")
+        flags.append(f"--rate {USUAL_RATE}")
     if not draft.overrides.root and (waist := _rooted_waist(document, robot)):
         own = robot.source.model.body(robot.root_body).name
         reasons.append(
@@ -107,6 +107,15 @@ def _require_flags(document: Document, draft: Draft, robot: Robot) -> None:
         ]
     if flags:
         raise InputError(f"{', and '.join(reasons)}; add {' '.join(flags)}")
+
+
+def _doubt_flags(document: Document, draft: Draft, robot: Robot) -> None:
+    """Those that go against all that is known of InstinctLab, with no trace to test them."""
+    rate, root = draft.overrides.rate, draft.overrides.root
+    if not _states_rate(document) and rate != USUAL_RATE:
+        draft.guess(f"it runs at {rate:g} Hz, and not InstinctLab's {USUAL_RATE}", "--rate")
+    if root != TORSO and _rooted_waist(document, robot):
+        draft.guess(f"training's root is {root}, and not InstinctLab's {TORSO}", "--root")
 
 
 def _rooted_waist(document: Document, robot: Robot) -> list[str]:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 from pydantic import Field
 
 from simreal_deploy.common.errors import InputError, located
@@ -12,10 +11,11 @@ from simreal_deploy.common.names import pattern_fits
 from simreal_deploy.common.schema import NotNegative, Number, Positive, parse
 from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.export import ExportSection
+from simreal_deploy.importers.isaac_lab.frames import Offset, body_names, link
 from simreal_deploy.robot.camera import WORLD, Side
-from simreal_deploy.robot.link_tree import compose
+from simreal_deploy.robot.ik_spec import Pose
 from simreal_deploy.robot.robot import Robot
-from simreal_deploy.robot.rotations import inverse, multiply, rotate
+from simreal_deploy.robot.tool_frame import compose, inverted
 
 # Our frame (x forward, z up) within each convention's: ROS looks along z with y down, and OpenGL
 # along -z with y up.
@@ -37,16 +37,8 @@ class Sensor(NamedTuple):
     """What depth reads for no hit. None: infinity."""
 
 
-class Pose(ExportSection):
-    pos: tuple[Number, Number, Number] = (0.0, 0.0, 0.0)
-    rot: tuple[Number, Number, Number, Number] | None = None
+class _CameraOffset(Offset):
     convention: Literal["world", "ros", "opengl"] = "ros"
-
-    def pose(self, *, w_last: bool) -> list[float]:
-        quat = np.roll(self.rot, int(w_last)) if self.rot else np.array([1.0, 0.0, 0.0, 0.0])
-        if not quat.any():
-            raise InputError("is zero; give training's env.yaml", field="rot")
-        return [*self.pos, *(quat / np.linalg.norm(quat)).tolist()]
 
 
 class _Optics(ExportSection):
@@ -71,7 +63,7 @@ class _Pattern(_Optics):
 class _Camera(ExportSection):
     prim_path: str
     update_period: NotNegative = 0.0
-    offset: Pose = Pose()
+    offset: _CameraOffset = _CameraOffset()
     depth_clipping_behavior: Literal["none", "max", "zero"] = "none"
 
 
@@ -91,7 +83,7 @@ class _RayCast(_Camera):
 
 class _Asset(ExportSection):
     prim_path: str = "Robot"
-    init_state: Pose = Pose()
+    init_state: Offset = Offset()
 
 
 class Cameras:
@@ -102,7 +94,7 @@ class Cameras:
         scene: dict[str, Any],
         asset: str,
         *,
-        w_last: bool,
+        w_last: Callable[[], bool],
         other: Callable[[Entry], Sensor] | None = None,
     ) -> None:
         """`other` reads the entries of another framework."""
@@ -178,49 +170,54 @@ class Cameras:
         with located(self._draft.origin, f"scene.{self._key}"):
             return parse(_Asset, self._scene[self._key])
 
-    def _mount(self, name: str, parent: str, offset: Pose) -> Entry | None:
+    def _mount(self, name: str, parent: str, offset: _CameraOffset) -> Entry | None:
         """`parent` is the path of what carries the camera."""
         robot = self._robot
         with located(field="offset"):
-            pose = offset.pose(w_last=self._w_last)
-        pose[3:] = multiply(pose[3:], CONVENTIONS[offset.convention])
-        *above, link = parent.rstrip("/").split("/")
+            pose = looking(offset.pose(w_last=self._w_last()), offset.convention)
+        *above, carrier = parent.rstrip("/").split("/")
         own = self._asset.prim_path.rpartition("/")[2]
-        if link == own or (own in above and link in _BASES and link not in body_names(robot)):
-            what = f"{name} is on {link}, which is training's root"
+        if carrier == own or (
+            own in above and carrier in _BASES and carrier not in body_names(robot)
+        ):
+            what = f"{name} is on {carrier}, which is training's root"
             self._draft.assume(what, "its `mount` in policy.yaml")
             return mount(self._draft.overrides.root, pose)
         if own in above:
-            return mount_on(self._draft, robot, name, link, pose)
-        if not link.startswith(("env_", "{ENV", "World")):
+            return mount_on(self._draft, robot, name, carrier, pose)
+        if not carrier.startswith(("env_", "{ENV", "World")):
             return mount_on(self._draft, robot, name, parent, pose)
         if robot.floating:
             return mount(WORLD, pose)
         # A camera in the room keeps its place against a fixed base, wherever a model has that.
-        return mount(None, seen_from(self._asset.init_state.pose(w_last=self._w_last), pose))
+        base = self._asset.init_state.pose(w_last=self._w_last())
+        return mount(None, compose(inverted(base), pose))
 
     def _unseen(self, targets: Sequence[str | dict[str, Any]]) -> list[str]:
-        """The robot's bodies that are not among the meshes that the rays can hit."""
+        """The robot's rigid parts of which no link is among the meshes that the rays can hit."""
         own = self._asset.prim_path.rpartition("/")[2]
         paths = [str(each.get("prim_expr")) if isinstance(each, dict) else each for each in targets]
         parts = [f"{path}/".partition(f"/{own}/") for path in paths]
         links = [rest.partition("/")[0] or ".*" for _, found, rest in parts if found]
+        names = body_names(self._robot)
+        links = [
+            each if any(pattern_fits(each, name) for name in names) else each.partition("_")[2]
+            for each in links
+        ]
         model = self._robot.source.model
-        seen = {
-            model.body_weldid[model.body(name).id]: name
-            for name in reversed(body_names(self._robot))
-        }
+        groups: dict[int, list[str]] = {}
+        for name in names:
+            groups.setdefault(model.body_weldid[model.body(name).id], []).append(name)
         return [
-            name
-            for name in reversed(seen.values())
-            if not any(pattern_fits(link, name) for link in links)
+            welded[0]
+            for welded in groups.values()
+            if not any(pattern_fits(each, name) for each in links for name in welded)
         ]
 
 
-def body_names(robot: Robot) -> list[str]:
-    model = robot.source.model
-    own = np.flatnonzero(model.body_rootid == robot.root_body)
-    return [name for name in (model.body(at).name for at in own) if name]
+def looking(pose: Pose, convention: str) -> Pose:
+    """A camera's pose in one of the `CONVENTIONS`, as ours."""
+    return compose(pose, (0.0, 0.0, 0.0, *CONVENTIONS[convention]))
 
 
 def mount(body: str | None, pose: Sequence[float]) -> Entry:
@@ -231,19 +228,14 @@ def mount(body: str | None, pose: Sequence[float]) -> Entry:
 def mount_on(
     draft: Draft, robot: Robot, sensor: str, body: str, pose: Sequence[float]
 ) -> Entry | None:
-    if body in body_names(robot):
-        return mount(body, pose)
-    draft.assume(
-        f"{sensor} is on {body}, which the robot's model lacks, so it cannot be simulated",
-        "use training's model, or add its `mount` to policy.yaml",
-    )
-    return None
-
-
-def seen_from(base: Sequence[float], pose: Sequence[float]) -> list[float]:
-    back = inverse(base[3:])
-    from_base = np.array([*rotate(back, [-each for each in base[:3]]), *back])
-    return list(compose(from_base, np.array(pose)))
+    try:
+        return mount(link(draft, robot, body), pose)
+    except InputError:
+        draft.assume(
+            f"{sensor} is on {body}, which the robot's model lacks, so it cannot be simulated",
+            "use training's model, or add its `mount` to policy.yaml",
+        )
+        return None
 
 
 def field_of_view(spans: Sequence[float]) -> list[float]:

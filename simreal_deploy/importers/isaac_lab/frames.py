@@ -10,6 +10,7 @@ from simreal_deploy.common.names import pattern_fits
 from simreal_deploy.common.schema import Number
 from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.export import ExportSection
+from simreal_deploy.importers.isaac_lab.config import Release
 from simreal_deploy.robot.ik_spec import Pose
 from simreal_deploy.robot.robot import Robot
 
@@ -33,15 +34,25 @@ class Offset(ExportSection):
         )
 
 
+def quaternions_end_in_w(draft: Draft, release: Release) -> bool:
+    """Ask only where a quaternion is read, as that gives `--quaternion` a meaning."""
+    usual = "xyzw" if release == Release.V3 else "wxyz"
+    return bool((draft.overrides.take("quaternion") or usual) == "xyzw")
+
+
+def body_names(robot: Robot) -> list[str]:
+    model = robot.source.model
+    own = np.flatnonzero(model.body_rootid == robot.root_body)
+    return [name for name in (model.body(at).name for at in own) if name]
+
+
 def link(draft: Draft, robot: Robot, pattern: Any) -> str:
     """The model's body for one of training's, whose name may have a prefix such as `panda_`."""
-    model = robot.source.model
-    own = np.flatnonzero(model.body_rootid == robot.root_body).tolist()
-    names = [name for at in own if (name := model.body(at).name)]
+    names = body_names(robot)
     pattern = str(pattern)
     fitting = [name for name in names if pattern_fits(pattern, name)]
     if len(fitting) == 1:
-        return str(fitting[0])
+        return fitting[0]
     if not fitting and (bare := pattern.partition("_")[2]) in names:
         draft.assume(
             f"training's {pattern} has the frame of the model's {bare}", "edit policy.yaml"

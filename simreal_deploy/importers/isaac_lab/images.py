@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from simreal_deploy.common.errors import InputError, located
+from simreal_deploy.common.errors import InputError, listed, located
 from simreal_deploy.common.schema import NotNegative, Number, Positive, parse
 from simreal_deploy.importers import blocks
 from simreal_deploy.importers.draft import Draft, Entry, pruned
@@ -77,7 +77,8 @@ class Images:
         with located(field="params"):
             params = parse(_Params, extra)
         stack: Entry = {"ages": list(reversed(range(params.frame_stack)))}
-        data_type = params.data_type or _USUAL_TYPES.get(function) or self._only_type(name)
+        usual = _USUAL_TYPES.get(function) if is_stock(config.func) else None
+        data_type = params.data_type or usual or self._only_type(name)
         own = None
         if function in FUNCTIONS:
             own = InstinctImage(draft, label, config, name, self._scene[name])
@@ -90,7 +91,7 @@ class Images:
         if data_type == _ALONG_RAYS and params.convert_perspective_to_orthogonal:
             data_type = "depth"
         if "steps" in given:
-            steps = given.pop("steps")
+            steps = self._after_the_sensor(label, given.pop("steps"), sensor, data_type)
         elif own:
             steps = sensor_steps(sensor, data_type, FAR_AWAY) + own.steps()
             steps += _arithmetic(config) + _layout(data_type, first=True)
@@ -103,6 +104,21 @@ class Images:
         length = given.pop("history", max(config.history_length, 1))
         term = {"term": "image", "image": add_image(draft, name, camera, steps)} | stack | given
         return blocks.HistoryBlock([term], length)
+
+    def _after_the_sensor(self, label: str, steps: Any, sensor: Sensor, data_type: str) -> Any:
+        """An author's function began with the sensor's output, whose steps its code lacks."""
+        if not isinstance(steps, list):
+            return steps
+        stated = [each.get("step") if isinstance(each, dict) else each for each in steps]
+        own = sensor_steps(sensor, data_type, FAR_AWAY)
+        if sensor.miss is None:  # only the function's code says what became of infinity
+            own = [each for each in own if each["step"] != "invalid"]
+        if own := [each for each in own if each["step"] not in stated]:
+            names = listed(each["step"] for each in own)
+            what = f"{label}'s steps follow the sensor's own, which give its {data_type}: {names}"
+            self._draft.assume(what, "`steps` in policy.yaml")
+        along_rays = [each for each in steps if each in ("ray_distance", {"step": "ray_distance"})]
+        return [*along_rays, *own, *(each for each in steps if each not in along_rays)]
 
     def _only_type(self, name: str) -> str:
         types = self._scene[name]["data_types"]

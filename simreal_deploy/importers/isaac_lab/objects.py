@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -67,7 +68,9 @@ def setting(props: Any, key: str) -> Any:
 class Objects:
     """Adds objects to a draft, as its terms and its task turn out to need them."""
 
-    def __init__(self, draft: Draft, robot: Robot, env: Env, key: str, *, w_last: bool) -> None:
+    def __init__(
+        self, draft: Draft, robot: Robot, env: Env, key: str, *, w_last: Callable[[], bool]
+    ) -> None:
         """`key` is the robot's in the scene."""
         self._draft = draft
         self._robot = robot
@@ -85,7 +88,7 @@ class Objects:
         """Where the robot starts, in its environment."""
         entry = self._env.scene.get(self._key) or {}
         with located(self._draft.origin, f"scene.{self._key}.init_state"):
-            return parse(Offset, entry.get("init_state") or {}).pose(w_last=self._w_last)
+            return parse(Offset, entry.get("init_state") or {}).pose(w_last=self._w_last())
 
     def pose_input(self, name: str) -> str:
         """The extra input that reads an object."""
@@ -128,7 +131,7 @@ class Objects:
             shape = self._shape(name, spawn, fixed=fixed)
             if shape is None:
                 return
-            pose = asset.init_state.pose(w_last=self._w_last)
+            pose = asset.init_state.pose(w_last=self._w_last())
             upright = from_euler(np.array(_AXES[spawn.axis]))
             pose = (*pose[:3], *multiply(pose[3:], map(float, upright)))
             colour = spawn.visual_material.diffuse_color if spawn.visual_material else None

@@ -1,5 +1,7 @@
 """The observation functions that give the pose of an object, of the end effector or of a goal."""
 
+from collections.abc import Callable
+
 from pydantic import ConfigDict, Field
 
 from simreal_deploy.common.errors import InputError, located
@@ -56,7 +58,9 @@ def _one(names: list[str] | str | None, key: str) -> str:
 
 
 class Poses:
-    def __init__(self, draft: Draft, robot: Robot, env: Env, key: str, *, w_last: bool) -> None:
+    def __init__(
+        self, draft: Draft, robot: Robot, env: Env, key: str, *, w_last: Callable[[], bool]
+    ) -> None:
         self._draft = draft
         self._robot = robot
         self._env = env
@@ -111,7 +115,7 @@ class Poses:
             body = link(
                 self._draft, self._robot, target.prim_path.rpartition("/")[2].split("?")[-1]
             )
-            return {"body": body} | target.offset.entry(w_last=self._w_last)
+            return {"body": body} | target.offset.entry(w_last=self._w_last())
 
     def goal(self, name: str) -> Entry:
         """mjlab's lifting command, as a pose command in the root's frame."""
@@ -134,7 +138,7 @@ class Poses:
 
     def _term(self, of: Entry, part: str | None) -> Entry:
         """`part` is pos, quat, or None for both."""
-        quat = ["q" + axis for axis in ("xyzw" if self._w_last else "wxyz")]
+        quat = ["q" + axis for axis in ("xyzw" if self._w_last() else "wxyz")]
         if part != "pos":
             what = "an observed quaternion has the sign that it had in training"
             self._draft.assume(what, "--term, with a scale of -1")

@@ -1,6 +1,7 @@
 """The ray casters of Isaac Lab and mjlab: grids, rings, lidars and the Bpearl."""
 
 import math
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,8 +13,8 @@ from simreal_deploy.importers.draft import Draft, Entry, pruned
 from simreal_deploy.importers.export import ExportSection
 from simreal_deploy.importers.height_scan import add_input, scan_term
 from simreal_deploy.importers.images import FAR_AWAY
-from simreal_deploy.importers.isaac_lab.cameras import Pose
 from simreal_deploy.importers.isaac_lab.config import SCAN_OFFSET, TermConfig
+from simreal_deploy.importers.isaac_lab.frames import Offset, link
 from simreal_deploy.robot.input_spec import HeightScan
 from simreal_deploy.robot.kinematics import body_id
 from simreal_deploy.robot.rays import MAX_RAYS, Rays
@@ -62,7 +63,7 @@ class _Bpearl(ExportSection):
 
 class _Caster(ExportSection):
     prim_path: str
-    offset: Pose = Pose()
+    offset: Offset = Offset()
     attach_yaw_only: bool | None = None
     ray_alignment: str = "base"
     max_distance: Positive = 1e6
@@ -84,7 +85,13 @@ class _Pattern(NamedTuple):
 
 
 def caster_term(
-    draft: Draft, robot: Robot, scene: Entry, term: TermConfig, reads: str, *, w_last: bool
+    draft: Draft,
+    robot: Robot,
+    scene: Entry,
+    term: TermConfig,
+    reads: str,
+    *,
+    w_last: Callable[[], bool],
 ) -> Entry:
     """`reads` is `height` or `range`. Vertical rays that only yaw are a height scan."""
     extra = term.params.model_extra or {}
@@ -96,18 +103,18 @@ def caster_term(
         sensor = parse(_Caster, entry)
         with located(field="pattern_cfg"):
             pattern = _pattern(sensor.pattern_cfg)
-        pose = sensor.offset.pose(w_last=w_last)
+        pose = sensor.offset.pose(w_last=w_last())
     body = _body(draft, robot, sensor.prim_path.rpartition("/")[2])
     offset = SCAN_OFFSET if term.params.offset is None else term.params.offset
     x, y, _ = rotate(pose[3:], pattern.direction)
     if pattern.scan and sensor.alignment == "yaw" and reads == "height" and math.hypot(x, y) < 1e-6:
-        centre = pose[:2] if any(pose[:2]) else None
+        centre = list(pose[:2]) if any(pose[:2]) else None
         return scan_term(
             draft, robot, pattern.scan | pruned(offset=offset, centre=centre, body=body)
         )
     rays = pattern.rays | {
         "mount": pruned(
-            body=draft.overrides.take("scan_body") or body, pos=pose[:3], quat=pose[3:]
+            body=draft.overrides.take("scan_body") or body, pos=list(pose[:3]), quat=list(pose[3:])
         ),
         "far": sensor.max_distance,
     }
@@ -129,10 +136,11 @@ def caster_term(
 def _body(draft: Draft, robot: Robot, name: str) -> str | None:
     """None for the model's root."""
     try:
-        return None if body_id(robot, name) == robot.root_body else name
+        name = link(draft, robot, name)
     except InputError:
         draft.setting("scan_body", None, f"the scan's body {name!r} is the robot's root")
         return draft.overrides.root
+    return None if body_id(robot, name) == robot.root_body else name
 
 
 def _pattern(entry: Entry) -> _Pattern:

@@ -24,6 +24,7 @@ from simreal_deploy.importers.isaac_lab.config import (
     TermConfig,
     is_stock,
 )
+from simreal_deploy.importers.isaac_lab.frames import quaternions_end_in_w
 from simreal_deploy.importers.isaac_lab.images import Images
 from simreal_deploy.importers.isaac_lab.objects import setting
 from simreal_deploy.importers.isaac_lab.poses import Poses
@@ -53,8 +54,7 @@ def read_task(
 ) -> list[StatedTerm]:
     """Complete a draft that has its joints. Gives the terms that the actor observes."""
     draft.rate = 1.0 / (env.sim.dt * env.decimation)
-    default_order = "xyzw" if release == Release.V3 else "wxyz"
-    w_last = (draft.overrides.quaternion or default_order) == "xyzw"
+    w_last = partial(quaternions_end_in_w, draft, release)
     cameras = Cameras(draft, robot, env.scene, joints.asset, w_last=w_last, other=read_camera)
     caster = partial(caster_term, draft, robot, env.scene, w_last=w_last)
     poses = Poses(draft, robot, env, joints.asset, w_last=w_last)
@@ -66,7 +66,7 @@ def read_task(
         command=partial(_command, draft, env, export, robot),
         scan=partial(caster, reads="height"),
         ranges=partial(caster, reads="range"),
-        w_last=lambda: (draft.overrides.take("quaternion") or default_order) == "xyzw",
+        w_last=w_last,
         standstill=standstill,
     )
     groups = action_groups(draft, robot, joints, active_actions(env), release)
@@ -91,12 +91,17 @@ def _note_gravity(draft: Draft, robot: Robot, asset: Any) -> None:
     ):
         return
     model = robot.source.model
+    override = "action.cancel_gravity in policy.yaml"
     if model.body_gravcomp[model.body_rootid == robot.root_body].any():
         what = "training's arm had no weight, and the robot cancels gravity as its model says"
-    else:
-        what = "training's arm had no weight, so the motors carry the model's links"
-        draft.action["cancel_gravity"] = True
-    draft.assume(what, "action.cancel_gravity in policy.yaml")
+        draft.assume(what, override)
+        return
+    draft.action["cancel_gravity"] = True
+    draft.guess(
+        "training's arm had no weight, so the motors carry the model's links; an arm whose own "
+        "controller does that too, as a Franka's, would rise",
+        override,
+    )
 
 
 def _sets_targets(env: Env) -> bool:

@@ -11,7 +11,7 @@ from simreal_deploy.importers.draft import Draft, Entry, compact, pruned
 from simreal_deploy.importers.export import ExportSection
 from simreal_deploy.importers.isaac_lab.articulation import Articulation
 from simreal_deploy.importers.isaac_lab.config import Release, is_stock, short_name
-from simreal_deploy.importers.isaac_lab.frames import Offset, link
+from simreal_deploy.importers.isaac_lab.frames import Offset, link, quaternions_end_in_w
 from simreal_deploy.policy.columns import UNBOUNDED
 from simreal_deploy.robot.ik_spec import MAX_STEP, IkSpec
 from simreal_deploy.robot.robot import Robot
@@ -130,9 +130,7 @@ def _isaac_ik(
     controller = config.controller
     if not is_stock(controller.class_type):
         draft.guess(f"{controller.class_type} solves as Isaac Lab's own does", "edit policy.yaml")
-    w_last = (
-        draft.overrides.take("quaternion") or ("xyzw" if release == Release.V3 else "")
-    ) == "xyzw"
+    w_last = quaternions_end_in_w(draft, release)
     with located(field="body_name"):
         ik: Entry = {"body": link(draft, robot, config.body_name)}
     offset = config.body_offset.entry(w_last=w_last) if config.body_offset else {}

@@ -30,7 +30,7 @@ def camera_stack(draft: Draft, robot: Robot, port: Port, owner: str | None, env:
     size = {"width": port.shape[2], "height": port.shape[1]}
     scene = env.get("scene")
     scene = {owner or "robot": {}} | (scene if isinstance(scene, dict) else {})
-    cameras = Cameras(draft, robot, scene, owner or "robot", w_last=True)
+    cameras = Cameras(draft, robot, scene, owner or "robot", w_last=lambda: True)
     if name in cameras:
         sensor = cameras.read(name)
         if not size.items() <= sensor.camera.items():
