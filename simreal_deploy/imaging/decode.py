@@ -58,7 +58,7 @@ def unpack(message: Any) -> NDArray[Any]:
         return pixels
     cv2 = opencv()
     try:
-        return cv2.cvtColor(pixels, getattr(cv2, f"COLOR_{conversion}"))
+        return np.asarray(cv2.cvtColor(pixels, getattr(cv2, f"COLOR_{conversion}")))
     except cv2.error:
         height, width = pixels.shape[:2]
         raise InputError(f"{encoding} cannot be {width} x {height}; check its publisher") from None
