@@ -55,12 +55,13 @@ def check(
     if trace and sensors:
         text = f"it gives {listed(sensors)} as measured, so `simulate` is not compared"
         yield Finding("warning", "trace", text)
+    unplaced = unmounted(policy) + (unmounted(incoming) if incoming else [])
     if duration == 0:
         yield Finding("warning", "rehearsal", "skipped, as --duration is 0")
     elif unsimulated := [name for name in policy.inputs if name not in sensors]:
         text = f"not possible, as the simulator does not supply {listed(unsimulated)}"
         yield failure("rehearsal", f"{text}; add `simulate` to the input, or give --duration 0")
-    elif unplaced := unmounted(policy) + (unmounted(incoming) if incoming else []):
+    elif unplaced and (policy.robot.floating or incoming):
         text = f"not possible, as the simulator does not know from where {listed(unplaced)} is seen"
         remedy = f"add `mount` and `fov` to images.{unplaced[0]}.camera, or give --duration 0"
         yield failure("rehearsal", f"{text}; {remedy}")
@@ -69,6 +70,9 @@ def check(
     elif unfit_base(policy):
         yield failure("rehearsal", "not possible on a fixed base")
     else:
+        if unplaced:
+            text = f"{listed(unplaced)} has no `mount`, so the policy is shown a plain grey image"
+            yield Finding("warning", "rehearsal", f"{text}, and will move otherwise on a real one")
         traits = None if interface.simulator else interface.traits
         yield from Rehearsal(policy, order, traits, first_run).run(duration)
         if incoming:

@@ -100,7 +100,9 @@ class Rehearsal:
         self._stood: list[Floats] = []
         """The base's truth, from `stand` until the policy has started."""
         world = World.load(world_for(policy))
-        self.rollout = SingleRollout(policy, world, traits=traits, first_run=first_run, rise=True)
+        self.rollout = SingleRollout(
+            policy, world, traits=traits, first_run=first_run, rise=True, stand_in=True
+        )
 
     def run(self, duration: float | None = None) -> list[Finding]:
         """Unset, `duration` is a few seconds, or the policy's motion and a little more."""

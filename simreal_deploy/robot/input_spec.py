@@ -107,12 +107,17 @@ class InputSpec(Section):
     """s. An older message refuses `start`, and is a fault while the policy runs."""
     simulate: Sensor | None = None
     cloud: CloudSpec | None = None
-    """Set for the type PointCloud2, from which `simulate.height_scan` is then sampled."""
+    """Set for a PointCloud2 with a `simulate.height_scan`, which is then sampled from it."""
 
     @model_validator(mode="before")
     @classmethod
     def _clouds_are_mapped(cls, data: Any) -> Any:
-        if isinstance(data, dict) and _is_cloud(data.get("type")):
+        sensor = data.get("simulate") if isinstance(data, dict) else None
+        if (
+            isinstance(sensor, dict)
+            and sensor.get("height_scan") is not None
+            and _is_cloud(data.get("type"))
+        ):
             return {"max_age": CLOUD_MAX_AGE} | data | {"cloud": data.get("cloud") or {}}
         return data
 

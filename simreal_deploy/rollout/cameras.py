@@ -52,12 +52,16 @@ class WatchedCamera:
 
 
 class PolicyCameras:
-    def __init__(self, plant: Plant, policy: Policy) -> None:
+    def __init__(self, plant: Plant, policy: Policy, *, stand_in: bool = False) -> None:
+        """With `stand_in`, one robot's camera without a `mount` gives a plain frame."""
+        plain = unmounted(policy) if stand_in else []
+        self._plain = {name: policy.images[name].camera.plain_frame() for name in plain}
         self._rows = slice(None) if policy.batch else 0
         with located(policy.bundle.path):
             self._cameras = {
                 name: WatchedCamera(plant, name, each.spec, 1.0 / policy.period)
                 for name, each in policy.images.items()
+                if name not in plain
             }
         self.feeds = [camera.feed for camera in self._cameras.values()]
 
@@ -78,6 +82,7 @@ class PolicyCameras:
     def show(self, state: RobotState) -> None:
         """Put the last good frames in the state that the policy is given."""
         rows = self._rows
+        state.inputs.update(self._plain)
         for name, camera in self._cameras.items():
             state.stamps[name] = FrameStamp(camera.numbers[rows], camera.ages[rows])
             state.inputs[name] = camera.frames[rows]

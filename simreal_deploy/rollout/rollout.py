@@ -38,8 +38,11 @@ def simulated_interface(driver: MujocoDriver, policy: Policy) -> RobotInterface:
 class Rollout(abc.ABC):
     """Joins the control loop to a simulator, and does policy_node's work in this process."""
 
-    def __init__(self, driver: MujocoDriver, policy: Policy, first_run: float) -> None:
+    def __init__(
+        self, driver: MujocoDriver, policy: Policy, first_run: float, *, stand_in: bool = False
+    ) -> None:
         """For several simulated robots, `policy` has their batch."""
+        self._stand_in = stand_in
         self.robot = driver.robot
         self.plant = driver.plant
         self.policy = policy
@@ -63,7 +66,7 @@ class Rollout(abc.ABC):
     def _prepare(self, policy: Policy) -> None:
         policy.use_simulated_time()
         if policy.images:
-            self._cameras[policy] = PolicyCameras(self.plant, policy)
+            self._cameras[policy] = PolicyCameras(self.plant, policy, stand_in=self._stand_in)
 
     @property
     def sees(self) -> bool:
@@ -163,7 +166,8 @@ class SingleRollout(Rollout):
     """One robot, as under `simreal run --start --lockstep`: it stands up, and the policy starts.
 
     `traits` are those of the driver to rehearse for; unset, the simulator's own. With `rise`, it
-    starts as on hardware instead: from the floor, or from a gantry.
+    starts as on hardware instead: from the floor, or from a gantry. With `stand_in`, a camera that
+    cannot be simulated gives a plain frame.
     """
 
     def __init__(
@@ -175,9 +179,11 @@ class SingleRollout(Rollout):
         traits: DriverTraits | None = None,
         first_run: float = 1.0,
         rise: bool = False,
+        stand_in: bool = False,
     ) -> None:
         world = (world or World()).with_objects(policy.contract.objects)
-        super().__init__(MujocoDriver(policy.robot, {}, world, seed, traits), policy, first_run)
+        driver = MujocoDriver(policy.robot, {}, world, seed, traits)
+        super().__init__(driver, policy, first_run, stand_in=stand_in)
         self.operator = SimulatedOperator(self.loop, shortcut=not rise)
         self._profiles: dict[Policy, Profile] = {}
         self._adopt(policy, self.profile)

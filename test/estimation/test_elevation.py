@@ -198,6 +198,7 @@ def test_any_layout_of_fields_and_rows_is_read(order):
 def test_a_cloud_needs_its_grid_and_may_be_older_than_other_inputs():
     entry = {"topic": "points", "type": "sensor_msgs/msg/PointCloud2"}
     with pytest.raises(InputError, match="a point cloud needs training's grid"):
-        parse(InputSpec, entry)
+        parse(InputSpec, entry | {"cloud": {}})
+    assert parse(InputSpec, entry).cloud is None
     spec = parse(InputSpec, entry | {"simulate": {"height_scan": {}}})
     assert (spec.cloud, spec.max_age) == (CloudSpec(), 0.5)

@@ -90,13 +90,22 @@ def test_check_rehearses_with_the_camera(tmp_path, robot):
     assert "no fault in 0.3 s" in check(ranger(tmp_path / "b", robot), robot)
 
 
-def test_without_a_mount_check_does_the_rest_and_a_simulation_is_refused(tmp_path, robot):
+def test_without_a_mount_an_arm_is_checked_on_a_plain_image_and_not_evaluated(tmp_path, robot):
     bundle = ranger(tmp_path / "b", robot, None)
     output = check(bundle, robot)
-    assert "add `mount` and `fov` to images.eye.camera, or give --duration 0" in output
-    assert "timing" in output
+    assert "eye has no `mount`, so the policy is shown a plain grey image" in output
+    assert "rehearsal: no fault in" in output
     with pytest.raises(InputError, match=r"policy.yaml: images.eye.camera: .* without a `mount`"):
         SimulatedRobot(bundle, robot.path)
+
+
+def test_a_walker_whose_camera_has_no_mount_cannot_be_rehearsed(tmp_path, walker):
+    camera = {"kind": "rgb", "width": 1, "height": 1}
+    terms = [{"term": "image", "image": "eye", "scale": 1e-3}]
+    bundle = write_bundle(tmp_path / "b", walker, terms, 3, images={"eye": {"camera": camera}})
+    output = check(bundle, walker)
+    assert "add `mount` and `fov` to images.eye.camera, or give --duration 0" in output
+    assert "timing" in output
 
 
 @pytest.mark.parametrize("settled", [True, False])

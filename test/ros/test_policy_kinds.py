@@ -86,6 +86,7 @@ def test_an_objects_pose_counts_only_in_the_frame_of_the_root(frame, w, words):
         ({"field": "values"}, "field: .* no numbers"),
         ({"type": "sensor_msgs/Image"}, "field: gives the bytes .* under `images`"),
         ({"type": "sensor_msgs/msg/CompressedImage"}, "field: gives the bytes"),
+        ({"type": "sensor_msgs/PointCloud2"}, "field: .* `simulate.height_scan`"),
         ({"topic": "a b"}, "topic: is no ROS name"),
     ],
 )

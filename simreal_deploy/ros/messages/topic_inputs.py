@@ -53,6 +53,11 @@ class TopicInput:
         if not (name[:1].isupper() and name in kinds):
             known = (each for each in kinds if each[0].isupper())
             raise InputError(unknown("message", name, known), field="type")
+        if name == "PointCloud2" and spec.field == "data":
+            problem = (
+                "gives the bytes of a point cloud; add training's grid, `simulate.height_scan`"
+            )
+            raise InputError(problem, field="field")
         if name in IMAGES and spec.field == "data":
             raise InputError(
                 f"gives the bytes of a {name}, in whatever order its encoding has them; describe "
