@@ -19,6 +19,7 @@ from simreal_deploy.recording.reading.lerobot_units import (
     FORMER_PREFIX,
     AmbiguousUnit,
     LerobotUnits,
+    is_gripper,
     unit_of,
 )
 from simreal_deploy.robot.robot import Robot
@@ -67,6 +68,7 @@ class Joints:
         """The state, or for a policy without one the action."""
         self.unit = self._unit(normalisation.in_weights)
         self._units = {key: self._convert(vector) for key, vector in self._vectors.items()}
+        self._check_gripper()
         self._check_targets()
         self._set_joints()
         if self.unit != "rad":
@@ -83,7 +85,8 @@ class Joints:
         given = given_order(self._draft, robot, count)
         if self._data_set is None:
             joints = given or self._motor_order(key, count)
-            return joints, joints
+            grippers = {own: each for each, own in robot.file.aliases.items() if is_gripper(each)}
+            return [grippers.get(joint, joint) for joint in joints], joints
         with located(self._data_set.path):
             stated = feature_names(self._data_set.info, key, given or ())
             with located(field=f"features.{key}.names"):
@@ -174,6 +177,15 @@ class Joints:
         units = self._units[key]
         positions = units.offset + units.scale * values
         return dict(zip(self._vectors[key].joints, positions.tolist(), strict=True))
+
+    def _check_gripper(self) -> None:
+        """Only its name tells it, and without a data set the names are the robot's."""
+        named = any(map(is_gripper, self.names(ACTION)))
+        if self._data_set is None and self.unit != "rad" and not named:
+            self._draft.guess(
+                "no joint is LeRobot's gripper, whose values go from 0 to 100",
+                "--dataset, or `aliases: {gripper: JOINT}` in the robot file",
+            )
 
     def _check_targets(self) -> None:
         """An arm follows its targets, so on average the two agree. Steps or speeds would not."""

@@ -72,7 +72,7 @@ class LerobotUnits:
         aliases = robot.file.aliases if robot else {}
         for at, name in enumerate(names):
             joint = joints[at] if joints else aliases.get(name, name)
-            kind = "gripper" if _is_gripper(name) else unit
+            kind = "gripper" if is_gripper(name) else unit
             self.bounds[at] = _BOUNDS[kind]
             self.offset[at], self.scale[at] = _line(seats.get(joint), kind)
             if robot and joint in robot.joint_names:
@@ -106,7 +106,7 @@ def unit_of(names: list[str], largest: Floats, given: str | None, notes: list[st
         raise InputError(f"{problem}; give deg", field="--lerobot-units")
     if given:
         return given
-    grippers = np.array([_is_gripper(name) for name in names])
+    grippers = np.array([is_gripper(name) for name in names])
     arm = largest if grippers.all() else largest[np.logical_not(grippers)]
     if largest.max() <= math.tau:
         unit, reason = "rad", "none passes a full turn"
@@ -129,7 +129,7 @@ def unit_of(names: list[str], largest: Floats, given: str | None, notes: list[st
     return unit
 
 
-def _is_gripper(name: str) -> bool:
+def is_gripper(name: str) -> bool:
     return "gripper" in name.lower()
 
 

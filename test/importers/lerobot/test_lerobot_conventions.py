@@ -1,11 +1,12 @@
 """What a checkpoint leaves out: the rate, the joints, their units, and where the arm starts."""
 
+import copy
 import json
 import math
 
 import numpy as np
 import pytest
-from support import lerobot, needs
+from support import lerobot, needs, robots
 from support.lerobot import ENVIRONMENT, JOINTS, NAMES, STATE, act_config, write_checkpoint
 
 from simreal_deploy import InputError, Policy, Robot, RobotState
@@ -94,6 +95,19 @@ def test_without_the_calibration_file_the_grippers_range_is_a_guess(run, monkeyp
     (group,) = contract.action.groups
     ends = [group.offset[5], group.offset[5] + 100 * group.scale[5]]
     assert ends == pytest.approx(run.robot.joint_range[5])
+
+
+@pytest.mark.parametrize("aliases", [{}, {"gripper": "tail"}])
+def test_a_gripper_of_another_name_needs_an_alias(run, tmp_path, aliases):
+    run.robot = robots.write_robot(tmp_path / "r", robots.WALKER, aliases=aliases)
+    config = copy.deepcopy(CONFIG)
+    config["input_features"][STATE]["shape"] = config["output_features"]["action"]["shape"] = [3]
+    write_checkpoint(run.folder, config, lerobot.statistics(config, [0, 0, 50], 1))
+    order = "left,right,tail"
+    flags = {"rate": 30, "lerobot_units": "deg", "joint_order": order, "gains": {".*": (5, 1)}}
+    contract = run.bring(**flags).contract
+    assert ("no joint is LeRobot's gripper" in contract.guessed) != bool(aliases)
+    assert contract.action.clip == ({"tail": (0, 100)} if aliases else None)
 
 
 def test_hardware_refuses_a_bundle_once_the_robot_files_calibration_has_changed(run, tmp_path):
