@@ -7,16 +7,16 @@ import numpy as np
 
 from simreal_deploy.common.arrays import Floats
 from simreal_deploy.common.errors import InputError
+from simreal_deploy.robot import tool_frame
 from simreal_deploy.robot.loading import xml_tree
-from simreal_deploy.robot.rotations import from_euler, inverse, multiply, rotate
+from simreal_deploy.robot.rotations import from_euler, inverse, rotate
 
 IDENTITY = (0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
 
 
 def compose(first: Floats, second: Floats) -> Floats:
     """Of poses x y z, w x y z: `second` is in the frame that `first` places."""
-    place = first[:3] + rotate(first[3:], second[:3])
-    return np.array([*place, *multiply(first[3:], second[3:])])
+    return np.array(tool_frame.compose(tuple(first), tuple(second)))
 
 
 def _inverse_origin(joint: Element) -> Floats:

@@ -54,9 +54,9 @@ class ControlLoop:
         One that cannot see gets none at once: the guard's ramp would walk it on to a stair's edge.
         """
         guard = self.guard
-        if guard.stopping_for and guard.stopping_for.cause is Cause.CAMERA:
-            return 0.0
-        return guard.pace
+        was_blinded = guard.stopping_for and guard.stopping_for.cause is Cause.CAMERA
+        is_blind = guard.profile and guard.profile.camera_problem  # also in another fault's stop
+        return 0.0 if was_blinded or is_blind else guard.pace
 
     def sense(self, now: float) -> None:
         """Read the robot, and let the guard judge its state."""

@@ -6,7 +6,7 @@ from support.bundles import write_bundle
 from simreal_deploy import Policy
 from simreal_deploy.drivers.robot_interface import RobotInterface
 from simreal_deploy.policy.profile import profile_of
-from simreal_deploy.safety.modes import Mode, Refusal
+from simreal_deploy.safety.modes import Cause, Fault, Mode, Refusal
 from simreal_deploy.servo.loop import ControlLoop
 
 FROZEN = "image eye: it is frozen"
@@ -77,3 +77,13 @@ def test_a_biped_stays_under_its_policy_and_cannot_be_sent_on(biped, tmp_path):
     bench.tell("")
     with pytest.raises(Refusal, match=f"camera: {FROZEN}.; hoist or release it, then reset"):
         bench.call("start")
+
+
+def test_a_camera_that_fails_in_another_faults_stop_ends_the_command_at_once(biped, tmp_path):
+    bench = Bench(biped, tmp_path)
+    bench.call("start")
+    bench.guard.stop(Fault(Cause.BATTERY, "it is low"))
+    bench.run(0.1)
+    assert 0 < bench.loop.pace < 1
+    bench.tell(FROZEN)
+    assert bench.loop.pace == 0
