@@ -107,7 +107,12 @@ def excite_command(
     with tempfile.TemporaryDirectory() as scratch:  # the recording keeps a copy of the bundle
         fitted.excitation.write(bundle := Path(scratch, "excitation"))
         plan = Stack(
-            **interface.config._asdict(),
+            robot=robot,
+            driver=driver,
+            model=model,
+            emulate=emulate,
+            world=world,
+            seed=seed,
             policy=str(bundle),
             record=record,
             start=not interface.real,

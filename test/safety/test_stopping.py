@@ -253,6 +253,21 @@ def test_start_lets_a_halted_biped_walk_on_without_a_step_in_its_command(biped):
     assert not bench.guard.awaits_hoist
 
 
+def test_a_refused_start_says_what_a_fault_leaves_to_do(biped, go2):
+    fault = Fault(Cause.CAMERA, "it is frozen")
+    bench = halted(biped)
+    bench.guard.stop(fault)
+    with pytest.raises(Refusal, match="hoist or release it, then reset"):
+        bench.guard.start()
+    bench = standing(go2)
+    bench.guard.stop(fault)
+    with pytest.raises(Refusal, match="let it come to rest, then reset"):
+        bench.guard.start()
+    bench.until(at_rest)
+    with pytest.raises(Refusal, match=r"^(?!it is stopping)"):
+        bench.guard.start()
+
+
 def test_but_not_one_that_halted_for_a_fault(biped):
     bench = halted(biped)
     bench.guard.stop(Fault(Cause.DRIVER, "the takeover process has died"))

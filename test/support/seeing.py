@@ -121,6 +121,7 @@ class SeeingRun:
                 bridge, theirs = map(Link, Link.ends())
                 loop = PolicyLoop(theirs, Options(options, self.namespace, remapped=False))
                 images = with_cameras(loop)
+                loop._policy.use_simulated_time()  # these ticks do not wait for the clock
                 bridge.send(self.info)
                 loop.attend()
                 link = Link.accept(listener)

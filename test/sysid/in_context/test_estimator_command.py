@@ -46,7 +46,8 @@ def test_it_learns_to_weigh_an_arms_load(simreal, monkeypatch):
     [
         ("--fit command_delay -o .", "exists already"),
         ("--fit weight -o own", "unknown parameter 'weight'"),
-        ("--fit command_jitter=0:1 -o own", "which is random"),
+        ("--fit command_jitter=0:1 -o own", "command_jitter cannot be fitted"),
+        ("--fit imu.orientation_noise=0:0.1 -o own", "which is random"),
         ("--fit command_delay -o own", "pip install torch"),
     ],
 )
