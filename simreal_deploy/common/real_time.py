@@ -30,6 +30,9 @@ RUNAWAY = (
 )
 _LOCK_WHAT_IS_TOUCHED = 1 | 2 | 4  # MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT
 _MADV_COLLAPSE = 25
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_LARGEST_ON_HEAP = 32 << 20  # bytes; the most that glibc takes
 _HUGE_PAGE = 1 << 21
 _SLICE = 100_000  # ns, the shortest that Linux grants
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # most C libraries have no function for it
@@ -198,6 +201,13 @@ def _demote(threads: list[int]) -> bool:
                 os.sched_setscheduler(thread, usual, os.sched_param(0))
                 demoted = True
     return demoted
+
+
+def keep_freed_memory() -> None:
+    """Or glibc gives up the pages of each large message, and faults them in for the next."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_THRESHOLD, _LARGEST_ON_HEAP)
+    mallopt(_M_TRIM_THRESHOLD, 4 * _LARGEST_ON_HEAP)
 
 
 def _use_huge_pages() -> None:

@@ -498,7 +498,7 @@ class Guard:
         self.require_cool()
         if self._battery < self.robot.file.guard.min_battery:
             raise Refusal(f"the battery is at {self._battery:.0f}%; charge it")
-        if self.mode is Mode.STOPPING and self.stopping_for:
+        if self.stopping_for:
             remedy = "hoist or release it" if self.awaits_hoist else "let it come to rest"
             raise Refusal(f"it is stopping for a fault ({self.stopping_for}); {remedy}, then reset")
         if self._balances_on:

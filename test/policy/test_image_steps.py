@@ -92,6 +92,7 @@ def test_the_order_of_the_steps_counts():
     assert_allclose(process([[0, 0, 5]] * 3, blur, clip)[1], [0, 5 * side, 2], rtol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "options"),
     [

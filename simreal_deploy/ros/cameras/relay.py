@@ -17,6 +17,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from simreal_deploy.common.errors import listed
 from simreal_deploy.common.link import Link
 from simreal_deploy.common.opencv import opencv
+from simreal_deploy.common.real_time import keep_freed_memory
 from simreal_deploy.common.stamps import STAMP_BYTES
 from simreal_deploy.imaging.decode import MAX_PIXELS
 from simreal_deploy.imaging.flaws import Flaw
@@ -103,6 +104,8 @@ class CameraListener:
 
     def look(self) -> None:
         source = self._source
+        if self._info and time.monotonic() - self._receiver.heard < LOOK_PERIOD:
+            return  # images flow, and asking DDS costs as much as one of them
         if source.spec.camera.fov:
             self._infos.look()
         published = self._images.look()
@@ -135,6 +138,7 @@ def relay(link: Link, setup: Setup) -> None:
     os.environ[NAMESPACE_VARIABLE] = setup.namespace
     os.environ["OPENCV_IO_MAX_IMAGE_PIXELS"] = str(MAX_PIXELS)
     opencv()
+    keep_freed_memory()
     emulated = all(source.simulated for source in setup.sources)
     ros = EmbeddedNode(f"camera_relay_{os.getpid()}", emulated=emulated, events=True)
     with contextlib.closing(ros):

@@ -193,6 +193,7 @@ def test_the_hiking_policys_frames_are_reproduced(shared):
     angles, torsos, places, frames = (
         trace[name] for name in ("joint_pos", "base_quat", "truth_pos", "input.depth")
     )
+    differing = 0
     for tick in range(0, 400, 20):
         data.qpos[:7] = [*places[tick], 1, 0, 0, 0]
         data.qpos[joints] = angles[tick]
@@ -202,4 +203,6 @@ def test_the_hiking_policys_frames_are_reproduced(shared):
         snapshot = snapshots(renderer.plant.batch)[0]
         snapshot[: model.nq] = data.qpos
         seen = np.minimum(renderer.render(snapshot), 1e6)
-        assert_allclose(seen, frames[tick].reshape(36, 64), rtol=1e-4)
+        differing += np.sum(~np.isclose(seen, frames[tick].reshape(36, 64), rtol=1e-4, atol=0))
+    # The trace is of MuJoCo 4. In MuJoCo 3, one of these rays passes a shape that it grazes there.
+    assert differing <= (1 if mujoco.__version__.startswith("3.") else 0)
