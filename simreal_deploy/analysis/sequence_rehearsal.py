@@ -9,6 +9,7 @@ from simreal_deploy.policy.command_sequence import CommandSequence
 from simreal_deploy.policy.policy import Policy
 from simreal_deploy.policy.profile import profile_of
 from simreal_deploy.robot.traits import DriverTraits
+from simreal_deploy.rollout.cameras import unmounted
 from simreal_deploy.rollout.rollout import SingleRollout
 from simreal_deploy.safety.modes import Mode, Refusal
 from simreal_deploy.sim.world import World
@@ -36,8 +37,7 @@ def rehearse_sequence(
     if policy.contract.command.kind != "twist" or not (on_legs and has_steps(sequence, first_run)):
         return []
     sensors = profile_of(policy, simulated=True).sensors
-    unseen = [name for name, each in policy.images.items() if each.camera.mount is None]
-    if lacking := [name for name in policy.inputs if name not in sensors] + unseen:
+    if lacking := [name for name in policy.inputs if name not in sensors] + unmounted(policy):
         problem = f"has steps, which cannot be rehearsed without a simulated {listed(lacking)}"
         raise InputError(f"{problem}; {_RAMP_IT}")
     lengths = np.minimum(np.diff(sequence.ticks, append=np.inf) * sequence.period, SETTLED)

@@ -1,11 +1,12 @@
 """The base of our file formats, and the messages for data that does not fit one."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, TypeVar
 
 import pydantic
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from simreal_deploy.common.errors import InputError, unknown
 from simreal_deploy.common.yaml_file import read_yaml
@@ -60,6 +61,20 @@ class Section(pydantic.BaseModel):
 
 
 SectionType = TypeVar("SectionType", bound=Section)
+
+
+def chosen_by(key: str, kinds: Mapping[str, type[Section]]) -> PlainValidator:
+    """For a section that is written as its kind's name, or as `{key: NAME, ...}`."""
+
+    def validate(value: Any) -> Section:
+        data = {key: value} if isinstance(value, str) else value
+        if not isinstance(data, dict) or key not in data:
+            raise ValueError(f"expected a {key}'s name, or {{{key}: NAME, ...}}")
+        if str(data[key]) not in kinds:
+            raise ValueError(unknown(key, data[key], kinds))
+        return kinds[data[key]].model_validate(data)
+
+    return PlainValidator(validate)
 
 
 def parse(kind: type[SectionType], data: object, file: object = None) -> SectionType:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
-from pydantic import Field, PlainValidator
+from pydantic import Field
 
 from simreal_deploy.common.arrays import Cells, Floats, cells, frozen
 from simreal_deploy.common.errors import InputError, SimrealError, located, unknown
 from simreal_deploy.common.python_file import failure_text
+from simreal_deploy.common.schema import chosen_by
 from simreal_deploy.policy.clock import Clock
 from simreal_deploy.policy.columns import numbered
 from simreal_deploy.policy.custom import CustomTerm, find_term
@@ -364,14 +365,4 @@ TERMS: dict[str, type[Term]] = {
     "custom": Custom,
 }
 
-
-def _term(value: Any) -> Term:
-    data = {"term": value} if isinstance(value, str) else value
-    if not isinstance(data, dict) or "term" not in data:
-        raise ValueError("expected a term's name, or {term: NAME, ...}")
-    if str(data["term"]) not in TERMS:
-        raise ValueError(unknown("term", data["term"], TERMS))
-    return TERMS[data["term"]].model_validate(data)
-
-
-AnyTerm = Annotated[Term, PlainValidator(_term)]
+AnyTerm = Annotated[Term, chosen_by("term", TERMS)]

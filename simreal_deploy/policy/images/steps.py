@@ -2,15 +2,15 @@
 
 import functools
 from abc import abstractmethod
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field, PlainValidator, SerializeAsAny, field_validator, model_validator
+from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
 from simreal_deploy.common.arrays import Singles
-from simreal_deploy.common.errors import InputError, unknown
+from simreal_deploy.common.errors import InputError
 from simreal_deploy.common.opencv import opencv
-from simreal_deploy.common.schema import Number, Positive, Range, Section
+from simreal_deploy.common.schema import Number, Positive, Range, Section, chosen_by
 from simreal_deploy.policy.images.resize import Method, resized
 from simreal_deploy.robot.camera import Camera, Side
 
@@ -234,14 +234,4 @@ STEPS: dict[str, type[Step]] = {
     "channels_first": ChannelsFirst,
 }
 
-
-def _step(value: Any) -> Step:
-    data = {"step": value} if isinstance(value, str) else value
-    if not isinstance(data, dict) or "step" not in data:
-        raise ValueError("expected a step's name, or {step: NAME, ...}")
-    if str(data["step"]) not in STEPS:
-        raise ValueError(unknown("step", data["step"], STEPS))
-    return STEPS[data["step"]].model_validate(data)
-
-
-AnyStep = SerializeAsAny[Annotated[Step, PlainValidator(_step)]]
+AnyStep = SerializeAsAny[Annotated[Step, chosen_by("step", STEPS)]]
